@@ -1,0 +1,1 @@
+"""Collmbo: a Slack bot that is an MCP host."""
