@@ -1,0 +1,1 @@
+"""The values and Protocols that the layers share. No I/O."""

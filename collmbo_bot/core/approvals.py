@@ -1,0 +1,53 @@
+"""Calls that wait for a person's yes, and who may give it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from collmbo_bot.core.turns import Call, Person
+
+
+@dataclass(frozen=True)
+class Quorum:
+    """So many different people out of these must approve."""
+
+    people: frozenset[str] = frozenset()
+    groups: frozenset[str] = frozenset()
+    admins: bool = False
+    count: int = 1
+
+    def admits(self, person: Person) -> bool:
+        return person.id in self.people or bool(person.groups & self.groups) or (self.admins and person.admin)
+
+
+class Decision(StrEnum):
+    PENDING = "pending"
+    APPROVED = "approved"
+    DENIED = "denied"
+    EXPIRED = "expired"
+    # The person who asked wrote again.
+    WITHDRAWN = "withdrawn"
+
+
+@dataclass(frozen=True)
+class Approval:
+    """One card: the calls of a round that may not run unasked."""
+
+    id: str
+    calls: tuple[Call, ...]
+    # Every one must be met.
+    quorums: tuple[Quorum, ...]
+    expires_at: float
+    # Why it asks, where that is more than "this tool is not read-only".
+    reasons: tuple[str, ...] = ()
+    decision: Decision = Decision.PENDING
+    approvers: tuple[Person, ...] = ()
+    denier: Person | None = None
+
+
+class Vote(StrEnum):
+    """What became of a click."""
+
+    COUNTED = "counted"
+    NOT_ENTITLED = "not entitled"
+    # Already decided, expired or gone, or this person has voted.
+    TOO_LATE = "too late"

@@ -1,0 +1,82 @@
+"""What a turn tells its surface. The surface only renders."""
+
+from dataclasses import dataclass
+
+from collmbo_bot.core.approvals import Approval
+from collmbo_bot.core.messages import Retracted, Text
+from collmbo_bot.core.questions import Answer, Question
+from collmbo_bot.core.turns import Call
+
+
+@dataclass(frozen=True)
+class CallStarted:
+    call: Call
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Comes when the server reports, and every few seconds in any case."""
+
+    call: Call
+    elapsed: float
+    message: str = ""
+    fraction: float | None = None
+
+
+@dataclass(frozen=True)
+class CallFinished:
+    """`call.result` is set. A call that was never sent finishes without having started."""
+
+    call: Call
+
+
+@dataclass(frozen=True)
+class NeedsInput:
+    """A running call waits for the requester. The answer goes to `Desk.answer`."""
+
+    call: Call
+    question_id: str
+    question: Question
+
+
+@dataclass(frozen=True)
+class Answered:
+    """The question is closed: answered, or lapsed as "cancel"."""
+
+    question_id: str
+    answer: Answer
+
+
+@dataclass(frozen=True)
+class NeedsApproval:
+    """The last event of its leg: the turn parks. Decisions go to `Desk.vote`."""
+
+    approval: Approval
+
+
+@dataclass(frozen=True)
+class Decided:
+    """The first event of the leg after a card. If the card was withdrawn, it is the only one."""
+
+    approval: Approval
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Plain words from the bot itself, not the model: a failure, a limit, a warning."""
+
+    text: str
+
+
+Event = (
+    Text
+    | Retracted
+    | CallStarted
+    | Progress
+    | CallFinished
+    | NeedsInput
+    | Answered
+    | NeedsApproval
+    | Decided
+    | Notice
+)

@@ -1,0 +1,93 @@
+"""A conversation as the model sees it."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from collmbo_bot.core.tools import Media, ToolSpec
+
+
+@dataclass(frozen=True)
+class UserMessage:
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolRequest:
+    """A call as the model wrote it. Neither the name nor the arguments need be valid."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class AssistantMessage:
+    text: str
+    requests: tuple[ToolRequest, ...] = ()
+    # Thinking blocks and signatures, as JSON: opaque outside llm/, and replayed unchanged.
+    provider_state: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ToolMessage:
+    """Follows the AssistantMessage that holds its request."""
+
+    request_id: str
+    text: str
+    media: tuple[Media, ...] = ()
+
+
+Message = UserMessage | AssistantMessage | ToolMessage
+
+
+@dataclass(frozen=True)
+class Prompt:
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec] = ()
+    # The model must answer in words now, where the provider has a way to say so.
+    final: bool = False
+    stream: bool = True
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+    dollars: float = 0.0
+
+
+@dataclass(frozen=True)
+class Completion:
+    message: AssistantMessage
+    usage: Usage = Usage()
+    # The model ran out of output tokens, or a content filter stopped it.
+    cut_short: bool = False
+
+
+@dataclass(frozen=True)
+class Text:
+    """The next piece of the answer, in Markdown."""
+
+    delta: str
+
+
+@dataclass(frozen=True)
+class Retracted:
+    """The last `length` characters of Text are void: the stream broke, and the round starts again."""
+
+    length: int
+
+
+class ContextOverflow(Exception):
+    """The provider found the prompt too long, so a shorter one may work."""
+
+
+class Model(Protocol):
+    @property
+    def input_tokens(self) -> int:
+        """How large a prompt may be, with room left for the answer."""
+
+    def complete(self, prompt: Prompt) -> Generator[Text | Retracted, None, Completion]:
+        """Yield all of the answer's text, streamed or not. Raises ModelError or ContextOverflow."""

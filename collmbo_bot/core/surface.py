@@ -1,0 +1,77 @@
+"""The seam between the engine and the places where people talk to it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from collmbo_bot.core.approvals import Approval, Vote
+from collmbo_bot.core.events import Event
+from collmbo_bot.core.questions import Answer, Question
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.turns import Admission, Person, Request, Scene, Turn
+
+
+class Reply(Protocol):
+    """Renders one leg of a turn. An interrupted leg's events come again, from its start."""
+
+    def show(self, event: Event) -> None:
+        """Never waits for the network."""
+
+    def finish(self) -> None:
+        """The leg is over. Returns once all of it has been delivered, or never can be."""
+
+    def abandon(self) -> None:
+        """Another claim will take over this leg: send nothing more."""
+
+
+@dataclass(frozen=True)
+class Declined:
+    """The message gets no answer from the model: only this notice, if there is one."""
+
+    notice: str = ""
+
+
+class Surface(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def read(self, turn: Turn) -> Scene | Declined:
+        """The conversation as it stands now. Called at the start of each leg."""
+
+    def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
+        """Does no I/O yet. `remember` stores `turn.memo` for later claims; any thread may call it.
+
+        It raises LeaseLost if the turn has passed to another claim, and never for another reason.
+        """
+
+
+class LeaseLost(Exception):
+    """The turn is no longer this claim's to work on."""
+
+
+@dataclass(frozen=True)
+class OpenQuestion:
+    question: Question
+    server: str
+    requester: str | None
+
+
+class Desk(Protocol):
+    """Where a surface hands in messages and decisions. Each method may raise StoreError."""
+
+    def submit(self, request: Request) -> Admission:
+        """The message is stored by the time this returns."""
+
+    def knows(self, conversation: str) -> bool:
+        """Whether the conversation has a stored turn."""
+
+    def approval(self, approval_id: str) -> Approval | None: ...
+
+    def vote(self, approval_id: str, person: Person, *, approve: bool) -> tuple[Vote, Approval | None]:
+        """What became of the vote, and the approval as it now stands."""
+
+    def question(self, question_id: str) -> OpenQuestion | None:
+        """None once it is closed."""
+
+    def answer(self, question_id: str, person: str, answer: Answer) -> bool:
+        """False if the question is closed, or is not this person's."""

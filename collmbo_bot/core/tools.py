@@ -1,0 +1,142 @@
+"""Servers, their tools, and what a call gives back."""
+
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Protocol
+
+from collmbo_bot.core.questions import Answer, Question
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Server:
+    # What people, settings and rules call it.
+    name: str
+    # The name plus a hash of the URL or command. Stored state uses this, never the index.
+    identity: str
+
+
+BUILT_IN = Server("collmbo", "collmbo")
+
+
+@dataclass(frozen=True, eq=False)
+class ToolSpec:
+    """A tool as the model sees it. Compared by identity, so that work on a schema can be cached."""
+
+    name: str
+    description: str
+    schema: Json
+
+
+@dataclass(frozen=True)
+class Tool:
+    server: Server
+    # The server's own name for it. `spec.name` is the model's, such as `fetch-0`.
+    name: str
+    spec: ToolSpec
+    read_only: bool
+    destructive: bool = False
+
+
+@dataclass(frozen=True)
+class Media:
+    """An image, a sound or a file."""
+
+    mime_type: str
+    base64: str
+    name: str = ""
+
+
+class Outcome(StrEnum):
+    OK = "ok"
+    # The server answered, with an error.
+    FAILED = "failed"
+    # The call provably never reached the tool.
+    UNSENT = "unsent"
+    # It may have run: a time-out, a lost connection, a crash.
+    UNKNOWN = "unknown"
+    # A person or a rule said no.
+    REFUSED = "refused"
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: Outcome
+    text: str
+    media: tuple[Media, ...] = ()
+    # With UNSENT or UNKNOWN: another try soon may go better. A time-out is not transient.
+    transient: bool = False
+    # Names of tools, as the model sees them, whose specs it should get from now on.
+    loads: tuple[str, ...] = ()
+
+
+class Caller(Protocol):
+    """What a running call can reach. Any thread may use it."""
+
+    @property
+    def conversation(self) -> str: ...
+
+    @property
+    def given_up(self) -> threading.Event:
+        """Once set, the call is cancelled at its server, and `send` returns promptly."""
+
+    def progress(self, message: str, fraction: float | None) -> None:
+        """Never blocks."""
+
+    def ask(self, question: Question) -> Answer:
+        """Put a server's question to the person who asked. Blocks until they answer or it lapses."""
+
+
+@dataclass(frozen=True)
+class LocalTool:
+    """A tool that runs in this process. Its arguments have been checked against its schema."""
+
+    tool: Tool
+    run: Callable[[Json, Caller], Result]
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What one round tells the model about tools."""
+
+    specs: Sequence[ToolSpec] = ()
+    # For the system prompt: servers' instructions, servers that are down, names not loaded.
+    notes: str = ""
+
+
+@dataclass(frozen=True)
+class ServerPrompt:
+    """One of MCP's prompts. Its arguments are the fields of `form`."""
+
+    server: Server
+    name: str
+    form: Question
+
+
+class Catalogue(Protocol):
+    """The tools at one moment. It never changes; the toolbox makes a new one."""
+
+    def find(self, offered_name: str) -> Tool | None:
+        """The tool that the model knows by this name, loaded or not."""
+
+    def locate(self, identity: str, name: str) -> Tool | None:
+        """The tool that a stored call meant, wherever its server now stands in the list."""
+
+    def offer(self, request: str, wanted: Collection[str]) -> Offer:
+        """`request` is the person's message; `wanted` are offered names, the most recent last."""
+
+
+class Toolbox(Protocol):
+    def catalogue(self) -> Catalogue:
+        """Quick. Only right after start-up does it wait, briefly, for first connection attempts."""
+
+    def send(self, tool: Tool, arguments: Json, caller: Caller) -> Result:
+        """Send one call at most once, within its time limit. Never raises, never retries."""
+
+    def prompts(self) -> Sequence[ServerPrompt]: ...
+
+    def expand(self, prompt: ServerPrompt, arguments: Mapping[str, str]) -> Result:
+        """The prompt's messages, as text."""

@@ -1,0 +1,107 @@
+"""A turn is the work on one message: who asked, where, and the calls that it made."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from collmbo_bot.core.messages import AssistantMessage
+from collmbo_bot.core.tools import Json, Result, Server
+
+
+@dataclass(frozen=True)
+class Person:
+    id: str
+    name: str
+    admin: bool = False
+    # Ids and handles of their user groups; filled in only where a rule names a group.
+    groups: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Request:
+    """A message to answer, as its surface hands it in."""
+
+    # Unique within the surface, so that a duplicate event is a no-op.
+    key: str
+    conversation: str
+    channel: str
+    # None when an app or a workflow asked.
+    requester: str | None
+    # When it was posted, in seconds since the epoch.
+    at: float
+    # Whatever else the surface needs in order to read the conversation and to reply.
+    origin: Json = field(default_factory=dict)
+
+
+class Admission(StrEnum):
+    ACCEPTED = "accepted"
+    DUPLICATE = "duplicate"
+    # Past the backlog. The turn is over, and the surface should say so.
+    BUSY = "busy"
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A claimed turn. It runs in legs: each ends when the turn parks or is over."""
+
+    id: str
+    request: Request
+    # Counts claims. A write to the store under an older one is refused.
+    lease: int = 1
+    # The last claim ended in a crash or a hand-over, so part of this leg may be on show already.
+    interrupted: bool = False
+    # How many rounds the earlier legs showed.
+    shown: int = 0
+    # What the surface last saved with `remember`.
+    memo: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Post:
+    """One message of the conversation, as a person would read it now."""
+
+    # For a message that began a turn: its Request's key and time.
+    key: str
+    at: float
+    author: str
+    text: str
+    # The bot wrote it.
+    mine: bool = False
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Where a turn takes place."""
+
+    # Oldest first, the turn's own message among them.
+    posts: Sequence[Post]
+    requester: Person | None
+    tools_allowed: bool = True
+    # Turns before this time are no part of the context.
+    since: float = 0.0
+    # For the system prompt: what the model should know about this surface.
+    notes: str = ""
+
+
+@dataclass(frozen=True)
+class Call:
+    """One use of a tool."""
+
+    id: str
+    # None when the model named a tool that does not exist.
+    server: Server | None
+    tool: str
+    arguments: Json
+    read_only: bool = True
+    # Its intent is on record, so it may have been sent.
+    sent: bool = False
+    result: Result | None = None
+
+
+@dataclass(frozen=True)
+class Round:
+    """One answer of the model, and a call for each of its requests."""
+
+    number: int
+    message: AssistantMessage
+    calls: tuple[Call, ...] = ()

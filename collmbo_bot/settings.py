@@ -1,0 +1,188 @@
+"""Every setting, declared once. The only module that touches the environment."""
+
+import io
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from dotenv import dotenv_values
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+)
+
+MAX_FILE_BYTES = 5_000_000
+
+# Read by LiteLLM as it loads: keep off the network, and leave `.env` to us.
+_LIBRARY_SWITCHES = {"LITELLM_OFFLINE_MODE": "true", "LITELLM_MODE": "PRODUCTION"}
+_SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEYS?|TOKEN|SECRET|PASSWORD|PASS|PAT)$|_SECRET_|_KEY_ID$")
+
+
+class SetupError(Exception):
+    """The operator must mend something. One line that names it and says how."""
+
+
+def _shaped(pattern: str, advice: str) -> AfterValidator:
+    def check(value: str | None) -> str | None:
+        if value is not None and not re.fullmatch(pattern, value):
+            raise ValueError(advice)
+        return value
+
+    return AfterValidator(check)
+
+
+def _words(value: Any) -> Any:
+    return re.findall(r"[^\s,|'\"、]+", value) if isinstance(value, str) else value
+
+
+def _server_urls(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    urls = [url for entry in value.split("|") if (url := entry.strip().strip("'\"").strip())]
+    for number, url in enumerate(urls, start=1):
+        if not re.match(r"https?://", url, re.IGNORECASE):
+            raise ValueError(f'entry {number} has no http:// or https://. Separate the URLs with "|".')
+        if re.search(r"\s|[,;]https?://", url):
+            raise ValueError(
+                f'entry {number} holds more than one URL, or a space. Separate the URLs with "|".'
+            )
+    return urls
+
+
+Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
+Url = Annotated[str, _shaped(r"https?://\S+", "must be a URL that starts with http:// or https://.")]
+
+
+class Settings(BaseModel):
+    """Each field is the environment variable of the same name, in capitals."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    slack_bot_token: Annotated[
+        str | None,
+        _shaped(r"(xoxe\.)?xoxb-[!-~]+", "must start with xoxb-. Copy it from OAuth & Permissions."),
+    ] = Field(None, description="The Slack app's Bot User OAuth Token (xoxb-…).")
+    slack_app_token: Annotated[
+        str | None, _shaped(r"xapp-[!-~]+", "must start with xapp-. Make one under Basic Information.")
+    ] = Field(None, description="An app-level token with the connections:write scope (xapp-…).")
+    slack_api_url: Url = Field(
+        "https://slack.com/api/", description="Another Web API base URL, for GovSlack or a proxy."
+    )
+
+    llm_model: str | None = Field(
+        None,
+        validation_alias=AliasChoices("llm_model", "litellm_model"),
+        description="Any LiteLLM model, such as openai/gpt-5.5. LITELLM_MODEL is another name for this.",
+    )
+    litellm_model_type: str | None = Field(
+        None, description="The real model behind an alias or ARN. It picks the schema dialect and the limits."
+    )
+    llm_fallback_models: Words = Field((), description="Models to try, in order, when that one fails.")
+    llm_timeout_seconds: float = Field(120, gt=0, description="How long the model may stay silent.")
+    llm_temperature: float | None = Field(None, ge=0, le=2, description="Sent only if set.")
+    llm_max_tokens: int | None = Field(None, gt=0, description="The longest answer. Sent only if set.")
+    llm_max_rounds: int = Field(
+        20, gt=0, description="Rounds of tool calls in a turn, after which the bot reports what it has found."
+    )
+    system_prompt_template: str = Field(
+        "You are Collmbo, a helpful colleague. Be accurate and brief, and use your tools where they help.",
+        description="The start of the system prompt.",
+    )
+
+    mcp_server_url: Annotated[tuple[str, ...], BeforeValidator(_server_urls)] = Field(
+        (), description='Streamable HTTP URLs of MCP servers, separated by "|".'
+    )
+    mcp_config: str | None = Field(None, description="A path to, or the text of, the usual mcpServers JSON.")
+    mcp_read_only_tools: Words = Field(
+        (), description="server/tool patterns that run without approval, such as alpaca/get_*."
+    )
+    mcp_timeout_seconds: float = Field(900, gt=0, description="The time limit of one tool call.")
+    approval_timeout_seconds: float = Field(900, gt=0, description="How long an approval card stays valid.")
+
+    admin_users: Words = Field(
+        (), description="Slack user ids of the admins. Default: the workspace's admins."
+    )
+
+    database_url: Annotated[
+        str,
+        _shaped(r"(sqlite|postgres(ql)?(\+psycopg)?)://.*", "must start with postgresql:// or sqlite://."),
+    ] = Field("sqlite:///.collmbo/collmbo.db", description="A SQLite or PostgreSQL database.")
+    retention_days: float = Field(30, gt=0, description="How long a turn and its tool results are stored.")
+
+    port: int | None = Field(
+        None, gt=0, lt=65536, description="Serves /healthz, /readyz and /metrics if set."
+    )
+    host: str = Field("0.0.0.0", description="The address that PORT listens on.")
+    log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)] = Field(
+        "INFO", description="DEBUG, INFO, WARNING or ERROR."
+    )
+
+    # Not a setting: all variables, for ${VAR} in MCP_CONFIG and for what ECS and OpenTelemetry set.
+    environment: Mapping[str, str] = Field({}, repr=False)
+
+    def require(self, name: str) -> str:
+        """The value of a setting that the command cannot do without."""
+        if (value := getattr(self, name)) is None:
+            advice = Settings.model_fields[name].description
+            raise SetupError(f"{name.upper()} is not set. Put it in .env or the environment. {advice}")
+        return str(value)
+
+    def secret_values(self) -> list[str]:
+        named = [value for name, value in self.environment.items() if _SECRET_NAME.search(name.upper())]
+        return named + re.findall(r"://[^:/]*:(.+)@", self.database_url)
+
+
+def parse_settings(environment: Mapping[str, str]) -> Settings:
+    values = {name.lower(): _unquoted(value) for name, value in environment.items()}
+    try:
+        return Settings.model_validate({k: v for k, v in values.items() if v} | {"environment": environment})
+    except ValidationError as error:
+        # Pydantic's own text would quote the value, which may be a secret.
+        first = error.errors()[0]
+        advice = first["msg"].removeprefix("Value error, ").replace("Input should", "must").rstrip(".")
+        raise SetupError(f"{str(first['loc'][0]).upper()}: {advice}.") from None
+
+
+def load_settings() -> Settings:
+    """Read the environment, then `.env`. Export both, because providers' libraries look there."""
+    for name, value in list(os.environ.items()):
+        if not value.strip():
+            del os.environ[name]
+    dotenv = Path(".env")
+    saved = (
+        dotenv_values(stream=io.StringIO(read_text(".env", dotenv), newline=None)) if dotenv.is_file() else {}
+    )
+    for name, given in (_LIBRARY_SWITCHES | saved).items():
+        if given and given.strip():
+            os.environ.setdefault(name, given)
+    return parse_settings(dict(os.environ))
+
+
+def read_text(setting: str, path: Path) -> str:
+    """A file that the operator saved, in any of the encodings that their editors write."""
+    from charset_normalizer import from_bytes
+
+    try:
+        with path.expanduser().open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise SetupError(f"{setting}: cannot read the file: {error.strerror}. Check its path.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise SetupError(f"{setting}: the file is over {MAX_FILE_BYTES:,} bytes. Is it the right one?")
+    text = from_bytes(data, threshold=1.0, cp_isolation=["utf_8", "utf_16", "cp932"]).best()
+    if text is None or "\0" in str(text):
+        raise SetupError(f"{setting}: the file is not UTF-8, UTF-16 or Shift_JIS text. Save it as UTF-8.")
+    return str(text)
+
+
+def _unquoted(value: str) -> str:
+    # `docker run --env-file` and ECS pass quotes on as part of the value.
+    value = value.strip()
+    return value[1:-1].strip() if re.fullmatch(r"(['\"])((?!\1).)*\1", value, re.DOTALL) else value
