@@ -1,0 +1,1 @@
+"""The Slack surface. Only this package imports Slack's libraries."""

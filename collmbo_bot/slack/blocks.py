@@ -1,0 +1,78 @@
+"""Small Block Kit pieces. What a person, a model or a server wrote goes only into literal ones."""
+
+import html
+from typing import Any
+
+from collmbo_bot.core.tools import Json
+
+# Slack takes 3,000 characters in a block's text.
+BLOCK_TEXT = 2_800
+
+
+def length(text: str) -> int:
+    """In UTF-16 units, the longer way to count."""
+    return len(text.encode("utf-16-le", "replace")) // 2
+
+
+def head(text: str, limit: int) -> str:
+    """The longest start of the text that fits."""
+    return text[:limit].encode("utf-16-le", "replace")[: 2 * limit].decode("utf-16-le", "ignore")
+
+
+def clip(text: str, limit: int) -> str:
+    return head(text, limit) if length(text) <= limit else head(text, limit - 1) + "…"
+
+
+def pieces(text: str, limit: int = BLOCK_TEXT) -> list[str]:
+    found, start = [], 0
+    while start < len(text):
+        found.append(head(text[start : start + limit], limit))
+        start += len(found[-1])
+    return found
+
+
+def escape(text: str) -> str:
+    """For a message's `text`, where <…> links and pings."""
+    return html.escape(text, quote=False)
+
+
+def plain(text: str, limit: int) -> Json:
+    # Slack refuses an empty one.
+    return {"type": "plain_text", "text": clip(text.strip() or "-", limit), "emoji": False}
+
+
+def words(text: str, *, bold: bool = False) -> Json:
+    """A run of rich text, which Slack shows as it is: no formatting, link, emoji or ping."""
+    return {"type": "text", "text": text or "-"} | ({"style": {"bold": True}} if bold else {})
+
+
+def user(user_id: str) -> Json:
+    return {"type": "user", "user_id": user_id}
+
+
+def line(*runs: Json) -> Json:
+    return {"type": "rich_text_section", "elements": list(runs)}
+
+
+def code(text: str) -> Json:
+    return {"type": "rich_text_preformatted", "elements": [words(text)]}
+
+
+def rich(*parts: Json) -> Json:
+    return {"type": "rich_text", "elements": list(parts)}
+
+
+def paragraph(text: str) -> Json:
+    return rich(line(words(clip(text, BLOCK_TEXT))))
+
+
+def button(label: str, action_id: str, value: str, **more: Any) -> Json:
+    return {"type": "button", "text": plain(label, 75), "action_id": action_id, "value": value, **more}
+
+
+def actions(*buttons: Json) -> Json:
+    return {"type": "actions", "elements": list(buttons)}
+
+
+def modal(title: str, blocks: list[Json], **more: Any) -> Json:
+    return {"type": "modal", "title": plain(title, 24), "blocks": blocks, **more}
