@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from tests.fakes.slack import chat, lookups, views
+from tests.fakes.slack import chat, files, lookups, views
 from tests.fakes.slack.access import Quotas, Refused
 
-METHODS = lookups.METHODS | chat.METHODS | views.METHODS
+METHODS = lookups.METHODS | chat.METHODS | files.METHODS | views.METHODS
 STRUCTURED = {"blocks", "attachments", "metadata", "chunks", "view", "files"}
 # Slack doesn't read a JSON body for these: their arguments look missing.
 FORM_ONLY = {"users.info", "bots.info", "conversations.info", "conversations.replies"}

@@ -2,76 +2,10 @@
 
 from tests.fakes.slack import markup
 from tests.fakes.slack.access import Refused
+from tests.fakes.slack.shapes import Invalid, anything, array, check, one_of, shape, string, typed
 
 MARKDOWN_LIMIT = 12_000
 TABLE_LIMIT = 10_000
-
-
-class Invalid(Exception):
-    def __init__(self, problem, path):
-        super().__init__(f"{problem} [json-pointer:{path}]")
-
-
-def string(most=None, least=1):
-    def check(value, path):
-        if not isinstance(value, str):
-            raise Invalid("must provide a string", path)
-        if len(value) < least:
-            raise Invalid(f"must be more than {least - 1} characters", path)
-        if most and len(value) > most:
-            raise Invalid(f"must be less than {most + 1} characters", path)
-
-    return check
-
-
-def one_of(*values):
-    def check(value, path):
-        if value not in values:
-            raise Invalid(f"must be one of {values}", path)
-
-    return check
-
-
-def array(item, most=None, least=1):
-    def check(value, path):
-        if not isinstance(value, list) or len(value) < least:
-            raise Invalid(f"must provide an array of at least {least} items", path)
-        if most and len(value) > most:
-            raise Invalid(f"no more than {most} items allowed", path)
-        for index, element in enumerate(value):
-            item(element, f"{path}/{index}")
-
-    return check
-
-
-def anything(value, path):
-    pass
-
-
-def shape(needs=None, **optional):
-    fields = {"type": anything, **optional, **(needs or {})}
-
-    def check(value, path):
-        if not isinstance(value, dict):
-            raise Invalid("must provide an object", path)
-        for name in (needs or {}).keys() - value.keys():
-            raise Invalid(f"missing required field: {name}", path)
-        for name, field in value.items():
-            if name not in fields:
-                raise Invalid(f"invalid additional property: {name}", path)
-            fields[name](field, f"{path}/{name}")
-
-    return check
-
-
-def typed(**shapes):
-    def check(value, path):
-        kind = value.get("type") if isinstance(value, dict) else None
-        if kind not in shapes:
-            raise Invalid(f"unsupported type: {kind}", path)
-        shapes[kind](value, path)
-
-    return check
 
 
 FLAG = one_of(True, False)
@@ -113,11 +47,13 @@ BUTTON = control(
     {"text": plain(75)}, value=string(2000), url=string(3000), style=STYLE, accessibility_label=string(75)
 )
 IMAGE = shape({"alt_text": string(2000)}, image_url=string(3000), slack_file=anything)
+CHOICES = {
+    "options": array(OPTION, 100),
+    "option_groups": array(shape({"label": plain(75), "options": array(OPTION, 100)}), 100),
+}
 PICKERS = {
-    "static_select": field({"options": array(OPTION, 100)}, initial_option=OPTION),
-    "multi_static_select": field(
-        {"options": array(OPTION, 100)}, initial_options=array(OPTION), max_selected_items=anything
-    ),
+    "static_select": field(initial_option=OPTION, **CHOICES),
+    "multi_static_select": field(initial_options=array(OPTION), max_selected_items=anything, **CHOICES),
     "radio_buttons": control({"options": array(OPTION, 10)}, initial_option=OPTION),
     "checkboxes": control({"options": array(OPTION, 10)}, initial_options=array(OPTION)),
     "datepicker": field(initial_date=string(10)),
@@ -164,7 +100,7 @@ RICH_PART = typed(
 RICH_TEXT = block({"elements": array(RICH_PART)})
 CELL = typed(
     raw_text=shape({"text": string()}),
-    raw_number=shape({"value": anything}, text=string()),
+    raw_number=shape({"value": anything, "text": string()}),
     rich_text=RICH_TEXT,
 )
 STATUS = one_of("pending", "in_progress", "complete", "error")
@@ -226,11 +162,10 @@ MODAL = typed(
 HOME = typed(home=shape({"blocks": array(typed(**EVERYWHERE), 100, 0)}, **VIEW_FIELDS))
 
 
-def check(rule, value, path, error):
-    try:
-        rule(value, path)
-    except Invalid as problem:
-        raise Refused(error, str(problem)) from None
+def options(element):
+    return [
+        option for group in element.get("option_groups", [element]) for option in group.get("options", ())
+    ]
 
 
 def _coherent(blocks, path):
@@ -241,7 +176,9 @@ def _coherent(blocks, path):
             raise Invalid("must define either `text` or `fields`", f"{path}/{index}")
         for node in markup.nodes(each):
             chosen = [node["initial_option"]] if "initial_option" in node else node.get("initial_options", [])
-            if any(option not in node["options"] for option in chosen):
+            if node.get("type", "").endswith("static_select") and len(node.keys() & CHOICES.keys()) != 1:
+                raise Invalid("must define either `options` or `option_groups`", f"{path}/{index}")
+            if any(option not in options(node) for option in chosen):
                 raise Invalid("an initial option must be one of the options", f"{path}/{index}")
 
 

@@ -1,12 +1,12 @@
-"""The Web API methods that write messages and share files."""
+"""The Web API methods that write messages."""
 
 import copy
 import time
 
-from tests.fakes.slack import blocks, markup
+from tests.fakes.slack import blocks, markup, shapes
 from tests.fakes.slack.access import Refused, required
 from tests.fakes.slack.lookups import flag
-from tests.fakes.slack.messages import File, Message
+from tests.fakes.slack.messages import Message
 
 TEXT_LIMIT = 40_000
 UPDATE_LIMIT = 4_000
@@ -35,7 +35,7 @@ def _metadata(args):
     return metadata
 
 
-def _destination(slack, channel_id, args):
+def destination(slack, channel_id, args):
     workspace = slack.workspace
     if channel_id in workspace.users:
         channel = workspace.dm_with(workspace.users[channel_id])
@@ -54,7 +54,7 @@ def _destination(slack, channel_id, args):
 
 def _draft(slack, args):
     slack.workspace.need("chat:write")
-    channel, thread_ts = _destination(slack, required(args, "channel"), args)
+    channel, thread_ts = destination(slack, required(args, "channel"), args)
     return Message(slack, channel, slack.bot, thread_ts, metadata=_metadata(args))
 
 
@@ -77,9 +77,7 @@ def _receipt(message):
 def post_message(slack, args):
     message = _draft(slack, args)
     message.raw_text, message.blocks = content(slack, args)
-    # Media unfurls unless it is turned off too.
-    message.previews = flag(args, "unfurl_links") or "unfurl_media" not in args or flag(args, "unfurl_media")
-    message.previews |= "unfurl_links" not in args
+    message.previews = any(name not in args or flag(args, name) for name in ("unfurl_links", "unfurl_media"))
     if args.get("attachments"):
         message.extras["attachments"] = args["attachments"]
     if message.thread_ts and flag(args, "reply_broadcast"):
@@ -178,7 +176,7 @@ def _extend(slack, message, args):
     if message.stream_mode not in (None, modes[0]):
         raise Refused("streaming_mode_mismatch")
     chunks = args.get("chunks") or [{"type": "markdown_text", "text": args["markdown_text"]}]
-    blocks.check(blocks.array(blocks.CHUNK), chunks, "/chunks", "invalid_chunks")
+    shapes.check(shapes.array(blocks.CHUNK), chunks, "/chunks", "invalid_chunks")
     body = list(message.blocks)
     for chunk in chunks:
         _apply(slack, body, chunk)
@@ -210,35 +208,6 @@ def _apply(slack, body, chunk):
             body[place] = body[place] | card
 
 
-def get_upload_url(slack, args):
-    slack.workspace.need("files:write")
-    file = File(slack.workspace.new_id("F"), required(args, "filename"), int(required(args, "length")))
-    if file.length == 0:
-        raise Refused("missing_argument", "length must be more than 0")
-    slack.workspace.files[file.id] = file
-    return {"file_id": file.id, "upload_url": f"{slack.base_url}/upload/{file.id}"}
-
-
-def complete_upload(slack, args):
-    slack.workspace.need("files:write")
-    entries = required(args, "files")
-    files = [slack.workspace.files.get(entry["id"]) for entry in entries]
-    if any(file is None or file.content is None or file.completed for file in files):
-        raise Refused("file_not_found")
-    if args.get("channel_id"):
-        channel, thread_ts = _destination(slack, args["channel_id"], args)
-        if not channel.member:
-            raise Refused("not_in_channel")
-    for file, entry in zip(files, entries, strict=True):
-        file.title, file.completed = entry.get("title") or file.name, True
-    if args.get("channel_id"):
-        comment, extras = args.get("initial_comment") or "", {"subtype": "file_share"}
-        slack.workspace.add(
-            Message(slack, channel, slack.bot, thread_ts, comment, extras=extras, files=files)
-        )
-    return {"files": [file.wire() for file in files]}
-
-
 METHODS = {
     "chat.postMessage": post_message,
     "chat.postEphemeral": post_ephemeral,
@@ -247,6 +216,4 @@ METHODS = {
     "chat.startStream": start_stream,
     "chat.appendStream": append_stream,
     "chat.stopStream": stop_stream,
-    "files.getUploadURLExternal": get_upload_url,
-    "files.completeUploadExternal": complete_upload,
 }

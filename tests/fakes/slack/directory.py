@@ -13,6 +13,7 @@ class User:
     name: str
     guest: bool = False
     external: bool = False
+    stranger: bool = False  # External, and in no channel that the app is in.
     admin: bool = False
     deleted: bool = False
     bot_id: str | None = None
@@ -21,7 +22,7 @@ class User:
 
     @property
     def team_id(self):
-        return OTHER_TEAM_ID if self.external else TEAM_ID
+        return OTHER_TEAM_ID if self.external or self.stranger else TEAM_ID
 
     def brief(self):
         return {"id": self.id, "username": self.name, "name": self.name, "team_id": self.team_id}
@@ -36,6 +37,7 @@ class User:
             "tz": self.tz,
             "is_admin": self.admin,
             "is_owner": False,
+            "is_stranger": self.stranger,
             "is_restricted": self.guest,
             "is_ultra_restricted": False,
             "is_bot": self.bot_id is not None,

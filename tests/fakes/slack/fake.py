@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import time
 from dataclasses import dataclass
 
 from tests.fakes.serving import Served
@@ -76,7 +77,7 @@ class FakeSlack:
     # The workspace
 
     def add_user(self, name, bot=False, **traits):
-        """The traits are the fields of `User`: guest, external, admin, deleted, tz and locale."""
+        """The traits are the fields of `User`: guest, external, stranger, admin, deleted, tz and locale."""
         user = User(self.workspace.new_id("U"), name, bot_id=self._bot_id(name) if bot else None, **traits)
         self.workspace.users[user.id] = user
         return user
@@ -189,12 +190,15 @@ class FakeSlack:
             self._condition.notify_all()
 
     def wait_for(self, predicate, timeout=None, what="the condition", about=None):
-        """Return the predicate's first true value. It is tried again whenever something happens in Slack."""
+        """Return the predicate's first true value. It may look at things outside Slack too."""
         timeout = self.timeout if timeout is None else timeout
+        deadline = time.monotonic() + timeout
         with self._condition:
-            if result := self._condition.wait_for(predicate, timeout):
-                return result
-            raise AssertionError(f"Waited {timeout} s for {what}.\n{self._dump(about)}")
+            while not (result := predicate()):
+                if (left := deadline - time.monotonic()) <= 0:
+                    raise AssertionError(f"Waited {timeout} s for {what}.\n{self._dump(about)}")
+                self._condition.wait(min(left, 0.1))
+            return result
 
     def wait_for_next(self, what, candidates, timeout=None, about=None):
         def fresh():
@@ -233,7 +237,7 @@ class FakeSlack:
     def fail(
         self, method, error=None, *, status=None, drop=False, times=1, after_effect=False, retry_after=1
     ):
-        """Fail the next calls of a method, of "upload" or of "response_url"; all of them if `times` is None."""
+        """Fail the next calls of a method, "upload" or "response_url"; all, if `times` is None."""
         assert error or status or drop, "Say how it fails: error=, status= or drop=True."
         self.api.faults[method].append(Fault(error, status, drop, times, after_effect, retry_after))
 

@@ -1,5 +1,6 @@
 """How Slack encodes what people type, and what a reader sees in text and blocks."""
 
+import functools
 import re
 
 from markdown_it import MarkdownIt
@@ -49,6 +50,7 @@ def _element(token):
     return {"type": "link", "url": token}
 
 
+@functools.lru_cache(maxsize=1024)
 def without_formatting(markdown):
     lines = []
     for token in MARKDOWN.parse(markdown):

@@ -109,6 +109,8 @@ class Message:
             wire["text"] = markup.escape(markup.without_formatting("\n\n".join(markdown)))
         if self.thread_ts:
             wire["thread_ts"] = self.thread_ts
+            if (parent := self.channel.messages.get(self.thread_ts)) and parent.user:
+                wire["parent_user_id"] = parent.user.id
         elif replies := [m for m in self.channel.threads.get(self.ts, ()) if not m.only_for]:
             wire |= {"thread_ts": self.ts, "reply_count": len(replies), "latest_reply": replies[-1].ts}
         if self.files:

@@ -83,9 +83,9 @@ class Sockets:
                 "retry_attempt": delivery.attempts,
                 "retry_reason": "timeout" if delivery.attempts else "",
             }
-        delivery.attempts += 1
         self._envelopes[envelope_id] = delivery
         if self.open:
+            delivery.attempts += 1
             self._turn += 1
             self._write(list(self.open)[self._turn % len(self.open)], envelope)
         wait = self.slack.redeliver_after if is_event else self.slack.trigger_ttl
@@ -96,6 +96,7 @@ class Sockets:
         if delivery is None:
             return
         # Only events come again. For a click or a command, the person sees an error.
+        # Slack spreads its retries over minutes, so an event outlasts a restart of the app.
         if delivery.kind == "events_api" and delivery.attempts <= MAX_RETRIES:
             self._attempt(delivery)
         else:

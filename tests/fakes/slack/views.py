@@ -111,7 +111,7 @@ def _value(element, answers, label):
     if label not in answers:
         return key, element.get(initial, [] if key == "selected_options" else None)
     answer = answers[label]
-    options = {markup.shown(option["text"]): option for option in element.get("options", ())}
+    options = {markup.shown(option["text"]): option for option in blocks.options(element)}
     if key == "selected_options":
         return key, [options[text] for text in answer]
     if key == "selected_option":

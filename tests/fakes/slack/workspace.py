@@ -70,6 +70,8 @@ class Workspace:
         return wire
 
     def remove(self, message):
+        if message.deleted:
+            raise Refused("message_not_found")
         channel, before = message.channel, message.wire()
         message.deleted = True
         if "reply_count" in before:
