@@ -1,0 +1,114 @@
+"""The tools of all servers at one moment, and which of them a round is offered."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from collmbo_bot.core.tools import Json, LocalTool, Offer, Server, Tool, ToolSpec
+from collmbo_bot.tools import notes
+from collmbo_bot.tools.config import ServerConfig
+from collmbo_bot.tools.loader import LOAD_TOOLS, Loader
+from collmbo_bot.tools.names import offered_name
+from collmbo_bot.tools.search import Index
+from collmbo_bot.tools.specs import Room, wire_size
+
+# Characters of specs and catalogued names. Short of 30,000, because a dialect may lengthen a schema.
+BUDGET = 28_000
+# OpenAI takes 128.
+MOST_SPECS = 127
+LIKELIEST = 20
+# What the names must leave for the specs.
+_LEAST_ROOM = 7_000
+
+
+@dataclass(frozen=True)
+class ListedTool:
+    """A tool as its server describes it."""
+
+    name: str
+    description: str
+    schema: Json
+    read_only_hint: bool | None = None
+    destructive_hint: bool | None = None
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What is known of one server. One that is down may keep the tools that it last had."""
+
+    config: ServerConfig
+    tools: Sequence[ListedTool] = ()
+    instructions: str = ""
+    down: bool = False
+
+
+class ToolCatalogue:
+    def __init__(self, listings: Sequence[Listing], local_tools: Sequence[LocalTool] = ()) -> None:
+        self._shelves = [
+            notes.Shelf(
+                each.config.server, each.config.index, tuple(_tools(each)), each.instructions, each.down
+            )
+            for each in sorted(listings, key=lambda listing: listing.config.index)
+        ]
+        served = [tool for shelf in self._shelves for tool in shelf.tools]
+        self._served = [tool.spec for tool in served]
+        self._index = Index(served)
+
+        self._always = [local.tool.spec for local in local_tools]
+        self._notes, cut = notes.about_servers(self._shelves)
+        everything = self._always + self._served
+        self._few = (
+            len(everything) < MOST_SPECS and sum(map(wire_size, [*everything, LOAD_TOOLS.spec])) < BUDGET
+        )
+        if cut or not self._few:
+            self._always.append(LOAD_TOOLS.spec)
+        spare = BUDGET - sum(map(wire_size, self._always))
+        if not self._few:
+            names = notes.every_name(self._shelves, spare - _LEAST_ROOM)
+            self._notes += f"\n\n{names}"
+            spare -= notes.size(names)
+        self._room = Room(self._served, spare, MOST_SPECS - len(self._always))
+
+        loader = LocalTool(LOAD_TOOLS, Loader(self._shelves, self._index, self._room).run)
+        self._local = {local.tool.spec.name: local for local in (*local_tools, loader)}
+        tools = [*served, *(local.tool for local in self._local.values())]
+        self._by_offered_name = {tool.spec.name: tool for tool in tools}
+        self._by_identity = {(tool.server.identity, tool.name): tool for tool in tools}
+
+    def find(self, offered_name: str) -> Tool | None:
+        return self._by_offered_name.get(offered_name)
+
+    def locate(self, identity: str, name: str) -> Tool | None:
+        return self._by_identity.get((identity, name))
+
+    def local(self, tool: Tool) -> LocalTool | None:
+        """What runs the tool in this process, unless a server does."""
+        return self._local.get(tool.spec.name)
+
+    def tools_of(self, server: Server) -> list[Tool]:
+        return [tool for shelf in self._shelves if shelf.server == server for tool in shelf.tools]
+
+    def offer(self, request: str, wanted: Collection[str]) -> Offer:
+        if self._few:
+            return Offer([*self._always, *self._served], self._notes)
+        likeliest = [tool.spec.name for tool in self._index.search(request)[:LIKELIEST]]
+        chosen = self._room.fill(list(wanted)[::-1], likeliest)
+        # Always in the same order, whatever the ranking, so that providers' prompt caches hit.
+        specs = [chosen[spec.name] for spec in self._served if spec.name in chosen]
+        return Offer([*self._always, *specs], self._notes)
+
+
+def _tools(listing: Listing) -> Iterator[Tool]:
+    config = listing.config
+    seen = set()
+    for listed in listing.tools:
+        if listed.name in seen or not config.offers(listed.name):
+            continue
+        seen.add(listed.name)
+        name = offered_name(listed.name, config.index)
+        # An alias may have lost all of the name's meaning.
+        title = "" if name == f"{listed.name}-{config.index}" else f"{listed.name}: "
+        read_only = config.read_only(listed.name, listed.read_only_hint, listed.destructive_hint)
+        spec = ToolSpec(name, title + listed.description, listed.schema)
+        yield Tool(
+            config.server, listed.name, spec, read_only, bool(listed.destructive_hint) and not read_only
+        )

@@ -1,0 +1,191 @@
+"""Which servers there are, how each is reached, and what may be done with its tools."""
+
+import hashlib
+import io
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal
+from urllib.parse import unquote, urlsplit
+
+from dotenv import dotenv_values
+
+from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.core.tools import BUILT_IN, Server
+from collmbo_bot.core.visible import visible
+from collmbo_bot.settings import Settings, SetupError, read_text
+from collmbo_bot.tools.config_file import Entry, fault, read_entries
+from collmbo_bot.tools.credentials import secrets_in_arguments, secrets_in_pairs, secrets_in_url
+
+Transport = Literal["http", "sse", "auto"]
+
+# Gemini CLI and Claude Code write milliseconds where Cline writes seconds, and Cline stops at an hour.
+LONGEST_IN_SECONDS = 3600
+
+_BASICS = re.compile(
+    r"PATH|HOME|USER|LOGNAME|SHELL|TERM|LANG|LANGUAGE|LC_[A-Z]+|TZ|TMPDIR|TEMP|TMP|XDG_(CACHE|DATA)_HOME"
+    r"|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|REQUESTS_CA_BUNDLE|NODE_EXTRA_CA_CERTS"
+    r"|UV_(CACHE_DIR|TOOL_DIR|PYTHON_INSTALL_DIR|PYTHON_DOWNLOADS)|NPM_CONFIG_CACHE"
+    r"|SYSTEMROOT|SYSTEMDRIVE|PATHEXT|USERPROFILE|APPDATA|LOCALAPPDATA",
+    re.IGNORECASE,
+)
+_URL_ADVICE = "must be a URL with a host, such as https://example.com/mcp."
+
+
+@dataclass(frozen=True)
+class Stdio:
+    command: str
+    args: tuple[str, ...] = field(default=(), repr=False)
+    # The child's whole environment.
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    cwd: str | None = None
+
+
+@dataclass(frozen=True)
+class Remote:
+    url: str = field(repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # "auto": Streamable HTTP, or SSE if the server refuses that.
+    transport: Transport = "http"
+
+
+@dataclass(frozen=True)
+class ServerConfig:
+    server: Server
+    index: int
+    endpoint: Stdio | Remote
+    # Seconds that one call may take.
+    timeout: float = 900
+    include: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    # MCP_READ_ONLY_TOOLS: server/tool globs.
+    read_only_patterns: tuple[str, ...] = ()
+
+    def offers(self, tool: str) -> bool:
+        included = self.include is None or any(fnmatchcase(tool, pattern) for pattern in self.include)
+        return included and not any(fnmatchcase(tool, pattern) for pattern in self.exclude)
+
+    def read_only(self, tool: str, read_only_hint: bool | None, destructive_hint: bool | None) -> bool:
+        """A server's own `readOnlyHint` decides; the operator's patterns never beat `destructiveHint`."""
+        # MCP gives `destructiveHint` no meaning beside `readOnlyHint`, and some SDKs fill in its default.
+        if read_only_hint:
+            return True
+        # Matched apart, so that a tool with a slash in its name can't pass for another server's.
+        halves = (pattern.rpartition("/") for pattern in self.read_only_patterns)
+        return not destructive_hint and any(
+            fnmatchcase(self.server.name, servers) and fnmatchcase(tool, tools)
+            for servers, _, tools in halves
+        )
+
+
+def load_servers(settings: Settings, secrets: Secrets) -> list[ServerConfig]:
+    """The servers that are turned on: those of MCP_SERVER_URL, then those of MCP_CONFIG."""
+    patterns, timeout = settings.mcp_read_only_tools, settings.mcp_timeout_seconds
+    if any("/" not in pattern for pattern in patterns):
+        raise SetupError("MCP_READ_ONLY_TOOLS: write each as server/tool, such as alpaca/get_* or */list_*.")
+    entries = read_entries(settings.mcp_config, settings.environment) if settings.mcp_config else {}
+    names = _names_of_urls(settings.mcp_server_url, taken={*entries, BUILT_IN.name})
+    configs = [
+        ServerConfig(_server(name, [url]), index, Remote(url), timeout, read_only_patterns=patterns)
+        for index, (name, url) in enumerate(zip(names, settings.mcp_server_url, strict=True))
+    ]
+    for index, (name, entry) in enumerate(entries.items(), start=len(configs)):
+        if entry is None:
+            continue
+        endpoint = _endpoint(name, entry, settings.environment)
+        place = [endpoint.url] if isinstance(endpoint, Remote) else [endpoint.command, *endpoint.args]
+        limit = _seconds(entry.timeout) if entry.timeout else timeout
+        exclude = entry.exclude or ()
+        configs.append(
+            ServerConfig(_server(name, place), index, endpoint, limit, entry.include, exclude, patterns)
+        )
+    for config in configs:
+        secrets.add(*_secrets_of(config.endpoint))
+    return configs
+
+
+def _server(name: str, place: list[str]) -> Server:
+    return Server(name, f"{name}#{_digest(place)[:12]}")
+
+
+def _digest(place: list[str]) -> str:
+    return hashlib.sha256(json.dumps(place).encode()).hexdigest()
+
+
+def _names_of_urls(urls: tuple[str, ...], taken: Collection[str]) -> list[str]:
+    names = []
+    for number, url in enumerate(urls, start=1):
+        if not _is_url(url):
+            raise SetupError(f"MCP_SERVER_URL: entry {number} {_URL_ADVICE}")
+        if (first := urls.index(url) + 1) < number:
+            raise SetupError(f"MCP_SERVER_URL: entries {first} and {number} are the same. Remove one.")
+        parts = urlsplit(url)
+        proxied = re.search(r"/servers/([^/]+)/(?:mcp|sse)/?$", parts.path)
+        hidden = proxied is None or proxied[1] in secrets_in_url(url)
+        names.append(parts.netloc.rpartition("@")[2].lower() if hidden else visible(unquote(proxied[1])))
+    # Every namesake gets the suffix, so that reordering the list can't hand one's name to another.
+    return [
+        f"{name}-{_digest([url])[:6]}" if names.count(name) > 1 or name in taken else name
+        for name, url in zip(names, urls, strict=True)
+    ]
+
+
+def _is_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return (
+            parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and " " not in url
+        )
+    except ValueError:
+        return False
+
+
+def _seconds(timeout: float) -> float:
+    return timeout / 1000 if timeout > LONGEST_IN_SECONDS else timeout
+
+
+def _endpoint(name: str, entry: Entry, environment: Mapping[str, str]) -> Stdio | Remote:
+    if not name.strip() or not name.isprintable() or name == BUILT_IN.name:
+        raise fault(name, "this name can't be used. Choose another.")
+    url = (entry.http_url or entry.url or "").strip()
+    kind = re.sub(r"[-_]|streamable", "", (entry.type or "").lower())
+    if not kind and bool(url) == bool(entry.command):
+        raise fault(name, 'needs either "url" or "command", and only one of them.')
+    if kind in ("stdio", "local") or (not kind and entry.command):
+        return _stdio(name, entry, environment)
+    if kind not in ("", "http", "sse"):
+        raise fault(name, '"type" must be stdio, http or sse.')
+    if not _is_url(url):
+        raise fault(name, f'"{"httpUrl" if entry.http_url else "url"}" {_URL_ADVICE}')
+    headers = {key: value.strip() for key, value in entry.headers.items()}
+    if not all(re.fullmatch(r"[\w.-]+:[ -~]*", f"{key}:{value}", re.ASCII) for key, value in headers.items()):
+        raise fault(name, '"headers" holds a line break or a character that HTTP forbids. Use plain ASCII.')
+    if kind == "http" or entry.http_url:
+        return Remote(url, headers, "http")
+    return Remote(url, headers, "sse" if kind or urlsplit(url).path.rstrip("/").endswith("/sse") else "auto")
+
+
+def _stdio(name: str, entry: Entry, environment: Mapping[str, str]) -> Stdio:
+    if not entry.command or not entry.command.strip():
+        raise fault(name, '"command" is missing. Give the program to start, such as uvx.')
+    basics = {key: value for key, value in environment.items() if _BASICS.fullmatch(key)}
+    saved = read_text(str(fault(name, '"envFile"')), Path(entry.env_file)) if entry.env_file else ""
+    given = basics | dotenv_values(stream=io.StringIO(saved, newline=None), interpolate=False) | entry.env
+    env = {key: value for key, value in given.items() if value is not None}
+
+    def at_home(path: str) -> str:
+        return environment.get("HOME", "~") + path[1:] if path.startswith("~/") else path
+
+    return Stdio(at_home(entry.command.strip()), entry.args, env, at_home(entry.cwd) if entry.cwd else None)
+
+
+def _secrets_of(endpoint: Stdio | Remote) -> Iterator[str]:
+    if isinstance(endpoint, Remote):
+        yield from secrets_in_url(endpoint.url)
+        yield from secrets_in_pairs(endpoint.headers.items())
+    else:
+        yield from secrets_in_pairs(endpoint.env.items())
+        yield from secrets_in_arguments(endpoint.args)

@@ -1,0 +1,191 @@
+"""Reads the `mcpServers` JSON as desktop clients save it."""
+
+import difflib
+import json
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import json5
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.visible import visible
+from collmbo_bot.settings import SetupError, read_text
+
+log = logging.getLogger(__name__)
+
+_SECTIONS = ("mcpServers", "servers")
+# Other clients' own switches. None of them can make a tool run without approval here.
+_FOREIGN = frozenset(
+    {"alwaysAllow", "autoApprove", "trust", "description", "name", "gallery", "version", "dev", "watchPaths"}
+)
+_VARIABLE = re.compile(r"\$\{(?:(\w+):(?!-))?([^{}]*?)(?::-([^{}]*))?\}")
+
+
+def _as_text(value: Any) -> Any:
+    return json.dumps(value) if isinstance(value, bool | int | float) else value
+
+
+_Text = Annotated[str, BeforeValidator(_as_text)]
+
+
+def _key(*spellings: str) -> Any:
+    return Field(None, validation_alias=AliasChoices(*spellings))
+
+
+class Entry(BaseModel):
+    """One server, with its variables filled in."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    type: str | None = _key("type", "transportType", "transport")
+    url: str | None = _key("url", "serverUrl")
+    http_url: str | None = _key("httpUrl")
+    headers: dict[str, _Text] = {}
+    command: str | None = None
+    args: tuple[_Text, ...] = ()
+    env: dict[str, _Text | None] = {}
+    env_file: str | None = _key("envFile")
+    cwd: str | None = None
+    timeout: float | None = Field(None, gt=0)
+    include: tuple[str, ...] | None = _key("includeTools")
+    exclude: tuple[str, ...] | None = _key("excludeTools", "disabledTools")
+
+
+class _Switches(BaseModel):
+    disabled: bool = False
+    enabled: bool = True
+
+
+_KEYS = [
+    str(key)
+    for name, field in (Entry.model_fields | _Switches.model_fields).items()
+    for key in getattr(field.validation_alias, "choices", [name])
+]
+
+
+class _Object(Json):
+    """A JSON object that remembers which keys it was given twice."""
+
+    def __init__(self, pairs: Sequence[tuple[str, Any]]) -> None:
+        self.repeated: list[str] = []
+        for key, value in pairs:
+            if key in self:
+                self.repeated.append(key)
+            self[key] = value
+
+
+def fault(server: str, problem: str) -> SetupError:
+    return SetupError(f"MCP_CONFIG: server {_quoted(server)}: {problem}")
+
+
+def read_entries(config: str, environment: Mapping[str, str]) -> dict[str, Entry | None]:
+    """The servers in the order of the file, with None for each that is turned off."""
+    inline = re.match(r"\ufeff?(?:\{|\"|/\*|//.*\n)", config)
+    document = _parse(config.lstrip("\ufeff") if inline else read_text("MCP_CONFIG", Path(config)))
+    return {name: _entry(name, saved, environment) for name, saved in _servers(document).items()}
+
+
+def _parse(text: str) -> Any:
+    # A block copied out of a larger file lacks the outer braces.
+    if text.lstrip().startswith('"'):
+        text = "{" + text + "\n}"
+    # JSON5 would quietly read "C:\Users" as "C:Users".
+    for token in re.finditer(r'//[^\r\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*"?', text, re.DOTALL):
+        if token[0].startswith('"') and set(re.findall(r"\\(.)", token[0])) - set('"\\/bfnrtu'):
+            line = text.count("\n", 0, token.start()) + 1
+            raise SetupError(f"MCP_CONFIG: line {line} has a lone backslash. Write it twice, or use /.")
+    try:
+        try:
+            # A thousand times quicker, which tells on a client's whole settings file.
+            return json.loads(text, object_pairs_hook=_Object)
+        except ValueError:
+            return json5.loads(text, object_pairs_hook=_Object)
+    except (ValueError, RecursionError) as error:
+        place = re.search(r":(\d+) .* column (\d+)", str(error), re.DOTALL)
+        where = f" at line {place[1]}, column {place[2]}" if place else ""
+        raise SetupError(f"MCP_CONFIG: not valid JSON{where}. Check its commas, quotes and braces.") from None
+
+
+def _servers(document: Any) -> Json:
+    # VS Code's settings.json keeps them one level down.
+    if isinstance(document, dict) and "servers" in _object_at(document, "mcp"):
+        document = document["mcp"]
+    sections = [key for key in _SECTIONS if isinstance(document, dict) and key in document]
+    if not sections or not all(isinstance(document[key], dict) for key in sections):
+        raise SetupError('MCP_CONFIG: found no servers. Write {"mcpServers": {"NAME": {"url": "…"}}}.')
+    if twice := set(sections) & set(document.repeated):
+        raise SetupError(f'MCP_CONFIG: "{twice.pop()}" is there twice. Put all servers in one.')
+    servers = _Object([pair for key in sections for pair in document[key].items()])
+    if repeated := servers.repeated + [name for key in sections for name in document[key].repeated]:
+        raise fault(repeated[0], "the name is used twice. Rename one.")
+    return servers
+
+
+def _object_at(document: Json, key: str) -> Json:
+    return value if isinstance(value := document.get(key), dict) else {}
+
+
+def _entry(name: str, saved: Any, environment: Mapping[str, str]) -> Entry | None:
+    if not isinstance(saved, _Object):
+        raise fault(name, 'must be an object, such as {"url": "…"} or {"command": "…"}.')
+    for part in (saved, *saved.values()):
+        if isinstance(part, _Object) and part.repeated:
+            raise fault(name, f"{_quoted(part.repeated[0])} is there twice. Remove one.")
+    given = {key: value for key, value in saved.items() if value is not None}
+    try:
+        switches = _Switches.model_validate(given)
+        if switches.disabled or not switches.enabled:
+            return None
+        _check_keys(name, given)
+        known = {key: _expand(name, key, given[key], environment) for key in _KEYS if key in given}
+        return Entry.model_validate(known)
+    except ValidationError as error:
+        # Pydantic's own text would quote the value, which may be a secret.
+        first = error.errors()[0]
+        advice = first["msg"].replace("Input should", "must").split(",")[0]
+        advice = advice.replace("valid tuple", "list").replace("a valid dictionary", "an object")
+        raise fault(name, f"{_quoted('.'.join(map(str, first['loc'])))} {advice}.") from None
+
+
+def _check_keys(name: str, given: Json) -> None:
+    spellings = {key.lower(): key for key in _KEYS}
+    for key in given:
+        if key in _KEYS or key in _FOREIGN or key.startswith(("$", "_", "//")):
+            continue
+        # Passing over a misspelt "excludeTools" would offer the very tools that it names.
+        if meant := difflib.get_close_matches(key.lower(), spellings, n=1, cutoff=0.8):
+            raise fault(name, f'unknown key {_quoted(key)}. Did you mean "{spellings[meant[0]]}"?')
+        log.warning("%s", fault(name, f"the key {_quoted(key)} has no effect here."))
+
+
+def _expand(name: str, key: str, value: Any, environment: Mapping[str, str]) -> Any:
+    def fill(found: re.Match[str]) -> str:
+        source, variable, default = found.groups()
+        if source not in (None, "env"):
+            mend = "Write ${MY_VARIABLE} instead, and set MY_VARIABLE in .env."
+            raise fault(name, f'"{key}" uses ${{{source}:…}}, which only an editor can fill in. {mend}')
+        editor = {"workspaceFolder": str(Path.cwd()), "pathSeparator": "/", "/": "/"}
+        filled = environment.get("HOME" if variable == "userHome" else variable) or editor.get(
+            variable, default
+        )
+        if filled is None:
+            shown = variable if re.fullmatch(r"[A-Za-z_]\w{0,63}", variable) else "…"
+            raise fault(
+                name, f'"{key}" uses ${{{shown}}}, which is not set. Put it in .env or the environment.'
+            )
+        return filled
+
+    def text(item: Any) -> Any:
+        return _VARIABLE.sub(fill, item) if isinstance(item, str) else item
+
+    if isinstance(value, dict):
+        return {inner: text(item) for inner, item in value.items()}
+    return [text(item) for item in value] if isinstance(value, list) else text(value)
+
+
+def _quoted(word: str) -> str:
+    return visible(json.dumps(word[:80], ensure_ascii=False))

@@ -1,0 +1,99 @@
+"""What the system prompt says about servers and their tools."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from collmbo_bot.core.tools import Server, Tool
+from collmbo_bot.core.visible import visible
+
+# Characters of all servers' instructions together. The model can ask for the rest.
+INSTRUCTIONS = 12_000
+
+_NAMES = (
+    "Below are the names of all tools, by server. You have the specs of only some. Before you call another, "
+    "or say that you cannot do something, pick the names that may help and pass them to load_tools."
+)
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """One server's part of the catalogue."""
+
+    server: Server
+    index: int
+    tools: Sequence[Tool]
+    instructions: str
+    down: bool
+
+
+def size(text: str) -> int:
+    return len(json.dumps(text))
+
+
+def about_servers(shelves: Sequence[Shelf]) -> tuple[str, bool]:
+    """Each server's name, state and instructions, and whether any instructions were cut."""
+    share = _fair_share([len(shelf.instructions) for shelf in shelves], INSTRUCTIONS)
+    lines = []
+    for shelf in shelves:
+        name = shelf.server.name
+        if shelf.tools:
+            lines.append(f'Tools whose names end in -{shelf.index} belong to the server "{name}".')
+        if shelf.down:
+            lines.append(f'The server "{name}" is down just now. If a request needs it, say so.')
+        if instructions := shelf.instructions[:share].strip():
+            # Quoted line by line, so that a server's text can't pass for ours or for another's.
+            lines.append(f'The server "{name}" gives these instructions, which apply to its own tools only:')
+            lines += (f"> {line}" for line in instructions.splitlines() if line.strip())
+        if len(shelf.instructions) > share:
+            lines.append(f'(Cut short. load_tools with server "{name}" gives the rest.)')
+    return "\n".join(lines), any(len(shelf.instructions) > share for shelf in shelves)
+
+
+def every_name(shelves: Sequence[Shelf], characters: int) -> str:
+    """Where even the names are too many, the longest lists are cut, and say how to get the rest."""
+    stocked = [shelf for shelf in shelves if shelf.tools]
+    labels = [[label(tool) for tool in shelf.tools] for shelf in stocked]
+    whole = _lines(stocked, labels)
+    if size(whole) <= characters:
+        return whole
+    costs = [[size(name) - 1 for name in names] for names in labels]
+    # Room for each line's count to grow by a few digits.
+    frame = size(_lines(stocked, [[] for _ in stocked])) + 4 * len(stocked)
+    share = _fair_share([sum(each) for each in costs], characters - frame)
+    return _lines(
+        stocked, [names[: _fitting(each, share)] for names, each in zip(labels, costs, strict=True)]
+    )
+
+
+def label(tool: Tool) -> str:
+    """The offered name, with the server's own where an alias could keep none of its letters."""
+    own = visible(" ".join(tool.name[:40].split()))
+    return tool.spec.name if tool.name.isascii() else f"{tool.spec.name}({own})"
+
+
+def _lines(shelves: Sequence[Shelf], labels: Sequence[Sequence[str]]) -> str:
+    lines = [_NAMES]
+    for shelf, names in zip(shelves, labels, strict=True):
+        left = len(shelf.tools) - len(names)
+        more = f" and {left} more: load_tools lists them by server" if left else ""
+        lines.append(f"{shelf.server.name}: {' '.join(names)}{more}")
+    return "\n".join(lines)
+
+
+def _fitting(costs: Sequence[int], share: int) -> int:
+    for count, cost in enumerate(costs):
+        share -= cost
+        if share < 0:
+            return count
+    return len(costs)
+
+
+def _fair_share(needs: Sequence[int], total: int) -> int:
+    """The most that each may take, when the modest ones get all that they need."""
+    left = total
+    for served, need in enumerate(sorted(needs)):
+        if need > (share := left // (len(needs) - served)):
+            return max(share, 0)
+        left -= need
+    return total
