@@ -87,7 +87,9 @@ def arguments_page(approval: Approval, page: int) -> Json:
     blocks = [paragraph(f"Page {page + 1} of {last + 1}")]
     blocks += [rich(code(part)) for part in parts[page * PIECES_PER_PAGE :][:PIECES_PER_PAGE]]
     turns = [("Previous", PREVIOUS_PAGE, page - 1), ("Next", NEXT_PAGE, page + 1)]
-    if buttons := [button(label, name, f"{to} {approval.id}") for label, name, to in turns if 0 <= to <= last]:
+    if buttons := [
+        button(label, name, f"{to} {approval.id}") for label, name, to in turns if 0 <= to <= last
+    ]:
         blocks.append(actions(*buttons))
     return modal("Arguments in full", blocks)
 

@@ -1,0 +1,50 @@
+"""When the bot answers. Pure decisions."""
+
+from collections.abc import Sequence
+
+from collmbo_bot.core.surface import Declined
+from collmbo_bot.slack.messages import Message
+
+# So that two bots that mention each other come to a stop.
+APP_TURNS_PER_THREAD = 5
+ENOUGH_OF_APPS = (
+    f"I answer apps {APP_TURNS_PER_THREAD} times in a thread. A person can still mention me here."
+)
+
+
+def calls(message: Message, *, dm: bool) -> bool:
+    """Whether it is for the bot, whatever came before it."""
+    return not message.lead_in and (message.to_me or (dm and message.person is not None))
+
+
+def may_follow_up(message: Message) -> bool:
+    """Whether it could be for the bot with no mention. The thread decides."""
+    return message.is_reply and message.person is not None and not (message.to_others or message.lead_in)
+
+
+def objection(message: Message, earlier: Sequence[Message] | None, *, dm: bool) -> Declined | None:
+    """Why the message gets no answer. `earlier` is its thread so far, or None if that can't be read."""
+    if not calls(message, dm=dm):
+        heard = may_follow_up(message) and (earlier is None or _listens_to(message, earlier))
+        return None if heard else Declined()
+    if message.app is None or not message.is_reply:
+        return None
+    if earlier is None:
+        return Declined()
+    taken = sum(each.app is not None and each.to_me for each in earlier)
+    if taken < APP_TURNS_PER_THREAD:
+        return None
+    return Declined(ENOUGH_OF_APPS if taken == APP_TURNS_PER_THREAD else "")
+
+
+def _listens_to(message: Message, earlier: Sequence[Message]) -> bool:
+    """Look back to the last mention: have people talked to each other since?"""
+    mine = bool(earlier) and earlier[0].ts == message.thread and earlier[0].to_me
+    for each in reversed(earlier):
+        if each.person is None and each.is_reply:
+            continue
+        if not mine and each.person != message.person:
+            return False
+        if each.to_me or each.to_others:
+            return each.to_me
+    return False

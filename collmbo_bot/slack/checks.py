@@ -1,0 +1,106 @@
+"""Checks the two tokens and the scopes, at start-up and for `collmbo doctor`."""
+
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import urlsplit
+
+from slack_sdk.errors import SlackApiError, SlackClientError
+
+from collmbo_bot.settings import Settings, SetupError
+from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.slack.lookups import cause, look_up
+from collmbo_bot.slack.manifest import SCOPES
+from collmbo_bot.slack.messages import Identity
+
+_BOT_MEND = "Install the app, and copy the Bot User OAuth Token from OAuth & Permissions."
+_APP_MEND = "Turn Socket Mode on, and make an app-level token with connections:write under Basic Information."
+
+
+@dataclass(frozen=True)
+class Installation:
+    me: Identity
+    workspace: str
+    scopes: frozenset[str]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [
+            f"The Slack app lacks the {scope} scope, which turns off {feature}. "
+            "Add it under OAuth & Permissions, and reinstall the app."
+            for scope, feature in SCOPES.items()
+            if scope not in self.scopes
+        ]
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    level: Literal["ok", "warning", "error"]
+    # With the mend, unless all is well.
+    text: str
+
+
+def installation(client: SlackClient) -> Installation:
+    """Whose the bot token is, and what it may do. Raises SetupError."""
+    try:
+        found = client.auth_test()
+    except SlackClientError as error:
+        raise _refusal("SLACK_BOT_TOKEN", _BOT_MEND, client, error) from None
+    if not found["bot_id"]:
+        raise SetupError(f"SLACK_BOT_TOKEN: this is not a bot's token. {_BOT_MEND}")
+    me = Identity(found["user_id"], found["bot_id"], found["user"], found["team_id"], found["enterprise_id"])
+    # A proxy may drop the header. Slack then refuses whatever is not allowed, call by call.
+    granted = found.headers.get("x-oauth-scopes")
+    scopes = frozenset(SCOPES if granted is None else map(str.strip, granted.split(",")))
+    return Installation(me, found["team"], scopes)
+
+
+def socket_url(client: SlackClient, app_token: str) -> str:
+    """An address for one Socket Mode connection. Raises SetupError."""
+    try:
+        return str(client.apps_connections_open(app_token=app_token)["url"])
+    except SlackClientError as error:
+        raise _refusal("SLACK_APP_TOKEN", _APP_MEND, client, error) from None
+
+
+def diagnose(settings: Settings) -> list[Finding]:
+    """Opens no Socket Mode connection, which would take events away from a running bot."""
+    with closing(SlackClient(settings.slack_bot_token or "", settings.slack_api_url)) as client:
+        findings, app = _bot_findings(settings, client)
+        return [*findings, _app_finding(settings, client, app)]
+
+
+def _bot_findings(settings: Settings, client: SlackClient) -> tuple[list[Finding], str | None]:
+    try:
+        settings.require("slack_bot_token")
+        found = installation(client)
+    except SetupError as error:
+        return [Finding("Slack bot token", "error", str(error))], None
+    app = None
+    with suppress(SlackClientError):
+        app = look_up(client, "bots.info", bot=found.me.bot)["bot"].get("app_id")
+    level: Literal["warning", "error"] = "warning" if "chat:write" in found.scopes else "error"
+    scopes = [Finding("Slack scopes", level, warning) for warning in found.warnings]
+    token = Finding("Slack bot token", "ok", f"@{found.me.name} in {found.workspace}")
+    return [token, *(scopes or [Finding("Slack scopes", "ok", "All are granted.")])], app
+
+
+def _app_finding(settings: Settings, client: SlackClient, app: str | None) -> Finding:
+    try:
+        url = socket_url(client, settings.require("slack_app_token"))
+    except SetupError as error:
+        return Finding("Slack app token", "error", str(error))
+    if app and "app_id=" in url and f"app_id={app}" not in url:
+        mismatch = "SLACK_APP_TOKEN and SLACK_BOT_TOKEN are of different apps. Copy both from the same one."
+        return Finding("Slack app token", "error", mismatch)
+    return Finding("Slack app token", "ok", "Socket Mode is available.")
+
+
+def _refusal(setting: str, mend: str, client: SlackClient, error: SlackClientError) -> SetupError:
+    if isinstance(error, SlackApiError) and cause(error) != "ratelimited":
+        return SetupError(f"{setting}: Slack refused it ({cause(error)}). {mend}")
+    return SetupError(
+        f"SLACK_API_URL: cannot reach Slack at {urlsplit(client.base_url).hostname} ({cause(error)}). "
+        "Check the network, any proxy and this setting."
+    )

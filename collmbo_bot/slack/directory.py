@@ -1,0 +1,128 @@
+"""Who people are and what channels are called: looked up side by side, and remembered for a while."""
+
+import logging
+import threading
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from enum import StrEnum
+
+from cachetools import TTLCache
+from slack_sdk.errors import SlackApiError
+
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.turns import Person
+from collmbo_bot.core.visible import visible
+from collmbo_bot.slack.client import SlackClient, SlackUnavailable
+from collmbo_bot.slack.lookups import PATIENCE, look_up
+from collmbo_bot.slack.messages import Identity
+
+log = logging.getLogger(__name__)
+
+REMEMBERED = 10_000
+# So long may it take the bot to notice that someone has become a guest, or is no longer an admin.
+REMEMBER_SECONDS = 600
+# One crowded thread must not use up the quota that identifies the people who ask.
+NEW_NAMES_PER_READ = 30
+
+MEMBERS_ONLY = "Sorry, I can only help full members of this workspace."
+
+
+class Standing(StrEnum):
+    MEMBER = "member"
+    GUEST = "guest"
+    OUTSIDER = "from another organisation"
+    # Slack would not say. They may chat, but get no tools.
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Profile:
+    person: Person
+    standing: Standing
+    timezone: str | None = None
+
+    @property
+    def turned_away(self) -> bool:
+        return self.standing in (Standing.GUEST, Standing.OUTSIDER)
+
+
+def one_line(name: str) -> str:
+    """A name that can't pass for anything else: people and apps choose their own."""
+    return visible(" ".join(name.split())).translate(str.maketrans("()", "[]"))[:80]
+
+
+class Directory:
+    def __init__(
+        self, client: SlackClient, me: Identity, scopes: Collection[str], admins: Collection[str]
+    ) -> None:
+        self._client, self._me, self._scopes, self._admins = client, me, scopes, admins
+        self._lock = threading.Lock()
+        # Futures, so that a burst from one person makes one look-up.
+        self._entries: TTLCache[str, Future[Json]] = TTLCache(REMEMBERED, REMEMBER_SECONDS)
+        self._pool = ThreadPoolExecutor(16, thread_name_prefix="slack-lookup")
+
+    def begin(self, user: str, team: str | None = None) -> Callable[[], Profile]:
+        """Start the look-up now; calling the result waits for it. `team` is theirs, as an event gave it."""
+        entry = self._entry(user)
+        return lambda: self._profile(user, team, {} if entry.exception() else entry.result())
+
+    def profile(self, user: str, team: str | None = None) -> Profile:
+        return self.begin(user, team)()
+
+    def names(self, ids: Iterable[str]) -> dict[str, str]:
+        """Names of people and channels, where they can be had soon. The first ids count most."""
+        wanted = [each for each in dict.fromkeys(ids) if each != self._me.user]
+        with self._lock:
+            skipped = set([each for each in wanted if each not in self._entries][NEW_NAMES_PER_READ:])
+        entries = {each: self._entry(each) for each in wanted if each not in skipped}
+        wait(entries.values(), timeout=PATIENCE)
+        found = {
+            each: entry.result() for each, entry in entries.items() if entry.done() and not entry.exception()
+        }
+        return {each: _name(info) for each, info in found.items() if info} | {self._me.user: self._me.name}
+
+    def _entry(self, name: str) -> Future[Json]:
+        with self._lock:
+            entry = self._entries.get(name)
+            if entry is None or (entry.done() and entry.exception()):
+                entry = self._entries[name] = self._pool.submit(self._fetch, name)
+            return entry
+
+    def _fetch(self, name: str) -> Json:
+        try:
+            if name[0] in "UW" and "users:read" in self._scopes:
+                return dict(look_up(self._client, "users.info", user=name)["user"])
+            if name[0] == "C" and "channels:read" in self._scopes:
+                channel = look_up(self._client, "conversations.info", channel=name)["channel"]
+                # Not everyone who reads the answer may know a private channel's name.
+                return {} if channel.get("is_private") else {"name": channel.get("name")}
+        except SlackApiError:
+            pass
+        except SlackUnavailable as error:
+            log.warning("Could not look up %s. %s", name, error)
+            raise
+        return {}
+
+    def _profile(self, user: str, team: str | None, info: Json) -> Profile:
+        standing = self._standing(info) if info else Standing.UNKNOWN
+        if not info and user in self._admins:
+            standing = Standing.MEMBER
+        elif not info and team not in (None, self._me.team, self._me.enterprise):
+            standing = Standing.OUTSIDER
+        admin = user in self._admins if self._admins else bool(info.get("is_admin") or info.get("is_owner"))
+        person = Person(user, _name(info) or user, admin=admin and standing is Standing.MEMBER)
+        return Profile(person, standing, info.get("tz"))
+
+    def _standing(self, info: Json) -> Standing:
+        enterprise = (info.get("enterprise_user") or {}).get("enterprise_id")
+        ours = info.get("team_id") == self._me.team or (enterprise and enterprise == self._me.enterprise)
+        if info.get("is_stranger") or not ours:
+            return Standing.OUTSIDER
+        limited = info.get("is_restricted") or info.get("is_ultra_restricted") or info.get("deleted")
+        return Standing.GUEST if limited else Standing.MEMBER
+
+
+def _name(info: Json) -> str:
+    profile = info.get("profile") or {}
+    return one_line(profile.get("display_name") or profile.get("real_name") or info.get("name") or "")

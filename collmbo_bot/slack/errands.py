@@ -1,0 +1,45 @@
+"""Work that follows an acknowledgement. Slack allows three seconds for that, and this may take longer."""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import ParamSpec
+
+from slack_sdk.errors import SlackClientError
+
+from collmbo_bot.slack.lookups import cause
+
+log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+
+GRACE_SECONDS = 2
+
+
+class Errands:
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(32, thread_name_prefix="slack-errand")
+        self._lock = threading.Lock()
+        self._running: set[Future[object]] = set()
+
+    def run(self, errand: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> None:
+        future = self._pool.submit(errand, *args, **kwargs)
+        with self._lock:
+            self._running.add(future)
+        future.add_done_callback(self._finished)
+
+    def close(self) -> None:
+        with self._lock:
+            running = set(self._running)
+        wait(running, timeout=GRACE_SECONDS)
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _finished(self, future: Future[object]) -> None:
+        with self._lock:
+            self._running.discard(future)
+        error = None if future.cancelled() else future.exception()
+        if isinstance(error, SlackClientError):
+            log.warning("A call to Slack failed: %s", cause(error))
+        elif error:
+            log.error("Could not finish handling a Slack request.", exc_info=error)

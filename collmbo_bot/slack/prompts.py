@@ -1,0 +1,172 @@
+"""Servers' prompts: listed by the slash command, filled in with a form, and posted as a person's request.
+
+The turn starts when Slack delivers that post back as an event, as with any other message.
+Only an event tells whether the channel is shared with another organisation.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
+
+from slack_bolt import Ack, App, Respond
+from slack_sdk.errors import SlackClientError
+
+from collmbo_bot.core.forms import write_field
+from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.core.tools import Json, Outcome, ServerPrompt, Toolbox
+from collmbo_bot.slack import forms
+from collmbo_bot.slack.blocks import (
+    button,
+    clip,
+    escape,
+    line,
+    modal,
+    paragraph,
+    pieces,
+    plain,
+    rich,
+    user,
+    words,
+)
+from collmbo_bot.slack.cards import Card
+from collmbo_bot.slack.clicks import Click
+from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.slack.commands import Invocation, Subcommand
+from collmbo_bot.slack.directory import Directory, Standing
+from collmbo_bot.slack.errands import Errands
+from collmbo_bot.slack.lookups import cause, look_up
+from collmbo_bot.slack.messages import LEAD_IN, PROMPT
+
+START = "start-prompt"
+FORM = "prompt"
+
+MAX_LISTED = 25
+MESSAGE_TEXT = 10_000
+MAX_PROMPT = 100_000
+
+NOT_HERE = "I can't follow this conversation. Invite me to the channel, or start the prompt in a DM with me."
+UNVERIFIED = "Slack did not confirm that you are a full member, so I can't start a prompt for you."
+GONE = "That prompt is no longer offered. List the prompts again."
+
+
+class Prompts:
+    def __init__(
+        self,
+        client: SlackClient,
+        toolbox: Callable[[], Toolbox],
+        directory: Directory,
+        errands: Errands,
+        secrets: Secrets,
+    ) -> None:
+        self._client, self._toolbox, self._directory = client, toolbox, directory
+        self._errands, self._secrets = errands, secrets
+        self.subcommand = Subcommand("prompts", "List servers' prompts. Add a word to search.", self._list)
+
+    def listen(self, app: App) -> None:
+        app.action(START)(self._clicked)
+        app.view_submission(FORM)(self._submitted)
+
+    def _list(self, asked: Invocation) -> Card:
+        found = [
+            prompt
+            for prompt in self._toolbox().prompts()
+            if asked.text.casefold() in f"{_title(prompt)} {prompt.form.message}".casefold()
+        ]
+        if not found:
+            return Card("No prompt matches." if asked.text else "No connected server offers prompts.", [])
+        blocks = [_entry(prompt) for prompt in found[:MAX_LISTED]]
+        if more := len(found) - len(blocks):
+            blocks.append(paragraph(f"And {more} more. Search with: {asked.command} prompts WORD"))
+        return Card("Prompts", blocks)
+
+    def _find(self, click: Click) -> ServerPrompt | None:
+        return next((prompt for prompt in self._toolbox().prompts() if _id(prompt) == click.value), None)
+
+    def _clicked(self, ack: Ack, body: Json) -> None:
+        ack()
+        self._errands.run(self._open, Click.of(body))
+
+    def _open(self, click: Click) -> None:
+        if (prompt := self._find(click)) is None:
+            _tell(click, GONE)
+        elif not prompt.form.fields:
+            self._start(click, prompt, {})
+        elif not forms.fits(prompt.form.fields):
+            _tell(click, forms.TOO_LARGE)
+        else:
+            blocks = [paragraph(prompt.form.message or _title(prompt)), *forms.inputs(prompt.form.fields)]
+            state = json.dumps(asdict(replace(click, trigger="")))
+            view = modal(
+                prompt.name, blocks, callback_id=FORM, private_metadata=state, submit=plain("Start", 24)
+            )
+            self._client.views_open(trigger_id=click.trigger, view=view)
+
+    def _submitted(self, ack: Ack, view: Json) -> None:
+        click = Click(**json.loads(view["private_metadata"]))
+        if (prompt := self._find(click)) is None:
+            ack(response_action="update", view=modal("Prompt", [paragraph(GONE)]))
+            return
+        values, errors = forms.filled_in(prompt.form.fields, view)
+        if errors:
+            ack(response_action="errors", errors=errors)
+            return
+        ack()
+        self._errands.run(self._start, click, prompt, {name: write_field(v) for name, v in values.items()})
+
+    def _start(self, click: Click, prompt: ServerPrompt, arguments: Mapping[str, str]) -> None:
+        try:
+            problem = self._post(click, prompt, arguments)
+        except SlackClientError as error:
+            deaf = cause(error) in ("not_in_channel", "channel_not_found", "missing_scope")
+            problem = NOT_HERE if deaf else f"The prompt could not be posted. ({cause(error)})"
+        if problem:
+            _tell(click, problem)
+
+    def _post(self, click: Click, prompt: ServerPrompt, arguments: Mapping[str, str]) -> str | None:
+        """What went wrong, if anything did."""
+        if self._directory.profile(click.user, click.team).standing is not Standing.MEMBER:
+            return UNVERIFIED
+        # The bot may be able to post where it hears nothing. This fails there.
+        look_up(self._client, "conversations.history", channel=click.channel, limit=1)
+        result = self._toolbox().expand(prompt, arguments)
+        if result.outcome is not Outcome.OK:
+            return f"The server could not give the prompt: {clip(self._secrets.scrub(result.text), 500)}"
+        if not 0 < len(text := self._secrets.mask(result.text).strip()) <= MAX_PROMPT:
+            return f"The prompt has {len(text):,} characters. I can post from 1 to {MAX_PROMPT:,}."
+        parts, thread = pieces(text, MESSAGE_TEXT), None
+        for number, part in enumerate(parts, start=1):
+            heading = line(user(click.user), words(f" started {_title(prompt)}"))
+            mark = f"{PROMPT if number == len(parts) else LEAD_IN} {click.user}"
+            posted = self._client.chat_postMessage(
+                channel=click.channel,
+                thread_ts=thread,
+                text=escape(f"Prompt: {_title(prompt)}"),
+                blocks=[rich(heading) | {"block_id": mark}, *(rich(line(words(p))) for p in pieces(part))],
+                unfurl_links=False,
+                unfurl_media=False,
+            )
+            thread = thread or posted["ts"]
+        return None
+
+
+def _id(prompt: ServerPrompt) -> str:
+    """Short enough for a button, and changes with the form, whose inputs go by position."""
+    names = [prompt.server.identity, prompt.name, *(field.name for field in prompt.form.fields)]
+    return hashlib.sha256(json.dumps(names).encode()).hexdigest()
+
+
+def _title(prompt: ServerPrompt) -> str:
+    return clip(f"{prompt.server.name} / {prompt.name}", 150)
+
+
+def _entry(prompt: ServerPrompt) -> Json:
+    text = plain(f"{_title(prompt)}\n{prompt.form.message}", 300)
+    return {"type": "section", "text": text, "accessory": button("Start", START, _id(prompt))}
+
+
+def _tell(click: Click, text: str) -> None:
+    # Unlike chat.postEphemeral, this reaches a channel that the bot is not in.
+    Respond(response_url=click.response_url)(
+        text=escape(text), blocks=[paragraph(text)], replace_original=False
+    )

@@ -1,0 +1,102 @@
+"""A server's question as a modal. Any process may get any step of it, so none keeps state."""
+
+from slack_bolt import Ack, App
+
+from collmbo_bot.core.questions import Answer
+from collmbo_bot.core.surface import Desk, OpenQuestion
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.visible import visible
+from collmbo_bot.slack import cards, forms
+from collmbo_bot.slack.blocks import (
+    BLOCK_TEXT,
+    actions,
+    button,
+    code,
+    length,
+    modal,
+    paragraph,
+    pieces,
+    plain,
+    rich,
+)
+from collmbo_bot.slack.clicks import Click, Whispers
+from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.slack.errands import Errands
+
+FORM = "question"
+VISIT = "visit"
+
+CLOSED = "This question is closed, so nothing was sent."
+NOT_YOURS = "Only the person who asked can answer this."
+VISITED = "The page has opened in your browser. You can close this."
+LONG_LINK = f"Slack cannot open this link: it is over {BLOCK_TEXT:,} characters."
+
+
+def question_modal(question_id: str, asked: OpenQuestion) -> Json:
+    question = asked.question
+    blocks = [paragraph(piece) for piece in pieces(question.message)[:2]]
+    view = modal(asked.server, blocks, callback_id=FORM, private_metadata=question_id, notify_on_close=True)
+    if question.url and length(question.url) > BLOCK_TEXT:
+        blocks.append(paragraph(LONG_LINK))
+    elif question.url:
+        visit = button(f"Open {cards.domain(question.url)}", VISIT, question_id, url=question.url)
+        blocks += [*(rich(code(piece)) for piece in pieces(visible(question.url))), actions(visit)]
+    elif forms.fits(question.fields):
+        blocks += forms.inputs(question.fields) or [paragraph("Submit to accept.")]
+        view["submit"] = plain("Submit", 24)
+    else:
+        blocks.append(paragraph(forms.TOO_LARGE))
+    return view | {"close": plain("Cancel", 24)}
+
+
+class Questions:
+    def __init__(self, client: SlackClient, desk: Desk, errands: Errands) -> None:
+        self._client, self._desk, self._errands = client, desk, errands
+        self._whispers = Whispers(client, errands)
+
+    def listen(self, app: App) -> None:
+        app.action(cards.OPEN_FORM)(self._open)
+        app.action(cards.DECLINE)(self._decline)
+        app.action(VISIT)(self._visit)
+        app.view_submission(FORM)(self._submit)
+        app.view_closed(FORM)(self._cancel)
+
+    def _theirs(self, click: Click) -> OpenQuestion | None:
+        asked = self._desk.question(click.value)
+        if asked and asked.requester == click.user:
+            return asked
+        self._whispers.tell(click, NOT_YOURS if asked else CLOSED)
+        return None
+
+    def _open(self, ack: Ack, body: Json) -> None:
+        ack()
+        if asked := self._theirs(click := Click.of(body)):
+            view = question_modal(click.value, asked)
+            self._errands.run(self._client.views_open, trigger_id=click.trigger, view=view)
+
+    def _decline(self, ack: Ack, body: Json) -> None:
+        ack()
+        if self._theirs(click := Click.of(body)):
+            self._desk.answer(click.value, click.user, Answer("decline"))
+
+    def _visit(self, ack: Ack, body: Json) -> None:
+        ack()
+        click = Click.of(body)
+        taken = self._desk.answer(click.value, click.user, Answer("accept"))
+        view = modal("Question", [paragraph(VISITED if taken else CLOSED)])
+        self._errands.run(self._client.views_update, view_id=click.view, view=view)
+
+    def _submit(self, ack: Ack, body: Json, view: Json) -> None:
+        question_id = view["private_metadata"]
+        asked = self._desk.question(question_id)
+        values, errors = forms.filled_in(asked.question.fields if asked else (), view)
+        if errors:
+            ack(response_action="errors", errors=errors)
+        elif asked and self._desk.answer(question_id, body["user"]["id"], Answer("accept", values)):
+            ack()
+        else:
+            ack(response_action="update", view=modal("Question", [paragraph(CLOSED)]))
+
+    def _cancel(self, ack: Ack, body: Json, view: Json) -> None:
+        ack()
+        self._desk.answer(view["private_metadata"], body["user"]["id"], Answer("cancel"))

@@ -1,0 +1,123 @@
+"""Slack as the engine sees it: a conversation to read, and a place to reply."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from slack_sdk.errors import SlackClientError
+
+from collmbo_bot.core.surface import Declined, Reply
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.turns import Post, Scene, Turn
+from collmbo_bot.slack.attention import calls, objection
+from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.slack.directory import MEMBERS_ONLY, Directory, Profile, Standing, one_line
+from collmbo_bot.slack.lookups import all_messages, cause
+from collmbo_bot.slack.markup import addressees, channels, readable
+from collmbo_bot.slack.messages import Identity, Message, parse
+from collmbo_bot.slack.origin import Origin
+from collmbo_bot.slack.outbound.destination import Destination
+from collmbo_bot.slack.outbound.sender import Sender
+
+log = logging.getLogger(__name__)
+
+DM_MEMORY_SECONDS = 24 * 60 * 60
+# A message that has waited longer than this is read again, in case it was edited or deleted.
+FRESH_SECONDS = 10
+
+UNREADABLE = "The earlier messages could not be read just now. You see only this one; say so if it matters."
+SHARED = "This channel is shared with another organisation, so you have no tools here."
+UNVERIFIED = "Slack did not confirm that this person is a full member, so you have no tools for this request."
+
+
+class SlackSurface:
+    name = "slack"
+
+    def __init__(self, client: SlackClient, me: Identity, directory: Directory, sender: Sender) -> None:
+        self._client, self._me, self._directory, self._sender = client, me, directory, sender
+
+    def read(self, turn: Turn) -> Scene | Declined:
+        origin = Origin.of(turn.request)
+        message, begun = origin.message, turn.shown > 0
+        asker = self._directory.begin(message.person, message.team) if message.person else lambda: None
+        fresh = not (begun or turn.interrupted) and time.time() - turn.request.at < FRESH_SECONDS
+        messages = [message] if fresh and not (message.is_reply or origin.dm) else self._fetch(origin)
+        if messages is not None:
+            if current := next((each for each in messages if each.ts == message.ts), None):
+                message = current
+            elif begun:
+                message = replace(message, markup="[This message was deleted.]")
+                messages = sorted([*messages, message], key=lambda each: float(each.ts))
+            else:
+                return Declined()
+        earlier = None if messages is None else messages[: messages.index(message)]
+        # A turn that has shown something is seen through, whatever has been said since.
+        if not begun and (declined := objection(message, earlier, dm=origin.dm)):
+            return declined
+        profile = asker()
+        if profile and profile.turned_away:
+            return Declined(MEMBERS_ONLY if calls(message, dm=origin.dm) else "")
+        return self._scene(origin, messages, profile)
+
+    def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
+        return self._sender.reply(self._destination(Origin.of(turn.request)), turn, remember)
+
+    def tell(self, origin: Origin, text: str) -> None:
+        self._sender.notice(self._destination(origin), text)
+
+    def _destination(self, origin: Origin) -> Destination:
+        message = origin.message
+        return Destination(origin.channel, message.thread, message.person, message.team or self._me.team)
+
+    def _fetch(self, origin: Origin) -> list[Message] | None:
+        if origin.dm and not origin.message.is_reply:
+            method, span = "conversations.history", {"oldest": f"{_since(origin):.6f}"}
+        else:
+            method, span = "conversations.replies", {"ts": origin.message.thread}
+        try:
+            found = all_messages(self._client, method, channel=origin.channel, **span)
+        except SlackClientError as error:
+            if cause(error) == "thread_not_found":
+                return []
+            log.warning("Could not read the conversation in %s: %s", origin.channel, cause(error))
+            return None
+        return [message for wire in found if (message := parse(wire, self._me))]
+
+    def _scene(self, origin: Origin, messages: Sequence[Message] | None, asker: Profile | None) -> Scene:
+        shown = messages or [origin.message]
+        everything = "\n".join(message.markup for message in shown)
+        authors = [message.person for message in reversed(shown) if message.person]
+        unnamed = [channel for channel, name in channels(everything).items() if not name]
+        names = self._directory.names([*authors, *addressees(everything), *unnamed])
+        unverified = asker is not None and asker.standing is Standing.UNKNOWN
+        notes = [
+            f"You are @{self._me.name} in Slack, in a {'direct message' if origin.dm else 'thread'}.",
+            "Write Markdown. You see only the names of attached files, not what is in them.",
+            f"The person asking is in the time zone {asker.timezone}." if asker and asker.timezone else "",
+            UNREADABLE if messages is None else "",
+            SHARED if origin.shared else UNVERIFIED if unverified else "",
+        ]
+        return Scene(
+            posts=[self._post(origin, message, names) for message in shown],
+            requester=asker.person if asker else None,
+            tools_allowed=not (origin.shared or unverified),
+            since=_since(origin),
+            notes=" ".join(filter(None, notes)),
+        )
+
+    def _post(self, origin: Origin, message: Message, names: Mapping[str, str]) -> Post:
+        # Names are neither unique nor true, so an author carries an id, or the word "app".
+        if message.person:
+            author = f"{names.get(message.person) or 'someone'} ({message.person})"
+        else:
+            author = self._me.name if message.mine else f"{one_line(message.app or '')} (app)"
+        text = readable(message.markup, names)
+        return Post(origin.key(message.ts), float(message.ts), author, text, message.mine)
+
+
+def _since(origin: Origin) -> float:
+    if not origin.dm:
+        return 0.0
+    message = origin.message
+    return float(message.thread) if message.is_reply else float(message.ts) - DM_MEMORY_SECONDS
