@@ -1,0 +1,112 @@
+"""Serves liveness, readiness and metrics from threads of its own."""
+
+import logging
+import socket
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from socketserver import ThreadingTCPServer
+from typing import Any
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
+
+from collmbo_bot.settings import SetupError
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Page:
+    text: str
+    status: HTTPStatus = HTTPStatus.OK
+    content_type: str = "text/plain; charset=utf-8"
+
+
+Routes = Mapping[str, Callable[[], Page]]
+
+
+class WebServer:
+    """`readiness` returns what is wrong just now, in words that anyone who reaches the port may read."""
+
+    def __init__(
+        self, host: str, port: int, readiness: Callable[[], list[str]], registry: CollectorRegistry
+    ) -> None:
+        self._address = (host, port)
+        self._routes: Routes = {
+            "/healthz": lambda: Page("alive\n"),
+            "/readyz": lambda: _readiness_page(readiness()),
+            "/metrics": lambda: _metrics_page(registry),
+        }
+        self._listener: _Listener | None = None
+
+    def start(self) -> None:
+        try:
+            self._listener = _Listener(self._address, self._routes)
+        except OSError as error:
+            host, port = self._address
+            raise SetupError(
+                f"PORT: cannot listen on {host}:{port}: {error.strerror}. Choose another PORT or HOST."
+            ) from None
+        threading.Thread(target=self._listener.serve_forever, args=(0.1,), name="web", daemon=True).start()
+
+    def close(self) -> None:
+        if self._listener:
+            self._listener.shutdown()
+            self._listener.server_close()
+
+
+def _readiness_page(problems: list[str]) -> Page:
+    if problems:
+        return Page("\n".join(problems) + "\n", HTTPStatus.SERVICE_UNAVAILABLE)
+    return Page("ready\n")
+
+
+def _metrics_page(registry: CollectorRegistry) -> Page:
+    return Page(generate_latest(registry).decode(), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+# Not http.server's own, which looks its name up in DNS as it starts.
+class _Listener(ThreadingTCPServer):
+    allow_reuse_address = True
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, address: tuple[str, int], routes: Routes) -> None:
+        self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+        self.routes = routes
+        super().__init__(address, _Handler)
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        logger.debug("A web client hung up")
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Listener
+    timeout = 10
+
+    def do_GET(self) -> None:
+        page = self._page()
+        body = page.text.encode(errors="replace")
+        self.send_response(page.status)
+        self.send_header("Content-Type", page.content_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    do_HEAD = do_GET  # noqa: N815
+
+    def _page(self) -> Page:
+        path = self.path.partition("?")[0]
+        if path not in self.server.routes:
+            return Page(f"Not found. Try {', '.join(self.server.routes)}.\n", HTTPStatus.NOT_FOUND)
+        try:
+            return self.server.routes[path]()
+        except Exception:
+            logger.exception("%s failed", path)
+            return Page("Failed. The log says why.\n", HTTPStatus.INTERNAL_SERVER_ERROR)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Probes come every few seconds, and would drown the log."""
