@@ -1,0 +1,341 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Description: Collmbo on Fargate, with the mcp-proxy sidecar and PostgreSQL. See docs/deployment.md.
+
+Parameters:
+  SecretArn:
+    Type: String
+    AllowedPattern: arn:[^:]+:secretsmanager:[^:]+:\d{12}:secret:.+-[A-Za-z0-9]{6}
+    ConstraintDescription: must be the secret's full ARN, with its six-character suffix
+    Description: A JSON secret with the keys SLACK_BOT_TOKEN and SLACK_APP_TOKEN.
+  VpcId:
+    Type: AWS::EC2::VPC::Id
+  SubnetIds:
+    Type: List<AWS::EC2::Subnet::Id>
+    Description: Subnets in at least two zones, with a way out to the internet.
+  AssignPublicIp:
+    Type: String
+    AllowedValues: [ENABLED, DISABLED]
+    Default: ENABLED
+    Description: DISABLED for private subnets behind NAT. No inbound port is open either way.
+  LlmModel:
+    Type: String
+    MinLength: 1
+    Description: LLM_MODEL, any LiteLLM model.
+  LitellmModelType:
+    Type: String
+    Default: ""
+    Description: LITELLM_MODEL_TYPE, the real model behind an alias or ARN.
+  ModelKeyName:
+    Type: String
+    AllowedPattern: "[A-Z0-9_]*"
+    Default: ""
+    Description: The key in the secret that holds the provider's API key, such as OPENAI_API_KEY.
+  BedrockModelId:
+    Type: String
+    Default: ""
+    Description: The foundation model that the task role may invoke, without a region prefix. May hold *.
+  McpConfig:
+    Type: String
+    AllowedValues: [none, secret]
+    Default: none
+    Description: With "secret", more servers come from the key MCP_CONFIG in the secret.
+  McpReadOnlyTools:
+    Type: String
+    Default: ""
+    Description: More server/tool patterns that run without approval.
+  AdminUsers:
+    Type: String
+    Default: ""
+    Description: ADMIN_USERS, as Slack user ids.
+  Database:
+    Type: String
+    AllowedValues: [create, secret]
+    Default: create
+    Description: Create an RDS PostgreSQL, or use your own from the key DATABASE_URL in the secret.
+  DatabaseClientGroup:
+    Type: String
+    AllowedPattern: (sg-[0-9a-f]+)?
+    Default: ""
+    Description: A security group that your own database lets in. The tasks join it.
+  DatabaseClass:
+    Type: String
+    Default: db.t4g.small
+  DatabaseMultiAz:
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "false"
+  Tasks:
+    Type: Number
+    MinValue: 0
+    MaxValue: 4
+    Default: 1
+    Description: A deploy doubles this for a while, and Slack allows an app ten connections.
+  Architecture:
+    Type: String
+    AllowedValues: [X86_64, ARM64]
+    Description: Set by ecs/deploy.
+  RepositoryName:
+    Type: String
+    Description: Set by ecs/deploy.
+  BotImage:
+    Type: String
+    Description: Set by ecs/deploy.
+  SidecarImage:
+    Type: String
+    Description: Set by ecs/deploy.
+
+Conditions:
+  CreatesDatabase: !Equals [!Ref Database, create]
+  BringsDatabase: !Equals [!Ref Database, secret]
+  HasClientGroup: !Not [!Equals [!Ref DatabaseClientGroup, ""]]
+  HasMcpConfig: !Equals [!Ref McpConfig, secret]
+  HasModelKey: !Not [!Equals [!Ref ModelKeyName, ""]]
+  UsesBedrock: !Not [!Equals [!Ref BedrockModelId, ""]]
+
+Resources:
+  Cluster:
+    Type: AWS::ECS::Cluster
+    Properties:
+      ClusterName: !Ref AWS::StackName
+      Tags:
+        - { Key: GuardDutyManaged, Value: "true" }
+
+  Service:
+    Type: AWS::ECS::Service
+    Properties:
+      ServiceName: collmbo
+      Cluster: !Ref Cluster
+      TaskDefinition: !Ref Task
+      DesiredCount: !Ref Tasks
+      LaunchType: FARGATE
+      PlatformVersion: 1.4.0
+      DeploymentConfiguration:
+        MinimumHealthyPercent: 100
+        MaximumPercent: 200
+        DeploymentCircuitBreaker: { Enable: true, Rollback: true }
+      NetworkConfiguration:
+        AwsvpcConfiguration:
+          AssignPublicIp: !Ref AssignPublicIp
+          Subnets: !Ref SubnetIds
+          SecurityGroups:
+            - !Ref TaskSecurityGroup
+            - !If [HasClientGroup, !Ref DatabaseClientGroup, !Ref AWS::NoValue]
+
+  Task:
+    Type: AWS::ECS::TaskDefinition
+    Properties:
+      Family: !Ref AWS::StackName
+      RequiresCompatibilities: [FARGATE]
+      NetworkMode: awsvpc
+      RuntimePlatform: { OperatingSystemFamily: LINUX, CpuArchitecture: !Ref Architecture }
+      Cpu: "1024"
+      # The containers' limits leave 256 MiB of this to GuardDuty's agent.
+      Memory: "3072"
+      ExecutionRoleArn: !GetAtt ExecutionRole.Arn
+      TaskRoleArn: !GetAtt TaskRole.Arn
+      ContainerDefinitions:
+        - Name: bot
+          Image: !Ref BotImage
+          Essential: true
+          Memory: 2048
+          # ECS stops them in the opposite order, so calls in flight keep their sidecar.
+          DependsOn:
+            - { ContainerName: mcp-proxy, Condition: HEALTHY }
+          StopTimeout: 120
+          Environment:
+            - { Name: LLM_MODEL, Value: !Ref LlmModel }
+            - { Name: LITELLM_MODEL_TYPE, Value: !Ref LitellmModelType }
+            - { Name: ADMIN_USERS, Value: !Ref AdminUsers }
+            - Name: MCP_SERVER_URL
+              Value: http://127.0.0.1:8000/servers/fetch/mcp|http://127.0.0.1:8000/servers/aws-docs/mcp
+            # The AWS Documentation tools only read, but don't say so.
+            - { Name: MCP_READ_ONLY_TOOLS, Value: !Sub "aws-docs/* ${McpReadOnlyTools}" }
+            - { Name: HOST, Value: 127.0.0.1 }
+            - { Name: PORT, Value: "8080" }
+            - !If
+              - CreatesDatabase
+              - Name: DATABASE_URL
+                Value: !Sub postgresql://collmbo@${Postgres.Endpoint.Address}:${Postgres.Endpoint.Port}/collmbo?sslmode=require
+              - !Ref AWS::NoValue
+          Secrets:
+            - { Name: SLACK_BOT_TOKEN, ValueFrom: !Sub "${SecretArn}:SLACK_BOT_TOKEN::" }
+            - { Name: SLACK_APP_TOKEN, ValueFrom: !Sub "${SecretArn}:SLACK_APP_TOKEN::" }
+            - !If
+              - CreatesDatabase
+              - { Name: PGPASSWORD, ValueFrom: !Ref PostgresPassword }
+              - !Ref AWS::NoValue
+            - !If
+              - BringsDatabase
+              - { Name: DATABASE_URL, ValueFrom: !Sub "${SecretArn}:DATABASE_URL::" }
+              - !Ref AWS::NoValue
+            - !If
+              - HasModelKey
+              - { Name: !Ref ModelKeyName, ValueFrom: !Sub "${SecretArn}:${ModelKeyName}::" }
+              - !Ref AWS::NoValue
+            - !If
+              - HasMcpConfig
+              - { Name: MCP_CONFIG, ValueFrom: !Sub "${SecretArn}:MCP_CONFIG::" }
+              - !Ref AWS::NoValue
+          # Liveness, not readiness: a new task would not mend Slack or the database.
+          HealthCheck:
+            Command: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/healthz')"]
+            Interval: 15
+            Timeout: 10
+            Retries: 4
+            StartPeriod: 60
+          LinuxParameters:
+            Capabilities: { Drop: [ALL] }
+          LogConfiguration:
+            LogDriver: awslogs
+            Options:
+              awslogs-group: !Ref Logs
+              awslogs-region: !Ref AWS::Region
+              awslogs-stream-prefix: ecs
+              mode: non-blocking
+        - Name: mcp-proxy
+          Image: !Ref SidecarImage
+          Essential: true
+          Memory: 768
+          HealthCheck:
+            Command: [CMD, python, health.py, "http://127.0.0.1:8000/status"]
+            Interval: 15
+            Timeout: 10
+            Retries: 8
+            StartPeriod: 60
+          LinuxParameters:
+            InitProcessEnabled: true
+            Capabilities: { Drop: [ALL] }
+          LogConfiguration:
+            LogDriver: awslogs
+            Options:
+              awslogs-group: !Ref Logs
+              awslogs-region: !Ref AWS::Region
+              awslogs-stream-prefix: ecs
+              mode: non-blocking
+
+  TaskSecurityGroup:
+    Type: AWS::EC2::SecurityGroup
+    Properties:
+      GroupDescription: The tasks. Socket Mode needs no inbound port.
+      VpcId: !Ref VpcId
+
+  Logs:
+    Type: AWS::Logs::LogGroup
+    # A first deploy that fails is rolled back, and only the log says why.
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      RetentionInDays: 30
+
+  # Used by ECS to start the task. No container can use it.
+  ExecutionRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: { Service: ecs-tasks.amazonaws.com }
+            Action: sts:AssumeRole
+      Policies:
+        - PolicyName: start
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [ecr:GetAuthorizationToken]
+                Resource: "*"
+              - Effect: Allow
+                Action: [ecr:BatchCheckLayerAvailability, ecr:BatchGetImage, ecr:GetDownloadUrlForLayer]
+                Resource:
+                  - !Sub arn:${AWS::Partition}:ecr:${AWS::Region}:${AWS::AccountId}:repository/${RepositoryName}
+                  # AWS keeps the agent in another account in each region.
+                  - !Sub arn:${AWS::Partition}:ecr:${AWS::Region}:*:repository/aws-guardduty-agent-fargate
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt Logs.Arn
+              - Effect: Allow
+                Action: [secretsmanager:GetSecretValue]
+                Resource:
+                  - !Ref SecretArn
+                  - !If [CreatesDatabase, !Ref PostgresPassword, !Ref AWS::NoValue]
+
+  # The sidecar and every stdio server can use this role too. Keep it small.
+  TaskRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: { Service: ecs-tasks.amazonaws.com }
+            Action: sts:AssumeRole
+            Condition:
+              StringEquals: { "aws:SourceAccount": !Ref AWS::AccountId }
+      Policies:
+        - PolicyName: run
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [ecs:GetTaskProtection, ecs:UpdateTaskProtection]
+                Resource: !Sub arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task/${Cluster}/*
+              - !If
+                - UsesBedrock
+                - Effect: Allow
+                  Action: [bedrock:InvokeModel, bedrock:InvokeModelWithResponseStream]
+                  # A profile routes to other regions, and works only for a model that is allowed too.
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/${BedrockModelId}
+                    - !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:inference-profile/*
+                    - !Sub arn:${AWS::Partition}:bedrock:${AWS::Region}:${AWS::AccountId}:application-inference-profile/*
+                - !Ref AWS::NoValue
+
+  Postgres:
+    Type: AWS::RDS::DBInstance
+    Condition: CreatesDatabase
+    DeletionPolicy: Snapshot
+    UpdateReplacePolicy: Snapshot
+    Properties:
+      Engine: postgres
+      EngineVersion: "17"
+      DBInstanceClass: !Ref DatabaseClass
+      MultiAZ: !Ref DatabaseMultiAz
+      DBName: collmbo
+      MasterUsername: collmbo
+      MasterUserPassword: !Sub "{{resolve:secretsmanager:${PostgresPassword}}}"
+      StorageType: gp3
+      AllocatedStorage: "20"
+      MaxAllocatedStorage: 200
+      StorageEncrypted: true
+      BackupRetentionPeriod: 7
+      PubliclyAccessible: false
+      DBSubnetGroupName: !Ref PostgresSubnets
+      VPCSecurityGroups: [!Ref PostgresSecurityGroup]
+
+  # Not one that RDS manages: RDS rotates those, and a task reads its secrets only as it starts.
+  PostgresPassword:
+    Type: AWS::SecretsManager::Secret
+    Condition: CreatesDatabase
+    Properties:
+      GenerateSecretString: { PasswordLength: 40, ExcludePunctuation: true }
+
+  PostgresSubnets:
+    Type: AWS::RDS::DBSubnetGroup
+    Condition: CreatesDatabase
+    Properties:
+      DBSubnetGroupDescription: Collmbo
+      SubnetIds: !Ref SubnetIds
+
+  PostgresSecurityGroup:
+    Type: AWS::EC2::SecurityGroup
+    Condition: CreatesDatabase
+    Properties:
+      GroupDescription: The database, open to the tasks alone.
+      VpcId: !Ref VpcId
+      SecurityGroupIngress:
+        - { IpProtocol: tcp, FromPort: 5432, ToPort: 5432, SourceSecurityGroupId: !Ref TaskSecurityGroup }
+
+Outputs:
+  LogGroup:
+    Value: !Ref Logs
