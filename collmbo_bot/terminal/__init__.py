@@ -1,0 +1,1 @@
+"""The same conversation as in Slack, in a terminal."""

@@ -1,0 +1,91 @@
+"""A conversation at the keyboard, or with piped input, one message a line."""
+
+import sys
+from contextlib import suppress
+from queue import Empty
+from typing import TextIO
+
+from rich.console import Console
+
+from collmbo_bot.core.approvals import Approval, Decision
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.events import Decided, NeedsApproval, NeedsInput
+from collmbo_bot.core.surface import Desk
+from collmbo_bot.core.turns import Admission
+from collmbo_bot.terminal.keyboard import Keyboard
+from collmbo_bot.terminal.leg import Leg
+from collmbo_bot.terminal.prompts import Prompts
+from collmbo_bot.terminal.screen import Screen
+from collmbo_bot.terminal.surface import YOU, LegAbandoned, LegOver, TerminalSurface, Update
+
+_GOODBYES = ("exit", "quit", "/exit", "/quit")
+
+
+class TerminalChat:
+    def __init__(self, console: Console, stdin: TextIO | None = None) -> None:
+        self.surface = TerminalSurface()
+        self._screen = Screen(console)
+        self._keyboard = Keyboard(self._screen, stdin or sys.stdin)
+        self._prompts = Prompts(self._screen, self._keyboard)
+
+    def run(self, desk: Desk, greeting: str = "") -> None:
+        """Returns at the end of input or Ctrl-C, which at a card or a question only says no."""
+        self._screen.write(greeting)
+        try:
+            with suppress(EOFError, KeyboardInterrupt):
+                while (text := self._keyboard.read("> ").strip()).lower() not in _GOODBYES:
+                    if text:
+                        self._turn(desk, text)
+        finally:
+            self._screen.settle()
+
+    def _turn(self, desk: Desk, text: str) -> None:
+        try:
+            if desk.submit(self.surface.hear(text)) is not Admission.ACCEPTED:
+                self._screen.line("Too much work is waiting. Try again in a moment.", "yellow")
+                return
+            while (approval := self._leg(desk)) and self._decide(desk, approval):
+                pass
+        except StoreError as error:
+            self._screen.line(str(error), "red")
+        self._screen.line("")
+
+    def _leg(self, desk: Desk) -> Approval | None:
+        """Show one leg, and give the card that it ended with."""
+        leg, card, withdrawn = Leg(self._screen), None, False
+        while True:
+            match update := self._next_update(leg):
+                # That was the last leg of an earlier turn. This message's own is yet to come.
+                case LegOver() if withdrawn:
+                    withdrawn = False
+                case LegOver():
+                    break
+                case Decided(Approval(decision=Decision.WITHDRAWN)):
+                    withdrawn = True
+                case LegAbandoned():
+                    self._screen.line("The turn was interrupted, and starts again.", "dim")
+                    leg, card, withdrawn = Leg(self._screen), None, False
+                case NeedsApproval(approval):
+                    card = approval
+                case NeedsInput(call, question_id, question):
+                    if not desk.answer(question_id, YOU.id, self._prompts.ask(call, question)):
+                        self._screen.line("The question had lapsed, so the answer was not sent.", "yellow")
+                case _:
+                    leg.show(update)
+        if leg.text.strip():
+            self.surface.said(leg.text)
+        return card
+
+    def _next_update(self, leg: Leg) -> Update:
+        while True:
+            self._screen.animate(leg.steps)
+            with suppress(Empty):
+                return self.surface.updates.get(timeout=0.1)
+
+    def _decide(self, desk: Desk, approval: Approval) -> bool:
+        """Whether the turn goes on."""
+        _, standing = desk.vote(approval.id, YOU, approve=self._prompts.approve(approval))
+        if standing is not None and standing.decision is not Decision.PENDING:
+            return True
+        self._screen.line("Others must approve this." if standing else "The card is gone.", "yellow")
+        return False

@@ -1,0 +1,61 @@
+"""Shows the events of one leg of a turn."""
+
+from collections.abc import Iterable
+
+from collmbo_bot.core.events import CallFinished, CallStarted, Decided, Event, Notice, Progress
+from collmbo_bot.core.messages import Retracted, Text
+from collmbo_bot.core.tools import Outcome
+from collmbo_bot.core.turns import Call
+from collmbo_bot.terminal.prompts import title
+from collmbo_bot.terminal.screen import Screen, one_line
+
+
+class Leg:
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        self._running: dict[str, str] = {}
+        self._text: list[str] = []
+
+    @property
+    def text(self) -> str:
+        return "".join(self._text)
+
+    @property
+    def steps(self) -> Iterable[str]:
+        return self._running.values()
+
+    def show(self, event: Event) -> None:
+        match event:
+            case Text(delta):
+                self._text.append(delta)
+                self._screen.write(delta)
+            case Retracted(length):
+                self._text = [self.text[: max(len(self.text) - length, 0)]]
+                self._screen.retract(length)
+            case CallStarted(call):
+                self._running[call.id] = title(call)
+            case Progress(call, elapsed, message, fraction) if call.id in self._running:
+                done = "" if fraction is None else f" {fraction:.0%}"
+                self._running[call.id] = f"{title(call)} {elapsed:.0f}s{done} {one_line(message)}"
+            case CallFinished(call):
+                self._running.pop(call.id, None)
+                self._show_result(call)
+            case Decided(approval):
+                self._screen.line(f"{approval.decision.capitalize()}.", "dim")
+            case Notice(text):
+                self._screen.line(text, "yellow")
+
+    def _show_result(self, call: Call) -> None:
+        if (result := call.result) is None:
+            return
+        match result.outcome:
+            case Outcome.OK:
+                self._screen.line(f"✓ {title(call)}", "dim")
+            case Outcome.UNKNOWN:
+                self._screen.line(f"? {title(call)}: no answer came, so it may have run", "yellow")
+            case Outcome.REFUSED:
+                self._screen.line(f"✗ {title(call)}: not run", "dim")
+            case _:
+                self._screen.line(f"✗ {title(call)}: {one_line(result.text)}", "dim")
+        for media in result.media:
+            self._screen.line(f"  {one_line(media.name or media.mime_type)} can't be shown here", "dim")

@@ -1,0 +1,123 @@
+"""Puts an approval card, or a server's question, to the person."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import TypeVar
+from urllib.parse import urlsplit
+
+from collmbo_bot.core.approvals import Approval
+from collmbo_bot.core.forms import read_field, write_field
+from collmbo_bot.core.questions import Answer, Field, Question, Value
+from collmbo_bot.core.turns import Call
+from collmbo_bot.core.visible import exact_json, visible
+from collmbo_bot.terminal.keyboard import Keyboard
+from collmbo_bot.terminal.screen import Screen, one_line
+
+T = TypeVar("T")
+
+_APPROVE = dict.fromkeys(("y", "yes", "approve", "はい", "承認"), True)
+_DENY = dict.fromkeys(("n", "no", "deny", "いいえ", "拒否"), False)
+_ACTIONS = {
+    **dict.fromkeys(("y", "yes", "accept", "はい"), Answer("accept")),
+    **dict.fromkeys(("n", "no", "decline", "いいえ"), Answer("decline")),
+    **dict.fromkeys(("c", "cancel", "キャンセル"), Answer("cancel")),
+}
+
+
+def title(call: Call) -> str:
+    tool = one_line(call.tool)
+    return f"{one_line(call.server.name)} · {tool}" if call.server else tool
+
+
+class Prompts:
+    """Only a clear yes is a yes. Ctrl-C and the end of input are a no."""
+
+    def __init__(self, screen: Screen, keyboard: Keyboard) -> None:
+        self._screen, self._keyboard = screen, keyboard
+
+    def approve(self, approval: Approval) -> bool:
+        self._keyboard.forget_typed_ahead()
+        self._screen.heading("Approval needed")
+        for call in approval.calls:
+            self._screen.line(title(call), "bold")
+            self._screen.line(exact_json(call.arguments))
+        for reason in approval.reasons:
+            self._screen.line(reason, "yellow")
+        try:
+            return self._pick("Approve (y) or Deny (n)? ", _APPROVE | _DENY, unclear=False)
+        except (EOFError, KeyboardInterrupt):
+            return False
+
+    def ask(self, call: Call, question: Question) -> Answer:
+        self._keyboard.forget_typed_ahead()
+        self._screen.heading(f"{title(call)} asks")
+        self._screen.line(question.message)
+        if question.url:
+            self._screen.line(f"Open this page on {_domain(question.url)}, if you trust it:", "bold")
+            self._screen.line(visible(question.url))
+        try:
+            answer = self._pick("Accept (y), Decline (n) or Cancel (c)? ", _ACTIONS, Answer("cancel"))
+            if answer.action != "accept":
+                return answer
+            values = {field.name: self._fill(field) for field in question.fields}
+        except (EOFError, KeyboardInterrupt):
+            return Answer("cancel")
+        return Answer("accept", {name: value for name, value in values.items() if value is not None})
+
+    def _pick(self, prompt: str, options: Mapping[str, T], unclear: T) -> T:
+        while True:
+            line = self._keyboard.read(prompt)
+            if (word := unicodedata.normalize("NFKC", line).strip().casefold()) in options:
+                return options[word]
+            if self._keyboard.piped:
+                # A script can't be asked again: a later "y" was meant for something else.
+                self._keyboard.put_back(line)
+                return unclear
+
+    def _fill(self, field: Field) -> Value | None:
+        if field.description:
+            self._screen.line(field.description, "dim")
+        for number, choice in enumerate(field.choices, start=1):
+            self._screen.line(f"  #{number} {one_line(choice.label)}")
+        while True:
+            line = self._keyboard.read(_field_prompt(field))
+            if not line.strip() and field.default is not None:
+                return field.default
+            try:
+                return read_field(field, _picked(field, line) if field.choices else line)
+            except ValueError as error:
+                self._screen.line(str(error), "red")
+                if self._keyboard.piped:
+                    # The next line was meant for the next field.
+                    raise EOFError from None
+
+
+def _field_prompt(field: Field) -> str:
+    kinds = {
+        "boolean": "yes or no",
+        "choice": "such as #1",
+        "choices": "such as #1, #2",
+        "text": field.format,
+    }
+    hints = [kinds.get(field.kind, field.kind), None if field.required else "optional"]
+    hint = f" ({', '.join(filter(None, hints))})" if any(hints) else ""
+    default = "" if field.default is None else f" [{visible(write_field(field.default))}]"
+    return f"{one_line(field.label)}{hint}{default}: "
+
+
+def _picked(field: Field, line: str) -> list[str]:
+    """Choices by name or by number. A bare number is a name wherever some choices are numbers."""
+    names = {name for choice in field.choices for name in (choice.value, choice.label)}
+    marks = ("#",) if any(name.isdecimal() for name in names) else ("#", "")
+    numbered = {f"{mark}{n}": choice.value for n, choice in enumerate(field.choices, 1) for mark in marks}
+    items = re.split(r"[,、，]", line) if field.kind == "choices" and line not in names else [line]
+    return [numbered.get(unicodedata.normalize("NFKC", item).strip(), item) for item in items]
+
+
+def _domain(url: str) -> str:
+    try:
+        # Browsers read a backslash as a slash. Punycode gives away letters that only look Latin.
+        return (urlsplit(url.replace("\\", "/")).hostname or "").encode("idna").decode()
+    except ValueError:
+        return "an address that is not valid"

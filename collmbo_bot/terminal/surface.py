@@ -1,0 +1,75 @@
+"""The engine's side of the terminal. Worker threads only queue events; the main thread draws them."""
+
+import time
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from queue import SimpleQueue
+
+from collmbo_bot.core.events import Event
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.turns import Person, Post, Request, Scene, Turn
+
+# Whoever has the terminal has the settings and the keys too.
+YOU = Person("you", "User", admin=True)
+
+
+@dataclass(frozen=True)
+class LegOver:
+    pass
+
+
+@dataclass(frozen=True)
+class LegAbandoned:
+    pass
+
+
+Update = Event | LegOver | LegAbandoned
+
+
+class TerminalSurface:
+    def __init__(self) -> None:
+        # No other process may claim these turns: it could not draw on this terminal.
+        self.name = f"terminal-{uuid.uuid4().hex[:12]}"
+        self.updates: SimpleQueue[Update] = SimpleQueue()
+        self._posts: list[Post] = []
+
+    def hear(self, text: str) -> Request:
+        """Add the person's message to the conversation."""
+        post = self._post(YOU.name, text, mine=False)
+        return Request(post.key, self.name, self.name, YOU.id, post.at)
+
+    def said(self, text: str) -> None:
+        self._post("Collmbo", text, mine=True)
+
+    def read(self, turn: Turn) -> Scene:
+        return Scene(tuple(self._posts), YOU, notes="You are talking in a terminal, which shows Markdown.")
+
+    def reply(self, turn: Turn, remember: Callable[[Json], None]) -> "TerminalReply":
+        return TerminalReply(self.updates.put)
+
+    def _post(self, author: str, text: str, *, mine: bool) -> Post:
+        post = Post(str(len(self._posts)), time.time(), author, text, mine)
+        self._posts.append(post)
+        return post
+
+
+class TerminalReply:
+    def __init__(self, put: Callable[[Update], None]) -> None:
+        self._put = put
+        self._open = True
+
+    def show(self, event: Event) -> None:
+        if self._open:
+            self._put(event)
+
+    def finish(self) -> None:
+        self._close(LegOver())
+
+    def abandon(self) -> None:
+        self._close(LegAbandoned())
+
+    def _close(self, how: Update) -> None:
+        if self._open:
+            self._open = False
+            self._put(how)
