@@ -1,7 +1,8 @@
 """Calls that wait for a person's yes, and who may give it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Self
 
 from collmbo_bot.core.turns import Call, Person
 
@@ -28,6 +29,15 @@ class Decision(StrEnum):
     WITHDRAWN = "withdrawn"
 
 
+class Vote(StrEnum):
+    """What became of a click."""
+
+    COUNTED = "counted"
+    NOT_ENTITLED = "not entitled"
+    # Already decided, expired or gone, or this person has voted.
+    TOO_LATE = "too late"
+
+
 @dataclass(frozen=True)
 class Approval:
     """One card: the calls of a round that may not run unasked."""
@@ -43,11 +53,19 @@ class Approval:
     approvers: tuple[Person, ...] = ()
     denier: Person | None = None
 
-
-class Vote(StrEnum):
-    """What became of a click."""
-
-    COUNTED = "counted"
-    NOT_ENTITLED = "not entitled"
-    # Already decided, expired or gone, or this person has voted.
-    TOO_LATE = "too late"
+    def voted(self, person: Person, *, approve: bool, requester: str | None, now: float) -> tuple[Vote, Self]:
+        """Whoever may approve may also deny, and so may the person who asked."""
+        if self.decision is not Decision.PENDING or now >= self.expires_at:
+            return Vote.TOO_LATE, self
+        entitled = any(quorum.admits(person) for quorum in self.quorums)
+        if not approve and (entitled or person.id == requester):
+            return Vote.COUNTED, replace(self, decision=Decision.DENIED, denier=person)
+        if not entitled:
+            return Vote.NOT_ENTITLED, self
+        if any(approver.id == person.id for approver in self.approvers):
+            return Vote.TOO_LATE, self
+        approvers = (*self.approvers, person)
+        met = all(sum(map(quorum.admits, approvers)) >= quorum.count for quorum in self.quorums)
+        return Vote.COUNTED, replace(
+            self, approvers=approvers, decision=Decision.APPROVED if met else self.decision
+        )

@@ -48,12 +48,17 @@ class Turn:
     request: Request
     # Counts claims. A write to the store under an older one is refused.
     lease: int = 1
-    # The last claim ended in a crash or a hand-over, so part of this leg may be on show already.
-    interrupted: bool = False
+    # Counts the claims within this leg.
+    attempt: int = 1
     # How many rounds the earlier legs showed.
     shown: int = 0
     # What the surface last saved with `remember`.
     memo: Json = field(default_factory=dict)
+
+    @property
+    def interrupted(self) -> bool:
+        """The last claim ended in a crash or a hand-over, so part of this leg may be on show already."""
+        return self.attempt > 1
 
 
 @dataclass(frozen=True)
@@ -105,3 +110,16 @@ class Round:
     number: int
     message: AssistantMessage
     calls: tuple[Call, ...] = ()
+    cut_short: bool = False
+
+
+@dataclass(frozen=True)
+class PastTurn:
+    """Another turn of the conversation, and what it has done so far."""
+
+    id: str
+    key: str
+    at: float
+    requester: str | None
+    parked: bool
+    rounds: tuple[Round, ...]

@@ -6,7 +6,7 @@ import regex
 
 from collmbo_bot.core.tools import Json
 
-# Controls, direction marks, zero-width and blank-looking characters, and spaces other than the two usual ones.
+# Controls, direction marks, zero-width and blank-looking characters, and unusual spaces.
 _INVISIBLE = regex.compile(r"(?V1)[[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]--[\n \u3000]]")
 
 

@@ -1,0 +1,110 @@
+"""Fits a conversation into the model's window."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from collmbo_bot.core.messages import Message, ToolMessage, UserMessage
+from collmbo_bot.core.tokens import estimate_tokens
+from collmbo_bot.core.tools import Catalogue, Outcome
+from collmbo_bot.core.turns import Call
+from collmbo_bot.engine.history import Entry
+from collmbo_bot.engine.paging import excerpt
+
+_MEDIA_TOKENS = 1_600
+_MESSAGE_TOKENS = 8
+_OLD_RESULT = 1_000
+_WHOLE = 2**31
+_LEFT_OUT = UserMessage("[Earlier messages are left out: the conversation is too long.]")
+_LABELS = {
+    Outcome.OK: "",
+    Outcome.FAILED: "Error: ",
+    Outcome.UNSENT: "The call was not sent, so it had no effect. ",
+    Outcome.UNKNOWN: "No answer came. ",
+    Outcome.REFUSED: "Refused, and not sent. ",
+}
+_MAY_HAVE_RUN = "The outcome is unknown: it may have run. Say so, and do not repeat it unless asked to. "
+
+
+@dataclass(frozen=True)
+class Fitted:
+    messages: list[Message]
+    tokens: int
+    # Some result was shortened, so the model needs the tool that reads on.
+    cut: bool = False
+
+
+def fit(entries: Sequence[Entry], question: int, budget: int, catalogue: Catalogue | None) -> Fitted:
+    """Shorten old results, then drop old entries, and only then cut into this turn's own.
+
+    `entries[question]` is the message being answered, and those after it are this turn's rounds.
+    """
+    parts = [_render(entry, _WHOLE, catalogue) for entry in entries]
+    over = sum(part.tokens for part in parts) - budget
+
+    def shorten(index: int, length: int) -> int:
+        before, parts[index] = parts[index], _render(entries[index], length, catalogue)
+        return before.tokens - parts[index].tokens
+
+    for index in range(question):
+        if over > 0 and not isinstance(entries[index], UserMessage):
+            over -= shorten(index, _OLD_RESULT)
+    # A thread's first message says what it is about, so it goes last.
+    dropped = []
+    for index in [*range(1, question), 0][:question]:
+        if over > 0:
+            over -= parts[index].tokens
+            parts[index] = Fitted([], 0)
+            dropped.append(index)
+    if dropped:
+        parts[min(dropped)] = _render(_LEFT_OUT, _WHOLE, None)
+        over += parts[min(dropped)].tokens
+    for index in range(question + 1, len(entries) - 1):
+        if over > 0:
+            over -= shorten(index, _OLD_RESULT)
+    length = budget * 3
+    while over > 0 and (length := length * 2 // 3) >= _OLD_RESULT // 4:
+        over -= shorten(question, length) + shorten(len(entries) - 1, length)
+    messages = [message for part in parts for message in part.messages]
+    return Fitted(messages, budget + over, any(part.cut for part in parts))
+
+
+def _render(entry: Entry, length: int, catalogue: Catalogue | None) -> Fitted:
+    if isinstance(entry, UserMessage):
+        if len(entry.text) > length:
+            entry = UserMessage(
+                f"{entry.text[:length]}\n[The rest of this message is too long to show. Say so.]"
+            )
+        return Fitted([entry], estimate_tokens(entry.text) + _MESSAGE_TOKENS)
+    pairs = list(zip(entry.message.requests, entry.calls, strict=True))
+    requests = tuple(
+        replace(request, name=offered_name(call, catalogue) or request.name) for request, call in pairs
+    )
+    results = [_result(request.id, call, length) for request, call in pairs]
+    texts = [entry.message.text, *(r.arguments for r in requests), *(r.text for r in results)]
+    if entry.message.provider_state:
+        texts.append(str(entry.message.provider_state))
+    return Fitted(
+        [replace(entry.message, requests=requests), *results],
+        sum(estimate_tokens(text) + _MESSAGE_TOKENS for text in texts)
+        + sum(len(result.media) for result in results) * _MEDIA_TOKENS,
+        cut=any(call.result and len(call.result.text) > length for call in entry.calls),
+    )
+
+
+def offered_name(call: Call, catalogue: Catalogue | None) -> str | None:
+    """What the model calls this call's tool today. The index in the name may have changed since."""
+    if call.server is None:
+        return None
+    tool = catalogue.locate(call.server.identity, call.tool) if catalogue else None
+    # Its old name might now belong to another server's tool.
+    return tool.spec.name if tool else "removed_tool"
+
+
+def _result(request_id: str, call: Call, length: int) -> ToolMessage:
+    if call.result is None:
+        waiting = "It was sent and may have run." if call.sent else "It is running, or waits for approval."
+        return ToolMessage(request_id, f"No result yet. {waiting}")
+    outcome = call.result.outcome
+    label = _MAY_HAVE_RUN if outcome is Outcome.UNKNOWN and not call.read_only else _LABELS[outcome]
+    media = call.result.media if length > _OLD_RESULT else ()
+    return ToolMessage(request_id, label + excerpt(call.id, call.result.text, length), media)

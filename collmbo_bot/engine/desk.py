@@ -1,0 +1,37 @@
+"""Where surfaces hand in messages and decisions."""
+
+from collmbo_bot.core.approvals import Approval, Vote
+from collmbo_bot.core.questions import Answer
+from collmbo_bot.core.surface import OpenQuestion
+from collmbo_bot.core.turns import Admission, Person, Request
+from collmbo_bot.engine.runner import Runner
+from collmbo_bot.store.approvals import Approvals
+from collmbo_bot.store.database import Database
+from collmbo_bot.store.questions import Questions
+
+
+class FrontDesk:
+    def __init__(self, database: Database, runner: Runner) -> None:
+        self._runner = runner
+        self._approvals = Approvals(database)
+        self._questions = Questions(database)
+
+    def submit(self, request: Request) -> Admission:
+        return self._runner.submit(request)
+
+    def knows(self, conversation: str) -> bool:
+        return self._runner.queue.knows(conversation)
+
+    def approval(self, approval_id: str) -> Approval | None:
+        return self._approvals.get(approval_id)
+
+    def vote(self, approval_id: str, person: Person, *, approve: bool) -> tuple[Vote, Approval | None]:
+        outcome = self._approvals.vote(approval_id, person, approve=approve)
+        self._runner.wake()
+        return outcome
+
+    def question(self, question_id: str) -> OpenQuestion | None:
+        return self._questions.get(question_id)
+
+    def answer(self, question_id: str, person: str, answer: Answer) -> bool:
+        return self._questions.answer(question_id, person, answer)

@@ -1,0 +1,55 @@
+"""Who goes next, and who is told that the bot is busy."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+
+class Source(Protocol):
+    @property
+    def requester(self) -> str | None: ...
+
+    @property
+    def channel(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """So many turns in all, and so many of them from any one person or channel."""
+
+    total: int
+    share: int
+
+
+AT_ONCE = Capacity(total=200, share=60)
+BACKLOG = Capacity(total=500, share=100)
+
+
+class Load:
+    """A count of turns, by person and by channel."""
+
+    def __init__(self, capacity: Capacity, turns: Iterable[Source] = ()) -> None:
+        self._capacity = capacity
+        self._counts: Counter[tuple[str, str | None]] = Counter()
+        self.total = 0
+        for turn in turns:
+            self.add(turn)
+
+    def add(self, turn: Source, count: int = 1) -> None:
+        self.total += count
+        for key in _keys(turn):
+            self._counts[key] += count
+            if not self._counts[key]:
+                del self._counts[key]
+
+    def share_of(self, turn: Source) -> int:
+        return max(self._counts[key] for key in _keys(turn))
+
+    def has_room_for(self, turn: Source) -> bool:
+        return self.total < self._capacity.total and self.share_of(turn) < self._capacity.share
+
+
+def _keys(turn: Source) -> Iterator[tuple[str, str | None]]:
+    yield "person", turn.requester
+    yield "channel", turn.channel

@@ -1,0 +1,54 @@
+"""Weaves people's messages, as they stand now, together with the rounds that are stored."""
+
+import html
+import math
+import re
+from collections.abc import Sequence
+
+from collmbo_bot.core.messages import AssistantMessage, UserMessage
+from collmbo_bot.core.tools import Outcome
+from collmbo_bot.core.turns import Call, PastTurn, Post, Request, Round, Scene
+
+# The unit that is kept or dropped whole, so that no call loses its result.
+Entry = UserMessage | Round
+
+
+def weave(scene: Scene, past: Sequence[PastTurn], request: Request) -> list[Entry]:
+    """Oldest first, but the request's own message last, whatever has been answered since."""
+    answered = {turn.key for turn in past if turn.rounds}
+    # From here on, the store has the bot's words with their formatting and their calls.
+    stored_since = min([request.at, *(turn.at for turn in past)])
+    timed: list[tuple[float, int, Entry]] = []
+    for post in scene.posts:
+        if post.mine and post.at < stored_since:
+            timed.append((post.at, 0, Round(0, AssistantMessage(post.text))))
+        elif not post.mine and post.key != request.key and (post.at <= request.at or post.key in answered):
+            timed.append((post.at, 0, _said(post)))
+    timed += [(turn.at, 1, done) for turn in past for done in turn.rounds]
+    timed += [(math.inf, 0, _said(post)) for post in scene.posts if post.key == request.key]
+    return [entry for *_, entry in sorted(timed, key=lambda item: item[:2])]
+
+
+def calls_in(entries: Sequence[Entry]) -> list[Call]:
+    return [call for entry in entries if isinstance(entry, Round) for call in entry.calls]
+
+
+def in_doubt(call: Call, earlier: Sequence[Call]) -> bool:
+    """Whether the last call of the same tool that was sent has no known outcome."""
+    for other in reversed(earlier):
+        outcome = other.result.outcome if other.result else Outcome.UNKNOWN
+        if (
+            other.sent
+            and (other.server, other.tool) == (call.server, call.tool)
+            and outcome is not Outcome.UNSENT
+        ):
+            return outcome is Outcome.UNKNOWN
+    return False
+
+
+def _said(post: Post) -> UserMessage:
+    if not post.author:
+        return UserMessage(post.text)
+    # Providers join neighbouring messages, so a text must not be able to pass for somebody else's.
+    text = re.sub(r"<(?=\s*/?\s*message\b)", "‹", post.text, flags=re.IGNORECASE)
+    return UserMessage(f'<message from="{html.escape(post.author)}">\n{text}\n</message>')

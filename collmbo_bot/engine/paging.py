@@ -1,0 +1,76 @@
+"""Results too large for the model: it gets their start, and a tool that reads and searches the rest."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+
+from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.store.database import Database
+from collmbo_bot.store.journal import result_text
+
+RESULT_CHARACTERS = 40_000
+READER = "read_result"
+_PAGE = 20_000
+_MATCHES = 30
+_AROUND = 200
+
+_SPEC = ToolSpec(
+    READER,
+    "Read more of a tool result that was cut: a page from `offset`, or the places where `search` occurs.",
+    {
+        "type": "object",
+        "properties": {
+            "id": {"type": "string", "description": "From the note where the result was cut."},
+            "offset": {"type": "integer", "minimum": 0, "description": "The character to start from."},
+            "search": {"type": "string", "description": "Plain text to find, in any letter case."},
+        },
+        "required": ["id"],
+    },
+)
+
+
+def excerpt(call_id: str, text: str, length: int) -> str:
+    if len(text) <= length:
+        return text
+    note = f'[Cut here. {READER} with id "{call_id}" reads on from offset {length}, or searches.]'
+    return f"{text[:length]}\n{note}"
+
+
+def kept(call_id: str, result: Result) -> tuple[Result, str | None]:
+    """The result as the model first sees it, and its whole text if that is longer."""
+    if len(result.text) <= RESULT_CHARACTERS:
+        return result, None
+    text = f"{excerpt(call_id, result.text, RESULT_CHARACTERS)} [{len(result.text)} characters in all.]"
+    return replace(result, text=text, loads=(*result.loads, READER)), result.text
+
+
+def reader(database: Callable[[], Database]) -> LocalTool:
+    def run(arguments: Json, _: Caller) -> Result:
+        text = result_text(database(), arguments["id"]) if arguments["id"].isalnum() else None
+        if text is None:
+            return Result(Outcome.FAILED, "No stored result has that id.")
+        offset = int(arguments.get("offset", 0))
+        search = arguments.get("search")
+        return Result(Outcome.OK, _places(text, search, offset) if search else _page(text, offset))
+
+    return LocalTool(Tool(BUILT_IN, READER, _SPEC, read_only=True), run)
+
+
+def _page(text: str, offset: int) -> str:
+    if offset >= len(text):
+        return f"The result has only {len(text)} characters."
+    end = min(offset + _PAGE, len(text))
+    more = f"Go on from offset {end}." if end < len(text) else "This is the end."
+    return f"[Characters {offset} to {end} of {len(text)}. {more}]\n{text[offset:end]}"
+
+
+def _places(text: str, search: str, offset: int) -> str:
+    found = list(islice(re.compile(re.escape(search), re.IGNORECASE).finditer(text, offset), _MATCHES + 1))
+    places = [
+        f"[At offset {match.start()}] {text[max(0, match.start() - _AROUND) : match.end() + _AROUND]}"
+        for match in found[:_MATCHES]
+    ]
+    if len(found) > _MATCHES:
+        places.append(f"[There are more. Search again from offset {found[-1].start()}.]")
+    return "\n\n".join(places) or "That text does not occur."

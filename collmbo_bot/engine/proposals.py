@@ -1,0 +1,92 @@
+"""Turns what the model wrote into calls. One that cannot run is born with its error as its result."""
+
+import json
+import logging
+import math
+from dataclasses import replace
+from functools import lru_cache
+from itertools import islice
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+from jsonschema.protocols import Validator
+from jsonschema.validators import validator_for
+from referencing import Registry
+
+from collmbo_bot.core.messages import ToolRequest
+from collmbo_bot.core.tools import Catalogue, Json, Outcome, Result, ToolSpec
+from collmbo_bot.core.turns import Call
+from collmbo_bot.store.tables import new_id
+
+logger = logging.getLogger(__name__)
+
+CALLS_PER_ROUND = 64
+_PROBLEMS_SHOWN = 5
+_PROBLEM_LENGTH = 400
+
+
+def propose(requests: tuple[ToolRequest, ...], catalogue: Catalogue | None) -> tuple[Call, ...]:
+    return tuple(_call(request, position, catalogue) for position, request in enumerate(requests))
+
+
+def _call(request: ToolRequest, position: int, catalogue: Catalogue | None) -> Call:
+    tool = catalogue.find(request.name) if catalogue else None
+    if tool is None:
+        call = Call(new_id(), None, request.name[:128], {})
+        return _failed(call, f"There is no tool named {call.tool!r}.")
+    call = Call(new_id(), tool.server, tool.name, {}, tool.read_only)
+    if position >= CALLS_PER_ROUND:
+        return _failed(call, f"One round takes at most {CALLS_PER_ROUND} calls. Make this one in the next.")
+    try:
+        call = replace(call, arguments=parse_arguments(request.arguments))
+    except ValueError as error:
+        return _failed(call, f"The arguments are not a JSON object: {error}.")
+    if problems := _misfits(tool.spec, call.arguments):
+        return _failed(call, "The arguments do not fit the tool's schema:\n" + "\n".join(problems))
+    return call
+
+
+def parse_arguments(text: str) -> Json:
+    """Strict JSON only: what is shown for approval must be what any server will read."""
+    try:
+        value = json.loads(text.strip() or "{}", parse_float=_finite, parse_constant=_finite)
+        json.dumps(value, ensure_ascii=False).encode()
+    except RecursionError:
+        raise ValueError("they are nested too deeply") from None
+    except UnicodeError:
+        raise ValueError("they hold half of a surrogate pair") from None
+    if value is not None and not isinstance(value, dict):
+        raise ValueError("they must be in braces")
+    return value or {}
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:20]} is not a finite number")
+    return number
+
+
+def _failed(call: Call, why: str) -> Call:
+    return replace(call, result=Result(Outcome.FAILED, f"Not sent. {why}"))
+
+
+def _misfits(spec: ToolSpec, arguments: Json) -> list[str]:
+    try:
+        errors = [best_match([e]) for e in islice(_validator(spec).iter_errors(arguments), _PROBLEMS_SHOWN)]
+    except Exception:
+        # A broken schema can raise nearly anything. Its server still checks what it is sent.
+        logger.warning("The schema of %s cannot be used to check arguments.", spec.name, exc_info=True)
+        return []
+    return [f"- {error.json_path}: {_middle_cut(error.message)}" for error in errors]
+
+
+def _middle_cut(message: str) -> str:
+    # The message quotes the value first, however long, and gives the reason last.
+    half = _PROBLEM_LENGTH // 2
+    return message if len(message) <= _PROBLEM_LENGTH else f"{message[:half]}…{message[-half:]}"
+
+
+@lru_cache(maxsize=1024)
+def _validator(spec: ToolSpec) -> Validator:
+    # An empty registry, because the default one would fetch any URL that a `$ref` names.
+    return validator_for(spec.schema, default=Draft202012Validator)(spec.schema, registry=Registry())

@@ -1,0 +1,188 @@
+"""Claims turns, gives each a thread, keeps their leases, and hands them over at shutdown."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.logs import current_turn
+from collmbo_bot.core.surface import LeaseLost, Reply, Surface
+from collmbo_bot.core.turns import Admission, Request, Turn
+from collmbo_bot.engine.fairness import AT_ONCE, BACKLOG, Capacity, Load, Source
+from collmbo_bot.store.database import Database
+from collmbo_bot.store.lease import Lease
+from collmbo_bot.store.turns import LEASE_SECONDS, TurnQueue
+
+logger = logging.getLogger(__name__)
+
+Play = Callable[[Lease, Reply, Callable[[], bool]], None]
+
+# Each streamed chunk costs CPU in LiteLLM. With more turns than this, whole answers come sooner.
+_STREAMING_TURNS = 4
+
+
+@dataclass(frozen=True)
+class Limits:
+    at_once: Capacity = AT_ONCE
+    backlog: Capacity = BACKLOG
+    lease_seconds: float = LEASE_SECONDS
+    poll_seconds: float = 0.5
+
+
+@dataclass(frozen=True)
+class _Work:
+    lease: Lease
+    reply: Reply
+
+    def drop(self) -> None:
+        self.lease.lost.set()
+        self.reply.abandon()
+
+
+class Runner:
+    """It stores messages from the start, and works on them once `start` has given it the means."""
+
+    def __init__(self, database: Database, surface: Surface, limits: Limits | None = None) -> None:
+        self._database = database
+        self._surface = surface
+        self._limits = limits or Limits()
+        self.queue = TurnQueue(database, surface.name, self._limits.lease_seconds)
+        self._changed = threading.Condition()
+        self._working: dict[str, _Work] = {}
+        self.running = Load(self._limits.at_once)
+        self.waiting = Load(self._limits.backlog)
+        self._play: Play | None = None
+        self._wake = threading.Event()
+        self.started = threading.Event()
+        self._stopped = threading.Event()
+
+    @property
+    def at_work(self) -> bool:
+        return self._play is not None
+
+    def start(self, play: Play) -> None:
+        self._play = play
+        for job in (self._claim_due_turns, self._keep_leases):
+            threading.Thread(target=job, name=job.__name__, daemon=True).start()
+        self.started.set()
+
+    def submit(self, request: Request) -> Admission:
+        if not self.waiting.has_room_for(request):
+            return Admission.BUSY if self.queue.add_refused(request) else Admission.DUPLICATE
+        added: Turn | bool = False
+        play = self._reserve(request)
+        try:
+            added = self.queue.add(request, claim=play is not None)
+        finally:
+            if play:
+                self._begin(play, request, added if isinstance(added, Turn) else None)
+        if added is True:
+            with self._changed:
+                self.waiting.add(request)
+            self.wake()
+        return Admission.ACCEPTED if added else Admission.DUPLICATE
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def stop_claiming(self) -> None:
+        self._play = None
+
+    def stop(self, finish_seconds: float = 0, write_seconds: float = 0) -> None:
+        """Let turns finish for a while, then hand them over: one with a write in flight only at the last."""
+        self.stop_claiming()
+        started = time.monotonic()
+        with self._changed:
+            self._changed.wait_for(lambda: not self.running.total, finish_seconds)
+        while left := self._snapshot():
+            overdue = time.monotonic() - started >= write_seconds
+            for work in left:
+                with suppress(LeaseLost, StoreError):
+                    if work.lease.hand_over(even_mid_write=overdue):
+                        work.drop()
+            if overdue:
+                break
+            self._stopped.wait(0.1)
+        for work in self._snapshot():
+            work.drop()
+        self._stopped.set()
+        self.wake()
+
+    def _snapshot(self) -> list[_Work]:
+        with self._changed:
+            return [work for work in self._working.values() if not work.lease.lost.is_set()]
+
+    def _reserve(self, source: Source) -> Play | None:
+        with self._changed:
+            play = self._play if self.running.has_room_for(source) else None
+            if play:
+                self.running.add(source)
+            return play
+
+    def _begin(self, play: Play, source: Source, turn: Turn | None) -> None:
+        """Use a reserved place for `turn`, or give it back."""
+        if turn is None:
+            return self._release(source)
+        lease = Lease(self._database, turn)
+        work = _Work(lease, self._surface.reply(turn, lease.remember))
+        with self._changed:
+            self._working[turn.id] = work
+        return threading.Thread(target=self._work, args=(play, work), name="turn", daemon=True).start()
+
+    def _release(self, source: Source) -> None:
+        with self._changed:
+            self.running.add(source, -1)
+            self._changed.notify_all()
+
+    def _work(self, play: Play, work: _Work) -> None:
+        turn = work.lease.turn
+        current_turn.set(turn.id)
+        try:
+            play(work.lease, work.reply, lambda: self.running.total <= _STREAMING_TURNS)
+        except LeaseLost:
+            logger.info("The turn has passed to another process.")
+            work.drop()
+        except Exception:
+            logger.exception("The turn was interrupted. It resumes when its lease runs out.")
+            work.drop()
+        finally:
+            with self._changed:
+                del self._working[turn.id]
+            self._release(turn.request)
+            self.wake()
+
+    def _claim_due_turns(self) -> None:
+        while not self._stopped.is_set():
+            self._wake.clear()
+            with suppress(StoreError):
+                self._claim_some()
+            self._wake.wait(self._limits.poll_seconds)
+
+    def _claim_some(self) -> None:
+        due = self.queue.due()
+        with self._changed:
+            self.waiting = Load(self._limits.backlog, due)
+            # Our own lease can run out in an outage, and renewing it is better than starting again.
+            ready = [turn for turn in due if turn.ready and turn.id not in self._working]
+        while ready := [turn for turn in ready if self.running.has_room_for(turn)]:
+            chosen = min(ready, key=lambda turn: (not turn.resumed, self.running.share_of(turn)))
+            ready.remove(chosen)
+            if not (play := self._reserve(chosen)):
+                return
+            turn = None
+            try:
+                turn = self.queue.claim(chosen.id)
+            finally:
+                self._begin(play, chosen, turn)
+
+    def _keep_leases(self) -> None:
+        while not self._stopped.wait(self._limits.lease_seconds / 5):
+            if held := self._snapshot():
+                with suppress(StoreError):
+                    lost = self.queue.renew([work.lease.turn for work in held])
+                    for work in held:
+                        if work.lease.turn.id in lost:
+                            work.drop()

@@ -1,0 +1,104 @@
+"""Metrics, traces and log lines of turns, rounds and calls. None of them holds what people wrote."""
+
+import logging
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from opentelemetry.trace import NoOpTracer, Span, StatusCode, Tracer
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+
+from collmbo_bot.core.events import Event, NeedsApproval, Notice
+from collmbo_bot.core.messages import Completion, Model, Prompt, Retracted, Text
+from collmbo_bot.core.tools import Outcome, Result, Tool
+from collmbo_bot.core.turns import Turn
+
+logger = logging.getLogger(__name__)
+
+_SECONDS = (0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 300, 900)
+
+
+@dataclass
+class LegWatch:
+    first_word_at: float | None = None
+    # answered, waiting (for approval), notice (the bot had to say something itself) or silent.
+    ending: str = "silent"
+
+    def see(self, event: Event) -> None:
+        if isinstance(event, Text):
+            self.first_word_at = self.first_word_at or time.time()
+            self.ending = "answered"
+        elif isinstance(event, Notice | NeedsApproval):
+            self.ending = "notice" if isinstance(event, Notice) else "waiting"
+
+
+class Telemetry:
+    def __init__(self, registry: CollectorRegistry | None = None, tracer: Tracer | None = None) -> None:
+        self._tracer = tracer or NoOpTracer()
+
+        def counter(name: str, text: str, *labels: str) -> Counter:
+            return Counter(name, text, labels, namespace="collmbo", registry=registry)
+
+        def histogram(name: str, text: str, *labels: str) -> Histogram:
+            return Histogram(name, text, labels, namespace="collmbo", registry=registry, buckets=_SECONDS)
+
+        self._turns = counter("turns", "Turns that ended or parked.", "ending")
+        self._first_word = histogram("first_word_seconds", "From a message to the model's first word.")
+        self._calls = counter("tool_calls", "Tool calls.", "server", "tool", "outcome")
+        self._call_time = histogram("tool_call_seconds", "How long tool calls took.", "server")
+        self._tokens = counter("tokens", "Tokens that the model read and wrote.", "direction")
+        self._cost = counter("cost_dollars", "The model's cost, at LiteLLM's list prices.")
+        self._running = Gauge("collmbo_turns_running", "Turns at work in this process.", registry=registry)
+        self._backlog = Gauge("collmbo_backlog", "Turns that wait to be worked on.", registry=registry)
+
+    def watch_load(self, running: Callable[[], int], backlog: Callable[[], int]) -> None:
+        self._running.set_function(running)
+        self._backlog.set_function(backlog)
+
+    @contextmanager
+    def leg(self, turn: Turn) -> Iterator[LegWatch]:
+        watch, started = LegWatch(), time.monotonic()
+        with self._span("turn") as span:
+            span.set_attribute("collmbo.turn", turn.id)
+            yield watch
+            span.set_attribute("collmbo.ending", watch.ending)
+        self._turns.labels(watch.ending).inc()
+        if watch.first_word_at and not turn.shown:
+            self._first_word.observe(max(0, watch.first_word_at - turn.request.at))
+        logger.info("Turn ended as %s after %.2f s.", watch.ending, time.monotonic() - started)
+
+    def call(self, tool: Tool, send: Callable[[], Result]) -> Result:
+        server = tool.server.name
+        with self._span(f"tool {tool.name}") as span, self._call_time.labels(server).time():
+            result = send()
+            span.set_attributes({"gen_ai.tool.name": tool.name, "collmbo.server": server})
+            span.set_attribute("collmbo.outcome", result.outcome.value)
+            if result.outcome is not Outcome.OK:
+                span.set_status(StatusCode.ERROR)
+        self._calls.labels(server, tool.name, result.outcome).inc()
+        logger.info("Call of %s on %s: %s.", tool.name, server, result.outcome)
+        return result
+
+    def round(self, model: Model, prompt: Prompt) -> Generator[Text | Retracted, None, Completion]:
+        with self._span("model") as span:
+            completion = yield from model.complete(prompt)
+            usage = completion.usage
+            span.set_attribute("gen_ai.usage.input_tokens", usage.input_tokens)
+            span.set_attribute("gen_ai.usage.output_tokens", usage.output_tokens)
+        self._tokens.labels("input").inc(usage.input_tokens)
+        self._tokens.labels("output").inc(usage.output_tokens)
+        self._cost.inc(usage.dollars)
+        return completion
+
+    @contextmanager
+    def _span(self, name: str) -> Iterator[Span]:
+        # An exception's text may hold a secret, so a span gets only its type.
+        with self._tracer.start_as_current_span(
+            name, record_exception=False, set_status_on_exception=False
+        ) as span:
+            try:
+                yield span
+            except Exception as error:
+                span.set_status(StatusCode.ERROR, type(error).__name__)
+                raise

@@ -1,0 +1,1 @@
+"""What is stored: SQLAlchemy tables and queries, and Alembic migrations."""

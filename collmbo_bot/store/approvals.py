@@ -1,0 +1,102 @@
+"""Approval cards and the votes on them. Each change first locks the card's turn, so changes take turns."""
+
+import time
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from collmbo_bot.core.approvals import Approval, Decision, Vote
+from collmbo_bot.core.tools import Result
+from collmbo_bot.core.turns import Person
+from collmbo_bot.store.database import Database
+from collmbo_bot.store.lease import Lease
+from collmbo_bot.store.tables import approvals, calls, turns, votes
+
+
+class Approvals:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self, approval_id: str) -> Approval | None:
+        with self._database.read() as connection:
+            row = connection.execute(approvals.select().where(approvals.c.id == approval_id)).first()
+            return _approval(connection, row) if row else None
+
+    def open(self, lease: Lease, round_number: int, approval: Approval) -> None:
+        row = {
+            "id": approval.id,
+            "turn_id": lease.turn.id,
+            "round": round_number,
+            "decision": approval.decision,
+        }
+        row |= {name: getattr(approval, name) for name in ("calls", "quorums", "reasons", "expires_at")}
+        lease.write(lambda connection: connection.execute(self._database.insert_new(approvals), row))
+
+    def of_round(self, lease: Lease, round_number: int, *, expire: bool = False) -> Approval | None:
+        """A turn that wakes to find its card still pending was woken by the clock, and passes `expire`."""
+        ours = (approvals.c.turn_id == lease.turn.id) & (approvals.c.round == round_number)
+
+        def work(connection: sa.Connection) -> Approval | None:
+            if expire:
+                pending = approvals.update().where(ours, approvals.c.decision == Decision.PENDING)
+                connection.execute(pending.values(decision=Decision.EXPIRED))
+            row = connection.execute(approvals.select().where(ours)).first()
+            return _approval(connection, row) if row else None
+
+        return lease.write(work)
+
+    def vote(self, approval_id: str, person: Person, *, approve: bool) -> tuple[Vote, Approval | None]:
+        card = approvals.select().where(approvals.c.id == approval_id)
+        owner = sa.select(approvals.c.turn_id).where(approvals.c.id == approval_id).scalar_subquery()
+        with self._database.write() as connection:
+            turn = connection.execute(turns.select().where(turns.c.id == owner).with_for_update()).first()
+            if turn is None:
+                return Vote.TOO_LATE, None
+            before = _approval(connection, connection.execute(card).one())
+            vote, after = before.voted(person, approve=approve, requester=turn.requester, now=time.time())
+            if vote is Vote.COUNTED:
+                cast = {"person_id": person.id, "person": person, "approve": approve, "at": time.time()}
+                connection.execute(votes.insert(), cast | {"approval_id": approval_id})
+                if after.decision is not Decision.PENDING:
+                    _decide(connection, turn.id, after)
+            return vote, after
+
+    def withdraw(self, lease: Lease, turn_ids: Collection[str], result: Result) -> None:
+        """Withdraw these turns' pending cards, and give each of their calls `result`."""
+
+        def work(connection: sa.Connection) -> None:
+            connection.execute(sa.select(turns.c.id).where(turns.c.id.in_(turn_ids)).with_for_update())
+            pending = approvals.c.turn_id.in_(turn_ids) & (approvals.c.decision == Decision.PENDING)
+            for row in connection.execute(approvals.select().where(pending)).all():
+                _decide(
+                    connection, row.turn_id, replace(_approval(connection, row), decision=Decision.WITHDRAWN)
+                )
+                waiting = calls.c.id.in_([call.id for call in row.calls])
+                connection.execute(calls.update().where(waiting).values(result=result))
+
+        lease.write(work)
+
+
+def _decide(connection: sa.Connection, turn_id: str, approval: Approval) -> None:
+    connection.execute(
+        approvals.update().where(approvals.c.id == approval.id).values(decision=approval.decision)
+    )
+    connection.execute(
+        turns.update().where(turns.c.id == turn_id, turns.c.state == "parked").values(due_at=0)
+    )
+
+
+def _approval(connection: sa.Connection, row: sa.Row[Any]) -> Approval:
+    cast = connection.execute(votes.select().where(votes.c.approval_id == row.id).order_by(votes.c.at)).all()
+    return Approval(
+        row.id,
+        row.calls,
+        row.quorums,
+        row.expires_at,
+        row.reasons,
+        Decision(row.decision),
+        approvers=tuple(vote.person for vote in cast if vote.approve),
+        denier=next((vote.person for vote in cast if not vote.approve), None),
+    )

@@ -1,0 +1,142 @@
+"""The connection to SQLite or PostgreSQL: transactions, and what to say when they fail."""
+
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.settings import SetupError
+from collmbo_bot.store.tables import marks
+
+logger = logging.getLogger(__name__)
+
+WAIT_SECONDS = 5
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        try:
+            address = sa.make_url(url)
+        except (sa.exc.ArgumentError, ValueError):
+            raise SetupError("DATABASE_URL: write it as postgresql://USER:PASSWORD@HOST:PORT/NAME.") from None
+        self.is_sqlite = address.drivername == "sqlite"
+        self._engine = _sqlite(address) if self.is_sqlite else _postgresql(address)
+        # SQLite makes a second writer sleep and retry. Queueing here wakes it as soon as it can go on.
+        self._writers = threading.BoundedSemaphore(1 if self.is_sqlite else 8)
+        self._problem: str | None = None
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        with self._explained(), self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """One transaction, on disk by the time that the block ends."""
+        if not self._writers.acquire(timeout=WAIT_SECONDS):
+            raise StoreError(self._problem or "the database is too busy")
+        try:
+            with self._explained(), self._engine.begin() as connection:
+                if self.is_sqlite:
+                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
+        finally:
+            self._writers.release()
+        if self._problem:
+            self._problem = None
+            logger.info("The database works again.")
+
+    def insert_new(self, table: sa.Table) -> sa.Insert:
+        """An INSERT that leaves a row with the same key as it is."""
+        return _insert_new(table, self.is_sqlite)
+
+    def problem(self) -> str | None:
+        """Why a write fails just now, if it does."""
+        try:
+            with self.write() as connection:
+                connection.execute(self.insert_new(marks), {"name": "probe", "value": 0})
+                connection.execute(marks.update().where(marks.c.name == "probe").values(value=time.time()))
+        except StoreError as error:
+            return str(error)
+        return None
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sa.exc.IntegrityError:
+            raise
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            # The driver's first line names the cause. The rest may quote what was being stored.
+            cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            problem = f"the database cannot be used: {cause}"
+            if problem != self._problem:
+                logger.error("The database cannot be used: %s", cause)
+            self._problem = problem
+            raise StoreError(problem) from None
+
+
+@cache
+def _insert_new(table: sa.Table, is_sqlite: bool) -> sa.Insert:
+    if is_sqlite:
+        return table.insert().prefix_with("OR IGNORE")
+    from sqlalchemy.dialects.postgresql import insert
+
+    return insert(table).on_conflict_do_nothing()
+
+
+def _sqlite(address: sa.URL) -> sa.Engine:
+    if address.database in {None, "", ":memory:"}:
+        raise SetupError("DATABASE_URL: name a file, as in sqlite:///data/collmbo.db.")
+    path = Path(str(address.database))
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not path.exists():
+            path.touch(mode=0o600)
+    except OSError as error:
+        raise SetupError(
+            f"DATABASE_URL: cannot create {path}: {error.strerror}. Name a writable place."
+        ) from None
+    # With no isolation level the driver begins no transaction of its own, so `write` can begin its kind.
+    engine = sa.create_engine(
+        address, connect_args={"timeout": WAIT_SECONDS / 2, "isolation_level": None}, max_overflow=8
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def prepare(connection: sqlite3.Connection, _: object) -> None:
+        connection.executescript("PRAGMA foreign_keys=ON; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON")
+
+    return engine
+
+
+def _postgresql(address: sa.URL) -> sa.Engine:
+    # Without these, a server that vanishes (a fail-over) leaves each connection hanging for minutes.
+    patience = {"connect_timeout": WAIT_SECONDS, "keepalives_idle": 5, "tcp_user_timeout": 10_000}
+    engine = sa.create_engine(
+        address.set(drivername="postgresql+psycopg"),
+        connect_args=patience,
+        pool_size=12,
+        max_overflow=4,
+        pool_timeout=WAIT_SECONDS,
+        pool_use_lifo=True,
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def prepare(connection: sa.PoolProxiedConnection, _: object) -> None:
+        # A frozen process must not keep its row locks, and nobody waits long for one.
+        connection.cursor().execute(
+            "SET lock_timeout = '5s'; SET idle_in_transaction_session_timeout = '30s'"
+        )
+        connection.commit()
+
+    return engine

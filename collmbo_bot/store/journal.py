@@ -1,0 +1,123 @@
+"""The steps of a turn: its rounds, its calls and their results."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from collmbo_bot.core.tools import Result
+from collmbo_bot.core.turns import Call, PastTurn, Round
+from collmbo_bot.store.database import Database
+from collmbo_bot.store.lease import Lease
+from collmbo_bot.store.tables import calls, rounds, turns
+
+REMEMBERED_TURNS = 300
+
+_of_surface = turns.c.surface == sa.bindparam("surface")
+_about = sa.select(turns.c.id, turns.c.key, turns.c.at, turns.c.requester, turns.c.state).where(_of_surface)
+_in_conversation = _about.where(
+    turns.c.conversation == sa.bindparam("conversation"), turns.c.at >= sa.bindparam("since")
+)
+_NEIGHBOURS = sa.union(
+    _in_conversation.order_by(turns.c.at.desc()).limit(REMEMBERED_TURNS).subquery().select(),
+    _about.where(turns.c.key == sa.bindparam("root")),
+)
+_ids = sa.bindparam("ids", expanding=True, type_=sa.Text)
+_ROUNDS = rounds.select().where(rounds.c.turn_id.in_(_ids)).order_by(rounds.c.number)
+_CALLS = (
+    sa.select(calls.c.turn_id, calls.c.round, calls.c.call, calls.c.sent, calls.c.result)
+    .where(calls.c.turn_id.in_(_ids))
+    .order_by(calls.c.position)
+)
+_UPDATE_CALL = calls.update().where(calls.c.id == sa.bindparam("call_id"))
+
+
+class Journal:
+    """`rounds` mirrors what is stored."""
+
+    def __init__(self, lease: Lease) -> None:
+        self.lease = lease
+        self.turn = lease.turn
+        self.rounds: list[Round] = []
+        if self.turn.lease > 1:
+            stored = lease.read(lambda connection: _load(connection, [self.turn.id], with_media=True))
+            self.rounds = stored[self.turn.id]
+
+    def neighbours(self, surface: str, root: str, since: float) -> list[PastTurn]:
+        """The conversation's other turns, oldest first. The turn keyed `root` counts wherever it ran."""
+        where = {
+            "surface": surface,
+            "conversation": self.turn.request.conversation,
+            "root": root,
+            "since": since,
+        }
+
+        def work(connection: sa.Connection) -> list[PastTurn]:
+            rows = [row for row in connection.execute(_NEIGHBOURS, where) if row.id != self.turn.id]
+            done = _load(connection, [row.id for row in rows], with_media=False) if rows else {}
+            return [
+                PastTurn(row.id, row.key, row.at, row.requester, row.state == "parked", tuple(done[row.id]))
+                for row in sorted(rows, key=lambda row: row.at)
+            ]
+
+        return self.lease.read(work)
+
+    def add(self, new: Round) -> None:
+        database, turn_id = self.lease.database, self.turn.id
+        row = {"turn_id": turn_id, "number": new.number, "message": new.message, "cut_short": new.cut_short}
+        call_rows = [
+            {"id": call.id, "turn_id": turn_id, "round": new.number, "position": position}
+            | {"call": replace(call, result=None), "sent": False, "result": call.result}
+            for position, call in enumerate(new.calls)
+        ]
+
+        def work(connection: sa.Connection) -> None:
+            connection.execute(database.insert_new(rounds), row)
+            if call_rows:
+                connection.execute(database.insert_new(calls), call_rows)
+
+        self.lease.write(work)
+        self.rounds.append(new)
+
+    def intend(self, call: Call) -> Call:
+        """Record that a write is about to be sent. After a crash, this is all that says it may have run."""
+        self.lease.write(
+            lambda connection: connection.execute(_UPDATE_CALL, {"call_id": call.id, "sent": True})
+        )
+        return self._mirror(replace(call, sent=True))
+
+    def finish(self, call: Call, result: Result, whole_text: str | None = None) -> None:
+        """`whole_text` is for a result whose text has been cut."""
+        row: dict[str, Any] = {"call_id": call.id, "result": replace(result, media=())}
+        row |= {"media": result.media or None, "whole_text": whole_text}
+        self.lease.write(lambda connection: connection.execute(_UPDATE_CALL, row))
+        self._mirror(replace(call, result=result))
+
+    def _mirror(self, changed: Call) -> Call:
+        last = self.rounds[-1]
+        self.rounds[-1] = replace(last, calls=tuple(changed if c.id == changed.id else c for c in last.calls))
+        return changed
+
+
+def result_text(database: Database, call_id: str) -> str | None:
+    """All of a result's text. Ids cannot be guessed, so whoever has one was shown that result."""
+    with database.read() as connection:
+        row = connection.execute(
+            sa.select(calls.c.whole_text, calls.c.result).where(calls.c.id == call_id)
+        ).first()
+    return str(row.whole_text or row.result.text) if row and row.result else None
+
+
+def _load(connection: sa.Connection, turn_ids: Sequence[str], *, with_media: bool) -> dict[str, list[Round]]:
+    made: dict[tuple[str, int], list[Call]] = defaultdict(list)
+    for row in connection.execute(
+        _CALLS.add_columns(calls.c.media) if with_media else _CALLS, {"ids": turn_ids}
+    ):
+        result = replace(row.result, media=row.media) if with_media and row.media else row.result
+        made[row.turn_id, row.round].append(replace(row.call, sent=row.sent, result=result))
+    found: dict[str, list[Round]] = defaultdict(list)
+    for turn_id, number, message, cut_short in connection.execute(_ROUNDS, {"ids": turn_ids}):
+        found[turn_id].append(Round(number, message, tuple(made[turn_id, number]), cut_short))
+    return found

@@ -1,0 +1,112 @@
+"""One claim's hold on its turn. Every write for the turn goes through it."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.surface import LeaseLost
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.turns import Turn
+from collmbo_bot.store.database import Database
+from collmbo_bot.store.tables import approvals, calls, turns
+from collmbo_bot.store.turns import FLOOR_IS_FREE
+
+T = TypeVar("T")
+
+_RETRY_SECONDS = 0.25
+_HELD = turns.update().where(
+    turns.c.id == sa.bindparam("turn"), turns.c.lease == sa.bindparam("held"), turns.c.state == "running"
+)
+_TOUCH = _HELD.values(lease=turns.c.lease)
+
+
+class Lease:
+    def __init__(self, database: Database, turn: Turn) -> None:
+        self.database = database
+        self.turn = turn
+        # Set once this process must do no more for the turn.
+        self.lost = threading.Event()
+        self._key = {"turn": turn.id, "held": turn.lease}
+
+    def read(self, work: Callable[[sa.Connection], T]) -> T:
+        def attempt() -> T:
+            with self.database.read() as connection:
+                return work(connection)
+
+        return self._patiently(attempt)
+
+    def write(self, work: Callable[[sa.Connection], T]) -> T:
+        """Do `work` only while the lease is held. It must be safe to repeat: a commit's reply can be lost."""
+
+        def attempt() -> T:
+            with self.database.write() as connection:
+                self._update(connection, _TOUCH)
+                return work(connection)
+
+        return self._patiently(attempt)
+
+    def remember(self, memo: Json) -> None:
+        self._set(memo=memo)
+
+    def yield_floor(self) -> None:
+        self._set(floor=None)
+
+    def take_floor(self) -> None:
+        """Wait until no other turn speaks in the conversation."""
+        take = _HELD.where(FLOOR_IS_FREE).values(floor=turns.c.conversation)
+        while True:
+            try:
+                if self.write(lambda connection: connection.execute(take, self._key).rowcount):
+                    return
+            except sa.exc.IntegrityError:
+                pass  # Another process took it in the same instant.
+            self.lost.wait(_RETRY_SECONDS)
+
+    def park(self, approval_id: str, shown: int) -> None:
+        """Let go until the card is decided or expires."""
+
+        def work(connection: sa.Connection) -> None:
+            card = connection.execute(approvals.select().where(approvals.c.id == approval_id)).one()
+            # A quick click can come before the turn has parked.
+            due_at = card.expires_at if card.decision == "pending" else 0
+            self._update(connection, _HELD, state="parked", due_at=due_at, floor=None, attempt=0, shown=shown)
+
+        self.write(work)
+
+    def finish(self) -> None:
+        # The surface's notes may quote the message, which Slack keeps and we need not.
+        self._set(state="done", due_at=None, floor=None, origin={}, memo={})
+
+    def hand_over(self, *, even_mid_write: bool) -> bool:
+        """Make the turn due for another process at once. Tried only once, for we are shutting down."""
+        in_flight = sa.exists().where(calls.c.turn_id == self.turn.id, calls.c.sent, calls.c.result.is_(None))
+        with self.database.write() as connection:
+            self._update(connection, _TOUCH)
+            if not even_mid_write and connection.scalar(sa.select(in_flight)):
+                return False
+            self._update(connection, _HELD, due_at=0, lease=self.turn.lease + 1)
+        self.lost.set()
+        return True
+
+    def _set(self, **values: Any) -> None:
+        def attempt() -> None:
+            with self.database.write() as connection:
+                self._update(connection, _HELD, **values)
+
+        self._patiently(attempt)
+
+    def _update(self, connection: sa.Connection, update: sa.Update, **values: Any) -> None:
+        if not connection.execute(update, self._key | values).rowcount:
+            raise LeaseLost
+
+    def _patiently(self, attempt: Callable[[], T]) -> T:
+        # Outlast a database outage here, where a result that is not yet stored is still in hand.
+        while not self.lost.is_set():
+            try:
+                return attempt()
+            except StoreError:
+                self.lost.wait(_RETRY_SECONDS)
+        raise LeaseLost

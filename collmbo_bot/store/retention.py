@@ -1,0 +1,43 @@
+"""Forgetting: what has grown old, and all that concerns one person."""
+
+import time
+
+import sqlalchemy as sa
+
+from collmbo_bot.store.database import Database
+from collmbo_bot.store.tables import turns, votes
+
+# Small enough that no live turn waits long behind one transaction.
+_BATCH = 200
+
+
+def expire(database: Database, days: float) -> int:
+    """Delete the turns older than `days`, unless still at work. Returns how many."""
+    now = time.time()
+    cutoff = now - days * 86400
+    # A turn that has been due all that while belongs to a terminal that was closed.
+    idle = turns.c.due_at.is_(None) | turns.c.due_at.between(1, cutoff)
+    return _delete_turns(database, (turns.c.at < cutoff) & idle)
+
+
+def erase(database: Database, person: str) -> int:
+    """Delete a person's turns and votes. Returns how many turns."""
+    count = _delete_turns(database, turns.c.requester == person)
+    with database.write() as connection:
+        connection.execute(votes.delete().where(votes.c.person_id == person))
+    if database.is_sqlite:
+        with database.read() as connection:
+            # The write-ahead log still holds the old pages.
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    return count
+
+
+def _delete_turns(database: Database, condition: sa.ColumnElement[bool]) -> int:
+    total = 0
+    while True:
+        with database.read() as connection:
+            batch = connection.scalars(sa.select(turns.c.id).where(condition).limit(_BATCH)).all()
+        if not batch:
+            return total
+        with database.write() as connection:
+            total += connection.execute(turns.delete().where(turns.c.id.in_(batch))).rowcount

@@ -1,0 +1,139 @@
+"""The tables. A change here needs a migration."""
+
+import secrets
+import time
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from collmbo_bot.core.approvals import Quorum
+from collmbo_bot.core.messages import AssistantMessage
+from collmbo_bot.core.questions import Answer, Question
+from collmbo_bot.core.tools import Media, Result
+from collmbo_bot.core.turns import Call, Person
+
+
+class Stored(sa.TypeDecorator[Any]):
+    """One of core's values, as JSON. Escaped JSON also holds what PostgreSQL's text cannot, such as NUL."""
+
+    impl = sa.JSON(none_as_null=True)
+    cache_ok = True
+
+    def __init__(self, kind: Any) -> None:
+        super().__init__()
+        self.kind = kind
+        self._adapter = TypeAdapter[Any](kind)
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> Any:
+        return None if value is None else self._adapter.dump_python(value, mode="json")
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
+        return None if value is None else self._adapter.validate_python(value)
+
+
+def new_id() -> str:
+    """Unguessable, and in time order so that indexes grow at their end."""
+    return f"{time.time_ns() // 1000:x}{secrets.token_hex(6)}"
+
+
+def _part_of(table: str, *, key: bool = False) -> sa.Column[str]:
+    link = sa.ForeignKey(f"{table}s.id", ondelete="CASCADE")
+    return sa.Column(f"{table}_id", sa.Text, link, nullable=False, primary_key=key, index=not key)
+
+
+metadata = sa.MetaData()
+
+turns = sa.Table(
+    "turns",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("surface", sa.Text, nullable=False),
+    sa.Column("key", sa.Text, nullable=False),
+    sa.Column("conversation", sa.Text, nullable=False),
+    sa.Column("channel", sa.Text, nullable=False),
+    sa.Column("requester", sa.Text),
+    sa.Column("at", sa.Double, nullable=False, index=True),
+    sa.Column("origin", sa.JSON, nullable=False),
+    # queued -> running <-> parked, and at last done.
+    sa.Column("state", sa.Text, nullable=False),
+    # When any process may claim it: at once if queued, when the lease or the card runs out, never if done.
+    sa.Column("due_at", sa.Double),
+    sa.Column("lease", sa.Integer, nullable=False),
+    # Claims within the present leg.
+    sa.Column("attempt", sa.Integer, nullable=False),
+    # The conversation, while this turn speaks in it. Being unique, it lets one turn speak at a time.
+    sa.Column("floor", sa.Text),
+    sa.Column("shown", sa.Integer, nullable=False),
+    sa.Column("memo", sa.JSON, nullable=False),
+    sa.Index("ix_turns_key", "surface", "key", unique=True),
+    sa.Index("ix_turns_conversation", "surface", "conversation", "at"),
+    sa.Index("ix_turns_due", "surface", "due_at"),
+    sa.Index("ix_turns_floor", "surface", "floor", unique=True),
+)
+
+rounds = sa.Table(
+    "rounds",
+    metadata,
+    _part_of("turn", key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("message", Stored(AssistantMessage), nullable=False),
+    sa.Column("cut_short", sa.Boolean, nullable=False),
+)
+
+calls = sa.Table(
+    "calls",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _part_of("turn"),
+    sa.Column("round", sa.Integer, nullable=False),
+    sa.Column("position", sa.Integer, nullable=False),
+    # As proposed. The two columns below say what became of it.
+    sa.Column("call", Stored(Call), nullable=False),
+    sa.Column("sent", sa.Boolean, nullable=False),
+    sa.Column("result", Stored(Result)),
+    # The bulky parts of the result, which later turns do not load.
+    sa.Column("media", Stored(tuple[Media, ...])),
+    sa.Column("whole_text", Stored(str)),
+)
+
+approvals = sa.Table(
+    "approvals",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _part_of("turn"),
+    sa.Column("round", sa.Integer, nullable=False),
+    sa.Column("calls", Stored(tuple[Call, ...]), nullable=False),
+    sa.Column("quorums", Stored(tuple[Quorum, ...]), nullable=False),
+    sa.Column("reasons", Stored(tuple[str, ...]), nullable=False),
+    sa.Column("expires_at", sa.Double, nullable=False),
+    sa.Column("decision", sa.Text, nullable=False),
+)
+
+votes = sa.Table(
+    "votes",
+    metadata,
+    _part_of("approval", key=True),
+    sa.Column("person_id", sa.Text, primary_key=True),
+    sa.Column("approve", sa.Boolean, primary_key=True),
+    sa.Column("person", Stored(Person), nullable=False),
+    sa.Column("at", sa.Double, nullable=False),
+)
+
+questions = sa.Table(
+    "questions",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _part_of("turn"),
+    sa.Column("server", sa.Text, nullable=False),
+    sa.Column("question", Stored(Question), nullable=False),
+    sa.Column("answer", Stored(Answer)),
+)
+
+# Single values that all processes share.
+marks = sa.Table(
+    "marks",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.JSON, nullable=False),
+)

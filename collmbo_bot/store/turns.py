@@ -1,0 +1,132 @@
+"""The queue of one surface's turns: adding, claiming and keeping leases."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from collmbo_bot.core.turns import Request, Turn
+from collmbo_bot.store.database import Database
+from collmbo_bot.store.tables import new_id, turns
+
+LEASE_SECONDS = 15.0
+
+_other = turns.alias("other")
+_same_surface = (_other.c.surface == turns.c.surface) & (_other.c.id != turns.c.id)
+FLOOR_IS_FREE = ~sa.exists().where(_same_surface, _other.c.floor == turns.c.conversation)
+_NONE_WAITS_AHEAD = (turns.c.state != "queued") | ~sa.exists().where(
+    _same_surface,
+    _other.c.conversation == turns.c.conversation,
+    _other.c.state == "queued",
+    _other.c.at < turns.c.at,
+)
+_IS_DUE = turns.c.due_at <= sa.bindparam("now")
+_CLAIM = (
+    turns.update()
+    .where(turns.c.id == sa.bindparam("turn"), _IS_DUE, FLOOR_IS_FREE, _NONE_WAITS_AHEAD)
+    .values(
+        state="running",
+        due_at=sa.bindparam("until"),
+        lease=turns.c.lease + 1,
+        attempt=turns.c.attempt + 1,
+        floor=turns.c.conversation,
+    )
+    .returning(turns)
+)
+_DUE = (
+    sa.select(
+        turns.c.id, turns.c.requester, turns.c.channel, turns.c.state, FLOOR_IS_FREE & _NONE_WAITS_AHEAD
+    )
+    .where(turns.c.surface == sa.bindparam("surface"), _IS_DUE)
+    .order_by(turns.c.due_at)
+    .limit(2000)
+)
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A turn that is due."""
+
+    id: str
+    requester: str | None
+    channel: str
+    # It has begun before: it comes back from a card, a crash or a hand-over.
+    resumed: bool
+    # Nothing in its conversation is ahead of it.
+    ready: bool
+
+
+class TurnQueue:
+    def __init__(self, database: Database, surface: str, lease_seconds: float = LEASE_SECONDS) -> None:
+        self._database = database
+        self._surface = surface
+        self.lease_seconds = lease_seconds
+
+    def add(self, request: Request, *, claim: bool) -> Turn | bool:
+        """Store a message. Returns the turn if it could be claimed at once, and else whether it was new."""
+        try:
+            with self._database.write() as connection:
+                if not (turn_id := self._insert(connection, request, "queued")):
+                    return False
+                return (claim and self._claim(connection, turn_id)) or True
+        except sa.exc.IntegrityError:
+            # Another process took the floor in the same instant.
+            if not claim:
+                raise
+            return self.add(request, claim=False)
+
+    def add_refused(self, request: Request) -> bool:
+        """Store a message as already dealt with. Returns whether it was new."""
+        with self._database.write() as connection:
+            return self._insert(connection, request, "done") is not None
+
+    def due(self) -> list[Waiting]:
+        with self._database.read() as connection:
+            rows = connection.execute(_DUE, {"surface": self._surface, "now": time.time()})
+            return [
+                Waiting(id, who, where, state != "queued", ready) for id, who, where, state, ready in rows
+            ]
+
+    def claim(self, turn_id: str) -> Turn | None:
+        try:
+            with self._database.write() as connection:
+                return self._claim(connection, turn_id)
+        except sa.exc.IntegrityError:
+            return None
+
+    def renew(self, held: Collection[Turn]) -> set[str]:
+        """Extend these leases. Returns the ids of those that another claim has taken, or that are gone."""
+        ids = [turn.id for turn in held]
+        ours = turns.c.id.in_(ids) & sa.tuple_(turns.c.id, turns.c.lease).in_([(t.id, t.lease) for t in held])
+        with self._database.write() as connection:
+            renewal = turns.update().where(ours, turns.c.state == "running")
+            connection.execute(renewal.values(due_at=time.time() + self.lease_seconds))
+            return set(ids) - set(connection.scalars(sa.select(turns.c.id).where(ours)))
+
+    def knows(self, conversation: str) -> bool:
+        found = sa.exists().where(turns.c.surface == self._surface, turns.c.conversation == conversation)
+        with self._database.read() as connection:
+            return bool(connection.scalar(sa.select(found)))
+
+    def _insert(self, connection: sa.Connection, request: Request, state: str) -> str | None:
+        turn_id = new_id()
+        # Due a little in the past, since another process's clock may be behind ours.
+        due_at = time.time() - 1 if state == "queued" else None
+        row = {"id": turn_id, "surface": self._surface, "state": state, "due_at": due_at}
+        added = connection.execute(
+            self._database.insert_new(turns),
+            vars(request) | row | {"lease": 0, "attempt": 0, "shown": 0, "memo": {}},
+            execution_options={"preserve_rowcount": True},
+        )
+        return turn_id if added.rowcount else None
+
+    def _claim(self, connection: sa.Connection, turn_id: str) -> Turn | None:
+        now = time.time()
+        row = connection.execute(
+            _CLAIM, {"turn": turn_id, "now": now, "until": now + self.lease_seconds}
+        ).first()
+        if row is None:
+            return None
+        request = Request(row.key, row.conversation, row.channel, row.requester, row.at, row.origin)
+        return Turn(row.id, request, row.lease, row.attempt, row.shown, row.memo)
