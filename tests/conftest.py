@@ -2,6 +2,8 @@ import os
 
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["tests.programs", "tests.harness"]
+
 # Our libraries call out by default.
 os.environ.update(
     LITELLM_OFFLINE_MODE="true",

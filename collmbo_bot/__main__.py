@@ -1,0 +1,3 @@
+from collmbo_bot.cli import main
+
+main()

@@ -1,0 +1,131 @@
+"""The one place where parts are built and wired together. Each is imported only when first needed."""
+
+from __future__ import annotations
+
+import gc
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from collmbo_bot.core.logs import LogFormatter
+from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.settings import Settings
+
+if TYPE_CHECKING:
+    from prometheus_client import CollectorRegistry
+
+    from collmbo_bot.core.messages import Model
+    from collmbo_bot.core.surface import Desk, Surface
+    from collmbo_bot.engine.runner import Runner
+    from collmbo_bot.engine.telemetry import Telemetry
+    from collmbo_bot.store.database import Database
+    from collmbo_bot.tools.config import ServerConfig
+    from collmbo_bot.tools.toolbox import McpToolbox
+
+
+class App(ExitStack):
+    """Closes what it has built, last first."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.secrets = Secrets(settings.secret_values())
+
+    def log(self, level: str, *, as_json: bool = False) -> None:
+        handler = logging.StreamHandler()
+        handler.setFormatter(LogFormatter(self.secrets, as_json=as_json))
+        # Below WARNING, libraries log whole requests and events.
+        logging.basicConfig(
+            level=max(logging.WARNING, getattr(logging, level)), handlers=[handler], force=True
+        )
+        logging.getLogger("collmbo_bot").setLevel(level)
+        logging.captureWarnings(True)
+
+    @cached_property
+    def database(self) -> Database:
+        from collmbo_bot.store.schema import open_database
+
+        database = open_database(self.settings.database_url)
+        self.callback(database.close)
+        return database
+
+    @cached_property
+    def servers(self) -> list[ServerConfig]:
+        from collmbo_bot.tools.config import load_servers
+
+        return load_servers(self.settings, self.secrets)
+
+    @cached_property
+    def toolbox(self) -> McpToolbox:
+        servers = self.servers
+        with loading():
+            from collmbo_bot.engine.paging import reader
+            from collmbo_bot.tools.toolbox import McpToolbox
+
+        toolbox = McpToolbox(servers, self.secrets, [reader(lambda: self.database)])
+        toolbox.start()
+        self.callback(toolbox.close)
+        return toolbox
+
+    @cached_property
+    def model(self) -> Model:
+        self.settings.require("llm_model")
+        with loading():
+            from collmbo_bot.llm.client import LiteLlmModel
+
+            model = LiteLlmModel(self.settings, self.secrets)
+        self.callback(model.close)
+        return model
+
+    @cached_property
+    def metrics(self) -> CollectorRegistry:
+        from prometheus_client import CollectorRegistry, ProcessCollector
+
+        registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        return registry
+
+    @cached_property
+    def telemetry(self) -> Telemetry:
+        from collmbo_bot.engine.telemetry import Telemetry
+        from collmbo_bot.engine.traces import exported_tracer
+
+        return Telemetry(self.metrics, self.enter_context(exported_tracer(self.settings.environment)))
+
+    def desk(self, surface: Surface) -> tuple[Desk, Runner]:
+        """Takes messages at once. They are answered from `start` on."""
+        from collmbo_bot.engine.desk import FrontDesk
+        from collmbo_bot.engine.runner import Runner
+
+        runner = Runner(self.database, surface)
+        return FrontDesk(self.database, runner), runner
+
+    def start(self, runner: Runner, surface: Surface, model: Model | None = None) -> None:
+        # The servers connect while LiteLLM loads.
+        toolbox = self.toolbox
+        model = model or self.model
+        with loading():
+            from collmbo_bot.ecs import TaskProtection
+            from collmbo_bot.engine.dispatch import Dispatcher
+            from collmbo_bot.engine.legs import Legs
+
+        protection = TaskProtection(self.settings)
+        self.callback(protection.close)
+        patience = self.settings.approval_timeout_seconds
+        dispatcher = Dispatcher(toolbox, self.telemetry, patience, protection.during_write)
+        self.telemetry.watch_load(lambda: runner.running.total, lambda: runner.waiting.total)
+        runner.start(Legs(self.settings, surface, model, dispatcher).play)
+        self.callback(runner.stop)
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """Imports make objects that live for ever: the collector need not walk them, now or later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -1,0 +1,1 @@
+"""What each `collmbo` subcommand does."""

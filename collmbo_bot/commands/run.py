@@ -1,0 +1,87 @@
+"""`collmbo run`: the life of the bot's process."""
+
+import logging
+import os
+import select
+import signal
+import sys
+from contextlib import suppress
+
+from collmbo_bot.app import App, loading
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.tools import Toolbox
+
+logger = logging.getLogger(__name__)
+
+# After SIGTERM, turns get this long to finish, and writes in flight this long. ECS kills at 120 seconds.
+FINISH_SECONDS = 20
+WRITE_SECONDS = 105
+_SWEEP_SECONDS = 3600
+
+
+class _StopSignal:
+    """SIGTERM or Ctrl-C. A pipe, because a signal handler must not take a lock."""
+
+    def __init__(self) -> None:
+        self._read, self._write = os.pipe()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._handle)
+
+    def wait(self, seconds: float) -> bool:
+        return bool(select.select([self._read], [], [], seconds)[0])
+
+    def _handle(self, number: int, _: object) -> None:
+        os.write(self._write, b".")
+        # A second Ctrl-C ends the process at once. The store makes that safe.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
+def serve(app: App) -> None:
+    settings = app.settings
+    for name in ("slack_bot_token", "slack_app_token", "llm_model"):
+        settings.require(name)
+    servers = app.servers
+    app.log(settings.log_level, as_json=not sys.stderr.isatty())
+    stop = _StopSignal()
+
+    # Slack first: messages are stored while the heavy libraries load.
+    with loading():
+        from collmbo_bot.slack.bot import SlackBot
+        from collmbo_bot.store.retention import expire
+
+        database = app.database
+        bot = SlackBot(settings, app.secrets)
+        desk, runner = app.desk(bot.surface)
+
+    def problems() -> list[str]:
+        found = [
+            None if runner.at_work else "starting or stopping",
+            None if bot.connected else "not connected to Slack",
+            database.problem(),
+        ]
+        return [app.secrets.scrub(problem) for problem in found if problem]
+
+    def toolbox() -> Toolbox:
+        runner.started.wait()
+        return app.toolbox
+
+    if settings.port:
+        from collmbo_bot.web.server import WebServer
+
+        web = WebServer(settings.host, settings.port, problems, app.metrics)
+        web.start()
+        app.callback(web.close)
+    try:
+        bot.connect(desk, toolbox)
+        app.start(runner, bot.surface)
+        logger.info("Collmbo is ready. MCP servers configured: %d.", len(servers))
+        while True:
+            with suppress(StoreError):
+                expire(database, settings.retention_days)
+            if stop.wait(_SWEEP_SECONDS):
+                break
+        logger.info("Stopping: no new work is taken.")
+        runner.stop_claiming()
+    finally:
+        bot.close()
+    runner.stop(FINISH_SECONDS, WRITE_SECONDS)

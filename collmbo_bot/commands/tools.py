@@ -1,0 +1,21 @@
+"""`collmbo tools`."""
+
+from rich.console import Console
+
+from collmbo_bot.app import App
+from collmbo_bot.terminal.listing import ServerReport, print_servers
+
+# Enough for `uvx` or `npx` to fetch a server for the first time.
+CONNECT_SECONDS = 60
+
+
+def list_tools(app: App) -> None:
+    reports = [
+        ServerReport(
+            status.server.name,
+            f"{status.state}: {status.reason}" if status.reason else status.state,
+            status.tools,
+        )
+        for status in app.toolbox.statuses(CONNECT_SECONDS)
+    ]
+    print_servers(Console(), reports)
