@@ -96,7 +96,8 @@ class SlackClient(WebClient):
             http_verb="POST",
             api_url=url,
             # Iterating over a response fetches its next pages with these.
-            req_args={"headers": headers, "json" if as_json else "params": given},
+            req_args=dict.fromkeys(("json", "data", "params"))
+            | {"headers": headers, "json" if as_json else "params": given},
             data=verdict,
             headers={**answer.headers, **{name.lower(): value for name, value in answer.headers.items()}},
             status_code=answer.status,

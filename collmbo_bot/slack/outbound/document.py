@@ -1,0 +1,125 @@
+"""What one leg's reply should look like now. No I/O."""
+
+from dataclasses import dataclass, field, replace
+
+from collmbo_bot.core import events
+from collmbo_bot.core.messages import Retracted, Text
+from collmbo_bot.core.tools import Media
+from collmbo_bot.slack.cards import Card, answered_card, approval_card, question_card
+from collmbo_bot.slack.outbound.pages import Page, Writing, paginate
+from collmbo_bot.slack.outbound.steps import RUNNING, UNKNOWN, Step, step, tally
+
+# Further calls share one step.
+OWN_STEPS = 20
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """One message. Its mark is the same in whichever process works on the leg."""
+
+    mark: str
+    content: Page | Card
+    # It is not expected to change.
+    final: bool = True
+    # An earlier leg posted it.
+    old: bool = False
+
+
+@dataclass
+class _Run:
+    deltas: list[str] = field(default_factory=list)
+    literal: bool = False
+
+
+class Document:
+    def __init__(self, turn: str, leg: int) -> None:
+        # Starts the mark of every message that this leg alone is responsible for.
+        self.prefix = f"{turn}/{leg}/"
+        self.length = 0
+        self.media: dict[str, Media] = {}
+        self._turn = turn
+        # A number stands for the step at that position, and a string for the card with that mark.
+        self._order: list[_Run | int | str] = []
+        self._steps: dict[str, Step] = {}
+        self._cards: dict[str, Wanted] = {}
+        self._questions: dict[str, events.NeedsInput] = {}
+
+    def add(self, event: events.Event) -> None:
+        match event:
+            case Text(delta):
+                self._write(delta)
+            case Retracted(length):
+                self._retract(length)
+            case events.Notice(text):
+                self._order.append(_Run([text], literal=True))
+            case events.CallStarted() | events.Progress() | events.CallFinished():
+                self._track(event)
+            case events.NeedsApproval(approval) | events.Decided(approval):
+                mark, old = f"{self._turn}/approval-{approval.id}", isinstance(event, events.Decided)
+                self._put(Wanted(mark, approval_card(approval), old=old))
+            case events.NeedsInput(_, question_id):
+                self._questions[question_id] = event
+                self._put(Wanted(f"{self.prefix}question-{question_id}", question_card(event)))
+            case events.Answered(question_id, answer) if asked := self._questions.get(question_id):
+                self._put(Wanted(f"{self.prefix}question-{question_id}", answered_card(asked, answer)))
+
+    def messages(self, *, over: bool) -> list[Wanted]:
+        """In order. Once the leg is `over`, all are final."""
+        steps = [
+            replace(s, state=UNKNOWN, detail="") if over and s.state == RUNNING else s
+            for s in self._steps.values()
+        ]
+        contents: list[Page | Wanted] = []
+        parts: list[Writing | Step] = []
+        for item in self._order:
+            if isinstance(item, _Run):
+                growing = item is self._order[-1] and not (over or item.literal)
+                parts.append(Writing("".join(item.deltas), item.literal, growing))
+            elif isinstance(item, int):
+                parts.append(steps[item] if item < OWN_STEPS else tally(steps[item:]))
+            else:
+                contents += [*paginate(parts), self._cards[item]]
+                parts = []
+        contents += paginate(parts)
+        wanted, pages = [], 0
+        for position, content in enumerate(contents, start=1):
+            if isinstance(content, Page):
+                pages += 1
+                final = over or (position < len(contents) and not content.running)
+                content = Wanted(f"{self.prefix}{pages}", content, final)
+            wanted.append(content)
+        return wanted
+
+    def _write(self, delta: str) -> None:
+        last = self._order[-1] if self._order else None
+        if not isinstance(last, _Run) or last.literal:
+            self._order.append(last := _Run())
+        last.deltas.append(delta)
+        self.length += len(delta)
+
+    def _retract(self, length: int) -> None:
+        for run in reversed(self._order):
+            if length and isinstance(run, _Run) and not run.literal:
+                text = "".join(run.deltas)
+                void = min(length, len(text))
+                run.deltas = [text[: len(text) - void]]
+                length -= void
+                self.length -= void
+
+    def _track(self, event: events.CallStarted | events.Progress | events.CallFinished) -> None:
+        call, known = event.call, self._steps.get(event.call.id)
+        if known is None and len(self._steps) <= OWN_STEPS:
+            self._order.append(len(self._steps))
+        elif known is None and isinstance(last := self._order[-1], _Run) and not last.literal:
+            # With no step to part them, two rounds' texts would run together.
+            self._order.append(_Run(literal=True))
+        elif known and known.state != RUNNING and isinstance(event, events.Progress):
+            return
+        self._steps[call.id] = step(event)
+        if isinstance(event, events.CallFinished) and call.result:
+            self.media |= {f"{call.id}/{number}": media for number, media in enumerate(call.result.media)}
+
+    def _put(self, card: Wanted) -> None:
+        if card.mark not in self._cards:
+            self._order.append(card.mark)
+        self._cards[card.mark] = card

@@ -1,0 +1,202 @@
+"""Splits an answer into pages, each of which is valid Markdown and fits one Slack message."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from collmbo_bot.slack.outbound.markdown import defuse, literal, mend, settled, without_images
+from collmbo_bot.slack.outbound.steps import RUNNING, TITLE_LENGTH, Step
+
+# Slack documents 12,000 characters, but its streams are reported to fail near 10,600 bytes of UTF-8.
+PAGE_BYTES = 10_000
+# Slack takes 50 blocks, counted after it has made one of each heading, rule and table, and 100 table rows.
+PAGE_BLOCKS = 46
+TABLE_ROWS = 90
+
+_FENCE = re.compile(r"([ \t>]{0,40}(?:(?:[-*+]|\d{1,9}[.)]) +)?)(`{3,40}(?=[^`]*$)|~{3,40})")
+_TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[ \t|:-]+$")
+_OWN_BLOCK = re.compile(r" {0,3}(?:#{1,6}(?:\s|$)|[-=*_][-=*_ ]*$)")
+_UNDECIDED_CODE = re.compile(r"^[\s>`~]*$|<[!@]?\w{0,8}$")
+_CUTS = (re.compile(r".*(?:[。！？]|[.!?] )"), re.compile(r".*[\s、]"))
+
+
+@dataclass(frozen=True)
+class Writing:
+    """A run of text, as it was written."""
+
+    text: str
+    # Plain words, not Markdown.
+    literal: bool = False
+    # More may follow.
+    growing: bool = False
+
+
+@dataclass(frozen=True)
+class Prose:
+    markdown: str
+    # Unmended, for a message without blocks.
+    source: str
+
+
+@dataclass(frozen=True)
+class Page:
+    parts: tuple[Prose | Step, ...]
+
+    @property
+    def running(self) -> bool:
+        return any(isinstance(part, Step) and part.state == RUNNING for part in self.parts)
+
+
+def paginate(parts: Iterable[Writing | Step], limit: int = PAGE_BYTES) -> list[Page]:
+    """No page is blank. As the text grows, a page nearly always only grows too, so it can be streamed."""
+    pager = _Pager(limit)
+    for part in parts:
+        if isinstance(part, Step):
+            pager.add_step(part)
+        else:
+            pager.add_writing(part)
+    pager.turn()
+    return pager.pages
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace")) + 1
+
+
+class _Pager:
+    def __init__(self, limit: int) -> None:
+        self.pages: list[Page] = []
+        self._limit = limit
+        self._parts: list[Prose | Step] = []
+        self._lines: list[Prose] = []
+        self._bytes = self._blocks = self._rows = 0
+        self._literal = False
+        # The lines that open the code fence or table that we are in, and the one that closes the fence.
+        self._heading: list[Prose] = []
+        self._closer = ""
+
+    def add_step(self, step: Step) -> None:
+        # A step has a fixed price, so that its changing title moves no text.
+        if self._bytes + TITLE_LENGTH > self._limit or self._blocks + 2 > PAGE_BLOCKS:
+            self.turn()
+        self._parts.append(step)
+        self._bytes += TITLE_LENGTH
+        self._blocks += 1
+
+    def add_writing(self, writing: Writing) -> None:
+        self._literal = writing.literal
+        self._blocks += 1
+        *lines, last = re.split(r"\r\n?|\n", writing.text.replace("\0", ""))
+        for line in lines:
+            self._add_line(line)
+        if writing.growing:
+            last = _UNDECIDED_CODE.sub("", last) if self._closer else settled(last)
+        if last:
+            self._add_line(last)
+        self._end_prose(close=not writing.growing)
+        self._heading, self._closer = [], ""
+
+    def turn(self) -> None:
+        self._end_prose(close=True)
+        if self._parts:
+            self.pages.append(Page(tuple(self._parts)))
+        self._parts, self._lines = [], list(self._heading)
+        self._bytes, self._blocks = sum(_size(line.markdown) for line in self._lines), 3
+        self._rows = 0
+
+    def _end_prose(self, *, close: bool) -> None:
+        lines, self._lines = self._lines, []
+        if close and self._closer:
+            lines = [] if lines == self._heading else [*lines, Prose(self._closer, self._closer)]
+        if markdown := "\n".join(line.markdown for line in lines).rstrip():
+            source = "\n".join(line.source for line in lines).rstrip()
+            self._parts.append(Prose(without_images(markdown), source))
+
+    def _add_line(self, source: str) -> None:
+        fence = None if self._literal else _FENCE.match(source)
+        if self._closer and fence and self._closes(fence):
+            self._heading, self._closer = [], ""
+            self._put(Prose(source.rstrip(), source.rstrip()))
+        elif self._closer:
+            self._place(source)
+        elif (
+            self._lines and "|" in self._lines[-1].source and not self._heading and _TABLE_RULE.match(source)
+        ):
+            self._open_table(source)
+        elif source.strip() or self._lines:
+            self._add_prose(source, fence)
+
+    def _add_prose(self, source: str, fence: re.Match[str] | None) -> None:
+        if fence or "|" not in source:
+            self._heading, self._rows = [], 0
+        self._place(source)
+        if fence:
+            indent = re.sub(r"[^>\t]", " ", fence[1])
+            opener = defuse(indent + source[fence.end(1) :][:60])
+            self._heading, self._closer = [Prose(opener, opener)], indent + fence[2]
+        self._rows += bool(self._heading)
+        self._blocks += 2 * bool(fence or _OWN_BLOCK.match(source))
+
+    def _closes(self, fence: re.Match[str]) -> bool:
+        marks = self._closer.lstrip(" \t>")
+        bare = not fence[1].strip(" \t>") and not fence.string[fence.end() :].strip()
+        return bare and fence[2].startswith(marks) and len(fence[1]) < len(self._closer) - len(marks) + 4
+
+    def _open_table(self, rule: str) -> None:
+        header, line = self._lines[-1], Prose(rule, rule)
+        if _size(header.markdown + rule) > self._limit // 3:
+            self._place(rule)
+            return
+        if self._bytes + _size(rule) > self._limit:
+            self._lines.pop()
+            self.turn()
+            self._put(header)
+        self._put(line)
+        self._heading = [header, line]
+        self._blocks += 2
+
+    def _place(self, source: str) -> None:
+        if self._time_to_turn(source):
+            self.turn()
+        start = 0
+        while True:
+            rest = source[start : start + self._limit]
+            line = self._mended(rest)
+            last = start + len(rest) == len(source)
+            if last and (self._bytes + _size(line.markdown) <= self._limit or not rest):
+                self._put(line)
+                return
+            # A line that would fit on a page of its own moves there whole.
+            whole = last and _size(line.markdown) < self._limit * 2 // 3
+            if not whole and (piece := self._fitting(rest)):
+                self._put(self._mended(piece))
+                start += len(piece)
+            self.turn()
+
+    def _time_to_turn(self, source: str) -> bool:
+        # Turning early, at a good place, spares taking back a line that has been streamed in part.
+        if self._blocks + 2 > PAGE_BLOCKS or self._rows >= TABLE_ROWS:
+            return True
+        new_paragraph = bool(self._lines) and not (self._lines[-1].source or self._closer)
+        return bool(source) and self._bytes > self._limit * (0.8 if new_paragraph else 0.92)
+
+    def _fitting(self, source: str) -> str:
+        """The start of the line that fits on this page, cut after a sentence or a word if it has any."""
+        room = self._limit - self._bytes
+        piece = source[: max(room, 0)]
+        while piece and (size := _size(self._mended(piece).markdown)) > room:
+            piece = piece[: len(piece) * room // size]
+        for cut in _CUTS:
+            found = cut.match(piece)
+            if found and len(start := found[0] if self._closer else settled(found[0])) > len(piece) // 2:
+                return start
+        return piece
+
+    def _mended(self, source: str) -> Prose:
+        if self._closer:
+            return Prose(defuse(source), source)
+        return Prose(mend(literal(source) if self._literal else source), source)
+
+    def _put(self, line: Prose) -> None:
+        self._lines.append(line)
+        self._bytes += _size(line.markdown)

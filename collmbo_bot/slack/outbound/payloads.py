@@ -1,0 +1,77 @@
+"""A page in each of the three forms that Slack takes: a stream's chunks, blocks, and plain text."""
+
+import re
+from itertools import groupby
+
+from collmbo_bot.core.tools import Json
+from collmbo_bot.slack.blocks import BLOCK_TEXT, clip, escape, length, plain
+from collmbo_bot.slack.outbound.markdown import silence
+from collmbo_bot.slack.outbound.pages import Page, Prose
+from collmbo_bot.slack.outbound.steps import Step
+
+# chat.update takes 4,000 characters of text.
+PLAIN_LENGTH = 3_900
+NOTIFICATION_LENGTH = 300
+# A stream's steps carry its mark, because chat.startStream takes no metadata.
+STEP_ID = "collmbo:"
+
+
+def chunks(shown: Page, wanted: Page, mark: str) -> list[Json] | None:
+    """What to append to a stream to get from one page to the other. None if appending can't."""
+    if len(shown.parts) > len(wanted.parts):
+        return None
+    found: list[Json] = []
+    for index, part in enumerate(wanted.parts):
+        old = shown.parts[index] if index < len(shown.parts) else None
+        match old, part:
+            case Step() | None, Step():
+                if old != part:
+                    step_id = f"{STEP_ID}{mark}#{index}"
+                    found.append(
+                        {"type": "task_update", "id": step_id, "title": part.title, "status": part.status}
+                    )
+            case None, Prose(text):
+                gap = "\n\n" if index and isinstance(wanted.parts[index - 1], Prose) else ""
+                found.append({"type": "markdown_text", "text": gap + text})
+            case Prose(sent), Prose(text) if sent == text:
+                pass
+            case Prose(sent), Prose(text) if text.startswith(sent) and index == len(shown.parts) - 1:
+                found.append({"type": "markdown_text", "text": text[len(sent) :]})
+            case _:
+                return None
+    return found
+
+
+def with_blocks(page: Page) -> Json:
+    blocks: list[Json] = []
+    for _, group in groupby(page.parts, type):
+        parts = list(group)
+        if prose := [part.markdown for part in parts if isinstance(part, Prose)]:
+            blocks.append({"type": "markdown", "text": "\n\n".join(prose)})
+        else:
+            lines = _pieces(_text(parts), BLOCK_TEXT)
+            blocks.append({"type": "context", "elements": [plain(piece, BLOCK_TEXT) for piece in lines]})
+    words = [part for part in page.parts if isinstance(part, Prose)] or list(page.parts)
+    return {"text": escape(silence(clip(_text(words).strip(), NOTIFICATION_LENGTH))), "blocks": blocks}
+
+
+def without_blocks(page: Page) -> list[Json]:
+    """It may take several messages."""
+    texts = _pieces(_text(list(page.parts)), PLAIN_LENGTH)
+    return [{"text": text, "blocks": [], "mrkdwn": False, "parse": "none"} for text in texts]
+
+
+def _text(parts: list[Prose | Step]) -> str:
+    return "\n".join(part.source if isinstance(part, Prose) else part.line for part in parts)
+
+
+def _pieces(text: str, limit: int) -> list[str]:
+    """Escaped, and cut between lines where they are short enough."""
+    pieces = [""]
+    for line in escape(silence(text)).splitlines(keepends=True):
+        whole = length(line) <= limit
+        for bit in [line] if whole else re.findall(r"&\w+;|[^&\s]{1,100}\s?|\s", line):
+            if length(pieces[-1] + bit) > limit:
+                pieces.append("")
+            pieces[-1] += bit
+    return [piece.rstrip() for piece in pieces if piece.strip()]

@@ -1,0 +1,129 @@
+"""One leg's reply: events come in on the engine's thread, and a thread of its own talks to Slack."""
+
+import contextvars
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+
+from slack_sdk.errors import SlackApiError
+
+from collmbo_bot.core.events import Answered, Decided, Event, NeedsApproval, NeedsInput, Progress
+from collmbo_bot.core.surface import LeaseLost
+from collmbo_bot.slack.client import SlackUnavailable
+from collmbo_bot.slack.outbound.document import Document
+from collmbo_bot.slack.outbound.memo import Memo
+from collmbo_bot.slack.outbound.pace import Pace
+from collmbo_bot.slack.outbound.reconciler import Reconciler
+from collmbo_bot.slack.outbound.uploads import Uploads
+from collmbo_bot.slack.outbound.wire import Refused, Throttled, Undeliverable, Wire
+
+log = logging.getLogger(__name__)
+
+
+class SlackReply:
+    def __init__(self, wire: Wire, document: Document, memo: Memo, pace: Pace, *, interrupted: bool) -> None:
+        self._wire = wire
+        self._pace = pace
+        # Only the sending thread touches these three.
+        self._document = document
+        self._reconciler = Reconciler(wire, memo, pace, document.prefix, interrupted=interrupted)
+        self._uploads = Uploads(wire, memo)
+
+        self._changed = threading.Condition()
+        self._events: list[Event] = []
+        self._over = False
+        # When to send next, when last sent, and the gap to keep after that.
+        self._due, self._sent_at, self._gap = math.inf, -math.inf, 0.0
+        # The copied context keeps the turn's id in the log.
+        run: Callable[..., None] = contextvars.copy_context().run
+        self._thread = threading.Thread(target=run, args=(self._run,), name="slack-reply", daemon=True)
+
+    def show(self, event: Event) -> None:
+        with self._changed:
+            self._events.append(event)
+            due = self._sent_at + self._gap
+            if isinstance(event, Progress):
+                due = max(due, self._sent_at + self._pace.progress)
+            elif isinstance(event, NeedsApproval | NeedsInput | Answered | Decided):
+                due = 0.0
+            self._schedule(due)
+
+    def finish(self) -> None:
+        with self._changed:
+            self._over = True
+            self._schedule(-math.inf)
+        self._thread.join()
+
+    def abandon(self) -> None:
+        self._wire.abandoned.set()
+        with self._changed:
+            self._changed.notify()
+
+    def _schedule(self, due: float) -> None:
+        if due < self._due:
+            self._due = due
+            self._changed.notify()
+        if self._thread.ident is None:
+            self._thread.start()
+
+    def _run(self) -> None:
+        try:
+            self._deliver()
+        except LeaseLost:
+            pass
+        except (Undeliverable, Refused, SlackApiError, SlackUnavailable) as error:
+            log.error("Gave up a reply in channel %s: %s", self._wire.to.channel, error)
+        except Exception:
+            log.exception("A reply in channel %s broke off.", self._wire.to.channel)
+
+    def _deliver(self) -> None:
+        sends, failures, failing_since = 0, 0, math.inf
+        while True:
+            events, over = self._take()
+            for event in events:
+                self._document.add(event)
+            wanted = self._document.messages(over=over)
+            if any(not each.old for each in wanted):
+                sends += 1
+                self._keep_gap(self._pace.after(sends, self._document.length))
+            try:
+                level = self._reconciler.reconcile(wanted, over=over)
+                self._uploads.share(self._document.media)
+            except (Throttled, SlackUnavailable) as error:
+                failures, failing_since = failures + 1, min(failing_since, time.monotonic())
+                wait = error.seconds if isinstance(error, Throttled) else self._pace.backoff(failures)
+                if time.monotonic() + wait - failing_since > self._pace.outage:
+                    raise Undeliverable(f"Slack keeps failing ({error})") from None
+                if not isinstance(error, Throttled):
+                    log.warning("%s. Trying again.", error)
+                    self._wire.abandoned.wait(wait)
+                    wait = 0
+                self._again(wait)
+                continue
+            if over:
+                return
+            failures, failing_since = 0, math.inf
+            if not level:
+                self._again(max(self._gap, self._pace.draft))
+
+    def _take(self) -> tuple[list[Event], bool]:
+        with self._changed:
+            while not self._wire.abandoned.is_set() and (left := self._due - time.monotonic()) > 0:
+                self._changed.wait(min(left, threading.TIMEOUT_MAX))
+            if self._wire.abandoned.is_set():
+                raise LeaseLost
+            events, self._events, self._due = self._events, [], math.inf
+            return events, self._over
+
+    def _keep_gap(self, gap: float) -> None:
+        with self._changed:
+            self._sent_at, self._gap = time.monotonic(), gap
+            # Events that came during the layout were scheduled by the previous gap.
+            if self._due > 0:
+                self._due = max(self._due, self._sent_at + gap)
+
+    def _again(self, wait: float) -> None:
+        with self._changed:
+            self._schedule(time.monotonic() + wait)

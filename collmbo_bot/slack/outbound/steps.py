@@ -1,0 +1,72 @@
+"""How a call shows inside an answer."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from collmbo_bot.core.events import CallFinished, CallStarted, Progress
+from collmbo_bot.core.tools import Outcome
+from collmbo_bot.slack.blocks import clip
+from collmbo_bot.slack.outbound.markdown import defuse, silence
+
+TITLE_LENGTH = 200
+# A quicker call shows no clock, which would cost a Slack call for each tick.
+CLOCK_AFTER_SECONDS = 3
+
+RUNNING, DONE, UNKNOWN = "running", "done", "outcome unknown"
+_STATES = {
+    Outcome.OK: DONE,
+    Outcome.FAILED: "failed",
+    Outcome.UNSENT: "failed",
+    Outcome.REFUSED: "refused",
+    Outcome.UNKNOWN: UNKNOWN,
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    state: str = RUNNING
+    detail: str = ""
+
+    @property
+    def title(self) -> str:
+        note = self.detail or ("" if self.state in (RUNNING, DONE) else self.state)
+        title = clip(" ".join(f"{self.name} · {note}".split() if note else self.name.split()), TITLE_LENGTH)
+        return clip(silence(defuse(title)), TITLE_LENGTH) or "tool"
+
+    @property
+    def status(self) -> str:
+        """In the words of Slack's task cards."""
+        return {RUNNING: "in_progress", DONE: "complete"}.get(self.state, "error")
+
+    @property
+    def line(self) -> str:
+        return f"{ {RUNNING: '…', DONE: '✓'}.get(self.state, '✗') } {self.title}"
+
+
+def step(event: CallStarted | Progress | CallFinished) -> Step:
+    call = event.call
+    name = clip(call.tool, 64) + (f" ({clip(call.server.name, 40)})" if call.server else "")
+    match event:
+        case Progress(_, elapsed, message, fraction):
+            notes = (
+                f"{int(elapsed) // 60}:{int(elapsed) % 60:02}" if elapsed >= CLOCK_AFTER_SECONDS else "",
+                "" if fraction is None else f"{fraction:.0%}",
+                message[:TITLE_LENGTH],
+            )
+            return Step(name, RUNNING, " · ".join(filter(None, notes)))
+        case CallFinished():
+            return Step(name, _STATES[call.result.outcome] if call.result else UNKNOWN)
+    return Step(name)
+
+
+def tally(steps: Sequence[Step]) -> Step:
+    """One step that stands for many."""
+    if len(steps) == 1:
+        return steps[0]
+    counts = Counter(step.state for step in steps)
+    state = RUNNING if RUNNING in counts else next((state for state in counts if state != DONE), DONE)
+    notes = [f"{count} {state}" for state, count in counts.items()]
+    notes += [step.title for step in steps if step.state == RUNNING][:1]
+    return Step(f"{len(steps)} more calls", state, ", ".join(notes))

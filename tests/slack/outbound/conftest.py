@@ -1,0 +1,23 @@
+import pytest
+
+from collmbo_bot.slack.client import SlackClient
+from tests.fakes.slack import FakeSlack
+from tests.slack.outbound.stage import Stage
+
+
+@pytest.fixture
+def slack():
+    with FakeSlack(timeout=10) as slack:
+        yield slack
+
+
+@pytest.fixture
+def client(slack):
+    client = SlackClient(slack.bot_token, slack.api_url, backoff=0.01)
+    yield client
+    client.close()
+
+
+@pytest.fixture
+def stage(slack, client):
+    return Stage(slack, client)

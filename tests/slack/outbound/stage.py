@@ -1,0 +1,75 @@
+"""A thread in the Slack stand-in, and the engine's side of a reply to it."""
+
+import uuid
+from dataclasses import replace
+
+from collmbo_bot.core.events import CallFinished
+from collmbo_bot.core.messages import Text
+from collmbo_bot.core.tools import Outcome, Result, Server
+from collmbo_bot.core.turns import Call, Request, Turn
+from collmbo_bot.slack.outbound.destination import Destination
+from collmbo_bot.slack.outbound.pace import Pace
+from collmbo_bot.slack.outbound.sender import Sender
+from tests.fakes.slack import markup
+
+QUICK = Pace(gap=0.002, progress=0.002, retry=0.005, longest_retry=0.02, outage=10)
+
+
+def call(number=1, tool="fetch"):
+    return Call(f"call-{number}", Server("web", "web-1"), tool, {})
+
+
+def finished(call, outcome=Outcome.OK, media=()):
+    return CallFinished(replace(call, result=Result(outcome, "result", media)))
+
+
+def rendered(markdown):
+    return markup.MARKDOWN.render(markdown).strip()
+
+
+class Stage:
+    def __init__(self, slack, client, channel=None):
+        self.slack, self.client = slack, client
+        self.thread = slack.post("question", channel=channel, silent=True)
+        self.to = Destination(self.thread.channel.id, self.thread.ts, slack.user.id, slack.team_id)
+        self.id = uuid.uuid4().hex
+        self.memos = [{}]
+
+    def reply(self, pace=QUICK, remember=None, **turn):
+        request = Request("key", "conversation", self.to.channel, self.to.user, float(self.thread.ts))
+        turn = Turn(self.id, request, memo=self.memos[-1], **turn)
+        return Sender(self.client, pace).reply(self.to, turn, remember or self.memos.append)
+
+    def begin(self, text, **options):
+        """A reply whose first words are on show."""
+        reply = self.reply(**options)
+        reply.show(Text(text))
+        self.see(text.strip())
+        return reply
+
+    def play(self, *events, reply=None, **options):
+        reply = reply or self.reply(**options)
+        for event in events:
+            reply.show(Text(event) if isinstance(event, str) else event)
+        reply.finish()
+        assert not any(message.streaming for message in self.messages)
+        return self.texts
+
+    def see(self, text):
+        self.slack.wait_for(
+            lambda: any(text in message.full_text for message in self.messages),
+            what=repr(text),
+            about=self.thread,
+        )
+
+    @property
+    def messages(self):
+        return self.thread.bot_messages
+
+    @property
+    def texts(self):
+        return [message.text for message in self.messages]
+
+    @property
+    def methods(self):
+        return [call.method for call in self.slack.calls]

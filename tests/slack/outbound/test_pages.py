@@ -1,0 +1,158 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from collmbo_bot.core.messages import Text
+from collmbo_bot.slack.outbound import payloads
+from collmbo_bot.slack.outbound.document import Document
+from collmbo_bot.slack.outbound.pages import Page, Writing, paginate
+from tests.fakes.slack import markup
+from tests.slack.outbound.stage import rendered
+
+WORDS = [
+    "word",
+    "金曜日",
+    "「東京」",
+    "。",
+    " ",
+    " ",
+    "\n",
+    "\n\n",
+    "<!channel>",
+    "<@U12>",
+    "@here",
+    "&gt;",
+    "a < b",
+]
+WHOLE = [" **bold** ", "は**「東京」**か", " `a<b` ", "![x](http://e.test/a) ", "\n```py\nx<y\n```\n"]
+BROKEN = [
+    "**",
+    "*",
+    "`",
+    "```",
+    "~~~",
+    "!",
+    "[",
+    "](",
+    "<",
+    "\\",
+    "|",
+    "|-|",
+    "\r",
+    "\0",
+    "> ",
+    "- ",
+    "# ",
+    "😀",
+]
+
+
+def texts(pieces, most=40):
+    return st.lists(st.sampled_from(pieces), max_size=most).map("".join)
+
+
+def pages(text, limit=10_000):
+    return [page.parts[0].markdown for page in paginate([Writing(text)], limit)]
+
+
+@pytest.mark.parametrize(
+    ("text", "html"),
+    [
+        ("締切は**金曜日**です", "締切は <strong>金曜日</strong> です"),
+        (
+            "候補は**「東京」**か**「大阪」**です",
+            "候補は <strong>「東京」</strong> か <strong>「大阪」</strong> です",
+        ),
+        (
+            "**注意：**これは**`x`**と~~旧~~。",
+            "<strong>注意：</strong> これは <strong><code>x</code></strong> と <s>旧</s> 。",
+        ),
+        (
+            "A **bold**, un**believ**able 2 ** 3",
+            "A <strong>bold</strong>, un<strong>believ</strong>able 2 ** 3",
+        ),
+        ("price < 5 && stock > 0", "price &lt; 5 &amp;&amp; stock &gt; 0"),
+        ("typed &gt; and <b> and \\<i>", "typed &amp;gt; and &lt;b&gt; and &lt;i&gt;"),
+        ("`は**x**&lt;<b>`", "<code>は**x**&amp;lt;&lt;b&gt;</code>"),
+        ("![a](http://e.test/?a=1&b=2)", '<a href="http://e.test/?a=1&amp;b=2">a</a>'),
+        ("<http://e.test>", '<a href="http://e.test">http://e.test</a>'),
+    ],
+)
+def test_markdown_shows_as_meant(text, html):
+    assert rendered(pages(text)[0]) == f"<p>{html}</p>"
+
+
+@pytest.mark.parametrize(
+    "form", ["```py\n{}\n```", "~~~\n{}\n~~~", "````\n```\n{}\n```\n````", "- a\n  ```\n  {}\n  ```"]
+)
+def test_fenced_code_is_untouched(form):
+    code = form.format("は**x**です &lt; <b> ![a](b) @here")
+    assert pages(code + "\n<b>") == [code + "\n&lt;b>"]
+
+
+def test_code_stays_code_across_pages():
+    lines = [f"print({number})" for number in range(3000)]
+    split = [page.split("\n") for page in pages("```py\n" + "\n".join(lines) + "\n```")]
+    assert len(split) > 1
+    assert {(page[0], page[-1]) for page in split} == {("```py", "```")}
+    assert [line for page in split for line in page[1:-1]] == lines
+
+
+def test_a_table_keeps_its_header_across_pages():
+    rows = [f"| {number} | x |" for number in range(250)]
+    split = [page.split("\n") for page in pages("| a | b |\n|---|---|\n" + "\n".join(rows))]
+    assert {tuple(page[:2]) for page in split} == {("| a | b |", "|---|---|")}
+    assert [row for page in split for row in page[2:]] == rows
+    assert max(map(len, split)) <= 100
+
+
+def test_a_long_line_is_cut_between_sentences_and_outside_emphasis():
+    for page in pages("Some **bold. Still bold** words. " * 1000):
+        assert "*" not in rendered(page)
+
+
+@given(texts(WORDS + WHOLE + BROKEN, 300))
+def test_every_page_fits_and_is_neither_blank_nor_a_ping(text):
+    for page in pages(text * 3, 400):
+        assert page.strip()
+        assert len(page.encode()) < 500
+        assert markup.pings("", [{"type": "markdown", "text": page}]) == []
+
+
+@given(texts(WORDS + WHOLE[:3] + ["x" * 500, "長" * 200], 100))
+def test_splitting_loses_and_repeats_nothing(text):
+    split = "".join(page.parts[0].source for page in paginate([Writing(text)], 400))
+    assert re.sub(r"\s", "", split) == re.sub(r"\s", "", text)
+
+
+@given(
+    texts(["!", "[", "]", "(", ")", "a", "![a](b)", "`", "\\", "\n", "```", "> ", "- ", "  ", "\n\n[a]: b\n"])
+)
+def test_no_image_is_loaded(text):
+    assert not any("<img" in rendered(page) for page in pages(text))
+
+
+@given(texts(WORDS + WHOLE + BROKEN), st.integers(1, 7))
+def test_any_chunking_gives_the_same_messages(text, size):
+    whole, chunked = Document("turn", 0), Document("turn", 0)
+    whole.add(Text(text))
+    for start in range(0, len(text), size):
+        chunked.add(Text(text[start : start + size]))
+        chunked.messages(over=False)
+    assert chunked.messages(over=True) == whole.messages(over=True)
+
+
+@given(texts(WORDS + WHOLE, 15))
+def test_well_formed_markdown_streams_without_taking_anything_back(text):
+    shown, streamed = Page(()), ""
+    for writing in [*(Writing(text[:end], growing=True) for end in range(len(text) + 1)), Writing(text)]:
+        [page] = paginate([writing]) or [Page(())]
+        streamed += "".join(chunk["text"] for chunk in payloads.chunks(shown, page, "mark"))
+        shown = page
+    assert streamed == "".join(pages(text))
+
+
+def test_a_long_line_that_mending_shortens_loses_nothing():
+    assert "".join(pages("![a](b)" * 5000)).count("a") == 5000
