@@ -1,0 +1,32 @@
+"""The seam that each transport plugs into."""
+
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+
+from mcp.shared.message import SessionMessage
+from mcp.types import jsonrpc_message_adapter
+
+
+class ServerFault(Exception):
+    """The text says what the server did, in words that are safe to show."""
+
+
+@dataclass(frozen=True)
+class Channel:
+    # Ends, or raises ServerFault, when the server is gone.
+    incoming: AsyncIterator[SessionMessage | Exception]
+    # Raises anyio's BrokenResourceError or ClosedResourceError only if the message did not leave.
+    send: Callable[[SessionMessage], Awaitable[None]]
+
+
+def parse_message(text: str) -> SessionMessage | None:
+    """None if the text is not JSON-RPC."""
+    try:
+        return SessionMessage(jsonrpc_message_adapter.validate_python(json.loads(text), by_name=False))
+    except (ValueError, RecursionError):
+        return None
+
+
+def encode_message(message: SessionMessage) -> bytes:
+    return message.message.model_dump_json(by_alias=True, exclude_unset=True).encode()

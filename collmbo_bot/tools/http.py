@@ -1,0 +1,129 @@
+"""An HTTP client that records what became of each request, and lets none take the others down."""
+
+import ssl
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Any
+
+import anyio
+import httpx2
+
+from collmbo_bot.tools.exchange import CURRENT, Exchange
+from collmbo_bot.tools.limits import CONNECT_SECONDS, MAX_MESSAGE_BYTES, TOO_LARGE
+
+LOST = "the connection was lost"
+
+_NOT_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
+_CREDENTIALS = " Check its key or token"
+# These turn a request away at the door. Any other failure may have come after the tool ran.
+_REFUSALS = {401: _CREDENTIALS, 403: _CREDENTIALS, 404: " Check its URL", 405: " Check its URL"}
+_REFUSALS |= dict.fromkeys((406, 407, 413, 415, 421, 429, 431), "")
+# Node and uvicorn close a connection after five idle seconds. A call that crossed that would be in doubt.
+_KEEP_ALIVE_SECONDS = 4.0
+# The SDK sends notifications one by one, and requests queue behind them.
+_NOTIFICATION_TIMEOUT = httpx2.Timeout(3.0).as_dict()
+
+
+class RecordingClient(httpx2.AsyncClient):
+    """Never raises for a failed request: in the SDK, that would end every call in flight."""
+
+    def __init__(self, headers: Mapping[str, str], silence: float, on_trouble: Callable[[], None]) -> None:
+        super().__init__(
+            headers=dict(headers),
+            timeout=httpx2.Timeout(silence, connect=CONNECT_SECONDS),
+            limits=httpx2.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
+        )
+        self._on_trouble = on_trouble
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        exchange = CURRENT.get()
+        if exchange is None and request.method != "GET":
+            request.extensions["timeout"] = _NOTIFICATION_TIMEOUT
+        # A GET only resumes or listens, so its failure proves nothing about the call.
+        record = exchange if exchange and (request.method == "POST" or not exchange.method) else Exchange()
+        try:
+            response = await super().send(request, **options | {"stream": True})
+        except (httpx2.HTTPError, OSError) as error:
+            if isinstance(error, _NOT_CONNECTED):
+                record.never_arrived(_unreachable(error))
+            else:
+                record.fail(LOST)
+            self._on_trouble()
+            return httpx2.Response(HTTPStatus.BAD_GATEWAY, request=request)
+        _record_status(record, response)
+        if request.method == "GET" and response.status_code == HTTPStatus.NOT_FOUND:
+            self._on_trouble()
+        return _guarded(response, exchange or record)
+
+
+def _record_status(exchange: Exchange, response: httpx2.Response) -> None:
+    status = exchange.status = response.status_code
+    in_session = "mcp-session-id" in response.request.headers or "session" in str(response.url.query).lower()
+    # The protocol says 404 for a forgotten session. Servers modelled on the TypeScript examples say 400.
+    if status in (400, 404) and in_session:
+        exchange.expired = True
+        exchange.never_arrived(f"it does not know the session (HTTP {status})")
+    elif status in _REFUSALS:
+        advice = _REFUSALS[status]
+        exchange.never_arrived(
+            f"it refused with HTTP {status}{advice and '.'}{advice}", transient=status == 429
+        )
+    elif status >= 400:
+        exchange.fail(f"it answered with HTTP {status}", transient=status >= 500)
+    elif status >= 300:
+        exchange.fail("it redirects to another address. Configure that one", transient=False)
+    elif not response.headers.get("content-type", "").lower().startswith(("application/json", "text/event-")):
+        exchange.fail("its reply is not MCP. Check its URL", transient=False)
+    else:
+        exchange.fail("")
+
+
+def _unreachable(error: BaseException) -> str:
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, ssl.SSLCertVerificationError):
+        cause = cause.__cause__ or cause.__context__
+    if cause:
+        return "its TLS certificate is not trusted. Check it, or set SSL_CERT_FILE"
+    return "it cannot be reached. Check that it is running, and its host and port"
+
+
+def _guarded(response: httpx2.Response, exchange: Exchange) -> httpx2.Response:
+    # The body is counted after it is decompressed.
+    headers = [(k, v) for k, v in response.headers.raw if k.lower() != b"content-encoding"]
+    guarded = httpx2.Response(
+        response.status_code, headers=headers, stream=_Body(response, exchange), request=response.request
+    )
+    guarded.next_request = response.next_request
+    return guarded
+
+
+class _Body(httpx2.AsyncByteStream):
+    """Ends quietly where the real one breaks or passes the limit."""
+
+    def __init__(self, response: httpx2.Response, exchange: Exchange) -> None:
+        self._response, self._exchange = response, exchange
+        self._chunks = response.aiter_bytes()
+        # A listening stream may last for days. The SDK limits each of its events instead.
+        self._listening = response.request.method == "GET" and response.is_success
+        self._size = 0
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        try:
+            async for chunk in self._chunks:
+                self._size += len(chunk)
+                if self._size > MAX_MESSAGE_BYTES and not self._listening:
+                    self._exchange.fail(TOO_LARGE, transient=False)
+                    return
+                yield chunk
+        except (httpx2.HTTPError, OSError):
+            self._exchange.fail(LOST)
+
+    async def aclose(self) -> None:
+        # The SDK closes an event stream at its last message. Only one that is read to its end is reused.
+        try:
+            if not (self._listening or self._exchange.fault):
+                with anyio.move_on_after(0.5), suppress(httpx2.HTTPError, OSError):
+                    await anext(self._chunks, None)
+        finally:
+            await self._response.aclose()

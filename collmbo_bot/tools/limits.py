@@ -1,0 +1,18 @@
+"""How much a server may send, and how long it may take. Times are in seconds."""
+
+MAX_MESSAGE_BYTES = 32_000_000
+TOO_LARGE = f"it sent more than the limit of {MAX_MESSAGE_BYTES // 1_000_000} MB in one reply"
+
+# For each of a server's lists: tools, prompts, resources, templates.
+MAX_LIST_ITEMS = 5_000
+MAX_LIST_PAGES = 500
+LIST_SECONDS = 30.0
+
+# Lines of a stdio server's output that are not MCP, within STRAY_SECONDS.
+MAX_STRAY_LINES = 20_000
+STRAY_SECONDS = 10.0
+
+CONNECT_SECONDS = 10.0
+REMOTE_START_SECONDS = 30.0
+# `uvx` and `npx` download the server first.
+STDIO_START_SECONDS = 180.0

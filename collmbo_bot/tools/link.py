@@ -1,0 +1,208 @@
+"""One session with one server, through Strands' client. When it breaks, a new one is made."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager, suppress
+from datetime import timedelta
+from importlib.metadata import version
+from typing import Any
+
+from mcp.types import ElicitRequestParams, ElicitResult
+from strands.tools.mcp import MCPClient, TasksConfig
+
+from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.core.tools import Caller, Json
+from collmbo_bot.tools.channel import Channel, ServerFault
+from collmbo_bot.tools.config import ServerConfig, Stdio
+from collmbo_bot.tools.elicitation import put, question_from
+from collmbo_bot.tools.exchange import CURRENT, Exchange
+from collmbo_bot.tools.http import RecordingClient
+from collmbo_bot.tools.limits import LIST_SECONDS, REMOTE_START_SECONDS, STDIO_START_SECONDS
+from collmbo_bot.tools.offerings import (
+    Offerings,
+    entries,
+    listed_tool,
+    needs_old_tasks,
+    paged,
+    server_prompt,
+    words,
+)
+from collmbo_bot.tools.outcomes import trouble
+from collmbo_bot.tools.remote import sse_channel, streamable_channel
+from collmbo_bot.tools.stdio import stdio_channel
+from collmbo_bot.tools.wire import Wire
+
+log = logging.getLogger(__name__)
+
+_TASKS = "io.modelcontextprotocol/tasks"
+# The wire keeps the time limits, so Strands' own must never come first.
+_NEVER = timedelta(days=7)
+# A server may ignore a cancellation, and go on to ask that call's question.
+_ABANDONED_SECONDS = 60.0
+
+
+class _Client(MCPClient):
+    def map_mcp_content_to_tool_result_content(self, content: Any) -> None:
+        """Results are read from the wire, whole. Strands drops some kinds, and raises on an SVG."""
+
+
+class Link:
+    def __init__(
+        self, config: ServerConfig, secrets: Secrets, on_news: Callable[[], None], *, sse: bool
+    ) -> None:
+        self._config, self._secrets, self._on_news, self._sse = config, secrets, on_news, sse
+        stdio = isinstance(config.endpoint, Stdio)
+        self.wire = Wire(STDIO_START_SECONDS if stdio else REMOTE_START_SECONDS, on_news)
+        self._idle = threading.Condition()
+        self._abandoned_until = 0.0
+        self._client = _Client(
+            lambda: self.wire.streams(self._channel()),
+            startup_timeout=_NEVER.days * 86_400,
+            application_name="collmbo",
+            application_version=version("collmbo"),
+            elicitation_callback=self._elicit,
+            tasks_config=TasksConfig(poll_timeout=_NEVER, request_timeout=_NEVER),
+        )
+
+    def open(self) -> None:
+        try:
+            self._client.start()
+        except Exception:
+            greeting = self.wire.greeting
+            told = greeting.fault or (greeting.reply is not None and not isinstance(greeting.reply, dict))
+            reason = trouble(greeting, self._secrets) if told else "its greeting is not valid MCP"
+            raise ServerFault(self.wire.fault or reason) from None
+
+    def close(self) -> None:
+        # Strands raises here whatever ended the session earlier.
+        with suppress(RuntimeError):
+            self._client.stop(None, None, None)
+
+    def close_when_idle(self) -> None:
+        """Calls in flight have connections of their own, and may yet be answered."""
+        with self._idle:
+            self._idle.wait_for(lambda: not self.wire.active)
+        self.close()
+
+    def call(self, tool: str, arguments: Json, caller: Caller) -> Exchange:
+        async def progress(progress: float, total: float | None, message: str | None) -> None:
+            fraction = min(1.0, max(0.0, progress / total)) if total and total > 0 else None
+            caller.progress(self._secrets.mask(message or ""), fraction)
+
+        exchange = Exchange(self._config.timeout, caller)
+        # Strands polls this signal, so only a call that may become a task gets it.
+        signal = exchange.stopped if self.wire.offers("extensions", _TASKS) else None
+        self._perform(
+            exchange,
+            lambda: self._client.call_tool_sync(
+                "", tool, arguments, progress_callback=progress, cancel_signal=signal
+            ),
+        )
+        return exchange
+
+    def read(self, uri: str, caller: Caller) -> Exchange:
+        exchange = Exchange(self._config.timeout, caller)
+        self._perform(exchange, lambda: self._client.read_resource_sync(_Verbatim(uri)))  # type: ignore[arg-type]
+        return exchange
+
+    def expand(self, prompt: str, arguments: Json) -> Exchange:
+        exchange = Exchange(min(self._config.timeout, LIST_SECONDS))
+        self._perform(exchange, lambda: self._client.get_prompt_sync(prompt, arguments))
+        return exchange
+
+    def resources(self) -> Iterator[Json]:
+        return self._list("resources", self._client.list_resources_sync)
+
+    def templates(self) -> Iterator[Json]:
+        return self._list("resourceTemplates", self._client.list_resource_templates_sync)
+
+    def offerings(self) -> Offerings:
+        server = self._config.server
+        # Some servers have tools without saying so; one that offers only other things is not asked.
+        toolless = not self.wire.offers("tools") and any(map(self.wire.offers, ("prompts", "resources")))
+        tools = [] if toolless else list(self._list("tools", self._client.list_tools_sync))
+        prompts: list[Json] = []
+        try:
+            if self.wire.offers("prompts"):
+                prompts = list(self._list("prompts", self._client.list_prompts_sync))
+        except ServerFault as fault:
+            log.debug("%s: no prompts: %s.", server.name, fault)
+        return Offerings(
+            tuple(listed_tool(tool) for tool in tools if not needs_old_tasks(tool)),
+            tuple(server_prompt(server, prompt) for prompt in prompts if words(prompt, "name")),
+            self._secrets.mask(self._client.server_instructions or ""),
+            self.wire.offers("resources"),
+        )
+
+    def _list(self, key: str, request: Callable[[str | None], Any]) -> Iterator[Json]:
+        started = time.monotonic()
+
+        def fetch(cursor: str | None) -> Json:
+            exchange = Exchange(LIST_SECONDS, started=started)
+            parsed = self._perform(exchange, lambda: request(cursor))
+            if not isinstance(page := exchange.reply, dict):
+                raise ServerFault(trouble(exchange, self._secrets))
+            if key != "tools":
+                return page
+            if parsed is None:
+                raise ServerFault("its list of tools is not valid MCP")
+            # The SDK leaves out tools that the protocol forbids a client to use.
+            allowed = {tool.mcp_tool.name for tool in parsed}
+            return page | {key: [tool for tool in entries(page, key) if words(tool, "name") in allowed]}
+
+        return paged(key, fetch)
+
+    def _perform(self, exchange: Exchange, request: Callable[[], Any]) -> Any:
+        self.wire.active.add(exchange)
+        token = CURRENT.set(exchange)
+        try:
+            return request()
+        except Exception:
+            # The exchange has the facts. The exception may quote a secret URL.
+            return None
+        finally:
+            CURRENT.reset(token)
+            if exchange.caller and exchange.stopped.is_set():
+                self._abandoned_until = time.monotonic() + _ABANDONED_SECONDS
+            if exchange.reply is None:
+                exchange.fault = exchange.fault or self.wire.fault
+            with self._idle:
+                self.wire.forget(exchange)
+                self._idle.notify_all()
+
+    def _channel(self) -> AbstractAsyncContextManager[Channel]:
+        endpoint = self._config.endpoint
+        if isinstance(endpoint, Stdio):
+            return stdio_channel(self._config.server.name, endpoint, self._secrets)
+        client = RecordingClient(endpoint.headers, self._config.timeout + 3600, self._on_news)
+        return (sse_channel if self._sse else streamable_channel)(endpoint.url, client)
+
+    async def _elicit(self, context: object, params: ElicitRequestParams) -> ElicitResult:
+        exchange = CURRENT.get() or self._only_call()
+        if exchange is None or exchange.caller is None or exchange not in self.wire.active:
+            return ElicitResult(action="cancel")
+        question = question_from(
+            params.model_dump(by_alias=True, mode="json", exclude_none=True), self._secrets
+        )
+        return await put(question, exchange, exchange.caller) if question else ElicitResult(action="decline")
+
+    def _only_call(self) -> Exchange | None:
+        """Before 2026-07-28, a question over stdio or SSE does not say which call it belongs to."""
+        calls = [exchange for exchange in tuple(self.wire.active) if not exchange.method.endswith("/list")]
+        if len(calls) == 1 and time.monotonic() > self._abandoned_until:
+            return calls[0]
+        for exchange in calls:
+            exchange.unasked = True
+        return None
+
+
+class _Verbatim:
+    """A URI that reaches the server as it was listed. Strands would normalise a `str`."""
+
+    def __init__(self, uri: str) -> None:
+        self._uri = uri
+
+    def __str__(self) -> str:
+        return self._uri

@@ -1,0 +1,104 @@
+"""What a server lists, read so that one bad entry never costs the others."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from collmbo_bot.core.questions import Field, Question
+from collmbo_bot.core.tools import Json, Server, ServerPrompt
+from collmbo_bot.tools.catalogue import ListedTool
+from collmbo_bot.tools.channel import ServerFault
+from collmbo_bot.tools.limits import MAX_LIST_ITEMS, MAX_LIST_PAGES, MAX_MESSAGE_BYTES, TOO_LARGE
+
+
+@dataclass(frozen=True)
+class Offerings:
+    tools: tuple[ListedTool, ...] = ()
+    prompts: tuple[ServerPrompt, ...] = ()
+    instructions: str = ""
+    has_resources: bool = False
+
+
+def entries(page: Json, key: str) -> list[Json]:
+    found = page.get(key)
+    return [entry for entry in found if isinstance(entry, dict)] if isinstance(found, list) else []
+
+
+def words(entry: Json, *keys: str) -> str:
+    """The first of these that holds text."""
+    return next((entry[key] for key in keys if isinstance(entry.get(key), str) and entry[key]), "")
+
+
+def paged(key: str, fetch: Callable[[str | None], Json]) -> Iterator[Json]:
+    cursor, count, size = None, 0, 0
+    for _ in range(MAX_LIST_PAGES):
+        page = fetch(cursor)
+        found = entries(page, key)
+        yield from found[: MAX_LIST_ITEMS - count]
+        count, size = count + len(found), size + len(json.dumps(found))
+        if count > MAX_LIST_ITEMS:
+            break
+        if size > MAX_MESSAGE_BYTES:
+            raise ServerFault(TOO_LARGE)
+        if not (cursor := words(page, "nextCursor")):
+            return
+    raise ServerFault(
+        f"its list of {key} passes the limit of {MAX_LIST_ITEMS:,} entries or {MAX_LIST_PAGES} pages"
+    )
+
+
+def tolerable_tools(page: Json) -> Json:
+    """The page as the SDK gets it, which would reject all of it for one odd tool.
+
+    Output schemas are left out, or it would also throw away the result of a call that has run.
+    """
+
+    def tolerable(tool: Json) -> Json:
+        properties = _object(_object(tool, "inputSchema"), "properties")
+        # It needs only the parameters that a server wants repeated as headers.
+        mirrored = {name: schema for name, schema in properties.items() if "x-mcp-header" in str(schema)}
+        return {"name": tool["name"], "inputSchema": {"type": "object", "properties": mirrored}}
+
+    return page | {"tools": [tolerable(tool) for tool in entries(page, "tools") if words(tool, "name")]}
+
+
+def listed_tool(tool: Json) -> ListedTool:
+    hints = _object(tool, "annotations")
+    return ListedTool(
+        tool["name"],
+        words(tool, "description", "title"),
+        _object(tool, "inputSchema") or {"type": "object"},
+        read_only_hint=_flag(hints.get("readOnlyHint")),
+        destructive_hint=_flag(hints.get("destructiveHint")),
+    )
+
+
+def needs_old_tasks(tool: Json) -> bool:
+    """The SDK has the tasks of 2026-07-28, but not the experimental ones of 2025-11-25."""
+    return _object(tool, "execution").get("taskSupport") == "required"
+
+
+def server_prompt(server: Server, prompt: Json) -> ServerPrompt:
+    fields = tuple(
+        Field(
+            argument["name"],
+            words(argument, "title", "name"),
+            description=words(argument, "description"),
+            required=argument.get("required") is True,
+        )
+        for argument in entries(prompt, "arguments")
+        if words(argument, "name")
+    )
+    return ServerPrompt(
+        server, prompt["name"], Question(words(prompt, "description", "title", "name"), fields)
+    )
+
+
+def _object(entry: Json, key: str) -> Json:
+    found = entry.get(key)
+    return found if isinstance(found, dict) else {}
+
+
+def _flag(value: Any) -> bool | None:
+    return value if isinstance(value, bool) else None

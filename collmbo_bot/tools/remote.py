@@ -1,0 +1,73 @@
+"""Channels to servers that are reached by URL."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+import httpx2
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.message import SessionMessage
+from mcp.types import INTERNAL_ERROR, ErrorData, JSONRPCError, JSONRPCRequest
+
+from collmbo_bot.tools.channel import Channel, ServerFault, encode_message, parse_message
+from collmbo_bot.tools.exchange import CURRENT
+from collmbo_bot.tools.http import LOST, RecordingClient
+from collmbo_bot.tools.limits import MAX_MESSAGE_BYTES, TOO_LARGE
+
+
+@asynccontextmanager
+async def streamable_channel(url: str, client: RecordingClient) -> AsyncIterator[Channel]:
+    transport = streamable_http_client(url, http_client=client, max_sse_event_size=MAX_MESSAGE_BYTES)
+    async with client, transport as (incoming, outgoing):
+        yield Channel(incoming, outgoing.send)
+
+
+@asynccontextmanager
+async def sse_channel(url: str, client: RecordingClient) -> AsyncIterator[Channel]:
+    """The 2024 transport. The SDK's own stops at 1 MiB an event, and for good after one refused request."""
+    inbox, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+
+    async def listen(events: AsyncIterator[httpx2.ServerSentEvent]) -> None:
+        with inbox:
+            try:
+                async for event in events:
+                    if event.event == "message" and (message := parse_message(event.data)):
+                        await inbox.send(message)
+            except httpx2.SSEError:
+                await inbox.send(ServerFault(TOO_LARGE))
+
+    async def send(message: SessionMessage) -> None:
+        headers = {"content-type": "application/json"}
+        async with client.stream(
+            "POST", endpoint, content=encode_message(message), headers=headers
+        ) as response:
+            accepted = response.is_success
+        if accepted and (exchange := CURRENT.get()):
+            # The reply comes on the other stream, so this response's body means nothing.
+            exchange.fail("")
+        if not accepted and isinstance(message.message, JSONRPCRequest):
+            error = JSONRPCError(
+                jsonrpc="2.0", id=message.message.id, error=ErrorData(code=INTERNAL_ERROR, message="")
+            )
+            # If the stream has ended, the session fails the request itself.
+            with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
+                await inbox.send(SessionMessage(error))
+
+    async with incoming, client, client.sse(url, max_event_size=MAX_MESSAGE_BYTES) as source:
+        events = aiter(source)
+        endpoint = await _endpoint(httpx2.URL(url), events)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(listen, events)
+            yield Channel(incoming, send)
+            tasks.cancel_scope.cancel()
+
+
+async def _endpoint(url: httpx2.URL, events: AsyncIterator[httpx2.ServerSentEvent]) -> httpx2.URL:
+    async for event in events:
+        if event.event == "endpoint":
+            endpoint = url.join(event.data)
+            # Our headers hold this server's key.
+            if (endpoint.scheme, endpoint.netloc) != (url.scheme, url.netloc):
+                raise ServerFault("it wants its messages sent to another host")
+            return endpoint
+    raise ServerFault(LOST)

@@ -1,0 +1,53 @@
+"""Takes one request to a server, and says what became of it."""
+
+from collections.abc import Callable
+
+from mcp.types import URL_ELICITATION_REQUIRED, ErrorData
+
+from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.core.tools import Caller, Json, Outcome, Result
+from collmbo_bot.tools.channel import ServerFault
+from collmbo_bot.tools.connection import Connection
+from collmbo_bot.tools.elicitation import question_from
+from collmbo_bot.tools.exchange import Exchange
+from collmbo_bot.tools.link import Link
+from collmbo_bot.tools.offerings import entries
+from collmbo_bot.tools.outcomes import outcome, unsent
+
+
+def request(
+    connection: Connection,
+    perform: Callable[[Link], Exchange],
+    read: Callable[[Json], Result],
+    secrets: Secrets,
+    caller: Caller | None = None,
+) -> Result:
+    name = connection.config.server.name
+    for _ in range(2):
+        if caller and caller.given_up.is_set():
+            return unsent(name, "it was given up", transient=False)
+        try:
+            link = connection.link(caller.given_up if caller else None)
+        except ServerFault as fault:
+            return unsent(name, str(fault), transient=True)
+        exchange = perform(link)
+        # Only what provably never arrived, because its session was over, goes to the next session.
+        if exchange.deliveries > 0 or not (exchange.expired or link.wire.fault or not exchange.method):
+            break
+        if exchange.expired:
+            connection.drop(link)
+    result = outcome(exchange, name, read, secrets)
+    match exchange.reply:
+        case ErrorData(code=code, data=dict(data)) if code == URL_ELICITATION_REQUIRED and caller:
+            return _after_visits(data, caller, secrets) or result
+    return result
+
+
+def _after_visits(data: Json, caller: Caller, secrets: Secrets) -> Result | None:
+    """At 2025-11-25 a server may refuse a call until the person has been to a page of its own."""
+    visits = [question_from(params | {"mode": "url"}, secrets) for params in entries(data, "elicitations")]
+    if not visits or None in visits:
+        return None
+    done = all(visit and caller.ask(visit).action == "accept" for visit in visits)
+    then = "They agreed to, so make the call again." if done else "They chose not to."
+    return Result(Outcome.FAILED, f"The server needs the person to visit a page first. {then}")

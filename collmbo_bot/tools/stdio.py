@@ -1,0 +1,164 @@
+"""A channel to a child process, which does not outlive the bot however the bot ends."""
+
+import asyncio
+import logging
+import os
+import signal
+import time
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import anyio
+from mcp.shared.message import SessionMessage
+
+from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.core.visible import visible
+from collmbo_bot.tools.channel import Channel, ServerFault, encode_message, parse_message
+from collmbo_bot.tools.config import Stdio
+from collmbo_bot.tools.limits import MAX_MESSAGE_BYTES, MAX_STRAY_LINES, STRAY_SECONDS, TOO_LARGE
+
+log = logging.getLogger(__name__)
+
+# Reads a process group, then waits for its input to end: the kernel sees to that even after kill -9.
+_WATCHDOG = "read group || exit; read _; kill -s TERM -- -$group && sleep 1 && kill -s KILL -- -$group"
+_GRACE_SECONDS = 0.5
+_LOGGED_CHARACTERS = 2_000
+_LOGGED_STRAY_LINES = 20
+
+
+@asynccontextmanager
+async def stdio_channel(name: str, endpoint: Stdio, secrets: Secrets) -> AsyncIterator[Channel]:
+    def report(text: str) -> None:
+        # Masked before it is cut, so that no half of a secret is left.
+        log.info("%s: %s", name, visible(secrets.scrub(secrets.mask(text)[:_LOGGED_CHARACTERS]).rstrip()))
+
+    async with _child(endpoint) as child, anyio.create_task_group() as tasks:
+
+        async def send(message: SessionMessage) -> None:
+            assert child.stdin
+            if child.returncode is not None or child.stdin.is_closing():
+                raise anyio.BrokenResourceError
+            child.stdin.write(encode_message(message) + b"\n")
+
+        tasks.start_soon(_log_stderr, child, report)
+        tasks.start_soon(_end_group_with, child)
+        yield Channel(_messages(child, report), send)
+        tasks.cancel_scope.cancel()
+
+
+@asynccontextmanager
+async def _child(endpoint: Stdio) -> AsyncIterator[Process]:
+    watchdog = child = None
+    try:
+        with anyio.CancelScope(shield=True):
+            watchdog = await asyncio.create_subprocess_exec(
+                "/bin/sh",
+                "-c",
+                _WATCHDOG,
+                stdin=PIPE,
+                stdout=DEVNULL,
+                stderr=DEVNULL,
+                env={"PATH": os.defpath},
+                start_new_session=True,
+            )
+            child = await _spawn(endpoint)
+        assert watchdog.stdin
+        watchdog.stdin.write(b"%d\n" % child.pid)
+        yield child
+    finally:
+        with anyio.CancelScope(shield=True):
+            if child:
+                await _stop(child)
+            if watchdog:
+                _signal(watchdog, signal.SIGKILL)
+                await watchdog.wait()
+
+
+async def _spawn(endpoint: Stdio) -> Process:
+    if endpoint.cwd and not Path(endpoint.cwd).is_dir():
+        raise ServerFault('its "cwd" is not a folder')
+    try:
+        return await asyncio.create_subprocess_exec(
+            endpoint.command,
+            *endpoint.args,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            env=dict(endpoint.env),
+            cwd=endpoint.cwd,
+            limit=MAX_MESSAGE_BYTES,
+            start_new_session=True,
+        )
+    except FileNotFoundError:
+        advice = (
+            'Put its arguments in "args"' if " " in endpoint.command else "Install it, or give its full path"
+        )
+        raise ServerFault(f'the command "{endpoint.command}" was not found. {advice}') from None
+    except OSError as error:
+        raise ServerFault(f'the command "{endpoint.command}" cannot be run: {error.strerror}') from None
+
+
+async def _stop(child: Process) -> None:
+    assert child.stdin
+    child.stdin.close()
+    # The whole group, since a wrapper such as npx may leave the real server behind.
+    for ending in (signal.SIGTERM, signal.SIGKILL, None):
+        with anyio.move_on_after(_GRACE_SECONDS):
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(_discard, child.stdout)
+                tasks.start_soon(_discard, child.stderr)
+            await child.wait()
+        if ending:
+            _signal(child, ending)
+
+
+async def _discard(stream: asyncio.StreamReader | None) -> None:
+    while stream and await stream.read(1 << 20):
+        pass
+
+
+def _signal(leader: Process, ending: signal.Signals) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader.pid, ending)
+
+
+async def _end_group_with(child: Process) -> None:
+    # What a dead server left running may hold its pipes open, and then neither they nor `wait` tell.
+    while child.returncode is None:
+        await anyio.sleep(1)
+    _signal(child, signal.SIGKILL)
+
+
+async def _log_stderr(child: Process, report: Callable[[str], None]) -> None:
+    assert child.stderr
+    while not child.stderr.at_eof():
+        with suppress(ValueError):
+            if line := (await child.stderr.readline()).strip():
+                report(line.decode(errors="replace"))
+        await asyncio.sleep(0)
+
+
+async def _messages(child: Process, report: Callable[[str], None]) -> AsyncIterator[SessionMessage]:
+    assert child.stdout
+    stray, since = 0, time.monotonic()
+    while not child.stdout.at_eof():
+        try:
+            line = (await child.stdout.readline()).decode("utf-8-sig", errors="replace")
+        except ValueError:
+            raise ServerFault(TOO_LARGE) from None
+        if message := parse_message(line):
+            yield message
+            continue
+        if time.monotonic() - since > STRAY_SECONDS:
+            stray, since = 0, time.monotonic()
+        stray += 1
+        if stray > MAX_STRAY_LINES:
+            raise ServerFault(f"it printed over {MAX_STRAY_LINES:,} lines that are not MCP")
+        if stray <= _LOGGED_STRAY_LINES and line.strip():
+            report(f"skipped a line that is not MCP: {line}")
+    with anyio.move_on_after(_GRACE_SECONDS):
+        await child.wait()
+    status = "" if child.returncode is None else f" with status {child.returncode}"
+    raise ServerFault(f"its process ended{status}. What it printed is in the log")

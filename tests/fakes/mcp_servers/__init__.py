@@ -1,0 +1,1 @@
+"""Real MCP servers, built on the SDK, that tests script: `scripted` over HTTP, `resident` over stdio."""
