@@ -33,7 +33,7 @@ class Postgres:
     user = "collmbo"
     password = "only-for-tests"
 
-    def __init__(self):
+    def __init__(self, tls=False):
         self.bin = program("initdb").resolve().parent
         self.port = free_port()
         # PostgreSQL refuses to run as root, and nobody else may enter pytest's own folders.
@@ -51,6 +51,10 @@ class Postgres:
             f"-U{self.user}",
             "--pwfile=password",
         )
+        self._tls = tls
+        if tls:
+            certificate = "req -x509 -noenc -subj /CN=localhost -keyout data/server.key -out data/server.crt"
+            self._run(shutil.which("openssl"), *certificate.split())
         self.start()
 
     def url(self, database):
@@ -65,7 +69,7 @@ class Postgres:
 
     def start(self):
         """Start on the same port as before, and return once connections are accepted."""
-        options = f"-h 127.0.0.1 -p {self.port} -k '' -N 300 -c fsync=off"
+        options = f"-h 127.0.0.1 -p {self.port} -k '' -N 300 -c fsync=off -c ssl={self._tls}"
         self._run("pg_ctl", "start", "--log=log", "-o", options)
 
     def stop(self, mode="fast"):

@@ -1,0 +1,144 @@
+import json
+import subprocess
+
+import pytest
+
+from collmbo_bot.settings import Settings, parse_settings
+from tests.deploy.dockerfile import ROOT, SIDECAR
+from tests.deploy.stack import SECRET, TEMPLATE, Stack
+from tests.programs import program
+
+TOKENS = {"SLACK_BOT_TOKEN": "xoxb-from-the-secret", "SLACK_APP_TOKEN": "xapp-from-the-secret"}
+
+
+def unknown(variables):
+    return {name for name in variables if name.lower() not in Settings.model_fields}
+
+
+def test_cfn_lint_finds_nothing():
+    lint = subprocess.run([program("cfn-lint"), "-t", TEMPLATE], capture_output=True, text=True)
+
+    assert (lint.returncode, lint.stdout) == (0, "")
+
+
+def test_by_default_state_is_in_postgresql_and_the_bot_knows_every_variable():
+    variables = Stack().environment(TOKENS, "generated-password")
+    settings = parse_settings(variables)
+
+    assert unknown(variables) == {"PGPASSWORD"}
+    assert settings.database_url.startswith("postgresql://collmbo@<Postgres.Endpoint.Address>")
+    assert settings.mcp_read_only_tools == ("aws-docs/*",)
+    assert "generated-password" in settings.secret_values()
+
+
+def test_your_own_database_key_and_servers_come_from_the_secret():
+    stack = Stack(
+        Database="secret", McpConfig="secret", ModelKeyName="OPENAI_API_KEY", McpReadOnlyTools="a/get_*"
+    )
+    secret = TOKENS | {
+        "DATABASE_URL": "postgresql://me:pw@db/mine",
+        "MCP_CONFIG": "{}",
+        "OPENAI_API_KEY": "sk-1",
+    }
+    variables = stack.environment(secret)
+
+    assert variables.items() >= secret.items()
+    assert unknown(variables) == {"OPENAI_API_KEY"}
+    assert parse_settings(variables).mcp_read_only_tools == ("aws-docs/*", "a/get_*")
+    assert "Postgres" not in json.dumps(stack.resources)
+    assert stack.permissions("ExecutionRole")["secretsmanager:GetSecretValue"] == [SECRET]
+
+
+def test_the_bot_is_given_each_server_of_the_sidecar():
+    servers = json.loads((SIDECAR.parent / "servers.json").read_text())["mcpServers"]
+
+    urls = parse_settings(Stack().environment(TOKENS, "password")).mcp_server_url
+
+    assert urls == tuple(f"http://127.0.0.1:8000/servers/{name}/mcp" for name in servers)
+
+
+def test_the_sidecar_gets_no_secret_and_shares_a_role_that_can_read_none():
+    stack = Stack()
+    protection = {"ecs:GetTaskProtection", "ecs:UpdateTaskProtection"}
+    bedrock = Stack(BedrockModelId="amazon.nova-pro-v1:0").permissions("TaskRole")
+
+    assert not stack.sidecar.keys() & {"Secrets", "Environment", "EnvironmentFiles"}
+    assert stack.permissions("TaskRole").keys() == protection
+    assert bedrock.keys() - protection == {"bedrock:InvokeModel", "bedrock:InvokeModelWithResponseStream"}
+    assert bedrock["bedrock:InvokeModel"][0].endswith("foundation-model/amazon.nova-pro-v1:0")
+
+
+def test_nothing_can_connect_to_a_task_and_only_tasks_to_the_database():
+    resources = Stack().resources
+    (rule,) = resources["PostgresSecurityGroup"]["SecurityGroupIngress"]
+
+    assert "SecurityGroupIngress" not in resources["TaskSecurityGroup"]
+    assert rule["SourceSecurityGroupId"] == "<TaskSecurityGroup>"
+
+
+def test_guardduty_has_its_tag_its_image_and_room():
+    stack = Stack()
+
+    assert {"Key": "GuardDutyManaged", "Value": "true"} in stack.resources["Cluster"]["Tags"]
+    assert stack.permissions("ExecutionRole")["ecr:BatchGetImage"][1].endswith("/aws-guardduty-agent-fargate")
+    assert int(stack.resources["Task"]["Memory"]) - stack.bot["Memory"] - stack.sidecar["Memory"] >= 256
+
+
+def test_compose_gives_the_bot_known_settings_and_keeps_your_own(tmp_path):
+    (tmp_path / ".env").write_text("MCP_SERVER_URL=\nMCP_READ_ONLY_TOOLS=a/get_*\n")
+    command = [program("docker-compose"), "--file", ROOT / "compose.yaml", "--project-directory", tmp_path]
+
+    services = json.loads(subprocess.check_output([*command, "config", "--format=json"], env={}))["services"]
+
+    settings = parse_settings(services["bot"]["environment"])
+    assert not unknown(settings.environment)
+    assert [url.split("/")[4] for url in settings.mcp_server_url] == ["fetch", "aws-docs"]
+    assert settings.mcp_read_only_tools == ("aws-docs/*", "a/get_*")
+    for service, container in [("bot", Stack().bot), ("mcp-proxy", Stack().sidecar)]:
+        assert services[service]["healthcheck"]["test"] == container["HealthCheck"]["Command"]
+        assert "ports" not in services[service]
+
+
+STAND_IN = """#!/bin/sh
+echo "${0##*/} $*" >> "${0%/*}/calls"
+case "$*" in
+  version*) echo arm64 ;;
+  login*) cat > /dev/null ;;
+  "ecr describe-repositories"*) exit 254 ;;
+  "ecr create-repository"*) echo registry.invalid/collmbo ;;
+esac
+"""
+
+
+@pytest.fixture
+def deploy(tmp_path):
+    """Runs ecs/deploy over stand-ins for `aws` and `docker`. Returns the outcome and their calls."""
+    for name in ["aws", "docker"]:
+        (tmp_path / name).write_text(STAND_IN)
+        (tmp_path / name).chmod(0o755)
+    (tmp_path / "calls").touch()
+
+    def run(*arguments):
+        env = {"PATH": f"{tmp_path}:/usr/bin:/bin"}
+        outcome = subprocess.run([ROOT / "ecs/deploy", *arguments], env=env, capture_output=True, text=True)
+        return outcome, (tmp_path / "calls").read_text().splitlines()
+
+    return run
+
+
+def test_one_command_pushes_both_images_and_gives_the_stack_all_it_needs(deploy):
+    outcome, calls = deploy(f"SecretArn={SECRET}", "VpcId=vpc-1", "SubnetIds=a,b", "LlmModel=openai/gpt-5.5")
+
+    assert outcome.returncode == 0
+    given = dict(pair.split("=") for pair in calls[-2].partition("--parameter-overrides")[2].split())
+    assert given.keys() == {name for name, each in Stack().parameters.items() if "Default" not in each}
+    assert calls[-4:-2] == [f"docker push {given['BotImage']}", f"docker push {given['SidecarImage']}"]
+    assert given["Architecture"] == "ARM64"
+
+
+def test_a_misspelt_parameter_stops_a_deploy_before_it_starts(deploy):
+    outcome, calls = deploy("AdminUser=U1")
+
+    assert (outcome.returncode, calls) == (2, [])
+    assert outcome.stderr.startswith("AdminUser: ")
+    assert set(outcome.stderr.split()) >= Stack().parameters.keys()
