@@ -11,7 +11,7 @@ class Memo:
         self.messages: dict[str, str] = dict(stored.get("messages", {}))
         # Slack's id for each file whose bytes it has.
         self.files: dict[str, str] = dict(stored.get("files", {}))
-        self._stored = {"messages": {}, "files": {}} | stored
+        self._stored: Json = {"messages": {}, "files": {}} | stored
         self._remember = remember
 
     def save(self) -> None:

@@ -94,6 +94,7 @@ class Message:
         self.ts = self._body = None
 
     def _post(self, body: Json) -> None:
+        body = body | {"blocks": body["blocks"] or None}
         try:
             self.ts = self._wire.call(
                 "chat.postMessage",
@@ -101,7 +102,7 @@ class Message:
                 metadata=metadata(self._mark),
                 unfurl_links=False,
                 unfurl_media=False,
-                **body | {"blocks": body["blocks"] or None},
+                **body,
             )["ts"]
         except SlackUnavailable as error:
             self.in_doubt = error.maybe_done

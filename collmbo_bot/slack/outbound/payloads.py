@@ -1,6 +1,7 @@
 """A page in each of the three forms that Slack takes: a stream's chunks, blocks, and plain text."""
 
 import re
+from collections.abc import Sequence
 from itertools import groupby
 
 from collmbo_bot.core.tools import Json
@@ -51,17 +52,17 @@ def with_blocks(page: Page) -> Json:
         else:
             lines = _pieces(_text(parts), BLOCK_TEXT)
             blocks.append({"type": "context", "elements": [plain(piece, BLOCK_TEXT) for piece in lines]})
-    words = [part for part in page.parts if isinstance(part, Prose)] or list(page.parts)
+    words = tuple(part for part in page.parts if isinstance(part, Prose)) or page.parts
     return {"text": escape(silence(clip(_text(words).strip(), NOTIFICATION_LENGTH))), "blocks": blocks}
 
 
 def without_blocks(page: Page) -> list[Json]:
     """It may take several messages."""
-    texts = _pieces(_text(list(page.parts)), PLAIN_LENGTH)
+    texts = _pieces(_text(page.parts), PLAIN_LENGTH)
     return [{"text": text, "blocks": [], "mrkdwn": False, "parse": "none"} for text in texts]
 
 
-def _text(parts: list[Prose | Step]) -> str:
+def _text(parts: Sequence[Prose | Step]) -> str:
     return "\n".join(part.source if isinstance(part, Prose) else part.line for part in parts)
 
 

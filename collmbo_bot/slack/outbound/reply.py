@@ -10,6 +10,7 @@ from collections.abc import Callable
 from slack_sdk.errors import SlackApiError
 
 from collmbo_bot.core.events import Answered, Decided, Event, NeedsApproval, NeedsInput, Progress
+from collmbo_bot.core.messages import Text
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.slack.client import SlackUnavailable
 from collmbo_bot.slack.outbound.document import Document
@@ -33,7 +34,7 @@ class SlackReply:
 
         self._changed = threading.Condition()
         self._events: list[Event] = []
-        self._over = False
+        self._over = self._writing = False
         # When to send next, when last sent, and the gap to keep after that.
         self._due, self._sent_at, self._gap = math.inf, -math.inf, 0.0
         # The copied context keeps the turn's id in the log.
@@ -43,10 +44,12 @@ class SlackReply:
     def show(self, event: Event) -> None:
         with self._changed:
             self._events.append(event)
+            first_word = isinstance(event, Text) and not self._writing
+            self._writing = isinstance(event, Text)
             due = self._sent_at + self._gap
             if isinstance(event, Progress):
                 due = max(due, self._sent_at + self._pace.progress)
-            elif isinstance(event, NeedsApproval | NeedsInput | Answered | Decided):
+            elif isinstance(event, NeedsApproval | NeedsInput | Answered | Decided) or first_word:
                 due = 0.0
             self._schedule(due)
 
@@ -106,7 +109,7 @@ class SlackReply:
                 return
             failures, failing_since = 0, math.inf
             if not level:
-                self._again(max(self._gap, self._pace.draft))
+                self._again(max(self._gap, self._pace.gap))
 
     def _take(self) -> tuple[list[Event], bool]:
         with self._changed:

@@ -13,12 +13,14 @@ TITLE_LENGTH = 200
 # A quicker call shows no clock, which would cost a Slack call for each tick.
 CLOCK_AFTER_SECONDS = 3
 
-RUNNING, DONE, UNKNOWN = "running", "done", "outcome unknown"
+RUNNING, DONE, UNKNOWN, DRY_RUN = "running", "done", "outcome unknown", "dry run, not sent"
 _STATES = {
     Outcome.OK: DONE,
     Outcome.FAILED: "failed",
     Outcome.UNSENT: "failed",
     Outcome.REFUSED: "refused",
+    Outcome.BLOCKED: "blocked",
+    Outcome.REHEARSED: DRY_RUN,
     Outcome.UNKNOWN: UNKNOWN,
 }
 
@@ -38,11 +40,11 @@ class Step:
     @property
     def status(self) -> str:
         """In the words of Slack's task cards."""
-        return {RUNNING: "in_progress", DONE: "complete"}.get(self.state, "error")
+        return {RUNNING: "in_progress", DONE: "complete", DRY_RUN: "complete"}.get(self.state, "error")
 
     @property
     def line(self) -> str:
-        return f"{ {RUNNING: '…', DONE: '✓'}.get(self.state, '✗') } {self.title}"
+        return f"{ {RUNNING: '…', DONE: '✓', DRY_RUN: '○'}.get(self.state, '✗') } {self.title}"
 
 
 def step(event: CallStarted | Progress | CallFinished) -> Step:
@@ -56,8 +58,10 @@ def step(event: CallStarted | Progress | CallFinished) -> Step:
                 message[:TITLE_LENGTH],
             )
             return Step(name, RUNNING, " · ".join(filter(None, notes)))
-        case CallFinished():
-            return Step(name, _STATES[call.result.outcome] if call.result else UNKNOWN)
+        case CallFinished() if result := call.result:
+            state = _STATES[result.outcome]
+            said = "" if state == DONE else f"{state} · "
+            return Step(name, state, f"{said}receipt {result.receipt}" if result.receipt else "")
     return Step(name)
 
 

@@ -94,7 +94,7 @@ class Wire:
 
     def _mine(self) -> list[Json]:
         method = "conversations.replies" if self.to.thread_ts else "conversations.history"
-        query = {"ts": self.to.thread_ts, "oldest": f"{self._since:.6f}", "include_all_metadata": True}
+        query: Json = {"ts": self.to.thread_ts, "oldest": f"{self._since:.6f}", "include_all_metadata": True}
         messages, cursor = [], None
         while True:
             try:

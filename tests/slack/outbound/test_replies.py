@@ -6,6 +6,7 @@ import pytest
 from collmbo_bot.core.approvals import Approval, Decision, Quorum
 from collmbo_bot.core.events import (
     Answered,
+    CallFinished,
     CallStarted,
     Decided,
     NeedsApproval,
@@ -16,9 +17,10 @@ from collmbo_bot.core.events import (
 from collmbo_bot.core.messages import Retracted, Text
 from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.core.surface import LeaseLost
-from collmbo_bot.core.tools import Media, Outcome
+from collmbo_bot.core.tools import Media, Outcome, Result
 from collmbo_bot.slack.outbound.pace import Pace
 from collmbo_bot.slack.outbound.sender import Sender
+from collmbo_bot.slack.outbound.steps import step
 from tests.slack.outbound.stage import QUICK, Stage, call, finished, rendered
 
 APPROVAL = Approval("a1", (call(tool="place_order"),), (Quorum(frozenset({"U1"})),), 2e9)
@@ -40,6 +42,15 @@ def test_the_first_word_goes_at_once_and_the_rest_with_the_stop_however_long_the
     assert stage.play(*[" more"] * 100, reply=reply) == ["One" + " more" * 100]
     assert stage.methods == ["chat.startStream", "chat.stopStream"]
     assert len(stage.memos) == 2
+
+
+def test_the_first_word_after_a_call_goes_at_once_too(stage):
+    reply = stage.reply(pace=Pace(gap=600))
+    reply.show(finished(call()))
+    stage.see("fetch")
+    reply.show(Text("Found"))
+    stage.see("Found")
+    assert stage.play(" it.", reply=reply) == ["Found it."]
 
 
 def test_the_first_word_does_not_wait_for_the_store(stage):
@@ -141,6 +152,14 @@ def test_calls_are_steps_inside_the_answer(stage):
     ]
 
 
+@pytest.mark.parametrize("outcome", Outcome)
+def test_a_step_shows_its_receipt_and_any_outcome_but_success(outcome):
+    title = step(CallFinished(replace(call(), result=Result(outcome, "", receipt="3fa9c1d2")))).title
+    assert title.endswith(" · receipt 3fa9c1d2")
+    assert (title == "fetch (web) · receipt 3fa9c1d2") == (outcome is Outcome.OK)
+    assert ("dry run, not sent" in title) == (outcome is Outcome.REHEARSED)
+
+
 def test_a_long_call_shows_progress_in_place_after_its_stream_has_expired(stage):
     reply = stage.reply()
     reply.show(CallStarted(call()))
@@ -196,8 +215,8 @@ def test_a_question_comes_while_its_call_runs_and_the_answer_below_it(stage):
     reply.show(NeedsInput(call(), "q1", Question("Which city?")))
     stage.thread.wait_for_card()
     stage.play(Answered("q1", Answer("accept")), finished(call()), "Tokyo.", reply=reply)
-    step, card, answer = stage.messages
-    assert (step.steps, card.buttons, answer.text) == ([("fetch (web)", "complete")], [], "Tokyo.")
+    first, card, answer = stage.messages
+    assert (first.steps, card.buttons, answer.text) == ([("fetch (web)", "complete")], [], "Tokyo.")
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -258,7 +277,7 @@ def test_after_a_crash_the_half_written_message_is_finished_in_place(stage, stre
 
 
 def test_after_a_crash_neither_answer_nor_card_comes_twice(stage):
-    stage.play("I will order.", NeedsApproval(APPROVAL), remember=crash)
+    stage.play("I will order.", NeedsApproval(APPROVAL), remember=lambda memo: None)
     before = stage.messages
     stage.play("I will order.", NeedsApproval(APPROVAL), attempt=2)
     assert stage.messages == before
