@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from collmbo_bot.core.surface import Declined
 from collmbo_bot.slack.messages import Message
+from collmbo_bot.slack.origin import Origin
 
 # So that two bots that mention each other come to a stop.
 APP_TURNS_PER_THREAD = 5
@@ -22,9 +23,13 @@ def may_follow_up(message: Message) -> bool:
     return message.is_reply and message.person is not None and not (message.to_others or message.lead_in)
 
 
-def objection(message: Message, earlier: Sequence[Message] | None, *, dm: bool) -> Declined | None:
+def objection(origin: Origin, now: Message, earlier: Sequence[Message] | None) -> Declined | None:
     """Why the message gets no answer. `earlier` is its thread so far, or None if that can't be read."""
-    if not calls(message, dm=dm):
+    # A follow-up that gains a mention has two turns. The first answers if it would have anyway.
+    message = origin.message if now.to_me and not origin.message.to_me else now
+    if origin.revised and earlier is not None and _listens_to(message, earlier):
+        return Declined()
+    if not calls(message, dm=origin.dm):
         heard = may_follow_up(message) and (earlier is None or _listens_to(message, earlier))
         return None if heard else Declined()
     if message.app is None or not message.is_reply:

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 OPEN_SECONDS = 15
 TICK_SECONDS = 0.05
+RETRY_SECONDS = 2
 PING_SECONDS = 10
 MISSED_PINGS = 3
 WORKERS = 16
@@ -28,9 +29,12 @@ class Connection(SocketModeHandler):
     def __init__(self, app: App, app_token: str, client: SlackClient, ping: float = PING_SECONDS) -> None:
         super().__init__(app, app_token, web_client=client, ping_interval=ping, concurrency=WORKERS)
         self._opened = threading.Event()
-        self._opened_at = 0.0
+        self._opened_at = self._next_try = 0.0
+        self._started: WebSocketApp | None = None
         socket = self.client
         socket.on_open_listeners.append(self._on_open)
+        socket.on_close_listeners.append(self._keep_connected)
+        socket.current_app_monitor.interval_seconds = 2 * RETRY_SECONDS
         # The adapter's monitor would take a first connection that is still opening for a lost one.
         socket.default_auto_reconnect_enabled = socket.auto_reconnect_enabled = False
         # It looks for a new connection to run twice a second: a wait at start and after every refresh.
@@ -69,15 +73,22 @@ class Connection(SocketModeHandler):
             # Replaced while it was opening. Left open, it would take a share of the events.
             session.close()
             return
-        self.client.default_auto_reconnect_enabled = self.client.auto_reconnect_enabled = True
-        self._opened_at = time.time()
+        self._keep_connected(session)
+        self._opened_at, self._next_try = time.time(), 0.0
         self._opened.set()
         log.info("Connected to Slack.")
 
+    def _keep_connected(self, _: WebSocketApp) -> None:
+        socket = self.client
+        socket.default_auto_reconnect_enabled = socket.auto_reconnect_enabled = not socket.closed
+
     def _tick(self) -> None:
-        self._run_session()
-        # The adapter pings but never misses the answer: a line that a NAT dropped would still look open.
         session = self.client.current_session
+        # An address works once, and after a try that failed the next one waits.
+        if session is not self._started and time.monotonic() >= self._next_try:
+            self._started, self._next_try = session, time.monotonic() + RETRY_SECONDS
+            self._run_session()
+        # The adapter pings but never misses the answer: a line that a NAT dropped would still look open.
         if session and (socket := session.sock) and socket.connected:
             silence = session.last_ping_tm - max(session.last_pong_tm, self._opened_at)
             if silence > MISSED_PINGS * self.client.ping_interval:

@@ -1,6 +1,7 @@
 """Takes in message events: stores those that may be for the bot, before Slack is told that they arrived."""
 
 import threading
+from dataclasses import replace
 
 from cachetools import LRUCache
 from slack_sdk.errors import SlackApiError
@@ -12,7 +13,7 @@ from collmbo_bot.slack.attention import calls, may_follow_up
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.errands import Errands
 from collmbo_bot.slack.lookups import look_up
-from collmbo_bot.slack.messages import Identity, Message, parse
+from collmbo_bot.slack.messages import Identity, parse
 from collmbo_bot.slack.origin import Origin
 from collmbo_bot.slack.surface import SlackSurface
 
@@ -20,13 +21,21 @@ BUSY = "I have too much to do just now. Please ask again in a minute."
 REMEMBERED_THREADS = 50_000
 
 
-def news(event: Json, me: Identity) -> Message | None:
+def news(body: Json, me: Identity) -> Origin | None:
     """The message that an event brings. An edit is news only if it adds a mention of the bot."""
-    if event.get("subtype") != "message_changed":
-        # An edit sends `app_mention` again, with no word of what it changed; `message_changed` tells.
-        return None if event["type"] == "app_mention" and "edited" in event else parse(event, me)
-    now, before = parse(event.get("message", {}), me), parse(event.get("previous_message", {}), me)
-    return now if now and now.to_me and before and not before.to_me else None
+    event = body["event"]
+    edited = event.get("subtype") == "message_changed"
+    message = parse(event["message"] if edited else event, me)
+    # An edit sends `app_mention` again, with no word of what it changed; `message_changed` tells.
+    if message is None or (event["type"] == "app_mention" and "edited" in event):
+        return None
+    origin = Origin(event["channel"], message, bool(body.get("is_ext_shared_channel")))
+    if not edited:
+        return origin
+    before = parse(event.get("previous_message", {}), me) if message.to_me else None
+    if before is None or calls(before, dm=origin.dm):
+        return None
+    return replace(origin, revised=may_follow_up(before))
 
 
 class Intake:
@@ -40,10 +49,9 @@ class Intake:
 
     def take(self, body: Json) -> None:
         """Raises StoreError or SlackUnavailable if Slack should deliver the event again."""
-        event = body["event"]
-        if (message := news(event, self._me)) is None:
+        if (origin := news(body, self._me)) is None:
             return
-        origin = Origin(event["channel"], message, bool(body.get("is_ext_shared_channel")))
+        message = origin.message
         called = calls(message, dm=origin.dm)
         if called or not message.is_reply:
             self._note(origin, involved=called)

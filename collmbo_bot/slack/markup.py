@@ -11,7 +11,7 @@ from typing import Any
 from collmbo_bot.core.tools import Json
 from collmbo_bot.slack.blocks import escape
 
-_TOKEN = re.compile(r"<([^<>|\s]+)(?:\|([^<>]*))?>|&(?:amp|lt|gt);")
+_TOKEN = re.compile(r"<(!date\^[^<>|]+|[^<>|\s]+)(?:\|([^<>]*))?>|&(?:amp|lt|gt);")
 _ADDRESS = re.compile(r"<(?:@(\w+)|!(here|channel|everyone|subteam\^\w+))(?:\|[^<>]*)?>")
 _CHANNEL = re.compile(r"<#(\w+)(?:\|([^<>]*))?>")
 _STYLES = {"code": "`", "bold": "**", "italic": "_", "strike": "~~"}

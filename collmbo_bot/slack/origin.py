@@ -12,19 +12,24 @@ class Origin:
     message: Message
     # The channel is shared with another organisation.
     shared: bool = False
+    # An edit added the mention to a reply that may have had a turn already, as a follow-up.
+    revised: bool = False
 
     @property
     def dm(self) -> bool:
         return self.channel.startswith("D")
 
     @property
+    def top_of_dm(self) -> bool:
+        return self.dm and not self.message.is_reply
+
+    @property
     def conversation(self) -> str:
-        # Answers to a DM go into threads, and "make it 200" must reach the card from either place.
-        return self.channel if self.dm else self.key(self.message.thread)
+        return self.channel if self.top_of_dm else self.key(self.message.thread)
 
     def key(self, ts: str) -> str:
         # Slack sends a mention both as `message` and as `app_mention`, under two event ids.
-        return f"{self.channel}:{ts}"
+        return f"{self.channel}:{ts}" + (":revised" if self.revised and ts == self.message.ts else "")
 
     def request(self) -> Request:
         message = self.message
@@ -34,9 +39,10 @@ class Origin:
             channel=self.channel,
             requester=message.person,
             at=float(message.ts),
-            origin={"message": asdict(message), "shared": self.shared},
+            origin={"message": asdict(message), "shared": self.shared, "revised": self.revised},
         )
 
     @classmethod
     def of(cls, request: Request) -> "Origin":
-        return cls(request.channel, Message(**request.origin["message"]), request.origin["shared"])
+        stored = request.origin
+        return cls(request.channel, Message(**stored["message"]), stored["shared"], stored["revised"])

@@ -53,7 +53,7 @@ class SlackSurface:
                 return Declined()
         earlier = None if messages is None else messages[: messages.index(message)]
         # A turn that has shown something is seen through, whatever has been said since.
-        if not begun and (declined := objection(message, earlier, dm=origin.dm)):
+        if not begun and (declined := objection(origin, message, earlier)):
             return declined
         profile = asker()
         if profile and profile.turned_away:
@@ -71,7 +71,7 @@ class SlackSurface:
         return Destination(origin.channel, message.thread, message.person, message.team or self._me.team)
 
     def _fetch(self, origin: Origin) -> list[Message] | None:
-        if origin.dm and not origin.message.is_reply:
+        if origin.top_of_dm:
             method, span = "conversations.history", {"oldest": f"{_since(origin):.6f}"}
         else:
             method, span = "conversations.replies", {"ts": origin.message.thread}
@@ -117,7 +117,4 @@ class SlackSurface:
 
 
 def _since(origin: Origin) -> float:
-    if not origin.dm:
-        return 0.0
-    message = origin.message
-    return float(message.thread) if message.is_reply else float(message.ts) - DM_MEMORY_SECONDS
+    return float(origin.message.ts) - DM_MEMORY_SECONDS if origin.top_of_dm else 0.0

@@ -1,0 +1,106 @@
+"""The Slack surface on real Bolt and the stand-in, with a desk that only keeps what it is handed."""
+
+import queue
+from dataclasses import dataclass, field, replace
+
+from collmbo_bot.core.approvals import Decision, Vote
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.core.tools import Outcome, Result
+from collmbo_bot.core.turns import Admission, Turn
+from collmbo_bot.settings import parse_settings
+from collmbo_bot.slack.bot import SlackBot
+from collmbo_bot.slack.client import SlackClient
+
+
+@dataclass
+class KeepingDesk:
+    requests: dict = field(default_factory=dict)
+    approvals: dict = field(default_factory=dict)
+    questions: dict = field(default_factory=dict)
+    arrivals: queue.Queue = field(default_factory=queue.Queue)
+    answers: queue.Queue = field(default_factory=queue.Queue)
+    failures: int = 0
+    busy: bool = False
+
+    def _may_fail(self):
+        if self.failures:
+            self.failures -= 1
+            raise StoreError("The database is locked.")
+
+    def submit(self, request):
+        self._may_fail()
+        if self.requests.setdefault(request.key, request) is not request:
+            return Admission.DUPLICATE
+        self.arrivals.put(request)
+        return Admission.BUSY if self.busy else Admission.ACCEPTED
+
+    def knows(self, conversation):
+        return any(request.conversation == conversation for request in list(self.requests.values()))
+
+    def approval(self, approval_id):
+        return self.approvals.get(approval_id)
+
+    def vote(self, approval_id, person, *, approve):
+        self._may_fail()
+        approval = self.approvals.get(approval_id)
+        if not approval or approval.decision is not Decision.PENDING or person in approval.approvers:
+            return Vote.TOO_LATE, approval
+        if not approval.quorums[0].admits(person):
+            return Vote.NOT_ENTITLED, approval
+        approvers = (*approval.approvers, person)
+        met = Decision.APPROVED if len(approvers) >= approval.quorums[0].count else Decision.PENDING
+        changes = {"approvers": approvers, "decision": met} if approve else {"decision": Decision.DENIED}
+        self.approvals[approval_id] = replace(approval, **changes)
+        return Vote.COUNTED, self.approvals[approval_id]
+
+    def question(self, question_id):
+        return self.questions.get(question_id)
+
+    def answer(self, question_id, person, answer):
+        if question_id not in self.questions or self.questions[question_id].requester != person:
+            return False
+        del self.questions[question_id]
+        self.answers.put(answer)
+        return True
+
+
+@dataclass
+class PromptBox:
+    offered: list = field(default_factory=list)
+    text: str = ""
+    outcome: Outcome = Outcome.OK
+
+    def prompts(self):
+        return self.offered
+
+    def expand(self, prompt, arguments):
+        return Result(self.outcome, self.text.format(**arguments))
+
+
+class Rig:
+    def __init__(self, slack, **environment):
+        self.slack, self.desk, self.toolbox = slack, KeepingDesk(), PromptBox()
+        self.bot = SlackBot(parse_settings(slack.env | environment), Secrets())
+        self.bot.connect(self.desk, lambda: self.toolbox)
+
+    def request(self):
+        return self.desk.arrivals.get(timeout=10)
+
+    def read(self, request=None, **turn):
+        """What the engine would get for the next stored message."""
+        return self.bot.surface.read(Turn("turn", request or self.request(), **turn))
+
+    def stored(self):
+        self.slack.wait_until_acknowledged()
+        return list(self.desk.requests.values())
+
+    def show(self, card):
+        """Post a card in a new thread, as a turn would."""
+        thread = self.slack.post("a request", silent=True)
+        client = SlackClient(self.slack.bot_token, self.slack.api_url)
+        client.chat_postMessage(
+            channel=thread.channel.id, thread_ts=thread.ts, text=card.text, blocks=card.blocks
+        )
+        client.close()
+        return thread

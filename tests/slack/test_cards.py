@@ -1,0 +1,130 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from collmbo_bot.core.approvals import Approval, Decision, Quorum
+from collmbo_bot.core.tools import Server
+from collmbo_bot.core.turns import Call, Person
+from collmbo_bot.slack.bot import TRY_AGAIN
+from collmbo_bot.slack.cards import approval_card, domain
+from collmbo_bot.slack.directory import MEMBERS_ONLY
+from collmbo_bot.slack.votes import ALREADY_VOTED, NOT_ENTITLED, TOO_LATE
+from tests.fakes.slack import markup
+
+
+def order(**arguments):
+    return Call("call", Server("broker", "broker-1"), "place_order", arguments, read_only=False)
+
+
+def ask(rig, *calls, people=(), count=1, **more):
+    quorum = Quorum(frozenset(each.id for each in (rig.slack.user, *people)), count=count)
+    rig.desk.approvals["id"] = Approval("id", calls or (order(symbol="BTC"),), (quorum,), 1.8e9, **more)
+    thread = rig.show(approval_card(rig.desk.approvals["id"]))
+    return thread, thread.wait_for_card()
+
+
+def test_arguments_show_exactly_and_cannot_format_link_or_ping(slack, rig):
+    arguments = {"note": "<!channel> ``` *hi* &amp; <https://a.example|bank> \u202e01"}
+    _, card = ask(rig, order(**arguments), reasons=("<!here> over the limit",))
+
+    assert json.loads(card.text[card.text.index("{") : card.text.rindex("}") + 1]) == arguments
+    assert "\u202e" not in card.text
+    assert "broker / place_order" in card.text
+    assert "<!here> over the limit" in card.text
+    assert card.buttons == ["Approve", "Deny"]
+    assert (card.message.pings, card.message.unfurls) == ([f"@{slack.user.id}"], False)
+
+
+def test_what_does_not_fit_is_said_to_be_cut_and_can_be_read_in_full(slack, rig):
+    _, card = ask(rig, *[order(text="😀" * 700, last=f"end-{number}") for number in range(60)])
+    assert "shows only a part" in card.text
+
+    card.click("Read in full")
+    modal, seen = slack.wait_for_modal(), ""
+    while True:
+        page, code = modal.hash, [block for block in modal.blocks[1:] if block["type"] == "rich_text"]
+        seen += "".join(map(markup.shown, code))
+        if "Next" not in modal.buttons:
+            break
+        modal.click("Next")
+        slack.wait_for(lambda page=page: modal.hash != page)
+    assert seen.count("😀") == 60 * 700
+    assert all(f'"end-{number}"' in seen for number in range(60))
+
+
+@pytest.mark.parametrize("decision", [each for each in Decision if each is not Decision.PENDING])
+def test_a_decided_card_gives_the_outcome_and_has_no_buttons(decision):
+    alice = Person("U1", "alice")
+    card = approval_card(Approval("id", (order(),), (), 0, (), decision, (alice,), alice))
+
+    assert card.text.lower().startswith(decision.value)
+    assert "actions" not in {block["type"] for block in card.blocks}
+
+
+@pytest.mark.parametrize(("label", "decision"), [("Approve", Decision.APPROVED), ("Deny", Decision.DENIED)])
+def test_a_click_decides_and_a_second_one_gets_a_private_note(slack, rig, label, decision):
+    thread, card = ask(rig)
+    card.click(label)
+    slack.wait_until_acknowledged()
+    card.click("Approve")
+
+    assert thread.wait_for_ephemeral().text == TOO_LATE
+    assert rig.desk.approvals["id"].decision is decision
+
+
+def test_others_cannot_decide_and_nor_can_a_guest_whom_the_card_names(slack, rig):
+    guest = slack.add_user("visitor", guest=True)
+    thread, card = ask(rig, people=[guest])
+
+    for user, note in [(slack.add_user("bob"), NOT_ENTITLED), (guest, MEMBERS_ONLY)]:
+        card.click("Approve", user=user)
+        told = thread.wait_for_ephemeral()
+        assert (told.text, told.only_for) == (note, user)
+    assert rig.desk.approvals["id"].approvers == ()
+
+
+def test_the_first_of_two_votes_shows_on_the_card(slack, rig):
+    thread, card = ask(rig, people=[slack.add_user("bob")], count=2)
+    card.click("Approve")
+    slack.wait_for(lambda: "Approved so far by alice" in card.message.full_text)
+
+    card.click("Approve")
+    assert thread.wait_for_ephemeral().text == ALREADY_VOTED
+    assert card.message.buttons == ["Approve", "Deny"]
+
+
+def test_a_slow_rewrite_never_leaves_buttons_on_a_card_that_was_decided_meanwhile(slack, rig):
+    _, card = ask(rig, people=[slack.add_user("bob")], count=2)
+    rig.desk.approval = lambda name: replace(rig.desk.approvals[name], decision=Decision.DENIED)
+    card.click("Approve")
+
+    slack.wait_for(lambda: not card.message.buttons)
+    assert "Denied" in card.message.full_text
+
+
+def test_a_click_that_could_not_be_stored_says_so(rig):
+    thread, card = ask(rig)
+    rig.desk.failures = 1
+    card.click("Approve")
+
+    assert thread.wait_for_ephemeral().text == TRY_AGAIN
+
+
+def test_cards_are_left_out_of_what_the_model_reads(rig):
+    thread, _ = ask(rig)
+    thread.reply("make it 200", mention=True)
+
+    assert [post.text for post in rig.read().posts] == ["a request", "@collmbo make it 200"]
+
+
+@pytest.mark.parametrize(
+    ("url", "host"),
+    [
+        ("https://bank.example@other.example/", "other.example"),
+        ("https://other.example\\@bank.example/", "other.example"),
+        ("https://аpple.example/", "xn--pple-43d.example"),
+    ],
+)
+def test_a_link_is_named_by_the_host_that_a_browser_would_visit(url, host):
+    assert domain(url) == host

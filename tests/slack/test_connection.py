@@ -1,0 +1,44 @@
+import pytest
+from slack_bolt import App
+from websocket import WebSocket
+
+from collmbo_bot.slack.checks import socket_url
+from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.slack.connection import Connection
+
+
+def test_it_opens_one_connection_and_leaves_none(slack, rig):
+    slack.wait_until_connected()
+    assert rig.bot.connected
+    assert len(slack.calls_to("apps.connections.open")) == 1
+
+    rig.bot.close()
+    slack.wait_for(lambda: slack.connections == 0)
+    assert not rig.bot.connected
+
+
+@pytest.mark.parametrize("upset", ["refresh_sockets", "drop_sockets"])
+def test_no_message_is_lost_when_slack_ends_the_connection(slack, rig, upset):
+    slack.redeliver_after = 0.5
+    for number in range(3):
+        slack.wait_for(lambda number=number: slack.sockets.opened > number)
+        slack.mention("before")
+        getattr(slack, upset)()
+        slack.mention("after")
+
+    assert len(rig.stored()) == 6
+    rig.bot.close()
+    slack.wait_for(lambda: slack.connections == 0)
+
+
+def test_a_connection_whose_pings_go_unanswered_is_replaced(slack, monkeypatch):
+    monkeypatch.setattr(WebSocket, "ping", lambda *_: None)
+    client = SlackClient(slack.bot_token, slack.api_url)
+    connection = Connection(
+        App(client=client, request_verification_enabled=False), slack.app_token, client, 0.05
+    )
+    connection.open(socket_url(client, slack.app_token))
+    try:
+        slack.wait_for(lambda: slack.sockets.opened > 1)
+    finally:
+        connection.close()

@@ -1,0 +1,124 @@
+import logging
+
+import pytest
+
+from collmbo_bot.core.surface import Declined
+from collmbo_bot.slack.intake import BUSY
+from tests.fakes.slack import MINIMAL_EVENTS, MINIMAL_SCOPES
+
+
+def test_a_burst_of_mentions_each_delivered_four_times_is_stored_once_each(slack, rig):
+    slack.duplicate_events = True
+    threads = [slack.mention(f"question {number}") for number in range(50)]
+
+    assert {request.key for request in rig.stored()} == {f"{slack.channel.id}:{each.ts}" for each in threads}
+
+
+def test_a_message_that_could_not_be_stored_is_delivered_again(slack, rig):
+    slack.redeliver_after, rig.desk.failures = 0.3, 1
+    slack.dm("hello")
+
+    assert rig.read().posts[-1].text == "hello"
+    assert rig.desk.failures == 0
+
+
+def test_the_scopes_and_events_of_the_older_app_are_enough(slack, start):
+    slack.scopes, slack.events = MINIMAL_SCOPES, MINIMAL_EVENTS
+    rig = start()
+    slack.mention(f"see <#{slack.channel.id}>")
+
+    scene = rig.read()
+    assert (scene.requester.name, scene.tools_allowed) == ("alice", True)
+    assert [call for call in slack.calls if call.error] == []
+
+
+def test_an_edit_is_answered_only_if_it_adds_the_mention(slack, rig):
+    old = slack.mention("from before the database", silent=True)
+    old.root.edit(f"<@{slack.bot.id}> a typo mended")
+    assert rig.stored() == []
+
+    slack.post("what time is it?").root.edit(f"<@{slack.bot.id}> what time is it?")
+    assert rig.read().posts[0].text == "@collmbo what time is it?"
+
+
+@pytest.mark.parametrize("listening", [True, False])
+def test_a_reply_that_is_edited_to_add_the_mention_gets_exactly_one_answer(slack, rig, listening):
+    thread = slack.mention("hello")
+    rig.request()
+    if not listening:
+        thread.reply("<!here> look at this")
+    reply = thread.reply("and tomorrow?")
+    first = rig.request()
+    reply.edit(f"<@{slack.bot.id}> and tomorrow?")
+
+    answering, silent = (first, rig.request()) if listening else (rig.request(), first)
+    post = rig.read(answering).posts[-1]
+    assert (post.key, post.text) == (answering.key, "@collmbo and tomorrow?")
+    assert rig.read(silent) == Declined()
+
+
+def test_unrelated_threads_are_never_stored_and_cost_one_look_at_most(slack, rig):
+    for thread in (slack.post("new"), slack.post("older than the process", silent=True)):
+        for number in range(3):
+            slack.wait_until_acknowledged()
+            thread.reply(f"chatter {number}")
+
+    assert rig.stored() == []
+    assert len(slack.calls_to("conversations.replies")) == 1
+
+
+def test_a_thread_that_began_with_a_mention_before_the_database_is_followed(slack, rig):
+    thread = slack.mention("long ago", silent=True)
+    slack.redeliver_after = 0.3
+    slack.fail("conversations.replies", status=500, times=2)
+    thread.reply("and now?", user=slack.add_user("bob"))
+
+    assert [post.text for post in rig.read().posts] == ["@collmbo long ago", "and now?"]
+
+
+def test_a_second_bot_that_says_noted_is_ignored_and_the_next_person_is_answered(slack, rig):
+    thread = slack.mention("hello")
+    rig.request()
+    thread.reply("Hello.", user=slack.bot)
+    thread.reply("noted", user=slack.add_user("scribe", bot=True))
+    assert len(rig.stored()) == 1
+
+    thread.reply("and me?", user=slack.add_user("bob"))
+    assert rig.read().requester.name == "bob"
+
+
+def test_once_people_talk_to_each_other_it_waits_for_a_mention(slack, rig):
+    thread, bob = slack.mention("hello"), slack.add_user("bob")
+    rig.request()
+    thread.reply(f"<@{bob.id}> what do you think?")
+    thread.reply("fine by me", user=bob)
+
+    assert rig.read() == Declined()
+    assert len(rig.stored()) == 2
+
+
+def test_a_workflow_that_mentions_it_in_an_attachment_gets_a_turn_with_no_requester(slack, rig):
+    slack.post("", app="Alerts", attachments=[{"text": f"<@{slack.bot.id}> disk full"}])
+
+    scene = rig.read()
+    assert (scene.requester, scene.posts[0].author) == (None, "Alerts (app)")
+
+
+def test_past_the_backlog_the_person_is_told_once(slack, rig):
+    rig.desk.busy = True
+    thread = slack.mention("hello")
+
+    assert thread.wait_for_answer() == BUSY
+    slack.wait_until_acknowledged()
+    rig.bot.close()
+    assert len(thread.bot_messages) == 1
+
+
+def test_events_that_it_has_no_use_for_are_acknowledged_without_noise(slack, rig, caplog):
+    slack.events |= {"reaction_added"}
+    slack.workspace.emit("reaction_added", {"type": "reaction_added", "user": slack.user.id})
+    slack.post("joined", subtype="channel_join")
+    slack.post("oops").root.delete()
+
+    assert rig.stored() == []
+    assert [record for record in caplog.records if record.levelno >= logging.WARNING] == []
