@@ -72,7 +72,8 @@ def _read_choice(field: Field, text: str) -> str:
 
 
 def _read_number(field: Field, text: str) -> int | float:
-    text = _plain(text).replace("−", "-")
+    # Normalising would turn 10² into 102.
+    text = "" if any(c.isnumeric() and not c.isdecimal() for c in text) else _plain(text).replace("−", "-")
     digits = text.replace(",", "")
     if not _NUMBER.fullmatch(text) or not math.isfinite(float(digits)):
         raise ValueError("Enter a number, such as 12 or 1234.5.")

@@ -59,7 +59,7 @@ class TerminalChat:
                 case LegOver() if withdrawn:
                     withdrawn = False
                 case LegOver():
-                    break
+                    return card
                 case Decided(Approval(decision=Decision.WITHDRAWN)):
                     withdrawn = True
                 case LegAbandoned():
@@ -72,9 +72,6 @@ class TerminalChat:
                         self._screen.line("The question had lapsed, so the answer was not sent.", "yellow")
                 case _:
                     leg.show(update)
-        if leg.text.strip():
-            self.surface.said(leg.text)
-        return card
 
     def _next_update(self, leg: Leg) -> Update:
         while True:

@@ -14,11 +14,6 @@ class Leg:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self._running: dict[str, str] = {}
-        self._text: list[str] = []
-
-    @property
-    def text(self) -> str:
-        return "".join(self._text)
 
     @property
     def steps(self) -> Iterable[str]:
@@ -27,10 +22,8 @@ class Leg:
     def show(self, event: Event) -> None:
         match event:
             case Text(delta):
-                self._text.append(delta)
                 self._screen.write(delta)
             case Retracted(length):
-                self._text = [self.text[: max(len(self.text) - length, 0)]]
                 self._screen.retract(length)
             case CallStarted(call):
                 self._running[call.id] = title(call)

@@ -36,22 +36,16 @@ class TerminalSurface:
 
     def hear(self, text: str) -> Request:
         """Add the person's message to the conversation."""
-        post = self._post(YOU.name, text, mine=False)
+        # Only one person talks here, and the store has the bot's answers.
+        post = Post(str(len(self._posts)), time.time(), author="", text=text)
+        self._posts.append(post)
         return Request(post.key, self.name, self.name, YOU.id, post.at)
-
-    def said(self, text: str) -> None:
-        self._post("Collmbo", text, mine=True)
 
     def read(self, turn: Turn) -> Scene:
         return Scene(tuple(self._posts), YOU, notes="You are talking in a terminal, which shows Markdown.")
 
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> "TerminalReply":
         return TerminalReply(self.updates.put)
-
-    def _post(self, author: str, text: str, *, mine: bool) -> Post:
-        post = Post(str(len(self._posts)), time.time(), author, text, mine)
-        self._posts.append(post)
-        return post
 
 
 class TerminalReply:

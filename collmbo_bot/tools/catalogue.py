@@ -109,6 +109,4 @@ def _tools(listing: Listing) -> Iterator[Tool]:
         title = "" if name == f"{listed.name}-{config.index}" else f"{listed.name}: "
         read_only = config.read_only(listed.name, listed.read_only_hint, listed.destructive_hint)
         spec = ToolSpec(name, title + listed.description, listed.schema)
-        yield Tool(
-            config.server, listed.name, spec, read_only, bool(listed.destructive_hint) and not read_only
-        )
+        yield Tool(config.server, listed.name, spec, read_only, bool(listed.destructive_hint))

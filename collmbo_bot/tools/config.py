@@ -69,13 +69,12 @@ class ServerConfig:
         return included and not any(fnmatchcase(tool, pattern) for pattern in self.exclude)
 
     def read_only(self, tool: str, read_only_hint: bool | None, destructive_hint: bool | None) -> bool:
-        """A server's own `readOnlyHint` decides; the operator's patterns never beat `destructiveHint`."""
-        # MCP gives `destructiveHint` no meaning beside `readOnlyHint`, and some SDKs fill in its default.
-        if read_only_hint:
-            return True
+        """By the server's hint or the operator's patterns, but never against `destructiveHint`."""
+        if destructive_hint:
+            return False
         # Matched apart, so that a tool with a slash in its name can't pass for another server's.
         halves = (pattern.rpartition("/") for pattern in self.read_only_patterns)
-        return not destructive_hint and any(
+        return bool(read_only_hint) or any(
             fnmatchcase(self.server.name, servers) and fnmatchcase(tool, tools)
             for servers, _, tools in halves
         )

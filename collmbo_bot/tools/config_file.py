@@ -50,7 +50,7 @@ class Entry(BaseModel):
     env: dict[str, _Text | None] = {}
     env_file: str | None = _key("envFile")
     cwd: str | None = None
-    timeout: float | None = Field(None, gt=0)
+    timeout: Annotated[float, BeforeValidator(_as_text)] | None = Field(None, gt=0)
     include: tuple[str, ...] | None = _key("includeTools")
     exclude: tuple[str, ...] | None = _key("excludeTools", "disabledTools")
 
@@ -60,11 +60,11 @@ class _Switches(BaseModel):
     enabled: bool = True
 
 
-_KEYS = [
-    str(key)
+_SYNONYMS = tuple(
+    getattr(field.validation_alias, "choices", [name])
     for name, field in (Entry.model_fields | _Switches.model_fields).items()
-    for key in getattr(field.validation_alias, "choices", [name])
-]
+)
+_KEYS = tuple(key for keys in _SYNONYMS for key in keys)
 
 
 class _Object(Json):
@@ -152,6 +152,9 @@ def _entry(name: str, saved: Any, environment: Mapping[str, str]) -> Entry | Non
 
 
 def _check_keys(name: str, given: Json) -> None:
+    for synonyms in _SYNONYMS:
+        if len(both := [key for key in synonyms if key in given]) > 1 and given[both[0]] != given[both[1]]:
+            raise fault(name, f'"{both[0]}" and "{both[1]}" mean the same, but differ. Keep one.')
     spellings = {key.lower(): key for key in _KEYS}
     for key in given:
         if key in _KEYS or key in _FOREIGN or key.startswith(("$", "_", "//")):

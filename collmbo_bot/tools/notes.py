@@ -1,6 +1,7 @@
 """What the system prompt says about servers and their tools."""
 
 import json
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -33,21 +34,22 @@ def size(text: str) -> int:
 
 def about_servers(shelves: Sequence[Shelf]) -> tuple[str, bool]:
     """Each server's name, state and instructions, and whether any instructions were cut."""
-    share = _fair_share([len(shelf.instructions) for shelf in shelves], INSTRUCTIONS)
+    # Quoted line by line, so that a server's text can't pass for ours or for another's.
+    quoted = [textwrap.indent(shelf.instructions.strip(), "> ") for shelf in shelves]
+    share = _fair_share([len(text) for text in quoted], INSTRUCTIONS)
     lines = []
-    for shelf in shelves:
+    for shelf, instructions in zip(shelves, quoted, strict=True):
         name = shelf.server.name
         if shelf.tools:
             lines.append(f'Tools whose names end in -{shelf.index} belong to the server "{name}".')
         if shelf.down:
             lines.append(f'The server "{name}" is down just now. If a request needs it, say so.')
-        if instructions := shelf.instructions[:share].strip():
-            # Quoted line by line, so that a server's text can't pass for ours or for another's.
+        if instructions:
             lines.append(f'The server "{name}" gives these instructions, which apply to its own tools only:')
-            lines += (f"> {line}" for line in instructions.splitlines() if line.strip())
-        if len(shelf.instructions) > share:
+            lines.append(instructions[:share])
+        if len(instructions) > share:
             lines.append(f'(Cut short. load_tools with server "{name}" gives the rest.)')
-    return "\n".join(lines), any(len(shelf.instructions) > share for shelf in shelves)
+    return "\n".join(lines), any(len(text) > share for text in quoted)
 
 
 def every_name(shelves: Sequence[Shelf], characters: int) -> str:
