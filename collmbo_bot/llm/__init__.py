@@ -1,0 +1,1 @@
+"""Model requests through LiteLLM: dialects, retries and cost."""

@@ -1,0 +1,65 @@
+"""Reads what LiteLLM gives back, streamed or whole."""
+
+import json
+import uuid
+from typing import Any
+
+import litellm
+
+from collmbo_bot.core.messages import AssistantMessage, Completion, ToolRequest
+from collmbo_bot.core.tools import Json
+from collmbo_bot.llm.connections import NATIVE_PROVIDERS
+from collmbo_bot.llm.declarations import Toolset
+from collmbo_bot.llm.routes import Route
+
+# LiteLLM appends Gemini's signature to a call's id, besides giving it in a field.
+_SIGNATURE_IN_ID = "__thought__"
+
+
+def assemble(stream: Any, chunks: list[Any], route: Route) -> Any:
+    """The response of a stream that has ended, as it would have come whole."""
+    # When one of these providers' streams just ends, LiteLLM makes up a "stop".
+    finished = (
+        stream.received_finish_reason
+        or stream.intermittent_finish_reason
+        or stream.received_any_finish_reason
+    )
+    if not chunks or (route.provider in NATIVE_PROVIDERS and not finished):
+        raise ConnectionError("The stream ended before the answer did.")
+    return litellm.stream_chunk_builder(chunks)
+
+
+def read_completion(response: Any, route: Route, toolset: Toolset) -> Completion:
+    usage = route.usage(getattr(response, "usage", None))
+    if not response.choices:
+        return Completion(AssistantMessage(""), usage, cut_short=True)
+    message = response.choices[0].message
+    cut_short = response.choices[0].finish_reason in ("length", "content_filter")
+    calls = list(message.tool_calls or ())
+    if cut_short:
+        # The last call may have lost some of its arguments, and still parse.
+        del calls[-1:]
+    requests: dict[str, ToolRequest] = {}
+    for call in calls:
+        id = (call.id or "").partition(_SIGNATURE_IN_ID)[0]
+        id = id if id and id not in requests else f"call_{uuid.uuid4().hex[:24]}"
+        arguments = (call.function.arguments or "").strip() or "{}"
+        requests[id] = toolset.incoming(ToolRequest(id, call.function.name or "", arguments))
+    said = AssistantMessage(message.content or "", tuple(requests.values()), _state(message, calls, route))
+    return Completion(said, usage, cut_short)
+
+
+def _state(message: Any, calls: list[Any], route: Route) -> Json:
+    """What the model wants back with this message: signed thinking, in whatever form it takes."""
+    kept = {key: value for key in ("thinking_blocks", "reasoning_items") if (value := message.get(key))}
+    if signatures := (message.get("provider_specific_fields") or {}).get("thought_signatures"):
+        kept["provider_specific_fields"] = {"thought_signatures": signatures}
+    if calls and not kept and (reasoning := message.get("reasoning_content")):
+        kept["reasoning_content"] = reasoning
+    fields = [call.get("provider_specific_fields") for call in calls]
+    if not kept and not any(fields):
+        return {}
+    state: Json = json.loads(
+        json.dumps({"model": route.name, "message": kept, "calls": fields}, default=dict)
+    )
+    return state

@@ -1,0 +1,33 @@
+"""What each family of models demands of tools and attachments."""
+
+import re
+from dataclasses import dataclass
+
+_IMAGES = frozenset({"image/png", "image/jpeg", "image/webp"})
+
+
+@dataclass(frozen=True)
+class Dialect:
+    # Schemas have no references, and only OpenAPI's keywords.
+    openapi: bool = False
+    hyphens: bool = True
+    # The names of a tool's arguments are limited to a few ASCII characters.
+    ascii_arguments: bool = False
+    max_tools: int = 128
+    image_types: frozenset[str] = _IMAGES | {"image/gif"}
+    # Otherwise they follow the results, in a user message.
+    images_in_results: bool = False
+    # It caches only up to the points that a request marks.
+    cache_points: bool = False
+
+
+OPENAI = Dialect()
+CLAUDE = Dialect(ascii_arguments=True, max_tools=1000, images_in_results=True, cache_points=True)
+GEMINI = Dialect(openapi=True, max_tools=512, image_types=_IMAGES | {"image/heic", "image/heif"})
+NOVA = Dialect(openapi=True, hyphens=False, images_in_results=True, cache_points=True)
+
+_FAMILIES = {"claude|^anthropic": CLAUDE, "gemini": GEMINI, r"(^|[./])nova\b": NOVA}
+
+
+def dialect_of(model: str) -> Dialect:
+    return next((each for name, each in _FAMILIES.items() if re.search(name, model, re.IGNORECASE)), OPENAI)

@@ -1,0 +1,85 @@
+"""What a failed request means: whether to try again, and what to tell the person."""
+
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from enum import Enum
+
+import httpx
+from litellm.exceptions import ContentPolicyViolationError, ContextWindowExceededError, Timeout
+
+
+class Kind(Enum):
+    """Each value is the notice. None quotes the provider, whose words can hold a key."""
+
+    BUSY = "The model is busy or over its rate limit. Please try again in a minute."
+    DOWN = "The model could not be reached. Please try again in a moment."
+    SILENT = "The model took too long to answer. Please try again."
+    DENIED = "The model's provider did not accept the bot's credentials. An admin needs to check them."
+    UNPAID = "The model's account is out of credit or quota. An admin needs to check it."
+    MISSING = "The model's provider doesn't know the configured model. An admin needs to check its name."
+    FILTERED = "The model's content filter declined this request."
+    TOO_LONG = "The conversation is too long for the model."
+    REFUSED = "The model could not take this request. The bot's log has the details."
+
+
+# How often one model is asked.
+ATTEMPTS = {Kind.BUSY: 3, Kind.DOWN: 3, Kind.SILENT: 2}
+
+# Providers give these under statuses that mean other things too.
+_WORDS = {
+    Kind.UNPAID: r"insufficient_quota|credit balance is too low",
+    Kind.DENIED: r"API key not valid|API_KEY_INVALID|Unable to locate credentials|security token included",
+}
+_TOO_LONG = r"(prompt|input) is too long|maximum context length|exceeds the maximum number of tokens"
+_STATUSES = {
+    **{401: Kind.DENIED, 402: Kind.UNPAID, 403: Kind.DENIED, 404: Kind.MISSING},
+    **{408: Kind.SILENT, 409: Kind.DOWN, 413: Kind.TOO_LONG, 424: Kind.DOWN, 429: Kind.BUSY, 529: Kind.BUSY},
+}
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: Kind
+    # The provider's own words. They may hold secrets.
+    detail: str
+    retry_after: float | None = None
+
+
+def diagnose(error: Exception) -> Failure:
+    cause = getattr(error, "original_exception", None) or error
+    return Failure(_kind(cause), f"{type(cause).__name__}: {cause}", _retry_after(cause))
+
+
+def _kind(error: Exception) -> Kind:
+    status, text = getattr(error, "status_code", None), str(error)
+    if isinstance(error, ContextWindowExceededError) or (
+        status == 400 and re.search(_TOO_LONG, text, re.IGNORECASE)
+    ):
+        return Kind.TOO_LONG
+    if isinstance(error, ContentPolicyViolationError):
+        return Kind.FILTERED
+    if isinstance(error, Timeout | httpx.TimeoutException):
+        return Kind.SILENT
+    if worded := next((kind for kind, words in _WORDS.items() if re.search(words, text)), None):
+        return worded
+    if isinstance(status, int):
+        return _STATUSES.get(status, Kind.REFUSED if 400 <= status < 500 else Kind.DOWN)
+    return Kind.DOWN if isinstance(error, OSError | httpx.TransportError) else Kind.REFUSED
+
+
+def _retry_after(error: Exception) -> float | None:
+    headers = getattr(error, "litellm_response_headers", None) or getattr(
+        getattr(error, "response", None), "headers", {}
+    )
+    # Google gives the delay in the body.
+    in_body = re.search(r'retryDelay\\?": ?\\?"([\d.]+)s', str(error))
+    if value := httpx.Headers(headers).get("retry-after") or (in_body and in_body[1]):
+        with suppress(ValueError):
+            is_seconds = re.fullmatch(r"[\d.]+", value)
+            return max(
+                0.0, float(value) if is_seconds else parsedate_to_datetime(value).timestamp() - time.time()
+            )
+    return None

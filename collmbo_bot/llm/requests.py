@@ -1,0 +1,119 @@
+"""Writes a prompt as the arguments of one LiteLLM call."""
+
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from typing import Any
+
+from collmbo_bot.core.messages import AssistantMessage, Prompt, ToolMessage
+from collmbo_bot.core.tools import Json, Media
+from collmbo_bot.llm.declarations import Toolset
+from collmbo_bot.llm.history import Exchange, exchanges, in_words
+from collmbo_bot.llm.routes import Route
+
+# The least that the four providers allow, with sizes in characters of base64.
+MAX_ATTACHMENTS = 20
+MAX_ATTACHMENT_SIZE = 5_000_000
+MAX_TOTAL_SIZE = 15_000_000
+
+
+def write_request(prompt: Prompt, route: Route, toolset: Toolset) -> dict[str, Any]:
+    request: dict[str, Any] = {"model": route.name, **route.options}
+    # Where calls cannot be forbidden, offering no tool comes to the same.
+    if toolset.by_alias and (route.can_forbid_calls or not prompt.final):
+        request["tools"] = toolset.functions()
+        request |= {"tool_choice": "none"} if prompt.final else {}
+    takes_history = "tools" in request or route.provider in ("openai", "azure")
+    history = exchanges(prompt.messages if takes_history else list(in_words(prompt.messages)))
+    attached = _attachable(history, route)
+    system = [{"role": "system", "content": _encodable(prompt.system)}] if prompt.system.strip() else []
+    messages = [message for each in history for message in _messages(each, route, toolset, attached)]
+    if route.marks_cache:
+        # The tools outlast the system prompt, which outlasts the thread. The next round starts with all three.
+        for marked in (*request.get("tools", [])[-1:], *system, messages[-1]):
+            marked["cache_control"] = {"type": "ephemeral"}
+    if prompt.stream:
+        request |= {"stream": True, "stream_options": {"include_usage": True}}
+    return request | {"messages": system + messages}
+
+
+def _attachable(history: Sequence[Exchange], route: Route) -> set[tuple[str, int]]:
+    """The newest attachments that the model takes, each as its call's id and its place in the result."""
+    chosen: set[tuple[str, int]] = set()
+    room = MAX_TOTAL_SIZE
+    for result in reversed([result for exchange in history for result in exchange.results]):
+        for place, media in enumerate(result.media):
+            fits = 0 < len(media.base64) <= min(room, MAX_ATTACHMENT_SIZE) and len(chosen) < MAX_ATTACHMENTS
+            if fits and route.takes(media.mime_type):
+                chosen.add((result.request_id, place))
+                room -= len(media.base64)
+    return chosen
+
+
+def _messages(
+    exchange: Exchange, route: Route, toolset: Toolset, attached: set[tuple[str, int]]
+) -> Iterator[Json]:
+    if exchange.said:
+        yield _assistant(exchange.said, route, toolset)
+    following: list[Json] = []
+    for result in exchange.results:
+        shown = [media for place, media in enumerate(result.media) if (result.request_id, place) in attached]
+        text = _result_text(result, shown, route)
+        parts = [_attachment(media) for media in shown]
+        inside = [part for part in parts if route.dialect.images_in_results and part["type"] == "image_url"]
+        content = [_text(text), *inside] if inside else text
+        yield {"role": "tool", "tool_call_id": result.request_id, "content": content}
+        if outside := [part for part in parts if part not in inside]:
+            following += [_text(f"From the result of {result.request_id}, not from a person:"), *outside]
+    heard = _encodable("\n\n".join(exchange.heard))
+    if following or heard:
+        content = following + ([_text(heard)] if heard else []) if following else heard
+        yield {"role": "user", "content": content}
+
+
+def _assistant(said: AssistantMessage, route: Route, toolset: Toolset) -> Json:
+    # A signature means something only to the model that wrote it.
+    state = deepcopy(said.provider_state) if said.provider_state.get("model") == route.name else {}
+    message = {"role": "assistant", "content": _encodable(said.text) if said.text.strip() else None}
+    calls = [
+        {
+            "id": each.id,
+            "type": "function",
+            "function": {"name": each.name, "arguments": _encodable(each.arguments)},
+        }
+        for each in map(toolset.outgoing, said.requests)
+    ]
+    for call, fields in zip(calls, state.get("calls", ()), strict=False):
+        call.update({"provider_specific_fields": fields} if fields else {})
+    return {**message, **state.get("message", {}), **({"tool_calls": calls} if calls else {})}
+
+
+def _result_text(result: ToolMessage, shown: Sequence[Media], route: Route) -> str:
+    lines = [result.text]
+    for media in result.media:
+        if media not in shown:
+            why = (
+                "too large, or one of too many"
+                if route.takes(media.mime_type)
+                else "you cannot read this kind"
+            )
+            lines.append(f"[Left out: {media.name or 'an attachment'} ({media.mime_type}): {why}.]")
+    return _encodable("\n".join(lines))
+
+
+def _attachment(media: Media) -> Json:
+    if media.mime_type.startswith("audio/"):
+        kind = "wav" if media.mime_type == "audio/wav" else "mp3"
+        return {"type": "input_audio", "input_audio": {"data": media.base64, "format": kind}}
+    url = f"data:{media.mime_type};base64,{media.base64}"
+    if media.mime_type.startswith("image/"):
+        return {"type": "image_url", "image_url": {"url": url}}
+    return {"type": "file", "file": {"filename": "result.pdf", "file_data": url}}
+
+
+def _text(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def _encodable(text: str) -> str:
+    # JSON can carry half of a surrogate pair, and UTF-8 cannot.
+    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -1,0 +1,62 @@
+"""Readies LiteLLM, so that it keeps quiet and the first turn pays for no imports."""
+
+import logging
+from contextlib import suppress
+
+import httpx
+import litellm
+import openai
+from litellm.llms.custom_httpx.http_handler import HTTPHandler
+
+from collmbo_bot.core.messages import AssistantMessage, Prompt, ToolMessage, ToolRequest, UserMessage
+from collmbo_bot.core.tools import ToolSpec
+from collmbo_bot.llm.answers import read_completion
+from collmbo_bot.llm.declarations import Declarations
+from collmbo_bot.llm.requests import write_request
+from collmbo_bot.llm.routes import Route
+
+_CHUNK = b'data: {"id":"1","created":1,"model":"m","choices":[{"index":0,"delta":%b,"finish_reason":%b}]}\n\n'
+_OPENAI_STREAM = _CHUNK % (b'{"content":"Hi"}', b"null") + _CHUNK % (b"{}", b'"stop"') + b"data: [DONE]\n\n"
+
+
+def configure_litellm() -> None:
+    litellm.suppress_debug_info = True
+    litellm.disable_streaming_logging = True
+    litellm.disable_token_counter = True
+    # Its own handlers print to stdout, and its lines quote prompts and keys. We log each failure ourselves.
+    for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
+        logging.getLogger(name).disabled = True
+    for name in ("httpx", "httpcore", "openai", "botocore"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+
+
+def rehearse(route: Route) -> None:
+    """Play one round in memory. LiteLLM imports and builds much of what it needs on first use."""
+    tools = [ToolSpec("tool", "A tool.", {"properties": {"text": {"type": "string"}}})]
+    history = [
+        UserMessage("Hi"),
+        AssistantMessage("", (ToolRequest("1", "tool", "{}"),)),
+        ToolMessage("1", "Hi"),
+    ]
+    toolset = Declarations(route.dialect).offer(tools, ())
+    request = write_request(Prompt("Hi", history, tools), route, toolset) | {"max_retries": 0}
+    headers = {"content-type": "text/event-stream"}
+    content = _OPENAI_STREAM if route.provider == "openai" else b""
+    with httpx.Client(
+        transport=httpx.MockTransport(lambda _: httpx.Response(200, headers=headers, content=content))
+    ) as nowhere:
+        # Only providers that are known to use the client they are given: no rehearsal may leave the process.
+        stages = {
+            "openai": {"client": openai.OpenAI(api_key="none", http_client=nowhere)},
+            "anthropic": {"client": HTTPHandler(client=nowhere)},
+            "gemini": {"client": HTTPHandler(client=nowhere)},
+            "bedrock": {
+                "client": HTTPHandler(client=nowhere),
+                "aws_access_key_id": "none",
+                "aws_secret_access_key": "none",
+            },
+        }
+        for stage in filter(None, (stages.get(route.provider), {"mock_response": "Hi"})):
+            with suppress(Exception):
+                chunks = list(litellm.completion(**request, **stage))
+                read_completion(litellm.stream_chunk_builder(chunks), route, toolset)

@@ -1,0 +1,142 @@
+"""OpenAI's Chat Completions API."""
+
+from tests.fakes.models import wire
+from tests.fakes.models.steps import Call
+from tests.fakes.models.wire import Message, Request, Result, Token, Tool, require, sse
+
+MODEL = "openai/gpt-4.1"
+KEY = "sk-stand-in-openai-key"
+ROUTE = "/v1/chat/completions"
+CONTENT_TYPE = "text/event-stream"
+ID_PREFIX = "call_"
+OVERFLOW = "This model's maximum context length is 128000 tokens. Please reduce the length of the messages."
+USAGE = {"prompt_tokens": wire.INPUT_TOKENS, "completion_tokens": wire.OUTPUT_TOKENS, "total_tokens": 120}
+
+
+def env(url):
+    return {"OPENAI_API_KEY": KEY, "OPENAI_API_BASE": f"{url}/v1"}
+
+
+def error(status, message):
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    return {"error": {"message": message, "type": kind, "param": None, "code": None}}
+
+
+def read(http, body):
+    require(http.headers.get("Authorization") == f"Bearer {KEY}", "Incorrect API key provided.", 401)
+    require(body.get("stream") or "stream_options" not in body, "'stream_options' needs 'stream'.")
+    require(body.get("tools") or "tool_choice" not in body, "'tool_choice' is only allowed with 'tools'.")
+    system, messages = Message("system"), []
+    for given in body["messages"]:
+        unknown = set(given) - {"role", "content", "name", "tool_calls", "tool_call_id", "refusal"}
+        require(not unknown, f"Unknown parameter in messages: {unknown}")
+        if given["role"] in ("system", "developer"):
+            _read_content(system, given["content"])
+        elif given["role"] == "tool":
+            _read_result(messages, given)
+        elif given["role"] == "user" and messages and messages[-1].results:
+            _read_content(messages[-1], given["content"])
+        else:
+            messages.append(_read_message(given))
+    require(messages, "'messages' is empty.")
+    wire.check_pairs(messages)
+    may_call = body.get("tool_choice") != "none"
+    return Request(
+        body["model"], system.text, messages, _tools(body), bool(body.get("stream")), may_call, body
+    )
+
+
+def _read_result(messages, given):
+    require(messages, "A 'tool' message must follow 'tool_calls'.")
+    if not messages[-1].results:
+        messages.append(Message("user"))
+    require(not messages[-1].text, "A 'tool' message must follow 'tool_calls'.")
+    content = Message("tool")
+    _read_content(content, given["content"])
+    require(not content.images + content.files, "Images are only allowed in messages with role 'user'.")
+    messages[-1].results.append(Result(given["tool_call_id"], content.text))
+
+
+def _read_message(given):
+    message = Message(given["role"])
+    require(given.get("tool_calls") != [], "Invalid 'tool_calls': empty array.")
+    for each in given.get("tool_calls", []):
+        require(0 < len(each["id"]) <= 40, "Invalid 'tool_calls.id': string too long or empty.")
+        wire.check_name(each["function"]["name"], "messages.tool_calls.function.name")
+        message.calls.append(Call(each["function"]["name"], each["function"]["arguments"], each["id"]))
+    require(message.calls or given.get("content") is not None, "Invalid 'content': expected a string.")
+    _read_content(message, given.get("content") or "")
+    return message
+
+
+def _read_content(message, content):
+    for part in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+        require(set(part) == {"type", part["type"]}, f"Unknown parameter in content: {set(part)}")
+        value = part[part["type"]]
+        if part["type"] == "text":
+            message.write(value)
+        elif part["type"] == "input_audio":
+            require(False, "This model does not support audio input.")
+        else:
+            kind, data = (value.get("url") or value["file_data"]).removeprefix("data:").split(";base64,")
+            allowed = wire.IMAGE_TYPES if part["type"] == "image_url" else {"application/pdf"}
+            require(kind in allowed, "You uploaded an unsupported image or file.")
+            message.attach(kind, data)
+
+
+def _tools(body):
+    require(body.get("tools") != [], "Invalid 'tools': empty array.")
+    require(len(body.get("tools", [])) <= 128, "Invalid 'tools': array too long. Expected at most 128.")
+    tools = {}
+    for number, given in enumerate(body.get("tools", [])):
+        require(set(given) == {"type", "function"}, f"Unknown parameter in tools[{number}]")
+        name, schema = given["function"]["name"], given["function"]["parameters"]
+        wire.check_name(name, f"Invalid 'tools[{number}].function.name'")
+        where = f"Invalid schema for function '{name}'"
+        wire.check_json_schema(schema, where)
+        require("properties" in schema, f"{where}: object schema missing properties.")
+        for node in wire.subschemas(schema):
+            require("array" not in node.get("type", "") or "items" in node, f"{where}: array missing items.")
+        tools[name] = Tool(given["function"].get("description", ""), schema)
+    return tools
+
+
+def _finish(step):
+    return "length" if step.truncated else "tool_calls" if step.calls else "stop"
+
+
+def _call(call, arguments):
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+
+
+def whole(request, step):
+    message = {"role": "assistant", "content": step.text or None}
+    if step.calls:
+        message["tool_calls"] = [_call(call, call.raw) for call in step.calls]
+    choice = {"index": 0, "message": message, "finish_reason": _finish(step)}
+    return _head(request, "chat.completion") | {"choices": [choice], "usage": USAGE}
+
+
+def _head(request, kind):
+    return {"id": "chatcmpl-1", "object": kind, "created": 1, "model": request.model}
+
+
+def stream(request, step):
+    head = _head(request, "chat.completion.chunk")
+
+    def chunk(delta, finish=None):
+        return sse(head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
+
+    yield chunk({"role": "assistant", "content": ""})
+    for token in step.tokens:
+        yield Token(chunk({"content": token}))
+    if step.cut:
+        return
+    for index, call in enumerate(step.calls):
+        yield chunk({"tool_calls": [{"index": index, **_call(call, "")}]})
+        for half in wire.halves(call.raw):
+            yield chunk({"tool_calls": [{"index": index, "function": {"arguments": half}}]})
+    yield chunk({}, _finish(step))
+    if request.body.get("stream_options", {}).get("include_usage"):
+        yield sse(head | {"choices": [], "usage": USAGE})
+    yield b"data: [DONE]\n\n"
