@@ -15,7 +15,7 @@ services:
       mcp-proxy:
         condition: service_healthy
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/healthz')"]
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/readyz')"]
       start_period: 60s
     stop_grace_period: 120s
     restart: unless-stopped

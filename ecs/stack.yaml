@@ -176,9 +176,18 @@ Resources:
               - HasMcpConfig
               - { Name: MCP_CONFIG, ValueFrom: !Sub "${SecretArn}:MCP_CONFIG::" }
               - !Ref AWS::NoValue
-          # Liveness, not readiness: a new task would not mend Slack or the database.
+          # A release must be ready once before it replaces the old one. After that it need only be
+          # alive, because a new task would mend neither Slack nor the database.
           HealthCheck:
-            Command: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/healthz')"]
+            Command:
+              - CMD
+              - python
+              - -c
+              - >-
+                import pathlib, urllib.request;
+                mark = pathlib.Path('.collmbo/was-ready');
+                urllib.request.urlopen('http://127.0.0.1:8080/' + ('healthz' if mark.exists() else 'readyz'));
+                mark.touch()
             Interval: 15
             Timeout: 10
             Retries: 4

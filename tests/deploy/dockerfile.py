@@ -33,12 +33,14 @@ class Image:
 
     def __init__(self, dockerfile, stage, folder):
         self.command = start_command(dockerfile, stage)
-        self.folder = folder
+        self.folder = self.workdir = folder
         self._context = dockerfile.parent
         base = folder / "base"
-        subprocess.run([program("python3.12").resolve(), "-m", "venv", base], check=True)
-        (base / "bin/tini").symlink_to(program("tini"))
-        clean = {"PATH": str(base / "bin"), "HOME": str(folder / "home")}
+        base.mkdir()
+        python = program("python3.12").resolve()
+        for name, path in {"python": python, "pip": python.with_name("pip"), "tini": program("tini")}.items():
+            (base / name).symlink_to(path)
+        clean = {"PATH": str(base), "HOME": str(folder / "home")}
 
         self.env = clean | {name: value for name, value in os.environ.items() if _NETWORK.fullmatch(name)}
         self._follow(instructions(dockerfile, "build"))

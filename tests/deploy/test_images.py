@@ -41,3 +41,13 @@ def test_the_sidecar_ships_the_releases_that_the_tests_drive():
 
     assert len(shipped) == 3
     assert shipped.items() <= tested.items()
+
+
+def test_a_build_sees_the_files_that_it_copies_and_no_others_such_as_dotenv():
+    copied = {
+        name for word, text in instructions(BOT, "build") if word == "COPY" for name in text.split()[:-1]
+    }
+    first, *rules = (ROOT / ".dockerignore").read_text().split()
+
+    assert first == "*"
+    assert {rule[1:] for rule in rules if rule.startswith("!")} == copied

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import psycopg
 import pytest
-import urllib3
 
 from tests.deploy.containers import Container
 from tests.deploy.dockerfile import BOT, ROOT, SIDECAR, Image
@@ -25,6 +24,7 @@ OFF_AWS = {"TINI_SUBREAPER": "1", "AWS_EC2_METADATA_DISABLED": "true"}
 @pytest.fixture(scope="module")
 def bot_image(tmp_path_factory):
     image = Image(BOT, "bot", tmp_path_factory.mktemp("bot"))
+    (image.workdir / ".collmbo").mkdir()
     yield image
     shutil.rmtree(image.folder)
 
@@ -64,14 +64,12 @@ def test_the_ecs_task_becomes_healthy_answers_with_a_sidecar_tool_and_stops_clea
         bot = Container(stack.bot, bot_image.workdir, env, ports)
 
         with sidecar.running(sidecar_image.command), bot.running(bot_image.command):
-            slack.wait_until_connected()
             own_page = bot.moved("http://127.0.0.1:8080/readyz")
             model.will(call("fetch-0", url=own_page), say("That page is private."))
 
             assert slack.mention("Read it").wait_for_answer() == "That page is private."
             assert "--allow-private-ips" in model.requests[-1].text
             assert "search_documentation-1" in model.requests[0].tools
-            assert urllib3.request("GET", own_page).status == 200
 
         assert bot.process.returncode == 0
         assert not list(bot_image.workdir.rglob("*.db"))

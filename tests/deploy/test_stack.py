@@ -1,12 +1,18 @@
 import json
 import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
 
 import pytest
+from prometheus_client import CollectorRegistry
 
 from collmbo_bot.settings import Settings, parse_settings
+from collmbo_bot.web.server import WebServer
+from tests.deploy.containers import Container
 from tests.deploy.dockerfile import ROOT, SIDECAR
 from tests.deploy.stack import SECRET, TEMPLATE, Stack
-from tests.programs import program
+from tests.programs import free_port, program
 
 TOKENS = {"SLACK_BOT_TOKEN": "xoxb-from-the-secret", "SLACK_APP_TOKEN": "xapp-from-the-secret"}
 
@@ -94,9 +100,24 @@ def test_compose_gives_the_bot_known_settings_and_keeps_your_own(tmp_path):
     assert not unknown(settings.environment)
     assert [url.split("/")[4] for url in settings.mcp_server_url] == ["fetch", "aws-docs"]
     assert settings.mcp_read_only_tools == ("aws-docs/*", "a/get_*")
-    for service, container in [("bot", Stack().bot), ("mcp-proxy", Stack().sidecar)]:
-        assert services[service]["healthcheck"]["test"] == container["HealthCheck"]["Command"]
-        assert "ports" not in services[service]
+    assert f":{settings.port}/readyz" in services["bot"]["healthcheck"]["test"][-1]
+    assert services["mcp-proxy"]["healthcheck"]["test"] == Stack().sidecar["HealthCheck"]["Command"]
+    assert not any("ports" in service for service in services.values())
+
+
+def test_a_new_task_is_healthy_only_once_ready_and_an_outage_does_not_kill_it(tmp_path):
+    (tmp_path / ".collmbo").mkdir()
+    port, problems = free_port(), ["not connected to Slack"]
+    bot = Container(Stack().bot, tmp_path, {"PATH": str(Path(sys.executable).parent)}, {8080: port})
+
+    with closing(WebServer("127.0.0.1", port, problems.copy, CollectorRegistry())) as web:
+        web.start()
+        assert not bot.is_healthy()
+        problems.clear()
+        assert bot.is_healthy()
+        problems.append("the database is restarting")
+        assert bot.is_healthy()
+    assert not bot.is_healthy()
 
 
 STAND_IN = """#!/bin/sh
