@@ -1,0 +1,112 @@
+"""`collmbo policy`."""
+
+import json
+import sys
+import time
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+
+from collmbo_bot.app import App
+from collmbo_bot.core.errors import ModelError
+from collmbo_bot.core.tools import Outcome, Tool
+from collmbo_bot.guard.policy.document import quoted
+from collmbo_bot.guard.policy.loader import read_policy
+from collmbo_bot.guard.policy.rehearsal import Rehearsal, try_examples
+from collmbo_bot.guard.policy.rulings import Facts
+from collmbo_bot.guard.policy.spec import json_schema
+from collmbo_bot.settings import SetupError
+
+
+def check(app: App, tools: bool = False) -> None:
+    app.settings.require("policy")
+    policy = app.policy
+    print(f"The policy is valid. Rules: {len(policy.rules)}. Tests: {len(policy.examples)}.")
+    if tools:
+        if idle := policy.idle_rules(_tools(app)):
+            raise SetupError("\n".join(idle))
+        print("Every rule matches a tool.")
+
+
+def test(app: App) -> bool:
+    app.settings.require("policy")
+    trials = list(try_examples(app.policy, time.time()))
+    if not trials:
+        raise SetupError("POLICY has no tests. List example calls under tests:, each with tool and expect.")
+    for number, trial in enumerate(trials, start=1):
+        example, forecast = trial.example, trial.forecast
+        title = f"{number} {quoted(example.name or example.tool)}"
+        if trial.passed:
+            print(f"ok    {title}: {forecast.word}")
+        else:
+            expected = example.expect + (f" by {quoted(example.rule)}" if example.rule else "")
+            _show(f"FAIL  {title}: expected {expected}, got {forecast.word}. {forecast.why}")
+    passed = sum(trial.passed for trial in trials)
+    print(f"{passed} of {len(trials)} passed.")
+    return passed == len(trials)
+
+
+def draft(app: App, words: str) -> None:
+    from collmbo_bot.guard.policy.drafting import draft_policy
+
+    if not (tools := _tools(app)):
+        raise SetupError("No server offers a tool to write rules for. See `collmbo tools`.")
+    try:
+        proposal = draft_policy(app.model, tools, words)
+    except ModelError as error:
+        raise SetupError(str(error)) from None
+    if proposal.problems:
+        _show("\n".join(f"# {line}" for line in proposal.text.splitlines()))
+        raise SetupError(f"The model wrote no sound policy. Try other words. {quoted(proposal.problems[0])}")
+    _show(proposal.text)
+    print("Nothing was saved. Read the draft, then put it in the file that POLICY names.", file=sys.stderr)
+
+
+def replay(app: App, path: Path | str | None = None) -> None:
+    from collmbo_bot.store.past import past_calls
+
+    if path is None:
+        app.settings.require("policy")
+    policy = app.policy if path is None else read_policy(Path(path))
+    rehearsal, counts, stopped = Rehearsal(policy), Counter[str](), 0
+    for past in past_calls(app.database):
+        if (server := (call := past.call).server) is None:
+            continue
+        facts = Facts(server.name, call.tool, call.read_only, call.arguments, past.requester, past.channel)
+        ran = (
+            call.sent if call.result is None else call.result.outcome not in (Outcome.REFUSED, Outcome.UNSENT)
+        )
+        forecast = rehearsal.play(facts, past.at, approved=ran)
+        counts[forecast.word] += 1
+        stopped += ran and forecast.word == "deny"
+        if not (call.read_only and ran and forecast.word == "allow"):
+            moment = f"{datetime.fromtimestamp(past.at, policy.timezone):%Y-%m-%d %H:%M}"
+            who = past.requester.id if past.requester else "app"
+            then = "ran" if ran else "did not run"
+            _show(
+                f"{moment} {who} {quoted(f'{server.name}/{call.tool}')} {then} -> {forecast.word}. {forecast.why}"
+            )
+    print(
+        f"Past calls: {counts.total()}. Allow: {counts['allow']}. Ask: {counts['ask']}. "
+        f"Deny: {counts['deny']}, of which {stopped} ran."
+    )
+
+
+def schema() -> None:
+    print(json.dumps(json_schema(), indent=2))
+
+
+def _tools(app: App) -> list[Tool]:
+    from collmbo_bot.commands.tools import CONNECT_SECONDS
+
+    statuses = app.toolbox.statuses(CONNECT_SECONDS)
+    for status in statuses:
+        if status.state != "up":
+            print(f"{status.server.name} is {status.state}, so its tools are not known.", file=sys.stderr)
+    return [tool for status in statuses for tool in status.tools]
+
+
+def _show(text: str) -> None:
+    from collmbo_bot.core.visible import visible
+
+    print(visible(text))

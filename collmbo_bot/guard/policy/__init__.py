@@ -1,0 +1,1 @@
+"""The operator's rules: which calls run, ask first or are refused."""

@@ -1,0 +1,113 @@
+"""A call's arguments, read once for all rules, and with suspicion: a server may be more lenient than we are."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from collmbo_bot.core.tools import Json
+
+# No sign, exponent, separator or leading zero: servers disagree on what those mean.
+_AMOUNT = re.compile(r"(?:0|[1-9][0-9]{0,39})(?:\.[0-9]{1,40})?")
+_NUMBER_LIKE = re.compile(
+    r"(?i)\W*+(?:\d[\d,._ ]*+(?:e[-+]?\d+|[^\W\d]{1,7})?|0x[\da-f]+|inf|infinity|nan)\W*+"
+)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SIZE = re.compile(r"(?:size|qty|quantity|amount|notional|margin|risk|lot|unit|share|contract|volume)s?")
+_NO_SIZE = re.compile(r"(?:price|sl|tp|stop|profit|trail|leverage|id|key|symbol|ticker|account|date|time)s?")
+
+
+def fold(text: str) -> str:
+    """What is left when case, width, spaces, punctuation and invisible characters are disregarded."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
+
+
+def sets_size(name: str) -> bool | None:
+    """Whether an argument sets the size of an order, going by its name. None if the name does not tell."""
+    words = [word.lower() for word in _WORD.findall(name.rpartition(".")[2])]
+    if any(map(_SIZE.fullmatch, words)):
+        return True
+    return False if any(map(_NO_SIZE.fullmatch, words)) else None
+
+
+def read_amount(raw: Any) -> Decimal | None:
+    """None unless it is plainly a finite number, zero or more."""
+    if isinstance(raw, str):
+        return Decimal(raw) if _AMOUNT.fullmatch(raw) else None
+    if isinstance(raw, bool) or not isinstance(raw, int | float | Decimal):
+        return None
+    # By way of its text, so that 0.1 is the 0.1 that is sent.
+    amount = Decimal(repr(raw) if isinstance(raw, float) else raw)
+    return amount if amount.is_finite() and not amount.is_signed() else None
+
+
+class Value:
+    def __init__(self, raw: Any) -> None:
+        self.raw = raw
+        self.amount = read_amount(raw)
+
+    @cached_property
+    def folded(self) -> str:
+        return fold(self.raw)
+
+    @cached_property
+    def tidied(self) -> str:
+        return "".join(
+            c for c in unicodedata.normalize("NFKC", self.raw) if c.isprintable() or c == "\n"
+        ).strip()
+
+    @cached_property
+    def items(self) -> list["Value"]:
+        return [Value(item) for item in self.raw]
+
+
+@dataclass(frozen=True)
+class Rival:
+    """An argument that might set the size of the call, in place of the one that a rule bounds."""
+
+    path: str
+    # Its name says so. Otherwise it is only a number with a name that does not tell.
+    by_name: bool
+
+
+class Arguments:
+    """Values by dotted path."""
+
+    def __init__(self, arguments: Json) -> None:
+        self.values: dict[str, Value] = {}
+        # By folded path. Some servers read `Symbol` as `symbol`, and take whichever comes last.
+        self.spellings: dict[str, int] = {}
+        pending = [("", arguments)]
+        for prefix, mapping in pending:
+            for name, raw in mapping.items():
+                path = f"{prefix}{name}"
+                self.values[path] = Value(raw)
+                folded = fold(path)
+                self.spellings[folded] = self.spellings.get(folded, 0) + 1
+                if isinstance(raw, dict):
+                    pending.append((f"{path}.", raw))
+
+    @cached_property
+    def rivals(self) -> list[Rival]:
+        found = (_rival(path, value.raw) for path, value in sorted(self.values.items()))
+        return [rival for rival in found if rival]
+
+
+def _rival(path: str, raw: Any) -> Rival | None:
+    if isinstance(raw, dict):
+        # Its members have paths of their own.
+        return None
+    numeric = False
+    pending = [(sets_size(path), raw)]
+    for sizing, value in pending:
+        if isinstance(value, dict):
+            pending += [(sets_size(name), member) for name, member in value.items()]
+        elif isinstance(value, list):
+            pending += [(sizing, item) for item in value]
+        elif sizing and value is not None:
+            return Rival(path, by_name=True)
+        elif sizing is None and not isinstance(value, bool) and value is not None:
+            numeric = numeric or not isinstance(value, str) or bool(_NUMBER_LIKE.fullmatch(value))
+    return Rival(path, by_name=False) if numeric else None

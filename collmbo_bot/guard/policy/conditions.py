@@ -1,0 +1,69 @@
+"""What a rule asks of a call's arguments."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from collmbo_bot.guard.policy.arguments import Arguments, fold, sets_size
+from collmbo_bot.guard.policy.document import quoted
+from collmbo_bot.guard.policy.keywords import compile_keywords
+from collmbo_bot.guard.policy.spec import Conditions, RuleSpec
+
+# True, False, or why there is no telling. Compare with `is`: the reason is truthy.
+Finding = bool | str
+
+
+def named_arguments(rule: RuleSpec) -> set[str]:
+    exempting = (path for match in rule.except_ for path in match.when)
+    return {*rule.when, *rule.require, *exempting, *(limit.sum for limit in rule.limit if limit.sum)}
+
+
+@dataclass(frozen=True)
+class Cap:
+    """A bound on some arguments means nothing if another can set the size instead."""
+
+    bounded: frozenset[str]
+    named: frozenset[str]
+    ignored: frozenset[str]
+
+    @classmethod
+    def of(cls, rule: RuleSpec, bounded: Iterable[str]) -> "Cap":
+        return cls(frozenset(bounded), frozenset(named_arguments(rule)), frozenset(rule.ignore))
+
+    def doubt(self, arguments: Arguments) -> str | None:
+        for rival in arguments.rivals:
+            path = rival.path
+            if path in self.bounded or path in self.ignored or (not rival.by_name and path in self.named):
+                continue
+            if path.partition(".")[0] not in self.ignored:
+                return f"{quoted(path)} may also set the size, and the rule neither bounds nor ignores it"
+        return None
+
+
+class Condition:
+    def __init__(self, path: str, conditions: Conditions, rule: RuleSpec, *, if_optional: bool) -> None:
+        self._path, self._folded = path, fold(path)
+        self._test = test = compile_keywords(conditions[path])
+        self._if_absent: Finding = if_optional if path in rule.optional else f"{path} is missing"
+        self._cap = Cap.of(rule, conditions) if test.bounds_amount and sets_size(path) is not False else None
+        form = (
+            "a plain number, zero or more" if test.bounds_amount else "in the exact form that the rule names"
+        )
+        self._unclear = f"{path} is not {form}"
+        self.statement = f"{path} is {test.words}"
+        self.demand = f"{path} must be {test.words}"
+
+    def check(self, arguments: Arguments) -> Finding:
+        value = arguments.values.get(self._path)
+        if arguments.spellings.get(self._folded, 0) > (value is not None):
+            return f"{self._path} is given under another spelling"
+        if self._cap and (doubt := self._cap.doubt(arguments)):
+            return doubt
+        if value is None:
+            return self._if_absent
+        truth = self._test.run(value)
+        return self._unclear if truth is None else truth
+
+
+def compile_conditions(conditions: Conditions, rule: RuleSpec, *, if_optional: bool) -> list[Condition]:
+    """`if_optional` is what a condition finds when its argument is optional and absent."""
+    return [Condition(path, conditions, rule, if_optional=if_optional) for path in conditions]

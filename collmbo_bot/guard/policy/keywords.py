@@ -1,0 +1,180 @@
+"""JSON Schema keywords with a third answer, None, for "cannot tell".
+
+A validator will not do: its `maximum` passes whatever is not a number, and its `not` turns junk into a match.
+"""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+
+from collmbo_bot.guard.policy.arguments import Value, fold, read_amount
+from collmbo_bot.guard.policy.spec import Keywords
+
+PATTERN_SECONDS = 0.1
+
+Truth = bool | None
+_TYPES = {"string": str, "boolean": bool, "array": list, "object": dict}
+
+
+@dataclass(frozen=True)
+class Test:
+    run: Callable[[Value], Truth]
+    # Completes "size_usd is …".
+    words: str
+    bounds_amount: bool = False
+
+
+def all_of(truths: Iterable[Truth]) -> Truth:
+    seen = set(truths)
+    return False if False in seen else None if None in seen else True
+
+
+def any_of(truths: Iterable[Truth]) -> Truth:
+    seen = set(truths)
+    return True if True in seen else None if None in seen else False
+
+
+def compile_keywords(keywords: Keywords) -> Test:
+    tests = [*_of_amounts(keywords), *_of_lengths(keywords), *_of_values(keywords), *_of_parts(keywords)]
+    if not tests:
+        return Test(lambda value: None if value.raw is None else True, "given")
+    return _joined(tests, all_of, " and ")
+
+
+def _joined(tests: Sequence[Test], join: Callable[[Iterable[Truth]], Truth], word: str) -> Test:
+    if len(tests) == 1:
+        return tests[0]
+    return Test(
+        lambda value: join([test.run(value) for test in tests]),
+        word.join(test.words for test in tests),
+        any(test.bounds_amount for test in tests),
+    )
+
+
+def _of_amounts(keywords: Keywords) -> Iterator[Test]:
+    def test(bound: Decimal, holds: Callable[[Decimal, Decimal], bool], words: str) -> Test:
+        return Test(
+            lambda v: None if v.amount is None else holds(v.amount, bound), f"{words} {bound:f}", True
+        )
+
+    for bound, holds, words in (
+        (keywords.minimum, operator.ge, "at least"),
+        (keywords.exclusive_minimum, operator.gt, "above"),
+        (keywords.maximum, operator.le, "at most"),
+        (keywords.exclusive_maximum, operator.lt, "below"),
+        (keywords.multiple_of, _is_multiple, "a multiple of"),
+    ):
+        if bound is not None:
+            yield test(bound, holds, words)
+
+
+def _is_multiple(amount: Decimal, step: Decimal) -> bool:
+    return Fraction(amount) % Fraction(step) == 0
+
+
+def _of_lengths(keywords: Keywords) -> Iterator[Test]:
+    def test(
+        bound: int, kind: type[str | list[object]], holds: Callable[[int, int], bool], words: str
+    ) -> Test:
+        return Test(
+            lambda v: holds(len(v.raw), bound) if isinstance(v.raw, kind) else None, words.format(bound)
+        )
+
+    for bound, kind, holds, words in (
+        (keywords.min_length, str, operator.ge, "at least {} characters long"),
+        (keywords.max_length, str, operator.le, "at most {} characters long"),
+        (keywords.min_items, list, operator.ge, "a list of at least {}"),
+        (keywords.max_items, list, operator.le, "a list of at most {}"),
+    ):
+        if bound is not None:
+            yield test(bound, kind, holds, words)
+
+
+def _of_values(keywords: Keywords) -> Iterator[Test]:
+    if keywords.const is not None:
+        yield _one_of([keywords.const])
+    if keywords.enum is not None:
+        yield _one_of(keywords.enum)
+    if keywords.pattern is not None:
+        yield _matching(keywords.pattern)
+    if keywords.type == "number":
+        yield Test(lambda v: v.amount is not None or None, "a number")
+    elif keywords.type == "integer":
+        yield Test(
+            lambda v: None if v.amount is None else _is_multiple(v.amount, Decimal(1)), "a whole number"
+        )
+    elif keywords.type:
+        kind = _TYPES[keywords.type]
+        yield Test(lambda v: isinstance(v.raw, kind) or None, f"of type {keywords.type}")
+
+
+def _of_parts(keywords: Keywords) -> Iterator[Test]:
+    def across(test: Test, join: Callable[[Iterable[Truth]], Truth], words: str) -> Test:
+        def run(value: Value) -> Truth:
+            # To many servers an empty list means "all".
+            return join(map(test.run, value.items)) if value.raw and isinstance(value.raw, list) else None
+
+        return Test(run, f"a list in which {words} is {test.words}", test.bounds_amount)
+
+    if keywords.items:
+        yield across(compile_keywords(keywords.items), all_of, "every item")
+    if keywords.contains:
+        yield across(compile_keywords(keywords.contains), any_of, "an item")
+    if keywords.any_of:
+        yield _joined([compile_keywords(part) for part in keywords.any_of], any_of, " or ")
+    yield from map(compile_keywords, keywords.all_of)
+    if keywords.not_:
+        inner = compile_keywords(keywords.not_)
+        yield Test(
+            lambda v: None if (truth := inner.run(v)) is None else not truth,
+            f"not {inner.words}",
+            inner.bounds_amount,
+        )
+
+
+def _one_of(choices: Sequence[str | bool | Decimal]) -> Test:
+    texts = {choice for choice in choices if isinstance(choice, str)}
+    flags = {choice for choice in choices if isinstance(choice, bool)}
+    amounts = {choice for choice in choices if isinstance(choice, Decimal)}
+    near_texts = {fold(text) for text in texts} | {""}
+    near_amounts = {read_amount(text) for text in texts} - {None}
+
+    def run(value: Value) -> Truth:
+        raw = value.raw
+        if isinstance(raw, bool):
+            return raw in flags if flags else None
+        if value.amount in amounts or (isinstance(raw, str) and raw in texts):
+            return True
+        if value.amount in near_amounts:
+            return None
+        if isinstance(raw, str) and texts:
+            return (
+                None if value.folded in near_texts or flags or (amounts and value.amount is None) else False
+            )
+        return False if amounts and value.amount is not None else None
+
+    words = [str(choice).lower() if isinstance(choice, bool) else str(choice) for choice in choices]
+    listing = ", ".join(words[:12]) + (", …" if len(words) > 12 else "")
+    return Test(run, f"one of {listing}" if len(words) > 1 else listing, bool(amounts))
+
+
+def _matching(pattern: str) -> Test:
+    import regex
+
+    exact, lenient = regex.compile(pattern), regex.compile(pattern, regex.IGNORECASE)
+
+    def run(value: Value) -> Truth:
+        if not isinstance(value.raw, str):
+            return None
+        try:
+            near = lenient.search(value.tidied, timeout=PATTERN_SECONDS)
+            if exact.search(value.raw, timeout=PATTERN_SECONDS):
+                # `$` also matches before a final newline.
+                return True if near and value.raw == value.raw.strip() else None
+        except TimeoutError:
+            return None
+        return None if near else False
+
+    return Test(run, f"a match for {pattern}")

@@ -1,0 +1,55 @@
+"""Whether a call is one of those that a rule, or an exception to it, means."""
+
+import fnmatch
+import re
+from collections.abc import Callable, Sequence
+
+from collmbo_bot.guard.policy.arguments import Arguments
+from collmbo_bot.guard.policy.conditions import Finding, compile_conditions
+from collmbo_bot.guard.policy.rulings import Facts
+from collmbo_bot.guard.policy.spec import Match, RuleSpec
+
+
+class Matcher:
+    def __init__(self, match: Match, rule: RuleSpec, *, if_optional: bool) -> None:
+        self._server = _any_glob(match.server or ["*"])
+        self._tool = _any_glob(match.tool or ["*"])
+        self._path = _any_glob([glob for glob in match.tool if "/" in glob])
+        self._read_only = match.read_only
+        self._people, self._groups = frozenset(match.person), frozenset(match.group)
+        self._channels = frozenset(match.channel)
+        self.conditions = compile_conditions(match.when, rule, if_optional=if_optional)
+
+    def covers(self, server: str, tool: str, read_only: bool) -> bool:
+        """The part that is the same for every call of a tool."""
+        server, tool = server.lower(), tool.lower()
+        named = self._server(server) and (self._tool(tool) or self._path(f"{server}/{tool}"))
+        return named and self._read_only in (None, read_only)
+
+    def check(self, facts: Facts, arguments: Arguments) -> Finding:
+        """The rest."""
+        if self._channels and facts.channel not in self._channels:
+            return False
+        finding: Finding = True
+        if self._people or self._groups:
+            if (person := facts.requester) is None:
+                finding = "an app asked, so it is not known who is behind the call"
+            elif person.id not in self._people and self._groups.isdisjoint(person.groups):
+                return False
+        for condition in self.conditions:
+            if (found := condition.check(arguments)) is False:
+                return False
+            if finding is True:
+                finding = found
+        return finding
+
+
+def _any_glob(globs: Sequence[str]) -> Callable[[str], bool]:
+    # Compiling is slow, and most names have no wildcard.
+    names = frozenset(globs)
+    patterns = [re.compile(fnmatch.translate(glob)) for glob in globs if not {*"*?["}.isdisjoint(glob)]
+    if "*" in names:
+        return lambda name: True
+    if not patterns:
+        return names.__contains__
+    return lambda name: name in names or any(pattern.match(name) for pattern in patterns)

@@ -1,0 +1,98 @@
+"""All the rules together. Every matching rule applies, and the strictest wins."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, tzinfo
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+from collmbo_bot.core.tools import Tool
+from collmbo_bot.guard.policy.arguments import Arguments
+from collmbo_bot.guard.policy.conditions import Finding, named_arguments
+from collmbo_bot.guard.policy.document import quoted
+from collmbo_bot.guard.policy.limits import period_starts
+from collmbo_bot.guard.policy.matcher import Matcher
+from collmbo_bot.guard.policy.rules import Rule, mention, quorum_of
+from collmbo_bot.guard.policy.rulings import Facts, Ruling
+from collmbo_bot.guard.policy.spec import Mode, PolicySpec
+from collmbo_bot.guard.verdicts import Allow, Ask, Deny, Verdict
+
+# More would bury the arguments on a card.
+MAX_REASONS = 10
+
+
+class Policy:
+    def __init__(self, spec: PolicySpec) -> None:
+        # By name, so that the order in the file changes nothing, not even which refusal is given.
+        self.rules = [Rule(rule) for rule in sorted(spec.rules, key=lambda rule: rule.name)]
+        self.examples = spec.tests
+        self.budgets = spec.budgets
+        self.modes = {name.lower(): mode for name, mode in spec.servers.items()}
+        self.timezone: tzinfo = UTC if spec.timezone == "UTC" else ZoneInfo(spec.timezone)
+        self.has_limits = any(rule.limit for rule in spec.rules)
+        parts = (part for rule in spec.rules for part in (rule, rule.approvers, *rule.except_) if part)
+        self.groups = frozenset(group for part in parts for group in part.group)
+        self._rules_for = lru_cache(maxsize=4096)(self._select)
+
+    def mode(self, server: str) -> Mode:
+        return self.modes.get(server.lower(), "normal")
+
+    def day_start(self, now: float) -> float:
+        return period_starts(now, self.timezone)["day"]
+
+    def rule_on(self, facts: Facts, now: float) -> Ruling:
+        """Where a rule may or may not apply, it restricts as if it did, and allows nothing."""
+        if not (candidates := self._rules_for(facts.server, facts.tool, facts.read_only)):
+            return Ruling()
+        arguments = Arguments(facts.arguments)
+        applying: list[tuple[Rule, Finding]] = []
+        for rule, exceptions in candidates:
+            if (finding := rule.applies(facts, arguments, exceptions)) is not False:
+                if refusal := rule.refusal(finding, arguments):
+                    return Ruling(Deny(refusal))
+                applying.append((rule, finding))
+        starts = period_starts(now, self.timezone) if self.has_limits else {}
+        charges = [
+            m.charge(facts, arguments, starts, text) for rule, _ in applying for m, text in rule.meters
+        ]
+        return Ruling(_verdict(applying, facts), tuple(charges))
+
+    def idle_rules(self, tools: Iterable[Tool]) -> list[str]:
+        """A sentence for each part of the policy that these tools give nothing to work on."""
+        tools = list(tools)
+        servers = {tool.server.name.lower() for tool in tools}
+        reports = [
+            f"The server {quoted(name)} is set to {mode}, but no server of that name has tools."
+            for name, mode in self.modes.items()
+            if name not in servers
+        ]
+        return reports + [report for rule in self.rules for report in _idle(rule, tools)]
+
+    def _select(self, server: str, tool: str, read_only: bool) -> list[tuple[Rule, list[Matcher]]]:
+        return [
+            (rule, [exception for exception in rule.exceptions if exception.covers(server, tool, read_only)])
+            for rule in self.rules
+            if rule.matcher.covers(server, tool, read_only)
+        ]
+
+
+def _verdict(applying: Sequence[tuple[Rule, Finding]], facts: Facts) -> Verdict | None:
+    if asking := [(rule, finding) for rule, finding in applying if rule.then == "ask"]:
+        approvers = dict.fromkeys(rule.approvers for rule, _ in asking)
+        quorums = dict.fromkeys(quorum_of(some, facts.requester) for some in approvers)
+        reasons = [rule.question(finding) for rule, finding in asking[:MAX_REASONS]]
+        if len(asking) > MAX_REASONS:
+            reasons.append(f"Other rules that need approval: {len(asking) - MAX_REASONS}.")
+        return Ask(tuple(quorums), tuple(reasons))
+    allowing = (rule for rule, finding in applying if rule.then == "allow" and finding is True)
+    return next((Allow(rule.spec.name) for rule in allowing), None)
+
+
+def _idle(rule: Rule, tools: Sequence[Tool]) -> Iterator[str]:
+    matched = [tool for tool in tools if rule.matcher.covers(tool.server.name, tool.name, tool.read_only)]
+    if not matched:
+        yield f"{mention(rule.spec.name)} matches no tool."
+        return
+    taken = {name for tool in matched for name in tool.spec.schema.get("properties") or ()}
+    for path in sorted(named_arguments(rule.spec)):
+        if path not in taken and path.partition(".")[0] not in taken:
+            yield f"{mention(rule.spec.name)} names the argument {quoted(path)}, which none of its tools has."

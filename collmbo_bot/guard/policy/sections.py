@@ -1,0 +1,96 @@
+"""The kinds of value that the policy file is made of, and how a wrong one is explained."""
+
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from difflib import get_close_matches
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, WithJsonSchema, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from collmbo_bot.guard.policy.document import quoted
+
+_T = TypeVar("_T")
+# May be left out, but not left blank.
+Omissible = _T | SkipJsonSchema[None]
+
+
+class Misplaced(ValueError):
+    """A mistake further down, at `path`."""
+
+    def __init__(self, problem: str, *path: str | int) -> None:
+        super().__init__(problem)
+        self.path = path
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, given: Any) -> Any:
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        if not isinstance(given, dict):
+            raise ValueError(f"must be a mapping, with keys such as {', '.join(keys[:3])}.")
+        for key, value in given.items():
+            if key not in keys:
+                near = get_close_matches(key.lower(), keys, n=1)
+                advice = f"Did you mean {near[0]}?" if near else f"Here you can use: {', '.join(keys)}."
+                raise Misplaced(f"is not a known key. {advice}", key)
+            if value is None:
+                raise Misplaced("has no value. Give one or remove the key. A # starts a comment.", key)
+        return given
+
+
+def listed(value: Any) -> Any:
+    if value == []:
+        raise ValueError("is an empty list. Add an item or remove the key.")
+    return value if isinstance(value, list) else [value]
+
+
+def names(pattern: str, advice: str, tidy: Callable[[str], str] = str) -> PlainValidator:
+    """One name, or a list of them."""
+
+    def read(value: Any) -> tuple[str, ...]:
+        for index, name in enumerate(given := listed(value)):
+            if not isinstance(name, str) or not name.isprintable() or not re.fullmatch(pattern, name):
+                raise Misplaced(f"cannot be {quoted(str(name))}. {advice}", index)
+        return tuple(map(tidy, given))
+
+    name = Annotated[str, WithJsonSchema({"type": "string", "pattern": f"^(?:{pattern})$"})]
+    return PlainValidator(read, json_schema_input_type=name | list[name])
+
+
+def _amount(value: Any) -> Decimal:
+    if type(value) not in (int, Decimal) or value < 0:
+        raise ValueError("must be a number, zero or more, without quotes or a unit.")
+    return Decimal(value)
+
+
+def _scalar(value: Any) -> str | bool | Decimal:
+    if value is None or isinstance(value, list | dict):
+        raise ValueError("must be a text, a number, true or false.")
+    return value if isinstance(value, str | bool) else _amount(value)
+
+
+def _group(name: str) -> str:
+    return name if re.fullmatch(r"S[A-Z0-9]{6,}", name) else name.removeprefix("@").lower()
+
+
+_NAME = r"[^\s,、](?:[^,、]*[^\s,、])?"
+_AS_LIST = "Write one name, or a list such as [one, two]."
+
+Amount = Annotated[Decimal, PlainValidator(_amount), WithJsonSchema({"type": "number", "minimum": 0})]
+Scalar = Annotated[
+    str | bool | Decimal, PlainValidator(_scalar), WithJsonSchema({"type": ["string", "number", "boolean"]})
+]
+Scalars = Annotated[list[Scalar], BeforeValidator(listed)]
+Names = Annotated[tuple[str, ...], names(_NAME, _AS_LIST)]
+Globs = Annotated[tuple[str, ...], names(_NAME, _AS_LIST, str.lower)]
+Groups = Annotated[tuple[str, ...], names(r"@?[^\s,、@#]+", "Write a user group's handle or id.", _group)]
+# Ids only: a name can be changed, and a rule that matched nobody would refuse nothing.
+People = Annotated[tuple[str, ...], names(r"[UW][A-Z0-9]+|you", "Write a member id, such as U012AB3CD.")]
+Channels = Annotated[
+    tuple[str, ...], names(r"[CDG][A-Z0-9]+|terminal", "Write a channel id, such as C012AB3CD.")
+]

@@ -1,0 +1,227 @@
+"""The policy file's format. Its JSON Schema is made from these classes."""
+
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic.json_schema import GenerateJsonSchema
+
+from collmbo_bot.guard.policy.sections import (
+    Amount,
+    Channels,
+    Globs,
+    Groups,
+    Misplaced,
+    Names,
+    Omissible,
+    People,
+    Scalar,
+    Scalars,
+    Section,
+    listed,
+)
+
+Mode = Literal["normal", "read-only", "dry-run"]
+Period = Literal["minute", "hour", "day", "week", "month"]
+Count = Annotated[int, Field(ge=0)]
+
+
+def _compilable(pattern: str) -> str:
+    import regex
+
+    try:
+        regex.compile(pattern)
+    except regex.error as error:
+        raise ValueError(f"is not a valid regular expression: {error}.") from None
+    return pattern
+
+
+def _time_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError("is not a known time zone. Write one such as Asia/Tokyo or UTC.") from None
+    return name
+
+
+class Keywords(Section):
+    """JSON Schema keywords for one argument. All must hold."""
+
+    minimum: Omissible[Amount] = None
+    maximum: Omissible[Amount] = None
+    exclusive_minimum: Omissible[Amount] = Field(None, alias="exclusiveMinimum")
+    exclusive_maximum: Omissible[Amount] = Field(None, alias="exclusiveMaximum")
+    multiple_of: Omissible[Amount] = Field(None, alias="multipleOf")
+    const: Omissible[Scalar] = None
+    enum: Omissible[Scalars] = None
+    type: Omissible[Literal["string", "number", "integer", "boolean", "array", "object"]] = None
+    pattern: Omissible[Annotated[str, AfterValidator(_compilable)]] = None
+    min_length: Omissible[Count] = Field(None, alias="minLength")
+    max_length: Omissible[Count] = Field(None, alias="maxLength")
+    min_items: Omissible[Count] = Field(None, alias="minItems")
+    max_items: Omissible[Count] = Field(None, alias="maxItems")
+    items: "Omissible[Keywords]" = None
+    contains: "Omissible[Keywords]" = None
+    not_: "Omissible[Keywords]" = Field(None, alias="not")
+    any_of: "list[Keywords]" = Field([], alias="anyOf", min_length=1)
+    all_of: "list[Keywords]" = Field([], alias="allOf", min_length=1)
+
+    @model_validator(mode="after")
+    def _check_sense(self) -> Self:
+        if self.multiple_of == 0:
+            raise Misplaced("must be above zero.", "multipleOf")
+        if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:
+            raise Misplaced("is above the maximum, so nothing could match.", "minimum")
+        return self
+
+
+def _keywords(value: Any) -> Any:
+    if value is None:
+        raise ValueError("has no value. Give a value, a list, or keywords such as {maximum: 500}.")
+    if isinstance(value, str) and value.startswith(("<", ">", "=", "≤", "≥")):
+        raise ValueError("would be compared as text. Write {maximum: 500} or {exclusiveMinimum: 100}.")
+    return value if isinstance(value, dict) else {"enum": listed(value)}
+
+
+Conditions = dict[
+    str,
+    Annotated[Keywords, BeforeValidator(_keywords, json_schema_input_type=Keywords | Scalar | list[Scalar])],
+]
+
+
+class Match(Section):
+    """Which calls are meant. Every key that is given must match; `person` and `group` add up."""
+
+    server: Globs = Field((), description="Server names. * is a wildcard.")
+    tool: Globs = Field((), description="The server's own tool names, or server/tool. * is a wildcard.")
+    read_only: Omissible[bool] = Field(None, description="false matches writes, true matches reads.")
+    person: People = Field((), description="Slack member ids of who asks.")
+    group: Groups = Field((), description="Slack user groups of who asks, by handle or id.")
+    channel: Channels = Field((), description="Slack channel ids.")
+    when: Conditions = Field({}, min_length=1, description="Conditions by argument name. a.b is nested.")
+
+
+class Approvers(Section):
+    """Who may approve, and how many of them must."""
+
+    person: People = ()
+    group: Groups = ()
+    admins: bool = False
+    count: int = Field(1, ge=1)
+    asker: bool = Field(True, description="false: the approval of the person who asked does not count.")
+
+    @model_validator(mode="after")
+    def _check_reachable(self) -> Self:
+        if not (self.group or self.admins) and len(set(self.person)) < self.count:
+            raise ValueError(f"names fewer than {self.count} who could approve. Add person, group or admins.")
+        return self
+
+
+class Limit(Section):
+    """A running limit on the number of calls, or on the sum of an argument."""
+
+    sum: Omissible[str] = Field(None, description="The argument to add up. Without it, calls are counted.")
+    max: Amount
+    per: Period
+    scope: Literal["person", "everyone"] = "person"
+
+
+class RuleSpec(Match):
+    """All matching rules apply, and the strictest wins."""
+
+    name: str = Field(min_length=1, max_length=100, description="Shown when the rule asks or refuses.")
+    except_: Annotated[list[Match], BeforeValidator(listed, json_schema_input_type=Match | list[Match])] = (
+        Field([], alias="except", description="Calls that the rule leaves alone.")
+    )
+    then: Omissible[Literal["allow", "ask", "deny"]] = None
+    approvers: Omissible[Approvers] = None
+    require: Conditions = Field({}, min_length=1, description="Refuses calls that do not meet these.")
+    limit: Annotated[list[Limit], BeforeValidator(listed, json_schema_input_type=Limit | list[Limit])] = []
+    optional: Names = Field((), description="Arguments whose absence is not held against the call.")
+    ignore: Names = Field((), description="Arguments that do not set the size of the call.")
+    reason: str = Field("", max_length=300, description="Your own words, added when it asks or refuses.")
+
+    @model_validator(mode="after")
+    def _check_sense(self) -> Self:
+        if not (self.then or self.require or self.limit):
+            raise ValueError("has a rule that does nothing. Give it then, require or limit.")
+        if self.approvers and self.then != "ask":
+            raise Misplaced("needs then: ask.", "approvers")
+        if self.then == "deny" and (self.require or self.limit):
+            raise Misplaced("deny refuses every matching call. require and limit refuse without it.", "then")
+        if any(not match.model_fields_set for match in self.except_):
+            raise Misplaced("is empty, so it would exempt every call.", "except")
+        if len({(limit.sum, limit.per, limit.scope) for limit in self.limit}) < len(self.limit):
+            raise Misplaced("limits the same thing twice. Keep one.", "limit")
+        if any(limit.sum in self.optional for limit in self.limit):
+            raise Misplaced("cannot hold the argument that a limit adds up.", "optional")
+        return self
+
+
+class Budget(Section):
+    """What the model may use in a day."""
+
+    tokens: Omissible[Count] = None
+    dollars: Omissible[Amount] = None
+
+
+class Budgets(Section):
+    per_person: Budget = Budget.model_construct()
+    total: Budget = Budget.model_construct()
+
+
+class Example(Section):
+    """A call for `collmbo policy test`. They run in order, at one moment, and use up limits."""
+
+    name: str = ""
+    server: str = ""
+    tool: str
+    read_only: bool = False
+    arguments: dict[str, Any] = {}
+    person: str = "U0"
+    group: Groups = ()
+    app: bool = Field(False, description="An app or a workflow asks, not a person.")
+    channel: str = "C0"
+    expect: Literal["allow", "ask", "deny"]
+    rule: str = Field("", description="The name of a rule that must be among those that decide.")
+
+
+class PolicySpec(Section):
+    """A Collmbo policy."""
+
+    rules: list[RuleSpec] = []
+    servers: dict[str, Mode] = Field({}, description="Modes by server name.")
+    budgets: Budgets = Budgets.model_construct()
+    timezone: Annotated[str, AfterValidator(_time_zone)] = Field("UTC", description="Where a day begins.")
+    tests: list[Example] = []
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        seen = set()
+        for index, rule in enumerate(self.rules):
+            if rule.name in seen:
+                raise Misplaced("is taken by an earlier rule. Choose another.", "rules", index, "name")
+            seen.add(rule.name)
+        for index, example in enumerate(self.tests):
+            if example.rule and example.rule not in seen:
+                raise Misplaced("is not the name of a rule.", "tests", index, "rule")
+        for name, mode in self.servers.items():
+            if "*" in name or any(o.lower() == name.lower() and m != mode for o, m in self.servers.items()):
+                raise Misplaced("must name one server, once, with no wildcard.", "servers", name)
+        return self
+
+
+class _EditorSchema(GenerateJsonSchema):
+    """Without titles, and without defaults that an editor would fill in and the loader refuse."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def default_schema(self, schema: Any) -> dict[str, Any]:
+        return self.generate_inner(schema["schema"])
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": _EditorSchema.schema_dialect} | PolicySpec.model_json_schema(
+        schema_generator=_EditorSchema
+    )
