@@ -21,8 +21,7 @@ from collmbo_bot.core.tools import Json, ToolSpec
 from collmbo_bot.demo.intents import is_japanese, understand
 
 GREETING = """\
-No model is configured, so a **scripted** stand-in answers. Set `LLM_MODEL` to use a real one.
-The broker is a real MCP server with paper money. Try:
+A paper broker is connected: a real MCP server, with 5,000 made-up dollars. Ctrl-D leaves. Try:
 
 - What is the price of BTC?
 - Buy 2 AAPL
@@ -34,6 +33,10 @@ _HELP = (
     '"show my portfolio", "list my orders", "buy 2 AAPL" and "sell $100 of ETH".',
     "私は本物のモデルではなく、台本どおりに動く代役です。「BTCの価格は？」「残高を見せて」「注文履歴」"
     "「AAPLを2株買って」「ETHを100ドル分売って」のような依頼だけがわかります。",
+)
+_DISCLOSURE = (
+    "*No model is configured, so my answers are scripted. Set `LLM_MODEL` to use a real one.*",
+    "*モデルが未設定のため、台本どおりに答えます。* `LLM_MODEL` を設定すると本物のモデルを使えます。",
 )
 _NO_BROKER = ("The paper broker is not connected.", "ペーパーブローカーに接続できていません。")
 
@@ -64,7 +67,10 @@ def _answer(prompt: Prompt) -> AssistantMessage:
         for intent in intents
         if (name := _offered(intent.tool, prompt.tools))
     )
-    return AssistantMessage("" if requests else _NO_BROKER[japanese], requests)
+    if not requests:
+        return AssistantMessage(_NO_BROKER[japanese])
+    first = not any(isinstance(message, AssistantMessage) for message in latest)
+    return AssistantMessage(_DISCLOSURE[japanese] if first else "", requests)
 
 
 def _offered(tool: str, specs: Sequence[ToolSpec]) -> str | None:

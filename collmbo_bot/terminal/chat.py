@@ -31,15 +31,14 @@ class TerminalChat:
     def run(self, desk: Desk, greeting: str = "") -> None:
         """Returns at the end of input or Ctrl-C, which at a card or a question only says no."""
         self._screen.write(greeting)
-        try:
-            with suppress(EOFError, KeyboardInterrupt):
-                while (text := self._keyboard.read("> ").strip()).lower() not in _GOODBYES:
-                    if text:
-                        self._turn(desk, text)
-        finally:
-            self._screen.settle()
+        with suppress(EOFError, KeyboardInterrupt):
+            while (text := self._keyboard.read("> ").strip()).lower() not in _GOODBYES:
+                if text:
+                    self.ask(desk, text)
+                    self._screen.line("")
 
-    def _turn(self, desk: Desk, text: str) -> None:
+    def ask(self, desk: Desk, text: str) -> None:
+        """See one message through to its end, with its cards and questions."""
         try:
             if desk.submit(self.surface.hear(text)) is not Admission.ACCEPTED:
                 self._screen.line("Too much work is waiting. Try again in a moment.", "yellow")
@@ -48,7 +47,8 @@ class TerminalChat:
                 pass
         except StoreError as error:
             self._screen.line(str(error), "red")
-        self._screen.line("")
+        finally:
+            self._screen.settle()
 
     def _leg(self, desk: Desk) -> Approval | None:
         """Show one leg, and give the card that it ended with."""

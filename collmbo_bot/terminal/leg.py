@@ -41,14 +41,14 @@ class Leg:
     def _show_result(self, call: Call) -> None:
         if (result := call.result) is None:
             return
-        match result.outcome:
-            case Outcome.OK:
-                self._screen.line(f"✓ {title(call)}", "dim")
-            case Outcome.UNKNOWN:
-                self._screen.line(f"? {title(call)}: no answer came, so it may have run", "yellow")
-            case Outcome.REFUSED:
-                self._screen.line(f"✗ {title(call)}: not run", "dim")
-            case _:
-                self._screen.line(f"✗ {title(call)}: {one_line(result.text)}", "dim")
+        mark, remark = {
+            Outcome.OK: ("✓", ""),
+            Outcome.UNKNOWN: ("?", ": no answer came" + ("" if call.read_only else ", so it may have run")),
+            Outcome.REFUSED: ("✗", ": not sent"),
+            Outcome.BLOCKED: ("✗", ": blocked"),
+            Outcome.REHEARSED: ("○", ": dry run, not sent"),
+        }.get(result.outcome, ("✗", f": {one_line(result.text)}"))
+        receipt = f" (receipt {result.receipt})" if result.receipt else ""
+        self._screen.line(f"{mark} {title(call)}{remark}{receipt}", "yellow" if mark == "?" else "dim")
         for media in result.media:
             self._screen.line(f"  {one_line(media.name or media.mime_type)} can't be shown here", "dim")

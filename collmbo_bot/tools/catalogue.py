@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from collmbo_bot.core.tools import Json, LocalTool, Offer, Server, Tool, ToolSpec
 from collmbo_bot.tools import notes
 from collmbo_bot.tools.config import ServerConfig
+from collmbo_bot.tools.idempotency import with_key_hidden
 from collmbo_bot.tools.loader import LOAD_TOOLS, Loader
 from collmbo_bot.tools.names import offered_name
 from collmbo_bot.tools.search import Index
@@ -109,4 +110,5 @@ def _tools(listing: Listing) -> Iterator[Tool]:
         title = "" if name == f"{listed.name}-{config.index}" else f"{listed.name}: "
         read_only = config.read_only(listed.name, listed.read_only_hint, listed.destructive_hint)
         spec = ToolSpec(name, title + listed.description, listed.schema)
-        yield Tool(config.server, listed.name, spec, read_only, bool(listed.destructive_hint))
+        tool = Tool(config.server, listed.name, spec, read_only, bool(listed.destructive_hint))
+        yield with_key_hidden(tool, config.key_parameter)

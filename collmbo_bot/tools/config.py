@@ -63,6 +63,8 @@ class ServerConfig:
     exclude: tuple[str, ...] = ()
     # MCP_READ_ONLY_TOOLS: server/tool globs.
     read_only_patterns: tuple[str, ...] = ()
+    # What this server's tools call their idempotency key, if not the usual.
+    key_parameter: str | None = None
 
     def offers(self, tool: str) -> bool:
         included = self.include is None or any(fnmatchcase(tool, pattern) for pattern in self.include)
@@ -96,10 +98,17 @@ def load_servers(settings: Settings, secrets: Secrets) -> list[ServerConfig]:
             continue
         endpoint = _endpoint(name, entry, settings.environment)
         place = [endpoint.url] if isinstance(endpoint, Remote) else [endpoint.command, *endpoint.args]
-        limit = _seconds(entry.timeout) if entry.timeout else timeout
-        exclude = entry.exclude or ()
         configs.append(
-            ServerConfig(_server(name, place), index, endpoint, limit, entry.include, exclude, patterns)
+            ServerConfig(
+                _server(name, place),
+                index,
+                endpoint,
+                timeout=_seconds(entry.timeout) if entry.timeout else timeout,
+                include=entry.include,
+                exclude=entry.exclude or (),
+                read_only_patterns=patterns,
+                key_parameter=entry.key_parameter,
+            )
         )
     for config in configs:
         secrets.add(*_secrets_of(config.endpoint))

@@ -53,6 +53,7 @@ class Entry(BaseModel):
     timeout: Annotated[float, BeforeValidator(_as_text)] | None = Field(None, gt=0)
     include: tuple[str, ...] | None = _key("includeTools")
     exclude: tuple[str, ...] | None = _key("excludeTools", "disabledTools")
+    key_parameter: str | None = _key("idempotencyParameter")
 
 
 class _Switches(BaseModel):

@@ -117,3 +117,9 @@ def test_no_run_of_orders_makes_money_or_debt(orders):
 
     assert min(account.cash, held) >= 0
     assert 0 <= 5000 - account.cash - held * PRICES["NVDA"] <= Decimal("0.01") * len(orders)
+
+
+def test_the_very_first_words_say_that_they_are_scripted():
+    prompt = Prompt("", [UserMessage("price of BTC")], [ToolSpec("get_price-0", "", {})])
+
+    assert "my answers are scripted" in "".join(text.delta for text in ScriptedModel().complete(prompt))

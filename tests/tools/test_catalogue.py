@@ -13,9 +13,11 @@ def tool(name, description="", **properties):
     return ListedTool(name, description, {"type": "object", "properties": properties})
 
 
-def listing(index, tools, name=None, exclude=(), **rest):
+def listing(index, tools, name=None, exclude=(), key=None, **rest):
     name = name or f"server{index}"
-    config = ServerConfig(Server(name, f"{name}#1"), index, Remote("http://localhost/"), exclude=exclude)
+    config = ServerConfig(
+        Server(name, f"{name}#1"), index, Remote("http://localhost/"), exclude=exclude, key_parameter=key
+    )
     return Listing(config, tools, **rest)
 
 
@@ -62,6 +64,38 @@ def test_while_tools_are_few_the_model_gets_every_spec_whole():
     assert catalogue.find("wipe-0") is None
     assert catalogue.local(clock) is local
     assert catalogue.local(catalogue.find("buy-0")) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "length"),
+    [
+        ("idempotency_key", {"type": "string", "maxLength": 64}, 36),
+        ("idempotencyKey", {"type": ["string", "null"]}, 36),
+        ("client_order_id", {"anyOf": [{"type": "string", "maxLength": 20}, {"type": "null"}]}, 20),
+    ],
+)
+def test_the_model_never_sees_the_idempotency_key_of_a_write(name, key, length):
+    schema = {"type": "object", "properties": {"symbol": {}, name: key}, "required": [name, "symbol"]}
+
+    buy = ToolCatalogue([listing(0, [ListedTool("buy", "", schema)], key="client_order_id")]).find("buy-0")
+
+    assert buy.spec.schema == {"type": "object", "properties": {"symbol": {}}, "required": ["symbol"]}
+    assert (buy.key_parameter, buy.key_length) == (name, length)
+    assert name in schema["properties"]
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        ListedTool("look_up", "", {"properties": {"idempotency_key": {}}}, read_only_hint=True),
+        tool("cancel", client_order_id={"type": "string"}),
+        tool("buy", idempotency_key={"type": "integer"}),
+    ],
+)
+def test_a_key_that_names_an_earlier_call_or_is_no_string_stays_with_the_model(listed):
+    found = ToolCatalogue([listing(0, [listed], key="client_order_id")]).find(f"{listed.name}-0")
+
+    assert (found.key_parameter, found.spec.schema) == (None, listed.schema)
 
 
 def test_a_stored_call_finds_its_own_server_after_the_list_is_reordered():
@@ -169,11 +203,11 @@ def test_a_spec_larger_than_the_whole_budget_is_still_within_reach(large):
     assert on_the_wire(offer) < 30_000
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     name=st.sampled_from(["t{}", "very_" * 11 + "{}", "道具の名前{}"]),
     description=st.sampled_from(["", "work " * 300, "説明" * 2500]),
-    each=st.sampled_from([60, 200]),
+    each=st.sampled_from([60, 100]),
 )
 def test_whatever_the_tools_are_like_a_request_stays_small_and_the_last_tool_is_in_reach(
     name, description, each

@@ -122,6 +122,10 @@ def test_an_identity_survives_a_new_token_but_not_a_new_address():
     assert old == rotated != moved
 
 
+def test_a_server_can_name_its_idempotency_parameter():
+    assert one({"url": URL, "idempotencyParameter": "client_order_id"}).key_parameter == "client_order_id"
+
+
 def test_leaving_a_tool_out_beats_including_it():
     config = one({"url": URL, "includeTools": ["get_*", "buy"], "excludeTools": ["get_keys"]})
 

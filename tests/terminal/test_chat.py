@@ -1,0 +1,263 @@
+import io
+import os
+import pty
+import re
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.console import Console
+
+from collmbo_bot.core.approvals import Approval, Decision, Quorum
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.events import CallFinished, Decided, NeedsApproval, NeedsInput, Notice
+from collmbo_bot.core.messages import Retracted, Text
+from collmbo_bot.core.questions import Answer, Choice, Field, Question
+from collmbo_bot.core.tools import Outcome, Result, Server
+from collmbo_bot.core.turns import Admission, Call, Turn
+from collmbo_bot.terminal.chat import TerminalChat
+
+ORDER = Call("c", Server("broker", "broker#1"), "place_order", {"symbol": "BTC\u200b"}, read_only=False)
+CARD = Approval("a", (ORDER,), (Quorum(admins=True),), expires_at=2)
+FORM = Question(
+    "Which order?",
+    (
+        Field("note", "Note"),
+        Field("size", "Size", "integer", required=True, maximum=10),
+        Field("limit", "Limit", "number", default=1.5),
+        Field("post", "Post only", "boolean"),
+        Field("side", "Side", "choice", choices=(Choice("b", "Buy"), Choice("s", "Sell"))),
+        Field("lots", "Lots", "choices", choices=(Choice("5", "5"), Choice("1", "1"), Choice("2", "2"))),
+    ),
+)
+
+
+class Desk:
+    """Plays the given events as the first turn, and keeps what the terminal hands in."""
+
+    def __init__(self, surface, events):
+        self.surface, self.events = surface, list(events)
+        self.heard, self.votes, self.answers = [], [], []
+
+    def play(self, events):
+        reply = self.surface.reply(self.turn, lambda memo: None)
+        for event in events:
+            reply.show(event)
+        reply.finish()
+
+    def submit(self, request):
+        self.turn = Turn("t", request)
+        self.heard = [post.text for post in self.surface.read(self.turn).posts]
+        if self.heard[-1] == "break the database":
+            raise StoreError("The disk is full.")
+        self.play(self.events)
+        self.events = []
+        return Admission.ACCEPTED
+
+    def vote(self, approval_id, person, *, approve):
+        self.votes.append(approve)
+        vote, approval = CARD.voted(person, approve=approve, requester=person.id, now=1)
+        self.play([Decided(approval)])
+        return vote, approval
+
+    def answer(self, question_id, person, answer):
+        self.answers.append(answer)
+        return True
+
+
+class Typist:
+    """A person at a real terminal, who types each line only once it is asked for."""
+
+    def __init__(self, *lines, ahead=""):
+        self.lines, self.ahead = list(lines), ahead
+
+    def __enter__(self):
+        self.keys, self.line = pty.openpty()
+        return self
+
+    def __exit__(self, *error):
+        os.close(self.keys)
+        os.close(self.line)
+
+    def isatty(self):
+        return True
+
+    def fileno(self):
+        return self.line
+
+    def readline(self):
+        line = self.lines.pop(0) if self.lines else None
+        if line is KeyboardInterrupt:
+            raise line
+        os.write(self.keys, b"\x04" if line is None else f"{line}\n{self.ahead}".encode())
+        self.ahead = ""
+        return os.read(self.line, 1000).decode()
+
+
+def talk(stdin, *events, **console):
+    console = Console(file=io.StringIO(), width=80, **console)
+    chat = TerminalChat(console, io.StringIO(stdin) if isinstance(stdin, str) else stdin)
+    desk = Desk(chat.surface, events)
+    chat.run(desk)
+    return desk, console.file.getvalue()
+
+
+def finished(outcome, text="", **rest):
+    return CallFinished(replace(ORDER, result=Result(outcome, text, **rest)))
+
+
+def test_each_piped_line_is_a_message():
+    desk, _ = talk("\ufeffこんにちは\r\n\r\nsecond\nexit\nnever")
+
+    assert desk.heard == ["こんにちは", "second"]
+
+
+def test_no_two_chats_share_a_surface():
+    assert talk("")[0].surface.name != talk("")[0].surface.name
+
+
+def test_an_answer_shows_as_markdown_without_its_retracted_part():
+    _, shown = talk("hi", Text("A **List<int>**"), Text(" oops"), Retracted(5), Text(" [here](http://h/p)."))
+
+    assert "A List<int> here (http://h/p)." in shown
+
+
+@pytest.mark.parametrize(
+    ("event", "step"),
+    [
+        (finished(Outcome.OK, receipt="3fa9c1d2"), "✓ broker · place_order (receipt 3fa9c1d2)"),
+        (finished(Outcome.FAILED, "No\nfunds"), "✗ broker · place_order: No funds"),
+        (finished(Outcome.UNKNOWN), "? broker · place_order: no answer came, so it may have run"),
+        (finished(Outcome.REHEARSED), "○ broker · place_order: dry run, not sent"),
+    ],
+)
+def test_a_step_tells_what_became_of_its_call(event, step):
+    assert step in talk("hi", event)[1].splitlines()
+
+
+@pytest.mark.parametrize(
+    ("reply", "approved"),
+    [
+        ("y", True),
+        ("Approve", True),
+        ("ｙ", True),
+        ("n", False),
+        ("", False),
+        ("\ny", False),
+        ("y?\ny", False),
+    ],
+)
+def test_a_card_shows_the_exact_call_and_only_a_clear_yes_approves(reply, approved):
+    desk, shown = talk(f"buy\n{reply}", NeedsApproval(CARD))
+
+    assert desk.votes == [approved]
+    assert 'broker · place_order\n{\n  "symbol": "BTC\\u200b"\n}' in shown
+
+
+def test_a_piped_message_in_place_of_a_reply_denies_and_is_still_heard():
+    desk, _ = talk("buy 500\nmake it 200", NeedsApproval(CARD))
+
+    assert (desk.votes, desk.heard) == ([False], ["buy 500", "make it 200"])
+
+
+def test_a_yes_typed_before_the_card_appeared_does_not_count():
+    with Typist("buy", "hmm", "n", ahead="y\n") as person:
+        desk, shown = talk(person, NeedsApproval(CARD))
+
+    assert desk.votes == [False]
+    assert shown.count("Approve (y) or Deny (n)?") == 2
+
+
+def test_ctrl_c_denies_a_card_and_then_leaves():
+    with Typist("buy", KeyboardInterrupt, "next", KeyboardInterrupt, "never") as person:
+        desk, _ = talk(person, NeedsApproval(CARD))
+
+    assert (desk.votes, desk.heard) == ([False], ["buy", "next"])
+
+
+def test_the_withdrawal_of_an_old_card_is_not_taken_for_the_answer():
+    console = Console(file=io.StringIO())
+    chat = TerminalChat(console, io.StringIO())
+    desk = Desk(chat.surface, [Text("The answer.")])
+    desk.turn = None
+    desk.play([Decided(replace(CARD, decision=Decision.WITHDRAWN))])
+
+    chat.ask(desk, "hi")
+
+    assert "The answer." in console.file.getvalue()
+
+
+def test_a_form_takes_every_kind_of_field_and_asks_again_after_a_mistake():
+    with Typist("go", "y", "", "", "11", "3", "", "no", "2", "1, #1") as person:
+        desk, shown = talk(person, NeedsInput(ORDER, "q", FORM))
+
+    values = {"size": 3, "limit": 1.5, "post": False, "side": "s", "lots": ["1", "5"]}
+    assert desk.answers == [Answer("accept", values)]
+    assert "This is required." in shown
+    assert "Enter at most 10." in shown
+
+
+@pytest.mark.parametrize(
+    ("replies", "action"),
+    [
+        ("n", "decline"),
+        ("c", "cancel"),
+        ("", "cancel"),
+        ("y\nhalf", "cancel"),
+        ("y\n\n11\n1\n\n\n\n\n", "cancel"),
+    ],
+)
+def test_a_form_that_is_refused_unfinished_or_piped_wrongly_sends_no_values(replies, action):
+    assert talk(f"go\n{replies}", NeedsInput(ORDER, "q", FORM))[0].answers == [Answer(action)]
+
+
+@pytest.mark.parametrize(
+    ("url", "domain"),
+    [
+        ("https://bank.example@other.example/pay", "other.example"),
+        ("https://other.example\\@bank.example/", "other.example"),
+        ("https://bücher.example/", "xn--bcher-kva.example"),
+    ],
+)
+def test_a_page_to_visit_is_shown_with_its_true_domain(url, domain):
+    desk, shown = talk("go\ny", NeedsInput(ORDER, "q", Question("Sign in.", url=url)))
+
+    assert f"on {domain}, if you trust it:\n{url}\n" in shown
+    assert desk.answers == [Answer("accept")]
+
+
+def test_a_failing_database_is_named_and_the_chat_goes_on():
+    desk, shown = talk("break the database\nagain")
+
+    assert "The disk is full." in shown
+    assert desk.heard[-1] == "again"
+
+
+TRICKS = [
+    "\x1b[2J",
+    "\x1b]0;x\x07",
+    "\x9b",
+    "\r",
+    "\u202e",
+    "&#27;",
+    "&#x202e;",
+    "\ud800",
+    "```\n",
+    "[/x]",
+    "a",
+]
+
+
+@given(st.lists(st.sampled_from(TRICKS), max_size=4).map("".join))
+def test_no_text_from_a_model_or_a_server_acts_on_the_terminal(trick):
+    call = replace(ORDER, tool=trick, arguments={trick: trick}, result=Result(Outcome.FAILED, trick))
+    field = Field("f", trick, "choice", trick, default=trick, choices=(Choice(trick, trick),))
+    events = [Text(trick), Notice(f"[red]{trick}"), CallFinished(call)]
+    events += [NeedsInput(call, "q", Question(trick, (field,), f"http://h/{trick}"))]
+    events += [NeedsApproval(replace(CARD, calls=(call,), reasons=(trick,)))]
+
+    _, shown = talk("go\ny\n\nn", *events)
+
+    assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e\ud800]", shown)
+    assert "[red]" in shown

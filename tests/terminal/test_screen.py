@@ -1,0 +1,64 @@
+import io
+from dataclasses import replace
+
+from rich.console import Console
+
+from collmbo_bot.core.events import CallStarted, Progress
+from collmbo_bot.core.tools import Server, Tool, ToolSpec
+from collmbo_bot.core.turns import Call
+from collmbo_bot.terminal.leg import Leg
+from collmbo_bot.terminal.listing import ServerReport, print_servers
+from collmbo_bot.terminal.screen import Screen
+
+FORGE = Server("forge", "forge#1")
+
+
+def terminal():
+    return Console(
+        file=io.StringIO(), force_terminal=True, force_interactive=True, color_system=None, width=80
+    )
+
+
+def test_an_answer_shows_while_it_streams_and_a_finished_block_is_printed_once():
+    screen = Screen(console := terminal())
+
+    screen.write("First.\n\n```\ncode\n\nmore\n")
+    screen.animate([])
+    so_far = console.file.getvalue()
+    screen.write("```\nLast.")
+    screen.settle()
+
+    assert "more" in so_far
+    assert console.file.getvalue().count("First.") == 1
+    assert "Last." in console.file.getvalue()
+    assert "```" not in console.file.getvalue()
+
+
+def test_a_long_call_shows_its_progress_and_elapsed_time():
+    screen = Screen(console := terminal())
+    leg, call = Leg(screen), Call("c", FORGE, "run_backtest", {})
+
+    leg.show(CallStarted(call))
+    leg.show(Progress(call, 75.2, "[b]2024\x1b", 0.4))
+    screen.animate(leg.steps)
+    screen.settle()
+
+    assert "forge · run_backtest 75s 40% [b]2024\\u001b" in console.file.getvalue()
+
+
+def test_the_listing_gives_each_servers_state_tools_approvals_and_cost():
+    console = Console(file=io.StringIO())
+    read = Tool(FORGE, "status", ToolSpec("status-0", "x" * 3000, {}), read_only=True)
+    write = replace(read, spec=ToolSpec("apply-0", "", {}), read_only=False)
+
+    print_servers(console, [ServerReport("forge", "up", [read, write]), ServerReport("[b]", "down: no\x1b")])
+
+    lines = [" ".join(line.split()) for line in console.file.getvalue().splitlines() if line]
+    assert lines == [
+        "forge: up",
+        "Tool Runs Tokens",
+        "status-0 at once 1,007",
+        "apply-0 after approval 7",
+        "2 tools, 1 needing approval, about 1,014 tokens",
+        "[b]: down: no\\u001b",
+    ]
