@@ -72,7 +72,7 @@ class SlackBot:
         prompts.listen(app)
         Commands(client, me, directory, errands, subcommands).listen(app)
         Votes(client, desk, directory, errands).listen(app)
-        Questions(client, desk, errands).listen(app)
+        Questions(desk, Whispers(client, errands)).listen(app)
         fresh = time.monotonic() - self._url_at < URL_SECONDS
         self._connection = Connection(app, self._app_token, client)
         self._connection.open(self._url if fresh else socket_url(client, self._app_token))

@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 
+from slack_sdk.errors import SlackClientError
+
 from collmbo_bot.core.tools import Json
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.errands import Errands
+
+NOT_OPENED = "Slack did not open the window. Please click again."
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Click:
 
 
 class Whispers:
-    """Notes that only the person who clicked can see."""
+    """Notes and modals, which only the person who clicked can see."""
 
     def __init__(self, client: SlackClient, errands: Errands) -> None:
         self._client, self._errands = client, errands
@@ -46,3 +50,17 @@ class Whispers:
         if click.channel:
             post = self._client.chat_postEphemeral
             self._errands.run(post, channel=click.channel, user=click.user, thread_ts=click.thread, text=text)
+
+    def show(self, click: Click, view: Json) -> None:
+        """Open a modal, or replace the one that was clicked in."""
+        self._errands.run(self._show, click, view)
+
+    def _show(self, click: Click, view: Json) -> None:
+        try:
+            if click.view:
+                self._client.views_update(view_id=click.view, view=view)
+            else:
+                self._client.views_open(trigger_id=click.trigger, view=view)
+        except SlackClientError:
+            self.tell(click, NOT_OPENED)
+            raise

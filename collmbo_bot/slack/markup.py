@@ -56,10 +56,12 @@ def quoted(markup: str) -> str:
 def from_blocks(node: Any) -> str:
     """What a reader sees of Block Kit, as markup."""
     if isinstance(node, list):
-        return "\n".join(filter(None, (from_blocks(child).rstrip("\n") for child in node)))
+        return "\n".join([text for child in node if (text := from_blocks(child).rstrip("\n"))])
     if not isinstance(node, dict):
         return escape(node) if isinstance(node, str) else ""
     match node.get("type"):
+        case str(kind) if kind.startswith("rich_text"):
+            return _rich_text(kind, node)
         case "mrkdwn" | "markdown":
             return str(node.get("text", ""))
         case "plain_text":
@@ -70,8 +72,6 @@ def from_blocks(node: Any) -> str:
             return f"[button: {from_blocks(node.get('text'))}]"
         case "table":
             return "\n".join(" | ".join(map(from_blocks, row)) for row in node.get("rows", ()))
-        case str(kind) if kind.startswith("rich_text"):
-            return _rich_text(kind, node)
         case _:
             return from_blocks([node[part] for part in _PARTS if part in node])
 
@@ -94,7 +94,6 @@ def _rich_text(kind: str, node: Json) -> str:
 
 
 def _run(run: Json) -> str:
-    text = escape(run.get("text") or "")
     match run.get("type"):
         case "user":
             return f"<@{run.get('user_id')}>"
@@ -108,10 +107,11 @@ def _run(run: Json) -> str:
             return f":{escape(run.get('name', ''))}:"
         case "date":
             return f"<!date^{run.get('timestamp')}>"
+    text = escape(run.get("text") or "")
     if url := run.get("url"):
         return f"<{escape(url).replace('|', '%7C').replace(' ', '%20')}|{text}>"
-    for style, mark in _STYLES.items():
-        if (run.get("style") or {}).get(style) and text.strip():
+    if (styles := run.get("style")) and text.strip():
+        for mark in (mark for style, mark in _STYLES.items() if styles.get(style)):
             text = f"{mark}{text}{mark}"
     return text
 
@@ -127,4 +127,6 @@ def _special(command: str, label: str) -> str:
 
 
 def _unescape(text: str) -> str:
+    if "&" not in text:
+        return text
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")

@@ -133,5 +133,5 @@ def _attachment(attachment: Json) -> str:
 
 
 def _files(wire: Json) -> list[str]:
-    names = (file.get("name") or file.get("title") for file in wire.get("files") or ())
-    return [f"[attached file: {escape(name)}]" for name in names if name]
+    files = wire.get("files") or ()
+    return [f"[attached file: {escape(name)}]" for file in files if (name := file.get("name"))]

@@ -30,7 +30,7 @@ from collmbo_bot.slack.blocks import (
     words,
 )
 from collmbo_bot.slack.cards import Card
-from collmbo_bot.slack.clicks import Click
+from collmbo_bot.slack.clicks import Click, Whispers
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.commands import Invocation, Subcommand
 from collmbo_bot.slack.directory import Directory, Standing
@@ -100,7 +100,7 @@ class Prompts:
             view = modal(
                 prompt.name, blocks, callback_id=FORM, private_metadata=state, submit=plain("Start", 24)
             )
-            self._client.views_open(trigger_id=click.trigger, view=view)
+            Whispers(self._client, self._errands).show(click, view)
 
     def _submitted(self, ack: Ack, view: Json) -> None:
         click = Click(**json.loads(view["private_metadata"]))

@@ -20,8 +20,6 @@ from collmbo_bot.slack.blocks import (
     rich,
 )
 from collmbo_bot.slack.clicks import Click, Whispers
-from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.errands import Errands
 
 FORM = "question"
 VISIT = "visit"
@@ -50,9 +48,8 @@ def question_modal(question_id: str, asked: OpenQuestion) -> Json:
 
 
 class Questions:
-    def __init__(self, client: SlackClient, desk: Desk, errands: Errands) -> None:
-        self._client, self._desk, self._errands = client, desk, errands
-        self._whispers = Whispers(client, errands)
+    def __init__(self, desk: Desk, whispers: Whispers) -> None:
+        self._desk, self._whispers = desk, whispers
 
     def listen(self, app: App) -> None:
         app.action(cards.OPEN_FORM)(self._open)
@@ -71,8 +68,7 @@ class Questions:
     def _open(self, ack: Ack, body: Json) -> None:
         ack()
         if asked := self._theirs(click := Click.of(body)):
-            view = question_modal(click.value, asked)
-            self._errands.run(self._client.views_open, trigger_id=click.trigger, view=view)
+            self._whispers.show(click, question_modal(click.value, asked))
 
     def _decline(self, ack: Ack, body: Json) -> None:
         ack()
@@ -83,8 +79,7 @@ class Questions:
         ack()
         click = Click.of(body)
         taken = self._desk.answer(click.value, click.user, Answer("accept"))
-        view = modal("Question", [paragraph(VISITED if taken else CLOSED)])
-        self._errands.run(self._client.views_update, view_id=click.view, view=view)
+        self._whispers.show(click, modal("Question", [paragraph(VISITED if taken else CLOSED)]))
 
     def _submit(self, ack: Ack, body: Json, view: Json) -> None:
         question_id = view["private_metadata"]

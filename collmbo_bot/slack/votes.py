@@ -68,7 +68,4 @@ class Votes:
         view = (
             cards.arguments_page(approval, int(page)) if approval else modal("Arguments", [paragraph(GONE)])
         )
-        if click.view:
-            self._errands.run(self._client.views_update, view_id=click.view, view=view)
-        else:
-            self._errands.run(self._client.views_open, trigger_id=click.trigger, view=view)
+        self._whispers.show(click, view)

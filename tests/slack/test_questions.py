@@ -4,6 +4,7 @@ from collmbo_bot.core.surface import OpenQuestion
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call
 from collmbo_bot.slack.cards import answered_card, question_card
+from collmbo_bot.slack.clicks import NOT_OPENED
 from collmbo_bot.slack.forms import TOO_LARGE
 from collmbo_bot.slack.questions import CLOSED, NOT_YOURS
 
@@ -103,6 +104,14 @@ def test_a_late_answer_is_told_that_nothing_was_sent(rig):
     modal.submit({"Name": "x"})
 
     assert modal.text == CLOSED
+
+
+def test_a_form_that_slack_would_not_open_is_not_met_with_silence(slack, rig):
+    slack.fail("views.open", error="expired_trigger_id")
+    thread, card = ask(rig)
+    card.click("Answer")
+
+    assert thread.wait_for_ephemeral().text == NOT_OPENED
 
 
 def test_a_form_beyond_slacks_limits_says_so(rig):

@@ -8,6 +8,8 @@ import pytest
 from collmbo_bot.settings import SetupError, parse_settings
 from collmbo_bot.slack.checks import diagnose
 from collmbo_bot.slack.manifest import creation_link, manifest
+from tests.fakes.slack import api
+from tests.fakes.slack.directory import APP_ID
 
 
 @pytest.mark.parametrize(
@@ -47,6 +49,13 @@ def test_a_missing_scope_is_named_with_its_feature_and_the_rest_works(slack, sta
     [warning] = [each.text for each in diagnose(parse_settings(slack.env)) if each.level == "warning"]
     assert "users:read scope, which turns off telling members from guests" in warning
     assert caplog.messages == [warning]
+
+
+@pytest.mark.parametrize(("app", "level"), [(APP_ID, "ok"), ("A0OTHER", "error")])
+def test_tokens_of_two_different_apps_are_noticed(slack, monkeypatch, app, level):
+    monkeypatch.setitem(api.METHODS, "bots.info", lambda *_: {"bot": {"app_id": app}})
+
+    assert diagnose(parse_settings(slack.env))[-1].level == level
 
 
 def test_an_app_made_from_the_link_passes_every_check(slack):
