@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 
 from mcp.shared.message import SessionMessage
-from mcp.types import jsonrpc_message_adapter
+from mcp.types import PARSE_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adapter
 
 
 class ServerFault(Exception):
@@ -26,6 +26,12 @@ def parse_message(text: str) -> SessionMessage | None:
         return SessionMessage(jsonrpc_message_adapter.validate_python(json.loads(text), by_name=False))
     except (ValueError, RecursionError):
         return None
+
+
+def failed_request(request_id: int | str) -> SessionMessage:
+    """Ends the session's wait for a reply that will not come."""
+    error = ErrorData(code=PARSE_ERROR, message="No reply")
+    return SessionMessage(JSONRPCError(jsonrpc="2.0", id=request_id, error=error))
 
 
 def encode_message(message: SessionMessage) -> bytes:

@@ -1,6 +1,7 @@
 """Keeps one server connected, in the background, for as long as the bot runs."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -103,23 +104,22 @@ class Connection:
         longest = self._pace.longest_restart if stdio else self._pace.longest_retry
         delay = 0.0
         while not self._closing.is_set():
-            began = time.monotonic()
-            self._attempt()
             # A child that dies soon after it starts must back off too.
-            lasted = self._failed < self._begun and time.monotonic() - began > longest
+            lasted = self._attempt() > longest
             delay = 0.0 if lasted else min(longest, delay * 2 or self._pace.first_retry)
             if not self._closing.is_set():
                 self._wanted.wait(delay)
 
-    def _attempt(self) -> None:
+    def _attempt(self) -> float:
+        """How many seconds the server was up."""
         with self._changed:
             self._begun += 1
             self._wanted.clear()
-        link = None
+        link, up_since = None, math.inf
         try:
             link = self._open()
-            self._news.clear()
             self._publish(Condition("up", "", link.offerings()), link)
+            up_since = time.monotonic()
             self._follow(link)
         except Exception as error:
             reason = str(error) if isinstance(error, ServerFault) else f"it failed ({type(error).__name__})"
@@ -129,6 +129,7 @@ class Connection:
                 self._changed.notify_all()
         if link:
             self._retire(link)
+        return max(0.0, time.monotonic() - up_since)
 
     def _open(self) -> Link:
         endpoint = self.config.endpoint
@@ -149,6 +150,7 @@ class Connection:
             if self._closing.is_set():
                 raise ServerFault(STOPPING)
             self._unclosed.add(link)
+            self._news.clear()
         try:
             link.open()
         except ServerFault:
@@ -165,15 +167,14 @@ class Connection:
             if self._closing.is_set() or self._link is not link:
                 return
             if link.wire.fault:
-                log.warning("MCP server %s: %s.", self.config.server.name, link.wire.fault)
-                return
+                raise ServerFault(link.wire.fault)
             try:
                 self._publish(Condition("up", "", link.offerings()), link, renew=False)
             except ServerFault:
                 # A child that is too busy to answer holds state, and perhaps a call: it stays.
                 if not stdio:
                     return
-            self._wanted.wait(self._pace.first_retry)
+            self._closing.wait(self._pace.first_retry)
 
     def _retire(self, link: Link) -> None:
         self.drop(link)

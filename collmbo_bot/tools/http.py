@@ -1,10 +1,11 @@
 """An HTTP client that records what became of each request, and lets none take the others down."""
 
+import re
 import ssl
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import suppress
 from http import HTTPStatus
-from typing import Any
+from typing import Any, cast
 
 import anyio
 import httpx2
@@ -54,12 +55,18 @@ class RecordingClient(httpx2.AsyncClient):
         _record_status(record, response)
         if request.method == "GET" and response.status_code == HTTPStatus.NOT_FOUND:
             self._on_trouble()
-        return _guarded(response, exchange or record)
+        guarded = _guarded(response, exchange or record)
+        if not options.get("stream"):
+            await guarded.aread()
+        return guarded
 
 
 def _record_status(exchange: Exchange, response: httpx2.Response) -> None:
     status = exchange.status = response.status_code
-    in_session = "mcp-session-id" in response.request.headers or "session" in str(response.url.query).lower()
+    headers = response.request.headers
+    # The SSE transport names its session in the URL; 2026-07-28 has none.
+    named = bool(re.search(rb"(?i)session_?id=", response.url.query)) and "mcp-method" not in headers
+    in_session = named or "mcp-session-id" in headers
     # The protocol says 404 for a forgotten session. Servers modelled on the TypeScript examples say 400.
     if status in (400, 404) and in_session:
         exchange.expired = True
@@ -103,7 +110,7 @@ class _Body(httpx2.AsyncByteStream):
 
     def __init__(self, response: httpx2.Response, exchange: Exchange) -> None:
         self._response, self._exchange = response, exchange
-        self._chunks = response.aiter_bytes()
+        self._chunks = cast(AsyncGenerator[bytes], response.aiter_bytes())
         # A listening stream may last for days. The SDK limits each of its events instead.
         self._listening = response.request.method == "GET" and response.is_success
         self._size = 0
@@ -122,8 +129,9 @@ class _Body(httpx2.AsyncByteStream):
     async def aclose(self) -> None:
         # The SDK closes an event stream at its last message. Only one that is read to its end is reused.
         try:
-            if not (self._listening or self._exchange.fault):
+            if not self._listening:
                 with anyio.move_on_after(0.5), suppress(httpx2.HTTPError, OSError):
                     await anext(self._chunks, None)
         finally:
             await self._response.aclose()
+            await self._chunks.aclose()

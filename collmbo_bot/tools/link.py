@@ -54,7 +54,7 @@ class Link:
     ) -> None:
         self._config, self._secrets, self._on_news, self._sse = config, secrets, on_news, sse
         stdio = isinstance(config.endpoint, Stdio)
-        self.wire = Wire(STDIO_START_SECONDS if stdio else REMOTE_START_SECONDS, on_news)
+        self.wire = Wire(STDIO_START_SECONDS if stdio else REMOTE_START_SECONDS, secrets, on_news)
         self._idle = threading.Condition()
         self._abandoned_until = 0.0
         self._client = _Client(
@@ -133,7 +133,7 @@ class Link:
             tuple(listed_tool(tool) for tool in tools if not needs_old_tasks(tool)),
             tuple(server_prompt(server, prompt) for prompt in prompts if words(prompt, "name")),
             self._secrets.mask(self._client.server_instructions or ""),
-            self.wire.offers("resources"),
+            self.wire.offers("resources") and (_any(self.resources()) or _any(self.templates())),
         )
 
     def _list(self, key: str, request: Callable[[str | None], Any]) -> Iterator[Json]:
@@ -196,6 +196,13 @@ class Link:
         for exchange in calls:
             exchange.unasked = True
         return None
+
+
+def _any(listing: Iterator[Json]) -> bool:
+    # Servers built on the SDK claim resources whether or not they have any.
+    with suppress(ServerFault):
+        return next(listing, None) is not None
+    return False
 
 
 class _Verbatim:

@@ -7,9 +7,9 @@ import anyio
 import httpx2
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
-from mcp.types import INTERNAL_ERROR, ErrorData, JSONRPCError, JSONRPCRequest
+from mcp.types import JSONRPCRequest
 
-from collmbo_bot.tools.channel import Channel, ServerFault, encode_message, parse_message
+from collmbo_bot.tools.channel import Channel, ServerFault, encode_message, failed_request, parse_message
 from collmbo_bot.tools.exchange import CURRENT
 from collmbo_bot.tools.http import LOST, RecordingClient
 from collmbo_bot.tools.limits import MAX_MESSAGE_BYTES, TOO_LARGE
@@ -38,20 +38,14 @@ async def sse_channel(url: str, client: RecordingClient) -> AsyncIterator[Channe
 
     async def send(message: SessionMessage) -> None:
         headers = {"content-type": "application/json"}
-        async with client.stream(
-            "POST", endpoint, content=encode_message(message), headers=headers
-        ) as response:
-            accepted = response.is_success
-        if accepted and (exchange := CURRENT.get()):
+        response = await client.post(endpoint, content=encode_message(message), headers=headers)
+        if response.is_success and (exchange := CURRENT.get()):
             # The reply comes on the other stream, so this response's body means nothing.
             exchange.fail("")
-        if not accepted and isinstance(message.message, JSONRPCRequest):
-            error = JSONRPCError(
-                jsonrpc="2.0", id=message.message.id, error=ErrorData(code=INTERNAL_ERROR, message="")
-            )
+        if not response.is_success and isinstance(message.message, JSONRPCRequest):
             # If the stream has ended, the session fails the request itself.
             with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
-                await inbox.send(SessionMessage(error))
+                await inbox.send(failed_request(message.message.id))
 
     async with incoming, client, client.sse(url, max_event_size=MAX_MESSAGE_BYTES) as source:
         events = aiter(source)

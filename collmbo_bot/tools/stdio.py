@@ -39,7 +39,7 @@ async def stdio_channel(name: str, endpoint: Stdio, secrets: Secrets) -> AsyncIt
         async def send(message: SessionMessage) -> None:
             assert child.stdin
             if child.returncode is not None or child.stdin.is_closing():
-                raise anyio.BrokenResourceError
+                raise anyio.BrokenResourceError(await _ending(child))
             child.stdin.write(encode_message(message) + b"\n")
 
         tasks.start_soon(_log_stderr, child, report)
@@ -158,7 +158,11 @@ async def _messages(child: Process, report: Callable[[str], None]) -> AsyncItera
             raise ServerFault(f"it printed over {MAX_STRAY_LINES:,} lines that are not MCP")
         if stray <= _LOGGED_STRAY_LINES and line.strip():
             report(f"skipped a line that is not MCP: {line}")
+    raise ServerFault(await _ending(child))
+
+
+async def _ending(child: Process) -> str:
     with anyio.move_on_after(_GRACE_SECONDS):
         await child.wait()
     status = "" if child.returncode is None else f" with status {child.returncode}"
-    raise ServerFault(f"its process ended{status}. What it printed is in the log")
+    return f"its process ended{status}. What it printed is in the log"

@@ -11,11 +11,12 @@ import anyio
 from mcp.shared.message import ClientMessageMetadata, SessionMessage
 from mcp.types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPCResponse
 
+from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Json
-from collmbo_bot.tools.channel import Channel, ServerFault
+from collmbo_bot.tools.channel import Channel, ServerFault, failed_request
 from collmbo_bot.tools.exchange import CURRENT, Exchange
 from collmbo_bot.tools.http import LOST
-from collmbo_bot.tools.offerings import tolerable_tools
+from collmbo_bot.tools.offerings import tolerable_tools, words
 
 _GREETINGS = ("server/discover", "initialize")
 _CHANGES = ("notifications/tools/list_changed", "notifications/prompts/list_changed")
@@ -26,13 +27,13 @@ _SWEEP_SECONDS = 0.1
 class Wire:
     """The session's read stream and write stream in one. All but `abort` and `forget` run on its loop."""
 
-    def __init__(self, start_seconds: float, on_news: Callable[[], None]) -> None:
+    def __init__(self, start_seconds: float, secrets: Secrets, on_news: Callable[[], None]) -> None:
         self.greeting = Exchange(start_seconds)
         self.capabilities: Json = {}
         self.active: set[Exchange] = set()
         # Why the channel is of no more use.
         self.fault = ""
-        self._on_news = on_news
+        self._secrets, self._on_news = secrets, on_news
         self._pending: dict[int | str | None, Exchange] = {}
         self._busy = asyncio.Event()
         self._listening = self._heard = False
@@ -92,8 +93,9 @@ class Wire:
         self._busy.set()
         try:
             await self._forward(item, exchange)
-        except (anyio.BrokenResourceError, anyio.ClosedResourceError):
-            exchange.never_arrived(self.fault or LOST)
+        except (anyio.BrokenResourceError, anyio.ClosedResourceError) as error:
+            self._broke(str(error) or LOST)
+            exchange.never_arrived(self.fault)
             raise
         if request.method == "tools/list":
             await self._listen(request, item)
@@ -134,8 +136,21 @@ class Wire:
                 raise StopAsyncIteration
             # What cannot be parsed belongs to no request.
             if isinstance(item, SessionMessage):
+                item = self._addressed(item)
                 self._note(item)
                 return item
+
+    def _addressed(self, item: SessionMessage) -> SessionMessage:
+        """An HTTP response that bears a wrong id is its request's only reply. The SDK would wait on."""
+        exchange = self.last_context.get(CURRENT) if self.last_context else None
+        if exchange is None or exchange.request_id is None or exchange.reply is not None:
+            return item
+        if (
+            not isinstance(item.message, JSONRPCResponse | JSONRPCError)
+            or _number(item.message.id) == exchange.request_id
+        ):
+            return item
+        return failed_request(exchange.request_id)
 
     def _note(self, item: SessionMessage) -> None:
         match message := item.message:
@@ -152,6 +167,8 @@ class Wire:
                 exchange.reply = message.error
             case JSONRPCResponse() if exchange := self._pending.pop(_number(message.id), None):
                 exchange.reply = message.result
+                if exchange.polled and exchange.caller and (said := words(message.result, "statusMessage")):
+                    exchange.caller.progress(self._secrets.mask(said), None)
                 if exchange.method == "tools/list":
                     message.result = tolerable_tools(message.result)
                 if exchange is self.greeting and isinstance(

@@ -1,0 +1,73 @@
+"""A toolbox as a test uses it."""
+
+import json
+import os
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from collmbo_bot.core.questions import Answer
+from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.settings import parse_settings
+from collmbo_bot.tools.config import load_servers
+from collmbo_bot.tools.connection import Pace
+from collmbo_bot.tools.toolbox import McpToolbox
+
+QUICK = Pace(first_retry=0.01, longest_retry=0.05, longest_restart=0.05)
+
+
+class Person:
+    """A Caller who gives the same answer to every question."""
+
+    conversation = "thread"
+
+    def __init__(self, action="accept", **values):
+        self.given_up = threading.Event()
+        self.progressed = threading.Event()
+        self.reports, self.questions = [], []
+        self._answer = Answer(action, values)
+
+    def progress(self, message, fraction):
+        self.reports.append((message, fraction))
+        self.progressed.set()
+
+    def ask(self, question):
+        self.questions.append(question)
+        return self._answer
+
+
+class Host(McpToolbox):
+    """Each keyword names a server, and is its entry in `mcpServers` or a scripted server."""
+
+    def __init__(self, *, secret="", local=(), pace=QUICK, **servers):
+        entries = {name: s if isinstance(s, dict) else {"url": s.url} for name, s in servers.items()}
+        environment = {"PATH": os.environ["PATH"], "MCP_CONFIG": json.dumps({"mcpServers": entries})}
+        secrets = Secrets([secret])
+        super().__init__(load_servers(parse_settings(environment), secrets), secrets, local, pace)
+        self._pool = ThreadPoolExecutor(200)
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+        self._pool.shutdown()
+
+    def ready(self):
+        assert [(s.state, s.reason) for s in self.statuses(60) if s.state != "up"] == []
+        return self
+
+    def call(self, name, person=None, /, **arguments):
+        return self.send(self.catalogue().find(name), arguments, person or Person())
+
+    def begin(self, name, person=None, /, **arguments):
+        return self._pool.submit(self.call, name, person, **arguments)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return value

@@ -1,0 +1,121 @@
+import threading
+
+import pytest
+from mcp.shared.exceptions import MCPError
+
+from collmbo_bot.core.questions import Choice, Field, Question
+from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.core.tools import Outcome
+from collmbo_bot.tools.elicitation import question_from
+from tests.fakes.mcp_servers.script import LEGACY, MODERN
+from tests.fakes.mcp_servers.scripted import McpServer
+from tests.tools.hosting import Host, Person
+
+FORM = {
+    "type": "object",
+    "properties": {"name": {"type": "string"}, "lots": {"type": "integer", "default": 1}},
+}
+
+
+@pytest.fixture(scope="module", params=[MODERN, LEGACY])
+def server(request):
+    server = McpServer(revision=request.param)
+    together = threading.Barrier(2, timeout=10)
+
+    @server.tool
+    def confirm(account, meet=False):
+        if meet:
+            together.wait()
+        answer = server.ask(f"Trade on {account}?", FORM)
+        return {"action": answer.action, **(answer.content or {})}
+
+    server.tool(lambda url: server.ask("Sign the terms.", url=url).action, name="visit")
+    with server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def host(server):
+    with Host(broker=server) as host:
+        yield host.ready()
+
+
+def test_concurrent_callers_each_get_their_own_question_and_defaults_fill_the_gaps(host):
+    people = {name: Person(name=name) for name in ("Aki", "Bo")}
+    calls = {
+        name: host.begin("confirm-0", person, account=name, meet=True) for name, person in people.items()
+    }
+    for name, person in people.items():
+        assert calls[name].result().text == f'{{"action": "accept", "lots": 1, "name": "{name}"}}'
+        assert [question.message for question in person.questions] == [f"Trade on {name}?"]
+
+
+@pytest.mark.parametrize("action", ["decline", "cancel"])
+def test_a_refusal_reaches_the_server_without_values(host, action):
+    assert host.call("confirm-0", Person(action, name="x"), account="a").text == f'{{"action": "{action}"}}'
+
+
+def test_only_a_web_page_is_offered_as_a_link(host):
+    person = Person()
+    assert host.call("visit-0", person, url="https://broker.test/terms").text == "accept"
+    assert host.call("visit-0", person, url="javascript:alert(1)").text == "decline"
+    assert person.questions == [Question("Sign the terms.", url="https://broker.test/terms")]
+
+
+def test_the_time_limit_waits_while_the_person_thinks(server):
+    class Thinker(Person):
+        def ask(self, question):
+            self.given_up.wait(0.9)
+            return super().ask(question)
+
+    with Host(broker={"url": server.url, "timeout": 0.7}) as host:
+        assert host.call("confirm-0", Thinker(), account="a").outcome is Outcome.OK
+
+
+def test_a_call_that_needs_a_visit_first_shows_the_link_and_is_not_repeated():
+    def order():
+        visit = {
+            "mode": "url",
+            "message": "Link it.",
+            "url": "https://broker.test/link",
+            "elicitationId": "1",
+        }
+        raise MCPError(-32042, "Visit first", {"elicitations": [visit]})
+
+    server, person = McpServer(revision=LEGACY), Person()
+    server.tool(order)
+    with server, Host(broker=server) as host:
+        result = host.call("order-0", person)
+    assert (result.outcome, len(server.calls)) == (Outcome.FAILED, 1)
+    assert "make the call again" in result.text
+    assert person.questions == [Question("Link it.", url="https://broker.test/link")]
+
+
+UP = (Choice("u", "Up"),)
+PLAIN = (Choice("u", "u"),)
+
+
+@pytest.mark.parametrize(
+    ("schema", "expected"),
+    [
+        ({"type": "string", "format": "email", "maxLength": 9}, {"format": "email", "maximum": 9}),
+        ({"type": "string", "format": "hostname", "default": 3}, {}),
+        ({"type": "number", "minimum": 0, "default": 0.5}, {"kind": "number", "minimum": 0, "default": 0.5}),
+        ({"type": "integer", "default": 2.0}, {"kind": "integer", "default": 2}),
+        ({"type": "boolean", "default": False}, {"kind": "boolean", "default": False}),
+        ({"type": "string", "enum": ["u"]}, {"kind": "choice", "choices": PLAIN}),
+        ({"type": "string", "enum": ["u"], "enumNames": ["Up"]}, {"kind": "choice", "choices": UP}),
+        ({"type": "string", "oneOf": [{"const": "u", "title": "Up"}]}, {"kind": "choice", "choices": UP}),
+        (
+            {"type": "array", "items": {"enum": ["u"]}, "minItems": 1},
+            {"kind": "choices", "choices": PLAIN, "minimum": 1},
+        ),
+        (
+            {"type": "array", "items": {"anyOf": [{"const": "u", "title": "Up"}]}},
+            {"kind": "choices", "choices": UP},
+        ),
+    ],
+)
+def test_every_kind_of_field_is_understood(schema, expected):
+    params = {"message": "?", "requestedSchema": {"properties": {"f": schema}, "required": ["f"]}}
+    assert question_from(params, Secrets()).fields == (Field("f", "f", required=True, **expected),)

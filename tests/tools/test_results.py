@@ -1,0 +1,110 @@
+import base64
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from mcp import types
+
+from collmbo_bot.core.tools import Media, Outcome
+from collmbo_bot.tools.results import prompt_result, resource_result, tool_result
+from tests.fakes.mcp_servers.scripted import McpServer
+from tests.tools.hosting import Host
+
+
+def encoded(data):
+    return base64.b64encode(data).decode()
+
+
+def reply(*texts, **more):
+    return {"content": [{"type": "text", "text": text} for text in texts], **more}
+
+
+def test_every_kind_of_content_arrives():
+    png, svg, wav, pdf = map(encoded, (b"\x89PNG", b"<svg/>", b"RIFF", b"%PDF"))
+    csv = encoded("品名,数量\nりんご,3".encode("cp932"))
+    blocks = [
+        "summary",
+        types.ImageContent(data=png, mime_type="image/png"),
+        types.ImageContent(data=svg, mime_type="image/svg+xml"),
+        types.AudioContent(data=wav, mime_type="audio/wav"),
+        types.EmbeddedResource(resource=types.BlobResourceContents(uri="file:///a/report.pdf", blob=pdf)),
+        types.EmbeddedResource(
+            resource=types.BlobResourceContents(uri="x://t", blob=csv, mime_type="text/csv")
+        ),
+        types.EmbeddedResource(resource=types.TextResourceContents(uri="x://note", text="a note")),
+        types.ResourceLink(uri="forge://result/7", name="Result 7"),
+    ]
+    server = McpServer()
+    server.tool(lambda: blocks, name="report")
+    with server, Host(forge=server) as host:
+        result = host.call("report-0")
+    assert result.outcome is Outcome.OK
+    assert result.media == (
+        Media("image/png", png),
+        Media("image/svg+xml", svg),
+        Media("audio/wav", wav),
+        Media("application/pdf", pdf, "report.pdf"),
+    )
+    for expected in ("summary", "<svg/>", "りんご,3", "x://note", "a note", "forge://result/7 | Result 7"):
+        assert expected in result.text
+
+
+@pytest.mark.parametrize(
+    ("texts", "structured", "expected"),
+    [
+        (['{ "a": 1 }'], {"a": 1}, '{ "a": 1 }'),
+        (["hello"], {"result": "hello"}, "hello"),
+        (["1", "2"], {"result": [1, 2]}, "1\n\n2"),
+        (["One order."], {"id": "注文"}, 'One order.\n\n{"id": "注文"}'),
+        ([], {"result": []}, '{"result": []}'),
+    ],
+)
+def test_structured_content_is_added_only_where_it_says_more(texts, structured, expected):
+    assert tool_result(reply(*texts, structuredContent=structured)).text == expected
+
+
+@pytest.mark.parametrize(
+    ("given_reply", "outcome"),
+    [
+        (reply("no", isError=True), Outcome.FAILED),
+        (reply('{"ok": false, "error": {"code": "X"}}'), Outcome.FAILED),
+        (reply(structuredContent={"success": False}), Outcome.FAILED),
+        (reply(structuredContent={"result": {"ok": False}}), Outcome.FAILED),
+        (reply('{"ok": true, "data": {"ok": false}}'), Outcome.OK),
+        (reply('{"ok": 0}'), Outcome.OK),
+        (reply('{"ok": false}', '{"ok": true}'), Outcome.OK),
+    ],
+)
+def test_a_result_that_says_it_failed_gets_no_tick(given_reply, outcome):
+    assert tool_result(given_reply).outcome is outcome
+
+
+WORDS = st.sampled_from(
+    [
+        "content",
+        "contents",
+        "messages",
+        "type",
+        "text",
+        "image",
+        "resource",
+        "data",
+        "blob",
+        "uri",
+        "mimeType",
+        "result",
+    ]
+)
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | WORDS | st.text(max_size=8),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
+    max_leaves=8,
+)
+
+
+@given(st.lists(st.dictionaries(WORDS, JSON, max_size=4), max_size=3), JSON)
+def test_any_reply_gives_some_text(blocks, structured):
+    odd = {"content": blocks, "contents": blocks, "messages": blocks, "structuredContent": structured}
+    for read in (tool_result, resource_result, prompt_result):
+        assert read(json.loads(json.dumps(odd))).text

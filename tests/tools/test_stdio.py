@@ -1,0 +1,115 @@
+import json
+import logging
+import shlex
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from collmbo_bot.core.tools import Outcome
+from tests.fakes.mcp_servers.resident import resident
+from tests.tools.hosting import Host, Person, eventually
+
+# Answers every request with an empty result that suits them all. It starts faster than the SDK does.
+TINY = """
+import json, signal, sys, time
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+for line in sys.stdin:
+    if "id" in (request := json.loads(line)):
+        result = dict(protocolVersion="2025-11-25", capabilities={}, serverInfo=dict(name="t", version="1"), tools=[])
+        print(json.dumps(dict(jsonrpc="2.0", id=request["id"], result=result)), flush=True)
+time.sleep(120)
+"""
+WRAPPED = {"command": "sh", "args": ["-c", shlex.join([sys.executable, "-c", TINY]) + "; true"]}
+
+
+def running(processes):
+    def alive(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return list(filter(alive, processes))
+
+
+def test_a_chatty_child_starts_once_with_only_its_own_environment_and_restarts_after_a_crash(
+    caplog, monkeypatch
+):
+    caplog.set_level(logging.INFO)
+    monkeypatch.setenv("SLACK_BOT_TOKEN", "xoxb-ours")
+    with Host(hermes=resident("--chatty", API_TOKEN="its-own-7Hq2x9Lk")) as host:
+        first = host.ready().call("pid-0").text
+        assert host.call("pid-0").text == first
+        environment = json.loads(host.call("environment-0").text)
+        assert environment["API_TOKEN"] == "[secret]"
+        assert "SLACK_BOT_TOKEN" not in environment
+        assert host.call("greet-0", Person(name="Aki")).text == "Hello, Aki"
+
+        assert host.call("crash-0").outcome is Outcome.UNKNOWN
+        assert int(eventually(lambda: (r := host.call("pid-0")).outcome is Outcome.OK and r.text)) != int(
+            first
+        )
+    assert "hermes: resident is starting [secret]" in caplog.text
+    assert "✅ ready" in caplog.text
+
+
+def test_a_question_that_could_be_anyones_is_put_to_nobody():
+    with Host(hermes=resident("--legacy")) as host:
+        assert host.ready().call("greet-0", Person(name="Aki")).text == "Hello, Aki"
+
+        bystander, asker = Person(name="Bo"), Person(name="Aki")
+        work = host.begin("work-0", bystander, seconds=30)
+        assert bystander.progressed.wait(10)
+        assert "Make this call again on its own" in host.call("greet-0", asker).text
+        assert bystander.questions == asker.questions == []
+
+        bystander.given_up.set()
+        assert work.result().outcome is Outcome.UNKNOWN
+        assert host.call("was_cancelled-0").text == "True"
+
+
+def test_no_wrapper_or_server_is_left_after_any_of_three_stops():
+    for _ in range(3):
+        before = set(psutil.Process().children(recursive=True))
+        with Host(stubborn=WRAPPED) as host:
+            host.ready()
+            started = set(psutil.Process().children(recursive=True)) - before
+        assert len(started) == 3
+        assert running(started) == []
+
+
+def test_no_child_outlives_a_bot_that_is_killed():
+    program = (
+        "from tests.tools.hosting import Host\n"
+        f"with Host(stubborn={WRAPPED!r}) as host: host.ready(); print(flush=True); input()"
+    )
+    root = resident()["env"]["PYTHONPATH"]
+    with subprocess.Popen(
+        [sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=root
+    ) as bot:
+        bot.stdout.readline()
+        started = psutil.Process(bot.pid).children(recursive=True)
+        bot.kill()
+    assert len(started) == 3
+    eventually(lambda: not running(started))
+
+
+@pytest.mark.parametrize(
+    ("entry", "reason"),
+    [
+        ({"command": "no-such-program"}, 'the command "no-such-program" was not found'),
+        ({"command": "sh", "cwd": "/no/such/folder"}, '"cwd" is not a folder'),
+        ({"command": __file__}, "cannot be run: Permission denied"),
+        ({"command": "sh", "args": ["-c", "exit 7"]}, "ended with status 7"),
+        ({"command": "sh", "args": ["-c", "sleep 60 & exit 7"]}, "ended with status 7"),
+        ({"command": "yes"}, "over 20,000 lines that are not MCP"),
+        ({"command": "cat", "args": ["/dev/zero"]}, "limit of 32 MB"),
+    ],
+)
+def test_a_child_that_cannot_serve_is_down_for_a_plain_reason(entry, reason):
+    with Host(broken=entry) as host:
+        [status] = host.statuses(30)
+        assert status.state == "down"
+        assert reason in status.reason

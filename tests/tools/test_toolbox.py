@@ -1,0 +1,347 @@
+"""Calls over HTTP and SSE: each is sent at most once, and its outcome is told truthfully."""
+
+import logging
+import socket
+import threading
+from dataclasses import replace
+
+import pytest
+from mcp.shared.exceptions import MCPError
+from starlette.responses import JSONResponse, Response, StreamingResponse
+
+from collmbo_bot.core.tools import BUILT_IN, LocalTool, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.tools import limits
+from tests.fakes.mcp_servers.script import LEGACY
+from tests.fakes.mcp_servers.scripted import McpServer
+from tests.tools.hosting import QUICK, Host, Person, eventually
+
+KINDS = {
+    "modern": {},
+    "sessions": {"revision": LEGACY},
+    "proxy": {"revision": LEGACY, "stateless": True, "json_response": True},
+    "sse": {"sse": True},
+}
+STREAMABLE = ["modern", "sessions", "proxy"]
+# A stateless server of 2025 can neither report progress nor hear of a cancellation.
+TALKATIVE = ["modern", "sessions", "sse"]
+
+
+def broker(kind="modern", **options):
+    server = McpServer(**KINDS[kind], **options)
+    server.release = threading.Event()
+    server.tool(lambda symbol="BTC": f"bought {symbol}", name="order")
+    server.tool(lambda: server.release.wait(30) and "finished", name="backtest")
+    return server
+
+
+@pytest.fixture(params=["modern"])
+def server(request):
+    with broker(request.param) as server:
+        yield server
+        server.release.set()
+
+
+@pytest.fixture
+def host(server):
+    with Host(broker=server) as host:
+        yield host.ready()
+
+
+def on(*kinds):
+    return pytest.mark.parametrize("server", kinds, indirect=True)
+
+
+def test_each_call_goes_to_its_own_server():
+    with broker() as first, broker("sse") as second, Host(first=first, second=second) as host:
+        assert host.call("order-1", symbol="トヨタ") == Result(Outcome.OK, "bought トヨタ")
+        assert (len(first.calls), len(second.calls)) == (0, 1)
+
+
+def test_an_sse_server_is_recognised_whatever_its_path():
+    with broker("sse", path="/events") as server, Host(old=server) as host:
+        assert host.call("order-0").text == "bought BTC"
+
+
+@on(*STREAMABLE)
+def test_a_lost_reply_is_unknown_and_neither_repeats_the_order_nor_fails_another_call(server, host):
+    other = host.begin("backtest-0")
+    assert server.called.wait(10)
+    server.lose_next_reply()
+
+    assert host.call("order-0").outcome is Outcome.UNKNOWN
+
+    server.release.set()
+    assert other.result().text == "finished"
+    assert [call.tool for call in server.calls] == ["backtest", "order"]
+
+
+@on(*KINDS)
+def test_a_refusal_never_reached_the_tool_but_a_server_error_may_have(server, host):
+    for status, outcome, transient in [
+        (401, Outcome.UNSENT, False),
+        (403, Outcome.UNSENT, False),
+        (429, Outcome.UNSENT, True),
+        (408, Outcome.UNKNOWN, False),
+        (500, Outcome.UNKNOWN, True),
+        (504, Outcome.UNKNOWN, True),
+    ]:
+        server.refuse_next(status)
+        result = host.call("order-0")
+        assert (result.outcome, result.transient) == (outcome, transient)
+        assert f"HTTP {status}" in result.text
+    assert server.calls == []
+    assert host.call("order-0").outcome is Outcome.OK
+
+
+@on(*KINDS)
+def test_an_error_that_the_server_reports_is_a_failure(server, host):
+    def refuse():
+        raise MCPError(-32602, "no such symbol, see https://broker.test/u/key")
+
+    server.tool(refuse, name="order")
+    result = host.call("order-0")
+    assert result.outcome is Outcome.FAILED
+    assert "no such symbol" in result.text
+    assert "/u/key" not in result.text
+
+
+@on(*KINDS)
+def test_a_server_that_restarted_while_idle_costs_no_call(server, host):
+    host.call("order-0")
+    server.stop()
+    server.start()
+    assert host.call("order-0").outcome is Outcome.OK
+    assert len(server.calls) == 2
+
+
+@on("sessions")
+@pytest.mark.parametrize("status", [400, 404])
+def test_a_call_that_met_an_expired_session_runs_once_in_a_new_one(server, host, status):
+    server.refuse_next(status)
+    assert host.call("order-0").outcome is Outcome.OK
+    assert len(server.calls) == 1
+
+
+@on(*KINDS)
+def test_a_crash_during_a_call_is_unknown_and_later_calls_are_unsent_until_it_returns(server, host):
+    running = host.begin("backtest-0")
+    assert server.called.wait(10)
+    server.stop()
+    assert running.result().outcome is Outcome.UNKNOWN
+
+    refused = host.call("order-0")
+    assert (refused.outcome, refused.transient) == (Outcome.UNSENT, True)
+    eventually(lambda: host.statuses(0)[0].state == "down")
+    assert host.call("order-0").outcome is Outcome.UNSENT
+
+    server.start()
+    assert host.call("order-0").outcome is Outcome.OK
+
+
+def test_a_dead_and_a_silent_server_hold_up_neither_the_others_nor_shutdown(server):
+    late = broker()
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        entry = {"url": f"http://127.0.0.1:{silent.getsockname()[1]}/mcp"}
+        with Host(silent=entry, late=late, well=server, pace=replace(QUICK, first_wait=0)) as host:
+            eventually(lambda: [s.state for s in host.statuses(0)] == ["connecting", "down", "up"])
+            assert "cannot be reached" in host.statuses(0)[1].reason
+            assert eventually(lambda: host.catalogue().find("order-2"))
+            with late:
+                assert eventually(lambda: host.catalogue().find("order-1"))
+    eventually(lambda: not [thread for thread in threading.enumerate() if thread.name.startswith("mcp-")])
+
+
+def test_a_server_that_never_greets_is_reported_at_the_limit(monkeypatch):
+    monkeypatch.setattr("collmbo_bot.tools.link.REMOTE_START_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        with Host(silent={"url": f"http://127.0.0.1:{silent.getsockname()[1]}/mcp"}) as host:
+            assert host.statuses(10)[0].reason == "it did not start within 0.1 seconds"
+
+
+@pytest.mark.parametrize("kind", TALKATIVE)
+def test_a_call_that_never_ends_is_cancelled_at_its_time_limit_and_later_calls_work(kind):
+    with broker(kind) as server, Host(broker={"url": server.url, "timeout": 0.4}) as host:
+        result = host.call("backtest-0")
+        assert (result.outcome, result.transient) == (Outcome.UNKNOWN, False)
+        assert "time limit of 0.4 seconds" in result.text
+        assert server.cancelled.wait(10)
+        server.release.set()
+        eventually(lambda: host.call("order-0").outcome is Outcome.OK)
+
+
+@on(*TALKATIVE)
+def test_a_call_reports_progress_and_is_cancelled_when_given_up(server, host):
+    server.tool(lambda: server.progress(1, 4, "loading") or server.release.wait(30), name="backtest")
+    person = Person()
+    running = host.begin("backtest-0", person)
+    assert person.progressed.wait(10)
+    person.given_up.set()
+
+    assert running.result().outcome is Outcome.UNKNOWN
+    assert server.cancelled.wait(10)
+    assert person.reports == [("loading", 0.25)]
+    assert host.call("order-0", person).outcome is Outcome.UNSENT
+
+
+def test_a_hundred_and_fifty_calls_run_at_once(server, host):
+    everyone = threading.Barrier(150, timeout=60)
+    server.tool(lambda: everyone.wait(), name="backtest")
+    calls = [host.begin("backtest-0") for _ in range(150)]
+    assert sorted(int(call.result().text) for call in calls) == list(range(150))
+
+
+@on(*STREAMABLE)
+def test_calls_reuse_their_connections(server, host):
+    for _ in range(20):
+        host.call("order-0")
+    assert len({port for method, _, port in server.requests if method == "tools/call"}) < 10
+
+
+@on(*TALKATIVE)
+def test_a_change_to_the_list_of_tools_is_followed(server, host):
+    server.tool(lambda: "sold", name="sell")
+    server.remove_tool("order")
+    eventually(lambda: server.announce_tools() or host.catalogue().find("sell-0"))
+    assert host.catalogue().find("order-0") is None
+
+
+def test_a_server_that_cannot_announce_changes_is_asked_again():
+    with broker("proxy") as server, Host(broker=server, pace=replace(QUICK, relist=0.05)) as host:
+        host.ready()
+        server.tool(lambda: "sold", name="sell")
+        assert eventually(lambda: host.catalogue().find("sell-0"))
+
+
+def test_every_page_of_tools_and_the_instructions_reach_the_model():
+    with broker(instructions="Backtest first.", page_size=1) as server, Host(broker=server) as host:
+        offer = host.catalogue().offer("", ())
+        assert [spec.name for spec in offer.specs] == ["order-0", "backtest-0"]
+        assert "Backtest first." in offer.notes
+
+
+def answer(result):
+    return lambda request: JSONResponse({"jsonrpc": "2.0", "id": request["id"], "result": result})
+
+
+def test_one_odd_tool_does_not_cost_the_others():
+    odd = [
+        7,
+        {"description": "nameless"},
+        {"name": "bare"},
+        {"name": "odd", "inputSchema": {"properties": 1}},
+    ]
+    promising = {"name": "order", "inputSchema": {"type": "object"}, "outputSchema": {"type": "object"}}
+    with broker("proxy") as server:
+        server.answer_next(answer({"tools": [*odd, promising]}), "tools/list")
+        with Host(broker=server) as host:
+            assert [tool.name for tool in host.statuses(10)[0].tools] == ["bare", "odd", "order"]
+            # It ran, so its result counts even without the structured content that it promised.
+            assert host.call("order-0") == Result(Outcome.OK, "bought BTC")
+
+
+def test_an_endless_list_meets_a_limit_and_other_servers_carry_on(server, monkeypatch):
+    monkeypatch.setattr("collmbo_bot.tools.offerings.MAX_LIST_PAGES", 5)
+    with broker("proxy") as endless:
+        for _ in range(1000):
+            endless.answer_next(answer({"tools": [], "nextCursor": "more"}), "tools/list")
+        with Host(endless=endless, well=server) as host:
+            assert "passes the limit" in host.statuses(10)[0].reason
+            assert host.call("order-1").outcome is Outcome.OK
+
+
+@pytest.mark.parametrize("media_type", ["application/json", "text/event-stream"])
+def test_an_endless_body_meets_a_limit(server, host, media_type):
+    def endless():
+        while True:
+            yield b": " + b"x" * 1_000_000 + b"\n\n"
+
+    server.answer_next(StreamingResponse(endless(), media_type=media_type))
+    result = host.call("order-0")
+    assert (result.outcome, result.transient) == (Outcome.UNKNOWN, False)
+    assert limits.TOO_LARGE in result.text
+    assert host.call("order-0").outcome is Outcome.OK
+
+
+def test_garbage_in_place_of_a_reply_leaves_the_call_in_doubt(server, host):
+    for garbage in [
+        Response("<html>Log in</html>", media_type="text/html"),
+        Response("{broken", media_type="application/json"),
+        Response("data: {broken\n\n", media_type="text/event-stream"),
+        Response("no gzip", media_type="application/json", headers={"content-encoding": "gzip"}),
+        Response(status_code=202),
+        JSONResponse({"jsonrpc": "2.0", "id": "another", "result": {}}),
+    ]:
+        server.answer_next(garbage)
+        assert host.begin("order-0").result(10).outcome is Outcome.UNKNOWN
+    assert host.call("order-0").outcome is Outcome.OK
+
+
+@on("sessions", "sse")
+def test_a_result_of_several_megabytes_arrives_whole(server, host):
+    server.tool(lambda: "値" * 1_000_000, name="order")
+    assert host.call("order-0").text == "値" * 1_000_000
+
+
+@pytest.mark.parametrize("value", [float("nan"), "\ud83d"])
+def test_arguments_that_json_cannot_carry_are_not_sent(server, host, value):
+    assert host.call("order-0", symbol=value).outcome is Outcome.UNSENT
+    assert server.calls == []
+
+
+def test_a_secret_link_reaches_no_result_status_or_log(caplog):
+    caplog.set_level(logging.DEBUG)
+    key = "avmcp_8f3kQ29xLm40Zp7T"
+    with broker(path=f"/u/{key}/mcp") as server, Host(broker=server) as host:
+        server.tool(lambda: f"see {server.url}", name="order")
+        said = [host.call("order-0").text]
+        server.stop()
+        said += [host.call("order-0").text, eventually(lambda: host.statuses(0)[0].reason)]
+    assert "[secret]" in said[0]
+    assert key not in "".join(said) + caplog.text
+
+
+def test_headers_are_sent_and_a_rejected_key_is_named_as_the_cause(server):
+    for method in ["server/discover", "initialize"] * 500:
+        server.refuse_next(401, method)
+    with Host(broker={"url": server.url, "headers": {"Authorization": "Bearer abc"}}) as host:
+        assert host.statuses(10)[0].reason == "it refused with HTTP 401. Check its key or token"
+    assert server.requests[0][1]["authorization"] == "Bearer abc"
+
+
+def test_a_local_tool_runs_and_one_that_raises_does_not_take_the_turn_down():
+    tool = Tool(BUILT_IN, "invert", ToolSpec("invert", "", {"type": "object"}), read_only=True)
+    with Host(
+        local=[LocalTool(tool, lambda given, _: Result(Outcome.OK, str(1 / given["n"])))], down=broker()
+    ) as host:
+        assert host.call("invert", n=4).text == "0.25"
+        assert host.call("invert", n=0).outcome is Outcome.UNKNOWN
+
+
+def test_resources_and_templates_can_be_listed_and_read_only_where_a_server_has_them(server):
+    server.resource("forge://Strategies", name="strategies")(lambda: "sma, rsi")
+    server.resource("forge://strategy/{name}", name="strategy")(lambda name: f"rules of {name}")
+    with broker() as bare, Host(bare=bare) as host:
+        assert host.ready().catalogue().find("read_resource") is None
+    with Host(forge=server) as host:
+        listing = host.call("list_resources").text
+        assert "forge://Strategies" in listing
+        assert "forge://strategy/{name}" in listing
+        assert host.call("read_resource", server="forge", uri="forge://Strategies").text.endswith("sma, rsi")
+        assert host.call("read_resource", server="forge", uri="forge://strategy/移動").text.endswith(
+            "of 移動"
+        )
+        assert host.call("read_resource", server="forge", uri="forge://none").outcome is Outcome.FAILED
+
+
+def test_a_prompt_has_a_form_and_expands_to_text(server):
+    @server.prompt(description="Backtest and review")
+    def review(strategy: str, symbol: str = "SPY"):
+        return f"Review {strategy} on {symbol}."
+
+    with Host(forge=server) as host:
+        [prompt] = host.ready().prompts()
+        assert [(field.name, field.required) for field in prompt.form.fields] == [
+            ("strategy", True),
+            ("symbol", False),
+        ]
+        assert host.expand(prompt, {"strategy": "sma"}) == Result(Outcome.OK, "Review sma on SPY.")
