@@ -1,0 +1,1 @@
+"""Signed, hash-chained records of every write, refusal and decision."""

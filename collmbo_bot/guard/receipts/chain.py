@@ -1,0 +1,124 @@
+"""The format of receipts: what is hashed, what is signed, and how they are written as lines."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from secrets import token_hex
+from typing import Self
+
+import rfc8785
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from collmbo_bot.core.turns import Person
+from collmbo_bot.guard.receipts.entries import Entry
+
+SHORT_HASH = 12
+
+# What one party contributed: salted, so that its hash says nothing once it is erased.
+Part = dict[str, str]
+
+
+@dataclass(frozen=True)
+class End:
+    """Signed word that the chain ends here. The last line of an export."""
+
+    receipts: int
+    link: str
+    signature: str
+
+    @classmethod
+    def signed(cls, receipts: int, link: str, key: Ed25519PrivateKey) -> Self:
+        return cls(receipts, link, key.sign(end_statement(receipts, link)).hex())
+
+
+@dataclass(frozen=True)
+class Receipt:
+    number: int
+    parts: list[Part]
+    previous: str
+    hash: str
+    signature: str
+
+    @classmethod
+    def signed(cls, entry: Entry, at: str, end: End, key: Ed25519PrivateKey) -> Self:
+        number, parts = end.receipts + 1, _parts(entry, at)
+        digest = receipt_hash(number, end.link, parts)
+        return cls(number, parts, end.link, digest, key.sign(receipt_statement(digest)).hex())
+
+    @property
+    def short_hash(self) -> str:
+        return self.hash[:SHORT_HASH]
+
+    @property
+    def link(self) -> str:
+        """The next receipt's `previous`. It covers the signature, so one signature vouches for all before."""
+        return hashlib.sha256(f"{self.hash} {self.signature}".encode()).hexdigest()
+
+    def without(self, person: str, key: Ed25519PrivateKey) -> Self:
+        """The erasure is signed, or anyone could blank a part of an export and call it erased."""
+
+        def erased(part: Part) -> Part:
+            digest = part_hash(part)
+            signature = key.sign(erasure_statement(part["role"], digest)).hex()
+            return {"role": part["role"], "erased": digest, "signature": signature}
+
+        return replace(self, parts=[erased(p) if p.get("person") == person else p for p in self.parts])
+
+
+def as_line(value: Receipt | End) -> str:
+    return json.dumps(vars(value), ensure_ascii=False, separators=(",", ":"))
+
+
+def part_hash(part: Part) -> str:
+    return part.get("erased") or hashlib.sha256(rfc8785.dumps(part)).hexdigest()
+
+
+def receipt_hash(number: int, previous: str, parts: list[Part]) -> str:
+    hashes = [part_hash(part) for part in parts]
+    return hashlib.sha256(
+        rfc8785.dumps({"number": number, "parts": hashes, "previous": previous})
+    ).hexdigest()
+
+
+def receipt_statement(digest: str) -> bytes:
+    return f"collmbo receipt {digest}".encode()
+
+
+def erasure_statement(role: str, digest: str) -> bytes:
+    return f"collmbo erased {role} {digest}".encode()
+
+
+def end_statement(receipts: int, link: str) -> bytes:
+    return f"collmbo end {receipts} {link}".encode()
+
+
+def _parts(entry: Entry, at: str) -> list[Part]:
+    event = _part(
+        "event",
+        None,
+        at=at,
+        kind=entry.kind,
+        server=entry.server.name if entry.server else "",
+        identity=entry.server.identity if entry.server else "",
+        tool=entry.tool,
+        outcome=entry.outcome.value if entry.outcome else "",
+    )
+    asker = _part(
+        "asker",
+        entry.person,
+        channel=entry.channel,
+        conversation=entry.conversation,
+        # As text, since RFC 8785 has no integers past 2**53, and would write 1.0 as 1.
+        arguments=json.dumps(entry.arguments, ensure_ascii=False) if entry.arguments else "",
+        reason=entry.reason,
+        result_sha256=entry.result_digest,
+    )
+    deniers = [_part("denier", entry.denier)] if entry.denier else []
+    return [event, asker, *(_part("approver", person) for person in entry.approvers), *deniers]
+
+
+def _part(role: str, person: Person | None, **facts: str) -> Part:
+    who = {"person": person.id, "name": person.name} if person else {}
+    part = {"role": role, **who, **facts, "salt": token_hex(16)}
+    # Half a surrogate pair, which a model can write, has no UTF-8. Within JSON text its escape is exact.
+    return {name: text.encode(errors="backslashreplace").decode() for name, text in part.items() if text}

@@ -1,0 +1,76 @@
+"""The one chain of receipts that all processes write."""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from secrets import token_bytes
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.guard.receipts.chain import End, Receipt, as_line
+from collmbo_bot.guard.receipts.entries import Entry
+from collmbo_bot.guard.receipts.lines import read_line
+from collmbo_bot.store.database import Database, Transaction
+from collmbo_bot.store.receipts import ReceiptRows
+from collmbo_bot.store.vault import Vault
+
+
+class Receipts:
+    def __init__(self, database: Database, vault: Vault) -> None:
+        self._database = database
+        self._rows = ReceiptRows(database)
+        with database.write() as transaction:
+            seed = vault.setdefault(transaction, "receipts", token_bytes(32))
+            self._key = Ed25519PrivateKey.from_private_bytes(seed)
+            self.public_key = self._key.public_key().public_bytes_raw().hex()
+            # The first receipt links to the key, which tells a wrong key from a forgery.
+            self._rows.begin(transaction, as_line(End.signed(0, self.public_key, self._key)))
+
+    def append(self, transaction: Transaction, entry: Entry) -> str:
+        """Returns the short hash. Other writers wait from here until the commit, so do this last."""
+        end = End(**json.loads(self._rows.lock_end(transaction)))
+        if line := self._rows.find(transaction, entry.id):
+            return _receipt(line).short_hash
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        receipt = Receipt.signed(entry, now, end, self._key)
+        people = {part["person"] for part in receipt.parts if "person" in part}
+        self._rows.add(transaction, receipt.number, entry.id, as_line(receipt), people)
+        self._rows.move_end(transaction, as_line(End.signed(receipt.number, receipt.link, self._key)))
+        return receipt.short_hash
+
+    def erase(self, person: str) -> int:
+        """Erase what this person asked, approved, denied or decided. Returns from how many receipts."""
+        total = 0
+        while True:
+            with self._database.write() as transaction:
+                # Two erasures from one receipt must not undo each other.
+                self._rows.lock_end(transaction)
+                if not (found := self._rows.some_of(transaction, person)):
+                    return total
+                lines = {
+                    number: as_line(_receipt(line).without(person, self._key))
+                    for number, line in found.items()
+                }
+                self._rows.rewrite_without(transaction, person, lines)
+            total += len(lines)
+
+    def latest(self, count: int, person: str | None = None) -> list[Receipt]:
+        """Newest first."""
+        return [_receipt(line) for line in self._rows.latest(count, person)]
+
+    def lines(self) -> Iterator[str]:
+        """The chain as it stands now, oldest first, and then its end."""
+        end = self._rows.end()
+        yield from self._rows.lines(last=End(**json.loads(end)).receipts)
+        yield end
+
+    def all(self) -> Iterator[Receipt]:
+        end = End(**json.loads(self._rows.end()))
+        return map(_receipt, self._rows.lines(last=end.receipts))
+
+
+def _receipt(line: str) -> Receipt:
+    if not isinstance(receipt := read_line(line), Receipt):
+        raise StoreError("A stored receipt is damaged. `collmbo receipts verify` names it.")
+    return receipt

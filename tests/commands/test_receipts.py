@@ -1,0 +1,87 @@
+import csv
+import io
+from dataclasses import replace
+
+import pytest
+
+from collmbo_bot.app import App
+from collmbo_bot.commands import receipts
+from collmbo_bot.core.turns import Person
+from collmbo_bot.settings import SetupError, parse_settings
+from tests.guard.receipts.books import CAROL, order
+
+
+@pytest.fixture
+def app(tmp_path):
+    with App(parse_settings({"DATABASE_URL": f"sqlite:///{tmp_path}/c.db"})) as app:
+        hostile = replace(
+            order(2, Person("U9", "=1+1"), memo="x" * 40_000), tool="＠SUM(1)", reason="a\n\x1b[2J"
+        )
+        ledger = app.receipts
+        with app.database.write() as transaction:
+            for entry in order(1, memo="東京"), hostile, order(3, CAROL):
+                ledger.append(transaction, entry)
+        yield app
+
+
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+)
+def test_an_export_verifies_with_the_key_alone_however_it_was_saved(app, capsys, tmp_path, encoding, newline):
+    receipts.print_key(app)
+    key = capsys.readouterr().out
+    receipts.export(app)
+    exported, file = capsys.readouterr().out, tmp_path / "receipts.jsonl"
+
+    file.write_text(exported, encoding, newline=newline)
+    assert receipts.verify_file(file, key.upper())
+    assert capsys.readouterr().out.startswith("Verified 3 receipts.\nHead: ")
+
+    file.write_text(exported.replace("東京", "大阪"), encoding, newline=newline)
+    assert not receipts.verify_file(file, key)
+    assert "Receipt 1 (line 1) was edited." in capsys.readouterr().out
+
+
+def test_the_database_verifies_against_a_head_kept_elsewhere(app):
+    assert receipts.verify_stored(app, app.receipts.latest(1)[0].short_hash)
+    assert not receipts.verify_stored(app, "0" * 12)
+
+
+def test_the_csv_opens_in_excel_as_text(app, capsys):
+    receipts.export(app, as_csv=True)
+    text = capsys.readouterr().out
+
+    assert text.startswith('\ufeff"number"')
+    first, hostile, _ = csv.DictReader(io.StringIO(text[1:], newline=""))
+    assert (first["approved_by"], first["arguments"]) == ("ボブ (UBOB)", '{"memo": "東京"}')
+    assert (hostile["asked_by"], hostile["tool"]) == ("'=1+1 (U9)", "'＠SUM(1)")
+    assert len(hostile["arguments"]) < 32_767
+
+
+def test_the_list_shows_the_latest_or_one_persons_and_no_control_codes(app, capsys):
+    receipts.list_receipts(app, count=2)
+    latest = capsys.readouterr().out
+    receipts.list_receipts(app, person="UALICE")
+    hers = capsys.readouterr().out
+
+    assert [line[0] for line in latest.splitlines() if line[0] != " "] == ["2", "3"]
+    assert r"reason: a\n\u001b[2J" in latest
+    assert [line[0] for line in hers.splitlines() if line[0] != " "] == ["1"]
+    assert "call broker/place_order  ok\n    asked by: alice (UALICE)" in hers
+
+
+@pytest.mark.parametrize(
+    ("content", "key", "head", "message"),
+    [
+        (b"", None, None, "--key"),
+        (b"", "a" * 64, "abc", "--head"),
+        (None, "a" * 64, None, "cannot read"),
+        (b'\xef\xbb\xbf"number","at"\r\n', "a" * 64, None, "only the JSONL"),
+        ("東京".encode("cp932"), "a" * 64, None, "not UTF-8"),
+    ],
+)
+def test_a_mistake_in_the_command_is_not_reported_as_tampering(tmp_path, content, key, head, message):
+    if content is not None:
+        (tmp_path / "file").write_bytes(content)
+    with pytest.raises(SetupError, match=message):
+        receipts.verify_file(tmp_path / "file", key, head)

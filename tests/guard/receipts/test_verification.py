@@ -1,0 +1,113 @@
+import json
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from collmbo_bot.guard.receipts.chain import as_line, part_hash, receipt_hash
+from collmbo_bot.guard.receipts.lines import read_line
+from collmbo_bot.guard.receipts.verification import verify
+from tests.guard.receipts.books import CAROL, Book, order
+
+COUNT = 70
+INDEXES = st.integers(0, COUNT - 1)
+
+
+class Export:
+    def __init__(self, folder):
+        with Book(f"sqlite:///{folder}/c.db") as book:
+            self.hashes = book.add(*(order(n, dollars=100) for n in range(COUNT - 1)), order("last", CAROL))
+            book.receipts.erase(CAROL.id)
+            self.lines, self.key = list(book.receipts.lines()), book.receipts.public_key
+
+    def problems(self, lines, head=None):
+        return list(verify(lines, self.key, head).problems)
+
+    def problems_with(self, index, line):
+        return self.problems([*self.lines[:index], line, *self.lines[index + 1 :]])
+
+
+@pytest.fixture(scope="module")
+def export(tmp_path_factory):
+    return Export(tmp_path_factory.mktemp("receipts"))
+
+
+def test_an_export_verifies_and_holds_the_hashes_that_threads_showed(export):
+    assert export.problems(export.lines, export.hashes[3]) == []
+    assert export.problems(export.lines, "0" * 12) == ["No receipt has the hash 000000000000."]
+
+
+@given(st.sampled_from([0, 30, 63, COUNT - 1, COUNT]), st.integers(0, 10_000), st.sampled_from('0aA"é,'))
+def test_any_changed_character_is_found_and_placed(export, index, position, character):
+    line = export.lines[index]
+    position %= len(line)
+    edited = line[:position] + character + line[position + 1 :]
+
+    problems = " ".join(export.problems_with(index, edited)).lower()
+
+    assert (f"receipt {index + 1} " in problems or f"line {index + 1}" in problems) == (edited != line)
+
+
+def test_an_edit_names_its_receipt_and_no_other(export):
+    edited = export.lines[4].replace(": 100", ": 900")
+    assert export.problems_with(4, edited) == ["Receipt 5 (line 5) was edited."]
+
+
+def test_rewriting_every_hash_after_an_edit_does_not_hide_it(export):
+    lines, link = export.lines[:60], read_line(export.lines[59]).link
+    for line in export.lines[60:-1]:
+        receipt = read_line(line.replace(": 100", ": 900"))
+        receipt = replace(receipt, previous=link, hash=receipt_hash(receipt.number, link, receipt.parts))
+        lines.append(as_line(receipt))
+        link = receipt.link
+
+    problems = export.problems([*lines, export.lines[-1]])
+
+    assert [problem.split(" was edited")[0].split()[1] for problem in problems] == [*map(str, range(61, 71))]
+
+
+def test_a_part_cannot_be_passed_off_as_erased(export):
+    receipt = json.loads(export.lines[1])
+    genuine = json.loads(export.lines[-2])["parts"][1]
+    receipt["parts"][1] = genuine | {"erased": part_hash(receipt["parts"][1])}
+    assert export.problems_with(1, json.dumps(receipt)) == ["Receipt 2 (line 2) was edited."]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [('"role":"asker"', '"role":"asker","name":"x"'), ('"role":"approver"', '"name":"x","role":"approver"')],
+)
+def test_nothing_unsigned_can_be_slipped_into_a_receipt(export, old, new):
+    problems = export.problems_with(COUNT - 1, export.lines[COUNT - 1].replace(old, new))
+    assert problems[0].startswith(f"Line {COUNT} is not a receipt")
+
+
+@given(INDEXES)
+def test_a_removed_receipt_is_named(export, index):
+    assert export.problems_with(index, "") == [f"Receipt {index + 1} is missing."]
+
+
+@pytest.mark.parametrize("index", [0, 20, COUNT - 2])
+def test_a_reordered_or_repeated_receipt_is_named(export, index):
+    before, (a, b, *after) = export.lines[:index], export.lines[index:]
+    named = [f"Receipt {index + 1} (line {index + 2}) is out of order, or repeated."]
+    assert export.problems([*before, b, a, *after]) == named
+    assert export.problems([*before, a, a, b, *after]) == named
+
+
+@pytest.mark.parametrize("kept", [0, 20, COUNT])
+def test_a_truncated_export_says_where_it_stops(export, kept):
+    assert export.problems(export.lines[:kept]) == [
+        f"The closing line is missing: what followed receipt {kept} was cut off."
+    ]
+
+
+def test_another_installations_export_is_told_from_an_edited_one(export, tmp_path):
+    assert export.problems(Export(tmp_path).lines) == ["These receipts were signed with another key."]
+
+
+def test_a_file_of_something_else_is_given_up_on(export):
+    lines = iter(["[]", "1", "null", '"receipts"', "{}", "text"] * 100)
+    assert export.problems(lines)[-1] == "There may be more."
+    assert len(list(lines)) == 580
