@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import regex
 from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline, emphasis
 from rich.console import Console, RenderableType
 from rich.live import Live
 from rich.markdown import Markdown
@@ -16,6 +17,7 @@ from collmbo_bot.core.visible import visible
 _FRAME_SECONDS = 0.08
 # Joiners and variation selectors stay: emoji and several scripts need them.
 _CONTROL = regex.compile(r"(?V1)[[\p{Cc}\p{Cs}\p{Bidi_Control}\u2028\u2029]--[\n\t]]")
+_JAPANESE = regex.compile(r"[\p{Han}\u3000-\u30ff\uff00-\uffef]")
 
 
 def harmless(text: str) -> str:
@@ -28,6 +30,18 @@ def one_line(text: str, longest: int = 160) -> str:
     return visible(line if len(line) <= longest else line[: longest - 1] + "…")
 
 
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    """CommonMark wants a space outside `**「東京」**`, and Japanese has none."""
+    start, known = state.pos, len(state.delimiters)
+    if not emphasis.tokenize(state, silent):
+        return False
+    before, after = state.src[start - 1 : start], state.src[state.pos : state.pos + 1]
+    if state.src[start : state.pos] == "**" and _JAPANESE.search(before + after):
+        for delimiter in state.delimiters[known:]:
+            delimiter.open, delimiter.close = bool(after.strip()), bool(before.strip())
+    return True
+
+
 class Screen:
     """Finished blocks of the answer are printed for good; the last, and running steps, are redrawn."""
 
@@ -35,6 +49,7 @@ class Screen:
         self._console = console
         # With HTML on, rich would drop `List<int>`.
         self._parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+        self._parser.inline.ruler.at("emphasis", _emphasis)
         self._live: Live | None = None
         self._unprinted = ""
         self._next_frame = 0.0

@@ -132,8 +132,10 @@ def _names_of_urls(urls: tuple[str, ...], taken: Collection[str]) -> list[str]:
             raise SetupError(f"MCP_SERVER_URL: entries {first} and {number} are the same. Remove one.")
         parts = urlsplit(url)
         proxied = re.search(r"/servers/([^/]+)/(?:mcp|sse)/?$", parts.path)
-        hidden = proxied is None or proxied[1] in secrets_in_url(url)
-        names.append(parts.netloc.rpartition("@")[2].lower() if hidden else visible(unquote(proxied[1])))
+        if proxied and proxied[1] not in secrets_in_url(url):
+            names.append(visible(unquote(proxied[1])))
+        else:
+            names.append(parts.netloc.rpartition("@")[2].lower())
     # Every namesake gets the suffix, so that reordering the list can't hand one's name to another.
     return [
         f"{name}-{_digest([url])[:6]}" if names.count(name) > 1 or name in taken else name
@@ -152,7 +154,8 @@ def _is_url(url: str) -> bool:
 
 
 def _seconds(timeout: float) -> float:
-    return timeout / 1000 if timeout > LONGEST_IN_SECONDS else timeout
+    """30000 is half a minute, and 7200 is two hours."""
+    return timeout / 1000 if timeout > LONGEST_IN_SECONDS and timeout % 1000 == 0 else timeout
 
 
 def _endpoint(name: str, entry: Entry, environment: Mapping[str, str]) -> Stdio | Remote:
@@ -179,6 +182,10 @@ def _endpoint(name: str, entry: Entry, environment: Mapping[str, str]) -> Stdio 
 def _stdio(name: str, entry: Entry, environment: Mapping[str, str]) -> Stdio:
     if not entry.command or not entry.command.strip():
         raise fault(name, '"command" is missing. Give the program to start, such as uvx.')
+    # In JSON, "C:\new\tools" holds a line break and a tab.
+    for key, path in (("command", entry.command.strip()), ("cwd", entry.cwd or "")):
+        if re.search(r"[\x00-\x1f]", path):
+            raise fault(name, f'"{key}" holds a control character. Write each backslash twice, or use /.')
     basics = {key: value for key, value in environment.items() if _BASICS.fullmatch(key)}
     saved = read_text(str(fault(name, '"envFile"')), Path(entry.env_file)) if entry.env_file else ""
     given = basics | dotenv_values(stream=io.StringIO(saved, newline=None), interpolate=False) | entry.env

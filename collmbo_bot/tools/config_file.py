@@ -4,7 +4,7 @@ import difflib
 import json
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +16,9 @@ from collmbo_bot.core.visible import visible
 from collmbo_bot.settings import SetupError, read_text
 
 log = logging.getLogger(__name__)
+
+# The parser that takes comments and trailing commas is slow.
+LONGEST_LOOSE_JSON = 200_000
 
 _SECTIONS = ("mcpServers", "servers")
 # Other clients' own switches. None of them can make a tool run without approval here.
@@ -51,7 +54,7 @@ class Entry(BaseModel):
     env_file: str | None = _key("envFile")
     cwd: str | None = None
     timeout: Annotated[float, BeforeValidator(_as_text)] | None = Field(None, gt=0)
-    include: tuple[str, ...] | None = _key("includeTools")
+    include: tuple[str, ...] | None = _key("includeTools", "enabledTools", "tools")
     exclude: tuple[str, ...] | None = _key("excludeTools", "disabledTools")
     key_parameter: str | None = _key("idempotencyParameter")
 
@@ -71,7 +74,7 @@ _KEYS = tuple(key for keys in _SYNONYMS for key in keys)
 class _Object(Json):
     """A JSON object that remembers which keys it was given twice."""
 
-    def __init__(self, pairs: Sequence[tuple[str, Any]]) -> None:
+    def __init__(self, pairs: Iterable[tuple[str, Any]]) -> None:
         self.repeated: list[str] = []
         for key, value in pairs:
             if key in self:
@@ -101,9 +104,11 @@ def _parse(text: str) -> Any:
             raise SetupError(f"MCP_CONFIG: line {line} has a lone backslash. Write it twice, or use /.")
     try:
         try:
-            # A thousand times quicker, which tells on a client's whole settings file.
             return json.loads(text, object_pairs_hook=_Object)
         except ValueError:
+            if len(text) > LONGEST_LOOSE_JSON:
+                problem = f"over {LONGEST_LOOSE_JSON:,} characters, and not strict JSON"
+                raise SetupError(f"MCP_CONFIG: {problem}. Save the servers in a file of their own.") from None
             return json5.loads(text, object_pairs_hook=_Object)
     except (ValueError, RecursionError) as error:
         place = re.search(r":(\d+) .* column (\d+)", str(error), re.DOTALL)

@@ -14,7 +14,8 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 # People's names for things, such as PROJECT_KEY=PLATFORM.
-_HARMLESS_NAME = re.compile(r"(?:project|space|sort|partition|public).?key$", re.IGNORECASE)
+_HARMLESS_NAME = re.compile(r"(?:project|space|sort|partition|public).?key$|^--no-", re.IGNORECASE)
+_SWITCHES = ("disabled", "required", "optional", "anonymous", "environment")
 _URL = re.compile(r"[a-z][a-z0-9+]{1,20}://[^\s\"']+", re.IGNORECASE)
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
@@ -56,6 +57,8 @@ def secrets_in_arguments(arguments: Sequence[str]) -> Iterator[str]:
 
 def _is_secret(name: str, value: str) -> bool:
     if _HARMLESS_NAME.search(name) or re.fullmatch(r"[~.]?(?:/[\w.-]+)+\.\w+", value):
+        return False
+    if value.lower() in _SWITCHES:
         return False
     # An id looks as random as a key, and results are full of it.
     return bool(_SECRET_NAME.search(name)) or (not name.lower().endswith("id") and _looks_random(value))

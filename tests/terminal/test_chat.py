@@ -123,6 +123,14 @@ def test_an_answer_shows_as_markdown_without_its_retracted_part():
     assert "A List<int> here (http://h/p)." in shown
 
 
+def test_bold_works_beside_japanese_brackets():
+    _, shown = talk(
+        "hi", Text("候補は**「東京」**か**「大阪」**です"), force_terminal=True, color_system="standard"
+    )
+
+    assert "候補は\x1b[1m「東京」\x1b[0mか\x1b[1m「大阪」\x1b[0mです" in shown
+
+
 @pytest.mark.parametrize(
     ("event", "step"),
     [

@@ -71,7 +71,9 @@ def test_each_clients_way_to_name_a_transport_is_understood(entry, transport):
     assert one(entry).endpoint.transport == transport
 
 
-@pytest.mark.parametrize(("timeout", "seconds"), [(None, 900), (60, 60), (3600, 3600), (30_000, 30)])
+@pytest.mark.parametrize(
+    ("timeout", "seconds"), [(None, 900), (60, 60), (3000, 3000), (7200, 7200), (30_000, 30)]
+)
 def test_a_timeout_is_seconds_unless_it_can_only_be_milliseconds(timeout, seconds):
     assert one({"url": URL, "timeout": timeout}).timeout == seconds
 
@@ -158,6 +160,7 @@ def test_secrets_are_masked_and_harmless_words_are_not():
         "OPENAPI_MCP_HEADERS": '{"Authorization": "Bearer plain-nested"}',
         "ODD_NAME": "q7Xk29LmZp04RtVb",
         "MODE": "production",
+        "AUTH": "disabled",
         "REGION": "ap-northeast-1",
         "JIRA_PROJECT_KEY": "PLATFORM",
         "SITE": "https://example.com/confluence",
@@ -185,6 +188,7 @@ def test_secrets_are_masked_and_harmless_words_are_not():
         ('{"url": "https://h/hunter2", "command": "x"}', "only one"),
         ('{"url": "h/hunter2"}', '"url" must be a URL'),
         ('{"httpUrl": "http://h:hunter2/"}', '"httpUrl" must be a URL'),
+        ('{"command": "C:\\new\\tools"}', "each backslash twice"),
         ('{"type": "stdio"}', '"command" is missing'),
         ('{"type": "ws", "url": "ws://h"}', '"type" must be'),
         ('{"command": "x", "args": "hunter2"}', '"args" must be a list'),
@@ -217,6 +221,7 @@ def test_an_error_is_one_line_that_names_the_server_and_quotes_no_value(entry, a
         ({"MCP_CONFIG": '{"mcpServers": {"a": {"command": "C:\\Users"}}}'}, "lone backslash"),
         ({"MCP_CONFIG": '{"a":' * 5000}, "not valid JSON"),
         ({"MCP_CONFIG": '{"mcpservers": {}}'}, "found no servers"),
+        ({"MCP_CONFIG": "{" + "a: 1," * 50_000 + "}"}, "over 200,000 characters"),
         ({"MCP_CONFIG": "missing.json"}, "cannot read the file"),
         ({"MCP_SERVER_URL": f"{URL}|http://"}, "entry 2 must be a URL"),
         ({"MCP_READ_ONLY_TOOLS": "get_*"}, "server/tool"),
