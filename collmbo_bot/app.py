@@ -20,9 +20,16 @@ if TYPE_CHECKING:
     from collmbo_bot.core.surface import Desk, Surface
     from collmbo_bot.engine.runner import Runner
     from collmbo_bot.engine.telemetry import Telemetry
+    from collmbo_bot.guard.gate import Gate
+    from collmbo_bot.guard.policy.policy import Policy
+    from collmbo_bot.guard.receipts.ledger import Receipts
     from collmbo_bot.store.database import Database
+    from collmbo_bot.store.vault import Vault
     from collmbo_bot.tools.config import ServerConfig
     from collmbo_bot.tools.toolbox import McpToolbox
+
+# How long a command waits for servers: enough for `uvx` or `npx` to fetch one for the first time.
+CONNECT_SECONDS = 60
 
 
 class App(ExitStack):
@@ -50,6 +57,30 @@ class App(ExitStack):
         database = open_database(self.settings.database_url)
         self.callback(database.close)
         return database
+
+    @cached_property
+    def policy(self) -> Policy:
+        from collmbo_bot.guard.policy.loader import load_policy
+
+        return load_policy(self.settings.policy)
+
+    @cached_property
+    def vault(self) -> Vault:
+        from collmbo_bot.store.vault import open_vault
+
+        return open_vault(self.database, self.settings, self.secrets)
+
+    @cached_property
+    def receipts(self) -> Receipts:
+        from collmbo_bot.guard.receipts.ledger import Receipts
+
+        return Receipts(self.database, self.vault)
+
+    @cached_property
+    def gate(self) -> Gate:
+        from collmbo_bot.guard.gate import Gate
+
+        return Gate(self.policy, self.database, self.receipts, self.settings.forgets_on_deploy)
 
     @cached_property
     def servers(self) -> list[ServerConfig]:
@@ -111,12 +142,17 @@ class App(ExitStack):
             from collmbo_bot.engine.dispatch import Dispatcher
             from collmbo_bot.engine.legs import Legs
 
+        if self.settings.redaction_enabled:
+            from collmbo_bot.guard.masking import MaskedModel
+            from collmbo_bot.guard.redaction import Redactor
+
+            model = MaskedModel(model, Redactor(self.settings.redact_user_defined_pattern))
         protection = TaskProtection(self.settings)
         self.callback(protection.close)
         patience = self.settings.approval_timeout_seconds
         dispatcher = Dispatcher(toolbox, self.telemetry, patience, protection.during_write)
         self.telemetry.watch_load(lambda: runner.running.total, lambda: runner.waiting.total)
-        runner.start(Legs(self.settings, surface, model, dispatcher).play)
+        runner.start(Legs(self.settings, surface, model, dispatcher, self.gate).play)
         self.callback(runner.stop)
 
 

@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -11,12 +12,16 @@ if TYPE_CHECKING:
     from collmbo_bot.app import App
 
 cli = typer.Typer(
-    help="A Slack bot that answers with any LLM and your MCP tools. Settings come from the environment and .env.",
+    help="A Slack bot that answers with any LLM and your MCP tools. Reads the environment, then .env.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+policy_cli = typer.Typer(help="Check, test, draft and replay a policy.", no_args_is_help=True)
+receipts_cli = typer.Typer(help="List, export and verify receipts.", no_args_is_help=True)
+cli.add_typer(policy_cli, name="policy")
+cli.add_typer(receipts_cli, name="receipts")
 
 
 @contextmanager
@@ -110,7 +115,102 @@ def erase(person: Annotated[str, typer.Argument(help="A Slack member id, such as
     from collmbo_bot.store import retention
 
     with _app() as app:
-        print(f"Erased {retention.erase(app.database, person)} turns of {person}.")
+        receipts = app.receipts.erase(person)
+        turns = retention.erase(app.database, person)
+    print(f"Erased {turns} turns of {person}, and their part in {receipts} receipts.")
+
+
+@policy_cli.command("check")
+def policy_check(
+    tools: Annotated[
+        bool, typer.Option("--tools", help="Connect, and report rules that match no tool.")
+    ] = False,
+) -> None:
+    """Read the policy, and name the line of any mistake."""
+    from collmbo_bot.commands import policy
+
+    with _app() as app:
+        policy.check(app, tools)
+
+
+@policy_cli.command("test")
+def policy_test() -> None:
+    """Run the example calls that the policy holds, offline."""
+    from collmbo_bot.commands import policy
+
+    with _app() as app:
+        passed = policy.test(app)
+    raise typer.Exit(0 if passed else 1)
+
+
+@policy_cli.command("draft")
+def policy_draft(words: Annotated[str, typer.Argument(help="What you want, in plain words.")]) -> None:
+    """Have the model propose rules. They are only printed."""
+    from collmbo_bot.commands import policy
+
+    with _app() as app:
+        policy.draft(app, words)
+
+
+@policy_cli.command("replay")
+def policy_replay(file: Annotated[Path | None, typer.Argument(help="Default: POLICY.")] = None) -> None:
+    """Show what a policy would have done to the stored calls."""
+    from collmbo_bot.commands import policy
+
+    with _app() as app:
+        policy.replay(app, file)
+
+
+@policy_cli.command("schema")
+def policy_schema() -> None:
+    """Print the policy's JSON Schema, for editors."""
+    from collmbo_bot.commands import policy
+
+    policy.schema()
+
+
+@receipts_cli.command("list")
+def receipts_list(
+    count: Annotated[int, typer.Option(min=1, help="How many.")] = 20,
+    person: Annotated[str | None, typer.Option(help="Only this member id's.")] = None,
+) -> None:
+    """Show the latest receipts."""
+    from collmbo_bot.commands import receipts
+
+    with _app() as app:
+        receipts.list_receipts(app, count, person)
+
+
+@receipts_cli.command("export")
+def receipts_export(format: Annotated[Literal["jsonl", "csv"], typer.Option()] = "jsonl") -> None:
+    """Write every receipt to standard output."""
+    from collmbo_bot.commands import receipts
+
+    with _app() as app:
+        receipts.export(app, as_csv=format == "csv")
+
+
+@receipts_cli.command("verify")
+def receipts_verify(
+    file: Annotated[Path | None, typer.Argument(help="An export. Default: the database.")] = None,
+    key: Annotated[str | None, typer.Option(help="The public key, for an export.")] = None,
+    head: Annotated[str | None, typer.Option(help="The hash of a receipt that must be there.")] = None,
+) -> None:
+    """Check that no receipt was edited, removed or reordered."""
+    from collmbo_bot.commands import receipts
+
+    with _app() as app:
+        sound = receipts.verify_file(file, key, head) if file else receipts.verify_stored(app, head)
+    raise typer.Exit(0 if sound else 1)
+
+
+@receipts_cli.command("key")
+def receipts_key() -> None:
+    """Print the public key that verifies an export."""
+    from collmbo_bot.commands import receipts
+
+    with _app() as app:
+        receipts.print_key(app)
 
 
 def main() -> None:

@@ -110,6 +110,22 @@ class Settings(BaseModel):
         (), description="Slack user ids of the admins. Default: the workspace's admins."
     )
 
+    allowed_users: Words = Field(
+        (),
+        description="Who may use the bot: member ids, user groups, `members`, `guests`, `external`. Default: members.",
+    )
+    allowed_channels: Words = Field(
+        (),
+        description="Where: channel ids, `dm`, `internal`. Default: anywhere, but no tools in shared channels.",
+    )
+    policy: str | None = Field(None, description="A path to, or the text of, the policy YAML.")
+    redaction_enabled: bool = Field(False, description="Mask personal data before the model sees it.")
+    redact_user_defined_pattern: str | None = Field(None, description="A regular expression to mask as well.")
+
+    secret_key: Words = Field(
+        (),
+        description="Encrypts stored keys. Generated beside SQLite; required with PostgreSQL. To rotate: NEW,OLD.",
+    )
     database_url: Annotated[
         str,
         _shaped(r"(sqlite|postgres(ql)?(\+psycopg)?)://.*", "must start with postgresql:// or sqlite://."),
@@ -134,9 +150,15 @@ class Settings(BaseModel):
             raise SetupError(f"{name.upper()} is not set. Put it in .env or the environment. {advice}")
         return str(value)
 
+    @property
+    def forgets_on_deploy(self) -> bool:
+        """On ECS, a SQLite file goes with its task."""
+        on_ecs = "ECS_CONTAINER_METADATA_URI_V4" in self.environment or "ECS_AGENT_URI" in self.environment
+        return on_ecs and self.database_url.startswith("sqlite")
+
     def secret_values(self) -> list[str]:
         named = [value for name, value in self.environment.items() if _SECRET_NAME.search(name.upper())]
-        return named + re.findall(r"://[^:/]*:(.+)@", self.database_url)
+        return named + list(self.secret_key) + re.findall(r"://[^:/]*:(.+)@", self.database_url)
 
 
 def parse_settings(environment: Mapping[str, str]) -> Settings:

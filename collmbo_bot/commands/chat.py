@@ -11,6 +11,14 @@ from collmbo_bot.core.messages import Model
 from collmbo_bot.demo.script import GREETING, ScriptedModel
 from collmbo_bot.terminal.chat import TerminalChat
 
+POLICY = """
+rules:
+  - name: At most 1,000 dollars of bitcoin an order
+    tool: place_order
+    when: {symbol: BTC, side: buy}
+    require: {dollars: {maximum: 1000}}
+"""
+
 
 def chat(app: App, greeting: str = "", model: Model | None = None) -> None:
     if model is None:
@@ -30,6 +38,8 @@ def demo(app: App) -> None:
                 "mcp_server_url": (),
                 "mcp_config": json.dumps({"mcpServers": {"broker": broker}}),
                 "mcp_read_only_tools": (),
+                "policy": POLICY,
+                "secret_key": (),
                 "database_url": f"sqlite:///{folder}/demo.db",
             }
         )

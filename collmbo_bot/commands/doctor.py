@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from collmbo_bot.app import App
-from collmbo_bot.commands.tools import CONNECT_SECONDS
+from collmbo_bot.app import CONNECT_SECONDS, App
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.messages import Prompt, UserMessage
 from collmbo_bot.core.visible import visible

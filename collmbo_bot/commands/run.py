@@ -5,11 +5,13 @@ import os
 import select
 import signal
 import sys
+import threading
 from contextlib import suppress
 
-from collmbo_bot.app import App, loading
+from collmbo_bot.app import CONNECT_SECONDS, App, loading
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.tools import Toolbox
+from collmbo_bot.guard.policy.policy import Policy
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +42,7 @@ def serve(app: App) -> None:
     settings = app.settings
     for name in ("slack_bot_token", "slack_app_token", "llm_model"):
         settings.require(name)
-    servers = app.servers
+    servers, policy = app.servers, app.policy
     app.log(settings.log_level, as_json=not sys.stderr.isatty())
     stop = _StopSignal()
 
@@ -49,7 +51,7 @@ def serve(app: App) -> None:
         from collmbo_bot.slack.bot import SlackBot
         from collmbo_bot.store.retention import expire
 
-        database = app.database
+        database = app.gate.database
         bot = SlackBot(settings, app.secrets)
         desk, runner = app.desk(bot.surface)
 
@@ -75,6 +77,7 @@ def serve(app: App) -> None:
         bot.connect(desk, toolbox)
         app.start(runner, bot.surface)
         logger.info("Collmbo is ready. MCP servers configured: %d.", len(servers))
+        threading.Thread(target=_warn, args=(app, policy), daemon=True).start()
         while True:
             with suppress(StoreError):
                 expire(database, settings.retention_days)
@@ -85,3 +88,14 @@ def serve(app: App) -> None:
     finally:
         bot.close()
     runner.stop(FINISH_SECONDS, WRITE_SECONDS)
+
+
+def _warn(app: App, policy: Policy) -> None:
+    if app.settings.forgets_on_deploy:
+        logger.warning(
+            "SQLite on a task's own disk is lost at each deploy, with its cards, freeze and receipts. Standing "
+            "grants and calls under a running limit are refused. Set DATABASE_URL to PostgreSQL."
+        )
+    tools = [tool for status in app.toolbox.statuses(CONNECT_SECONDS) for tool in status.tools]
+    for idle in policy.idle_rules(tools):
+        logger.warning("POLICY: %s", idle)

@@ -2,11 +2,8 @@
 
 from rich.console import Console
 
-from collmbo_bot.app import App
+from collmbo_bot.app import CONNECT_SECONDS, App
 from collmbo_bot.terminal.listing import ServerReport, print_servers
-
-# Enough for `uvx` or `npx` to fetch a server for the first time.
-CONNECT_SECONDS = 60
 
 
 def list_tools(app: App) -> None:

@@ -1,5 +1,6 @@
 """Calls that wait for a person's yes, and who may give it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
@@ -15,9 +16,16 @@ class Quorum:
     groups: frozenset[str] = frozenset()
     admins: bool = False
     count: int = 1
+    excluded: frozenset[str] = frozenset()
 
     def admits(self, person: Person) -> bool:
-        return person.id in self.people or bool(person.groups & self.groups) or (self.admins and person.admin)
+        named = (
+            person.id in self.people or bool(person.groups & self.groups) or (self.admins and person.admin)
+        )
+        return named and person.id not in self.excluded
+
+    def met_by(self, approvers: Iterable[Person]) -> bool:
+        return sum(map(self.admits, approvers)) >= self.count
 
 
 class Decision(StrEnum):
@@ -52,6 +60,13 @@ class Approval:
     decision: Decision = Decision.PENDING
     approvers: tuple[Person, ...] = ()
     denier: Person | None = None
+    # No rule or doubt is behind it, so the card may offer to allow these tools from now on.
+    grantable: bool = False
+    # For a grant "in this thread". Set when it is read from the store.
+    conversation: str = ""
+
+    def holds(self, call: Call) -> bool:
+        return any(call.id == own.id for own in self.calls)
 
     def voted(self, person: Person, *, approve: bool, requester: str | None, now: float) -> tuple[Vote, Self]:
         """Whoever may approve may also deny, and so may the person who asked."""
@@ -65,7 +80,7 @@ class Approval:
         if any(approver.id == person.id for approver in self.approvers):
             return Vote.TOO_LATE, self
         approvers = (*self.approvers, person)
-        met = all(sum(map(quorum.admits, approvers)) >= quorum.count for quorum in self.quorums)
+        met = all(quorum.met_by(approvers) for quorum in self.quorums)
         return Vote.COUNTED, replace(
             self, approvers=approvers, decision=Decision.APPROVED if met else self.decision
         )

@@ -39,6 +39,9 @@ class Tool:
     spec: ToolSpec
     read_only: bool
     destructive: bool = False
+    # The parameter that takes an idempotency key. It is left out of `spec`, and the host fills it.
+    key_parameter: str | None = None
+    key_length: int = 36
 
 
 @dataclass(frozen=True)
@@ -58,8 +61,12 @@ class Outcome(StrEnum):
     UNSENT = "unsent"
     # It may have run: a time-out, a lost connection, a crash.
     UNKNOWN = "unknown"
-    # A person or a rule said no.
+    # A person said no, or nobody said yes.
     REFUSED = "refused"
+    # A rule, a limit or the freeze said no.
+    BLOCKED = "blocked"
+    # Its server is in a dry run: the call was recorded, and not sent.
+    REHEARSED = "rehearsed"
 
 
 @dataclass(frozen=True)
@@ -71,6 +78,8 @@ class Result:
     transient: bool = False
     # Names of tools, as the model sees them, whose specs it should get from now on.
     loads: tuple[str, ...] = ()
+    # The short hash of its receipt. Writes and refusals have one.
+    receipt: str = ""
 
 
 class Caller(Protocol):

@@ -86,6 +86,8 @@ class Scene:
     since: float = 0.0
     # For the system prompt: what the model should know about this surface.
     notes: str = ""
+    # Some message has a file attached.
+    has_files: bool = False
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,8 @@ class Call:
     # Its intent is on record, so it may have been sent.
     sent: bool = False
     result: Result | None = None
+    # When the model proposed it.
+    at: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ _LABELS = {
     Outcome.UNSENT: "The call was not sent, so it had no effect. ",
     Outcome.UNKNOWN: "No answer came. ",
     Outcome.REFUSED: "Refused, and not sent. ",
+    Outcome.BLOCKED: "Refused by the host, and not sent. Do not try to get round this. ",
+    Outcome.REHEARSED: "Dry run: the call was recorded but not sent, so nothing happened. Say so. ",
 }
 _MAY_HAVE_RUN = "The outcome is unknown: it may have run. Say so, and do not repeat it unless asked to. "
 

@@ -1,4 +1,4 @@
-"""Sends a round's calls side by side: intent, send, outcome."""
+"""Sends a round's calls side by side: retries, progress and questions."""
 
 import contextvars
 import logging
@@ -6,7 +6,7 @@ import queue
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
 from collmbo_bot.core.events import CallFinished, CallStarted, Event
@@ -14,13 +14,25 @@ from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Outcome, Result, Tool, Toolbox
 from collmbo_bot.core.turns import Call
 from collmbo_bot.engine.live import LiveCall
-from collmbo_bot.engine.paging import kept
 from collmbo_bot.engine.telemetry import Telemetry
-from collmbo_bot.store.journal import Journal
+from collmbo_bot.store.lease import Lease
 
 logger = logging.getLogger(__name__)
 
 _RETRY_AFTER = (0.1, 1.0)
+
+
+Record = Callable[[Call, Result], Call]
+
+
+@dataclass(frozen=True)
+class Sending:
+    """A call that is cleared to go. If it is a write, its intent is on record."""
+
+    call: Call
+    tool: Tool
+    # It was sent before a crash, and goes again only because it has an idempotency key.
+    again: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,59 +47,64 @@ class Dispatcher:
     tick_seconds: float = 3.0
     _threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(4096, "call"))
 
-    def send(self, journal: Journal, batch: Sequence[tuple[Call, Tool]]) -> Iterator[Event]:
+    def send(self, lease: Lease, batch: Sequence[Sending], record: Record) -> Iterator[Event]:
         events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         running: dict[str, LiveCall] = {}
         try:
-            for call, tool in batch:
-                intended = call if tool.read_only else journal.intend(call)
-                live = running[call.id] = LiveCall(intended, journal.lease, events, self.question_seconds)
-                self._threads.submit(contextvars.copy_context().run, self._run, live, tool, events)
-                yield CallStarted(intended)
-            yield from self._follow(journal, running, events)
+            for sending in batch:
+                live = running[sending.call.id] = LiveCall(sending.call, lease, events, self.question_seconds)
+                self._threads.submit(contextvars.copy_context().run, self._run, sending, live, events)
+            yield from (CallStarted(sending.call) for sending in batch)
+            for event in self._follow(lease, running, events):
+                if isinstance(event, CallFinished) and event.call.result:
+                    del running[event.call.id]
+                    event = CallFinished(record(event.call, event.call.result))
+                yield event
         finally:
             for live in running.values():
                 live.given_up.set()
 
     def _follow(
-        self, journal: Journal, running: dict[str, LiveCall], events: queue.SimpleQueue[Event]
+        self, lease: Lease, running: dict[str, LiveCall], events: queue.SimpleQueue[Event]
     ) -> Iterator[Event]:
         speaking = True
         tick = time.monotonic() + self.tick_seconds
         while running:
-            try:
-                event = events.get(timeout=max(0, tick - time.monotonic()))
-                if isinstance(event, CallFinished) and event.call.result:
-                    journal.finish(event.call, *kept(event.call.id, event.call.result))
-                    del running[event.call.id]
-                yield event
-            except queue.Empty:
-                pass
+            with suppress(queue.Empty):
+                yield events.get(timeout=max(0, tick - time.monotonic()))
             if running and time.monotonic() >= tick:
-                if journal.lease.lost.is_set():
+                if lease.lost.is_set():
                     raise LeaseLost
                 if speaking:
-                    journal.lease.yield_floor()
+                    lease.yield_floor()
                     speaking = False
                 yield from [live.status() for live in running.values()]
                 tick = time.monotonic() + self.tick_seconds
         if not speaking:
-            journal.lease.take_floor()
+            lease.take_floor()
 
-    def _run(self, live: LiveCall, tool: Tool, events: queue.SimpleQueue[Event]) -> None:
+    def _run(self, sending: Sending, live: LiveCall, events: queue.SimpleQueue[Event]) -> None:
         result = Result(Outcome.UNKNOWN, "The host failed while it made the call.")
         try:
-            with nullcontext() if tool.read_only else self.during_write():
-                result = self.telemetry.call(tool, lambda: self._with_retries(live, tool))
+            with nullcontext() if sending.tool.read_only else self.during_write():
+                result = self.telemetry.call(sending.tool, lambda: self._with_retries(sending, live))
         except Exception:
-            logger.exception("The call of %s failed in the host.", tool.spec.name)
+            logger.exception("The call of %s failed in the host.", sending.tool.spec.name)
         live.end()
         events.put(CallFinished(replace(live.call, result=result)))
 
-    def _with_retries(self, live: LiveCall, tool: Tool) -> Result:
-        for pause in _RETRY_AFTER:
-            result = self.toolbox.send(tool, live.call.arguments, live)
-            harmless = tool.read_only or result.outcome is Outcome.UNSENT
-            if not (result.transient and harmless) or live.given_up.wait(pause):
-                return result
-        return self.toolbox.send(tool, live.call.arguments, live)
+    def _with_retries(self, sending: Sending, live: LiveCall) -> Result:
+        """A write goes again only if it provably never left, or under the same idempotency key."""
+        tool, may_have_run = sending.tool, sending.again
+        for pause in (*_RETRY_AFTER, None):
+            result = self.toolbox.send(tool, sending.call.arguments, live)
+            harmless = tool.read_only or tool.key_parameter or result.outcome is Outcome.UNSENT
+            if pause is None or not (result.transient and harmless) or live.given_up.wait(pause):
+                break
+            may_have_run |= result.outcome is Outcome.UNKNOWN and not tool.read_only
+        if may_have_run and result.outcome in {Outcome.FAILED, Outcome.UNSENT}:
+            # "Duplicate key", say, is an error that means the first try worked.
+            return Result(
+                Outcome.UNKNOWN, f"Its answer was lost. A retry with the same key got: {result.text}"
+            )
+        return result

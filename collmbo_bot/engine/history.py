@@ -3,10 +3,11 @@
 import html
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from collmbo_bot.core.messages import AssistantMessage, UserMessage
-from collmbo_bot.core.tools import Outcome
+from collmbo_bot.core.tools import Result
 from collmbo_bot.core.turns import Call, PastTurn, Post, Request, Round, Scene
 
 # The unit that is kept or dropped whole, so that no call loses its result.
@@ -33,17 +34,13 @@ def calls_in(entries: Sequence[Entry]) -> list[Call]:
     return [call for entry in entries if isinstance(entry, Round) for call in entry.calls]
 
 
-def in_doubt(call: Call, earlier: Sequence[Call]) -> bool:
-    """Whether the last call of the same tool that was sent has no known outcome."""
-    for other in reversed(earlier):
-        outcome = other.result.outcome if other.result else Outcome.UNKNOWN
-        if (
-            other.sent
-            and (other.server, other.tool) == (call.server, call.tool)
-            and outcome is not Outcome.UNSENT
-        ):
-            return outcome is Outcome.UNKNOWN
-    return False
+def with_result(past: PastTurn, call_ids: Collection[str], result: Result) -> PastTurn:
+    def ended(call: Call) -> Call:
+        return replace(call, result=result) if call.id in call_ids else call
+
+    return replace(
+        past, rounds=tuple(replace(done, calls=tuple(map(ended, done.calls))) for done in past.rounds)
+    )
 
 
 def _said(post: Post) -> UserMessage:

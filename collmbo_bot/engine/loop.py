@@ -15,6 +15,7 @@ from collmbo_bot.engine.briefing import Briefing
 from collmbo_bot.engine.calls import CallPath
 from collmbo_bot.engine.proposals import propose
 from collmbo_bot.engine.telemetry import Telemetry
+from collmbo_bot.guard.budgets import Budgets
 from collmbo_bot.store.journal import Journal
 
 _TRIES_TO_FIT = 3
@@ -27,6 +28,7 @@ class Loop:
     briefing: Briefing
     calls: CallPath
     journal: Journal
+    budgets: Budgets
     # Gives None where the conversation gets no tools.
     catalogue: Callable[[], Catalogue | None]
     may_stream: Callable[[], bool]
@@ -55,10 +57,16 @@ class Loop:
 
     def _ask(self, number: int) -> Iterator[Event]:
         final = number >= self.max_rounds
+        journal, person = self.journal, self.journal.turn.request.requester
+        if self.budgets.are_set and (
+            refusal := journal.lease.read(lambda t: self.budgets.refusal(t, person))
+        ):
+            raise ModelError(refusal)
         catalogue = self.catalogue()
         completion = yield from self._complete(catalogue, final=final)
         message = replace(completion.message, requests=()) if final else completion.message
-        self.journal.add(Round(number, message, propose(message.requests, catalogue), completion.cut_short))
+        new = Round(number, message, propose(message.requests, catalogue), completion.cut_short)
+        journal.add(new, also=lambda transaction: self.budgets.record(transaction, person, completion.usage))
 
     def _complete(self, catalogue: Catalogue | None, *, final: bool) -> Generator[Event, None, Completion]:
         tokens = self.model.input_tokens

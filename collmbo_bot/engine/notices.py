@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from collmbo_bot.core.events import Notice
-from collmbo_bot.core.tools import Outcome
+from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call, Round
 
 FAILED = Notice("Something went wrong on my side, and I could not finish. Please ask again.")
@@ -28,17 +28,19 @@ def about_answer(last: Round, max_rounds: int) -> Iterator[Notice]:
 
 
 def about_calls(calls: Sequence[Call]) -> Iterator[Notice]:
-    """One notice for each tool whose answer never came."""
-    unanswered = [
-        call for call in calls if (call.result.outcome is Outcome.UNKNOWN if call.result else call.sent)
-    ]
-    yield from dict.fromkeys(map(_unanswered, unanswered))
+    """What the person must learn even if the model keeps quiet about it."""
+    return (Notice(text) for text in dict.fromkeys(map(_about_call, calls)) if text)
 
 
-def _unanswered(call: Call) -> Notice:
+def _about_call(call: Call) -> str:
     name = f"{call.tool} on {call.server.name}" if call.server else call.tool
-    if not call.sent:
-        return Notice(f"No answer came from {name}. {call.result.text if call.result else ''}")
-    return Notice(
-        f"The outcome of {name} is unknown: it may have run. I have not sent it again; please check."
-    )
+    match call.result:
+        case Result(Outcome.UNKNOWN) if call.sent:
+            return f"The outcome of {name} is unknown: it may have run. Please check before you ask again."
+        case Result(Outcome.UNKNOWN, text):
+            return f"No answer came from {name}. {text}"
+        case Result(Outcome.BLOCKED, text):
+            return f"{name} was refused. {text}"
+        case Result(Outcome.REHEARSED):
+            return f"Dry run: {name} was recorded, and not sent."
+    return ""

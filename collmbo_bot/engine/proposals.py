@@ -3,6 +3,9 @@
 import json
 import logging
 import math
+import secrets
+import time
+import uuid
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
@@ -26,7 +29,10 @@ _PROBLEM_LENGTH = 400
 
 
 def propose(requests: tuple[ToolRequest, ...], catalogue: Catalogue | None) -> tuple[Call, ...]:
-    return tuple(_call(request, position, catalogue) for position, request in enumerate(requests))
+    now = time.time()
+    return tuple(
+        replace(_call(request, position, catalogue), at=now) for position, request in enumerate(requests)
+    )
 
 
 def _call(request: ToolRequest, position: int, catalogue: Catalogue | None) -> Call:
@@ -41,9 +47,18 @@ def _call(request: ToolRequest, position: int, catalogue: Catalogue | None) -> C
         call = replace(call, arguments=parse_arguments(request.arguments))
     except ValueError as error:
         return _failed(call, f"The arguments are not a JSON object: {error}.")
-    if problems := _misfits(tool.spec, call.arguments):
+    arguments = {name: value for name, value in call.arguments.items() if name != tool.key_parameter}
+    if problems := _misfits(tool.spec, arguments):
         return _failed(call, "The arguments do not fit the tool's schema:\n" + "\n".join(problems))
-    return call
+    if tool.key_parameter:
+        # Never the model's: a key that it reused would make the server swallow a new order.
+        arguments[tool.key_parameter] = _new_key(tool.key_length)
+    return replace(call, arguments=arguments)
+
+
+def _new_key(length: int) -> str:
+    key = str(uuid.uuid4())
+    return key if length >= len(key) else secrets.token_hex(16)[:length]
 
 
 def parse_arguments(text: str) -> Json:

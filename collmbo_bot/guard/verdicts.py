@@ -3,28 +3,24 @@
 from dataclasses import dataclass
 
 from collmbo_bot.core.approvals import Quorum
-from collmbo_bot.core.tools import Tool
-from collmbo_bot.core.turns import Person
 
 
 @dataclass(frozen=True)
 class Allow:
-    pass
+    rule: str = ""
 
 
 @dataclass(frozen=True)
 class Ask:
     quorums: tuple[Quorum, ...]
     reasons: tuple[str, ...] = ()
+    # It asks only because the tool is not read-only, so a grant could spare the next card.
+    grantable: bool = False
 
 
-Verdict = Allow | Ask
+@dataclass(frozen=True)
+class Deny:
+    reason: str
 
 
-def judge(tool: Tool, requester: Person | None, *, in_doubt: bool) -> Verdict:
-    """Only reads run unasked. An app cannot click, so an admin decides for it."""
-    if tool.read_only:
-        return Allow()
-    quorum = Quorum(people=frozenset({requester.id})) if requester else Quorum(admins=True)
-    doubt = f"The outcome of the last {tool.name} call is unknown. It may have run: check before you approve."
-    return Ask((quorum,), (doubt,) if in_doubt else ())
+Verdict = Allow | Ask | Deny

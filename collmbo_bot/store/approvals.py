@@ -2,17 +2,15 @@
 
 import time
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
 
 from collmbo_bot.core.approvals import Approval, Decision, Vote
-from collmbo_bot.core.tools import Result
 from collmbo_bot.core.turns import Person
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.lease import Lease
-from collmbo_bot.store.tables import approvals, calls, turns, votes
+from collmbo_bot.store.tables import approvals, turns, votes
 
 
 class Approvals:
@@ -31,8 +29,12 @@ class Approvals:
             "round": round_number,
             "decision": approval.decision,
         }
-        row |= {name: getattr(approval, name) for name in ("calls", "quorums", "reasons", "expires_at")}
-        lease.write(lambda connection: connection.execute(self._database.insert_new(approvals), row))
+        row |= {
+            name: getattr(approval, name)
+            for name in ("calls", "quorums", "reasons", "expires_at", "grantable")
+        }
+        row["conversation"] = lease.turn.request.conversation
+        lease.write(lambda connection: self._database.insert_new(connection, approvals, row))
 
     def of_round(self, lease: Lease, round_number: int, *, expire: bool = False) -> Approval | None:
         """A turn that wakes to find its card still pending was woken by the clock, and passes `expire`."""
@@ -60,29 +62,25 @@ class Approvals:
                 cast = {"person_id": person.id, "person": person, "approve": approve, "at": time.time()}
                 connection.execute(votes.insert(), cast | {"approval_id": approval_id})
                 if after.decision is not Decision.PENDING:
-                    _decide(connection, turn.id, after)
+                    _decide(connection, turn.id, approval_id, after.decision)
             return vote, after
 
-    def withdraw(self, lease: Lease, turn_ids: Collection[str], result: Result) -> None:
-        """Withdraw these turns' pending cards, and give each of their calls `result`."""
+    def withdraw(self, lease: Lease, turn_ids: Collection[str]) -> set[str]:
+        """Withdraw these turns' pending cards. Returns the ids of the calls on their withdrawn cards."""
+        theirs = approvals.select().where(approvals.c.turn_id.in_(turn_ids))
 
-        def work(connection: sa.Connection) -> None:
+        def work(connection: sa.Connection) -> set[str]:
             connection.execute(sa.select(turns.c.id).where(turns.c.id.in_(turn_ids)).with_for_update())
-            pending = approvals.c.turn_id.in_(turn_ids) & (approvals.c.decision == Decision.PENDING)
-            for row in connection.execute(approvals.select().where(pending)).all():
-                _decide(
-                    connection, row.turn_id, replace(_approval(connection, row), decision=Decision.WITHDRAWN)
-                )
-                waiting = calls.c.id.in_([call.id for call in row.calls])
-                connection.execute(calls.update().where(waiting).values(result=result))
+            for row in connection.execute(theirs.where(approvals.c.decision == Decision.PENDING)).all():
+                _decide(connection, row.turn_id, row.id, Decision.WITHDRAWN)
+            withdrawn = connection.execute(theirs.where(approvals.c.decision == Decision.WITHDRAWN))
+            return {call.id for row in withdrawn for call in row.calls}
 
-        lease.write(work)
+        return lease.write(work)
 
 
-def _decide(connection: sa.Connection, turn_id: str, approval: Approval) -> None:
-    connection.execute(
-        approvals.update().where(approvals.c.id == approval.id).values(decision=approval.decision)
-    )
+def _decide(connection: sa.Connection, turn_id: str, approval_id: str, decision: Decision) -> None:
+    connection.execute(approvals.update().where(approvals.c.id == approval_id).values(decision=decision))
     connection.execute(
         turns.update().where(turns.c.id == turn_id, turns.c.state == "parked").values(due_at=0)
     )
@@ -99,4 +97,6 @@ def _approval(connection: sa.Connection, row: sa.Row[Any]) -> Approval:
         Decision(row.decision),
         approvers=tuple(vote.person for vote in cast if vote.approve),
         denier=next((vote.person for vote in cast if not vote.approve), None),
+        grantable=row.grantable,
+        conversation=row.conversation,
     )

@@ -4,10 +4,11 @@ import logging
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -18,6 +19,9 @@ from collmbo_bot.store.tables import marks
 logger = logging.getLogger(__name__)
 
 WAIT_SECONDS = 5
+
+# What layers above pass along, so that several stores can write as one.
+Transaction = sa.Connection
 
 
 class Database:
@@ -53,15 +57,23 @@ class Database:
             self._problem = None
             logger.info("The database works again.")
 
-    def insert_new(self, table: sa.Table) -> sa.Insert:
-        """An INSERT that leaves a row with the same key as it is."""
-        return _insert_new(table, self.is_sqlite)
+    def insert_new(self, transaction: Transaction, table: sa.Table, row: Mapping[str, Any]) -> bool:
+        """Insert the row, unless one with its key is there. Returns whether it was new."""
+        insert = _insert_new(table, self.is_sqlite)
+        return bool(transaction.execute(insert, row, execution_options={"preserve_rowcount": True}).rowcount)
+
+    def lock(self, transaction: Transaction, name: str) -> None:
+        """Keep other transactions that lock `name` waiting until this one ends. SQLite has one writer anyway."""
+        if not self.is_sqlite:
+            transaction.execute(
+                sa.text("SELECT pg_advisory_xact_lock(hashtext(:name))"), {"name": f"collmbo {name}"}
+            )
 
     def problem(self) -> str | None:
         """Why a write fails just now, if it does."""
         try:
             with self.write() as connection:
-                connection.execute(self.insert_new(marks), {"name": "probe", "value": 0})
+                self.insert_new(connection, marks, {"name": "probe", "value": 0})
                 connection.execute(marks.update().where(marks.c.name == "probe").values(value=time.time()))
         except StoreError as error:
             return str(error)

@@ -1,17 +1,19 @@
 """The steps of a turn: its rounds, its calls and their results."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TypeVar
 
 import sqlalchemy as sa
 
 from collmbo_bot.core.tools import Result
-from collmbo_bot.core.turns import Call, PastTurn, Round
-from collmbo_bot.store.database import Database
+from collmbo_bot.core.turns import Call, PastTurn, Person, Round
+from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.tables import calls, rounds, turns
+
+T = TypeVar("T")
 
 REMEMBERED_TURNS = 300
 
@@ -31,6 +33,7 @@ _CALLS = (
     .where(calls.c.turn_id.in_(_ids))
     .order_by(calls.c.position)
 )
+_INSERT_CALL = calls.insert()
 _UPDATE_CALL = calls.update().where(calls.c.id == sa.bindparam("call_id"))
 
 
@@ -41,7 +44,11 @@ class Journal:
         self.lease = lease
         self.turn = lease.turn
         self.rounds: list[Round] = []
+        # Who asked, for receipts. A leg that reads its scene sets this afresh.
+        self.requester: Person | None = None
         if self.turn.lease > 1:
+            asker = sa.select(calls.c.requester).where(calls.c.turn_id == self.turn.id).limit(1)
+            self.requester = lease.read(lambda connection: connection.scalar(asker))
             stored = lease.read(lambda connection: _load(connection, [self.turn.id], with_media=True))
             self.rounds = stored[self.turn.id]
 
@@ -64,41 +71,60 @@ class Journal:
 
         return self.lease.read(work)
 
-    def add(self, new: Round) -> None:
+    def add(self, new: Round, also: Callable[[Transaction], None]) -> None:
+        """`also` runs in the same transaction, and only once."""
         database, turn_id = self.lease.database, self.turn.id
         row = {"turn_id": turn_id, "number": new.number, "message": new.message, "cut_short": new.cut_short}
         call_rows = [
-            {"id": call.id, "turn_id": turn_id, "round": new.number, "position": position}
-            | {"call": replace(call, result=None), "sent": False, "result": call.result}
+            {"id": call.id, "turn_id": turn_id, "round": new.number, "position": position, "sent": False}
+            | {"call": replace(call, result=None), "result": call.result, "valid": call.result is None}
+            | {"requester": self.requester}
             for position, call in enumerate(new.calls)
         ]
 
-        def work(connection: sa.Connection) -> None:
-            connection.execute(database.insert_new(rounds), row)
-            if call_rows:
-                connection.execute(database.insert_new(calls), call_rows)
+        def work(transaction: Transaction) -> None:
+            if database.insert_new(transaction, rounds, row):
+                if call_rows:
+                    transaction.execute(_INSERT_CALL, call_rows)
+                also(transaction)
 
         self.lease.write(work)
         self.rounds.append(new)
 
-    def intend(self, call: Call) -> Call:
-        """Record that a write is about to be sent. After a crash, this is all that says it may have run."""
-        self.lease.write(
-            lambda connection: connection.execute(_UPDATE_CALL, {"call_id": call.id, "sent": True})
-        )
-        return self._mirror(replace(call, sent=True))
+    def intend(self, call: Call, objection: Callable[[Transaction], T | None]) -> T | None:
+        """Record that a call is about to be sent, unless there is an objection, which is returned.
 
-    def finish(self, call: Call, result: Result, whole_text: str | None = None) -> None:
+        After a crash, this is all that says that a write may have run.
+        """
+
+        def work(transaction: Transaction) -> T | None:
+            found = objection(transaction)
+            if found is None and not call.read_only:
+                transaction.execute(_UPDATE_CALL, {"call_id": call.id, "sent": True, "call": call})
+            return found
+
+        if (found := self.lease.write(work)) is None:
+            self._mirror(replace(call, sent=not call.read_only))
+        return found
+
+    def finish(self, call: Call, ending: Callable[[Transaction], Result], whole_text: str | None) -> Result:
         """`whole_text` is for a result whose text has been cut."""
-        row: dict[str, Any] = {"call_id": call.id, "result": replace(result, media=())}
-        row |= {"media": result.media or None, "whole_text": whole_text}
-        self.lease.write(lambda connection: connection.execute(_UPDATE_CALL, row))
-        self._mirror(replace(call, result=result))
 
-    def _mirror(self, changed: Call) -> Call:
+        def work(transaction: Transaction) -> Result:
+            result = ending(transaction)
+            bulk = {"media": result.media or None, "whole_text": whole_text}
+            transaction.execute(
+                _UPDATE_CALL, {"call_id": call.id, "result": replace(result, media=())} | bulk
+            )
+            return result
+
+        result = self.lease.write(work)
+        self._mirror(replace(call, result=result))
+        return result
+
+    def _mirror(self, changed: Call) -> None:
         last = self.rounds[-1]
         self.rounds[-1] = replace(last, calls=tuple(changed if c.id == changed.id else c for c in last.calls))
-        return changed
 
 
 def result_text(database: Database, call_id: str) -> str | None:

@@ -16,7 +16,7 @@ class Questions:
     def open(self, lease: Lease, server: str, question: Question) -> str:
         question_id = new_id()
         row = {"id": question_id, "turn_id": lease.turn.id, "server": server, "question": question}
-        lease.write(lambda connection: connection.execute(self._database.insert_new(questions), row))
+        lease.write(lambda connection: self._database.insert_new(connection, questions, row))
         return question_id
 
     def get(self, question_id: str) -> OpenQuestion | None:

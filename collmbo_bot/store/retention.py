@@ -4,11 +4,16 @@ import time
 
 import sqlalchemy as sa
 
+from collmbo_bot.core.controls import Spending
+from collmbo_bot.store import ledger
 from collmbo_bot.store.database import Database
+from collmbo_bot.store.guard_tables import charges, grants, spending
 from collmbo_bot.store.tables import turns, votes
 
 # Small enough that no live turn waits long behind one transaction.
 _BATCH = 200
+# No running limit looks further back than a month.
+_LONGEST_PERIOD = 32 * 86400
 
 
 def expire(database: Database, days: float) -> int:
@@ -17,14 +22,25 @@ def expire(database: Database, days: float) -> int:
     cutoff = now - days * 86400
     # A turn that has been due all that while belongs to a terminal that was closed.
     idle = turns.c.due_at.is_(None) | turns.c.due_at.between(1, cutoff)
+    with database.write() as connection:
+        connection.execute(grants.delete().where(grants.c.expires_at < now))
+        connection.execute(charges.delete().where(charges.c.at < now - _LONGEST_PERIOD))
+        connection.execute(spending.delete().where(spending.c.day < now - _LONGEST_PERIOD))
     return _delete_turns(database, (turns.c.at < cutoff) & idle)
 
 
 def erase(database: Database, person: str) -> int:
-    """Delete a person's turns and votes. Returns how many turns."""
+    """Delete a person's turns, votes, grants and totals. Returns how many turns."""
     count = _delete_turns(database, turns.c.requester == person)
     with database.write() as connection:
         connection.execute(votes.delete().where(votes.c.person_id == person))
+        connection.execute(grants.delete().where(grants.c.person == person))
+        connection.execute(charges.delete().where(charges.c.person == person))
+        # The team's budget still counts what they spent.
+        for row in connection.execute(
+            spending.delete().where(spending.c.person == person).returning(spending)
+        ).all():
+            ledger.spend(connection, row.day, None, Spending(row.tokens, row.dollars))
     if database.is_sqlite:
         with database.read() as connection:
             # The write-ahead log still holds the old pages.

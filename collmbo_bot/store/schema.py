@@ -11,7 +11,6 @@ from collmbo_bot.store.database import WAIT_SECONDS, Database
 
 # The revisions under migrations/, oldest first. Known here, so that Alembic loads only when needed.
 FORMATS = ("1",)
-_MIGRATION_LOCK = 0x636F6C6C6D626F
 
 
 def open_database(url: str) -> Database:
@@ -54,7 +53,7 @@ def _migrate(database: Database) -> None:
         if not database.is_sqlite:
             # Tasks that start together take turns; the later ones find nothing left to do.
             connection.execute(sa.text("SET LOCAL lock_timeout = 0"))
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        database.lock(connection, "format")
         _format_of(connection)
         config.attributes["connection"] = connection
         command.upgrade(config, "head")

@@ -88,6 +88,9 @@ calls = sa.Table(
     _part_of("turn"),
     sa.Column("round", sa.Integer, nullable=False),
     sa.Column("position", sa.Integer, nullable=False),
+    sa.Column("requester", Stored(Person)),
+    # It named a real tool with arguments that fit, so it went on to the guard.
+    sa.Column("valid", sa.Boolean, nullable=False),
     # As proposed. The two columns below say what became of it.
     sa.Column("call", Stored(Call), nullable=False),
     sa.Column("sent", sa.Boolean, nullable=False),
@@ -107,6 +110,8 @@ approvals = sa.Table(
     sa.Column("quorums", Stored(tuple[Quorum, ...]), nullable=False),
     sa.Column("reasons", Stored(tuple[str, ...]), nullable=False),
     sa.Column("expires_at", sa.Double, nullable=False),
+    sa.Column("grantable", sa.Boolean, nullable=False),
+    sa.Column("conversation", sa.Text, nullable=False),
     sa.Column("decision", sa.Text, nullable=False),
 )
 
@@ -136,4 +141,30 @@ marks = sa.Table(
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("value", sa.JSON, nullable=False),
+)
+
+# Secrets, encrypted by the vault.
+sealed = sa.Table(
+    "sealed",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.LargeBinary, nullable=False),
+)
+
+receipts = sa.Table(
+    "receipts",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("id", sa.Text, nullable=False),
+    # The receipt's line in an export.
+    sa.Column("line", sa.Text, nullable=False),
+    sa.Index("ix_receipts_id", "id", unique=True),
+)
+
+# Whose data a receipt still holds.
+receipt_people = sa.Table(
+    "receipt_people",
+    metadata,
+    sa.Column("person", sa.Text, primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
 )

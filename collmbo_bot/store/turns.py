@@ -113,13 +113,9 @@ class TurnQueue:
         turn_id = new_id()
         # Due a little in the past, since another process's clock may be behind ours.
         due_at = time.time() - 1 if state == "queued" else None
-        row = {"id": turn_id, "surface": self._surface, "state": state, "due_at": due_at}
-        added = connection.execute(
-            self._database.insert_new(turns),
-            vars(request) | row | {"lease": 0, "attempt": 0, "shown": 0, "memo": {}},
-            execution_options={"preserve_rowcount": True},
-        )
-        return turn_id if added.rowcount else None
+        row: dict[str, object] = {"id": turn_id, "surface": self._surface, "state": state, "due_at": due_at}
+        row |= vars(request) | {"lease": 0, "attempt": 0, "shown": 0, "memo": {}}
+        return turn_id if self._database.insert_new(connection, turns, row) else None
 
     def _claim(self, connection: sa.Connection, turn_id: str) -> Turn | None:
         now = time.time()

@@ -9,10 +9,60 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "charges",
+        sa.Column("call_id", sa.Text(), nullable=False),
+        sa.Column("counter", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("amount", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("call_id", "counter"),
+    )
+    op.create_index("ix_charges_counter", "charges", ["counter", "person", "at"])
+    op.create_table(
+        "grants",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("identity", sa.Text(), nullable=False),
+        sa.Column("server", sa.Text(), nullable=False),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("conversation", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_grants_tool", "grants", ["identity", "tool", "conversation", "person"], unique=True)
+    op.create_table(
         "marks",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("value", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "receipt_people",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.PrimaryKeyConstraint("person", "number"),
+    )
+    op.create_table(
+        "receipts",
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("line", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("number"),
+    )
+    op.create_index("ix_receipts_id", "receipts", ["id"], unique=True)
+    op.create_table(
+        "sealed",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "spending",
+        sa.Column("day", sa.Double(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("tokens", sa.BigInteger(), nullable=False),
+        sa.Column("dollars", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("day", "person"),
     )
     op.create_table(
         "turns",
@@ -47,6 +97,8 @@ def upgrade() -> None:
         sa.Column("quorums", sa.JSON(), nullable=False),
         sa.Column("reasons", sa.JSON(), nullable=False),
         sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.Column("grantable", sa.Boolean(), nullable=False),
+        sa.Column("conversation", sa.Text(), nullable=False),
         sa.Column("decision", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["turn_id"], ["turns.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id"),
@@ -58,6 +110,8 @@ def upgrade() -> None:
         sa.Column("turn_id", sa.Text(), nullable=False),
         sa.Column("round", sa.Integer(), nullable=False),
         sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("requester", sa.JSON(), nullable=True),
+        sa.Column("valid", sa.Boolean(), nullable=False),
         sa.Column("call", sa.JSON(), nullable=False),
         sa.Column("sent", sa.Boolean(), nullable=False),
         sa.Column("result", sa.JSON(), nullable=True),

@@ -1,0 +1,96 @@
+"""`collmbo call`: a turn whose model makes exactly one call, so that it takes the same path as any other."""
+
+import sys
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+
+from rich.console import Console
+
+from collmbo_bot.app import CONNECT_SECONDS, App
+from collmbo_bot.core.events import CallFinished, Event
+from collmbo_bot.core.messages import AssistantMessage, Completion, Prompt, Text, ToolMessage, ToolRequest
+from collmbo_bot.core.surface import Declined, Reply, Surface
+from collmbo_bot.core.tools import Json, Outcome, Result
+from collmbo_bot.core.turns import Scene, Turn
+from collmbo_bot.core.visible import visible
+from collmbo_bot.settings import SetupError
+from collmbo_bot.terminal.chat import TerminalChat
+
+
+def call_tool(app: App, name: str, arguments: str) -> bool:
+    """The result goes to standard output, and all else to standard error."""
+    _require_tool(app, name)
+    terminal = TerminalChat(Console(stderr=True))
+    surface = _Watched(terminal.surface)
+    desk, runner = app.desk(surface)
+    app.start(runner, surface, _OneCall(ToolRequest("call", name, arguments)))
+    # The arguments are the person's own words, so any address in them is one that they supplied.
+    terminal.ask(desk, f"{name} {arguments}")
+    if not surface.results:
+        return False
+    result = surface.results[-1]
+    succeeded = result.outcome in {Outcome.OK, Outcome.REHEARSED}
+    stream = sys.stdout if succeeded else sys.stderr
+    print(visible(result.text.expandtabs()) if stream.isatty() else result.text, file=stream)
+    for media in result.media:
+        print(visible(f"[{media.mime_type} {media.name}: not shown]"), file=sys.stderr)
+    return succeeded
+
+
+def _require_tool(app: App, name: str) -> None:
+    if app.toolbox.catalogue().find(name):
+        return
+    statuses = app.toolbox.statuses(CONNECT_SECONDS)
+    if app.toolbox.catalogue().find(name):
+        return
+    names = [tool.spec.name for status in statuses for tool in status.tools]
+    hints = [f"Did you mean {close}?" for close in get_close_matches(name, names, n=1)]
+    hints += [f"{status.server.name} is {status.state}." for status in statuses if status.state != "up"]
+    raise SetupError(" ".join([f"There is no tool named {name!r}.", *hints, "`collmbo tools` lists them."]))
+
+
+@dataclass(frozen=True)
+class _OneCall:
+    request: ToolRequest
+    input_tokens: int = 10**9
+
+    def complete(self, prompt: Prompt) -> Generator[Text, None, Completion]:
+        yield from ()
+        called = isinstance(prompt.messages[-1], ToolMessage)
+        return Completion(AssistantMessage("Done.") if called else AssistantMessage("", (self.request,)))
+
+
+@dataclass(frozen=True)
+class _Watched:
+    """A surface that also keeps the results which it shows."""
+
+    surface: Surface
+    results: list[Result] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.surface.name
+
+    def read(self, turn: Turn) -> Scene | Declined:
+        return self.surface.read(turn)
+
+    def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
+        return _WatchedReply(self.surface.reply(turn, remember), self.results)
+
+
+@dataclass(frozen=True)
+class _WatchedReply:
+    reply: Reply
+    results: list[Result]
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, CallFinished) and event.call.result:
+            self.results.append(event.call.result)
+        self.reply.show(event)
+
+    def finish(self) -> None:
+        self.reply.finish()
+
+    def abandon(self) -> None:
+        self.reply.abandon()

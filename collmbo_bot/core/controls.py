@@ -1,0 +1,36 @@
+"""Standing decisions and running totals that people look at and change."""
+
+from dataclasses import dataclass
+
+from collmbo_bot.core.tools import Server
+
+
+@dataclass(frozen=True)
+class Freeze:
+    """While it stands, no write is sent."""
+
+    by: str
+    at: float
+
+
+@dataclass(frozen=True)
+class Grant:
+    """A tool that runs without its usual card. It never overrides a rule."""
+
+    id: str
+    server: Server
+    tool: str
+    by: str
+    # None for everyone, everywhere. Else only for `by`, in this conversation, until it expires.
+    conversation: str | None = None
+    expires_at: float | None = None
+
+
+@dataclass(frozen=True)
+class Spending:
+    tokens: int = 0
+    dollars: float = 0.0
+
+
+class NotAllowed(Exception):
+    """The person may not do this, or it cannot be done here. The text is for them."""

@@ -1,0 +1,59 @@
+"""Records how calls end: the result and its receipt, in one transaction."""
+
+from dataclasses import dataclass, replace
+
+from collmbo_bot.core.approvals import Approval, Decision
+from collmbo_bot.core.tools import Outcome, Result
+from collmbo_bot.core.turns import Call
+from collmbo_bot.engine.paging import kept
+from collmbo_bot.guard.gate import Gate
+from collmbo_bot.store.database import Transaction
+from collmbo_bot.store.journal import Journal
+
+INTERRUPTED = Result(Outcome.UNKNOWN, "The bot was interrupted while it waited for the answer.")
+REFUSALS = {
+    Decision.DENIED: Result(
+        Outcome.REFUSED, "A person denied this call. Do not try it again unless asked to."
+    ),
+    Decision.EXPIRED: Result(Outcome.REFUSED, "Nobody approved this call before its card expired."),
+    Decision.WITHDRAWN: Result(
+        Outcome.REFUSED, "The person wrote again before approving, which withdrew it."
+    ),
+}
+_ABANDONED = Result(Outcome.UNSENT, "The turn ended before this call was made.")
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    gate: Gate
+    journal: Journal
+
+    def record(self, call: Call, result: Result, card: Approval | None) -> Call:
+        """Returns the call with its whole result, where the store's copy is cut to what the model gets."""
+        journal = self.journal
+        shown, whole_text = kept(call.id, result)
+
+        def with_receipt(transaction: Transaction) -> Result:
+            ended = replace(call, result=result)
+            receipt = self.gate.record(transaction, ended, journal.turn.request, journal.requester, card)
+            return replace(shown, receipt=receipt)
+
+        return replace(
+            call, result=replace(result, receipt=journal.finish(call, with_receipt, whole_text).receipt)
+        )
+
+    def close(self, card: Approval | None) -> list[Call]:
+        """End the calls that a turn which stops early leaves open."""
+        ended = []
+        for call in self.journal.rounds[-1].calls if self.journal.rounds else ():
+            if call.result is None:
+                own = card if card and card.holds(call) else None
+                result = (
+                    INTERRUPTED
+                    if call.sent
+                    else REFUSALS.get(own.decision, _ABANDONED)
+                    if own
+                    else _ABANDONED
+                )
+                ended.append(self.record(call, result, own))
+        return ended

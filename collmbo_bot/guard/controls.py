@@ -1,0 +1,98 @@
+"""What people may change while the bot runs: the freeze and the grants. Each change gets a receipt."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from collmbo_bot.core.controls import Freeze, Grant, NotAllowed, Spending
+from collmbo_bot.core.tools import Server
+from collmbo_bot.core.turns import Person
+from collmbo_bot.guard.budgets import Budgets
+from collmbo_bot.guard.gate import FORGETFUL, Gate
+from collmbo_bot.guard.receipts.entries import Entry
+from collmbo_bot.store import switches
+from collmbo_bot.store.database import Transaction
+from collmbo_bot.store.tables import new_id
+
+# Top-level DMs are one endless conversation, so "in this thread" must end some time.
+THREAD_GRANT_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Controls:
+    """Each method may raise StoreError, and each change NotAllowed."""
+
+    gate: Gate
+
+    def freeze(self) -> Freeze | None:
+        with self.gate.database.read() as transaction:
+            return switches.freeze(transaction)
+
+    def set_frozen(self, person: Person, *, frozen: bool) -> None:
+        """Once this has frozen and returned, no process records the intent of another write."""
+        _require_admin(person, "freeze writes" if frozen else "lift a freeze")
+        with self.gate.database.write() as transaction:
+            self.gate.database.lock(transaction, "gate")
+            if frozen != bool(switches.freeze(transaction)):
+                switches.set_freeze(transaction, Freeze(person.id, time.time()) if frozen else None)
+                entry = Entry.of_decision(new_id(), "freeze" if frozen else "lift", person)
+                self.gate.receipts.append(transaction, entry)
+
+    def grants(self, person: Person) -> list[Grant]:
+        """Those that bear on this person; for an admin, all."""
+        with self.gate.database.read() as transaction:
+            standing = switches.all_grants(transaction)
+        return [
+            grant for grant in standing if person.admin or grant.by == person.id or not grant.conversation
+        ]
+
+    def grant(
+        self, person: Person, tools: Iterable[tuple[Server, str]], conversation: str | None = None
+    ) -> None:
+        """For this person in one conversation or, with none named, for everyone from now on."""
+        if conversation is None:
+            self.require_may_always_allow(person)
+        expires_at = time.time() + THREAD_GRANT_SECONDS if conversation else None
+        with self.gate.database.write() as transaction:
+            self.gate.database.lock(transaction, "gate")
+            for server, tool in tools:
+                grant = Grant(new_id(), server, tool, person.id, conversation, expires_at)
+                switches.put_grant(transaction, grant)
+                self._record(transaction, "grant", person, grant)
+
+    def require_may_always_allow(self, person: Person) -> None:
+        _require_admin(person, "always allow a tool")
+        if self.gate.forgetful:
+            raise NotAllowed(f"I cannot keep a standing grant: {FORGETFUL}")
+
+    def revoke(self, person: Person, grant_id: str) -> None:
+        with self.gate.database.write() as transaction:
+            self.gate.database.lock(transaction, "gate")
+            standing = switches.all_grants(transaction)
+            if not (chosen := next((grant for grant in standing if grant.id == grant_id), None)):
+                return
+            if chosen.by != person.id:
+                _require_admin(person, "revoke another person's grant")
+            for grant in standing:
+                # Two admins may have allowed the same tool, and revoking must stop it.
+                twin = (grant.server, grant.tool, grant.conversation) == (chosen.server, chosen.tool, None)
+                if grant is chosen or (twin and not chosen.conversation):
+                    switches.delete_grant(transaction, grant.id)
+            self._record(transaction, "revoke", person, chosen)
+
+    def spending(self, person: str | None = None) -> Spending:
+        """Today's, of one person or of everyone."""
+        with self.gate.database.read() as transaction:
+            return Budgets(self.gate.policy).today(transaction, person)
+
+    def _record(self, transaction: Transaction, kind: str, person: Person, grant: Grant) -> None:
+        details = {"conversation": grant.conversation} if grant.conversation else {"always": True}
+        entry = Entry.of_decision(
+            new_id(), kind, person, server=grant.server, tool=grant.tool, details=details
+        )
+        self.gate.receipts.append(transaction, entry)
+
+
+def _require_admin(person: Person, action: str) -> None:
+    if not person.admin:
+        raise NotAllowed(f"Only an admin may {action}.")

@@ -1,0 +1,164 @@
+"""Judges a call when it is proposed, and again as it is sent."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import MAX_PREC, localcontext
+
+from collmbo_bot.core.approvals import Approval, Quorum
+from collmbo_bot.core.tools import Outcome, Tool
+from collmbo_bot.core.turns import Call, Person, Request, Scene
+from collmbo_bot.guard.exposure import exposure
+from collmbo_bot.guard.policy.policy import Policy
+from collmbo_bot.guard.policy.rulings import Charge, Facts
+from collmbo_bot.guard.receipts.entries import Entry
+from collmbo_bot.guard.receipts.ledger import Receipts
+from collmbo_bot.guard.verdicts import Allow, Ask, Deny, Verdict
+from collmbo_bot.store import ledger, switches
+from collmbo_bot.store.database import Database, Transaction
+
+FORGETFUL = "this bot's database does not outlast a deploy. Set DATABASE_URL to PostgreSQL."
+_FROZEN = Deny("All writes are frozen until an admin lifts the freeze.")
+
+
+@dataclass(frozen=True)
+class Case:
+    """A call, and all that bears on it."""
+
+    call: Call
+    tool: Tool
+    request: Request
+    scene: Scene
+    # The conversation's calls so far.
+    earlier: Sequence[Call]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    charges: Sequence[Charge] = ()
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class Gate:
+    policy: Policy
+    database: Database
+    receipts: Receipts
+    # The database is lost at each deploy, and running totals with it.
+    forgetful: bool = False
+
+    def judge(self, transaction: Transaction, case: Case) -> Judgement:
+        """The strictest of the rules, the freeze, the limits and our own doubts wins."""
+        call, tool = case.call, case.tool
+        mode = "normal" if tool.read_only else self.policy.mode(tool.server.name)
+        if mode == "read-only":
+            return Judgement(Deny(f"The policy makes the server {tool.server.name} read-only."))
+        requester, channel = case.scene.requester, case.request.channel
+        facts = Facts(tool.server.name, tool.name, tool.read_only, call.arguments, requester, channel)
+        ruling = self.policy.rule_on(facts, time.time())
+        verdict = ruling.verdict
+        if not isinstance(verdict, Deny):
+            verdict = self._obstacle(transaction, case, ruling.charges) or _with_doubts(verdict, case)
+        verdict = verdict or _by_default(transaction, case)
+        if mode == "dry-run" and isinstance(verdict, Ask):
+            verdict = replace(verdict, reasons=(_dry_run_note(tool), *verdict.reasons), grantable=False)
+        return Judgement(verdict, ruling.charges, dry_run=mode == "dry-run")
+
+    def admit(self, transaction: Transaction, case: Case, charges: Sequence[Charge]) -> Deny | None:
+        """The last word, in the transaction that records the intent. Takes the call's share of each limit."""
+        self.database.lock(transaction, "gate")
+        if obstacle := self._obstacle(transaction, case, charges):
+            return obstacle
+        for charge in charges:
+            ledger.charge(transaction, case.call.id, charge.counter, charge.person, charge.amount)
+        return None
+
+    def record(
+        self,
+        transaction: Transaction,
+        call: Call,
+        request: Request,
+        requester: Person | None,
+        card: Approval | None,
+    ) -> str:
+        """Write down how a call ended. Returns the short hash of its receipt, which plain reads go without."""
+        outcome = call.result.outcome if call.result else None
+        if outcome is Outcome.UNSENT:
+            # Only what provably never left gives its share back: an error may come after a partial fill.
+            ledger.refund(transaction, call.id)
+        reason = call.result.text if call.result and outcome is Outcome.BLOCKED else ""
+        if call.read_only and not card and not reason:
+            return ""
+        return self.receipts.append(
+            transaction, Entry.of_call(call, request, requester, approval=card, reason=reason)
+        )
+
+    def _obstacle(self, transaction: Transaction, case: Case, charges: Sequence[Charge]) -> Deny | None:
+        if not case.tool.read_only and switches.freeze(transaction):
+            return _FROZEN
+        if charges and self.forgetful:
+            return Deny(f"A rule sets a running limit on this call, and {FORGETFUL}")
+        for charge in charges:
+            taken = ledger.taken(
+                transaction, charge.counter, charge.person, charge.since, besides=case.call.id
+            )
+            with localcontext(prec=MAX_PREC):
+                if sum(taken, charge.amount) > charge.maximum:
+                    return Deny(charge.refusal)
+        return None
+
+
+def outdated(card: Approval, case: Case, judgement: Judgement) -> Deny | None:
+    """Refuses a call whose card no longer says what the guard would say now."""
+    ask = judgement.verdict if isinstance(judgement.verdict, Ask) else Ask(())
+    rehearsal_turned_real = _dry_run_note(case.tool) in card.reasons and not judgement.dry_run
+    approved = all(quorum.met_by(card.approvers) for quorum in ask.quorums)
+    new_reasons = [reason for reason in ask.reasons if reason not in card.reasons]
+    if approved and not new_reasons and not rehearsal_turned_real:
+        return None
+    return Deny(
+        " ".join(["Things have changed since this was approved, so it needs a new approval.", *new_reasons])
+    )
+
+
+def _dry_run_note(tool: Tool) -> str:
+    return f"Dry run: {tool.name} on {tool.server.name} will be recorded, and not sent."
+
+
+def _asker(case: Case) -> Quorum:
+    # An app cannot click, so an admin decides for it.
+    requester = case.scene.requester
+    return Quorum(people=frozenset({requester.id})) if requester else Quorum(admins=True)
+
+
+def _by_default(transaction: Transaction, case: Case) -> Verdict:
+    person = case.scene.requester
+    if case.tool.read_only or (
+        person and switches.is_granted(transaction, case.tool, person.id, case.request.conversation)
+    ):
+        return Allow()
+    return Ask((_asker(case),), grantable=person is not None)
+
+
+def _with_doubts(verdict: Allow | Ask | None, case: Case) -> Allow | Ask | None:
+    """A doubt asks first, whatever else allows the call."""
+    doubts = tuple(filter(None, [_unknown_outcome(case), exposure(case.call, case.scene, case.earlier)]))
+    if not doubts:
+        return verdict
+    ask = verdict if isinstance(verdict, Ask) else Ask((_asker(case),))
+    return replace(ask, reasons=(*ask.reasons, *doubts))
+
+
+def _unknown_outcome(case: Case) -> str | None:
+    call = case.call
+    outcomes = [
+        (other.at, other.result.outcome if other.result else Outcome.UNKNOWN)
+        for other in case.earlier
+        if other.sent and other.id != call.id and (other.server, other.tool) == (call.server, call.tool)
+    ]
+    # The calls of one round share their time, so one unknown among them is enough.
+    last = max((at for at, outcome in outcomes if outcome is not Outcome.UNSENT), default=None)
+    if (last, Outcome.UNKNOWN) in outcomes:
+        return f"The outcome of the last {call.tool} call is unknown. It may have run: check first."
+    return None

@@ -1,0 +1,63 @@
+"""The freeze and the grants."""
+
+import time
+from typing import Any
+
+import sqlalchemy as sa
+
+from collmbo_bot.core.controls import Freeze, Grant
+from collmbo_bot.core.tools import Server, Tool
+from collmbo_bot.store.database import Transaction
+from collmbo_bot.store.guard_tables import grants
+from collmbo_bot.store.tables import marks
+
+_IS_FREEZE = marks.c.name == "freeze"
+_FREEZE = sa.select(marks.c.value).where(_IS_FREEZE)
+_STANDS = grants.c.expires_at.is_(None) | (grants.c.expires_at > sa.bindparam("now"))
+_EVERYWHERE = grants.c.conversation == ""
+_GRANTED = sa.select(grants.c.id).where(
+    grants.c.identity == sa.bindparam("identity"),
+    grants.c.tool == sa.bindparam("tool"),
+    _EVERYWHERE
+    | ((grants.c.conversation == sa.bindparam("here")) & (grants.c.person == sa.bindparam("who"))),
+    _STANDS,
+)
+
+
+def freeze(transaction: Transaction) -> Freeze | None:
+    found = transaction.scalar(_FREEZE)
+    return Freeze(**found) if found else None
+
+
+def set_freeze(transaction: Transaction, new: Freeze | None) -> None:
+    transaction.execute(marks.delete().where(_IS_FREEZE))
+    if new:
+        transaction.execute(marks.insert(), {"name": "freeze", "value": vars(new)})
+
+
+def is_granted(transaction: Transaction, tool: Tool, person: str, conversation: str) -> bool:
+    wanted = {"identity": tool.server.identity, "tool": tool.name, "who": person, "here": conversation}
+    return transaction.scalar(_GRANTED, wanted | {"now": time.time()}) is not None
+
+
+def all_grants(transaction: Transaction) -> list[Grant]:
+    query = grants.select().where(_STANDS).order_by(grants.c.server, grants.c.tool)
+    return [_grant(row) for row in transaction.execute(query, {"now": time.time()})]
+
+
+def put_grant(transaction: Transaction, grant: Grant) -> None:
+    """It replaces the same person's like grant."""
+    same = {"identity": grant.server.identity, "tool": grant.tool, "person": grant.by}
+    same["conversation"] = grant.conversation or ""
+    transaction.execute(grants.delete().filter_by(**same))
+    row = {"id": grant.id, "server": grant.server.name, "expires_at": grant.expires_at}
+    transaction.execute(grants.insert(), same | row)
+
+
+def delete_grant(transaction: Transaction, grant_id: str) -> None:
+    transaction.execute(grants.delete().where(grants.c.id == grant_id))
+
+
+def _grant(row: sa.Row[Any]) -> Grant:
+    server = Server(row.server, row.identity)
+    return Grant(row.id, server, row.tool, row.person, row.conversation or None, row.expires_at)
