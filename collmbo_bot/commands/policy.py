@@ -7,7 +7,7 @@ from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
-from collmbo_bot.app import App
+from collmbo_bot.app import CONNECT_SECONDS, App
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.tools import Outcome, Tool
 from collmbo_bot.guard.policy.document import quoted
@@ -62,20 +62,18 @@ def draft(app: App, words: str) -> None:
     print("Nothing was saved. Read the draft, then put it in the file that POLICY names.", file=sys.stderr)
 
 
-def replay(app: App, path: Path | str | None = None) -> None:
+def replay(app: App, path: Path | None) -> None:
     from collmbo_bot.store.past import past_calls
 
     if path is None:
         app.settings.require("policy")
-    policy = app.policy if path is None else read_policy(Path(path))
+    policy = app.policy if path is None else read_policy(path)
     rehearsal, counts, stopped = Rehearsal(policy), Counter[str](), 0
     for past in past_calls(app.database):
         if (server := (call := past.call).server) is None:
             continue
         facts = Facts(server.name, call.tool, call.read_only, call.arguments, past.requester, past.channel)
-        ran = (
-            call.sent if call.result is None else call.result.outcome not in (Outcome.REFUSED, Outcome.UNSENT)
-        )
+        ran = call.sent and not (call.result and call.result.outcome in (Outcome.UNSENT, Outcome.REHEARSED))
         forecast = rehearsal.play(facts, past.at, approved=ran)
         counts[forecast.word] += 1
         stopped += ran and forecast.word == "deny"
@@ -83,9 +81,8 @@ def replay(app: App, path: Path | str | None = None) -> None:
             moment = f"{datetime.fromtimestamp(past.at, policy.timezone):%Y-%m-%d %H:%M}"
             who = past.requester.id if past.requester else "app"
             then = "ran" if ran else "did not run"
-            _show(
-                f"{moment} {who} {quoted(f'{server.name}/{call.tool}')} {then} -> {forecast.word}. {forecast.why}"
-            )
+            tool = quoted(f"{server.name}/{call.tool}")
+            _show(f"{moment} {who} {tool} {then} -> {forecast.word}. {forecast.why}")
     print(
         f"Past calls: {counts.total()}. Allow: {counts['allow']}. Ask: {counts['ask']}. "
         f"Deny: {counts['deny']}, of which {stopped} ran."
@@ -97,8 +94,6 @@ def schema() -> None:
 
 
 def _tools(app: App) -> list[Tool]:
-    from collmbo_bot.commands.tools import CONNECT_SECONDS
-
     statuses = app.toolbox.statuses(CONNECT_SECONDS)
     for status in statuses:
         if status.state != "up":

@@ -1,4 +1,4 @@
-"""A call's arguments, read once for all rules, and with suspicion: a server may be more lenient than we are."""
+"""A call's arguments, read once for all rules, and with suspicion: a server may be more lenient."""
 
 import re
 import unicodedata
@@ -16,7 +16,9 @@ _NUMBER_LIKE = re.compile(
 )
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SIZE = re.compile(r"(?:size|qty|quantity|amount|notional|margin|risk|lot|unit|share|contract|volume)s?")
-_NO_SIZE = re.compile(r"(?:price|sl|tp|stop|profit|trail|leverage|id|key|symbol|ticker|account|date|time)s?")
+_LEVEL = re.compile(r"(?:price|sl|tp|stop|profit|trail|leverage)s?")
+# Only at the end of a name: `account_id` is a label, and `account_fraction` is not.
+_LABEL = re.compile(r"(?:id|key|symbol|ticker|account|date|time)s?")
 
 
 def fold(text: str) -> str:
@@ -29,7 +31,7 @@ def sets_size(name: str) -> bool | None:
     words = [word.lower() for word in _WORD.findall(name.rpartition(".")[2])]
     if any(map(_SIZE.fullmatch, words)):
         return True
-    return False if any(map(_NO_SIZE.fullmatch, words)) else None
+    return False if any(map(_LEVEL.fullmatch, words)) or any(map(_LABEL.fullmatch, words[-1:])) else None
 
 
 def read_amount(raw: Any) -> Decimal | None:
@@ -88,6 +90,8 @@ class Arguments:
                 self.spellings[folded] = self.spellings.get(folded, 0) + 1
                 if isinstance(raw, dict):
                     pending.append((f"{path}.", raw))
+        # What each Cap has found. Many rules share one.
+        self.doubts: dict[object, str] = {}
 
     @cached_property
     def rivals(self) -> list[Rival]:

@@ -1,7 +1,6 @@
 """What a rule asks of a call's arguments."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from collmbo_bot.guard.policy.arguments import Arguments, fold, sets_size
 from collmbo_bot.guard.policy.document import quoted
@@ -17,34 +16,32 @@ def named_arguments(rule: RuleSpec) -> set[str]:
     return {*rule.when, *rule.require, *exempting, *(limit.sum for limit in rule.limit if limit.sum)}
 
 
-@dataclass(frozen=True)
-class Cap:
+class Cap(NamedTuple):
     """A bound on some arguments means nothing if another can set the size instead."""
 
     bounded: frozenset[str]
     named: frozenset[str]
     ignored: frozenset[str]
 
-    @classmethod
-    def of(cls, rule: RuleSpec, bounded: Iterable[str]) -> "Cap":
-        return cls(frozenset(bounded), frozenset(named_arguments(rule)), frozenset(rule.ignore))
-
-    def doubt(self, arguments: Arguments) -> str | None:
+    def doubt(self, arguments: Arguments) -> str:
         for rival in arguments.rivals:
             path = rival.path
             if path in self.bounded or path in self.ignored or (not rival.by_name and path in self.named):
                 continue
             if path.partition(".")[0] not in self.ignored:
                 return f"{quoted(path)} may also set the size, and the rule neither bounds nor ignores it"
-        return None
+        return ""
 
 
 class Condition:
     def __init__(self, path: str, conditions: Conditions, rule: RuleSpec, *, if_optional: bool) -> None:
         self._path, self._folded = path, fold(path)
-        self._test = test = compile_keywords(conditions[path])
+        test = compile_keywords(conditions[path])
         self._if_absent: Finding = if_optional if path in rule.optional else f"{path} is missing"
-        self._cap = Cap.of(rule, conditions) if test.bounds_amount and sets_size(path) is not False else None
+        self._cap = None
+        if test.bounds_amount and sets_size(path) is not False:
+            self._cap = Cap(frozenset(conditions), frozenset(named_arguments(rule)), frozenset(rule.ignore))
+        self._run = test.run
         form = (
             "a plain number, zero or more" if test.bounds_amount else "in the exact form that the rule names"
         )
@@ -56,11 +53,14 @@ class Condition:
         value = arguments.values.get(self._path)
         if arguments.spellings.get(self._folded, 0) > (value is not None):
             return f"{self._path} is given under another spelling"
-        if self._cap and (doubt := self._cap.doubt(arguments)):
-            return doubt
+        if cap := self._cap:
+            if (doubt := arguments.doubts.get(cap)) is None:
+                doubt = arguments.doubts[cap] = cap.doubt(arguments)
+            if doubt:
+                return doubt
         if value is None:
             return self._if_absent
-        truth = self._test.run(value)
+        truth = self._run(value)
         return self._unclear if truth is None else truth
 
 

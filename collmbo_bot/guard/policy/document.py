@@ -1,4 +1,4 @@
-"""Reads YAML strictly, and remembers the line of each value. What YAML versions read differently is refused."""
+"""Reads YAML strictly, with the line of each value. What YAML versions read differently is refused."""
 
 import json
 import re

@@ -4,7 +4,7 @@ A validator will not do: its `maximum` passes whatever is not a number, and its 
 """
 
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -26,30 +26,29 @@ class Test:
     bounds_amount: bool = False
 
 
-def all_of(truths: Iterable[Truth]) -> Truth:
-    seen = set(truths)
-    return False if False in seen else None if None in seen else True
-
-
-def any_of(truths: Iterable[Truth]) -> Truth:
-    seen = set(truths)
-    return True if True in seen else None if None in seen else False
-
-
 def compile_keywords(keywords: Keywords) -> Test:
     tests = [*_of_amounts(keywords), *_of_lengths(keywords), *_of_values(keywords), *_of_parts(keywords)]
     if not tests:
         return Test(lambda value: None if value.raw is None else True, "given")
-    return _joined(tests, all_of, " and ")
+    return _joined(tests, decisive=False)
 
 
-def _joined(tests: Sequence[Test], join: Callable[[Iterable[Truth]], Truth], word: str) -> Test:
+def _joined(tests: Sequence[Test], *, decisive: bool) -> Test:
+    """One `decisive` answer settles it: False for "and", True for "or"."""
     if len(tests) == 1:
         return tests[0]
+    half = len(tests) // 2
+    first, rest = _joined(tests[:half], decisive=decisive), _joined(tests[half:], decisive=decisive)
+    run_first, run_rest = first.run, rest.run
+
+    def run(value: Value) -> Truth:
+        one, other = run_first(value), run_rest(value)
+        return one if one is other else decisive if decisive in (one, other) else None
+
     return Test(
-        lambda value: join([test.run(value) for test in tests]),
-        word.join(test.words for test in tests),
-        any(test.bounds_amount for test in tests),
+        run,
+        f"{first.words} {'or' if decisive else 'and'} {rest.words}",
+        first.bounds_amount or rest.bounds_amount,
     )
 
 
@@ -75,9 +74,7 @@ def _is_multiple(amount: Decimal, step: Decimal) -> bool:
 
 
 def _of_lengths(keywords: Keywords) -> Iterator[Test]:
-    def test(
-        bound: int, kind: type[str | list[object]], holds: Callable[[int, int], bool], words: str
-    ) -> Test:
+    def test(bound: int, kind: type[Sized], holds: Callable[[int, int], bool], words: str) -> Test:
         return Test(
             lambda v: holds(len(v.raw), bound) if isinstance(v.raw, kind) else None, words.format(bound)
         )
@@ -110,20 +107,26 @@ def _of_values(keywords: Keywords) -> Iterator[Test]:
         yield Test(lambda v: isinstance(v.raw, kind) or None, f"of type {keywords.type}")
 
 
+def _of_items(test: Test, *, decisive: bool) -> Test:
+    def run(value: Value) -> Truth:
+        # To many servers an empty list means "all".
+        if not isinstance(value.raw, list) or not value.raw:
+            return None
+        seen = set(map(test.run, value.items))
+        return decisive if decisive in seen else None if None in seen else not decisive
+
+    return Test(
+        run, f"a list in which {'an' if decisive else 'every'} item is {test.words}", test.bounds_amount
+    )
+
+
 def _of_parts(keywords: Keywords) -> Iterator[Test]:
-    def across(test: Test, join: Callable[[Iterable[Truth]], Truth], words: str) -> Test:
-        def run(value: Value) -> Truth:
-            # To many servers an empty list means "all".
-            return join(map(test.run, value.items)) if value.raw and isinstance(value.raw, list) else None
-
-        return Test(run, f"a list in which {words} is {test.words}", test.bounds_amount)
-
     if keywords.items:
-        yield across(compile_keywords(keywords.items), all_of, "every item")
+        yield _of_items(compile_keywords(keywords.items), decisive=False)
     if keywords.contains:
-        yield across(compile_keywords(keywords.contains), any_of, "an item")
+        yield _of_items(compile_keywords(keywords.contains), decisive=True)
     if keywords.any_of:
-        yield _joined([compile_keywords(part) for part in keywords.any_of], any_of, " or ")
+        yield _joined([compile_keywords(part) for part in keywords.any_of], decisive=True)
     yield from map(compile_keywords, keywords.all_of)
     if keywords.not_:
         inner = compile_keywords(keywords.not_)
@@ -143,10 +146,10 @@ def _one_of(choices: Sequence[str | bool | Decimal]) -> Test:
 
     def run(value: Value) -> Truth:
         raw = value.raw
+        if (isinstance(raw, str) and raw in texts) or value.amount in amounts:
+            return True
         if isinstance(raw, bool):
             return raw in flags if flags else None
-        if value.amount in amounts or (isinstance(raw, str) and raw in texts):
-            return True
         if value.amount in near_amounts:
             return None
         if isinstance(raw, str) and texts:
@@ -163,7 +166,8 @@ def _one_of(choices: Sequence[str | bool | Decimal]) -> Test:
 def _matching(pattern: str) -> Test:
     import regex
 
-    exact, lenient = regex.compile(pattern), regex.compile(pattern, regex.IGNORECASE)
+    # As in JSON Schema, \d means an ASCII digit.
+    exact, lenient = regex.compile(pattern, regex.ASCII), regex.compile(pattern, regex.IGNORECASE)
 
     def run(value: Value) -> Truth:
         if not isinstance(value.raw, str):

@@ -19,6 +19,7 @@ class Matcher:
         self._people, self._groups = frozenset(match.person), frozenset(match.group)
         self._channels = frozenset(match.channel)
         self.conditions = compile_conditions(match.when, rule, if_optional=if_optional)
+        self.unconditional = not (match.person or match.group or match.channel or match.when)
 
     def covers(self, server: str, tool: str, read_only: bool) -> bool:
         """The part that is the same for every call of a tool."""

@@ -77,8 +77,8 @@ class Policy:
 
 def _verdict(applying: Sequence[tuple[Rule, Finding]], facts: Facts) -> Verdict | None:
     if asking := [(rule, finding) for rule, finding in applying if rule.then == "ask"]:
-        approvers = dict.fromkeys(rule.approvers for rule, _ in asking)
-        quorums = dict.fromkeys(quorum_of(some, facts.requester) for some in approvers)
+        asker = facts.requester.id if facts.requester else None
+        quorums = [quorum_of(panel, asker) for panel in dict.fromkeys([rule.panel for rule, _ in asking])]
         reasons = [rule.question(finding) for rule, finding in asking[:MAX_REASONS]]
         if len(asking) > MAX_REASONS:
             reasons.append(f"Other rules that need approval: {len(asking) - MAX_REASONS}.")

@@ -11,7 +11,7 @@ from collmbo_bot.guard.policy.policy import Policy
 from collmbo_bot.guard.policy.rules import mention
 from collmbo_bot.guard.policy.rulings import Charge, Facts
 from collmbo_bot.guard.policy.spec import Example
-from collmbo_bot.guard.verdicts import Allow, Ask, Deny
+from collmbo_bot.guard.verdicts import Allow, Ask, Deny, Verdict
 
 
 @dataclass(frozen=True)
@@ -51,21 +51,24 @@ class Rehearsal:
         for counter, charge in counted:
             if not counter.has_room(charge):
                 return Forecast("deny", charge.refusal)
-        match ruling.verdict:
-            case Deny(reason=reason):
-                forecast = Forecast("deny", reason)
-            case Ask(reasons=reasons):
-                forecast = Forecast("ask", " ".join(reasons))
-            case Allow(rule=rule):
-                forecast = Forecast("allow", f"{mention(rule)} allows it.")
-            case None if facts.read_only:
-                forecast = Forecast("allow", "No rule decides, and the tool is read-only.")
-            case None:
-                forecast = Forecast("ask", "No rule decides, and the tool is not read-only.")
+        forecast = _forecast(ruling.verdict, facts)
         if approved or forecast.word == "allow":
             for counter, charge in counted:
                 counter.add(charge, now)
         return forecast
+
+
+def _forecast(verdict: Verdict | None, facts: Facts) -> Forecast:
+    match verdict:
+        case Deny(reason=reason):
+            return Forecast("deny", reason)
+        case Ask(reasons=reasons):
+            return Forecast("ask", " ".join(reasons))
+        case Allow(rule=rule):
+            return Forecast("allow", f"{mention(rule)} allows it.")
+    if facts.read_only:
+        return Forecast("allow", "No rule decides, and the tool is read-only.")
+    return Forecast("ask", "No rule decides, and the tool is not read-only.")
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,16 @@
 """One rule, ready to be applied."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from collmbo_bot.core.approvals import Quorum
-from collmbo_bot.core.turns import Person
 from collmbo_bot.guard.policy.arguments import Arguments
 from collmbo_bot.guard.policy.conditions import Finding, compile_conditions
 from collmbo_bot.guard.policy.document import quoted
 from collmbo_bot.guard.policy.limits import Meter
 from collmbo_bot.guard.policy.matcher import Matcher
 from collmbo_bot.guard.policy.rulings import Facts
-from collmbo_bot.guard.policy.spec import Approvers, RuleSpec
+from collmbo_bot.guard.policy.spec import Approvers, Match, RuleSpec
 
 
 def mention(name: str) -> str:
@@ -22,7 +22,7 @@ class Rule:
     def __init__(self, spec: RuleSpec) -> None:
         self.spec = spec
         self.then = spec.then
-        self.approvers = spec.approvers
+        self.panel = _panel(spec.approvers) if spec.approvers else None
         allows = spec.then == "allow"
         self.matcher = Matcher(spec, spec, if_optional=allows)
         self.exceptions = [Matcher(match, spec, if_optional=not allows) for match in spec.except_]
@@ -35,7 +35,7 @@ class Rule:
 
     def applies(self, facts: Facts, arguments: Arguments, exceptions: Sequence[Matcher]) -> Finding:
         """`exceptions` are those of its own that cover the tool."""
-        if (finding := self.matcher.check(facts, arguments)) is False:
+        if (finding := self.matcher.unconditional or self.matcher.check(facts, arguments)) is False:
             return False
         for exception in exceptions:
             if (exempt := exception.check(facts, arguments)) is True:
@@ -66,18 +66,27 @@ class Rule:
         return f"{self._mention} refuses this call: {why}.{self._note}"
 
 
-def quorum_of(approvers: Approvers | None, requester: Person | None) -> Quorum:
+class Panel(NamedTuple):
+    """A rule's approvers, in a form that is quick to compare."""
+
+    people: frozenset[str]
+    groups: frozenset[str]
+    admins: bool
+    needed: int
+    asker_counts: bool
+
+
+def quorum_of(panel: Panel | None, requester: str | None) -> Quorum:
     """Unless the rule says who, the person who asked. An app cannot click, so an admin decides for it."""
-    asker = frozenset({requester.id} if requester else ())
-    if approvers is None:
+    asker = frozenset({requester} if requester else ())
+    if panel is None:
         return Quorum(people=asker, admins=not asker)
-    return Quorum(
-        people=frozenset(approvers.person),
-        groups=frozenset(approvers.group),
-        admins=approvers.admins,
-        count=approvers.count,
-        excluded=frozenset() if approvers.asker else asker,
-    )
+    excluded = frozenset[str]() if panel.asker_counts else asker
+    return Quorum(panel.people, panel.groups, panel.admins, panel.needed, excluded)
+
+
+def _panel(named: Approvers) -> Panel:
+    return Panel(frozenset(named.person), frozenset(named.group), named.admins, named.count, named.asker)
 
 
 def _grounds(spec: RuleSpec) -> str:
@@ -86,10 +95,15 @@ def _grounds(spec: RuleSpec) -> str:
         grounds += " for the person who asked"
     if spec.channel:
         grounds += " in this channel"
-    exempt = [
-        " and ".join(filter(None, [" or ".join(who), " or ".join(f"in {c}" for c in match.channel)]))
-        for match in spec.except_
-        if not (match.when or match.tool or match.server or match.read_only is not None)
-        for who in [[*(f"for @{group}" for group in match.group), *(f"for {id_}" for id_ in match.person)]]
-    ]
+    exempt = [words for match in spec.except_ if (words := _exempted(match))]
     return f"{grounds}, except {' or '.join(exempt)}" if exempt else grounds
+
+
+def _exempted(match: Match) -> str:
+    """Whom to turn to, or where to ask instead."""
+    if not match.model_fields_set <= {"person", "group", "channel"}:
+        return ""
+    who = " or ".join(
+        [*(f"for members of {group}" for group in match.group), *(f"for {p}" for p in match.person)]
+    )
+    return " ".join(filter(None, [who, " or ".join(f"in {channel}" for channel in match.channel)]))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import NamedTuple
 
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
@@ -19,8 +20,7 @@ class Facts:
     channel: str
 
 
-@dataclass(frozen=True)
-class Charge:
+class Charge(NamedTuple):
     """The call is refused if the counter's sum since `since`, plus `amount`, would pass `maximum`."""
 
     counter: str

@@ -6,14 +6,23 @@ from decimal import Decimal
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, WithJsonSchema, model_validator
-from pydantic.json_schema import SkipJsonSchema
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    GetPydanticSchema,
+    PlainValidator,
+    WithJsonSchema,
+    model_validator,
+)
 
 from collmbo_bot.guard.policy.document import quoted
 
 _T = TypeVar("_T")
-# May be left out, but not left blank.
-Omissible = _T | SkipJsonSchema[None]
+# May be left out, but not left blank: editors are not offered null.
+Omissible = Annotated[
+    _T | None, GetPydanticSchema(get_pydantic_json_schema=lambda s, handler: handler(s["schema"]))
+]
 
 
 class Misplaced(ValueError):

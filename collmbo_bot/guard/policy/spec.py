@@ -1,5 +1,6 @@
 """The policy file's format. Its JSON Schema is made from these classes."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -30,8 +31,8 @@ def _compilable(pattern: str) -> str:
     import regex
 
     try:
-        regex.compile(pattern)
-    except regex.error as error:
+        regex.compile(pattern, regex.ASCII)
+    except (regex.error, ValueError) as error:
         raise ValueError(f"is not a valid regular expression: {error}.") from None
     return pattern
 
@@ -78,9 +79,14 @@ class Keywords(Section):
 def _keywords(value: Any) -> Any:
     if value is None:
         raise ValueError("has no value. Give a value, a list, or keywords such as {maximum: 500}.")
-    if isinstance(value, str) and value.startswith(("<", ">", "=", "≤", "≥")):
-        raise ValueError("would be compared as text. Write {maximum: 500} or {exclusiveMinimum: 100}.")
-    return value if isinstance(value, dict) else {"enum": listed(value)}
+    if isinstance(value, dict):
+        return value
+    if any(isinstance(item, str) and re.search(r"^[<>=≤≥]|[*,、]", item) for item in listed(value)):
+        raise ValueError(
+            "would be compared as plain text. Write a list such as [BTC, ETH], or use maximum, minimum or "
+            "pattern. For that very text, use const."
+        )
+    return {"enum": listed(value)}
 
 
 Conditions = dict[
@@ -136,7 +142,9 @@ class RuleSpec(Match):
     then: Omissible[Literal["allow", "ask", "deny"]] = None
     approvers: Omissible[Approvers] = None
     require: Conditions = Field({}, min_length=1, description="Refuses calls that do not meet these.")
-    limit: Annotated[list[Limit], BeforeValidator(listed, json_schema_input_type=Limit | list[Limit])] = []
+    limit: Annotated[list[Limit], BeforeValidator(listed, json_schema_input_type=Limit | list[Limit])] = (
+        Field([])
+    )
     optional: Names = Field((), description="Arguments whose absence is not held against the call.")
     ignore: Names = Field((), description="Arguments that do not set the size of the call.")
     reason: str = Field("", max_length=300, description="Your own words, added when it asks or refuses.")
@@ -177,7 +185,7 @@ class Example(Section):
     server: str = ""
     tool: str
     read_only: bool = False
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, Any] = Field({})
     person: str = "U0"
     group: Groups = ()
     app: bool = Field(False, description="An app or a workflow asks, not a person.")
@@ -189,11 +197,11 @@ class Example(Section):
 class PolicySpec(Section):
     """A Collmbo policy."""
 
-    rules: list[RuleSpec] = []
+    rules: list[RuleSpec] = Field([])
     servers: dict[str, Mode] = Field({}, description="Modes by server name.")
     budgets: Budgets = Budgets.model_construct()
     timezone: Annotated[str, AfterValidator(_time_zone)] = Field("UTC", description="Where a day begins.")
-    tests: list[Example] = []
+    tests: list[Example] = Field([])
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
