@@ -28,7 +28,9 @@ _EMAIL = regex.compile(
     regex.ASCII,
 )
 
-_MANY_DIGITS = re.compile(r"\d(?:[ .()-]{0,3}\d){6}", re.ASCII)
+_MANY_DIGITS = re.compile(r"\d(?:[ .()-]{0,3}\d){6,}+", re.ASCII)
+# Room for a label before a number, and a unit after it.
+_MARGIN = 48
 # Neither part of a longer word, number or id, nor an amount.
 _START = r"(?<![\w$¥￥€£])(?<!\d\.)(?<!\w-)(?<!\d\d:)"
 _END = r"(?![0-9A-WYZa-wyz]|[._-]\d|-[A-Za-z]| ?(?:円|ドル|株|%|(?:USD|JPY|EUR|yen)\b))"
@@ -50,8 +52,8 @@ class _Shape:
     # Judges the digits alone.
     valid: Callable[[str], object]
 
-    def spans(self, text: str) -> Iterator[Span]:
-        for found in self.pattern.finditer(text):
+    def spans(self, text: str, *window: int) -> Iterator[Span]:
+        for found in self.pattern.finditer(text, *window):
             start, end = found.span(1)
             if self.valid(re.sub(r"\D", "", found[1])) and not _called_an_id(text, start, found[1]):
                 yield start, end, self.mask
@@ -121,9 +123,10 @@ class Redactor:
         except TimeoutError:
             return WITHHELD
         spans += [(found.start(1), found.end(), "[EMAIL]") for found in _EMAIL.finditer(plain)]
-        if _MANY_DIGITS.search(plain):
-            spans += [span for shape in _SHAPES for span in shape.spans(plain)]
-        pieces, done = [], 0
+        for start, end in _around_numbers(plain):
+            spans += [span for shape in _SHAPES for span in shape.spans(plain, start, end)]
+        pieces: list[str] = []
+        done = 0
         for start, end, mask in sorted(spans, key=lambda span: (span[0], -span[1])):
             if start >= done:
                 pieces += text[done:start], mask
@@ -135,6 +138,17 @@ class Redactor:
             return []
         matches = self._pattern.finditer(text, timeout=self._seconds * (1 + len(text) / 1e6))
         return [(found.start(), found.end(), "[REDACTED]") for found in matches if found[0]]
+
+
+def _around_numbers(text: str) -> list[list[int]]:
+    """Most text holds no long number, and need not be searched for each shape."""
+    windows: list[list[int]] = []
+    for found in _MANY_DIGITS.finditer(text):
+        if windows and found.start() - _MARGIN <= windows[-1][1]:
+            windows[-1][1] = found.end() + _MARGIN
+        else:
+            windows.append([max(0, found.start() - _MARGIN), found.end() + _MARGIN])
+    return windows
 
 
 def _undisguised(found: re.Match[str]) -> str:

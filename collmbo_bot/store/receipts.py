@@ -60,9 +60,12 @@ class ReceiptRows:
         with self._database.read() as connection:
             return [line for _, line in connection.execute(_latest(person).limit(count))]
 
-    def end(self) -> str:
+    def end(self) -> tuple[str, int]:
+        """The end, and the highest number that was stored at that same instant."""
+        highest = sa.select(sa.func.max(receipts.c.number)).scalar_subquery()
         with self._database.read() as connection:
-            return str(connection.scalar(_END))
+            end, last = connection.execute(_END.add_columns(highest)).one()
+            return str(end), last or 0
 
     def lines(self, last: int) -> Iterator[str]:
         """Oldest first, a page at a time: no transaction stays open while the reader dawdles."""

@@ -61,13 +61,14 @@ class Receipts:
 
     def lines(self) -> Iterator[str]:
         """The chain as it stands now, oldest first, and then its end."""
-        end = self._rows.end()
-        yield from self._rows.lines(last=End(**json.loads(end)).receipts)
+        end, last = self._rows.end()
+        yield from self._rows.lines(last)
         yield end
 
     def all(self) -> Iterator[Receipt]:
-        end = End(**json.loads(self._rows.end()))
-        return map(_receipt, self._rows.lines(last=end.receipts))
+        """Oldest first."""
+        _, last = self._rows.end()
+        return map(_receipt, self._rows.lines(last))
 
 
 def _receipt(line: str) -> Receipt:

@@ -119,7 +119,7 @@ class _Walk:
         elif end.receipts > self._highest:
             self._gaps.append(range(after, end.receipts + 1))
         elif end.receipts < self._highest or self._link not in {None, end.link}:
-            self._note(after, f"The closing line (line {position}) belongs to another export.")
+            self._note(after, f"The closing line (line {position}) does not match the last receipt.")
         self._ended = True
 
     def _advance(self, receipt: Receipt) -> None:

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.guard.receipts.entries import Entry
 from collmbo_bot.guard.receipts.table import Row
-from collmbo_bot.store.tables import receipts
+from collmbo_bot.store.tables import marks, receipts
 from tests.guard.receipts.books import ALICE, BOB, CAROL, Book, order
 
 
@@ -90,6 +90,16 @@ def test_deleting_the_last_receipt_shows_even_after_more_are_added(book):
 
     book.add(order(3))
     assert book.verify().problems == ("Receipt 2 is missing.",)
+
+
+@pytest.mark.parametrize("book", ["sqlite"], indirect=True)
+def test_a_chain_whose_end_was_deleted_does_not_pass_for_an_empty_one(book):
+    book.add(order(1))
+    with book.database.write() as transaction:
+        transaction.execute(marks.delete())
+
+    with Book(book.url) as restarted:
+        assert restarted.verify().problems == ("The closing line (line 2) does not match the last receipt.",)
 
 
 @pytest.mark.parametrize("book", ["sqlite"], indirect=True)

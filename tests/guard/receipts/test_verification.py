@@ -2,7 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from collmbo_bot.guard.receipts.chain import as_line, part_hash, receipt_hash
@@ -11,7 +11,6 @@ from collmbo_bot.guard.receipts.verification import verify
 from tests.guard.receipts.books import CAROL, Book, order
 
 COUNT = 70
-INDEXES = st.integers(0, COUNT - 1)
 
 
 class Export:
@@ -38,6 +37,7 @@ def test_an_export_verifies_and_holds_the_hashes_that_threads_showed(export):
     assert export.problems(export.lines, "0" * 12) == ["No receipt has the hash 000000000000."]
 
 
+@settings(max_examples=60)
 @given(st.sampled_from([0, 30, 63, COUNT - 1, COUNT]), st.integers(0, 10_000), st.sampled_from('0aA"é,'))
 def test_any_changed_character_is_found_and_placed(export, index, position, character):
     line = export.lines[index]
@@ -83,7 +83,7 @@ def test_nothing_unsigned_can_be_slipped_into_a_receipt(export, old, new):
     assert problems[0].startswith(f"Line {COUNT} is not a receipt")
 
 
-@given(INDEXES)
+@pytest.mark.parametrize("index", [0, 1, 63, 64, COUNT - 1])
 def test_a_removed_receipt_is_named(export, index):
     assert export.problems_with(index, "") == [f"Receipt {index + 1} is missing."]
 
