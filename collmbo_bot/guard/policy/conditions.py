@@ -36,6 +36,7 @@ class Cap(NamedTuple):
 class Condition:
     def __init__(self, path: str, conditions: Conditions, rule: RuleSpec, *, if_optional: bool) -> None:
         self._path, self._folded = path, fold(path)
+        self._parents = [path[:at] for at, character in enumerate(path) if character == "."]
         test = compile_keywords(conditions[path])
         self._if_absent: Finding = if_optional if path in rule.optional else f"{path} is missing"
         self._cap = None
@@ -59,7 +60,10 @@ class Condition:
             if doubt:
                 return doubt
         if value is None:
-            return self._if_absent
+            # It may be inside a list or a string that stands where an object should.
+            parents = (arguments.values.get(path) for path in self._parents)
+            hidden = any(parent and not isinstance(parent.raw, dict) for parent in parents)
+            return self._unclear if hidden else self._if_absent
         truth = self._run(value)
         return self._unclear if truth is None else truth
 

@@ -89,6 +89,13 @@ def test_an_optional_argument_may_be_absent_but_not_null_or_misspelt():
     assert [word(policy, call) for call in calls] == [None, None, "deny", "deny", "deny", "deny"]
 
 
+def test_an_optional_nested_argument_cannot_hide_in_a_list_or_a_string():
+    policy = policy_of("name: a, when: {order.force: true}, optional: order.force, then: deny")
+    orders = [{}, [{"force": True}], '{"force": true}']
+
+    assert [word(policy, {"order": order}) for order in orders] == [None, "deny", "deny"]
+
+
 def test_what_an_optional_argument_allows_is_still_charged():
     policy = policy_of("name: a, when: {x: 1}, optional: x, then: allow, limit: {max: 1, per: day}")
 
