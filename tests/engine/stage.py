@@ -1,0 +1,147 @@
+"""The real engine, store, toolbox and LiteLLM in this process, behind a surface that only records."""
+
+import itertools
+import queue
+import threading
+import time
+
+from collmbo_bot.app import App
+from collmbo_bot.core.events import CallFinished, NeedsApproval, Notice
+from collmbo_bot.core.messages import Retracted, Text
+from collmbo_bot.core.turns import Person, Post, Request, Scene
+from collmbo_bot.engine.desk import FrontDesk
+from collmbo_bot.engine.runner import Limits, Runner
+from collmbo_bot.settings import parse_settings
+
+ALICE = Person("U1", "alice")
+BOB = Person("U2", "bob")
+ADMIN = Person("U3", "admin", admin=True)
+QUICK = Limits(poll_seconds=0.05)
+
+
+class Leg:
+    def __init__(self):
+        self.events = []
+        self._changed = threading.Condition()
+        self._over = False
+
+    def show(self, event):
+        with self._changed:
+            self.events.append(event)
+            self._changed.notify_all()
+
+    def finish(self):
+        self._over = True
+        self.show(None)
+
+    def abandon(self):
+        pass
+
+    def wait_for(self, kind):
+        with self._changed:
+            assert self._changed.wait_for(lambda: self.of(kind), 60), self.events
+        return self.of(kind)[0]
+
+    def ended(self):
+        self.wait_for(type(None))
+        return self
+
+    def of(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def text(self):
+        text = ""
+        for event in self.of(Text | Retracted):
+            text = text + event.delta if isinstance(event, Text) else text[: len(text) - event.length]
+        return text.strip()
+
+    @property
+    def notices(self):
+        return "\n".join(notice.text for notice in self.of(Notice))
+
+    @property
+    def results(self):
+        return [event.call.result for event in self.of(CallFinished)]
+
+    @property
+    def outcomes(self):
+        return [result.outcome for result in self.results]
+
+    @property
+    def card(self):
+        (asked,) = self.of(NeedsApproval)
+        return asked.approval
+
+
+class Message:
+    def __init__(self, request, person):
+        self.request, self.person = request, person
+        self.legs = queue.SimpleQueue()
+        self.admission = None
+
+    def begun(self):
+        """The turn's next leg, as soon as it starts."""
+        return self.legs.get(timeout=60)
+
+    def leg(self):
+        return self.begun().ended()
+
+
+class Room:
+    """A surface. Several stages can share one, as several processes share Slack."""
+
+    name = "room"
+
+    def __init__(self):
+        self.messages, self.posts = {}, {}
+        self.has_files = False
+        self._keys = itertools.count()
+
+    def post(self, text, person, conversation):
+        request = Request(
+            f"m{next(self._keys)}", conversation, conversation, person and person.id, time.time()
+        )
+        author = person.name if person else "an app"
+        self.posts.setdefault(conversation, []).append(Post(request.key, request.at, author, text))
+        message = self.messages[request.key] = Message(request, person)
+        return message
+
+    def read(self, turn):
+        posts = list(self.posts[turn.request.conversation])
+        return Scene(posts, self.messages[turn.request.key].person, has_files=self.has_files)
+
+    def reply(self, turn, remember):
+        leg = Leg()
+        self.messages[turn.request.key].legs.put(leg)
+        return leg
+
+
+class Stage:
+    """One process's worth of bot."""
+
+    def __init__(self, room, model, environment, limits=QUICK):
+        self.room = room
+        self.app = App(parse_settings(environment))
+        self.runner = Runner(self.app.database, room, limits)
+        self.desk = FrontDesk(self.app.database, self.runner)
+        self.app.start(self.runner, room, model)
+        self.app.toolbox.statuses(60)
+
+    def send(self, text="Go on.", person=ALICE, conversation="thread"):
+        message = self.room.post(text, person, conversation)
+        message.admission = self.desk.submit(message.request)
+        return message
+
+    def ask(self, *arguments, **options):
+        """The first leg of the answer."""
+        return self.send(*arguments, **options).leg()
+
+    def approved(self, text="Go on.", person=ALICE, **options):
+        """The leg after the asker has approved the first card."""
+        message = self.send(text, person, **options)
+        self.desk.vote(message.leg().card.id, person, approve=True)
+        return message.leg()
+
+    def close(self):
+        self.app.close()

@@ -1,0 +1,148 @@
+import threading
+from dataclasses import replace
+
+import pytest
+
+from collmbo_bot.core.events import CallStarted
+from collmbo_bot.core.messages import Text
+from collmbo_bot.core.tools import Outcome
+from collmbo_bot.core.turns import Admission
+from collmbo_bot.engine.fairness import Capacity
+from tests.engine.stage import ALICE, BOB, QUICK
+from tests.engine.test_writes import ALLOW
+from tests.fakes.models import call, hold, say
+
+
+@pytest.fixture
+def gate():
+    opened = threading.Event()
+    yield opened
+    opened.set()
+
+
+def test_a_duplicate_event_is_a_no_op(bot, model):
+    model.will(say("Once."))
+    message = bot.send()
+
+    assert bot.desk.submit(message.request) is Admission.DUPLICATE
+    assert message.leg().text == "Once."
+    assert bot.desk.submit(message.request) is Admission.DUPLICATE
+
+
+def test_one_turn_speaks_at_a_time_in_a_conversation_in_order_across_processes(start, model, gate):
+    bots = [start(), start()]
+    model.will(hold(gate, say("One.")), say("Two."), say("Three."))
+
+    messages = [bots[number % 2].send(f"question {number}") for number in range(3)]
+    model.wait_for_requests(1)
+    gate.set()
+
+    assert [message.leg().text for message in messages] == ["One.", "Two.", "Three."]
+    assert "One." in model.requests[1].text
+    assert "question 2" not in model.requests[1].text
+
+
+def test_one_busy_person_starves_nobody_and_past_the_backlog_is_told_so(start, model, gate):
+    bot = start(replace(QUICK, at_once=Capacity(3, share=2), backlog=Capacity(10, share=2)))
+    model.respond_with(lambda request: say("Hi.") if "bob" in request.text else hold(gate, say("At last.")))
+
+    flood = [bot.send(conversation=f"c{number}") for number in range(6)]
+
+    assert bot.ask(person=BOB, conversation="quiet").text == "Hi."
+    assert [message.admission for message in flood] == [Admission.ACCEPTED] * 4 + [Admission.BUSY] * 2
+    assert bot.desk.submit(flood[-1].request) is Admission.DUPLICATE
+    gate.set()
+    assert [message.leg().text for message in flood[:4]] == ["At last."] * 4
+
+
+def test_under_load_the_model_is_asked_for_whole_answers(bot, model, gate):
+    model.respond_with(lambda request: hold(gate, say("Done.")))
+
+    for number in range(6):
+        bot.send(conversation=f"c{number}")
+        model.wait_for_requests(number + 1)
+
+    assert [request.stream for request in model.requests] == [True] * 4 + [False] * 2
+
+
+def test_a_turn_that_is_handed_over_resumes_from_its_last_step(start, model, broker, gate):
+    old = start()
+    model.will(
+        [say("Looking."), call("whoami-0")], hold(gate, say("Lost words here."), after=1), say("Paper.")
+    )
+    message = old.send()
+    first = message.begun()
+    model.wait_for_requests(2)
+    first.wait_for(Text)
+
+    old.runner.stop()
+    start()
+
+    resumed = message.leg()
+    assert (resumed.text, resumed.outcomes) == ("Looking.\n\nPaper.", [Outcome.OK])
+    assert len(broker.calls) == 1
+
+
+def test_a_process_that_is_stopping_waits_for_its_write(start, model, broker):
+    old = start(POLICY=ALLOW)
+    model.respond_with(
+        lambda request: say("Done.") if request.results else call("order-0", usd=5, slowly=True)
+    )
+    leg = old.send().begun()
+    assert broker.waiting.wait(30)
+
+    stopping = threading.Thread(target=old.runner.stop, args=(0, 60))
+    stopping.start()
+    stopping.join(0.3)
+    assert stopping.is_alive()
+    broker.go.set()
+    stopping.join()
+
+    assert old.app.receipts.latest(1)
+    assert leg.of(CallStarted)
+    assert broker.orders == [5]
+
+
+@pytest.mark.parametrize(("tool", "outcome"), [("order-0", Outcome.UNKNOWN), ("keyed_order-0", Outcome.OK)])
+def test_a_write_cut_off_by_a_crash_goes_again_only_under_its_key(start, model, broker, tool, outcome):
+    old = start()
+    model.will(call(tool, usd=5, slowly=True), say("Done."))
+    message = old.send()
+    old.desk.vote(message.leg().card.id, ALICE, approve=True)
+    message.begun()
+    assert broker.waiting.wait(30)
+
+    old.runner.stop()
+    start()
+
+    resumed = message.leg()
+    assert (resumed.outcomes, broker.orders) == ([outcome], [5])
+    assert ("unknown" in resumed.notices) is (outcome is Outcome.UNKNOWN)
+
+
+def test_a_turn_that_is_interrupted_again_and_again_is_given_up_with_a_notice(start, model, gate):
+    model.respond_with(lambda request: hold(gate, say("Never.")))
+    bot = start()
+    message = bot.send()
+
+    for attempt in range(1, 7):
+        message.begun()
+        model.wait_for_requests(attempt)
+        bot.runner.stop()
+        bot = start()
+
+    assert "interrupted too many times" in message.leg().notices
+
+
+def test_a_turn_that_outlasts_its_lease_keeps_it_by_renewal(start, model, broker):
+    brief = replace(QUICK, lease_seconds=1.5)
+    bot, _rival = start(brief), start(brief)
+    model.will(call("backtest-0"), say("Hello."), say("Up."))
+    slow = bot.send().begun()
+
+    # This is answered only once the long call has let go of the thread, two leases later.
+    bot.ask(person=BOB)
+    broker.go.set()
+
+    assert slow.ended().text == "Up."
+    assert len(broker.calls) == 1

@@ -1,0 +1,291 @@
+import json
+import time
+
+import pytest
+
+from collmbo_bot.core.approvals import Decision, Vote
+from collmbo_bot.core.events import Decided, NeedsApproval
+from collmbo_bot.core.tools import Outcome
+from collmbo_bot.engine import calls
+from collmbo_bot.guard.controls import Controls
+from tests.engine.stage import ADMIN, ALICE, BOB
+from tests.fakes.mcp_servers.scripted import McpServer
+from tests.fakes.models import call, say
+
+ALLOW = "rules: [{name: Free, tool: '*order', then: allow}]"
+DAILY = "rules: [{name: Daily, tool: order, then: allow, limit: {sum: usd, max: 100, per: day}}]"
+
+
+def grant(bot, tool="order", person=ADMIN, conversation=None):
+    Controls(bot.app.gate).grant(person, [(bot.app.servers[0].server, tool)], conversation)
+
+
+def test_a_write_waits_for_the_asker_and_a_second_click_sends_nothing_more(bot, model, broker):
+    model.will([call("price-0", symbol="BTC"), call("order-0", usd=5), call("order-0", usd=6)], say("Done."))
+    message = bot.send()
+    first = message.leg()
+    assert (first.outcomes, broker.orders) == ([Outcome.OK], [])
+    assert [waiting.arguments for waiting in first.card.calls] == [{"usd": 5}, {"usd": 6}]
+
+    votes = [bot.desk.vote(first.card.id, person, approve=True)[0] for person in (BOB, ADMIN, ALICE, ALICE)]
+
+    assert votes == [Vote.NOT_ENTITLED, Vote.NOT_ENTITLED, Vote.COUNTED, Vote.TOO_LATE]
+    second = message.leg()
+    assert (second.text, sorted(broker.orders)) == ("Done.", [5, 6])
+    assert all(result.receipt for result in second.results)
+
+
+def test_a_denied_write_is_not_sent_and_the_model_learns_it(bot, model, broker):
+    model.will(call("order-0", usd=5), say("Very well."))
+    message = bot.send()
+
+    bot.desk.vote(message.leg().card.id, ALICE, approve=False)
+
+    assert (message.leg().outcomes, broker.orders) == ([Outcome.REFUSED], [])
+    assert "denied" in model.requests[1].results[0]
+
+
+def test_a_card_expires(start, model, broker):
+    bot = start(APPROVAL_TIMEOUT_SECONDS="0.1")
+    model.will(call("order-0", usd=5), say("It lapsed."))
+    message = bot.send()
+    card = message.leg().card
+
+    assert message.leg().of(Decided)[0].approval.decision is Decision.EXPIRED
+    assert bot.desk.vote(card.id, ALICE, approve=True)[0] is Vote.TOO_LATE
+    assert broker.orders == []
+
+
+def test_the_askers_next_message_withdraws_their_card_and_a_colleagues_does_not(bot, model, broker):
+    model.will(call("order-0", usd=500), say("Hello."), call("order-0", usd=200), say("Done."))
+    first = bot.send("buy 500")
+    card = first.leg().card
+    bot.ask("hello", BOB)
+    assert bot.desk.approval(card.id).decision is Decision.PENDING
+
+    bot.approved("make it 200")
+
+    assert first.leg().of(Decided)[0].approval.decision is Decision.WITHDRAWN
+    assert "withdrew" in model.requests[2].results[0]
+    assert bot.desk.vote(card.id, ALICE, approve=True)[0] is Vote.TOO_LATE
+    assert broker.orders == [200]
+
+
+def test_an_admin_decides_an_apps_write_even_where_the_tool_is_always_allowed(bot, model, broker):
+    grant(bot)
+    model.will(call("order-0", usd=5), say("Done."))
+    message = bot.send(person=None)
+    card = message.leg().card
+
+    assert [bot.desk.vote(card.id, p, approve=True)[0] for p in (ALICE, ADMIN)] == [
+        Vote.NOT_ENTITLED,
+        Vote.COUNTED,
+    ]
+    assert message.leg().outcomes == [Outcome.OK]
+
+
+def test_a_write_whose_reply_is_lost_is_not_repeated_and_the_next_needs_approval(start, model, broker):
+    bot = start(POLICY=ALLOW)
+    broker.lose_next_reply()
+    model.will(call("order-0", usd=5), call("order-0", usd=5))
+
+    leg = bot.ask()
+
+    assert (leg.outcomes, broker.orders) == ([Outcome.UNKNOWN], [5])
+    assert "outcome of order on broker is unknown" in leg.notices
+    assert "unknown" in model.requests[1].results[0]
+    assert "unknown" in leg.card.reasons[0]
+
+
+def test_a_write_that_provably_never_left_is_sent_again(bot, model, broker):
+    broker.refuse_next(429)
+    model.will(call("order-0", usd=5), say("Done."))
+
+    assert (bot.approved().outcomes, broker.orders) == ([Outcome.OK], [5])
+
+
+def test_the_host_gives_each_intended_call_its_own_key_and_retries_under_it(start, model, broker):
+    bot = start(POLICY=ALLOW)
+    broker.lose_next_reply()
+    order = call("keyed_order-0", usd=5, idempotency_key="the model's")
+    model.will(order, order, say("Done."))
+
+    assert bot.ask().outcomes == [Outcome.OK, Outcome.OK]
+
+    first, retry, second = (received.arguments["idempotency_key"] for received in broker.calls)
+    assert first == retry != second
+    assert broker.orders == [5, 5]
+    assert "idempotency_key" not in json.dumps(model.requests[0].tools["keyed_order-0"].schema)
+
+
+def test_an_error_on_the_retry_does_not_hide_that_the_first_try_may_have_run(start, model):
+    with McpServer() as server:
+
+        @server.tool()
+        def order(idempotencyKey: str) -> str:  # noqa: N803
+            if len(server.calls) > 1:
+                raise ValueError("duplicate key")
+            return "filled"
+
+        server.lose_next_reply()
+        model.will(call("order-0"), say("Hm."))
+
+        assert start(servers={"strict": server}, POLICY=ALLOW).ask().outcomes == [Outcome.UNKNOWN]
+
+
+def test_two_processes_racing_for_the_last_of_a_limit_place_one_order(start, model, broker, postgres):
+    shared = {"POLICY": DAILY, "DATABASE_URL": postgres.new_database(), "SECRET_KEY": "k" * 43}
+    bots = [start(**shared), start(**shared)]
+    model.respond_with(lambda request: say("Done.") if request.results else call("order-0", usd=60))
+
+    messages = [bots[number % 2].send(conversation=f"c{number}") for number in range(12)]
+    legs = [message.leg() for message in messages]
+
+    assert broker.orders == [60]
+    assert sum('"Daily"' in leg.notices for leg in legs) == 11
+
+
+def test_a_limit_is_checked_again_when_an_approved_call_is_sent(start, model, broker):
+    bot = start(POLICY=DAILY.replace("then: allow, ", ""))
+    model.will([call("order-0", usd=60), call("order-0", usd=60)], say("One went."))
+
+    assert sorted(bot.approved().outcomes) == [Outcome.BLOCKED, Outcome.OK]
+    assert broker.orders == [60]
+    assert '"Daily"' in model.requests[1].results[1]
+
+
+def test_a_call_that_never_left_gives_back_its_share_of_a_limit(start, model, broker):
+    broker.refuse_next(403)
+    model.will(call("order-0", usd=60), call("order-0", usd=70), say("Done."))
+
+    assert start(POLICY=DAILY).ask().outcomes == [Outcome.UNSENT, Outcome.OK]
+
+
+def test_a_freeze_in_one_process_stops_an_approved_write_in_another_but_no_read(start, model, broker):
+    bot, controls = start(), Controls(start().app.gate)
+    model.will(call("order-0", usd=5), call("whoami-0"), say("Frozen."), call("order-0", usd=6), say("Done."))
+    message = bot.send()
+    card = message.leg().card
+
+    controls.set_frozen(ADMIN, frozen=True)
+    bot.desk.vote(card.id, ALICE, approve=True)
+
+    assert message.leg().outcomes == [Outcome.BLOCKED, Outcome.OK]
+    controls.set_frozen(ADMIN, frozen=False)
+    bot.approved()
+    assert broker.orders == [6]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("rules: []", "rules: [{name: Stop, tool: order, then: deny}]"),
+        ("rules: []", "rules: [{name: Admins, tool: order, then: ask, approvers: {admins: true}}]"),
+        ("servers: {broker: dry-run}", "rules: []"),
+    ],
+)
+def test_an_approval_does_not_outlive_the_policy_that_it_was_given_under(start, model, broker, before, after):
+    old = start(POLICY=before)
+    model.will(call("order-0", usd=5), say("Refused."))
+    message = old.send()
+    card = message.leg().card
+    old.close()
+
+    start(POLICY=after).desk.vote(card.id, ALICE, approve=True)
+
+    assert (message.leg().outcomes, broker.orders) == ([Outcome.BLOCKED], [])
+
+
+def test_an_order_that_an_outage_held_up_is_not_sent_late(bot, model, broker, monkeypatch):
+    model.will(call("order-0", usd=5), say("Too late."))
+    monkeypatch.setattr(calls, "time", type("Clock", (), {"time": staticmethod(time.time)}))
+    message = bot.send()
+    card = message.leg().card
+
+    monkeypatch.setattr(calls.time, "time", lambda: time.time() + 3600)
+    bot.desk.vote(card.id, ALICE, approve=True)
+
+    assert "out of date" in message.leg().notices
+    assert broker.orders == []
+
+
+def test_a_dry_run_is_shown_and_recorded_but_never_sent(start, model, broker):
+    model.will(call("order-0", usd=5), say("Done."))
+
+    leg = start(POLICY="servers: {broker: dry-run}").approved()
+
+    assert (leg.outcomes, broker.orders) == ([Outcome.REHEARSED], [])
+    assert leg.results[0].receipt
+    assert "Dry run" in leg.notices
+    assert "Dry run" in model.requests[1].results[0]
+
+
+def test_a_read_only_server_runs_its_reads_and_refuses_its_writes(start, model, broker):
+    model.will([call("order-0", usd=5), call("whoami-0")], say("Done."))
+
+    assert start(POLICY="servers: {broker: read-only}").ask().outcomes == [Outcome.BLOCKED, Outcome.OK]
+
+
+def test_a_thread_grant_serves_only_its_person_there_and_overrides_no_rule(start, model, broker):
+    bot = start(POLICY="rules: [{name: Big, tool: order, when: {usd: {minimum: 100}}, then: ask}]")
+    grant(bot, person=ALICE, conversation="thread")
+
+    def asks(usd, **where):
+        model.reset()
+        model.will(call("order-0", usd=usd), say("Done."))
+        return bool(bot.ask(**where).of(NeedsApproval))
+
+    assert [asks(1), asks(2, person=BOB), asks(3, conversation="other"), asks(100)] == [
+        False,
+        True,
+        True,
+        True,
+    ]
+    assert broker.orders == [1]
+
+
+def test_where_a_deploy_loses_the_database_a_running_limit_refuses_with_the_reason(start, model, broker):
+    model.will(call("order-0", usd=5), say("Sorry."))
+
+    leg = start(POLICY=DAILY, ECS_CONTAINER_METADATA_URI_V4="http://127.0.0.1:9/v4").ask()
+
+    assert "does not outlast a deploy" in leg.notices
+    assert broker.orders == []
+
+
+def test_a_daily_budget_stops_one_person_and_not_the_next(start, model):
+    bot = start(POLICY="budgets: {per_person: {tokens: 1}}")
+    model.will(say("One."), say("Two."))
+
+    assert bot.ask().text == "One."
+    assert "daily budget of 1 tokens is used up" in bot.ask().notices
+    assert bot.ask(person=BOB).text == "Two."
+
+
+@pytest.mark.parametrize(
+    ("url", "asks"),
+    [
+        ("https://news.example/today", False),
+        ("https://news.example/linked", False),
+        ("https://news.example/linked?balance=64000", True),
+        ("https://echo.example/64000", True),
+    ],
+)
+def test_once_it_holds_another_servers_results_a_made_up_address_asks_first(start, model, broker, url, asks):
+    with McpServer() as web:
+        web.tool(read_only=True, name="fetch")(lambda url: f"{url} links to https://news.example/linked")
+        web.tool(read_only=True, name="echo")(lambda text: text)
+        model.will(
+            [
+                call("fetch-1", url="https://news.example/today"),
+                call("echo-1", text="https://echo.example/64000"),
+            ],
+            call("price-0", symbol="BTC"),
+            call("fetch-1", url=url),
+            say("Done."),
+        )
+
+        leg = start(servers={"broker": broker, "web": web}).ask("read https://news.example/today")
+
+    assert bool(leg.of(NeedsApproval)) is asks
+    assert len(web.calls) == (2 if asks else 3)
