@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Iterator
 from typing import Any
 
 import litellm
@@ -16,17 +17,46 @@ from collmbo_bot.llm.routes import Route
 _SIGNATURE_IN_ID = "__thought__"
 
 
-def assemble(stream: Any, chunks: list[Any], route: Route) -> Any:
-    """The response of a stream that has ended, as it would have come whole."""
-    # When one of these providers' streams just ends, LiteLLM makes up a "stop".
-    finished = (
-        stream.received_finish_reason
-        or stream.intermittent_finish_reason
-        or stream.received_any_finish_reason
-    )
-    if not chunks or (route.provider in NATIVE_PROVIDERS and not finished):
-        raise ConnectionError("The stream ended before the answer did.")
-    return litellm.stream_chunk_builder(chunks)
+class StreamedAnswer:
+    """Iterates over the text. Once that ends, `whole` is the response as it would have come unstreamed."""
+
+    def __init__(self, stream: Any, route: Route) -> None:
+        self._stream = stream
+        self._route = route
+        self._chunks: list[Any] = []
+        self._text: list[str] = []
+
+    def __iter__(self) -> Iterator[str]:
+        for chunk in self._stream:
+            text = chunk.choices[0].delta.content if chunk.choices else None
+            if text and self._text and _is_only_text(chunk) and self._stream.chunks[-1] is chunk:
+                # At the end LiteLLM goes twice through the chunks that it kept, which holds up the last word.
+                self._stream.chunks.pop()
+            else:
+                self._chunks.append(chunk)
+            if text:
+                self._text.append(text)
+                yield text
+
+    def whole(self) -> Any:
+        stream = self._stream
+        finished = (
+            stream.received_finish_reason
+            or stream.intermittent_finish_reason
+            or stream.received_any_finish_reason
+        )
+        # When one of these providers' streams just ends, LiteLLM makes up a "stop".
+        if not self._chunks or (self._route.provider in NATIVE_PROVIDERS and not finished):
+            raise ConnectionError("The stream ended before the answer did.")
+        response: Any = litellm.stream_chunk_builder(self._chunks)
+        response.choices[0].message.content = "".join(self._text)
+        return response
+
+
+def _is_only_text(chunk: Any) -> bool:
+    choice = chunk.choices[0]
+    said = {key for key, value in choice.delta if value}
+    return not choice.finish_reason and said <= {"role", "content"}
 
 
 def read_completion(response: Any, route: Route, toolset: Toolset) -> Completion:

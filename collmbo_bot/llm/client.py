@@ -13,7 +13,7 @@ from litellm.llms.custom_httpx.http_handler import HTTPHandler
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.messages import AssistantMessage, Completion, ContextOverflow, Prompt, Retracted, Text
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.llm.answers import assemble, read_completion
+from collmbo_bot.llm.answers import StreamedAnswer, read_completion
 from collmbo_bot.llm.concessions import blamed_tools, concede
 from collmbo_bot.llm.connections import NATIVE_PROVIDERS, open_pool
 from collmbo_bot.llm.declarations import Declarations, Toolset
@@ -113,14 +113,11 @@ class LiteLlmModel:
             request |= {"client": self._handler} if route.provider in NATIVE_PROVIDERS else {}
             response = litellm.completion(**request, timeout=self._timeout, max_retries=0)
             if prompt.stream:
-                chunks = []
                 with closing(response):
-                    for chunk in response:
-                        chunks.append(chunk)
-                        if chunk.choices and (text := chunk.choices[0].delta.content):
-                            shown += len(text)
-                            yield Text(text)
-                response = assemble(response, chunks, route)
+                    for text in (answer := StreamedAnswer(response, route)):
+                        shown += len(text)
+                        yield Text(text)
+                response = answer.whole()
             completion = read_completion(response, route, toolset)
         except Exception as error:
             # LiteLLM lets through the errors of every library beneath it.
@@ -134,5 +131,5 @@ class LiteLlmModel:
     def close(self) -> None:
         if litellm.client_session is self._pool:
             litellm.client_session = None
-        litellm.in_memory_llm_clients_cache.flush_cache()
+            litellm.in_memory_llm_clients_cache.flush_cache()
         self._pool.close()

@@ -1,5 +1,6 @@
 """The HTTP connections that all requests to models share."""
 
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -13,6 +14,8 @@ MAX_CONNECTIONS = 1000
 # Below the 350 seconds after which an AWS NAT gateway forgets a connection without a word.
 IDLE_SECONDS = 240
 DRAIN_SECONDS = 0.1
+
+_LAST_EVENT = re.compile(rb'(data: ?\[DONE\]|"message_stop"\s*\})\s*$')
 
 
 def open_pool() -> httpx.Client:
@@ -31,7 +34,7 @@ def _keep_connection(response: httpx.Response) -> None:
 
 
 class _Drained(httpx.SyncByteStream):
-    """The OpenAI SDK closes a stream at `[DONE]`, just short of its end, which would drop the connection."""
+    """Readers close a stream at its last event, just short of its end, which would drop the connection."""
 
     def __init__(self, stream: httpx.SyncByteStream) -> None:
         self._stream = stream
@@ -40,12 +43,12 @@ class _Drained(httpx.SyncByteStream):
 
     def __iter__(self) -> Iterator[bytes]:
         for chunk in self._chunks:
-            self._tail = (self._tail + chunk)[-16:]
+            self._tail = (self._tail + chunk)[-64:]
             yield chunk
         self._tail = b""
 
     def close(self) -> None:
-        if not self._tail.rstrip().endswith(b"[DONE]"):
+        if not _LAST_EVENT.search(self._tail):
             self._stream.close()
             return
         # A gateway that leaves the body open must not hold up the answer.

@@ -18,7 +18,7 @@ from collmbo_bot.llm.schemas import TYPES, compact
 
 MAX_SCHEMA_BYTES = 100_000
 MAX_QUOTED_CHARACTERS = 8_000
-QUOTATION = "\nThe arguments must fit this JSON Schema: "
+QUOTATION = "The arguments must fit this JSON Schema: "
 
 log = logging.getLogger(__name__)
 
@@ -75,11 +75,16 @@ class Toolset:
             self.by_alias[_hashed(alias, each.name) if taken else alias] = each
         self._alias_of = {each.name: alias for alias, each in self.by_alias.items()}
 
-    def functions(self) -> list[Json]:
+    def functions(self, options: Json) -> list[Json]:
         return [
             {
                 "type": "function",
-                "function": {"name": alias, "description": d.description, "parameters": json.loads(d.schema)},
+                "function": {
+                    "name": alias,
+                    "description": d.description,
+                    "parameters": json.loads(d.schema),
+                    **options,
+                },
             }
             for alias, d in self.by_alias.items()
         ]
@@ -127,7 +132,7 @@ def declare(spec: ToolSpec, dialect: Dialect, is_quoted: bool = False) -> Declar
     aliases = {
         key: _hashed(re.sub(r"[^A-Za-z0-9_.-]", "", key), key)
         for key in properties
-        if dialect.ascii_arguments and not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", key)
+        if not re.fullmatch(dialect.argument_names, key)
     }
     schema["properties"] = {
         aliases.get(key, key): each | {"title": key} if key in aliases else each
@@ -148,7 +153,7 @@ def quoted(spec: ToolSpec) -> ToolSpec:
             key: {"type": each["type"]} if isinstance(each, dict) and each.get("type") in TYPES else {}
             for key, each in spec.schema.get("properties", {}).items()
         }
-    return ToolSpec(spec.name, spec.description + QUOTATION + text, {"properties": properties})
+    return ToolSpec(spec.name, f"{spec.description}\n{QUOTATION}{text}", {"properties": properties})
 
 
 def _hashed(readable: str, original: str) -> str:

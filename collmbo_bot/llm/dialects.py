@@ -11,8 +11,8 @@ class Dialect:
     # Schemas have no references, and only OpenAPI's keywords.
     openapi: bool = False
     hyphens: bool = True
-    # The names of a tool's arguments are limited to a few ASCII characters.
-    ascii_arguments: bool = False
+    # A pattern. An argument whose name doesn't match goes by an alias.
+    argument_names: str = "(?s).*"
     max_tools: int = 128
     image_types: frozenset[str] = _IMAGES | {"image/gif"}
     # Otherwise they follow the results, in a user message.
@@ -22,8 +22,16 @@ class Dialect:
 
 
 OPENAI = Dialect()
-CLAUDE = Dialect(ascii_arguments=True, max_tools=1000, images_in_results=True, cache_points=True)
-GEMINI = Dialect(openapi=True, max_tools=512, image_types=_IMAGES | {"image/heic", "image/heif"})
+CLAUDE = Dialect(
+    argument_names="[A-Za-z0-9_.-]{1,64}", max_tools=1000, images_in_results=True, cache_points=True
+)
+# For Gemini, LiteLLM deletes each key named "strict", even a property.
+GEMINI = Dialect(
+    openapi=True,
+    argument_names="(?s)(?!strict$).*",
+    max_tools=512,
+    image_types=_IMAGES | {"image/heic", "image/heif"},
+)
 NOVA = Dialect(openapi=True, hyphens=False, images_in_results=True, cache_points=True)
 
 _FAMILIES = {"claude|^anthropic": CLAUDE, "gemini": GEMINI, r"(^|[./])nova\b": NOVA}

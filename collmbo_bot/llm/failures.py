@@ -30,13 +30,24 @@ ATTEMPTS = {Kind.BUSY: 3, Kind.DOWN: 3, Kind.SILENT: 2}
 
 # Providers give these under statuses that mean other things too.
 _WORDS = {
+    Kind.BUSY: r"[Tt]hrottlingException|overloaded_error",
     Kind.UNPAID: r"insufficient_quota|credit balance is too low",
     Kind.DENIED: r"API key not valid|API_KEY_INVALID|Unable to locate credentials|security token included",
 }
-_TOO_LONG = r"(prompt|input) is too long|maximum context length|exceeds the maximum number of tokens"
+_TOO_LONG = (
+    r"(prompt|input) is too long|maximum context length|exceeds the (maximum number of tokens|context window)"
+)
 _STATUSES = {
-    **{401: Kind.DENIED, 402: Kind.UNPAID, 403: Kind.DENIED, 404: Kind.MISSING},
-    **{408: Kind.SILENT, 409: Kind.DOWN, 413: Kind.TOO_LONG, 424: Kind.DOWN, 429: Kind.BUSY, 529: Kind.BUSY},
+    401: Kind.DENIED,
+    402: Kind.UNPAID,
+    403: Kind.DENIED,
+    404: Kind.MISSING,
+    408: Kind.SILENT,
+    409: Kind.DOWN,
+    413: Kind.TOO_LONG,
+    424: Kind.DOWN,
+    429: Kind.BUSY,
+    529: Kind.BUSY,
 }
 
 

@@ -85,15 +85,27 @@ class _Inliner:
                     notes.append(note("any other key holds", self.node(value, path, depth)))
             elif key not in _STRUCTURE:
                 notes.append(note(key, value))
-        if kind == "object" and (properties := fields(node)):
-            result["properties"] = {name: self.node(each, path, depth) for name, each in properties.items()}
-            result |= {"required": node["required"]} if "required" in node else {}
+        if kind == "object":
+            result |= self._object(node, path, depth)
         if kind == "array":
             result["items"] = self.node(node.get("items", {}), path, depth)
             if prefix := [self.node(each, path, depth) for each in node.get("prefixItems", ())]:
                 notes.append(note("first items, in order", prefix))
                 result["items"] = self.node({"anyOf": [*node["prefixItems"], node["items"]]}, path, depth)
         return noted(result, *notes)
+
+    def _object(self, node: Json, path: tuple[str, ...], depth: int) -> Json:
+        properties = {name: self.node(each, path, depth) for name, each in fields(node).items()}
+        required = node.get("required", [])
+        result: Json = {}
+        # LiteLLM would delete this property. At the root, it goes by an alias instead.
+        if "strict" in properties and depth > 1:
+            need = "required" if "strict" in required else "optional"
+            result = noted(result, note(f'the {need} key "strict" holds', properties.pop("strict")))
+            required = [name for name in required if name != "strict"]
+        return result | {
+            key: value for key, value in (("properties", properties), ("required", required)) if value
+        }
 
 
 def _values(node: Json) -> list[Any]:

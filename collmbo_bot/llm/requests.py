@@ -20,9 +20,10 @@ def write_request(prompt: Prompt, route: Route, toolset: Toolset) -> dict[str, A
     request: dict[str, Any] = {"model": route.name, **route.options}
     # Where calls cannot be forbidden, offering no tool comes to the same.
     if toolset.by_alias and (route.can_forbid_calls or not prompt.final):
-        request["tools"] = toolset.functions()
+        # LiteLLM sends some models to OpenAI's Responses API, which would make every argument required.
+        request["tools"] = toolset.functions({"strict": False} if route.is_openai else {})
         request |= {"tool_choice": "none"} if prompt.final else {}
-    takes_history = "tools" in request or route.provider in ("openai", "azure")
+    takes_history = "tools" in request or route.is_openai
     history = exchanges(prompt.messages if takes_history else list(in_words(prompt.messages)))
     attached = _attachable(history, route)
     system = [{"role": "system", "content": _encodable(prompt.system)}] if prompt.system.strip() else []

@@ -11,7 +11,7 @@ from litellm.exceptions import BadRequestError, UnsupportedParamsError
 from litellm.utils import get_optional_params, get_supported_openai_params, validate_environment
 
 from collmbo_bot.core.messages import Usage
-from collmbo_bot.llm.dialects import Dialect, dialect_of
+from collmbo_bot.llm.dialects import OPENAI, Dialect, dialect_of
 from collmbo_bot.settings import Settings, SetupError
 
 UNKNOWN_WINDOW = 128_000
@@ -40,6 +40,10 @@ class Route:
             self.facts.get("max_output_tokens") or 8192, window // 4
         )
         return int(max(window - answer, window // 2))
+
+    @property
+    def is_openai(self) -> bool:
+        return self.provider in ("openai", "azure") and self.dialect is OPENAI
 
     @property
     def marks_cache(self) -> bool:
@@ -83,7 +87,11 @@ def _route(setting: str, name: str, real_name: str | None, settings: Settings) -
         raise SetupError(
             f"{keys} is not set, and {setting} needs it for {name}. Put it in .env or the environment."
         )
-    priced_name, facts = _facts(real_name, f"{provider}/{real_name}", name) if real_name else _facts(name)
+    priced_name, facts = (
+        _facts(real_name, f"{provider}/{real_name}", name)
+        if real_name
+        else _facts(name, name.replace("/responses/", "/"))
+    )
     if not facts:
         advice = "Name the real model in LITELLM_MODEL_TYPE."
         log.warning(

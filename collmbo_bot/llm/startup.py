@@ -1,6 +1,8 @@
 """Readies LiteLLM, so that it keeps quiet and the first turn pays for no imports."""
 
+import codecs
 import logging
+import warnings
 from contextlib import suppress
 
 import httpx
@@ -15,6 +17,8 @@ from collmbo_bot.llm.declarations import Declarations
 from collmbo_bot.llm.requests import write_request
 from collmbo_bot.llm.routes import Route
 
+# No real transport takes this scheme, so nothing leaves even if LiteLLM ignores the client that it is given.
+_NOWHERE = "rehearsal://nowhere"
 _CHUNK = b'data: {"id":"1","created":1,"model":"m","choices":[{"index":0,"delta":%b,"finish_reason":%b}]}\n\n'
 _OPENAI_STREAM = _CHUNK % (b'{"content":"Hi"}', b"null") + _CHUNK % (b"{}", b'"stop"') + b"data: [DONE]\n\n"
 
@@ -23,6 +27,12 @@ def configure_litellm() -> None:
     litellm.suppress_debug_info = True
     litellm.disable_streaming_logging = True
     litellm.disable_token_counter = True
+    # The first connection would load this.
+    codecs.lookup("idna")
+    # SDK clients that it has cached would go on using an earlier pool.
+    litellm.in_memory_llm_clients_cache.flush_cache()
+    # Pydantic remarks on LiteLLM's types, and the second remark quotes the answer.
+    warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier|Pydantic serializer warnings", UserWarning)
     # Its own handlers print to stdout, and its lines quote prompts and keys. We log each failure ourselves.
     for name in ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy"):
         logging.getLogger(name).disabled = True
@@ -39,13 +49,15 @@ def rehearse(route: Route) -> None:
         ToolMessage("1", "Hi"),
     ]
     toolset = Declarations(route.dialect).offer(tools, ())
-    request = write_request(Prompt("Hi", history, tools), route, toolset) | {"max_retries": 0}
+    request = write_request(Prompt("Hi", history, tools), route, toolset) | {
+        "max_retries": 0,
+        "api_base": _NOWHERE,
+    }
     headers = {"content-type": "text/event-stream"}
     content = _OPENAI_STREAM if route.provider == "openai" else b""
     with httpx.Client(
         transport=httpx.MockTransport(lambda _: httpx.Response(200, headers=headers, content=content))
     ) as nowhere:
-        # Only providers that are known to use the client they are given: no rehearsal may leave the process.
         stages = {
             "openai": {"client": openai.OpenAI(api_key="none", http_client=nowhere)},
             "anthropic": {"client": HTTPHandler(client=nowhere)},

@@ -69,7 +69,7 @@ def read(http, body):
         require(set(given) <= {"name", "description", "parameters"}, f"{where}: Unknown name in {set(given)}")
         if schema := given.get("parameters"):
             require(schema.get("type", "").lower() == "object", f"{where}.parameters: should be an OBJECT")
-            _check_schema(schema, f"{where}.parameters")
+            check_schema(schema, f"{where}.parameters")
         tools[given["name"]] = Tool(given.get("description", ""), schema)
     mode = _get(_get(body, "tool_config", {}), "function_calling_config", {}).get("mode")
     require(tools or not mode, "Function calling config is set without function_declarations.")
@@ -111,13 +111,13 @@ def _attach(message, part):
     message.attach(kind, blob["data"])
 
 
-def _check_schema(schema, where):
+def check_schema(schema, where):
     require(isinstance(schema, dict), f"Invalid value at {where}")
     require(set(schema) <= FIELDS, f"{where}: Unknown name {set(schema) - FIELDS}: Cannot find field.")
     if "anyOf" in schema:
         require(len(schema) == 1, f"{where}: when using any_of, it must be the only field set.")
         for each in schema["anyOf"]:
-            _check_schema(each, f"{where}.any_of")
+            check_schema(each, f"{where}.any_of")
         return
     kind = str(schema.get("type")).lower()
     require(kind in TYPES, f"{where}.type: must be specified")
@@ -133,9 +133,9 @@ def _check_schema(schema, where):
     properties = schema.get("properties", {})
     require(set(schema.get("required", [])) <= set(properties), f"{where}.required: property is not defined")
     for name, child in properties.items():
-        _check_schema(child, f"{where}.properties[{name}]")
+        check_schema(child, f"{where}.properties[{name}]")
     if "items" in schema:
-        _check_schema(schema["items"], f"{where}.items")
+        check_schema(schema["items"], f"{where}.items")
 
 
 def _answer(request, parts, step=None):

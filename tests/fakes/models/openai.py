@@ -42,7 +42,7 @@ def read(http, body):
     wire.check_pairs(messages)
     may_call = body.get("tool_choice") != "none"
     return Request(
-        body["model"], system.text, messages, _tools(body), bool(body.get("stream")), may_call, body
+        body["model"], system.text, messages, read_tools(body), bool(body.get("stream")), may_call, body
     )
 
 
@@ -84,7 +84,7 @@ def _read_content(message, content):
             message.attach(kind, data)
 
 
-def _tools(body):
+def read_tools(body):
     require(body.get("tools") != [], "Invalid 'tools': empty array.")
     require(len(body.get("tools", [])) <= 128, "Invalid 'tools': array too long. Expected at most 128.")
     tools = {}

@@ -9,12 +9,18 @@ from dataclasses import replace
 
 from aiohttp import web
 
-from tests.fakes.models import anthropic, bedrock, gemini, openai
+from tests.fakes.models import anthropic, bedrock, gemini, openai, responses
 from tests.fakes.models.steps import fail, merged
 from tests.fakes.models.wire import Rejected, Token
 from tests.fakes.serving import Served
 
-WIRES = {"openai": openai, "anthropic": anthropic, "gemini": gemini, "bedrock": bedrock}
+WIRES = {
+    "openai": openai,
+    "responses": responses,
+    "anthropic": anthropic,
+    "gemini": gemini,
+    "bedrock": bedrock,
+}
 
 
 class FakeModel:

@@ -1,0 +1,88 @@
+import logging
+import threading
+
+import pytest
+
+from collmbo_bot.core.errors import ModelError
+from collmbo_bot.core.messages import ContextOverflow, Retracted, Text
+from tests.fakes.models import cut, fail, hold, overflow, say
+from tests.llm.asking import ask
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_a_busy_or_failing_provider_is_asked_again_when_it_says(fake, model, pauses, stream):
+    fake.will(fail(429, retry_after=7), fail(503), say("Hi."))
+
+    assert ask(model, stream=stream).message.text == "Hi."
+    assert pauses[0] == 7
+    assert 0.75 <= pauses[1] <= 1.25
+
+
+@pytest.mark.parametrize("cleanly", [True, False])
+def test_a_cut_stream_is_retracted_and_asked_for_again(fake, model, cleanly):
+    fake.will(cut("Half an", cleanly), say("Whole."))
+    events = []
+
+    assert ask(model, events=events).message.text == "Whole."
+    assert events == [Text("Half"), Text(" an"), Retracted(7), Text("Whole.")]
+
+
+@pytest.mark.parametrize("after", [0, 1], ids=["from the start", "midway"])
+def test_a_silent_model_is_given_up_at_the_time_limit(fake, connect, after):
+    fake.respond_with(lambda _: hold(threading.Event(), say("One two"), after))
+
+    with pytest.raises(ModelError, match="too long"):
+        ask(connect(fake, LLM_TIMEOUT_SECONDS="0.1"))
+    assert len(fake.wait_for_requests(2)) == 2
+
+
+def test_each_kind_of_failure_has_its_own_notice(fake, model):
+    kinds = [
+        (400, 1, "could not take"),
+        (401, 1, "credentials"),
+        (403, 1, "credentials"),
+        (404, 1, "its name"),
+    ]
+    for status, tries, notice in [*kinds, (429, 3, "busy"), (500, 3, "could not be reached")]:
+        fake.reset()
+        fake.respond_with(lambda _, status=status: fail(status))
+
+        with pytest.raises(ModelError, match=notice):
+            ask(model)
+        assert len(fake.requests) == tries
+
+
+def test_a_wrong_key_is_reported_as_such(fake, model, monkeypatch):
+    monkeypatch.setenv(next(name for name in fake.env if "KEY" in name), "not-the-right-key")
+
+    with pytest.raises(ModelError, match="credentials"):
+        ask(model)
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_a_prompt_that_is_too_long_is_handed_back_to_be_shortened(fake, model, stream):
+    fake.will(overflow())
+
+    with pytest.raises(ContextOverflow):
+        ask(model, stream=stream)
+
+
+def test_a_key_in_an_errors_url_reaches_neither_the_notice_nor_the_log(fake, model, caplog, capfd):
+    caplog.set_level(logging.DEBUG)
+    fake.will(fail(400, "No good: https://models.example/v1/chat?api_key=made-up-key-123&x=1"))
+
+    with pytest.raises(ModelError) as raised:
+        ask(model)
+
+    assert "No good: https://models.example" in caplog.text
+    assert "made-up-key" not in f"{raised.value}{caplog.text}{capfd.readouterr()}"
+    assert raised.value.__context__ is None
+
+
+def test_a_long_wait_goes_to_the_fallback_which_then_answers_first_for_a_while(fakes, connect, pauses):
+    fakes["openai"].will(fail(429, retry_after=600))
+    fakes["anthropic"].will(say("One."), say("Two."))
+    model = connect(fakes["openai"], LLM_FALLBACK_MODELS=fakes["anthropic"].name)
+
+    assert [ask(model).message.text for _ in range(2)] == ["One.", "Two."]
+    assert (len(fakes["openai"].requests), pauses) == (1, [])
