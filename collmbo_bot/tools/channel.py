@@ -23,7 +23,11 @@ class Channel:
 def parse_message(text: str) -> SessionMessage | None:
     """None if the text is not JSON-RPC."""
     try:
-        return SessionMessage(jsonrpc_message_adapter.validate_python(json.loads(text), by_name=False))
+        value = json.loads(text)
+        if "\\ud" in text or "\\uD" in text:
+            # JavaScript cuts text in the middle of a surrogate pair, which nothing downstream could encode.
+            value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        return SessionMessage(jsonrpc_message_adapter.validate_python(value, by_name=False))
     except (ValueError, RecursionError):
         return None
 

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from collmbo_bot.core.secrets import Secrets
@@ -40,7 +40,7 @@ class Condition:
     state: State = "connecting"
     reason: str = ""
     # The last that were known, if it is down.
-    offerings: Offerings = Offerings()
+    offerings: Offerings = field(default_factory=Offerings)
 
 
 class Connection:

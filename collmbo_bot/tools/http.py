@@ -2,10 +2,10 @@
 
 import re
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
 from http import HTTPStatus
-from typing import Any, cast
+from typing import Any
 
 import anyio
 import httpx2
@@ -43,8 +43,9 @@ class RecordingClient(httpx2.AsyncClient):
             request.extensions["timeout"] = _NOTIFICATION_TIMEOUT
         # A GET only resumes or listens, so its failure proves nothing about the call.
         record = exchange if exchange and (request.method == "POST" or not exchange.method) else Exchange()
+        streaming, options["stream"] = options.get("stream"), True
         try:
-            response = await super().send(request, **options | {"stream": True})
+            response = await super().send(request, **options)
         except (httpx2.HTTPError, OSError) as error:
             if isinstance(error, _NOT_CONNECTED):
                 record.never_arrived(_unreachable(error))
@@ -56,7 +57,7 @@ class RecordingClient(httpx2.AsyncClient):
         if request.method == "GET" and response.status_code == HTTPStatus.NOT_FOUND:
             self._on_trouble()
         guarded = _guarded(response, exchange or record)
-        if not options.get("stream"):
+        if not streaming:
             await guarded.aread()
         return guarded
 
@@ -110,7 +111,7 @@ class _Body(httpx2.AsyncByteStream):
 
     def __init__(self, response: httpx2.Response, exchange: Exchange) -> None:
         self._response, self._exchange = response, exchange
-        self._chunks = cast(AsyncGenerator[bytes], response.aiter_bytes())
+        self._chunks = response.aiter_bytes()
         # A listening stream may last for days. The SDK limits each of its events instead.
         self._listening = response.request.method == "GET" and response.is_success
         self._size = 0

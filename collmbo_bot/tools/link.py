@@ -56,6 +56,7 @@ class Link:
         stdio = isinstance(config.endpoint, Stdio)
         self.wire = Wire(STDIO_START_SECONDS if stdio else REMOTE_START_SECONDS, secrets, on_news)
         self._idle = threading.Condition()
+        self._retired = False
         self._abandoned_until = 0.0
         self._client = _Client(
             lambda: self.wire.streams(self._channel()),
@@ -75,16 +76,14 @@ class Link:
             reason = trouble(greeting, self._secrets) if told else "its greeting is not valid MCP"
             raise ServerFault(self.wire.fault or reason) from None
 
-    def close(self) -> None:
-        # Strands raises here whatever ended the session earlier.
-        with suppress(RuntimeError):
-            self._client.stop(None, None, None)
-
     def close_when_idle(self) -> None:
         """Calls in flight have connections of their own, and may yet be answered."""
         with self._idle:
             self._idle.wait_for(lambda: not self.wire.active)
-        self.close()
+            self._retired = True
+        # Strands raises here whatever ended the session earlier.
+        with suppress(RuntimeError):
+            self._client.stop(None, None, None)
 
     def call(self, tool: str, arguments: Json, caller: Caller) -> Exchange:
         async def progress(progress: float, total: float | None, message: str | None) -> None:
@@ -130,7 +129,7 @@ class Link:
         except ServerFault as fault:
             log.debug("%s: no prompts: %s.", server.name, fault)
         return Offerings(
-            tuple(listed_tool(tool) for tool in tools if not needs_old_tasks(tool)),
+            tuple(listed_tool(tool, self._secrets) for tool in tools if not needs_old_tasks(tool)),
             tuple(server_prompt(server, prompt) for prompt in prompts if words(prompt, "name")),
             self._secrets.mask(self._client.server_instructions or ""),
             self.wire.offers("resources") and (_any(self.resources()) or _any(self.templates())),
@@ -155,7 +154,10 @@ class Link:
         return paged(key, fetch)
 
     def _perform(self, exchange: Exchange, request: Callable[[], Any]) -> Any:
-        self.wire.active.add(exchange)
+        with self._idle:
+            if self._retired:
+                return None
+            self.wire.active.add(exchange)
         token = CURRENT.set(exchange)
         try:
             return request()
@@ -164,7 +166,7 @@ class Link:
             return None
         finally:
             CURRENT.reset(token)
-            if exchange.caller and exchange.stopped.is_set():
+            if exchange.caller and exchange.fault and exchange.deliveries > 0:
                 self._abandoned_until = time.monotonic() + _ABANDONED_SECONDS
             if exchange.reply is None:
                 exchange.fault = exchange.fault or self.wire.fault

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from collmbo_bot.core.questions import Field, Question
+from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Json, Server, ServerPrompt
 from collmbo_bot.tools.catalogue import ListedTool
 from collmbo_bot.tools.channel import ServerFault
@@ -63,11 +64,11 @@ def tolerable_tools(page: Json) -> Json:
     return page | {"tools": [tolerable(tool) for tool in entries(page, "tools") if words(tool, "name")]}
 
 
-def listed_tool(tool: Json) -> ListedTool:
+def listed_tool(tool: Json, secrets: Secrets) -> ListedTool:
     hints = _object(tool, "annotations")
     return ListedTool(
         tool["name"],
-        words(tool, "description", "title"),
+        secrets.mask(words(tool, "description", "title")),
         _object(tool, "inputSchema") or {"type": "object"},
         read_only_hint=_flag(hints.get("readOnlyHint")),
         destructive_hint=_flag(hints.get("destructiveHint")),

@@ -18,7 +18,8 @@ _LOST_TOUCH = re.compile(r"SSE stream|connection closed|timed out", re.IGNORECAS
 _SDK_WORDS = ("", "Server returned an error response", "Not Found", "Session terminated")
 _UNASKED = (
     "\n\n[The server asked a question, but other calls were running on it, so it could not be told whose the"
-    " question was. It was cancelled. Make this call again on its own.]"
+    " question was. It was cancelled."
+    " Make this call again on its own, a minute after any that was cut off.]"
 )
 _LONGEST_ERROR = 20_000
 
@@ -29,8 +30,7 @@ def unsent(server: str, reason: str, *, transient: bool) -> Result:
 
 def outcome(exchange: Exchange, server: str, read: Callable[[Json], Result], secrets: Secrets) -> Result:
     result = _judged(exchange, server, read, secrets)
-    # JSON can carry half of a surrogate pair, which nothing downstream could encode.
-    text = secrets.mask(result.text).encode(errors="replace").decode()
+    text = secrets.mask(result.text)
     return replace(result, text=text + _UNASKED if exchange.unasked else text)
 
 

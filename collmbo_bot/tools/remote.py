@@ -47,7 +47,7 @@ async def sse_channel(url: str, client: RecordingClient) -> AsyncIterator[Channe
             with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
                 await inbox.send(failed_request(message.message.id))
 
-    async with incoming, client, client.sse(url, max_event_size=MAX_MESSAGE_BYTES) as source:
+    async with inbox, incoming, client, client.sse(url, max_event_size=MAX_MESSAGE_BYTES) as source:
         events = aiter(source)
         endpoint = await _endpoint(httpx2.URL(url), events)
         async with anyio.create_task_group() as tasks:

@@ -64,6 +64,8 @@ async def _child(endpoint: Stdio) -> AsyncIterator[Process]:
                 start_new_session=True,
             )
             child = await _spawn(endpoint)
+        assert child
+        assert watchdog
         assert watchdog.stdin
         watchdog.stdin.write(b"%d\n" % child.pid)
         yield child

@@ -53,6 +53,7 @@ class McpToolbox:
         self._connections = {c.server.identity: Connection(c, secrets, pace, self._rebuild) for c in servers}
         self._rebuilding = threading.Lock()
         self._patient_until = 0.0
+        self._statuses: list[ServerStatus] = []
         self._rebuild()
 
     def start(self) -> None:
@@ -77,8 +78,7 @@ class McpToolbox:
     def statuses(self, wait: float) -> list[ServerStatus]:
         """Waits up to `wait` seconds for servers that have not yet answered."""
         self._await_first_attempts(time.monotonic() + wait)
-        conditions = [(c.config.server, c.condition) for c in self._connections.values()]
-        return [ServerStatus(s, c.state, c.reason, tuple(self._catalogue.tools_of(s))) for s, c in conditions]
+        return self._statuses
 
     def send(self, tool: Tool, arguments: Json, caller: Caller) -> Result:
         try:
@@ -131,6 +131,12 @@ class McpToolbox:
             self._catalogue = ToolCatalogue(
                 listings, [*self._local_tools, *resource_tools(connections, self._secrets)]
             )
+            self._statuses = [
+                ServerStatus(
+                    config.server, now.state, now.reason, tuple(self._catalogue.tools_of(config.server))
+                )
+                for config, now in conditions
+            ]
 
 
 def _is_json(arguments: Json) -> bool:

@@ -1,4 +1,4 @@
-"""The client that the official conformance suite runs: it uses all that a server offers, through our toolbox."""
+"""The client that the conformance suite runs: it uses all that a server offers, through our toolbox."""
 
 import json
 import os

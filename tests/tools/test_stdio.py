@@ -3,13 +3,15 @@ import logging
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 
 import psutil
 import pytest
 
 from collmbo_bot.core.tools import Outcome
+from collmbo_bot.tools.channel import parse_message
 from tests.fakes.mcp_servers.resident import resident
-from tests.tools.hosting import Host, Person, eventually
+from tests.tools.hosting import QUICK, Host, Person, eventually
 
 # Answers every request with an empty result that suits them all. It starts faster than the SDK does.
 TINY = """
@@ -17,7 +19,8 @@ import json, signal, sys, time
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 for line in sys.stdin:
     if "id" in (request := json.loads(line)):
-        result = dict(protocolVersion="2025-11-25", capabilities={}, serverInfo=dict(name="t", version="1"), tools=[])
+        about = dict(name="tiny", version="1")
+        result = dict(protocolVersion="2025-11-25", capabilities={}, serverInfo=about, tools=[])
         print(json.dumps(dict(jsonrpc="2.0", id=request["id"], result=result)), flush=True)
 time.sleep(120)
 """
@@ -68,6 +71,9 @@ def test_a_question_that_could_be_anyones_is_put_to_nobody():
         bystander.given_up.set()
         assert work.result().outcome is Outcome.UNKNOWN
         assert host.call("was_cancelled-0").text == "True"
+        # The call that was given up might be running still, and this question might be its own.
+        assert host.call("greet-0", asker).text.startswith("cancel")
+        assert asker.questions == []
 
 
 def test_no_wrapper_or_server_is_left_after_any_of_three_stops():
@@ -113,3 +119,19 @@ def test_a_child_that_cannot_serve_is_down_for_a_plain_reason(entry, reason):
         [status] = host.statuses(30)
         assert status.state == "down"
         assert reason in status.reason
+
+
+def test_a_child_that_keeps_dying_is_restarted_ever_more_slowly(tmp_path):
+    starts = tmp_path / "starts"
+    starts.touch()
+    note = f"import time; print(time.time(), file=open({str(starts)!r}, 'a'), flush=True)"
+    pace = replace(QUICK, first_retry=0.05, longest_restart=30)
+    with Host(dying={"command": sys.executable, "args": ["-Sc", note]}, pace=pace):
+        eventually(lambda: starts.read_text().count("\n") >= 5)
+    times = [float(line) for line in starts.read_text().split()]
+    assert times[4] - times[3] >= 0.4
+
+
+def test_an_emoji_that_a_server_cut_in_half_costs_only_itself():
+    line = r'{"jsonrpc": "2.0", "id": 1, "result": {"text": "\ud83d\ude00 cut \ud83d"}}'
+    assert parse_message(line).message.result == {"text": "😀 cut ?"}

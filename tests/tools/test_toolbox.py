@@ -154,7 +154,8 @@ def test_a_dead_and_a_silent_server_hold_up_neither_the_others_nor_shutdown(serv
 def test_a_server_that_never_greets_is_reported_at_the_limit(monkeypatch):
     monkeypatch.setattr("collmbo_bot.tools.link.REMOTE_START_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        with Host(silent={"url": f"http://127.0.0.1:{silent.getsockname()[1]}/mcp"}) as host:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}/mcp"
+        with Host(silent={"url": url}) as host:
             assert host.statuses(10)[0].reason == "it did not start within 0.1 seconds"
 
 
@@ -345,3 +346,24 @@ def test_a_prompt_has_a_form_and_expands_to_text(server):
             ("symbol", False),
         ]
         assert host.expand(prompt, {"strategy": "sma"}) == Result(Outcome.OK, "Review sma on SPY.")
+
+
+@on("modern", "sse")
+def test_closing_ends_a_running_call_as_unknown_and_sends_no_more(server, host):
+    running = host.begin("backtest-0")
+    assert server.called.wait(10)
+    host.close()
+    assert running.result(10).outcome is Outcome.UNKNOWN
+    assert host.call("order-0").outcome is Outcome.UNSENT
+
+
+def test_a_url_with_a_slash_too_many_works_through_its_redirect(server):
+    with Host(broker={"url": server.url + "/"}) as host:
+        assert host.call("order-0").outcome is Outcome.OK
+        assert len(server.calls) == 1
+
+
+def test_a_server_that_refuses_to_announce_changes_still_serves(server):
+    server.refuse_next(404, "subscriptions/listen")
+    with Host(broker=server) as host:
+        assert host.ready().call("order-0").outcome is Outcome.OK

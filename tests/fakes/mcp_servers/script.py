@@ -70,7 +70,7 @@ class Script(MCPServer):
         anyio.from_thread.run(_context.get().report_progress, done, total, message)
 
     def ask(self, message, schema=None, *, url=None):
-        """For use inside a tool; gives an ElicitResult. At 2026-07-28 the tool runs again, with the answer."""
+        """For use inside a tool; gives an ElicitResult. At 2026-07-28 the tool is run again."""
         context = _context.get()
         if context.request_context.protocol_version != MODERN:
             if url:
