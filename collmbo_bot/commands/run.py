@@ -48,11 +48,13 @@ def serve(app: App) -> None:
 
     # Slack first: messages are stored while the heavy libraries load.
     with loading():
+        from collmbo_bot.guard.controls import Controls
         from collmbo_bot.slack.bot import SlackBot
         from collmbo_bot.store.retention import expire
 
         database = app.gate.database
-        bot = SlackBot(settings, app.secrets)
+        bot = SlackBot(settings, app.secrets, policy.groups)
+        app.callback(bot.release)
         desk, runner = app.desk(bot.surface)
 
     def problems() -> list[str]:
@@ -74,7 +76,12 @@ def serve(app: App) -> None:
         web.start()
         app.callback(web.close)
     try:
-        bot.connect(desk, toolbox)
+        bot.connect(
+            desk,
+            Controls(app.gate),
+            toolbox,
+            lambda: app.toolbox.statuses(0) if runner.started.is_set() else None,
+        )
         app.start(runner, bot.surface)
         logger.info("Collmbo is ready. MCP servers configured: %d.", len(servers))
         threading.Thread(target=_warn, args=(app, policy), daemon=True).start()

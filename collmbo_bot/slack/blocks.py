@@ -50,6 +50,11 @@ def user(user_id: str) -> Json:
     return {"type": "user", "user_id": user_id}
 
 
+def moment(at: float) -> Json:
+    """Shown in the reader's own time zone."""
+    return {"type": "date", "timestamp": int(at), "format": "{date_short_pretty} {time}"}
+
+
 def line(*runs: Json) -> Json:
     return {"type": "rich_text_section", "elements": list(runs)}
 

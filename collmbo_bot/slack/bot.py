@@ -1,9 +1,12 @@
 """The Slack surface, put together: the tokens, the listeners and the connection."""
 
+from __future__ import annotations
+
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 from slack_bolt import App, BoltResponse
 from slack_bolt.authorization import AuthorizeResult
@@ -11,24 +14,37 @@ from slack_bolt.error import BoltUnhandledRequestError
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackClientError
 
+from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.surface import Desk
 from collmbo_bot.core.tools import Json, Toolbox
 from collmbo_bot.settings import Settings
+from collmbo_bot.slack import status
+from collmbo_bot.slack.audience import Audience
+from collmbo_bot.slack.cards import Card
 from collmbo_bot.slack.checks import installation, socket_url
-from collmbo_bot.slack.clicks import Click, Whispers
+from collmbo_bot.slack.clicks import Click, Whispers, note_modal
 from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.commands import Commands
+from collmbo_bot.slack.commands import Commands, Subcommand, guide
 from collmbo_bot.slack.connection import Connection
 from collmbo_bot.slack.directory import Directory
+from collmbo_bot.slack.door import Door
 from collmbo_bot.slack.errands import Errands
+from collmbo_bot.slack.freeze import FreezeSwitch
+from collmbo_bot.slack.grants import Grants
+from collmbo_bot.slack.groups import Groups
+from collmbo_bot.slack.home import Home, Section
 from collmbo_bot.slack.intake import Intake
+from collmbo_bot.slack.manifest import COMMAND
 from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.prompts import Prompts
 from collmbo_bot.slack.questions import Questions
 from collmbo_bot.slack.surface import SlackSurface
 from collmbo_bot.slack.votes import Votes
+
+if TYPE_CHECKING:
+    from collmbo_bot.guard.controls import Controls
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +54,9 @@ TRY_AGAIN = "Something went wrong, and your click may not have counted. Please t
 
 
 class SlackBot:
-    def __init__(self, settings: Settings, secrets: Secrets) -> None:
-        """Raises SetupError unless Slack accepts both tokens."""
+    def __init__(self, settings: Settings, secrets: Secrets, ruled_groups: Collection[str]) -> None:
+        """Raises SetupError unless Slack accepts both tokens. `ruled_groups` are those that the policy names."""
+        audience = Audience.of(settings)
         bot_token, self._app_token = settings.require("slack_bot_token"), settings.require("slack_app_token")
         secrets.add(bot_token, self._app_token)
         self._secrets = secrets
@@ -51,28 +68,51 @@ class SlackBot:
         for warning in self._installed.warnings:
             log.warning("%s", warning)
         me = self._installed.me
-        self._directory = Directory(self._client, me, self._installed.scopes, settings.admin_users)
+        directory = Directory(self._client, me, self._installed.scopes, settings.admin_users)
+        groups = Groups(self._client, audience.groups.union(ruled_groups))
+        self._door = Door(audience, directory, groups, ruled_groups)
         self._errands = Errands()
+        self._whispers = Whispers(self._client, self._errands)
         self._connection: Connection | None = None
-        self.surface = SlackSurface(self._client, me, self._directory, Sender(self._client))
+        self.surface = SlackSurface(me, directory, self._door, Sender(self._client), self._whispers)
 
     @property
     def connected(self) -> bool:
         return self._connection is not None and self._connection.connected
 
-    def connect(self, desk: Desk, toolbox: Callable[[], Toolbox]) -> None:
-        """Returns once events can arrive. Raises SetupError."""
-        client, me, directory, errands = self._client, self._installed.me, self._directory, self._errands
+    def connect(
+        self, desk: Desk, controls: Controls, toolbox: Callable[[], Toolbox], statuses: status.Statuses
+    ) -> None:
+        """Returns once events can arrive. Raises SetupError. Only prompts use `toolbox`, which may wait."""
+        client, me, errands = self._client, self._installed.me, self._errands
+        door, whispers = self._door, self._whispers
         app = self._app()
         intake = Intake(client, me, desk, self.surface, errands)
         for event in ("message", "app_mention"):
             app.event(event)(intake.take)
-        prompts = Prompts(client, toolbox, directory, errands, self._secrets)
-        subcommands = [prompts.subcommand] if "commands" in self._installed.scopes else []
-        prompts.listen(app)
-        Commands(client, me, directory, errands, subcommands).listen(app)
-        Votes(client, desk, directory, errands).listen(app)
-        Questions(desk, Whispers(client, errands)).listen(app)
+        home = Home(client, door, errands)
+        freeze = FreezeSwitch(controls, door, home)
+        grants = Grants(controls, door, home, whispers)
+        prompts = Prompts(toolbox, door, whispers, self._secrets)
+        usage = Subcommand(
+            "usage",
+            "Show today's tokens and cost.",
+            lambda asked: Card("Usage", status.usage(controls, asked.person)),
+        )
+        subcommands = [*freeze.subcommands, grants.subcommand, usage, prompts.subcommand]
+        listed = subcommands if "commands" in self._installed.scopes else []
+        home.sections = [
+            freeze.section,
+            Section("Servers", lambda _: status.servers(statuses(), controls.gate.policy)),
+            grants.section,
+            Section("Usage today", lambda person: status.usage(controls, person)),
+            Section("Guide", lambda _: guide(me, COMMAND, listed).blocks),
+        ]
+        for part in (home, freeze, grants, prompts):
+            part.listen(app)
+        Commands(me, door, errands, subcommands).listen(app)
+        Votes(desk, controls, statuses, door, whispers).listen(app)
+        Questions(desk, whispers).listen(app)
         fresh = time.monotonic() - self._url_at < URL_SECONDS
         self._connection = Connection(app, self._app_token, client)
         self._connection.open(self._url if fresh else socket_url(client, self._app_token))
@@ -83,6 +123,10 @@ class SlackBot:
             self._connection = None
             connection.close()
         self._errands.close()
+
+    def release(self) -> None:
+        """Close the kept connections, once no turn is left."""
+        self._client.close()
 
     def _app(self) -> App:
         me = self._installed.me
@@ -111,12 +155,19 @@ class SlackBot:
     def _failed(self, error: Exception, body: Json) -> BoltResponse:
         if isinstance(error, BoltUnhandledRequestError):
             return BoltResponse(status=200)
+        if isinstance(error, NotAllowed):
+            if body.get("type") == "view_submission":
+                return BoltResponse(
+                    status=200, body={"response_action": "update", "view": note_modal(str(error))}
+                )
+            self._whispers.tell(Click.of(body), str(error))
+            return BoltResponse(status=200)
         if isinstance(error, StoreError | SlackClientError):
             log.warning("Could not take in a request from Slack. %s", error)
         else:
             log.error("Could not take in a request from Slack.", exc_info=error)
         if body.get("type") == "block_actions":
-            Whispers(self._client, self._errands).tell(Click.of(body), TRY_AGAIN)
+            self._whispers.tell(Click.of(body), TRY_AGAIN)
             return BoltResponse(status=200)
         # Unacknowledged, an event is delivered again, and a form stays open with what was typed.
         return BoltResponse(status=500)

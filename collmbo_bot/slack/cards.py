@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from collmbo_bot.core.approvals import Approval, Decision, Quorum
 from collmbo_bot.core.events import NeedsInput
 from collmbo_bot.core.questions import Answer
-from collmbo_bot.core.tools import Json
+from collmbo_bot.core.tools import Json, Server
 from collmbo_bot.core.turns import Call, Person
 from collmbo_bot.core.visible import exact_json, visible
 from collmbo_bot.slack.blocks import (
@@ -23,8 +23,10 @@ from collmbo_bot.slack.blocks import (
     length,
     line,
     modal,
+    moment,
     paragraph,
     pieces,
+    plain,
     rich,
     user,
     words,
@@ -35,6 +37,8 @@ CARD = "collmbo-card"
 
 APPROVE = "approve"
 DENY = "deny"
+ALLOW_HERE = "allow-here"
+ALLOW_ALWAYS = "allow-always"
 READ_ALL = "read-all"
 PREVIOUS_PAGE = "previous-page"
 NEXT_PAGE = "next-page"
@@ -46,6 +50,13 @@ MAX_CALLS = 10
 ARGUMENTS_BUDGET = 6_000
 MAX_NAMES = 10
 PIECES_PER_PAGE = 3
+REASONS_BUDGET = 1_000
+
+GRANT_HOURS = 24
+GRANTING = (
+    f"Allow in this thread approves this, and skips the card for your later calls of the same tools here, "
+    f"with any arguments, for {GRANT_HOURS} hours. Always allow is for admins."
+)
 
 
 @dataclass(frozen=True)
@@ -65,23 +76,32 @@ def approval_card(approval: Approval) -> Card:
     blocks += map(_call, calls, arguments, shown)
     if more := len(approval.calls) - len(calls):
         blocks.append(rich(line(words(f"This card shows only a part: {more} more not shown.", bold=True))))
-    if approval.reasons:
-        blocks.append(paragraph(clip("\n".join(f"Why: {reason}" for reason in approval.reasons), 1_000)))
+    if reasons := _reasons(approval):
+        blocks.append(paragraph(clip(reasons, REASONS_BUDGET)))
+    buttons = []
     if pending:
-        buttons = [
+        blocks.append(_standing(approval))
+        buttons += [
             button("Approve", APPROVE, approval.id, style="primary"),
             button("Deny", DENY, approval.id, style="danger"),
         ]
-        if more or shown != arguments:
-            buttons.append(button("Read in full", READ_ALL, f"0 {approval.id}"))
-        blocks += [_standing(approval), actions(*buttons)]
+    if more or shown != arguments or length(reasons) > REASONS_BUDGET:
+        buttons.append(button("Read in full", READ_ALL, f"0 {approval.id}"))
+    if pending and approval.grantable:
+        blocks.append({"type": "context", "elements": [plain(GRANTING, 300)]})
+        buttons += [
+            button("Allow in this thread", ALLOW_HERE, approval.id),
+            button("Always allow", ALLOW_ALWAYS, approval.id),
+        ]
+    if buttons:
+        blocks.append(actions(*buttons))
     return _card(f"{heading}: {', '.join(map(_title, calls))}", blocks)
 
 
 def arguments_page(approval: Approval, page: int) -> Json:
     """One page of a modal that shows every call whole."""
-    listing = "\n\n".join(f"{_title(call)}\n{exact_json(call.arguments)}" for call in approval.calls)
-    parts = pieces(listing)
+    calls = [f"{_title(call)}\n{exact_json(call.arguments)}" for call in approval.calls]
+    parts = pieces("\n\n".join(filter(None, [*calls, _reasons(approval)])))
     last = (len(parts) - 1) // PIECES_PER_PAGE
     page = max(0, min(page, last))
     blocks = [paragraph(f"Page {page + 1} of {last + 1}")]
@@ -125,6 +145,10 @@ def domain(url: str) -> str:
     return clip(visible(host), 300)
 
 
+def tool_title(server: Server | None, tool: str) -> str:
+    return f"{_name(server.name)} / {_name(tool)}" if server else _name(tool)
+
+
 def _card(text: str, blocks: list[Json]) -> Card:
     marked = [block | {"block_id": f"{CARD}-{number}"} for number, block in enumerate(blocks)]
     return Card(escape(clip(text, 300)), marked)
@@ -135,7 +159,11 @@ def _name(text: str) -> str:
 
 
 def _title(call: Call) -> str:
-    return f"{_name(call.server.name)} / {_name(call.tool)}" if call.server else _name(call.tool)
+    return tool_title(call.server, call.tool)
+
+
+def _reasons(approval: Approval) -> str:
+    return visible("\n".join(f"Why: {reason}" for reason in approval.reasons))
 
 
 def _fitted(texts: Sequence[str]) -> list[str]:
@@ -172,22 +200,34 @@ def _outcome(approval: Approval) -> str:
 
 
 def _standing(approval: Approval) -> Json:
-    lines = [_quorum(quorum) for quorum in approval.quorums[:MAX_NAMES]]
+    lines = [_quorum(quorum, approval.approvers) for quorum in approval.quorums[:MAX_NAMES]]
     if approval.approvers:
         lines.append(line(words(f"Approved so far by {_names(approval.approvers)}")))
-    expiry = {"type": "date", "timestamp": int(approval.expires_at), "format": "{date_short_pretty} {time}"}
-    return rich(*lines, line(words("Expires: "), expiry))
+    return rich(*lines, line(words("Expires: "), moment(approval.expires_at)))
 
 
-def _quorum(quorum: Quorum) -> Json:
-    who = [user(one) if re.fullmatch(r"[UW]\w+", one) else words(one) for one in sorted(quorum.people)]
+def _quorum(quorum: Quorum, approvers: Sequence[Person]) -> Json:
+    people, open_ended = quorum.people - quorum.excluded, bool(quorum.groups) or quorum.admins
+    if not open_ended and len(people) < quorum.count:
+        return line(words("Too few people may approve this, because the person who asked may not."))
+    who = [_person(one) for one in sorted(people)]
     who += [words(f"members of {_name(group)}") for group in sorted(quorum.groups)]
     if len(who) > MAX_NAMES:
         who[MAX_NAMES:] = [words(f"{len(who) - MAX_NAMES} more")]
     if quorum.admins:
         who.append(words("any admin"))
-    lead = "May approve: " if quorum.count == 1 else f"{quorum.count} of these must approve: "
-    return line(words(lead), *[run for one in who for run in (words(", "), one)][1:])
+    so_far = min(quorum.count, sum(map(quorum.admits, approvers)))
+    lead = "May approve" if quorum.count == 1 else f"{quorum.count} of these must approve"
+    runs = [words(f"{lead} ({so_far} so far): " if so_far else f"{lead}: ")]
+    runs += [run for one in who for run in (words(", "), one)][1:]
+    runs += [
+        run for one in sorted(quorum.excluded) if open_ended for run in (words(", but not "), _person(one))
+    ]
+    return line(*runs)
+
+
+def _person(person_id: str) -> Json:
+    return user(person_id) if re.fullmatch(r"[UW]\w+", person_id) else words(person_id)
 
 
 def _question(asked: NeedsInput) -> list[Json]:

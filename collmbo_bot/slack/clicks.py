@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from slack_bolt import Respond
 from slack_sdk.errors import SlackClientError
 
 from collmbo_bot.core.tools import Json
+from collmbo_bot.slack.blocks import escape, modal, paragraph
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.errands import Errands
 
@@ -17,11 +19,12 @@ class Click:
     team: str | None
     value: str
     trigger: str
-    # The message that holds the button, or else the modal.
+    # The message that holds the button, or else the modal. On the Home tab, neither.
     channel: str = ""
     ts: str = ""
     thread: str | None = None
     view: str = ""
+    # Set if only the person sees that message.
     response_url: str = ""
 
     @classmethod
@@ -35,8 +38,8 @@ class Click:
             channel=container.get("channel_id", ""),
             ts=container.get("message_ts", ""),
             thread=container.get("thread_ts") or (body.get("message") or {}).get("thread_ts"),
-            view=container.get("view_id", ""),
-            response_url=body.get("response_url", ""),
+            view=container["view_id"] if (body.get("view") or {}).get("type") == "modal" else "",
+            response_url=body["response_url"] if container.get("is_ephemeral") else "",
         )
 
 
@@ -44,23 +47,44 @@ class Whispers:
     """Notes and modals, which only the person who clicked can see."""
 
     def __init__(self, client: SlackClient, errands: Errands) -> None:
-        self._client, self._errands = client, errands
+        self.client, self.errands = client, errands
 
     def tell(self, click: Click, text: str) -> None:
-        if click.channel:
-            post = self._client.chat_postEphemeral
-            self._errands.run(post, channel=click.channel, user=click.user, thread_ts=click.thread, text=text)
+        if click.response_url:
+            # Unlike chat.postEphemeral, this reaches a channel that the bot is not in.
+            respond = Respond(response_url=click.response_url)
+            self.errands.run(respond, text=escape(text), blocks=[paragraph(text)], replace_original=False)
+        elif click.channel:
+            self.note(click.channel, click.thread, click.user, text)
+        else:
+            self.show(click, note_modal(text))
+
+    def note(self, channel: str, thread: str | None, user: str, text: str) -> None:
+        self.errands.run(
+            self.client.chat_postEphemeral, channel=channel, user=user, thread_ts=thread, text=escape(text)
+        )
+
+    def replace(self, click: Click, text: str, blocks: list[Json]) -> None:
+        """Rewrite the private message that was clicked in."""
+        self.errands.run(
+            Respond(response_url=click.response_url), text=text, blocks=blocks, replace_original=True
+        )
 
     def show(self, click: Click, view: Json) -> None:
         """Open a modal, or replace the one that was clicked in."""
-        self._errands.run(self._show, click, view)
+        self.errands.run(self._show, click, view)
 
     def _show(self, click: Click, view: Json) -> None:
         try:
             if click.view:
-                self._client.views_update(view_id=click.view, view=view)
+                self.client.views_update(view_id=click.view, view=view)
             else:
-                self._client.views_open(trigger_id=click.trigger, view=view)
+                self.client.views_open(trigger_id=click.trigger, view=view)
         except SlackClientError:
-            self.tell(click, NOT_OPENED)
+            if click.channel:
+                self.tell(click, NOT_OPENED)
             raise
+
+
+def note_modal(text: str) -> Json:
+    return modal("Sorry", [paragraph(text)])

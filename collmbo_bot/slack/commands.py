@@ -1,20 +1,23 @@
-"""The slash command, and the Home tab that explains it. To add a subcommand, list one more `Subcommand`."""
+"""The slash command. To add a subcommand, list one more `Subcommand`."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from slack_bolt import Ack, App, Respond
 
+from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.slack.blocks import escape
 from collmbo_bot.slack.cards import Card
-from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.directory import MEMBERS_ONLY, Directory
+from collmbo_bot.slack.door import Door
 from collmbo_bot.slack.errands import Errands
-from collmbo_bot.slack.manifest import COMMAND
 from collmbo_bot.slack.messages import Identity
+
+NO_DATABASE = "The database does not answer, so this may not have taken effect. Please try again."
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,10 @@ class Invocation:
 class Subcommand:
     name: str
     summary: str
-    # Runs after the acknowledgement, for full members only. Only they see the result.
+    # Runs after the acknowledgement, and may raise NotAllowed. Only the person sees the result.
     run: Callable[[Invocation], Card]
+    # Open to admins whatever ALLOWED_USERS and ALLOWED_CHANNELS say.
+    control: bool = True
 
 
 def guide(me: Identity, command: str, subcommands: Sequence[Subcommand]) -> Card:
@@ -52,40 +57,32 @@ def guide(me: Identity, command: str, subcommands: Sequence[Subcommand]) -> Card
 
 
 class Commands:
-    def __init__(
-        self,
-        client: SlackClient,
-        me: Identity,
-        directory: Directory,
-        errands: Errands,
-        subcommands: Sequence[Subcommand],
-    ) -> None:
-        self._client, self._me, self._directory, self._errands = client, me, directory, errands
-        self._subcommands = subcommands
+    def __init__(self, me: Identity, door: Door, errands: Errands, subcommands: Sequence[Subcommand]) -> None:
+        self._me, self._door, self._errands, self._subcommands = me, door, errands, subcommands
 
     def listen(self, app: App) -> None:
         app.command(re.compile(".*"))(self._command)
-        app.event("app_home_opened")(self._home)
 
     def _command(self, ack: Ack, command: Json, respond: Respond) -> None:
         ack()
         self._errands.run(self._answer, command, respond)
 
     def _answer(self, command: Json, respond: Respond) -> None:
-        name, *rest = command.get("text", "").split() or [""]
-        profile = self._directory.profile(command["user_id"], command.get("team_id"))
-        chosen = next((each for each in self._subcommands if each.name == name.casefold()), None)
-        if profile.turned_away:
-            card = Card(MEMBERS_ONLY, [])
-        elif chosen:
-            card = chosen.run(
-                Invocation(profile.person, command["channel_id"], command["command"], " ".join(rest))
-            )
-        else:
-            card = guide(self._me, command["command"], self._subcommands)
+        try:
+            card = self._result(command)
+        except NotAllowed as refusal:
+            card = Card(escape(str(refusal)), [])
+        except StoreError:
+            card = Card(NO_DATABASE, [])
         respond(text=card.text, blocks=card.blocks or None)
 
-    def _home(self, event: Json) -> None:
-        if event.get("tab") == "home":
-            view = {"type": "home", "blocks": guide(self._me, COMMAND, self._subcommands).blocks}
-            self._errands.run(self._client.views_publish, user_id=event["user"], view=view)
+    def _result(self, command: Json) -> Card:
+        name, *rest = command.get("text", "").split() or [""]
+        # Japanese keyboards type full-width letters.
+        name = unicodedata.normalize("NFKC", name).casefold()
+        chosen = next((each for each in self._subcommands if each.name == name), None)
+        admit = self._door.admit if chosen and not chosen.control else self._door.admit_to_controls
+        person = admit(command["user_id"], command.get("team_id"), command["channel_id"]).admitted()
+        if chosen is None:
+            return guide(self._me, command["command"], self._subcommands)
+        return chosen.run(Invocation(person, command["channel_id"], command["command"], " ".join(rest)))

@@ -25,8 +25,6 @@ REMEMBER_SECONDS = 600
 # One crowded thread must not use up the quota that identifies the people who ask.
 NEW_NAMES_PER_READ = 30
 
-MEMBERS_ONLY = "Sorry, I can only help full members of this workspace."
-
 
 class Standing(StrEnum):
     MEMBER = "member"
@@ -41,10 +39,6 @@ class Profile:
     person: Person
     standing: Standing
     timezone: str | None = None
-
-    @property
-    def turned_away(self) -> bool:
-        return self.standing in (Standing.GUEST, Standing.OUTSIDER)
 
 
 def one_line(name: str) -> str:
@@ -66,9 +60,6 @@ class Directory:
         """Start the look-up now; calling the result waits for it. `team` is theirs, as an event gave it."""
         entry = self._entry(user)
         return lambda: self._profile(user, team, {} if entry.exception() else entry.result())
-
-    def profile(self, user: str, team: str | None = None) -> Profile:
-        return self.begin(user, team)()
 
     def names(self, ids: Iterable[str]) -> dict[str, str]:
         """Names of people and channels, where they can be had soon. The first ids count most."""

@@ -17,6 +17,7 @@ SCOPES = {
     "files:write": "posting the images and files that tools return",
     "app_mentions:read": "answering the mention that invites the bot to a channel",
     "channels:read": "names of linked channels",
+    "usergroups:read": "user groups in POLICY and ALLOWED_USERS",
     "commands": f"the {COMMAND} command",
 }
 EVENTS = (
@@ -32,8 +33,8 @@ EVENTS = (
 def manifest(name: str = "Collmbo") -> dict[str, Any]:
     command = {
         "command": COMMAND,
-        "description": "Help, and servers' prompts",
-        "usage_hint": "help | prompts",
+        "description": "Freeze, grants, usage and servers' prompts",
+        "usage_hint": "help | freeze | unfreeze | grants | usage | prompts",
     }
     return {
         "display_information": {"name": name, "description": "Answers with your model and your MCP tools."},

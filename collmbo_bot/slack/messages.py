@@ -44,6 +44,8 @@ class Message:
     to_me: bool = False
     to_others: bool = False
     lead_in: bool = False
+    # A person or another app attached one, or forwarded a message that has one.
+    has_files: bool = False
 
     @property
     def is_reply(self) -> bool:
@@ -77,6 +79,7 @@ def parse(wire: Json, me: Identity) -> Message | None:
         else None,
         to_me=me.user in addressed,
         to_others=bool(addressed - {me.user}),
+        has_files=any(part.get("files") for part in (wire, *(wire.get("attachments") or ()))),
     )
 
 

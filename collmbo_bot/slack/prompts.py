@@ -9,7 +9,7 @@ import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 
-from slack_bolt import Ack, App, Respond
+from slack_bolt import Ack, App
 from slack_sdk.errors import SlackClientError
 
 from collmbo_bot.core.forms import write_field
@@ -31,10 +31,8 @@ from collmbo_bot.slack.blocks import (
 )
 from collmbo_bot.slack.cards import Card
 from collmbo_bot.slack.clicks import Click, Whispers
-from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.commands import Invocation, Subcommand
-from collmbo_bot.slack.directory import Directory, Standing
-from collmbo_bot.slack.errands import Errands
+from collmbo_bot.slack.door import Door
 from collmbo_bot.slack.lookups import cause, look_up
 from collmbo_bot.slack.messages import LEAD_IN, PROMPT
 
@@ -46,22 +44,17 @@ MESSAGE_TEXT = 10_000
 MAX_PROMPT = 100_000
 
 NOT_HERE = "I can't follow this conversation. Invite me to the channel, or start the prompt in a DM with me."
-UNVERIFIED = "Slack did not confirm that you are a full member, so I can't start a prompt for you."
 GONE = "That prompt is no longer offered. List the prompts again."
 
 
 class Prompts:
     def __init__(
-        self,
-        client: SlackClient,
-        toolbox: Callable[[], Toolbox],
-        directory: Directory,
-        errands: Errands,
-        secrets: Secrets,
+        self, toolbox: Callable[[], Toolbox], door: Door, whispers: Whispers, secrets: Secrets
     ) -> None:
-        self._client, self._toolbox, self._directory = client, toolbox, directory
-        self._errands, self._secrets = errands, secrets
-        self.subcommand = Subcommand("prompts", "List servers' prompts. Add a word to search.", self._list)
+        self._toolbox, self._door, self._whispers, self._secrets = toolbox, door, whispers, secrets
+        self._client, self._errands = whispers.client, whispers.errands
+        summary = "List servers' prompts. Add a word to search."
+        self.subcommand = Subcommand("prompts", summary, self._list, control=False)
 
     def listen(self, app: App) -> None:
         app.action(START)(self._clicked)
@@ -89,18 +82,18 @@ class Prompts:
 
     def _open(self, click: Click) -> None:
         if (prompt := self._find(click)) is None:
-            _tell(click, GONE)
+            self._whispers.tell(click, GONE)
         elif not prompt.form.fields:
             self._start(click, prompt, {})
         elif not forms.fits(prompt.form.fields):
-            _tell(click, forms.TOO_LARGE)
+            self._whispers.tell(click, forms.TOO_LARGE)
         else:
             blocks = [paragraph(prompt.form.message or _title(prompt)), *forms.inputs(prompt.form.fields)]
             state = json.dumps(asdict(replace(click, trigger="")))
             view = modal(
                 prompt.name, blocks, callback_id=FORM, private_metadata=state, submit=plain("Start", 24)
             )
-            Whispers(self._client, self._errands).show(click, view)
+            self._whispers.show(click, view)
 
     def _submitted(self, ack: Ack, view: Json) -> None:
         click = Click(**json.loads(view["private_metadata"]))
@@ -121,12 +114,13 @@ class Prompts:
             deaf = cause(error) in ("not_in_channel", "channel_not_found", "missing_scope")
             problem = NOT_HERE if deaf else f"The prompt could not be posted. ({cause(error)})"
         if problem:
-            _tell(click, problem)
+            self._whispers.tell(click, problem)
 
     def _post(self, click: Click, prompt: ServerPrompt, arguments: Mapping[str, str]) -> str | None:
         """What went wrong, if anything did."""
-        if self._directory.profile(click.user, click.team).standing is not Standing.MEMBER:
-            return UNVERIFIED
+        visitor = self._door.admit(click.user, click.team, click.channel)
+        if visitor.refusal or visitor.doubt:
+            return visitor.refusal or f"{visitor.doubt}, so I can't start a prompt for you."
         # The bot may be able to post where it hears nothing. This fails there.
         look_up(self._client, "conversations.history", channel=click.channel, limit=1)
         result = self._toolbox().expand(prompt, arguments)
@@ -163,10 +157,3 @@ def _title(prompt: ServerPrompt) -> str:
 def _entry(prompt: ServerPrompt) -> Json:
     text = plain(f"{_title(prompt)}\n{prompt.form.message}", 300)
     return {"type": "section", "text": text, "accessory": button("Start", START, _id(prompt))}
-
-
-def _tell(click: Click, text: str) -> None:
-    # Unlike chat.postEphemeral, this reaches a channel that the bot is not in.
-    Respond(response_url=click.response_url)(
-        text=escape(text), blocks=[paragraph(text)], replace_original=False
-    )

@@ -11,8 +11,9 @@ from collmbo_bot.core.surface import Declined, Reply
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Post, Scene, Turn
 from collmbo_bot.slack.attention import calls, objection
-from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.directory import MEMBERS_ONLY, Directory, Profile, Standing, one_line
+from collmbo_bot.slack.clicks import Whispers
+from collmbo_bot.slack.directory import Directory, one_line
+from collmbo_bot.slack.door import NOT_HERE, Door, Visitor
 from collmbo_bot.slack.lookups import all_messages, cause
 from collmbo_bot.slack.markup import addressees, channels, readable
 from collmbo_bot.slack.messages import Identity, Message, parse
@@ -28,19 +29,31 @@ FRESH_SECONDS = 10
 
 UNREADABLE = "The earlier messages could not be read just now. You see only this one; say so if it matters."
 SHARED = "This channel is shared with another organisation, so you have no tools here."
-UNVERIFIED = "Slack did not confirm that this person is a full member, so you have no tools for this request."
+UNCHECKED = (
+    "A check on the person asking failed, so you have no tools for this request. They have been told why."
+)
 
 
 class SlackSurface:
     name = "slack"
 
-    def __init__(self, client: SlackClient, me: Identity, directory: Directory, sender: Sender) -> None:
-        self._client, self._me, self._directory, self._sender = client, me, directory, sender
+    def __init__(
+        self, me: Identity, directory: Directory, door: Door, sender: Sender, whispers: Whispers
+    ) -> None:
+        self._me, self._directory, self._door, self._sender = me, directory, door, sender
+        self._client, self._whispers = whispers.client, whispers
 
     def read(self, turn: Turn) -> Scene | Declined:
         origin = Origin.of(turn.request)
         message, begun = origin.message, turn.shown > 0
-        asker = self._directory.begin(message.person, message.team) if message.person else lambda: None
+        if not self._door.audience.covers(origin.channel, shared=origin.shared):
+            return Declined(NOT_HERE if message.person and calls(message, dm=origin.dm) else "")
+        if not (message.person or self._door.audience.admits_apps):
+            return Declined()
+        # After a card, the rules are applied again: to the person as they are now.
+        asker = (
+            self._door.begin(message.person, message.team, fresh=begun) if message.person else lambda: None
+        )
         fresh = not (begun or turn.interrupted) and time.time() - turn.request.at < FRESH_SECONDS
         messages = [message] if fresh and not (message.is_reply or origin.dm) else self._fetch(origin)
         if messages is not None:
@@ -55,10 +68,13 @@ class SlackSurface:
         # A turn that has shown something is seen through, whatever has been said since.
         if not begun and (declined := objection(origin, message, earlier)):
             return declined
-        profile = asker()
-        if profile and profile.turned_away:
-            return Declined(MEMBERS_ONLY if calls(message, dm=origin.dm) else "")
-        return self._scene(origin, messages, profile)
+        visitor = asker()
+        if visitor and visitor.refusal:
+            return Declined(visitor.refusal if begun or calls(message, dm=origin.dm) else "")
+        if visitor and visitor.doubt:
+            why = f"{visitor.doubt}, so I have no tools for this request."
+            self._whispers.note(origin.channel, message.thread, visitor.person.id, why)
+        return self._scene(origin, messages, visitor)
 
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
         return self._sender.reply(self._destination(Origin.of(turn.request)), turn, remember)
@@ -84,26 +100,28 @@ class SlackSurface:
             return None
         return [message for wire in found if (message := parse(wire, self._me))]
 
-    def _scene(self, origin: Origin, messages: Sequence[Message] | None, asker: Profile | None) -> Scene:
+    def _scene(self, origin: Origin, messages: Sequence[Message] | None, asker: Visitor | None) -> Scene:
         shown = messages or [origin.message]
         everything = "\n".join(message.markup for message in shown)
         authors = [message.person for message in reversed(shown) if message.person]
         unnamed = [channel for channel, name in channels(everything).items() if not name]
         names = self._directory.names([*authors, *addressees(everything), *unnamed])
-        unverified = asker is not None and asker.standing is Standing.UNKNOWN
+        place_has_tools = self._door.audience.has_tools(origin.channel, shared=origin.shared)
+        no_tools = SHARED if not place_has_tools else UNCHECKED if asker and asker.doubt else ""
         notes = [
             f"You are @{self._me.name} in Slack, in a {'direct message' if origin.dm else 'thread'}.",
             "Write Markdown. You see only the names of attached files, not what is in them.",
             f"The person asking is in the time zone {asker.timezone}." if asker and asker.timezone else "",
             UNREADABLE if messages is None else "",
-            SHARED if origin.shared else UNVERIFIED if unverified else "",
+            no_tools,
         ]
         return Scene(
             posts=[self._post(origin, message, names) for message in shown],
             requester=asker.person if asker else None,
-            tools_allowed=not (origin.shared or unverified),
+            tools_allowed=not no_tools,
             since=_since(origin),
             notes=" ".join(filter(None, notes)),
+            has_files=any(message.has_files for message in shown),
         )
 
     def _post(self, origin: Origin, message: Message, names: Mapping[str, str]) -> Post:

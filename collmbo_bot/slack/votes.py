@@ -1,71 +1,115 @@
 """Clicks on an approval card."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from slack_bolt import Ack, App
 
 from collmbo_bot.core.approvals import Approval, Decision, Vote
+from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.surface import Desk
 from collmbo_bot.core.tools import Json
-from collmbo_bot.slack import cards
+from collmbo_bot.core.turns import Person
+from collmbo_bot.slack import cards, checklist
 from collmbo_bot.slack.blocks import modal, paragraph
 from collmbo_bot.slack.clicks import Click, Whispers
-from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.directory import MEMBERS_ONLY, Directory
-from collmbo_bot.slack.errands import Errands
+from collmbo_bot.slack.door import Door
+from collmbo_bot.slack.status import Statuses
+
+if TYPE_CHECKING:
+    from collmbo_bot.guard.controls import Controls
 
 NOT_ENTITLED = "This is not yours to decide. The card says who may."
 ALREADY_VOTED = "Your approval is already counted. It still needs someone else's."
 TOO_LATE = "This request is already closed, so your click changed nothing."
 GONE = "This request is no longer stored."
+REVOKING = "The Home tab lists grants, and revokes them."
+ALLOWED_HERE = f"Approved, and allowed for you in this conversation for {cards.GRANT_HOURS} hours. {REVOKING}"
 
 
 class Votes:
-    def __init__(self, client: SlackClient, desk: Desk, directory: Directory, errands: Errands) -> None:
-        self._client, self._desk, self._directory, self._errands = client, desk, directory, errands
-        self._whispers = Whispers(client, errands)
+    def __init__(
+        self, desk: Desk, controls: Controls, statuses: Statuses, door: Door, whispers: Whispers
+    ) -> None:
+        self._desk, self._controls, self._statuses = desk, controls, statuses
+        self._door, self._whispers = door, whispers
 
     def listen(self, app: App) -> None:
-        for action in (cards.APPROVE, cards.DENY):
+        for action in (cards.APPROVE, cards.DENY, cards.ALLOW_HERE):
             app.action(action)(self._vote)
         for action in (cards.READ_ALL, cards.PREVIOUS_PAGE, cards.NEXT_PAGE):
             app.action(action)(self._show_page)
+        app.action(cards.ALLOW_ALWAYS)(self._offer_checklist)
+        app.view_submission(checklist.FORM)(self._allow_always)
 
     def _vote(self, ack: Ack, body: Json, action: Json) -> None:
         ack()
         click = Click.of(body)
-        voter = self._directory.profile(click.user, click.team)
-        if voter.turned_away:
-            self._whispers.tell(click, MEMBERS_ONLY)
-            return
+        voter = self._door.admit(click.user, click.team, click.channel)
         vote, approval = self._desk.vote(
-            click.value, voter.person, approve=action["action_id"] == cards.APPROVE
+            click.value, voter.admitted(), approve=action["action_id"] != cards.DENY
         )
         pending = approval is not None and approval.decision is Decision.PENDING
         if vote is Vote.NOT_ENTITLED:
-            self._whispers.tell(click, NOT_ENTITLED)
+            doubt = f"{voter.doubt}, so your click did not count."
+            self._whispers.tell(click, doubt if voter.doubt else NOT_ENTITLED)
         elif vote is Vote.TOO_LATE:
             voted = approval and pending and any(each.id == click.user for each in approval.approvers)
             self._whispers.tell(click, ALREADY_VOTED if voted else TOO_LATE)
         elif pending:
             # A vote that decides is shown by the turn that it wakes.
-            self._errands.run(self._rewrite, click, approval)
+            self._whispers.errands.run(self._rewrite, click, approval)
+        elif approval and approval.grantable and action["action_id"] == cards.ALLOW_HERE:
+            self._controls.grant(voter.person, checklist.on_card(approval), approval.conversation)
+            self._whispers.tell(click, ALLOWED_HERE)
 
     def _rewrite(self, click: Click, approval: Approval | None) -> None:
         # A later vote's card may have reached Slack first. Go on until what shows is what is stored.
-        shown = None
+        shown, update = None, self._whispers.client.chat_update
         while approval and approval != shown:
             card = cards.approval_card(approval)
-            self._client.chat_update(channel=click.channel, ts=click.ts, text=card.text, blocks=card.blocks)
+            update(channel=click.channel, ts=click.ts, text=card.text, blocks=card.blocks)
             shown, approval = approval, self._desk.approval(approval.id)
 
     def _show_page(self, ack: Ack, body: Json) -> None:
         ack()
         click = Click.of(body)
-        if self._directory.profile(click.user, click.team).turned_away:
-            self._whispers.tell(click, MEMBERS_ONLY)
-            return
+        self._door.admit(click.user, click.team, click.channel).admitted()
         page, _, approval_id = click.value.partition(" ")
-        approval = self._desk.approval(approval_id)
-        view = (
-            cards.arguments_page(approval, int(page)) if approval else modal("Arguments", [paragraph(GONE)])
+        self._whispers.show(click, cards.arguments_page(self._stored(approval_id), int(page)))
+
+    def _offer_checklist(self, ack: Ack, body: Json) -> None:
+        ack()
+        click = Click.of(body)
+        self._controls.require_may_always_allow(
+            self._door.admit(click.user, click.team, click.channel).admitted()
         )
-        self._whispers.show(click, view)
+        approval = self._stored(click.value)
+        if approval.decision is not Decision.PENDING:
+            raise NotAllowed(TOO_LATE)
+        offered = checklist.choices(approval, self._statuses() or ())
+        self._whispers.show(click, checklist.checklist(approval, offered))
+
+    def _allow_always(self, ack: Ack, body: Json, view: Json) -> None:
+        admin = self._door.admit(body["user"]["id"], body["user"].get("team_id"), "").admitted()
+        approval = self._stored(view["private_metadata"])
+        chosen = checklist.ticked(view, checklist.choices(approval, self._statuses() or ()))
+        self._controls.grant(admin, chosen)
+        names = ", ".join(cards.tool_title(*choice) for choice in chosen)
+        allowed = f"Always allowed: {names}. {REVOKING}" if chosen else "Nothing was allowed."
+        blocks = [paragraph(allowed), paragraph(self._settle(approval, admin, chosen))]
+        ack(response_action="update", view=modal("Always allow", blocks))
+
+    def _settle(self, approval: Approval, admin: Person, allowed: list[checklist.Choice]) -> str:
+        if approval.grantable and set(checklist.on_card(approval)) <= set(allowed):
+            vote, _ = self._desk.vote(approval.id, admin, approve=True)
+            if vote is Vote.COUNTED:
+                return "The card is approved."
+        pending = approval.decision is Decision.PENDING
+        return "The card still waits for its decision." if pending else "The card was already closed."
+
+    def _stored(self, approval_id: str) -> Approval:
+        if (approval := self._desk.approval(approval_id)) is None:
+            raise NotAllowed(GONE)
+        return approval

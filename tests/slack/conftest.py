@@ -1,5 +1,8 @@
 import pytest
 
+from collmbo_bot.app import App
+from collmbo_bot.guard.controls import Controls
+from collmbo_bot.settings import parse_settings
 from tests.fakes.slack import FakeSlack
 from tests.slack.rig import Rig
 
@@ -10,17 +13,26 @@ def slack():
         yield slack
 
 
+@pytest.fixture(scope="session")
+def controls(tmp_path_factory):
+    with App(
+        parse_settings({"DATABASE_URL": f"sqlite:///{tmp_path_factory.mktemp('controls')}/bot.db"})
+    ) as app:
+        yield Controls(app.gate)
+
+
 @pytest.fixture
-def start(slack):
+def start(slack, controls):
     rigs = []
 
     def start(**environment):
-        rigs.append(Rig(slack, **environment))
+        rigs.append(Rig(slack, controls, **environment))
         return rigs[-1]
 
     yield start
     for rig in rigs:
         rig.bot.close()
+        rig.bot.release()
 
 
 @pytest.fixture

@@ -79,10 +79,11 @@ class PromptBox:
 
 
 class Rig:
-    def __init__(self, slack, **environment):
+    def __init__(self, slack, controls, groups=(), **environment):
         self.slack, self.desk, self.toolbox = slack, KeepingDesk(), PromptBox()
-        self.bot = SlackBot(parse_settings(slack.env | environment), Secrets())
-        self.bot.connect(self.desk, lambda: self.toolbox)
+        self.controls, self.statuses = controls, None
+        self.bot = SlackBot(parse_settings(slack.env | environment), Secrets(), groups)
+        self.bot.connect(self.desk, controls, lambda: self.toolbox, lambda: self.statuses)
 
     def request(self):
         return self.desk.arrivals.get(timeout=10)

@@ -8,7 +8,7 @@ from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call, Person
 from collmbo_bot.slack.bot import TRY_AGAIN
 from collmbo_bot.slack.cards import approval_card, domain
-from collmbo_bot.slack.directory import MEMBERS_ONLY
+from collmbo_bot.slack.door import MEMBERS_ONLY
 from collmbo_bot.slack.votes import ALREADY_VOTED, NOT_ENTITLED, TOO_LATE
 from tests.fakes.slack import markup
 

@@ -2,7 +2,7 @@ import pytest
 
 from collmbo_bot.core.questions import Field, Question
 from collmbo_bot.core.tools import Outcome, Server, ServerPrompt
-from collmbo_bot.slack.directory import MEMBERS_ONLY
+from collmbo_bot.slack.door import MEMBERS_ONLY
 from collmbo_bot.slack.prompts import NOT_HERE
 from tests.fakes.slack.interactions import Card
 

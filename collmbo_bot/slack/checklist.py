@@ -1,0 +1,77 @@
+"""The modal behind "Always allow": the tools that write, on the servers of a card's calls."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from collmbo_bot.core.approvals import Approval
+from collmbo_bot.core.tools import Json, Server
+from collmbo_bot.core.visible import visible
+from collmbo_bot.slack.blocks import modal, paragraph, plain
+
+if TYPE_CHECKING:
+    from collmbo_bot.tools.toolbox import ServerStatus
+
+FORM = "always-allow"
+# Slack's limits: 10 checkboxes in a list, and 100 blocks in a view.
+BOXES = 10
+MAX_LISTS = 95
+
+INTRODUCTION = (
+    "Ticked tools will run without a card, for everyone and with any arguments, until an admin revokes that. "
+    "Rules and the freeze still apply. If the card's tools stay ticked and it is yours to approve, this approves it."
+)
+
+Choice = tuple[Server, str]
+
+
+def on_card(approval: Approval) -> list[Choice]:
+    return list(dict.fromkeys((call.server, call.tool) for call in approval.calls if call.server))
+
+
+def choices(approval: Approval, statuses: Sequence[ServerStatus]) -> dict[Choice, bool]:
+    """The card's own first, each with whether its server calls it destructive."""
+    own = on_card(approval)
+    servers = {server for server, _ in own}
+    writes = [
+        tool for each in statuses if each.server in servers for tool in each.tools if not tool.read_only
+    ]
+    return dict.fromkeys(own, False) | {(tool.server, tool.name): tool.destructive for tool in writes}
+
+
+def checklist(approval: Approval, offered: Mapping[Choice, bool]) -> Json:
+    own, lists = on_card(approval), []
+    for server in dict.fromkeys(server for server, _ in offered):
+        theirs = [choice for choice in offered if choice[0] == server]
+        for start in range(0, len(theirs), BOXES):
+            options = {choice: _option(choice, offered[choice]) for choice in theirs[start : start + BOXES]}
+            boxes: Json = {"type": "checkboxes", "action_id": "tools", "options": list(options.values())}
+            if initial := [option for choice, option in options.items() if choice in own]:
+                boxes["initial_options"] = initial
+            label = plain(f"{server.name}, from {start + 1}" if start else server.name, 150)
+            lists.append({"type": "input", "label": label, "optional": True, "element": boxes})
+    blocks = [paragraph(INTRODUCTION), *lists[:MAX_LISTS]]
+    if len(lists) > MAX_LISTS:
+        blocks.append(paragraph("Slack cannot show more. Allow the other tools from their own cards."))
+    return modal(
+        "Always allow", blocks, callback_id=FORM, private_metadata=approval.id, submit=plain("Allow", 24)
+    )
+
+
+def ticked(view: Json, offered: Mapping[Choice, bool]) -> list[Choice]:
+    lists = (block["tools"].get("selected_options") or () for block in view["state"]["values"].values())
+    values = {option["value"] for options in lists for option in options}
+    return [choice for choice in offered if _value(choice) in values]
+
+
+def _value(choice: Choice) -> str:
+    """Not a position: the server's list may change while the modal is open."""
+    return hashlib.sha256(json.dumps([choice[0].identity, choice[1]]).encode()).hexdigest()[:32]
+
+
+def _option(choice: Choice, destructive: bool) -> Json:
+    option = {"text": plain(visible(choice[1]), 75), "value": _value(choice)}
+    return option | ({"description": plain("Destructive, says its server", 75)} if destructive else {})

@@ -1,0 +1,77 @@
+"""The freeze, from the slash command and the Home tab."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from slack_bolt import Ack, App
+
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.turns import Person
+from collmbo_bot.slack.blocks import actions, button, line, moment, paragraph, plain, rich, user, words
+from collmbo_bot.slack.cards import Card
+from collmbo_bot.slack.clicks import Click
+from collmbo_bot.slack.commands import Invocation, Subcommand
+from collmbo_bot.slack.door import Door
+from collmbo_bot.slack.home import Home, Section
+
+if TYPE_CHECKING:
+    from collmbo_bot.guard.controls import Controls
+
+FREEZE = "freeze"
+LIFT = "lift"
+
+FROZEN = "All writes are frozen until an admin lifts the freeze. Reads still run, and a write already sent may finish."
+NOT_FROZEN = "Writes are not frozen."
+FORGETFUL = "A freeze will not outlast a deploy, because this bot's database does not. Set DATABASE_URL to PostgreSQL."
+
+
+class FreezeSwitch:
+    def __init__(self, controls: Controls, door: Door, home: Home) -> None:
+        self._controls, self._door, self._home = controls, door, home
+        self.section = Section("Freeze", self._with_button)
+        self.subcommands = [
+            Subcommand("freeze", "Stop all writes (admins).", lambda asked: self._typed(asked, frozen=True)),
+            Subcommand(
+                "unfreeze", "Lift the freeze (admins).", lambda asked: self._typed(asked, frozen=False)
+            ),
+        ]
+
+    def listen(self, app: App) -> None:
+        for action in (FREEZE, LIFT):
+            app.action(action)(self._clicked)
+
+    def _typed(self, asked: Invocation, *, frozen: bool) -> Card:
+        self._set(asked.person, frozen=frozen)
+        return Card(FROZEN if frozen else NOT_FROZEN, self._state())
+
+    def _clicked(self, ack: Ack, body: Json, action: Json) -> None:
+        ack()
+        click = Click.of(body)
+        person = self._door.admit_to_controls(click.user, click.team, click.channel).person
+        self._set(person, frozen=action["action_id"] == FREEZE)
+
+    def _set(self, person: Person, *, frozen: bool) -> None:
+        self._controls.set_frozen(person, frozen=frozen)
+        self._home.refresh(person.id)
+
+    def _state(self) -> list[Json]:
+        if not (freeze := self._controls.freeze()):
+            return [paragraph(NOT_FROZEN)]
+        who = line(words("Frozen by "), user(freeze.by), words(", "), moment(freeze.at))
+        warning = [paragraph(FORGETFUL)] if self._controls.gate.forgetful else []
+        return [rich(line(words(FROZEN, bold=True)), who), *warning]
+
+    def _with_button(self, person: Person) -> list[Json]:
+        if not person.admin:
+            return self._state()
+        if not self._controls.freeze():
+            return [*self._state(), actions(button("Freeze", FREEZE, FREEZE, style="danger"))]
+        texts = {
+            "title": "Lift the freeze?",
+            "text": "Writes will be sent again.",
+            "confirm": "Lift",
+            "deny": "Keep",
+        }
+        confirm = {part: plain(text, 30) for part, text in texts.items()}
+        return [*self._state(), actions(button("Lift", LIFT, LIFT, confirm=confirm))]

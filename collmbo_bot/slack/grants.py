@@ -1,0 +1,81 @@
+"""The list of grants, with a button to revoke each: in a command's reply, on the Home tab, or paged in a modal."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from slack_bolt import Ack, App
+
+from collmbo_bot.core.controls import Grant
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.turns import Person
+from collmbo_bot.slack.blocks import actions, button, escape, modal, paragraph
+from collmbo_bot.slack.cards import Card, tool_title
+from collmbo_bot.slack.clicks import Click, Whispers
+from collmbo_bot.slack.commands import Subcommand
+from collmbo_bot.slack.door import Door
+from collmbo_bot.slack.home import Home, Section
+
+if TYPE_CHECKING:
+    from collmbo_bot.guard.controls import Controls
+
+REVOKE = "revoke"
+PREVIOUS = "previous-grants"
+NEXT = "next-grants"
+PAGE = 20
+
+NONE = "No tool has been allowed to run without its card."
+
+
+class Grants:
+    def __init__(self, controls: Controls, door: Door, home: Home, whispers: Whispers) -> None:
+        self._controls, self._door, self._home, self._whispers = controls, door, home, whispers
+        self.section = Section("Grants", self._page)
+        self.subcommand = Subcommand(
+            "grants", "List and revoke grants.", lambda asked: Card("Grants", self._page(asked.person))
+        )
+
+    def listen(self, app: App) -> None:
+        for action in (REVOKE, PREVIOUS, NEXT):
+            app.action(action)(self._clicked)
+
+    def _clicked(self, ack: Ack, body: Json) -> None:
+        ack()
+        click = Click.of(body)
+        person = self._door.admit_to_controls(click.user, click.team, click.channel).admitted()
+        page, _, grant_id = click.value.partition(" ")
+        if grant_id:
+            self._controls.revoke(person, grant_id)
+            self._home.refresh(person.id)
+        if click.channel:
+            self._whispers.replace(click, "Grants", self._page(person, int(page)))
+        elif click.view or not grant_id:
+            self._whispers.show(click, modal("Grants", self._page(person, int(page))))
+
+    def _page(self, person: Person, page: int = 0) -> list[Json]:
+        if not (grants := self._controls.grants(person)):
+            return [paragraph(NONE)]
+        last = (len(grants) - 1) // PAGE
+        page = min(page, last)
+        blocks = [_entry(grant, person, page) for grant in grants[page * PAGE :][:PAGE]]
+        turns = [("Previous", PREVIOUS, page - 1), ("Next", NEXT, page + 1)]
+        if buttons := [button(label, name, str(to)) for label, name, to in turns if 0 <= to <= last]:
+            blocks += [paragraph(f"Page {page + 1} of {last + 1}"), actions(*buttons)]
+        return blocks
+
+
+def _entry(grant: Grant, person: Person, page: int) -> Json:
+    # Only a section can have a button beside it, and only its markup can name a person.
+    title = escape(tool_title(grant.server, grant.tool)).replace("`", "'")
+    if grant.expires_at is None:
+        reach = f"Always, for everyone. Allowed by <@{grant.by}>."
+    else:
+        until = f"<!date^{int(grant.expires_at)}^{{date_short_pretty}} {{time}}|it expires>"
+        reach = f"For <@{grant.by}> in one thread, until {until}."
+    entry: Json = {
+        "type": "section",
+        "text": {"type": "mrkdwn", "text": f"`{title}`\n{reach}", "verbatim": True},
+    }
+    if person.admin or grant.by == person.id:
+        entry["accessory"] = button("Revoke", REVOKE, f"{page} {grant.id}")
+    return entry

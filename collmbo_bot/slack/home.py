@@ -1,0 +1,55 @@
+"""The Home tab. To add to it, list one more `Section`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from slack_bolt import App
+
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.turns import Person
+from collmbo_bot.slack.blocks import paragraph, plain
+from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.slack.door import Door
+from collmbo_bot.slack.errands import Errands
+
+UNAVAILABLE = "This cannot be read just now: the database does not answer."
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    # Never waits for start-up. With no blocks, it is left out. A tab holds 100 blocks in all.
+    blocks: Callable[[Person], list[Json]]
+
+
+class Home:
+    def __init__(self, client: SlackClient, door: Door, errands: Errands) -> None:
+        self._client, self._door, self._errands = client, door, errands
+        self.sections: Sequence[Section] = ()
+
+    def listen(self, app: App) -> None:
+        app.event("app_home_opened")(self._opened)
+
+    def refresh(self, user: str) -> None:
+        self._errands.run(self._publish, user)
+
+    def _opened(self, event: Json) -> None:
+        if event.get("tab") == "home":
+            self.refresh(event["user"])
+
+    def _publish(self, user: str) -> None:
+        visitor = self._door.admit_to_controls(user, None, "")
+        if visitor.refusal:
+            blocks = [paragraph(visitor.refusal)]
+        else:
+            blocks = [block for section in self.sections for block in _shown(section, visitor.person)]
+        self._client.views_publish(user_id=user, view={"type": "home", "blocks": blocks})
+
+
+def _shown(section: Section, person: Person) -> list[Json]:
+    try:
+        blocks = section.blocks(person)
+    except StoreError:
+        blocks = [paragraph(UNAVAILABLE)]
+    return [{"type": "header", "text": plain(section.title, 150)}, *blocks] if blocks else []
