@@ -15,7 +15,7 @@ from collmbo_bot.core.messages import AssistantMessage, Completion, ContextOverf
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.llm.answers import StreamedAnswer, read_completion
 from collmbo_bot.llm.concessions import blamed_tools, concede
-from collmbo_bot.llm.connections import NATIVE_PROVIDERS, open_pool
+from collmbo_bot.llm.connections import NATIVE_PROVIDERS, lend_pool, open_pool
 from collmbo_bot.llm.declarations import Declarations, Toolset
 from collmbo_bot.llm.failures import ATTEMPTS, Failure, Kind, diagnose
 from collmbo_bot.llm.requests import write_request
@@ -50,7 +50,8 @@ class LiteLlmModel:
         self._secrets = secrets
         self._sleep = sleep
         self._timeout = settings.llm_timeout_seconds
-        self._pool = litellm.client_session = open_pool()
+        self._pool = open_pool()
+        lend_pool(self._pool)
         self._handler = HTTPHandler(client=self._pool)
         for candidate in self._candidates:
             rehearse(candidate.route)
@@ -130,6 +131,5 @@ class LiteLlmModel:
 
     def close(self) -> None:
         if litellm.client_session is self._pool:
-            litellm.client_session = None
-            litellm.in_memory_llm_clients_cache.flush_cache()
+            lend_pool(None)
         self._pool.close()

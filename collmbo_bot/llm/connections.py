@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 
 import httpx
+import litellm
 from litellm.llms.custom_httpx.http_handler import get_ssl_configuration
 
 # LiteLLM speaks to these itself, and takes a client with each call. The OpenAI SDK gets `client_session`.
@@ -26,6 +27,12 @@ def open_pool() -> httpx.Client:
     return httpx.Client(
         limits=limits, verify=get_ssl_configuration(), event_hooks={"response": [_keep_connection]}
     )
+
+
+def lend_pool(pool: httpx.Client | None) -> None:
+    """Have the OpenAI SDK use this pool. The clients that LiteLLM has cached hold the one before."""
+    litellm.client_session = pool
+    litellm.in_memory_llm_clients_cache.flush_cache()  # type: ignore[no-untyped-call]
 
 
 def _keep_connection(response: httpx.Response) -> None:

@@ -143,7 +143,7 @@ def _fits(keyword: str, value: Any) -> bool:
 
 
 def _outline(node: Json, refs: list[str]) -> Json:
-    outline = {key: node[key] for key in ("type", "description", "enum", "const") if key in node}
+    outline: Json = {key: node[key] for key in ("type", "description", "enum", "const") if key in node}
     notes = [note("same shape as", ref.removeprefix(DEFS)) for ref in refs]
     notes += [note("keys", list(node["properties"]))] if "properties" in node else []
     return noted(outline, *notes)

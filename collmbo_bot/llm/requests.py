@@ -26,7 +26,9 @@ def write_request(prompt: Prompt, route: Route, toolset: Toolset) -> dict[str, A
     takes_history = "tools" in request or route.is_openai
     history = exchanges(prompt.messages if takes_history else list(in_words(prompt.messages)))
     attached = _attachable(history, route)
-    system = [{"role": "system", "content": _encodable(prompt.system)}] if prompt.system.strip() else []
+    system: list[Json] = (
+        [{"role": "system", "content": _encodable(prompt.system)}] if prompt.system.strip() else []
+    )
     messages = [message for each in history for message in _messages(each, route, toolset, attached)]
     if route.marks_cache:
         # The tools outlast the system prompt, which outlasts the thread. The next round starts with all three.

@@ -8,7 +8,8 @@ from typing import Any
 
 import litellm
 from litellm.exceptions import BadRequestError, UnsupportedParamsError
-from litellm.utils import get_optional_params, get_supported_openai_params, validate_environment
+from litellm.litellm_core_utils.get_supported_openai_params import get_supported_openai_params
+from litellm.utils import get_optional_params, validate_environment
 
 from collmbo_bot.core.messages import Usage
 from collmbo_bot.llm.dialects import OPENAI, Dialect, dialect_of

@@ -1,17 +1,20 @@
 """Readies LiteLLM, so that it keeps quiet and the first turn pays for no imports."""
 
 import codecs
+import json
 import logging
 import warnings
 from contextlib import suppress
+from typing import Any
 
 import httpx
 import litellm
 import openai
 from litellm.llms.custom_httpx.http_handler import HTTPHandler
+from litellm.responses.bridge_check import responses_api_bridge_check
 
-from collmbo_bot.core.messages import AssistantMessage, Prompt, ToolMessage, ToolRequest, UserMessage
-from collmbo_bot.core.tools import ToolSpec
+from collmbo_bot.core.messages import AssistantMessage, Message, Prompt, ToolMessage, ToolRequest, UserMessage
+from collmbo_bot.core.tools import Json, ToolSpec
 from collmbo_bot.llm.answers import read_completion
 from collmbo_bot.llm.declarations import Declarations
 from collmbo_bot.llm.requests import write_request
@@ -19,8 +22,25 @@ from collmbo_bot.llm.routes import Route
 
 # No real transport takes this scheme, so nothing leaves even if LiteLLM ignores the client that it is given.
 _NOWHERE = "rehearsal://nowhere"
-_CHUNK = b'data: {"id":"1","created":1,"model":"m","choices":[{"index":0,"delta":%b,"finish_reason":%b}]}\n\n'
-_OPENAI_STREAM = _CHUNK % (b'{"content":"Hi"}', b"null") + _CHUNK % (b"{}", b'"stop"') + b"data: [DONE]\n\n"
+_CHAT_EVENTS = (
+    {"id": "1", "choices": [{"index": 0, "delta": {"content": "Hi"}}]},
+    {"id": "1", "choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]},
+)
+_ITEM = {"type": "message", "id": "1", "role": "assistant", "status": "completed", "content": []}
+_RESPONSE = {"id": "1", "created_at": 1, "object": "response", "status": "completed", "output": [_ITEM]}
+_RESPONSES_EVENTS = (
+    {"type": "response.created", "response": _RESPONSE},
+    {"type": "response.output_item.added", "output_index": 0, "item": _ITEM},
+    {
+        "type": "response.output_text.delta",
+        "item_id": "1",
+        "output_index": 0,
+        "content_index": 0,
+        "delta": "Hi",
+    },
+    {"type": "response.output_item.done", "output_index": 0, "item": _ITEM},
+    {"type": "response.completed", "response": _RESPONSE},
+)
 
 
 def configure_litellm() -> None:
@@ -29,8 +49,6 @@ def configure_litellm() -> None:
     litellm.disable_token_counter = True
     # The first connection would load this.
     codecs.lookup("idna")
-    # SDK clients that it has cached would go on using an earlier pool.
-    litellm.in_memory_llm_clients_cache.flush_cache()
     # Pydantic remarks on LiteLLM's types, and the second remark quotes the answer.
     warnings.filterwarnings("ignore", ".*`ReadOnly` qualifier|Pydantic serializer warnings", UserWarning)
     # Its own handlers print to stdout, and its lines quote prompts and keys. We log each failure ourselves.
@@ -43,32 +61,43 @@ def configure_litellm() -> None:
 def rehearse(route: Route) -> None:
     """Play one round in memory. LiteLLM imports and builds much of what it needs on first use."""
     tools = [ToolSpec("tool", "A tool.", {"properties": {"text": {"type": "string"}}})]
-    history = [
+    history: list[Message] = [
         UserMessage("Hi"),
         AssistantMessage("", (ToolRequest("1", "tool", "{}"),)),
         ToolMessage("1", "Hi"),
     ]
     toolset = Declarations(route.dialect).offer(tools, ())
-    request = write_request(Prompt("Hi", history, tools), route, toolset) | {
+    request: Json = write_request(Prompt("Hi", history, tools), route, toolset) | {
         "max_retries": 0,
         "api_base": _NOWHERE,
     }
-    headers = {"content-type": "text/event-stream"}
-    content = _OPENAI_STREAM if route.provider == "openai" else b""
-    with httpx.Client(
-        transport=httpx.MockTransport(lambda _: httpx.Response(200, headers=headers, content=content))
-    ) as nowhere:
-        stages = {
-            "openai": {"client": openai.OpenAI(api_key="none", http_client=nowhere)},
-            "anthropic": {"client": HTTPHandler(client=nowhere)},
-            "gemini": {"client": HTTPHandler(client=nowhere)},
-            "bedrock": {
-                "client": HTTPHandler(client=nowhere),
-                "aws_access_key_id": "none",
-                "aws_secret_access_key": "none",
-            },
-        }
-        for stage in filter(None, (stages.get(route.provider), {"mock_response": "Hi"})):
+    with httpx.Client(transport=httpx.MockTransport(_play)) as nowhere:
+        for stage in filter(None, (_stage(route, request["tools"], nowhere), {"mock_response": "Hi"})):
             with suppress(Exception):
-                chunks = list(litellm.completion(**request, **stage))
+                chunks = list(litellm.completion(**request | stage))
                 read_completion(litellm.stream_chunk_builder(chunks), route, toolset)
+
+
+def _stage(route: Route, tools: list[Json], nowhere: Any) -> Json:
+    """The arguments that keep a request in memory. None are known for providers that sign in first."""
+    handler = {"client": HTTPHandler(client=nowhere)}
+    match route.provider:
+        case "openai":
+            mode, model = responses_api_bridge_check(
+                route.name.removeprefix("openai/"), "openai", tools=tools
+            )
+            if mode.get("mode") == "responses":
+                return {**handler, "model": f"openai/responses/{model}"}
+            return {"client": openai.OpenAI(api_key="none", base_url=_NOWHERE, http_client=nowhere)}
+        case "anthropic" | "gemini":
+            return handler
+        case "bedrock":
+            return {**handler, "aws_access_key_id": "none", "aws_secret_access_key": "none"}
+    return {}
+
+
+def _play(request: httpx.Request) -> httpx.Response:
+    scripts = {"completions": _CHAT_EVENTS, "responses": _RESPONSES_EVENTS}
+    events = scripts.get(request.url.path.rpartition("/")[2], ())
+    body = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+    return httpx.Response(200, headers={"content-type": "text/event-stream"}, content=body)
