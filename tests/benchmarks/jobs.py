@@ -1,0 +1,79 @@
+"""One turn: what it must do, what the stand-ins saw of it, and whether it was right."""
+
+import hashlib
+from dataclasses import dataclass, field
+from secrets import token_hex
+
+READ, WRITE = "look_up", "place_order"
+
+
+class Incorrect(Exception):
+    """An answer was lost or wrong, so the work has no time."""
+
+
+def result_for(key):
+    """Only a call that reached the server can bring this to the model."""
+    return hashlib.sha256(key.encode()).hexdigest()[:16]
+
+
+@dataclass(eq=False)
+class Job:
+    words: int = 100
+    rounds: int = 0
+    calls: int = 3
+    tool: str = READ
+    # Earlier texts of the thread that must reach the model.
+    context: tuple = ()
+
+    id: str = field(default_factory=lambda: token_hex(5))
+    thread: object = None
+    asked_at: float = 0
+    # How many messages the thread held when this one was written.
+    position: int = 0
+    spec_size: int = 0
+    requests: int = 0
+    # When the model last asked for calls, and how long each round's results took to come back.
+    called_at: float = 0
+    gaps: list = field(default_factory=list)
+    received: list = field(default_factory=list)
+
+    @property
+    def text(self):
+        return f"Please do job{self.id}"
+
+    @property
+    def tokens(self):
+        return [f"done{self.id}", *(f" word{number}" for number in range(1, self.words))]
+
+    def keys(self, round):
+        return [f"{self.id}.{round}.{call}" for call in range(self.calls)]
+
+    @property
+    def replies(self):
+        return [m for m in self.thread.channel.threads.get(self.thread.ts, [])[self.position :] if m.from_bot]
+
+    @property
+    def answered(self):
+        last = self.tokens[-1].strip()
+        return any(not m.streaming and m.changes and last in m.changes[-1][1] for m in self.replies)
+
+    @property
+    def fault(self):
+        """None if Slack shows exactly the model's answer, and each call was made exactly once."""
+        shown = [message.text.split() for message in self.replies if message.text]
+        if not self.answered or shown != ["".join(self.tokens).split()]:
+            return f"Slack shows {self.replies}"
+        if sorted(self.received) != sorted(key for round in range(self.rounds) for key in self.keys(round)):
+            return f"the server received {self.received}"
+        return None
+
+    @property
+    def first_word(self):
+        return self._until(self.tokens[0])
+
+    @property
+    def last_word(self):
+        return self._until(self.tokens[-1].strip())
+
+    def _until(self, word):
+        return min(at for m in self.replies for at, text in m.changes if word in text) - self.asked_at

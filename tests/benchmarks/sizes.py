@@ -1,0 +1,125 @@
+"""What size adds. Each floor is the same work at the small size, measured in the same run."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+
+from tests.benchmarks import stores
+from tests.benchmarks.figures import Figure
+from tests.benchmarks.jobs import READ, WRITE, Job
+from tests.benchmarks.servers import USUAL_TOOLS, generated_tools
+from tests.benchmarks.stage import INSTANT, USUAL, Stage
+
+_ALLOW = {"name": "Orders", "tool": WRITE, "then": "allow"}
+
+
+def policy(rules):
+    """One rule allows the write. Of the others, half name other tools, and half must look at its argument."""
+    others = [
+        {
+            "name": f"Rule {n}",
+            "tool": WRITE if n % 2 else f"tool_{n}_*",
+            "when": {"key": f"k{n}"},
+            "then": "deny",
+        }
+        for n in range(1, rules)
+    ]
+    return json.dumps({"rules": [*others, _ALLOW]})
+
+
+def calls(setup):
+    """A read and an allowed write through the whole path, also with 1,000 rules and a million receipts."""
+    receipts = setup.size(1_000_000, 10_000)
+    with Stage(setup, INSTANT, POLICY="policy.yaml") as stage:
+        bare = _bare_round(stage)
+        for rules, label in (1, ""), (1000, f", 1,000 rules, {receipts:,} receipts"):
+            (stage.folder / "policy.yaml").write_text(policy(rules))
+            if label:
+                stores.multiply_receipts(stage.database_url, receipts)
+            stage.warm_up(Job(words=1, rounds=2, tool=WRITE))
+            for name, tool in ("a read", READ), ("a write", WRITE):
+                jobs = [stage.turn(_rounds(tool)) for _ in range(setup.size(5, 1))]
+                yield Figure(name + label, _gap(jobs), "ms", bare, over=10)
+            stage.stop()
+
+
+def _rounds(tool):
+    return Job(words=1, rounds=10, calls=1, tool=tool)
+
+
+def _gap(jobs):
+    """From the model's asking for a call until it has the result. The wire shows nothing finer."""
+    return 1000 * median(gap for job in jobs for gap in job.gaps)
+
+
+def _bare_round(stage):
+    jobs = [_rounds(READ) for _ in range(6)]
+    stage.jobs.update({job.id: job for job in jobs})
+    script = [sys.executable, "-P", Path(__file__).with_name("bare.py"), *(job.text for job in jobs)]
+    answers = subprocess.run(script, env=stage.env, stdout=subprocess.PIPE, text=True, check=True).stdout
+    if answers.split() != [job.tokens[0] for job in jobs]:
+        stage.fail(f"the bare calls gave {answers}")
+    return _gap(jobs[1:])
+
+
+def catalogue(setup):
+    """A turn with 600 tools on ten servers, against 3 tools."""
+    with Stage(setup, INSTANT) as stage:
+        stage.warm_up()
+        few = _short_turn(stage)
+    tools = generated_tools()
+    with Stage(setup, INSTANT, [tools[start : start + 60] for start in range(0, 600, 60)]) as stage:
+        stage.warm_up(Job(words=1, rounds=1, tool=tools[-1]["name"]))
+        yield Figure("a turn with 600 tools", _short_turn(stage), "ms", few, over=50)
+        size = max(job.spec_size for job in stage.jobs.values())
+        yield Figure("specs in a request, 600 tools", size, "chars", most=30_000)
+
+
+def thread(setup):
+    """A turn in a thread of 500 messages, half of them stored answers, against a new thread."""
+    messages = setup.size(500, 40)
+    with Stage(setup, INSTANT) as stage:
+        stage.warm_up(first := Job(words=40, rounds=1))
+        for number in range(1, messages // 2):
+            last = stage.turn(Job(words=40, rounds=int(number % 5 == 0), calls=1), first.thread)
+        # A new process has spent none of Slack's quotas, and has nothing of this thread in memory.
+        stage.stop()
+        stage.warm_up()
+        new = _short_turn(stage)
+        long = _short_turn(stage, first.thread, context=(first.id, last.tokens[0]))
+        yield Figure(f"a turn in a thread of {messages} messages", long, "ms", new, over=50)
+
+
+def million(setup):
+    """A turn with a million stored steps and as many receipts, against an empty database."""
+    rows, times = setup.size(1_000_000, 10_000), []
+    with Stage(setup, INSTANT, POLICY=policy(1)) as stage:
+        for full in False, True:
+            if full:
+                stores.multiply_steps(stage.database_url, rows)
+                stores.multiply_receipts(stage.database_url, rows)
+            stage.warm_up(Job(words=1, rounds=2, tool=WRITE))
+            times.append(_short_turn(stage, count=12, rounds=2, tool=WRITE))
+            stage.stop()
+    # "As fast", within what two runs differ by.
+    yield Figure(f"a turn with {rows:,} steps and receipts", times[1], "ms", times[0], times=1.15)
+
+
+def servers(setup):
+    """Ten servers that each take a second to greet, against one: from first contact to the last tool list."""
+    spans = []
+    for count in 1, 10:
+        with Stage(setup, replace(USUAL, greeting=1), [USUAL_TOOLS] * count) as stage:
+            stage.warm_up(Job(words=1, rounds=1, tool=f"{READ}-{count - 1}"))
+            if len(stage.servers.listed_at) < count:
+                stage.fail("some servers were never asked for their tools")
+            spans.append(max(stage.servers.listed_at.values()) - stage.servers.first_contact)
+    yield Figure("ten servers connect", spans[1], "s", spans[0], times=1.25)
+
+
+def _short_turn(stage, thread=None, count=7, **job):
+    jobs = [stage.turn(Job(words=1, **job), thread) for _ in range(stage.setup.size(count, 3))]
+    return 1000 * median(job.last_word for job in jobs)

@@ -1,0 +1,68 @@
+"""Large databases, made in seconds by copying the rows that a real turn has left."""
+
+import json
+from contextlib import closing, contextmanager
+
+import sqlalchemy as sa
+
+from collmbo_bot.store import tables
+from collmbo_bot.store.schema import open_database
+
+
+def multiply_steps(url, steps):
+    """Copy the first turn, each copy in a conversation of its own, until rounds and calls add up to `steps`."""
+    turns, rounds, calls = tables.turns, tables.rounds, tables.calls
+    with _writing(url) as transaction:
+        first = transaction.scalar(sa.select(sa.func.min(turns.c.id)).where(turns.c.state == "done"))
+        each = sum(
+            transaction.scalar(sa.select(sa.func.count()).where(table.c.turn_id == first))
+            for table in (rounds, calls)
+        )
+        number = _numbers(1, steps // each + 1)
+        for table, which, unique in (
+            (turns, turns.c.id, ("id", "key", "conversation")),
+            (rounds, rounds.c.turn_id, ("turn_id",)),
+            (calls, calls.c.turn_id, ("id", "turn_id")),
+        ):
+            changed = {name: _numbered(table.c[name], number) for name in unique}
+            _copy(transaction, table, which == first, number, changed)
+
+
+def multiply_receipts(url, count):
+    """The copies give the tables their size. They are not signed anew, so this chain does not verify."""
+    receipts, people, marks = tables.receipts, tables.receipt_people, tables.marks
+    with _writing(url) as transaction:
+        is_end = marks.c.name == "receipts"
+        end = json.loads(transaction.scalar(sa.select(marks.c.value).where(is_end)))
+        assert end["receipts"], "There is no receipt to copy."
+        number = _numbers(end["receipts"] + 1, count)
+        changed = {"number": number, "id": _numbered(receipts.c.id, number)}
+        _copy(transaction, receipts, receipts.c.number == 1, number, changed)
+        _copy(transaction, people, people.c.number == 1, number, {"number": number})
+        transaction.execute(marks.update().where(is_end), {"value": json.dumps(end | {"receipts": count})})
+
+
+@contextmanager
+def _writing(url):
+    with closing(open_database(url)) as database, database.write() as transaction:
+        if not database.is_sqlite:
+            transaction.exec_driver_sql("SET LOCAL statement_timeout = 0")
+        yield transaction
+        if not database.is_sqlite:
+            # What autovacuum would have done while the rows came in.
+            transaction.exec_driver_sql("ANALYZE")
+
+
+def _numbers(first, last):
+    series = sa.select(sa.cast(first, sa.Integer).label("n")).cte("series", recursive=True)
+    return series.union_all(sa.select(series.c.n + 1).where(series.c.n < last)).c.n
+
+
+def _numbered(column, number):
+    return column + "-" + sa.cast(number, sa.Text)
+
+
+def _copy(transaction, table, which, number, changed):
+    columns = [changed.get(column.name, column) for column in table.c]
+    copies = sa.select(*columns).select_from(table.join(number.table, sa.true())).where(which)
+    transaction.execute(table.insert().from_select(list(table.c), copies))

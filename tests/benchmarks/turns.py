@@ -1,0 +1,166 @@
+"""What a person waits for, alone and in a crowd."""
+
+import math
+import sys
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from statistics import median
+
+from tests.benchmarks.figures import Figure
+from tests.benchmarks.jobs import Job
+from tests.benchmarks.stage import INSTANT, Stage
+from tests.programs import Postgres
+
+# Half a round trip for the event, the model's trip and first token, half a trip to Slack and its 40 ms.
+FIRST_WORD = 0.38
+# 99 more tokens.
+CHAT = 1.37
+# Twice: 0.34 s for the model to ask for three calls, and 0.52 s for the calls.
+TOOLS = 3.09
+
+
+def main(setup):
+    """First word, chat, tools, burst, Slack calls, start and memory."""
+    with Stage(setup) as stage:
+        # The first start makes the database. Most starts find one.
+        stage.start()
+        stage.stop()
+        connected = stage.warm_up()
+        idle = stage.memory
+        yield from _alone(stage)
+        yield from _bursts(stage)
+        yield Figure("start to connected", connected, "s", most=1.5)
+        yield Figure("memory, idle", idle, "MiB", most=345)
+        yield Figure("memory, burst", stage.peak_memory, "MiB", most=375)
+
+
+def _alone(stage):
+    # Under 16 turns in all: Slack allows 20 streams a minute, and near that the bot sends whole answers.
+    count = stage.setup.size(5, 1)
+    chats, chat_calls = _counting_calls(stage, [Job() for _ in range(count)])
+    replies = [stage.turn(Job(words=5, context=(chat.id, chat.tokens[0])), chat.thread) for chat in chats]
+    tools, tool_calls = _counting_calls(stage, [Job(rounds=2) for _ in range(stage.setup.size(3, 1))])
+    yield Figure("first word", median(job.first_word for job in chats), "s", FIRST_WORD, times=1.10)
+    in_thread = median(job.first_word for job in replies)
+    yield Figure("first word, in a thread", in_thread, "s", FIRST_WORD, times=1.25)
+    yield Figure("chat", median(job.last_word for job in chats), "s", CHAT, times=1.035)
+    yield Figure("tools", median(job.last_word for job in tools), "s", TOOLS, times=1.05)
+    yield Figure("Slack calls, chat", chat_calls, "", most=6)
+    yield Figure("Slack calls, tools", tool_calls, "", most=12)
+
+
+def _counting_calls(stage, jobs):
+    counts = []
+    for job in jobs:
+        before = len(stage.slack.calls)
+        stage.turn(job)
+        # A call that follows the answer counts too.
+        time.sleep(0.2)
+        counts.append(len(stage.slack.calls) - before)
+    return jobs, max(counts)
+
+
+def _bursts(stage):
+    jobs = _meet(stage, 50)
+    bot, own = stage.cpu, time.process_time()
+    bursts = [_burst(stage, 50) for _ in range(stage.setup.size(3, 1))]
+    timed = 50 * len(bursts)
+    bot, own = stage.cpu - bot, time.process_time() - own
+    lost = _lost(jobs) + sum(map(_lost, bursts))
+    wait = None if lost else median(map(_percentile_95, bursts))
+    yield Figure("burst, 95th percentile", wait, "s", TOOLS, times=1.5)
+    yield Figure("burst, lost or wrong", lost, "", most=0)
+    yield Figure("burst, CPU a turn", None if lost else 1000 * bot / timed, "ms", most=55)
+    yield Figure("burst, stand-ins' CPU a turn", 1000 * own / timed, "ms")
+
+
+def quotas(setup):
+    """50 turns at once under Slack's published quotas."""
+    with Stage(setup) as stage:
+        stage.warm_up()
+        # In the minute that this waits out, the bot would count the introductions against the quotas.
+        stage.check(_meet(stage, 50))
+        time.sleep(setup.size(60, 0))
+        stage.slack.quotas = True
+        stage.check(jobs := _burst(stage, 50))
+        yield Figure("50 turns under quotas, slowest", max(j.last_word for j in jobs), "s", TOOLS, times=2.5)
+        yield Figure(
+            "50 turns under quotas, 429s", sum(c.error == "ratelimited" for c in stage.slack.calls), ""
+        )
+
+
+def capacity(setup):
+    """The most turns at once that one process holds with none lost."""
+    held = []
+    with Stage(replace(setup, patience=20)) as stage:
+        stage.warm_up()
+        for count in setup.size((100, 200, 400, 700, 1000), (20, 60)):
+            jobs = _burst(stage, count)
+            if lost := _lost(jobs):
+                yield Figure(f"{count} at once, turned away or lost", lost, "")
+                break
+            held, memory = jobs, stage.peak_memory
+        else:
+            yield Figure(f"{count} at once (the most tried), lost", 0, "")
+        if not held:
+            stage.check(jobs)
+    yield Figure("most turns at once, none lost", len(held), "")
+    yield Figure("most turns at once, 95th percentile", _percentile_95(held), "s", TOOLS)
+    yield Figure("most turns at once, memory", memory, "MiB")
+
+
+def soak(setup):
+    """10,000 turns: memory, threads and open files after the first tenth, and at the end."""
+    total, levels = setup.size(10_000, 200), []
+    with Stage(setup, INSTANT) as stage:
+        stage.warm_up()
+        for done in range(20, total + 1, 20):
+            stage.check(stage.together([Job(words=20, rounds=int(n < 2)) for n in range(20)]))
+            stage.slack.calls.clear()
+            if done in (total // 10, total):
+                time.sleep(1)
+                levels.append((stage.memory, stage.bots[0].num_threads(), stage.bots[0].num_fds()))
+    (memory, threads, files), end = levels
+    yield Figure(f"{total:,} turns, memory", end[0], "MiB", memory, times=1.05)
+    # A pool may still grow to the 20 turns that run at once.
+    yield Figure(f"{total:,} turns, threads", end[1], "", threads, over=20)
+    yield Figure(f"{total:,} turns, open files", end[2], "", files, over=20)
+
+
+def processes(setup):
+    """CPU for a turn with two processes on one PostgreSQL, against one."""
+    costs = []
+    with ExitStack() as stack:
+        postgres = setup.postgres or stack.enter_context(Postgres())
+        stage = stack.enter_context(Stage(replace(setup, postgres=postgres)))
+        for _ in range(2):
+            stage.warm_up()
+            for _ in range(setup.size(3, 1)):
+                stage.check(_burst(stage, 50))
+            before, count = [sum(bot.cpu_times()[:2]) for bot in stage.bots], setup.size(4, 1)
+            for _ in range(count):
+                stage.check(_burst(stage, 50))
+            spent = [sum(bot.cpu_times()[:2]) - old for bot, old in zip(stage.bots, before, strict=True)]
+            costs.append(1000 * sum(spent) / (50 * count))
+    yield Figure("two processes, CPU a turn", costs[1], "ms", costs[0], times=1.15)
+    yield Figure("two processes, the busier one's share", 100 * max(spent) / sum(spent), "%")
+
+
+def _meet(stage, count):
+    """Timed turns come from people that the bot has seen before."""
+    return stage.together([Job(words=1) for _ in range(count)])
+
+
+def _burst(stage, count):
+    return stage.together([Job(rounds=2) for _ in range(count)])
+
+
+def _lost(jobs):
+    if faults := [fault for job in jobs if (fault := job.fault)]:
+        print(f"{len(faults)} of {len(jobs)} went wrong. In the first, {faults[0]}", file=sys.stderr)
+    return len(faults)
+
+
+def _percentile_95(jobs):
+    return sorted(job.last_word for job in jobs)[math.ceil(0.95 * len(jobs)) - 1]
