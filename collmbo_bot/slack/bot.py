@@ -122,10 +122,10 @@ class SlackBot:
         if connection := self._connection:
             self._connection = None
             connection.close()
-        self._errands.close()
 
     def release(self) -> None:
         """Close the kept connections, once no turn is left."""
+        self._errands.close()
         self._client.close()
 
     def _app(self) -> App:

@@ -39,7 +39,7 @@ class Connection(SocketModeHandler):
         socket.default_auto_reconnect_enabled = socket.auto_reconnect_enabled = False
         # It looks for a new connection to run twice a second: a wait at start and after every refresh.
         self._run_session = socket.current_session_runner.target
-        socket.current_session_runner.shutdown()
+        socket.current_session_runner.shutdown()  # type: ignore[no-untyped-call]
         socket.current_session_runner = IntervalRunner(self._tick, TICK_SECONDS)
 
     @property

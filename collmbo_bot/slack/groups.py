@@ -64,7 +64,7 @@ class Groups:
         except SlackClientError as error:
             roster = Roster(failure=cause(error))
         else:
-            members = {}
+            members: dict[str, frozenset[str]] = {}
             # A disabled group has nobody in it, and a live one may have taken its handle.
             for group in sorted(listed["usergroups"], key=lambda group: not group.get("date_delete")):
                 names = (group["id"], group.get("handle", "").lower())

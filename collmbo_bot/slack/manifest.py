@@ -13,7 +13,7 @@ SCOPES = {
     "groups:history": "conversations in private channels",
     "im:history": "direct messages",
     "mpim:history": "group direct messages",
-    "users:read": "telling members from guests, and so names, and tools for anyone outside ADMIN_USERS",
+    "users:read": "telling members from guests, and so names, and tools for anyone not in ADMIN_USERS or ALLOWED_USERS",
     "files:write": "posting the images and files that tools return",
     "app_mentions:read": "answering the mention that invites the bot to a channel",
     "channels:read": "names of linked channels",

@@ -72,6 +72,9 @@ class SlackSurface:
         if visitor and visitor.refusal:
             return Declined(visitor.refusal if begun or calls(message, dm=origin.dm) else "")
         if visitor and visitor.doubt:
+            if begun or turn.interrupted:
+                # It may hold calls already, which the rules would judge without knowing this person.
+                return Declined(f"{visitor.doubt}, so I have stopped. Please ask again.")
             why = f"{visitor.doubt}, so I have no tools for this request."
             self._whispers.note(origin.channel, message.thread, visitor.person.id, why)
         return self._scene(origin, messages, visitor)

@@ -128,3 +128,27 @@ def test_cards_are_left_out_of_what_the_model_reads(rig):
 )
 def test_a_link_is_named_by_the_host_that_a_browser_would_visit(url, host):
     assert domain(url) == host
+
+
+def test_long_reasons_can_be_read_in_full_with_invisible_characters_shown(slack, rig):
+    _, card = ask(rig, order(to="a\u200bb"), reasons=("rule " * 300, "It may have\u202e run."))
+    card.click("Read in full")
+    text = slack.wait_for_modal().text
+
+    assert r"a\u200bb" in text
+    assert r"It may have\u202e run." in text
+
+
+def test_a_cut_call_can_still_be_read_in_full_once_it_is_decided():
+    card = approval_card(Approval("id", (order(text="x" * 9_000),), (), 0, decision=Decision.APPROVED))
+
+    assert [button["text"]["text"] for button, _ in markup.buttons(card.blocks)] == ["Read in full"]
+
+
+@pytest.mark.parametrize(
+    ("count", "expected"), [(1, "May approve: bob\n"), (2, "Too few people may approve")]
+)
+def test_the_asker_is_not_named_as_an_approver_when_a_rule_excludes_them(count, expected):
+    quorum = Quorum(frozenset({"alice", "bob"}), count=count, excluded=frozenset({"alice"}))
+
+    assert expected in markup.shown(approval_card(Approval("id", (order(),), (quorum,), 0)).blocks)
