@@ -79,5 +79,12 @@ def actions(*buttons: Json) -> Json:
     return {"type": "actions", "elements": list(buttons)}
 
 
+def pager(page: int, last: int, action_ids: tuple[str, str], subject: str = "") -> list[Json]:
+    """Previous and Next, where there is such a page. A button's value is its page, a space and the subject."""
+    turns = zip(("Previous", "Next"), action_ids, (page - 1, page + 1), strict=True)
+    buttons = [button(label, name, f"{to} {subject}") for label, name, to in turns if 0 <= to <= last]
+    return [actions(*buttons)] if buttons else []
+
+
 def modal(title: str, blocks: list[Json], **more: Any) -> Json:
     return {"type": "modal", "title": plain(title, 24), "blocks": blocks, **more}

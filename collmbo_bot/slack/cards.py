@@ -24,6 +24,7 @@ from collmbo_bot.slack.blocks import (
     line,
     modal,
     moment,
+    pager,
     paragraph,
     pieces,
     plain,
@@ -106,11 +107,7 @@ def arguments_page(approval: Approval, page: int) -> Json:
     page = max(0, min(page, last))
     blocks = [paragraph(f"Page {page + 1} of {last + 1}")]
     blocks += [rich(code(part)) for part in parts[page * PIECES_PER_PAGE :][:PIECES_PER_PAGE]]
-    turns = [("Previous", PREVIOUS_PAGE, page - 1), ("Next", NEXT_PAGE, page + 1)]
-    if buttons := [
-        button(label, name, f"{to} {approval.id}") for label, name, to in turns if 0 <= to <= last
-    ]:
-        blocks.append(actions(*buttons))
+    blocks += pager(page, last, (PREVIOUS_PAGE, NEXT_PAGE), approval.id)
     return modal("Arguments in full", blocks)
 
 

@@ -9,7 +9,7 @@ from slack_bolt import Ack, App
 from collmbo_bot.core.controls import Grant
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
-from collmbo_bot.slack.blocks import actions, button, escape, modal, paragraph
+from collmbo_bot.slack.blocks import button, escape, modal, pager, paragraph
 from collmbo_bot.slack.cards import Card, tool_title
 from collmbo_bot.slack.clicks import Click, Whispers
 from collmbo_bot.slack.commands import Subcommand
@@ -58,9 +58,8 @@ class Grants:
         last = (len(grants) - 1) // PAGE
         page = min(page, last)
         blocks = [_entry(grant, person, page) for grant in grants[page * PAGE :][:PAGE]]
-        turns = [("Previous", PREVIOUS, page - 1), ("Next", NEXT, page + 1)]
-        if buttons := [button(label, name, str(to)) for label, name, to in turns if 0 <= to <= last]:
-            blocks += [paragraph(f"Page {page + 1} of {last + 1}"), actions(*buttons)]
+        if last:
+            blocks += [paragraph(f"Page {page + 1} of {last + 1}"), *pager(page, last, (PREVIOUS, NEXT))]
         return blocks
 
 
