@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from collmbo_bot.core.logs import LogFormatter
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.settings import Settings
+from collmbo_bot.settings import Settings, SetupError
 
 if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
@@ -80,6 +80,11 @@ class App(ExitStack):
     def gate(self) -> Gate:
         from collmbo_bot.guard.gate import Gate
 
+        # A misspelt name would leave real writes on, where a dry run was meant.
+        if unknown := self.policy.modes.keys() - {config.server.name.lower() for config in self.servers}:
+            raise SetupError(
+                f"POLICY: `servers` names {min(unknown)!r}, and there is no such server. Check the name."
+            )
         return Gate(self.policy, self.database, self.receipts, self.settings.forgets_on_deploy)
 
     @cached_property
@@ -136,24 +141,27 @@ class App(ExitStack):
     def start(self, runner: Runner, surface: Surface, model: Model | None = None) -> None:
         # The servers connect while LiteLLM loads.
         toolbox = self.toolbox
-        model = model or self.model
+        models: dict[str | None, Model] = {None: self._masked(model or self.model)}
         with loading():
             from collmbo_bot.ecs import TaskProtection
             from collmbo_bot.engine.dispatch import Dispatcher
             from collmbo_bot.engine.legs import Legs
 
-        if self.settings.redaction_enabled:
-            from collmbo_bot.guard.masking import MaskedModel
-            from collmbo_bot.guard.redaction import Redactor
-
-            model = MaskedModel(model, Redactor(self.settings.redact_user_defined_pattern))
         protection = TaskProtection(self.settings)
         self.callback(protection.close)
         patience = self.settings.approval_timeout_seconds
         dispatcher = Dispatcher(toolbox, self.telemetry, patience, protection.during_write)
         self.telemetry.watch_load(lambda: runner.running.total, lambda: runner.waiting.total)
-        runner.start(Legs(self.settings, surface, model, dispatcher, self.gate).play)
+        runner.start(Legs(self.settings, surface, models, dispatcher, self.gate).play)
         self.callback(runner.stop)
+
+    def _masked(self, model: Model) -> Model:
+        if not self.settings.redaction_enabled:
+            return model
+        from collmbo_bot.guard.masking import MaskedModel
+        from collmbo_bot.guard.redaction import Redactor
+
+        return MaskedModel(model, Redactor(self.settings.redact_user_defined_pattern))
 
 
 @contextmanager

@@ -112,11 +112,11 @@ class Settings(BaseModel):
 
     allowed_users: Words = Field(
         (),
-        description="Who may use the bot: member ids, user groups, `members`, `guests`, `external`. Default: members.",
+        description="Who may use the bot: member ids, @groups, members, guests, external, apps. Default: members, apps.",
     )
     allowed_channels: Words = Field(
         (),
-        description="Where: channel ids, `dm`, `internal`. Default: anywhere, but no tools in shared channels.",
+        description="Where: channel ids, dm, internal. Default: anywhere, but no tools in shared channels.",
     )
     policy: str | None = Field(None, description="A path to, or the text of, the policy YAML.")
     redaction_enabled: bool = Field(False, description="Mask personal data before the model sees it.")

@@ -12,7 +12,7 @@ from collmbo_bot.core.events import CallFinished, Event
 from collmbo_bot.core.messages import AssistantMessage, Completion, Prompt, Text, ToolMessage, ToolRequest
 from collmbo_bot.core.surface import Declined, Reply, Surface
 from collmbo_bot.core.tools import Json, Outcome, Result
-from collmbo_bot.core.turns import Scene, Turn
+from collmbo_bot.core.turns import Request, Scene, Turn
 from collmbo_bot.core.visible import visible
 from collmbo_bot.settings import SetupError
 from collmbo_bot.terminal.chat import TerminalChat
@@ -77,6 +77,9 @@ class _Watched:
 
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
         return _WatchedReply(self.surface.reply(turn, remember), self.results)
+
+    def make_private(self, turn: Turn) -> Request:
+        return self.surface.make_private(turn)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
 
+from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call, Person
 
 
@@ -64,6 +65,8 @@ class Approval:
     grantable: bool = False
     # For a grant "in this thread". Set when it is read from the store.
     conversation: str = ""
+    # Set when the card asks not for approval but for a sign-in to this server. Denying it declines.
+    sign_in: Server | None = None
 
     def holds(self, call: Call) -> bool:
         return any(call.id == own.id for own in self.calls)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.messages import Retracted, Text
 from collmbo_bot.core.questions import Answer, Question
-from collmbo_bot.core.turns import Call
+from collmbo_bot.core.turns import Call, Request
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,22 @@ class Notice:
     text: str
 
 
+@dataclass(frozen=True)
+class Moved:
+    """The last event of its leg: the turn goes on in private, as `request`. Leave a pointer."""
+
+    request: Request
+
+
+@dataclass(frozen=True)
+class Resumable:
+    """The last event of its leg: the turn failed or met the limit on rounds. `Desk.resume` takes it up again."""
+
+    turn_id: str
+    leg: int
+    failed: bool
+
+
 Event = (
     Text
     | Retracted
@@ -79,4 +95,6 @@ Event = (
     | NeedsApproval
     | Decided
     | Notice
+    | Moved
+    | Resumable
 )

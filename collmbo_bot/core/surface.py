@@ -44,6 +44,12 @@ class Surface(Protocol):
         It raises LeaseLost if the turn has passed to another claim, and never for another reason.
         """
 
+    def make_private(self, turn: Turn) -> Request:
+        """Open a place that only the requester can read, for a turn whose scene is not private.
+
+        Returns the turn's request with that conversation and origin. After a crash it is called again.
+        """
+
 
 class LeaseLost(Exception):
     """The turn is no longer this claim's to work on."""
@@ -75,3 +81,15 @@ class Desk(Protocol):
 
     def answer(self, question_id: str, person: str, answer: Answer) -> bool:
         """False if the question is closed, or is not this person's."""
+
+    def signed_in(self, person: Person, identity: str) -> None:
+        """Resume this person's turns that wait for a sign-in to the server."""
+
+    def awaiting(self, person: Person) -> list[Approval]:
+        """The pending cards that this person asked for or may approve."""
+
+    def stop(self, conversation: str, person: Person) -> int:
+        """Stop this person's unfinished turns there; an admin stops anyone's. Returns how many."""
+
+    def resume(self, turn_id: str, leg: int, person: Person) -> Vote:
+        """Retry or Continue, for the person who asked. A second click comes too late."""

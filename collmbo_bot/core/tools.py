@@ -4,9 +4,12 @@ import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from collmbo_bot.core.questions import Answer, Question
+
+if TYPE_CHECKING:
+    from collmbo_bot.core.turns import Case
 
 Json = dict[str, Any]
 
@@ -42,6 +45,10 @@ class Tool:
     # The parameter that takes an idempotency key. It is left out of `spec`, and the host fills it.
     key_parameter: str | None = None
     key_length: int = 36
+    # It works on the asker's own account, so its calls and results are for their eyes alone.
+    private: bool = False
+    # Its arguments never leave this host, so they cannot carry data away.
+    contained: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,13 +87,16 @@ class Result:
     loads: tuple[str, ...] = ()
     # The short hash of its receipt. Writes and refusals have one.
     receipt: str = ""
+    # With UNSENT: the person must first sign in to the tool's server. The turn waits for that.
+    sign_in: bool = False
 
 
 class Caller(Protocol):
     """What a running call can reach. Any thread may use it."""
 
     @property
-    def conversation(self) -> str: ...
+    def case(self) -> "Case":
+        """Who asked, where, and what the conversation has done so far."""
 
     @property
     def given_up(self) -> threading.Event:
@@ -139,8 +149,11 @@ class Catalogue(Protocol):
 
 
 class Toolbox(Protocol):
-    def catalogue(self) -> Catalogue:
-        """Quick. Only right after start-up does it wait, briefly, for first connection attempts."""
+    def catalogue(self, person: str | None = None, servers: frozenset[str] | None = None) -> Catalogue:
+        """The shared servers' tools and this person's own; only of the servers named, if some are.
+
+        Quick. It waits, briefly, only for a first connection attempt.
+        """
 
     def send(self, tool: Tool, arguments: Json, caller: Caller) -> Result:
         """Send one call at most once, within its time limit. Never raises, never retries."""

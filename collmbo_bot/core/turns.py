@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from collmbo_bot.core.messages import AssistantMessage
-from collmbo_bot.core.tools import Json, Result, Server
+from collmbo_bot.core.tools import Json, Result, Server, Tool
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,14 @@ class Turn:
     lease: int = 1
     # Counts the claims within this leg.
     attempt: int = 1
+    # How many legs came before this one.
+    leg: int = 0
+    # The card that the last leg ended with.
+    card: str | None = None
+    # Someone pressed Stop.
+    stopped: bool = False
+    # Where the limit on rounds counts from. Continue and Retry move it.
+    first_round: int = 0
     # How many rounds the earlier legs showed.
     shown: int = 0
     # What the surface last saved with `remember`.
@@ -88,6 +96,18 @@ class Scene:
     notes: str = ""
     # Some message has a file attached.
     has_files: bool = False
+    # Nobody but the requester reads here. Elsewhere, a call of a private tool moves the turn.
+    private: bool = False
+    # A conversation that this one branched from, and when: its turns up to then are context too.
+    branched_from: tuple[str, float] | None = None
+    # Nobody typed this request, so no grant applies to its writes.
+    unattended: bool = False
+    # The requester's, as an IANA name.
+    timezone: str = "UTC"
+    # What this place has in place of the bot's own prompt, model and set of servers.
+    prompt: str | None = None
+    model: str | None = None
+    servers: frozenset[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -105,6 +125,21 @@ class Call:
     result: Result | None = None
     # When the model proposed it.
     at: float = 0.0
+    # As its tool was.
+    private: bool = False
+    contained: bool = False
+
+
+@dataclass(frozen=True)
+class Case:
+    """A call, and all that bears on it."""
+
+    call: Call
+    tool: Tool
+    request: Request
+    scene: Scene
+    # The conversation's calls so far.
+    earlier: Sequence[Call]
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,19 @@
 """The one path of every call: judge, ask, record the intent, send, record the outcome."""
 
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
-from collmbo_bot.core.approvals import Approval, Decision
+from collmbo_bot.core.approvals import Approval, Decision, Quorum
 from collmbo_bot.core.events import CallFinished, Event
-from collmbo_bot.core.tools import Outcome, Result
-from collmbo_bot.core.turns import Call, Round, Scene
+from collmbo_bot.core.tools import Catalogue, Outcome, Result
+from collmbo_bot.core.turns import Call, Case, Round, Scene
 from collmbo_bot.engine.dispatch import Dispatcher, Sending
 from collmbo_bot.engine.history import calls_in
 from collmbo_bot.engine.outcomes import INTERRUPTED, REFUSALS, Outcomes
-from collmbo_bot.guard.gate import Case, outdated
+from collmbo_bot.guard.gate import outdated
 from collmbo_bot.guard.verdicts import Ask, Deny
 from collmbo_bot.store.approvals import Approvals
 from collmbo_bot.store.tables import new_id
@@ -36,29 +37,59 @@ class CallPath:
     earlier: Sequence[Call]
     approval_seconds: float
 
+    def catalogue(self) -> Catalogue | None:
+        """The tools that this person has here, if any."""
+        scene = self.scene
+        person = scene.requester.id if scene.requester else None
+        return self.dispatcher.toolbox.catalogue(person, scene.servers) if scene.tools_allowed else None
+
     def run(self, current: Round) -> Generator[Event, None, Approval | None]:
         """Run the calls that need nobody's approval. Returns the card for the others, if there are any."""
-        lease = self.outcomes.journal.lease
-        approvals = Approvals(lease.database)
-        card = approvals.of_round(lease, current.number) if lease.turn.interrupted else None
+        card = self._stored_card(lambda card: not card.sign_in and any(map(card.holds, current.calls)))
         asks = yield from self._settle(
             [call for call in current.calls if not (card and card.holds(call))], None
         )
-        if asks:
-            card = Approval(
-                new_id(),
-                calls=tuple(call for call, _ in asks),
-                quorums=tuple(dict.fromkeys(quorum for _, ask in asks for quorum in ask.quorums)),
-                expires_at=time.time() + self.approval_seconds,
-                reasons=tuple(dict.fromkeys(reason for _, ask in asks for reason in ask.reasons)),
-                grantable=all(ask.grantable for _, ask in asks),
-            )
-            approvals.open(lease, current.number, card)
-        return card
+        if not asks:
+            return card
+        return self._open(
+            [call for call, _ in asks],
+            quorums=tuple(dict.fromkeys(quorum for _, ask in asks for quorum in ask.quorums)),
+            reasons=tuple(dict.fromkeys(reason for _, ask in asks for reason in ask.reasons)),
+            grantable=all(ask.grantable for _, ask in asks),
+        )
+
+    def sign_in_card(self, last: Round) -> Approval | None:
+        """The card to wait for, if a server turned one of these calls away for want of a sign-in."""
+        turned_away = [call for call in last.calls if call.result and call.result.sign_in]
+        if not turned_away or not self.scene.requester:
+            return None
+        first, asker = turned_away[0], Quorum(people=frozenset({self.scene.requester.id}))
+        calls = [replace(call, result=None) for call in turned_away if call.server == first.server]
+        stored = self._stored_card(lambda card: bool(card.sign_in) and card.holds(first))
+        return stored or self._open(calls, quorums=(asker,), sign_in=first.server)
 
     def resume(self, current: Round, card: Approval) -> Iterator[Event]:
         """Act on a card that has been decided."""
-        yield from self._settle([call for call in current.calls if card.holds(call)], card)
+        calls = [call for call in current.calls if card.holds(call)]
+        if card.sign_in:
+            self.outcomes.after_sign_in(calls, card)
+        else:
+            yield from self._settle(calls, card)
+
+    def _stored_card(self, wanted: Callable[[Approval], bool]) -> Approval | None:
+        """One that was opened just before a crash."""
+        lease = self.outcomes.journal.lease
+        return (
+            next(filter(wanted, Approvals(lease.database).of_turn(lease)), None)
+            if lease.turn.interrupted
+            else None
+        )
+
+    def _open(self, calls: Sequence[Call], **terms: Any) -> Approval:
+        lease = self.outcomes.journal.lease
+        card = Approval(new_id(), tuple(calls), expires_at=time.time() + self.approval_seconds, **terms)
+        Approvals(lease.database).open(lease, card)
+        return card
 
     def _settle(
         self, calls: Sequence[Call], card: Approval | None
@@ -85,13 +116,12 @@ class CallPath:
     def _decide(self, call: Call, earlier: Sequence[Call], card: Approval | None) -> Result | Ask | Sending:
         if card and card.decision is not Decision.APPROVED:
             return REFUSALS[card.decision]
-        tool = (
-            self.dispatcher.toolbox.catalogue().locate(call.server.identity, call.tool)
-            if call.server
-            else None
-        )
-        if tool is None or (call.sent and tool.key_parameter not in call.arguments):
+        catalogue = self.catalogue()
+        tool = catalogue.locate(call.server.identity, call.tool) if catalogue and call.server else None
+        if tool is None or (tool.private and not self.scene.private):
             return _GONE
+        if call.sent and tool.key_parameter not in call.arguments:
+            return INTERRUPTED
         gate, journal = self.outcomes.gate, self.outcomes.journal
         case = Case(replace(call, read_only=tool.read_only), tool, journal.turn.request, self.scene, earlier)
         judgement = journal.lease.read(lambda transaction: gate.judge(transaction, case))
@@ -109,4 +139,4 @@ class CallPath:
             )
         if refusal:
             return Result(Outcome.BLOCKED, refusal.reason)
-        return Sending(replace(case.call, sent=not tool.read_only), tool, again=call.sent)
+        return Sending(replace(case, call=replace(case.call, sent=not tool.read_only)), again=call.sent)

@@ -35,3 +35,21 @@ class FrontDesk:
 
     def answer(self, question_id: str, person: str, answer: Answer) -> bool:
         return self._questions.answer(question_id, person, answer)
+
+    def signed_in(self, person: Person, identity: str) -> None:
+        for card_id in self._approvals.awaiting_sign_in(self._runner.surface.name, person.id, identity):
+            self.vote(card_id, person, approve=True)
+
+    def awaiting(self, person: Person) -> list[Approval]:
+        return self._approvals.awaiting(self._runner.surface.name, person)
+
+    def stop(self, conversation: str, person: Person) -> int:
+        count = self._runner.queue.stop(conversation, person)
+        self._runner.heed_stops()
+        self._runner.wake()
+        return count
+
+    def resume(self, turn_id: str, leg: int, person: Person) -> Vote:
+        vote = self._runner.queue.resume(turn_id, leg, person)
+        self._runner.wake()
+        return vote

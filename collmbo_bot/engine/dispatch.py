@@ -11,8 +11,8 @@ from dataclasses import dataclass, field, replace
 
 from collmbo_bot.core.events import CallFinished, CallStarted, Event
 from collmbo_bot.core.surface import LeaseLost
-from collmbo_bot.core.tools import Outcome, Result, Tool, Toolbox
-from collmbo_bot.core.turns import Call
+from collmbo_bot.core.tools import Outcome, Result, Toolbox
+from collmbo_bot.core.turns import Call, Case
 from collmbo_bot.engine.live import LiveCall
 from collmbo_bot.engine.telemetry import Telemetry
 from collmbo_bot.store.lease import Lease
@@ -29,8 +29,7 @@ Record = Callable[[Call, Result], Call]
 class Sending:
     """A call that is cleared to go. If it is a write, its intent is on record."""
 
-    call: Call
-    tool: Tool
+    case: Case
     # It was sent before a crash, and goes again only because it has an idempotency key.
     again: bool = False
 
@@ -52,9 +51,11 @@ class Dispatcher:
         running: dict[str, LiveCall] = {}
         try:
             for sending in batch:
-                live = running[sending.call.id] = LiveCall(sending.call, lease, events, self.question_seconds)
+                live = running[sending.case.call.id] = LiveCall(
+                    sending.case, lease, events, self.question_seconds
+                )
                 self._threads.submit(contextvars.copy_context().run, self._run, sending, live, events)
-            yield from (CallStarted(sending.call) for sending in batch)
+            yield from (CallStarted(sending.case.call) for sending in batch)
             for event in self._follow(lease, running, events):
                 if isinstance(event, CallFinished) and event.call.result:
                     del running[event.call.id]
@@ -86,18 +87,18 @@ class Dispatcher:
     def _run(self, sending: Sending, live: LiveCall, events: queue.SimpleQueue[Event]) -> None:
         result = Result(Outcome.UNKNOWN, "The host failed while it made the call.")
         try:
-            with nullcontext() if sending.tool.read_only else self.during_write():
-                result = self.telemetry.call(sending.tool, lambda: self._with_retries(sending, live))
+            with nullcontext() if sending.case.tool.read_only else self.during_write():
+                result = self.telemetry.call(sending.case.tool, lambda: self._with_retries(sending, live))
         except Exception:
-            logger.exception("The call of %s failed in the host.", sending.tool.spec.name)
+            logger.exception("The call of %s failed in the host.", sending.case.tool.spec.name)
         live.end()
         events.put(CallFinished(replace(live.call, result=result)))
 
     def _with_retries(self, sending: Sending, live: LiveCall) -> Result:
         """A write goes again only if it provably never left, or under the same idempotency key."""
-        tool, may_have_run = sending.tool, sending.again
+        tool, may_have_run = sending.case.tool, sending.again
         for pause in (*_RETRY_AFTER, None):
-            result = self.toolbox.send(tool, sending.call.arguments, live)
+            result = self.toolbox.send(tool, sending.case.call.arguments, live)
             harmless = tool.read_only or tool.key_parameter or result.outcome is Outcome.UNSENT
             if pause is None or not (result.transient and harmless) or live.given_up.wait(pause):
                 break

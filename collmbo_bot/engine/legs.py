@@ -1,23 +1,33 @@
 """Plays one leg of a claimed turn: reads the scene, runs the loop, and sees that the person is told."""
 
 import logging
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass
 
 from collmbo_bot.core.approvals import Approval, Decision
 from collmbo_bot.core.errors import ModelError
-from collmbo_bot.core.events import Answered, CallFinished, Decided, Event, NeedsApproval, Notice
-from collmbo_bot.core.messages import Model
+from collmbo_bot.core.events import (
+    Answered,
+    CallFinished,
+    Decided,
+    Event,
+    Moved,
+    NeedsApproval,
+    Notice,
+    Resumable,
+)
+from collmbo_bot.core.messages import Model, Text
 from collmbo_bot.core.questions import Answer
 from collmbo_bot.core.surface import Declined, LeaseLost, Reply, Surface
-from collmbo_bot.core.turns import PastTurn, Scene
+from collmbo_bot.core.turns import Call, Scene
 from collmbo_bot.engine import notices
 from collmbo_bot.engine.briefing import Briefing, instructions
 from collmbo_bot.engine.calls import CallPath
 from collmbo_bot.engine.dispatch import Dispatcher
-from collmbo_bot.engine.history import calls_in, weave, with_result
-from collmbo_bot.engine.loop import Loop
-from collmbo_bot.engine.outcomes import REFUSALS, Outcomes
+from collmbo_bot.engine.history import calls_in, weave
+from collmbo_bot.engine.loop import Ending, Loop
+from collmbo_bot.engine.outcomes import Outcomes
+from collmbo_bot.engine.recall import recall
 from collmbo_bot.guard.budgets import Budgets
 from collmbo_bot.guard.gate import Gate
 from collmbo_bot.settings import Settings
@@ -36,41 +46,66 @@ MAX_ATTEMPTS = 6
 class Legs:
     settings: Settings
     surface: Surface
-    model: Model
+    # By `Scene.model`.
+    models: Mapping[str | None, Model]
     dispatcher: Dispatcher
     gate: Gate
 
     def play(self, lease: Lease, reply: Reply, may_stream: Callable[[], bool]) -> None:
-        """Ends with the turn parked or finished, or raises LeaseLost."""
+        """Ends with the turn let go or finished, or raises LeaseLost."""
         with self.dispatcher.telemetry.leg(lease.turn) as watch:
-            journal = Journal(lease)
-            card = None
-            for event in self._events(journal, may_stream):
+            journal, event = Journal(lease), None
+            for event in self._events(Outcomes(self.gate, journal), may_stream):
+                if lease.lost.is_set():
+                    raise LeaseLost
                 watch.see(event)
                 reply.show(event)
-                card = event.approval if isinstance(event, NeedsApproval) else None
             reply.finish()
-            if card:
-                lease.park(card.id, shown=len(journal.rounds))
-            else:
-                lease.finish()
+            match event:
+                case NeedsApproval(card):
+                    lease.park(card.id, shown=len(journal.rounds))
+                case Moved(request):
+                    lease.move(request, shown=len(journal.rounds) - 1)
+                case Resumable():
+                    lease.pause(shown=len(journal.rounds))
+                case _:
+                    lease.finish()
 
-    def _events(self, journal: Journal, may_stream: Callable[[], bool]) -> Iterator[Event]:
-        lease, turn = journal.lease, journal.turn
-        outcomes = Outcomes(self.gate, journal)
-        decided = (
-            Approvals(lease.database).of_round(lease, turn.shown - 1, expire=True) if turn.shown else None
-        )
-        if decided:
+    def _events(self, outcomes: Outcomes, may_stream: Callable[[], bool]) -> Iterator[Event]:
+        journal, lease, turn = outcomes.journal, outcomes.journal.lease, outcomes.journal.turn
+        decided = None
+        if turn.card:
+            # A card that is still pending was woken by Stop, or else by the clock.
+            lapse = Decision.WITHDRAWN if turn.stopped else Decision.EXPIRED
+            decided = Approvals(lease.database).close(lease, turn.card, lapse)
             yield Decided(decided)
             if decided.decision is Decision.WITHDRAWN:
                 outcomes.close(decided)
                 return
         if turn.interrupted:
             yield from (Answered(id, Answer("cancel")) for id in Questions(lease.database).close_all(lease))
-        card = None
+        ending = yield from self._work(outcomes, decided, may_stream)
+        if not isinstance(ending, NeedsApproval | Moved):
+            yield from map(CallFinished, outcomes.close(decided))
+        yield from notices.about_calls(_calls_of_leg(journal, decided))
+        if ending:
+            yield ending
+
+    def _work(
+        self, outcomes: Outcomes, decided: Approval | None, may_stream: Callable[[], bool]
+    ) -> Generator[Event, None, Ending]:
+        journal, turn = outcomes.journal, outcomes.journal.turn
         try:
-            card = yield from self._work(outcomes, decided, may_stream)
+            if turn.stopped or turn.attempt > MAX_ATTEMPTS:
+                scene: Scene | Declined = Declined(
+                    (notices.STOPPED if turn.stopped else notices.GIVEN_UP).text
+                )
+            else:
+                scene = self.surface.read(turn)
+            if isinstance(scene, Declined):
+                yield from _closing(journal, decided, scene)
+                return None
+            return (yield from self._loop(outcomes, scene, may_stream).run(decided))
         except LeaseLost:
             raise
         except ModelError as error:
@@ -78,45 +113,36 @@ class Legs:
         except Exception:
             logger.exception("The turn failed.")
             yield notices.FAILED
-        if not card:
-            yield from map(CallFinished, outcomes.close(decided))
-        resumed = [call for call in calls_in(journal.rounds[: turn.shown]) if decided and decided.holds(call)]
-        yield from notices.about_calls([*resumed, *calls_in(journal.rounds[turn.shown :])])
-        if card:
-            yield NeedsApproval(card)
+        return Resumable(turn.id, turn.leg, failed=True)
 
-    def _work(
-        self, outcomes: Outcomes, decided: Approval | None, may_stream: Callable[[], bool]
-    ) -> Generator[Event, None, Approval | None]:
+    def _loop(self, outcomes: Outcomes, scene: Scene, may_stream: Callable[[], bool]) -> Loop:
         journal, settings = outcomes.journal, self.settings
-        turn = journal.turn
-        scene = Declined(notices.GIVEN_UP.text) if turn.attempt > MAX_ATTEMPTS else self.surface.read(turn)
-        if isinstance(scene, Declined):
-            if scene.notice or journal.rounds:
-                yield Notice(scene.notice) if scene.notice else notices.DROPPED
-            return None
         journal.requester = scene.requester
-        history = weave(scene, self._past(journal, scene), turn.request)
-        loop = Loop(
-            self.model,
+        history = weave(scene, recall(journal, self.surface.name, scene), journal.turn.request)
+        return Loop(
+            self.models[scene.model],
             self.dispatcher.telemetry,
-            Briefing(instructions(settings.system_prompt_template, scene.notes, turn.request.at), history),
+            Briefing(instructions(scene.prompt or settings.system_prompt_template, scene.notes), history),
             CallPath(self.dispatcher, outcomes, scene, calls_in(history), settings.approval_timeout_seconds),
             journal,
             Budgets(self.gate.policy),
-            self.dispatcher.toolbox.catalogue if scene.tools_allowed else lambda: None,
+            lambda: self.surface.make_private(journal.turn),
             may_stream,
             settings.llm_max_rounds,
         )
-        return (yield from loop.run(decided))
 
-    def _past(self, journal: Journal, scene: Scene) -> list[PastTurn]:
-        """The conversation's other turns, once this message has withdrawn its author's pending cards."""
-        request = journal.turn.request
-        past = journal.neighbours(self.surface.name, scene.posts[0].key, scene.since)
-        theirs = [t.id for t in past if t.parked and t.requester == request.requester and t.at < request.at]
-        if not theirs or request.requester is None or journal.rounds:
-            return past
-        # Each of those turns will record this itself, but not before this one has spoken.
-        withdrawn = Approvals(journal.lease.database).withdraw(journal.lease, theirs)
-        return [with_result(turn, withdrawn, REFUSALS[Decision.WITHDRAWN]) for turn in past]
+
+def _closing(journal: Journal, decided: Approval | None, declined: Declined) -> Iterator[Event]:
+    """What an interrupted leg had done, and why it goes no further."""
+    yield from (
+        Text(f"{done.message.text}\n\n") for done in journal.rounds[journal.turn.shown :] if done.message.text
+    )
+    yield from (CallFinished(call) for call in _calls_of_leg(journal, decided) if call.result)
+    if declined.notice or journal.rounds:
+        yield Notice(declined.notice) if declined.notice else notices.DROPPED
+
+
+def _calls_of_leg(journal: Journal, decided: Approval | None) -> list[Call]:
+    shown = journal.turn.shown
+    resumed = [call for call in calls_in(journal.rounds[:shown]) if decided and decided.holds(call)]
+    return [*resumed, *calls_in(journal.rounds[shown:])]

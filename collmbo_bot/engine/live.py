@@ -7,7 +7,7 @@ import time
 from collmbo_bot.core.events import Answered, Event, NeedsInput, Progress
 from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.core.surface import LeaseLost
-from collmbo_bot.core.turns import Call
+from collmbo_bot.core.turns import Case
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.questions import Questions
 
@@ -16,10 +16,12 @@ _POLL_SECONDS = 0.2
 
 
 class LiveCall:
-    def __init__(self, call: Call, lease: Lease, events: queue.SimpleQueue[Event], patience: float) -> None:
-        self.call = call
-        self.conversation = lease.turn.request.conversation
+    def __init__(self, case: Case, lease: Lease, events: queue.SimpleQueue[Event], patience: float) -> None:
+        self.case, self.call = case, case.call
         self.given_up = threading.Event()
+        lease.dependants.append(self.given_up)
+        if lease.lost.is_set():
+            self.given_up.set()
         self._lease = lease
         self._events = events
         self._patience = patience

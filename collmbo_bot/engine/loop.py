@@ -1,15 +1,14 @@
 """The loop: ask the model, run its calls, and go round until it answers or must wait for a person."""
 
-import itertools
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 
 from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.errors import ModelError
-from collmbo_bot.core.events import Event
+from collmbo_bot.core.events import Event, Moved, NeedsApproval, Resumable
 from collmbo_bot.core.messages import Completion, ContextOverflow, Model, Text
 from collmbo_bot.core.tools import Catalogue
-from collmbo_bot.core.turns import Round
+from collmbo_bot.core.turns import Request, Round
 from collmbo_bot.engine import notices
 from collmbo_bot.engine.briefing import Briefing
 from collmbo_bot.engine.calls import CallPath
@@ -20,6 +19,9 @@ from collmbo_bot.store.journal import Journal
 
 _TRIES_TO_FIT = 3
 
+# How a leg ends. None when the turn is over.
+Ending = NeedsApproval | Moved | Resumable | None
+
 
 @dataclass(frozen=True)
 class Loop:
@@ -29,53 +31,61 @@ class Loop:
     calls: CallPath
     journal: Journal
     budgets: Budgets
-    # Gives None where the conversation gets no tools.
-    catalogue: Callable[[], Catalogue | None]
+    make_private: Callable[[], Request]
     may_stream: Callable[[], bool]
     max_rounds: int
 
-    def run(self, decided: Approval | None) -> Generator[Event, None, Approval | None]:
-        """One leg, from the turn's last stored step. Returns the card that it must now wait for, if any."""
-        rounds = self.journal.rounds
-        shown = self.journal.turn.shown
+    def run(self, decided: Approval | None) -> Generator[Event, None, Ending]:
+        """One leg, from the turn's last stored step."""
+        rounds, turn = self.journal.rounds, self.journal.turn
         if decided:
-            yield from self.calls.resume(rounds[shown - 1], decided)
-        for number in itertools.count(shown):
+            yield from self.calls.resume(rounds[turn.shown - 1], decided)
+        number = turn.shown
+        while True:
+            final = number >= turn.first_round + self.max_rounds
             if number == len(rounds):
-                yield from self._ask(number)
+                if rounds and (card := self.calls.sign_in_card(rounds[-1])):
+                    return NeedsApproval(card)
+                yield from self._ask(number, final=final)
             elif rounds[number].message.text:
                 yield Text(rounds[number].message.text)
             current = rounds[number]
             if not current.calls:
-                break
+                return (yield from self._conclude(current, final=final))
             if current.message.text.strip():
                 yield Text("\n\n")
+            if not self.calls.scene.private and any(call.private for call in current.calls):
+                return Moved(self.make_private())
             if card := (yield from self.calls.run(current)):
-                return card
-        yield from notices.about_answer(current, self.max_rounds)
+                return NeedsApproval(card)
+            number += 1
+
+    def _conclude(self, last: Round, *, final: bool) -> Generator[Event, None, Ending]:
+        turn = self.journal.turn
+        if final or last.cut_short:
+            yield notices.at_limit(self.max_rounds) if final else notices.CUT_SHORT
+            return Resumable(turn.id, turn.leg, failed=False)
+        if not last.message.text.strip():
+            raise ModelError(notices.EMPTY.text)
         return None
 
-    def _ask(self, number: int) -> Iterator[Event]:
-        final = number >= self.max_rounds
-        journal, person = self.journal, self.journal.turn.request.requester
-        if self.budgets.are_set and (
-            refusal := journal.lease.read(lambda t: self.budgets.refusal(t, person))
-        ):
+    def _ask(self, number: int, *, final: bool) -> Iterator[Event]:
+        journal, budgets, person = self.journal, self.budgets, self.journal.turn.request.requester
+        if budgets.are_set and (refusal := journal.lease.read(lambda store: budgets.refusal(store, person))):
             raise ModelError(refusal)
-        catalogue = self.catalogue()
+        catalogue = self.calls.catalogue()
         completion = yield from self._complete(catalogue, final=final)
         message = replace(completion.message, requests=()) if final else completion.message
         new = Round(number, message, propose(message.requests, catalogue), completion.cut_short)
-        journal.add(new, also=lambda transaction: self.budgets.record(transaction, person, completion.usage))
+        journal.add(new, also=lambda transaction: budgets.record(transaction, person, completion.usage))
 
     def _complete(self, catalogue: Catalogue | None, *, final: bool) -> Generator[Event, None, Completion]:
         tokens = self.model.input_tokens
         for _ in range(_TRIES_TO_FIT):
             prompt, size = self.briefing.prompt(self.journal.rounds, catalogue, tokens, final=final)
+            prompt = replace(prompt, stream=self.may_stream())
             try:
-                return (
-                    yield from self.telemetry.round(self.model, replace(prompt, stream=self.may_stream()))
-                )
+                return (yield from self.telemetry.round(self.model, prompt))
             except ContextOverflow:
                 # Our count is an estimate, and LiteLLM does not know every model's window.
                 tokens = size // 2

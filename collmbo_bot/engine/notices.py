@@ -4,27 +4,21 @@ from collections.abc import Iterator, Sequence
 
 from collmbo_bot.core.events import Notice
 from collmbo_bot.core.tools import Outcome, Result
-from collmbo_bot.core.turns import Call, Round
+from collmbo_bot.core.turns import Call
 
 FAILED = Notice("Something went wrong on my side, and I could not finish. Please ask again.")
 GIVEN_UP = Notice(
     "I was interrupted too many times while working on this, so I have stopped. Please ask again."
 )
 DROPPED = Notice("I have stopped, because I can no longer answer the message that asked for this.")
+STOPPED = Notice("Stopped.")
 TOO_LONG = Notice("This is too long for the model, even with earlier messages left out. Try a new thread.")
-_EMPTY = Notice("The model gave no answer. Please ask again.")
-_CUT_SHORT = Notice("The model's answer was cut short, by its length limit or a content filter.")
+EMPTY = Notice("The model gave no answer. Please ask again.")
+CUT_SHORT = Notice("The model's answer was cut short, by its length limit or a content filter.")
 
 
-def about_answer(last: Round, max_rounds: int) -> Iterator[Notice]:
-    if last.number >= max_rounds:
-        yield Notice(
-            f"I stopped at the limit of {max_rounds} rounds of tool calls. Ask me to go on if need be."
-        )
-    elif last.cut_short:
-        yield _CUT_SHORT
-    elif not last.message.text.strip():
-        yield _EMPTY
+def at_limit(max_rounds: int) -> Notice:
+    return Notice(f"I stopped at the limit of {max_rounds} rounds of tool calls.")
 
 
 def about_calls(calls: Sequence[Call]) -> Iterator[Notice]:

@@ -1,5 +1,6 @@
 """Records how calls end: the result and its receipt, in one transaction."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from collmbo_bot.core.approvals import Approval, Decision
@@ -20,6 +21,12 @@ REFUSALS = {
         Outcome.REFUSED, "The person wrote again before approving, which withdrew it."
     ),
 }
+_SIGNED_IN = Result(
+    Outcome.UNSENT, "The person has now signed in, and the server's tools work. Go on with their request."
+)
+_NOT_SIGNED_IN = Result(
+    Outcome.UNSENT, "The person did not sign in. Do not ask them to again unless they want it."
+)
 _ABANDONED = Result(Outcome.UNSENT, "The turn ended before this call was made.")
 
 
@@ -41,6 +48,12 @@ class Outcomes:
         return replace(
             call, result=replace(result, receipt=journal.finish(call, with_receipt, whole_text).receipt)
         )
+
+    def after_sign_in(self, calls: Sequence[Call], card: Approval) -> None:
+        """Tell the model how it went. A write is proposed afresh, so that its approval is fresh too."""
+        result = _SIGNED_IN if card.decision is Decision.APPROVED else _NOT_SIGNED_IN
+        for call in calls:
+            self.journal.finish(call, lambda _: result, None)
 
     def close(self, card: Approval | None) -> list[Call]:
         """End the calls that a turn which stops early leaves open."""

@@ -54,7 +54,7 @@ def reader(database: Callable[[], Database]) -> LocalTool:
         search = arguments.get("search")
         return Result(Outcome.OK, _places(text, search, offset) if search else _page(text, offset))
 
-    return LocalTool(Tool(BUILT_IN, READER, _SPEC, read_only=True), run)
+    return LocalTool(Tool(BUILT_IN, READER, _SPEC, read_only=True, contained=True), run)
 
 
 def _page(text: str, offset: int) -> str:

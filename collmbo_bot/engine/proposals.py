@@ -40,7 +40,9 @@ def _call(request: ToolRequest, position: int, catalogue: Catalogue | None) -> C
     if tool is None:
         call = Call(new_id(), None, request.name[:128], {})
         return _failed(call, f"There is no tool named {call.tool!r}.")
-    call = Call(new_id(), tool.server, tool.name, {}, tool.read_only)
+    call = Call(
+        new_id(), tool.server, tool.name, {}, tool.read_only, private=tool.private, contained=tool.contained
+    )
     if position >= CALLS_PER_ROUND:
         return _failed(call, f"One round takes at most {CALLS_PER_ROUND} calls. Make this one in the next.")
     try:
@@ -82,7 +84,7 @@ def _finite(text: str) -> float:
 
 
 def _failed(call: Call, why: str) -> Call:
-    return replace(call, result=Result(Outcome.FAILED, f"Not sent. {why}"))
+    return replace(call, contained=True, result=Result(Outcome.FAILED, f"Not sent. {why}"))
 
 
 def _misfits(spec: ToolSpec, arguments: Json) -> list[str]:

@@ -32,14 +32,19 @@ class Limits:
     poll_seconds: float = 0.5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Work:
     lease: Lease
     reply: Reply
 
     def drop(self) -> None:
-        self.lease.lost.set()
+        self.lease.drop()
         self.reply.abandon()
+
+    def hand_over(self, *, even_mid_write: bool) -> None:
+        with suppress(LeaseLost, StoreError):
+            if self.lease.hand_over(even_mid_write=even_mid_write):
+                self.drop()
 
 
 class Runner:
@@ -47,11 +52,11 @@ class Runner:
 
     def __init__(self, database: Database, surface: Surface, limits: Limits | None = None) -> None:
         self._database = database
-        self._surface = surface
+        self.surface = surface
         self._limits = limits or Limits()
         self.queue = TurnQueue(database, surface.name, self._limits.lease_seconds)
         self._changed = threading.Condition()
-        self._working: dict[str, _Work] = {}
+        self._working: set[_Work] = set()
         self.running = Load(self._limits.at_once)
         self.waiting = Load(self._limits.backlog)
         self._play: Play | None = None
@@ -65,7 +70,7 @@ class Runner:
 
     def start(self, play: Play) -> None:
         self._play = play
-        for job in (self._claim_due_turns, self._keep_leases):
+        for job in (self._claim_due_turns, self._keep_leases, self._watch_for_stops):
             threading.Thread(target=job, name=job.__name__, daemon=True).start()
         self.started.set()
 
@@ -88,6 +93,13 @@ class Runner:
     def wake(self) -> None:
         self._wake.set()
 
+    def heed_stops(self) -> None:
+        """Hand over each turn that has been stopped. That cancels its work, and the next claim says so."""
+        if held := {work.lease.turn.id: work for work in self._snapshot() if not work.lease.turn.stopped}:
+            for turn_id in self.queue.stopped(held):
+                held[turn_id].hand_over(even_mid_write=True)
+                self.wake()
+
     def stop_claiming(self) -> None:
         self._play = None
 
@@ -100,9 +112,7 @@ class Runner:
         while left := self._snapshot():
             overdue = time.monotonic() - started >= write_seconds
             for work in left:
-                with suppress(LeaseLost, StoreError):
-                    if work.lease.hand_over(even_mid_write=overdue):
-                        work.drop()
+                work.hand_over(even_mid_write=overdue)
             if overdue:
                 break
             self._stopped.wait(0.1)
@@ -113,7 +123,7 @@ class Runner:
 
     def _snapshot(self) -> list[_Work]:
         with self._changed:
-            return [work for work in self._working.values() if not work.lease.lost.is_set()]
+            return [work for work in self._working if not work.lease.lost.is_set()]
 
     def _reserve(self, source: Source) -> Play | None:
         with self._changed:
@@ -127,9 +137,9 @@ class Runner:
         if turn is None:
             return self._release(source)
         lease = Lease(self._database, turn)
-        work = _Work(lease, self._surface.reply(turn, lease.remember))
+        work = _Work(lease, self.surface.reply(turn, lease.remember))
         with self._changed:
-            self._working[turn.id] = work
+            self._working.add(work)
         return threading.Thread(target=self._work, args=(play, work), name="turn", daemon=True).start()
 
     def _release(self, source: Source) -> None:
@@ -150,7 +160,7 @@ class Runner:
             work.drop()
         finally:
             with self._changed:
-                del self._working[turn.id]
+                self._working.discard(work)
             self._release(turn.request)
             self.wake()
 
@@ -166,7 +176,8 @@ class Runner:
         with self._changed:
             self.waiting = Load(self._limits.backlog, due)
             # Our own lease can run out in an outage, and renewing it is better than starting again.
-            ready = [turn for turn in due if turn.ready and turn.id not in self._working]
+            ours = {work.lease.turn.id for work in self._snapshot()}
+            ready = [turn for turn in due if turn.ready and turn.id not in ours]
         while ready := [turn for turn in ready if self.running.has_room_for(turn)]:
             chosen = min(ready, key=lambda turn: (not turn.resumed, self.running.share_of(turn)))
             ready.remove(chosen)
@@ -186,3 +197,9 @@ class Runner:
                     for work in held:
                         if work.lease.turn.id in lost:
                             work.drop()
+
+    def _watch_for_stops(self) -> None:
+        # Slack may deliver a Stop to another process.
+        while not self._stopped.wait(self._limits.poll_seconds):
+            with suppress(StoreError):
+                self.heed_stops()

@@ -1,30 +1,37 @@
-"""Notices a call that could carry a conversation's data to an address of the model's own making."""
+"""Notices a call that could carry a conversation's data where nobody meant it to go."""
 
 from collections.abc import Iterator, Sequence
 
-from collmbo_bot.core.tools import BUILT_IN, Outcome
-from collmbo_bot.core.turns import Call, Scene
+from collmbo_bot.core.tools import Outcome
+from collmbo_bot.core.turns import Call, Case, Scene
 from collmbo_bot.guard.links import unsupplied_urls
 
+_ANSWERS = (Outcome.OK, Outcome.FAILED)
 
-def exposure(call: Call, scene: Scene, earlier: Sequence[Call]) -> str | None:
+
+def exposure(case: Case) -> str | None:
     """The reason to ask first, if there is one."""
-    answered = [other for other in earlier if other.result and other.result.outcome is Outcome.OK]
-    holds_data = scene.has_files or any(other.server not in {call.server, BUILT_IN} for other in answered)
-    if (
-        call.server == BUILT_IN
-        or not holds_data
-        or not unsupplied_urls(call.arguments, _supplied(scene, answered))
-    ):
+    call, scene = case.call, case.scene
+    if case.tool.contained or not call.arguments:
         return None
-    source = "a file" if scene.has_files else "results from another server"
-    return f"It carries an address that no person or result supplied, and this conversation holds {source}."
+    # An error can quote data too.
+    answered = [other for other in case.earlier if other.result and other.result.outcome in _ANSWERS]
+    others = [other for other in answered if other.server != call.server and not other.contained]
+    if owners := sorted({other.server.name for other in others if other.private and other.server}):
+        return f"This conversation holds private data from {', '.join(owners)}, which this call could carry away."
+    if (scene.has_files or others) and unsupplied_urls(call.arguments, _supplied(scene, answered)):
+        source = "a file" if scene.has_files else "results from another server"
+        return (
+            f"It carries an address that no person or result supplied, and this conversation holds {source}."
+        )
+    return None
 
 
 def _supplied(scene: Scene, answered: Sequence[Call]) -> Iterator[str]:
     yield from (post.text for post in scene.posts if not post.mine)
     for call in answered:
-        text = call.result.text if call.result else ""
+        # An error may quote the model's own arguments, and in pieces.
+        text = call.result.text if call.result and call.result.outcome is Outcome.OK else ""
         # A result that only repeats what the model sent has supplied nothing.
         for own in unsupplied_urls(call.arguments, ()):
             text = text.replace(own, " ")

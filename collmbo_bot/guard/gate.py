@@ -7,7 +7,7 @@ from decimal import MAX_PREC, localcontext
 
 from collmbo_bot.core.approvals import Approval, Quorum
 from collmbo_bot.core.tools import Outcome, Tool
-from collmbo_bot.core.turns import Call, Person, Request, Scene
+from collmbo_bot.core.turns import Call, Case, Person, Request
 from collmbo_bot.guard.exposure import exposure
 from collmbo_bot.guard.policy.policy import Policy
 from collmbo_bot.guard.policy.rulings import Charge, Facts
@@ -19,18 +19,6 @@ from collmbo_bot.store.database import Database, Transaction
 
 FORGETFUL = "this bot's database does not outlast a deploy. Set DATABASE_URL to PostgreSQL."
 _FROZEN = Deny("All writes are frozen until an admin lifts the freeze.")
-
-
-@dataclass(frozen=True)
-class Case:
-    """A call, and all that bears on it."""
-
-    call: Call
-    tool: Tool
-    request: Request
-    scene: Scene
-    # The conversation's calls so far.
-    earlier: Sequence[Call]
 
 
 @dataclass(frozen=True)
@@ -133,17 +121,18 @@ def _asker(case: Case) -> Quorum:
 
 
 def _by_default(transaction: Transaction, case: Case) -> Verdict:
-    person = case.scene.requester
-    if case.tool.read_only or (
-        person and switches.is_granted(transaction, case.tool, person.id, case.request.conversation)
-    ):
+    if case.tool.read_only:
+        return Allow()
+    # A grant is for someone who is there to see what it does.
+    person = None if case.scene.unattended else case.scene.requester
+    if person and switches.is_granted(transaction, case.tool, person.id, case.request.conversation):
         return Allow()
     return Ask((_asker(case),), grantable=person is not None)
 
 
 def _with_doubts(verdict: Allow | Ask | None, case: Case) -> Allow | Ask | None:
     """A doubt asks first, whatever else allows the call."""
-    doubts = tuple(filter(None, [_unknown_outcome(case), exposure(case.call, case.scene, case.earlier)]))
+    doubts = tuple(filter(None, [_unknown_outcome(case), exposure(case)]))
     if not doubts:
         return verdict
     ask = verdict if isinstance(verdict, Ask) else Ask((_asker(case),))

@@ -22,32 +22,55 @@ class Approvals:
             row = connection.execute(approvals.select().where(approvals.c.id == approval_id)).first()
             return _approval(connection, row) if row else None
 
-    def open(self, lease: Lease, round_number: int, approval: Approval) -> None:
-        row = {
-            "id": approval.id,
-            "turn_id": lease.turn.id,
-            "round": round_number,
-            "decision": approval.decision,
-        }
-        row |= {
-            name: getattr(approval, name)
-            for name in ("calls", "quorums", "reasons", "expires_at", "grantable")
-        }
-        row["conversation"] = lease.turn.request.conversation
+    def open(self, lease: Lease, approval: Approval) -> None:
+        kept = ("id", "calls", "quorums", "reasons", "expires_at", "grantable", "sign_in", "decision")
+        row = {name: getattr(approval, name) for name in kept}
+        row |= {"turn_id": lease.turn.id, "conversation": lease.turn.request.conversation}
         lease.write(lambda connection: self._database.insert_new(connection, approvals, row))
 
-    def of_round(self, lease: Lease, round_number: int, *, expire: bool = False) -> Approval | None:
-        """A turn that wakes to find its card still pending was woken by the clock, and passes `expire`."""
-        ours = (approvals.c.turn_id == lease.turn.id) & (approvals.c.round == round_number)
+    def of_turn(self, lease: Lease) -> list[Approval]:
+        ours = approvals.select().where(approvals.c.turn_id == lease.turn.id)
+        return lease.read(
+            lambda connection: [_approval(connection, row) for row in connection.execute(ours).all()]
+        )
 
-        def work(connection: sa.Connection) -> Approval | None:
-            if expire:
-                pending = approvals.update().where(ours, approvals.c.decision == Decision.PENDING)
-                connection.execute(pending.values(decision=Decision.EXPIRED))
-            row = connection.execute(approvals.select().where(ours)).first()
-            return _approval(connection, row) if row else None
+    def close(self, lease: Lease, approval_id: str, decision: Decision) -> Approval:
+        """The card as it now stands: with this decision, unless it has one."""
+        card = approvals.c.id == approval_id
+
+        def work(connection: sa.Connection) -> Approval:
+            pending = approvals.update().where(card, approvals.c.decision == Decision.PENDING)
+            connection.execute(pending.values(decision=decision))
+            return _approval(connection, connection.execute(approvals.select().where(card)).one())
 
         return lease.write(work)
+
+    def awaiting_sign_in(self, surface: str, person: str, identity: str) -> list[str]:
+        """The ids of those cards."""
+        unfinished = (
+            (turns.c.surface == surface) & turns.c.due_at.is_not(None) & (turns.c.requester == person)
+        )
+        query = sa.select(approvals.c.id, approvals.c.sign_in).join(turns).where(unfinished)
+        with self._database.read() as connection:
+            rows = connection.execute(query.where(approvals.c.decision == Decision.PENDING))
+            return [card_id for card_id, server in rows if server and server.identity == identity]
+
+    def awaiting(self, surface: str, person: Person) -> list[Approval]:
+        """The pending cards that this person asked for or may approve."""
+        parked = (turns.c.surface == surface) & (turns.c.due_at > time.time())
+        query = (
+            sa.select(approvals, turns.c.requester).join(turns, turns.c.card == approvals.c.id).where(parked)
+        )
+        with self._database.read() as connection:
+            rows = connection.execute(query.where(approvals.c.decision == Decision.PENDING)).all()
+            return [
+                _approval(connection, row)
+                for row in rows
+                if row.requester == person.id
+                or (
+                    any(q.admits(person) for q in row.quorums) and not any(call.private for call in row.calls)
+                )
+            ]
 
     def vote(self, approval_id: str, person: Person, *, approve: bool) -> tuple[Vote, Approval | None]:
         card = approvals.select().where(approvals.c.id == approval_id)
@@ -99,4 +122,5 @@ def _approval(connection: sa.Connection, row: sa.Row[Any]) -> Approval:
         denier=next((vote.person for vote in cast if not vote.approve), None),
         grantable=row.grantable,
         conversation=row.conversation,
+        sign_in=row.sign_in,
     )

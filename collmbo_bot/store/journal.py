@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
+from collmbo_bot.core.messages import AssistantMessage
 from collmbo_bot.core.tools import Result
 from collmbo_bot.core.turns import Call, PastTurn, Person, Round
 from collmbo_bot.store.database import Database, Transaction
@@ -16,14 +17,26 @@ from collmbo_bot.store.tables import calls, rounds, turns
 T = TypeVar("T")
 
 REMEMBERED_TURNS = 300
+_IN_PRIVATE = Round(0, AssistantMessage("[Answered in private. Nothing of that is known here.]"))
 
-_of_surface = turns.c.surface == sa.bindparam("surface")
-_about = sa.select(turns.c.id, turns.c.key, turns.c.at, turns.c.requester, turns.c.state).where(_of_surface)
-_in_conversation = _about.where(
-    turns.c.conversation == sa.bindparam("conversation"), turns.c.at >= sa.bindparam("since")
-)
+_about = sa.select(
+    turns.c.id,
+    turns.c.key,
+    turns.c.at,
+    turns.c.requester,
+    turns.c.state,
+    turns.c.conversation,
+    turns.c.moved_from,
+).where(turns.c.surface == sa.bindparam("surface"))
+_conversation = sa.bindparam("conversation", type_=sa.Text)
+_in_span = _about.where(turns.c.at.between(sa.bindparam("since"), sa.bindparam("until")))
 _NEIGHBOURS = sa.union(
-    _in_conversation.order_by(turns.c.at.desc()).limit(REMEMBERED_TURNS).subquery().select(),
+    _in_span.where(turns.c.conversation == _conversation)
+    .order_by(turns.c.at.desc())
+    .limit(REMEMBERED_TURNS)
+    .subquery()
+    .select(),
+    _about.where(turns.c.moved_from == _conversation),
     _about.where(turns.c.key == sa.bindparam("root")),
 )
 _ids = sa.bindparam("ids", expanding=True, type_=sa.Text)
@@ -52,20 +65,29 @@ class Journal:
             stored = lease.read(lambda connection: _load(connection, [self.turn.id], with_media=True))
             self.rounds = stored[self.turn.id]
 
-    def neighbours(self, surface: str, root: str, since: float) -> list[PastTurn]:
-        """The conversation's other turns, oldest first. The turn keyed `root` counts wherever it ran."""
+    def neighbours(
+        self, surface: str, conversation: str, root: str, span: tuple[float, float]
+    ) -> list[PastTurn]:
+        """A conversation's other turns, oldest first. The turn keyed `root` counts wherever it ran.
+
+        Of a turn that has moved away into private, only that fact is given.
+        """
         where = {
             "surface": surface,
-            "conversation": self.turn.request.conversation,
+            "conversation": conversation,
             "root": root,
-            "since": since,
+            "since": span[0],
+            "until": span[1],
         }
 
         def work(connection: sa.Connection) -> list[PastTurn]:
             rows = [row for row in connection.execute(_NEIGHBOURS, where) if row.id != self.turn.id]
-            done = _load(connection, [row.id for row in rows], with_media=False) if rows else {}
+            open_ids = {row.id for row in rows if not row.moved_from or row.conversation == conversation}
+            done = _load(connection, list(open_ids), with_media=False) if open_ids else {}
             return [
                 PastTurn(row.id, row.key, row.at, row.requester, row.state == "parked", tuple(done[row.id]))
+                if row.id in open_ids
+                else PastTurn(row.id, row.key, row.at, row.requester, False, (_IN_PRIVATE,))
                 for row in sorted(rows, key=lambda row: row.at)
             ]
 

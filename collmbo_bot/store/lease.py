@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Turn
+from collmbo_bot.core.turns import Request, Turn
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.tables import approvals, calls, turns
 from collmbo_bot.store.turns import FLOOR_IS_FREE
@@ -29,6 +29,8 @@ class Lease:
         self.turn = turn
         # Set once this process must do no more for the turn.
         self.lost = threading.Event()
+        # Set along with it: the calls in flight.
+        self.dependants: list[threading.Event] = []
         self._key = {"turn": turn.id, "held": turn.lease}
 
     def read(self, work: Callable[[sa.Connection], T]) -> T:
@@ -70,11 +72,23 @@ class Lease:
 
         def work(connection: sa.Connection) -> None:
             card = connection.execute(approvals.select().where(approvals.c.id == approval_id)).one()
+            stopped = connection.scalar(sa.select(turns.c.stopped).where(turns.c.id == self.turn.id))
             # A quick click can come before the turn has parked.
-            due_at = card.expires_at if card.decision == "pending" else 0
-            self._update(connection, _HELD, state="parked", due_at=due_at, floor=None, attempt=0, shown=shown)
+            due_at = card.expires_at if card.decision == "pending" and not stopped else 0
+            self._update(connection, _HELD, **self._next_leg(shown) | {"due_at": due_at, "card": approval_id})
 
         self.write(work)
+
+    def move(self, request: Request, shown: int) -> None:
+        """Go on at once, in another conversation."""
+        place = {"conversation": request.conversation, "origin": request.origin, "memo": {}}
+        self._set(**self._next_leg(shown), **place, moved_from=self.turn.request.conversation)
+
+    def pause(self, shown: int) -> None:
+        """Let go until someone asks for more."""
+        self._set(
+            **self._next_leg(shown) | {"state": "paused", "due_at": None, "stopped": False}, first_round=shown
+        )
 
     def finish(self) -> None:
         # The surface's notes may quote the message, which Slack keeps and we need not.
@@ -88,8 +102,16 @@ class Lease:
             if not even_mid_write and connection.scalar(sa.select(in_flight)):
                 return False
             self._update(connection, _HELD, due_at=0, lease=self.turn.lease + 1)
-        self.lost.set()
+        self.drop()
         return True
+
+    def drop(self) -> None:
+        for event in (self.lost, *self.dependants):
+            event.set()
+
+    def _next_leg(self, shown: int) -> dict[str, Any]:
+        let_go = {"state": "parked", "due_at": 0, "floor": None, "card": None}
+        return let_go | {"leg": self.turn.leg + 1, "attempt": 0, "shown": shown}
 
     def _set(self, **values: Any) -> None:
         def attempt() -> None:

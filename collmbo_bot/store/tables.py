@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from collmbo_bot.core.approvals import Quorum
 from collmbo_bot.core.messages import AssistantMessage
 from collmbo_bot.core.questions import Answer, Question
-from collmbo_bot.core.tools import Media, Result
+from collmbo_bot.core.tools import Media, Result, Server
 from collmbo_bot.core.turns import Call, Person
 
 
@@ -55,7 +55,9 @@ turns = sa.Table(
     sa.Column("requester", sa.Text),
     sa.Column("at", sa.Double, nullable=False, index=True),
     sa.Column("origin", sa.JSON, nullable=False),
-    # queued -> running <-> parked, and at last done.
+    # The shared conversation that it left for a private one.
+    sa.Column("moved_from", sa.Text),
+    # queued -> running <-> parked (for a card) or paused (for Retry or Continue), and at last done.
     sa.Column("state", sa.Text, nullable=False),
     # When any process may claim it: at once if queued, when the lease or the card runs out, never if done.
     sa.Column("due_at", sa.Double),
@@ -64,10 +66,15 @@ turns = sa.Table(
     sa.Column("attempt", sa.Integer, nullable=False),
     # The conversation, while this turn speaks in it. Being unique, it lets one turn speak at a time.
     sa.Column("floor", sa.Text),
+    sa.Column("leg", sa.Integer, nullable=False),
+    sa.Column("card", sa.Text),
+    sa.Column("stopped", sa.Boolean, nullable=False),
+    sa.Column("first_round", sa.Integer, nullable=False),
     sa.Column("shown", sa.Integer, nullable=False),
     sa.Column("memo", sa.JSON, nullable=False),
     sa.Index("ix_turns_key", "surface", "key", unique=True),
     sa.Index("ix_turns_conversation", "surface", "conversation", "at"),
+    sa.Index("ix_turns_moved", "surface", "moved_from"),
     sa.Index("ix_turns_due", "surface", "due_at"),
     sa.Index("ix_turns_floor", "surface", "floor", unique=True),
 )
@@ -105,7 +112,7 @@ approvals = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     _part_of("turn"),
-    sa.Column("round", sa.Integer, nullable=False),
+    sa.Column("sign_in", Stored(Server)),
     sa.Column("calls", Stored(tuple[Call, ...]), nullable=False),
     sa.Column("quorums", Stored(tuple[Quorum, ...]), nullable=False),
     sa.Column("reasons", Stored(tuple[str, ...]), nullable=False),

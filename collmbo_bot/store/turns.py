@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from collmbo_bot.core.turns import Request, Turn
+from collmbo_bot.core.approvals import Vote
+from collmbo_bot.core.turns import Person, Request, Turn
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.tables import new_id, turns
 
@@ -104,6 +105,32 @@ class TurnQueue:
             connection.execute(renewal.values(due_at=time.time() + self.lease_seconds))
             return set(ids) - set(connection.scalars(sa.select(turns.c.id).where(ours)))
 
+    def stop(self, conversation: str, person: Person) -> int:
+        """Mark turns as stopped. Whoever runs one sees the mark; a parked one becomes due."""
+        theirs = sa.true() if person.admin else turns.c.requester == person.id
+        here = (turns.c.surface == self._surface) & (turns.c.conversation == conversation)
+        due_at = sa.case((turns.c.state == "parked", 0), else_=turns.c.due_at)
+        update = turns.update().where(here, theirs, turns.c.due_at.is_not(None), ~turns.c.stopped)
+        with self._database.write() as connection:
+            return connection.execute(update.values(stopped=True, due_at=due_at)).rowcount
+
+    def stopped(self, turn_ids: Collection[str]) -> set[str]:
+        with self._database.read() as connection:
+            return set(
+                connection.scalars(sa.select(turns.c.id).where(turns.c.id.in_(turn_ids), turns.c.stopped))
+            )
+
+    def resume(self, turn_id: str, leg: int, person: Person) -> Vote:
+        paused = (turns.c.id == turn_id) & (turns.c.state == "paused") & (turns.c.leg == leg + 1)
+        with self._database.write() as connection:
+            row = connection.execute(sa.select(turns.c.requester).where(paused).with_for_update()).first()
+            if row is None:
+                return Vote.TOO_LATE
+            if not (row.requester == person.id if row.requester else person.admin):
+                return Vote.NOT_ENTITLED
+            connection.execute(turns.update().where(paused).values(state="parked", due_at=0))
+            return Vote.COUNTED
+
     def knows(self, conversation: str) -> bool:
         found = sa.exists().where(turns.c.surface == self._surface, turns.c.conversation == conversation)
         with self._database.read() as connection:
@@ -115,6 +142,7 @@ class TurnQueue:
         due_at = time.time() - 1 if state == "queued" else None
         row: dict[str, object] = {"id": turn_id, "surface": self._surface, "state": state, "due_at": due_at}
         row |= vars(request) | {"lease": 0, "attempt": 0, "shown": 0, "memo": {}}
+        row |= {"leg": 0, "stopped": False, "first_round": 0}
         return turn_id if self._database.insert_new(connection, turns, row) else None
 
     def _claim(self, connection: sa.Connection, turn_id: str) -> Turn | None:
@@ -125,4 +153,15 @@ class TurnQueue:
         if row is None:
             return None
         request = Request(row.key, row.conversation, row.channel, row.requester, row.at, row.origin)
-        return Turn(row.id, request, row.lease, row.attempt, row.shown, row.memo)
+        return Turn(
+            row.id,
+            request,
+            row.lease,
+            row.attempt,
+            row.leg,
+            row.card,
+            row.stopped,
+            row.first_round,
+            row.shown,
+            row.memo,
+        )

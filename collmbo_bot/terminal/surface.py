@@ -42,7 +42,15 @@ class TerminalSurface:
         return Request(post.key, self.name, self.name, YOU.id, post.at)
 
     def read(self, turn: Turn) -> Scene:
-        return Scene(tuple(self._posts), YOU, notes="You are talking in a terminal, which shows Markdown.")
+        return Scene(
+            tuple(self._posts),
+            YOU,
+            notes="You are talking in a terminal, which shows Markdown.",
+            private=True,
+        )
+
+    def make_private(self, turn: Turn) -> Request:
+        return turn.request
 
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> "TerminalReply":
         return TerminalReply(self.updates.put)

@@ -71,7 +71,7 @@ class McpToolbox:
         for connection in self._connections.values():
             connection.join()
 
-    def catalogue(self) -> ToolCatalogue:
+    def catalogue(self, person: str | None = None, servers: frozenset[str] | None = None) -> ToolCatalogue:
         self._await_first_attempts(self._patient_until)
         return self._catalogue
 

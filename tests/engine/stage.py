@@ -4,6 +4,7 @@ import itertools
 import queue
 import threading
 import time
+from dataclasses import replace
 
 from collmbo_bot.app import App
 from collmbo_bot.core.events import CallFinished, NeedsApproval, Notice
@@ -94,7 +95,7 @@ class Room:
     name = "room"
 
     def __init__(self):
-        self.messages, self.posts = {}, {}
+        self.messages, self.posts, self.branches = {}, {}, {}
         self.has_files = False
         self._keys = itertools.count()
 
@@ -108,8 +109,16 @@ class Room:
         return message
 
     def read(self, turn):
-        posts = list(self.posts[turn.request.conversation])
-        return Scene(posts, self.messages[turn.request.key].person, has_files=self.has_files)
+        here = turn.request.conversation
+        trunk = self.branches.get(here)
+        posts = [*(self.posts[trunk[0]] if trunk else ()), *self.posts.get(here, ())]
+        person = self.messages[turn.request.key].person
+        return Scene(posts, person, has_files=self.has_files, private=bool(trunk), branched_from=trunk)
+
+    def make_private(self, turn):
+        request = turn.request
+        self.branches[f"dm of {request.requester}"] = (request.conversation, request.at)
+        return replace(request, conversation=f"dm of {request.requester}")
 
     def reply(self, turn, remember):
         leg = Leg()

@@ -74,11 +74,16 @@ def upgrade() -> None:
         sa.Column("requester", sa.Text(), nullable=True),
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("origin", sa.JSON(), nullable=False),
+        sa.Column("moved_from", sa.Text(), nullable=True),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("due_at", sa.Double(), nullable=True),
         sa.Column("lease", sa.Integer(), nullable=False),
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("floor", sa.Text(), nullable=True),
+        sa.Column("leg", sa.Integer(), nullable=False),
+        sa.Column("card", sa.Text(), nullable=True),
+        sa.Column("stopped", sa.Boolean(), nullable=False),
+        sa.Column("first_round", sa.Integer(), nullable=False),
         sa.Column("shown", sa.Integer(), nullable=False),
         sa.Column("memo", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
@@ -88,11 +93,12 @@ def upgrade() -> None:
     op.create_index("ix_turns_due", "turns", ["surface", "due_at"])
     op.create_index("ix_turns_floor", "turns", ["surface", "floor"], unique=True)
     op.create_index("ix_turns_key", "turns", ["surface", "key"], unique=True)
+    op.create_index("ix_turns_moved", "turns", ["surface", "moved_from"])
     op.create_table(
         "approvals",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("turn_id", sa.Text(), nullable=False),
-        sa.Column("round", sa.Integer(), nullable=False),
+        sa.Column("sign_in", sa.JSON(), nullable=True),
         sa.Column("calls", sa.JSON(), nullable=False),
         sa.Column("quorums", sa.JSON(), nullable=False),
         sa.Column("reasons", sa.JSON(), nullable=False),

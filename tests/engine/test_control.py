@@ -1,0 +1,86 @@
+import threading
+
+import pytest
+
+from collmbo_bot.core.approvals import Decision, Vote
+from collmbo_bot.core.events import Decided, Resumable
+from collmbo_bot.core.tools import Outcome
+from tests.engine.stage import ADMIN, ALICE, BOB
+from tests.fakes.models import call, fail, hold, say
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_stop_cancels_a_running_call_from_this_process_or_another(start, model, broker, elsewhere):
+    bot = start()
+    model.will([say("Testing."), call("backtest-0")])
+    message = bot.send()
+    message.begun()
+    assert broker.waiting.wait(30)
+    desk = start().desk if elsewhere else bot.desk
+
+    assert (desk.stop("thread", BOB), desk.stop("thread", ALICE)) == (0, 1)
+
+    ended = message.leg()
+    assert (ended.text, ended.notices) == ("Testing.", "Stopped.")
+    assert broker.cancelled.wait(30)
+    assert len(model.requests) == 1
+
+
+def test_stop_does_not_wait_for_a_silent_model(bot, model):
+    never = threading.Event()
+    model.will(hold(never, say("Late.")), say("Next."))
+    message = bot.send()
+    message.begun()
+    model.wait_for_requests(1)
+
+    bot.desk.stop("thread", ADMIN)
+
+    assert message.leg().notices == "Stopped."
+    assert bot.ask().text == "Next."
+    never.set()
+
+
+def test_stop_withdraws_a_pending_card(bot, model, broker):
+    model.will(call("order-0", usd=5))
+    message = bot.send()
+    message.leg()
+
+    bot.desk.stop("thread", ALICE)
+
+    decided = message.leg().of(Decided)
+    assert all(event.approval.decision is Decision.WITHDRAWN for event in decided)
+    assert broker.orders == []
+
+
+def resume(bot, offer, person=ALICE):
+    # The offer is shown a moment before the turn has let go.
+    with bot.runner._changed:
+        assert bot.runner._changed.wait_for(lambda: not bot.runner.running.total, 30)
+    return bot.desk.resume(offer.turn_id, offer.leg, person)
+
+
+def test_retry_goes_on_from_the_last_step_once_and_only_for_the_asker(bot, model, broker):
+    model.will(call("order-0", usd=5), fail(401, "no"), say("Filled."))
+    message = bot.send()
+    bot.desk.vote(message.leg().card.id, ALICE, approve=True)
+    failed = message.leg()
+    (offer,) = failed.of(Resumable)
+    assert (offer.failed, failed.outcomes) == (True, [Outcome.OK])
+
+    assert [resume(bot, offer, person) for person in (BOB, ALICE)] == [Vote.NOT_ENTITLED, Vote.COUNTED]
+
+    assert message.leg().text == "Filled."
+    assert resume(bot, offer) is Vote.TOO_LATE
+    assert (broker.orders, model.requests[2].results) == ([5], ["filled 5"])
+
+
+def test_continue_gives_a_turn_at_the_limit_as_many_rounds_again(start, model, broker):
+    bot = start(LLM_MAX_ROUNDS="1")
+    model.will(call("whoami-0"), say("So far."), call("price-0", symbol="BTC"), say("More."))
+    message = bot.send()
+    (offer,) = message.leg().of(Resumable)
+
+    resume(bot, offer)
+
+    assert message.leg().text == "More."
+    assert [received.tool for received in broker.calls] == ["whoami", "price"]
