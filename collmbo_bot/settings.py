@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 from pydantic import (
     AfterValidator,
     AliasChoices,
@@ -112,7 +113,7 @@ class Settings(BaseModel):
 
     allowed_users: Words = Field(
         (),
-        description="Who may use the bot: member ids, @groups, members, guests, external, apps. Default: members, apps.",
+        description="Who may use it: member ids, @groups, members, guests, external, apps. Default: members, apps.",
     )
     allowed_channels: Words = Field(
         (),
@@ -177,14 +178,25 @@ def load_settings() -> Settings:
     for name, value in list(os.environ.items()):
         if not value.strip():
             del os.environ[name]
-    dotenv = Path(".env")
-    saved = (
-        dotenv_values(stream=io.StringIO(read_text(".env", dotenv), newline=None)) if dotenv.is_file() else {}
-    )
-    for name, given in (_LIBRARY_SWITCHES | saved).items():
-        if given and given.strip():
-            os.environ.setdefault(name, given)
+    for name, given in (_LIBRARY_SWITCHES | _saved(Path(".env"))).items():
+        try:
+            if given and given.strip():
+                os.environ.setdefault(name, given)
+        except UnicodeEncodeError:
+            raise SetupError(f"{name}: this locale cannot hold its characters. Set LANG=C.UTF-8.") from None
     return parse_settings(dict(os.environ))
+
+
+def _saved(dotenv: Path) -> dict[str, str | None]:
+    text = io.StringIO(read_text(".env", dotenv) if dotenv.is_file() else "", newline=None)
+    # python-dotenv would skip such a line, and the bot would run without its POLICY, say.
+    for binding in parse_stream(text):
+        if binding.error or (binding.key and binding.value is None):
+            written = binding.original.string
+            line = binding.original.line + written[: -len(written.lstrip())].count("\n")
+            raise SetupError(f".env: line {line} is not NAME=value. Check its = sign and its quotes.")
+    text.seek(0)
+    return dotenv_values(stream=text)
 
 
 def read_text(setting: str, path: Path) -> str:
