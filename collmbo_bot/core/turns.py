@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from collmbo_bot.core.attachments import Attachment
 from collmbo_bot.core.messages import AssistantMessage
 from collmbo_bot.core.tools import Json, Result, Server, Tool
 
@@ -80,6 +81,7 @@ class Post:
     text: str
     # The bot wrote it.
     mine: bool = False
+    attachments: tuple[Attachment, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,42 @@
+"""Files that come with people's messages."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from collmbo_bot.core.tools import Media
+
+
+class Unreadable(Exception):
+    """A file cannot be used. The text names the cause, for people, and is the same each time."""
+
+
+class Unavailable(Unreadable):
+    """The fault is not the file's, so a later turn tries again."""
+
+
+@dataclass(frozen=True)
+class Attachment:
+    # Unique within the surface. It changes if the content does.
+    id: str
+    name: str
+    # In bytes, as the surface claims.
+    size: int
+    # Who posted it. None for an app.
+    owner: str | None
+    # Gives up once it has more than so many bytes, and returns those. Raises Unreadable.
+    fetch: Callable[[int], bytes] = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a model can take of a file."""
+
+    # Only the start, if `characters` is more.
+    text: str = ""
+    characters: int = 0
+    # An image, or a PDF that is small enough to send as it is.
+    media: Media | None = None
+    pages: int = 0
+    problem: str = ""
+    # Whether the problem may pass.
+    passing: bool = False
