@@ -10,6 +10,9 @@ from collmbo_bot.core.tools import Media, ToolSpec
 @dataclass(frozen=True)
 class UserMessage:
     text: str
+    # A model that can take this gets it, under `caption`, in place of `text`.
+    media: Media | None = None
+    caption: str = ""
 
 
 @dataclass(frozen=True)
