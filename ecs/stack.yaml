@@ -6,7 +6,7 @@ Parameters:
     Type: String
     AllowedPattern: arn:[^:]+:secretsmanager:[^:]+:\d{12}:secret:.+-[A-Za-z0-9]{6}
     ConstraintDescription: must be the secret's full ARN, with its six-character suffix
-    Description: A JSON secret with the keys SLACK_BOT_TOKEN and SLACK_APP_TOKEN.
+    Description: A JSON secret with the keys SLACK_BOT_TOKEN, SLACK_APP_TOKEN and SECRET_KEY.
   VpcId:
     Type: AWS::EC2::VPC::Id
   SubnetIds:
@@ -160,6 +160,7 @@ Resources:
           Secrets:
             - { Name: SLACK_BOT_TOKEN, ValueFrom: !Sub "${SecretArn}:SLACK_BOT_TOKEN::" }
             - { Name: SLACK_APP_TOKEN, ValueFrom: !Sub "${SecretArn}:SLACK_APP_TOKEN::" }
+            - { Name: SECRET_KEY, ValueFrom: !Sub "${SecretArn}:SECRET_KEY::" }
             - !If
               - CreatesDatabase
               - { Name: PGPASSWORD, ValueFrom: !Ref PostgresPassword }

@@ -58,7 +58,8 @@ def test_the_ecs_task_becomes_healthy_answers_with_a_sidecar_tool_and_stops_clea
         address = {"Postgres.Endpoint.Address": "127.0.0.1", "Postgres.Endpoint.Port": postgres.port}
         stack = Stack(LlmModel=model.env["LLM_MODEL"], ModelKeyName="OPENAI_API_KEY", **address)
         stand_ins = slack.env | model.env
-        env = bot_image.env | OFF_AWS | stand_ins | stack.environment(stand_ins, postgres.password)
+        secret = stand_ins | {"SECRET_KEY": os.urandom(32).hex()}
+        env = bot_image.env | OFF_AWS | stand_ins | stack.environment(secret, postgres.password)
         ports = {8000: free_port(), 8080: free_port()}
         sidecar = Container(stack.sidecar, sidecar_image.workdir, sidecar_image.env, ports)
         bot = Container(stack.bot, bot_image.workdir, env, ports)

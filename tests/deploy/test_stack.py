@@ -14,7 +14,11 @@ from tests.deploy.dockerfile import ROOT, SIDECAR
 from tests.deploy.stack import SECRET, TEMPLATE, Stack
 from tests.programs import free_port, program
 
-TOKENS = {"SLACK_BOT_TOKEN": "xoxb-from-the-secret", "SLACK_APP_TOKEN": "xapp-from-the-secret"}
+TOKENS = {
+    "SLACK_BOT_TOKEN": "xoxb-from-the-secret",
+    "SLACK_APP_TOKEN": "xapp-from-the-secret",
+    "SECRET_KEY": "k" * 64,
+}
 
 
 def unknown(variables):
