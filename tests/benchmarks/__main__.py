@@ -8,6 +8,7 @@ import platform
 import resource
 import shutil
 import sys
+import traceback
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,6 @@ from rich.console import Console
 
 from tests.benchmarks import commands, sizes, turns
 from tests.benchmarks.figures import Figure, chart, table
-from tests.benchmarks.jobs import Incorrect
 from tests.benchmarks.stage import BASELINE, Setup
 from tests.programs import Postgres
 
@@ -61,13 +61,14 @@ def parse(arguments):
 def measure(name, setup):
     try:
         return list(WORKS[name](setup))
-    except Incorrect as error:
-        print(f"{name}: {error}", file=sys.stderr)
+    except Exception:
+        # One work's failure must not cost the figures of the others.
+        traceback.print_exc()
         return [Figure(name, None, "")]
 
 
 def main(arguments=None):
-    """Exits with 1 if an answer of Collmbo's was lost or wrong. A missed target is only shown."""
+    """Exits with 1 if a work failed, or an answer of Collmbo's was lost or wrong. A missed target is only shown."""
     options, figures, baseline = parse(arguments), [], []
     load = os.getloadavg()[0]
     with Postgres() if options.postgres else nullcontext() as postgres:

@@ -23,7 +23,7 @@ with MCPClient(url=os.environ["MCP_SERVER_URL"]) as server:
             call = reply.tool_calls[0]
             result = server.call_tool_sync(call.id, call.function.name, json.loads(call.function.arguments))
             messages += [
-                reply,
+                {"role": "assistant", "tool_calls": [call.model_dump()]},
                 {"role": "tool", "tool_call_id": call.id, "content": result["content"][0]["text"]},
             ]
         print(reply.content)

@@ -1,4 +1,4 @@
-"""The plain way to write this bot: a Strands Agent inside a Bolt listener. It stores and guards nothing."""
+"""The plain way to write this bot: a Strands Agent inside a Bolt listener. It has no store and no guard."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +18,7 @@ slack = WebClient(
     os.environ["SLACK_BOT_TOKEN"], os.environ["SLACK_API_URL"], retry_handlers=all_builtin_retry_handlers()
 )
 app = App(client=slack, listener_executor=ThreadPoolExecutor(WORKERS))
+seen = {}
 model = LiteLLMModel(model_id=os.environ["LLM_MODEL"])
 tools = [
     tool
@@ -33,6 +34,9 @@ def ignore():
 
 @app.event("app_mention")
 def answer(event, client, context):
+    # Under load an acknowledgement comes late, and Slack sends the event again.
+    if seen.setdefault((event["channel"], event["ts"]), event) is not event:
+        return
     thread, history = event.get("thread_ts"), []
     if thread:
         history = [

@@ -181,7 +181,7 @@ class Stage(ExitStack):
         # The stand-in for Slack notes the times, so a slow poll costs no precision.
         progress = time.monotonic()
         while jobs and time.monotonic() - progress < self.setup.patience:
-            time.sleep(0.02 if len(jobs) == 1 else 0.1)
+            time.sleep(0.02 if len(jobs) <= 20 else 0.1)
             if any(bot.poll() is not None for bot in self.bots):
                 self.fail("the bot ended")
             self.peak_memory = max(self.peak_memory, self.memory)
