@@ -61,7 +61,7 @@ def serve(app: App) -> None:
         found = [
             None if runner.at_work else "starting or stopping",
             None if bot.connected else "not connected to Slack",
-            database.problem(),
+            database.problem() or app.receipts.problem(),
         ]
         return [app.secrets.scrub(problem) for problem in found if problem]
 

@@ -18,7 +18,7 @@ class Reply(Protocol):
         """Never waits for the network."""
 
     def finish(self) -> None:
-        """The leg is over. Returns once all of it has been delivered, or never can be."""
+        """The leg is over. Returns once all of it has been delivered, or never can be. May raise Undelivered."""
 
     def abandon(self) -> None:
         """Another claim will take over this leg: send nothing more."""
@@ -49,6 +49,10 @@ class Surface(Protocol):
 
         Returns the turn's request with that conversation and origin. After a crash it is called again.
         """
+
+
+class Undelivered(Exception):
+    """The surface has long been failing. The leg is to be played again later."""
 
 
 class LeaseLost(Exception):

@@ -3,14 +3,15 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.logs import current_turn
-from collmbo_bot.core.surface import LeaseLost, Reply, Surface
+from collmbo_bot.core.surface import LeaseLost, Reply, Surface, Undelivered
 from collmbo_bot.core.turns import Admission, Request, Turn
+from collmbo_bot.engine import notices
 from collmbo_bot.engine.fairness import AT_ONCE, BACKLOG, Capacity, Load, Source
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.lease import Lease
@@ -22,6 +23,8 @@ Play = Callable[[Lease, Reply, Callable[[], bool]], None]
 
 # Each streamed chunk costs CPU in LiteLLM. With more turns than this, whole answers come sooner.
 _STREAMING_TURNS = 4
+# Past the attempts that a leg allows itself: even its ending fails, and it must not hold its thread for ever.
+_HOPELESS_ATTEMPT = 8
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Limits:
     backlog: Capacity = BACKLOG
     lease_seconds: float = LEASE_SECONDS
     poll_seconds: float = 0.5
+    # How long an answer that its surface would not take waits for the next try.
+    redeliver_seconds: float = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,13 +142,20 @@ class Runner:
         if turn is None:
             return self._release(source)
         lease = Lease(self._database, turn)
-        work = _Work(lease, self.surface.reply(turn, lease.remember))
-        with self._changed:
-            self._working.add(work)
-        return threading.Thread(target=self._work, args=(play, work), name="turn", daemon=True).start()
+        work = None
+        try:
+            work = _Work(lease, self.surface.reply(turn, lease.remember))
+            with self._changed:
+                self._working.add(work)
+            threading.Thread(target=self._work, args=(play, work), name="turn", daemon=True).start()
+        except Exception as error:
+            self._release(source, work)
+            _failed(lease, None, error)
+        return None
 
-    def _release(self, source: Source) -> None:
+    def _release(self, source: Source, work: _Work | None = None) -> None:
         with self._changed:
+            self._working -= {work}
             self.running.add(source, -1)
             self._changed.notify_all()
 
@@ -155,19 +167,21 @@ class Runner:
         except LeaseLost:
             logger.info("The turn has passed to another process.")
             work.drop()
-        except Exception:
-            logger.exception("The turn was interrupted. It resumes when its lease runs out.")
+        except Undelivered as error:
+            logger.warning("The answer is kept, to be sent later: %s", error)
+            with suppress(LeaseLost):
+                work.lease.postpone(self._limits.redeliver_seconds)
+        except Exception as error:
+            _failed(work.lease, work.reply, error)
             work.drop()
         finally:
-            with self._changed:
-                self._working.discard(work)
-            self._release(turn.request)
+            self._release(turn.request, work)
             self.wake()
 
     def _claim_due_turns(self) -> None:
         while not self._stopped.is_set():
             self._wake.clear()
-            with suppress(StoreError):
+            with _outlived():
                 self._claim_some()
             self._wake.wait(self._limits.poll_seconds)
 
@@ -192,7 +206,7 @@ class Runner:
     def _keep_leases(self) -> None:
         while not self._stopped.wait(self._limits.lease_seconds / 5):
             if held := self._snapshot():
-                with suppress(StoreError):
+                with _outlived():
                     lost = self.queue.renew([work.lease.turn for work in held])
                     for work in held:
                         if work.lease.turn.id in lost:
@@ -201,5 +215,31 @@ class Runner:
     def _watch_for_stops(self) -> None:
         # Slack may deliver a Stop to another process.
         while not self._stopped.wait(self._limits.poll_seconds):
-            with suppress(StoreError):
+            with _outlived():
                 self.heed_stops()
+
+
+def _failed(lease: Lease, reply: Reply | None, error: Exception) -> None:
+    if lease.turn.attempt < _HOPELESS_ATTEMPT:
+        logger.error(
+            "Turn %s was interrupted. It resumes when its lease runs out.", lease.turn.id, exc_info=error
+        )
+        return
+    logger.error("Turn %s fails every time, and is given up.", lease.turn.id, exc_info=error)
+    with _outlived():
+        if reply:
+            reply.show(notices.FAILED)
+            reply.finish()
+    with suppress(LeaseLost):
+        lease.finish()
+
+
+@contextmanager
+def _outlived() -> Iterator[None]:
+    """A process whose background thread had died would look healthy, and answer nobody."""
+    try:
+        yield
+    except StoreError:
+        pass  # The database has logged it.
+    except Exception:
+        logger.exception("The runner met an error, and goes on.")

@@ -11,6 +11,7 @@ from collmbo_bot.core.turns import Person
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.tables import approvals, turns, votes
+from collmbo_bot.store.turns import at_once
 
 
 class Approvals:
@@ -105,7 +106,7 @@ class Approvals:
 def _decide(connection: sa.Connection, turn_id: str, approval_id: str, decision: Decision) -> None:
     connection.execute(approvals.update().where(approvals.c.id == approval_id).values(decision=decision))
     connection.execute(
-        turns.update().where(turns.c.id == turn_id, turns.c.state == "parked").values(due_at=0)
+        turns.update().where(turns.c.id == turn_id, turns.c.state == "parked").values(due_at=at_once())
     )
 
 

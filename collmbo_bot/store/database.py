@@ -19,6 +19,8 @@ from collmbo_bot.store.tables import marks
 logger = logging.getLogger(__name__)
 
 WAIT_SECONDS = 5
+# One outage shows itself in many ways, to many threads. It is logged only this often.
+_REMINDER_SECONDS = 60
 
 # What layers above pass along, so that several stores can write as one.
 Transaction = sa.Connection
@@ -35,6 +37,8 @@ class Database:
         # SQLite makes a second writer sleep and retry. Queueing here wakes it as soon as it can go on.
         self._writers = threading.BoundedSemaphore(1 if self.is_sqlite else 8)
         self._problem: str | None = None
+        self._logged_at = 0.0
+        self._noting = threading.Lock()
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -45,7 +49,7 @@ class Database:
     def write(self) -> Iterator[sa.Connection]:
         """One transaction, on disk by the time that the block ends."""
         if not self._writers.acquire(timeout=WAIT_SECONDS):
-            raise StoreError(self._problem or "the database is too busy")
+            raise self._failure("other writes have kept it busy for too long")
         try:
             with self._explained(), self._engine.begin() as connection:
                 if self.is_sqlite:
@@ -53,9 +57,10 @@ class Database:
                 yield connection
         finally:
             self._writers.release()
-        if self._problem:
-            self._problem = None
-            logger.info("The database works again.")
+        with self._noting:
+            if self._problem:
+                self._problem = None
+                logger.info("The database works again.")
 
     def insert_new(self, transaction: Transaction, table: sa.Table, row: Mapping[str, Any]) -> bool:
         """Insert the row, unless one with its key is there. Returns whether it was new."""
@@ -86,16 +91,20 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except sa.exc.IntegrityError:
+        except (sa.exc.IntegrityError, sa.exc.DataError):
+            # The fault is in what was being stored, so waiting would not mend it.
             raise
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
             # The driver's first line names the cause. The rest may quote what was being stored.
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            problem = f"the database cannot be used: {cause}"
-            if problem != self._problem:
+            raise self._failure(cause) from None
+
+    def _failure(self, cause: str) -> StoreError:
+        with self._noting:
+            if not self._problem or time.monotonic() - self._logged_at > _REMINDER_SECONDS:
                 logger.error("The database cannot be used: %s", cause)
-            self._problem = problem
-            raise StoreError(problem) from None
+                self._problem, self._logged_at = f"the database cannot be used: {cause}", time.monotonic()
+            return StoreError(self._problem)
 
 
 @cache

@@ -1,6 +1,7 @@
 """One claim's hold on its turn. Every write for the turn goes through it."""
 
 import threading
+import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -12,7 +13,7 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Request, Turn
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.tables import approvals, calls, turns
-from collmbo_bot.store.turns import FLOOR_IS_FREE
+from collmbo_bot.store.turns import FLOOR_IS_FREE, at_once
 
 T = TypeVar("T")
 
@@ -74,7 +75,7 @@ class Lease:
             card = connection.execute(approvals.select().where(approvals.c.id == approval_id)).one()
             stopped = connection.scalar(sa.select(turns.c.stopped).where(turns.c.id == self.turn.id))
             # A quick click can come before the turn has parked.
-            due_at = card.expires_at if card.decision == "pending" and not stopped else 0
+            due_at = card.expires_at if card.decision == "pending" and not stopped else at_once()
             self._update(connection, _HELD, **self._next_leg(shown) | {"due_at": due_at, "card": approval_id})
 
         self.write(work)
@@ -90,6 +91,10 @@ class Lease:
             **self._next_leg(shown) | {"state": "paused", "due_at": None, "stopped": False}, first_round=shown
         )
 
+    def postpone(self, seconds: float) -> None:
+        """Let go, and have the same leg played again later. The attempts so far no longer count against it."""
+        self._set(due_at=time.time() + seconds, floor=None, lease=self.turn.lease + 1, attempt=1)
+
     def finish(self) -> None:
         # The surface's notes may quote the message, which Slack keeps and we need not.
         self._set(state="done", due_at=None, floor=None, origin={}, memo={})
@@ -101,7 +106,7 @@ class Lease:
             self._update(connection, _TOUCH)
             if not even_mid_write and connection.scalar(sa.select(in_flight)):
                 return False
-            self._update(connection, _HELD, due_at=0, lease=self.turn.lease + 1)
+            self._update(connection, _HELD, due_at=at_once(), lease=self.turn.lease + 1)
         self.drop()
         return True
 
@@ -110,7 +115,7 @@ class Lease:
             event.set()
 
     def _next_leg(self, shown: int) -> dict[str, Any]:
-        let_go = {"state": "parked", "due_at": 0, "floor": None, "card": None}
+        let_go = {"state": "parked", "due_at": at_once(), "floor": None, "card": None}
         return let_go | {"leg": self.turn.leg + 1, "attempt": 0, "shown": shown}
 
     def _set(self, **values: Any) -> None:

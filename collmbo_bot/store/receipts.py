@@ -1,5 +1,6 @@
 """The rows of the receipt chain. What they mean is guard.receipts' affair."""
 
+import json
 from collections.abc import Collection, Iterator, Mapping
 
 import sqlalchemy as sa
@@ -10,7 +11,8 @@ from collmbo_bot.store.tables import marks, receipt_people, receipts
 _PAGE = 200
 
 _is_end = marks.c.name == "receipts"
-_END = sa.select(marks.c.value).where(_is_end)
+# As text, so that a damaged value can be read at all.
+_END = sa.select(sa.cast(marks.c.value, sa.Text)).where(_is_end)
 _LOCK_END = _END.with_for_update()
 _MOVE_END = marks.update().where(_is_end)
 _FIND = sa.select(receipts.c.line).where(receipts.c.id == sa.bindparam("id"))
@@ -25,12 +27,16 @@ class ReceiptRows:
         self._database = database
 
     def begin(self, transaction: Transaction, end: str) -> None:
-        """Does nothing if the chain has begun."""
-        self._database.insert_new(transaction, marks, {"name": "receipts", "value": end})
+        """Does nothing if the chain has begun, even if its end has gone missing."""
+        if not transaction.scalar(sa.select(sa.exists().select_from(receipts))):
+            self._database.insert_new(transaction, marks, {"name": "receipts", "value": end})
 
     def lock_end(self, transaction: Transaction) -> str:
         """Other writers of the chain, in every process, wait until this transaction is over."""
-        return str(transaction.scalar(_LOCK_END))
+        return _line(transaction.scalar(_LOCK_END))
+
+    def read_end(self, transaction: Transaction) -> str:
+        return _line(transaction.scalar(_END))
 
     def find(self, transaction: Transaction, entry_id: str) -> str | None:
         line: str | None = transaction.scalar(_FIND, {"id": entry_id})
@@ -64,8 +70,8 @@ class ReceiptRows:
         """The end, and the highest number that was stored at that same instant."""
         highest = sa.select(sa.func.max(receipts.c.number)).scalar_subquery()
         with self._database.read() as connection:
-            end, last = connection.execute(_END.add_columns(highest)).one()
-            return str(end), last or 0
+            end, last = connection.execute(sa.select(_END.scalar_subquery(), highest)).one()
+            return _line(end), last or 0
 
     def lines(self, last: int) -> Iterator[str]:
         """Oldest first, a page at a time: no transaction stays open while the reader dawdles."""
@@ -78,6 +84,14 @@ class ReceiptRows:
                 return
             yield from (line for _, line in rows)
             after = rows[-1].number
+
+
+def _line(stored: str | None) -> str:
+    """Empty if it is missing or no JSON."""
+    try:
+        return str(json.loads(stored or ""))
+    except ValueError:
+        return ""
 
 
 def _latest(person: str | None) -> sa.Select[int, str]:

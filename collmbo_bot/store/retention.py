@@ -21,7 +21,7 @@ def expire(database: Database, days: float) -> int:
     now = time.time()
     cutoff = now - days * 86400
     # A turn that has been due all that while belongs to a terminal that was closed.
-    idle = turns.c.due_at.is_(None) | turns.c.due_at.between(1, cutoff)
+    idle = turns.c.due_at.is_(None) | (turns.c.due_at < cutoff)
     with database.write() as connection:
         connection.execute(grants.delete().where(grants.c.expires_at < now))
         connection.execute(charges.delete().where(charges.c.at < now - _LONGEST_PERIOD))

@@ -18,6 +18,9 @@ def open_database(url: str) -> Database:
     try:
         with database.read() as connection:
             found = _format_of(connection)
+        # Also when the format is right: a file that was restored from a dump has lost this mode.
+        if database.is_sqlite:
+            _use_write_ahead_log(database)
         if found != FORMATS[-1]:
             _migrate(database)
     except StoreError as error:
@@ -45,8 +48,6 @@ def _migrate(database: Database) -> None:
     from alembic import command
     from alembic.config import Config
 
-    if database.is_sqlite:
-        _use_write_ahead_log(database)
     config = Config()
     config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
     with database.write() as connection:

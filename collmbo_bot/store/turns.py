@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
@@ -45,6 +45,11 @@ _DUE = (
 )
 
 
+def at_once() -> float:
+    """A `due_at` a little in the past, since another process's clock may be behind ours."""
+    return time.time() - 1
+
+
 @dataclass(frozen=True)
 class Waiting:
     """A turn that is due."""
@@ -80,7 +85,7 @@ class TurnQueue:
     def add_refused(self, request: Request) -> bool:
         """Store a message as already dealt with. Returns whether it was new."""
         with self._database.write() as connection:
-            return self._insert(connection, request, "done") is not None
+            return self._insert(connection, replace(request, origin={}), "done") is not None
 
     def due(self) -> list[Waiting]:
         with self._database.read() as connection:
@@ -109,7 +114,7 @@ class TurnQueue:
         """Mark turns as stopped. Whoever runs one sees the mark; a parked one becomes due."""
         theirs = sa.true() if person.admin else turns.c.requester == person.id
         here = (turns.c.surface == self._surface) & (turns.c.conversation == conversation)
-        due_at = sa.case((turns.c.state == "parked", 0), else_=turns.c.due_at)
+        due_at = sa.case((turns.c.state == "parked", at_once()), else_=turns.c.due_at)
         update = turns.update().where(here, theirs, turns.c.due_at.is_not(None), ~turns.c.stopped)
         with self._database.write() as connection:
             return connection.execute(update.values(stopped=True, due_at=due_at)).rowcount
@@ -128,7 +133,7 @@ class TurnQueue:
                 return Vote.TOO_LATE
             if not (row.requester == person.id if row.requester else person.admin):
                 return Vote.NOT_ENTITLED
-            connection.execute(turns.update().where(paused).values(state="parked", due_at=0))
+            connection.execute(turns.update().where(paused).values(state="parked", due_at=at_once()))
             return Vote.COUNTED
 
     def knows(self, conversation: str) -> bool:
@@ -138,8 +143,7 @@ class TurnQueue:
 
     def _insert(self, connection: sa.Connection, request: Request, state: str) -> str | None:
         turn_id = new_id()
-        # Due a little in the past, since another process's clock may be behind ours.
-        due_at = time.time() - 1 if state == "queued" else None
+        due_at = at_once() if state == "queued" else None
         row: dict[str, object] = {"id": turn_id, "surface": self._surface, "state": state, "due_at": due_at}
         row |= vars(request) | {"lease": 0, "attempt": 0, "shown": 0, "memo": {}}
         row |= {"leg": 0, "stopped": False, "first_round": 0}

@@ -1,6 +1,6 @@
 """The one chain of receipts that all processes write."""
 
-import json
+import logging
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from secrets import token_bytes
@@ -15,11 +15,19 @@ from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.receipts import ReceiptRows
 from collmbo_bot.store.vault import Vault
 
+logger = logging.getLogger(__name__)
+
+_DAMAGED_END = (
+    "The signed end of the receipts (the row `receipts` of the table `marks`) is missing or altered, so no "
+    "write can go out. Restore that row or a backup, and run `collmbo receipts verify`."
+)
+
 
 class Receipts:
     def __init__(self, database: Database, vault: Vault) -> None:
         self._database = database
         self._rows = ReceiptRows(database)
+        self._damaged = False
         with database.write() as transaction:
             seed = vault.setdefault(transaction, "receipts", token_bytes(32))
             self._key = Ed25519PrivateKey.from_private_bytes(seed)
@@ -29,7 +37,7 @@ class Receipts:
 
     def append(self, transaction: Transaction, entry: Entry) -> str:
         """Returns the short hash. Other writers wait from here until the commit, so do this last."""
-        end = End(**json.loads(self._rows.lock_end(transaction)))
+        end = self._sound(self._rows.lock_end(transaction))
         if line := self._rows.find(transaction, entry.id):
             return _receipt(line).short_hash
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
@@ -38,6 +46,18 @@ class Receipts:
         self._rows.add(transaction, receipt.number, entry.id, as_line(receipt), people)
         self._rows.move_end(transaction, as_line(End.signed(receipt.number, receipt.link, self._key)))
         return receipt.short_hash
+
+    def check(self, transaction: Transaction) -> None:
+        """Raises StoreError if nothing could be appended."""
+        self._sound(self._rows.read_end(transaction))
+
+    def problem(self) -> str | None:
+        try:
+            with self._database.read() as connection:
+                self.check(connection)
+        except StoreError as error:
+            return str(error)
+        return None
 
     def erase(self, person: str) -> int:
         """Erase what this person asked, approved, denied or decided. Returns from how many receipts."""
@@ -69,6 +89,17 @@ class Receipts:
         """Oldest first."""
         _, last = self._rows.end()
         return map(_receipt, self._rows.lines(last))
+
+    def _sound(self, line: str) -> End:
+        # Building on a forged end would put our signature on a chain whose last receipts were deleted.
+        end = read_line(line)
+        if isinstance(end, End) and end == End.signed(end.receipts, end.link, self._key):
+            self._damaged = False
+            return end
+        if not self._damaged:
+            self._damaged = True
+            logger.error(_DAMAGED_END)
+        raise StoreError(_DAMAGED_END)
 
 
 def _receipt(line: str) -> Receipt:

@@ -14,7 +14,7 @@ class Pace:
     # The wait after a first failure. It doubles, up to `longest_retry`.
     retry: float = 0.25
     longest_retry: float = 15.0
-    # How long Slack may keep failing before the reply is given up.
+    # How long Slack may keep failing before the reply is put off, and its thread freed.
     outage: float = 900.0
 
     @property

@@ -11,7 +11,7 @@ from slack_sdk.errors import SlackApiError
 
 from collmbo_bot.core.events import Answered, Decided, Event, NeedsApproval, NeedsInput, Progress
 from collmbo_bot.core.messages import Text
-from collmbo_bot.core.surface import LeaseLost
+from collmbo_bot.core.surface import LeaseLost, Undelivered
 from collmbo_bot.slack.client import SlackUnavailable
 from collmbo_bot.slack.outbound.document import Document
 from collmbo_bot.slack.outbound.memo import Memo
@@ -35,6 +35,7 @@ class SlackReply:
         self._changed = threading.Condition()
         self._events: list[Event] = []
         self._over = self._writing = False
+        self._undelivered: Undelivered | None = None
         # When to send next, when last sent, and the gap to keep after that.
         self._due, self._sent_at, self._gap = math.inf, -math.inf, 0.0
         # The copied context keeps the turn's id in the log.
@@ -58,6 +59,8 @@ class SlackReply:
             self._over = True
             self._schedule(-math.inf)
         self._thread.join()
+        if self._undelivered:
+            raise self._undelivered
 
     def abandon(self) -> None:
         self._wire.abandoned.set()
@@ -76,6 +79,8 @@ class SlackReply:
             self._deliver()
         except LeaseLost:
             pass
+        except Undelivered as error:
+            self._undelivered = error
         except (Undeliverable, Refused, SlackApiError, SlackUnavailable) as error:
             log.error("Gave up a reply in channel %s: %s", self._wire.to.channel, error)
         except Exception:
@@ -98,7 +103,7 @@ class SlackReply:
                 failures, failing_since = failures + 1, min(failing_since, time.monotonic())
                 wait = error.seconds if isinstance(error, Throttled) else self._pace.backoff(failures)
                 if time.monotonic() + wait - failing_since > self._pace.outage:
-                    raise Undeliverable(f"Slack keeps failing ({error})") from None
+                    raise Undelivered(f"Slack keeps failing ({error})") from None
                 if not isinstance(error, Throttled):
                     log.warning("%s. Trying again.", error)
                     self._wire.abandoned.wait(wait)

@@ -4,9 +4,10 @@ import functools
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 
 from collmbo_bot.core.events import Notice
-from collmbo_bot.core.surface import Reply
+from collmbo_bot.core.surface import Reply, Undelivered
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Turn
 from collmbo_bot.slack.client import SlackClient
@@ -37,4 +38,6 @@ class Sender:
         wire = Wire(self._client, destination, time.time() - CLOCK_SKEW, self._bot_user)
         document = Document(uuid.uuid4().hex, 0)
         document.add(Notice(text))
-        SlackReply(wire, document, Memo({}, lambda _: None), self._pace, interrupted=False).finish()
+        # Each failure has been logged, and so late a notice would be stale.
+        with suppress(Undelivered):
+            SlackReply(wire, document, Memo({}, lambda _: None), self._pace, interrupted=False).finish()

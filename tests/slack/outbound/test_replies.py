@@ -16,7 +16,7 @@ from collmbo_bot.core.events import (
 )
 from collmbo_bot.core.messages import Retracted, Text
 from collmbo_bot.core.questions import Answer, Question
-from collmbo_bot.core.surface import LeaseLost
+from collmbo_bot.core.surface import LeaseLost, Undelivered
 from collmbo_bot.core.tools import Media, Outcome, Result
 from collmbo_bot.slack.outbound.pace import Pace
 from collmbo_bot.slack.outbound.sender import Sender
@@ -253,13 +253,15 @@ def test_a_channel_that_is_gone_is_logged_and_ends_the_reply(stage, caplog):
     assert "is_archived" in caplog.text
 
 
-def test_an_outage_is_outlasted_but_not_for_ever(stage, caplog):
+def test_an_outage_is_outlasted_and_a_long_one_hands_the_answer_back(stage):
     stage.slack.streaming = False
     stage.slack.fail("chat.postMessage", status=503, times=8)
     assert stage.play("Hello.") == ["Hello."]
     stage.slack.fail("chat.postMessage", status=503, times=None)
-    assert stage.play("Lost.", shown=1, pace=replace(QUICK, outage=0.05)) == ["Hello."]
-    assert "Gave up" in caplog.text
+    with pytest.raises(Undelivered):
+        stage.play("Kept.", shown=1, pace=replace(QUICK, outage=0.05))
+    stage.slack.mend()
+    assert stage.play("Kept.", shown=1, attempt=2) == ["Hello.", "Kept."]
 
 
 def crash(memo):
