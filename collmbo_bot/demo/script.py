@@ -25,6 +25,7 @@ A paper broker is connected: a real MCP server, with 5,000 made-up dollars. Ctrl
 
 - What is the price of BTC?
 - Buy 2 AAPL
+- Buy 2000 dollars of BTC (a rule refuses this one)
 - Show my portfolio
 - ビットコインを500ドル分買って
 """
@@ -55,7 +56,8 @@ class ScriptedModel:
 
 def _answer(prompt: Prompt) -> AssistantMessage:
     latest = prompt.messages[::-1]
-    asked = next((message.text for message in latest if isinstance(message, UserMessage)), "")
+    framed = next((message.text for message in latest if isinstance(message, UserMessage)), "")
+    asked = re.sub(r"</?message\b[^>]*>", "", framed).strip()
     japanese = is_japanese(asked)
     results = list(takewhile(lambda message: isinstance(message, ToolMessage), latest))[::-1]
     if results:
@@ -93,9 +95,9 @@ def _report(text: str, japanese: bool) -> str:
                 return "\n".join(f"{order['order']}. {_order(order, japanese)}" for order in orders) or none
             case {"positions": _} as portfolio:
                 return _portfolio(portfolio, japanese)
-    return (
-        "実行されませんでした。" if japanese else "That did not go through."
-    ) + f"\n\n> {' '.join(text.split())}"
+    # A refusal by a person or a rule is shown by the host. Only the broker's own needs repeating.
+    why = f"\n\n> {' '.join(text.split())}" if text.startswith("Error") else ""
+    return ("実行されませんでした。" if japanese else "That did not go through.") + why
 
 
 def _order(order: Json, japanese: bool) -> str:

@@ -1,0 +1,99 @@
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from collmbo_bot.settings import SetupError, load_settings, parse_settings
+from tests import settings_pages
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", {})
+
+    def load(saved, **environment):
+        os.environ.update(environment)
+        (tmp_path / ".env").write_bytes(saved if isinstance(saved, bytes) else saved.encode())
+        return load_settings()
+
+    return load
+
+
+def test_the_environment_wins_over_the_file_unless_it_is_empty(load):
+    settings = load("LLM_MODEL=saved\nPORT=1\nOPENAI_API_KEY=k\n", LLM_MODEL="given", PORT="")
+
+    assert (settings.llm_model, settings.port) == ("given", 1)
+    assert (os.environ["OPENAI_API_KEY"], os.environ["LITELLM_OFFLINE_MODE"]) == ("k", "true")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp932"])
+def test_a_file_as_windows_saves_it_reads_the_same(load, encoding):
+    settings = load("LLM_MODEL=gpt\r\nSYSTEM_PROMPT_TEMPLATE=丁寧に答えてください\r\n".encode(encoding))
+
+    assert (settings.llm_model, settings.system_prompt_template) == ("gpt", "丁寧に答えてください")
+
+
+@pytest.mark.parametrize(
+    "line", ["POLICY policy.yml", 'POLICY="policy.yml', "POLICY: policy.yml", "POLICY＝p.yml"]
+)
+def test_a_line_that_cannot_be_read_is_named_and_not_skipped(load, line):
+    with pytest.raises(SetupError, match=r"\.env: line 4 is not NAME=value"):
+        load(f"# Mine\nPORT=1\n\n{line}\n")
+
+
+def test_the_example_file_loads_as_it_is_and_with_its_defaults_written_out(load):
+    example = settings_pages.env_example()
+    uncommented = "\n".join(
+        line.lstrip("#") if line[1:2].isupper() else line for line in example.splitlines()
+    )
+
+    assert load(uncommented).model_dump(exclude="environment") == parse_settings({}).model_dump(
+        exclude="environment"
+    )
+
+
+@pytest.mark.parametrize("page", settings_pages.PAGES)
+def test_the_pages_say_what_the_code_declares(page):
+    written = (settings_pages.ROOT / page).read_text()
+
+    assert written == settings_pages.PAGES[page](), "Run python -m tests.settings_pages"
+
+
+def test_litellm_model_is_another_name_for_the_model():
+    assert parse_settings({"LITELLM_MODEL": "gemini/gemini-3-pro"}).llm_model == "gemini/gemini-3-pro"
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 2), st.sampled_from(["{}", " {} ", '"{}"', " '{}' ", "|{}", "{}| "])))
+)
+def test_spaces_quotes_and_empty_entries_leave_the_servers_as_they_are(entries):
+    urls = [f"http://127.0.0.1:800{number}/mcp?a=b" for number, _ in entries]
+    written = "|".join(form.format(url) for url, (_, form) in zip(urls, entries, strict=True))
+
+    assert parse_settings({"MCP_SERVER_URL": written}).mcp_server_url == tuple(urls)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "advice"),
+    [
+        ("MCP_SERVER_URL", "http://a/mcp|b.example/s3cr3t", "entry 2 has no http:// or https://"),
+        ("MCP_SERVER_URL", "http://a/s3cr3t,http://b/mcp", 'Separate the URLs with "|"'),
+        ("SLACK_BOT_TOKEN", "xapp-1-s3cr3t", "must start with xoxb-"),
+        ("SLACK_APP_TOKEN", "xoxb-s3cr3t", "must start with xapp-"),
+        ("DATABASE_URL", "mysql://u:s3cr3t@h/d", "postgresql://"),
+        ("LLM_TIMEOUT_SECONDS", "30s", "must be a valid number"),
+        ("LLM_TEMPERATURE", "nan", "finite"),
+        ("PORT", "99999", "less than 65536"),
+        ("LOG_LEVEL", "loud", "'DEBUG'"),
+    ],
+)
+def test_a_wrong_value_gets_one_line_that_names_the_setting_and_quotes_nothing(name, value, advice):
+    with pytest.raises(SetupError) as raised:
+        parse_settings({name: value})
+
+    (line,) = str(raised.value).splitlines()
+    assert line.startswith(f"{name}: ")
+    assert advice in line
+    assert "s3cr3t" not in line
