@@ -23,7 +23,9 @@ MAX_FILE_BYTES = 5_000_000
 
 # Read by LiteLLM as it loads: keep off the network, and leave `.env` to us.
 _LIBRARY_SWITCHES = {"LITELLM_OFFLINE_MODE": "true", "LITELLM_MODE": "PRODUCTION"}
-_SECRET_NAME = re.compile(r"(?:^|_)(?:API_?KEY|KEYS?|TOKEN|SECRET|PASSWORD|PASS|PAT)$|_SECRET_|_KEY_ID$")
+_SECRET_NAME = re.compile(
+    r"(?:^|_)(?:API_?KEY|KEYS?|TOKEN|SECRET|PASSWORD|PASS|PAT)$|_SECRET_|_KEY_ID$|^PGPASSWORD$"
+)
 
 
 class SetupError(Exception):
