@@ -98,9 +98,15 @@ class App(ExitStack):
         servers = self.servers
         with loading():
             from collmbo_bot.engine.paging import reader
+            from collmbo_bot.files.charts import chart_tool
+            from collmbo_bot.files.writing import ATTACH_FILE
             from collmbo_bot.tools.toolbox import McpToolbox
 
-        toolbox = McpToolbox(servers, self.secrets, [reader(lambda: self.database)])
+        toolbox = McpToolbox(
+            servers,
+            self.secrets,
+            [reader(lambda: self.database), ATTACH_FILE, chart_tool(lambda: self.database)],
+        )
         toolbox.start()
         self.callback(toolbox.close)
         return toolbox
@@ -146,13 +152,15 @@ class App(ExitStack):
             from collmbo_bot.ecs import TaskProtection
             from collmbo_bot.engine.dispatch import Dispatcher
             from collmbo_bot.engine.legs import Legs
+            from collmbo_bot.files.library import Library
 
         protection = TaskProtection(self.settings)
         self.callback(protection.close)
+        library = Library(text_only=self.settings.redaction_enabled)
         patience = self.settings.approval_timeout_seconds
         dispatcher = Dispatcher(toolbox, self.telemetry, patience, protection.during_write)
         self.telemetry.watch_load(lambda: runner.running.total, lambda: runner.waiting.total)
-        runner.start(Legs(self.settings, surface, models, dispatcher, self.gate).play)
+        runner.start(Legs(self.settings, surface, models, dispatcher, self.gate, library).play)
         self.callback(runner.stop)
 
     def _masked(self, model: Model) -> Model:

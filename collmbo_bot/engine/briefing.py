@@ -10,8 +10,9 @@ from collmbo_bot.core.tokens import estimate_tokens
 from collmbo_bot.core.tools import Catalogue, Offer, ToolSpec
 from collmbo_bot.core.turns import Round
 from collmbo_bot.engine.context import fit, offered_name
-from collmbo_bot.engine.history import Entry, calls_in
+from collmbo_bot.engine.history import Entry, WithFiles, calls_in
 from collmbo_bot.engine.paging import READER
+from collmbo_bot.files.handover import HOW
 
 _RULES = (
     "Answer the last message, in its language, in Markdown. A <message> tag says who wrote each, and when, in the "
@@ -43,9 +44,11 @@ class Briefing:
             entries += [done] if done.calls else [done, _GO_ON]
         wanted = _wanted(entries, catalogue)
         question = self.history[-1]
+        question = question.message if isinstance(question, WithFiles) else question
         request = question.text if isinstance(question, UserMessage) else ""
         offer = catalogue.offer(request, wanted) if catalogue else Offer()
-        system = "\n\n".join(filter(None, [self.instructions, offer.notes]))
+        files = HOW if catalogue and any(isinstance(entry, WithFiles) for entry in self.history) else ""
+        system = "\n\n".join(filter(None, [self.instructions, offer.notes, files]))
         fixed = estimate_tokens(system + _WRAP_UP.text) + sum(map(_tokens, offer.specs))
         fitted = fit(entries, len(self.history) - 1, max(tokens - fixed, tokens // 8), catalogue)
         specs = [spec for spec in offer.specs if spec.name != READER]

@@ -3,16 +3,16 @@
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from collmbo_bot.core.approvals import Approval, Decision, Quorum
-from collmbo_bot.core.events import CallFinished, Event
+from collmbo_bot.core.events import CallFinished, CallStarted, Event, NeedsInput, Progress
 from collmbo_bot.core.tools import Catalogue, Outcome, Result
 from collmbo_bot.core.turns import Call, Case, Round, Scene
 from collmbo_bot.engine.dispatch import Dispatcher, Sending
 from collmbo_bot.engine.history import calls_in
 from collmbo_bot.engine.outcomes import INTERRUPTED, REFUSALS, Outcomes
+from collmbo_bot.files.handover import Handover, Undeliverable
 from collmbo_bot.guard.gate import outdated
 from collmbo_bot.guard.verdicts import Ask, Deny
 from collmbo_bot.store.approvals import Approvals
@@ -36,6 +36,7 @@ class CallPath:
     # The calls of the conversation's other turns.
     earlier: Sequence[Call]
     approval_seconds: float
+    files: Handover
 
     def catalogue(self) -> Catalogue | None:
         """The tools that this person has here, if any."""
@@ -108,10 +109,28 @@ class CallPath:
                     asks.append((call, ask))
                 case Sending() as sending:
                     batch.append(sending)
-        yield from self.dispatcher.send(
-            self.outcomes.journal.lease, batch, partial(self.outcomes.record, card=card)
-        )
+        yield from self._send(batch, calls, card)
         return asks
+
+    def _send(
+        self, batch: Sequence[Sending], calls: Sequence[Call], card: Approval | None
+    ) -> Iterator[Event]:
+        """Only the server gets a file's content. The store, the receipt and the surface get its reference."""
+        arguments = {call.id: call.arguments for call in calls}
+
+        def sealed(call: Call) -> Call:
+            return replace(call, arguments=arguments[call.id])
+
+        for event in self.dispatcher.send(
+            self.outcomes.journal.lease,
+            batch,
+            lambda call, result: self.outcomes.record(sealed(call), result, card),
+        ):
+            yield (
+                replace(event, call=sealed(event.call))
+                if isinstance(event, CallStarted | Progress | NeedsInput)
+                else event
+            )
 
     def _decide(self, call: Call, earlier: Sequence[Call], card: Approval | None) -> Result | Ask | Sending:
         if card and card.decision is not Decision.APPROVED:
@@ -123,7 +142,12 @@ class CallPath:
         if call.sent and tool.key_parameter not in call.arguments:
             return INTERRUPTED
         gate, journal = self.outcomes.gate, self.outcomes.journal
-        case = Case(replace(call, read_only=tool.read_only), tool, journal.turn.request, self.scene, earlier)
+        call = replace(call, read_only=tool.read_only)
+        try:
+            filled = replace(call, arguments=self.files.filled(call.arguments))
+        except Undeliverable as error:
+            return Result(Outcome.UNSENT, str(error))
+        case = Case(filled, tool, journal.turn.request, self.scene, earlier)
         judgement = journal.lease.read(lambda transaction: gate.judge(transaction, case))
         verdict = judgement.verdict
         if isinstance(verdict, Ask) and not card:
@@ -135,7 +159,7 @@ class CallPath:
             return _REHEARSED
         if not refusal and (judgement.charges or not tool.read_only):
             refusal = journal.intend(
-                case.call, lambda transaction: gate.admit(transaction, case, judgement.charges)
+                call, lambda transaction: gate.admit(transaction, case, judgement.charges)
             )
         if refusal:
             return Result(Outcome.BLOCKED, refusal.reason)

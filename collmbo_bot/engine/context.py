@@ -1,19 +1,27 @@
 """Fits a conversation into the model's window."""
 
+import html
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from collmbo_bot.core.messages import Message, ToolMessage, UserMessage
 from collmbo_bot.core.tokens import estimate_tokens
-from collmbo_bot.core.tools import Catalogue, Outcome
-from collmbo_bot.core.turns import Call
-from collmbo_bot.engine.history import Entry
-from collmbo_bot.engine.paging import excerpt
+from collmbo_bot.core.tools import BUILT_IN, Catalogue, Outcome
+from collmbo_bot.core.turns import Call, Round
+from collmbo_bot.engine.history import Entry, WithFiles, untagged
+from collmbo_bot.engine.paging import cut_note, excerpt
+from collmbo_bot.files.charts import CHART
+from collmbo_bot.files.library import File
+from collmbo_bot.files.writing import ATTACH_FILE
 
 _MEDIA_TOKENS = 1_600
 _MESSAGE_TOKENS = 8
 _OLD_RESULT = 1_000
 _WHOLE = 2**31
+# Nothing is cut, but a PDF goes as its text, without a picture of each page.
+_PDFS_AS_TEXT = _WHOLE - 1
+# What these attach is for the person. The model has it already, in its own words.
+_FOR_PEOPLE = {(BUILT_IN, CHART), (BUILT_IN, ATTACH_FILE.tool.name)}
 _LEFT_OUT = UserMessage("[Earlier messages are left out: the conversation is too long.]")
 _LABELS = {
     Outcome.OK: "",
@@ -36,7 +44,7 @@ class Fitted:
 
 
 def fit(entries: Sequence[Entry], question: int, budget: int, catalogue: Catalogue | None) -> Fitted:
-    """Shorten old results, then drop old entries, and only then cut into this turn's own.
+    """Shorten old results and files, then drop old entries, and only then cut into this turn's own.
 
     `entries[question]` is the message being answered, and those after it are this turn's rounds.
     """
@@ -47,9 +55,13 @@ def fit(entries: Sequence[Entry], question: int, budget: int, catalogue: Catalog
         before, parts[index] = parts[index], _render(entries[index], length, catalogue)
         return before.tokens - parts[index].tokens
 
-    for index in range(question):
-        if over > 0 and not isinstance(entries[index], UserMessage):
-            over -= shorten(index, _OLD_RESULT)
+    for indices, kind, length in (
+        (range(question + 1), WithFiles, _PDFS_AS_TEXT),
+        (range(question), WithFiles | Round, _OLD_RESULT),
+    ):
+        for index in indices:
+            if over > 0 and isinstance(entries[index], kind):
+                over -= shorten(index, length)
     # A thread's first message says what it is about, so it goes last.
     dropped = []
     for index in [*range(1, question), 0][:question]:
@@ -71,6 +83,12 @@ def fit(entries: Sequence[Entry], question: int, budget: int, catalogue: Catalog
 
 
 def _render(entry: Entry, length: int, catalogue: Catalogue | None) -> Fitted:
+    if isinstance(entry, WithFiles):
+        # The files come first: models answer better when the question is last.
+        parts = [_file(file, length) for file in entry.files]
+        parts.append(_render(entry.message, max(length, _OLD_RESULT), None))
+        messages = [message for part in parts for message in part.messages]
+        return Fitted(messages, sum(part.tokens for part in parts), any(part.cut for part in parts))
     if isinstance(entry, UserMessage):
         if len(entry.text) > length:
             entry = UserMessage(
@@ -93,6 +111,28 @@ def _render(entry: Entry, length: int, catalogue: Catalogue | None) -> Fitted:
     )
 
 
+def _file(file: File, length: int) -> Fitted:
+    reading, tag = file.reading, f'attached-file id="{file.id}" name="{html.escape(file.name)}"'
+    shown = reading.text[:length]
+    # A scan has no text to fall back on, so it stays for as long as an image does.
+    keeps_media = length == _WHOLE if reading.pages and shown else length > _OLD_RESULT
+    media, cut = reading.media if keeps_media else None, len(shown) < reading.characters
+    if reading.problem:
+        note = f"[It cannot be read, and the person has been told why: {reading.problem}]"
+    elif cut:
+        note = f"{cut_note(file.id, len(shown))} [{reading.characters} characters in all.]"
+    elif reading.media and not (reading.pages and shown):
+        note = "[It is a picture, and you cannot see it here. Say so if it matters.]"
+    else:
+        note = ""
+    text = f"<{tag}>\n{untagged(shown)}\n</attached-file>\n{note}".strip()
+    message = UserMessage(text, media, f"<{tag}/> {'' if reading.pages else shown}".strip())
+    tokens = estimate_tokens(text) + _MESSAGE_TOKENS
+    if media:
+        tokens += (reading.pages or 1) * _MEDIA_TOKENS + (reading.characters - len(shown)) // 3
+    return Fitted([message], tokens, cut)
+
+
 def offered_name(call: Call, catalogue: Catalogue | None) -> str | None:
     """What the model calls this call's tool today. The index in the name may have changed since."""
     if call.server is None:
@@ -108,5 +148,5 @@ def _result(request_id: str, call: Call, length: int) -> ToolMessage:
         return ToolMessage(request_id, f"No result yet. {waiting}")
     outcome = call.result.outcome
     label = _MAY_HAVE_RUN if outcome is Outcome.UNKNOWN and not call.read_only else _LABELS[outcome]
-    media = call.result.media if length > _OLD_RESULT else ()
+    media = call.result.media if length > _OLD_RESULT and (call.server, call.tool) not in _FOR_PEOPLE else ()
     return ToolMessage(request_id, label + excerpt(call.id, call.result.text, length), media)

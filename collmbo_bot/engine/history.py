@@ -3,22 +3,32 @@
 import html
 import math
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from collmbo_bot.core.messages import AssistantMessage, UserMessage
-from collmbo_bot.core.tools import Result
+from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call, PastTurn, Post, Request, Round, Scene
+from collmbo_bot.engine.paging import READER
+from collmbo_bot.files.library import ID_PREFIX, File, file_id
 
-_OUR_TAG = re.compile(r"<(?=\s*/?\s*message\b)", re.IGNORECASE)
+_OUR_TAG = re.compile(r"<(?=\s*/?\s*(?:message|attached-file)\b)", re.IGNORECASE)
+_FILE_GONE = Result(Outcome.FAILED, "That file is no longer in the conversation.")
+
+
+@dataclass(frozen=True)
+class WithFiles:
+    message: UserMessage
+    files: tuple[File, ...]
+
 
 # The unit that is kept or dropped whole, so that no call loses its result.
-Entry = UserMessage | Round
+Entry = UserMessage | WithFiles | Round
 
 
-def weave(scene: Scene, past: Sequence[PastTurn], request: Request) -> list[Entry]:
+def weave(scene: Scene, past: Sequence[PastTurn], request: Request, files: Mapping[str, File]) -> list[Entry]:
     """Oldest first, but the request's own message last, whatever has been answered since."""
     zone = ZoneInfo(scene.timezone)
     answered = {turn.key for turn in past if turn.rounds}
@@ -29,9 +39,9 @@ def weave(scene: Scene, past: Sequence[PastTurn], request: Request) -> list[Entr
         if post.mine and post.at < stored_since:
             timed.append((post.at, 0, Round(0, AssistantMessage(post.text))))
         elif not post.mine and post.key != request.key and (post.at <= request.at or post.key in answered):
-            timed.append((post.at, 0, _said(post, zone)))
-    timed += [(turn.at, 1, done) for turn in past for done in turn.rounds]
-    timed += [(math.inf, 0, _said(post, zone)) for post in scene.posts if post.key == request.key]
+            timed.append((post.at, 0, _said(post, zone, files)))
+    timed += [(turn.at, 1, done) for turn in past for done in _without_lost_pages(turn, files).rounds]
+    timed += [(math.inf, 0, _said(post, zone, files)) for post in scene.posts if post.key == request.key]
     return [entry for *_, entry in sorted(timed, key=lambda item: item[:2])]
 
 
@@ -48,8 +58,24 @@ def with_result(past: PastTurn, call_ids: Collection[str], result: Result) -> Pa
     )
 
 
-def _said(post: Post, zone: ZoneInfo) -> UserMessage:
-    # Providers join neighbouring messages, so a text must not be able to pass for somebody else's.
-    text = _OUR_TAG.sub("‹", post.text)
+def untagged(text: str) -> str:
+    """Providers join neighbouring messages, so a text must not be able to pass for somebody else's."""
+    return _OUR_TAG.sub("‹", text)
+
+
+def _without_lost_pages(past: PastTurn, files: Mapping[str, File]) -> PastTurn:
+    """What was read out of a file goes when the file does."""
+    read = {call.id: str(call.arguments.get("id")) for call in calls_in(past.rounds) if call.tool == READER}
+    lost = {call_id for call_id, id in read.items() if id.startswith(ID_PREFIX) and id not in files}
+    return with_result(past, lost, _FILE_GONE) if lost else past
+
+
+def _said(post: Post, zone: ZoneInfo, files: Mapping[str, File]) -> UserMessage | WithFiles:
+    text = untagged(post.text)
     author, at = html.escape(post.author or "the user"), datetime.fromtimestamp(post.at, zone)
-    return UserMessage(f'<message from="{author}" at="{at:%a %Y-%m-%d %H:%M %z}">\n{text}\n</message>')
+    said = UserMessage(f'<message from="{author}" at="{at:%a %Y-%m-%d %H:%M %z}">\n{text}\n</message>')
+    return (
+        WithFiles(said, tuple(files[file_id(each)] for each in post.attachments))
+        if post.attachments
+        else said
+    )

@@ -28,6 +28,8 @@ from collmbo_bot.engine.history import calls_in, weave
 from collmbo_bot.engine.loop import Ending, Loop
 from collmbo_bot.engine.outcomes import Outcomes
 from collmbo_bot.engine.recall import recall
+from collmbo_bot.files.handover import Handover
+from collmbo_bot.files.library import Library, Shelf
 from collmbo_bot.guard.budgets import Budgets
 from collmbo_bot.guard.gate import Gate
 from collmbo_bot.settings import Settings
@@ -50,6 +52,7 @@ class Legs:
     models: Mapping[str | None, Model]
     dispatcher: Dispatcher
     gate: Gate
+    library: Library
 
     def play(self, lease: Lease, reply: Reply, may_stream: Callable[[], bool]) -> None:
         """Ends with the turn let go or finished, or raises LeaseLost."""
@@ -105,7 +108,9 @@ class Legs:
             if isinstance(scene, Declined):
                 yield from _closing(journal, decided, scene)
                 return None
-            return (yield from self._loop(outcomes, scene, may_stream).run(decided))
+            shelf = self.library.open(journal.lease, scene)
+            yield from shelf.notices
+            return (yield from self._loop(outcomes, scene, shelf, may_stream).run(decided))
         except LeaseLost:
             raise
         except ModelError as error:
@@ -115,15 +120,18 @@ class Legs:
             yield notices.FAILED
         return Resumable(turn.id, turn.leg, failed=True)
 
-    def _loop(self, outcomes: Outcomes, scene: Scene, may_stream: Callable[[], bool]) -> Loop:
+    def _loop(self, outcomes: Outcomes, scene: Scene, shelf: Shelf, may_stream: Callable[[], bool]) -> Loop:
         journal, settings = outcomes.journal, self.settings
         journal.requester = scene.requester
-        history = weave(scene, recall(journal, self.surface.name, scene), journal.turn.request)
+        history = weave(scene, recall(journal, self.surface.name, scene), journal.turn.request, shelf.by_id)
+        files = Handover(journal.lease.database, journal.turn.request.conversation, shelf)
         return Loop(
             self.models[scene.model],
             self.dispatcher.telemetry,
             Briefing(instructions(scene.prompt or settings.system_prompt_template, scene.notes), history),
-            CallPath(self.dispatcher, outcomes, scene, calls_in(history), settings.approval_timeout_seconds),
+            CallPath(
+                self.dispatcher, outcomes, scene, calls_in(history), settings.approval_timeout_seconds, files
+            ),
             journal,
             Budgets(self.gate.policy),
             lambda: self.surface.make_private(journal.turn),

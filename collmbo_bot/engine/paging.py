@@ -1,4 +1,4 @@
-"""Results too large for the model: it gets their start, and a tool that reads and searches the rest."""
+"""Results and files too large for the model: it gets their start, and a tool that reads and searches the rest."""
 
 import re
 from collections.abc import Callable
@@ -6,7 +6,10 @@ from dataclasses import replace
 from itertools import islice
 
 from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.core.turns import Case
+from collmbo_bot.files.library import attached
 from collmbo_bot.store.database import Database
+from collmbo_bot.store.files import file_text
 from collmbo_bot.store.journal import result_text
 
 RESULT_CHARACTERS = 40_000
@@ -17,11 +20,11 @@ _AROUND = 200
 
 _SPEC = ToolSpec(
     READER,
-    "Read more of a tool result that was cut: a page from `offset`, or the places where `search` occurs.",
+    "Read more of a result or file that was cut: a page from `offset`, or the places where `search` occurs.",
     {
         "type": "object",
         "properties": {
-            "id": {"type": "string", "description": "From the note where the result was cut."},
+            "id": {"type": "string", "description": "From the note where it was cut."},
             "offset": {"type": "integer", "minimum": 0, "description": "The character to start from."},
             "search": {"type": "string", "description": "Plain text to find, in any letter case."},
         },
@@ -31,10 +34,11 @@ _SPEC = ToolSpec(
 
 
 def excerpt(call_id: str, text: str, length: int) -> str:
-    if len(text) <= length:
-        return text
-    note = f'[Cut here. {READER} with id "{call_id}" reads on from offset {length}, or searches.]'
-    return f"{text[:length]}\n{note}"
+    return text if len(text) <= length else f"{text[:length]}\n{cut_note(call_id, length)}"
+
+
+def cut_note(id: str, offset: int) -> str:
+    return f'[Cut here. {READER} with id "{id}" reads on from offset {offset}, or searches.]'
 
 
 def kept(call_id: str, result: Result) -> tuple[Result, str | None]:
@@ -46,15 +50,22 @@ def kept(call_id: str, result: Result) -> tuple[Result, str | None]:
 
 
 def reader(database: Callable[[], Database]) -> LocalTool:
-    def run(arguments: Json, _: Caller) -> Result:
-        text = result_text(database(), arguments["id"]) if arguments["id"].isalnum() else None
+    def run(arguments: Json, caller: Caller) -> Result:
+        text = _whole(database(), arguments["id"], caller.case)
         if text is None:
-            return Result(Outcome.FAILED, "No stored result has that id.")
+            return Result(Outcome.FAILED, "No stored result or file has that id.")
         offset = int(arguments.get("offset", 0))
         search = arguments.get("search")
         return Result(Outcome.OK, _places(text, search, offset) if search else _page(text, offset))
 
     return LocalTool(Tool(BUILT_IN, READER, _SPEC, read_only=True, contained=True), run)
+
+
+def _whole(database: Database, id: str, case: Case) -> str | None:
+    if id in attached(case.scene):
+        text = file_text(database, case.request.conversation, id)
+        return None if text is None else text.decode()
+    return result_text(database, id) if id.isalnum() else None
 
 
 def _page(text: str, offset: int) -> str:

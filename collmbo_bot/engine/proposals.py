@@ -19,6 +19,7 @@ from referencing import Registry
 from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.tools import Catalogue, Json, Outcome, Result, ToolSpec
 from collmbo_bot.core.turns import Call
+from collmbo_bot.files.handover import Handover, Undeliverable
 from collmbo_bot.store.tables import new_id
 
 logger = logging.getLogger(__name__)
@@ -28,14 +29,17 @@ _PROBLEMS_SHOWN = 5
 _PROBLEM_LENGTH = 400
 
 
-def propose(requests: tuple[ToolRequest, ...], catalogue: Catalogue | None) -> tuple[Call, ...]:
+def propose(
+    requests: tuple[ToolRequest, ...], catalogue: Catalogue | None, files: Handover | None = None
+) -> tuple[Call, ...]:
     now = time.time()
     return tuple(
-        replace(_call(request, position, catalogue), at=now) for position, request in enumerate(requests)
+        replace(_call(request, position, catalogue, files), at=now)
+        for position, request in enumerate(requests)
     )
 
 
-def _call(request: ToolRequest, position: int, catalogue: Catalogue | None) -> Call:
+def _call(request: ToolRequest, position: int, catalogue: Catalogue | None, files: Handover | None) -> Call:
     tool = catalogue.find(request.name) if catalogue else None
     if tool is None:
         call = Call(new_id(), None, request.name[:128], {})
@@ -50,7 +54,12 @@ def _call(request: ToolRequest, position: int, catalogue: Catalogue | None) -> C
     except ValueError as error:
         return _failed(call, f"The arguments are not a JSON object: {error}.")
     arguments = {name: value for name, value in call.arguments.items() if name != tool.key_parameter}
-    if problems := _misfits(tool.spec, arguments):
+    try:
+        arguments = files.sealed(arguments) if files else arguments
+        problems = _misfits(tool.spec, files.filled(arguments) if files else arguments)
+    except Undeliverable as error:
+        return _failed(call, str(error))
+    if problems:
         return _failed(call, "The arguments do not fit the tool's schema:\n" + "\n".join(problems))
     if tool.key_parameter:
         # Never the model's: a key that it reused would make the server swallow a new order.

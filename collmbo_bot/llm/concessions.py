@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from collmbo_bot.core.messages import AssistantMessage, Message, Prompt, ToolMessage
+from collmbo_bot.core.messages import AssistantMessage, Message, Prompt, ToolMessage, UserMessage
 from collmbo_bot.core.tools import ToolSpec
 from collmbo_bot.llm.declarations import QUOTATION, Toolset, quoted
 
@@ -28,11 +28,11 @@ def blamed_tools(complaint: str, prompt: Prompt, toolset: Toolset) -> list[ToolS
 def concede(complaint: str, prompt: Prompt) -> Prompt | None:
     """None when the complaint is about nothing that the prompt can do without."""
     said = [m for m in prompt.messages if isinstance(m, AssistantMessage)]
-    results = [m for m in prompt.messages if isinstance(m, ToolMessage)]
+    given = [m for m in prompt.messages if not isinstance(m, AssistantMessage)]
     complaint = complaint.lower()
     if any(m.provider_state for m in said) and re.search("signature|thinking|reasoning", complaint):
         return replace(prompt, messages=[_without_thinking(m) for m in prompt.messages])
-    if any(m.media for m in results) and re.search("image|document|audio|pdf|mime|media", complaint):
+    if any(m.media for m in given) and re.search("image|document|audio|pdf|mime|media", complaint):
         return replace(prompt, messages=[_without_media(m) for m in prompt.messages])
     if "schema" in complaint and any(QUOTATION not in spec.description for spec in prompt.tools):
         return replace(prompt, tools=[quoted(spec) for spec in prompt.tools])
@@ -47,4 +47,4 @@ def _without_media(message: Message) -> Message:
     if isinstance(message, ToolMessage) and message.media:
         line = "[Left out: this result's attachments, because your provider refused one.]"
         return ToolMessage(message.request_id, f"{message.text}\n{line}")
-    return message
+    return UserMessage(message.text) if isinstance(message, UserMessage) else message

@@ -21,7 +21,7 @@ class Exchange:
 
     said: AssistantMessage | None
     results: list[ToolMessage] = field(default_factory=list)
-    heard: list[str] = field(default_factory=list)
+    heard: list[UserMessage] = field(default_factory=list)
 
 
 def exchanges(messages: Sequence[Message]) -> list[Exchange]:
@@ -31,7 +31,7 @@ def exchanges(messages: Sequence[Message]) -> list[Exchange]:
         last = found[-1]
         match message:
             case UserMessage(text) if text.strip():
-                last.heard.append(text)
+                last.heard.append(message)
             case ToolMessage():
                 last.results.append(message)
             case AssistantMessage(text, requests) if text.strip() or requests:
@@ -44,7 +44,7 @@ def exchanges(messages: Sequence[Message]) -> list[Exchange]:
     for exchange in found:
         _pair(exchange, ids)
         if not exchange.results and not exchange.heard:
-            exchange.heard.append(GO_ON if exchange.said else OPENING)
+            exchange.heard.append(UserMessage(GO_ON if exchange.said else OPENING))
     return found
 
 
@@ -75,7 +75,7 @@ def in_words(messages: Sequence[Message]) -> Iterator[Message]:
         if exchange.said:
             yield AssistantMessage(exchange.said.text.strip() or "(I used tools.)")
             yield from map(_retold, exchange.said.requests, exchange.results)
-        yield from map(UserMessage, exchange.heard)
+        yield from exchange.heard
 
 
 def _retold(request: ToolRequest, result: ToolMessage) -> UserMessage:

@@ -14,6 +14,10 @@ from collmbo_bot.llm.routes import Route
 MAX_ATTACHMENTS = 20
 MAX_ATTACHMENT_SIZE = 5_000_000
 MAX_TOTAL_SIZE = 15_000_000
+MAX_DOCUMENTS = 5
+
+# A call's id and a place in its result, or None and a place among what people said.
+_Place = tuple[str | None, int]
 
 
 def write_request(prompt: Prompt, route: Route, toolset: Toolset) -> dict[str, Any]:
@@ -29,7 +33,11 @@ def write_request(prompt: Prompt, route: Route, toolset: Toolset) -> dict[str, A
     system: list[Json] = (
         [{"role": "system", "content": _encodable(prompt.system)}] if prompt.system.strip() else []
     )
-    messages = [message for each in history for message in _messages(each, route, toolset, attached)]
+    messages = [
+        message
+        for each, places in zip(history, attached, strict=True)
+        for message in _messages(each, route, toolset, places)
+    ]
     if route.marks_cache:
         # The tools outlast the system prompt, which outlasts the thread. The next round starts with all three.
         for marked in (*request.get("tools", [])[-1:], *system, messages[-1]):
@@ -39,22 +47,29 @@ def write_request(prompt: Prompt, route: Route, toolset: Toolset) -> dict[str, A
     return request | {"messages": system + messages}
 
 
-def _attachable(history: Sequence[Exchange], route: Route) -> set[tuple[str, int]]:
-    """The newest attachments that the model takes, each as its call's id and its place in the result."""
-    chosen: set[tuple[str, int]] = set()
-    room = MAX_TOTAL_SIZE
-    for result in reversed([result for exchange in history for result in exchange.results]):
-        for place, media in enumerate(result.media):
-            fits = 0 < len(media.base64) <= min(room, MAX_ATTACHMENT_SIZE) and len(chosen) < MAX_ATTACHMENTS
-            if fits and route.takes(media.mime_type):
-                chosen.add((result.request_id, place))
-                room -= len(media.base64)
+def _attachable(history: Sequence[Exchange], route: Route) -> list[set[_Place]]:
+    """For each exchange, where its attachments are among the newest that the model takes."""
+    chosen: list[set[_Place]] = [set() for _ in history]
+    room, count, documents = MAX_TOTAL_SIZE, 0, 0
+    for exchange, places in zip(reversed(history), reversed(chosen), strict=True):
+        for place, media in _newest_first(exchange):
+            document = media.mime_type == "application/pdf"
+            fits = 0 < len(media.base64) <= min(room, MAX_ATTACHMENT_SIZE) and count < MAX_ATTACHMENTS
+            if fits and documents + document <= MAX_DOCUMENTS and route.takes(media.mime_type):
+                places.add(place)
+                room, count, documents = room - len(media.base64), count + 1, documents + document
     return chosen
 
 
-def _messages(
-    exchange: Exchange, route: Route, toolset: Toolset, attached: set[tuple[str, int]]
-) -> Iterator[Json]:
+def _newest_first(exchange: Exchange) -> Iterator[tuple[_Place, Media]]:
+    for place, message in reversed(list(enumerate(exchange.heard))):
+        if message.media:
+            yield (None, place), message.media
+    for result in reversed(exchange.results):
+        yield from (((result.request_id, place), media) for place, media in enumerate(result.media))
+
+
+def _messages(exchange: Exchange, route: Route, toolset: Toolset, attached: set[_Place]) -> Iterator[Json]:
     if exchange.said:
         yield _assistant(exchange.said, route, toolset)
     following: list[Json] = []
@@ -67,7 +82,17 @@ def _messages(
         yield {"role": "tool", "tool_call_id": result.request_id, "content": content}
         if outside := [part for part in parts if part not in inside]:
             following += [_text(f"From the result of {result.request_id}, not from a person:"), *outside]
-    heard = _encodable("\n\n".join(exchange.heard))
+    words: list[str] = []
+    for place, message in enumerate(exchange.heard):
+        if message.media and (None, place) in attached:
+            following += [
+                _text(_encodable("\n\n".join([*words, message.caption]))),
+                _attachment(message.media),
+            ]
+            words.clear()
+        else:
+            words.append(message.text)
+    heard = _encodable("\n\n".join(words))
     if following or heard:
         content = following + ([_text(heard)] if heard else []) if following else heard
         yield {"role": "user", "content": content}
@@ -110,7 +135,7 @@ def _attachment(media: Media) -> Json:
     url = f"data:{media.mime_type};base64,{media.base64}"
     if media.mime_type.startswith("image/"):
         return {"type": "image_url", "image_url": {"url": url}}
-    return {"type": "file", "file": {"filename": "result.pdf", "file_data": url}}
+    return {"type": "file", "file": {"filename": "document.pdf", "file_data": url}}
 
 
 def _text(text: str) -> Json:

@@ -1,0 +1,1 @@
+"""Files in: fetched, converted and stored once. Files out: what the model writes or draws."""

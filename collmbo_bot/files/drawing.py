@@ -1,0 +1,145 @@
+"""Draws a line or bar chart as a PNG."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from io import BytesIO
+from itertools import groupby
+
+from noto_cjk_sans_jp_regular import FONT_PATH  # type: ignore[import-untyped]
+from PIL import Image, ImageDraw, ImageFont
+
+from collmbo_bot.files.series import Series
+
+# Drawn at twice the size that is sent, because Pillow does not smooth its lines.
+_WIDTH, _HEIGHT, _MARGIN, _GAP = 2400, 1350, 70, 24
+# Okabe and Ito's, which colour-blind readers can tell apart.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+_INK, _GRID = "#222222", "#E2E2E2"
+_EPOCH = re.compile(r"1\d{9}(\d{3})?")
+_MIDNIGHT = re.compile(r"[T ]00:00(:00(\.0+)?)?(Z|[+-]\d\d:\d\d)?$")
+
+
+@dataclass(frozen=True)
+class _Plot:
+    left: float
+    top: float
+    right: float
+    bottom: float
+    count: int
+    low: float
+    high: float
+
+    @property
+    def slot(self) -> float:
+        return (self.right - self.left) / self.count
+
+    def x(self, index: int) -> float:
+        return self.left + (index + 0.5) * self.slot
+
+    def y(self, value: float) -> float:
+        return self.bottom - (value - self.low) / (self.high - self.low) * (self.bottom - self.top)
+
+
+def draw(series: Series, title: str, *, bars: bool) -> bytes:
+    picture = Image.new("RGB", (_WIDTH, _HEIGHT), "white")
+    pen, font = ImageDraw.Draw(picture), ImageFont.truetype(str(FONT_PATH), 34)
+    heading = font.font_variant(size=54)
+    pen.text((_MARGIN, 80), _fitted(title, heading, _WIDTH - 2 * _MARGIN), _INK, heading, "lm")
+    _legend(pen, font, list(series.values))
+    numbers = [value for column in series.values.values() for value in column if value is not None]
+    # A bar's length is its value only if it starts at zero.
+    marks = ticks([*numbers, 0] if bars else numbers)
+    left = _MARGIN + max(map(font.getlength, marks.values())) + _GAP
+    plot = _Plot(left, 230, _WIDTH - _MARGIN, _HEIGHT - 120, len(series.labels), min(marks), max(marks))
+    for value, text in marks.items():
+        pen.line([(left, plot.y(value)), (plot.right, plot.y(value))], _GRID if value else _INK, 2)
+        pen.text((left - _GAP, plot.y(value)), text, _INK, font, "rm")
+    _label(pen, font, plot, _dated(series.labels), every_one=bars)
+    for number, column in enumerate(series.values.values()):
+        if bars:
+            _bars(pen, plot, column, number, len(series.values))
+        else:
+            _line(pen, plot, column, _COLOURS[number])
+    picture.reduce(2).save(out := BytesIO(), "png")
+    return out.getvalue()
+
+
+def ticks(numbers: Sequence[float]) -> dict[float, str]:
+    """Round values that span the numbers, each with its label."""
+    low, high = min(numbers), max(numbers)
+    if high - low < max(abs(high) * 1e-9, 1e-30):
+        spare = abs(high) / 10 if abs(high) > 1e-20 else 1
+        low, high = low - spare, high + spare
+    power = math.floor(math.log10((high - low) / 7))
+    step = next(each * 10.0**power for each in (1, 2, 5, 10) if each * 10.0**power >= (high - low) / 7.01)
+    decimals = max(0, -math.floor(math.log10(step) + 1e-9))
+    form = f",.{decimals}f" if decimals < 15 and max(-low, high) < 1e18 else ".10g"
+    return {
+        n * step: format(n * step, form) for n in range(math.floor(low / step), math.ceil(high / step) + 1)
+    }
+
+
+def _legend(pen: ImageDraw.ImageDraw, font: ImageFont.FreeTypeFont, names: Sequence[str]) -> None:
+    x: float = _MARGIN
+    for name, colour in zip(names, _COLOURS, strict=False):
+        text = _fitted(name, font, (_WIDTH - 2 * _MARGIN) / len(names) - 80)
+        pen.rectangle((x, 152, x + 28, 180), colour)
+        pen.text((x + 40, 166), text, _INK, font, "lm")
+        x += font.getlength(text) + 80
+
+
+def _label(
+    pen: ImageDraw.ImageDraw,
+    font: ImageFont.FreeTypeFont,
+    plot: _Plot,
+    labels: Sequence[str],
+    *,
+    every_one: bool,
+) -> None:
+    widest = (
+        min(500, max(font.getlength(label[:50]) for label in labels[:: len(labels) // 50 + 1])) + 2 * _GAP
+    )
+    # A bar says nothing without its name, so a few bars keep theirs, in smaller type if need be.
+    stride = 1 if every_one and len(labels) <= 16 else math.ceil(widest / plot.slot)
+    room = stride * plot.slot - _GAP / 2
+    font = font if widest - 2 * _GAP <= room else font.font_variant(size=24)
+    for index in range(0, len(labels), stride):
+        text, x = _fitted(labels[index], font, room), plot.x(index)
+        if (half := font.getlength(text) / 2) + x < _WIDTH:
+            pen.line([(x, plot.bottom), (x, plot.bottom + 12)], _INK, 2)
+            pen.text((max(x, half), plot.bottom + 48), text, _INK, font, "mm")
+
+
+def _line(pen: ImageDraw.ImageDraw, plot: _Plot, column: Sequence[float | None], colour: str) -> None:
+    for _, run in groupby(enumerate(column), lambda point: point[1] is None):
+        points = [(plot.x(index), plot.y(value)) for index, value in run if value is not None]
+        pen.line(points, colour, 5)
+        for point in points if plot.count <= 40 or len(points) == 1 else ():
+            pen.circle(point, 8, colour)
+
+
+def _bars(
+    pen: ImageDraw.ImageDraw, plot: _Plot, column: Sequence[float | None], number: int, of: int
+) -> None:
+    width = plot.slot * 0.7 / of
+    for index, value in enumerate(column):
+        if value is not None:
+            left, ends = plot.x(index) + (number - of / 2) * width, (plot.y(0), plot.y(value))
+            pen.rectangle((left, min(ends), left + width, max(ends)), _COLOURS[number])
+
+
+def _dated(labels: Sequence[str]) -> Sequence[str]:
+    """Timestamps as people read them."""
+    if all(map(_EPOCH.fullmatch, labels)):
+        labels = [f"{datetime.fromtimestamp(int(label[:10]), UTC):%Y-%m-%d %H:%M}Z" for label in labels]
+    return [_MIDNIGHT.sub("", label) for label in labels] if all(map(_MIDNIGHT.search, labels)) else labels
+
+
+def _fitted(text: str, font: ImageFont.FreeTypeFont, width: float) -> str:
+    text = " ".join(text.split())[:200]
+    while len(text) > 1 and font.getlength(text) > width:
+        text = f"{text[:-2]}…"
+    return text

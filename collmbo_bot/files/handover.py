@@ -1,0 +1,84 @@
+"""Passes an attached file to a tool by reference, so that the model need not retype it.
+
+What is stored, shown and signed is the reference, sealed with the name, size and hash of what will be sent.
+"""
+
+import hashlib
+import re
+from base64 import b64encode
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from collmbo_bot.core.tools import Json
+from collmbo_bot.files import limits
+from collmbo_bot.files.library import Shelf
+from collmbo_bot.store.database import Database
+from collmbo_bot.store.files import file_content, file_text
+
+HOW = (
+    'To give a tool an attached file, do not retype it: write "attached-file:ID" as the whole value of the '
+    'argument, and the host puts in all of its text. "attached-file-base64:ID" gives its bytes.'
+)
+
+_REFERENCE = re.compile(r"attached-file(-base64)?:\s*(\w{0,40})")
+
+
+class Undeliverable(Exception):
+    """The text is for the model."""
+
+
+@dataclass(frozen=True)
+class Handover:
+    database: Database
+    conversation: str
+    shelf: Shelf = field(default_factory=Shelf)
+
+    def sealed(self, arguments: Json) -> Json:
+        """The arguments to store and to show. Raises Undeliverable."""
+        total = 0
+
+        def seal(reference: re.Match[str]) -> str:
+            nonlocal total
+            label, content = self._resolve(reference)
+            if (total := total + len(content)) > 2 * limits.FILE_BYTES:
+                raise Undeliverable("These files are too large for one call.")
+            return label
+
+        return dict(_replaced(arguments, seal))
+
+    def filled(self, sealed: Json) -> Json:
+        """The arguments to check and to send. Raises Undeliverable."""
+        return dict(_replaced(sealed, self._fill))
+
+    def _fill(self, reference: re.Match[str]) -> str:
+        label, content = self._resolve(reference)
+        if label != reference.string:
+            raise Undeliverable("The file has changed since this call was proposed.")
+        return (b64encode(content) if reference[1] else content).decode()
+
+    def _resolve(self, reference: re.Match[str]) -> tuple[str, bytes]:
+        as_bytes, id = reference.groups()
+        if not (file := self.shelf.by_id.get(id)):
+            raise Undeliverable(
+                f"This conversation has no file with the id {id!r}, or it was deleted or edited."
+            )
+        reading = file.reading
+        if not as_bytes and (reading.problem or (reading.media and not (reading.pages and reading.text))):
+            raise Undeliverable(f"{file.name} has no text. {reading.problem}")
+        content = (file_content if as_bytes else file_text)(self.database, self.conversation, id)
+        if content is None:
+            raise Undeliverable(f"{file.name} is not at hand. {reading.problem}")
+        digest = hashlib.sha256(content).hexdigest()
+        return (
+            f"attached-file{as_bytes or ''}:{id} {file.name}, {len(content):,} bytes, sha256 {digest}",
+            content,
+        )
+
+
+def _replaced(value: Any, by: Callable[[re.Match[str]], str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _replaced(each, by) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_replaced(each, by) for each in value]
+    return by(found) if isinstance(value, str) and (found := _REFERENCE.match(value)) else value

@@ -1,0 +1,118 @@
+"""The files of a conversation as it stands now. Each is fetched and converted once."""
+
+import hashlib
+import logging
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+
+from collmbo_bot.core.attachments import Attachment, Reading, Unavailable, Unreadable
+from collmbo_bot.core.events import Notice
+from collmbo_bot.core.turns import Scene
+from collmbo_bot.core.visible import visible
+from collmbo_bot.files import limits
+from collmbo_bot.files.conversion import Converter
+from collmbo_bot.store.files import Fetched, keep, readings
+from collmbo_bot.store.lease import Lease
+
+logger = logging.getLogger(__name__)
+
+# No call's id starts so, since those are hexadecimal.
+ID_PREFIX = "file"
+_SIDE_BY_SIDE = 10
+_TOO_MANY = f"I read only the newest {limits.FILES} files of a conversation."
+_UNMASKABLE = "Redaction is on, and personal data in a picture cannot be masked. Send it as text."
+
+
+@dataclass(frozen=True)
+class File:
+    id: str
+    # One line, with nothing invisible in it.
+    name: str
+    reading: Reading
+
+
+@dataclass(frozen=True)
+class Shelf:
+    by_id: Mapping[str, File] = field(default_factory=dict)
+    # What the person has yet to be told.
+    notices: tuple[Notice, ...] = ()
+
+
+def file_id(attachment: Attachment) -> str:
+    return ID_PREFIX + hashlib.sha256(attachment.id.encode()).hexdigest()[:12]
+
+
+def attached(scene: Scene) -> dict[str, Attachment]:
+    """By id, oldest first. A file whose message was deleted is no longer among them."""
+    return {file_id(each): each for post in scene.posts if not post.mine for each in post.attachments}
+
+
+@dataclass(frozen=True)
+class Library:
+    # Redaction can mask nothing else.
+    text_only: bool = False
+    _converter: Converter = field(default_factory=Converter)
+    _threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(_SIDE_BY_SIDE, "file"))
+
+    def open(self, lease: Lease, scene: Scene) -> Shelf:
+        if not (everything := attached(scene)):
+            return Shelf()
+        turn, newest = lease.turn, list(everything)[-limits.FILES :]
+        stored = readings(lease, newest)
+        before = {id: reading for id, (reading, _) in stored.items()}
+        fetching = {
+            id: self._threads.submit(self._fetch, lease, id, everything[id], before.get(id))
+            for id in newest
+            if id not in before or before[id].passing
+        }
+        now = before | {id: future.result() for id, future in fetching.items()}
+        files = {
+            id: File(id, _name(each), self._permitted(now.get(id, Reading(problem=_TOO_MANY))))
+            for id, each in everything.items()
+        }
+        news = {id for id in fetching if now[id] != before.get(id)}
+        if turn.interrupted and not turn.leg:
+            # The leg is shown afresh from its start.
+            news |= {id for id, (_, turn_id) in stored.items() if turn_id == turn.id}
+        notices = [_notice(file) for id, file in files.items() if id in news and file.reading.problem]
+        if news and len(everything) > limits.FILES:
+            notices.append(Notice(_TOO_MANY))
+        return Shelf(files, tuple(notices))
+
+    def _fetch(self, lease: Lease, id: str, attachment: Attachment, before: Reading | None) -> Reading:
+        content = None
+        try:
+            content = _download(attachment)
+            whole = self._converter.read(content)
+            fetched = Fetched(replace(whole, text=whole.text[: limits.SHOWN_CHARACTERS]), content, whole.text)
+        except Unreadable as error:
+            logger.info("A file could not be read. %s", error)
+            fetched = Fetched(Reading(problem=str(error), passing=isinstance(error, Unavailable)), content)
+        if fetched.reading != before:
+            keep(lease, id, attachment.owner, fetched)
+        return fetched.reading
+
+    def _permitted(self, reading: Reading) -> Reading:
+        if not (self.text_only and reading.media):
+            return reading
+        return (
+            replace(reading, media=None) if reading.pages and reading.text else Reading(problem=_UNMASKABLE)
+        )
+
+
+def _download(attachment: Attachment) -> bytes:
+    if (
+        attachment.size > limits.FILE_BYTES
+        or len(content := attachment.fetch(limits.FILE_BYTES)) > limits.FILE_BYTES
+    ):
+        raise Unreadable(limits.TOO_LARGE)
+    return content
+
+
+def _name(attachment: Attachment) -> str:
+    return visible(" ".join(attachment.name.split())[:200])
+
+
+def _notice(file: File) -> Notice:
+    return Notice(f"I could not read {file.name}. {file.reading.problem}")

@@ -1,0 +1,51 @@
+"""A workbook's sheets as CSV."""
+
+import csv
+from io import BytesIO, StringIO
+from zipfile import ZipFile, is_zipfile
+
+from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetVisibleEnum
+
+from collmbo_bot.core.attachments import Reading, Unreadable
+from collmbo_bot.files import limits
+
+# The stream in which Office keeps a document that has a password.
+_ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
+
+
+def read(content: bytes) -> Reading:
+    workbook, out = _opened(content), StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    sheets = [(about, workbook.get_sheet_by_name(about.name)) for about in workbook.sheets_metadata]
+    filled = [(about, sheet) for about, sheet in sheets if sheet.height]
+    for about, sheet in filled:
+        # With one sheet the text is plain CSV, fit to hand to a tool.
+        if len(filled) > 1:
+            hidden = "" if about.visible == SheetVisibleEnum.Visible else " (hidden)"
+            out.write(f"[Sheet: {about.name}{hidden}]\n")
+        for row in sheet.iter_rows():
+            writer.writerow(map(_cell, row))
+            if out.tell() > limits.TEXT_CHARACTERS:
+                raise Unreadable(limits.TOO_LARGE_UNPACKED)
+    return Reading(out.getvalue())
+
+
+def _opened(content: bytes) -> CalamineWorkbook:
+    if content.startswith(b"PK"):
+        if not is_zipfile(BytesIO(content)):
+            raise Unreadable(limits.DAMAGED)
+        if sum(part.file_size for part in ZipFile(BytesIO(content)).infolist()) > limits.UNPACKED_BYTES:
+            raise Unreadable(limits.TOO_LARGE_UNPACKED)
+    elif _ENCRYPTED in content:
+        raise Unreadable(limits.ENCRYPTED)
+    try:
+        return CalamineWorkbook.from_filelike(BytesIO(content))
+    except PasswordError:
+        raise Unreadable(limits.ENCRYPTED) from None
+    except CalamineError:
+        raise Unreadable(limits.UNKNOWN_KIND) from None
+
+
+def _cell(value: object) -> object:
+    # Excel shows 15 digits. Past them lies only the noise of binary fractions.
+    return f"{value:.15g}" if isinstance(value, float) else value

@@ -1,0 +1,57 @@
+"""A conversation's attached files: as they came, and as a model can read them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from collmbo_bot.core.attachments import Reading
+from collmbo_bot.store.database import Database, Transaction
+from collmbo_bot.store.file_tables import files
+from collmbo_bot.store.lease import Lease
+
+
+@dataclass(frozen=True)
+class Fetched:
+    reading: Reading
+    # None if it never arrived.
+    content: bytes | None = None
+    text: str = ""
+
+
+def readings(lease: Lease, ids: Collection[str]) -> dict[str, tuple[Reading, str]]:
+    """By id, each with the id of the turn that fetched it."""
+    query = sa.select(files.c.id, files.c.reading, files.c.turn_id).where(
+        files.c.conversation == lease.turn.request.conversation, files.c.id.in_(ids)
+    )
+    return lease.read(lambda store: {row.id: (row.reading, row.turn_id) for row in store.execute(query)})
+
+
+def keep(lease: Lease, id: str, owner: str | None, fetched: Fetched) -> None:
+    turn, text = lease.turn, fetched.text.encode(errors="replace")
+    row = {"conversation": turn.request.conversation, "id": id, "turn_id": turn.id, "owner": owner}
+    bulk = {"text": None if text == fetched.content else text, "content": fetched.content}
+
+    def work(transaction: Transaction) -> None:
+        transaction.execute(files.delete().where(_is(turn.request.conversation, id)))
+        lease.database.insert_new(transaction, files, {**row, "reading": fetched.reading, **bulk})
+
+    lease.write(work)
+
+
+def file_text(database: Database, conversation: str, id: str) -> bytes | None:
+    """All of its text, in UTF-8."""
+    return _bulk(database, sa.func.coalesce(files.c.text, files.c.content), _is(conversation, id))
+
+
+def file_content(database: Database, conversation: str, id: str) -> bytes | None:
+    return _bulk(database, files.c.content, _is(conversation, id))
+
+
+def _bulk(database: Database, column: sa.ColumnElement[bytes], which: sa.ColumnElement[bool]) -> bytes | None:
+    with database.read() as connection:
+        return connection.scalar(sa.select(column).where(which))
+
+
+def _is(conversation: str, id: str) -> sa.ColumnElement[bool]:
+    return (files.c.conversation == conversation) & (files.c.id == id)
