@@ -9,6 +9,17 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "attempts",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("identity", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.Column("answered", sa.Boolean(), nullable=False),
+        sa.Column("guesses", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_index("ix_attempts_person", "attempts", ["person"])
+    op.create_table(
         "charges",
         sa.Column("call_id", sa.Text(), nullable=False),
         sa.Column("counter", sa.Text(), nullable=False),
@@ -18,6 +29,17 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("call_id", "counter"),
     )
     op.create_index("ix_charges_counter", "charges", ["counter", "person", "at"])
+    op.create_table(
+        "credentials",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("identity", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("session", sa.Text(), nullable=False),
+        sa.Column("revision", sa.Text(), nullable=False),
+        sa.Column("claimed_until", sa.Double(), nullable=False),
+        sa.Column("used_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("person", "identity"),
+    )
     op.create_table(
         "grants",
         sa.Column("id", sa.Text(), nullable=False),
@@ -127,6 +149,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("ix_calls_turn_id", "calls", ["turn_id"])
+    op.create_table(
+        "files",
+        sa.Column("conversation", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("turn_id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=True),
+        sa.Column("reading", sa.JSON(), nullable=False),
+        sa.Column("text", sa.LargeBinary(), nullable=True),
+        sa.Column("content", sa.LargeBinary(), nullable=True),
+        sa.ForeignKeyConstraint(["turn_id"], ["turns.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("conversation", "id"),
+    )
+    op.create_index("ix_files_turn_id", "files", ["turn_id"])
     op.create_table(
         "questions",
         sa.Column("id", sa.Text(), nullable=False),
