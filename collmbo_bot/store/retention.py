@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from collmbo_bot.core.controls import Spending
 from collmbo_bot.store import ledger
 from collmbo_bot.store.database import Database
+from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.guard_tables import charges, grants, spending
 from collmbo_bot.store.tables import turns, votes
 
@@ -30,9 +31,10 @@ def expire(database: Database, days: float) -> int:
 
 
 def erase(database: Database, person: str) -> int:
-    """Delete a person's turns, votes, grants and totals. Returns how many turns."""
+    """Delete a person's turns, files, votes, grants and totals. Returns how many turns."""
     count = _delete_turns(database, turns.c.requester == person)
     with database.write() as connection:
+        connection.execute(files.delete().where(files.c.owner == person))
         connection.execute(votes.delete().where(votes.c.person_id == person))
         connection.execute(grants.delete().where(grants.c.person == person))
         connection.execute(charges.delete().where(charges.c.person == person))
