@@ -55,6 +55,7 @@ class Gate:
 
     def admit(self, transaction: Transaction, case: Case, charges: Sequence[Charge]) -> Deny | None:
         """The last word, in the transaction that records the intent. Takes the call's share of each limit."""
+        self.receipts.check(transaction)
         self.database.lock(transaction, "gate")
         if obstacle := self._obstacle(transaction, case, charges):
             return obstacle

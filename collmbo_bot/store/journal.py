@@ -151,6 +151,8 @@ class Journal:
 
 def result_text(database: Database, call_id: str) -> str | None:
     """All of a result's text. Ids cannot be guessed, so whoever has one was shown that result."""
+    if not call_id.isprintable():
+        return None
     with database.read() as connection:
         row = connection.execute(
             sa.select(calls.c.whole_text, calls.c.result).where(calls.c.id == call_id)
