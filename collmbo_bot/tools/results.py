@@ -24,7 +24,10 @@ def tool_result(reply: Json) -> Result:
     if structured is not None and not _repeats(structured, texts, values):
         parts.append(json.dumps(structured, ensure_ascii=False))
     verdicts = [structured, _unwrapped(structured), *(values if len(values) == 1 else ())]
-    failed = reply.get("isError") is True or any(map(_says_it_failed, verdicts))
+    errors = [error for error in map(_lone_error, verdicts) if error]
+    if any(map(_leaves_doubt, errors)):
+        return _assembled(parts, Outcome.UNKNOWN)
+    failed = reply.get("isError") is True or bool(errors) or any(map(_says_it_failed, verdicts))
     return _assembled(parts, Outcome.FAILED if failed else Outcome.OK)
 
 
@@ -120,3 +123,20 @@ def _repeats(structured: Any, texts: list[str], values: list[Any]) -> bool:
 
 def _says_it_failed(value: Any) -> bool:
     return isinstance(value, dict) and (value.get("ok") is False or value.get("success") is False)
+
+
+def _lone_error(value: Any) -> Json | None:
+    """An error that is all that a result holds. Alpaca's server puts it under `data`, beside `_` metadata."""
+    if not isinstance(value, dict):
+        return None
+    payload = value["data"] if [key for key in value if not key.startswith("_")] == ["data"] else value
+    match payload:
+        case {"error": {"message": str()} as error, **rest} if not rest:
+            return dict(error)
+    return None
+
+
+def _leaves_doubt(error: Json) -> bool:
+    """The server got no clear answer from the API behind it, so an order may stand."""
+    status = error.get("http_status")
+    return error.get("timeout") is True or (isinstance(status, int) and status >= 500)
