@@ -1,0 +1,48 @@
+"""A stand-in for Alpaca's trading API, on loopback."""
+
+from aiohttp import web
+
+from tests.fakes.serving import Served
+
+KEY, SECRET = "PKTEST7Q2M9X4B1Z8R5W", "s3cr3tA9x7Lq2Vm5Tz8Kd1Rw4Hy6Bn0Pc"
+
+
+class Alpaca(Served):
+    def __init__(self):
+        self.orders = []
+        app = web.Application(middlewares=[_signed_in])
+        app.router.add_get("/v2/account", self._account)
+        app.router.add_post("/v2/orders", self._order)
+        super().__init__(app)
+
+    def launcher(self):
+        """Python that runs the real server against this API. The server has no setting for its address."""
+        return (
+            "from alpaca_mcp_server import cli, server;"
+            f"server.TRADING_API_BASE_URLS.update(paper='{self.url}', live='{self.url}');"
+            f"server.MARKET_DATA_BASE_URL = '{self.url}';"
+            f"assert server._get_trading_base_url() == '{self.url}';"
+            "cli.main()"
+        )
+
+    async def _account(self, request):
+        return web.json_response({"status": "ACTIVE", "cash": "4321.09"})
+
+    async def _order(self, request):
+        order = await request.json()
+        amounts = [order[name] for name in ("qty", "notional") if name in order]
+        if len(amounts) != 1 or not isinstance(amounts[0], str):
+            return web.json_response({"message": "give qty or notional, as a string"}, status=422)
+        if order.get("client_order_id") in [each["client_order_id"] for each in self.orders]:
+            return web.json_response({"message": "client_order_id must be unique"}, status=422)
+        if order["symbol"] not in ("AAPL", "SPY"):
+            return web.json_response({"message": "asset not found"}, status=422)
+        self.orders.append({"client_order_id": f"made-by-alpaca-{len(self.orders)}", **order})
+        return web.json_response(self.orders[-1] | {"status": "accepted"})
+
+
+@web.middleware
+async def _signed_in(request, handler):
+    if (request.headers.get("APCA-API-KEY-ID"), request.headers.get("APCA-API-SECRET-KEY")) != (KEY, SECRET):
+        return web.json_response({"message": "unauthorized"}, status=401)
+    return await handler(request)

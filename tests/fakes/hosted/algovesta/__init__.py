@@ -1,0 +1,1 @@
+"""AlgoVesta, after its published documentation. Prices, fills and backtest figures are made up."""
