@@ -153,14 +153,21 @@ class CallPath:
         if isinstance(verdict, Ask) and not card:
             return INTERRUPTED if call.sent else verdict
         refusal = verdict if isinstance(verdict, Deny) else outdated(card, case, judgement) if card else None
-        if not tool.read_only and time.time() > (card.expires_at if card else call.at) + _STALE_SECONDS:
-            refusal = refusal or _STALE
         if not refusal and judgement.dry_run:
             return _REHEARSED
         if not refusal and (judgement.charges or not tool.read_only):
+            # Asked at each try, since recording the intent may itself have to outlast an outage.
             refusal = journal.intend(
-                call, lambda transaction: gate.admit(transaction, case, judgement.charges)
+                call,
+                lambda transaction: (
+                    _staleness(case, card) or gate.admit(transaction, case, judgement.charges)
+                ),
             )
         if refusal:
             return Result(Outcome.BLOCKED, refusal.reason)
         return Sending(replace(case, call=replace(case.call, sent=not tool.read_only)), again=call.sent)
+
+
+def _staleness(case: Case, card: Approval | None) -> Deny | None:
+    late = time.time() > (card.expires_at if card else case.call.at) + _STALE_SECONDS
+    return _STALE if late and not case.tool.read_only else None

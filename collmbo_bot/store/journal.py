@@ -36,7 +36,7 @@ _NEIGHBOURS = sa.union(
     .limit(REMEMBERED_TURNS)
     .subquery()
     .select(),
-    _about.where(turns.c.moved_from == _conversation),
+    _in_span.where(turns.c.moved_from == _conversation),
     _about.where(turns.c.key == sa.bindparam("root")),
 )
 _ids = sa.bindparam("ids", expanding=True, type_=sa.Text)
