@@ -76,7 +76,9 @@ class Loop:
         catalogue = self.calls.catalogue()
         completion = yield from self._complete(catalogue, final=final)
         message = replace(completion.message, requests=()) if final else completion.message
-        new = Round(number, message, propose(message.requests, catalogue), completion.cut_short)
+        new = Round(
+            number, message, propose(message.requests, catalogue, self.calls.files), completion.cut_short
+        )
         journal.add(new, also=lambda transaction: budgets.record(transaction, person, completion.usage))
 
     def _complete(self, catalogue: Catalogue | None, *, final: bool) -> Generator[Event, None, Completion]:

@@ -30,7 +30,7 @@ _PROBLEM_LENGTH = 400
 
 
 def propose(
-    requests: tuple[ToolRequest, ...], catalogue: Catalogue | None, files: Handover | None = None
+    requests: tuple[ToolRequest, ...], catalogue: Catalogue | None, files: Handover
 ) -> tuple[Call, ...]:
     now = time.time()
     return tuple(
@@ -39,7 +39,7 @@ def propose(
     )
 
 
-def _call(request: ToolRequest, position: int, catalogue: Catalogue | None, files: Handover | None) -> Call:
+def _call(request: ToolRequest, position: int, catalogue: Catalogue | None, files: Handover) -> Call:
     tool = catalogue.find(request.name) if catalogue else None
     if tool is None:
         call = Call(new_id(), None, request.name[:128], {})
@@ -55,8 +55,8 @@ def _call(request: ToolRequest, position: int, catalogue: Catalogue | None, file
         return _failed(call, f"The arguments are not a JSON object: {error}.")
     arguments = {name: value for name, value in call.arguments.items() if name != tool.key_parameter}
     try:
-        arguments = files.sealed(arguments) if files else arguments
-        problems = _misfits(tool.spec, files.filled(arguments) if files else arguments)
+        arguments = files.sealed(arguments)
+        problems = _misfits(tool.spec, files.filled(arguments))
     except Undeliverable as error:
         return _failed(call, str(error))
     if problems:
