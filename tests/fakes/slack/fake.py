@@ -11,7 +11,7 @@ from tests.fakes.slack.access import ALL_EVENTS, ALL_SCOPES
 from tests.fakes.slack.api import Api, Fault
 from tests.fakes.slack.directory import TEAM_ID, Channel, Group, User
 from tests.fakes.slack.interactions import Interactions
-from tests.fakes.slack.messages import Message
+from tests.fakes.slack.messages import File, Message
 from tests.fakes.slack.sockets import Sockets
 from tests.fakes.slack.threads import Thread
 from tests.fakes.slack.workspace import Workspace
@@ -106,12 +106,24 @@ class FakeSlack:
     # What people do
 
     def write(
-        self, text, user, channel, thread_ts, *, app=None, raw=False, silent=False, blocks=None, **extras
+        self,
+        text,
+        user,
+        channel,
+        thread_ts,
+        *,
+        app=None,
+        raw=False,
+        silent=False,
+        blocks=None,
+        files=None,
+        **extras,
     ):
         """Add a message.
 
         `app` names a workflow or webhook, whose posts have no `user`. `raw` sends the text as it is, as apps
         do. `silent` seeds history and sends no event. Other keywords, such as `attachments`, go on the wire.
+        `files` maps names to contents, or is a list of Slack's own file objects.
         """
         typed = not (raw or app or user.bot_id)
         text, typed_blocks = markup.encode_typed(text) if typed else (text, [])
@@ -120,9 +132,20 @@ class FakeSlack:
                 user = None
                 extras = {"subtype": "bot_message", "bot_id": self._bot_id(app), "username": app, **extras}
             message = Message(self, channel, user, thread_ts, text, blocks or typed_blocks, extras)
+            if isinstance(files, dict):
+                message.files = [self._share(name, content) for name, content in files.items()]
+                extras.setdefault("subtype", "file_share")
+            elif files:
+                extras["files"] = files
             if silent:
                 message.returned_as |= {"answer", "message", "card"}
             return self.workspace.add(message, silent)
+
+    def _share(self, name, content):
+        id = self.workspace.new_id("F")
+        file = File(id, name, len(content), content=content, url=f"{self.base_url}/files-pri/{id}")
+        self.workspace.files[id] = file
+        return file
 
     def post(self, text, user=None, channel=None, **options):
         channel = channel or self.channel
@@ -237,7 +260,7 @@ class FakeSlack:
     def fail(
         self, method, error=None, *, status=None, drop=False, times=1, after_effect=False, retry_after=1
     ):
-        """Fail the next calls of a method, "upload" or "response_url"; all, if `times` is None."""
+        """Fail the next calls of a method, "upload", "download" or "response_url"; all, if `times` is None."""
         assert error or status or drop, "Say how it fails: error=, status= or drop=True."
         self.api.faults[method].append(Fault(error, status, drop, times, after_effect, retry_after))
 

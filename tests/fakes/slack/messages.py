@@ -15,13 +15,17 @@ class File:
     title: str = ""
     content: bytes | None = field(default=None, repr=False)
     completed: bool = False
+    # For a file that a person shared.
+    url: str = ""
+    redirect: str = ""
 
     @property
     def text(self):
         return self.content.decode()
 
     def wire(self):
-        return {"id": self.id, "name": self.name, "title": self.title or self.name, "size": self.length}
+        wire = {"id": self.id, "name": self.name, "title": self.title or self.name, "size": self.length}
+        return wire | ({"url_private": self.url} if self.url else {})
 
 
 @dataclass(eq=False, repr=False)
