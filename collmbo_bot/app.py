@@ -18,11 +18,13 @@ if TYPE_CHECKING:
 
     from collmbo_bot.core.messages import Model
     from collmbo_bot.core.surface import Desk, Surface
+    from collmbo_bot.core.tools import LocalTool
     from collmbo_bot.engine.runner import Runner
     from collmbo_bot.engine.telemetry import Telemetry
     from collmbo_bot.guard.gate import Gate
     from collmbo_bot.guard.policy.policy import Policy
     from collmbo_bot.guard.receipts.ledger import Receipts
+    from collmbo_bot.slack.channels import Channels
     from collmbo_bot.store.database import Database
     from collmbo_bot.store.vault import Vault
     from collmbo_bot.tools.config import ServerConfig
@@ -39,6 +41,8 @@ class App(ExitStack):
         super().__init__()
         self.settings = settings
         self.secrets = Secrets(settings.secret_values())
+        # A surface's own tools. Add them before the toolbox is first used.
+        self.local_tools: list[LocalTool] = []
 
     def log(self, level: str, *, as_json: bool = False) -> None:
         handler = logging.StreamHandler()
@@ -63,6 +67,12 @@ class App(ExitStack):
         from collmbo_bot.guard.policy.loader import load_policy
 
         return load_policy(self.settings.policy)
+
+    @cached_property
+    def channels(self) -> Channels:
+        from collmbo_bot.slack.channels import load_channels
+
+        return load_channels(self.settings.channels, [config.server.name for config in self.servers])
 
     @cached_property
     def vault(self) -> Vault:
@@ -105,7 +115,12 @@ class App(ExitStack):
         toolbox = McpToolbox(
             servers,
             self.secrets,
-            [reader(lambda: self.database), ATTACH_FILE, chart_tool(lambda: self.database)],
+            [
+                reader(lambda: self.database),
+                ATTACH_FILE,
+                chart_tool(lambda: self.database),
+                *self.local_tools,
+            ],
         )
         toolbox.start()
         self.callback(toolbox.close)
@@ -114,10 +129,23 @@ class App(ExitStack):
     @cached_property
     def model(self) -> Model:
         self.settings.require("llm_model")
+        return self._model(self.settings)
+
+    def _channels_model(self, name: str) -> Model:
+        if name == self.settings.llm_model:
+            return self.model
+        try:
+            return self._model(
+                self.settings.model_copy(update={"llm_model": name, "litellm_model_type": None})
+            )
+        except SetupError as error:
+            raise SetupError(f"CHANNELS: the model {name!r} cannot be used. {error}") from None
+
+    def _model(self, settings: Settings) -> Model:
         with loading():
             from collmbo_bot.llm.client import LiteLlmModel
 
-            model = LiteLlmModel(self.settings, self.secrets)
+            model = LiteLlmModel(settings, self.secrets)
         self.callback(model.close)
         return model
 
@@ -148,6 +176,9 @@ class App(ExitStack):
         # The servers connect while LiteLLM loads.
         toolbox = self.toolbox
         models: dict[str | None, Model] = {None: self._masked(model or self.model)}
+        if surface.name == "slack":
+            named = {channel.model for channel in self.channels.values() if channel.model}
+            models |= {name: self._masked(self._channels_model(name)) for name in named}
         with loading():
             from collmbo_bot.ecs import TaskProtection
             from collmbo_bot.engine.dispatch import Dispatcher

@@ -99,14 +99,16 @@ def doctor() -> None:
 
 
 @cli.command()
-def manifest() -> None:
+def manifest(
+    agent: Annotated[bool, typer.Option(help="Declare an agent app, with Slack's assistant pane.")] = False,
+) -> None:
     """Print the Slack app manifest, and a link that creates the app."""
     import json
 
     from collmbo_bot.slack import manifest
 
-    print(json.dumps(manifest.manifest(), indent=2))
-    print(f"\nCreate the app from it:\n{manifest.creation_link()}", file=sys.stderr)
+    print(json.dumps(manifest.manifest(agent=agent), indent=2))
+    print(f"\nCreate the app from it:\n{manifest.creation_link(agent=agent)}", file=sys.stderr)
 
 
 @cli.command()

@@ -122,6 +122,10 @@ class Settings(BaseModel):
         description="Where: channel ids, dm, internal. Default: anywhere, but no tools in shared channels.",
     )
     policy: str | None = Field(None, description="A path to, or the text of, the policy YAML.")
+    channels: str | None = Field(
+        None,
+        description="A path to, or the text of, YAML that gives channels their own prompt, model and servers.",
+    )
     redaction_enabled: bool = Field(False, description="Mask personal data before the model sees it.")
     redact_user_defined_pattern: str | None = Field(None, description="A regular expression to mask as well.")
 

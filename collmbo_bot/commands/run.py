@@ -7,8 +7,10 @@ import signal
 import sys
 import threading
 from contextlib import suppress
+from functools import partial
 
 from collmbo_bot.app import CONNECT_SECONDS, App, loading
+from collmbo_bot.core.accounts import Accounts
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.tools import Toolbox
 from collmbo_bot.guard.policy.policy import Policy
@@ -50,10 +52,12 @@ def serve(app: App) -> None:
     with loading():
         from collmbo_bot.guard.controls import Controls
         from collmbo_bot.slack.bot import SlackBot
+        from collmbo_bot.store.private_turns import moved_answer
         from collmbo_bot.store.retention import expire
 
         database = app.gate.database
-        bot = SlackBot(settings, app.secrets, policy.groups)
+        bot = SlackBot(settings, app.secrets, policy.groups, app.channels)
+        app.local_tools += bot.tools
         app.callback(bot.release)
         desk, runner = app.desk(bot.surface)
 
@@ -69,6 +73,10 @@ def serve(app: App) -> None:
         runner.started.wait()
         return app.toolbox
 
+    def accounts() -> Accounts:
+        runner.started.wait()
+        return app.accounts
+
     if settings.port:
         from collmbo_bot.web.server import WebServer
 
@@ -81,6 +89,8 @@ def serve(app: App) -> None:
             Controls(app.gate),
             toolbox,
             lambda: app.toolbox.statuses(0) if runner.started.is_set() else None,
+            accounts,
+            partial(moved_answer, database),
         )
         app.start(runner, bot.surface)
         logger.info("Collmbo is ready. MCP servers configured: %d.", len(servers))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from collmbo_bot.core.surface import Declined
+from collmbo_bot.slack.channels import Answering
 from collmbo_bot.slack.messages import Message
 from collmbo_bot.slack.origin import Origin
 
@@ -14,7 +15,7 @@ ENOUGH_OF_APPS = (
 
 
 def calls(message: Message, *, dm: bool) -> bool:
-    """Whether it is for the bot, whatever came before it."""
+    """Whether it is for the bot, whatever came before it. `dm`: all that people say here is."""
     return not message.lead_in and (message.to_me or (dm and message.person is not None))
 
 
@@ -23,13 +24,20 @@ def may_follow_up(message: Message) -> bool:
     return message.is_reply and message.person is not None and not (message.to_others or message.lead_in)
 
 
-def objection(origin: Origin, now: Message, earlier: Sequence[Message] | None) -> Declined | None:
+def objection(
+    origin: Origin, now: Message, earlier: Sequence[Message] | None, answering: Answering = "conversations"
+) -> Declined | None:
     """Why the message gets no answer. `earlier` is its thread so far, or None if that can't be read."""
     # A follow-up that gains a mention has two turns. The first answers if it would have anyway.
     message = origin.message if now.to_me and not origin.message.to_me else now
-    if origin.revised and earlier is not None and _listens_to(message, earlier):
+    if (
+        origin.revised
+        and answering == "conversations"
+        and earlier is not None
+        and _listens_to(message, earlier)
+    ):
         return Declined()
-    if not calls(message, dm=origin.dm):
+    if not calls(message, dm=origin.dm or answering == "every message"):
         heard = may_follow_up(message) and (earlier is None or _listens_to(message, earlier))
         return None if heard else Declined()
     if message.app is None or not message.is_reply:

@@ -14,6 +14,7 @@ from slack_bolt.error import BoltUnhandledRequestError
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackClientError
 
+from collmbo_bot.core.accounts import Accounts
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
@@ -22,7 +23,8 @@ from collmbo_bot.core.tools import Json, Toolbox
 from collmbo_bot.settings import Settings
 from collmbo_bot.slack import status
 from collmbo_bot.slack.audience import Audience
-from collmbo_bot.slack.cards import Card
+from collmbo_bot.slack.cards import Card, pending_list
+from collmbo_bot.slack.channels import Channels
 from collmbo_bot.slack.checks import installation, socket_url
 from collmbo_bot.slack.clicks import Click, Whispers, note_modal
 from collmbo_bot.slack.client import SlackClient
@@ -36,10 +38,16 @@ from collmbo_bot.slack.grants import Grants
 from collmbo_bot.slack.groups import Groups
 from collmbo_bot.slack.home import Home, Section
 from collmbo_bot.slack.intake import Intake
-from collmbo_bot.slack.manifest import COMMAND
+from collmbo_bot.slack.manifest import AGENT_SCOPE, COMMAND
 from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.prompts import Prompts
 from collmbo_bot.slack.questions import Questions
+from collmbo_bot.slack.reading import Reading
+from collmbo_bot.slack.sessions import Sessions
+from collmbo_bot.slack.shares import Answers, Shares
+from collmbo_bot.slack.sight import Sight
+from collmbo_bot.slack.sign_ins import SignIns
+from collmbo_bot.slack.stops import Stops
 from collmbo_bot.slack.surface import SlackSurface
 from collmbo_bot.slack.votes import Votes
 
@@ -54,7 +62,13 @@ TRY_AGAIN = "Something went wrong, and your click may not have counted. Please t
 
 
 class SlackBot:
-    def __init__(self, settings: Settings, secrets: Secrets, ruled_groups: Collection[str]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        secrets: Secrets,
+        ruled_groups: Collection[str],
+        channels: Channels | None = None,
+    ) -> None:
         """Raises SetupError unless Slack accepts both tokens. `ruled_groups` are those that the policy names."""
         audience = Audience.of(settings)
         bot_token, self._app_token = settings.require("slack_bot_token"), settings.require("slack_app_token")
@@ -74,26 +88,39 @@ class SlackBot:
         self._errands = Errands()
         self._whispers = Whispers(self._client, self._errands)
         self._connection: Connection | None = None
-        self.surface = SlackSurface(me, directory, self._door, Sender(self._client), self._whispers)
+        client, scopes = self._client, self._installed.scopes
+        self._sessions = Sessions(client, self._errands, enabled=AGENT_SCOPE in scopes)
+        self.surface = SlackSurface(
+            me, directory, self._door, Sender(client), self._whispers, self._sessions, channels or {}
+        )
+        self.tools = Reading(client, me, directory, Sight(client, directory, audience)).tools(scopes)
 
     @property
     def connected(self) -> bool:
         return self._connection is not None and self._connection.connected
 
     def connect(
-        self, desk: Desk, controls: Controls, toolbox: Callable[[], Toolbox], statuses: status.Statuses
+        self,
+        desk: Desk,
+        controls: Controls,
+        toolbox: Callable[[], Toolbox],
+        statuses: status.Statuses,
+        accounts: Callable[[], Accounts],
+        answers: Answers,
     ) -> None:
-        """Returns once events can arrive. Raises SetupError. Only prompts use `toolbox`, which may wait."""
+        """Returns once events can arrive. Raises SetupError. `toolbox` and `accounts` may wait for start-up."""
         client, me, errands = self._client, self._installed.me, self._errands
         door, whispers = self._door, self._whispers
         app = self._app()
-        intake = Intake(client, me, desk, self.surface, errands)
+        stops = Stops(desk, door, whispers, self._sessions)
+        intake = Intake(client, me, desk, self.surface, errands, stops)
         for event in ("message", "app_mention"):
             app.event(event)(intake.take)
         home = Home(client, door, errands)
         freeze = FreezeSwitch(controls, door, home)
         grants = Grants(controls, door, home, whispers)
         prompts = Prompts(toolbox, door, whispers, self._secrets)
+        sign_ins = SignIns(accounts, statuses, desk, door, home, whispers)
         usage = Subcommand(
             "usage",
             "Show today's tokens and cost.",
@@ -103,13 +130,16 @@ class SlackBot:
         listed = subcommands if "commands" in self._installed.scopes else []
         home.sections = [
             freeze.section,
+            Section("Waiting for a decision", lambda person: pending_list(desk.awaiting(person))),
             Section("Servers", lambda _: status.servers(statuses(), controls.gate.policy)),
+            sign_ins.section,
             grants.section,
             Section("Usage today", lambda person: status.usage(controls, person)),
             Section("Guide", lambda _: guide(me, COMMAND, listed).blocks),
         ]
-        for part in (home, freeze, grants, prompts):
+        for part in (home, freeze, grants, prompts, stops, sign_ins):
             part.listen(app)
+        Shares(desk, answers, self.surface, door, whispers).listen(app)
         Commands(me, door, errands, subcommands).listen(app)
         Votes(desk, controls, statuses, door, whispers).listen(app)
         Questions(desk, whispers).listen(app)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from collmbo_bot.core.approvals import Approval, Decision, Quorum
-from collmbo_bot.core.events import NeedsInput
+from collmbo_bot.core.events import NeedsInput, Resumable
 from collmbo_bot.core.questions import Answer
 from collmbo_bot.core.tools import Json, Server
 from collmbo_bot.core.turns import Call, Person
@@ -35,6 +35,9 @@ from collmbo_bot.slack.blocks import (
 
 # Starts the id of each block of a card, so that reading a thread can leave cards out.
 CARD = "collmbo-card"
+# These start the id of a message's first block. A space and what `Message` needs of it follow.
+BRANCH = "collmbo-branch"
+SHARED = "collmbo-shared"
 
 APPROVE = "approve"
 DENY = "deny"
@@ -45,6 +48,9 @@ PREVIOUS_PAGE = "previous-page"
 NEXT_PAGE = "next-page"
 OPEN_FORM = "open-form"
 DECLINE = "decline"
+RESUME = "resume"
+SHARE = "share"
+SIGN_IN = "sign-in"
 
 # Slack refuses a message whose blocks hold much over 12,000 characters.
 MAX_CALLS = 10
@@ -68,6 +74,8 @@ class Card:
 
 
 def approval_card(approval: Approval) -> Card:
+    if approval.sign_in:
+        return _sign_in_card(approval, _name(approval.sign_in.name))
     pending = approval.decision is Decision.PENDING
     heading = "Approval needed" if pending else _outcome(approval)
     calls = approval.calls[:MAX_CALLS]
@@ -133,6 +141,50 @@ def answered_card(asked: NeedsInput, answer: Answer) -> Card:
     return _card(f"{outcome}: {_title(asked.call)}", [*_question(asked), paragraph(outcome)])
 
 
+def note_card(text: str) -> Card:
+    return _card(text, [{"type": "context", "elements": [plain(text, 300)]}])
+
+
+def resume_card(ending: Resumable) -> Card:
+    label = "Retry" if ending.failed else "Continue"
+    return _card(f"{label}?", [actions(button(label, RESUME, f"{ending.leg} {ending.turn_id}"))])
+
+
+def share_card(turn_id: str) -> Card:
+    note = "Only you can see this answer. Share posts it, without its steps or files, where you asked."
+    return _card("Share this answer?", [*note_card(note).blocks, actions(button("Share", SHARE, turn_id))])
+
+
+def branch_card(channel: str, thread: str, ts: str, question: str) -> Card:
+    """Heads the private thread, and tells any process which thread that came from."""
+    why = " needs your own account, so I answer it here:"
+    about = line(words("Your request in "), {"type": "channel", "channel_id": channel}, words(why))
+    quote = {"type": "rich_text_quote", "elements": [words(clip(question, 500))]}
+    mark = f"{BRANCH} {channel} {thread} {ts}"
+    return Card("Your request, in private", [rich(about, quote) | {"block_id": mark}])
+
+
+def shared_card(person: str, body: Json) -> Card:
+    """One message of an answer, under the name of the person who shares it."""
+    heading = rich(line(words("Shared by "), user(person))) | {"block_id": f"{SHARED} {person}"}
+    return Card(body["text"], [heading, *body["blocks"]])
+
+
+def pending_list(approvals: Sequence[Approval]) -> list[Json]:
+    """For the Home tab. A decision is made on the card, which shows the arguments."""
+
+    def row(approval: Approval) -> Json:
+        titles = ", ".join(map(_title, approval.calls))
+        what = f"Sign in to {_name(approval.sign_in.name)}" if approval.sign_in else titles
+        channel, _, thread = approval.conversation.partition(":")
+        address = f"https://slack.com/archives/{channel}" + (f"/p{thread.replace('.', '')}" if thread else "")
+        link = {"type": "link", "url": address, "text": clip(what, 150)}
+        return line(link, words(", until "), moment(approval.expires_at))
+
+    more = [line(words(f"And {left} more."))] if (left := len(approvals[MAX_CALLS:])) else []
+    return [rich(*map(row, approvals[:MAX_CALLS]), *more)] if approvals else []
+
+
 def domain(url: str) -> str:
     """The host in Punycode, so that look-alike letters show. A browser reads "\\" as "/"."""
     host = "an unreadable address"
@@ -144,6 +196,15 @@ def domain(url: str) -> str:
 
 def tool_title(server: Server | None, tool: str) -> str:
     return f"{_name(server.name)} / {_name(tool)}" if server else _name(tool)
+
+
+def _sign_in_card(approval: Approval, server: str) -> Card:
+    if approval.decision is not Decision.PENDING:
+        done = approval.decision is Decision.APPROVED
+        return note_card(f"Connected to {server}." if done else f"Not connected to {server}.")
+    ask = f"Connect your {server} account, and I will go on with your request."
+    buttons = button("Connect", SIGN_IN, approval.id, style="primary"), button("Not now", DENY, approval.id)
+    return _card(ask, [paragraph(ask), actions(*buttons)])
 
 
 def _card(text: str, blocks: list[Json]) -> Card:

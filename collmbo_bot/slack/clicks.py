@@ -1,5 +1,6 @@
 """A press of a button."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from slack_bolt import Respond
@@ -7,6 +8,7 @@ from slack_sdk.errors import SlackClientError
 
 from collmbo_bot.core.tools import Json
 from collmbo_bot.slack.blocks import escape, modal, paragraph
+from collmbo_bot.slack.cards import Card
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.errands import Errands
 
@@ -70,16 +72,26 @@ class Whispers:
             Respond(response_url=click.response_url), text=text, blocks=blocks, replace_original=True
         )
 
+    def rewrite(self, click: Click, card: Card) -> None:
+        """Rewrite the card that was clicked in, for everyone."""
+        self.errands.run(
+            self.client.chat_update, channel=click.channel, ts=click.ts, text=card.text, blocks=card.blocks
+        )
+
     def show(self, click: Click, view: Json) -> None:
         """Open a modal, or replace the one that was clicked in."""
         self.errands.run(self._show, click, view)
 
-    def _show(self, click: Click, view: Json) -> None:
+    def show_later(self, click: Click, meanwhile: Json, view: Callable[[], Json]) -> None:
+        """For a modal that may take longer to make than the three seconds in which one can be opened."""
+        self.errands.run(lambda: self.client.views_update(view_id=self._show(click, meanwhile), view=view()))
+
+    def _show(self, click: Click, view: Json) -> str:
         try:
             if click.view:
                 self.client.views_update(view_id=click.view, view=view)
-            else:
-                self.client.views_open(trigger_id=click.trigger, view=view)
+                return click.view
+            return str(self.client.views_open(trigger_id=click.trigger, view=view)["view"]["id"])
         except SlackClientError:
             if click.channel:
                 self.tell(click, NOT_OPENED)

@@ -37,7 +37,7 @@ class SlackClient(WebClient):
         super().__init__(token=token, base_url=base_url)
         self.quotas = Quotas()
         self._backoff = backoff
-        self._pool = _pool(None if proxy_bypass(urlsplit(base_url).netloc) else self.proxy, self.timeout)
+        self.pool = _pool(None if proxy_bypass(urlsplit(base_url).netloc) else self.proxy, self.timeout)
 
     def api_call(
         self,
@@ -113,11 +113,11 @@ class SlackClient(WebClient):
             raise SlackUnavailable(f"HTTP {status}", maybe_done=False)
 
     def close(self) -> None:
-        self._pool.clear()
+        self.pool.clear()
 
     def _post(self, url: str, body: bytes, headers: Mapping[str, str]) -> urllib3.BaseHTTPResponse:
         try:
-            return self._pool.request("POST", url, body=body, headers=headers, redirect=False)
+            return self.pool.request("POST", url, body=body, headers=headers, redirect=False)
         except HTTPError as error:
             # A refused connection and an unknown host are kinds of ConnectTimeoutError.
             cause = error.original_error if isinstance(error, ProxyError) else error

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from enum import StrEnum
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cachetools import TTLCache
 from slack_sdk.errors import SlackApiError
@@ -38,7 +39,7 @@ class Standing(StrEnum):
 class Profile:
     person: Person
     standing: Standing
-    timezone: str | None = None
+    timezone: str = "UTC"
 
 
 def one_line(name: str) -> str:
@@ -103,7 +104,7 @@ class Directory:
             standing = Standing.OUTSIDER
         admin = user in self._admins if self._admins else bool(info.get("is_admin") or info.get("is_owner"))
         person = Person(user, _name(info) or user, admin=admin and standing is Standing.MEMBER)
-        return Profile(person, standing, info.get("tz"))
+        return Profile(person, standing, _zone(info.get("tz") or "UTC"))
 
     def _standing(self, info: Json) -> Standing:
         enterprise = (info.get("enterprise_user") or {}).get("enterprise_id")
@@ -112,6 +113,13 @@ class Directory:
             return Standing.OUTSIDER
         limited = info.get("is_restricted") or info.get("is_ultra_restricted") or info.get("deleted")
         return Standing.GUEST if limited else Standing.MEMBER
+
+
+def _zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return "UTC"
 
 
 def _name(info: Json) -> str:

@@ -18,7 +18,7 @@ UNVERIFIED = "Slack did not confirm that you are a full member"
 @dataclass(frozen=True)
 class Visitor:
     person: Person
-    timezone: str | None = None
+    timezone: str = "UTC"
     # What to tell them, if they may not use the bot.
     refusal: str = ""
     # What could not be checked about them. They may chat, but get no tools.
@@ -51,9 +51,13 @@ class Door:
             replace(visitor, refusal=NOT_HERE) if channel and not self.audience.covers(channel) else visitor
         )
 
+    def identify(self, user: str, team: str | None) -> Person:
+        """Whatever the lists say, and without their groups."""
+        return self._directory.begin(user, team)().person
+
     def admit_to_controls(self, user: str, team: str | None, channel: str) -> Visitor:
         """No list, and no outage of user groups, keeps an admin from the freeze."""
-        person = self._directory.begin(user, team)().person
+        person = self.identify(user, team)
         return Visitor(person) if person.admin else self.admit(user, team, channel)
 
     def _judge(self, profile: Profile, roster: Roster) -> Visitor:
@@ -64,5 +68,5 @@ class Door:
                 refusal = f"{gap}, so I can't tell whether I may help you. Please try again."
             return Visitor(person, refusal=refusal)
         if profile.standing is Standing.UNKNOWN and not self.audience.names(person):
-            return Visitor(person, doubt=UNVERIFIED)
+            return Visitor(person, profile.timezone, doubt=UNVERIFIED)
         return Visitor(person, profile.timezone, doubt=roster.gap(self._ruled))

@@ -15,13 +15,14 @@ from collmbo_bot.slack.errands import Errands
 from collmbo_bot.slack.lookups import look_up
 from collmbo_bot.slack.messages import Identity, parse
 from collmbo_bot.slack.origin import Origin
+from collmbo_bot.slack.stops import Stops, says_stop
 from collmbo_bot.slack.surface import SlackSurface
 
 BUSY = "I have too much to do just now. Please ask again in a minute."
 REMEMBERED_THREADS = 50_000
 
 
-def news(body: Json, me: Identity) -> Origin | None:
+def news(body: Json, me: Identity, *, every_message: bool = False) -> Origin | None:
     """The message that an event brings. An edit is news only if it adds a mention of the bot."""
     event = body["event"]
     edited = event.get("subtype") == "message_changed"
@@ -33,15 +34,22 @@ def news(body: Json, me: Identity) -> Origin | None:
     if not edited:
         return origin
     before = parse(event.get("previous_message", {}), me) if message.to_me else None
-    if before is None or calls(before, dm=origin.dm):
+    if before is None or calls(before, dm=origin.dm or every_message):
         return None
     return replace(origin, revised=may_follow_up(before))
 
 
 class Intake:
     def __init__(
-        self, client: SlackClient, me: Identity, desk: Desk, surface: SlackSurface, errands: Errands
+        self,
+        client: SlackClient,
+        me: Identity,
+        desk: Desk,
+        surface: SlackSurface,
+        errands: Errands,
+        stops: Stops,
     ) -> None:
+        self._stops = stops
         self._client, self._me, self._desk, self._surface, self._errands = client, me, desk, surface, errands
         self._lock = threading.Lock()
         # Whether the bot has a part in a thread, for threads that the store may not know.
@@ -49,13 +57,21 @@ class Intake:
 
     def take(self, body: Json) -> None:
         """Raises StoreError or SlackUnavailable if Slack should deliver the event again."""
-        if (origin := news(body, self._me)) is None:
+        answering = self._surface.channel(body["event"].get("channel", "")).answer
+        if (origin := news(body, self._me, every_message=answering == "every message")) is None:
             return
         message = origin.message
-        called = calls(message, dm=origin.dm)
+        called = calls(message, dm=origin.dm or answering == "every message")
         if called or not message.is_reply:
             self._note(origin, involved=called)
-        wanted = called or (may_follow_up(message) and self._takes_part(origin))
+        stop = says_stop(message)
+        follows = may_follow_up(message) and (stop or answering == "conversations")
+        if not (called or (follows and self._takes_part(origin))):
+            return
+        # Of the two events that bring a mention, only one may stop anything.
+        if stop and (body["event"]["type"] == "app_mention" or self._stops.heed(origin)):
+            return
+        wanted = called or answering == "conversations"
         if wanted and self._desk.submit(origin.request()) is Admission.BUSY:
             self._errands.run(self._say_busy, origin)
 

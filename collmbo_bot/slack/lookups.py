@@ -1,6 +1,7 @@
 """Reads from Slack that a person is waiting on. They give up early rather than sit out a quota."""
 
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from slack_sdk.errors import SlackApiError, SlackClientError
@@ -33,16 +34,20 @@ def look_up(client: SlackClient, method: str, **arguments: Any) -> Json:
     raise failure
 
 
+def pages(client: SlackClient, method: str, **arguments: Any) -> Iterator[Json]:
+    cursor = None
+    while True:
+        yield (page := look_up(client, method, cursor=cursor, **arguments))
+        if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+            return
+
+
 def all_messages(client: SlackClient, method: str, **arguments: Any) -> list[Json]:
     """Every page, oldest first."""
     # A thread's first message leads each of its pages.
-    found: dict[str, Json] = {}
-    cursor = None
-    while True:
-        page = look_up(client, method, limit=PAGE, cursor=cursor, **arguments)
-        found.update((message["ts"], message) for message in page.get("messages", ()))
-        if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
-            return [found[ts] for ts in sorted(found, key=float)]
+    every = pages(client, method, limit=PAGE, **arguments)
+    found = {message["ts"]: message for page in every for message in page.get("messages", ())}
+    return [found[ts] for ts in sorted(found, key=float)]
 
 
 def cause(error: SlackClientError) -> str:

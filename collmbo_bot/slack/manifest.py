@@ -15,8 +15,12 @@ SCOPES = {
     "mpim:history": "group direct messages",
     "users:read": "telling members from guests, and so names, and tools for anyone not in ADMIN_USERS or ALLOWED_USERS",
     "files:write": "posting the images and files that tools return",
+    "files:read": "reading attached files",
+    "im:write": "moving a request that uses a personal server into a DM",
     "app_mentions:read": "answering the mention that invites the bot to a channel",
-    "channels:read": "names of linked channels",
+    "channels:read": "names of linked channels, and reading linked messages",
+    "groups:read": "reading linked messages of private channels",
+    "mpim:read": "reading linked messages of group direct messages",
     "usergroups:read": "user groups in POLICY and ALLOWED_USERS",
     "commands": f"the {COMMAND} command",
 }
@@ -28,16 +32,27 @@ EVENTS = (
     "message.im",
     "message.mpim",
 )
+# Slack gives it to an app that is declared as an agent.
+AGENT_SCOPE = "assistant:write"
+DESCRIPTION = "Answers with your model and your MCP tools."
+SUGGESTED_PROMPTS = {
+    "What can you do?": "What can you do with the tools that you have?",
+    "Catch me up": "Summarise what we talked about in the last three days.",
+    "できること": "使えるツールで何ができるか教えてください。",
+}
 
 
-def manifest(name: str = "Collmbo") -> dict[str, Any]:
+def manifest(name: str = "Collmbo", *, agent: bool = False) -> dict[str, Any]:
+    """Not every plan has agent apps, and guests cannot use one."""
+    prompts = [{"title": title, "message": message} for title, message in SUGGESTED_PROMPTS.items()]
+    pane = {"agent_view": {"agent_description": DESCRIPTION, "suggested_prompts": prompts}} if agent else {}
     command = {
         "command": COMMAND,
         "description": "Freeze, grants, usage and servers' prompts",
         "usage_hint": "help | freeze | unfreeze | grants | usage | prompts",
     }
     return {
-        "display_information": {"name": name, "description": "Answers with your model and your MCP tools."},
+        "display_information": {"name": name, "description": DESCRIPTION},
         "features": {
             "app_home": {
                 "home_tab_enabled": True,
@@ -46,10 +61,13 @@ def manifest(name: str = "Collmbo") -> dict[str, Any]:
             },
             "bot_user": {"display_name": name, "always_online": True},
             "slash_commands": [command],
+            **pane,
         },
-        "oauth_config": {"scopes": {"bot": sorted(SCOPES)}},
+        "oauth_config": {"scopes": {"bot": sorted([*SCOPES, AGENT_SCOPE] if agent else SCOPES)}},
         "settings": {
-            "event_subscriptions": {"bot_events": list(EVENTS)},
+            "event_subscriptions": {
+                "bot_events": [*EVENTS, "agent_session_stopped"] if agent else list(EVENTS)
+            },
             "interactivity": {"is_enabled": True},
             "socket_mode_enabled": True,
             "org_deploy_enabled": False,
@@ -58,7 +76,7 @@ def manifest(name: str = "Collmbo") -> dict[str, Any]:
     }
 
 
-def creation_link(name: str = "Collmbo") -> str:
+def creation_link(name: str = "Collmbo", *, agent: bool = False) -> str:
     """Opens Slack's "create an app" dialog with the manifest filled in."""
-    packed = json.dumps(manifest(name), separators=(",", ":"))
+    packed = json.dumps(manifest(name, agent=agent), separators=(",", ":"))
     return f"https://api.slack.com/apps?new_app=1&manifest_json={quote(packed, safe='')}"

@@ -1,10 +1,11 @@
 """A Slack message, reduced to who wrote it, whom it addresses and what it shows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from collmbo_bot.core.tools import Json
 from collmbo_bot.slack.blocks import escape
-from collmbo_bot.slack.cards import CARD
+from collmbo_bot.slack.cards import BRANCH, CARD, SHARED
+from collmbo_bot.slack.downloads import shared_files
 from collmbo_bot.slack.markup import addressees, channels, from_blocks, quoted
 
 # The bot posts a server's prompt for a person, with "{PROMPT} {their id}" as the first block's id.
@@ -43,9 +44,12 @@ class Message:
     mine: bool = False
     to_me: bool = False
     to_others: bool = False
+    # The bot posted it for a person, and it asks for no answer.
     lead_in: bool = False
-    # A person or another app attached one, or forwarded a message that has one.
-    has_files: bool = False
+    # What a person or another app attached, or forwarded.
+    files: list[Json] = field(default_factory=list)
+    # Only on the wordless head of a private thread: "CHANNEL THREAD TS" of the request that moved there.
+    branch: str = ""
 
     @property
     def is_reply(self) -> bool:
@@ -79,7 +83,7 @@ def parse(wire: Json, me: Identity) -> Message | None:
         else None,
         to_me=me.user in addressed,
         to_others=bool(addressed - {me.user}),
-        has_files=any(part.get("files") for part in (wire, *(wire.get("attachments") or ()))),
+        files=shared_files(wire),
     )
 
 
@@ -89,6 +93,11 @@ def _own(wire: Json, message: Message) -> Message | None:
     if mark in (PROMPT, LEAD_IN):
         text = "".join(from_blocks(part) for block in blocks[1:] for part in block["elements"])
         return replace(message, markup=text, mine=False, person=person, to_me=True, lead_in=mark == LEAD_IN)
+    if mark == BRANCH:
+        return replace(message, branch=person)
+    if mark == SHARED:
+        text = "[shared from a private answer]\n" + from_blocks(blocks[1:])
+        return replace(message, markup=text, mine=False, person=person, lead_in=True)
     kept = [b for b in blocks if b.get("type") not in _STEPS and not b.get("block_id", "").startswith(CARD)]
     body = from_blocks(kept) if blocks else wire.get("text") or ""
     # Replies carry zero-width spaces that make bold work beside Japanese.

@@ -14,6 +14,10 @@ class Origin:
     shared: bool = False
     # An edit added the mention to a reply that may have had a turn already, as a follow-up.
     revised: bool = False
+    # The DM and the thread in it to which the turn has moved.
+    moved: tuple[str, str] | None = None
+    # The message is no request, but a private answer, in Markdown, that its owner shares.
+    sharing: bool = False
 
     @property
     def dm(self) -> bool:
@@ -24,8 +28,13 @@ class Origin:
         return self.dm and not self.message.is_reply
 
     @property
+    def place(self) -> tuple[str, str]:
+        """The channel and the thread that the answer goes to."""
+        return self.moved or (self.channel, self.message.thread)
+
+    @property
     def conversation(self) -> str:
-        return self.channel if self.top_of_dm else self.key(self.message.thread)
+        return self.channel if self.top_of_dm else ":".join(self.place)
 
     def key(self, ts: str) -> str:
         # Slack sends a mention both as `message` and as `app_mention`, under two event ids.
@@ -39,10 +48,12 @@ class Origin:
             channel=self.channel,
             requester=message.person,
             at=float(message.ts),
-            origin={"message": asdict(message), "shared": self.shared, "revised": self.revised},
+            origin={name: value for name, value in asdict(self).items() if name != "channel"},
         )
 
     @classmethod
     def of(cls, request: Request) -> "Origin":
         stored = request.origin
-        return cls(request.channel, Message(**stored["message"]), stored["shared"], stored["revised"])
+        moved = tuple(stored["moved"]) if stored.get("moved") else None
+        message, sharing = Message(**stored["message"]), bool(stored.get("sharing"))
+        return cls(request.channel, message, stored["shared"], stored["revised"], moved, sharing)

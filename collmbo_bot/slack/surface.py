@@ -2,24 +2,28 @@
 
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from slack_sdk.errors import SlackClientError
 
 from collmbo_bot.core.surface import Declined, Reply
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Post, Scene, Turn
+from collmbo_bot.core.turns import Post, Request, Scene, Turn
 from collmbo_bot.slack.attention import calls, objection
+from collmbo_bot.slack.cards import branch_card
+from collmbo_bot.slack.channels import USUAL, Channel, Channels
 from collmbo_bot.slack.clicks import Whispers
-from collmbo_bot.slack.directory import Directory, one_line
+from collmbo_bot.slack.directory import Directory
 from collmbo_bot.slack.door import NOT_HERE, Door, Visitor
-from collmbo_bot.slack.lookups import all_messages, cause
-from collmbo_bot.slack.markup import addressees, channels, readable
+from collmbo_bot.slack.downloads import Downloads
+from collmbo_bot.slack.lookups import all_messages, cause, look_up
 from collmbo_bot.slack.messages import Identity, Message, parse
 from collmbo_bot.slack.origin import Origin
 from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.sender import Sender
+from collmbo_bot.slack.sessions import Sessions
+from collmbo_bot.slack.transcript import Transcriber
 
 log = logging.getLogger(__name__)
 
@@ -34,18 +38,38 @@ UNCHECKED = (
 )
 
 
+@dataclass(frozen=True)
+class _Context:
+    # Oldest first, each with its key.
+    messages: list[tuple[str, Message]]
+    branched_from: tuple[str, float] | None
+    # Slack gave all of it.
+    whole: bool
+
+
 class SlackSurface:
     name = "slack"
 
     def __init__(
-        self, me: Identity, directory: Directory, door: Door, sender: Sender, whispers: Whispers
+        self,
+        me: Identity,
+        directory: Directory,
+        door: Door,
+        sender: Sender,
+        whispers: Whispers,
+        sessions: Sessions,
+        channels: Channels,
     ) -> None:
         self._me, self._directory, self._door, self._sender = me, directory, door, sender
         self._client, self._whispers = whispers.client, whispers
+        self._sessions, self._channels = sessions, channels
+        self._downloads = Downloads(self._client.pool, self._client.token or "", self._client.base_url)
 
     def read(self, turn: Turn) -> Scene | Declined:
         origin = Origin.of(turn.request)
-        message, begun = origin.message, turn.shown > 0
+        message, begun = origin.message, turn.leg > 0
+        if origin.sharing:
+            return Declined()
         if not self._door.audience.covers(origin.channel, shared=origin.shared):
             return Declined(NOT_HERE if message.person and calls(message, dm=origin.dm) else "")
         if not (message.person or self._door.audience.admits_apps):
@@ -66,7 +90,9 @@ class SlackSurface:
                 return Declined()
         earlier = None if messages is None else messages[: messages.index(message)]
         # A turn that has shown something is seen through, whatever has been said since.
-        if not begun and (declined := objection(origin, message, earlier)):
+        if not begun and (
+            declined := objection(origin, message, earlier, self.channel(origin.channel).answer)
+        ):
             return declined
         visitor = asker()
         if visitor and visitor.refusal:
@@ -77,64 +103,103 @@ class SlackSurface:
                 return Declined(f"{visitor.doubt}, so I have stopped. Please ask again.")
             why = f"{visitor.doubt}, so I have no tools for this request."
             self._whispers.note(origin.channel, message.thread, visitor.person.id, why)
-        return self._scene(origin, messages, visitor)
+        scene = self._scene(origin, self._context(origin, messages), visitor)
+        self._sessions.begin(
+            turn, self._destination(origin), scene.posts[0].text.removeprefix(f"@{self._me.name}")
+        )
+        return scene
 
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
-        return self._sender.reply(self._destination(Origin.of(turn.request)), turn, remember)
+        origin = Origin.of(turn.request)
+        to = self._destination(origin)
+        reply = self._sender.reply(to, turn, remember, origin.message.markup if origin.sharing else "")
+        return self._sessions.ending_with(reply, turn, to)
+
+    def make_private(self, turn: Turn) -> Request:
+        origin, person = Origin.of(turn.request), turn.request.requester
+        message = origin.message
+        dm = look_up(self._client, "conversations.open", users=person)["channel"]["id"]
+        question = Transcriber(self._me, self._directory, [message]).text(message)
+        head = branch_card(origin.channel, message.thread, message.ts, question)
+        thread = self._sender.post_once(Destination(dm, None, person, None), turn, "branch", head)
+        moved = replace(origin, moved=(dm, thread)).request()
+        return replace(
+            turn.request, conversation=moved.conversation, origin=turn.request.origin | moved.origin
+        )
 
     def tell(self, origin: Origin, text: str) -> None:
         self._sender.notice(self._destination(origin), text)
 
+    def channel(self, channel_id: str) -> Channel:
+        return self._channels.get(channel_id, USUAL)
+
     def _destination(self, origin: Origin) -> Destination:
         message = origin.message
-        return Destination(origin.channel, message.thread, message.person, message.team or self._me.team)
+        return Destination(*origin.place, message.person, message.team or self._me.team, bool(origin.moved))
 
     def _fetch(self, origin: Origin) -> list[Message] | None:
         if origin.top_of_dm:
-            method, span = "conversations.history", {"oldest": f"{_since(origin):.6f}"}
-        else:
-            method, span = "conversations.replies", {"ts": origin.message.thread}
+            return self._messages("conversations.history", origin.channel, oldest=f"{_since(origin):.6f}")
+        return self._messages("conversations.replies", origin.channel, ts=origin.message.thread)
+
+    def _messages(self, method: str, channel: str, **span: str) -> list[Message] | None:
         try:
-            found = all_messages(self._client, method, channel=origin.channel, **span)
+            found = all_messages(self._client, method, channel=channel, **span)
         except SlackClientError as error:
             if cause(error) == "thread_not_found":
                 return []
-            log.warning("Could not read the conversation in %s: %s", origin.channel, cause(error))
+            log.warning("Could not read the conversation in %s: %s", channel, cause(error))
             return None
         return [message for wire in found if (message := parse(wire, self._me))]
 
-    def _scene(self, origin: Origin, messages: Sequence[Message] | None, asker: Visitor | None) -> Scene:
-        shown = messages or [origin.message]
-        everything = "\n".join(message.markup for message in shown)
-        authors = [message.person for message in reversed(shown) if message.person]
-        unnamed = [channel for channel, name in channels(everything).items() if not name]
-        names = self._directory.names([*authors, *addressees(everything), *unnamed])
+    def _context(self, origin: Origin, messages: list[Message] | None) -> _Context:
+        """A private thread goes on from a channel's thread, as that stood at the request that moved."""
+        own = [(origin.key(message.ts), message) for message in messages or [origin.message]]
+        if origin.moved:
+            dm, thread = origin.moved
+            at = float(origin.message.ts)
+            trunk = (f"{origin.channel}:{origin.message.thread}", at)
+            later = self._messages("conversations.replies", dm, ts=thread) or []
+            own = [(key, message) for key, message in own if float(message.ts) <= at]
+            return _Context([*own, *((f"{dm}:{m.ts}", m) for m in later)], trunk, messages is not None)
+        if origin.dm and not origin.top_of_dm and (branch := own[0][1].branch):
+            channel, thread, ts = branch.split()
+            before = self._messages("conversations.replies", channel, ts=thread)
+            earlier = [(f"{channel}:{m.ts}", m) for m in before or () if float(m.ts) <= float(ts)]
+            return _Context([*earlier, *own], (f"{channel}:{thread}", float(ts)), before is not None)
+        return _Context(own, None, messages is not None)
+
+    def _scene(self, origin: Origin, context: _Context, asker: Visitor | None) -> Scene:
+        shown = {key: message for key, message in context.messages if not message.branch}
+        words = Transcriber(self._me, self._directory, list(shown.values()))
         place_has_tools = self._door.audience.has_tools(origin.channel, shared=origin.shared)
         no_tools = SHARED if not place_has_tools else UNCHECKED if asker and asker.doubt else ""
+        private, channel = self._destination(origin).private, self.channel(origin.channel)
         notes = [
-            f"You are @{self._me.name} in Slack, in a {'direct message' if origin.dm else 'thread'}.",
-            "Write Markdown. You see only the names of attached files, not what is in them.",
-            f"The person asking is in the time zone {asker.timezone}." if asker and asker.timezone else "",
-            UNREADABLE if messages is None else "",
+            f"You are @{self._me.name} in Slack, in a {'direct message' if private else 'thread'}.",
+            "Write Markdown.",
+            "" if context.whole else UNREADABLE,
             no_tools,
         ]
         return Scene(
-            posts=[self._post(origin, message, names) for message in shown],
+            posts=[self._post(key, message, words) for key, message in shown.items()],
             requester=asker.person if asker else None,
             tools_allowed=not no_tools,
             since=_since(origin),
             notes=" ".join(filter(None, notes)),
-            has_files=any(message.has_files for message in shown),
+            has_files=any(message.files for message in shown.values()),
+            private=private,
+            branched_from=context.branched_from,
+            timezone=asker.timezone if asker else "UTC",
+            prompt=channel.prompt,
+            model=channel.model,
+            servers=None if channel.servers is None else frozenset(channel.servers),
         )
 
-    def _post(self, origin: Origin, message: Message, names: Mapping[str, str]) -> Post:
-        # Names are neither unique nor true, so an author carries an id, or the word "app".
-        if message.person:
-            author = f"{names.get(message.person) or 'someone'} ({message.person})"
-        else:
-            author = self._me.name if message.mine else f"{one_line(message.app or '')} (app)"
-        text = readable(message.markup, names)
-        return Post(origin.key(message.ts), float(message.ts), author, text, message.mine)
+    def _post(self, key: str, message: Message, words: Transcriber) -> Post:
+        files = self._downloads.attachments(message.files, message.person)
+        author, text = words.author(message), words.text(message)
+        return Post(key, float(message.ts), author, text, message.mine, attachments=files)
 
 
 def _since(origin: Origin) -> float:

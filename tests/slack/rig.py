@@ -38,6 +38,9 @@ class KeepingDesk:
     def knows(self, conversation):
         return any(request.conversation == conversation for request in list(self.requests.values()))
 
+    def awaiting(self, person):
+        return []
+
     def approval(self, approval_id):
         return self.approvals.get(approval_id)
 
@@ -83,7 +86,9 @@ class Rig:
         self.slack, self.desk, self.toolbox = slack, KeepingDesk(), PromptBox()
         self.controls, self.statuses = controls, None
         self.bot = SlackBot(parse_settings(slack.env | environment), Secrets(), groups)
-        self.bot.connect(self.desk, controls, lambda: self.toolbox, lambda: self.statuses)
+        self.bot.connect(
+            self.desk, controls, lambda: self.toolbox, lambda: self.statuses, None, lambda *_: None
+        )
 
     def request(self):
         return self.desk.arrivals.get(timeout=10)

@@ -88,7 +88,7 @@ def test_groups_are_remembered_between_messages_and_read_again_after_a_card(slac
 
     traders.users.clear()
     assert rig.read(request).requester.groups
-    assert not rig.read(request, shown=1).requester.groups
+    assert not rig.read(request, leg=1).requester.groups
 
 
 def test_a_turn_that_wakes_while_groups_cannot_be_read_goes_no_further(slack, start):
@@ -96,7 +96,7 @@ def test_a_turn_that_wakes_while_groups_cannot_be_read_goes_no_further(slack, st
     rig = start(groups={"interns"})
     slack.mention("hello")
 
-    assert "could not read Slack's user groups" in rig.read(shown=1).notice
+    assert "could not read Slack's user groups" in rig.read(leg=1).notice
 
 
 def test_a_renamed_group_does_not_switch_its_rule_off(slack, start):

@@ -56,7 +56,7 @@ def test_a_deleted_message_is_not_answered_and_a_later_leg_never_sees_its_words(
     thread.root.delete()
 
     assert rig.read(request, attempt=2) == Declined()
-    assert rig.read(request, shown=1).posts[0].text == "[This message was deleted.]"
+    assert rig.read(request, leg=1).posts[0].text == "[This message was deleted.]"
 
 
 def test_nobody_can_take_another_authors_label_by_choosing_a_name(slack, rig):

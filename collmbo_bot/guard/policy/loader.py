@@ -2,8 +2,9 @@
 
 import re
 from pathlib import Path
+from typing import TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from collmbo_bot.guard.policy.document import Mistake, Node, quoted, read_document
 from collmbo_bot.guard.policy.policy import Policy
@@ -11,13 +12,19 @@ from collmbo_bot.guard.policy.sections import Misplaced
 from collmbo_bot.guard.policy.spec import PolicySpec
 from collmbo_bot.settings import SetupError, read_text
 
+Spec = TypeVar("Spec", bound=BaseModel)
+
 
 def load_policy(setting: str | None) -> Policy:
     """`setting` is a path, or the YAML itself."""
     if setting is None:
         return Policy(PolicySpec.model_construct())
-    inline = re.search(r"^\ufeff?\{|\n|:\s", setting)
-    return parse_policy(setting if inline else read_text("POLICY", Path(setting)))
+    return parse_policy(setting_text("POLICY", setting))
+
+
+def setting_text(name: str, setting: str) -> str:
+    """The YAML of a setting that holds either it or a path."""
+    return setting if re.search(r"^\ufeff?\{|\n|:\s", setting) else read_text(name, Path(setting))
 
 
 def read_policy(path: Path) -> Policy:
@@ -35,13 +42,18 @@ def _validated(root: Node) -> PolicySpec:
     # A file that a failed deployment left empty must not pass for "no rules".
     if root.value is None:
         raise Mistake(root.line, "the policy is empty. For no rules, write rules: [] or unset POLICY.")
+    return validated(PolicySpec, root, "the policy")
+
+
+def validated(spec: type[Spec], root: Node, whole: str) -> Spec:
+    """Raises Mistake. `whole` is what to call the root in it."""
     try:
-        return PolicySpec.model_validate(root.value)
+        return spec.model_validate(root.value)
     except ValidationError as error:
         first = error.errors()[0]
         cause = first.get("ctx", {}).get("error")
         path = (*first["loc"], *(cause.path if isinstance(cause, Misplaced) else ()))
-        key = next((quoted(step) for step in reversed(path) if isinstance(step, str)), "the policy")
+        key = next((quoted(step) for step in reversed(path) if isinstance(step, str)), whole)
         problem = str(cause) if cause else _reworded(first["type"], first["msg"])
         raise Mistake(root.line_of(path), f"{key} {problem}") from None
 

@@ -11,6 +11,12 @@ class Destination:
     # Who asked, and their workspace. None when an app did.
     user: str | None
     team: str | None
+    # The turn has moved here from a channel, so its answer can be shared.
+    moved: bool = False
+
+    @property
+    def private(self) -> bool:
+        return self.channel.startswith("D")
 
     @property
     def streamable(self) -> bool:

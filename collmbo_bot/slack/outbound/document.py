@@ -5,12 +5,22 @@ from dataclasses import dataclass, field, replace
 from collmbo_bot.core import events
 from collmbo_bot.core.messages import Retracted, Text
 from collmbo_bot.core.tools import Media
-from collmbo_bot.slack.cards import Card, answered_card, approval_card, question_card
+from collmbo_bot.slack.cards import (
+    Card,
+    answered_card,
+    approval_card,
+    question_card,
+    resume_card,
+    share_card,
+    shared_card,
+)
 from collmbo_bot.slack.outbound.pages import Page, Writing, paginate
+from collmbo_bot.slack.outbound.payloads import with_blocks
 from collmbo_bot.slack.outbound.steps import RUNNING, UNKNOWN, Step, step, tally
 
 # Further calls share one step.
 OWN_STEPS = 20
+POINTER = "This needs your own account, so I have answered in our DM."
 
 
 @dataclass(frozen=True)
@@ -32,7 +42,9 @@ class _Run:
 
 
 class Document:
-    def __init__(self, turn: str, leg: int) -> None:
+    def __init__(self, turn: str, leg: int, *, public: bool = False, shareable: bool = False) -> None:
+        """`public`: others than the person who asked can read it. `shareable`: it has moved into private."""
+        self._public, self._shareable, self._answered = public, shareable, False
         # Starts the mark of every message that this leg alone is responsible for.
         self.prefix = f"{turn}/{leg}/"
         self.length = 0
@@ -45,7 +57,18 @@ class Document:
         self._questions: dict[str, events.NeedsInput] = {}
 
     def add(self, event: events.Event) -> None:
+        # An answer is whole when the model's words are the last thing in its leg, but for notices about calls.
+        if not isinstance(event, events.Notice):
+            self._answered = isinstance(event, Text)
         match event:
+            case events.CallStarted(call) | events.Progress(call) | events.CallFinished(call) if (
+                call.private and self._public
+            ):
+                pass
+            case events.Moved():
+                self._order.append(_Run([POINTER], literal=True))
+            case events.Resumable():
+                self._put(Wanted(f"{self.prefix}resume", resume_card(event)))
             case Text(delta):
                 self._write(delta)
             case Retracted(length):
@@ -62,6 +85,10 @@ class Document:
                 self._put(Wanted(f"{self.prefix}question-{question_id}", question_card(event)))
             case events.Answered(question_id, answer) if asked := self._questions.get(question_id):
                 self._put(Wanted(f"{self.prefix}question-{question_id}", answered_card(asked, answer)))
+
+    def add_shared(self, person: str, answer: str) -> None:
+        for number, page in enumerate(paginate([Writing(answer)])):
+            self._put(Wanted(f"{self.prefix}shared-{number}", shared_card(person, with_blocks(page))))
 
     def messages(self, *, over: bool) -> list[Wanted]:
         """In order. Once the leg is `over`, all are final."""
@@ -81,6 +108,8 @@ class Document:
                 contents += [*paginate(parts), self._cards[item]]
                 parts = []
         contents += paginate(parts)
+        if over and self._shareable and self._answered:
+            contents.append(Wanted(f"{self.prefix}share", share_card(self._turn)))
         wanted, pages = [], 0
         for position, content in enumerate(contents, start=1):
             if isinstance(content, Page):

@@ -10,16 +10,19 @@ from collmbo_bot.core.events import Notice
 from collmbo_bot.core.surface import Reply, Undelivered
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Turn
-from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.slack.cards import Card
+from collmbo_bot.slack.client import SlackClient, SlackUnavailable
 from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.document import Document
 from collmbo_bot.slack.outbound.memo import Memo
+from collmbo_bot.slack.outbound.message import Message
 from collmbo_bot.slack.outbound.pace import Pace
 from collmbo_bot.slack.outbound.reply import SlackReply
-from collmbo_bot.slack.outbound.wire import Wire
+from collmbo_bot.slack.outbound.wire import Throttled, Wire
 
 # How far our clock may run ahead of Slack's, in seconds.
 CLOCK_SKEW = 300
+RETRIES = 6
 
 
 class Sender:
@@ -28,10 +31,31 @@ class Sender:
         self._pace = pace or Pace()
         self._bot_user = functools.cache(lambda: str(client.auth_test()["user_id"]))
 
-    def reply(self, destination: Destination, turn: Turn, remember: Callable[[Json], None]) -> Reply:
+    def reply(
+        self, destination: Destination, turn: Turn, remember: Callable[[Json], None], shared: str = ""
+    ) -> Reply:
+        """`shared` is an answer to post under the name of the destination's user."""
         wire = Wire(self._client, destination, turn.request.at, self._bot_user)
-        document, memo = Document(turn.id, turn.shown), Memo(turn.memo, remember)
+        document = Document(turn.id, turn.leg, public=not destination.private, shareable=destination.moved)
+        document.add_shared(destination.user or "", shared)
+        memo = Memo(turn.memo, remember)
         return SlackReply(wire, document, memo, self._pace, interrupted=turn.interrupted)
+
+    def post_once(self, destination: Destination, turn: Turn, name: str, card: Card) -> str:
+        """The ts of the turn's card of this name, which an earlier attempt may have posted."""
+        wire = Wire(self._client, destination, turn.request.at - CLOCK_SKEW, self._bot_user)
+        message, failures = Message(wire, f"{turn.id}/{name}"), 0
+        message.in_doubt = True
+        while not message.ts:
+            try:
+                message.locate()
+                if not message.ts:
+                    message.write({"text": card.text, "blocks": card.blocks})
+            except (Throttled, SlackUnavailable) as error:
+                if (failures := failures + 1) > RETRIES:
+                    raise
+                time.sleep(error.seconds if isinstance(error, Throttled) else self._pace.backoff(failures))
+        return message.ts
 
     def notice(self, destination: Destination, text: str) -> None:
         """Post plain words that belong to no turn. Returns once they are delivered, or never can be."""

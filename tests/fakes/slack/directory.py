@@ -61,6 +61,7 @@ class Channel:
     member: bool = True
     archived: bool = False
     user: User | None = None
+    people: list | None = None  # Who is in it; None for everyone.
     messages: dict = field(default_factory=dict, repr=False)
     # By thread_ts; the top level is under None. Ephemeral messages are among them.
     threads: dict = field(default_factory=dict, repr=False)

@@ -62,6 +62,24 @@ def conversations_info(slack, args):
     return {"channel": channel.wire()}
 
 
+def conversations_members(slack, args):
+    channel = slack.workspace.find_channel(required(args, "channel"))
+    slack.workspace.need(f"{channel.family}:read")
+    people = [channel.user] if channel.user else channel.people
+    return {"members": [user.id for user in (slack.workspace.users.values() if people is None else people)]}
+
+
+def sessions_set_status(slack, args):
+    slack.workspace.need("assistant:write")
+    if required(args, "thread_ts") not in slack.workspace.find_channel(required(args, "channel_id")).messages:
+        raise Refused("thread_not_found")
+    if (
+        args.get("status") not in ("active", "processing", "suspended", "closed")
+        or len(args.get("title", "")) > 200
+    ):
+        raise Refused("invalid_arguments")
+
+
 def conversations_open(slack, args):
     slack.workspace.need("im:write")
     user = slack.workspace.find_user(required(args, "users"))
@@ -118,6 +136,8 @@ METHODS = {
     "usergroups.list": usergroups_list,
     "usergroups.users.list": usergroups_users_list,
     "conversations.info": conversations_info,
+    "conversations.members": conversations_members,
+    "agents.sessions.setStatus": sessions_set_status,
     "conversations.open": conversations_open,
     "conversations.history": conversations_history,
     "conversations.replies": conversations_replies,

@@ -196,7 +196,7 @@ def test_a_card_follows_the_text_and_is_rewritten_when_decided(stage, memo_lost)
     stage.play(NeedsApproval(APPROVAL), reply=stage.begin("I will order."))
     assert [message.buttons for message in stage.messages] == [[], ["Approve", "Deny"]]
     stage.memos += [{}] * memo_lost
-    first, card, last = stage.play(Decided(DENIED), "Not ordered.", shown=1)
+    first, card, last = stage.play(Decided(DENIED), "Not ordered.", leg=1)
     assert (first, last) == ("I will order.", "Not ordered.")
     assert "Denied" in card
     assert stage.messages[1].buttons == []
@@ -259,9 +259,9 @@ def test_an_outage_is_outlasted_and_a_long_one_hands_the_answer_back(stage):
     assert stage.play("Hello.") == ["Hello."]
     stage.slack.fail("chat.postMessage", status=503, times=None)
     with pytest.raises(Undelivered):
-        stage.play("Kept.", shown=1, pace=replace(QUICK, outage=0.05))
+        stage.play("Kept.", leg=1, pace=replace(QUICK, outage=0.05))
     stage.slack.mend()
-    assert stage.play("Kept.", shown=1, attempt=2) == ["Hello.", "Kept."]
+    assert stage.play("Kept.", leg=1, attempt=2) == ["Hello.", "Kept."]
 
 
 def crash(memo):
@@ -298,7 +298,7 @@ def test_recovery_leaves_the_messages_of_other_turns_and_legs_alone(stage):
     other.show(CallStarted(call()))
     stage.see("fetch")
     stage.id = mine
-    recovered = stage.reply(attempt=2, shown=1)
+    recovered = stage.reply(attempt=2, leg=1)
     recovered.show(Text("Mine."))
     recovered.finish()
     assert stage.play(finished(call()), "Theirs.", reply=other) == ["An earlier leg.", "Theirs.", "Mine."]
@@ -333,7 +333,7 @@ def test_short_of_streams_the_answer_is_posted_once_unless_it_takes_long(stage):
     assert stage.play(finished(call()), "Quick.") == ["Quick."]
     assert stage.methods == ["chat.postMessage"]
     stage = Stage(stage.slack, stage.client, stage.slack.add_channel("other"))
-    slow = stage.reply(shown=1, pace=replace(QUICK, patience=0.02))
+    slow = stage.reply(leg=1, pace=replace(QUICK, patience=0.02))
     slow.show(Progress(call(), 30))
     stage.see("0:30")
     assert stage.play(finished(call()), "Slow.", reply=slow) == ["Slow."]

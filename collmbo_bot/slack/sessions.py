@@ -1,0 +1,78 @@
+"""An agent app's sessions: the status, with Slack's own stop button, and the title. Nothing depends on them."""
+
+import logging
+import threading
+from dataclasses import dataclass
+
+from slack_sdk.errors import SlackClientError
+
+from collmbo_bot.core.events import Event, NeedsApproval
+from collmbo_bot.core.surface import Reply
+from collmbo_bot.core.turns import Turn
+from collmbo_bot.slack.blocks import clip
+from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.slack.errands import Errands
+from collmbo_bot.slack.lookups import PATIENCE, cause
+from collmbo_bot.slack.outbound.destination import Destination
+
+log = logging.getLogger(__name__)
+
+METHOD = "agents.sessions.setStatus"
+TITLE_LENGTH = 80
+
+
+class Sessions:
+    def __init__(self, client: SlackClient, errands: Errands, *, enabled: bool) -> None:
+        self._client, self._errands, self._enabled = client, errands, enabled
+        # By turn and claim. Set once Slack has heard "processing", which the last status must not overtake.
+        self._begun: dict[tuple[str, int], threading.Event] = {}
+
+    def begin(self, turn: Turn, to: Destination, title: str) -> None:
+        """For a turn that will be answered. Does not wait."""
+        if not (self._enabled and to.thread_ts and turn.id):
+            return
+        heard = self._begun[turn.id, turn.lease] = threading.Event()
+
+        def tell(thread: str) -> None:
+            self.set_status(to.channel, thread, "processing", clip(" ".join(title.split()), TITLE_LENGTH))
+            heard.set()
+
+        self._errands.run(tell, to.thread_ts)
+
+    def ending_with(self, reply: Reply, turn: Turn, to: Destination) -> Reply:
+        return _SessionReply(self, reply, turn, to) if self._enabled else reply
+
+    def end(self, turn: Turn, to: Destination, status: str | None) -> None:
+        heard = self._begun.pop((turn.id, turn.lease), None)
+        if status and to.thread_ts and (heard or turn.interrupted):
+            if heard:
+                heard.wait(PATIENCE)
+            self.set_status(to.channel, to.thread_ts, status)
+
+    def set_status(self, channel: str, thread: str, status: str, title: str = "") -> None:
+        arguments = {"channel_id": channel, "thread_ts": thread, "status": status, "title": title or None}
+        try:
+            self._client.call_once(METHOD, arguments)
+        except SlackClientError as error:
+            log.info("Slack did not take a session's status: %s", cause(error))
+
+
+@dataclass
+class _SessionReply:
+    sessions: Sessions
+    reply: Reply
+    turn: Turn
+    to: Destination
+    waits: bool = False
+
+    def show(self, event: Event) -> None:
+        self.waits = isinstance(event, NeedsApproval)
+        self.reply.show(event)
+
+    def finish(self) -> None:
+        self.reply.finish()
+        self.sessions.end(self.turn, self.to, "suspended" if self.waits else "active")
+
+    def abandon(self) -> None:
+        self.reply.abandon()
+        self.sessions.end(self.turn, self.to, None)

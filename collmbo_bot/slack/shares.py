@@ -1,0 +1,52 @@
+"""Share: an answer that was given in private goes to the thread where it was asked for."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from slack_bolt import Ack, App
+
+from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.surface import Desk
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.turns import Admission, Request, Turn
+from collmbo_bot.slack import cards
+from collmbo_bot.slack.clicks import Click, Whispers
+from collmbo_bot.slack.door import Door
+from collmbo_bot.slack.messages import Message
+from collmbo_bot.slack.origin import Origin
+from collmbo_bot.slack.surface import SlackSurface
+
+# The last words of a turn that moved, and the conversation that it came from. Only for the person who asked.
+Answers = Callable[[str, str], tuple[str, str] | None]
+
+GONE = "That answer is no longer stored, so nothing was shared."
+
+
+class Shares:
+    """Sharing is a turn with no rounds: its key lets it happen once, and the queue sees it through a crash."""
+
+    def __init__(
+        self, desk: Desk, answers: Answers, surface: SlackSurface, door: Door, whispers: Whispers
+    ) -> None:
+        self._desk, self._answers, self._surface = desk, answers, surface
+        self._door, self._whispers = door, whispers
+
+    def listen(self, app: App) -> None:
+        app.action(cards.SHARE)(self._share)
+
+    def _share(self, ack: Ack, body: Json) -> None:
+        ack()
+        click = Click.of(body)
+        if (found := self._answers(click.value, click.user)) is None:
+            raise NotAllowed(GONE)
+        answer, trunk = found
+        channel, _, thread = trunk.partition(":")
+        self._door.admit(click.user, click.team, channel).admitted()
+        message = Message(click.ts, thread, answer, person=click.user, team=click.team)
+        request = replace(Origin(channel, message, sharing=True).request(), key=f"share:{click.value}")
+        if self._desk.submit(request) is Admission.BUSY:
+            self._whispers.errands.run(self._post, request)
+        self._whispers.rewrite(click, cards.note_card("Shared to the thread."))
+
+    def _post(self, request: Request) -> None:
+        self._surface.reply(Turn(request.key, request), lambda _: None).finish()

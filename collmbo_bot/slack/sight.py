@@ -1,0 +1,57 @@
+"""Whether a conversation may be read on someone's behalf, and repeated where they asked."""
+
+from slack_sdk.errors import SlackApiError
+
+from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.turns import Case
+from collmbo_bot.slack.audience import Audience
+from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.slack.directory import Directory, Standing
+from collmbo_bot.slack.lookups import PAGE, look_up, pages
+from collmbo_bot.slack.origin import Origin
+
+# One text for every cause, so that it tells nobody what exists or who is in it.
+UNSEEN = (
+    "That message cannot be read here. The bot and the person asking must both be able to see it, and one from a "
+    "private channel or a DM is read only there or in a DM with the bot."
+)
+
+
+class Sight:
+    def __init__(self, client: SlackClient, directory: Directory, audience: Audience) -> None:
+        self._client, self._directory, self._audience = client, directory, audience
+
+    def require(self, case: Case, channel: str) -> None:
+        """Raises NotAllowed, or SlackUnavailable."""
+        try:
+            allowed = channel == case.request.channel or self._from_elsewhere(case, channel)
+        except SlackApiError:
+            allowed = False
+        if not allowed:
+            raise NotAllowed(UNSEEN)
+
+    def _from_elsewhere(self, case: Case, channel: str) -> bool:
+        asker, private = case.request.requester, case.scene.private
+        if not asker:
+            return False
+        if channel.startswith("D"):
+            return (
+                private
+                and look_up(self._client, "conversations.open", users=asker)["channel"]["id"] == channel
+            )
+        there = self._about(channel)
+        if not self._audience.covers(channel, shared=bool(there.get("is_ext_shared"))):
+            return False
+        if there.get("is_private", True):
+            return private and self._is_in(asker, channel)
+        if not private and Origin.of(case.request).shared:
+            return False
+        return self._directory.begin(asker)().standing is Standing.MEMBER or self._is_in(asker, channel)
+
+    def _about(self, channel: str) -> Json:
+        return dict(look_up(self._client, "conversations.info", channel=channel)["channel"])
+
+    def _is_in(self, user: str, channel: str) -> bool:
+        found = pages(self._client, "conversations.members", channel=channel, limit=PAGE)
+        return any(user in page["members"] for page in found)

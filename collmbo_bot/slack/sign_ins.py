@@ -1,0 +1,227 @@
+"""Connecting a personal server. Links and forms are modals, which only their owner sees. No step keeps state."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import wait
+
+from slack_bolt import Ack, App
+
+from collmbo_bot.core.accounts import Account, Accounts, SignInError, SignInLink
+from collmbo_bot.core.approvals import Decision
+from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.forms import write_field
+from collmbo_bot.core.questions import Field
+from collmbo_bot.core.surface import Desk
+from collmbo_bot.core.tools import Json, Server
+from collmbo_bot.core.turns import Person
+from collmbo_bot.slack import cards, forms
+from collmbo_bot.slack.blocks import (
+    BLOCK_TEXT,
+    actions,
+    button,
+    length,
+    line,
+    modal,
+    moment,
+    paragraph,
+    plain,
+    rich,
+    words,
+)
+from collmbo_bot.slack.clicks import Click, Whispers
+from collmbo_bot.slack.door import Door
+from collmbo_bot.slack.home import Home, Section
+from collmbo_bot.slack.questions import LONG_LINK
+from collmbo_bot.slack.status import Statuses
+
+CONNECT = "connect"
+DISCONNECT = "disconnect"
+VALUES_FORM = "sign-in-values"
+PROOF_FORM = "sign-in-proof"
+
+# Slack allows three seconds for the answer to a form. Slower work rewrites the modal afterwards.
+ANSWER_SECONDS = 2.0
+MAX_LISTED = 20
+
+NOT_YOURS = "Only the person who asked can connect their account here."
+CLOSED = "This request is closed. Ask again, or connect from the Home tab."
+UNKNOWN = "That server is no longer configured."
+NO_DATABASE = "The database does not answer. Please try again in a moment."
+NOT_REVOKED = (
+    "The server did not confirm that it revoked the access, so please also revoke it on its own site."
+)
+
+_PROOFS = {
+    "code": Field(
+        "proof", "Code", description="The page shows it once you have signed in.", required=True, maximum=200
+    ),
+    "address": Field(
+        "proof",
+        "Address",
+        description="Once you have signed in, your browser ends up at a page that may not load. Paste its whole address.",
+        required=True,
+    ),
+}
+
+
+class SignIns:
+    def __init__(
+        self,
+        accounts: Callable[[], Accounts],
+        statuses: Statuses,
+        desk: Desk,
+        door: Door,
+        home: Home,
+        whispers: Whispers,
+    ) -> None:
+        """`accounts` may wait for start-up."""
+        self._accounts, self._statuses, self._desk = accounts, statuses, desk
+        self._door, self._home, self._whispers = door, home, whispers
+        self.section = Section("Your accounts", self._listed)
+
+    def listen(self, app: App) -> None:
+        for action in (cards.SIGN_IN, CONNECT, DISCONNECT):
+            app.action(action)(self._clicked)
+        app.view_submission(VALUES_FORM)(self._values_entered)
+        app.view_submission(PROOF_FORM)(self._proof_entered)
+
+    def _listed(self, person: Person) -> list[Json]:
+        if all(status.state != "personal" for status in self._statuses() or ()):
+            return []
+        return [_row(account) for account in self._accounts().of(person.id)[:MAX_LISTED]]
+
+    def _clicked(self, ack: Ack, body: Json, action: Json) -> None:
+        ack()
+        click = Click.of(body)
+        person = self._door.admit(click.user, click.team, click.channel).admitted()
+        identity = (
+            self._asked_for(click.value, person) if action["action_id"] == cards.SIGN_IN else click.value
+        )
+        step = self._disconnect if action["action_id"] == DISCONNECT else self._connect
+        self._whispers.show_later(click, _WAITING, lambda: _outcome(identity, lambda: step(person, identity)))
+
+    def _asked_for(self, card_id: str, person: Person) -> str:
+        card = self._desk.approval(card_id)
+        if not (card and card.sign_in and card.decision is Decision.PENDING):
+            raise NotAllowed(CLOSED)
+        if not card.quorums[0].admits(person):
+            raise NotAllowed(NOT_YOURS)
+        return card.sign_in.identity
+
+    def _account(self, person: Person, identity: str) -> Account:
+        for account in self._accounts().of(person.id):
+            if account.server.identity == identity:
+                return account
+        raise SignInError(UNKNOWN)
+
+    def _connect(self, person: Person, identity: str) -> Json:
+        account = self._account(person, identity)
+        if not account.form:
+            return self._begin(person, account.server, None)
+        intro = [paragraph(account.form.message)] if account.form.message else []
+        return _form(account.server, [*intro, *forms.inputs(account.form.fields)], VALUES_FORM)
+
+    def _begin(self, person: Person, server: Server, values: dict[str, str] | None) -> Json:
+        link = self._accounts().begin(person.id, server.identity, values)
+        return _link_form(server, link) if link else self._connected(person, server)
+
+    def _connected(self, person: Person, server: Server) -> Json:
+        self._desk.signed_in(person, server.identity)
+        self._home.refresh(person.id)
+        return modal("Connected", [paragraph(f"{server.name} is connected. You can close this.")])
+
+    def _disconnect(self, person: Person, identity: str) -> Json:
+        done = f"{self._account(person, identity).server.name} is disconnected."
+        revoked = self._accounts().disconnect(person.id, identity)
+        self._home.refresh(person.id)
+        return modal("Disconnected", [paragraph(done if revoked else f"{done} {NOT_REVOKED}")])
+
+    def _values_entered(self, ack: Ack, body: Json, view: Json) -> None:
+        person = self._submitter(body)
+        try:
+            account = self._account(person, view["private_metadata"])
+        except SignInError as error:
+            raise NotAllowed(str(error)) from None
+        values, errors = forms.filled_in(account.form.fields if account.form else (), view)
+        if errors:
+            ack(response_action="errors", errors=errors)
+        else:
+            typed = {name: write_field(value).strip() for name, value in values.items()}
+            self._answer(ack, view, lambda: self._begin(person, account.server, typed))
+
+    def _proof_entered(self, ack: Ack, body: Json, view: Json) -> None:
+        person, typed = self._submitter(body), forms.filled_in([_PROOFS["address"]], view)[0].get("proof", "")
+        self._answer(
+            ack, view, lambda: self._connected(person, self._accounts().finish(person.id, str(typed)))
+        )
+
+    def _submitter(self, body: Json) -> Person:
+        return self._door.admit(body["user"]["id"], body["user"].get("team_id"), "").admitted()
+
+    def _answer(self, ack: Ack, view: Json, step: Callable[[], Json]) -> None:
+        work = self._whispers.errands.run(step)
+        if not wait([work], ANSWER_SECONDS).done:
+            ack(response_action="update", view=_WAITING)
+
+            def rewrite() -> None:
+                # The acknowledgement would overwrite an update that came before it.
+                time.sleep(1)
+                shown = _outcome(view["private_metadata"], work.result)
+                self._whispers.client.views_update(view_id=view["id"], view=shown)
+
+            self._whispers.errands.run(rewrite)
+        elif isinstance(error := work.exception(), SignInError):
+            ack(response_action="errors", errors={"field-0": str(error)})
+        else:
+            ack(response_action="update", view=work.result())
+
+
+_WAITING = modal("One moment", [paragraph("Waiting for the server…")])
+
+
+def _outcome(identity: str, step: Callable[[], Json]) -> Json:
+    try:
+        return step()
+    except SignInError as error:
+        return modal("Sorry", [paragraph(str(error)), actions(button("Start again", CONNECT, identity))])
+    except StoreError:
+        return modal("Sorry", [paragraph(NO_DATABASE)])
+
+
+def _row(account: Account) -> Json:
+    server = account.server
+    state, label, action = (
+        ("connected", "Disconnect", DISCONNECT)
+        if account.connected
+        else ("not connected", "Connect", CONNECT)
+    )
+    text = plain(f"{server.name}: {state}", 200)
+    return {"type": "section", "text": text, "accessory": button(label, action, server.identity)}
+
+
+def _form(server: Server, blocks: list[Json], callback: str) -> Json:
+    return modal(
+        server.name,
+        blocks,
+        callback_id=callback,
+        private_metadata=server.identity,
+        submit=plain("Connect", 24),
+    )
+
+
+def _link_form(server: Server, link: SignInLink) -> Json:
+    if length(link.url) > BLOCK_TEXT:
+        return modal(server.name, [paragraph(LONG_LINK)])
+    visit = button(f"Sign in at {cards.domain(link.url)}", "open-sign-in", "-", url=link.url, style="primary")
+    blocks = [
+        rich(
+            line(
+                words("Sign in, then come back here. The link is for you alone, until "),
+                moment(link.expires_at),
+            )
+        ),
+        actions(visit, button("Start again", CONNECT, server.identity)),
+        *forms.inputs([_PROOFS[link.proof]]),
+    ]
+    return _form(server, blocks, PROOF_FORM)

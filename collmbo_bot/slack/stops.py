@@ -1,0 +1,83 @@
+"""Stop, Retry and Continue."""
+
+import re
+import threading
+import unicodedata
+
+from cachetools import LRUCache
+from slack_bolt import Ack, App
+
+from collmbo_bot.core.approvals import Vote
+from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.surface import Desk
+from collmbo_bot.core.tools import Json
+from collmbo_bot.slack import cards
+from collmbo_bot.slack.clicks import Click, Whispers
+from collmbo_bot.slack.door import Door
+from collmbo_bot.slack.messages import Message
+from collmbo_bot.slack.origin import Origin
+from collmbo_bot.slack.sessions import Sessions
+
+NOT_YOURS = "Only the person who asked can take this up again."
+TOO_LATE = "This has already been taken up again, or is no longer stored."
+
+_STOP = re.compile(
+    r"(?:please )?stop(?:,? please)?|ストップ|停止|中止|(?:やめ|止め|とめ)て(?:ください|下さい)?"
+)
+_AROUND = re.compile(r"<@[^<>]*>|[.!。*_]")
+
+
+def says_stop(message: Message) -> bool:
+    """The word alone, from a person, and not to somebody else."""
+    if not message.person or message.to_others or message.lead_in or len(message.markup) > 100:
+        return False
+    return bool(
+        _STOP.fullmatch(_AROUND.sub("", unicodedata.normalize("NFKC", message.markup)).strip().lower())
+    )
+
+
+class Stops:
+    def __init__(self, desk: Desk, door: Door, whispers: Whispers, sessions: Sessions) -> None:
+        self._desk, self._door, self._whispers, self._sessions = desk, door, whispers, sessions
+        self._lock = threading.Lock()
+        # Whether a message stopped something. Delivered again, it would find nothing, or its own turn.
+        self._heard: LRUCache[str, bool] = LRUCache(1000)
+
+    def listen(self, app: App) -> None:
+        app.event("agent_session_stopped")(self._pressed)
+        app.action(cards.RESUME)(self._resume)
+
+    def heed(self, origin: Origin) -> bool:
+        """False if nothing was running: "stop" may also be the answer to a question."""
+        message, key = origin.message, origin.key(origin.message.ts)
+        with self._lock:
+            if key in self._heard:
+                return self._heard[key]
+        stopped = self._stop(origin.channel, message.thread, message.person or "", message.team)
+        with self._lock:
+            self._heard[key] = stopped
+        return stopped
+
+    def _stop(self, channel: str, thread: str, user: str, team: str | None) -> bool:
+        person = self._door.identify(user, team)
+        if self._desk.stop(f"{channel}:{thread}", person):
+            return True
+        # A top-level DM is answered in its thread, but its turn belongs to the DM as a whole.
+        return channel.startswith("D") and self._desk.stop(channel, person) > 0
+
+    def _pressed(self, event: Json) -> None:
+        channel, thread = event["channel"], event.get("thread_ts", "")
+        if not self._stop(channel, thread, event["user"], None):
+            self._whispers.note(channel, thread, event["user"], "Nothing of yours is running here.")
+            # Slack goes on showing "Working" until it is told otherwise.
+            self._whispers.errands.run(self._sessions.set_status, channel, thread, "active")
+
+    def _resume(self, ack: Ack, body: Json) -> None:
+        ack()
+        click = Click.of(body)
+        person = self._door.admit(click.user, click.team, click.channel).admitted()
+        leg, _, turn_id = click.value.partition(" ")
+        vote = self._desk.resume(turn_id, int(leg), person)
+        if vote is not Vote.COUNTED:
+            raise NotAllowed(NOT_YOURS if vote is Vote.NOT_ENTITLED else TOO_LATE)
+        self._whispers.rewrite(click, cards.note_card("Taken up again."))

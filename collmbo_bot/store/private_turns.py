@@ -1,0 +1,41 @@
+"""Look-ups across one person's private conversations."""
+
+import sqlalchemy as sa
+
+from collmbo_bot.core.turns import Request
+from collmbo_bot.store.database import Database
+from collmbo_bot.store.lease import Lease
+from collmbo_bot.store.tables import rounds, turns
+
+
+def moved_answer(database: Database, turn_id: str, person: str) -> tuple[str, str] | None:
+    """The last words of this person's turn that moved into private, and the conversation that it left."""
+    query = (
+        sa.select(rounds.c.message, turns.c.moved_from)
+        .join(turns, turns.c.id == rounds.c.turn_id)
+        .where(turns.c.id == turn_id, turns.c.requester == person, turns.c.moved_from.is_not(None))
+        .order_by(rounds.c.number.desc())
+        .limit(1)
+    )
+    with database.read() as connection:
+        row = connection.execute(query).first()
+    return (row.message.text, row.moved_from) if row and not row.message.requests else None
+
+
+def parked_nearby(lease: Lease, surface: str, request: Request) -> list[tuple[str, float]]:
+    """The conversation and time of the person's earlier turns that wait one level above or below this one.
+
+    The threads of a conversation are named after it: "NAME:thread".
+    """
+    parent, in_thread, _ = request.conversation.partition(":")
+    below = turns.c.conversation.startswith(f"{parent}:", autoescape=True)
+    query = sa.select(turns.c.conversation, turns.c.at).where(
+        turns.c.surface == surface,
+        # Redundant, but it has an index, and few turns are due at any time.
+        turns.c.due_at > 0,
+        turns.c.state == "parked",
+        turns.c.requester == request.requester,
+        turns.c.at < request.at,
+        turns.c.conversation == parent if in_thread else below,
+    )
+    return lease.read(lambda connection: [(name, at) for name, at in connection.execute(query)])
