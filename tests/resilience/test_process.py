@@ -1,0 +1,230 @@
+"""Crashes, deploys and outages, through the real `collmbo run`."""
+
+import json
+import resource
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from collmbo_bot.engine.fairness import BACKLOG
+from tests.fakes.mcp_servers.resident import resident
+from tests.fakes.models import FakeModel, call, hold, say
+from tests.fakes.slack import FakeSlack
+from tests.programs import free_port
+from tests.resilience.site import get, said, sql, sqlite, wait_until_done
+
+pytestmark = pytest.mark.slow
+
+SENTENCE = "One two three four five six."
+
+
+@pytest.fixture
+def slack():
+    with FakeSlack(timeout=90) as fake:
+        yield fake
+
+
+@pytest.fixture
+def model(broker):
+    """Does what the message names. It stalls in mid-sentence until the broker's `go`, as slow tools do."""
+    first_steps = {
+        "do-stream": hold(broker.go, say(SENTENCE), after=3),
+        "do-read": call("backtest-0"),
+        "do-write": call("order-0", usd=1, slowly=True),
+        "do-card": call("order-0", usd=2),
+        "do-pid": call("pid-1"),
+    }
+
+    def respond(request):
+        step = next((step for word, step in first_steps.items() if word in request.text), None)
+        return step if step and not request.results else say(SENTENCE)
+
+    with FakeModel("openai") as fake:
+        fake.respond_with(respond)
+        yield fake
+        broker.go.set()
+
+
+@pytest.fixture
+def run(start_bot, slack, model, broker, tmp_path):
+    def run(child=None, **variables):
+        servers = {"broker": {"url": broker.url}} | ({"child": child} if child else {})
+        defaults = {"DATABASE_URL": f"sqlite:///{tmp_path}/bot.db", "PORT": free_port()}
+        return start_bot(slack, model, defaults, variables, MCP_CONFIG=json.dumps({"mcpServers": servers}))
+
+    return run
+
+
+def in_flight(slack, broker, kind):
+    thread = slack.mention(f"do-{kind}")
+    if kind == "stream":
+        thread.wait_for_message(lambda message: "One" in message.text)
+    else:
+        broker.waiting.clear()
+        if kind == "write":
+            thread.wait_for_card().click("Approve")
+        assert broker.waiting.wait(60)
+    return thread
+
+
+def child_pid(slack, model):
+    slack.mention("do-pid").wait_for_answer()
+    return int(next(word for word in model.requests[-1].results[0].split() if word.isdecimal()))
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def assert_answered_once(*threads):
+    for thread in threads:
+        assert (said(thread).count(SENTENCE), said(thread).count("One")) == (1, 1), thread
+        assert not any(message.streaming or message.buttons for message in thread.bot_messages), thread
+
+
+def assert_one_outage(slack, bot):
+    slack.wait_for(lambda: get(bot, "/readyz").status_code == 200, what="readiness")
+    bot.wait_for_log("The database works again.")
+    assert len([record for record in bot.records if record["level"] == "ERROR"]) == 1
+    assert bot.log.count("The database works again.") == 1
+
+
+def test_after_kill_9_a_new_process_finishes_every_turn_once_within_30_seconds(run, slack, model, broker):
+    bot = run(child=resident())
+    child = child_pid(slack, model)
+    pending = slack.mention("do-card")
+    card = pending.wait_for_card()
+    threads = stream, read, write = [in_flight(slack, broker, kind) for kind in ("stream", "read", "write")]
+
+    bot.kill()
+    killed_at = time.monotonic()
+    broker.go.set()
+    bot.start().ready()
+    card.click("Approve")
+    wait_until_done(slack, bot)
+
+    assert time.monotonic() - killed_at < 30
+    assert_answered_once(*threads, pending)
+    assert broker.orders == [1, 2]
+    assert "is unknown: it may have run" in said(write)
+    assert "unknown" not in said(stream) + said(read)
+    assert not is_running(child)
+
+
+def test_a_message_that_was_acknowledged_just_before_a_crash_is_answered(run, slack):
+    bot = run()
+    slack.fail("chat.startStream", status=503, times=None)
+    slack.fail("chat.postMessage", status=503, times=None)
+    with sqlite(bot) as other:
+        other.execute("BEGIN IMMEDIATE")
+        thread = slack.mention("hello")
+        bot.wait_for_log("Could not take in")
+        assert slack.sockets.pending
+    slack.wait_until_acknowledged()
+
+    bot.kill()
+    slack.mend()
+    sql(bot, "UPDATE turns SET due_at = 1")
+    bot.start()
+
+    wait_until_done(slack, bot)
+    assert_answered_once(thread)
+
+
+def test_sigterm_finishes_a_write_hands_over_the_rest_and_leaves_no_child(run, slack, model, broker):
+    old = run(child=resident("--stubborn"))
+    child = child_pid(slack, model)
+    threads = [in_flight(slack, broker, kind) for kind in ("stream", "write")]
+
+    old.process.send_signal(signal.SIGTERM)
+    old.wait_for_log("Stopping")
+    assert get(old, "/readyz").status_code == 503
+    slack.wait_for(lambda: not slack.connections, what="the socket to close")
+    threads.append(slack.mention("hello"))
+    # The stream outlasts the time for finishing. The write is waited for beyond that.
+    slack.wait_for(lambda: sql(old, "SELECT id FROM turns WHERE lease > leg + 1"), what="a hand-over")
+    assert old.process.poll() is None
+    broker.go.set()
+
+    assert old.wait() == 0
+    assert not is_running(child)
+    assert said(threads[-1]) == ""
+    wait_until_done(slack, run())
+    assert_answered_once(*threads)
+    assert broker.orders == [1]
+    assert "unknown" not in said(threads[1])
+
+
+def test_past_the_backlog_a_person_is_told_so_at_once_and_others_are_answered(run, slack, broker):
+    bot = run()
+    thread = in_flight(slack, broker, "stream")
+    for _ in range(BACKLOG.share):
+        thread.reply("and this", mention=True)
+        slack.wait_until_acknowledged()
+    slack.wait_for(lambda: f"collmbo_backlog {BACKLOG.share}.0" in get(bot, "/metrics").text)
+
+    assert "too much to do" in slack.mention("one more").wait_for_answer()
+    other = slack.mention("hello", user=slack.add_user("bob"), channel=slack.add_channel("quiet"))
+    assert other.wait_for_answer() == SENTENCE
+
+
+def test_a_locked_database_is_logged_once_fails_readiness_and_loses_nothing(run, slack, broker):
+    bot = run()
+    thread = in_flight(slack, broker, "write")
+
+    with sqlite(bot) as other:
+        other.execute("BEGIN IMMEDIATE")
+        broker.go.set()
+        bot.wait_for_log("The database cannot be used: database is locked")
+        assert "locked" in get(bot, "/readyz").text
+        assert (get(bot, "/readyz").status_code, get(bot, "/healthz").status_code) == (503, 200)
+
+    wait_until_done(slack, bot)
+    assert_one_outage(slack, bot)
+    assert_answered_once(thread)
+    assert (broker.orders, "unknown" in said(thread)) == ([1], False)
+
+
+def test_a_disk_that_takes_no_more_is_logged_once_fails_readiness_and_loses_nothing(run, slack, broker):
+    bot = run()
+    thread = in_flight(slack, broker, "write")
+
+    usual = resource.prlimit(bot.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(bot.process.pid, resource.RLIMIT_FSIZE, (1, usual[1]))
+    broker.go.set()
+    bot.wait_for_log("The database cannot be used: disk")
+    assert get(bot, "/readyz").status_code == 503
+    meanwhile = slack.mention("hello")
+    bot.wait_for_log("Could not take in")
+    resource.prlimit(bot.process.pid, resource.RLIMIT_FSIZE, usual)
+
+    wait_until_done(slack, bot)
+    assert_one_outage(slack, bot)
+    assert_answered_once(thread, meanwhile)
+    assert (broker.orders, "unknown" in said(thread)) == ([1], False)
+    assert sql(bot, "PRAGMA integrity_check") == [("ok",)]
+
+
+def test_a_postgresql_restart_is_logged_once_fails_readiness_and_loses_nothing(
+    run, slack, broker, own_postgres
+):
+    bot = run(DATABASE_URL=own_postgres.new_database(), SECRET_KEY="k" * 32)
+    thread = in_flight(slack, broker, "write")
+
+    own_postgres.stop()
+    broker.go.set()
+    bot.wait_for_log("The database cannot be used")
+    unready = get(bot, "/readyz")
+    assert unready.status_code == 503
+    own_postgres.start()
+
+    thread.wait_for_message(lambda message: SENTENCE in message.text and not message.streaming)
+    assert_one_outage(slack, bot)
+    assert_answered_once(thread)
+    assert (broker.orders, "unknown" in said(thread)) == ([1], False)
+    assert own_postgres.password not in bot.log + unready.text

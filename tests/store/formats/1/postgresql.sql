@@ -1,0 +1,211 @@
+SELECT pg_catalog.set_config('search_path', '', false);
+CREATE TABLE public.approvals (
+    id text NOT NULL,
+    turn_id text NOT NULL,
+    sign_in json,
+    calls json NOT NULL,
+    quorums json NOT NULL,
+    reasons json NOT NULL,
+    expires_at double precision NOT NULL,
+    grantable boolean NOT NULL,
+    conversation text NOT NULL,
+    decision text NOT NULL
+);
+CREATE TABLE public.attempts (
+    name text NOT NULL,
+    person text NOT NULL,
+    identity text NOT NULL,
+    expires_at double precision NOT NULL,
+    answered boolean NOT NULL,
+    guesses integer NOT NULL
+);
+CREATE TABLE public.calls (
+    id text NOT NULL,
+    turn_id text NOT NULL,
+    round integer NOT NULL,
+    "position" integer NOT NULL,
+    requester json,
+    valid boolean NOT NULL,
+    call json NOT NULL,
+    sent boolean NOT NULL,
+    result json,
+    media json,
+    whole_text json
+);
+CREATE TABLE public.charges (
+    call_id text NOT NULL,
+    counter text NOT NULL,
+    person text NOT NULL,
+    at double precision NOT NULL,
+    amount text NOT NULL
+);
+CREATE TABLE public.collmbo_format (
+    version_num character varying(32) NOT NULL
+);
+CREATE TABLE public.credentials (
+    person text NOT NULL,
+    identity text NOT NULL,
+    name text NOT NULL,
+    session text NOT NULL,
+    revision text NOT NULL,
+    claimed_until double precision NOT NULL,
+    used_at double precision NOT NULL
+);
+CREATE TABLE public.files (
+    conversation text NOT NULL,
+    id text NOT NULL,
+    turn_id text NOT NULL,
+    owner text,
+    reading json NOT NULL,
+    text bytea,
+    content bytea
+);
+CREATE TABLE public.grants (
+    id text NOT NULL,
+    identity text NOT NULL,
+    server text NOT NULL,
+    tool text NOT NULL,
+    person text NOT NULL,
+    conversation text NOT NULL,
+    expires_at double precision
+);
+CREATE TABLE public.marks (
+    name text NOT NULL,
+    value json NOT NULL
+);
+CREATE TABLE public.questions (
+    id text NOT NULL,
+    turn_id text NOT NULL,
+    server text NOT NULL,
+    question json NOT NULL,
+    answer json
+);
+CREATE TABLE public.receipt_people (
+    person text NOT NULL,
+    number integer NOT NULL
+);
+CREATE TABLE public.receipts (
+    number integer NOT NULL,
+    id text NOT NULL,
+    line text NOT NULL
+);
+CREATE TABLE public.rounds (
+    turn_id text NOT NULL,
+    number integer NOT NULL,
+    message json NOT NULL,
+    cut_short boolean NOT NULL
+);
+CREATE TABLE public.sealed (
+    name text NOT NULL,
+    value bytea NOT NULL
+);
+CREATE TABLE public.spending (
+    day double precision NOT NULL,
+    person text NOT NULL,
+    tokens bigint NOT NULL,
+    dollars double precision NOT NULL
+);
+CREATE TABLE public.turns (
+    id text NOT NULL,
+    surface text NOT NULL,
+    key text NOT NULL,
+    conversation text NOT NULL,
+    channel text NOT NULL,
+    requester text,
+    at double precision NOT NULL,
+    origin json NOT NULL,
+    moved_from text,
+    state text NOT NULL,
+    due_at double precision,
+    lease integer NOT NULL,
+    attempt integer NOT NULL,
+    floor text,
+    leg integer NOT NULL,
+    card text,
+    stopped boolean NOT NULL,
+    first_round integer NOT NULL,
+    shown integer NOT NULL,
+    memo json NOT NULL
+);
+CREATE TABLE public.votes (
+    approval_id text NOT NULL,
+    person_id text NOT NULL,
+    approve boolean NOT NULL,
+    person json NOT NULL,
+    at double precision NOT NULL
+);
+INSERT INTO public.approvals VALUES ('card-pending', '6640f69af02836da0855d4796', NULL, '[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "private": false, "contained": false}]', '[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": []}]', '[]', 4102444800, false, 'thread', 'pending');
+INSERT INTO public.calls VALUES ('call-finished', '6640f69acf4b05cc6e560e16e', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "private": false, "contained": false}', true, '{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false}', NULL, '"filled"');
+INSERT INTO public.calls VALUES ('call-pending', '6640f69af02836da0855d4796', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "private": false, "contained": false}', false, NULL, NULL, NULL);
+INSERT INTO public.collmbo_format VALUES ('1');
+INSERT INTO public.grants VALUES ('grant-1', 'broker-1', 'broker', 'order', 'UALICE', '', NULL);
+INSERT INTO public.marks VALUES ('receipts', '"{\"receipts\":1,\"link\":\"5aec6e56d3ed4c269883fee63e296132757c37a8a548cf2e3284c990d80f623a\",\"signature\":\"bb9ebcb2a79a41a2031689bf3aa0ef5fc556f846cbde72b11cac556ff5a353f816df43c8609407cfc0d05dca0af20393f94d12843adf49e08d153a2a9438ae0d\"}"');
+INSERT INTO public.receipt_people VALUES ('UALICE', 1);
+INSERT INTO public.receipts VALUES (1, 'call:call-finished', '{"number":1,"parts":[{"role":"event","at":"2027-01-02T05:20:20.855+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"2cbd6fd5e40648d55dd4aeb4b25de98d"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"e5a5d3c18eab50f5a404dc9216d6537d"}],"previous":"1a504bb7aa2d4a01d855a450dcbfa1f2a0cf63527d9946fe828a7443c5278351","hash":"af6ed23024f7f87ddec1b31c7441f18661ed62d6e0d9e8bf57bb3bdf7dab637e","signature":"378aa42214ef823ee5c750548e53a37d0a90ab92058ebdb3422068a2eced4a0510490907fddeab97a4b0fceb5aba1b79e55a2620c0f45dac22ba6236e8c4e604"}');
+INSERT INTO public.rounds VALUES ('6640f69acf4b05cc6e560e16e', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}}', false);
+INSERT INTO public.rounds VALUES ('6640f69af02836da0855d4796', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}}', false);
+INSERT INTO public.sealed VALUES ('vault', '\x84a0d8ec13ed14d0ab719b574a6f042db7342408f5f9f356dcc4e7593ddbae1e80dc6d0c');
+INSERT INTO public.sealed VALUES ('receipts', '\x84a0d8ec13ed14d0792235a135cd45e1b4aba2c9564956f600fd5f504c95c6cc61f2a6af574de9dafe17a173373a751fe17cdce97d7f8199592bdecf4cb7341b967a8b95');
+INSERT INTO public.sealed VALUES ('token', '\x84a0d8ec13ed14d075b26b2f6701ea185eb37836a223ce1468924e78b71a9b31bdbfbd56b95b09ac34becf6d923b16b0');
+INSERT INTO public.turns VALUES ('6640f69acf4b05cc6e560e16e', 'slack', 'finished', 'thread', 'C1', 'UALICE', 1798867220.4933927, '{}', NULL, 'done', NULL, 1, 1, NULL, 0, NULL, false, 0, 0, '{}');
+INSERT INTO public.turns VALUES ('6640f69af02836da0855d4796', 'slack', 'pending', 'thread', 'C1', 'UALICE', 1798867220.6279979, '{"text": "BTC \u3092\u8cb7\u3063\u3066"}', NULL, 'parked', 4102444800, 1, 0, NULL, 1, 'card-pending', false, 0, 1, '{}');
+ALTER TABLE ONLY public.approvals
+    ADD CONSTRAINT approvals_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.attempts
+    ADD CONSTRAINT attempts_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.calls
+    ADD CONSTRAINT calls_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.charges
+    ADD CONSTRAINT charges_pkey PRIMARY KEY (call_id, counter);
+ALTER TABLE ONLY public.collmbo_format
+    ADD CONSTRAINT collmbo_format_pkc PRIMARY KEY (version_num);
+ALTER TABLE ONLY public.credentials
+    ADD CONSTRAINT credentials_pkey PRIMARY KEY (person, identity);
+ALTER TABLE ONLY public.files
+    ADD CONSTRAINT files_pkey PRIMARY KEY (conversation, id);
+ALTER TABLE ONLY public.grants
+    ADD CONSTRAINT grants_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.marks
+    ADD CONSTRAINT marks_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.questions
+    ADD CONSTRAINT questions_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.receipt_people
+    ADD CONSTRAINT receipt_people_pkey PRIMARY KEY (person, number);
+ALTER TABLE ONLY public.receipts
+    ADD CONSTRAINT receipts_pkey PRIMARY KEY (number);
+ALTER TABLE ONLY public.rounds
+    ADD CONSTRAINT rounds_pkey PRIMARY KEY (turn_id, number);
+ALTER TABLE ONLY public.sealed
+    ADD CONSTRAINT sealed_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.spending
+    ADD CONSTRAINT spending_pkey PRIMARY KEY (day, person);
+ALTER TABLE ONLY public.turns
+    ADD CONSTRAINT turns_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.votes
+    ADD CONSTRAINT votes_pkey PRIMARY KEY (approval_id, person_id, approve);
+CREATE INDEX ix_approvals_turn_id ON public.approvals USING btree (turn_id);
+CREATE INDEX ix_attempts_person ON public.attempts USING btree (person);
+CREATE INDEX ix_calls_turn_id ON public.calls USING btree (turn_id);
+CREATE INDEX ix_charges_counter ON public.charges USING btree (counter, person, at);
+CREATE INDEX ix_files_turn_id ON public.files USING btree (turn_id);
+CREATE UNIQUE INDEX ix_grants_tool ON public.grants USING btree (identity, tool, conversation, person);
+CREATE INDEX ix_questions_turn_id ON public.questions USING btree (turn_id);
+CREATE UNIQUE INDEX ix_receipts_id ON public.receipts USING btree (id);
+CREATE INDEX ix_turns_at ON public.turns USING btree (at);
+CREATE INDEX ix_turns_conversation ON public.turns USING btree (surface, conversation, at);
+CREATE INDEX ix_turns_due ON public.turns USING btree (surface, due_at);
+CREATE UNIQUE INDEX ix_turns_floor ON public.turns USING btree (surface, floor);
+CREATE UNIQUE INDEX ix_turns_key ON public.turns USING btree (surface, key);
+CREATE INDEX ix_turns_moved ON public.turns USING btree (surface, moved_from);
+ALTER TABLE ONLY public.approvals
+    ADD CONSTRAINT approvals_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.calls
+    ADD CONSTRAINT calls_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.files
+    ADD CONSTRAINT files_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.questions
+    ADD CONSTRAINT questions_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.rounds
+    ADD CONSTRAINT rounds_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.votes
+    ADD CONSTRAINT votes_approval_id_fkey FOREIGN KEY (approval_id) REFERENCES public.approvals(id) ON DELETE CASCADE;

@@ -1,0 +1,128 @@
+import pytest
+
+from collmbo_bot.core.approvals import Decision, Quorum, Vote
+from collmbo_bot.core.surface import LeaseLost
+from collmbo_bot.core.turns import Person, Turn
+from collmbo_bot.store.approvals import Approvals
+from collmbo_bot.store.journal import Journal, result_text
+from collmbo_bot.store.lease import Lease
+from collmbo_bot.store.turns import TurnQueue
+from tests.store.steps import begin, expire_leases, fill, order_of, park, request, together
+
+ADMINS = [Person(f"U{number}", "admin", admin=True) for number in range(6)]
+
+
+def test_an_event_that_arrives_six_times_at_once_is_one_turn(queue):
+    added = together(lambda _: queue.add(request("a"), claim=True), range(6))
+
+    assert [type(each) for each in added if each] == [Turn]
+
+
+def test_one_claim_wins_a_turn_and_only_on_its_own_surface(database, queue):
+    queue.add(request("a"), claim=False)
+    (waiting,) = queue.due()
+
+    assert TurnQueue(database, "terminal").due() == []
+    assert len([turn for turn in together(queue.claim, [waiting.id] * 6) if turn]) == 1
+    assert queue.due() == []
+
+
+def test_of_messages_that_race_in_a_conversation_one_speaks_and_the_rest_follow_in_order(database, queue):
+    added = together(lambda number: queue.add(request(f"m{number}", "t", at=number), claim=True), range(1, 7))
+    (first,) = [turn for turn in added if isinstance(turn, Turn)]
+    assert not any(queue.claim(waiting.id) for waiting in queue.due())
+    Lease(database, first).finish()
+
+    order = []
+    while due := queue.due():
+        (turn,) = filter(None, together(queue.claim, [waiting.id for waiting in due]))
+        order.append(turn.request.at)
+        Lease(database, turn).finish()
+
+    assert order == [at for at in range(1, 7) if at != first.request.at]
+
+
+def test_a_process_that_lost_its_lease_can_record_no_intent_and_so_sends_nothing(database, queue):
+    old = begin(database, "a")
+    assert queue.claim(old.turn.id) is None
+    expire_leases(database)
+    new = queue.claim(old.turn.id)
+
+    for step in (lambda: fill(old), old.lease.finish, lambda: old.lease.remember({"stale": True})):
+        with pytest.raises(LeaseLost):
+            step()
+
+    assert new.interrupted
+    assert not order_of(Journal(Lease(database, new))).sent
+    assert (queue.renew([old.turn]), queue.renew([new])) == ({old.turn.id}, set())
+
+
+def test_a_lease_that_ran_out_unclaimed_can_be_renewed(database, queue):
+    turn = begin(database, "a").turn
+    expire_leases(database)
+
+    assert queue.renew([turn]) == set()
+    assert queue.claim(turn.id) is None
+
+
+def test_a_turn_with_a_write_in_flight_is_handed_over_only_when_it_must_be(database, queue):
+    journal = begin(database, "a")
+    journal.intend(order_of(journal), lambda _: None)
+
+    assert not journal.lease.hand_over(even_mid_write=False)
+    assert journal.lease.hand_over(even_mid_write=True)
+    assert order_of(Journal(Lease(database, queue.claim(journal.turn.id)))).sent
+
+
+def test_a_parked_or_postponed_turn_lets_the_next_one_speak(database, queue):
+    park(begin(database, "a", conversation="t"))
+    begin(database, "b", conversation="t").lease.postpone(60)
+
+    assert isinstance(queue.add(request("c", "t"), claim=True), Turn)
+
+
+def test_of_racing_clicks_one_decides_and_wakes_the_turn(database, queue):
+    card, approvals = park(begin(database, "a")), Approvals(database)
+    assert queue.due() == []
+
+    votes = together(lambda who: approvals.vote(card.id, who, approve=who in ADMINS[:3])[0], ADMINS)
+
+    assert votes.count(Vote.COUNTED) == 1
+    approved = votes.index(Vote.COUNTED) < 3
+    assert approvals.get(card.id).decision is (Decision.APPROVED if approved else Decision.DENIED)
+    assert len(queue.due()) == 1
+
+
+def test_racing_clicks_of_one_person_are_not_two_approvals(database):
+    card, approvals = park(begin(database, "a"), Quorum(admins=True, count=2)), Approvals(database)
+
+    together(lambda who: approvals.vote(card.id, who, approve=True), [ADMINS[0]] * 6)
+    assert approvals.get(card.id).decision is Decision.PENDING
+
+    together(lambda who: approvals.vote(card.id, who, approve=True), ADMINS)
+    assert len(approvals.get(card.id).approvers) == 2
+
+
+def test_any_text_comes_back_as_it_was_stored(database, queue):
+    texts = [
+        "a\0b",
+        "half \ud83d pair",
+        "日本語 👩‍👩‍👧 \u202e\ufeff\r\n",
+        "'); DROP TABLE turns; -- %s :x \\u0000",
+    ]
+    for number, text in enumerate([*texts, "x" * 2_000_000]):
+        journal = begin(database, f"m{number}", text=text)
+        fill(journal, text)
+        journal.lease.remember({"text": text})
+        expire_leases(database)
+
+        turn = queue.claim(journal.turn.id)
+
+        assert turn.request.origin == turn.memo == {"text": text}
+        assert Journal(Lease(database, turn)).rounds == journal.rounds
+        assert result_text(database, order_of(journal).id) == text
+
+
+def test_an_id_from_a_model_may_hold_anything(database):
+    assert result_text(database, "a\0b") is None
+    assert result_text(database, "\ud83d") is None
