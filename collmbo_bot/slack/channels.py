@@ -1,0 +1,54 @@
+"""The CHANNELS setting: a channel's own prompt, model and servers, and which messages it answers."""
+
+import re
+from collections.abc import Collection, Mapping
+from typing import Annotated, Literal
+
+from pydantic import StringConstraints
+
+from collmbo_bot.guard.policy.document import Mistake, Node, quoted, read_document
+from collmbo_bot.guard.policy.loader import setting_text, validated
+from collmbo_bot.guard.policy.sections import Section
+from collmbo_bot.settings import SetupError
+
+Answering = Literal["conversations", "every message", "mentions only"]
+
+
+class Channel(Section):
+    prompt: str | None = None
+    model: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None = None
+    servers: list[str] | None = None
+    answer: Answering = "conversations"
+
+
+Channels = Mapping[str, Channel]
+USUAL = Channel.model_construct()
+
+
+def load_channels(setting: str | None, servers: Collection[str]) -> Channels:
+    """`setting` is a path, or the YAML itself. Raises SetupError."""
+    if setting is None:
+        return {}
+    try:
+        root = read_document(setting_text("CHANNELS", setting))
+        if not isinstance(root.value, dict):
+            raise Mistake(root.line, "write a channel id and a colon, with its settings indented below.")
+        return {str(key): _channel(str(key), node, servers) for key, node in root.children.items()}
+    except Mistake as mistake:
+        raise SetupError(f"CHANNELS: {mistake}") from None
+
+
+def _channel(key: str, node: Node, servers: Collection[str]) -> Channel:
+    # Ids only: a channel can be renamed, and would then have every server again.
+    if not re.fullmatch(r"[CG][A-Z0-9]{8,}", key):
+        advice = "Write one such as C012AB3CD, from the foot of the channel's details."
+        raise Mistake(node.line, f"{quoted(key)} is not a channel id. {advice}")
+    channel = validated(Channel, node, key)
+    if channel.servers is None:
+        return channel
+    known = {name.lower(): name for name in servers}
+    for index, name in enumerate(channel.servers):
+        if name.lower() not in known:
+            advice = f"The servers are: {', '.join(servers) or 'none'}."
+            raise Mistake(node.line_of(("servers", index)), f"{quoted(name)} is not a server. {advice}")
+    return channel.model_copy(update={"servers": [known[name.lower()] for name in channel.servers]})
