@@ -17,9 +17,12 @@ if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
 
     from collmbo_bot.core.messages import Model
+    from collmbo_bot.core.schedules import Outlet
     from collmbo_bot.core.surface import Desk, Surface
     from collmbo_bot.core.tools import LocalTool
     from collmbo_bot.engine.runner import Runner
+    from collmbo_bot.engine.schedules.agenda import Agenda
+    from collmbo_bot.engine.schedules.surface import UnattendedSurface
     from collmbo_bot.engine.telemetry import Telemetry
     from collmbo_bot.guard.gate import Gate
     from collmbo_bot.guard.policy.policy import Policy
@@ -193,6 +196,27 @@ class App(ExitStack):
         self.telemetry.watch_load(lambda: runner.running.total, lambda: runner.waiting.total)
         runner.start(Legs(self.settings, surface, models, dispatcher, self.gate, library).play)
         self.callback(runner.stop)
+
+    def unattended(self, surface: Surface, outlet: Outlet) -> tuple[UnattendedSurface, Agenda]:
+        """Gives a surface schedules and feeds, and the model the tools for them."""
+        from collmbo_bot.engine.schedules.agenda import Agenda
+        from collmbo_bot.engine.schedules.surface import UnattendedSurface
+        from collmbo_bot.engine.schedules.tools import ScheduleTools
+        from collmbo_bot.store.feeds import Feeds
+        from collmbo_bot.store.schedules import Schedules
+
+        schedules, feeds = Schedules(self.database, surface.name), Feeds(self.database, surface.name)
+        agenda = Agenda(schedules, feeds, outlet, self.settings.forgets_on_deploy)
+        self.local_tools += ScheduleTools(agenda).tools()
+        return UnattendedSurface(surface, outlet, schedules), agenda
+
+    def start_unattended(self, runner: Runner, surface: UnattendedSurface, agenda: Agenda) -> ExitStack:
+        """Fires schedules and reads feeds, until the result is closed."""
+        from collmbo_bot.engine.schedules.clock import start_clock
+
+        background = self.enter_context(ExitStack())
+        background.callback(start_clock(agenda.schedules, runner.wake).stop)
+        return background
 
     def _masked(self, model: Model) -> Model:
         if not self.settings.redaction_enabled:

@@ -59,7 +59,8 @@ def serve(app: App) -> None:
         bot = SlackBot(settings, app.secrets, policy.groups, app.channels)
         app.local_tools += bot.tools
         app.callback(bot.release)
-        desk, runner = app.desk(bot.surface)
+        surface, agenda = app.unattended(bot.surface, bot.outlet)
+        desk, runner = app.desk(surface)
 
     def problems() -> list[str]:
         found = [
@@ -91,8 +92,10 @@ def serve(app: App) -> None:
             lambda: app.toolbox.statuses(0) if runner.started.is_set() else None,
             accounts,
             partial(moved_answer, database),
+            agenda,
         )
-        app.start(runner, bot.surface)
+        app.start(runner, surface)
+        background = app.start_unattended(runner, surface, agenda)
         logger.info("Collmbo is ready. MCP servers configured: %d.", len(servers))
         threading.Thread(target=_warn, args=(app, policy), daemon=True).start()
         while True:
@@ -101,6 +104,7 @@ def serve(app: App) -> None:
             if stop.wait(_SWEEP_SECONDS):
                 break
         logger.info("Stopping: no new work is taken.")
+        background.close()
         runner.stop_claiming()
     finally:
         bot.close()

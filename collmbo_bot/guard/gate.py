@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from decimal import MAX_PREC, localcontext
 
 from collmbo_bot.core.approvals import Approval, Quorum
+from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Outcome, Tool
 from collmbo_bot.core.turns import Call, Case, Person, Request
 from collmbo_bot.guard.exposure import exposure
@@ -131,9 +132,13 @@ def _by_default(transaction: Transaction, case: Case) -> Verdict:
     return Ask((_asker(case),), grantable=person is not None)
 
 
-def _with_doubts(verdict: Allow | Ask | None, case: Case) -> Allow | Ask | None:
-    """A doubt asks first, whatever else allows the call."""
-    doubts = tuple(filter(None, [_unknown_outcome(case), exposure(case)]))
+def _with_doubts(verdict: Allow | Ask | None, case: Case) -> Verdict | None:
+    """A doubt, or a tool that insists on its card, asks first, whatever else allows the call."""
+    try:
+        terms = case.tool.confirmation(case) if case.tool.confirmation else None
+    except NotAllowed as refusal:
+        return Deny(str(refusal))
+    doubts = tuple(filter(None, [terms, _unknown_outcome(case), exposure(case)]))
     if not doubts:
         return verdict
     ask = verdict if isinstance(verdict, Ask) else Ask((_asker(case),))

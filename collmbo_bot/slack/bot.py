@@ -40,9 +40,11 @@ from collmbo_bot.slack.home import Home, Section
 from collmbo_bot.slack.intake import Intake
 from collmbo_bot.slack.manifest import AGENT_SCOPE, COMMAND
 from collmbo_bot.slack.outbound.sender import Sender
+from collmbo_bot.slack.outlet import SlackOutlet
 from collmbo_bot.slack.prompts import Prompts
 from collmbo_bot.slack.questions import Questions
 from collmbo_bot.slack.reading import Reading
+from collmbo_bot.slack.schedules import ScheduleList
 from collmbo_bot.slack.sessions import Sessions
 from collmbo_bot.slack.shares import Answers, Shares
 from collmbo_bot.slack.sight import Sight
@@ -52,6 +54,7 @@ from collmbo_bot.slack.surface import SlackSurface
 from collmbo_bot.slack.votes import Votes
 
 if TYPE_CHECKING:
+    from collmbo_bot.engine.schedules.agenda import Agenda
     from collmbo_bot.guard.controls import Controls
 
 log = logging.getLogger(__name__)
@@ -93,6 +96,7 @@ class SlackBot:
         self.surface = SlackSurface(
             me, directory, self._door, Sender(client), self._whispers, self._sessions, channels or {}
         )
+        self.outlet = SlackOutlet(client, Sender(client))
         self.tools = Reading(client, me, directory, Sight(client, directory, audience)).tools(scopes)
 
     @property
@@ -107,6 +111,7 @@ class SlackBot:
         statuses: status.Statuses,
         accounts: Callable[[], Accounts],
         answers: Answers,
+        agenda: Agenda | None = None,
     ) -> None:
         """Returns once events can arrive. Raises SetupError. `toolbox` and `accounts` may wait for start-up."""
         client, me, errands = self._client, self._installed.me, self._errands
@@ -127,17 +132,20 @@ class SlackBot:
             lambda asked: Card("Usage", status.usage(controls, asked.person)),
         )
         subcommands = [*freeze.subcommands, grants.subcommand, usage, prompts.subcommand]
+        schedules = [ScheduleList(agenda, door, home, whispers)] if agenda else []
+        subcommands += [each.subcommand for each in schedules]
         listed = subcommands if "commands" in self._installed.scopes else []
         home.sections = [
             freeze.section,
             Section("Waiting for a decision", lambda person: pending_list(desk.awaiting(person))),
             Section("Servers", lambda _: status.servers(statuses(), controls.gate.policy)),
             sign_ins.section,
+            *(each.section for each in schedules),
             grants.section,
             Section("Usage today", lambda person: status.usage(controls, person)),
             Section("Guide", lambda _: guide(me, COMMAND, listed).blocks),
         ]
-        for part in (home, freeze, grants, prompts, stops, sign_ins):
+        for part in (home, freeze, grants, prompts, stops, sign_ins, *schedules):
             part.listen(app)
         Shares(desk, answers, self.surface, door, whispers).listen(app)
         Commands(me, door, errands, subcommands).listen(app)

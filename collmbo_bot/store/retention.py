@@ -9,6 +9,7 @@ from collmbo_bot.store import ledger
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.guard_tables import charges, grants, spending
+from collmbo_bot.store.schedule_tables import feeds, schedules
 from collmbo_bot.store.tables import turns, votes
 
 # Small enough that no live turn waits long behind one transaction.
@@ -27,11 +28,17 @@ def expire(database: Database, days: float) -> int:
         connection.execute(grants.delete().where(grants.c.expires_at < now))
         connection.execute(charges.delete().where(charges.c.at < now - _LONGEST_PERIOD))
         connection.execute(spending.delete().where(spending.c.day < now - _LONGEST_PERIOD))
+        for table in (schedules, feeds):
+            connection.execute(table.delete().where(table.c.idle_since < cutoff))
     return _delete_turns(database, (turns.c.at < cutoff) & idle)
 
 
 def erase(database: Database, person: str) -> int:
-    """Delete a person's turns, files, votes, grants and totals. Returns how many turns."""
+    """Delete a person's turns, schedules, feeds, files, votes, grants and totals. Returns how many turns."""
+    with database.write() as connection:
+        # These first, or they would add turns meanwhile.
+        for table in (schedules, feeds):
+            connection.execute(table.delete().where(table.c.owner == person))
     count = _delete_turns(database, turns.c.requester == person)
     with database.write() as connection:
         connection.execute(files.delete().where(files.c.owner == person))

@@ -41,6 +41,24 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("person", "identity"),
     )
     op.create_table(
+        "feeds",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("place", sa.JSON(), nullable=False),
+        sa.Column("server", sa.JSON(), nullable=False),
+        sa.Column("types", sa.JSON(), nullable=False),
+        sa.Column("last_event_id", sa.Text(), nullable=False),
+        sa.Column("paused", sa.Text(), nullable=False),
+        sa.Column("idle_since", sa.Double(), nullable=True),
+        sa.Column("holder", sa.Text(), nullable=True),
+        sa.Column("held_until", sa.Double(), nullable=False),
+        sa.Column("posted_at", sa.Double(), nullable=False),
+        sa.Column("hour_began", sa.Double(), nullable=False),
+        sa.Column("posts", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_feeds_owner", "feeds", ["owner"])
+    op.create_table(
         "grants",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("identity", sa.Text(), nullable=False),
@@ -72,6 +90,27 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number"),
     )
     op.create_index("ix_receipts_id", "receipts", ["id"], unique=True)
+    op.create_table(
+        "schedules",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("place", sa.JSON(), nullable=False),
+        sa.Column("task", sa.JSON(), nullable=False),
+        sa.Column("timezone", sa.Text(), nullable=False),
+        sa.Column("cron", sa.Text(), nullable=True),
+        sa.Column("next_at", sa.Double(), nullable=True),
+        sa.Column("paused", sa.Text(), nullable=False),
+        sa.Column("runs", sa.JSON(), nullable=False),
+        sa.Column("run_key", sa.Text(), nullable=True),
+        sa.Column("running", sa.Boolean(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("looks", sa.Integer(), nullable=False),
+        sa.Column("idle_since", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_schedules_next_at", "schedules", ["next_at"])
+    op.create_index("ix_schedules_owner", "schedules", ["owner"])
+    op.create_index("ix_schedules_running", "schedules", ["running"])
     op.create_table(
         "sealed",
         sa.Column("name", sa.Text(), nullable=False),

@@ -1,0 +1,1 @@
+"""Servers' live events, followed into a conversation."""

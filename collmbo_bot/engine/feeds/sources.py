@@ -1,0 +1,45 @@
+"""Which servers have a feed, and how one person reaches it. No address ever comes from the model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from urllib.parse import urljoin, urlsplit
+
+from collmbo_bot.core.accounts import Access, Account, Accounts
+from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.tools import Server
+from collmbo_bot.core.turns import Scene
+from collmbo_bot.tools.config import Remote, ServerConfig
+
+
+@dataclass(frozen=True)
+class Sources:
+    configs: Sequence[ServerConfig]
+    # Built with the toolbox, which loads late.
+    accounts: Callable[[], Accounts]
+
+    @property
+    def servers(self) -> list[Server]:
+        return [config.server for config in self.configs if config.events]
+
+    def account(self, person: str, server: Server) -> Account | None:
+        """None unless the server is personal."""
+        return next((each for each in self.accounts().of(person) if each.server == server), None)
+
+    def access(self, person: str, server: Server, rejected: Access | None = None) -> tuple[str, Access]:
+        """The feed's URL, and the person's access to its server. Raises NotAllowed or SignInError."""
+        config = next((each for each in self.configs if each.server == server and each.events), None)
+        if config is None or not isinstance(config.endpoint, Remote):
+            raise NotAllowed("Its server no longer has a feed in this bot's configuration.")
+        if self.account(person, server):
+            access = self.accounts().access(person, server.identity, rejected)
+        else:
+            access = Access(config.endpoint.url, config.endpoint.headers)
+        url = urljoin(access.url, config.events)
+        if urlsplit(url)[:2] != urlsplit(access.url)[:2]:
+            raise NotAllowed("`events` must be on the server's own host, since its credentials go along.")
+        return url, access
+
+
+def may_use(scene: Scene, server: str) -> bool:
+    names = scene.servers
+    return scene.tools_allowed and (names is None or server.lower() in {name.lower() for name in names})

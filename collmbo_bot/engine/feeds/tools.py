@@ -1,0 +1,71 @@
+"""The model's tool for following a feed. It is listed and ended as a schedule is."""
+
+from dataclasses import dataclass
+
+from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.schedules import Feed
+from collmbo_bot.core.tools import LocalTool, Server
+from collmbo_bot.core.turns import Case
+from collmbo_bot.engine.feeds.sources import Sources, may_use
+from collmbo_bot.engine.schedules.agenda import Agenda, feed_title
+from collmbo_bot.engine.schedules.tools import built_in, spec
+
+FEEDS_PER_PERSON = 5
+FEEDS_IN_ALL = 200
+
+
+@dataclass(frozen=True)
+class FeedTools:
+    agenda: Agenda
+    sources: Sources
+
+    def tools(self) -> list[LocalTool]:
+        if not (servers := self.sources.servers):
+            return []
+        properties = {
+            "server": {"type": "string", "enum": [server.name for server in servers]},
+            "types": {
+                "type": "array",
+                "items": {"type": "string", "minLength": 1, "maxLength": 50},
+                "maxItems": 10,
+                "description": "Exact event types to show. Leave out for all.",
+            },
+        }
+        follow = spec("follow_feed", "Post a server's live events from now on.", properties, "server")
+        return [built_in(follow, self._follow, self._terms)]
+
+    def _terms(self, case: Case) -> str:
+        owner, server = self.agenda.owner_for(case), self._server(case)
+        where = "the asker's direct messages"
+        if not (case.scene.private or self.sources.account(owner, server)):
+            where = "this channel, for all its members to read,"
+        return f"Events from {server.name} will be posted in {where} until this is cancelled."
+
+    def _follow(self, case: Case) -> str:
+        owner, server = self.agenda.owner_for(case), self._server(case)
+        if (account := self.sources.account(owner, server)) and not account.connected:
+            raise NotAllowed(f"The person must first connect to {server.name}.")
+        private = case.scene.private or account is not None
+        types = tuple(sorted({each.casefold() for each in case.call.arguments.get("types") or ()}))
+        feed = Feed(case.call.id, owner, self.agenda.place_for(case, private=private), server, types)
+        if why := self.agenda.feeds.add(feed, lambda others: _objection(feed, others)):
+            raise NotAllowed(why)
+        return (
+            f"Feed {feed.id} posts {feed_title(feed)} in {'direct messages' if private else 'this channel'}."
+        )
+
+    def _server(self, case: Case) -> Server:
+        for server in self.sources.servers:
+            if server.name == case.call.arguments["server"] and may_use(case.scene, server.name):
+                return server
+        raise NotAllowed("That server's feed is not available here.")
+
+
+def _objection(feed: Feed, others: list[Feed]) -> str:
+    for other in others:
+        overlap = not (feed.types and other.types) or set(feed.types) & set(other.types)
+        if overlap and (other.server, other.place.channel) == (feed.server, feed.place.channel):
+            return f"Following {feed_title(other)} is already set up there. Cancel or resume that one."
+    if sum(other.owner == feed.owner for other in others) >= FEEDS_PER_PERSON:
+        return f"A person can follow {FEEDS_PER_PERSON} feeds. Cancel one first."
+    return f"This bot follows at most {FEEDS_IN_ALL} feeds." if len(others) >= FEEDS_IN_ALL else ""

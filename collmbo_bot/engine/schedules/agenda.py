@@ -1,0 +1,86 @@
+"""One person's schedules and feeds: to look at, cancel and resume."""
+
+import time
+from dataclasses import dataclass
+
+from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.schedules import Feed, Outlet, Place, Schedule
+from collmbo_bot.core.turns import Case
+from collmbo_bot.engine.schedules.requests import title
+from collmbo_bot.engine.schedules.timing import in_words, local, next_time
+from collmbo_bot.guard.gate import FORGETFUL
+from collmbo_bot.store.feeds import Feeds
+from collmbo_bot.store.schedules import Schedules
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    what: str
+    when: str
+    place: Place
+    paused: str
+
+
+@dataclass(frozen=True)
+class Agenda:
+    schedules: Schedules
+    feeds: Feeds
+    outlet: Outlet
+    # The database is lost at each deploy.
+    forgetful: bool = False
+
+    def items(self, owner: str) -> list[Item]:
+        return [*map(_of_schedule, self.schedules.of(owner)), *map(_of_feed, self.feeds.of(owner))]
+
+    def cancel(self, owner: str, item_id: str) -> bool:
+        if not self._owns(owner, item_id):
+            return False
+        self.schedules.delete(item_id)
+        self.feeds.delete(item_id)
+        return True
+
+    def resume(self, owner: str, item_id: str) -> None:
+        """A one-off runs at once, and a feed goes on from its last event."""
+        if not self._owns(owner, item_id):
+            return
+        if schedule := self.schedules.get(item_id):
+            now = time.time()
+            self.schedules.resume(
+                item_id, next_time(schedule.cron, schedule.timezone, now) if schedule.cron else now
+            )
+        else:
+            self.feeds.resume(item_id)
+
+    def owner_for(self, case: Case) -> str:
+        """Who would own what this call sets up. Raises NotAllowed."""
+        if self.forgetful:
+            raise NotAllowed(f"Schedules and feeds must be stored, and {FORGETFUL}")
+        if case.scene.unattended:
+            raise NotAllowed("A scheduled run cannot set up schedules or feeds.")
+        if not case.scene.requester:
+            raise NotAllowed("Only a person can own a schedule or a feed.")
+        return case.scene.requester.id
+
+    def place_for(self, case: Case, *, private: bool) -> Place:
+        """At the top level: of the owner's direct messages, or else of the channel that asked."""
+        dm = self.outlet.dm_of(self.owner_for(case))
+        return Place(case.request, dm, dm if private else case.request.channel)
+
+    def _owns(self, owner: str, item_id: str) -> bool:
+        return any(item.id == item_id for item in self.items(owner))
+
+
+def feed_title(feed: Feed) -> str:
+    return f"{', '.join(feed.types) or 'all'} events from {feed.server.name}"
+
+
+def _of_schedule(schedule: Schedule) -> Item:
+    when = f"{in_words(schedule.cron) if schedule.cron else 'Once'} ({schedule.timezone})."
+    if schedule.next_at is not None:
+        when += f" Next: {local(schedule.next_at, schedule.timezone)}."
+    return Item(schedule.id, title(schedule), when, schedule.place, schedule.paused)
+
+
+def _of_feed(feed: Feed) -> Item:
+    return Item(feed.id, f"Follow {feed_title(feed)}", "Live.", feed.place, feed.paused)

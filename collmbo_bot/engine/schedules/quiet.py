@@ -1,0 +1,103 @@
+"""A run's reply. It holds everything back until there is something that its owner must see."""
+
+import re
+from collections.abc import Callable
+
+from collmbo_bot.core.approvals import Decision
+from collmbo_bot.core.events import (
+    CallFinished,
+    CallStarted,
+    Decided,
+    Event,
+    Moved,
+    NeedsApproval,
+    Notice,
+    Progress,
+    Resumable,
+)
+from collmbo_bot.core.messages import Retracted, Text
+from collmbo_bot.core.surface import Reply
+from collmbo_bot.core.tools import BUILT_IN, Outcome
+
+SILENCE = "NOTHING_TO_REPORT"
+MOVED = Notice("This goes on in a direct message, because it uses a personal account.")
+UNFINISHED = "Its last run could not finish."
+UNAPPROVED = "Nobody approved what its last run asked for."
+NO_TOOL_WORKED = "Every tool call of its last run failed."
+
+# Models dress even a single word in emphasis, quotes or a full stop.
+_SILENT = re.compile(rf"[\W_]*{SILENCE}[\W_]*")
+_FAILURES = {Outcome.FAILED, Outcome.UNSENT, Outcome.UNKNOWN, Outcome.BLOCKED}
+
+
+class QuietReply:
+    def __init__(self, reply: Reply, heading: Notice | None, ended: Callable[[str], None]) -> None:
+        """`ended` gets the trouble, or "" if there was none. It is not called while the run goes on."""
+        self._reply, self._ended = reply, ended
+        self._held: list[Event] = [heading] if heading else []
+        self._events: list[Event] = []
+        self._text = ""
+        self._answered = self._open = self._abandoned = False
+
+    def show(self, event: Event) -> None:
+        match event:
+            case Text(delta):
+                self._text += delta
+            case Retracted(length):
+                self._text = self._text[: max(0, len(self._text) - length)]
+            case Progress():
+                if self._open:
+                    self._reply.show(event)
+            case _:
+                self._end_text(answer=not isinstance(event, CallStarted | CallFinished | Moved))
+                self._events.append(event)
+                self._pass_on(event)
+
+    def finish(self) -> None:
+        self._end_text(answer=True)
+        self._reply.finish()
+        if not self._abandoned and not any(isinstance(each, NeedsApproval | Moved) for each in self._events):
+            self._ended(self._trouble())
+
+    def abandon(self) -> None:
+        self._abandoned = True
+        self._reply.abandon()
+
+    def _pass_on(self, event: Event) -> None:
+        match event:
+            case CallStarted(call) | CallFinished(call):
+                refused = call.result is not None and call.result.outcome is Outcome.REFUSED
+                self._add(event, worth_a_post=refused or not call.read_only)
+            case Moved():
+                if self._open:
+                    self._reply.show(MOVED)
+            case Resumable():
+                pass  # No Retry button: that run could overlap the next.
+            case _:
+                self._add(event, worth_a_post=True)
+
+    def _end_text(self, *, answer: bool) -> None:
+        text, self._text = self._text, ""
+        if not text.strip():
+            return
+        self._answered |= answer
+        if not _SILENT.fullmatch(text):
+            self._add(Text(text.replace(SILENCE, "")), worth_a_post=answer)
+
+    def _add(self, event: Event, *, worth_a_post: bool) -> None:
+        self._held.append(event)
+        self._open |= worth_a_post
+        while self._open and self._held:
+            self._reply.show(self._held.pop(0))
+
+    def _trouble(self) -> str:
+        decisions = {each.approval.decision for each in self._events if isinstance(each, Decided)}
+        if Decision.WITHDRAWN in decisions:
+            return ""
+        if Decision.EXPIRED in decisions:
+            return UNAPPROVED
+        if not self._answered or any(isinstance(each, Resumable) for each in self._events):
+            return UNFINISHED
+        calls = [each.call for each in self._events if isinstance(each, CallFinished)]
+        outcomes = {call.result.outcome for call in calls if call.result and call.server != BUILT_IN}
+        return NO_TOOL_WORKED if outcomes and outcomes <= _FAILURES else ""

@@ -1,0 +1,73 @@
+"""The turns that nobody typed: a schedule's runs, and plain posts such as a feed's events."""
+
+import time
+from dataclasses import asdict, dataclass, replace
+from typing import Self
+
+from collmbo_bot.core.schedules import Place, Schedule
+from collmbo_bot.core.turns import Request
+from collmbo_bot.engine.schedules.timing import next_time
+
+# A run sees so many of the runs before it.
+REMEMBERED_RUNS = 3
+_TITLE_LENGTH = 120
+
+
+@dataclass(frozen=True)
+class Run:
+    """Rides in the request's origin, beside what the surface stored for the message that set it up."""
+
+    schedule: str
+    title: str
+    dm: str
+    # None for the thread in which it was set up.
+    channel: str | None
+
+    @classmethod
+    def of(cls, request: Request) -> Self | None:
+        return cls(**request.origin["run"]) if "run" in request.origin else None
+
+    @property
+    def private(self) -> bool:
+        return self.channel == self.dm
+
+    def within(self, request: Request) -> Request:
+        return replace(request, origin=request.origin | {"run": asdict(self)})
+
+
+@dataclass(frozen=True)
+class Bulletin:
+    """Words to post as they are. Being a turn gets them delivered once, and in order."""
+
+    channel: str
+    text: str
+
+    @classmethod
+    def of(cls, request: Request) -> Self | None:
+        return cls(**request.origin["bulletin"]) if "bulletin" in request.origin else None
+
+    def request(self, key: str, conversation: str, owner: str) -> Request:
+        return Request(key, conversation, self.channel, owner, time.time(), {"bulletin": asdict(self)})
+
+
+def firing(schedule: Schedule) -> tuple[Request, Schedule]:
+    """The turn of a schedule that is due, and the schedule after it."""
+    now, place = time.time(), schedule.place
+    conversation = f"schedule:{schedule.id}" if schedule.cron else place.source.conversation
+    key = f"schedule:{schedule.id}:{schedule.next_at}"
+    run = Run(schedule.id, title(schedule), place.dm, place.channel)
+    request = run.within(replace(place.source, key=key, conversation=conversation, at=now))
+    # Counting from now folds all the firings that were missed into this one.
+    next_at = next_time(schedule.cron, schedule.timezone, now) if schedule.cron else None
+    return request, replace(schedule, next_at=next_at, runs=(*schedule.runs[-REMEMBERED_RUNS:], now))
+
+
+def alarm(place: Place, owner: str, subject: str, why: str) -> Request:
+    """Tells an owner that something of theirs has paused."""
+    text = f"I have paused {subject}. {why} You can resume or cancel it on my Home tab."
+    return Bulletin(place.dm, text).request(f"paused:{owner}:{time.time_ns()}", f"paused:{owner}", owner)
+
+
+def title(schedule: Schedule) -> str:
+    line = " ".join(schedule.task.split())
+    return line if len(line) <= _TITLE_LENGTH else f"{line[: _TITLE_LENGTH - 1]}…"

@@ -1,0 +1,87 @@
+"""Lets a surface play turns that nobody typed. All other turns pass straight through."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from collmbo_bot.core.events import Notice
+from collmbo_bot.core.schedules import Outlet, Place, Schedule
+from collmbo_bot.core.surface import Declined, Reply, Surface
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.turns import Post, Request, Scene, Turn
+from collmbo_bot.engine.schedules.quiet import SILENCE, QuietReply
+from collmbo_bot.engine.schedules.requests import Bulletin, Run, alarm
+from collmbo_bot.store.schedules import Schedules
+
+FAILURES_TO_PAUSE = 3
+CANCELLED = "The schedule has been cancelled, so I have stopped."
+
+_UNATTENDED = (
+    "This is a scheduled run: the last message is a task that the person set earlier, and it is due now. "
+    f"Do it; nobody is there to answer questions. If it gives you nothing to tell them, answer only {SILENCE}."
+)
+_ONE_OFF = f"If what it waits for has not ended, call check_again, and then answer {SILENCE}."
+
+
+@dataclass(frozen=True)
+class UnattendedSurface:
+    inner: Surface
+    outlet: Outlet
+    schedules: Schedules
+
+    @property
+    def name(self) -> str:
+        return self.inner.name
+
+    def read(self, turn: Turn) -> Scene | Declined:
+        if bulletin := Bulletin.of(turn.request):
+            return Declined(bulletin.text)
+        if not (run := Run.of(turn.request)):
+            return self.inner.read(turn)
+        if not (schedule := self.schedules.get(run.schedule)):
+            return Declined(CANCELLED if turn.shown else "")
+        scene = self.revisit(schedule.place)
+        return scene if isinstance(scene, Declined) else _scene_of_run(scene, schedule, run, turn.request)
+
+    def revisit(self, place: Place) -> Scene | Declined:
+        """As after a card: the thread, the person and their rights, all as they are now."""
+        return self.inner.read(Turn("", place.source, leg=1, shown=1))
+
+    def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
+        if bulletin := Bulletin.of(turn.request):
+            return self.outlet.reply(bulletin.channel, turn, remember)
+        if not (run := Run.of(turn.request)):
+            return self.inner.reply(turn, remember)
+
+        def ended(trouble: str) -> None:
+            def tell(schedule: Schedule) -> Request:
+                return alarm(schedule.place, schedule.owner, f"your schedule “{run.title}”", trouble)
+
+            counted = "" if turn.stopped else trouble
+            self.schedules.end_run(run.schedule, turn.request.key, counted, FAILURES_TO_PAUSE, tell)
+
+        if run.channel is None:
+            return QuietReply(self.inner.reply(turn, remember), None, ended)
+        heading = None if turn.card else Notice(f"Scheduled: {run.title}")
+        return QuietReply(self.outlet.reply(run.channel, turn, remember), heading, ended)
+
+    def make_private(self, turn: Turn) -> Request:
+        if not (run := Run.of(turn.request)):
+            return self.inner.make_private(turn)
+        # Nothing is posted yet, for the run may turn out to have nothing to say.
+        moved = replace(turn.request, conversation=f"private:schedule:{run.schedule}")
+        return replace(run, channel=run.dm).within(moved)
+
+
+def _scene_of_run(scene: Scene, schedule: Schedule, run: Run, request: Request) -> Scene:
+    author = f"{scene.requester.name} ({schedule.owner})" if scene.requester else schedule.owner
+    tasks = [
+        Post(request.key if at == request.at else f"run:{at}", at, f"schedule of {author}", schedule.task)
+        for at in schedule.runs
+    ]
+    private = run.private if run.channel else scene.private
+    scene = replace(scene, unattended=True, private=private, timezone=schedule.timezone)
+    notes = f"{scene.notes} {_UNATTENDED}"
+    if schedule.cron:
+        return replace(scene, posts=tasks, since=schedule.runs[0], branched_from=None, notes=notes)
+    trunk = (schedule.place.source.conversation, request.at) if run.private else scene.branched_from
+    return replace(scene, posts=[*scene.posts, *tasks], branched_from=trunk, notes=f"{notes} {_ONE_OFF}")

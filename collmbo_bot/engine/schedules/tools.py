@@ -1,0 +1,144 @@
+"""The model's tools for schedules."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.schedules import Schedule
+from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.core.turns import Case
+from collmbo_bot.engine.schedules.agenda import Agenda, Item
+from collmbo_bot.engine.schedules.requests import Run
+from collmbo_bot.engine.schedules.timing import in_words, local, next_time, read_timing
+
+SCHEDULES_PER_PERSON = 25
+MOST_LOOKS = 100
+_TEXT = {"type": "string"}
+
+
+def spec(name: str, description: str, properties: Json, *required: str) -> ToolSpec:
+    return ToolSpec(name, description, {"type": "object", "properties": properties, "required": [*required]})
+
+
+_CREATE = spec(
+    "create_schedule",
+    "Do a task later, unattended. Give `cron` to repeat it; or `at` or `in_minutes` to come back to this "
+    "thread once, e.g. to check a long job.",
+    {
+        "task": {"type": "string", "minLength": 1, "maxLength": 2000, "description": "What to do, in full."},
+        "cron": {"type": "string", "maxLength": 200, "description": "Five fields, in local time."},
+        "at": {"type": "string", "maxLength": 40, "description": "Local time: 2027-01-31T09:00."},
+        "in_minutes": {"type": "integer", "minimum": 1},
+        "timezone": {"type": "string", "maxLength": 60, "description": "IANA name, if not the person's own."},
+    },
+    "task",
+)
+_LIST = spec("list_schedules", "The person's schedules and followed feeds.", {})
+_CANCEL = spec("cancel_schedule", "End a schedule or a followed feed.", {"id": _TEXT}, "id")
+_AGAIN = spec(
+    "check_again",
+    "Only in a one-off scheduled run: repeat its task later.",
+    {"in_minutes": {"type": "integer", "minimum": 1, "maximum": 1440}},
+    "in_minutes",
+)
+
+
+def built_in(
+    of: ToolSpec, run: Callable[[Case], str], confirmation: Callable[[Case], str] | None = None
+) -> LocalTool:
+    """A write if it has a confirmation. `run` may raise NotAllowed."""
+
+    def answer(_: Json, caller: Caller) -> Result:
+        try:
+            return Result(Outcome.OK, run(caller.case))
+        except NotAllowed as refusal:
+            return Result(Outcome.FAILED, str(refusal))
+
+    tool = Tool(BUILT_IN, of.name, of, read_only=not confirmation, contained=True, confirmation=confirmation)
+    return LocalTool(tool, answer)
+
+
+@dataclass(frozen=True)
+class ScheduleTools:
+    agenda: Agenda
+
+    def tools(self) -> list[LocalTool]:
+        return [
+            built_in(_CREATE, self._create, self._terms),
+            built_in(_LIST, self._list),
+            built_in(_CANCEL, self._cancel, lambda case: f"This ends: {self._item(case).what}"),
+            # It can only repeat a task that was confirmed, so it needs no card of its own.
+            built_in(_AGAIN, self._again),
+        ]
+
+    def _terms(self, case: Case) -> str:
+        # Counted from when it was proposed: the card must say the same when it is approved.
+        self.agenda.owner_for(case)
+        timing = read_timing(case.call.arguments, case.scene.timezone, case.call.at)
+        zone, first = timing.timezone, local(timing.first, timing.timezone)
+        rights = "It runs unattended, with the asker's rights and budget"
+        if not timing.cron:
+            return (
+                f"Once, on {first} ({zone}). {rights}, and answers in this thread. "
+                f"Until the task is done, it may look again up to {MOST_LOOKS} times."
+            )
+        second = next_time(timing.cron, zone, timing.first)
+        then = f", then {local(second, zone)}" if second else ""
+        where = "their direct messages" if case.scene.private else "this channel"
+        return f"{in_words(timing.cron)} ({zone}): first {first}{then}. {rights}, and posts in {where}."
+
+    def _create(self, case: Case) -> str:
+        call, owner = case.call, self.agenda.owner_for(case)
+        timing = read_timing(call.arguments, case.scene.timezone, call.at)
+        place = self.agenda.place_for(case, private=case.scene.private)
+        if not timing.cron:
+            place = replace(place, channel=None)
+        task = call.arguments["task"]
+        schedule = Schedule(call.id, owner, place, task, timing.timezone, timing.cron, timing.first)
+        if not self.agenda.schedules.add(schedule, SCHEDULES_PER_PERSON):
+            raise NotAllowed(f"A person can have {SCHEDULES_PER_PERSON} schedules. Cancel one first.")
+        return f"Schedule {call.id} first runs on {local(timing.first, timing.timezone)} ({timing.timezone})."
+
+    def _list(self, case: Case) -> str:
+        shown, hidden = self._items(case)
+        lines = [
+            f"{item.id}: {item.what} | {item.when}" + (f" Paused: {item.paused}" if item.paused else "")
+            for item in shown
+        ]
+        if hidden:
+            lines.append(f"{hidden} set up elsewhere: ask in a direct message, or see the Home tab.")
+        return "\n".join(lines) or "None."
+
+    def _cancel(self, case: Case) -> str:
+        item = self._item(case)
+        self.agenda.cancel(case.request.requester or "", item.id)
+        return f"Ended: {item.what}"
+
+    def _again(self, case: Case) -> str:
+        run, minutes = Run.of(case.request), case.call.arguments["in_minutes"]
+        if not run:
+            raise NotAllowed("This is not a scheduled run. Use create_schedule.")
+        if not self.agenda.schedules.book_again(run.schedule, time.time() + minutes * 60, MOST_LOOKS):
+            raise NotAllowed(
+                f"Only a one-off can look again, at most {MOST_LOOKS} times. Tell the person how things stand."
+            )
+        return f"This task runs again in {minutes} min."
+
+    def _items(self, case: Case) -> tuple[list[Item], int]:
+        """Those that everyone who reads here may know of, and how many others there are."""
+        items = self.agenda.items(case.request.requester or "")
+        shown = [
+            item
+            for item in items
+            if case.scene.private
+            or item.place.channel == case.request.channel
+            or item.place.source.conversation == case.request.conversation
+        ]
+        return shown, len(items) - len(shown)
+
+    def _item(self, case: Case) -> Item:
+        for item in self._items(case)[0]:
+            if item.id == case.call.arguments["id"]:
+                return item
+        raise NotAllowed("The person has no schedule or feed with that id here.")

@@ -1,0 +1,32 @@
+"""Posts that answer no message: a schedule's results, a feed's events."""
+
+import logging
+from collections.abc import Callable
+
+from slack_sdk.errors import SlackClientError
+
+from collmbo_bot.core.surface import Reply
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.turns import Turn
+from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.slack.lookups import cause
+from collmbo_bot.slack.outbound.destination import Destination
+from collmbo_bot.slack.outbound.sender import Sender
+
+log = logging.getLogger(__name__)
+
+
+class SlackOutlet:
+    def __init__(self, client: SlackClient, sender: Sender) -> None:
+        self._client, self._sender = client, sender
+
+    def dm_of(self, person: str) -> str:
+        try:
+            return str(self._client.conversations_open(users=person)["channel"]["id"])
+        except SlackClientError as error:
+            log.warning("Could not open a direct message: %s", cause(error))
+            # Slack posts to a person's id too, but will not read or edit by it.
+            return person
+
+    def reply(self, channel: str, turn: Turn, remember: Callable[[Json], None]) -> Reply:
+        return self._sender.reply(Destination(channel, None, turn.request.requester, None), turn, remember)

@@ -1,0 +1,115 @@
+"""Stored feeds: who reads each, and how far they have come."""
+
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+import sqlalchemy as sa
+
+from collmbo_bot.core.schedules import Feed
+from collmbo_bot.core.surface import LeaseLost
+from collmbo_bot.core.turns import Request
+from collmbo_bot.store.database import Database
+from collmbo_bot.store.schedule_tables import feeds
+from collmbo_bot.store.tables import new_id, turns
+from collmbo_bot.store.unattended import UnattendedQueue, value_of
+
+
+@dataclass(frozen=True, eq=False)
+class Hold:
+    """One claim on a feed. A write under an older one raises LeaseLost."""
+
+    feed: Feed
+    id: str
+
+
+class Taken(Enum):
+    STORED = auto()
+    # Neither of these two has stored anything.
+    BACKED_UP = auto()
+    FLOODED = auto()
+
+
+class Feeds:
+    def __init__(self, database: Database, surface: str) -> None:
+        self._database, self._surface = database, surface
+        self._queue = UnattendedQueue(database, surface)
+
+    def add(self, feed: Feed, objection: Callable[[list[Feed]], str]) -> str:
+        """Unless there is an objection, given all the feeds so far. It is returned."""
+        with self._database.write() as connection:
+            self._database.lock(connection, "feeds")
+            if not (why := objection([value_of(Feed, row) for row in connection.execute(feeds.select())])):
+                counters = dict.fromkeys(("held_until", "posted_at", "hour_began", "posts"), 0)
+                self._database.insert_new(connection, feeds, vars(feed) | counters)
+            return why
+
+    def of(self, owner: str) -> list[Feed]:
+        with self._database.read() as connection:
+            rows = connection.execute(feeds.select().where(feeds.c.owner == owner).order_by(feeds.c.id))
+            return [value_of(Feed, row) for row in rows]
+
+    def delete(self, feed_id: str) -> None:
+        with self._database.write() as connection:
+            connection.execute(feeds.delete().where(feeds.c.id == feed_id))
+
+    def resume(self, feed_id: str) -> None:
+        paused = feeds.update().where(feeds.c.id == feed_id, feeds.c.paused != "")
+        with self._database.write() as connection:
+            connection.execute(paused.values(paused="", idle_since=None, held_until=0, posts=0))
+
+    def claim(self, seconds: float) -> list[Hold]:
+        """Every feed that nobody reads."""
+        now, hold_id = time.time(), new_id()
+        free = (feeds.c.paused == "") & (feeds.c.held_until < now)
+        with self._database.read() as connection:
+            if not connection.scalar(sa.select(feeds.c.id).where(free).limit(1)):
+                return []
+        claim = feeds.update().where(free).values(holder=hold_id, held_until=now + seconds).returning(feeds)
+        with self._database.write() as connection:
+            return [Hold(value_of(Feed, row), hold_id) for row in connection.execute(claim)]
+
+    def renew(self, holds: Collection[Hold], until: float) -> set[Hold]:
+        """Returns those that still stand. A time in the past hands them over."""
+        ours = sa.tuple_(feeds.c.id, feeds.c.holder).in_([(hold.feed.id, hold.id) for hold in holds])
+        renewal = feeds.update().where(ours).values(held_until=until).returning(feeds.c.id, feeds.c.holder)
+        with self._database.write() as connection:
+            kept = {tuple(row) for row in connection.execute(renewal)}
+        return {hold for hold in holds if (hold.feed.id, hold.id) in kept}
+
+    def take(self, hold: Hold, event_id: str, post: Request | None, *, waiting: int, hourly: int) -> Taken:
+        """Move past an event and queue its post, as one step: so there is neither gap nor repeat."""
+        now, update = time.time(), feeds.update().where(_held(hold)).values(last_event_id=event_id)
+        with self._database.write() as connection:
+            if not (row := connection.execute(feeds.select().where(_held(hold)).with_for_update()).first()):
+                raise LeaseLost
+            if post:
+                began, posts = (row.hour_began, row.posts) if now < row.hour_began + 3600 else (now, 0)
+                if posts >= hourly:
+                    return Taken.FLOODED
+                if connection.execute(self._undelivered(post.conversation)).scalar_one() >= waiting:
+                    return Taken.BACKED_UP
+                # Turns run in the order of their times, and the last holder's clock may be ahead of ours.
+                at = max(now, row.posted_at + 0.0001)
+                if self._queue.enqueue(connection, replace(post, at=at)):
+                    update = update.values(posted_at=at, hour_began=began, posts=posts + 1)
+            connection.execute(update)
+            return Taken.STORED
+
+    def pause(self, hold: Hold, why: str, alarm: Request) -> None:
+        update = feeds.update().where(_held(hold)).values(paused=why, holder=None, idle_since=time.time())
+        with self._database.write() as connection:
+            if connection.execute(update).rowcount:
+                self._queue.enqueue(connection, alarm)
+
+    def _undelivered(self, conversation: str) -> sa.Select[int]:
+        return sa.select(sa.func.count()).where(
+            turns.c.surface == self._surface,
+            turns.c.due_at.is_not(None),
+            turns.c.conversation == conversation,
+        )
+
+
+def _held(hold: Hold) -> sa.ColumnElement[bool]:
+    return (feeds.c.id == hold.feed.id) & (feeds.c.holder == hold.id)

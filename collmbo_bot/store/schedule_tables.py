@@ -1,0 +1,49 @@
+"""The tables of schedules and feeds."""
+
+import sqlalchemy as sa
+
+from collmbo_bot.core.schedules import Place
+from collmbo_bot.core.tools import Server
+from collmbo_bot.store.tables import Stored, metadata
+
+schedules = sa.Table(
+    "schedules",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("owner", sa.Text, nullable=False, index=True),
+    sa.Column("place", Stored(Place), nullable=False),
+    sa.Column("task", Stored(str), nullable=False),
+    sa.Column("timezone", sa.Text, nullable=False),
+    sa.Column("cron", sa.Text),
+    sa.Column("next_at", sa.Double, index=True),
+    sa.Column("paused", sa.Text, nullable=False),
+    sa.Column("runs", Stored(tuple[float, ...]), nullable=False),
+    # The key of the last run's turn, and whether its outcome is still to come.
+    sa.Column("run_key", sa.Text),
+    sa.Column("running", sa.Boolean, nullable=False, index=True),
+    sa.Column("failures", sa.Integer, nullable=False),
+    # How often a one-off has booked itself again.
+    sa.Column("looks", sa.Integer, nullable=False),
+    # Since when it has been paused or over.
+    sa.Column("idle_since", sa.Double),
+)
+
+feeds = sa.Table(
+    "feeds",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("owner", sa.Text, nullable=False, index=True),
+    sa.Column("place", Stored(Place), nullable=False),
+    sa.Column("server", Stored(Server), nullable=False),
+    sa.Column("types", Stored(tuple[str, ...]), nullable=False),
+    sa.Column("last_event_id", sa.Text, nullable=False),
+    sa.Column("paused", sa.Text, nullable=False),
+    sa.Column("idle_since", sa.Double),
+    # The claim that reads it, and when another may take over.
+    sa.Column("holder", sa.Text),
+    sa.Column("held_until", sa.Double, nullable=False),
+    # The time of its last post, which orders them; and its count since `hour_began`.
+    sa.Column("posted_at", sa.Double, nullable=False),
+    sa.Column("hour_began", sa.Double, nullable=False),
+    sa.Column("posts", sa.Integer, nullable=False),
+)
