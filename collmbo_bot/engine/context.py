@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from collmbo_bot.core.messages import Message, ToolMessage, UserMessage
 from collmbo_bot.core.tokens import estimate_tokens
 from collmbo_bot.core.tools import BUILT_IN, Catalogue, Outcome
-from collmbo_bot.core.turns import Call, Round
+from collmbo_bot.core.turns import Call
 from collmbo_bot.engine.history import Entry, WithFiles, untagged
 from collmbo_bot.engine.paging import cut_note, excerpt
 from collmbo_bot.files.charts import CHART
@@ -55,13 +55,11 @@ def fit(entries: Sequence[Entry], question: int, budget: int, catalogue: Catalog
         before, parts[index] = parts[index], _render(entries[index], length, catalogue)
         return before.tokens - parts[index].tokens
 
-    for indices, kind, length in (
-        (range(question + 1), WithFiles, _PDFS_AS_TEXT),
-        (range(question), WithFiles | Round, _OLD_RESULT),
-    ):
-        for index in indices:
-            if over > 0 and isinstance(entries[index], kind):
-                over -= shorten(index, length)
+    steps = [(n, _PDFS_AS_TEXT) for n, entry in enumerate(entries) if isinstance(entry, WithFiles)]
+    steps += [(n, _OLD_RESULT) for n in range(question) if not isinstance(entries[n], UserMessage)]
+    for index, length in steps:
+        if over > 0:
+            over -= shorten(index, length)
     # A thread's first message says what it is about, so it goes last.
     dropped = []
     for index in [*range(1, question), 0][:question]:

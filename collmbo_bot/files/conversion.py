@@ -14,7 +14,7 @@ from collmbo_bot.files import limits
 
 _KINDS = {
     "image": re.compile(
-        rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0{4}|II\*\0|MM\0\*|....ftypavi", re.S
+        rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0{4}|II\*\0|MM\0\*|....ftypavi", re.DOTALL
     ),
     "pdf": re.compile(rb"(\xef\xbb\xbf)?\s{0,1000}%PDF-\d"),
     "workbook": re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
@@ -64,7 +64,9 @@ class Converter:
 def _decoded(content: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(content, threshold=1.0, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    matches = from_bytes(content, threshold=100, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
+    # The library may think another reading prettier, but bytes are not valid UTF-8 by chance.
+    match = next((each for each in matches if "utf_8" in each.could_be_from_charset), matches.best())
     if match is None or "\0" in (text := str(match)):
         raise Unreadable(limits.UNKNOWN_KIND)
     return text

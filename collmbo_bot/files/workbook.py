@@ -4,7 +4,7 @@ import csv
 from io import BytesIO, StringIO
 from zipfile import ZipFile, is_zipfile
 
-from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, CellError, PasswordError, SheetVisibleEnum
 
 from collmbo_bot.core.attachments import Reading, Unreadable
 from collmbo_bot.files import limits
@@ -16,14 +16,20 @@ _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 def read(content: bytes) -> Reading:
     workbook, out = _opened(content), StringIO()
     writer = csv.writer(out, lineterminator="\n")
-    sheets = [(about, workbook.get_sheet_by_name(about.name)) for about in workbook.sheets_metadata]
+    try:
+        sheets = [
+            (about, workbook.get_sheet_by_name(about.name, load_merged_cells=False))
+            for about in workbook.sheets_metadata
+        ]
+    except CalamineError as error:
+        raise Unreadable(limits.TOO_LARGE_UNPACKED if "limit" in str(error) else limits.DAMAGED) from None
     filled = [(about, sheet) for about, sheet in sheets if sheet.height]
     for about, sheet in filled:
         # With one sheet the text is plain CSV, fit to hand to a tool.
         if len(filled) > 1:
             hidden = "" if about.visible == SheetVisibleEnum.Visible else " (hidden)"
             out.write(f"[Sheet: {about.name}{hidden}]\n")
-        for row in sheet.iter_rows():
+        for row in sheet.iter_rows(preserve_errors=True):
             writer.writerow(map(_cell, row))
             if out.tell() > limits.TEXT_CHARACTERS:
                 raise Unreadable(limits.TOO_LARGE_UNPACKED)
@@ -47,5 +53,7 @@ def _opened(content: bytes) -> CalamineWorkbook:
 
 
 def _cell(value: object) -> object:
-    # Excel shows 15 digits. Past them lies only the noise of binary fractions.
-    return f"{value:.15g}" if isinstance(value, float) else value
+    if isinstance(value, float):
+        # Past the 15 digits that Excel shows, a fraction holds only noise. A whole number may be an id.
+        return int(value) if value.is_integer() and abs(value) <= 2**53 else f"{value:.15g}"
+    return value.value if isinstance(value, CellError) else value

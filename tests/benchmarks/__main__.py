@@ -15,7 +15,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from tests.benchmarks import commands, sizes, turns
+from tests.benchmarks import commands, files, sizes, turns
 from tests.benchmarks.figures import Figure, chart, table
 from tests.benchmarks.stage import BASELINE, Setup
 from tests.programs import Postgres
@@ -24,7 +24,7 @@ WORKS = {
     work.__name__: work
     for work in (
         *(turns.main, commands.cli, turns.quotas, sizes.calls, sizes.catalogue, sizes.thread, sizes.million),
-        *(commands.verify, sizes.servers, turns.soak, turns.processes, turns.capacity),
+        *(commands.verify, files.files, sizes.servers, turns.soak, turns.processes, turns.capacity),
     )
 }
 DEFAULT = ("main", "cli")

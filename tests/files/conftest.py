@@ -1,0 +1,1 @@
+from tests.engine.conftest import _provider, bot, broker, model, start  # noqa: F401

@@ -1,0 +1,116 @@
+from base64 import b64decode
+from datetime import date
+from io import BytesIO
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import pytest
+import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from collmbo_bot.core.attachments import Unreadable
+from collmbo_bot.files import image, limits, pdf, workbook
+from collmbo_bot.files.conversion import Converter
+from tests.files import samples
+
+read = Converter().read
+
+
+def seen(content):
+    media = image.read(content).media
+    return media.mime_type, Image.open(BytesIO(b64decode(media.base64)))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp932", "euc_jp"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_csv_reads_the_same_however_it_was_saved(encoding, newline):
+    assert read(f"品名,数量{newline}りんご,3{newline}".encode(encoding)).text == "品名,数量\nりんご,3\n"
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
+def test_any_utf8_text_arrives_unchanged(text):
+    assert read(f"# {text}".encode()).text == f"# {text}"
+
+
+def test_a_workbook_becomes_csv_with_its_dates_and_numbers_as_people_see_them():
+    rows = [["日付", "数量", "memo"], [date(2026, 4, 1), 3, "a, b"], [None, 0.1 + 0.2, "007"]]
+    text = '日付,数量,memo\n2026-04-01,3,"a, b"\n,0.3,007\n'
+
+    assert read(samples.workbook(売上=rows, blank=[])).text == text
+    assert workbook.read(samples.workbook(売上=rows, b=[[1]])).text == f"[Sheet: 売上]\n{text}[Sheet: b]\n1\n"
+
+
+def test_a_long_id_keeps_its_digits_and_a_failed_formula_is_not_a_blank():
+    with xlsxwriter.Workbook(out := BytesIO()) as book:
+        (sheet := book.add_worksheet()).write("A1", 1234567890123456)
+        sheet.write_formula("B1", "=1/0", None, "#DIV/0!")
+
+    assert workbook.read(out.getvalue()).text == "1234567890123456,#DIV/0!\n"
+
+
+def test_a_phone_photo_is_upright_small_and_without_its_metadata():
+    exif = Image.Exif()
+    exif[0x0112], exif[0x010F] = 6, "a camera"
+
+    kind, photo = seen(samples.picture("jpeg", (4000, 3000), exif=exif))
+
+    assert (kind, photo.size, dict(photo.getexif())) == ("image/jpeg", (1500, 2000), {})
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode", "colour", "expected"),
+    [
+        ("gif", "RGB", "red", (255, 0, 0)),
+        ("bmp", "RGB", "red", (255, 0, 0)),
+        ("tiff", "CMYK", (0, 255, 255, 0), (255, 0, 0)),
+        ("png", "RGBA", (0, 0, 0, 0), (255, 255, 255)),
+        ("png", "I;16", 0x8000, (128, 128, 128)),
+    ],
+)
+def test_any_picture_becomes_a_png_that_looks_the_same(kind, mode, colour, expected):
+    kind, picture = seen(samples.picture(kind, mode=mode, colour=colour))
+
+    assert (kind, picture.getpixel((0, 0))) == ("image/png", expected)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [samples.pdf(*["Revenue"] * 51), samples.pdf("Revenue", user_password="", owner_password="o")],
+    ids=["long", "no printing"],
+)
+def test_a_pdf_that_providers_would_refuse_goes_as_text_alone(content):
+    reading = pdf.read(content)
+
+    assert reading.text.startswith("[Page 1]\nRevenue")
+    assert reading.media is None
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (samples.pdf("x", user_password="secret"), limits.ENCRYPTED),
+        (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), limits.ENCRYPTED),
+        (samples.pdf("x")[:200], limits.DAMAGED),
+        (samples.picture(size=(400, 400))[:90], limits.DAMAGED),
+        (samples.workbook(a=[[1]])[:900], limits.DAMAGED),
+        (samples.picture(size=(12_000, 12_000), mode="1", colour=0), limits.TOO_LARGE_UNPACKED),
+        (samples.workbook(a={"A1": 1, "XFD1048576": 2}), limits.TOO_LARGE_UNPACKED),
+        (b"\0\0\0\x18ftypheic\0\0\0\0", limits.UNKNOWN_KIND),
+    ],
+    ids=range(8),
+)
+def test_a_file_that_cannot_be_read_says_why(content, cause):
+    with pytest.raises(Unreadable) as refusal:
+        read(content)
+
+    assert str(refusal.value) == cause
+
+
+def test_a_workbook_that_unzips_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 100_000)
+    with ZipFile(out := BytesIO(samples.workbook(a=[[1]])), "a", ZIP_DEFLATED) as archive:
+        archive.writestr("xl/more.xml", " " * 100_000)
+
+    with pytest.raises(Unreadable, match="once unpacked"):
+        workbook.read(out.getvalue())
