@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from collmbo_bot.guard.gate import Gate
     from collmbo_bot.guard.policy.policy import Policy
     from collmbo_bot.guard.receipts.ledger import Receipts
+    from collmbo_bot.oauth.keyring import Keyring
+    from collmbo_bot.oauth.signins import SignIns
     from collmbo_bot.slack.channels import Channels
     from collmbo_bot.store.database import Database
     from collmbo_bot.store.vault import Vault
@@ -107,6 +109,28 @@ class App(ExitStack):
         return load_servers(self.settings, self.secrets)
 
     @cached_property
+    def keyring(self) -> Keyring:
+        from collmbo_bot.oauth.keyring import FORGETFUL, Keyring
+        from collmbo_bot.oauth.web import Web
+        from collmbo_bot.store.accounts import CredentialStore
+
+        web = Web()
+        self.callback(web.close)
+        return Keyring(
+            [config.terms for config in self.servers if config.terms],
+            lambda: CredentialStore(self.database, self.vault),
+            web,
+            FORGETFUL if self.settings.forgets_on_deploy else "",
+        )
+
+    @cached_property
+    def accounts(self) -> SignIns:
+        from collmbo_bot.oauth.signins import SignIns
+        from collmbo_bot.oauth.site import Site
+
+        return SignIns(self.keyring, Site.at(self.settings.public_url))
+
+    @cached_property
     def toolbox(self) -> McpToolbox:
         servers = self.servers
         with loading():
@@ -124,6 +148,7 @@ class App(ExitStack):
                 chart_tool(lambda: self.database),
                 *self.local_tools,
             ],
+            keyring=self.keyring,
         )
         toolbox.start()
         self.callback(toolbox.close)

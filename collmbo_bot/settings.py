@@ -60,6 +60,13 @@ def _server_urls(value: Any) -> Any:
 
 
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
+PublicUrl = Annotated[
+    str,
+    _shaped(
+        r"(https://[\w.-]+|http://(localhost|127\.0\.0\.1))(:\d+)?(/[\w.-]+)*/?",
+        "must be an address such as https://collmbo.example.com. Only localhost may do without HTTPS.",
+    ),
+]
 Url = Annotated[str, _shaped(r"https?://\S+", "must be a URL that starts with http:// or https://.")]
 
 
@@ -143,6 +150,10 @@ class Settings(BaseModel):
         None, gt=0, lt=65536, description="Serves /healthz, /readyz and /metrics if set."
     )
     host: str = Field("0.0.0.0", description="The address that PORT listens on.")
+    public_url: PublicUrl | None = Field(
+        None,
+        description="The HTTPS address that leads to PORT, for sign-ins. Unset, people paste an address instead.",
+    )
     log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)] = Field(
         "INFO", description="DEBUG, INFO, WARNING or ERROR."
     )

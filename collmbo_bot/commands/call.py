@@ -16,6 +16,7 @@ from collmbo_bot.core.turns import Request, Scene, Turn
 from collmbo_bot.core.visible import visible
 from collmbo_bot.settings import SetupError
 from collmbo_bot.terminal.chat import TerminalChat
+from collmbo_bot.terminal.surface import YOU
 
 
 def call_tool(app: App, name: str, arguments: str) -> bool:
@@ -39,10 +40,10 @@ def call_tool(app: App, name: str, arguments: str) -> bool:
 
 
 def _require_tool(app: App, name: str) -> None:
-    if app.toolbox.catalogue().find(name):
+    if app.toolbox.catalogue(YOU.id).find(name):
         return
     statuses = app.toolbox.statuses(CONNECT_SECONDS)
-    if app.toolbox.catalogue().find(name):
+    if app.toolbox.catalogue(YOU.id).find(name):
         return
     names = [tool.spec.name for status in statuses for tool in status.tools]
     hints = [f"Did you mean {close}?" for close in get_close_matches(name, names, n=1)]

@@ -2,6 +2,11 @@
 
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from queue import Queue
 from tempfile import TemporaryDirectory
 
 from rich.console import Console
@@ -9,7 +14,12 @@ from rich.console import Console
 from collmbo_bot.app import App
 from collmbo_bot.core.messages import Model
 from collmbo_bot.demo.script import GREETING, ScriptedModel
+from collmbo_bot.oauth.site import LOOPBACK_PORT, Site
+from collmbo_bot.settings import SetupError
 from collmbo_bot.terminal.chat import TerminalChat
+from collmbo_bot.terminal.signing import Loopback
+from collmbo_bot.web.callback import loopback_routes
+from collmbo_bot.web.server import WebServer
 
 POLICY = """
 rules:
@@ -23,10 +33,26 @@ rules:
 def chat(app: App, greeting: str = "", model: Model | None = None) -> None:
     if model is None:
         app.settings.require("llm_model")
-    terminal = TerminalChat(Console())
+    terminal = TerminalChat(Console(), listen=partial(loopback, app))
     desk, runner = app.desk(terminal.surface)
     app.start(runner, terminal.surface, model)
     terminal.run(desk, greeting)
+
+
+@contextmanager
+def loopback(app: App) -> Iterator[Loopback]:
+    """Listens for as long as one sign-in takes."""
+    arrivals: Queue[str] = Queue()
+    routes = loopback_routes(arrivals.put)
+    try:
+        port = (web := WebServer("127.0.0.1", LOOPBACK_PORT, routes)).start()
+    except SetupError:
+        # RFC 8252 has servers take any port on loopback.
+        port = (web := WebServer("127.0.0.1", 0, routes)).start()
+    try:
+        yield Loopback(replace(app.accounts, site=Site(f"http://127.0.0.1:{port}")), arrivals)
+    finally:
+        web.close()
 
 
 def demo(app: App) -> None:

@@ -45,6 +45,11 @@ def _servers(app: App) -> Iterator[Finding]:
         subject = f"Server {status.server.name}"
         if status.state == "up":
             yield Finding(subject, "ok", f"tools: {len(status.tools)}")
+        elif status.state == "personal":
+            refusal = app.keyring.refusal
+            yield Finding(
+                subject, "error" if refusal else "ok", refusal or "personal: each person connects their own."
+            )
         else:
             reason = (status.reason or "It has not answered").rstrip(".")
             yield Finding(

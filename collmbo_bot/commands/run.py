@@ -12,8 +12,9 @@ from functools import partial
 from collmbo_bot.app import CONNECT_SECONDS, App, loading
 from collmbo_bot.core.accounts import Accounts
 from collmbo_bot.core.errors import StoreError
-from collmbo_bot.core.tools import Toolbox
+from collmbo_bot.core.tools import Server, Toolbox
 from collmbo_bot.guard.policy.policy import Policy
+from collmbo_bot.settings import SetupError
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +45,8 @@ def serve(app: App) -> None:
     settings = app.settings
     for name in ("slack_bot_token", "slack_app_token", "llm_model"):
         settings.require(name)
+    if settings.public_url and not settings.port:
+        raise SetupError("PUBLIC_URL is set, but PORT is not. Set PORT to the port that it leads to.")
     servers, policy = app.servers, app.policy
     app.log(settings.log_level, as_json=not sys.stderr.isatty())
     stop = _StopSignal()
@@ -78,10 +81,19 @@ def serve(app: App) -> None:
         runner.started.wait()
         return app.accounts
 
-    if settings.port:
-        from collmbo_bot.web.server import WebServer
+    def arrive(query: str) -> tuple[Server, str]:
+        runner.started.wait()
+        return app.accounts.arrive(query)
 
-        web = WebServer(settings.host, settings.port, problems, app.metrics)
+    if settings.port:
+        from collmbo_bot.oauth.site import Site
+        from collmbo_bot.web.callback import sign_in_routes
+        from collmbo_bot.web.server import WebServer, health_routes
+
+        routes, site = dict(health_routes(problems, app.metrics)), Site.at(settings.public_url)
+        if site.served:
+            routes |= sign_in_routes(site, arrive)
+        web = WebServer(settings.host, settings.port, routes)
         web.start()
         app.callback(web.close)
     try:
@@ -117,6 +129,9 @@ def _warn(app: App, policy: Policy) -> None:
             "SQLite on a task's own disk is lost at each deploy, with its cards, freeze and receipts. Standing "
             "grants and calls under a running limit are refused. Set DATABASE_URL to PostgreSQL."
         )
-    tools = [tool for status in app.toolbox.statuses(CONNECT_SECONDS) for tool in status.tools]
-    for idle in policy.idle_rules(tools):
-        logger.warning("POLICY: %s", idle)
+    statuses = app.toolbox.statuses(CONNECT_SECONDS)
+    unknown = " Personal servers' tools were not looked at." * any(
+        status.state == "personal" for status in statuses
+    )
+    for idle in policy.idle_rules([tool for status in statuses for tool in status.tools]):
+        logger.warning("POLICY: %s%s", idle, unknown)

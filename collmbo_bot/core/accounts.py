@@ -12,7 +12,7 @@ class SignInError(Exception):
     """The text tells the person what went wrong and what to do. It holds no secret."""
 
 
-class SignInNeeded(SignInError):  # noqa: N818
+class SignInNeeded(SignInError):
     """The person has no credentials that work. Trying again won't help until they sign in."""
 
 
@@ -43,6 +43,10 @@ class Access:
 
     url: str = field(repr=False)
     headers: Mapping[str, str] = field(repr=False)
+    # To be masked in whatever the server sends back.
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    # The URL of its event feed, if one is configured.
+    events: str = field(default="", repr=False)
 
 
 class Accounts(Protocol):

@@ -135,6 +135,8 @@ class ServerPrompt:
     server: Server
     name: str
     form: Question
+    # It comes from the asker's own account, so its text is for their eyes alone.
+    private: bool = False
 
 
 class Catalogue(Protocol):
@@ -160,7 +162,8 @@ class Toolbox(Protocol):
     def send(self, tool: Tool, arguments: Json, caller: Caller) -> Result:
         """Send one call at most once, within its time limit. Never raises, never retries."""
 
-    def prompts(self) -> Sequence[ServerPrompt]: ...
+    def prompts(self, person: str | None = None) -> Sequence[ServerPrompt]:
+        """The shared servers' prompts and this person's own."""
 
-    def expand(self, prompt: ServerPrompt, arguments: Mapping[str, str]) -> Result:
+    def expand(self, prompt: ServerPrompt, arguments: Mapping[str, str], person: str | None = None) -> Result:
         """The prompt's messages, as text."""

@@ -6,6 +6,8 @@ import sqlalchemy as sa
 
 from collmbo_bot.core.controls import Spending
 from collmbo_bot.store import ledger
+from collmbo_bot.store.account_tables import attempts, credentials
+from collmbo_bot.store.accounts import discard
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.guard_tables import charges, grants, spending
@@ -16,6 +18,8 @@ from collmbo_bot.store.tables import turns, votes
 _BATCH = 200
 # No running limit looks further back than a month.
 _LONGEST_PERIOD = 32 * 86400
+# A short retention must not sign people out over a holiday.
+_UNUSED_CREDENTIAL = 90 * 86400
 
 
 def expire(database: Database, days: float) -> int:
@@ -25,6 +29,8 @@ def expire(database: Database, days: float) -> int:
     # A turn that has been due all that while belongs to a terminal that was closed.
     idle = turns.c.due_at.is_(None) | (turns.c.due_at < cutoff)
     with database.write() as connection:
+        discard(connection, attempts, attempts.c.expires_at < now)
+        discard(connection, credentials, credentials.c.used_at < min(cutoff, now - _UNUSED_CREDENTIAL))
         connection.execute(grants.delete().where(grants.c.expires_at < now))
         connection.execute(charges.delete().where(charges.c.at < now - _LONGEST_PERIOD))
         connection.execute(spending.delete().where(spending.c.day < now - _LONGEST_PERIOD))
@@ -34,7 +40,7 @@ def expire(database: Database, days: float) -> int:
 
 
 def erase(database: Database, person: str) -> int:
-    """Delete a person's turns, schedules, feeds, files, votes, grants and totals. Returns how many turns."""
+    """Delete a person's turns, schedules, feeds, files, credentials, votes, grants and totals. Returns how many turns."""
     with database.write() as connection:
         # These first, or they would add turns meanwhile.
         for table in (schedules, feeds):
@@ -42,6 +48,8 @@ def erase(database: Database, person: str) -> int:
     count = _delete_turns(database, turns.c.requester == person)
     with database.write() as connection:
         connection.execute(files.delete().where(files.c.owner == person))
+        discard(connection, attempts, attempts.c.person == person)
+        discard(connection, credentials, credentials.c.person == person)
         connection.execute(votes.delete().where(votes.c.person_id == person))
         connection.execute(grants.delete().where(grants.c.person == person))
         connection.execute(charges.delete().where(charges.c.person == person))

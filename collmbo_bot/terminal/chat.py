@@ -16,17 +16,20 @@ from collmbo_bot.terminal.keyboard import Keyboard
 from collmbo_bot.terminal.leg import Leg
 from collmbo_bot.terminal.prompts import Prompts
 from collmbo_bot.terminal.screen import Screen
+from collmbo_bot.terminal.signing import Listen, Signing
 from collmbo_bot.terminal.surface import YOU, LegAbandoned, LegOver, TerminalSurface, Update
 
 _GOODBYES = ("exit", "quit", "/exit", "/quit")
 
 
 class TerminalChat:
-    def __init__(self, console: Console, stdin: TextIO | None = None) -> None:
+    def __init__(self, console: Console, stdin: TextIO | None = None, listen: Listen | None = None) -> None:
+        """Without `listen`, a sign-in is declined."""
         self.surface = TerminalSurface()
         self._screen = Screen(console)
         self._keyboard = Keyboard(self._screen, stdin or sys.stdin)
         self._prompts = Prompts(self._screen, self._keyboard)
+        self._signing = Signing(self._screen, self._keyboard, listen) if listen else None
 
     def run(self, desk: Desk, greeting: str = "") -> None:
         """Returns at the end of input or Ctrl-C, which at a card or a question only says no."""
@@ -81,7 +84,11 @@ class TerminalChat:
 
     def _decide(self, desk: Desk, approval: Approval) -> bool:
         """Whether the turn goes on."""
-        _, standing = desk.vote(approval.id, YOU, approve=self._prompts.approve(approval))
+        if approval.sign_in:
+            yes = self._signing is not None and self._signing.sign_in(approval.sign_in)
+        else:
+            yes = self._prompts.approve(approval)
+        _, standing = desk.vote(approval.id, YOU, approve=yes)
         if standing is not None and standing.decision is not Decision.PENDING:
             return True
         self._screen.line("Others must approve this." if standing else "The card is gone.", "yellow")

@@ -1,6 +1,7 @@
 """Reads what the person types, or what is piped in."""
 
 import sys
+from getpass import getpass
 from typing import TextIO
 
 from collmbo_bot.terminal.screen import Screen
@@ -12,8 +13,10 @@ class Keyboard:
         self._put_back: list[str] = []
         self.piped = not stdin.isatty()
 
-    def read(self, prompt: str) -> str:
+    def read(self, prompt: str, *, secret: bool = False) -> str:
         """The next line. Raises EOFError at the end of input, and KeyboardInterrupt at Ctrl-C."""
+        if secret and not self.piped:
+            return getpass(prompt)
         self._screen.line(prompt, "bold", end="")
         try:
             line = self._put_back.pop() if self._put_back else self._stdin.readline()
@@ -25,7 +28,7 @@ class Keyboard:
         # Undecodable bytes arrive as lone surrogates, which no database or provider takes.
         line = line.rstrip("\r\n").removeprefix("\ufeff").encode(errors="replace").decode()
         if self.piped:
-            self._screen.line(line)
+            self._screen.line("" if secret else line)
         return line
 
     def put_back(self, line: str) -> None:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 
+from collmbo_bot.core.approvals import Decision
 from collmbo_bot.core.events import CallFinished, CallStarted, Decided, Event, Notice, Progress
 from collmbo_bot.core.messages import Retracted, Text
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.turns import Call
 from collmbo_bot.terminal.prompts import title
+from collmbo_bot.terminal.saving import save
 from collmbo_bot.terminal.screen import Screen, one_line
 
 
@@ -33,13 +35,17 @@ class Leg:
             case CallFinished(call):
                 self._running.pop(call.id, None)
                 self._show_result(call)
+            case Decided(approval) if approval.sign_in:
+                self._screen.line(
+                    "Connected." if approval.decision is Decision.APPROVED else "Not connected.", "dim"
+                )
             case Decided(approval):
                 self._screen.line(f"{approval.decision.capitalize()}.", "dim")
             case Notice(text):
                 self._screen.line(text, "yellow")
 
     def _show_result(self, call: Call) -> None:
-        if (result := call.result) is None:
+        if (result := call.result) is None or result.sign_in:
             return
         mark, remark = {
             Outcome.OK: ("✓", ""),
@@ -51,4 +57,9 @@ class Leg:
         receipt = f" (receipt {result.receipt})" if result.receipt else ""
         self._screen.line(f"{mark} {title(call)}{remark}{receipt}", "yellow" if mark == "?" else "dim")
         for media in result.media:
-            self._screen.line(f"  {one_line(media.name or media.mime_type)} can't be shown here", "dim")
+            try:
+                self._screen.line(f"  Saved {save(media)}", "dim")
+            except (OSError, ValueError) as error:
+                self._screen.line(
+                    f"  {one_line(media.name or media.mime_type)} can't be saved: {error}", "yellow"
+                )

@@ -40,6 +40,7 @@ class Listing:
     tools: Sequence[ListedTool] = ()
     instructions: str = ""
     down: bool = False
+    private: bool = False
 
 
 class ToolCatalogue:
@@ -110,5 +111,12 @@ def _tools(listing: Listing) -> Iterator[Tool]:
         title = "" if name == f"{listed.name}-{config.index}" else f"{listed.name}: "
         read_only = config.read_only(listed.name, listed.read_only_hint, listed.destructive_hint)
         spec = ToolSpec(name, title + listed.description, listed.schema)
-        tool = Tool(config.server, listed.name, spec, read_only, bool(listed.destructive_hint))
+        tool = Tool(
+            config.server,
+            listed.name,
+            spec,
+            read_only,
+            bool(listed.destructive_hint),
+            private=listing.private,
+        )
         yield with_key_hidden(tool, config.key_parameter)

@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
@@ -16,9 +16,11 @@ from dotenv import dotenv_values
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import BUILT_IN, Server
 from collmbo_bot.core.visible import visible
+from collmbo_bot.oauth.terms import USER_VALUE, Terms
 from collmbo_bot.settings import Settings, SetupError, read_text
 from collmbo_bot.tools.config_file import Entry, fault, read_entries
 from collmbo_bot.tools.credentials import secrets_in_arguments, secrets_in_pairs, secrets_in_url
+from collmbo_bot.tools.ownership import terms_of
 
 Transport = Literal["http", "sse", "auto"]
 
@@ -65,6 +67,10 @@ class ServerConfig:
     read_only_patterns: tuple[str, ...] = ()
     # What this server's tools call their idempotency key, if not the usual.
     key_parameter: str | None = None
+    # The URL of its feed of Server-Sent Events.
+    events: str = field(default="", repr=False)
+    # Set if it is personal, or would be should it ask for OAuth.
+    terms: Terms | None = None
 
     def offers(self, tool: str) -> bool:
         included = self.include is None or any(fnmatchcase(tool, pattern) for pattern in self.include)
@@ -108,11 +114,34 @@ def load_servers(settings: Settings, secrets: Secrets) -> list[ServerConfig]:
                 exclude=entry.exclude or (),
                 read_only_patterns=patterns,
                 key_parameter=entry.key_parameter,
+                events=_events(name, entry, endpoint),
             )
         )
-    for config in configs:
-        secrets.add(*_secrets_of(config.endpoint))
-    return configs
+    return [
+        _owned(config, entries.get(config.server.name) or Entry.model_validate({}), secrets)
+        for config in configs
+    ]
+
+
+def _owned(config: ServerConfig, entry: Entry, secrets: Secrets) -> ServerConfig:
+    endpoint = config.endpoint
+    shared = [secret for secret in _secrets_of(endpoint) if not USER_VALUE.search(secret)]
+    secrets.add(*shared, *secrets_in_url(config.events), (entry.oauth and entry.oauth.client_secret) or "")
+    if isinstance(endpoint, Stdio):
+        return config
+    terms = Terms(config.server, endpoint.url, endpoint.headers, events=config.events)
+    return replace(config, terms=terms_of(terms, entry, has_key=bool(shared)))
+
+
+def _events(name: str, entry: Entry, endpoint: Stdio | Remote) -> str:
+    url = (entry.events or "").strip()
+    if url and not _is_url(url):
+        raise fault(name, f'"events" {_URL_ADVICE}')
+    if url and isinstance(endpoint, Remote) and urlsplit(url)[:2] != urlsplit(endpoint.url)[:2]:
+        raise fault(
+            name, '"events" must have the scheme, host and port of "url", since it gets the same credentials.'
+        )
+    return url
 
 
 def _server(name: str, place: list[str]) -> Server:

@@ -6,13 +6,14 @@ import logging
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import json5
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.visible import visible
+from collmbo_bot.oauth.terms import USER_VALUE
 from collmbo_bot.settings import SetupError, read_text
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,7 @@ _SECTIONS = ("mcpServers", "servers")
 _FOREIGN = frozenset(
     {"alwaysAllow", "autoApprove", "trust", "description", "name", "gallery", "version", "dev", "watchPaths"}
 )
+_PERSONAL_KEYS = ("url", "serverUrl", "httpUrl", "headers", "events", "oauth")
 _VARIABLE = re.compile(r"\$\{(?:(\w+):(?!-))?([^{}]*?)(?::-([^{}]*))?\}")
 
 
@@ -32,11 +34,28 @@ def _as_text(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, bool | int | float) else value
 
 
+def _as_words(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _as_object(value: Any) -> Any:
+    return {} if value is True else value
+
+
 _Text = Annotated[str, BeforeValidator(_as_text)]
 
 
 def _key(*spellings: str) -> Any:
     return Field(None, validation_alias=AliasChoices(*spellings))
+
+
+class OAuthEntry(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    client_id: _Text | None = _key("clientId", "client_id")
+    client_secret: str | None = _key("clientSecret", "client_secret")
+    metadata_url: str | None = _key("clientMetadataUrl")
+    scopes: Annotated[tuple[str, ...], BeforeValidator(_as_words)] | None = _key("scopes", "scope")
 
 
 class Entry(BaseModel):
@@ -57,6 +76,11 @@ class Entry(BaseModel):
     include: tuple[str, ...] | None = _key("includeTools", "enabledTools", "tools")
     exclude: tuple[str, ...] | None = _key("excludeTools", "disabledTools")
     key_parameter: str | None = _key("idempotencyParameter")
+    events: str | None = None
+    # False: never. None: if the server asks for it.
+    oauth: Annotated[OAuthEntry | Literal[False] | None, BeforeValidator(_as_object)] = None
+    user_values: dict[str, str] | None = _key("userValues")
+    private: bool = True
 
 
 class _Switches(BaseModel):
@@ -69,6 +93,11 @@ _SYNONYMS = tuple(
     for name, field in (Entry.model_fields | _Switches.model_fields).items()
 )
 _KEYS = tuple(key for keys in _SYNONYMS for key in keys)
+_OAUTH_KEYS = frozenset(
+    key
+    for field in OAuthEntry.model_fields.values()
+    for key in getattr(field.validation_alias, "choices", ())
+)
 
 
 class _Object(Json):
@@ -147,6 +176,12 @@ def _entry(name: str, saved: Any, environment: Mapping[str, str]) -> Entry | Non
         if switches.disabled or not switches.enabled:
             return None
         _check_keys(name, given)
+        # Passing over a misspelt "scopes" would ask for every scope.
+        if unknown := sorted(_object_at(given, "oauth").keys() - _OAUTH_KEYS):
+            raise fault(
+                name,
+                f'"oauth" takes clientId, clientSecret, scopes and clientMetadataUrl, not {_quoted(unknown[0])}.',
+            )
         known = {key: _expand(name, key, given[key], environment) for key in _KEYS if key in given}
         return Entry.model_validate(known)
     except ValidationError as error:
@@ -174,6 +209,12 @@ def _check_keys(name: str, given: Json) -> None:
 def _expand(name: str, key: str, value: Any, environment: Mapping[str, str]) -> Any:
     def fill(found: re.Match[str]) -> str:
         source, variable, default = found.groups()
+        if source == "user":
+            if key not in _PERSONAL_KEYS or not USER_VALUE.fullmatch(found[0]):
+                raise fault(
+                    name, f'"{key}": write ${{user:NAME}}, and only in "url", "headers", "events" or "oauth".'
+                )
+            return found[0]
         if source not in (None, "env"):
             mend = "Write ${MY_VARIABLE} instead, and set MY_VARIABLE in .env."
             raise fault(name, f'"{key}" uses ${{{source}:…}}, which only an editor can fill in. {mend}')

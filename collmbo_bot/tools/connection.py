@@ -11,6 +11,7 @@ from typing import Literal
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.tools.channel import ServerFault
 from collmbo_bot.tools.config import Remote, ServerConfig, Stdio
+from collmbo_bot.tools.http import Door
 from collmbo_bot.tools.link import Link
 from collmbo_bot.tools.offerings import Offerings
 
@@ -33,6 +34,9 @@ class Pace:
     longest_restart: float = 30.0
     # A stateless server has no way to tell us of changes, so lists are also read again this often.
     relist: float = 60.0
+    # A person's own connection is closed after this long unused, and their tools are forgotten after this long.
+    idle: float = 120.0
+    remember: float = 6 * 3600.0
 
 
 @dataclass(frozen=True)
@@ -45,13 +49,14 @@ class Condition:
 
 class Connection:
     def __init__(
-        self, config: ServerConfig, secrets: Secrets, pace: Pace, on_change: Callable[[], None]
+        self, config: ServerConfig, secrets: Secrets, pace: Pace, on_change: Callable[[], None], door: Door
     ) -> None:
         self.config = config
         self.condition = Condition()
         # Set once the first attempt is over, and its result is in the catalogue.
         self.tried = threading.Event()
-        self._secrets, self._pace, self._on_change = secrets, pace, on_change
+        self.secrets = secrets
+        self._pace, self._on_change, self._door = pace, on_change, door
         self._changed = threading.Condition()
         self._link: Link | None = None
         self._unclosed: set[Link] = set()
@@ -70,6 +75,12 @@ class Connection:
                 link.wire.abort(STOPPING)
             if self._link and self._link.wire.active:
                 self._link.wire.abort(STOPPING)
+        self.wind_down()
+
+    def wind_down(self) -> None:
+        """Like `stop`, but calls in flight may finish."""
+        with self._changed:
+            self._closing.set()
             self._changed.notify_all()
         self._news.set()
         self._wanted.set()
@@ -123,7 +134,7 @@ class Connection:
             self._follow(link)
         except Exception as error:
             reason = str(error) if isinstance(error, ServerFault) else f"it failed ({type(error).__name__})"
-            self._publish(replace(self.condition, state="down", reason=self._secrets.mask(reason)), None)
+            self._publish(replace(self.condition, state="down", reason=self.secrets.mask(reason)), None)
             with self._changed:
                 self._failed = self._begun
                 self._changed.notify_all()
@@ -134,14 +145,14 @@ class Connection:
     def _open(self) -> Link:
         endpoint = self.config.endpoint
         transport = endpoint.transport if isinstance(endpoint, Remote) else None
-        link = Link(self.config, self._secrets, self._news.set, sse=transport == "sse")
+        link = Link(self.config, self.secrets, self._news.set, self._door, sse=transport == "sse")
         try:
             return self._opened(link)
         except ServerFault as fault:
             if transport != "auto" or link.wire.greeting.status not in (400, 404, 405):
                 raise
             try:
-                return self._opened(Link(self.config, self._secrets, self._news.set, sse=True))
+                return self._opened(Link(self.config, self.secrets, self._news.set, self._door, sse=True))
             except ServerFault:
                 raise fault from None
 

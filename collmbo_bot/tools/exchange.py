@@ -31,6 +31,8 @@ class Exchange:
     transient: bool = True
     # The server has forgotten our session.
     expired: bool = False
+    # The server turned it away until the person signs in.
+    sign_in: bool = False
 
     # Questions that wait for the person. The time limit waits with them.
     asking: int = 0

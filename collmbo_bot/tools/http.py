@@ -4,8 +4,9 @@ import re
 import ssl
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
-from typing import Any
+from typing import Any, Protocol
 
 import anyio
 import httpx2
@@ -26,16 +27,26 @@ _KEEP_ALIVE_SECONDS = 4.0
 _NOTIFICATION_TIMEOUT = httpx2.Timeout(3.0).as_dict()
 
 
+class Door(Protocol):
+    def sign(self, request: httpx2.Request) -> None:
+        """Give it the credentials of the moment. Never blocks."""
+
+    def refused(self, response: httpx2.Response, exchange: Exchange, *, again: bool) -> bool:
+        """After a 401 or a 403: whether there are new credentials to try. May block."""
+
+
 class RecordingClient(httpx2.AsyncClient):
     """Never raises for a failed request: in the SDK, that would end every call in flight."""
 
-    def __init__(self, headers: Mapping[str, str], silence: float, on_trouble: Callable[[], None]) -> None:
+    def __init__(
+        self, headers: Mapping[str, str], silence: float, on_trouble: Callable[[], None], door: Door
+    ) -> None:
         super().__init__(
             headers=dict(headers),
             timeout=httpx2.Timeout(silence, connect=CONNECT_SECONDS),
             limits=httpx2.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
         )
-        self._on_trouble = on_trouble
+        self._on_trouble, self._door = on_trouble, door
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         exchange = CURRENT.get()
@@ -45,7 +56,7 @@ class RecordingClient(httpx2.AsyncClient):
         record = exchange if exchange and (request.method == "POST" or not exchange.method) else Exchange()
         streaming, options["stream"] = options.get("stream"), True
         try:
-            response = await super().send(request, **options)
+            response = await self._admitted(request, record, options, heeded=record is exchange)
         except (httpx2.HTTPError, OSError) as error:
             if isinstance(error, _NOT_CONNECTED):
                 record.never_arrived(_unreachable(error))
@@ -53,13 +64,28 @@ class RecordingClient(httpx2.AsyncClient):
                 record.fail(LOST)
             self._on_trouble()
             return httpx2.Response(HTTPStatus.BAD_GATEWAY, request=request)
-        _record_status(record, response)
         if request.method == "GET" and response.status_code == HTTPStatus.NOT_FOUND:
             self._on_trouble()
         guarded = _guarded(response, exchange or record)
         if not streaming:
             await guarded.aread()
         return guarded
+
+    async def _admitted(
+        self, request: httpx2.Request, record: Exchange, options: dict[str, Any], *, heeded: bool
+    ) -> httpx2.Response:
+        """What was turned away at the door never ran, so it may go once more with a renewed token."""
+        for again in (False, True):
+            self._door.sign(request)
+            response = await super().send(request, **options)
+            _record_status(record, response)
+            if not heeded or response.status_code not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+                break
+            if not await anyio.to_thread.run_sync(partial(self._door.refused, response, record, again=again)):
+                break
+            await response.aclose()
+            record.deliveries += 1
+        return response
 
 
 def _record_status(exchange: Exchange, response: httpx2.Response) -> None:

@@ -18,7 +18,7 @@ from collmbo_bot.tools.channel import Channel, ServerFault
 from collmbo_bot.tools.config import ServerConfig, Stdio
 from collmbo_bot.tools.elicitation import put, question_from
 from collmbo_bot.tools.exchange import CURRENT, Exchange
-from collmbo_bot.tools.http import RecordingClient
+from collmbo_bot.tools.http import Door, RecordingClient
 from collmbo_bot.tools.limits import LIST_SECONDS, REMOTE_START_SECONDS, STDIO_START_SECONDS
 from collmbo_bot.tools.offerings import (
     Offerings,
@@ -50,9 +50,10 @@ class _Client(MCPClient):
 
 class Link:
     def __init__(
-        self, config: ServerConfig, secrets: Secrets, on_news: Callable[[], None], *, sse: bool
+        self, config: ServerConfig, secrets: Secrets, on_news: Callable[[], None], door: Door, *, sse: bool
     ) -> None:
         self._config, self._secrets, self._on_news, self._sse = config, secrets, on_news, sse
+        self._door = door
         stdio = isinstance(config.endpoint, Stdio)
         self.wire = Wire(STDIO_START_SECONDS if stdio else REMOTE_START_SECONDS, secrets, on_news)
         self._idle = threading.Condition()
@@ -178,7 +179,7 @@ class Link:
         endpoint = self._config.endpoint
         if isinstance(endpoint, Stdio):
             return stdio_channel(self._config.server.name, endpoint, self._secrets)
-        client = RecordingClient(endpoint.headers, self._config.timeout + 3600, self._on_news)
+        client = RecordingClient(endpoint.headers, self._config.timeout + 3600, self._on_news, self._door)
         return (sse_channel if self._sse else streamable_channel)(endpoint.url, client)
 
     async def _elicit(self, context: object, params: ElicitRequestParams) -> ElicitResult:

@@ -38,6 +38,7 @@ LOAD_TOOLS = Tool(
         },
     ),
     read_only=True,
+    contained=True,
 )
 
 

@@ -67,7 +67,7 @@ def _judged(exchange: Exchange, server: str, read: Callable[[Json], Result], sec
             return _unknown(server, LOST, transient=True) if died else result
     reason = trouble(exchange, secrets).rstrip(".")
     if exchange.deliveries <= 0:
-        return unsent(server, reason, transient=exchange.transient)
+        return replace(unsent(server, reason, transient=exchange.transient), sign_in=exchange.sign_in)
     if _server_said_no(exchange):
         return Result(Outcome.FAILED, f"The call to {server} failed: {reason}.")
     return _unknown(server, reason, transient=exchange.transient)

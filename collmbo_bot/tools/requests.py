@@ -19,10 +19,9 @@ def request(
     connection: Connection,
     perform: Callable[[Link], Exchange],
     read: Callable[[Json], Result],
-    secrets: Secrets,
     caller: Caller | None = None,
 ) -> Result:
-    name = connection.config.server.name
+    name, secrets = connection.config.server.name, connection.secrets
     for _ in range(2):
         if caller and caller.given_up.is_set():
             return unsent(name, "it was given up", transient=False)

@@ -4,11 +4,14 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from typing import Literal
 
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import (
+    BUILT_IN,
     Caller,
     Json,
     LocalTool,
@@ -18,10 +21,13 @@ from collmbo_bot.core.tools import (
     ServerPrompt,
     Tool,
 )
+from collmbo_bot.oauth.keyring import Keyring
 from collmbo_bot.tools.catalogue import Listing, ToolCatalogue
-from collmbo_bot.tools.config import ServerConfig
-from collmbo_bot.tools.connection import Connection, Pace, State
+from collmbo_bot.tools.config import Remote, ServerConfig
+from collmbo_bot.tools.connection import Condition, Connection, Pace, State
+from collmbo_bot.tools.doors import SharedDoor
 from collmbo_bot.tools.outcomes import unsent
+from collmbo_bot.tools.personal import PersonalServers, Views, asker
 from collmbo_bot.tools.requests import request
 from collmbo_bot.tools.resources import resource_tools
 from collmbo_bot.tools.results import prompt_result, tool_result
@@ -32,10 +38,14 @@ log = logging.getLogger(__name__)
 _LOUD_LOGGERS = ("httpx2", "httpcore2", "mcp.client", "mcp.shared", "client", "strands.tools.mcp")
 
 
+# One for each set of servers and sign-ins that is in use, not for each person.
+_CATALOGUES = 64
+
+
 @dataclass(frozen=True)
 class ServerStatus:
     server: Server
-    state: State
+    state: State | Literal["personal"]
     # Why it is down, in words that are safe to show.
     reason: str
     tools: tuple[Tool, ...]
@@ -48,12 +58,20 @@ class McpToolbox:
         secrets: Secrets,
         local_tools: Sequence[LocalTool] = (),
         pace: Pace = Pace(),  # noqa: B008
+        keyring: Keyring | None = None,
     ) -> None:
-        self._secrets, self._local_tools, self._pace = secrets, local_tools, pace
-        self._connections = {c.server.identity: Connection(c, secrets, pace, self._rebuild) for c in servers}
+        """Without a keyring, every server is shared."""
+        self._servers, self._secrets, self._local_tools, self._pace = servers, secrets, local_tools, pace
+        self._personal = PersonalServers(servers, keyring, secrets, pace) if keyring else None
+        shared = {c.server.identity: c for c in servers if not self._owner(c.server)}
+        self._doors = {key: SharedDoor(c.server, keyring, self._rebuild) for key, c in shared.items()}
+        self._connections = {
+            key: Connection(c, secrets, pace, self._rebuild, self._doors[key]) for key, c in shared.items()
+        }
         self._rebuilding = threading.Lock()
         self._patient_until = 0.0
         self._statuses: list[ServerStatus] = []
+        self._own: list[ServerConfig] = []
         self._rebuild()
 
     def start(self) -> None:
@@ -68,12 +86,14 @@ class McpToolbox:
         """Returns once every child process has ended."""
         for connection in self._connections.values():
             connection.stop()
+        if self._personal:
+            self._personal.close()
         for connection in self._connections.values():
             connection.join()
 
     def catalogue(self, person: str | None = None, servers: frozenset[str] | None = None) -> ToolCatalogue:
         self._await_first_attempts(self._patient_until)
-        return self._catalogue
+        return self._catalogues(servers, self._views(person, servers))
 
     def statuses(self, wait: float) -> list[ServerStatus]:
         """Waits up to `wait` seconds for servers that have not yet answered."""
@@ -87,33 +107,84 @@ class McpToolbox:
             log.error("%s failed: %s", tool.spec.name, self._secrets.scrub(repr(error)))
             return Result(Outcome.UNKNOWN, f"{tool.name} met an internal error. The bot's log has the cause.")
 
-    def prompts(self) -> list[ServerPrompt]:
-        return [prompt for c in self._connections.values() for prompt in c.condition.offerings.prompts]
+    def prompts(self, person: str | None = None) -> list[ServerPrompt]:
+        shared = [c for c in self._connections.values() if not self._owner(c.config.server)]
+        return [prompt for c in shared for prompt in c.condition.offerings.prompts] + [
+            replace(prompt, private=self._personal.is_private(identity))
+            for identity, view in self._views(person, None)
+            if view and self._personal
+            for prompt in view.offerings.prompts
+        ]
 
-    def expand(self, prompt: ServerPrompt, arguments: Mapping[str, str]) -> Result:
-        if (connection := self._connections.get(prompt.server.identity)) is None:
-            return unsent(prompt.server.name, "it is no longer configured", transient=False)
-        return request(
-            connection, lambda link: link.expand(prompt.name, dict(arguments)), prompt_result, self._secrets
-        )
+    def expand(self, prompt: ServerPrompt, arguments: Mapping[str, str], person: str | None = None) -> Result:
+        def use(connection: Connection) -> Result:
+            return request(connection, lambda link: link.expand(prompt.name, dict(arguments)), prompt_result)
+
+        return self._reach(prompt.server, lambda: person, use, gone="it is no longer configured")
+
+    def feeds(self) -> list[tuple[Server, bool]]:
+        """The servers that have an event feed, and whether each is personal."""
+        return [
+            (config.server, bool(self._owner(config.server))) for config in self._servers if config.events
+        ]
+
+    def feed(self, identity: str) -> Remote | None:
+        """A shared server's feed. A personal one's comes with the person's `Access`."""
+        for config in self._servers:
+            if config.server.identity == identity and config.events and not self._owner(config.server):
+                return Remote(
+                    config.events, config.endpoint.headers if isinstance(config.endpoint, Remote) else {}
+                )
+        return None
 
     def _send(self, tool: Tool, arguments: Json, caller: Caller) -> Result:
         if not _is_json(arguments):
             return unsent(
                 tool.server.name, "its arguments hold NaN, infinity or broken Unicode", transient=False
             )
-        if local := self._catalogue.local(tool):
+        if local := self._local(tool, caller):
             result = local.run(arguments, caller)
             return replace(result, text=self._secrets.mask(result.text))
-        if (connection := self._connections.get(tool.server.identity)) is None:
-            return unsent(tool.server.name, "it no longer has this tool", transient=False)
-        return request(
-            connection,
-            lambda link: link.call(tool.name, arguments, caller),
-            tool_result,
-            self._secrets,
-            caller,
-        )
+        personal = self._owner(tool.server)
+        if personal and personal.is_private(tool.server.identity) and not tool.private:
+            return personal.turned_personal(asker(caller), tool.server.identity)
+
+        def use(connection: Connection) -> Result:
+            return request(
+                connection, lambda link: link.call(tool.name, arguments, caller), tool_result, caller
+            )
+
+        return self._reach(tool.server, partial(asker, caller), use, gone="it no longer has this tool")
+
+    def _local(self, tool: Tool, caller: Caller) -> LocalTool | None:
+        """The loader and the resource tools know only the servers that the caller has here."""
+        if given := next((local for local in self._local_tools if local.tool.spec is tool.spec), None):
+            return given
+        if tool.server != BUILT_IN and not (tool.read_only and self._owner(tool.server)):
+            return None
+        return self.catalogue(asker(caller), caller.case.scene.servers).local(tool)
+
+    def _reach(
+        self, server: Server, person: Callable[[], str | None], use: Callable[[Connection], Result], gone: str
+    ) -> Result:
+        if personal := self._owner(server):
+            return personal.reach(person(), server.identity, use)
+        if (connection := self._connections.get(server.identity)) is None:
+            return unsent(server.name, gone, transient=False)
+        result = use(connection)
+        if result.outcome is Outcome.UNSENT and (personal := self._owner(server)):
+            return personal.turned_personal(person(), server.identity)
+        if result.outcome is Outcome.OK:
+            self._doors[server.identity].admitted()
+        return result
+
+    def _owner(self, server: Server) -> PersonalServers | None:
+        """What serves it, if it is personal."""
+        return self._personal if self._personal and server.identity in self._personal else None
+
+    def _views(self, person: str | None, servers: frozenset[str] | None) -> Views:
+        own = [config for config in self._own if _among(config, servers)]
+        return self._personal.views(person, own) if own and person and self._personal else ()
 
     def _await_first_attempts(self, deadline: float) -> None:
         for connection in self._connections.values():
@@ -122,21 +193,42 @@ class McpToolbox:
 
     def _rebuild(self) -> None:
         with self._rebuilding:
-            connections = list(self._connections.values())
-            conditions = [(c.config, c.condition) for c in connections]
-            listings = [
-                Listing(config, now.offerings.tools, now.offerings.instructions, down=now.state != "up")
-                for config, now in conditions
-            ]
-            self._catalogue = ToolCatalogue(
-                listings, [*self._local_tools, *resource_tools(connections, self._secrets)]
-            )
-            self._statuses = [
-                ServerStatus(
-                    config.server, now.state, now.reason, tuple(self._catalogue.tools_of(config.server))
-                )
-                for config, now in conditions
-            ]
+            shared = {}
+            for connection in self._connections.values():
+                if self._owner(connection.config.server):
+                    connection.wind_down()
+                else:
+                    shared[connection] = connection.condition
+            catalogues = lru_cache(_CATALOGUES)(partial(self._build, shared))
+            whole = catalogues(None, ())
+            self._catalogues = catalogues
+            self._own = [config for config in self._servers if self._owner(config.server)]
+            self._statuses = [self._status(config.server, shared, whole) for config in self._servers]
+
+    def _build(
+        self, shared: Mapping[Connection, Condition], servers: frozenset[str] | None, views: Views
+    ) -> ToolCatalogue:
+        chosen = {c: now for c, now in shared.items() if _among(c.config, servers)}
+        listings = [
+            Listing(c.config, now.offerings.tools, now.offerings.instructions, down=now.state != "up")
+            for c, now in chosen.items()
+        ]
+        own, local = self._personal.shelve(views) if self._personal else ([], [])
+        return ToolCatalogue(listings + own, [*self._local_tools, *resource_tools(list(chosen)), *local])
+
+    def _status(
+        self, server: Server, shared: Mapping[Connection, Condition], whole: ToolCatalogue
+    ) -> ServerStatus:
+        connection = self._connections.get(server.identity)
+        if connection is None or connection not in shared:
+            return ServerStatus(server, "personal", "", ())
+        now, complaint = shared[connection], self._doors[server.identity].complaint
+        state = "down" if complaint else now.state
+        return ServerStatus(server, state, now.reason or complaint, tuple(whole.tools_of(server)))
+
+
+def _among(config: ServerConfig, servers: frozenset[str] | None) -> bool:
+    return servers is None or config.server.name.lower() in map(str.lower, servers)
 
 
 def _is_json(arguments: Json) -> bool:

@@ -1,1 +1,1 @@
-"""The HTTP endpoints: health and metrics."""
+"""The HTTP endpoints: health, metrics, and the end of a sign-in."""

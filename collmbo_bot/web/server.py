@@ -1,4 +1,4 @@
-"""Serves liveness, readiness and metrics from threads of its own."""
+"""Serves pages from threads of its own."""
 
 import logging
 import socket
@@ -24,24 +24,34 @@ class Page:
     content_type: str = "text/plain; charset=utf-8"
 
 
-Routes = Mapping[str, Callable[[], Page]]
+# By path. Each is given the query.
+Routes = Mapping[str, Callable[[str], Page]]
+
+# A sign-in's page and its address are secrets: neither may be cached, framed or passed on.
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def health_routes(readiness: Callable[[], list[str]], registry: CollectorRegistry) -> Routes:
+    """`readiness` returns what is wrong just now, in words that anyone who reaches the port may read."""
+    return {
+        "/healthz": lambda _: Page("alive\n"),
+        "/readyz": lambda _: _readiness_page(readiness()),
+        "/metrics": lambda _: _metrics_page(registry),
+    }
 
 
 class WebServer:
-    """`readiness` returns what is wrong just now, in words that anyone who reaches the port may read."""
-
-    def __init__(
-        self, host: str, port: int, readiness: Callable[[], list[str]], registry: CollectorRegistry
-    ) -> None:
-        self._address = (host, port)
-        self._routes: Routes = {
-            "/healthz": lambda: Page("alive\n"),
-            "/readyz": lambda: _readiness_page(readiness()),
-            "/metrics": lambda: _metrics_page(registry),
-        }
+    def __init__(self, host: str, port: int, routes: Routes) -> None:
+        self._address, self._routes = (host, port), routes
         self._listener: _Listener | None = None
 
-    def start(self) -> None:
+    def start(self) -> int:
+        """Returns the port."""
         try:
             self._listener = _Listener(self._address, self._routes)
         except OSError as error:
@@ -50,6 +60,7 @@ class WebServer:
                 f"PORT: cannot listen on {host}:{port}: {error.strerror}. Choose another PORT or HOST."
             ) from None
         threading.Thread(target=self._listener.serve_forever, args=(0.1,), name="web", daemon=True).start()
+        return int(self._listener.server_address[1])
 
     def close(self) -> None:
         if self._listener:
@@ -92,6 +103,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(page.status)
         self.send_header("Content-Type", page.content_type)
         self.send_header("Content-Length", str(len(body)))
+        for name, value in _HEADERS.items():
+            self.send_header(name, value)
         self.end_headers()
         if self.command == "GET":
             self.wfile.write(body)
@@ -99,11 +112,11 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_GET  # noqa: N815
 
     def _page(self) -> Page:
-        path = self.path.partition("?")[0]
+        path, _, query = self.path.partition("?")
         if path not in self.server.routes:
             return Page(f"Not found. Try {', '.join(self.server.routes)}.\n", HTTPStatus.NOT_FOUND)
         try:
-            return self.server.routes[path]()
+            return self.server.routes[path](query)
         except Exception:
             logger.exception("%s failed", path)
             return Page("Failed. The log says why.\n", HTTPStatus.INTERNAL_SERVER_ERROR)

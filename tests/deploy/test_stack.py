@@ -8,7 +8,7 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from collmbo_bot.settings import Settings, parse_settings
-from collmbo_bot.web.server import WebServer
+from collmbo_bot.web.server import WebServer, health_routes
 from tests.deploy.containers import Container
 from tests.deploy.dockerfile import ROOT, SIDECAR
 from tests.deploy.stack import SECRET, TEMPLATE, Stack
@@ -114,7 +114,7 @@ def test_a_new_task_is_healthy_only_once_ready_and_an_outage_does_not_kill_it(tm
     port, problems = free_port(), ["not connected to Slack"]
     bot = Container(Stack().bot, tmp_path, {"PATH": str(Path(sys.executable).parent)}, {8080: port})
 
-    with closing(WebServer("127.0.0.1", port, problems.copy, CollectorRegistry())) as web:
+    with closing(WebServer("127.0.0.1", port, health_routes(problems.copy, CollectorRegistry()))) as web:
         web.start()
         assert not bot.is_healthy()
         problems.clear()

@@ -5,9 +5,11 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 from collmbo_bot.core.questions import Answer
 from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.core.turns import Scene
 from collmbo_bot.settings import parse_settings
 from collmbo_bot.tools.config import load_servers
 from collmbo_bot.tools.connection import Pace
@@ -19,7 +21,7 @@ QUICK = Pace(first_retry=0.01, longest_retry=0.05, longest_restart=0.05)
 class Person:
     """A Caller who gives the same answer to every question."""
 
-    conversation = "thread"
+    case = SimpleNamespace(scene=Scene((), None))
 
     def __init__(self, action="accept", **values):
         self.given_up = threading.Event()

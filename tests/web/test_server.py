@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Counter
 from prometheus_client.parser import text_string_to_metric_families
 
 from collmbo_bot.settings import SetupError
-from collmbo_bot.web.server import WebServer
+from collmbo_bot.web.server import WebServer, health_routes
 from tests.programs import free_port
 
 
@@ -15,7 +15,9 @@ class Site:
         self.port = free_port()
         self.readiness = list
         self.registry = CollectorRegistry()
-        self.server = WebServer("127.0.0.1", self.port, lambda: self.readiness(), self.registry)
+        self.server = WebServer(
+            "127.0.0.1", self.port, health_routes(lambda: self.readiness(), self.registry)
+        )
 
     def get(self, path, method="GET"):
         response = urllib3.request(method, f"http://127.0.0.1:{self.port}{path}", retries=False, timeout=5)
@@ -69,7 +71,7 @@ def test_a_silent_client_holds_up_neither_a_probe_nor_a_restart(site):
 
 
 def test_a_port_in_use_is_one_line_that_names_the_setting(site):
-    second = WebServer("127.0.0.1", site.port, list, site.registry)
+    second = WebServer("127.0.0.1", site.port, {})
 
     with pytest.raises(SetupError, match=rf"^PORT: .*:{site.port}: Address already in use\. Choose .*$"):
         second.start()

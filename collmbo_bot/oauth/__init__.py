@@ -1,0 +1,1 @@
+"""Signing in to personal servers, and the credentials that come of it."""

@@ -1,0 +1,234 @@
+"""A sign-in from its link to its credential.
+
+It ends only when the person who asked brings back what the browser that consented was given: the address, or the
+code on our page. So a link that is passed on connects nobody's account to its sender.
+"""
+
+import html
+import re
+import time
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+from http import HTTPStatus
+from secrets import compare_digest, randbelow, token_urlsafe
+from urllib.parse import parse_qsl
+
+from mcp.client.auth import OAuthFlowError, PKCEParameters
+from mcp.client.auth import utils as sdk
+
+from collmbo_bot.core.accounts import Access, Account, SignInError, SignInLink
+from collmbo_bot.core.tools import Server
+from collmbo_bot.oauth.client import Client, Tokens, error_code
+from collmbo_bot.oauth.discovery import Authority, Challenge, Record, discover
+from collmbo_bot.oauth.keyring import Credential, Keyring
+from collmbo_bot.oauth.site import Site
+from collmbo_bot.oauth.terms import ClientTerms, Terms, filled, filled_url
+from collmbo_bot.store.accounts import AttemptStore
+
+LINK_SECONDS = 600
+MOST_GUESSES = 5
+_DIGITS = 8
+_LONGEST_PROOF = 20_000
+
+_AGAIN = "Start the sign-in again for a new link."
+_STALE = f"This sign-in link has expired, or was already used. {_AGAIN}"
+_UNREADABLE = (
+    "That is not what the sign-in gave. Finish on the provider's page, then copy the code that is shown or, "
+    "if the last page does not load, its whole address from the address bar."
+)
+
+
+class Attempt(Record):
+    state: str
+    person: str
+    identity: str
+    values: dict[str, str]
+    client: Client
+    redirect_uri: str
+    verifier: str
+    scope: str | None
+    # Once the browser has come back: the authorization code, what it bought, and the code for our page.
+    answer: str = ""
+    tokens: Tokens | None = None
+    code: str = ""
+
+
+@dataclass(frozen=True)
+class SignIns:
+    keyring: Keyring
+    site: Site
+    link_seconds: float = LINK_SECONDS
+
+    def of(self, person: str) -> list[Account]:
+        keyring = self.keyring
+        sessions = keyring.store().sessions(person) if keyring.terms else {}
+        return [
+            Account(
+                terms.server,
+                bool(sessions.get(identity)),
+                terms.private,
+                terms.form(self.site.redirect_uri, saved=identity in sessions and terms.oauth is not None),
+            )
+            for identity, terms in keyring.terms.items()
+            if keyring.is_personal(identity) or identity in sessions
+        ]
+
+    def begin(self, person: str, identity: str, values: Mapping[str, str] | None = None) -> SignInLink | None:
+        if self.keyring.refusal:
+            raise SignInError(self.keyring.refusal)
+        terms, saved = self.keyring.terms_of(identity), self.keyring.saved(person, identity)
+        own = Credential(values=terms.checked(values or {}, saved.values), challenge=saved.challenge)
+        if terms.oauth:
+            return self._link(person, terms, terms.oauth, own)
+        status = self.keyring.web.probe(
+            filled_url(terms.url, own.values), terms.headers_with(own.values)
+        ).status_code
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+            raise SignInError(
+                f"{terms.server.name} did not accept that (HTTP {status}). Check it, and enter it again."
+            )
+        self.keyring.store().put(person, identity, own.packed())
+        return None
+
+    def arrive(self, query: str) -> tuple[Server, str]:
+        """A browser has come to the callback. Gives the code to show it."""
+        answer = dict(parse_qsl(query))
+        attempt = self._answered(self._attempt(answer), answer)
+        return self.keyring.terms_of(attempt.identity).server, attempt.code
+
+    def finish(self, person: str, proof: str) -> Server:
+        proof = unicodedata.normalize("NFKC", proof[:_LONGEST_PROOF]).strip()
+        digits = re.sub(r"[\s\-\u2010-\u2015\u2212\u30fc]", "", proof)
+        attempt = (
+            self._by_code(person, digits)
+            if re.fullmatch("[0-9]+", digits)
+            else self._by_address(person, proof)
+        )
+        if not self._attempts.close(attempt.state):
+            raise SignInError(_STALE)
+        credential = Credential(values=attempt.values, client=attempt.client, tokens=attempt.tokens)
+        self.keyring.store().put(person, attempt.identity, credential.packed())
+        return self.keyring.terms_of(attempt.identity).server
+
+    def disconnect(self, person: str, identity: str) -> bool:
+        return self.keyring.disconnect(person, identity)
+
+    def access(self, person: str, identity: str, rejected: Access | None = None) -> Access:
+        return self.keyring.access(person, identity, rejected)
+
+    @property
+    def _attempts(self) -> AttemptStore:
+        store = self.keyring.store()
+        return AttemptStore(store.database, store.vault)
+
+    def _link(self, person: str, terms: Terms, oauth: ClientTerms, own: Credential) -> SignInLink:
+        web, identity, url = self.keyring.web, terms.server.identity, filled_url(terms.url, own.values)
+        challenge = (
+            own.challenge
+            or self.keyring.challenges.get(identity)
+            or Challenge.of(web.probe(url, terms.headers_with(own.values)))
+            or Challenge()
+        )
+        authority, protected = discover(web, url, challenge)
+        wanted = challenge.scope if challenge.step_up else " ".join(oauth.scopes) or challenge.scope
+        if wanted is None and protected and protected.scopes_supported:
+            wanted = " ".join(protected.scopes_supported)
+        # Never all that the authorization server knows, which is the SDK's last resort.
+        scope = wanted and sdk.get_client_metadata_scopes(wanted, None, authority.metadata, ["refresh_token"])
+        document = oauth.metadata_url or self.site.client_url
+        if oauth.client_id:
+            client = Client.given(
+                authority, filled(oauth.client_id, own.values), filled(oauth.client_secret, own.values)
+            )
+        elif sdk.should_use_client_metadata_url(authority.metadata, document):
+            client = Client.given(authority, document)
+        else:
+            # A server that has forgotten our registration says so only in the browser, and the person tries again.
+            client = self._registered(authority, scope, afresh=self._attempts.unfinished(person, identity))
+        pkce, expires_at = PKCEParameters.generate(), time.time() + self.link_seconds
+        attempt = Attempt(
+            state=token_urlsafe(32),
+            person=person,
+            identity=identity,
+            values=own.values,
+            client=client,
+            redirect_uri=self.site.redirect_uri,
+            verifier=pkce.code_verifier,
+            scope=scope,
+        )
+        self._attempts.open(attempt.state, person, identity, expires_at, attempt.packed())
+        link = client.link(attempt.redirect_uri, attempt.state, pkce, scope)
+        return SignInLink(link, expires_at, "code" if self.site.served else "address")
+
+    def _registered(self, authority: Authority, scope: str | None, *, afresh: bool) -> Client:
+        store, key = self.keyring.store(), f"{authority.metadata.issuer} {self.site.redirect_uri} {scope}"
+        if not afresh and (stored := store.registration(key)):
+            known = Client.model_validate_json(stored)
+            if known.authority == authority:
+                return known
+        client = Client.registered(self.keyring.web, authority, self.site.redirect_uri, scope)
+        store.keep_registration(key, client.packed())
+        return client
+
+    def _by_code(self, person: str, code: str) -> Attempt:
+        attempts = [
+            Attempt.model_validate_json(secret) for secret in self._attempts.guess(person, MOST_GUESSES)
+        ]
+        if not attempts:
+            raise SignInError(
+                f"No sign-in of yours is waiting: it expired, or had too many wrong codes. {_AGAIN}"
+            )
+        for attempt in attempts:
+            if compare_digest(attempt.code, code):
+                return attempt
+        raise SignInError(
+            f"That code is wrong. Enter the {_DIGITS} digits on the page that your own link led to."
+        )
+
+    def _by_address(self, person: str, address: str) -> Attempt:
+        query = address.strip("<>\"'`").partition("?")[2].partition("#")[0]
+        answer = dict(parse_qsl(html.unescape(query) if "&amp;" in query else query))
+        if "state" not in answer or not answer.keys() & {"code", "error"}:
+            raise SignInError(_UNREADABLE)
+        attempt = self._attempt(answer)
+        if attempt.person != person:
+            self._attempts.close(attempt.state)
+            raise SignInError(
+                "That link was made for somebody else, and is now void. Connect with a link of your own."
+            )
+        return self._answered(attempt, answer)
+
+    def _attempt(self, answer: Mapping[str, str]) -> Attempt:
+        if not (secret := self._attempts.get(answer.get("state", ""))):
+            raise SignInError(_STALE)
+        return Attempt.model_validate_json(secret)
+
+    def _answered(self, attempt: Attempt, answer: Mapping[str, str]) -> Attempt:
+        """Redeems the code at once, since some last for less time than a person takes to get back to Slack."""
+        code = answer.get("code", "")
+        # The same page again. Whoever holds only the link knows the state, but not this.
+        if attempt.answer and compare_digest(attempt.answer.encode(), code.encode(errors="replace")):
+            return attempt
+        if not self._attempts.claim(attempt.state):
+            raise SignInError(_STALE)
+        try:
+            sdk.validate_authorization_response_iss(answer.get("iss"), attempt.client.authority.metadata)
+        except OAuthFlowError:
+            raise SignInError(f"The answer did not come from the server that was asked. {_AGAIN}") from None
+        if answer.get("error") == "access_denied":
+            raise SignInError(
+                f"Access was not allowed, so nothing was connected. To allow it: {_AGAIN.lower()}"
+            )
+        if not code:
+            raise SignInError(
+                f"The server refused ({error_code(answer.get('error')) or 'no reason given'}). {_AGAIN}"
+            )
+        tokens = attempt.client.redeem(
+            self.keyring.web, code, attempt.verifier, attempt.redirect_uri, attempt.scope
+        )
+        shown = f"{randbelow(10**_DIGITS):0{_DIGITS}}"
+        attempt = attempt.model_copy(update={"answer": code, "tokens": tokens, "code": shown})
+        if not self._attempts.change(attempt.state, attempt.packed()):
+            raise SignInError(_STALE)
+        return attempt

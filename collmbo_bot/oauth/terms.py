@@ -1,0 +1,94 @@
+"""What the configuration says about signing in to a server, and how a person's own values fill it in."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+from collmbo_bot.core.accounts import SignInError
+from collmbo_bot.core.questions import Field, Question
+from collmbo_bot.core.tools import Server
+
+USER_VALUE = re.compile(r"\$\{user:([A-Za-z_][A-Za-z0-9_]{0,63})\}")
+LONGEST_VALUE = 3000
+
+
+@dataclass(frozen=True)
+class ClientTerms:
+    """All empty: register dynamically, and ask for the scopes that the server names."""
+
+    client_id: str = ""
+    client_secret: str = field(default="", repr=False)
+    metadata_url: str = ""
+    scopes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Terms:
+    server: Server
+    url: str = field(repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # None where the person's values are the whole credential.
+    oauth: ClientTerms | None = ClientTerms()
+    # The operator's help text for each value.
+    help: Mapping[str, str] = field(default_factory=dict)
+    private: bool = True
+    # The configuration makes it personal. Otherwise it becomes so when it asks for OAuth.
+    declared: bool = False
+    events: str = field(default="", repr=False)
+
+    @property
+    def names(self) -> list[str]:
+        client = (self.oauth.client_id, self.oauth.client_secret) if self.oauth else ()
+        return list(
+            dict.fromkeys(
+                USER_VALUE.findall("\n".join([self.url, self.events, *self.headers.values(), *client]))
+            )
+        )
+
+    def form(self, redirect_uri: str, *, saved: bool) -> Question | None:
+        message = (
+            f"Enter your own values for {self.server.name}. They are stored encrypted, and shown to nobody."
+        )
+        if self.oauth:
+            message += f"\nIf it asks for a redirect URI, give {redirect_uri}"
+        if saved:
+            message += "\nLeave a field empty to keep what you entered before."
+        fields = [
+            Field(name, name, description=self.help.get(name, ""), required=not saved) for name in self.names
+        ]
+        return Question(message, tuple(fields)) if fields else None
+
+    def checked(self, typed: Mapping[str, str], saved: Mapping[str, str]) -> dict[str, str]:
+        values = {}
+        for name in self.names:
+            # An input method may have typed it in full width.
+            value = unicodedata.normalize("NFKC", typed.get(name, "")).strip() or saved.get(name, "")
+            if not value:
+                raise SignInError(f"{name} is missing. Enter it in the form.")
+            if len(value) > LONGEST_VALUE or not re.fullmatch(r"[ -~]+", value) or not value.strip("."):
+                raise SignInError(
+                    f"{name} must be one line of up to {LONGEST_VALUE:,} ASCII characters. Copy it again."
+                )
+            values[name] = self._out_of_link(name, value)
+        return values
+
+    def headers_with(self, values: Mapping[str, str]) -> dict[str, str]:
+        return {name: filled(template, values) for name, template in self.headers.items()}
+
+    def _out_of_link(self, name: str, value: str) -> str:
+        """Providers show a secret link whole, and that is what people copy."""
+        before, found, after = self.url.partition(f"${{user:{name}}}")
+        link = re.fullmatch(f"{re.escape(before)}([^/%]+){re.escape(after)}/?", value) if found else None
+        return link[1] if link and link[1].strip(".") else value
+
+
+def filled_url(template: str, values: Mapping[str, str]) -> str:
+    return filled(template, {name: quote(value, safe="") for name, value in values.items()})
+
+
+def filled(template: str, values: Mapping[str, str]) -> str:
+    if missing := set(USER_VALUE.findall(template)) - set(values):
+        raise SignInError(f"{min(missing)} is missing. Disconnect this server, and connect it again.")
+    return USER_VALUE.sub(lambda found: values[found[1]], template)

@@ -1,0 +1,187 @@
+"""People's credentials and unfinished sign-ins. What they hold is opaque here, and sealed."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import sqlalchemy as sa
+
+from collmbo_bot.store.account_tables import attempts, credentials
+from collmbo_bot.store.database import Database, Transaction
+from collmbo_bot.store.tables import new_id, sealed
+
+if TYPE_CHECKING:
+    from collmbo_bot.store.vault import Vault
+
+_DAY = 86400
+_SESSIONS = sa.select(credentials.c.identity, credentials.c.session).where(
+    credentials.c.person == sa.bindparam("person")
+)
+_CREDENTIAL = credentials.select().where(
+    credentials.c.person == sa.bindparam("person"), credentials.c.identity == sa.bindparam("identity")
+)
+
+
+@dataclass(frozen=True)
+class Kept:
+    person: str
+    identity: str
+    session: str
+    revision: str
+    secret: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class CredentialStore:
+    database: Database
+    vault: Vault
+
+    def sessions(self, person: str) -> dict[str, str]:
+        """By server identity."""
+        with self.database.read() as connection:
+            return {row.identity: row.session for row in connection.execute(_SESSIONS, {"person": person})}
+
+    def get(self, person: str, identity: str) -> Kept | None:
+        # The revision is read first, so a secret is never older than the revision that comes with it.
+        with self.database.read() as connection:
+            row = connection.execute(_CREDENTIAL, {"person": person, "identity": identity}).first()
+            secret = self.vault.get(connection, row.name) if row else None
+        if row is None or secret is None:
+            return None
+        if row.used_at < time.time() - _DAY:
+            with self.database.write() as transaction:
+                transaction.execute(
+                    credentials.update().where(_of(person, identity)).values(used_at=time.time())
+                )
+        return Kept(person, identity, row.session, row.revision, secret)
+
+    def put(self, person: str, identity: str, secret: bytes) -> None:
+        name = f"credential {person} {identity}"
+        row = {"person": person, "identity": identity, "name": name, "session": new_id()}
+        with self.database.write() as transaction:
+            self.database.lock(transaction, name)
+            transaction.execute(credentials.delete().where(_of(person, identity)))
+            transaction.execute(
+                credentials.insert().values(**row, revision=new_id(), claimed_until=0, used_at=time.time())
+            )
+            self.vault.put(transaction, name, secret)
+
+    def claim(self, kept: Kept, seconds: float) -> bool:
+        """True for one caller only, until it calls `change` or the time is up."""
+        free = _unchanged(kept) & (credentials.c.claimed_until < time.time())
+        with self.database.write() as transaction:
+            claim = credentials.update().where(free).values(claimed_until=time.time() + seconds)
+            return bool(transaction.execute(claim).rowcount)
+
+    def change(self, kept: Kept, secret: bytes, *, lapsed: bool = False) -> bool:
+        """Ends a claim. False, and nothing changes, if the credential is no longer as it was read."""
+        changes = {"revision": new_id(), "claimed_until": 0, "session": "" if lapsed else kept.session}
+        with self.database.write() as transaction:
+            name = transaction.scalar(
+                credentials.update().where(_unchanged(kept)).values(changes).returning(credentials.c.name)
+            )
+            if name:
+                self.vault.put(transaction, name, secret)
+        return bool(name)
+
+    def take(self, person: str, identity: str) -> bytes | None:
+        """Delete it, with any sign-in under way, and give what it held."""
+        with self.database.write() as transaction:
+            discard(transaction, attempts, (attempts.c.person == person) & (attempts.c.identity == identity))
+            name = transaction.scalar(
+                credentials.delete().where(_of(person, identity)).returning(credentials.c.name)
+            )
+            if name is None:
+                return None
+            secret = self.vault.get(transaction, name)
+            self.vault.delete(transaction, name)
+        return secret
+
+    def registration(self, key: str) -> bytes | None:
+        with self.database.read() as connection:
+            return self.vault.get(connection, f"client {key}")
+
+    def keep_registration(self, key: str, secret: bytes) -> None:
+        with self.database.write() as transaction:
+            self.vault.put(transaction, f"client {key}", secret)
+
+
+@dataclass(frozen=True)
+class AttemptStore:
+    database: Database
+    vault: Vault
+
+    def open(self, state: str, person: str, identity: str, expires_at: float, secret: bytes) -> None:
+        """It replaces the person's last attempt at this server."""
+        row = {"name": _name(state), "person": person, "identity": identity, "expires_at": expires_at}
+        with self.database.write() as transaction:
+            discard(transaction, attempts, (attempts.c.person == person) & (attempts.c.identity == identity))
+            transaction.execute(attempts.insert().values(**row, answered=False, guesses=0))
+            self.vault.put(transaction, _name(state), secret)
+
+    def unfinished(self, person: str, identity: str) -> bool:
+        own = sa.exists().where(attempts.c.person == person, attempts.c.identity == identity)
+        with self.database.read() as connection:
+            return bool(connection.scalar(sa.select(own)))
+
+    def get(self, state: str) -> bytes | None:
+        with self.database.read() as connection:
+            name = connection.scalar(sa.select(attempts.c.name).where(_live(state)))
+            return self.vault.get(connection, name) if name else None
+
+    def claim(self, state: str) -> bool:
+        """True for the first answer to a link only."""
+        with self.database.write() as transaction:
+            first = attempts.update().where(_live(state), ~attempts.c.answered).values(answered=True)
+            return bool(transaction.execute(first).rowcount)
+
+    def change(self, state: str, secret: bytes) -> bool:
+        with self.database.write() as transaction:
+            live = transaction.scalar(sa.select(attempts.c.name).where(_live(state)).with_for_update())
+            if live:
+                self.vault.put(transaction, live, secret)
+        return bool(live)
+
+    def guess(self, person: str, most: int) -> list[bytes]:
+        """Count a guess against each of the person's attempts, and give those that had one left."""
+        own = (
+            (attempts.c.person == person)
+            & (attempts.c.expires_at > time.time())
+            & (attempts.c.guesses < most)
+        )
+        count = attempts.update().where(own).values(guesses=attempts.c.guesses + 1).returning(attempts.c.name)
+        with self.database.write() as transaction:
+            names = transaction.scalars(count).all()
+            return [secret for name in names if (secret := self.vault.get(transaction, name))]
+
+    def close(self, state: str) -> bool:
+        """True for one caller only."""
+        with self.database.write() as transaction:
+            return bool(discard(transaction, attempts, attempts.c.name == _name(state)))
+
+
+def discard(transaction: Transaction, table: sa.Table, condition: sa.ColumnElement[bool]) -> int:
+    """Delete rows with their secrets. It takes no key."""
+    names = transaction.scalars(table.delete().where(condition).returning(table.c.name)).all()
+    for name in names:
+        transaction.execute(sealed.delete().where(sealed.c.name == name))
+    return len(names)
+
+
+def _of(person: str, identity: str) -> sa.ColumnElement[bool]:
+    return (credentials.c.person == person) & (credentials.c.identity == identity)
+
+
+def _unchanged(kept: Kept) -> sa.ColumnElement[bool]:
+    return _of(kept.person, kept.identity) & (credentials.c.revision == kept.revision)
+
+
+def _name(state: str) -> str:
+    return f"attempt {hashlib.sha256(state.encode(errors='replace')).hexdigest()}"
+
+
+def _live(state: str) -> sa.ColumnElement[bool]:
+    return (attempts.c.name == _name(state)) & (attempts.c.expires_at > time.time())

@@ -1,0 +1,104 @@
+"""What happens when a server turns a request away for its credentials."""
+
+import logging
+from collections.abc import Callable
+from http import HTTPStatus
+
+import httpx2
+
+from collmbo_bot.core.accounts import Access, SignInError, SignInNeeded
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.core.tools import Server
+from collmbo_bot.oauth.discovery import Challenge
+from collmbo_bot.oauth.keyring import Keyring
+from collmbo_bot.tools.exchange import Exchange
+
+log = logging.getLogger(__name__)
+
+
+class SharedDoor:
+    """For a connection that everyone uses."""
+
+    def __init__(self, server: Server, keyring: Keyring | None, on_change: Callable[[], None]) -> None:
+        self._server, self._keyring, self._on_change = server, keyring, on_change
+        # For admins: it lists its tools, but refuses to run them.
+        self.complaint = ""
+
+    def sign(self, request: httpx2.Request) -> None:
+        """The configured headers are all there is."""
+
+    def refused(self, response: httpx2.Response, exchange: Exchange, *, again: bool) -> bool:
+        identity, challenge = self._server.identity, Challenge.of(response)
+        if self._keyring and identity in self._keyring.terms and challenge:
+            self._keyring.challenges[identity] = challenge
+            exchange.sign_in = True
+            self._on_change()
+        elif response.status_code == HTTPStatus.UNAUTHORIZED and exchange.caller and not self.complaint:
+            self.complaint = "it refuses calls with HTTP 401. Check its key or token"
+            log.error("MCP server %s: %s.", self._server.name, self.complaint)
+            self._on_change()
+        return False
+
+    def admitted(self) -> None:
+        if self.complaint:
+            self.complaint = ""
+            self._on_change()
+
+
+class OwnSecrets(Secrets):
+    """One person's secrets, over everyone's.
+
+    Only that person's server can echo them. Masking them in colleagues' results too would cost each turn a pass for
+    each person, and let anyone blank a word out for all by entering it as their key.
+    """
+
+    def __init__(self, shared: Secrets) -> None:
+        super().__init__()
+        self._shared = shared
+
+    def mask(self, text: str) -> str:
+        return self._shared.mask(super().mask(text))
+
+
+class OwnDoor:
+    """For one person's connection."""
+
+    def __init__(self, keyring: Keyring, person: str, identity: str, shared: Secrets) -> None:
+        self._keyring, self._owner = keyring, (person, identity)
+        self.secrets = OwnSecrets(shared)
+        # The server will not so much as list its tools before a new sign-in.
+        self.shut = False
+        self.access = Access("", {})
+
+    def renew(self, rejected: Access | None = None) -> None:
+        access = self._keyring.access(*self._owner, rejected)
+        if access != self.access:
+            self.secrets.add(*access.secrets)
+            self.access = access
+
+    def sign(self, request: httpx2.Request) -> None:
+        request.extensions["access"] = access = self.access
+        if token := access.headers.get("Authorization"):
+            request.headers["Authorization"] = token
+
+    def refused(self, response: httpx2.Response, exchange: Exchange, *, again: bool) -> bool:
+        sent, challenge = response.request.extensions["access"], Challenge.of(response)
+        try:
+            if challenge and challenge.step_up:
+                exchange.sign_in = self._keyring.step_up(*self._owner, challenge)
+                exchange.fail(
+                    "the person's sign-in does not allow this (insufficient_scope)", transient=False
+                )
+            elif response.status_code == HTTPStatus.UNAUTHORIZED:
+                if not again:
+                    self.renew(sent)
+                    return True
+                self._keyring.give_up(*self._owner, sent)
+                exchange.sign_in = True
+        except SignInNeeded:
+            exchange.sign_in = True
+        except (SignInError, StoreError) as error:
+            exchange.fail(str(error).rstrip("."))
+        self.shut |= exchange.sign_in and exchange.caller is None
+        return False

@@ -1,0 +1,131 @@
+"""A personal server's tools, resources and prompts, each reached as the person who asks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from collmbo_bot.core.accounts import SignInError, SignInNeeded
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.core.tools import Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.oauth.keyring import Keyring
+from collmbo_bot.tools.catalogue import Listing
+from collmbo_bot.tools.config import ServerConfig
+from collmbo_bot.tools.connection import Connection, Pace
+from collmbo_bot.tools.outcomes import unsent
+from collmbo_bot.tools.resources import Reach, own_resource_tools
+from collmbo_bot.tools.seats import Seats, View
+
+# A person's view of each personal server, by identity. None where they have yet to sign in.
+Views = tuple[tuple[str, View | None], ...]
+
+_NOBODY = "it works on a person's own account, and no person asked"
+
+
+class PersonalServers:
+    def __init__(
+        self, configs: Sequence[ServerConfig], keyring: Keyring, secrets: Secrets, pace: Pace
+    ) -> None:
+        self._configs = {config.server.identity: config for config in configs}
+        self._keyring = keyring
+        self._seats = Seats(keyring, secrets, pace)
+
+    def __contains__(self, identity: str) -> bool:
+        return self._keyring.is_personal(identity)
+
+    def close(self) -> None:
+        self._seats.close()
+
+    def views(self, person: str, configs: Sequence[ServerConfig]) -> Views:
+        sessions = self._keyring.store().sessions(person)
+        return tuple(
+            (c.server.identity, self._view(person, c, sessions.get(c.server.identity))) for c in configs
+        )
+
+    def is_private(self, identity: str) -> bool:
+        return self._keyring.terms[identity].private
+
+    def shelve(self, views: Views) -> tuple[list[Listing], list[LocalTool]]:
+        """They hold nothing of any one person: a call learns whose it is from its caller."""
+        listings, local = [], []
+        for identity, view in views:
+            config, private = self._configs[identity], self.is_private(identity)
+            if view is None:
+                local.append(self._connecting_tool(config))
+                continue
+            offered = view.offerings
+            listings.append(Listing(config, offered.tools, offered.instructions, view.down, private))
+            if offered.has_resources:
+                local += own_resource_tools(config, self._reach_for(identity), private=private)
+        return listings, local
+
+    def reach(self, person: str | None, identity: str, use: Callable[[Connection], Result]) -> Result:
+        config = self._configs[identity]
+        name = config.server.name
+        if person is None:
+            return unsent(name, _NOBODY, transient=False)
+        result = None
+        try:
+            session = self._keyring.store().sessions(person).get(identity)
+            if not session:
+                return self.sign_in(name)
+            with self._seats.line(person, config, session) as line:
+                result = use(line.connection)
+        except SignInNeeded:
+            return self.sign_in(name)
+        except (SignInError, StoreError) as error:
+            return result or unsent(name, str(error).rstrip("."), transient=True)
+        if result.sign_in or (result.outcome is Outcome.UNSENT and line.door.shut):
+            return self.sign_in(name)
+        return replace(result, text=line.door.secrets.mask(result.text))
+
+    def turned_personal(self, person: str | None, identity: str) -> Result:
+        """A server that lists its tools to anyone has just asked who is calling. The call was judged as shared."""
+        name = self._configs[identity].server.name
+        if person is None:
+            return unsent(name, _NOBODY, transient=False)
+        if self._keyring.store().sessions(person).get(identity):
+            return unsent(
+                name, "it needs the person's own account. Make the call again to use it", transient=False
+            )
+        return self.sign_in(name)
+
+    def sign_in(self, name: str) -> Result:
+        if self._keyring.refusal:
+            return unsent(name, self._keyring.refusal.rstrip("."), transient=False)
+        return Result(Outcome.UNSENT, f"{name} needs the person to sign in.", sign_in=True)
+
+    def _view(self, person: str, config: ServerConfig, session: str | None) -> View | None:
+        if not session:
+            self._seats.vacate(person, config.server.identity)
+            return None
+        try:
+            return self._seats.view(person, config, session)
+        except SignInNeeded:
+            return None
+        except SignInError:
+            return self._seats.unreachable
+
+    def _reach_for(self, identity: str) -> Reach:
+        return lambda caller, use: self.reach(asker(caller), identity, use)
+
+    def _connecting_tool(self, config: ServerConfig) -> LocalTool:
+        server = config.server
+
+        def connect(arguments: Json, caller: Caller) -> Result:
+            return self.sign_in(server.name)
+
+        description = (
+            f'Connects the person\'s own account on the server "{server.name}", whose tools you get only after that. '
+            "Call it when their request needs that server. They sign in privately, and then you go on. "
+            "Never ask them for a key or password yourself."
+        )
+        spec = ToolSpec(f"connect-{config.index}", description, {"type": "object", "properties": {}})
+        private = self.is_private(server.identity)
+        return LocalTool(
+            Tool(server, "connect", spec, read_only=True, private=private, contained=True), connect
+        )
+
+
+def asker(caller: Caller) -> str | None:
+    requester = caller.case.scene.requester
+    return requester.id if requester else None

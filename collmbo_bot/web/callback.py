@@ -1,0 +1,67 @@
+"""The pages at which a browser ends a sign-in."""
+
+from collections.abc import Callable
+from html import escape
+from http import HTTPStatus
+
+from collmbo_bot.core.accounts import SignInError
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.tools import Server
+from collmbo_bot.oauth.site import CALLBACK_PATH, CLIENT_PATH, Site
+from collmbo_bot.web.server import Page, Routes
+
+_STYLE = (
+    ":root{color-scheme:light dark}body{font:1.1rem/1.5 system-ui,sans-serif;max-width:34rem;margin:3rem auto;"
+    "padding:0 1rem;overflow-wrap:anywhere}code{font-size:2.4rem;letter-spacing:.1em;user-select:all}"
+)
+
+
+def sign_in_routes(site: Site, arrive: Callable[[str], tuple[Server, str]]) -> Routes:
+    """`arrive` takes the callback's query, and gives the server and the code to show."""
+
+    def callback(query: str) -> Page:
+        try:
+            server, code = arrive(query)
+        except SignInError as error:
+            return _page("Not connected", _said(str(error)), HTTPStatus.BAD_REQUEST)
+        except StoreError:
+            advice = "The bot cannot reach its database. Reload this page in a minute."
+            return _page("Not connected yet", _said(advice), HTTPStatus.SERVICE_UNAVAILABLE)
+        return _page(
+            "One more step",
+            _said(
+                f"To connect {server.name}, enter this code in Slack, in the form where you opened the link."
+            )
+            + f"<p><code>{escape(code)}</code></p>"
+            + "<p><strong>Did somebody send you the link?</strong> Then close this page, and tell nobody the code "
+            "or this page's address: with either, they would get into your account.</p>",
+        )
+
+    return {
+        CALLBACK_PATH: callback,
+        CLIENT_PATH: lambda _: Page(site.client_document(), content_type="application/json"),
+    }
+
+
+def loopback_routes(deliver: Callable[[str], None]) -> Routes:
+    """For the terminal. A browser that reaches it is on the person's own machine, so it needs no code."""
+
+    def callback(query: str) -> Page:
+        deliver(f"{CALLBACK_PATH}?{query}")
+        return _page("Back to the terminal", _said("You can close this page. The terminal says how it went."))
+
+    return {CALLBACK_PATH: callback}
+
+
+def _said(text: str) -> str:
+    return f"<p>{escape(text)}</p>"
+
+
+def _page(title: str, body: str, status: HTTPStatus = HTTPStatus.OK) -> Page:
+    return Page(
+        '<!doctype html><html lang="en"><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width,initial-scale=1">'
+        f"<title>{title} · Collmbo</title><style>{_STYLE}</style><main><h1>{title}</h1>{body}</main></html>",
+        status,
+        "text/html; charset=utf-8",
+    )
