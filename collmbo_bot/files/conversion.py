@@ -32,33 +32,34 @@ class Converter:
     def read(self, content: bytes) -> Reading:
         """With the whole text. Raises Unreadable."""
         kind = next((kind for kind, start in _KINDS.items() if start.match(content)), None)
-        reading = self._in_child(kind, content) if kind else Reading(_decoded(content))
+        with self._places:
+            reading = _in_child(kind, content) if kind else Reading(_decoded(content))
         if reading.problem:
             raise Unreadable(reading.problem)
         text = reading.text.replace("\r\n", "\n").replace("\r", "\n")
         return replace(reading, text=text, characters=len(text))
 
-    def _in_child(self, kind: str, content: bytes) -> Reading:
-        # These parsers are native code, fed by anyone. In a child, a file that crashes them or swells
-        # without end takes no turn down with it, and the bot itself never loads them.
-        try:
-            with self._places:
-                child = subprocess.run(
-                    [sys.executable, "-m", "collmbo_bot.files.child", kind],
-                    input=content,
-                    capture_output=True,
-                    timeout=limits.SECONDS,
-                    cwd=Path(__file__).parents[2],
-                    env={},
-                )
-            return TypeAdapter(Reading).validate_json(child.stdout)
-        except subprocess.TimeoutExpired:
-            raise Unreadable(_TOO_SLOW) from None
-        except OSError:
-            raise Unavailable(_NO_ROOM) from None
-        except ValidationError:
-            # Native code that runs out of memory aborts.
-            raise Unreadable(limits.TOO_LARGE_UNPACKED if child.returncode < 0 else limits.DAMAGED) from None
+
+def _in_child(kind: str, content: bytes) -> Reading:
+    # These parsers are native code, fed by anyone. In a child, a file that crashes them or swells
+    # without end takes no turn down with it, and the bot itself never loads them.
+    try:
+        child = subprocess.run(
+            [sys.executable, "-m", "collmbo_bot.files.child", kind],
+            input=content,
+            capture_output=True,
+            timeout=limits.SECONDS,
+            cwd=Path(__file__).parents[2],
+            env={},
+        )
+        return TypeAdapter(Reading).validate_json(child.stdout)
+    except subprocess.TimeoutExpired:
+        raise Unreadable(_TOO_SLOW) from None
+    except OSError:
+        raise Unavailable(_NO_ROOM) from None
+    except ValidationError:
+        # Native code that runs out of memory aborts.
+        raise Unreadable(limits.TOO_LARGE_UNPACKED if child.returncode < 0 else limits.DAMAGED) from None
 
 
 def _decoded(content: bytes) -> str:

@@ -18,5 +18,5 @@ TOO_LARGE_UNPACKED = "It is too large once unpacked. Attach a part of it."
 ENCRYPTED = "It is protected by a password. Attach a copy without one."
 DAMAGED = "It is damaged or incomplete. Save it again, and attach that."
 UNKNOWN_KIND = (
-    "I read images (not HEIC), PDFs, spreadsheets, and text in UTF-8 or Shift_JIS. Save it as one of those."
+    "It is not plain text, a PDF, a spreadsheet or a common image. Save it as PDF, CSV, JPEG or UTF-8 text."
 )

@@ -13,8 +13,8 @@ from tests.files import samples
 _PAGE = "Revenue rose in each region, and costs fell.\n" * 50
 # A name, the usual size and its unit, how to make one, and what must reach the model.
 _KINDS = (
-    ("CSV", 65_000, "rows", lambda rows: samples.csv(samples.trades(rows)).encode("cp932"), "0.5"),
-    ("workbook", 20_000, "rows", lambda rows: samples.workbook(a=samples.trades(rows)), "0.5"),
+    ("CSV", 65_000, "rows", lambda rows: samples.csv(samples.trades(rows)).encode("cp932"), "1000.5"),
+    ("workbook", 20_000, "rows", lambda rows: samples.workbook(a=samples.trades(rows)), "1000.5"),
     ("PDF", 100, "pages", lambda pages: samples.pdf(*[_PAGE] * pages), "Revenue rose"),
     ("photo", 10, "megapixels", lambda n: samples.picture("jpeg", (int(1000 * n**0.5),) * 2), "image/jpeg"),
 )

@@ -49,6 +49,10 @@ def test_a_long_id_keeps_its_digits_and_a_failed_formula_is_not_a_blank():
     assert workbook.read(out.getvalue()).text == "1234567890123456,#DIV/0!\n"
 
 
+def test_a_japanese_pdf_with_no_embedded_font_gives_its_text():
+    assert pdf.read(samples.japanese_pdf("請求書の合計")).text == "[Page 1]\n請求書の合計"
+
+
 def test_a_phone_photo_is_upright_small_and_without_its_metadata():
     exif = Image.Exif()
     exif[0x0112], exif[0x010F] = 6, "a camera"
