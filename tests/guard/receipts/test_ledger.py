@@ -99,7 +99,9 @@ def test_a_chain_whose_end_was_deleted_does_not_pass_for_an_empty_one(book):
         transaction.execute(marks.delete())
 
     with Book(book.url) as restarted:
-        assert restarted.verify().problems == ("The closing line (line 2) does not match the last receipt.",)
+        assert restarted.verify().problems == (
+            "The closing line is missing: what followed receipt 1 was cut off.",
+        )
 
 
 @pytest.mark.parametrize("book", ["sqlite"], indirect=True)
