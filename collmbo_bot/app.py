@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from collmbo_bot.core.schedules import Outlet
     from collmbo_bot.core.surface import Desk, Surface
     from collmbo_bot.core.tools import LocalTool
+    from collmbo_bot.engine.feeds.sources import Sources
     from collmbo_bot.engine.runner import Runner
     from collmbo_bot.engine.schedules.agenda import Agenda
     from collmbo_bot.engine.schedules.surface import UnattendedSurface
@@ -224,6 +225,7 @@ class App(ExitStack):
 
     def unattended(self, surface: Surface, outlet: Outlet) -> tuple[UnattendedSurface, Agenda]:
         """Gives a surface schedules and feeds, and the model the tools for them."""
+        from collmbo_bot.engine.feeds.tools import FeedTools
         from collmbo_bot.engine.schedules.agenda import Agenda
         from collmbo_bot.engine.schedules.surface import UnattendedSurface
         from collmbo_bot.engine.schedules.tools import ScheduleTools
@@ -232,7 +234,7 @@ class App(ExitStack):
 
         schedules, feeds = Schedules(self.database, surface.name), Feeds(self.database, surface.name)
         agenda = Agenda(schedules, feeds, outlet, self.settings.forgets_on_deploy)
-        self.local_tools += ScheduleTools(agenda).tools()
+        self.local_tools += ScheduleTools(agenda).tools() + FeedTools(agenda, self._feed_sources).tools()
         return UnattendedSurface(surface, outlet, schedules), agenda
 
     def start_unattended(self, runner: Runner, surface: UnattendedSurface, agenda: Agenda) -> ExitStack:
@@ -241,7 +243,21 @@ class App(ExitStack):
 
         background = self.enter_context(ExitStack())
         background.callback(start_clock(agenda.schedules, runner.wake).stop)
+        if self._feed_sources.servers:
+            from collmbo_bot.engine.feeds.keeper import Keeper
+            from collmbo_bot.engine.feeds.reader import Limits, Means
+
+            means = Means(
+                agenda.feeds, self._feed_sources, surface.revisit, self.secrets, runner.wake, Limits()
+            )
+            background.callback(Keeper(means).stop)
         return background
+
+    @cached_property
+    def _feed_sources(self) -> Sources:
+        from collmbo_bot.engine.feeds.sources import Sources
+
+        return Sources(self.servers, lambda: self.accounts)
 
     def _masked(self, model: Model) -> Model:
         if not self.settings.redaction_enabled:

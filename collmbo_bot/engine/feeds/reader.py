@@ -66,6 +66,7 @@ class Reader:
         self._last_id = hold.feed.last_event_id
         self._stopped = threading.Event()
         self._socket: socket.socket | None = None
+        self._own_secrets = Secrets()
         self._rejected: Access | None = None
         self._refusals = self._tries = 0
         self._reached_at = self._checked_at = time.monotonic()
@@ -103,7 +104,7 @@ class Reader:
             return f"You need to connect to {self._feed.server.name} again."
         except (NotAllowed, httpx2.SSEError) as refusal:
             self._refusals += 1
-            return self._means.secrets.scrub(str(refusal)) if self._refusals >= self._limits.refusals else ""
+            return self._mask(str(refusal))[:200] if self._refusals >= self._limits.refusals else ""
         except (httpx2.HTTPError, SignInError) as error:
             logger.info("The feed of %s broke off: %s.", self._feed.server.name, type(error).__name__)
             if time.monotonic() - self._reached_at > self._limits.outage_seconds:
@@ -112,13 +113,14 @@ class Reader:
 
     def _listen(self) -> None:
         rejected, self._rejected = self._rejected, None
-        url, access = self._allowed(rejected)
+        access = self._allowed(rejected)
+        self._own_secrets.add(*access.secrets)
         headers = httpx2.Headers(dict(access.headers), encoding="utf-8")
         if self._last_id:
             headers["Last-Event-ID"] = self._last_id
         with (
             httpx2.Client(timeout=_TIMEOUT) as client,
-            client.sse(url, headers=headers, max_event_size=self._limits.event_bytes) as events,
+            client.sse(access.events, headers=headers, max_event_size=self._limits.event_bytes) as events,
         ):
             response = events.response
             self._socket = response.extensions["network_stream"].get_extra_info("socket")
@@ -153,9 +155,12 @@ class Reader:
         feed = self._feed
         if not event.data or (feed.types and event.event.casefold() not in feed.types):
             return None
-        text = event_text(feed.server.name, event.event, event.data, self._means.secrets)
+        text = event_text(feed.server.name, event.event, event.data, self._mask)
         key = f"feed:{feed.id}:{fingerprint(identity, event.event, event.data)}"
         return Bulletin(feed.place.channel or feed.place.dm, text).request(key, f"feed:{feed.id}", feed.owner)
+
+    def _mask(self, text: str) -> str:
+        return self._means.secrets.mask(self._own_secrets.mask(text))
 
     def _store(self, event_id: str, post: Request | None) -> None:
         limits = self._limits
@@ -171,7 +176,7 @@ class Reader:
             self._stopped.wait(limits.first_retry / 4)
         raise LeaseLost
 
-    def _allowed(self, rejected: Access | None) -> tuple[str, Access]:
+    def _allowed(self, rejected: Access | None) -> Access:
         """Checks the owner as they are now. Raises NotAllowed or SignInError."""
         feed, sources = self._feed, self._means.sources
         scene = self._means.revisit(feed.place)

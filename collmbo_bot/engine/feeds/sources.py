@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from urllib.parse import urljoin, urlsplit
 
 from collmbo_bot.core.accounts import Access, Account, Accounts
 from collmbo_bot.core.controls import NotAllowed
@@ -25,19 +24,16 @@ class Sources:
         """None unless the server is personal."""
         return next((each for each in self.accounts().of(person) if each.server == server), None)
 
-    def access(self, person: str, server: Server, rejected: Access | None = None) -> tuple[str, Access]:
-        """The feed's URL, and the person's access to its server. Raises NotAllowed or SignInError."""
+    def access(self, person: str, server: Server, rejected: Access | None = None) -> Access:
+        """Raises NotAllowed or SignInError."""
         config = next((each for each in self.configs if each.server == server and each.events), None)
-        if config is None or not isinstance(config.endpoint, Remote):
+        if config is None:
             raise NotAllowed("Its server no longer has a feed in this bot's configuration.")
         if self.account(person, server):
-            access = self.accounts().access(person, server.identity, rejected)
-        else:
-            access = Access(config.endpoint.url, config.endpoint.headers)
-        url = urljoin(access.url, config.events)
-        if urlsplit(url)[:2] != urlsplit(access.url)[:2]:
-            raise NotAllowed("`events` must be on the server's own host, since its credentials go along.")
-        return url, access
+            return self.accounts().access(person, server.identity, rejected)
+        if isinstance(config.endpoint, Remote):
+            return Access(config.endpoint.url, config.endpoint.headers, events=config.events)
+        return Access("", {}, events=config.events)
 
 
 def may_use(scene: Scene, server: str) -> bool:
