@@ -50,5 +50,10 @@ def all_messages(client: SlackClient, method: str, **arguments: Any) -> list[Jso
     return [found[ts] for ts in sorted(found, key=float)]
 
 
+def direct_channel(client: SlackClient, user: str) -> str:
+    """The id of the bot's DM with this person."""
+    return str(look_up(client, "conversations.open", users=user)["channel"]["id"])
+
+
 def cause(error: SlackClientError) -> str:
     return str(error.response["error"] if isinstance(error, SlackApiError) else error)

@@ -33,7 +33,7 @@ from collmbo_bot.slack.cards import Card
 from collmbo_bot.slack.clicks import Click, Whispers
 from collmbo_bot.slack.commands import Invocation, Subcommand
 from collmbo_bot.slack.door import Door
-from collmbo_bot.slack.lookups import cause, look_up
+from collmbo_bot.slack.lookups import cause, direct_channel, look_up
 from collmbo_bot.slack.messages import LEAD_IN, PROMPT
 
 START = "start-prompt"
@@ -44,6 +44,7 @@ MESSAGE_TEXT = 10_000
 MAX_PROMPT = 100_000
 
 NOT_HERE = "I can't follow this conversation. Invite me to the channel, or start the prompt in a DM with me."
+IN_DM = "This prompt comes from your own account, so I have started it in our DM."
 GONE = "That prompt is no longer offered. List the prompts again."
 
 
@@ -63,7 +64,7 @@ class Prompts:
     def _list(self, asked: Invocation) -> Card:
         found = [
             prompt
-            for prompt in self._toolbox().prompts()
+            for prompt in self._toolbox().prompts(asked.person.id)
             if asked.text.casefold() in f"{_title(prompt)} {prompt.form.message}".casefold()
         ]
         if not found:
@@ -74,7 +75,9 @@ class Prompts:
         return Card("Prompts", blocks)
 
     def _find(self, click: Click) -> ServerPrompt | None:
-        return next((prompt for prompt in self._toolbox().prompts() if _id(prompt) == click.value), None)
+        return next(
+            (prompt for prompt in self._toolbox().prompts(click.user) if _id(prompt) == click.value), None
+        )
 
     def _clicked(self, ack: Ack, body: Json) -> None:
         ack()
@@ -117,13 +120,16 @@ class Prompts:
             self._whispers.tell(click, problem)
 
     def _post(self, click: Click, prompt: ServerPrompt, arguments: Mapping[str, str]) -> str | None:
-        """What went wrong, if anything did."""
+        """What to tell the person, if anything."""
         visitor = self._door.admit(click.user, click.team, click.channel)
         if visitor.refusal or visitor.doubt:
             return visitor.refusal or f"{visitor.doubt}, so I can't start a prompt for you."
+        channel = click.channel
+        if prompt.private:
+            channel = direct_channel(self._client, click.user)
         # The bot may be able to post where it hears nothing. This fails there.
-        look_up(self._client, "conversations.history", channel=click.channel, limit=1)
-        result = self._toolbox().expand(prompt, arguments)
+        look_up(self._client, "conversations.history", channel=channel, limit=1)
+        result = self._toolbox().expand(prompt, arguments, click.user)
         if result.outcome is not Outcome.OK:
             return f"The server could not give the prompt: {clip(self._secrets.scrub(result.text), 500)}"
         if not 0 < len(text := self._secrets.mask(result.text).strip()) <= MAX_PROMPT:
@@ -133,7 +139,7 @@ class Prompts:
             heading = line(user(click.user), words(f" started {_title(prompt)}"))
             mark = f"{PROMPT if number == len(parts) else LEAD_IN} {click.user}"
             posted = self._client.chat_postMessage(
-                channel=click.channel,
+                channel=channel,
                 thread_ts=thread,
                 text=escape(f"Prompt: {_title(prompt)}"),
                 blocks=[rich(heading) | {"block_id": mark}, *(rich(line(words(p))) for p in pieces(part))],
@@ -141,7 +147,7 @@ class Prompts:
                 unfurl_media=False,
             )
             thread = thread or posted["ts"]
-        return None
+        return None if channel == click.channel else IN_DM
 
 
 def _id(prompt: ServerPrompt) -> str:

@@ -8,7 +8,7 @@ from collmbo_bot.core.turns import Case
 from collmbo_bot.slack.audience import Audience
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.directory import Directory, Standing
-from collmbo_bot.slack.lookups import PAGE, look_up, pages
+from collmbo_bot.slack.lookups import PAGE, direct_channel, look_up, pages
 from collmbo_bot.slack.origin import Origin
 
 # One text for every cause, so that it tells nobody what exists or who is in it.
@@ -36,10 +36,7 @@ class Sight:
         if not asker:
             return False
         if channel.startswith("D"):
-            return (
-                private
-                and look_up(self._client, "conversations.open", users=asker)["channel"]["id"] == channel
-            )
+            return private and direct_channel(self._client, asker) == channel
         there = self._about(channel)
         if not self._audience.covers(channel, shared=bool(there.get("is_ext_shared"))):
             return False

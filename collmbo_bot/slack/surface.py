@@ -17,7 +17,7 @@ from collmbo_bot.slack.clicks import Whispers
 from collmbo_bot.slack.directory import Directory
 from collmbo_bot.slack.door import NOT_HERE, Door, Visitor
 from collmbo_bot.slack.downloads import Downloads
-from collmbo_bot.slack.lookups import all_messages, cause, look_up
+from collmbo_bot.slack.lookups import all_messages, cause, direct_channel
 from collmbo_bot.slack.messages import Identity, Message, parse
 from collmbo_bot.slack.origin import Origin
 from collmbo_bot.slack.outbound.destination import Destination
@@ -68,12 +68,8 @@ class SlackSurface:
     def read(self, turn: Turn) -> Scene | Declined:
         origin = Origin.of(turn.request)
         message, begun = origin.message, turn.leg > 0
-        if origin.sharing:
-            return Declined()
-        if not self._door.audience.covers(origin.channel, shared=origin.shared):
-            return Declined(NOT_HERE if message.person and calls(message, dm=origin.dm) else "")
-        if not (message.person or self._door.audience.admits_apps):
-            return Declined()
+        if declined := self._unheard(origin):
+            return declined
         # After a card, the rules are applied again: to the person as they are now.
         asker = (
             self._door.begin(message.person, message.team, fresh=begun) if message.person else lambda: None
@@ -118,7 +114,7 @@ class SlackSurface:
     def make_private(self, turn: Turn) -> Request:
         origin, person = Origin.of(turn.request), turn.request.requester
         message = origin.message
-        dm = look_up(self._client, "conversations.open", users=person)["channel"]["id"]
+        dm = direct_channel(self._client, person or "")
         question = Transcriber(self._me, self._directory, [message]).text(message)
         head = branch_card(origin.channel, message.thread, message.ts, question)
         thread = self._sender.post_once(Destination(dm, None, person, None), turn, "branch", head)
@@ -132,6 +128,15 @@ class SlackSurface:
 
     def channel(self, channel_id: str) -> Channel:
         return self._channels.get(channel_id, USUAL)
+
+    def _unheard(self, origin: Origin) -> Declined | None:
+        """What can be declined without asking Slack."""
+        message = origin.message
+        if origin.sharing:
+            return Declined()
+        if not self._door.audience.covers(origin.channel, shared=origin.shared):
+            return Declined(NOT_HERE if message.person and calls(message, dm=origin.dm) else "")
+        return None if message.person or self._door.audience.admits_apps else Declined()
 
     def _destination(self, origin: Origin) -> Destination:
         message = origin.message

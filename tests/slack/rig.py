@@ -74,10 +74,10 @@ class PromptBox:
     text: str = ""
     outcome: Outcome = Outcome.OK
 
-    def prompts(self):
+    def prompts(self, person):
         return self.offered
 
-    def expand(self, prompt, arguments):
+    def expand(self, prompt, arguments, person):
         return Result(self.outcome, self.text.format(**arguments))
 
 

@@ -83,3 +83,13 @@ def test_a_servers_failure_is_told_without_its_secrets(rig):
 
     assert "could not give the prompt" in told
     assert "hunter2" not in told
+
+
+def test_a_prompt_from_someones_own_account_starts_in_their_dm(slack, rig):
+    rig.toolbox.offered = [ServerPrompt(Server("bank", "bank-1"), "audit", Question(""), private=True)]
+    rig.toolbox.text = "Audit my 1,234 dollars."
+
+    Card(slack.command("/collmbo", "prompts").wait_for_reply(), slack.user).click("Start")
+
+    assert rig.request().channel == slack.dm_channel().id
+    assert slack.conversation().bot_messages == []

@@ -61,14 +61,8 @@ class Document:
         if not isinstance(event, events.Notice):
             self._answered = isinstance(event, Text)
         match event:
-            case events.CallStarted(call) | events.Progress(call) | events.CallFinished(call) if (
-                call.private and self._public
-            ):
-                pass
             case events.Moved():
                 self._order.append(_Run([POINTER], literal=True))
-            case events.Resumable():
-                self._put(Wanted(f"{self.prefix}resume", resume_card(event)))
             case Text(delta):
                 self._write(delta)
             case Retracted(length):
@@ -77,6 +71,13 @@ class Document:
                 self._order.append(_Run([text], literal=True))
             case events.CallStarted() | events.Progress() | events.CallFinished():
                 self._track(event)
+            case _:
+                self._add_card(event)
+
+    def _add_card(self, event: events.Event) -> None:
+        match event:
+            case events.Resumable():
+                self._put(Wanted(f"{self.prefix}resume", resume_card(event)))
             case events.NeedsApproval(approval) | events.Decided(approval):
                 mark, old = f"{self._turn}/approval-{approval.id}", isinstance(event, events.Decided)
                 self._put(Wanted(mark, approval_card(approval), old=old))
@@ -137,6 +138,9 @@ class Document:
 
     def _track(self, event: events.CallStarted | events.Progress | events.CallFinished) -> None:
         call, known = event.call, self._steps.get(event.call.id)
+        # Such a call ends here unsent if its turn was stopped, or could not move.
+        if call.private and self._public:
+            return
         if known is None and len(self._steps) <= OWN_STEPS:
             self._order.append(len(self._steps))
         elif known is None and isinstance(last := self._order[-1], _Run) and not last.literal:

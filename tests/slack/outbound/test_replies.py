@@ -235,7 +235,9 @@ def test_the_last_words_do_not_wait_for_a_rate_limited_stop(stage):
     stage.slack.fail("chat.stopStream", status=429, retry_after=600)
     reply = stage.begin("One.", pace=replace(QUICK, gap=600))
     reply.show(Text(" Two."))
-    reply.finish()
+    # The stream is still open, so the leg is to be played again.
+    with pytest.raises(Undelivered):
+        reply.finish()
     assert stage.texts == ["One. Two."]
     assert stage.methods == ["chat.startStream", "chat.stopStream", "chat.appendStream"]
 

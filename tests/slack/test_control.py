@@ -1,0 +1,184 @@
+"""Stop, Retry, sessions and channels' own settings, through the real `collmbo run`."""
+
+import json
+import threading
+from types import SimpleNamespace
+
+import pytest
+
+from tests.fakes.mcp_servers.scripted import McpServer
+from tests.fakes.models import FakeModel, call, fail, hold, say
+from tests.fakes.slack import FakeSlack
+from tests.harness import Bot
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    server = McpServer()
+
+    @server.tool(read_only=False)
+    def buy(dollars: int) -> str:
+        return f"bought {dollars}"
+
+    with FakeSlack() as slack, FakeModel("openai") as model, server:
+        slack.scopes |= {"assistant:write"}
+        slack.events |= {"agent_session_stopped"}
+        desk, quiet = slack.add_channel("helpdesk"), slack.add_channel("quiet")
+        own = {"prompt": "You run the help desk.", "model": "openai/gpt-4o", "servers": []}
+        channels = {desk.id: own | {"answer": "every message"}, quiet.id: {"answer": "mentions only"}}
+        settings = {"MCP_SERVER_URL": server.url, "CHANNELS": json.dumps(channels), "LLM_MAX_ROUNDS": 2}
+        with Bot(tmp_path_factory.mktemp("bot"), slack, model, settings) as bot:
+            bot.ready()
+            yield SimpleNamespace(slack=slack, model=model, server=server, desk=desk, quiet=quiet)
+
+
+@pytest.fixture
+def slack(world):
+    return world.slack
+
+
+@pytest.fixture
+def model(world):
+    world.model.reset()
+    return world.model
+
+
+@pytest.fixture
+def stuck(model):
+    release = threading.Event()
+    model.will(hold(release, say("Too late.")))
+    yield
+    release.set()
+
+
+def says(thread, text):
+    thread.slack.wait_for(lambda: any(text in each.text for each in thread.bot_messages), about=thread)
+
+
+def statuses(thread):
+    calls = thread.slack.calls_to("agents.sessions.setStatus")
+    return [each.args for each in calls if each.args["thread_ts"] == thread.ts and not each.error]
+
+
+@pytest.mark.usefixtures("stuck")
+@pytest.mark.parametrize(("ask", "word", "mention"), [("mention", "Stop!", True), ("dm", "止めて。", False)])
+def test_the_word_stop_ends_an_answer_and_is_not_itself_answered(slack, model, ask, word, mention):
+    thread = getattr(slack, ask)("a long story")
+    model.wait_for_requests(1)
+
+    thread.reply(word, mention=mention)
+
+    assert thread.wait_for_answer() == "Stopped."
+    model.will(say("Next."))
+    thread.reply("something else")
+    assert thread.wait_for_answer() == "Next."
+    assert len(model.requests) == 2
+
+
+def test_stop_with_nothing_running_is_an_ordinary_message(slack, model):
+    model.will(say("Limit or stop?"), say("A stop order, then."))
+    thread = slack.mention("an order")
+    thread.wait_for_answer()
+    slack.wait_for(lambda: statuses(thread)[-1]["status"] == "active")
+    slack.open_home()
+
+    thread.reply("stop")
+
+    assert thread.wait_for_answer() == "A stop order, then."
+
+
+@pytest.mark.usefixtures("stuck")
+def test_slacks_own_button_stops_only_ones_own_turn_and_the_session_comes_to_rest(slack, model):
+    thread = slack.mention("a long story")
+    model.wait_for_requests(1)
+    event = {"type": "agent_session_stopped", "channel": thread.channel.id, "thread_ts": thread.ts}
+
+    with slack.changing():
+        slack.workspace.emit("agent_session_stopped", event | {"user": slack.add_user("bob").id})
+    assert "Nothing of yours" in thread.wait_for_ephemeral().text
+    with slack.changing():
+        slack.workspace.emit("agent_session_stopped", event | {"user": slack.user.id})
+
+    assert thread.wait_for_answer() == "Stopped."
+    slack.wait_for(
+        lambda: [each["status"] for each in statuses(thread)] == ["processing", "active", "active"]
+    )
+    assert statuses(thread)[0]["title"] == "a long story"
+
+
+def test_retry_resumes_after_the_last_step_once_and_only_for_the_asker(slack, model, world):
+    model.will(call("buy-0", dollars=7), fail(400, "no"), say("Bought."))
+    thread = slack.mention("buy")
+    thread.wait_for_card().click("Approve")
+    retry = thread.wait_for_card()
+
+    retry.click("Retry", user=slack.add_user("carol"))
+    assert "Only the person who asked" in thread.wait_for_ephemeral().text
+    retry.click("Retry")
+    retry.click("Retry")
+
+    says(thread, "Bought.")
+    assert [each.arguments for each in world.server.calls].count({"dollars": 7}) == 1
+    slack.wait_for(lambda: not retry.message.buttons)
+
+
+def test_continue_goes_on_past_the_limit_on_rounds(slack, model):
+    read = call("read_slack_channel", since="2020-01-01")
+    model.will(read, read, say("So far."), say("All of it."))
+    thread = slack.mention("summarise this channel")
+
+    thread.wait_for_card().click("Continue")
+
+    says(thread, "All of it.")
+    assert "summarise this channel" in model.requests[-1].results[0]
+
+
+def test_a_dm_withdraws_a_card_whether_it_is_written_in_a_thread_or_outside(slack, model):
+    dave = slack.add_user("dave")
+    model.will(say("Hello."), call("buy-0", dollars=500), call("buy-0", dollars=200), say("Nothing, then."))
+    thread = slack.dm("hello", user=dave)
+    thread.wait_for_answer()
+    other = slack.dm("older", user=dave, silent=True)
+    other.reply("buy for 500")
+    first = other.wait_for_card()
+
+    second = slack.dm("make it 200, not 500", user=dave).wait_for_card()
+    slack.wait_for(lambda: "Withdrawn" in first.message.full_text)
+    assert {"dollars": 500} in [each.arguments for m in model.requests[2].messages for each in m.calls]
+
+    other.reply("no, nothing")
+    slack.wait_for(lambda: "Withdrawn" in second.message.full_text)
+    says(other, "Nothing, then.")
+
+
+def test_the_home_tab_lists_a_persons_own_pending_cards(slack, model):
+    erin = slack.add_user("erin")
+    model.will(call("buy-0", dollars=1))
+    slack.mention("buy", user=erin).wait_for_card()
+
+    slack.wait_for(lambda: " / buy" in slack.open_home(erin).text)
+    assert " / buy" not in slack.open_home(slack.add_user("frank")).text
+
+
+def test_a_channel_has_its_own_prompt_model_and_servers_and_answers_every_message(slack, model, world):
+    model.will(say("Reboot it."), say("Hello."))
+
+    assert slack.post("my laptop is stuck", channel=world.desk).wait_for_answer() == "Reboot it."
+    slack.mention("hello").wait_for_answer()
+
+    own, usual = model.requests
+    assert own.system.startswith("You run the help desk.")
+    assert own.body["model"] == "gpt-4o" != usual.body["model"]
+    assert "buy-0" in usual.tools.keys() - own.tools.keys()
+
+
+def test_a_channel_for_mentions_only_takes_no_follow_up(slack, model, world):
+    model.will(say("One."), say("Two."))
+    thread = slack.mention("first", channel=world.quiet)
+    thread.wait_for_answer()
+
+    thread.reply("thanks")
+    thread.reply("second", mention=True)
+
+    assert thread.wait_for_answer() == "Two."
+    assert "second" in model.requests[1].text
