@@ -6,6 +6,7 @@ import select
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -81,21 +82,8 @@ def serve(app: App) -> None:
         runner.started.wait()
         return app.accounts
 
-    def arrive(query: str) -> tuple[Server, str]:
-        runner.started.wait()
-        return app.accounts.arrive(query)
-
     if settings.port:
-        from collmbo_bot.oauth.site import Site
-        from collmbo_bot.web.callback import sign_in_routes
-        from collmbo_bot.web.server import WebServer, health_routes
-
-        routes, site = dict(health_routes(problems, app.metrics)), Site.at(settings.public_url)
-        if site.served:
-            routes |= sign_in_routes(site, arrive)
-        web = WebServer(settings.host, settings.port, routes)
-        web.start()
-        app.callback(web.close)
+        _listen(app, settings.port, problems, runner.started)
     try:
         bot.connect(
             desk,
@@ -121,6 +109,23 @@ def serve(app: App) -> None:
     finally:
         bot.close()
     runner.stop(FINISH_SECONDS, WRITE_SECONDS)
+
+
+def _listen(app: App, port: int, problems: Callable[[], list[str]], started: threading.Event) -> None:
+    from collmbo_bot.oauth.site import Site
+    from collmbo_bot.web.callback import sign_in_routes
+    from collmbo_bot.web.server import WebServer, health_routes
+
+    def arrive(query: str) -> tuple[Server, str]:
+        started.wait()
+        return app.accounts.arrive(query)
+
+    routes, site = dict(health_routes(problems, app.metrics)), Site.at(app.settings.public_url)
+    if site.served:
+        routes |= sign_in_routes(site, arrive)
+    web = WebServer(app.settings.host, port, routes)
+    web.start()
+    app.callback(web.close)
 
 
 def _warn(app: App, policy: Policy) -> None:
