@@ -16,7 +16,7 @@ Parameters:
     Type: String
     AllowedValues: [ENABLED, DISABLED]
     Default: ENABLED
-    Description: DISABLED for private subnets behind NAT. No inbound port is open either way.
+    Description: DISABLED for private subnets behind NAT.
   LlmModel:
     Type: String
     MinLength: 1
@@ -64,6 +64,19 @@ Parameters:
     Type: String
     AllowedValues: ["true", "false"]
     Default: "false"
+  SignInDomain:
+    Type: String
+    AllowedPattern: "[a-z0-9.-]*"
+    Default: ""
+    Description: A domain name of yours. With it, a load balancer serves the sign-in pages of personal servers.
+  CertificateArn:
+    Type: String
+    Default: ""
+    Description: With SignInDomain, its certificate in ACM.
+  PublicSubnetIds:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: With SignInDomain, public subnets for the load balancer, in the same zones as SubnetIds.
   Tasks:
     Type: Number
     MinValue: 0
@@ -90,6 +103,7 @@ Conditions:
   HasClientGroup: !Not [!Equals [!Ref DatabaseClientGroup, ""]]
   HasMcpConfig: !Equals [!Ref McpConfig, secret]
   HasModelKey: !Not [!Equals [!Ref ModelKeyName, ""]]
+  HasEntry: !Not [!Equals [!Ref SignInDomain, ""]]
   UsesBedrock: !Not [!Equals [!Ref BedrockModelId, ""]]
 
 Resources:
@@ -102,7 +116,15 @@ Resources:
 
   Service:
     Type: AWS::ECS::Service
+    # ECS refuses a target group that no rule uses yet, and DependsOn can't be conditional.
+    Metadata:
+      After: !If [HasEntry, !Ref SignInRule, ""]
     Properties:
+      LoadBalancers: !If
+        - HasEntry
+        - [{ ContainerName: bot, ContainerPort: 8080, TargetGroupArn: !Ref SignInTargets }]
+        - []
+      HealthCheckGracePeriodSeconds: !If [HasEntry, 240, !Ref AWS::NoValue]
       ServiceName: collmbo
       Cluster: !Ref Cluster
       TaskDefinition: !Ref Task
@@ -142,6 +164,8 @@ Resources:
           DependsOn:
             - { ContainerName: mcp-proxy, Condition: HEALTHY }
           StopTimeout: 120
+          PortMappings:
+            - !If [HasEntry, { ContainerPort: 8080 }, !Ref AWS::NoValue]
           Environment:
             - { Name: LLM_MODEL, Value: !Ref LlmModel }
             - { Name: LITELLM_MODEL_TYPE, Value: !Ref LitellmModelType }
@@ -150,7 +174,8 @@ Resources:
               Value: http://127.0.0.1:8000/servers/fetch/mcp|http://127.0.0.1:8000/servers/aws-docs/mcp
             # The AWS Documentation tools only read, but don't say so.
             - { Name: MCP_READ_ONLY_TOOLS, Value: !Sub "aws-docs/* ${McpReadOnlyTools}" }
-            - { Name: HOST, Value: 127.0.0.1 }
+            - { Name: HOST, Value: !If [HasEntry, 0.0.0.0, 127.0.0.1] }
+            - !If [HasEntry, { Name: PUBLIC_URL, Value: !Sub "https://${SignInDomain}" }, !Ref AWS::NoValue]
             - { Name: PORT, Value: "8080" }
             - !If
               - CreatesDatabase
@@ -228,6 +253,69 @@ Resources:
     Properties:
       GroupDescription: The tasks. Socket Mode needs no inbound port.
       VpcId: !Ref VpcId
+
+  EntrySecurityGroup:
+    Type: AWS::EC2::SecurityGroup
+    Condition: HasEntry
+    Properties:
+      GroupDescription: The load balancer.
+      VpcId: !Ref VpcId
+      SecurityGroupIngress:
+        - { IpProtocol: tcp, FromPort: 443, ToPort: 443, CidrIp: 0.0.0.0/0 }
+
+  EntryToTasks:
+    Type: AWS::EC2::SecurityGroupIngress
+    Condition: HasEntry
+    Properties:
+      GroupId: !Ref TaskSecurityGroup
+      SourceSecurityGroupId: !Ref EntrySecurityGroup
+      IpProtocol: tcp
+      FromPort: 8080
+      ToPort: 8080
+
+  # Keep its access log off: a callback's query holds an authorization code.
+  Entry:
+    Type: AWS::ElasticLoadBalancingV2::LoadBalancer
+    Condition: HasEntry
+    Properties:
+      Scheme: internet-facing
+      Subnets: !Ref PublicSubnetIds
+      SecurityGroups: [!Ref EntrySecurityGroup]
+
+  EntryListener:
+    Type: AWS::ElasticLoadBalancingV2::Listener
+    Condition: HasEntry
+    Properties:
+      LoadBalancerArn: !Ref Entry
+      Protocol: HTTPS
+      Port: 443
+      SslPolicy: ELBSecurityPolicy-TLS13-1-2-2021-06
+      Certificates: [{ CertificateArn: !Ref CertificateArn }]
+      DefaultActions:
+        - { Type: fixed-response, FixedResponseConfig: { StatusCode: "404" } }
+
+  SignInRule:
+    Type: AWS::ElasticLoadBalancingV2::ListenerRule
+    Condition: HasEntry
+    Properties:
+      ListenerArn: !Ref EntryListener
+      Priority: 1
+      Conditions:
+        - { Field: path-pattern, Values: [/oauth/callback, /oauth/client.json] }
+      Actions:
+        - { Type: forward, TargetGroupArn: !Ref SignInTargets }
+
+  SignInTargets:
+    Type: AWS::ElasticLoadBalancingV2::TargetGroup
+    Condition: HasEntry
+    Properties:
+      VpcId: !Ref VpcId
+      TargetType: ip
+      Protocol: HTTP
+      Port: 8080
+      HealthCheckPath: /healthz
+      TargetGroupAttributes:
+        - { Key: deregistration_delay.timeout_seconds, Value: "15" }
 
   Logs:
     Type: AWS::Logs::LogGroup
@@ -347,5 +435,9 @@ Resources:
         - { IpProtocol: tcp, FromPort: 5432, ToPort: 5432, SourceSecurityGroupId: !Ref TaskSecurityGroup }
 
 Outputs:
+  EntryAddress:
+    Condition: HasEntry
+    Description: Point SignInDomain at this name.
+    Value: !GetAtt Entry.DNSName
   LogGroup:
     Value: !Ref Logs

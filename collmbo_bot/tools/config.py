@@ -198,6 +198,8 @@ def _endpoint(name: str, entry: Entry, environment: Mapping[str, str]) -> Stdio 
         return _stdio(name, entry, environment)
     if kind not in ("", "http", "sse"):
         raise fault(name, '"type" must be stdio, http or sse.')
+    if re.match(r"[^/]*(//[^/?#]*)?\$\{user:", url):
+        raise fault(name, "${user:…} can't be part of the host, which would let anyone aim the bot anywhere.")
     if not _is_url(url):
         raise fault(name, f'"{"httpUrl" if entry.http_url else "url"}" {_URL_ADVICE}')
     headers = {key: value.strip() for key, value in entry.headers.items()}

@@ -3,15 +3,13 @@
 from dataclasses import replace
 from urllib.parse import urlsplit
 
-from collmbo_bot.oauth.terms import USER_VALUE, ClientTerms, Terms
+from collmbo_bot.oauth.terms import ClientTerms, Terms
 from collmbo_bot.tools.config_file import Entry, fault
 
 
 def terms_of(plain: Terms, entry: Entry, *, has_key: bool) -> Terms | None:
     """None for a server that is never personal. `has_key`: its URL or headers hold a secret that all share."""
     name, asked = plain.server.name, entry.oauth
-    if USER_VALUE.search(urlsplit(plain.url).netloc):
-        raise fault(name, "${user:…} can't be part of the host, which would let anyone aim the bot anywhere.")
     client = ClientTerms()
     if asked:
         client = ClientTerms(

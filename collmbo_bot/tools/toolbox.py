@@ -23,7 +23,7 @@ from collmbo_bot.core.tools import (
 )
 from collmbo_bot.oauth.keyring import Keyring
 from collmbo_bot.tools.catalogue import Listing, ToolCatalogue
-from collmbo_bot.tools.config import Remote, ServerConfig
+from collmbo_bot.tools.config import ServerConfig
 from collmbo_bot.tools.connection import Condition, Connection, Pace, State
 from collmbo_bot.tools.doors import SharedDoor
 from collmbo_bot.tools.outcomes import unsent
@@ -121,21 +121,6 @@ class McpToolbox:
             return request(connection, lambda link: link.expand(prompt.name, dict(arguments)), prompt_result)
 
         return self._reach(prompt.server, lambda: person, use, gone="it is no longer configured")
-
-    def feeds(self) -> list[tuple[Server, bool]]:
-        """The servers that have an event feed, and whether each is personal."""
-        return [
-            (config.server, bool(self._owner(config.server))) for config in self._servers if config.events
-        ]
-
-    def feed(self, identity: str) -> Remote | None:
-        """A shared server's feed. A personal one's comes with the person's `Access`."""
-        for config in self._servers:
-            if config.server.identity == identity and config.events and not self._owner(config.server):
-                return Remote(
-                    config.events, config.endpoint.headers if isinstance(config.endpoint, Remote) else {}
-                )
-        return None
 
     def _send(self, tool: Tool, arguments: Json, caller: Caller) -> Result:
         if not _is_json(arguments):

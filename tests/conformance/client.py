@@ -1,17 +1,24 @@
-"""The client that the conformance suite runs: it uses all that a server offers, through our toolbox."""
+"""The client that the conformance suite runs: it signs in if asked to, and uses all that a server offers."""
 
 import json
 import os
 import re
 import sys
+from tempfile import TemporaryDirectory
 
-from tests.tools.hosting import Host, Person
+import httpx2
+
+from tests.oauth.rig import Process
 
 SAMPLES = {"string": "text", "number": 2, "integer": 2, "boolean": True, "array": [], "object": {}}
+# The client ID that the suite expects of a client with a metadata document.
+DOCUMENT = "https://conformance-test.local/client-metadata.json"
+PERSON = "U1"
+# Far more than the suite allows, so that it is our code that stops asking.
+PATIENCE = 10
 
 
-def planned_calls(tools):
-    context = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
+def planned_calls(tools, context):
     if "toolCalls" in context:
         return [(tools[call["name"]], call["arguments"]) for call in context["toolCalls"]]
     return [(tool, sample_arguments(tool.spec.schema)) for tool in tools.values()]
@@ -22,16 +29,38 @@ def sample_arguments(schema):
     return {name: SAMPLES.get(properties[name].get("type")) for name in schema.get("required", ())}
 
 
+def use_everything(bot, context):
+    """Whether the server wants a sign-in first."""
+    toolbox, catalogue = bot.toolbox, bot.toolbox.catalogue(PERSON)
+    if catalogue.find("connect-0"):
+        return bot.call(PERSON, "connect-0").sign_in
+    tools = {tool.name: tool for tool in catalogue.tools_of(bot.servers[0].server)}
+    for tool, arguments in planned_calls(tools, context):
+        print(tool.name, result := bot.call(PERSON, tool.spec.name, **arguments))
+        if result.sign_in:
+            return True
+    for prompt in toolbox.prompts(PERSON):
+        print(
+            prompt.name, toolbox.expand(prompt, {field.name: "text" for field in prompt.form.fields}, PERSON)
+        )
+    if catalogue.find("list_resources"):
+        for uri in re.findall(r"^- (\S+)", bot.call(PERSON, "list_resources").text, re.MULTILINE):
+            print(uri, bot.call(PERSON, "read_resource", server="suite", uri=uri))
+    return False
+
+
 def main(url):
-    with Host(suite={"url": url}) as host:
-        [status] = host.ready().statuses(0)
-        for tool, arguments in planned_calls({tool.name: tool for tool in status.tools}):
-            print(tool.name, host.send(tool, arguments, Person()))
-        for prompt in host.prompts():
-            print(prompt.name, host.expand(prompt, {field.name: "text" for field in prompt.form.fields}))
-        if host.catalogue().find("list_resources"):
-            for uri in re.findall(r"^- (\S+)", host.call("list_resources").text, re.MULTILINE):
-                print(uri, host.call("read_resource", server="suite", uri=uri))
+    context, entry = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}")), {"url": url}
+    if "client_id" in context:
+        entry["oauth"] = {"clientId": context["client_id"], "clientSecret": context.get("client_secret")}
+    elif os.environ["MCP_CONFORMANCE_SCENARIO"].endswith("cimd"):
+        entry["oauth"] = {"clientMetadataUrl": DOCUMENT}
+    with TemporaryDirectory() as folder, Process(f"sqlite:///{folder}/bot.db", {"suite": entry}) as bot:
+        for _ in range(PATIENCE):
+            if not use_everything(bot, context):
+                break
+            # The browser: the suite's sign-in page consents at once.
+            bot.accounts.finish(PERSON, httpx2.get(bot.begin(PERSON).url).headers["location"])
 
 
 if __name__ == "__main__":

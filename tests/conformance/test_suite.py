@@ -1,4 +1,4 @@
-"""The official conformance suite's client scenarios, but for those about OAuth."""
+"""The official conformance suite's client scenarios."""
 
 import os
 import re
@@ -28,18 +28,30 @@ def suite(*arguments):
     )
 
 
-@pytest.mark.parametrize(("revision", "count"), [(LEGACY, 4), (MODERN, 7)])
-def test_every_required_scenario_passes_through_our_toolbox(revision, count):
+@pytest.fixture(scope="module")
+def client():
+    command = [sys.executable, "-m", "tests.conformance.forking"]
+    with subprocess.Popen(command, cwd=HERE.parents[1], stdout=subprocess.PIPE, text=True) as process:
+        yield shlex.join(["bash", str(HERE / "relay.sh"), process.stdout.readline().strip()])
+        process.terminate()
+
+
+@pytest.mark.parametrize(("revision", "count"), [(LEGACY, 18), (MODERN, 32)])
+def test_every_required_scenario_passes_through_our_own_code(client, revision, count):
     listed = suite("list", "--requirements", revision).stdout
     required = listed.partition("Client scenarios")[2].partition("\n\n")[0]
-    scenarios = re.findall(r"- (?!auth/)(\S+)", required)
+    scenarios = re.findall(r"- (\S+)", required)
     assert len(scenarios) == count
 
     def run(scenario):
-        client = shlex.join([sys.executable, "-m", "tests.conformance.client"])
         return suite("client", "--command", client, "--spec-version", revision, "--scenario", scenario)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for done in pool.map(run, scenarios):
-            assert done.returncode == 0, done.stdout
-            assert re.search(r"Passed: ([1-9]\d*)/\1, 0 failed", done.stdout), done.stdout
+        runs = dict(zip(scenarios, pool.map(run, scenarios), strict=True))
+    passed = r"Passed: ([1-9]\d*)/\1, 0 failed"
+    failed = {
+        name: done.stdout
+        for name, done in runs.items()
+        if done.returncode or not re.search(passed, done.stdout)
+    }
+    assert not failed, "\n".join(failed.values())

@@ -68,7 +68,9 @@ class Stack:
             case {"!Not": [condition]}:
                 return not self._resolve(condition)
             case dict():
-                return {key: self._resolve(value) for key, value in node.items()}
+                return {
+                    key: got for key, value in node.items() if (got := self._resolve(value)) is not _NO_VALUE
+                }
             case list():
                 return [item for item in map(self._resolve, node) if item is not _NO_VALUE]
         return node

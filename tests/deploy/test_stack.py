@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from prometheus_client import CollectorRegistry
 
+from collmbo_bot.oauth.site import CALLBACK_PATH, CLIENT_PATH
 from collmbo_bot.settings import Settings, parse_settings
 from collmbo_bot.web.server import WebServer, health_routes
 from tests.deploy.containers import Container
@@ -167,3 +168,15 @@ def test_a_misspelt_parameter_stops_a_deploy_before_it_starts(deploy):
     assert (outcome.returncode, calls) == (2, [])
     assert outcome.stderr.startswith("AdminUser: ")
     assert set(outcome.stderr.split()) >= Stack().parameters.keys()
+
+
+def test_the_optional_entry_exposes_the_sign_in_paths_alone():
+    closed, stack = Stack(), Stack(SignInDomain="bot.example")
+    settings = parse_settings(stack.environment(TOKENS, "generated-password"))
+
+    assert "Entry" not in json.dumps(closed.resources)
+    assert parse_settings(closed.environment(TOKENS, "generated-password")).host == "127.0.0.1"
+    assert (settings.public_url, settings.host) == ("https://bot.example", "0.0.0.0")
+    assert stack.resources["SignInRule"]["Conditions"][0]["Values"] == [CALLBACK_PATH, CLIENT_PATH]
+    assert stack.resources["EntryListener"]["DefaultActions"][0]["Type"] == "fixed-response"
+    assert stack.resources["EntryToTasks"]["SourceSecurityGroupId"] == "<EntrySecurityGroup>"

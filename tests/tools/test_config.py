@@ -233,9 +233,9 @@ def test_a_wrong_setting_says_how_to_mend_it(environment, advice):
 
 
 def test_a_key_that_has_no_effect_is_named_in_the_log(caplog):
-    one({"url": URL, "oauth": {"clientSecret": "hunter2"}, "autoApprove": ["buy"]})
+    one({"url": URL, "login": {"password": "hunter2"}, "autoApprove": ["buy"]})
 
-    assert caplog.messages == ['MCP_CONFIG: server "broker": the key "oauth" has no effect here.']
+    assert caplog.messages == ['MCP_CONFIG: server "broker": the key "login" has no effect here.']
 
 
 ANY_JSON = st.recursive(

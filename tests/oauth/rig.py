@@ -1,0 +1,51 @@
+"""One process of the bot, below any surface."""
+
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+from collmbo_bot.app import App
+from collmbo_bot.core import turns
+from collmbo_bot.settings import parse_settings
+from collmbo_bot.tools.toolbox import McpToolbox
+from tests.tools.hosting import QUICK, Person
+
+
+def recipe(title, origin):
+    """The servers of a recipe in docs/personal.md, moved to a stand-in."""
+    page = (Path(__file__).parents[2] / "docs/personal.md").read_text()
+    text = page.partition(f"### {title}\n")[2].partition("```json")[2].partition("```")[0]
+    return json.loads(text.replace("https://HOST", origin))["mcpServers"]
+
+
+def caller(person, servers=None):
+    asking = Person()
+    requester = turns.Person(person, person) if person else None
+    asking.case = SimpleNamespace(scene=turns.Scene((), requester, servers=servers))
+    return asking
+
+
+class Process(App):
+    def __init__(self, database_url, servers, pace=QUICK, **env):
+        env |= {"DATABASE_URL": database_url, "MCP_CONFIG": json.dumps({"mcpServers": servers})}
+        super().__init__(parse_settings({"SECRET_KEY": "k" * 32} | env))
+        self.toolbox = McpToolbox(self.servers, self.secrets, (), pace, self.keyring)
+        self.toolbox.start()
+        self.callback(self.toolbox.close)
+        self.toolbox.statuses(30)
+        self.identity = self.servers[0].server.identity
+
+    def begin(self, person, **values):
+        return self.accounts.begin(person, self.identity, values)
+
+    def sign_in(self, person, auth, **values):
+        return self.accounts.finish(person, auth.consent(self.begin(person, **values).url, person))
+
+    def connected(self, person):
+        return self.accounts.of(person)[0].connected
+
+    def offered(self, person, servers=None):
+        return {spec.name for spec in self.toolbox.catalogue(person, servers).offer("", ()).specs}
+
+    def call(self, person, name, /, **arguments):
+        return self.toolbox.send(self.toolbox.catalogue(person).find(name), arguments, caller(person))

@@ -1,0 +1,170 @@
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import sqlalchemy as sa
+
+from collmbo_bot.core.accounts import SignInNeeded
+from collmbo_bot.core.tools import Outcome
+from collmbo_bot.settings import SetupError
+from collmbo_bot.store import retention
+from collmbo_bot.store.accounts import CredentialStore
+from tests.oauth.rig import caller, recipe
+from tests.tools.hosting import eventually
+
+READ = "get_portfolio_context-0"
+ORDER = {
+    "venue": "paper",
+    "symbol": "BTCUSDT",
+    "side": "buy",
+    "order_type": "market",
+    "size_usd": 100,
+    "sl_pct": 2,
+}
+
+
+@pytest.fixture
+def servers(broker):
+    return recipe("AlgoVesta with OAuth", broker.origin)
+
+
+@pytest.fixture
+def bot(start, servers, broker):
+    bot = start(servers)
+    bot.sign_in("alice", broker.auth)
+    assert bot.call("alice", READ).outcome is Outcome.OK
+    return bot
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
+def test_two_processes_that_need_an_expired_token_together_send_one_refresh(
+    start, servers, broker, engine, request, monkeypatch
+):
+    where = {"database": request.getfixturevalue("postgres").new_database()} if engine == "postgresql" else {}
+    bots = [start(servers, **where), start(servers, **where)]
+    bots[0].sign_in("alice", broker.auth)
+    assert all(bot.call("alice", READ).outcome is Outcome.OK for bot in bots)
+    claims, claim = {}, CredentialStore.claim
+    monkeypatch.setattr(
+        CredentialStore,
+        "claim",
+        lambda store, *rest: (claims.update({store.database: 1}), claim(store, *rest))[1],
+    )
+    broker.auth.expire("alice")
+    broker.auth.may_answer.clear()
+
+    with ThreadPoolExecutor() as pool:
+        calls = [pool.submit(bot.call, "alice", READ) for bot in bots * 2]
+        eventually(lambda: len(claims) == 2)
+        broker.auth.may_answer.set()
+
+    assert [call.result().outcome for call in calls] == [Outcome.OK] * 4
+    assert broker.auth.refreshes == 1
+
+
+def test_a_token_is_renewed_before_it_runs_out(start, servers, broker):
+    bot, broker.auth.lifetime = start(servers), -1
+    bot.sign_in("alice", broker.auth)
+    broker.auth.lifetime = 3600
+    assert bot.accounts.access("alice", bot.identity).headers["Authorization"].endswith(broker.auth.issued[2])
+
+
+def test_a_revoked_grant_leads_to_one_new_sign_in_and_no_loop(bot, broker):
+    tool = bot.toolbox.catalogue("alice").find(READ)
+    broker.auth.revoke("alice")
+    results = [bot.toolbox.send(tool, {}, caller("alice")) for _ in range(3)]
+    assert [(result.outcome, result.sign_in) for result in results] == [(Outcome.UNSENT, True)] * 3
+    assert (broker.auth.refreshes, bot.offered("alice")) == (1, {"connect-0"})
+    bot.sign_in("alice", broker.auth)
+    assert bot.call("alice", READ).outcome is Outcome.OK
+
+
+def test_a_server_that_refuses_even_a_new_token_is_not_refreshed_for_ever(bot, broker):
+    broker.authenticate = lambda request: None
+    assert bot.call("alice", READ).sign_in
+    assert (broker.auth.refreshes, bot.connected("alice")) == (1, False)
+
+
+def test_an_outage_of_the_sign_in_server_signs_nobody_out(bot, broker):
+    broker.auth.expire("alice")
+    broker.auth.outage = 503
+    result = bot.call("alice", READ)
+    assert (result.outcome, result.sign_in, result.transient) == (Outcome.UNSENT, False, True)
+    broker.auth.outage = None
+    assert bot.call("alice", READ).outcome is Outcome.OK
+
+
+def test_too_low_a_scope_asks_for_more_and_the_order_is_placed_once(bot, broker):
+    order = ORDER | {"idempotency_key": "0123456789"}
+    assert bot.call("alice", "place_order-0", **order).sign_in
+    assert bot.call("alice", READ).outcome is Outcome.OK
+    bot.sign_in("alice", broker.auth)
+    broker.auth.expire("alice")
+    result = bot.call("alice", "place_order-0", **order)
+    assert result.outcome is Outcome.OK, result.text
+    assert broker.auth.consents[-1].scopes == ["read", "paper"]
+    assert [call.tool for call in broker.calls].count("place_order") == 1
+
+
+def test_disconnect_revokes_and_holds_in_every_process(start, servers, bot, broker):
+    tool, sent = bot.toolbox.catalogue("alice").find(READ), len(broker.calls)
+    assert start(servers).accounts.disconnect("alice", bot.identity)
+    assert broker.auth.consents[0].revoked
+    assert bot.toolbox.send(tool, {}, caller("alice")).sign_in
+    assert (len(broker.calls), bot.offered("alice")) == (sent, {"connect-0"})
+
+
+def test_a_refresh_that_crosses_a_disconnect_brings_nothing_back(bot, broker):
+    old = bot.accounts.access("alice", bot.identity)
+    broker.auth.asked.clear()
+    broker.auth.may_answer.clear()
+    with ThreadPoolExecutor() as pool:
+        renewal = pool.submit(bot.accounts.access, "alice", bot.identity, old)
+        assert broker.auth.asked.wait(30)
+        bot.keyring.store().take("alice", bot.identity)
+        broker.auth.may_answer.set()
+    assert isinstance(renewal.exception(), SignInNeeded)
+    assert broker.auth.consents[0].revoked
+
+
+def test_tokens_reach_no_result_log_or_file(start, servers, broker, caplog, tmp_path):
+    caplog.set_level(logging.DEBUG, "collmbo_bot")
+    broker.tool(lambda: " ".join(broker.auth.issued), name="echo", read_only=True)
+    bot = start(servers)
+    bot.sign_in("alice", broker.auth)
+    bot.call("alice", READ)
+    broker.auth.expire("alice")
+
+    assert bot.call("alice", "echo-0").text == " ".join(["[secret]"] * 4)
+    stored = b"".join(path.read_bytes() for path in tmp_path.iterdir())
+    assert not any(token in caplog.text or token.encode() in stored for token in broker.auth.issued)
+
+
+def test_a_wrong_key_destroys_nothing_and_a_rotated_one_keeps_people_signed_in(start, servers, bot):
+    with pytest.raises(SetupError, match="another key"):
+        start(servers, SECRET_KEY="n" * 32).accounts.of("alice")
+    assert start(servers, SECRET_KEY=f"{'n' * 32},{'k' * 32}").connected("alice")
+    assert start(servers, SECRET_KEY="n" * 32).call("alice", READ).outcome is Outcome.OK
+
+
+def test_a_token_never_goes_to_another_url_of_the_same_name(start, bot, bank):
+    assert start({"algovesta": {"url": bank.url}}).offered("alice") == {"connect-0"}
+
+
+def test_erasure_and_retention_take_the_sealed_secrets_too(bot, broker, monkeypatch):
+    def owners():
+        with bot.database.read() as connection:
+            names = connection.scalars(sa.text("SELECT name FROM sealed ORDER BY name")).all()
+        return [name.split()[0] for name in names if name.startswith(("credential", "attempt"))]
+
+    bot.sign_in("bob", broker.auth)
+    bot.begin("alice")
+    bot.begin("bob")
+    retention.erase(bot.database, "alice")
+    retention.expire(bot.database, 1)
+    assert (owners(), bot.connected("bob")) == (["attempt", "credential"], True)
+    later = time.time() + 91 * 86400
+    monkeypatch.setattr(time, "time", lambda: later)
+    retention.expire(bot.database, 1)
+    assert owners() == []
