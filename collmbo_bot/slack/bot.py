@@ -145,8 +145,10 @@ class SlackBot:
             Section("Usage today", lambda person: status.usage(controls, person)),
             Section("Guide", lambda _: guide(me, COMMAND, listed).blocks),
         ]
-        for part in (home, freeze, grants, prompts, stops, sign_ins, *schedules):
-            part.listen(app)
+        for listen in (home.listen, freeze.listen, grants.listen, prompts.listen, stops.listen, sign_ins.listen):
+            listen(app)
+        for each in schedules:
+            each.listen(app)
         Shares(desk, answers, self.surface, door, whispers).listen(app)
         Commands(me, door, errands, subcommands).listen(app)
         Votes(desk, controls, statuses, door, whispers).listen(app)
