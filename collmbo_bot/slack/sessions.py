@@ -25,11 +25,12 @@ class Sessions:
     def __init__(self, client: SlackClient, errands: Errands, *, enabled: bool) -> None:
         self._client, self._errands, self._enabled = client, errands, enabled
         # By turn and claim. Set once Slack has heard "processing", which the last status must not overtake.
-        self._begun: dict[tuple[str, int], threading.Event] = {}
+        self._begun: dict[tuple[str, int], threading.Event | None] = {}
 
     def begin(self, turn: Turn, to: Destination, title: str) -> None:
         """For a turn that will be answered. Does not wait."""
-        if not (self._enabled and to.thread_ts and turn.id):
+        # A schedule's turn is read here too, but has a reply of its own, which would never end the session.
+        if not to.thread_ts or (turn.id, turn.lease) not in self._begun:
             return
         heard = self._begun[turn.id, turn.lease] = threading.Event()
 
@@ -40,7 +41,10 @@ class Sessions:
         self._errands.run(tell, to.thread_ts)
 
     def ending_with(self, reply: Reply, turn: Turn, to: Destination) -> Reply:
-        return _SessionReply(self, reply, turn, to) if self._enabled else reply
+        if not self._enabled:
+            return reply
+        self._begun[turn.id, turn.lease] = None
+        return _SessionReply(self, reply, turn, to)
 
     def end(self, turn: Turn, to: Destination, status: str | None) -> None:
         heard = self._begun.pop((turn.id, turn.lease), None)

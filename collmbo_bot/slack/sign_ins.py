@@ -59,7 +59,7 @@ _PROOFS = {
     "address": Field(
         "proof",
         "Address",
-        description="Once you have signed in, your browser ends up at a page that may not load. Paste its whole address.",
+        description="After you sign in, the last page may not load. Paste its whole address here.",
         required=True,
     ),
 }

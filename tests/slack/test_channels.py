@@ -2,6 +2,7 @@ import pytest
 
 from collmbo_bot.settings import SetupError
 from collmbo_bot.slack.channels import load_channels
+from tests.harness import Bot
 
 TEXT = "C012AB3CD:\n  prompt: 日本語で答えて\n  servers: [Fetch]\n  answer: mentions only\n"
 
@@ -30,3 +31,12 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding):
 def test_a_mistake_is_named_with_its_line(text, problem):
     with pytest.raises(SetupError, match=f"^CHANNELS: {problem}"):
         load_channels(text, ["fetch"])
+
+
+def test_a_channels_model_that_cannot_work_stops_start_up(slack, tmp_path):
+    channels = "C012AB3CD: {model: no-such-provider/x}"
+    settings = {"LLM_MODEL": "openai/gpt-4o", "OPENAI_API_KEY": "unused", "OPENAI_API_BASE": slack.url}
+
+    with Bot(tmp_path, slack, settings, CHANNELS=channels) as bot:
+        bot.wait_for_log("CHANNELS: the model 'no-such-provider/x' cannot be used")
+        assert bot.wait() != 0

@@ -14,12 +14,14 @@ from tests.fakes.hosted.wealthfront import Wealthfront
 from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack, markup
 from tests.harness import Bot
+from tests.oauth.rig import recipe
 from tests.programs import free_port
 
 ORDER = {"venue": "paper", "symbol": "BTCUSDT", "side": "buy", "order_type": "market", "size_usd": 250}
 WANTS = {
     "balance": ("connect-0", "get_accounts-0", {}),
     "portfolio": ("connect-1", "get_portfolio_context-1", {}),
+    "linked": ("connect-2", "get_portfolio_context-2", {}),
     "buy": ("connect-1", "place_order-1", ORDER),
 }
 _names = (f"person{number}" for number in itertools.count())
@@ -54,7 +56,9 @@ class World:
 
     def private_thread(self, person):
         channel = self.slack.dm_channel(person)
-        return self.slack.conversation(channel, self.slack.conversation(channel).wait_for_message().ts)
+        thread = self.slack.conversation(channel, self.slack.conversation(channel).wait_for_message().ts)
+        thread.user = person
+        return thread
 
     def modal(self, person, showing):
         def found():
@@ -93,21 +97,15 @@ def started(folder, **settings):
         Wealthfront() as wf,
         OAuthAlgoVesta() as av,
     ):
-        own_client = {
-            "oauth": {"clientId": "${user:CLIENT_ID}"},
-            "userValues": {"CLIENT_ID": "Make one in Settings."},
-        }
-        servers = {
-            "wealthfront": {"url": wf.url} | own_client,
-            "algovesta": {"url": av.url, "oauth": {"scopes": ["read"]}},
-        }
+        servers = recipe("Wealthfront", wf.origin) | recipe("AlgoVesta with OAuth", av.origin)
+        [servers["linked"]] = recipe("AlgoVesta with secret links", av.origin).values()
         model.respond_with(banker)
         with Bot(folder, slack, model, settings, MCP_CONFIG=json.dumps({"mcpServers": servers})) as bot:
             bot.ready()
             yield World(slack, model, wf, av, bot)
         assert wf.auth.rejections == av.auth.rejections == model.rejections == []
         seen = bot.log + repr(slack.calls) + repr([request.body for request in model.requests])
-        assert not [token for token in (*wf.auth.issued, *av.auth.issued) if token in seen]
+        assert not [token for token in (*wf.auth.issued, *av.auth.issued, *av.keys) if token in seen]
 
 
 @pytest.fixture(scope="module")
@@ -129,7 +127,7 @@ def test_two_people_in_one_thread_get_their_own_balances_and_only_share_shows_on
     for person in people:
         private[person].wait_for_card().click("Connect")
     for person in people:
-        form = world.modal(person, "Make one in Settings.")
+        form = world.modal(person, "Make a client ID")
         redirect_uri = re.search(r"http://\S+/oauth/callback", form.text)[0]
         assert form.submit({"CLIENT_ID": wealthfront.client_id(person.name, redirect_uri)}) == {}
     for person in people:
@@ -213,6 +211,31 @@ def test_a_wrong_address_a_denied_consent_and_a_stale_link_each_say_what_to_do(w
     assert "expired" in modal.submit({"Address": auth.consent(link, person.name)})["Address"]
 
     world.paste(person, world.algovesta)
+    world.answer(thread)
+
+
+def test_a_secret_link_is_entered_in_a_form_and_a_wrong_one_is_refused_there(world):
+    person, algovesta = world.person(), world.algovesta
+    link = algovesta.link(algovesta.issue(algovesta.open_account(balance=4242.0)))
+    thread = world.slack.dm("linked", user=person)
+    thread.wait_for_card().click("Connect")
+    form = world.modal(person, "Your secret link")
+
+    assert "did not accept" in form.submit({"KEY": "avmcp_mistyped"})["KEY"]
+    assert form.submit({"KEY": link}) == {}
+
+    assert "4242" in world.answer(thread)
+
+
+def test_a_slow_sign_in_server_does_not_make_the_form_time_out(world):
+    person, auth = world.person(), world.algovesta.auth
+    thread, modal, link = world.begin(person, "portfolio")
+    auth.may_answer.clear()
+
+    assert modal.submit({"Address": auth.consent(link, person.name)}) == {}
+    auth.may_answer.set()
+
+    world.modal(person, "is connected")
     world.answer(thread)
 
 

@@ -108,3 +108,9 @@ def test_an_app_without_the_scope_is_not_offered_the_tool(slack, start):
     slack.scopes = MINIMAL_SCOPES
 
     assert [each.tool.name for each in start().bot.tools] == ["read_slack_channel"]
+
+
+def test_a_time_zone_that_is_not_known_counts_as_utc(slack, rig):
+    slack.mention("hello", user=slack.add_user("astronaut", tz="Moon/Tranquility"))
+
+    assert rig.read().timezone == "UTC"
