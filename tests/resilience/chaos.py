@@ -9,6 +9,7 @@ import random
 import re
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from contextlib import ExitStack
@@ -49,7 +50,7 @@ def respond(request):
     number, kind = re.search(r"job (\d+) (\w+)", request.text).groups()
     if request.results or kind == "chat":
         return say(answer(number))
-    return call("look-0" if kind == "read" else "order-0", job=int(number))
+    return call("look-0" if kind == "read" else "order-1", job=int(number))
 
 
 class Chaos(ExitStack):
@@ -59,15 +60,17 @@ class Chaos(ExitStack):
         kinds = self.random.choices(("chat", "read", "approve", "deny"), (2, 3, 4, 1), k=turns)
         self.jobs = [Job(number, kind) for number, kind in enumerate(kinds)]
         self.faults, self.orders, self.unapproved = Counter(), Counter(), []
+        self._writing = threading.Event()
         self.postgres = self.enter_context(Postgres())
         self.slack = self.enter_context(FakeSlack(redeliver_after=5, timeout=120))
         self.slack.duplicate_events = True
-        self.server = self.enter_context(self._broker())
+        self.servers = [self.enter_context(server) for server in self._servers()]
         model = self.enter_context(FakeModel("openai", first_token_delay=0.2, token_interval=0.05))
         model.respond_with(respond)
         self.folder = self.enter_context(tempfile.TemporaryDirectory())
         self.env = {"DATABASE_URL": self.postgres.new_database(), "SECRET_KEY": "k" * 32}
-        self.env |= {"MCP_SERVER_URL": self.server.url, "PYTHONPATH": Path(collmbo_bot.__file__).parents[1]}
+        self.env["MCP_SERVER_URL"] = "|".join(server.url for server in self.servers)
+        self.env["PYTHONPATH"] = Path(collmbo_bot.__file__).parents[1]
         self.bots = [self.enter_context(Bot(self.folder, self.slack, model, self.env)) for _ in range(2)]
 
     def run(self):
@@ -130,23 +133,25 @@ class Chaos(ExitStack):
         if self.orders[job.number] > 1:
             yield "its write ran twice"
 
-    def _broker(self):
-        server = McpServer()
+    def _servers(self):
+        """Reads and writes are apart, so that a fault meant for the next call hits one of each."""
+        library, broker = McpServer(), McpServer()
 
-        @server.tool(read_only=True)
+        @library.tool(read_only=True)
         def look(job: int) -> str:
             time.sleep(0.4)
             return "nothing new"
 
-        @server.tool(destructive=True)
+        @broker.tool(destructive=True)
         def order(job: int) -> str:
             self.orders[job] += 1
             if not self.jobs[job].approved:
                 self.unapproved.append(job)
+            self._writing.set()
             time.sleep(0.6)
             return "filled"
 
-        return server
+        return library, broker
 
     def _vote(self):
         """People click twice, and again later if nothing seems to happen."""
@@ -165,25 +170,39 @@ class Chaos(ExitStack):
         match fault:
             case "kill":
                 # One that is still starting would have nothing to lose.
-                bot.ready().kill()
+                bot.ready()
+                self._await_a_write()
+                bot.kill()
                 bot.start()
             case "sockets":
                 self.slack.drop_sockets()
             case "server":
-                self.server.stop()
-                self.server.start()
+                self._await_a_write()
+                for server in self.servers:
+                    server.stop()
+                    server.start()
             case "lost_reply":
-                self.server.lose_next_reply()
+                for server in self.servers:
+                    server.lose_next_reply()
             case "postgres":
                 # A bot that starts without its database exits, and leaves the next try to its supervisor.
                 for each in self.bots:
                     each.ready()
+                self._await_a_write()
                 self.postgres.stop("immediate")
                 self.postgres.start()
             case _:
                 for method in methods:
                     status, late = 429 if fault == "429" else 503, fault.endswith("effect")
                     self.slack.fail(method, status=status, times=2, after_effect=late)
+
+    def _await_a_write(self):
+        """A crash does the most harm just then."""
+        self._writing.clear()
+        for _ in range(20):
+            self._vote()
+            if self._writing.wait(0.2):
+                return
 
     def _receipts(self):
         outcomes = {}

@@ -51,6 +51,21 @@ CREATE TABLE public.credentials (
     claimed_until double precision NOT NULL,
     used_at double precision NOT NULL
 );
+CREATE TABLE public.feeds (
+    id text NOT NULL,
+    owner text NOT NULL,
+    place json NOT NULL,
+    server json NOT NULL,
+    types json NOT NULL,
+    last_event_id text NOT NULL,
+    paused text NOT NULL,
+    idle_since double precision,
+    holder text,
+    held_until double precision NOT NULL,
+    posted_at double precision NOT NULL,
+    hour_began double precision NOT NULL,
+    posts integer NOT NULL
+);
 CREATE TABLE public.files (
     conversation text NOT NULL,
     id text NOT NULL,
@@ -95,6 +110,22 @@ CREATE TABLE public.rounds (
     message json NOT NULL,
     cut_short boolean NOT NULL
 );
+CREATE TABLE public.schedules (
+    id text NOT NULL,
+    owner text NOT NULL,
+    place json NOT NULL,
+    task json NOT NULL,
+    timezone text NOT NULL,
+    cron text,
+    next_at double precision,
+    paused text NOT NULL,
+    runs json NOT NULL,
+    run_key text,
+    running boolean NOT NULL,
+    failures integer NOT NULL,
+    looks integer NOT NULL,
+    idle_since double precision
+);
 CREATE TABLE public.sealed (
     name text NOT NULL,
     value bytea NOT NULL
@@ -134,21 +165,21 @@ CREATE TABLE public.votes (
     person json NOT NULL,
     at double precision NOT NULL
 );
-INSERT INTO public.approvals VALUES ('card-pending', '6640f69af02836da0855d4796', NULL, '[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "private": false, "contained": false}]', '[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": []}]', '[]', 4102444800, false, 'thread', 'pending');
-INSERT INTO public.calls VALUES ('call-finished', '6640f69acf4b05cc6e560e16e', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "private": false, "contained": false}', true, '{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false}', NULL, '"filled"');
-INSERT INTO public.calls VALUES ('call-pending', '6640f69af02836da0855d4796', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "private": false, "contained": false}', false, NULL, NULL, NULL);
+INSERT INTO public.approvals VALUES ('card-pending', '6640f8b6edff77cf8acdd0936', NULL, '[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "private": false, "contained": false}]', '[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": []}]', '[]', 4102444800, false, 'thread', 'pending');
+INSERT INTO public.calls VALUES ('call-finished', '6640f8b6cc509edb8fbf2029b', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "private": false, "contained": false}', true, '{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false}', NULL, '"filled"');
+INSERT INTO public.calls VALUES ('call-pending', '6640f8b6edff77cf8acdd0936', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "private": false, "contained": false}', false, NULL, NULL, NULL);
 INSERT INTO public.collmbo_format VALUES ('1');
 INSERT INTO public.grants VALUES ('grant-1', 'broker-1', 'broker', 'order', 'UALICE', '', NULL);
-INSERT INTO public.marks VALUES ('receipts', '"{\"receipts\":1,\"link\":\"5aec6e56d3ed4c269883fee63e296132757c37a8a548cf2e3284c990d80f623a\",\"signature\":\"bb9ebcb2a79a41a2031689bf3aa0ef5fc556f846cbde72b11cac556ff5a353f816df43c8609407cfc0d05dca0af20393f94d12843adf49e08d153a2a9438ae0d\"}"');
+INSERT INTO public.marks VALUES ('receipts', '"{\"receipts\":1,\"link\":\"ff1bda311416e7af0dd4fe14ff9313f67775c6a1e3bef5c9270d94660067f117\",\"signature\":\"f5ae2ddff228d5160ca5dae8af467fdeaa99df873478d8a30884284d2fcacd37b41e05f39f8ef014a25729545f97df6a584c1f7af87409527fbb4471ec5e7f07\"}"');
 INSERT INTO public.receipt_people VALUES ('UALICE', 1);
-INSERT INTO public.receipts VALUES (1, 'call:call-finished', '{"number":1,"parts":[{"role":"event","at":"2027-01-02T05:20:20.855+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"2cbd6fd5e40648d55dd4aeb4b25de98d"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"e5a5d3c18eab50f5a404dc9216d6537d"}],"previous":"1a504bb7aa2d4a01d855a450dcbfa1f2a0cf63527d9946fe828a7443c5278351","hash":"af6ed23024f7f87ddec1b31c7441f18661ed62d6e0d9e8bf57bb3bdf7dab637e","signature":"378aa42214ef823ee5c750548e53a37d0a90ab92058ebdb3422068a2eced4a0510490907fddeab97a4b0fceb5aba1b79e55a2620c0f45dac22ba6236e8c4e604"}');
-INSERT INTO public.rounds VALUES ('6640f69acf4b05cc6e560e16e', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}}', false);
-INSERT INTO public.rounds VALUES ('6640f69af02836da0855d4796', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}}', false);
-INSERT INTO public.sealed VALUES ('vault', '\x84a0d8ec13ed14d0ab719b574a6f042db7342408f5f9f356dcc4e7593ddbae1e80dc6d0c');
-INSERT INTO public.sealed VALUES ('receipts', '\x84a0d8ec13ed14d0792235a135cd45e1b4aba2c9564956f600fd5f504c95c6cc61f2a6af574de9dafe17a173373a751fe17cdce97d7f8199592bdecf4cb7341b967a8b95');
-INSERT INTO public.sealed VALUES ('token', '\x84a0d8ec13ed14d075b26b2f6701ea185eb37836a223ce1468924e78b71a9b31bdbfbd56b95b09ac34becf6d923b16b0');
-INSERT INTO public.turns VALUES ('6640f69acf4b05cc6e560e16e', 'slack', 'finished', 'thread', 'C1', 'UALICE', 1798867220.4933927, '{}', NULL, 'done', NULL, 1, 1, NULL, 0, NULL, false, 0, 0, '{}');
-INSERT INTO public.turns VALUES ('6640f69af02836da0855d4796', 'slack', 'pending', 'thread', 'C1', 'UALICE', 1798867220.6279979, '{"text": "BTC \u3092\u8cb7\u3063\u3066"}', NULL, 'parked', 4102444800, 1, 0, NULL, 1, 'card-pending', false, 0, 1, '{}');
+INSERT INTO public.receipts VALUES (1, 'call:call-finished', '{"number":1,"parts":[{"role":"event","at":"2027-01-02T05:29:47.044+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"8f4ff8048d665f1cc32c5a255bca16d0"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"1f28f443c6fa0945bc78e91e4fa882ed"}],"previous":"9b22c2e46ee7ac84b8a3a2a8ea389e57e6c84233354d91977274924ad95ccb81","hash":"1301e784af5dc4779c8a72017c127477397543ab61be5cb81e563c74ab06c6dd","signature":"4d02aa2a07500f17401ad44c9d47858b9609e8185337c9aec1ba137f4b1b88a20bf7c025823e8c65809452d55068f8b4e3d248a430c874292e469db6ae4d0309"}');
+INSERT INTO public.rounds VALUES ('6640f8b6cc509edb8fbf2029b', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}}', false);
+INSERT INTO public.rounds VALUES ('6640f8b6edff77cf8acdd0936', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}}', false);
+INSERT INTO public.sealed VALUES ('vault', '\x84a0d8ec13ed14d07fb0c4b2b3ca5fc5a7e9c9cacd0feb8dde8da9fae7f00d1302d8eb1d');
+INSERT INTO public.sealed VALUES ('receipts', '\x84a0d8ec13ed14d06cde3e07d4644d35fb3939af3c9c41cb89927cb56f42f0f652ed4e217bcbcce702074e95bb37b066c5075dbbe92eb1e82c8606e734e68f65f5992fb3');
+INSERT INTO public.sealed VALUES ('token', '\x84a0d8ec13ed14d0efa3336f822f5684e62777f17b30251aee48ce89f567c75296f50c8fe4c47c4ffd025cb3daa57753');
+INSERT INTO public.turns VALUES ('6640f8b6cc509edb8fbf2029b', 'slack', 'finished', 'thread', 'C1', 'UALICE', 1798867786.7122176, '{}', NULL, 'done', NULL, 1, 1, NULL, 0, NULL, false, 0, 0, '{}');
+INSERT INTO public.turns VALUES ('6640f8b6edff77cf8acdd0936', 'slack', 'pending', 'thread', 'C1', 'UALICE', 1798867786.8501656, '{"text": "BTC \u3092\u8cb7\u3063\u3066"}', NULL, 'parked', 4102444800, 1, 0, NULL, 1, 'card-pending', false, 0, 1, '{}');
 ALTER TABLE ONLY public.approvals
     ADD CONSTRAINT approvals_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.attempts
@@ -161,6 +192,8 @@ ALTER TABLE ONLY public.collmbo_format
     ADD CONSTRAINT collmbo_format_pkc PRIMARY KEY (version_num);
 ALTER TABLE ONLY public.credentials
     ADD CONSTRAINT credentials_pkey PRIMARY KEY (person, identity);
+ALTER TABLE ONLY public.feeds
+    ADD CONSTRAINT feeds_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.files
     ADD CONSTRAINT files_pkey PRIMARY KEY (conversation, id);
 ALTER TABLE ONLY public.grants
@@ -175,6 +208,8 @@ ALTER TABLE ONLY public.receipts
     ADD CONSTRAINT receipts_pkey PRIMARY KEY (number);
 ALTER TABLE ONLY public.rounds
     ADD CONSTRAINT rounds_pkey PRIMARY KEY (turn_id, number);
+ALTER TABLE ONLY public.schedules
+    ADD CONSTRAINT schedules_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.sealed
     ADD CONSTRAINT sealed_pkey PRIMARY KEY (name);
 ALTER TABLE ONLY public.spending
@@ -187,10 +222,14 @@ CREATE INDEX ix_approvals_turn_id ON public.approvals USING btree (turn_id);
 CREATE INDEX ix_attempts_person ON public.attempts USING btree (person);
 CREATE INDEX ix_calls_turn_id ON public.calls USING btree (turn_id);
 CREATE INDEX ix_charges_counter ON public.charges USING btree (counter, person, at);
+CREATE INDEX ix_feeds_owner ON public.feeds USING btree (owner);
 CREATE INDEX ix_files_turn_id ON public.files USING btree (turn_id);
 CREATE UNIQUE INDEX ix_grants_tool ON public.grants USING btree (identity, tool, conversation, person);
 CREATE INDEX ix_questions_turn_id ON public.questions USING btree (turn_id);
 CREATE UNIQUE INDEX ix_receipts_id ON public.receipts USING btree (id);
+CREATE INDEX ix_schedules_next_at ON public.schedules USING btree (next_at);
+CREATE INDEX ix_schedules_owner ON public.schedules USING btree (owner);
+CREATE INDEX ix_schedules_running ON public.schedules USING btree (running);
 CREATE INDEX ix_turns_at ON public.turns USING btree (at);
 CREATE INDEX ix_turns_conversation ON public.turns USING btree (surface, conversation, at);
 CREATE INDEX ix_turns_due ON public.turns USING btree (surface, due_at);
