@@ -20,6 +20,8 @@ _KINDS = {
     "workbook": re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
 }
 _ENCODINGS = ["utf_8", "utf_16", "cp932", "euc_jp", "cp1252"]
+# Half-width katakana in Shift_JIS are kanji in EUC-JP, so only kana speak for that.
+_WORDS = {"euc_jp": re.compile("[ぁ-ヿ]{2}"), "cp932": re.compile("[ぁ-ヿ一-鿿]{2}|[ｦ-ﾟ]{3}")}
 _AT_ONCE = 3
 _TOO_SLOW = f"Reading it took over {limits.SECONDS} seconds. Attach a part of it."
 _NO_ROOM = "I had no room to read it just now. I will try again with your next message."
@@ -66,8 +68,13 @@ def _decoded(content: bytes) -> str:
     from charset_normalizer import from_bytes
 
     matches = from_bytes(content, threshold=100, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
-    # The library may think another reading prettier, but bytes are not valid UTF-8 by chance.
-    match = next((each for each in matches if "utf_8" in each.could_be_from_charset), matches.best())
+    valid = {name: each for each in matches for name in each.could_be_from_charset}
+    # The library ranks by samples, and so misreads a file that is mostly digits. But bytes are not
+    # valid UTF-8, or a Japanese word, by chance.
+    japanese = (
+        valid[name] for name, word in _WORDS.items() if name in valid and word.search(str(valid[name]))
+    )
+    match = valid.get("utf_8") or next(japanese, matches.best())
     if match is None or "\0" in (text := str(match)):
         raise Unreadable(limits.UNKNOWN_KIND)
     return text

@@ -26,7 +26,7 @@ def files(setup):
         stage.warm_up()
         plain = 1000 * min(stage.turn(Job(words=1)).last_word for _ in range(3))
         for name, usual, unit, make, sign in _KINDS:
-            size, times, peaks = setup.size(usual, usual // 10), [], []
+            size, times, peaks = setup.size(usual, usual * 6 // 10), [], []
             for content in make(size), make(10 * size):
                 thread = stage.slack.post("", files={name: content}, silent=True)
                 with _memory_added(stage.bots[0], peaks):

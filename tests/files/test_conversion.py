@@ -28,6 +28,21 @@ def test_a_csv_reads_the_same_however_it_was_saved(encoding, newline):
     assert read(f"品名,数量{newline}りんご,3{newline}".encode(encoding)).text == "品名,数量\nりんご,3\n"
 
 
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        ("りんご", "cp932"),
+        ("ﾔﾏﾀﾞ ﾀﾛｳ", "cp932"),
+        ("㈱髙橋", "cp932"),
+        ("ﾔﾏﾀﾞ", "cp932"),
+        ("みかん", "euc_jp"),
+        ("Café Müller", "cp1252"),
+    ],
+)
+def test_a_few_words_among_many_numbers_are_read_rightly(words, encoding):
+    assert read(("123,abc,45.6\n" * 1000 + words).encode(encoding)).text.rpartition("\n")[2] == words
+
+
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
 def test_any_utf8_text_arrives_unchanged(text):
     assert read(f"# {text}".encode()).text == f"# {text}"
