@@ -40,7 +40,7 @@ def expire(database: Database, days: float) -> int:
 
 
 def erase(database: Database, person: str) -> int:
-    """Delete a person's turns, schedules, feeds, files, credentials, votes, grants and totals. Returns how many turns."""
+    """Delete all that is stored about a person, but for receipts. Returns how many turns."""
     with database.write() as connection:
         # These first, or they would add turns meanwhile.
         for table in (schedules, feeds):
