@@ -56,5 +56,8 @@ class Outlet(Protocol):
     def dm_of(self, person: str) -> str:
         """The channel that only this person reads."""
 
+    def reaches(self, place: Place) -> bool:
+        """False once nothing can be posted there, or outsiders have been let in."""
+
     def reply(self, channel: str, turn: Turn, remember: Callable[[Json], None]) -> Reply:
         """As `Surface.reply`, but at the channel's top level."""

@@ -5,11 +5,13 @@ from collections.abc import Callable
 
 from slack_sdk.errors import SlackClientError
 
+from collmbo_bot.core.schedules import Place
 from collmbo_bot.core.surface import Reply
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Turn
 from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.lookups import cause
+from collmbo_bot.slack.lookups import cause, look_up
+from collmbo_bot.slack.origin import Origin
 from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.sender import Sender
 
@@ -27,6 +29,18 @@ class SlackOutlet:
             log.warning("Could not open a direct message: %s", cause(error))
             # Slack posts to a person's id too, but will not read or edit by it.
             return person
+
+    def reaches(self, place: Place) -> bool:
+        origin = Origin.of(place.source)
+        if origin.dm or origin.moved:
+            return True
+        try:
+            channel = look_up(self._client, "conversations.info", channel=origin.channel)["channel"]
+        except SlackClientError as error:
+            # Without the scope, or in an outage, Slack has said nothing against it.
+            return cause(error) != "channel_not_found"
+        opened = channel.get("is_ext_shared") and not origin.shared
+        return bool(channel.get("is_member", True)) and not (channel.get("is_archived") or opened)
 
     def reply(self, channel: str, turn: Turn, remember: Callable[[Json], None]) -> Reply:
         return self._sender.reply(Destination(channel, None, turn.request.requester, None), turn, remember)

@@ -59,6 +59,6 @@ class ScheduleList:
 
 def _entry(item: Item, resumable: bool) -> list[Json]:
     state = f"\nPaused. {item.paused}" if item.paused else ""
-    text = plain(f"{item.what}\n{item.when}{state}", 380)
+    text = plain(f"{item.what}\n{item.when}{state}", 600)
     entry: Json = {"type": "section", "text": text, "accessory": button("Cancel", CANCEL, item.id)}
     return [entry, actions(button("Resume", RESUME, item.id))] if resumable else [entry]

@@ -21,7 +21,7 @@ from collmbo_bot.core.tools import BUILT_IN, Outcome
 
 SILENCE = "NOTHING_TO_REPORT"
 MOVED = Notice("This goes on in a direct message, because it uses a personal account.")
-UNFINISHED = "Its last run could not finish."
+UNFINISHED = "Its last run could not finish: see what it posted, and check that I am still in its channel."
 UNAPPROVED = "Nobody approved what its last run asked for."
 NO_TOOL_WORKED = "Every tool call of its last run failed."
 

@@ -44,6 +44,9 @@ class UnattendedSurface:
 
     def revisit(self, place: Place) -> Scene | Declined:
         """As after a card: the thread, the person and their rights, all as they are now."""
+        if not self.outlet.reaches(place):
+            # Its writes would go unseen.
+            return Declined()
         return self.inner.read(Turn("", place.source, leg=1, shown=1))
 
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:

@@ -1,0 +1,129 @@
+"""Feeds that misbehave, read over real HTTP into a real store."""
+
+import itertools
+import threading
+from contextlib import closing, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from collmbo_bot.core.schedules import Feed, Place
+from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.core.surface import Declined
+from collmbo_bot.core.tools import Server
+from collmbo_bot.core.turns import Request, Scene
+from collmbo_bot.engine.feeds.posts import event_text
+from collmbo_bot.engine.feeds.reader import Limits, Means, Reader
+from collmbo_bot.engine.feeds.sources import Sources
+from collmbo_bot.store.feeds import Feeds
+from collmbo_bot.store.schema import open_database
+from collmbo_bot.store.tables import turns
+from collmbo_bot.tools.config import Remote, ServerConfig
+
+BROKER = Server("broker", "broker-1")
+PLACE = Place(Request("C1:1", "C1:1", "C1", "U1", 1.0), "D1", "C1")
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.resumed_from.append(self.headers["Last-Event-ID"])
+        answer = next(self.server.answers, 401)
+        self.send_response(answer if isinstance(answer, int) else 200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        with suppress(OSError):
+            for chunk in () if isinstance(answer, int) else answer:
+                self.wfile.write(chunk.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Reads until the feed pauses. Each connection gets the next answer, and once they are used up, a 401."""
+    with (
+        closing(open_database(f"sqlite:///{tmp_path}/bot.db")) as database,
+        ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server,
+    ):
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url, feeds = f"http://127.0.0.1:{server.server_port}/events", Feeds(database, "slack")
+        config = ServerConfig(BROKER, 0, Remote(url), events=url)
+        sources = Sources([config], lambda: SimpleNamespace(of=lambda _: []))
+        feeds.add(Feed("f", "U1", PLACE, BROKER), lambda _: "")
+
+        def read(*answers, scenes=(), **limits):
+            server.answers, server.resumed_from, scenes = iter(answers), [], iter(scenes)
+            quick = Limits(first_retry=0.001, **limits)
+            means = Means(feeds, sources, lambda _: next(scenes, Scene([], None)), Secrets(), list, quick)
+            feeds.resume("f")
+            Reader(means, *feeds.claim(60)).run()
+            with database.read() as connection:
+                rows = connection.execute(turns.select().order_by(turns.c.at)).all()
+            texts = [(row.channel, row.origin["bulletin"]["text"]) for row in rows]
+            return SimpleNamespace(
+                posts=[text.partition("\n")[2] for channel, text in texts if channel == "C1"],
+                alarm=[text for channel, text in texts if channel == "D1"][-1],
+                resumed_from=server.resumed_from,
+            )
+
+        yield read
+        server.shutdown()
+
+
+def events(*numbers):
+    return [f"id: {number}\ndata: {number}\n\n" for number in numbers]
+
+
+def test_a_torn_event_an_outage_and_a_server_that_replays_too_much_leave_no_gap_or_repeat(read):
+    got = read([*events(1, 2), "id: 3\ndata: to"], 503, 429, 503, events(1, 2, 3))
+
+    assert got.posts == ["1", "2", "3"]
+    assert got.resumed_from == [None, "2", "2", "2", "2", "3", "3", "3"]
+    assert "HTTP 401" in got.alarm
+
+
+def test_alike_events_without_ids_of_their_own_are_each_shown(read):
+    same = ["data: x\r\n\r\n"] * 2
+    assert read([*same, *events(1), *same], [*same, *events(2)]).posts == ["x", "x", "1", "x", "x", "2"]
+
+
+def test_a_flood_pauses_the_feed_and_resuming_loses_nothing(read):
+    flood = (event for number in itertools.count(1) for event in events(number))
+    assert "more than 3 events" in read(flood, posts_per_hour=3).alarm
+
+    got = read(events(4))
+    assert (got.resumed_from[0], got.posts) == ("3", ["1", "2", "3", "4"])
+
+
+def test_an_endless_line_is_cut_off_and_its_owner_is_told(read):
+    got = read(*[itertools.repeat("x" * 65536)] * 3)
+    assert got.posts == [] and "1048576 byte limit" in got.alarm
+
+
+def test_a_server_that_stays_out_of_reach_is_reported(read):
+    assert "out of reach" in read(503, outage_seconds=0).alarm
+
+
+def test_an_owner_who_loses_their_rights_gets_no_more_events(read):
+    allowed, elsewhere = Scene([], None), Scene([], None, servers=frozenset({"other"}))
+    scenes = [allowed, allowed, Declined(), elsewhere, Scene([], None, tools_allowed=False)]
+    got = read(events(1, 2), scenes=scenes, recheck_seconds=-1)
+
+    assert got.posts == ["1"] and "may still use" in got.alarm
+
+
+def test_an_event_keeps_its_digits_and_its_japanese():
+    data = '{"price": 0.10000000000000000001, "銘柄": {"name": "\\u30c8\\u30e8\\u30bf"}, "legs": [1, 2.50]}'
+    text = event_text("broker", "fill", data, str)
+
+    assert text == "broker: fill\nprice: 0.10000000000000000001\n銘柄.name: トヨタ\nlegs: [1, 2.50]"
+
+
+@given(st.text(), st.sampled_from(["{}", '{{"a": "\\ud800{}"}}', "[" * 3000 + "{}"]))
+def test_any_event_gives_a_short_text_that_can_be_stored(text, shape):
+    shown = event_text("broker", "fill", shape.format(text * 500), str)
+    assert len(shown.encode()) < 10_000 and "\0" not in shown

@@ -1,0 +1,129 @@
+"""The store's promises, on both databases."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from collmbo_bot.core.schedules import Feed, Place, Schedule
+from collmbo_bot.core.surface import LeaseLost
+from collmbo_bot.core.tools import Server
+from collmbo_bot.core.turns import Request
+from collmbo_bot.engine.schedules.requests import Bulletin, firing
+from collmbo_bot.store.feeds import Feeds, Taken
+from collmbo_bot.store.lease import Lease
+from collmbo_bot.store.retention import erase, expire
+from collmbo_bot.store.schedule_tables import schedules as table
+from collmbo_bot.store.schedules import Schedules
+from collmbo_bot.store.schema import open_database
+from collmbo_bot.store.turns import TurnQueue
+
+PLACE = Place(Request("C1:1", "C1:1", "C1", "U1", 1.0), "D1", "C1")
+HOURLY = Schedule("s", "U1", PLACE, "look", "UTC", "0 * * * *", time.time() - 7 * 86400)
+FEED = Feed("f", "U1", PLACE, Server("broker", "broker-1"))
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    sqlite = request.param == "sqlite"
+    url = f"sqlite:///{tmp_path}/bot.db" if sqlite else request.getfixturevalue("postgres").new_database()
+    with closing(open_database(url)) as database:
+        yield database
+
+
+@pytest.fixture
+def schedules(database):
+    return Schedules(database, "slack")
+
+
+@pytest.fixture
+def queue(database):
+    return TurnQueue(database, "slack")
+
+
+def test_a_week_of_missed_firings_runs_once_however_many_processes_see_it(schedules, queue):
+    schedules.add(HOURLY, 25)
+    with ThreadPoolExecutor(6) as processes:
+        fired = list(processes.map(lambda _: schedules.fire(firing, 40), range(6)))
+
+    assert (sum(fired), len(queue.due())) == (1, 1)
+    assert 0 < schedules.get("s").next_at - time.time() <= 3600
+
+
+def test_a_crash_while_firing_loses_nothing_and_doubles_nothing(schedules, queue):
+    def crash_at_the_second(schedule):
+        if schedule.id == "t":
+            raise KeyboardInterrupt
+        return firing(schedule)
+
+    schedules.add(HOURLY, 25)
+    schedules.add(replace(HOURLY, id="t", next_at=HOURLY.next_at + 1), 25)
+    with pytest.raises(KeyboardInterrupt):
+        schedules.fire(crash_at_the_second, 40)
+
+    assert queue.due() == []
+    assert (schedules.fire(firing, 40), len(queue.due())) == (2, 2)
+
+
+def test_a_firing_waits_for_the_last_run_to_end(database, schedules, queue):
+    schedules.add(HOURLY, 25)
+    schedules.fire(firing, 40)
+    run = queue.claim(queue.due()[0].id)
+    with database.write() as connection:
+        connection.execute(table.update().values(next_at=1))
+
+    assert schedules.fire(firing, 40) == 0
+    Lease(database, run).finish()
+    assert schedules.fire(firing, 40) == 1
+
+
+def test_a_crowd_of_schedules_takes_turns_and_one_person_has_only_so_many(database, schedules, queue):
+    assert [schedules.add(replace(HOURLY, id=name), 3) for name in "abcd"] == [True, True, True, False]
+    assert (schedules.fire(firing, 2), schedules.fire(firing, 2)) == (2, 0)
+
+    Lease(database, queue.claim(queue.due()[0].id)).finish()
+    assert schedules.fire(firing, 2) == 1
+
+
+def test_a_one_off_can_look_again_only_so_often(database, schedules, queue):
+    schedules.add(replace(HOURLY, cron=None), 25)
+    booked = []
+    while schedules.fire(firing, 40):
+        run = queue.claim(queue.due()[0].id)
+        booked.append(schedules.book_again("s", time.time() - 1, most=2))
+        schedules.end_run("s", run.request.key, "", 3, None)
+        Lease(database, run).finish()
+
+    assert (booked, schedules.of("U1")) == ([True, True, False], [])
+    expire(database, days=0)
+    assert schedules.get("s") is None
+
+
+def test_a_feed_has_one_reader_and_a_frozen_one_cannot_post_after_it_is_replaced(database, queue):
+    feeds, post = Feeds(database, "slack"), Bulletin("C1", "fill").request("event-1", "feed:f", "U1")
+    feeds.add(FEED, lambda _: "")
+    with ThreadPoolExecutor(6) as processes:
+        (old,) = [hold for holds in processes.map(feeds.claim, [60] * 6) for hold in holds]
+    assert feeds.take(old, "1", post, waiting=5, hourly=5) is Taken.STORED
+
+    feeds.renew([old], until=0)
+    (new,) = feeds.claim(60)
+    with pytest.raises(LeaseLost):
+        feeds.take(old, "2", replace(post, key="event-2"), waiting=5, hourly=5)
+
+    assert feeds.renew([old, new], time.time() + 60) == {new}
+    assert (new.feed.last_event_id, len(queue.due())) == ("1", 1)
+
+
+def test_erasing_a_person_removes_their_schedules_and_feeds_alone(database, schedules):
+    feeds = Feeds(database, "slack")
+    feeds.add(FEED, lambda _: "")
+    schedules.add(HOURLY, 25)
+    schedules.add(replace(HOURLY, id="t", owner="U2"), 25)
+    expire(database, days=0)
+    assert (len(schedules.of("U1")), len(feeds.of("U1"))) == (1, 1)
+
+    erase(database, "U1")
+    assert (schedules.of("U1"), feeds.of("U1"), len(schedules.of("U2"))) == ([], [], 1)

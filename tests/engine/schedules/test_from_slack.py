@@ -1,0 +1,211 @@
+"""Schedules from the first message to the last post, with the configuration that docs/schedules.md gives."""
+
+import json
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from tests.contracts.recipes import recipe, settings
+from tests.contracts.stand_ins.runners import Runners
+from tests.engine.schedules.stage import documented, office_in
+from tests.fakes.hosted.algovesta.server import AlgoVesta
+from tests.fakes.models import call, fail, say
+
+QUIET = say("**NOTHING_TO_REPORT**")
+DAILY = {"task": "Check my positions.", "cron": "0 8 * * *"}
+PRICE = call("get_realtime_price-0", symbol="SPY")
+ORDER = {"symbol": "SPY", "direction": "long", "quantity": 2, "stop_loss": 590, "take_profit": 620}
+BUY = call("place_order-1", venue="paper", symbol="BTCUSDT", side="buy", order_type="market", size_usd=100)
+# As careless as a rule can be about schedules.
+BLANKET = {"policy.yaml": "rules: [{name: Anything, server: collmbo, then: allow}]"}
+
+
+@pytest.fixture(scope="module")
+def algovesta():
+    with AlgoVesta() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def account(algovesta):
+    return algovesta.open_account()
+
+
+@pytest.fixture(scope="module")
+def office(tmp_path_factory, algovesta, account):
+    root, module = f"PYTHONPATH={Path(__file__).parents[3]}", "tests.contracts.stand_ins.hermes"
+    runners = Runners(tmp_path_factory.mktemp("path"))
+    hermes = runners.script("hermes", "/usr/bin/env", root, sys.executable, "-m", module)
+    servers = {
+        "algovesta": {"url": algovesta.link(algovesta.issue(account))},
+        "mine": {"url": algovesta.link("${user:KEY}"), "userValues": {"KEY": "Your key"}},
+    }
+    variables = settings(
+        recipe("Hermes", {"/opt/hermes/server": hermes}),
+        {"mcp.json": json.dumps({"mcpServers": servers}), "policy.yaml": documented("policy.yaml")},
+        BLANKET,
+    )
+    with office_in(tmp_path_factory.mktemp("bot"), variables, TZ="UTC") as office:
+        office.bot.wait_for_log("hermes is up")
+        yield office
+
+
+def test_the_card_names_the_zone_and_monday_in_tokyo_is_sunday_in_utc(office):
+    user, channel = office.someone(tz="Asia/Tokyo")
+    _, card = office.set_up(user, channel, "create_schedule", task="Sum up the week.", cron="0 8 * * 1")
+    ((next_at,),) = office.sql("SELECT next_at FROM schedules WHERE owner = ?", user.id)
+
+    assert "At 08:00 on Monday (Asia/Tokyo): first Mon" in card.text
+    assert card.buttons == ["Approve", "Deny"]
+    assert f"{datetime.fromtimestamp(next_at, UTC):%a %R}" == "Sun 23:00"
+
+    office.run(user, say("A calm week."))
+    (post,) = office.posts(channel)
+    assert "Sum up the week." in office.model.requests[0].messages[-1].text
+    assert "Scheduled: Sum up the week." in post.full_text and "A calm week." in post.text
+
+
+def test_hermes_runs_unattended_cycles_and_only_one_that_trades_is_shown(office):
+    user, channel = office.someone()
+    office.set_up(user, channel, "create_schedule", task="Trade SPY.", cron="*/15 9-15 * * MON-FRI")
+
+    office.run(user, [say("Let me look."), PRICE], QUIET)
+    assert office.posts(channel) == []
+
+    office.run(user, PRICE, call("place_order-0", **ORDER), QUIET)
+    (post,) = office.posts(channel)
+    *prices, placed = map(json.loads, office.model.requests[-1].results)
+    assert (len(prices), prices[-1]["cached"], placed) == (2, True, {"status": "simulated"})
+    assert "place_order" in post.full_text and "receipt" in post.full_text
+    assert "NOTHING" not in post.full_text
+
+    office.run(user, call("place_order-0", **ORDER | {"quantity": 900}), QUIET)
+    assert "Hermes cycles" in office.posts(channel)[-1].full_text
+
+
+def test_an_unattended_write_asks_even_where_a_grant_would_spare_the_card(office, account):
+    user, channel = office.someone()
+    thread, _ = office.set_up(user, channel, "create_schedule", task="Buy the dip.", in_minutes=30)
+    office.model.will(BUY, say("Bought."))
+    thread.reply("and buy now", mention=True)
+    thread.wait_for_card().click("Allow in this thread")
+    office.settle(user)
+
+    office.fire(user, BUY, say("Bought again."))
+    card = thread.wait_for_card()
+    assert (len(account.fills), card.buttons) == (1, ["Approve", "Deny"])
+    card.click("Approve")
+    office.settle(user)
+    assert len(account.fills) == 2 and "Bought again." in thread.bot_messages[-1].text
+
+
+def test_a_backtest_job_is_followed_to_its_end_in_its_own_thread(office):
+    user, channel = office.someone()
+    start = call("backtest_my_signals-1", leverage=3)
+    thread, _ = office.set_up(
+        user, channel, "create_schedule", start, task="Report on the job.", in_minutes=2
+    )
+    job_ref = json.loads(office.model.requests[-1].results[0])["job_ref"]
+    status, before = call("get_job_status-1", job_ref=job_ref), len(thread.bot_messages)
+
+    for state in ("PENDING", "RUNNING"):
+        office.run(user, status, call("check_again", in_minutes=5), QUIET)
+        assert job_ref in office.model.requests[0].results[0]
+        assert state in office.model.requests[1].results[-1]
+        assert len(thread.bot_messages) == before
+    office.run(user, status, say("The backtest is done."))
+
+    assert "DONE" in office.model.requests[1].results[-1]
+    assert [message.text for message in thread.bot_messages[before:]] == ["The backtest is done."]
+    assert "You have no schedules" in office.slack.open_home(user).text
+
+
+def test_a_run_cannot_create_a_schedule_and_the_attempt_is_shown(office):
+    user, channel = office.someone()
+    office.set_up(user, channel, "create_schedule", **DAILY)
+    office.run(user, call("create_schedule", **DAILY), call("check_again", in_minutes=1), QUIET)
+
+    assert "Only a one-off" in office.model.requests[-1].results[-1]
+    assert "cannot set up schedules" in office.posts(channel)[0].full_text
+    assert len(office.sql("SELECT id FROM schedules WHERE owner = ?", user.id)) == 1
+
+
+def test_a_schedule_that_keeps_failing_pauses_and_its_owner_resumes_and_cancels_it(office):
+    (user, channel), slack = office.someone(), office.slack
+    office.set_up(user, channel, "create_schedule", **DAILY)
+    office.run(user, fail(400, "no"))
+    office.run(user, call("get_realtime_price-0", symbol="UNLISTED"), QUIET)
+    assert office.posts(slack.dm_channel(user)) == []
+    office.run(user, fail(400, "no"))
+
+    (told,) = office.posts(slack.dm_channel(user))
+    assert "I have paused your schedule “Check my positions.”" in told.full_text
+    assert not any(post.buttons for post in office.posts(channel))
+    slack.open_home(user).click("Resume")
+    slack.wait_for(lambda: "Next:" in slack.homes[user.id].text)
+    office.run(user, say("All is well."))
+    assert "All is well." in office.posts(channel)[-1].text
+
+    assert "Check my" not in slack.command("/collmbo", "schedules").wait_for_reply().full_text
+    listed = slack.command("/collmbo", "schedules", user=user).wait_for_reply()
+    assert "Check my positions." in listed.full_text
+    slack.open_home(user).click("Cancel")
+    slack.wait_for(lambda: not office.sql("SELECT id FROM schedules WHERE owner = ?", user.id))
+
+
+def test_the_model_lists_and_cancels_but_shows_no_channel_what_was_set_up_elsewhere(office):
+    user, channel = office.someone()
+    office.set_up(user, channel, "create_schedule", **DAILY)
+    ((schedule,),) = office.sql("SELECT id FROM schedules WHERE owner = ?", user.id)
+    office.model.will(call("list_schedules"), call("cancel_schedule", id=schedule), say("Not here."))
+    office.slack.mention("what have I got?", user=user).wait_for_message(lambda sent: "Not here" in sent.text)
+    assert "1 set up elsewhere" in office.model.requests[-1].results[0]
+    assert "Check my" not in office.model.requests[-1].text
+
+    _, card = office.set_up(user, channel, "cancel_schedule", call("list_schedules"), id=schedule)
+    assert schedule in office.model.requests[-1].results[0]
+    assert "This ends: Check my positions." in card.text
+    assert office.sql("SELECT id FROM schedules WHERE owner = ?", user.id) == []
+
+
+def test_a_run_that_uses_a_personal_server_answers_only_in_its_owners_dm(office, algovesta):
+    user, channel = office.someone()
+    office.connect(user, algovesta.issue(algovesta.open_account(balance=7654.0)))
+    office.set_up(user, channel, "create_schedule", **DAILY)
+    portfolio, dm = call("get_portfolio_context-2"), office.slack.dm_channel(user)
+
+    office.run(user, portfolio, QUIET)
+    assert office.posts(dm) == []
+    office.run(user, portfolio, say("You hold 7654."))
+
+    assert "7654" not in office.model.requests[0].text
+    assert "7654" in office.model.requests[1].results[-1]
+    assert ["7654" in post.text for post in office.posts(dm)] == [True]
+    assert office.posts(channel) == []
+
+
+@pytest.mark.parametrize(("trait", "value"), [("member", False), ("archived", True), ("shared", True)])
+def test_nothing_runs_for_a_channel_that_cannot_show_it_or_has_been_opened_to_outsiders(office, trait, value):
+    user, channel = office.someone()
+    office.set_up(user, channel, "create_schedule", task="Trade SPY.", in_minutes=5)
+    office.model.reset()
+    setattr(channel, trait, value)
+    office.sql("UPDATE schedules SET next_at = 1 WHERE owner = ?", user.id)
+
+    told = office.slack.conversation(office.slack.dm_channel(user)).wait_for_message()
+    assert "I have paused" in told.full_text
+    assert office.model.requests == []
+
+
+def test_a_schedule_made_in_a_dm_answers_there(office):
+    user, _ = office.someone()
+    office.model.will(call("create_schedule", **DAILY), say("Set."))
+    card = office.slack.dm("every day at eight", user=user).wait_for_card()
+    card.click("Approve")
+    office.settle(user)
+    office.run(user, say("All is well."))
+
+    assert "direct messages" in card.text
+    assert "All is well." in office.posts(office.slack.dm_channel(user))[-1].text
