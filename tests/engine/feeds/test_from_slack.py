@@ -74,7 +74,8 @@ def test_fills_reach_the_channel_once_and_in_order_across_a_restart_and_a_crash(
     *fills, stop = shown(office, channel, 16)
     assert fills == [f"algovesta: fill\norder: {order}" for order in range(1, 16)]
     assert stop == f"algovesta: sl_hit\nnote: &lt;!channel> &lt;@{user.id}> \\[secret]"
-    assert not office.posts(channel)[-1].pings and key not in office.bot.log
+    assert not office.posts(channel)[-1].pings
+    assert key not in office.bot.log
 
     home = office.slack.open_home(user)
     assert "Follow fill, sl_hit events from algovesta" in home.text

@@ -101,7 +101,8 @@ def test_a_flood_pauses_the_feed_and_resuming_loses_nothing(read):
 
 def test_an_endless_line_is_cut_off_and_its_owner_is_told(read):
     got = read(*[itertools.repeat("x" * 65536)] * 3)
-    assert got.posts == [] and "1048576 byte limit" in got.alarm
+    assert got.posts == []
+    assert "1048576 byte limit" in got.alarm
 
 
 def test_a_server_that_stays_out_of_reach_is_reported(read):
@@ -113,7 +114,8 @@ def test_an_owner_who_loses_their_rights_gets_no_more_events(read):
     scenes = [allowed, allowed, Declined(), elsewhere, Scene([], None, tools_allowed=False)]
     got = read(events(1, 2), scenes=scenes, recheck_seconds=-1)
 
-    assert got.posts == ["1"] and "may still use" in got.alarm
+    assert got.posts == ["1"]
+    assert "may still use" in got.alarm
 
 
 def test_an_event_keeps_its_digits_and_its_japanese():
@@ -126,4 +128,5 @@ def test_an_event_keeps_its_digits_and_its_japanese():
 @given(st.text(), st.sampled_from(["{}", '{{"a": "\\ud800{}"}}', "[" * 3000 + "{}"]))
 def test_any_event_gives_a_short_text_that_can_be_stored(text, shape):
     shown = event_text("broker", "fill", shape.format(text * 500), str)
-    assert len(shown.encode()) < 10_000 and "\0" not in shown
+    assert len(shown.encode()) < 10_000
+    assert "\0" not in shown

@@ -64,7 +64,8 @@ def test_the_card_names_the_zone_and_monday_in_tokyo_is_sunday_in_utc(office):
     office.run(user, say("A calm week."))
     (post,) = office.posts(channel)
     assert "Sum up the week." in office.model.requests[0].messages[-1].text
-    assert "Scheduled: Sum up the week." in post.full_text and "A calm week." in post.text
+    assert "Scheduled: Sum up the week." in post.full_text
+    assert "A calm week." in post.text
 
 
 def test_hermes_runs_unattended_cycles_and_only_one_that_trades_is_shown(office):
@@ -78,7 +79,8 @@ def test_hermes_runs_unattended_cycles_and_only_one_that_trades_is_shown(office)
     (post,) = office.posts(channel)
     *prices, placed = map(json.loads, office.model.requests[-1].results)
     assert (len(prices), prices[-1]["cached"], placed) == (2, True, {"status": "simulated"})
-    assert "place_order" in post.full_text and "receipt" in post.full_text
+    assert "place_order" in post.full_text
+    assert "receipt" in post.full_text
     assert "NOTHING" not in post.full_text
 
     office.run(user, call("place_order-0", **ORDER | {"quantity": 900}), QUIET)
@@ -98,7 +100,8 @@ def test_an_unattended_write_asks_even_where_a_grant_would_spare_the_card(office
     assert (len(account.fills), card.buttons) == (1, ["Approve", "Deny"])
     card.click("Approve")
     office.settle(user)
-    assert len(account.fills) == 2 and "Bought again." in thread.bot_messages[-1].text
+    assert len(account.fills) == 2
+    assert "Bought again." in thread.bot_messages[-1].text
 
 
 def test_a_backtest_job_is_followed_to_its_end_in_its_own_thread(office):
