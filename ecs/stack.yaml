@@ -277,6 +277,9 @@ Resources:
   Entry:
     Type: AWS::ElasticLoadBalancingV2::LoadBalancer
     Condition: HasEntry
+    # PublicSubnetIds is empty by default, when this is not made.
+    Metadata:
+      cfn-lint: { config: { ignore_checks: [W1030] } }
     Properties:
       Scheme: internet-facing
       Subnets: !Ref PublicSubnetIds
