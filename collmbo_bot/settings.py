@@ -85,6 +85,10 @@ class Settings(BaseModel):
     slack_api_url: Url = Field(
         "https://slack.com/api/", description="Another Web API base URL, for GovSlack or a proxy."
     )
+    use_slack_locale: bool = Field(
+        True,
+        description="Show the bot's own texts in each person's Slack language, English or Japanese. Off: English.",
+    )
 
     llm_model: str | None = Field(
         None,

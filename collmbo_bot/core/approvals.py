@@ -7,6 +7,7 @@ from typing import Self
 
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call, Person
+from collmbo_bot.locales.phrases import unpacked
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,16 @@ class Approval:
     conversation: str = ""
     # Set when the card asks not for approval but for a sign-in to this server. Denying it declines.
     sign_in: Server | None = None
+
+    @property
+    def asker(self) -> str | None:
+        return self.calls[0].asker if self.calls else None
+
+    @property
+    def phrased_reasons(self) -> list[str]:
+        """To show. `reasons` are stored in English, so that they compare equal whoever reads the card."""
+        wordings = {reason: wording for call in self.calls for reason, wording in call.wordings.items()}
+        return [unpacked(reason, wordings.get(reason)) for reason in self.reasons]
 
     def holds(self, call: Call) -> bool:
         return any(call.id == own.id for own in self.calls)

@@ -3,11 +3,13 @@
 import math
 import re
 import unicodedata
+from collections.abc import Callable
 from datetime import date, datetime
 
 from pydantic import AnyUrl
 
 from collmbo_bot.core.questions import Field, Value
+from collmbo_bot.locales.phrases import phrase
 
 _YES = frozenset({"y", "yes", "true", "はい"})
 _NO = frozenset({"n", "no", "false", "いいえ"})
@@ -20,12 +22,12 @@ def read_field(field: Field, raw: str | list[str] | None) -> Value | None:
     items = [item for item in ([raw] if isinstance(raw, str) else raw or []) if item.strip()]
     if not items:
         if field.required:
-            raise ValueError("This is required.")
+            raise ValueError(phrase("This is required."))
         return None
     if field.kind == "choices":
         return _read_choices(field, items)
     if len(items) > 1:
-        raise ValueError("Give just one.")
+        raise ValueError(phrase("Give just one."))
     match field.kind:
         case "choice":
             return _read_choice(field, items[0])
@@ -35,7 +37,7 @@ def read_field(field: Field, raw: str | list[str] | None) -> Value | None:
             return _read_number(field, items[0])
         case "text":
             text = _read_format(field.format, items[0]) if field.format else items[0]
-            _check_bounds(field, len(text), "Write {} characters.")
+            _check_bounds(field, len(text), lambda bound: phrase("Write {bound} characters.", bound=bound))
             return text
 
 
@@ -49,13 +51,13 @@ def write_field(value: Value) -> str:
 def read_yes_or_no(text: str) -> bool:
     word = _plain(text).casefold()
     if word not in _YES | _NO:
-        raise ValueError("Answer yes or no.")
+        raise ValueError(phrase("Answer yes or no."))
     return word in _YES
 
 
 def _read_choices(field: Field, items: list[str]) -> list[str]:
     chosen = list(dict.fromkeys(_read_choice(field, item) for item in items))
-    _check_bounds(field, len(chosen), "Choose {}.")
+    _check_bounds(field, len(chosen), lambda bound: phrase("Choose {bound}.", bound=bound))
     return chosen
 
 
@@ -67,7 +69,7 @@ def _read_choice(field: Field, text: str) -> str:
         c.value for c in field.choices if word in (_plain(c.value).casefold(), _plain(c.label).casefold())
     }
     if len(meant) != 1:
-        raise ValueError("Choose from the list.")
+        raise ValueError(phrase("Choose from the list."))
     return meant.pop()
 
 
@@ -76,13 +78,13 @@ def _read_number(field: Field, text: str) -> int | float:
     text = "" if any(c.isnumeric() and not c.isdecimal() for c in text) else _plain(text).replace("−", "-")
     digits = text.replace(",", "")
     if not _NUMBER.fullmatch(text) or not math.isfinite(float(digits)):
-        raise ValueError("Enter a number, such as 12 or 1234.5.")
+        raise ValueError(phrase("Enter a number, such as 12 or 1234.5."))
     # A float would round a long id or amount.
     whole = re.fullmatch(r"([+-]?\d+)(?:\.0*)?", digits)
     if field.kind == "integer" and not whole:
-        raise ValueError("Enter a whole number.")
+        raise ValueError(phrase("Enter a whole number."))
     number = int(whole[1]) if whole else float(digits)
-    _check_bounds(field, number, "Enter {}.")
+    _check_bounds(field, number, lambda bound: phrase("Enter {bound}.", bound=bound))
     return number
 
 
@@ -102,19 +104,19 @@ def _read_format(name: str, text: str) -> str:
         pass
     raise ValueError(
         {
-            "date": "Enter a date, such as 2027-01-31.",
-            "date-time": "Enter a date and time with its offset, such as 2027-01-31 09:00+09:00.",
-            "email": "Enter an email address, such as name@example.com.",
-            "uri": "Enter a whole address, such as https://example.com/page.",
+            "date": phrase("Enter a date, such as 2027-01-31."),
+            "date-time": phrase("Enter a date and time with its offset, such as 2027-01-31 09:00+09:00."),
+            "email": phrase("Enter an email address, such as name@example.com."),
+            "uri": phrase("Enter a whole address, such as https://example.com/page."),
         }[name]
     )
 
 
-def _check_bounds(field: Field, amount: float, advice: str) -> None:
+def _check_bounds(field: Field, amount: float, advice: Callable[[str], str]) -> None:
     if field.minimum is not None and amount < field.minimum:
-        raise ValueError(advice.format(f"at least {field.minimum:,.15g}"))
+        raise ValueError(advice(phrase("at least {bound}", bound=f"{field.minimum:,.15g}")))
     if field.maximum is not None and amount > field.maximum:
-        raise ValueError(advice.format(f"at most {field.maximum:,.15g}"))
+        raise ValueError(advice(phrase("at most {bound}", bound=f"{field.maximum:,.15g}")))
 
 
 def _plain(text: str) -> str:

@@ -130,6 +130,9 @@ class Call:
     # As its tool was.
     private: bool = False
     contained: bool = False
+    # Only on a card's copy, so that any process can word the card: who asked, and the call's reasons, packed.
+    asker: str | None = field(default=None, compare=False)
+    wordings: Json = field(default_factory=dict, compare=False)
 
 
 @dataclass(frozen=True)

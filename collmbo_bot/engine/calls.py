@@ -15,6 +15,7 @@ from collmbo_bot.engine.outcomes import INTERRUPTED, REFUSALS, Outcomes
 from collmbo_bot.files.handover import Handover, Undeliverable
 from collmbo_bot.guard.gate import outdated
 from collmbo_bot.guard.verdicts import Ask, Deny
+from collmbo_bot.locales.phrases import packed, phrase
 from collmbo_bot.store.approvals import Approvals
 from collmbo_bot.store.tables import new_id
 
@@ -22,7 +23,7 @@ from collmbo_bot.store.tables import new_id
 _STALE_SECONDS = 300
 
 _GONE = Result(Outcome.UNSENT, "The tool is not available now.")
-_STALE = Deny("The bot was down for so long that this call is out of date.")
+_STALE = Deny(phrase("The bot was down for so long that this call is out of date."))
 _REHEARSED = Result(Outcome.REHEARSED, "The policy has this server in a dry run.")
 
 
@@ -53,7 +54,7 @@ class CallPath:
         if not asks:
             return card
         return self._open(
-            [call for call, _ in asks],
+            [replace(call, wordings={why: packed(why) for why in ask.reasons}) for call, ask in asks],
             quorums=tuple(dict.fromkeys(quorum for _, ask in asks for quorum in ask.quorums)),
             reasons=tuple(dict.fromkeys(reason for _, ask in asks for reason in ask.reasons)),
             grantable=all(ask.grantable for _, ask in asks),
@@ -88,6 +89,7 @@ class CallPath:
 
     def _open(self, calls: Sequence[Call], **terms: Any) -> Approval:
         lease = self.outcomes.journal.lease
+        calls = [replace(call, asker=lease.turn.request.requester) for call in calls]
         card = Approval(new_id(), tuple(calls), expires_at=time.time() + self.approval_seconds, **terms)
         Approvals(lease.database).open(lease, card)
         return card

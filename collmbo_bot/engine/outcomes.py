@@ -8,10 +8,11 @@ from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call
 from collmbo_bot.engine.paging import kept
 from collmbo_bot.guard.gate import Gate
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.journal import Journal
 
-INTERRUPTED = Result(Outcome.UNKNOWN, "The bot was interrupted while it waited for the answer.")
+INTERRUPTED = Result(Outcome.UNKNOWN, phrase("The bot was interrupted while it waited for the answer."))
 REFUSALS = {
     Decision.DENIED: Result(
         Outcome.REFUSED, "A person denied this call. Do not try it again unless asked to."

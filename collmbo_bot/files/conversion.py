@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from collmbo_bot.core.attachments import Reading, Unavailable, Unreadable
 from collmbo_bot.files import limits
+from collmbo_bot.locales.phrases import phrase
 
 _KINDS = {
     "image": re.compile(
@@ -23,8 +24,8 @@ _ENCODINGS = ["utf_8", "utf_16", "cp932", "euc_jp", "cp1252"]
 # Half-width katakana in Shift_JIS are kanji in EUC-JP, so only kana speak for that.
 _WORDS = {"euc_jp": re.compile("[ぁ-ヿ]{2}"), "cp932": re.compile("[ぁ-ヿ一-鿿]{2}|[ｦ-ﾟ]{3}")}
 _AT_ONCE = 3
-_TOO_SLOW = f"Reading it took over {limits.SECONDS} seconds. Attach a part of it."
-_NO_ROOM = "I had no room to read it just now. I will try again with your next message."
+_TOO_SLOW = phrase("Reading it took over {seconds} seconds. Attach a part of it.", seconds=limits.SECONDS)
+_NO_ROOM = phrase("I had no room to read it just now. I will try again with your next message.")
 
 
 @dataclass(frozen=True)

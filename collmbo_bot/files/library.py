@@ -12,6 +12,7 @@ from collmbo_bot.core.turns import Scene
 from collmbo_bot.core.visible import visible
 from collmbo_bot.files import limits
 from collmbo_bot.files.conversion import Converter
+from collmbo_bot.locales.phrases import phrase, recalled
 from collmbo_bot.store.files import Fetched, keep, readings
 from collmbo_bot.store.lease import Lease
 
@@ -20,8 +21,8 @@ logger = logging.getLogger(__name__)
 # No call's id starts so, since those are hexadecimal.
 ID_PREFIX = "file"
 _SIDE_BY_SIDE = 10
-_TOO_MANY = f"I read only the newest {limits.FILES} files of a conversation."
-_UNMASKABLE = "Redaction is on, and personal data in a picture cannot be masked. Send it as text."
+_TOO_MANY = phrase("I read only the newest {files} files of a conversation.", files=limits.FILES)
+_UNMASKABLE = phrase("Redaction is on, and personal data in a picture cannot be masked. Send it as text.")
 
 
 @dataclass(frozen=True)
@@ -115,4 +116,6 @@ def _name(attachment: Attachment) -> str:
 
 
 def _notice(file: File) -> Notice:
-    return Notice(f"I could not read {file.name}. {file.reading.problem}")
+    return Notice(
+        phrase("I could not read {file}. {why}", file=file.name, why=recalled(file.reading.problem))
+    )

@@ -1,5 +1,7 @@
 """How large a file may be, and what to say of one that is larger."""
 
+from collmbo_bot.locales.phrases import phrase
+
 FILE_BYTES = 50_000_000
 UNPACKED_BYTES = 500_000_000
 TEXT_CHARACTERS = 50_000_000
@@ -13,10 +15,10 @@ FILES = 50
 # How much of a text the model sees before it has to page.
 SHOWN_CHARACTERS = 40_000
 
-TOO_LARGE = f"It is over {FILE_BYTES // 10**6} MB. Attach a part of it."
-TOO_LARGE_UNPACKED = "It is too large once unpacked. Attach a part of it."
-ENCRYPTED = "It is protected by a password. Attach a copy without one."
-DAMAGED = "It is damaged or incomplete. Save it again, and attach that."
-UNKNOWN_KIND = (
+TOO_LARGE = phrase("It is over {count} MB. Attach a part of it.", count=FILE_BYTES // 10**6)
+TOO_LARGE_UNPACKED = phrase("It is too large once unpacked. Attach a part of it.")
+ENCRYPTED = phrase("It is protected by a password. Attach a copy without one.")
+DAMAGED = phrase("It is damaged or incomplete. Save it again, and attach that.")
+UNKNOWN_KIND = phrase(
     "It is not plain text, a PDF, a spreadsheet or a common image. Save it as PDF, CSV, JPEG or UTF-8 text."
 )

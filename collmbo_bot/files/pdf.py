@@ -8,13 +8,16 @@ import pypdfium2 as pdfium  # type: ignore[import-untyped]
 from collmbo_bot.core.attachments import Reading, Unreadable
 from collmbo_bot.core.tools import Media
 from collmbo_bot.files import limits
+from collmbo_bot.locales.phrases import phrase
 
 # Under Bedrock's 4.5 MB, and half of Anthropic's 100 pages a request.
 _NATIVE_BYTES = 3_700_000
 _NATIVE_PAGES = 50
 _LOCKED = (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY)
-_TOO_MANY_PAGES = f"It has over {limits.PDF_PAGES:,} pages. Attach a part of it."
-_LARGE_SCAN = "It is a scan with no text in it, and too large to look at. Attach a few of its pages."
+_TOO_MANY_PAGES = phrase(
+    "It has over {pdf_pages} pages. Attach a part of it.", pdf_pages=f"{limits.PDF_PAGES:,}"
+)
+_LARGE_SCAN = phrase("It is a scan with no text in it, and too large to look at. Attach a few of its pages.")
 
 
 def read(content: bytes) -> Reading:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from collmbo_bot.core.controls import Spending
 from collmbo_bot.core.messages import Usage
 from collmbo_bot.guard.policy.policy import Policy
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store import ledger
 from collmbo_bot.store.database import Transaction
 
@@ -30,15 +31,20 @@ class Budgets:
         """Apps count together as one person."""
         budgets = self.policy.budgets
         for whose, budget, who in (
-            ("Your", budgets.per_person, person or ""),
-            ("The team's", budgets.total, None),
+            (phrase("Your"), budgets.per_person, person or ""),
+            (phrase("The team's"), budgets.total, None),
         ):
             spent = self.today(transaction, who)
             if budget.tokens is not None and spent.tokens >= budget.tokens:
-                size = f"{budget.tokens:,} tokens"
+                size = phrase("{tokens} tokens", tokens=f"{budget.tokens:,}")
             elif budget.dollars is not None and spent.dollars >= budget.dollars:
-                size = f"{budget.dollars:,} dollars"
+                size = phrase("{dollars} dollars", dollars=f"{budget.dollars:,}")
             else:
                 continue
-            return f"{whose} daily budget of {size} is used up. It starts again at midnight ({self.policy.timezone})."
+            return phrase(
+                "{whose} daily budget of {size} is used up. It starts again at midnight ({timezone}).",
+                whose=whose,
+                size=size,
+                timezone=self.policy.timezone,
+            )
         return None

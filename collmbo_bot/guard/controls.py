@@ -10,6 +10,7 @@ from collmbo_bot.core.turns import Person
 from collmbo_bot.guard.budgets import Budgets
 from collmbo_bot.guard.gate import FORGETFUL, Gate
 from collmbo_bot.guard.receipts.entries import Entry
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store import switches
 from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.tables import new_id
@@ -30,7 +31,7 @@ class Controls:
 
     def set_frozen(self, person: Person, *, frozen: bool) -> None:
         """Once this has frozen and returned, no process records the intent of another write."""
-        _require_admin(person, "freeze writes" if frozen else "lift a freeze")
+        _require_admin(person, phrase("freeze writes") if frozen else phrase("lift a freeze"))
         with self.gate.database.write() as transaction:
             self.gate.database.lock(transaction, "gate")
             if frozen != bool(switches.freeze(transaction)):
@@ -61,9 +62,9 @@ class Controls:
                 self._record(transaction, "grant", person, grant)
 
     def require_may_always_allow(self, person: Person) -> None:
-        _require_admin(person, "always allow a tool")
+        _require_admin(person, phrase("always allow a tool"))
         if self.gate.forgetful:
-            raise NotAllowed(f"I cannot keep a standing grant: {FORGETFUL}")
+            raise NotAllowed(phrase("I cannot keep a standing grant: {forgetful}", forgetful=FORGETFUL))
 
     def revoke(self, person: Person, grant_id: str) -> None:
         with self.gate.database.write() as transaction:
@@ -72,7 +73,7 @@ class Controls:
             if not (chosen := next((grant for grant in standing if grant.id == grant_id), None)):
                 return
             if chosen.by != person.id:
-                _require_admin(person, "revoke another person's grant")
+                _require_admin(person, phrase("revoke another person's grant"))
             for grant in standing:
                 # Two admins may have allowed the same tool, and revoking must stop it.
                 twin = (grant.server, grant.tool, grant.conversation) == (chosen.server, chosen.tool, None)
@@ -95,4 +96,4 @@ class Controls:
 
 def _require_admin(person: Person, action: str) -> None:
     if not person.admin:
-        raise NotAllowed(f"Only an admin may {action}.")
+        raise NotAllowed(phrase("Only an admin may {action}.", action=action))

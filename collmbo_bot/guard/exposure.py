@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.turns import Call, Case, Scene
 from collmbo_bot.guard.links import unsupplied_urls
+from collmbo_bot.locales.phrases import phrase
 
 _ANSWERS = (Outcome.OK, Outcome.FAILED)
 
@@ -18,11 +19,15 @@ def exposure(case: Case) -> str | None:
     answered = [other for other in case.earlier if other.result and other.result.outcome in _ANSWERS]
     others = [other for other in answered if other.server != call.server and not other.contained]
     if owners := sorted({other.server.name for other in others if other.private and other.server}):
-        return f"This conversation holds private data from {', '.join(owners)}, which this call could carry away."
+        return phrase(
+            "This conversation holds private data from {names}, which this call could carry away.",
+            names=", ".join(owners),
+        )
     if (scene.has_files or others) and unsupplied_urls(call.arguments, _supplied(scene, answered)):
-        source = "a file" if scene.has_files else "results from another server"
-        return (
-            f"It carries an address that no person or result supplied, and this conversation holds {source}."
+        source = phrase("a file") if scene.has_files else phrase("results from another server")
+        return phrase(
+            "It carries an address that no person or result supplied, and this conversation holds {source}.",
+            source=source,
         )
     return None
 

@@ -15,11 +15,12 @@ from collmbo_bot.guard.policy.rulings import Charge, Facts
 from collmbo_bot.guard.receipts.entries import Entry
 from collmbo_bot.guard.receipts.ledger import Receipts
 from collmbo_bot.guard.verdicts import Allow, Ask, Deny, Verdict
+from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.store import ledger, switches
 from collmbo_bot.store.database import Database, Transaction
 
-FORGETFUL = "this bot's database does not outlast a deploy. Set DATABASE_URL to PostgreSQL."
-_FROZEN = Deny("All writes are frozen until an admin lifts the freeze.")
+FORGETFUL = phrase("this bot's database does not outlast a deploy. Set DATABASE_URL to PostgreSQL.")
+_FROZEN = Deny(phrase("All writes are frozen until an admin lifts the freeze."))
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,9 @@ class Gate:
         call, tool = case.call, case.tool
         mode = "normal" if tool.read_only else self.policy.mode(tool.server.name)
         if mode == "read-only":
-            return Judgement(Deny(f"The policy makes the server {tool.server.name} read-only."))
+            return Judgement(
+                Deny(phrase("The policy makes the server {server} read-only.", server=tool.server.name))
+            )
         requester, channel = case.scene.requester, case.request.channel
         facts = Facts(tool.server.name, tool.name, tool.read_only, call.arguments, requester, channel)
         ruling = self.policy.rule_on(facts, time.time())
@@ -88,7 +91,9 @@ class Gate:
         if not case.tool.read_only and switches.freeze(transaction):
             return _FROZEN
         if charges and self.forgetful:
-            return Deny(f"A rule sets a running limit on this call, and {FORGETFUL}")
+            return Deny(
+                phrase("A rule sets a running limit on this call, and {forgetful}", forgetful=FORGETFUL)
+            )
         for charge in charges:
             taken = ledger.taken(
                 transaction, charge.counter, charge.person, charge.since, besides=case.call.id
@@ -108,12 +113,20 @@ def outdated(card: Approval, case: Case, judgement: Judgement) -> Deny | None:
     if approved and not new_reasons and not rehearsal_turned_real:
         return None
     return Deny(
-        " ".join(["Things have changed since this was approved, so it needs a new approval.", *new_reasons])
+        joined(
+            " ",
+            [
+                phrase("Things have changed since this was approved, so it needs a new approval."),
+                *new_reasons,
+            ],
+        )
     )
 
 
 def _dry_run_note(tool: Tool) -> str:
-    return f"Dry run: {tool.name} on {tool.server.name} will be recorded, and not sent."
+    return phrase(
+        "Dry run: {tool} on {server} will be recorded, and not sent.", tool=tool.name, server=tool.server.name
+    )
 
 
 def _asker(case: Case) -> Quorum:
@@ -155,5 +168,7 @@ def _unknown_outcome(case: Case) -> str | None:
     # The calls of one round share their time, so one unknown among them is enough.
     last = max((at for at, outcome in outcomes if outcome is not Outcome.UNSENT), default=None)
     if (last, Outcome.UNKNOWN) in outcomes:
-        return f"The outcome of the last {call.tool} call is unknown. It may have run: check first."
+        return phrase(
+            "The outcome of the last {tool} call is unknown. It may have run: check first.", tool=call.tool
+        )
     return None

@@ -10,19 +10,25 @@ from enum import Enum
 import httpx
 from litellm.exceptions import ContentPolicyViolationError, ContextWindowExceededError, Timeout
 
+from collmbo_bot.locales.phrases import phrase
+
 
 class Kind(Enum):
     """Each value is the notice. None quotes the provider, whose words can hold a key."""
 
-    BUSY = "The model is busy or over its rate limit. Please try again in a minute."
-    DOWN = "The model could not be reached. Please try again in a moment."
-    SILENT = "The model took too long to answer. Please try again."
-    DENIED = "The model's provider did not accept the bot's credentials. An admin needs to check them."
-    UNPAID = "The model's account is out of credit or quota. An admin needs to check it."
-    MISSING = "The model's provider doesn't know the configured model. An admin needs to check its name."
-    FILTERED = "The model's content filter declined this request."
-    TOO_LONG = "The conversation is too long for the model."
-    REFUSED = "The model could not take this request. The bot's log has the details."
+    BUSY = phrase("The model is busy or over its rate limit. Please try again in a minute.")
+    DOWN = phrase("The model could not be reached. Please try again in a moment.")
+    SILENT = phrase("The model took too long to answer. Please try again.")
+    DENIED = phrase(
+        "The model's provider did not accept the bot's credentials. An admin needs to check them."
+    )
+    UNPAID = phrase("The model's account is out of credit or quota. An admin needs to check it.")
+    MISSING = phrase(
+        "The model's provider doesn't know the configured model. An admin needs to check its name."
+    )
+    FILTERED = phrase("The model's content filter declined this request.")
+    TOO_LONG = phrase("The conversation is too long for the model.")
+    REFUSED = phrase("The model could not take this request. The bot's log has the details.")
 
 
 # How often one model is asked.

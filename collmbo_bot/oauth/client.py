@@ -14,6 +14,7 @@ from mcp.shared.auth import OAuthClientInformationFull, OAuthClientMetadata, OAu
 from pydantic import ValidationError
 
 from collmbo_bot.core.accounts import SignInError, SignInNeeded
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.discovery import Authority, Record
 from collmbo_bot.oauth.web import Web
 
@@ -44,8 +45,10 @@ class Client(Record):
     def registered(cls, web: Web, authority: Authority, redirect_uri: str, scope: str | None) -> Self:
         if not authority.metadata.registration_endpoint:
             raise SignInError(
-                'The server takes only clients that are registered beforehand. Ask an admin to set "oauth": '
-                '{"clientId": …} for it.'
+                phrase(
+                    'The server takes only clients that are registered beforehand. Ask an admin to set "oauth": '
+                    '{{"clientId": …}} for it.'
+                )
             )
         asked = description(redirect_uri, _method(authority, _METHODS), scope)
         request = sdk.create_client_registration_request(authority.metadata, asked, "")
@@ -54,7 +57,7 @@ class Client(Record):
             given = OAuthClientInformationFull.model_validate_json(response.content)
         except ValidationError:
             raise SignInError(
-                f"The server would not register this bot ({_why(response)}). Tell an admin."
+                phrase("The server would not register this bot ({why}). Tell an admin.", why=_why(response))
             ) from None
         method = given.token_endpoint_auth_method or (
             _method(authority, _METHODS[1:]) if given.client_secret else "none"
@@ -122,9 +125,11 @@ class Client(Record):
         )
         if refused and _error(response) not in ("temporarily_unavailable", "server_error"):
             raise SignInNeeded(
-                f"The server refused the sign-in ({_why(response)}). Start again for a new link."
+                phrase(
+                    "The server refused the sign-in ({why}). Start again for a new link.", why=_why(response)
+                )
             )
-        raise SignInError(f"The sign-in server failed ({_why(response)}). Try again later.")
+        raise SignInError(phrase("The sign-in server failed ({why}). Try again later.", why=_why(response)))
 
     def _post(self, web: Web, url: str, form: dict[str, str]) -> httpx2.Response:
         headers, form = {"accept": "application/json"}, form | {"client_id": self.id}

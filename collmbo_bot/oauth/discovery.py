@@ -12,6 +12,7 @@ from mcp.shared.auth_utils import check_resource_allowed, resource_url_from_serv
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from collmbo_bot.core.accounts import SignInError
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.web import Web
 
 Document = TypeVar("Document", bound=BaseModel)
@@ -66,7 +67,7 @@ def discover(web: Web, url: str, challenge: Challenge) -> tuple[Authority, Prote
     protected = _first(web, places, ProtectedResourceMetadata, public=public)
     if protected and not check_resource_allowed(resource, str(protected.resource)):
         raise SignInError(
-            "The server's sign-in is for another address than the configured one. Tell an admin."
+            phrase("The server's sign-in is for another address than the configured one. Tell an admin.")
         )
     # Before 2025-06-18, a server was its own authorization server.
     issuer = str(protected.authorization_servers[0]) if protected else None
@@ -74,16 +75,20 @@ def discover(web: Web, url: str, challenge: Challenge) -> tuple[Authority, Prote
     metadata = _first(web, places, OAuthMetadata, public=public)
     if metadata is None:
         raise SignInError(
-            "The server does not say where to sign in. Ask an admin to check its URL, or to set its key."
+            phrase(
+                "The server does not say where to sign in. Ask an admin to check its URL, or to set its key."
+            )
         )
     if not sdk.issuers_match(str(metadata.issuer), issuer or urljoin(url, "/")):
-        raise SignInError("The sign-in server goes by another name than the server gave. Tell an admin.")
+        raise SignInError(
+            phrase("The sign-in server goes by another name than the server gave. Tell an admin.")
+        )
     if "S256" not in (metadata.code_challenge_methods_supported or ()):
         raise SignInError(
-            "The sign-in server does not offer PKCE with S256, which MCP requires. Tell an admin."
+            phrase("The sign-in server does not offer PKCE with S256, which MCP requires. Tell an admin.")
         )
     if public and metadata.authorization_endpoint.scheme != "https":
-        raise SignInError("The sign-in page does not use HTTPS. Tell an admin.")
+        raise SignInError(phrase("The sign-in page does not use HTTPS. Tell an admin."))
     resource = str(protected.resource) if protected else resource.partition("?")[0]
     return Authority(metadata=metadata, resource=resource, public=public), protected
 
@@ -98,6 +103,9 @@ def _first(web: Web, urls: Iterable[str], kind: type[Document], *, public: bool)
             continue
         if response.is_server_error or response.status_code == HTTPStatus.TOO_MANY_REQUESTS:
             raise SignInError(
-                f"The sign-in server answered with HTTP {response.status_code}. Try again later."
+                phrase(
+                    "The sign-in server answered with HTTP {status_code}. Try again later.",
+                    status_code=response.status_code,
+                )
             )
     return None

@@ -10,6 +10,7 @@ from mcp.client.auth.utils import union_scopes
 
 from collmbo_bot.core.accounts import Access, SignInError, SignInNeeded
 from collmbo_bot.core.errors import StoreError
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.client import Client, Tokens
 from collmbo_bot.oauth.discovery import Challenge, Record
 from collmbo_bot.oauth.terms import Terms, filled_url
@@ -18,9 +19,9 @@ from collmbo_bot.oauth.web import Web
 if TYPE_CHECKING:
     from collmbo_bot.store.accounts import CredentialStore, Kept
 
-FORGETFUL = (
-    "Sign-ins are off, because this bot's database is lost at each deploy, and with it the means to revoke them. "
-    "Ask an admin to set DATABASE_URL to PostgreSQL."
+FORGETFUL = phrase(
+    "Sign-ins are off, because this bot's database is lost at each deploy, and with it the means "
+    "to revoke them. Ask an admin to set DATABASE_URL to PostgreSQL."
 )
 # Longer than a refresh can take, so that a claim runs out only when its process has died.
 _CLAIM_SECONDS = 120
@@ -65,7 +66,9 @@ class Keyring:
         while time.monotonic() < deadline:
             kept = self.store().get(person, identity)
             if not kept or not kept.session:
-                raise SignInNeeded(f"You are not signed in to {terms.server.name}. Connect it first.")
+                raise SignInNeeded(
+                    phrase("You are not signed in to {server}. Connect it first.", server=terms.server.name)
+                )
             credential = Credential.model_validate_json(kept.secret)
             access, tokens = _access(terms, credential), credential.tokens
             due = tokens and tokens.refresh and tokens.renew_at and tokens.renew_at < time.time()
@@ -77,7 +80,12 @@ class Keyring:
                 time.sleep(_POLL_SECONDS)
             elif renewed := self._refresh(kept, credential, credential.client, tokens):
                 return _access(terms, renewed)
-        raise SignInError(f"Your sign-in to {terms.server.name} is being renewed. Try again in two minutes.")
+        raise SignInError(
+            phrase(
+                "Your sign-in to {server} is being renewed. Try again in two minutes.",
+                server=terms.server.name,
+            )
+        )
 
     def give_up(self, person: str, identity: str, rejected: Access) -> None:
         """The server refuses even a new token, so more refreshing would be a loop."""

@@ -19,6 +19,7 @@ from mcp.client.auth import utils as sdk
 
 from collmbo_bot.core.accounts import Access, Account, SignInError, SignInLink
 from collmbo_bot.core.tools import Server
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.client import Client, Tokens, error_code
 from collmbo_bot.oauth.discovery import Authority, Challenge, Record, discover
 from collmbo_bot.oauth.keyring import Credential, Keyring
@@ -31,11 +32,11 @@ MOST_GUESSES = 5
 _DIGITS = 8
 _LONGEST_PROOF = 20_000
 
-_AGAIN = "Start the sign-in again for a new link."
-_STALE = f"This sign-in link has expired, or was already used. {_AGAIN}"
-_UNREADABLE = (
-    "That is not what the sign-in gave. Finish on the provider's page, then copy the code that is shown or, "
-    "if the last page does not load, its whole address from the address bar."
+_AGAIN = phrase("Start the sign-in again for a new link.")
+_STALE = phrase("This sign-in link has expired, or was already used. {again}", again=_AGAIN)
+_UNREADABLE = phrase(
+    "That is not what the sign-in gave. Finish on the provider's page, then copy the code that "
+    "is shown or, if the last page does not load, its whole address from the address bar."
 )
 
 
@@ -86,7 +87,11 @@ class SignIns:
         ).status_code
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
             raise SignInError(
-                f"{terms.server.name} did not accept that (HTTP {status}). Check it, and enter it again."
+                phrase(
+                    "{server} did not accept that (HTTP {status}). Check it, and enter it again.",
+                    server=terms.server.name,
+                    status=status,
+                )
             )
         self.keyring.store().put(person, identity, own.packed())
         return None
@@ -177,13 +182,19 @@ class SignIns:
         ]
         if not attempts:
             raise SignInError(
-                f"No sign-in of yours is waiting: it expired, or had too many wrong codes. {_AGAIN}"
+                phrase(
+                    "No sign-in of yours is waiting: it expired, or had too many wrong codes. {again}",
+                    again=_AGAIN,
+                )
             )
         for attempt in attempts:
             if compare_digest(attempt.code, code):
                 return attempt
         raise SignInError(
-            f"That code is wrong. Enter the {_DIGITS} digits on the page that your own link led to."
+            phrase(
+                "That code is wrong. Enter the {digits} digits on the page that your own link led to.",
+                digits=_DIGITS,
+            )
         )
 
     def _by_address(self, person: str, address: str) -> Attempt:
@@ -195,7 +206,9 @@ class SignIns:
         if attempt.person != person:
             self._attempts.close(attempt.state)
             raise SignInError(
-                "That link was made for somebody else, and is now void. Connect with a link of your own."
+                phrase(
+                    "That link was made for somebody else, and is now void. Connect with a link of your own."
+                )
             )
         return self._answered(attempt, answer)
 
@@ -215,14 +228,23 @@ class SignIns:
         try:
             sdk.validate_authorization_response_iss(answer.get("iss"), attempt.client.authority.metadata)
         except OAuthFlowError:
-            raise SignInError(f"The answer did not come from the server that was asked. {_AGAIN}") from None
+            raise SignInError(
+                phrase("The answer did not come from the server that was asked. {again}", again=_AGAIN)
+            ) from None
         if answer.get("error") == "access_denied":
             raise SignInError(
-                f"Access was not allowed, so nothing was connected. To allow it: {_AGAIN.lower()}"
+                phrase(
+                    "Access was not allowed, so nothing was connected. To allow it: start the sign-in again for "
+                    "a new link."
+                )
             )
         if not code:
             raise SignInError(
-                f"The server refused ({error_code(answer.get('error')) or 'no reason given'}). {_AGAIN}"
+                phrase(
+                    "The server refused ({why}). {again}",
+                    why=error_code(answer.get("error")) or phrase("no reason given"),
+                    again=_AGAIN,
+                )
             )
         tokens = attempt.client.redeem(
             self.keyring.web, code, attempt.verifier, attempt.redirect_uri, attempt.scope

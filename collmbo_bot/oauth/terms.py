@@ -9,6 +9,7 @@ from urllib.parse import quote
 from collmbo_bot.core.accounts import SignInError
 from collmbo_bot.core.questions import Field, Question
 from collmbo_bot.core.tools import Server
+from collmbo_bot.locales.phrases import phrase
 
 USER_VALUE = re.compile(r"\$\{user:([A-Za-z_][A-Za-z0-9_]{0,63})\}")
 LONGEST_VALUE = 3000
@@ -48,13 +49,20 @@ class Terms:
         )
 
     def form(self, redirect_uri: str, *, saved: bool) -> Question | None:
-        message = (
-            f"Enter your own values for {self.server.name}. They are stored encrypted, and shown to nobody."
+        message = phrase(
+            "Enter your own values for {server}. They are stored encrypted, and shown to nobody.",
+            server=self.server.name,
         )
         if self.oauth:
-            message += f"\nIf it asks for a redirect URI, give {redirect_uri}"
+            message = phrase(
+                "{message}\nIf it asks for a redirect URI, give {redirect_uri}",
+                message=message,
+                redirect_uri=redirect_uri,
+            )
         if saved:
-            message += "\nLeave a field empty to keep what you entered before."
+            message = phrase(
+                "{message}\nLeave a field empty to keep what you entered before.", message=message
+            )
         fields = [
             Field(name, name, description=self.help.get(name, ""), required=not saved) for name in self.names
         ]
@@ -66,10 +74,14 @@ class Terms:
             # An input method may have typed it in full width.
             value = unicodedata.normalize("NFKC", typed.get(name, "")).strip() or saved.get(name, "")
             if not value:
-                raise SignInError(f"{name} is missing. Enter it in the form.")
+                raise SignInError(phrase("{name} is missing. Enter it in the form.", name=name))
             if len(value) > LONGEST_VALUE or not re.fullmatch(r"[ -~]+", value) or not value.strip("."):
                 raise SignInError(
-                    f"{name} must be one line of up to {LONGEST_VALUE:,} ASCII characters. Copy it again."
+                    phrase(
+                        "{name} must be one line of up to {longest_value} ASCII characters. Copy it again.",
+                        name=name,
+                        longest_value=f"{LONGEST_VALUE:,}",
+                    )
                 )
             values[name] = self._out_of_link(name, value)
         return values
@@ -90,5 +102,7 @@ def filled_url(template: str, values: Mapping[str, str]) -> str:
 
 def filled(template: str, values: Mapping[str, str]) -> str:
     if missing := set(USER_VALUE.findall(template)) - set(values):
-        raise SignInError(f"{min(missing)} is missing. Disconnect this server, and connect it again.")
+        raise SignInError(
+            phrase("{name} is missing. Disconnect this server, and connect it again.", name=min(missing))
+        )
     return USER_VALUE.sub(lambda found: values[found[1]], template)

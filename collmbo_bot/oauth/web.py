@@ -10,6 +10,7 @@ from urllib.request import getproxies, proxy_bypass
 import httpx2
 
 from collmbo_bot.core.accounts import SignInError
+from collmbo_bot.locales.phrases import phrase
 
 # For each step of a request, and for reading its body.
 WAIT_SECONDS = 10.0
@@ -40,11 +41,17 @@ class Web:
         addresses = self._addresses(url)
         if any(address.is_link_local or (public and not _is_global(address)) for address in addresses):
             raise SignInError(
-                f"The sign-in leads to {url.host}, a private address, and was stopped. Tell an admin."
+                phrase(
+                    "The sign-in leads to {host}, a private address, and was stopped. Tell an admin.",
+                    host=url.host,
+                )
             )
         if url.scheme != "https" and (public or any(map(_is_global, addresses))):
             raise SignInError(
-                f"The sign-in leads to {url.host} without HTTPS, and was stopped. Tell an admin."
+                phrase(
+                    "The sign-in leads to {host} without HTTPS, and was stopped. Tell an admin.",
+                    host=url.host,
+                )
             )
         if url.scheme in getproxies() and not proxy_bypass(url.host) and not self._transport:
             return self._first_answer(url.host, [request])
@@ -94,7 +101,7 @@ class Web:
                 break
             headers = [pair for pair in response.headers.raw if pair[0].lower() == b"www-authenticate"]
             return httpx2.Response(response.status_code, headers=headers, content=content)
-        raise SignInError(f"{host} cannot be reached just now. Try again later.")
+        raise SignInError(phrase("{host} cannot be reached just now. Try again later.", host=host))
 
     def _addresses(self, url: httpx2.URL) -> list[Address]:
         try:
@@ -111,7 +118,10 @@ def _body(host: str, response: httpx2.Response) -> bytes:
         content += chunk
         if len(content) > LARGEST_BODY or time.monotonic() > deadline:
             raise SignInError(
-                f"The answer of {host} is too long or too slow. Try again later, or tell an admin."
+                phrase(
+                    "The answer of {host} is too long or too slow. Try again later, or tell an admin.",
+                    host=host,
+                )
             )
     return bytes(content)
 

@@ -1,9 +1,14 @@
-"""Small Block Kit pieces. What a person, a model or a server wrote goes only into literal ones."""
+"""Small Block Kit pieces. What a person, a model or a server wrote goes only into literal ones.
+
+A Phrase is translated as it passes through here.
+"""
 
 import html
 from typing import Any
 
 from collmbo_bot.core.tools import Json
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.locales.translation import translate
 
 # Slack takes 3,000 characters in a block's text.
 BLOCK_TEXT = 2_800
@@ -20,6 +25,7 @@ def head(text: str, limit: int) -> str:
 
 
 def clip(text: str, limit: int) -> str:
+    text = translate(text)
     return head(text, limit) if length(text) <= limit else head(text, limit - 1) + "…"
 
 
@@ -33,17 +39,17 @@ def pieces(text: str, limit: int = BLOCK_TEXT) -> list[str]:
 
 def escape(text: str) -> str:
     """For a message's `text`, where <…> links and pings."""
-    return html.escape(text, quote=False)
+    return html.escape(translate(text), quote=False)
 
 
 def plain(text: str, limit: int) -> Json:
     # Slack refuses an empty one.
-    return {"type": "plain_text", "text": clip(text.strip() or "-", limit), "emoji": False}
+    return {"type": "plain_text", "text": clip(translate(text).strip() or "-", limit), "emoji": False}
 
 
 def words(text: str, *, bold: bool = False) -> Json:
     """A run of rich text, which Slack shows as it is: no formatting, link, emoji or ping."""
-    return {"type": "text", "text": text or "-"} | ({"style": {"bold": True}} if bold else {})
+    return {"type": "text", "text": translate(text) or "-"} | ({"style": {"bold": True}} if bold else {})
 
 
 def user(user_id: str) -> Json:
@@ -81,7 +87,7 @@ def actions(*buttons: Json) -> Json:
 
 def pager(page: int, last: int, action_ids: tuple[str, str], subject: str = "") -> list[Json]:
     """Previous and Next, where there is such a page. A button's value is its page, a space and the subject."""
-    turns = zip(("Previous", "Next"), action_ids, (page - 1, page + 1), strict=True)
+    turns = zip((phrase("Previous"), phrase("Next")), action_ids, (page - 1, page + 1), strict=True)
     buttons = [button(label, name, f"{to} {subject}") for label, name, to in turns if 0 <= to <= last]
     return [actions(*buttons)] if buttons else []
 

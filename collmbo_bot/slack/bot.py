@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
-from slack_bolt import App, BoltResponse
+from slack_bolt import App, BoltContext, BoltResponse
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.error import BoltUnhandledRequestError
 from slack_sdk import WebClient
@@ -20,6 +20,8 @@ from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.surface import Desk
 from collmbo_bot.core.tools import Json, Toolbox
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.locales.translation import speak
 from collmbo_bot.settings import Settings
 from collmbo_bot.slack import status
 from collmbo_bot.slack.audience import Audience
@@ -61,7 +63,7 @@ log = logging.getLogger(__name__)
 
 # Slack's address for a connection soon expires.
 URL_SECONDS = 10
-TRY_AGAIN = "Something went wrong, and your click may not have counted. Please try again in a moment."
+TRY_AGAIN = phrase("Something went wrong, and your click may not have counted. Please try again in a moment.")
 
 
 class SlackBot:
@@ -85,18 +87,21 @@ class SlackBot:
         for warning in self._installed.warnings:
             log.warning("%s", warning)
         me = self._installed.me
-        directory = Directory(self._client, me, self._installed.scopes, settings.admin_users)
+        directory = Directory(
+            self._client, me, self._installed.scopes, settings.admin_users, locales=settings.use_slack_locale
+        )
         groups = Groups(self._client, audience.groups.union(ruled_groups))
         self._door = Door(audience, directory, groups, ruled_groups)
         self._errands = Errands()
         self._whispers = Whispers(self._client, self._errands)
         self._connection: Connection | None = None
         client, scopes = self._client, self._installed.scopes
+        sender = Sender(client, language=directory.language)
         self._sessions = Sessions(client, self._errands, enabled=AGENT_SCOPE in scopes)
         self.surface = SlackSurface(
-            me, directory, self._door, Sender(client), self._whispers, self._sessions, channels or {}
+            me, directory, self._door, sender, self._whispers, self._sessions, channels or {}
         )
-        self.outlet = SlackOutlet(client, Sender(client))
+        self.outlet = SlackOutlet(client, sender)
         self.tools = Reading(client, me, directory, Sight(client, directory, audience)).tools(scopes)
 
     @property
@@ -128,8 +133,8 @@ class SlackBot:
         sign_ins = SignIns(accounts, statuses, desk, door, home, whispers)
         usage = Subcommand(
             "usage",
-            "Show today's tokens and cost.",
-            lambda asked: Card("Usage", status.usage(controls, asked.person)),
+            phrase("Show today's tokens and cost."),
+            lambda asked: Card(phrase("Usage"), status.usage(controls, asked.person)),
         )
         subcommands = [*freeze.subcommands, grants.subcommand, usage, prompts.subcommand]
         schedules = [ScheduleList(agenda, door, home, whispers)] if agenda else []
@@ -137,15 +142,22 @@ class SlackBot:
         listed = subcommands if "commands" in self._installed.scopes else []
         home.sections = [
             freeze.section,
-            Section("Waiting for a decision", lambda person: pending_list(desk.awaiting(person))),
-            Section("Servers", lambda _: status.servers(statuses(), controls.gate.policy)),
+            Section(phrase("Waiting for a decision"), lambda person: pending_list(desk.awaiting(person))),
+            Section(phrase("Servers"), lambda _: status.servers(statuses(), controls.gate.policy)),
             sign_ins.section,
             *(each.section for each in schedules),
             grants.section,
-            Section("Usage today", lambda person: status.usage(controls, person)),
-            Section("Guide", lambda _: guide(me, COMMAND, listed).blocks),
+            Section(phrase("Usage today"), lambda person: status.usage(controls, person)),
+            Section(phrase("Guide"), lambda _: guide(me, COMMAND, listed).blocks),
         ]
-        for listen in (home.listen, freeze.listen, grants.listen, prompts.listen, stops.listen, sign_ins.listen):
+        for listen in (
+            home.listen,
+            freeze.listen,
+            grants.listen,
+            prompts.listen,
+            stops.listen,
+            sign_ins.listen,
+        ):
             listen(app)
         for each in schedules:
             each.listen(app)
@@ -189,8 +201,14 @@ class SlackBot:
             request_verification_enabled=False,
             attaching_conversation_kwargs_enabled=False,
         )
+        app.use(self._address)
         app.error(self._failed)
         return app
+
+    def _address(self, context: BoltContext, next_: Callable[[], None]) -> None:
+        """Whatever answers a request, errands included, is in the language of the person behind it."""
+        speak(lambda: self._door.language(context.user_id))
+        next_()
 
     def _failed(self, error: Exception, body: Json) -> BoltResponse:
         if isinstance(error, BoltUnhandledRequestError):

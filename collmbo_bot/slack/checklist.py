@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.tools import Json, Server
 from collmbo_bot.core.visible import visible
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.blocks import modal, paragraph, plain
 
 if TYPE_CHECKING:
@@ -20,9 +21,10 @@ FORM = "always-allow"
 BOXES = 10
 MAX_LISTS = 95
 
-INTRODUCTION = (
-    "Ticked tools will run without a card, for everyone and with any arguments, until an admin revokes that. "
-    "Rules and the freeze still apply. If the card's tools stay ticked and it is yours to approve, this approves it."
+INTRODUCTION = phrase(
+    "Ticked tools will run without a card, for everyone and with any arguments, until an admin "
+    "revokes that. Rules and the freeze still apply. If the card's tools stay ticked and it is "
+    "yours to approve, this approves it."
 )
 
 Choice = tuple[Server, str]
@@ -51,13 +53,24 @@ def checklist(approval: Approval, offered: Mapping[Choice, bool]) -> Json:
             boxes: Json = {"type": "checkboxes", "action_id": "tools", "options": list(options.values())}
             if initial := [option for choice, option in options.items() if choice in own]:
                 boxes["initial_options"] = initial
-            label = plain(f"{server.name}, from {start + 1}" if start else server.name, 150)
+            label = plain(
+                phrase("{server}, from {count}", server=server.name, count=start + 1)
+                if start
+                else server.name,
+                150,
+            )
             lists.append({"type": "input", "label": label, "optional": True, "element": boxes})
     blocks = [paragraph(INTRODUCTION), *lists[:MAX_LISTS]]
     if len(lists) > MAX_LISTS:
-        blocks.append(paragraph("Slack cannot show more. Allow the other tools from their own cards."))
+        blocks.append(
+            paragraph(phrase("Slack cannot show more. Allow the other tools from their own cards."))
+        )
     return modal(
-        "Always allow", blocks, callback_id=FORM, private_metadata=approval.id, submit=plain("Allow", 24)
+        phrase("Always allow"),
+        blocks,
+        callback_id=FORM,
+        private_metadata=approval.id,
+        submit=plain(phrase("Allow"), 24),
     )
 
 
@@ -74,4 +87,6 @@ def _value(choice: Choice) -> str:
 
 def _option(choice: Choice, destructive: bool) -> Json:
     option = {"text": plain(visible(choice[1]), 75), "value": _value(choice)}
-    return option | ({"description": plain("Destructive, says its server", 75)} if destructive else {})
+    return option | (
+        {"description": plain(phrase("Destructive, says its server"), 75)} if destructive else {}
+    )

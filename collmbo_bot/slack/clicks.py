@@ -7,12 +7,14 @@ from slack_bolt import Respond
 from slack_sdk.errors import SlackClientError
 
 from collmbo_bot.core.tools import Json
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.locales.translation import translate
 from collmbo_bot.slack.blocks import escape, modal, paragraph
 from collmbo_bot.slack.cards import Card
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.errands import Errands
 
-NOT_OPENED = "Slack did not open the window. Please click again."
+NOT_OPENED = phrase("Slack did not open the window. Please click again.")
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,10 @@ class Whispers:
     def replace(self, click: Click, text: str, blocks: list[Json]) -> None:
         """Rewrite the private message that was clicked in."""
         self.errands.run(
-            Respond(response_url=click.response_url), text=text, blocks=blocks, replace_original=True
+            Respond(response_url=click.response_url),
+            text=translate(text),
+            blocks=blocks,
+            replace_original=True,
         )
 
     def rewrite(self, click: Click, card: Card) -> None:
@@ -99,4 +104,4 @@ class Whispers:
 
 
 def note_modal(text: str) -> Json:
-    return modal("Sorry", [paragraph(text)])
+    return modal(phrase("Sorry"), [paragraph(text)])

@@ -11,13 +11,15 @@ from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
+from collmbo_bot.locales.phrases import joined, phrase
+from collmbo_bot.locales.translation import translate
 from collmbo_bot.slack.blocks import escape
 from collmbo_bot.slack.cards import Card
 from collmbo_bot.slack.door import Door
 from collmbo_bot.slack.errands import Errands
 from collmbo_bot.slack.messages import Identity
 
-NO_DATABASE = "The database does not answer, so this may not have taken effect. Please try again."
+NO_DATABASE = phrase("The database does not answer, so this may not have taken effect. Please try again.")
 
 
 @dataclass(frozen=True)
@@ -42,18 +44,26 @@ class Subcommand:
 
 def guide(me: Identity, command: str, subcommands: Sequence[Subcommand]) -> Card:
     paragraphs = [
-        f"*Ask me anything*\nMention <@{me.user}> in a channel that I am in, or send me a direct message. "
-        "I answer in the thread.",
-        "*Follow up*\nReply in the thread; there is no need to mention me again. "
-        "Once people talk to each other there, I wait for a mention.",
-        "*You stay in charge*\nBefore a tool changes anything, I show the exact call and wait for approval. "
-        "To change the request, just write again.",
+        phrase(
+            "*Ask me anything*\nMention <@{user}> in a channel that I am in, or send me a direct message. "
+            "I answer in the thread.",
+            user=me.user,
+        ),
+        phrase(
+            "*Follow up*\nReply in the thread; there is no need to mention me again. Once people talk to "
+            "each other there, I wait for a mention."
+        ),
+        phrase(
+            "*You stay in charge*\nBefore a tool changes anything, I show the exact call and wait for "
+            "approval. To change the request, just write again."
+        ),
     ]
     if subcommands:
-        rows = [f"`{escape(command)} {each.name}`  {each.summary}" for each in subcommands]
-        paragraphs.append("\n".join(["*Commands*", *rows, f"`{escape(command)} help`  Show this guide."]))
-    blocks = [{"type": "section", "text": {"type": "mrkdwn", "text": text}} for text in paragraphs]
-    return Card(f"How to use {escape(me.name)}", blocks)
+        rows = [f"`{escape(command)} {each.name}`  {translate(each.summary)}" for each in subcommands]
+        rows.append(f"`{escape(command)} help`  " + translate(phrase("Show this guide.")))
+        paragraphs.append(joined("\n", [phrase("*Commands*"), *rows]))
+    blocks = [{"type": "section", "text": {"type": "mrkdwn", "text": translate(text)}} for text in paragraphs]
+    return Card(phrase("How to use {name}", name=escape(me.name)), blocks)
 
 
 class Commands:

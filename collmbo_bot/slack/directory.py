@@ -14,6 +14,7 @@ from slack_sdk.errors import SlackApiError
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.core.visible import visible
+from collmbo_bot.locales.translation import language_of
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
 from collmbo_bot.slack.lookups import PATIENCE, look_up
 from collmbo_bot.slack.messages import Identity
@@ -25,6 +26,8 @@ REMEMBERED = 10_000
 REMEMBER_SECONDS = 600
 # One crowded thread must not use up the quota that identifies the people who ask.
 NEW_NAMES_PER_READ = 30
+# A form must be answered within three seconds.
+LANGUAGE_SECONDS = 1.5
 
 
 class Standing(StrEnum):
@@ -40,6 +43,7 @@ class Profile:
     person: Person
     standing: Standing
     timezone: str = "UTC"
+    language: str = "en"
 
 
 def one_line(name: str) -> str:
@@ -49,8 +53,15 @@ def one_line(name: str) -> str:
 
 class Directory:
     def __init__(
-        self, client: SlackClient, me: Identity, scopes: Collection[str], admins: Collection[str]
+        self,
+        client: SlackClient,
+        me: Identity,
+        scopes: Collection[str],
+        admins: Collection[str],
+        *,
+        locales: bool,
     ) -> None:
+        self._locales = locales
         self._client, self._me, self._scopes, self._admins = client, me, scopes, admins
         self._lock = threading.Lock()
         # Futures, so that a burst from one person makes one look-up.
@@ -61,6 +72,14 @@ class Directory:
         """Start the look-up now; calling the result waits for it. `team` is theirs, as an event gave it."""
         entry = self._entry(user)
         return lambda: self._profile(user, team, {} if entry.exception() else entry.result())
+
+    def language(self, user: str | None) -> str:
+        """English for an app, and for someone whom Slack is slow to tell of."""
+        if not (user and self._locales):
+            return "en"
+        entry = self._entry(user)
+        known = wait([entry], LANGUAGE_SECONDS).done and not entry.exception()
+        return self._language(entry.result() if known else {})
 
     def names(self, ids: Iterable[str]) -> dict[str, str]:
         """Names of people and channels, where they can be had soon. The first ids count most."""
@@ -84,7 +103,7 @@ class Directory:
     def _fetch(self, name: str) -> Json:
         try:
             if name[0] in "UW" and "users:read" in self._scopes:
-                return dict(look_up(self._client, "users.info", user=name)["user"])
+                return dict(look_up(self._client, "users.info", user=name, include_locale="true")["user"])
             if name[0] == "C" and "channels:read" in self._scopes:
                 channel = look_up(self._client, "conversations.info", channel=name)["channel"]
                 # Not everyone who reads the answer may know a private channel's name.
@@ -104,7 +123,10 @@ class Directory:
             standing = Standing.OUTSIDER
         admin = user in self._admins if self._admins else bool(info.get("is_admin") or info.get("is_owner"))
         person = Person(user, _name(info) or user, admin=admin and standing is Standing.MEMBER)
-        return Profile(person, standing, _zone(info.get("tz") or "UTC"))
+        return Profile(person, standing, _zone(info.get("tz") or "UTC"), self._language(info))
+
+    def _language(self, info: Json) -> str:
+        return language_of(info.get("locale") or "") if self._locales else "en"
 
     def _standing(self, info: Json) -> Standing:
         enterprise = (info.get("enterprise_user") or {}).get("enterprise_id")

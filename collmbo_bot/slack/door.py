@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.turns import Person
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.audience import Audience
 from collmbo_bot.slack.directory import Directory, Profile, Standing
 from collmbo_bot.slack.groups import Groups, Roster
 
-MEMBERS_ONLY = "Sorry, I can only help full members of this workspace."
-NOT_LISTED = "Sorry, you are not among the people I may help. An admin of this bot can add you."
-NOT_HERE = "Sorry, I am not set up to work in this conversation."
-UNVERIFIED = "Slack did not confirm that you are a full member"
+MEMBERS_ONLY = phrase("Sorry, I can only help full members of this workspace.")
+NOT_LISTED = phrase("Sorry, you are not among the people I may help. An admin of this bot can add you.")
+NOT_HERE = phrase("Sorry, I am not set up to work in this conversation.")
+UNVERIFIED = phrase("Slack did not confirm that you are a full member")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Visitor:
     refusal: str = ""
     # What could not be checked about them. They may chat, but get no tools.
     doubt: str = ""
+    language: str = "en"
 
     def admitted(self) -> Person:
         """Raises NotAllowed."""
@@ -51,6 +53,9 @@ class Door:
             replace(visitor, refusal=NOT_HERE) if channel and not self.audience.covers(channel) else visitor
         )
 
+    def language(self, user: str | None) -> str:
+        return self._directory.language(user)
+
     def identify(self, user: str, team: str | None) -> Person:
         """Whatever the lists say, and without their groups."""
         return self._directory.begin(user, team)().person
@@ -65,8 +70,8 @@ class Door:
         if not self.audience.admits(person, profile.standing):
             refusal = MEMBERS_ONLY if self.audience.users == {"members"} else NOT_LISTED
             if roster.failure and (gap := roster.gap(self.audience.groups)):
-                refusal = f"{gap}, so I can't tell whether I may help you. Please try again."
+                refusal = phrase("{gap}, so I can't tell whether I may help you. Please try again.", gap=gap)
             return Visitor(person, refusal=refusal)
         if profile.standing is Standing.UNKNOWN and not self.audience.names(person):
-            return Visitor(person, profile.timezone, doubt=UNVERIFIED)
-        return Visitor(person, profile.timezone, doubt=roster.gap(self._ruled))
+            return Visitor(person, profile.timezone, doubt=UNVERIFIED, language=profile.language)
+        return Visitor(person, profile.timezone, doubt=roster.gap(self._ruled), language=profile.language)

@@ -12,6 +12,7 @@ from urllib3.util import Url, parse_url
 
 from collmbo_bot.core.attachments import Attachment, Unavailable, Unreadable
 from collmbo_bot.core.tools import Json
+from collmbo_bot.locales.phrases import phrase
 
 SECONDS = 120
 _REDIRECTS = 5
@@ -19,10 +20,10 @@ _CHUNK = 1 << 18
 _FILE_HOSTS = {"files.slack.com", "files-origin.slack.com", "files.slack-gov.com"}
 _KEPT = ("id", "name", "size", "is_external", "url_private", "edit_timestamp")
 
-_LOGIN_PAGE = "Slack answered with a login page. An admin must give the app the files:read scope."
-_ELSEWHERE = "It is kept outside Slack. Upload the file itself."
-_WITHHELD = "Slack does not let me open it. Upload it again in this thread."
-_BROKE_OFF = "The download from Slack failed. I will try again with your next message."
+_LOGIN_PAGE = phrase("Slack answered with a login page. An admin must give the app the files:read scope.")
+_ELSEWHERE = phrase("It is kept outside Slack. Upload the file itself.")
+_WITHHELD = phrase("Slack does not let me open it. Upload it again in this thread.")
+_BROKE_OFF = phrase("The download from Slack failed. I will try again with your next message.")
 
 
 def shared_files(wire: Json) -> list[Json]:

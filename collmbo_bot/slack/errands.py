@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from typing import Any, ParamSpec, TypeVar
 
 from slack_sdk.errors import SlackClientError
@@ -26,7 +27,9 @@ class Errands:
         self._running: set[Future[Any]] = set()
 
     def run(self, errand: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
-        future = self._pool.submit(errand, *args, **kwargs)
+        # The copied context keeps the reader's language.
+        context = copy_context()
+        future = self._pool.submit(lambda: context.run(errand, *args, **kwargs))
         with self._lock:
             self._running.add(future)
         future.add_done_callback(self._finished)

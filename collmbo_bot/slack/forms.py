@@ -7,18 +7,22 @@ from datetime import UTC, datetime
 from collmbo_bot.core.forms import read_field, write_field
 from collmbo_bot.core.questions import Choice, Field, Value
 from collmbo_bot.core.tools import Json
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.locales.translation import translate
 from collmbo_bot.slack.blocks import length, plain
 
 # Slack's limits: 100 blocks in a view, 100 options in a list, 100 groups of those, 3,000 characters typed.
 MAX_FIELDS = 95
 OPTIONS = 100
 MAX_TYPED = 3_000
-TOO_LARGE = (
-    f"Slack cannot show this form: it has over {MAX_FIELDS} fields, "
-    f"or a list with no choices or with over {OPTIONS * OPTIONS:,}."
+TOO_LARGE = phrase(
+    "Slack cannot show this form: it has over {max_fields} fields, or a list with no choices or "
+    "with over {count}.",
+    max_fields=MAX_FIELDS,
+    count=f"{OPTIONS * OPTIONS:,}",
 )
 
-_YES_OR_NO = (Choice("yes", "Yes"), Choice("no", "No"))
+_YES_OR_NO = (Choice("yes", phrase("Yes")), Choice("no", phrase("No")))
 
 
 def fits(fields: Sequence[Field]) -> bool:
@@ -50,7 +54,7 @@ def filled_in(fields: Sequence[Field], view: Json) -> tuple[dict[str, Value], di
             if (value := read_field(field, _raw(field, state))) is not None:
                 values[field.name] = value
         except ValueError as error:
-            errors[f"field-{index}"] = str(error)
+            errors[f"field-{index}"] = translate(str(error))
     return values, errors
 
 
@@ -118,7 +122,10 @@ def _picker(field: Field, default: Value | None) -> Json:
     if len(options) <= OPTIONS:
         return picker | {"options": options}
     groups = [
-        {"label": plain(f"From {start + 1}", 75), "options": options[start : start + OPTIONS]}
+        {
+            "label": plain(phrase("From {count}", count=start + 1), 75),
+            "options": options[start : start + OPTIONS],
+        }
         for start in range(0, len(options), OPTIONS)
     ]
     return picker | {"option_groups": groups}

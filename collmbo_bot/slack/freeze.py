@@ -8,6 +8,7 @@ from slack_bolt import Ack, App
 
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.blocks import actions, button, line, moment, paragraph, plain, rich, user, words
 from collmbo_bot.slack.cards import Card
 from collmbo_bot.slack.clicks import Click
@@ -21,19 +22,29 @@ if TYPE_CHECKING:
 FREEZE = "freeze"
 LIFT = "lift"
 
-FROZEN = "All writes are frozen until an admin lifts the freeze. Reads still run, and a write already sent may finish."
-NOT_FROZEN = "Writes are not frozen."
-FORGETFUL = "A freeze will not outlast a deploy, because this bot's database does not. Set DATABASE_URL to PostgreSQL."
+FROZEN = phrase(
+    "All writes are frozen until an admin lifts the freeze. Reads still run, and a write already "
+    "sent may finish."
+)
+NOT_FROZEN = phrase("Writes are not frozen.")
+FORGETFUL = phrase(
+    "A freeze will not outlast a deploy, because this bot's database does not. Set DATABASE_URL "
+    "to PostgreSQL."
+)
 
 
 class FreezeSwitch:
     def __init__(self, controls: Controls, door: Door, home: Home) -> None:
         self._controls, self._door, self._home = controls, door, home
-        self.section = Section("Freeze", self._with_button)
+        self.section = Section(phrase("Freeze"), self._with_button)
         self.subcommands = [
-            Subcommand("freeze", "Stop all writes (admins).", lambda asked: self._typed(asked, frozen=True)),
             Subcommand(
-                "unfreeze", "Lift the freeze (admins).", lambda asked: self._typed(asked, frozen=False)
+                "freeze", phrase("Stop all writes (admins)."), lambda asked: self._typed(asked, frozen=True)
+            ),
+            Subcommand(
+                "unfreeze",
+                phrase("Lift the freeze (admins)."),
+                lambda asked: self._typed(asked, frozen=False),
             ),
         ]
 
@@ -58,7 +69,7 @@ class FreezeSwitch:
     def _state(self) -> list[Json]:
         if not (freeze := self._controls.freeze()):
             return [paragraph(NOT_FROZEN)]
-        who = line(words("Frozen by "), user(freeze.by), words(", "), moment(freeze.at))
+        who = line(words(phrase("Frozen by ")), user(freeze.by), words(", "), moment(freeze.at))
         warning = [paragraph(FORGETFUL)] if self._controls.gate.forgetful else []
         return [rich(line(words(FROZEN, bold=True)), who), *warning]
 
@@ -66,12 +77,12 @@ class FreezeSwitch:
         if not person.admin:
             return self._state()
         if not self._controls.freeze():
-            return [*self._state(), actions(button("Freeze", FREEZE, FREEZE, style="danger"))]
+            return [*self._state(), actions(button(phrase("Freeze"), FREEZE, FREEZE, style="danger"))]
         texts = {
-            "title": "Lift the freeze?",
-            "text": "Writes will be sent again.",
-            "confirm": "Lift",
-            "deny": "Keep",
+            "title": phrase("Lift the freeze?"),
+            "text": phrase("Writes will be sent again."),
+            "confirm": phrase("Lift"),
+            "deny": phrase("Keep"),
         }
         confirm = {part: plain(text, 30) for part, text in texts.items()}
-        return [*self._state(), actions(button("Lift", LIFT, LIFT, confirm=confirm))]
+        return [*self._state(), actions(button(phrase("Lift"), LIFT, LIFT, confirm=confirm))]

@@ -9,6 +9,8 @@ from slack_bolt import Ack, App
 from collmbo_bot.core.controls import Grant
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.locales.translation import translate
 from collmbo_bot.slack.blocks import button, escape, modal, pager, paragraph
 from collmbo_bot.slack.cards import Card, tool_title
 from collmbo_bot.slack.clicks import Click, Whispers
@@ -24,15 +26,17 @@ PREVIOUS = "previous-grants"
 NEXT = "next-grants"
 PAGE = 20
 
-NONE = "No tool has been allowed to run without its card."
+NONE = phrase("No tool has been allowed to run without its card.")
 
 
 class Grants:
     def __init__(self, controls: Controls, door: Door, home: Home, whispers: Whispers) -> None:
         self._controls, self._door, self._home, self._whispers = controls, door, home, whispers
-        self.section = Section("Grants", self._page)
+        self.section = Section(phrase("Grants"), self._page)
         self.subcommand = Subcommand(
-            "grants", "List and revoke grants.", lambda asked: Card("Grants", self._page(asked.person))
+            "grants",
+            phrase("List and revoke grants."),
+            lambda asked: Card(phrase("Grants"), self._page(asked.person)),
         )
 
     def listen(self, app: App) -> None:
@@ -48,9 +52,9 @@ class Grants:
             self._controls.revoke(person, grant_id)
             self._home.refresh(person.id)
         if click.channel:
-            self._whispers.replace(click, "Grants", self._page(person, int(page)))
+            self._whispers.replace(click, phrase("Grants"), self._page(person, int(page)))
         elif click.view or not grant_id:
-            self._whispers.show(click, modal("Grants", self._page(person, int(page))))
+            self._whispers.show(click, modal(phrase("Grants"), self._page(person, int(page))))
 
     def _page(self, person: Person, page: int = 0) -> list[Json]:
         if not (grants := self._controls.grants(person)):
@@ -59,7 +63,10 @@ class Grants:
         page = min(page, last)
         blocks = [_entry(grant, person, page) for grant in grants[page * PAGE :][:PAGE]]
         if last:
-            blocks += [paragraph(f"Page {page + 1} of {last + 1}"), *pager(page, last, (PREVIOUS, NEXT))]
+            blocks += [
+                paragraph(phrase("Page {page} of {pages}", page=page + 1, pages=last + 1)),
+                *pager(page, last, (PREVIOUS, NEXT)),
+            ]
         return blocks
 
 
@@ -67,14 +74,15 @@ def _entry(grant: Grant, person: Person, page: int) -> Json:
     # Only a section can have a button beside it, and only its markup can name a person.
     title = escape(tool_title(grant.server, grant.tool)).replace("`", "'")
     if grant.expires_at is None:
-        reach = f"Always, for everyone. Allowed by <@{grant.by}>."
+        reach = phrase("Always, for everyone. Allowed by <@{by}>.", by=grant.by)
     else:
-        until = f"<!date^{int(grant.expires_at)}^{{date_short_pretty}} {{time}}|it expires>"
-        reach = f"For <@{grant.by}> in one thread, until {until}."
+        fallback = translate(phrase("it expires"))
+        until = f"<!date^{int(grant.expires_at)}^{{date_short_pretty}} {{time}}|{fallback}>"
+        reach = phrase("For <@{by}> in one thread, until {until}.", by=grant.by, until=until)
     entry: Json = {
         "type": "section",
-        "text": {"type": "mrkdwn", "text": f"`{title}`\n{reach}", "verbatim": True},
+        "text": {"type": "mrkdwn", "text": f"`{title}`\n{translate(reach)}", "verbatim": True},
     }
     if person.admin or grant.by == person.id:
-        entry["accessory"] = button("Revoke", REVOKE, f"{page} {grant.id}")
+        entry["accessory"] = button(phrase("Revoke"), REVOKE, f"{page} {grant.id}")
     return entry

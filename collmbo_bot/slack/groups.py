@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from slack_sdk.errors import SlackClientError
 
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.lookups import cause, look_up
 
@@ -32,8 +33,8 @@ class Roster:
         """Why it cannot be told who is in these, if it cannot. A renamed group must not switch its rule off."""
         missing = sorted(group for group in groups if group not in self.members)
         if missing and self.failure:
-            return f"I could not read Slack's user groups ({self.failure})"
-        return f"Slack has no user group named {', '.join(missing)}" if missing else ""
+            return phrase("I could not read Slack's user groups ({failure})", failure=self.failure)
+        return phrase("Slack has no user group named {names}", names=", ".join(missing)) if missing else ""
 
 
 class Groups:

@@ -9,6 +9,7 @@ from slack_sdk.errors import SlackApiError
 from collmbo_bot.core.surface import Declined, Desk
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Admission, Turn
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.attention import calls, may_follow_up
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.errands import Errands
@@ -18,7 +19,7 @@ from collmbo_bot.slack.origin import Origin
 from collmbo_bot.slack.stops import Stops, says_stop
 from collmbo_bot.slack.surface import SlackSurface
 
-BUSY = "I have too much to do just now. Please ask again in a minute."
+BUSY = phrase("I have too much to do just now. Please ask again in a minute.")
 REMEMBERED_THREADS = 50_000
 
 

@@ -39,6 +39,7 @@ SUGGESTED_PROMPTS = {
     "What can you do?": "What can you do with the tools that you have?",
     "Catch me up": "Summarise what we talked about in the last three days.",
     "できること": "使えるツールで何ができるか教えてください。",
+    "これまでのまとめ": "この3日間に話した内容をまとめてください。",
 }
 
 

@@ -15,6 +15,7 @@ from slack_sdk.errors import SlackClientError
 from collmbo_bot.core.forms import write_field
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Json, Outcome, ServerPrompt, Toolbox
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack import forms
 from collmbo_bot.slack.blocks import (
     button,
@@ -43,9 +44,11 @@ MAX_LISTED = 25
 MESSAGE_TEXT = 10_000
 MAX_PROMPT = 100_000
 
-NOT_HERE = "I can't follow this conversation. Invite me to the channel, or start the prompt in a DM with me."
-IN_DM = "This prompt comes from your own account, so I have started it in our DM."
-GONE = "That prompt is no longer offered. List the prompts again."
+NOT_HERE = phrase(
+    "I can't follow this conversation. Invite me to the channel, or start the prompt in a DM with me."
+)
+IN_DM = phrase("This prompt comes from your own account, so I have started it in our DM.")
+GONE = phrase("That prompt is no longer offered. List the prompts again.")
 
 
 class Prompts:
@@ -54,7 +57,7 @@ class Prompts:
     ) -> None:
         self._toolbox, self._door, self._whispers, self._secrets = toolbox, door, whispers, secrets
         self._client, self._errands = whispers.client, whispers.errands
-        summary = "List servers' prompts. Add a word to search."
+        summary = phrase("List servers' prompts. Add a word to search.")
         self.subcommand = Subcommand("prompts", summary, self._list, control=False)
 
     def listen(self, app: App) -> None:
@@ -68,11 +71,22 @@ class Prompts:
             if asked.text.casefold() in f"{_title(prompt)} {prompt.form.message}".casefold()
         ]
         if not found:
-            return Card("No prompt matches." if asked.text else "No connected server offers prompts.", [])
+            return Card(
+                phrase("No prompt matches.") if asked.text else phrase("No connected server offers prompts."),
+                [],
+            )
         blocks = [_entry(prompt) for prompt in found[:MAX_LISTED]]
         if more := len(found) - len(blocks):
-            blocks.append(paragraph(f"And {more} more. Search with: {asked.command} prompts WORD"))
-        return Card("Prompts", blocks)
+            blocks.append(
+                paragraph(
+                    phrase(
+                        "And {more} more. Search with: {command} prompts WORD",
+                        more=more,
+                        command=asked.command,
+                    )
+                )
+            )
+        return Card(phrase("Prompts"), blocks)
 
     def _find(self, click: Click) -> ServerPrompt | None:
         return next(
@@ -94,14 +108,18 @@ class Prompts:
             blocks = [paragraph(prompt.form.message or _title(prompt)), *forms.inputs(prompt.form.fields)]
             state = json.dumps(asdict(replace(click, trigger="")))
             view = modal(
-                prompt.name, blocks, callback_id=FORM, private_metadata=state, submit=plain("Start", 24)
+                prompt.name,
+                blocks,
+                callback_id=FORM,
+                private_metadata=state,
+                submit=plain(phrase("Start"), 24),
             )
             self._whispers.show(click, view)
 
     def _submitted(self, ack: Ack, view: Json) -> None:
         click = Click(**json.loads(view["private_metadata"]))
         if (prompt := self._find(click)) is None:
-            ack(response_action="update", view=modal("Prompt", [paragraph(GONE)]))
+            ack(response_action="update", view=modal(phrase("Prompt"), [paragraph(GONE)]))
             return
         values, errors = forms.filled_in(prompt.form.fields, view)
         if errors:
@@ -115,7 +133,9 @@ class Prompts:
             problem = self._post(click, prompt, arguments)
         except SlackClientError as error:
             deaf = cause(error) in ("not_in_channel", "channel_not_found", "missing_scope")
-            problem = NOT_HERE if deaf else f"The prompt could not be posted. ({cause(error)})"
+            problem = (
+                NOT_HERE if deaf else phrase("The prompt could not be posted. ({cause})", cause=cause(error))
+            )
         if problem:
             self._whispers.tell(click, problem)
 
@@ -123,7 +143,9 @@ class Prompts:
         """What to tell the person, if anything."""
         visitor = self._door.admit(click.user, click.team, click.channel)
         if visitor.refusal or visitor.doubt:
-            return visitor.refusal or f"{visitor.doubt}, so I can't start a prompt for you."
+            return visitor.refusal or phrase(
+                "{doubt}, so I can't start a prompt for you.", doubt=visitor.doubt
+            )
         channel = click.channel
         if prompt.private:
             channel = direct_channel(self._client, click.user)
@@ -131,17 +153,24 @@ class Prompts:
         look_up(self._client, "conversations.history", channel=channel, limit=1)
         result = self._toolbox().expand(prompt, arguments, click.user)
         if result.outcome is not Outcome.OK:
-            return f"The server could not give the prompt: {clip(self._secrets.scrub(result.text), 500)}"
+            return phrase(
+                "The server could not give the prompt: {text}",
+                text=clip(self._secrets.scrub(result.text), 500),
+            )
         if not 0 < len(text := self._secrets.mask(result.text).strip()) <= MAX_PROMPT:
-            return f"The prompt has {len(text):,} characters. I can post from 1 to {MAX_PROMPT:,}."
+            return phrase(
+                "The prompt has {count} characters. I can post from 1 to {max_prompt}.",
+                count=f"{len(text):,}",
+                max_prompt=f"{MAX_PROMPT:,}",
+            )
         parts, thread = pieces(text, MESSAGE_TEXT), None
         for number, part in enumerate(parts, start=1):
-            heading = line(user(click.user), words(f" started {_title(prompt)}"))
+            heading = line(user(click.user), words(phrase(" started {title}", title=_title(prompt))))
             mark = f"{PROMPT if number == len(parts) else LEAD_IN} {click.user}"
             posted = self._client.chat_postMessage(
                 channel=channel,
                 thread_ts=thread,
-                text=escape(f"Prompt: {_title(prompt)}"),
+                text=escape(phrase("Prompt: {title}", title=_title(prompt))),
                 blocks=[rich(heading) | {"block_id": mark}, *(rich(line(words(p))) for p in pieces(part))],
                 unfurl_links=False,
                 unfurl_media=False,
@@ -162,4 +191,4 @@ def _title(prompt: ServerPrompt) -> str:
 
 def _entry(prompt: ServerPrompt) -> Json:
     text = plain(f"{_title(prompt)}\n{prompt.form.message}", 300)
-    return {"type": "section", "text": text, "accessory": button("Start", START, _id(prompt))}
+    return {"type": "section", "text": text, "accessory": button(phrase("Start"), START, _id(prompt))}

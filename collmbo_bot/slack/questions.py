@@ -6,6 +6,7 @@ from collmbo_bot.core.questions import Answer
 from collmbo_bot.core.surface import Desk, OpenQuestion
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.visible import visible
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack import cards, forms
 from collmbo_bot.slack.blocks import (
     BLOCK_TEXT,
@@ -24,10 +25,12 @@ from collmbo_bot.slack.clicks import Click, Whispers
 FORM = "question"
 VISIT = "visit"
 
-CLOSED = "This question is closed, so nothing was sent."
-NOT_YOURS = "Only the person who asked can answer this."
-VISITED = "The page has opened in your browser. You can close this."
-LONG_LINK = f"Slack cannot open this link: it is over {BLOCK_TEXT:,} characters."
+CLOSED = phrase("This question is closed, so nothing was sent.")
+NOT_YOURS = phrase("Only the person who asked can answer this.")
+VISITED = phrase("The page has opened in your browser. You can close this.")
+LONG_LINK = phrase(
+    "Slack cannot open this link: it is over {block_text} characters.", block_text=f"{BLOCK_TEXT:,}"
+)
 
 
 def question_modal(question_id: str, asked: OpenQuestion) -> Json:
@@ -37,14 +40,16 @@ def question_modal(question_id: str, asked: OpenQuestion) -> Json:
     if question.url and length(question.url) > BLOCK_TEXT:
         blocks.append(paragraph(LONG_LINK))
     elif question.url:
-        visit = button(f"Open {cards.domain(question.url)}", VISIT, question_id, url=question.url)
+        visit = button(
+            phrase("Open {domain}", domain=cards.domain(question.url)), VISIT, question_id, url=question.url
+        )
         blocks += [*(rich(code(piece)) for piece in pieces(visible(question.url))), actions(visit)]
     elif forms.fits(question.fields):
-        blocks += forms.inputs(question.fields) or [paragraph("Submit to accept.")]
-        view["submit"] = plain("Submit", 24)
+        blocks += forms.inputs(question.fields) or [paragraph(phrase("Submit to accept."))]
+        view["submit"] = plain(phrase("Submit"), 24)
     else:
         blocks.append(paragraph(forms.TOO_LARGE))
-    return view | {"close": plain("Cancel", 24)}
+    return view | {"close": plain(phrase("Cancel"), 24)}
 
 
 class Questions:
@@ -79,7 +84,7 @@ class Questions:
         ack()
         click = Click.of(body)
         taken = self._desk.answer(click.value, click.user, Answer("accept"))
-        self._whispers.show(click, modal("Question", [paragraph(VISITED if taken else CLOSED)]))
+        self._whispers.show(click, modal(phrase("Question"), [paragraph(VISITED if taken else CLOSED)]))
 
     def _submit(self, ack: Ack, body: Json, view: Json) -> None:
         question_id = view["private_metadata"]
@@ -90,7 +95,7 @@ class Questions:
         elif asked and self._desk.answer(question_id, body["user"]["id"], Answer("accept", values)):
             ack()
         else:
-            ack(response_action="update", view=modal("Question", [paragraph(CLOSED)]))
+            ack(response_action="update", view=modal(phrase("Question"), [paragraph(CLOSED)]))
 
     def _cancel(self, ack: Ack, body: Json, view: Json) -> None:
         ack()

@@ -8,6 +8,7 @@ from slack_bolt import Ack, App
 
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
+from collmbo_bot.locales.phrases import joined, phrase, recalled
 from collmbo_bot.slack.blocks import actions, button, paragraph, plain
 from collmbo_bot.slack.cards import Card
 from collmbo_bot.slack.clicks import Click, Whispers
@@ -20,8 +21,8 @@ if TYPE_CHECKING:
 
 CANCEL = "cancel-schedule"
 RESUME = "resume-schedule"
-TITLE = "Schedules"
-NONE = "You have no schedules. To make one, ask me: “Every weekday at 8:00, check my positions.”"
+TITLE = phrase("Schedules")
+NONE = phrase("You have no schedules. To make one, ask me: “Every weekday at 8:00, check my positions.”")
 
 
 class ScheduleList:
@@ -30,7 +31,7 @@ class ScheduleList:
         self.section = Section(TITLE, self._blocks)
         self.subcommand = Subcommand(
             "schedules",
-            "List, cancel and resume your schedules and feeds.",
+            phrase("List, cancel and resume your schedules and feeds."),
             lambda asked: Card(TITLE, self._blocks(asked.person)),
         )
 
@@ -58,7 +59,7 @@ class ScheduleList:
 
 
 def _entry(item: Item, resumable: bool) -> list[Json]:
-    state = f"\nPaused. {item.paused}" if item.paused else ""
-    text = plain(f"{item.what}\n{item.when}{state}", 600)
-    entry: Json = {"type": "section", "text": text, "accessory": button("Cancel", CANCEL, item.id)}
-    return [entry, actions(button("Resume", RESUME, item.id))] if resumable else [entry]
+    state = [phrase("Paused. {why}", why=recalled(item.paused))] if item.paused else []
+    text = plain(joined("\n", [item.what, item.when, *state]), 600)
+    entry: Json = {"type": "section", "text": text, "accessory": button(phrase("Cancel"), CANCEL, item.id)}
+    return [entry, actions(button(phrase("Resume"), RESUME, item.id))] if resumable else [entry]

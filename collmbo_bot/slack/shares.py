@@ -9,6 +9,7 @@ from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.surface import Desk
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Admission, Request, Turn
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack import cards
 from collmbo_bot.slack.clicks import Click, Whispers
 from collmbo_bot.slack.door import Door
@@ -19,7 +20,7 @@ from collmbo_bot.slack.surface import SlackSurface
 # The last words of a turn that moved, and the conversation that it came from. Only for the person who asked.
 Answers = Callable[[str, str], tuple[str, str] | None]
 
-GONE = "That answer is no longer stored, so nothing was shared."
+GONE = phrase("That answer is no longer stored, so nothing was shared.")
 
 
 class Shares:
@@ -46,7 +47,7 @@ class Shares:
         request = replace(Origin(channel, message, sharing=True).request(), key=f"share:{click.value}")
         if self._desk.submit(request) is Admission.BUSY:
             self._whispers.errands.run(self._post, request)
-        self._whispers.rewrite(click, cards.note_card("Shared to the thread."))
+        self._whispers.rewrite(click, cards.note_card(phrase("Shared to the thread.")))
 
     def _post(self, request: Request) -> None:
         self._surface.reply(Turn(request.key, request), lambda _: None).finish()

@@ -15,6 +15,8 @@ from collmbo_bot.core.questions import Field
 from collmbo_bot.core.surface import Desk
 from collmbo_bot.core.tools import Json, Server
 from collmbo_bot.core.turns import Person
+from collmbo_bot.locales.phrases import joined, phrase
+from collmbo_bot.locales.translation import translate
 from collmbo_bot.slack import cards, forms
 from collmbo_bot.slack.blocks import (
     BLOCK_TEXT,
@@ -44,22 +46,26 @@ PROOF_FORM = "sign-in-proof"
 ANSWER_SECONDS = 2.0
 MAX_LISTED = 20
 
-NOT_YOURS = "Only the person who asked can connect their account here."
-CLOSED = "This request is closed. Ask again, or connect from the Home tab."
-UNKNOWN = "That server is no longer configured."
-NO_DATABASE = "The database does not answer. Please try again in a moment."
-NOT_REVOKED = (
+NOT_YOURS = phrase("Only the person who asked can connect their account here.")
+CLOSED = phrase("This request is closed. Ask again, or connect from the Home tab.")
+UNKNOWN = phrase("That server is no longer configured.")
+NO_DATABASE = phrase("The database does not answer. Please try again in a moment.")
+NOT_REVOKED = phrase(
     "The server did not confirm that it revoked the access, so please also revoke it on its own site."
 )
 
 _PROOFS = {
     "code": Field(
-        "proof", "Code", description="The page shows it once you have signed in.", required=True, maximum=200
+        "proof",
+        phrase("Code"),
+        description=phrase("The page shows it once you have signed in."),
+        required=True,
+        maximum=200,
     ),
     "address": Field(
         "proof",
-        "Address",
-        description="After you sign in, the last page may not load. Paste its whole address here.",
+        phrase("Address"),
+        description=phrase("After you sign in, the last page may not load. Paste its whole address here."),
         required=True,
     ),
 }
@@ -78,7 +84,7 @@ class SignIns:
         """`accounts` may wait for start-up."""
         self._accounts, self._statuses, self._desk = accounts, statuses, desk
         self._door, self._home, self._whispers = door, home, whispers
-        self.section = Section("Your accounts", self._listed)
+        self.section = Section(phrase("Your accounts"), self._listed)
 
     def listen(self, app: App) -> None:
         for action in (cards.SIGN_IN, CONNECT, DISCONNECT):
@@ -99,7 +105,9 @@ class SignIns:
             self._asked_for(click.value, person) if action["action_id"] == cards.SIGN_IN else click.value
         )
         step = self._disconnect if action["action_id"] == DISCONNECT else self._connect
-        self._whispers.show_later(click, _WAITING, lambda: _outcome(identity, lambda: step(person, identity)))
+        self._whispers.show_later(
+            click, _waiting(), lambda: _outcome(identity, lambda: step(person, identity))
+        )
 
     def _asked_for(self, card_id: str, person: Person) -> str:
         card = self._desk.approval(card_id)
@@ -129,13 +137,18 @@ class SignIns:
     def _connected(self, person: Person, server: Server) -> Json:
         self._desk.signed_in(person, server.identity)
         self._home.refresh(person.id)
-        return modal("Connected", [paragraph(f"{server.name} is connected. You can close this.")])
+        return modal(
+            phrase("Connected"),
+            [paragraph(phrase("{server} is connected. You can close this.", server=server.name))],
+        )
 
     def _disconnect(self, person: Person, identity: str) -> Json:
-        done = f"{self._account(person, identity).server.name} is disconnected."
+        done = phrase("{server} is disconnected.", server=self._account(person, identity).server.name)
         revoked = self._accounts().disconnect(person.id, identity)
         self._home.refresh(person.id)
-        return modal("Disconnected", [paragraph(done if revoked else f"{done} {NOT_REVOKED}")])
+        return modal(
+            phrase("Disconnected"), [paragraph(done if revoked else joined(" ", [done, NOT_REVOKED]))]
+        )
 
     def _values_entered(self, ack: Ack, body: Json, view: Json) -> None:
         person = self._submitter(body)
@@ -162,7 +175,7 @@ class SignIns:
     def _answer(self, ack: Ack, view: Json, step: Callable[[], Json]) -> None:
         work = self._whispers.errands.run(step)
         if not wait([work], ANSWER_SECONDS).done:
-            ack(response_action="update", view=_WAITING)
+            ack(response_action="update", view=_waiting())
 
             def rewrite() -> None:
                 # The acknowledgement would overwrite an update that came before it.
@@ -172,31 +185,35 @@ class SignIns:
 
             self._whispers.errands.run(rewrite)
         elif isinstance(error := work.exception(), SignInError):
-            ack(response_action="errors", errors={"field-0": str(error)})
+            ack(response_action="errors", errors={"field-0": translate(str(error))})
         else:
             ack(response_action="update", view=work.result())
 
 
-_WAITING = modal("One moment", [paragraph("Waiting for the server…")])
+def _waiting() -> Json:
+    return modal(phrase("One moment"), [paragraph(phrase("Waiting for the server…"))])
 
 
 def _outcome(identity: str, step: Callable[[], Json]) -> Json:
     try:
         return step()
     except SignInError as error:
-        return modal("Sorry", [paragraph(str(error)), actions(button("Start again", CONNECT, identity))])
+        return modal(
+            phrase("Sorry"),
+            [paragraph(str(error)), actions(button(phrase("Start again"), CONNECT, identity))],
+        )
     except StoreError:
-        return modal("Sorry", [paragraph(NO_DATABASE)])
+        return modal(phrase("Sorry"), [paragraph(NO_DATABASE)])
 
 
 def _row(account: Account) -> Json:
     server = account.server
     state, label, action = (
-        ("connected", "Disconnect", DISCONNECT)
+        (phrase("connected"), phrase("Disconnect"), DISCONNECT)
         if account.connected
-        else ("not connected", "Connect", CONNECT)
+        else (phrase("not connected"), phrase("Connect"), CONNECT)
     )
-    text = plain(f"{server.name}: {state}", 200)
+    text = plain(f"{server.name}: {translate(state)}", 200)
     return {"type": "section", "text": text, "accessory": button(label, action, server.identity)}
 
 
@@ -206,22 +223,28 @@ def _form(server: Server, blocks: list[Json], callback: str) -> Json:
         blocks,
         callback_id=callback,
         private_metadata=server.identity,
-        submit=plain("Connect", 24),
+        submit=plain(phrase("Connect"), 24),
     )
 
 
 def _link_form(server: Server, link: SignInLink) -> Json:
     if length(link.url) > BLOCK_TEXT:
         return modal(server.name, [paragraph(LONG_LINK)])
-    visit = button(f"Sign in at {cards.domain(link.url)}", "open-sign-in", "-", url=link.url, style="primary")
+    visit = button(
+        phrase("Sign in at {domain}", domain=cards.domain(link.url)),
+        "open-sign-in",
+        "-",
+        url=link.url,
+        style="primary",
+    )
     blocks = [
         rich(
             line(
-                words("Sign in, then come back here. The link is for you alone, until "),
+                words(phrase("Sign in, then come back here. The link is for you alone, until ")),
                 moment(link.expires_at),
             )
         ),
-        actions(visit, button("Start again", CONNECT, server.identity)),
+        actions(visit, button(phrase("Start again"), CONNECT, server.identity)),
         *forms.inputs([_PROOFS[link.proof]]),
     ]
     return _form(server, blocks, PROOF_FORM)

@@ -12,6 +12,7 @@ from collmbo_bot.core.approvals import Vote
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.surface import Desk
 from collmbo_bot.core.tools import Json
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack import cards
 from collmbo_bot.slack.clicks import Click, Whispers
 from collmbo_bot.slack.door import Door
@@ -19,8 +20,8 @@ from collmbo_bot.slack.messages import Message
 from collmbo_bot.slack.origin import Origin
 from collmbo_bot.slack.sessions import Sessions
 
-NOT_YOURS = "Only the person who asked can take this up again."
-TOO_LATE = "This has already been taken up again, or is no longer stored."
+NOT_YOURS = phrase("Only the person who asked can take this up again.")
+TOO_LATE = phrase("This has already been taken up again, or is no longer stored.")
 
 _STOP = re.compile(
     r"(?:please )?stop(?:,? please)?|ストップ|停止|中止|(?:やめ|止め|とめ)て(?:ください|下さい)?"
@@ -69,7 +70,7 @@ class Stops:
     def _pressed(self, event: Json) -> None:
         channel, thread = event["channel"], event.get("thread_ts", "")
         if not self._stop(channel, thread, event["user"], None):
-            self._whispers.note(channel, thread, event["user"], "Nothing of yours is running here.")
+            self._whispers.note(channel, thread, event["user"], phrase("Nothing of yours is running here."))
             # Slack goes on showing "Working" until it is told otherwise.
             self._whispers.errands.run(self._sessions.set_status, channel, thread, "active")
 
@@ -85,4 +86,4 @@ class Stops:
                 break
         if vote is not Vote.COUNTED:
             raise NotAllowed(NOT_YOURS if vote is Vote.NOT_ENTITLED else TOO_LATE)
-        self._whispers.rewrite(click, cards.note_card("Taken up again."))
+        self._whispers.rewrite(click, cards.note_card(phrase("Taken up again.")))

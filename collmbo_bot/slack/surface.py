@@ -10,6 +10,8 @@ from slack_sdk.errors import SlackClientError
 from collmbo_bot.core.surface import Declined, Reply
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Post, Request, Scene, Turn
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.locales.translation import LANGUAGES, speaking
 from collmbo_bot.slack.attention import calls, objection
 from collmbo_bot.slack.cards import branch_card
 from collmbo_bot.slack.channels import USUAL, Channel, Channels
@@ -33,6 +35,7 @@ FRESH_SECONDS = 10
 
 UNREADABLE = "The earlier messages could not be read just now. You see only this one; say so if it matters."
 SHARED = "This channel is shared with another organisation, so you have no tools here."
+LANGUAGE = "The asker's Slack is set to {}: use that unless they write in another language."
 UNCHECKED = (
     "A check on the person asking failed, so you have no tools for this request. They have been told why."
 )
@@ -96,9 +99,10 @@ class SlackSurface:
         if visitor and visitor.doubt:
             if begun or turn.interrupted:
                 # It may hold calls already, which the rules would judge without knowing this person.
-                return Declined(f"{visitor.doubt}, so I have stopped. Please ask again.")
-            why = f"{visitor.doubt}, so I have no tools for this request."
-            self._whispers.note(origin.channel, message.thread, visitor.person.id, why)
+                return Declined(phrase("{doubt}, so I have stopped. Please ask again.", doubt=visitor.doubt))
+            why = phrase("{doubt}, so I have no tools for this request.", doubt=visitor.doubt)
+            with speaking(lambda: visitor.language):
+                self._whispers.note(origin.channel, message.thread, visitor.person.id, why)
         scene = self._scene(origin, self._context(origin, messages), visitor)
         self._sessions.begin(
             turn, self._destination(origin), scene.posts[0].text.removeprefix(f"@{self._me.name}")
@@ -116,7 +120,8 @@ class SlackSurface:
         message = origin.message
         dm = direct_channel(self._client, person or "")
         question = Transcriber(self._me, self._directory, [message]).text(message)
-        head = branch_card(origin.channel, message.thread, message.ts, question)
+        with speaking(lambda: self._directory.language(person)):
+            head = branch_card(origin.channel, message.thread, message.ts, question)
         thread = self._sender.post_once(Destination(dm, None, person, None), turn, "branch", head)
         moved = replace(origin, moved=(dm, thread)).request()
         return replace(
@@ -183,6 +188,7 @@ class SlackSurface:
         notes = [
             f"You are @{self._me.name} in Slack, in a {'direct message' if private else 'thread'}.",
             "Write Markdown.",
+            LANGUAGE.format(LANGUAGES[asker.language]) if asker and asker.language != "en" else "",
             "" if context.whole else UNREADABLE,
             no_tools,
         ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from slack_bolt import Ack, App
@@ -11,6 +12,8 @@ from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.surface import Desk
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.locales.translation import speaking
 from collmbo_bot.slack import cards, checklist
 from collmbo_bot.slack.blocks import modal, paragraph
 from collmbo_bot.slack.clicks import Click, Whispers
@@ -20,12 +23,16 @@ from collmbo_bot.slack.status import Statuses
 if TYPE_CHECKING:
     from collmbo_bot.guard.controls import Controls
 
-NOT_ENTITLED = "This is not yours to decide. The card says who may."
-ALREADY_VOTED = "Your approval is already counted. It still needs someone else's."
-TOO_LATE = "This request is already closed, so your click changed nothing."
-GONE = "This request is no longer stored."
-REVOKING = "The Home tab lists grants, and revokes them."
-ALLOWED_HERE = f"Approved, and allowed for you in this conversation for {cards.GRANT_HOURS} hours. {REVOKING}"
+NOT_ENTITLED = phrase("This is not yours to decide. The card says who may.")
+ALREADY_VOTED = phrase("Your approval is already counted. It still needs someone else's.")
+TOO_LATE = phrase("This request is already closed, so your click changed nothing.")
+GONE = phrase("This request is no longer stored.")
+REVOKING = phrase("The Home tab lists grants, and revokes them.")
+ALLOWED_HERE = phrase(
+    "Approved, and allowed for you in this conversation for {grant_hours} hours. {revoking}",
+    grant_hours=cards.GRANT_HOURS,
+    revoking=REVOKING,
+)
 
 
 class Votes:
@@ -52,7 +59,7 @@ class Votes:
         )
         pending = approval is not None and approval.decision is Decision.PENDING
         if vote is Vote.NOT_ENTITLED:
-            doubt = f"{voter.doubt}, so your click did not count."
+            doubt = phrase("{doubt}, so your click did not count.", doubt=voter.doubt)
             self._whispers.tell(click, doubt if voter.doubt else NOT_ENTITLED)
         elif vote is Vote.TOO_LATE:
             voted = approval and pending and any(each.id == click.user for each in approval.approvers)
@@ -68,7 +75,9 @@ class Votes:
         # A later vote's card may have reached Slack first. Go on until what shows is what is stored.
         shown, update = None, self._whispers.client.chat_update
         while approval and approval != shown:
-            card = cards.approval_card(approval)
+            # Everyone reads the card, so it stays in the language of the person who asked.
+            with speaking(partial(self._door.language, approval.asker)):
+                card = cards.approval_card(approval)
             update(channel=click.channel, ts=click.ts, text=card.text, blocks=card.blocks)
             shown, approval = approval, self._desk.approval(approval.id)
 
@@ -97,17 +106,25 @@ class Votes:
         chosen = checklist.ticked(view, checklist.choices(approval, self._statuses() or ()))
         self._controls.grant(admin, chosen)
         names = ", ".join(cards.tool_title(*choice) for choice in chosen)
-        allowed = f"Always allowed: {names}. {REVOKING}" if chosen else "Nothing was allowed."
+        allowed = (
+            phrase("Always allowed: {names}. {revoking}", names=names, revoking=REVOKING)
+            if chosen
+            else phrase("Nothing was allowed.")
+        )
         blocks = [paragraph(allowed), paragraph(self._settle(approval, admin, chosen))]
-        ack(response_action="update", view=modal("Always allow", blocks))
+        ack(response_action="update", view=modal(phrase("Always allow"), blocks))
 
     def _settle(self, approval: Approval, admin: Person, allowed: list[checklist.Choice]) -> str:
         if approval.grantable and set(checklist.on_card(approval)) <= set(allowed):
             vote, _ = self._desk.vote(approval.id, admin, approve=True)
             if vote is Vote.COUNTED:
-                return "The card is approved."
+                return phrase("The card is approved.")
         pending = approval.decision is Decision.PENDING
-        return "The card still waits for its decision." if pending else "The card was already closed."
+        return (
+            phrase("The card still waits for its decision.")
+            if pending
+            else phrase("The card was already closed.")
+        )
 
     def _stored(self, approval_id: str) -> Approval:
         if (approval := self._desk.approval(approval_id)) is None:

@@ -7,12 +7,20 @@ from http import HTTPStatus
 from collmbo_bot.core.accounts import SignInError
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.tools import Server
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.locales.translation import current_language, translate
 from collmbo_bot.oauth.site import CALLBACK_PATH, CLIENT_PATH, Site
 from collmbo_bot.web.server import Page, Routes
 
 _STYLE = (
     ":root{color-scheme:light dark}body{font:1.1rem/1.5 system-ui,sans-serif;max-width:34rem;margin:3rem auto;"
     "padding:0 1rem;overflow-wrap:anywhere}code{font-size:2.4rem;letter-spacing:.1em;user-select:all}"
+)
+
+
+_WARNING = phrase(
+    "<strong>Did somebody send you the link?</strong> Then close this page, and tell nobody the "
+    "code or this page's address: with either, they would get into your account."
 )
 
 
@@ -23,18 +31,20 @@ def sign_in_routes(site: Site, arrive: Callable[[str], tuple[Server, str]]) -> R
         try:
             server, code = arrive(query)
         except SignInError as error:
-            return _page("Not connected", _said(str(error)), HTTPStatus.BAD_REQUEST)
+            return _page(phrase("Not connected"), _said(str(error)), HTTPStatus.BAD_REQUEST)
         except StoreError:
-            advice = "The bot cannot reach its database. Reload this page in a minute."
-            return _page("Not connected yet", _said(advice), HTTPStatus.SERVICE_UNAVAILABLE)
+            advice = phrase("The bot cannot reach its database. Reload this page in a minute.")
+            return _page(phrase("Not connected yet"), _said(advice), HTTPStatus.SERVICE_UNAVAILABLE)
         return _page(
-            "One more step",
+            phrase("One more step"),
             _said(
-                f"To connect {server.name}, enter this code in Slack, in the form where you opened the link."
+                phrase(
+                    "To connect {server}, enter this code in Slack, in the form where you opened the link.",
+                    server=server.name,
+                )
             )
             + f"<p><code>{escape(code)}</code></p>"
-            + "<p><strong>Did somebody send you the link?</strong> Then close this page, and tell nobody the code "
-            "or this page's address: with either, they would get into your account.</p>",
+            + f"<p>{translate(_WARNING)}</p>",
         )
 
     return {
@@ -54,12 +64,13 @@ def loopback_routes(deliver: Callable[[str], None]) -> Routes:
 
 
 def _said(text: str) -> str:
-    return f"<p>{escape(text)}</p>"
+    return f"<p>{escape(translate(text))}</p>"
 
 
 def _page(title: str, body: str, status: HTTPStatus = HTTPStatus.OK) -> Page:
+    title = translate(title)
     return Page(
-        '<!doctype html><html lang="en"><meta charset="utf-8">'
+        f'<!doctype html><html lang="{current_language()}"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width,initial-scale=1">'
         f"<title>{title} · Collmbo</title><style>{_STYLE}</style><main><h1>{title}</h1>{body}</main></html>",
         status,

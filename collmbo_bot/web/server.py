@@ -1,6 +1,7 @@
 """Serves pages from threads of its own."""
 
 import logging
+import re
 import socket
 import threading
 from collections.abc import Callable, Mapping
@@ -12,6 +13,7 @@ from typing import Any
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
+from collmbo_bot.locales.translation import language_of, speaking
 from collmbo_bot.settings import SetupError
 
 logger = logging.getLogger(__name__)
@@ -68,6 +70,12 @@ class WebServer:
             self._listener.server_close()
 
 
+def _preferred(accept_language: str) -> str:
+    ranges = re.findall(r"([a-z][\w-]*)(?:\s*;\s*q=([01](?:\.\d*)?))?", accept_language[:500].lower())
+    weighed = sorted(((float(weight or 1), tag) for tag, weight in ranges), key=lambda each: -each[0])
+    return language_of(*(tag for weight, tag in weighed if weight))
+
+
 def _readiness_page(problems: list[str]) -> Page:
     if problems:
         return Page("\n".join(problems) + "\n", HTTPStatus.SERVICE_UNAVAILABLE)
@@ -98,7 +106,8 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 10
 
     def do_GET(self) -> None:
-        page = self._page()
+        with speaking(lambda: _preferred(self.headers.get("Accept-Language", ""))):
+            page = self._page()
         body = page.text.encode(errors="replace")
         self.send_response(page.status)
         self.send_header("Content-Type", page.content_type)

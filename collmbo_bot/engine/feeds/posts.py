@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from collmbo_bot.core.visible import visible
+from collmbo_bot.locales.phrases import phrase
 
 SHOWN_CHARACTERS = 2_000
 # Each line repeats the names that it is nested under, which must not multiply an event's size.
@@ -20,7 +21,9 @@ def event_text(server: str, kind: str, data: str, mask: Callable[[str], str]) ->
             data = "\n".join(_lines(fields, ""))
     text = visible(mask(f"{server}: {kind}\n{data}"))
     more = len(text) - SHOWN_CHARACTERS
-    return text[:SHOWN_CHARACTERS] + (f"… ({more:,} more characters)" if more > 0 else "")
+    if more <= 0:
+        return text
+    return phrase("{text}… ({count} more characters)", text=text[:SHOWN_CHARACTERS], count=f"{more:,}")
 
 
 def fingerprint(*parts: object) -> str:

@@ -22,6 +22,7 @@ from collmbo_bot.engine.feeds.posts import event_text, fingerprint
 from collmbo_bot.engine.feeds.sources import Sources, may_use
 from collmbo_bot.engine.schedules.agenda import feed_title
 from collmbo_bot.engine.schedules.requests import Bulletin, alarm
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.feeds import Feeds, Hold, Taken
 
 logger = logging.getLogger(__name__)
@@ -75,7 +76,10 @@ class Reader:
         while not self._stopped.is_set():
             try:
                 if why := self._attempt():
-                    feed, subject = self._feed, f"following {feed_title(self._feed)}"
+                    feed, subject = (
+                        self._feed,
+                        phrase("following {feed_title}", feed_title=feed_title(self._feed)),
+                    )
                     self._means.feeds.pause(self._hold, why, alarm(feed.place, feed.owner, subject, why))
                     return
             except LeaseLost:
@@ -99,16 +103,19 @@ class Reader:
         try:
             self._listen()
         except _Flood:
-            return f"It sent more than {self._limits.posts_per_hour} events in an hour."
+            return phrase(
+                "It sent more than {posts_per_hour} events in an hour.",
+                posts_per_hour=self._limits.posts_per_hour,
+            )
         except SignInNeeded:
-            return f"You need to connect to {self._feed.server.name} again."
+            return phrase("You need to connect to {server} again.", server=self._feed.server.name)
         except (NotAllowed, httpx2.SSEError) as refusal:
             self._refusals += 1
             return self._mask(str(refusal))[:200] if self._refusals >= self._limits.refusals else ""
         except (httpx2.HTTPError, SignInError) as error:
             logger.info("The feed of %s broke off: %s.", self._feed.server.name, type(error).__name__)
             if time.monotonic() - self._reached_at > self._limits.outage_seconds:
-                return "Its server has long been out of reach."
+                return phrase("Its server has long been out of reach.")
         return ""
 
     def _listen(self) -> None:
@@ -128,7 +135,9 @@ class Reader:
                 response.raise_for_status()
             if response.status_code != HTTPStatus.OK:
                 self._rejected = access if response.status_code == HTTPStatus.UNAUTHORIZED else None
-                raise NotAllowed(f"Its server answers HTTP {response.status_code}.")
+                raise NotAllowed(
+                    phrase("Its server answers HTTP {status_code}.", status_code=response.status_code)
+                )
             opened = time.monotonic()
             try:
                 if not self._stopped.is_set():
@@ -181,9 +190,11 @@ class Reader:
         feed, sources = self._feed, self._means.sources
         scene = self._means.revisit(feed.place)
         if isinstance(scene, Declined) or not may_use(scene, feed.server.name):
-            raise NotAllowed("I could not confirm that you may still use its server there.")
+            raise NotAllowed(phrase("I could not confirm that you may still use its server there."))
         if feed.place.channel != feed.place.dm and sources.account(feed.owner, feed.server):
-            raise NotAllowed("Its server is now a personal one. Follow it again, into your direct messages.")
+            raise NotAllowed(
+                phrase("Its server is now a personal one. Follow it again, into your direct messages.")
+            )
         found = sources.access(feed.owner, feed.server, rejected)
         self._checked_at = time.monotonic()
         return found

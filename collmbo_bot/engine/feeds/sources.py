@@ -7,6 +7,7 @@ from collmbo_bot.core.accounts import Access, Account, Accounts
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Scene
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.config import Remote, ServerConfig
 
 
@@ -28,7 +29,7 @@ class Sources:
         """Raises NotAllowed or SignInError."""
         config = next((each for each in self.configs if each.server == server and each.events), None)
         if config is None:
-            raise NotAllowed("Its server no longer has a feed in this bot's configuration.")
+            raise NotAllowed(phrase("Its server no longer has a feed in this bot's configuration."))
         if self.account(person, server):
             return self.accounts().access(person, server.identity, rejected)
         if isinstance(config.endpoint, Remote):

@@ -9,6 +9,7 @@ from collmbo_bot.core.turns import Case
 from collmbo_bot.engine.feeds.sources import Sources, may_use
 from collmbo_bot.engine.schedules.agenda import Agenda, feed_title
 from collmbo_bot.engine.schedules.tools import built_in, spec
+from collmbo_bot.locales.phrases import phrase
 
 FEEDS_PER_PERSON = 5
 FEEDS_IN_ALL = 200
@@ -36,10 +37,14 @@ class FeedTools:
 
     def _terms(self, case: Case) -> str:
         owner, server = self.agenda.owner_for(case), self._server(case)
-        where = "the asker's direct messages"
+        where = phrase("the asker's direct messages")
         if not (case.scene.private or self.sources.account(owner, server)):
-            where = "this channel, for all its members to read,"
-        return f"Events from {server.name} will be posted in {where} until this is cancelled."
+            where = phrase("this channel, for all its members to read,")
+        return phrase(
+            "Events from {server} will be posted in {where} until this is cancelled.",
+            server=server.name,
+            where=where,
+        )
 
     def _follow(self, case: Case) -> str:
         owner, server = self.agenda.owner_for(case), self._server(case)
@@ -58,7 +63,7 @@ class FeedTools:
         for server in self.sources.servers:
             if server.name == case.call.arguments["server"] and may_use(case.scene, server.name):
                 return server
-        raise NotAllowed("That server's feed is not available here.")
+        raise NotAllowed(phrase("That server's feed is not available here."))
 
 
 def _objection(feed: Feed, others: list[Feed]) -> str:

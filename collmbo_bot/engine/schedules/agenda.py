@@ -9,6 +9,7 @@ from collmbo_bot.core.turns import Case
 from collmbo_bot.engine.schedules.requests import title
 from collmbo_bot.engine.schedules.timing import in_words, local, next_time
 from collmbo_bot.guard.gate import FORGETFUL
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.feeds import Feeds
 from collmbo_bot.store.schedules import Schedules
 
@@ -55,11 +56,13 @@ class Agenda:
     def owner_for(self, case: Case) -> str:
         """Who would own what this call sets up. Raises NotAllowed."""
         if self.forgetful:
-            raise NotAllowed(f"Schedules and feeds must be stored, and {FORGETFUL}")
+            raise NotAllowed(
+                phrase("Schedules and feeds must be stored, and {forgetful}", forgetful=FORGETFUL)
+            )
         if case.scene.unattended:
-            raise NotAllowed("A scheduled run cannot set up schedules or feeds.")
+            raise NotAllowed(phrase("A scheduled run cannot set up schedules or feeds."))
         if not case.scene.requester:
-            raise NotAllowed("Only a person can own a schedule or a feed.")
+            raise NotAllowed(phrase("Only a person can own a schedule or a feed."))
         return case.scene.requester.id
 
     def place_for(self, case: Case, *, private: bool) -> Place:
@@ -72,15 +75,24 @@ class Agenda:
 
 
 def feed_title(feed: Feed) -> str:
-    return f"{', '.join(feed.types) or 'all'} events from {feed.server.name}"
+    return phrase(
+        "{types} events from {server}", types=", ".join(feed.types) or phrase("all"), server=feed.server.name
+    )
 
 
 def _of_schedule(schedule: Schedule) -> Item:
-    when = f"{in_words(schedule.cron) if schedule.cron else 'Once'} ({schedule.timezone})."
+    timing = in_words(schedule.cron) if schedule.cron else phrase("Once")
+    when = phrase("{timing} ({zone}).", timing=timing, zone=schedule.timezone)
     if schedule.next_at is not None:
-        when += f" Next: {local(schedule.next_at, schedule.timezone)}."
+        when = phrase("{when} Next: {time}.", when=when, time=local(schedule.next_at, schedule.timezone))
     return Item(schedule.id, title(schedule), when, schedule.place, schedule.paused)
 
 
 def _of_feed(feed: Feed) -> Item:
-    return Item(feed.id, f"Follow {feed_title(feed)}", "Live.", feed.place, feed.paused)
+    return Item(
+        feed.id,
+        phrase("Follow {feed_title}", feed_title=feed_title(feed)),
+        phrase("Live."),
+        feed.place,
+        feed.paused,
+    )

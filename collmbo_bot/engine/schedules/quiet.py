@@ -18,12 +18,15 @@ from collmbo_bot.core.events import (
 from collmbo_bot.core.messages import Retracted, Text
 from collmbo_bot.core.surface import Reply
 from collmbo_bot.core.tools import BUILT_IN, Outcome
+from collmbo_bot.locales.phrases import phrase
 
 SILENCE = "NOTHING_TO_REPORT"
-MOVED = Notice("This goes on in a direct message, because it uses a personal account.")
-UNFINISHED = "Its last run could not finish: see what it posted, and check that I am still in its channel."
-UNAPPROVED = "Nobody approved what its last run asked for."
-NO_TOOL_WORKED = "Every tool call of its last run failed."
+MOVED = Notice(phrase("This goes on in a direct message, because it uses a personal account."))
+UNFINISHED = phrase(
+    "Its last run could not finish: see what it posted, and check that I am still in its channel."
+)
+UNAPPROVED = phrase("Nobody approved what its last run asked for.")
+NO_TOOL_WORKED = phrase("Every tool call of its last run failed.")
 
 # Models dress even a single word in emphasis, quotes or a full stop.
 _SILENT = re.compile(rf"[\W_]*{SILENCE}[\W_]*")

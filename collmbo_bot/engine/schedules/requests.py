@@ -2,11 +2,12 @@
 
 import time
 from dataclasses import asdict, dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from collmbo_bot.core.schedules import Place, Schedule
 from collmbo_bot.core.turns import Request
 from collmbo_bot.engine.schedules.timing import next_time
+from collmbo_bot.locales.phrases import Phrase, packed, phrase
 
 # A run sees so many of the runs before it.
 REMEMBERED_RUNS = 3
@@ -41,13 +42,18 @@ class Bulletin:
 
     channel: str
     text: str
+    # The text, packed, if it holds words of ours.
+    wording: Any = None
 
     @classmethod
     def of(cls, request: Request) -> Self | None:
         return cls(**request.origin["bulletin"]) if "bulletin" in request.origin else None
 
     def request(self, key: str, conversation: str, owner: str) -> Request:
-        return Request(key, conversation, self.channel, owner, time.time(), {"bulletin": asdict(self)})
+        stored = {"channel": self.channel, "text": self.text}
+        if isinstance(self.text, Phrase):
+            stored["wording"] = packed(self.text)
+        return Request(key, conversation, self.channel, owner, time.time(), {"bulletin": stored})
 
 
 def firing(schedule: Schedule) -> tuple[Request, Schedule]:
@@ -64,7 +70,9 @@ def firing(schedule: Schedule) -> tuple[Request, Schedule]:
 
 def alarm(place: Place, owner: str, subject: str, why: str) -> Request:
     """Tells an owner that something of theirs has paused."""
-    text = f"I have paused {subject}. {why} You can resume or cancel it on my Home tab."
+    text = phrase(
+        "I have paused {subject}. {why} You can resume or cancel it on my Home tab.", subject=subject, why=why
+    )
     return Bulletin(place.dm, text).request(f"paused:{owner}:{time.time_ns()}", f"paused:{owner}", owner)
 
 

@@ -10,10 +10,11 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Post, Request, Scene, Turn
 from collmbo_bot.engine.schedules.quiet import SILENCE, QuietReply
 from collmbo_bot.engine.schedules.requests import Bulletin, Run, alarm
+from collmbo_bot.locales.phrases import phrase, unpacked
 from collmbo_bot.store.schedules import Schedules
 
 FAILURES_TO_PAUSE = 3
-CANCELLED = "The schedule has been cancelled, so I have stopped."
+CANCELLED = phrase("The schedule has been cancelled, so I have stopped.")
 
 _UNATTENDED = (
     "This is a scheduled run: the last message is a task that the person set earlier, and it is due now. "
@@ -34,7 +35,7 @@ class UnattendedSurface:
 
     def read(self, turn: Turn) -> Scene | Declined:
         if bulletin := Bulletin.of(turn.request):
-            return Declined(bulletin.text)
+            return Declined(unpacked(bulletin.text, bulletin.wording))
         if not (run := Run.of(turn.request)):
             return self.inner.read(turn)
         if not (schedule := self.schedules.get(run.schedule)):
@@ -57,14 +58,19 @@ class UnattendedSurface:
 
         def ended(trouble: str) -> None:
             def tell(schedule: Schedule) -> Request:
-                return alarm(schedule.place, schedule.owner, f"your schedule “{run.title}”", trouble)
+                return alarm(
+                    schedule.place,
+                    schedule.owner,
+                    phrase("your schedule “{title}”", title=run.title),
+                    trouble,
+                )
 
             counted = "" if turn.stopped else trouble
             self.schedules.end_run(run.schedule, turn.request.key, counted, FAILURES_TO_PAUSE, tell)
 
         if run.channel is None:
             return QuietReply(self.inner.reply(turn, remember), None, ended)
-        heading = None if turn.card else Notice(f"Scheduled: {run.title}")
+        heading = None if turn.card else Notice(phrase("Scheduled: {title}", title=run.title))
         return QuietReply(self.outlet.reply(run.channel, turn, remember), heading, ended)
 
     def make_private(self, turn: Turn) -> Request:

@@ -11,6 +11,7 @@ from collmbo_bot.core.turns import Case
 from collmbo_bot.engine.schedules.agenda import Agenda, Item
 from collmbo_bot.engine.schedules.requests import Run
 from collmbo_bot.engine.schedules.timing import in_words, local, next_time, read_timing
+from collmbo_bot.locales.phrases import phrase
 
 SCHEDULES_PER_PERSON = 25
 MOST_LOOKS = 100
@@ -67,7 +68,9 @@ class ScheduleTools:
         return [
             built_in(_CREATE, self._create, self._terms),
             built_in(_LIST, self._list),
-            built_in(_CANCEL, self._cancel, lambda case: f"This ends: {self._item(case).what}"),
+            built_in(
+                _CANCEL, self._cancel, lambda case: phrase("This ends: {what}", what=self._item(case).what)
+            ),
             # It can only repeat a task that was confirmed, so it needs no card of its own.
             built_in(_AGAIN, self._again),
         ]
@@ -77,16 +80,28 @@ class ScheduleTools:
         self.agenda.owner_for(case)
         timing = read_timing(case.call.arguments, case.scene.timezone, case.call.at)
         zone, first = timing.timezone, local(timing.first, timing.timezone)
-        rights = "It runs unattended, with the asker's rights and budget"
+        rights = phrase("It runs unattended, with the asker's rights and budget")
         if not timing.cron:
-            return (
-                f"Once, on {first} ({zone}). {rights}, and answers in this thread. "
-                f"Until the task is done, it may look again up to {MOST_LOOKS} times."
+            return phrase(
+                "Once, on {first} ({zone}). {rights}, and answers in this thread. Until the task is done, it "
+                "may look again up to {most_looks} times.",
+                first=first,
+                zone=zone,
+                rights=rights,
+                most_looks=MOST_LOOKS,
             )
         second = next_time(timing.cron, zone, timing.first)
-        then = f", then {local(second, zone)}" if second else ""
-        where = "their direct messages" if case.scene.private else "this channel"
-        return f"{in_words(timing.cron)} ({zone}): first {first}{then}. {rights}, and posts in {where}."
+        then = phrase(", then {time}", time=local(second, zone)) if second else ""
+        where = phrase("their direct messages") if case.scene.private else phrase("this channel")
+        return phrase(
+            "{in_words} ({zone}): first {first}{then}. {rights}, and posts in {where}.",
+            in_words=in_words(timing.cron),
+            zone=zone,
+            first=first,
+            then=then,
+            rights=rights,
+            where=where,
+        )
 
     def _create(self, case: Case) -> str:
         call, owner = case.call, self.agenda.owner_for(case)
@@ -141,4 +156,4 @@ class ScheduleTools:
         for item in self._items(case)[0]:
             if item.id == case.call.arguments["id"]:
                 return item
-        raise NotAllowed("The person has no schedule or feed with that id here.")
+        raise NotAllowed(phrase("The person has no schedule or feed with that id here."))

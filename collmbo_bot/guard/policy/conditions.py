@@ -6,6 +6,7 @@ from collmbo_bot.guard.policy.arguments import Arguments, fold, sets_size
 from collmbo_bot.guard.policy.document import quoted
 from collmbo_bot.guard.policy.keywords import compile_keywords
 from collmbo_bot.guard.policy.spec import Conditions, RuleSpec
+from collmbo_bot.locales.phrases import phrase
 
 # True, False, or why there is no telling. Compare with `is`: the reason is truthy.
 Finding = bool | str
@@ -29,7 +30,10 @@ class Cap(NamedTuple):
             if path in self.bounded or path in self.ignored or (not rival.by_name and path in self.named):
                 continue
             if path.partition(".")[0] not in self.ignored:
-                return f"{quoted(path)} may also set the size, and the rule neither bounds nor ignores it"
+                return phrase(
+                    "{name} may also set the size, and the rule neither bounds nor ignores it",
+                    name=quoted(path),
+                )
         return ""
 
 
@@ -38,22 +42,26 @@ class Condition:
         self._path, self._folded = path, fold(path)
         self._parents = [path[:at] for at, character in enumerate(path) if character == "."]
         test = compile_keywords(conditions[path])
-        self._if_absent: Finding = if_optional if path in rule.optional else f"{path} is missing"
+        self._if_absent: Finding = (
+            if_optional if path in rule.optional else phrase("{path} is missing", path=path)
+        )
         self._cap = None
         if test.bounds_amount and sets_size(path) is not False:
             self._cap = Cap(frozenset(conditions), frozenset(named_arguments(rule)), frozenset(rule.ignore))
         self._run = test.run
         form = (
-            "a plain number, zero or more" if test.bounds_amount else "in the exact form that the rule names"
+            phrase("a plain number, zero or more")
+            if test.bounds_amount
+            else phrase("in the exact form that the rule names")
         )
-        self._unclear = f"{path} is not {form}"
-        self.statement = f"{path} is {test.words}"
-        self.demand = f"{path} must be {test.words}"
+        self._unclear = phrase("{path} is not {form}", path=path, form=form)
+        self.statement = phrase("{path} is {words}", path=path, words=test.words)
+        self.demand = phrase("{path} must be {words}", path=path, words=test.words)
 
     def check(self, arguments: Arguments) -> Finding:
         value = arguments.values.get(self._path)
         if arguments.spellings.get(self._folded, 0) > (value is not None):
-            return f"{self._path} is given under another spelling"
+            return phrase("{path} is given under another spelling", path=self._path)
         if cap := self._cap:
             if (doubt := arguments.doubts.get(cap)) is None:
                 doubt = arguments.doubts[cap] = cap.doubt(arguments)

@@ -11,6 +11,7 @@ from fractions import Fraction
 
 from collmbo_bot.guard.policy.arguments import Value, fold, read_amount
 from collmbo_bot.guard.policy.spec import Keywords
+from collmbo_bot.locales.phrases import joined, phrase
 
 PATTERN_SECONDS = 0.1
 
@@ -29,7 +30,7 @@ class Test:
 def compile_keywords(keywords: Keywords) -> Test:
     tests = [*_of_amounts(keywords), *_of_lengths(keywords), *_of_values(keywords), *_of_parts(keywords)]
     if not tests:
-        return Test(lambda value: None if value.raw is None else True, "given")
+        return Test(lambda value: None if value.raw is None else True, phrase("given"))
     return _joined(tests, decisive=False)
 
 
@@ -47,26 +48,24 @@ def _joined(tests: Sequence[Test], *, decisive: bool) -> Test:
 
     return Test(
         run,
-        f"{first.words} {'or' if decisive else 'and'} {rest.words}",
+        joined(phrase(" or ") if decisive else phrase(" and "), [first.words, rest.words]),
         first.bounds_amount or rest.bounds_amount,
     )
 
 
 def _of_amounts(keywords: Keywords) -> Iterator[Test]:
     def test(bound: Decimal, holds: Callable[[Decimal, Decimal], bool], words: str) -> Test:
-        return Test(
-            lambda v: None if v.amount is None else holds(v.amount, bound), f"{words} {bound:f}", True
-        )
+        return Test(lambda v: None if v.amount is None else holds(v.amount, bound), words, True)
 
     for bound, holds, words in (
-        (keywords.minimum, operator.ge, "at least"),
-        (keywords.exclusive_minimum, operator.gt, "above"),
-        (keywords.maximum, operator.le, "at most"),
-        (keywords.exclusive_maximum, operator.lt, "below"),
-        (keywords.multiple_of, _is_multiple, "a multiple of"),
+        (keywords.minimum, operator.ge, lambda bound: phrase("at least {bound}", bound=bound)),
+        (keywords.exclusive_minimum, operator.gt, lambda bound: phrase("above {bound}", bound=bound)),
+        (keywords.maximum, operator.le, lambda bound: phrase("at most {bound}", bound=bound)),
+        (keywords.exclusive_maximum, operator.lt, lambda bound: phrase("below {bound}", bound=bound)),
+        (keywords.multiple_of, _is_multiple, lambda bound: phrase("a multiple of {bound}", bound=bound)),
     ):
         if bound is not None:
-            yield test(bound, holds, words)
+            yield test(bound, holds, words(f"{bound:f}"))
 
 
 def _is_multiple(amount: Decimal, step: Decimal) -> bool:
@@ -75,18 +74,36 @@ def _is_multiple(amount: Decimal, step: Decimal) -> bool:
 
 def _of_lengths(keywords: Keywords) -> Iterator[Test]:
     def test(bound: int, kind: type[Sized], holds: Callable[[int, int], bool], words: str) -> Test:
-        return Test(
-            lambda v: holds(len(v.raw), bound) if isinstance(v.raw, kind) else None, words.format(bound)
-        )
+        return Test(lambda v: holds(len(v.raw), bound) if isinstance(v.raw, kind) else None, words)
 
     for bound, kind, holds, words in (
-        (keywords.min_length, str, operator.ge, "at least {} characters long"),
-        (keywords.max_length, str, operator.le, "at most {} characters long"),
-        (keywords.min_items, list, operator.ge, "a list of at least {}"),
-        (keywords.max_items, list, operator.le, "a list of at most {}"),
+        (
+            keywords.min_length,
+            str,
+            operator.ge,
+            lambda bound: phrase("at least {bound} characters long", bound=bound),
+        ),
+        (
+            keywords.max_length,
+            str,
+            operator.le,
+            lambda bound: phrase("at most {bound} characters long", bound=bound),
+        ),
+        (
+            keywords.min_items,
+            list,
+            operator.ge,
+            lambda bound: phrase("a list of at least {bound}", bound=bound),
+        ),
+        (
+            keywords.max_items,
+            list,
+            operator.le,
+            lambda bound: phrase("a list of at most {bound}", bound=bound),
+        ),
     ):
         if bound is not None:
-            yield test(bound, kind, holds, words)
+            yield test(bound, kind, holds, words(bound))
 
 
 def _of_values(keywords: Keywords) -> Iterator[Test]:
@@ -97,14 +114,15 @@ def _of_values(keywords: Keywords) -> Iterator[Test]:
     if keywords.pattern is not None:
         yield _matching(keywords.pattern)
     if keywords.type == "number":
-        yield Test(lambda v: v.amount is not None or None, "a number")
+        yield Test(lambda v: v.amount is not None or None, phrase("a number"))
     elif keywords.type == "integer":
         yield Test(
-            lambda v: None if v.amount is None else _is_multiple(v.amount, Decimal(1)), "a whole number"
+            lambda v: None if v.amount is None else _is_multiple(v.amount, Decimal(1)),
+            phrase("a whole number"),
         )
     elif keywords.type:
         kind = _TYPES[keywords.type]
-        yield Test(lambda v: isinstance(v.raw, kind) or None, f"of type {keywords.type}")
+        yield Test(lambda v: isinstance(v.raw, kind) or None, phrase("of type {type}", type=keywords.type))
 
 
 def _of_items(test: Test, *, decisive: bool) -> Test:
@@ -116,7 +134,11 @@ def _of_items(test: Test, *, decisive: bool) -> Test:
         return decisive if decisive in seen else None if None in seen else not decisive
 
     return Test(
-        run, f"a list in which {'an' if decisive else 'every'} item is {test.words}", test.bounds_amount
+        run,
+        phrase("a list in which an item is {words}", words=test.words)
+        if decisive
+        else phrase("a list in which every item is {words}", words=test.words),
+        test.bounds_amount,
     )
 
 
@@ -132,7 +154,7 @@ def _of_parts(keywords: Keywords) -> Iterator[Test]:
         inner = compile_keywords(keywords.not_)
         yield Test(
             lambda v: None if (truth := inner.run(v)) is None else not truth,
-            f"not {inner.words}",
+            phrase("not {words}", words=inner.words),
             inner.bounds_amount,
         )
 
@@ -160,7 +182,9 @@ def _one_of(choices: Sequence[str | bool | Decimal]) -> Test:
 
     words = [str(choice).lower() if isinstance(choice, bool) else str(choice) for choice in choices]
     listing = ", ".join(words[:12]) + (", …" if len(words) > 12 else "")
-    return Test(run, f"one of {listing}" if len(words) > 1 else listing, bool(amounts))
+    return Test(
+        run, phrase("one of {listing}", listing=listing) if len(words) > 1 else listing, bool(amounts)
+    )
 
 
 def _matching(pattern: str) -> Test:
@@ -181,4 +205,4 @@ def _matching(pattern: str) -> Test:
             return None
         return None if near else False
 
-    return Test(run, f"a match for {pattern}")
+    return Test(run, phrase("a match for {pattern}", pattern=pattern))

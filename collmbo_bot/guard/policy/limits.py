@@ -8,10 +8,18 @@ from collmbo_bot.guard.policy.arguments import Arguments
 from collmbo_bot.guard.policy.conditions import Condition
 from collmbo_bot.guard.policy.rulings import Charge, Facts
 from collmbo_bot.guard.policy.spec import Keywords, Limit, Period, RuleSpec
+from collmbo_bot.locales.phrases import phrase
 
 # Apps and workflows share one person's allowance.
 APPS = "apps"
 _ONE = Decimal(1)
+_PERIODS = {
+    "minute": phrase("minute"),
+    "hour": phrase("hour"),
+    "day": phrase("day"),
+    "week": phrase("week"),
+    "month": phrase("month"),
+}
 
 
 def period_starts(now: float, zone: tzinfo) -> dict[Period, float]:
@@ -36,15 +44,27 @@ class Meter:
         if limit.sum:
             within = {limit.sum: Keywords.model_construct(maximum=limit.max)}
             self._fits = Condition(limit.sum, within, rule, if_optional=False)
-        what = f"{limit.sum} may add up to {limit.max:f}" if limit.sum else f"at most {limit.max:f} calls"
-        whose = "for each person" if self._personal else "for everyone together"
-        self._words = f"{what} per {limit.per} {whose}"
-        self.passed = f"{self._words}, and this call would go over"
+        what = (
+            phrase("{sum} may add up to {max}", sum=limit.sum, max=f"{limit.max:f}")
+            if limit.sum
+            else phrase("at most {max} calls", max=f"{limit.max:f}")
+        )
+        whose = phrase("for each person") if self._personal else phrase("for everyone together")
+        self._words = phrase(
+            "{what} per {period} {whose}", what=what, period=_PERIODS[limit.per], whose=whose
+        )
+        self.passed = phrase("{words}, and this call would go over", words=self._words)
 
     def objection(self, arguments: Arguments) -> str | None:
         """Why the call cannot be charged, however little has been used."""
         found = self._fits.check(arguments) if self._fits else self._max >= _ONE
-        return None if found is True else self.passed if found is False else f"{self._words}, but {found}"
+        return (
+            None
+            if found is True
+            else self.passed
+            if found is False
+            else phrase("{words}, but {found}", words=self._words, found=found)
+        )
 
     def charge(
         self, facts: Facts, arguments: Arguments, starts: Mapping[Period, float], refusal: str

@@ -15,6 +15,7 @@ from collmbo_bot.guard.policy.rules import Rule, mention, quorum_of
 from collmbo_bot.guard.policy.rulings import Facts, Ruling
 from collmbo_bot.guard.policy.spec import Mode, PolicySpec
 from collmbo_bot.guard.verdicts import Allow, Ask, Deny, Verdict
+from collmbo_bot.locales.phrases import phrase
 
 # More would bury the arguments on a card.
 MAX_REASONS = 10
@@ -81,7 +82,9 @@ def _verdict(applying: Sequence[tuple[Rule, Finding]], facts: Facts) -> Verdict 
         quorums = [quorum_of(panel, asker) for panel in dict.fromkeys([rule.panel for rule, _ in asking])]
         reasons = [rule.question(finding) for rule, finding in asking[:MAX_REASONS]]
         if len(asking) > MAX_REASONS:
-            reasons.append(f"Other rules that need approval: {len(asking) - MAX_REASONS}.")
+            reasons.append(
+                phrase("Other rules that need approval: {count}.", count=len(asking) - MAX_REASONS)
+            )
         return Ask(tuple(quorums), tuple(reasons))
     allowing = (rule for rule, finding in applying if rule.then == "allow" and finding is True)
     return next((Allow(rule.spec.name) for rule in allowing), None)

@@ -11,11 +11,12 @@ from collmbo_bot.guard.policy.limits import Meter
 from collmbo_bot.guard.policy.matcher import Matcher
 from collmbo_bot.guard.policy.rulings import Facts
 from collmbo_bot.guard.policy.spec import Approvers, Match, RuleSpec
+from collmbo_bot.locales.phrases import joined, phrase
 
 
 def mention(name: str) -> str:
     """How every reason begins."""
-    return f"The rule {quoted(name)}"
+    return phrase("The rule {name}", name=quoted(name))
 
 
 class Rule:
@@ -28,8 +29,10 @@ class Rule:
         self.exceptions = [Matcher(match, spec, if_optional=not allows) for match in spec.except_]
         self._requirements = compile_conditions(spec.require, spec, if_optional=True)
         self._mention = mention(spec.name)
-        self._note = f" {spec.reason}" if spec.reason else ""
-        self._grounds = " and ".join(c.statement for c in self.matcher.conditions) or _grounds(spec)
+        self._note = [spec.reason] if spec.reason else []
+        self._grounds = joined(phrase(" and "), (c.statement for c in self.matcher.conditions)) or _grounds(
+            spec
+        )
         meters = [Meter(limit, spec) for limit in spec.limit]
         self.meters = [(meter, self._refusal(meter.passed)) for meter in meters]
 
@@ -50,20 +53,32 @@ class Rule:
             return self._refusal(self._why(finding))
         for requirement in self._requirements:
             if (met := requirement.check(arguments)) is not True:
-                return self._refusal(f"{requirement.demand}, but {met}" if met else requirement.demand)
+                return self._refusal(
+                    phrase("{demand}, but {met}", demand=requirement.demand, met=met)
+                    if met
+                    else requirement.demand
+                )
         for meter, _ in self.meters:
             if objection := meter.objection(arguments):
                 return self._refusal(objection)
         return None
 
     def question(self, finding: Finding) -> str:
-        return f"{self._mention} needs approval: {self._why(finding)}.{self._note}"
+        return joined(
+            " ",
+            [
+                phrase("{rule} needs approval: {why}.", rule=self._mention, why=self._why(finding)),
+                *self._note,
+            ],
+        )
 
     def _why(self, finding: Finding) -> str:
-        return self._grounds if finding is True else f"it may apply, since {finding}"
+        return self._grounds if finding is True else phrase("it may apply, since {finding}", finding=finding)
 
     def _refusal(self, why: str) -> str:
-        return f"{self._mention} refuses this call: {why}.{self._note}"
+        return joined(
+            " ", [phrase("{rule} refuses this call: {why}.", rule=self._mention, why=why), *self._note]
+        )
 
 
 class Panel(NamedTuple):
@@ -90,20 +105,39 @@ def _panel(named: Approvers) -> Panel:
 
 
 def _grounds(spec: RuleSpec) -> str:
-    grounds = "it covers this tool"
+    grounds = phrase("it covers this tool")
     if spec.person or spec.group:
-        grounds += " for the person who asked"
+        grounds = phrase("{grounds} for the person who asked", grounds=grounds)
     if spec.channel:
-        grounds += " in this channel"
+        grounds = phrase("{grounds} in this channel", grounds=grounds)
     exempt = [words for match in spec.except_ if (words := _exempted(match))]
-    return f"{grounds}, except {' or '.join(exempt)}" if exempt else grounds
+    return (
+        phrase("{grounds}, except {cases}", grounds=grounds, cases=joined(phrase(" or "), exempt))
+        if exempt
+        else grounds
+    )
 
 
 def _exempted(match: Match) -> str:
     """Whom to turn to, or where to ask instead."""
     if not match.model_fields_set <= {"person", "group", "channel"}:
         return ""
-    who = " or ".join(
-        [*(f"for members of {group}" for group in match.group), *(f"for {p}" for p in match.person)]
+    who = joined(
+        phrase(" or "),
+        [
+            *(phrase("for members of {group}", group=group) for group in match.group),
+            *(phrase("for {person}", person=person) for person in match.person),
+        ],
     )
-    return " ".join(filter(None, [who, " or ".join(f"in {channel}" for channel in match.channel)]))
+    return joined(
+        " ",
+        filter(
+            None,
+            [
+                who,
+                joined(
+                    phrase(" or "), (phrase("in {channel}", channel=channel) for channel in match.channel)
+                ),
+            ],
+        ),
+    )

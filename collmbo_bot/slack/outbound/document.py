@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from collmbo_bot.core import events
 from collmbo_bot.core.messages import Retracted, Text
 from collmbo_bot.core.tools import Media
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.locales.translation import translate
 from collmbo_bot.slack.cards import (
     Card,
     answered_card,
@@ -20,7 +22,7 @@ from collmbo_bot.slack.outbound.steps import RUNNING, UNKNOWN, Step, step, tally
 
 # Further calls share one step.
 OWN_STEPS = 20
-POINTER = "This needs your own account, so I have answered in our DM."
+POINTER = phrase("This needs your own account, so I have answered in our DM.")
 
 
 @dataclass(frozen=True)
@@ -62,13 +64,13 @@ class Document:
             self._answered = isinstance(event, Text)
         match event:
             case events.Moved():
-                self._order.append(_Run([POINTER], literal=True))
+                self._order.append(_Run([translate(POINTER)], literal=True))
             case Text(delta):
                 self._write(delta)
             case Retracted(length):
                 self._retract(length)
             case events.Notice(text):
-                self._order.append(_Run([text], literal=True))
+                self._order.append(_Run([translate(text)], literal=True))
             case events.CallStarted() | events.Progress() | events.CallFinished():
                 self._track(event)
             case _:

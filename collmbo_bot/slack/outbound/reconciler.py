@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from itertools import count
 
 from collmbo_bot.core.tools import Json
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.locales.translation import translate
 from collmbo_bot.slack.cards import Card
 from collmbo_bot.slack.client import SlackUnavailable
 from collmbo_bot.slack.outbound import payloads
@@ -16,7 +18,7 @@ from collmbo_bot.slack.outbound.pace import Pace
 from collmbo_bot.slack.outbound.pages import Page
 from collmbo_bot.slack.outbound.wire import Refused, Wire
 
-NO_CARD = "Slack would not show the card for this, so it can't be answered here and will lapse."
+NO_CARD = phrase("Slack would not show the card for this, so it can't be answered here and will lapse.")
 
 log = logging.getLogger(__name__)
 
@@ -127,7 +129,9 @@ class Reconciler:
         message = self._message(wanted.mark)
         if not self._offer(wanted.mark, {"text": card.text, "blocks": card.blocks}):
             waiting = any(block["type"] == "actions" for block in card.blocks) and not wanted.old
-            message.write({"text": f"{card.text}\n{NO_CARD}" if waiting else card.text, "blocks": []})
+            message.write(
+                {"text": f"{card.text}\n{translate(NO_CARD)}" if waiting else card.text, "blocks": []}
+            )
         if message.ts:
             self._memo.messages[wanted.mark] = message.ts
 

@@ -38,7 +38,7 @@ class SlackReply:
         self._undelivered: Undelivered | None = None
         # When to send next, when last sent, and the gap to keep after that.
         self._due, self._sent_at, self._gap = math.inf, -math.inf, 0.0
-        # The copied context keeps the turn's id in the log.
+        # The copied context keeps the turn's id in the log, and the reader's language.
         run: Callable[..., None] = contextvars.copy_context().run
         self._thread = threading.Thread(target=run, args=(self._run,), name="slack-reply", daemon=True)
 

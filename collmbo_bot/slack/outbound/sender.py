@@ -10,6 +10,7 @@ from collmbo_bot.core.events import Notice
 from collmbo_bot.core.surface import Reply, Undelivered
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Turn
+from collmbo_bot.locales.translation import speaking
 from collmbo_bot.slack.cards import Card
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
 from collmbo_bot.slack.outbound.destination import Destination
@@ -26,8 +27,14 @@ RETRIES = 6
 
 
 class Sender:
-    def __init__(self, client: SlackClient, pace: Pace | None = None) -> None:
-        self._client = client
+    def __init__(
+        self,
+        client: SlackClient,
+        pace: Pace | None = None,
+        language: Callable[[str | None], str] = lambda _: "en",
+    ) -> None:
+        """`language` gives a person's. A reply's own thread asks it, if it has words of ours to show."""
+        self._client, self._language = client, language
         self._pace = pace or Pace()
         self._bot_user = functools.cache(lambda: str(client.auth_test()["user_id"]))
 
@@ -37,9 +44,10 @@ class Sender:
         """`shared` is an answer to post under the name of the destination's user."""
         wire = Wire(self._client, destination, turn.request.at, self._bot_user)
         document = Document(turn.id, turn.leg, public=not destination.private, shareable=destination.moved)
-        document.add_shared(destination.user or "", shared)
         memo = Memo(turn.memo, remember)
-        return SlackReply(wire, document, memo, self._pace, interrupted=turn.interrupted)
+        with speaking(lambda: self._language(destination.user)):
+            document.add_shared(destination.user or "", shared)
+            return SlackReply(wire, document, memo, self._pace, interrupted=turn.interrupted)
 
     def post_once(self, destination: Destination, turn: Turn, name: str, card: Card) -> str:
         """The ts of the turn's card of this name, which an earlier attempt may have posted."""
@@ -61,7 +69,7 @@ class Sender:
         """Post plain words that belong to no turn. Returns once they are delivered, or never can be."""
         wire = Wire(self._client, destination, time.time() - CLOCK_SKEW, self._bot_user)
         document = Document(uuid.uuid4().hex, 0)
-        document.add(Notice(text))
         # Each failure has been logged, and so late a notice would be stale.
-        with suppress(Undelivered):
+        with speaking(lambda: self._language(destination.user)), suppress(Undelivered):
+            document.add(Notice(text))
             SlackReply(wire, document, Memo({}, lambda _: None), self._pace, interrupted=False).finish()

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from collmbo_bot.core.events import CallFinished, CallStarted, Progress
 from collmbo_bot.core.tools import Outcome
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.locales.translation import translate
 from collmbo_bot.slack.blocks import clip
 from collmbo_bot.slack.outbound.markdown import defuse, silence
 
@@ -13,13 +15,18 @@ TITLE_LENGTH = 200
 # A quicker call shows no clock, which would cost a Slack call for each tick.
 CLOCK_AFTER_SECONDS = 3
 
-RUNNING, DONE, UNKNOWN, DRY_RUN = "running", "done", "outcome unknown", "dry run, not sent"
+RUNNING, DONE, UNKNOWN, DRY_RUN = (
+    phrase("running"),
+    phrase("done"),
+    phrase("outcome unknown"),
+    phrase("dry run, not sent"),
+)
 _STATES = {
     Outcome.OK: DONE,
-    Outcome.FAILED: "failed",
-    Outcome.UNSENT: "failed",
-    Outcome.REFUSED: "refused",
-    Outcome.BLOCKED: "blocked",
+    Outcome.FAILED: phrase("failed"),
+    Outcome.UNSENT: phrase("failed"),
+    Outcome.REFUSED: phrase("refused"),
+    Outcome.BLOCKED: phrase("blocked"),
     Outcome.REHEARSED: DRY_RUN,
     Outcome.UNKNOWN: UNKNOWN,
 }
@@ -33,7 +40,7 @@ class Step:
 
     @property
     def title(self) -> str:
-        note = self.detail or ("" if self.state in (RUNNING, DONE) else self.state)
+        note = self.detail or ("" if self.state in (RUNNING, DONE) else translate(self.state))
         title = clip(" ".join(f"{self.name} · {note}".split() if note else self.name.split()), TITLE_LENGTH)
         return clip(silence(defuse(title)), TITLE_LENGTH) or "tool"
 
@@ -60,8 +67,14 @@ def step(event: CallStarted | Progress | CallFinished) -> Step:
             return Step(name, RUNNING, " · ".join(filter(None, notes)))
         case CallFinished() if result := call.result:
             state = _STATES[result.outcome]
-            said = "" if state == DONE else f"{state} · "
-            return Step(name, state, f"{said}receipt {result.receipt}" if result.receipt else "")
+            said = "" if state == DONE else f"{translate(state)} · "
+            return Step(
+                name,
+                state,
+                said + translate(phrase("receipt {receipt}", receipt=result.receipt))
+                if result.receipt
+                else "",
+            )
     return Step(name)
 
 
@@ -71,6 +84,8 @@ def tally(steps: Sequence[Step]) -> Step:
         return steps[0]
     counts = Counter(step.state for step in steps)
     state = RUNNING if RUNNING in counts else next((state for state in counts if state != DONE), DONE)
-    notes = [f"{count} {state}" for state, count in counts.items()]
+    notes = [
+        translate(phrase("{count} {state}", count=count, state=state)) for state, count in counts.items()
+    ]
     notes += [step.title for step in steps if step.state == RUNNING][:1]
-    return Step(f"{len(steps)} more calls", state, ", ".join(notes))
+    return Step(translate(phrase("{count} more calls", count=len(steps))), state, ", ".join(notes))
