@@ -78,7 +78,7 @@ class App(ExitStack):
     def channels(self) -> Channels:
         from collmbo_bot.slack.channels import load_channels
 
-        return load_channels(self.settings.channels, [config.server.name for config in self.servers])
+        return load_channels(self.settings.channels, self.server_names)
 
     @cached_property
     def vault(self) -> Vault:
@@ -97,7 +97,7 @@ class App(ExitStack):
         from collmbo_bot.guard.gate import Gate
 
         # A misspelt name would leave real writes on, where a dry run was meant.
-        if unknown := self.policy.modes.keys() - {config.server.name.lower() for config in self.servers}:
+        if unknown := self.policy.modes.keys() - {name.lower() for name in self.server_names}:
             raise SetupError(
                 f"POLICY: `servers` names {min(unknown)!r}, and there is no such server. Check the name."
             )
@@ -108,6 +108,27 @@ class App(ExitStack):
         from collmbo_bot.tools.config import load_servers
 
         return load_servers(self.settings, self.secrets)
+
+    @cached_property
+    def server_names(self) -> list[str]:
+        from collmbo_bot.tools.config import servers_in_process
+
+        servers = [*(config.server for config in self.servers), *servers_in_process(self.settings)]
+        return [server.name for server in servers]
+
+    def remarks(self) -> Iterator[str]:
+        """What is set, and does not do what it seems to."""
+        from collmbo_bot.core.remarks import remarks_on
+
+        yield from remarks_on(self.settings)
+        if self.settings.mcp_yml:
+            from collmbo_bot.tools.config_yml import read_servers_file
+
+            yield from read_servers_file(self.settings).remarks
+
+    def log_remarks(self) -> None:
+        for remark in self.remarks():
+            logging.getLogger(__name__).warning("%s", remark)
 
     @cached_property
     def keyring(self) -> Keyring:
@@ -140,20 +161,46 @@ class App(ExitStack):
             from collmbo_bot.files.writing import ATTACH_FILE
             from collmbo_bot.tools.toolbox import McpToolbox
 
+        built_in = [reader(lambda: self.database), ATTACH_FILE, chart_tool(lambda: self.database)]
+        built_in += self.local_tools
         toolbox = McpToolbox(
-            servers,
-            self.secrets,
-            [
-                reader(lambda: self.database),
-                ATTACH_FILE,
-                chart_tool(lambda: self.database),
-                *self.local_tools,
-            ],
-            keyring=self.keyring,
+            servers, self.secrets, built_in + self._functions(built_in), keyring=self.keyring
         )
         toolbox.start()
         self.callback(toolbox.close)
         return toolbox
+
+    def _functions(self, built_in: list[LocalTool]) -> list[LocalTool]:
+        """The tools of TOOLS_MODULE_NAME and VECTOR_STORE_IDS."""
+        settings = self.settings
+        if not (settings.tools_module_name or settings.vector_store_ids):
+            return []
+        from collmbo_bot.core.tools import Tool
+        from collmbo_bot.tools.config import KNOWLEDGE
+        from collmbo_bot.tools.functions import Functions
+        from collmbo_bot.tools.module import module_tools
+
+        functions = Functions(settings.mcp_timeout_seconds, self.secrets)
+        self.callback(functions.close)
+        tools = []
+        if settings.vector_store_ids:
+            with loading():
+                from collmbo_bot.llm.knowledge import KnowledgeBase
+
+            base = KnowledgeBase(settings, self.secrets)
+            tools.append(
+                functions.local(Tool(KNOWLEDGE, base.spec.name, base.spec, read_only=True), base.search)
+            )
+        if settings.tools_module_name:
+            taken = {local.tool.spec.name for local in built_in + tools}
+            tools += [functions.local(*each) for each in module_tools(settings, self.secrets, taken)]
+        return tools
+
+    def install_callbacks(self) -> None:
+        if name := self.settings.litellm_callback_module_name:
+            from collmbo_bot.llm.callbacks import install_callbacks
+
+            install_callbacks(name, self.secrets)
 
     @cached_property
     def model(self) -> Model:
@@ -208,6 +255,8 @@ class App(ExitStack):
         if surface.name == "slack":
             named = {channel.model for channel in self.channels.values() if channel.model}
             models |= {name: self._masked(self._channels_model(name)) for name in named}
+        if model is None:
+            self.install_callbacks()
         with loading():
             from collmbo_bot.ecs import TaskProtection
             from collmbo_bot.engine.dispatch import Dispatcher
@@ -216,7 +265,11 @@ class App(ExitStack):
 
         protection = TaskProtection(self.settings)
         self.callback(protection.close)
-        library = Library(text_only=self.settings.redaction_enabled)
+        library = Library(
+            self.settings.redaction_enabled,
+            self.settings.image_input_enabled,
+            self.settings.pdf_input_enabled,
+        )
         patience = self.settings.approval_timeout_seconds
         dispatcher = Dispatcher(toolbox, self.telemetry, patience, protection.during_write)
         self.telemetry.watch_load(lambda: runner.running.total, lambda: runner.waiting.total)
@@ -265,7 +318,7 @@ class App(ExitStack):
         from collmbo_bot.guard.masking import MaskedModel
         from collmbo_bot.guard.redaction import Redactor
 
-        return MaskedModel(model, Redactor(self.settings.redact_user_defined_pattern))
+        return MaskedModel(model, Redactor(self.settings.redaction_patterns))
 
 
 @contextmanager

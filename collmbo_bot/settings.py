@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 MAX_FILE_BYTES = 5_000_000
+MCP_YML = "config/mcp.yml"
 
 # Read by LiteLLM as it loads: keep off the network, and leave `.env` to us.
 _LIBRARY_SWITCHES = {"LITELLM_OFFLINE_MODE": "true", "LITELLM_MODE": "PRODUCTION"}
@@ -59,6 +60,14 @@ def _server_urls(value: Any) -> Any:
     return urls
 
 
+def _module_name(value: str) -> str:
+    name = value.removeprefix("./").removesuffix(".py").replace("/", ".")
+    if not re.fullmatch(r"[\w-]+(\.[\w-]+)*", name):
+        raise ValueError("must name a module in the working directory, such as my_tools or examples.tools.")
+    return name
+
+
+ModuleName = Annotated[str, AfterValidator(_module_name)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 PublicUrl = Annotated[
     str,
@@ -87,6 +96,7 @@ class Settings(BaseModel):
     )
     use_slack_locale: bool = Field(
         True,
+        validation_alias=AliasChoices("use_slack_locale", "use_slack_language"),
         description="Show the bot's own texts in each person's Slack language, English or Japanese. Off: English.",
     )
 
@@ -99,15 +109,62 @@ class Settings(BaseModel):
         None, description="The real model behind an alias or ARN. It picks the schema dialect and the limits."
     )
     llm_fallback_models: Words = Field((), description="Models to try, in order, when that one fails.")
-    llm_timeout_seconds: float = Field(120, gt=0, description="How long the model may stay silent.")
-    llm_temperature: float | None = Field(None, ge=0, le=2, description="Sent only if set.")
-    llm_max_tokens: int | None = Field(None, gt=0, description="The longest answer. Sent only if set.")
+    llm_timeout_seconds: float = Field(
+        120,
+        validation_alias=AliasChoices("llm_timeout_seconds", "litellm_timeout_seconds"),
+        gt=0,
+        description="How long the model may stay silent.",
+    )
+    llm_temperature: float | None = Field(
+        None,
+        validation_alias=AliasChoices("llm_temperature", "litellm_temperature"),
+        ge=0,
+        le=2,
+        description="Sent only if set.",
+    )
+    llm_max_tokens: int | None = Field(
+        None,
+        validation_alias=AliasChoices("llm_max_tokens", "litellm_max_tokens"),
+        gt=0,
+        description="The longest answer. Sent only if set.",
+    )
     llm_max_rounds: int = Field(
         20, gt=0, description="Rounds of tool calls in a turn, after which the bot reports what it has found."
     )
     system_prompt_template: str = Field(
         "You are Collmbo, a helpful colleague. Be accurate and brief, and use your tools where they help.",
-        description="The start of the system prompt.",
+        validation_alias=AliasChoices("system_prompt_template", "litellm_system_text"),
+        description="The start of the system prompt. {bot_user_id} stands for the bot's Slack id.",
+    )
+    litellm_drop_params: Words = Field(
+        (), description="Parameters never to send to the model, such as temperature."
+    )
+    litellm_callback_module_name: ModuleName | None = Field(
+        None, description="A Python module whose CallbackHandler gets LiteLLM's events."
+    )
+    image_input_enabled: bool = Field(
+        True,
+        validation_alias=AliasChoices("image_input_enabled", "image_file_access_enabled"),
+        description="Whether attached images reach the model.",
+    )
+    pdf_input_enabled: bool = Field(
+        True,
+        validation_alias=AliasChoices("pdf_input_enabled", "pdf_file_access_enabled"),
+        description="Whether attached PDFs reach the model.",
+    )
+
+    tools_module_name: ModuleName | None = Field(
+        None,
+        validation_alias=AliasChoices("tools_module_name", "litellm_tools_module_name"),
+        description="A Python module whose functions are tools, on the server named local.",
+    )
+    vector_store_ids: Words = Field((), description="Vector stores that the model can search.")
+    vector_store_provider: Annotated[str, AfterValidator(str.lower)] | None = Field(
+        None, description="Who hosts the vector stores, as LiteLLM names them: openai, bedrock and so on."
+    )
+    vector_store_tool_description: str = Field(
+        "Searches this organisation's own documents. Use it for questions that they may answer.",
+        description="Tells the model what the vector stores hold.",
     )
 
     mcp_server_url: Annotated[tuple[str, ...], BeforeValidator(_server_urls)] = Field(
@@ -139,6 +196,12 @@ class Settings(BaseModel):
     )
     redaction_enabled: bool = Field(False, description="Mask personal data before the model sees it.")
     redact_user_defined_pattern: str | None = Field(None, description="A regular expression to mask as well.")
+    redact_email_pattern: str | None = Field(None, description="Masked besides the built-in email shapes.")
+    redact_phone_pattern: str | None = Field(None, description="Masked besides the built-in phone shapes.")
+    redact_credit_card_pattern: str | None = Field(
+        None, description="Masked besides the built-in card shapes."
+    )
+    redact_ssn_pattern: str | None = Field(None, description="Masked besides the built-in SSN shapes.")
 
     secret_key: Words = Field(
         (),
@@ -164,6 +227,9 @@ class Settings(BaseModel):
 
     # Not a setting: all variables, for ${VAR} in MCP_CONFIG and for what ECS and OpenTelemetry set.
     environment: Mapping[str, str] = Field({}, repr=False)
+    # Nor are these: the variables that `.env` names, and config/mcp.yml if there is one.
+    dotenv_names: tuple[str, ...] = Field((), exclude=True)
+    mcp_yml: Path | None = None
 
     def require(self, name: str) -> str:
         """The value of a setting that the command cannot do without."""
@@ -178,15 +244,23 @@ class Settings(BaseModel):
         on_ecs = "ECS_CONTAINER_METADATA_URI_V4" in self.environment or "ECS_AGENT_URI" in self.environment
         return on_ecs and self.database_url.startswith("sqlite")
 
+    @property
+    def redaction_patterns(self) -> dict[str, str]:
+        """Each REDACT_…_PATTERN that is set, by its name."""
+        return {name.upper(): value for name, value in self if name.startswith("redact_") and value}
+
     def secret_values(self) -> list[str]:
         named = [value for name, value in self.environment.items() if _SECRET_NAME.search(name.upper())]
         return named + list(self.secret_key) + re.findall(r"://[^:/]*:(.+)@", self.database_url)
 
 
-def parse_settings(environment: Mapping[str, str]) -> Settings:
+def parse_settings(
+    environment: Mapping[str, str], dotenv_names: Iterable[str] = (), mcp_yml: Path | None = None
+) -> Settings:
+    found = {"environment": environment, "dotenv_names": tuple(dotenv_names), "mcp_yml": mcp_yml}
     values = {name.lower(): _unquoted(value) for name, value in environment.items()}
     try:
-        return Settings.model_validate({k: v for k, v in values.items() if v} | {"environment": environment})
+        return Settings.model_validate({k: v for k, v in values.items() if v} | found)
     except ValidationError as error:
         # Pydantic's own text would quote the value, which may be a secret.
         first = error.errors()[0]
@@ -199,13 +273,18 @@ def load_settings() -> Settings:
     for name, value in list(os.environ.items()):
         if not value.strip():
             del os.environ[name]
-    for name, given in (_LIBRARY_SWITCHES | _saved(Path(".env"))).items():
+    saved, mcp_yml = _saved(Path(".env")), Path(MCP_YML)
+    for name, given in (_LIBRARY_SWITCHES | saved).items():
         try:
             if given and given.strip():
                 os.environ.setdefault(name, given)
         except UnicodeEncodeError:
             raise SetupError(f"{name}: this locale cannot hold its characters. Set LANG=C.UTF-8.") from None
-    return parse_settings(dict(os.environ))
+    settings = parse_settings(dict(os.environ), saved, mcp_yml if mcp_yml.exists() else None)
+    # To LiteLLM this variable is a switch: given a list, it would complain, and drop whatever it likes.
+    if [word.lower() for word in settings.litellm_drop_params] != ["true"]:
+        os.environ.pop("LITELLM_DROP_PARAMS", None)
+    return settings
 
 
 def _saved(dotenv: Path) -> dict[str, str | None]:

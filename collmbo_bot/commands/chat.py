@@ -31,6 +31,7 @@ rules:
 
 
 def chat(app: App, greeting: str = "", model: Model | None = None) -> None:
+    app.log_remarks()
     if model is None:
         app.settings.require("llm_model")
     terminal = TerminalChat(Console(), listen=partial(loopback, app))
@@ -63,7 +64,12 @@ def demo(app: App) -> None:
             update={
                 "mcp_server_url": (),
                 "mcp_config": json.dumps({"mcpServers": {"broker": broker}}),
+                "mcp_yml": None,
                 "mcp_read_only_tools": (),
+                "tools_module_name": None,
+                "vector_store_ids": (),
+                "vector_store_provider": None,
+                "channels": None,
                 "policy": POLICY,
                 "secret_key": (),
                 "database_url": f"sqlite:///{folder}/demo.db",

@@ -1,6 +1,7 @@
 """`collmbo doctor`: tries each thing that the bot needs, and says how to mend what fails."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from collmbo_bot.app import CONNECT_SECONDS, App
 from collmbo_bot.core.errors import ModelError
@@ -12,6 +13,7 @@ from collmbo_bot.slack.checks import Finding, diagnose
 
 def examine(app: App) -> bool:
     checks: dict[str, Callable[[App], Iterator[Finding]]] = {
+        "Settings": _settings,
         "Slack": lambda app: iter(diagnose(app.settings)),
         "Database": _database,
         "Servers": _servers,
@@ -31,6 +33,12 @@ def examine(app: App) -> bool:
     return healthy
 
 
+def _settings(app: App) -> Iterator[Finding]:
+    # A fault in config/mcp.yml is for the check of the servers to report.
+    with suppress(SetupError):
+        yield from (Finding("Settings", "warning", remark) for remark in app.remarks())
+
+
 def _database(app: App) -> Iterator[Finding]:
     if problem := app.database.problem():
         raise SetupError(f"DATABASE_URL: {problem}. Check its free space, and our right to write to it.")
@@ -38,7 +46,7 @@ def _database(app: App) -> Iterator[Finding]:
 
 
 def _servers(app: App) -> Iterator[Finding]:
-    if not app.servers:
+    if not app.server_names:
         yield Finding("Servers", "warning", "There are none. Name some in MCP_SERVER_URL or MCP_CONFIG.")
         return
     for status in app.toolbox.statuses(CONNECT_SECONDS):
@@ -63,8 +71,10 @@ def _model(app: App) -> Iterator[Finding]:
         specs = app.toolbox.catalogue().offer("", ()).specs
     except SetupError:
         specs = ()
+    model = app.model
+    app.install_callbacks()
     try:
-        list(app.model.complete(Prompt("Reply with one word.", [UserMessage("Hello")], specs)))
+        list(model.complete(Prompt("Reply with one word.", [UserMessage("Hello")], specs)))
     except ModelError as error:
         raise SetupError(f"{error} Check LLM_MODEL, and the provider's key and address.") from None
     yield Finding("Model", "ok", f"{app.settings.llm_model} answers.")

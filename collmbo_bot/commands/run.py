@@ -44,12 +44,13 @@ class _StopSignal:
 
 def serve(app: App) -> None:
     settings = app.settings
+    app.log(settings.log_level, as_json=not sys.stderr.isatty())
+    app.log_remarks()
     for name in ("slack_bot_token", "slack_app_token", "llm_model"):
         settings.require(name)
     if settings.public_url and not settings.port:
         raise SetupError("PUBLIC_URL is set, but PORT is not. Set PORT to the port that it leads to.")
     servers, policy = app.servers, app.policy
-    app.log(settings.log_level, as_json=not sys.stderr.isatty())
     stop = _StopSignal()
 
     # Slack first: messages are stored while the heavy libraries load.

@@ -110,6 +110,8 @@ class Scene:
     prompt: str | None = None
     model: str | None = None
     servers: frozenset[str] | None = None
+    # What {bot_user_id} in a prompt stands for.
+    bot_user_id: str = "collmbo"
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ from collmbo_bot.engine.history import calls_in, weave
 from collmbo_bot.engine.loop import Ending, Loop
 from collmbo_bot.engine.outcomes import Outcomes
 from collmbo_bot.engine.recall import recall
+from collmbo_bot.engine.template import filled
 from collmbo_bot.files.handover import Handover
 from collmbo_bot.files.library import Library, Shelf
 from collmbo_bot.guard.budgets import Budgets
@@ -125,10 +126,11 @@ class Legs:
         journal.requester = scene.requester
         history = weave(scene, recall(journal, self.surface.name, scene), journal.turn.request, shelf.by_id)
         files = Handover(journal.lease.database, journal.turn.request.conversation, shelf)
+        prompt = filled(scene.prompt or settings.system_prompt_template, scene.bot_user_id)
         return Loop(
             self.models[scene.model],
             self.dispatcher.telemetry,
-            Briefing(instructions(scene.prompt or settings.system_prompt_template, scene.notes), history),
+            Briefing(instructions(prompt, scene.notes), history),
             CallPath(
                 self.dispatcher, outcomes, scene, calls_in(history), settings.approval_timeout_seconds, files
             ),

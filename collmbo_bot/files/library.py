@@ -22,6 +22,8 @@ logger = logging.getLogger(__name__)
 ID_PREFIX = "file"
 _SIDE_BY_SIDE = 10
 _TOO_MANY = phrase("I read only the newest {files} files of a conversation.", files=limits.FILES)
+_NO_IMAGES = phrase("Reading images is turned off here.")
+_NO_PDFS = phrase("Reading PDFs is turned off here.")
 _UNMASKABLE = phrase("Redaction is on, and personal data in a picture cannot be masked. Send it as text.")
 
 
@@ -53,6 +55,8 @@ def attached(scene: Scene) -> dict[str, Attachment]:
 class Library:
     # Redaction can mask nothing else.
     text_only: bool = False
+    images: bool = True
+    pdfs: bool = True
     _converter: Converter = field(default_factory=Converter)
     _threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(_SIDE_BY_SIDE, "file"))
 
@@ -86,6 +90,9 @@ class Library:
         try:
             content = _download(attachment)
             whole = self._converter.read(content)
+            if refusal := self._turned_off(whole):
+                content = None
+                raise Unreadable(refusal)
             fetched = Fetched(replace(whole, text=whole.text[: limits.SHOWN_CHARACTERS]), content, whole.text)
         except Unreadable as error:
             logger.info("A file could not be read. %s", error)
@@ -94,7 +101,15 @@ class Library:
             keep(lease, id, attachment.owner, fetched)
         return fetched.reading
 
+    def _turned_off(self, reading: Reading) -> str:
+        if reading.pages:
+            return "" if self.pdfs else _NO_PDFS
+        return "" if self.images or not reading.media else _NO_IMAGES
+
     def _permitted(self, reading: Reading) -> Reading:
+        # It may have been stored before the setting changed.
+        if refusal := self._turned_off(reading):
+            return Reading(problem=refusal)
         if not (self.text_only and reading.media):
             return reading
         return (

@@ -1,7 +1,7 @@
 """Masks personal data in text that is on its way to the model."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 import regex
@@ -11,7 +11,7 @@ from stdnum.us import ssn
 
 from collmbo_bot.settings import SetupError
 
-WITHHELD = "[REDACTED: REDACT_USER_DEFINED_PATTERN took too long on this text]"
+WITHHELD = "[REDACTED: a redaction pattern took too long on this text]"
 
 Span = tuple[int, int, str]
 
@@ -108,13 +108,15 @@ _SHAPES = (
 
 
 class Redactor:
-    def __init__(self, user_pattern: str | None = None, seconds: float = 2.0) -> None:
-        """The user's pattern may take `seconds` on a text, and as much again for each million characters."""
+    def __init__(self, patterns: Mapping[str, str] | None = None, seconds: float = 2.0) -> None:
+        """Patterns go by their setting. Each may take `seconds` on a text, and as much again a million characters."""
         self._seconds = seconds
-        try:
-            self._pattern = regex.compile(user_pattern) if user_pattern else None
-        except (regex.error, RecursionError) as error:
-            raise SetupError(f"REDACT_USER_DEFINED_PATTERN: not a regular expression: {error}.") from None
+        self._patterns = []
+        for setting, pattern in (patterns or {}).items():
+            try:
+                self._patterns.append(regex.compile(pattern))
+            except (regex.error, RecursionError) as error:
+                raise SetupError(f"{setting}: not a regular expression: {error}.") from None
 
     def mask(self, text: str) -> str:
         plain = _DISGUISED.sub(_undisguised, text.translate(_PLAIN))
@@ -134,9 +136,8 @@ class Redactor:
         return "".join([*pieces, text[done:]])
 
     def _users(self, text: str) -> list[Span]:
-        if self._pattern is None:
-            return []
-        matches = self._pattern.finditer(text, timeout=self._seconds * (1 + len(text) / 1e6))
+        timeout = self._seconds * (1 + len(text) / 1e6)
+        matches = (found for pattern in self._patterns for found in pattern.finditer(text, timeout=timeout))
         return [(found.start(), found.end(), "[REDACTED]") for found in matches if found[0]]
 
 

@@ -29,7 +29,9 @@ class StreamedAnswer:
     def __iter__(self) -> Iterator[str]:
         for chunk in self._stream:
             text = chunk.choices[0].delta.content if chunk.choices else None
-            if text and self._text and _is_only_text(chunk) and self._stream.chunks[-1] is chunk:
+            # A callback handler is given the answer as LiteLLM builds it from its chunks.
+            spare = litellm.disable_streaming_logging and text and self._text
+            if spare and _is_only_text(chunk) and self._stream.chunks[-1] is chunk:
                 # At the end LiteLLM goes twice through the chunks that it kept, which holds up the last word.
                 self._stream.chunks.pop()
             else:

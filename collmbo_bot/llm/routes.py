@@ -102,8 +102,10 @@ def _route(setting: str, name: str, real_name: str | None, settings: Settings) -
     for key, value in (("temperature", settings.llm_temperature), ("max_tokens", settings.llm_max_tokens)):
         if value is not None and _accepts(model, provider, {key: value}):
             options[key] = value
+    if dropped := settings.litellm_drop_params:
+        options["additional_drop_params"] = list(dropped)
     supported = get_supported_openai_params(model, provider) or ()
-    can_forbid_calls = "tool_choice" in supported and provider != "bedrock"
+    can_forbid_calls = "tool_choice" in set(supported) - set(dropped) and provider != "bedrock"
     return Route(name, provider, dialect_of(real_name or name), facts, priced_name, options, can_forbid_calls)
 
 

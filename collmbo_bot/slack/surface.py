@@ -202,6 +202,7 @@ class SlackSurface:
             private=private,
             branched_from=context.branched_from,
             timezone=asker.timezone if asker else "UTC",
+            bot_user_id=self._me.user,
             prompt=channel.prompt,
             model=channel.model,
             servers=None if channel.servers is None else frozenset(channel.servers),

@@ -18,11 +18,15 @@ from collmbo_bot.core.tools import BUILT_IN, Server
 from collmbo_bot.core.visible import visible
 from collmbo_bot.oauth.terms import USER_VALUE, Terms
 from collmbo_bot.settings import Settings, SetupError, read_text
-from collmbo_bot.tools.config_file import Entry, fault, read_entries
+from collmbo_bot.tools.config_file import URL_ADVICE, Entry, fault, is_url, read_entries
+from collmbo_bot.tools.config_yml import read_servers_file
 from collmbo_bot.tools.credentials import secrets_in_arguments, secrets_in_pairs, secrets_in_url
 from collmbo_bot.tools.ownership import terms_of
 
 Transport = Literal["http", "sse", "auto"]
+
+LOCAL = Server("local", "local")
+KNOWLEDGE = Server("knowledge-base", "knowledge-base")
 
 # Gemini CLI and Claude Code write milliseconds where Cline writes seconds, and Cline stops at an hour.
 LONGEST_IN_SECONDS = 3600
@@ -34,7 +38,6 @@ _BASICS = re.compile(
     r"|SYSTEMROOT|SYSTEMDRIVE|PATHEXT|USERPROFILE|APPDATA|LOCALAPPDATA",
     re.IGNORECASE,
 )
-_URL_ADVICE = "must be a URL with a host, such as https://example.com/mcp."
 
 
 @dataclass(frozen=True)
@@ -80,21 +83,34 @@ class ServerConfig:
         """By the server's hint or the operator's patterns, but never against `destructiveHint`."""
         if destructive_hint:
             return False
-        # Matched apart, so that a tool with a slash in its name can't pass for another server's.
-        halves = (pattern.rpartition("/") for pattern in self.read_only_patterns)
-        return bool(read_only_hint) or any(
-            fnmatchcase(self.server.name, servers) and fnmatchcase(tool, tools)
-            for servers, _, tools in halves
-        )
+        return bool(read_only_hint) or marked_read_only(self.read_only_patterns, self.server.name, tool)
+
+
+def marked_read_only(patterns: Collection[str], server: str, tool: str) -> bool:
+    # Matched apart, so that a tool with a slash in its name can't pass for another server's.
+    halves = (pattern.rpartition("/") for pattern in patterns)
+    return any(fnmatchcase(server, servers) and fnmatchcase(tool, tools) for servers, _, tools in halves)
+
+
+def servers_in_process(settings: Settings) -> list[Server]:
+    """Those that are turned on. They have names for rules and cards, and no connection."""
+    switches = {LOCAL: settings.tools_module_name, KNOWLEDGE: settings.vector_store_ids}
+    return [server for server, switch in switches.items() if switch]
 
 
 def load_servers(settings: Settings, secrets: Secrets) -> list[ServerConfig]:
-    """The servers that are turned on: those of MCP_SERVER_URL, then those of MCP_CONFIG."""
+    """The servers that are turned on: those of MCP_SERVER_URL, then of MCP_CONFIG, then of config/mcp.yml."""
     patterns, timeout = settings.mcp_read_only_tools, settings.mcp_timeout_seconds
     if any("/" not in pattern for pattern in patterns):
         raise SetupError("MCP_READ_ONLY_TOOLS: write each as server/tool, such as alpaca/get_* or */list_*.")
     entries = read_entries(settings.mcp_config, settings.environment) if settings.mcp_config else {}
-    names = _names_of_urls(settings.mcp_server_url, taken={*entries, BUILT_IN.name})
+    entries |= read_servers_file(settings, taken=entries).entries
+    reserved = {server.name for server in servers_in_process(settings)}
+    if clash := [name for name, entry in entries.items() if entry and name.lower() in reserved]:
+        raise SetupError(
+            f"The server {clash[0]!r} has the name that TOOLS_MODULE_NAME or VECTOR_STORE_IDS uses. Rename it."
+        )
+    names = _names_of_urls(settings.mcp_server_url, taken={*entries, *reserved, BUILT_IN.name})
     configs = [
         ServerConfig(_server(name, [url]), index, Remote(url), timeout, read_only_patterns=patterns)
         for index, (name, url) in enumerate(zip(names, settings.mcp_server_url, strict=True))
@@ -135,8 +151,8 @@ def _owned(config: ServerConfig, entry: Entry, secrets: Secrets) -> ServerConfig
 
 def _events(name: str, entry: Entry, endpoint: Stdio | Remote) -> str:
     url = (entry.events or "").strip()
-    if url and not _is_url(url):
-        raise fault(name, f'"events" {_URL_ADVICE}')
+    if url and not is_url(url):
+        raise fault(name, f'"events" {URL_ADVICE}')
     if url and isinstance(endpoint, Remote) and urlsplit(url)[:2] != urlsplit(endpoint.url)[:2]:
         raise fault(
             name, '"events" must have the scheme, host and port of "url", since it gets the same credentials.'
@@ -155,8 +171,8 @@ def _digest(place: list[str]) -> str:
 def _names_of_urls(urls: tuple[str, ...], taken: Collection[str]) -> list[str]:
     names = []
     for number, url in enumerate(urls, start=1):
-        if not _is_url(url):
-            raise SetupError(f"MCP_SERVER_URL: entry {number} {_URL_ADVICE}")
+        if not is_url(url):
+            raise SetupError(f"MCP_SERVER_URL: entry {number} {URL_ADVICE}")
         if (first := urls.index(url) + 1) < number:
             raise SetupError(f"MCP_SERVER_URL: entries {first} and {number} are the same. Remove one.")
         parts = urlsplit(url)
@@ -170,16 +186,6 @@ def _names_of_urls(urls: tuple[str, ...], taken: Collection[str]) -> list[str]:
         f"{name}-{_digest([url])[:6]}" if names.count(name) > 1 or name in taken else name
         for name, url in zip(names, urls, strict=True)
     ]
-
-
-def _is_url(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return (
-            parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and " " not in url
-        )
-    except ValueError:
-        return False
 
 
 def _seconds(timeout: float) -> float:
@@ -200,8 +206,8 @@ def _endpoint(name: str, entry: Entry, environment: Mapping[str, str]) -> Stdio 
         raise fault(name, '"type" must be stdio, http or sse.')
     if re.match(r"[^/]*(//[^/?#]*)?\$\{user:", url):
         raise fault(name, "${user:…} can't be part of the host, which would let anyone aim the bot anywhere.")
-    if not _is_url(url):
-        raise fault(name, f'"{"httpUrl" if entry.http_url else "url"}" {_URL_ADVICE}')
+    if not is_url(url):
+        raise fault(name, f'"{"httpUrl" if entry.http_url else "url"}" {URL_ADVICE}')
     headers = {key: value.strip() for key, value in entry.headers.items()}
     if not all(re.fullmatch(r"[\w.-]+:[ -~]*", f"{key}:{value}", re.ASCII) for key, value in headers.items()):
         raise fault(name, '"headers" holds a line break or a character that HTTP forbids. Use plain ASCII.')

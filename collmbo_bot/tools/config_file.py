@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 import json5
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 # The parser that takes comments and trailing commas is slow.
 LONGEST_LOOSE_JSON = 200_000
+URL_ADVICE = "must be a URL with a host, such as https://example.com/mcp."
 
 _SECTIONS = ("mcpServers", "servers")
 # Other clients' own switches. None of them can make a tool run without approval here.
@@ -112,7 +114,17 @@ class _Object(Json):
 
 
 def fault(server: str, problem: str) -> SetupError:
-    return SetupError(f"MCP_CONFIG: server {_quoted(server)}: {problem}")
+    return SetupError(f"MCP_CONFIG: server {quoted(server)}: {problem}")
+
+
+def is_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return (
+            parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and " " not in url
+        )
+    except ValueError:
+        return False
 
 
 def read_entries(config: str, environment: Mapping[str, str]) -> dict[str, Entry | None]:
@@ -169,7 +181,7 @@ def _entry(name: str, saved: Any, environment: Mapping[str, str]) -> Entry | Non
         raise fault(name, 'must be an object, such as {"url": "…"} or {"command": "…"}.')
     for part in (saved, *saved.values()):
         if isinstance(part, _Object) and part.repeated:
-            raise fault(name, f"{_quoted(part.repeated[0])} is there twice. Remove one.")
+            raise fault(name, f"{quoted(part.repeated[0])} is there twice. Remove one.")
     given = {key: value for key, value in saved.items() if value is not None}
     try:
         switches = _Switches.model_validate(given)
@@ -180,7 +192,7 @@ def _entry(name: str, saved: Any, environment: Mapping[str, str]) -> Entry | Non
         if unknown := sorted(_object_at(given, "oauth").keys() - _OAUTH_KEYS):
             raise fault(
                 name,
-                f'"oauth" takes clientId, clientSecret, scopes and clientMetadataUrl, not {_quoted(unknown[0])}.',
+                f'"oauth" takes clientId, clientSecret, scopes and clientMetadataUrl, not {quoted(unknown[0])}.',
             )
         known = {key: _expand(name, key, given[key], environment) for key in _KEYS if key in given}
         return Entry.model_validate(known)
@@ -189,7 +201,7 @@ def _entry(name: str, saved: Any, environment: Mapping[str, str]) -> Entry | Non
         first = error.errors()[0]
         advice = first["msg"].replace("Input should", "must").split(",")[0]
         advice = advice.replace("valid tuple", "list").replace("a valid dictionary", "an object")
-        raise fault(name, f"{_quoted('.'.join(map(str, first['loc'])))} {advice}.") from None
+        raise fault(name, f"{quoted('.'.join(map(str, first['loc'])))} {advice}.") from None
 
 
 def _check_keys(name: str, given: Json) -> None:
@@ -202,8 +214,8 @@ def _check_keys(name: str, given: Json) -> None:
             continue
         # Passing over a misspelt "excludeTools" would offer the very tools that it names.
         if meant := difflib.get_close_matches(key.lower(), spellings, n=1, cutoff=0.8):
-            raise fault(name, f'unknown key {_quoted(key)}. Did you mean "{spellings[meant[0]]}"?')
-        log.warning("%s", fault(name, f"the key {_quoted(key)} has no effect here."))
+            raise fault(name, f'unknown key {quoted(key)}. Did you mean "{spellings[meant[0]]}"?')
+        log.warning("%s", fault(name, f"the key {quoted(key)} has no effect here."))
 
 
 def _expand(name: str, key: str, value: Any, environment: Mapping[str, str]) -> Any:
@@ -237,5 +249,5 @@ def _expand(name: str, key: str, value: Any, environment: Mapping[str, str]) -> 
     return [text(item) for item in value] if isinstance(value, list) else text(value)
 
 
-def _quoted(word: str) -> str:
+def quoted(word: str) -> str:
     return visible(json.dumps(word[:80], ensure_ascii=False))

@@ -168,7 +168,7 @@ class McpToolbox:
         return self._personal if self._personal and server.identity in self._personal else None
 
     def _views(self, person: str | None, servers: frozenset[str] | None) -> Views:
-        own = [config for config in self._own if _among(config, servers)]
+        own = [config for config in self._own if _among(config.server, servers)]
         return self._personal.views(person, own) if own and person and self._personal else ()
 
     def _await_first_attempts(self, deadline: float) -> None:
@@ -189,17 +189,19 @@ class McpToolbox:
             self._catalogues = catalogues
             self._own = [config for config in self._servers if self._owner(config.server)]
             self._statuses = [self._status(config.server, shared, whole) for config in self._servers]
+            self._statuses += _in_process(self._local_tools)
 
     def _build(
         self, shared: Mapping[Connection, Condition], servers: frozenset[str] | None, views: Views
     ) -> ToolCatalogue:
-        chosen = {c: now for c, now in shared.items() if _among(c.config, servers)}
+        chosen = {c: now for c, now in shared.items() if _among(c.config.server, servers)}
         listings = [
             Listing(c.config, now.offerings.tools, now.offerings.instructions, down=now.state != "up")
             for c, now in chosen.items()
         ]
         own, local = self._personal.shelve(views) if self._personal else ([], [])
-        return ToolCatalogue(listings + own, [*self._local_tools, *resource_tools(list(chosen)), *local])
+        given = [t for t in self._local_tools if t.tool.server == BUILT_IN or _among(t.tool.server, servers)]
+        return ToolCatalogue(listings + own, [*given, *resource_tools(list(chosen)), *local])
 
     def _status(
         self, server: Server, shared: Mapping[Connection, Condition], whole: ToolCatalogue
@@ -212,8 +214,16 @@ class McpToolbox:
         return ServerStatus(server, state, now.reason or complaint, tuple(whole.tools_of(server)))
 
 
-def _among(config: ServerConfig, servers: frozenset[str] | None) -> bool:
-    return servers is None or config.server.name.lower() in map(str.lower, servers)
+def _in_process(local_tools: Sequence[LocalTool]) -> list[ServerStatus]:
+    tools = [local.tool for local in local_tools if local.tool.server != BUILT_IN]
+    return [
+        ServerStatus(server, "up", "", tuple(tool for tool in tools if tool.server == server))
+        for server in dict.fromkeys(tool.server for tool in tools)
+    ]
+
+
+def _among(server: Server, servers: frozenset[str] | None) -> bool:
+    return servers is None or server.name.lower() in map(str.lower, servers)
 
 
 def _is_json(arguments: Json) -> bool:

@@ -105,13 +105,18 @@ def test_text_without_digits_or_addresses_is_untouched(text):
 
 
 def test_the_users_pattern_is_masked_in_full_width_too():
-    assert Redactor(r"EMP-\d+|x*").mask("EMP-12とＥＭＰ－３４") == "[REDACTED]と[REDACTED]"
+    assert (
+        Redactor({"REDACT_USER_DEFINED_PATTERN": r"EMP-\d+|x*"}).mask("EMP-12とＥＭＰ－３４")
+        == "[REDACTED]と[REDACTED]"
+    )
 
 
 def test_a_bad_pattern_stops_start_up():
     with pytest.raises(SetupError, match=r"REDACT_USER_DEFINED_PATTERN.*position"):
-        Redactor("(unclosed")
+        Redactor({"REDACT_USER_DEFINED_PATTERN": "(unclosed"})
 
 
 def test_a_pattern_that_runs_away_withholds_the_text():
-    assert Redactor(r"(a|aa)+$", seconds=0.01).mask("a" * 200 + "!") == WITHHELD
+    assert (
+        Redactor({"REDACT_USER_DEFINED_PATTERN": r"(a|aa)+$"}, seconds=0.01).mask("a" * 200 + "!") == WITHHELD
+    )

@@ -1,0 +1,127 @@
+"""Reads `config/mcp.yml`, where iwamot/collmbo keeps its servers."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from collmbo_bot.core.tools import BUILT_IN, Json
+from collmbo_bot.settings import MCP_YML, Settings, SetupError, read_text
+from collmbo_bot.tools.config_file import URL_ADVICE, Entry, is_url, quoted
+
+_KEYS = {
+    "none": ("name", "url", "auth_type"),
+    "bearer": ("name", "url", "auth_type", "token_env"),
+    "user_federation": ("name", "url", "auth_type", "scopes"),
+}
+_NO_AGENTCORE = "Collmbo signs people in itself, without AgentCore. Remove it."
+_AGENTCORE = {
+    "workload_name": _NO_AGENTCORE,
+    "agentcore_region": _NO_AGENTCORE,
+    "auth_session_duration_minutes": "A sign-in lasts until its owner disconnects or the server ends it.",
+    "oauth_callback_url": "Set PUBLIC_URL instead, or let people paste the address that they land on.",
+    "agentcore_provider": "If the server needs a registered client, move it to MCP_CONFIG, with oauth.clientId.",
+}
+
+
+@dataclass(frozen=True)
+class ServersFile:
+    entries: Mapping[str, Entry] = field(default_factory=dict)
+    # Keys that have no effect, each with what to do instead.
+    remarks: tuple[str, ...] = ()
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        # PyYAML would keep the last: a server whose dash is missing would replace the one before it.
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                problem = f"{quoted(str(key.value))} is there twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_servers_file(settings: Settings, taken: Collection[str] = ()) -> ServersFile:
+    """`taken` are the names in MCP_CONFIG. Raises SetupError."""
+    if settings.mcp_yml is None:
+        return ServersFile()
+    document = _parse(read_text(MCP_YML, settings.mcp_yml)) or {}
+    if not isinstance(document, dict) or not isinstance(servers := document.get("servers") or [], list):
+        raise SetupError(f'{MCP_YML}: write "servers:", and below it each server, starting with "- name:".')
+    remarks = list(_remarks(MCP_YML, document, ("servers",)))
+    entries: dict[str, Entry] = {}
+    for number, server in enumerate(servers, start=1):
+        name = _text(server, "name") if isinstance(server, dict) else ""
+        # As people will type it in rules.
+        if not (name := " ".join(unicodedata.normalize("NFC", name).split())):
+            raise SetupError(f'{MCP_YML}: server {number}: "name" is missing. Start it with "- name:".')
+        place = f"{MCP_YML}: server {quoted(name)}"
+        if name in entries or name in taken:
+            raise SetupError(f'{place}: "name" is used twice, here or in MCP_CONFIG. Rename or remove one.')
+        if not name.isprintable() or name == BUILT_IN.name:
+            raise SetupError(f'{place}: "name" is reserved, or has an invisible character. Choose another.')
+        if (kind := _text(server, "auth_type").lower()) not in _KEYS:
+            raise SetupError(f'{place}: "auth_type" must be none, bearer or user_federation.')
+        remarks += _remarks(place, server, _KEYS[kind])
+        entries[name] = _entry(place, kind, server, settings.environment)
+    return ServersFile(entries, tuple(remarks))
+
+
+def _parse(text: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise SetupError(
+            f"{MCP_YML}: {where}{error.problem}. Check its dashes, and indent with plain spaces."
+        ) from None
+    except (yaml.YAMLError, ValueError, RecursionError):
+        raise SetupError(f"{MCP_YML}: not valid YAML. Remove control characters, and quote values.") from None
+
+
+def _text(server: Json, key: str) -> str:
+    return str(value).strip() if type(value := server.get(key)) in (str, int) else ""
+
+
+def _remarks(place: str, given: Json, known: Collection[str]) -> Iterator[str]:
+    for key in map(str, given):
+        if key in known:
+            continue
+        # Passing over a misspelt "scopes" would ask for every scope.
+        if meant := difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.8):
+            raise SetupError(f'{place}: unknown key {quoted(key)}. Did you mean "{meant[0]}"?')
+        yield f"{place}: {quoted(key)} has no effect here. {_AGENTCORE.get(key, 'Remove it.')}"
+
+
+def _entry(place: str, kind: str, server: Json, environment: Mapping[str, str]) -> Entry:
+    if not is_url(url := _text(server, "url")):
+        raise SetupError(f'{place}: "url" {URL_ADVICE}')
+    if "${" in url:
+        raise SetupError(f'{place}: "url" takes no ${{…}} here. Move the server to MCP_CONFIG.')
+    entry: Json = {"type": "http", "url": url, "oauth": False}
+    if kind == "bearer":
+        entry["headers"] = {"Authorization": f"Bearer {_token(place, server, environment)}"}
+    if kind == "user_federation":
+        scopes = server.get("scopes") or []
+        if not isinstance(scopes, str | list) or not all(isinstance(scope, str) for scope in scopes):
+            raise SetupError(f'{place}: "scopes" must be a list of words, such as [repo, "read:org"].')
+        entry["oauth"] = {"scopes": scopes}
+    return Entry.model_validate(entry)
+
+
+def _token(place: str, server: Json, environment: Mapping[str, str]) -> str:
+    variable = _text(server, "token_env")
+    if not (token := environment.get(variable, "").strip().strip("'\"")):
+        # Anything but a usual name may be the token itself.
+        if not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,63}", variable):
+            raise SetupError(f'{place}: "token_env" must name a variable that is set, such as MY_TOKEN.')
+        raise SetupError(f'{place}: "token_env" names {variable}, which is not set. Put it in .env.')
+    if not re.fullmatch(r"[ -~]+", token):
+        raise SetupError(f'{place}: "token_env" names a variable that holds a line break or is not ASCII.')
+    return token

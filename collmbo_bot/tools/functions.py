@@ -1,0 +1,97 @@
+"""Runs Python functions as tools: within the time limit, and with their exceptions as results."""
+
+import asyncio
+import contextvars
+import inspect
+import logging
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future, InvalidStateError, wait
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from pydantic_core import to_json
+
+from collmbo_bot.core.modules import told
+from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.core.tools import Caller, Json, LocalTool, Outcome, Result, Tool
+from collmbo_bot.tools.results import tool_result
+
+log = logging.getLogger(__name__)
+
+# How soon a Stop is noticed. A result is noticed at once.
+_GLANCE_SECONDS = 0.05
+
+Function = Callable[..., Any]
+
+
+class Functions:
+    def __init__(self, seconds: float, secrets: Secrets) -> None:
+        self._seconds, self._secrets = seconds, secrets
+        # One loop for all calls, since a module's async client belongs to the loop that first used it.
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._serve, name="functions", daemon=True).start()
+
+    def local(self, tool: Tool, function: Function) -> LocalTool:
+        return LocalTool(tool, partial(self._run, tool, function))
+
+    def close(self) -> None:
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def _serve(self) -> None:
+        self._loop.run_forever()
+        self._loop.close()
+
+    def _run(self, tool: Tool, function: Function, arguments: Json, caller: Caller) -> Result:
+        if caller.given_up.is_set():
+            return Result(Outcome.UNSENT, f"{tool.name} was cancelled before it began.")
+        future: Future[Result] = Future()
+        # A daemon, so that a function that never returns cannot keep the process from ending.
+        work = partial(self._work, tool, partial(function, **arguments), future)
+        threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+        deadline = time.monotonic() + self._seconds
+        while not wait([future], _GLANCE_SECONDS).done:
+            stopped = caller.given_up.is_set()
+            if (stopped or time.monotonic() > deadline) and future.cancel():
+                why = "it was cancelled" if stopped else f"it took over {self._seconds:g} seconds"
+                return Result(
+                    Outcome.UNKNOWN, f"No result came from {tool.name}: {why}. It may be running still."
+                )
+        return future.result()
+
+    def _work(self, tool: Tool, call: Callable[[], Any], future: Future[Result]) -> None:
+        try:
+            value = call()
+            if inspect.isawaitable(value):
+                task = asyncio.run_coroutine_threadsafe(_awaited(value), self._loop)
+                future.add_done_callback(lambda _: task.cancel())
+                value = task.result()
+        except BaseException as error:
+            if future.cancelled():
+                return
+            log.warning("%s raised an exception.", tool.name, exc_info=True)
+            result = Result(Outcome.FAILED, f"{tool.name} raised {told(error, self._secrets)}")
+        else:
+            result = self._result(tool, value)
+        with suppress(InvalidStateError):
+            future.set_result(result)
+
+    def _result(self, tool: Tool, value: Any) -> Result:
+        if isinstance(value, Result):
+            return value
+        try:
+            text = value if isinstance(value, str) else to_json(value, fallback=str).decode()
+        except Exception as error:
+            # Not a failure: the model would make the call again.
+            text = f"{tool.name} ran, but what it returned is not text or JSON: {told(error, self._secrets)}"
+        return tool_result({"content": [{"type": "text", "text": text.encode(errors="replace").decode()}]})
+
+
+async def _awaited(value: Awaitable[Any]) -> Any:
+    try:
+        return await value
+    except SystemExit as error:
+        # It would stop the loop, and every other call with it.
+        raise RuntimeError(f"sys.exit({error.code!r})") from None
