@@ -71,7 +71,7 @@ def test_a_card_stays_in_the_askers_language_and_a_note_is_in_its_readers(world)
 
     assert "送金しました。" in thread.wait_for_answer()
     assert len(world.server.calls) == 1
-    no_english(*(message.full_text for message in thread.bot_messages))
+    no_english("\n".join(message.full_text for message in thread.bot_messages))
 
 
 def test_a_refusal_is_in_japanese_for_the_person_and_in_english_for_the_model(world):
@@ -81,7 +81,7 @@ def test_a_refusal_is_in_japanese_for_the_person_and_in_english_for_the_model(wo
         lambda message: "seats は「1 以上、かつ 9 以下」でなければならない" in message.text
     )
 
-    no_english(*(message.full_text for message in thread.bot_messages))
+    no_english("\n".join(message.full_text for message in thread.bot_messages))
     sent = repr(world.model.requests[-1])
     assert "seats must be at least 1 and at most 9" in sent
     assert "Slack is set to Japanese" in sent
@@ -104,7 +104,7 @@ def test_a_form_points_out_a_wrong_value_in_japanese(world):
     assert form.submit({"枚数": 12}) == {"枚数": "9 以下の値を入力してください。"}
     assert form.submit({"枚数": 2}) == {}
     thread.wait_for_answer()
-    no_english(*(message.full_text for message in thread.bot_messages))
+    no_english("\n".join(message.full_text for message in thread.bot_messages))
 
 
 def test_a_schedule_its_home_tab_and_the_command_are_in_japanese(world):

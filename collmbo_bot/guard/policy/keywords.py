@@ -57,13 +57,14 @@ def _of_amounts(keywords: Keywords) -> Iterator[Test]:
     def test(bound: Decimal, holds: Callable[[Decimal, Decimal], bool], words: str) -> Test:
         return Test(lambda v: None if v.amount is None else holds(v.amount, bound), words, True)
 
-    for bound, holds, words in (
+    bounds: list[tuple[Decimal | None, Callable[[Decimal, Decimal], bool], Callable[[str], str]]] = [
         (keywords.minimum, operator.ge, lambda bound: phrase("at least {bound}", bound=bound)),
         (keywords.exclusive_minimum, operator.gt, lambda bound: phrase("above {bound}", bound=bound)),
         (keywords.maximum, operator.le, lambda bound: phrase("at most {bound}", bound=bound)),
         (keywords.exclusive_maximum, operator.lt, lambda bound: phrase("below {bound}", bound=bound)),
         (keywords.multiple_of, _is_multiple, lambda bound: phrase("a multiple of {bound}", bound=bound)),
-    ):
+    ]
+    for bound, holds, words in bounds:
         if bound is not None:
             yield test(bound, holds, words(f"{bound:f}"))
 
@@ -76,7 +77,7 @@ def _of_lengths(keywords: Keywords) -> Iterator[Test]:
     def test(bound: int, kind: type[Sized], holds: Callable[[int, int], bool], words: str) -> Test:
         return Test(lambda v: holds(len(v.raw), bound) if isinstance(v.raw, kind) else None, words)
 
-    for bound, kind, holds, words in (
+    bounds: list[tuple[int | None, type[Sized], Callable[[int, int], bool], Callable[[int], str]]] = [
         (
             keywords.min_length,
             str,
@@ -101,7 +102,8 @@ def _of_lengths(keywords: Keywords) -> Iterator[Test]:
             operator.le,
             lambda bound: phrase("a list of at most {bound}", bound=bound),
         ),
-    ):
+    ]
+    for bound, kind, holds, words in bounds:
         if bound is not None:
             yield test(bound, kind, holds, words(bound))
 
