@@ -1,5 +1,6 @@
 """One bot, set up from the examples of docs/moving.md."""
 
+import base64
 import io
 
 import pytest
@@ -103,7 +104,7 @@ def test_a_kind_of_file_that_is_turned_off_is_kept_from_the_model(stage, form, k
 
     thread.wait_for_message(lambda message: f"Reading {kind} is turned off" in message.full_text)
     stage.model.wait_for_requests(1)
-    assert "base64" not in str(stage.model.requests[0].body)
+    assert base64.b64encode(image.getvalue()[:6]).decode() not in str(stage.model.requests[0].body)
 
 
 def test_start_up_names_what_has_no_effect(stage):
