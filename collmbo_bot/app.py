@@ -329,4 +329,6 @@ def loading() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        # A turn makes many short-lived objects. At the default of 700, collecting took a fifth of a burst.
+        gc.set_threshold(20_000)
         gc.enable()

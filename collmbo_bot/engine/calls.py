@@ -133,6 +133,9 @@ class CallPath:
                 if isinstance(event, CallStarted | Progress | NeedsInput)
                 else event
             )
+            if isinstance(event, Progress):
+                self.outcomes.journal.flush()
+        self.outcomes.journal.flush()
 
     def _decide(self, call: Call, earlier: Sequence[Call], card: Approval | None) -> Result | Ask | Sending:
         if card and card.decision is not Decision.APPROVED:

@@ -40,6 +40,9 @@ class Outcomes:
         """Returns the call with its whole result, where the store's copy is cut to what the model gets."""
         journal = self.journal
         shown, whole_text = kept(call.id, result)
+        if call.read_only and not card and result.outcome is Outcome.OK:
+            journal.finish_later(call, shown, whole_text)
+            return replace(call, result=result)
 
         def with_receipt(transaction: Transaction) -> Result:
             ended = replace(call, result=result)

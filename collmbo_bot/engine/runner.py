@@ -80,6 +80,9 @@ class Runner:
         self.started.set()
 
     def submit(self, request: Request) -> Admission:
+        # Slack sends most mentions twice within a moment.
+        if any(work.lease.turn.request.key == request.key for work in self._snapshot()):
+            return Admission.DUPLICATE
         if not self.waiting.has_room_for(request):
             return Admission.BUSY if self.queue.add_refused(request) else Admission.DUPLICATE
         added: Turn | bool = False

@@ -14,6 +14,7 @@ from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.messages import AssistantMessage, Completion, ContextOverflow, Prompt, Retracted, Text
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.llm.answers import StreamedAnswer, read_completion
+from collmbo_bot.llm.bookkeeping import unrecorded
 from collmbo_bot.llm.concessions import blamed_tools, concede
 from collmbo_bot.llm.connections import NATIVE_PROVIDERS, lend_pool, open_pool
 from collmbo_bot.llm.declarations import Declarations, Toolset
@@ -112,7 +113,9 @@ class LiteLlmModel:
         try:
             request = write_request(prompt, route, toolset)
             request |= {"client": self._handler} if route.provider in NATIVE_PROVIDERS else {}
-            response = litellm.completion(**request, timeout=self._timeout, max_retries=0)
+            response = litellm.completion(
+                **request, **unrecorded(request), timeout=self._timeout, max_retries=0
+            )
             if prompt.stream:
                 with closing(response):
                     for text in (answer := StreamedAnswer(response, route)):

@@ -57,6 +57,7 @@ class Journal:
         self.lease = lease
         self.turn = lease.turn
         self.rounds: list[Round] = []
+        self._unstored: list[dict[str, object]] = []
         # Who asked, for receipts. A leg that reads its scene sets this afresh.
         self.requester: Person | None = None
         if self.turn.lease > 1:
@@ -134,19 +135,31 @@ class Journal:
 
         def work(transaction: Transaction) -> Result:
             result = ending(transaction)
-            bulk = {"media": result.media or None, "whole_text": whole_text}
-            transaction.execute(
-                _UPDATE_CALL, {"call_id": call.id, "result": replace(result, media=())} | bulk
-            )
+            transaction.execute(_UPDATE_CALL, _result_row(call, result, whole_text))
             return result
 
         result = self.lease.write(work)
         self._mirror(replace(call, result=result))
         return result
 
+    def finish_later(self, call: Call, result: Result, whole_text: str | None) -> None:
+        """Stored by `flush`, with the round's others. Only for a read, which a crash may simply repeat."""
+        self._unstored.append(_result_row(call, result, whole_text))
+        self._mirror(replace(call, result=result))
+
+    def flush(self) -> None:
+        if self._unstored:
+            self.lease.write(lambda transaction: transaction.execute(_UPDATE_CALL, self._unstored))
+            self._unstored.clear()
+
     def _mirror(self, changed: Call) -> None:
         last = self.rounds[-1]
         self.rounds[-1] = replace(last, calls=tuple(changed if c.id == changed.id else c for c in last.calls))
+
+
+def _result_row(call: Call, result: Result, whole_text: str | None) -> dict[str, object]:
+    bulk = {"media": result.media or None, "whole_text": whole_text}
+    return {"call_id": call.id, "result": replace(result, media=()), **bulk}
 
 
 def result_text(database: Database, call_id: str) -> str | None:

@@ -1,0 +1,34 @@
+"""Spares each request LiteLLM's own accounting, a quarter of its CPU, when no callback would read it."""
+
+import uuid
+from datetime import datetime
+from typing import Any
+
+import litellm
+from litellm.litellm_core_utils.litellm_logging import Logging
+
+from collmbo_bot.core.tools import Json
+
+
+class _Unread(Logging):
+    def pre_call(self, *arguments: Any, **options: Any) -> None:
+        """It would write the request out as a curl command."""
+
+    def post_call(self, *arguments: Any, **options: Any) -> None:
+        """It would write the response out as JSON."""
+
+    def response_cost_calculator(self, *arguments: Any, **options: Any) -> None:
+        """`Route.usage` works out the cost, by the real model's name."""
+
+    def claim_sync_success_log(self) -> bool:
+        return False
+
+
+def unrecorded(request: Json) -> Json:
+    """What to add to the request's arguments."""
+    if litellm.callbacks or litellm.success_callback or litellm.failure_callback:
+        return {}
+    call_id, stream = str(uuid.uuid4()), request.get("stream", False)
+    started = datetime.now()  # noqa: DTZ005 - LiteLLM subtracts it from times that have no zone.
+    record = _Unread(request["model"], [], stream, "completion", started, call_id, function_id="")
+    return {"litellm_logging_obj": record, "litellm_call_id": call_id}
