@@ -13,7 +13,7 @@ CREATE TABLE approvals (
 	PRIMARY KEY (id), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "approvals" VALUES('card-pending','6640f8b4e05b4a624b26dacb1',NULL,'[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "private": false, "contained": false}]','[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": []}]','[]',4102444800.0,0,'thread','pending');
+INSERT INTO "approvals" VALUES('card-pending','6640fcac6bc90ab3071171c60',NULL,'[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "private": false, "contained": false, "asker": null, "wordings": {}}]','[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": []}]','[]',4102444800.0,0,'thread','pending');
 CREATE TABLE attempts (
 	name TEXT NOT NULL, 
 	person TEXT NOT NULL, 
@@ -38,8 +38,8 @@ CREATE TABLE calls (
 	PRIMARY KEY (id), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "calls" VALUES('call-finished','6640f8b49e00dd84d4c31a797',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "private": false, "contained": false}',1,'{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false}',NULL,'"filled"');
-INSERT INTO "calls" VALUES('call-pending','6640f8b4e05b4a624b26dacb1',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "private": false, "contained": false}',0,NULL,NULL,NULL);
+INSERT INTO "calls" VALUES('call-finished','6640fcac689c0ccba298c0a5c',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "private": false, "contained": false, "asker": null, "wordings": {}}',1,'{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false}',NULL,'"filled"');
+INSERT INTO "calls" VALUES('call-pending','6640fcac6bc90ab3071171c60',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "private": false, "contained": false, "asker": null, "wordings": {}}',0,NULL,NULL,NULL);
 CREATE TABLE charges (
 	call_id TEXT NOT NULL, 
 	counter TEXT NOT NULL, 
@@ -106,7 +106,7 @@ CREATE TABLE marks (
 	value JSON NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "marks" VALUES('receipts','"{\"receipts\":1,\"link\":\"aec1c81307c47bc23f65782a5b2c817625ec35d466b47af68b075c19a214364f\",\"signature\":\"592f8d5595eaf16abbb8508dde7b1041bc5cad90afb99c2cb027580c928d30b00980404b5a6793cf16e9b8dd598eeeb1b46175839413c526d50d46e96ef43704\"}"');
+INSERT INTO "marks" VALUES('receipts','"{\"receipts\":1,\"link\":\"29938ec86f70aba9cf98f60e3d938ca24f5db6276d1cbf81601ac4c180d33a06\",\"signature\":\"bd0dc6f16b221dd2798780ab5da43c83ac07c3c0cec3878cfad15dc1d532e181e7b9400c11a2700b9dc68115406ea3cdae4199c5aff0faffc57ca576b73b460e\"}"');
 CREATE TABLE questions (
 	id TEXT NOT NULL, 
 	turn_id TEXT NOT NULL, 
@@ -128,7 +128,7 @@ CREATE TABLE receipts (
 	line TEXT NOT NULL, 
 	PRIMARY KEY (number)
 );
-INSERT INTO "receipts" VALUES(1,'call:call-finished','{"number":1,"parts":[{"role":"event","at":"2027-01-02T05:29:45.086+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"48c9caa18ea98b94a82e294916b0df29"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"8e218dbcaba37de99df8950c52fffeed"}],"previous":"39242b04e0bd5b5eb3c1a9d45edce94a9d34941036e7e57bfff846e27f324be5","hash":"59409be8e25616f7471ce3ac02187011a82b57061031036c911b8388bdc01b81","signature":"18aa526aeb41cf2f830bac8456ef07f64ca0c60a49f10c36a8d1818daea8d1826a086660e83ad13c1f6e5d65765f75453429631b85e1d60300e4f6f81cda0c00"}');
+INSERT INTO "receipts" VALUES(1,'call:call-finished','{"number":1,"parts":[{"role":"event","at":"2027-01-02T05:47:29.587+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"72e42a89283c796b819bf5ea0de9d0d6"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"7aec69425284ef295ee6163495530d43"}],"previous":"5b3bd28f3ce5e527ab8fdaf2e76472fe1e6db30a44ea31f84cbd2cc22623f575","hash":"b78c6f19931f0f820f7f78073c38ec0ec0dfeb2897a7d82a4ae2e504c96e3be0","signature":"c321cc5772ce56f5d033f0925b6f26d697c87505ac87e45c15e785c50bea2d972fa70a9bc1c80643bec4f2b83a769cd664b1c3f0e560a07e6964537ad0e38e0c"}');
 CREATE TABLE rounds (
 	turn_id TEXT NOT NULL, 
 	number INTEGER NOT NULL, 
@@ -137,8 +137,8 @@ CREATE TABLE rounds (
 	PRIMARY KEY (turn_id, number), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "rounds" VALUES('6640f8b49e00dd84d4c31a797',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}}',0);
-INSERT INTO "rounds" VALUES('6640f8b4e05b4a624b26dacb1',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}}',0);
+INSERT INTO "rounds" VALUES('6640fcac689c0ccba298c0a5c',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}}',0);
+INSERT INTO "rounds" VALUES('6640fcac6bc90ab3071171c60',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}}',0);
 CREATE TABLE schedules (
 	id TEXT NOT NULL, 
 	owner TEXT NOT NULL, 
@@ -161,9 +161,9 @@ CREATE TABLE sealed (
 	value BLOB NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "sealed" VALUES('vault',X'84A0D8EC13ED14D0E860320A6F05218EFC92778D2B0FB43C1A7AAE2BB9AE0E75F12ED3A8');
-INSERT INTO "sealed" VALUES('receipts',X'84A0D8EC13ED14D0FC798A4FFD5ACE03896437447454C0C83165E15AE9B4BA7DA3D69F4EE1B4E082BDD7D14DE57190454299E224E800258A7D5B1E0973E286DDDBD36F49');
-INSERT INTO "sealed" VALUES('token',X'84A0D8EC13ED14D02F51FE53B00F4600CB7CA78B2DC384A9577A803C857947AF3A8090DC611AE5FBFDBDA52766DC207D');
+INSERT INTO "sealed" VALUES('vault',X'84A0D8EC13ED14D055AA3C9914F8A13CBD6A5691D2611FD0D02331C91222E4ADE3E577E4');
+INSERT INTO "sealed" VALUES('receipts',X'84A0D8EC13ED14D03411E583D30000C90B5287D6CED5D9D194D52FE5A731A3C9EF496B06F8424A3692C7C1ADDF19D27977B86A491A78D0B6AE91F5E85198052355BDBF9B');
+INSERT INTO "sealed" VALUES('token',X'84A0D8EC13ED14D03C3040C3BF1B1CE6DBDC7D7516E930B7494BF71630D5122AC0CE4CDA9E4B726A21E6A55E28C5B4ED');
 CREATE TABLE spending (
 	day DOUBLE NOT NULL, 
 	person TEXT NOT NULL, 
@@ -194,8 +194,8 @@ CREATE TABLE turns (
 	memo JSON NOT NULL, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "turns" VALUES('6640f8b49e00dd84d4c31a797','slack','finished','thread','C1','UALICE',1.79886778442521810534e+09,'{}',NULL,'done',NULL,1,1,NULL,0,NULL,0,0,0,'{}');
-INSERT INTO "turns" VALUES('6640f8b4e05b4a624b26dacb1','slack','pending','thread','C1','UALICE',1.7988677846969964504e+09,'{"text": "BTC \u3092\u8cb7\u3063\u3066"}',NULL,'parked',4102444800.0,1,0,NULL,1,'card-pending',0,0,1,'{}');
+INSERT INTO "turns" VALUES('6640fcac689c0ccba298c0a5c','slack','finished','thread','C1','UALICE',1.79886884955977106089e+09,'{}',NULL,'done',NULL,1,1,NULL,0,NULL,0,0,0,'{}');
+INSERT INTO "turns" VALUES('6640fcac6bc90ab3071171c60','slack','pending','thread','C1','UALICE',1.79886884957293105126e+09,'{"text": "BTC \u3092\u8cb7\u3063\u3066"}',NULL,'parked',4102444800.0,1,0,NULL,1,'card-pending',0,0,1,'{}');
 CREATE TABLE votes (
 	approval_id TEXT NOT NULL, 
 	person_id TEXT NOT NULL, 
