@@ -19,6 +19,8 @@ from pydantic import (
     ValidationError,
 )
 
+from collmbo_bot.text import decoded
+
 MAX_FILE_BYTES = 5_000_000
 MCP_YML = "config/mcp.yml"
 
@@ -301,8 +303,6 @@ def _saved(dotenv: Path) -> dict[str, str | None]:
 
 def read_text(setting: str, path: Path) -> str:
     """A file that the operator saved, in any of the encodings that their editors write."""
-    from charset_normalizer import from_bytes
-
     try:
         with path.expanduser().open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
@@ -310,10 +310,9 @@ def read_text(setting: str, path: Path) -> str:
         raise SetupError(f"{setting}: cannot read the file: {error.strerror}. Check its path.") from None
     if len(data) > MAX_FILE_BYTES:
         raise SetupError(f"{setting}: the file is over {MAX_FILE_BYTES:,} bytes. Is it the right one?")
-    text = from_bytes(data, threshold=1.0, cp_isolation=["utf_8", "utf_16", "cp932"]).best()
-    if text is None or "\0" in str(text):
+    if (text := decoded(data)) is None:
         raise SetupError(f"{setting}: the file is not UTF-8, UTF-16 or Shift_JIS text. Save it as UTF-8.")
-    return str(text)
+    return text
 
 
 def _unquoted(value: str) -> str:

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from collmbo_bot.core.attachments import Reading, Unavailable, Unreadable
 from collmbo_bot.files import limits
 from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.text import decoded
 
 _KINDS = {
     "image": re.compile(
@@ -20,10 +21,9 @@ _KINDS = {
     "pdf": re.compile(rb"(\xef\xbb\xbf)?\s{0,1000}%PDF-\d"),
     "workbook": re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
 }
-_ENCODINGS = ["utf_8", "utf_16", "cp932", "euc_jp", "cp1252"]
-# Half-width katakana in Shift_JIS are kanji in EUC-JP, so only kana speak for that.
-_WORDS = {"euc_jp": re.compile("[ぁ-ヿ]{2}"), "cp932": re.compile("[ぁ-ヿ一-鿿]{2}|[ｦ-ﾟ]{3}")}
+_HEIC = re.compile(rb"....ftyp(hei|hev|mif1)", re.DOTALL)
 _AT_ONCE = 3
+_HEIC_PHOTO = phrase("I cannot open HEIC photos. Attach it as a JPEG, or take a screenshot of it.")
 _TOO_SLOW = phrase("Reading it took over {seconds} seconds. Attach a part of it.", seconds=limits.SECONDS)
 _NO_ROOM = phrase("I had no room to read it just now. I will try again with your next message.")
 
@@ -36,7 +36,7 @@ class Converter:
         """With the whole text. Raises Unreadable."""
         kind = next((kind for kind, start in _KINDS.items() if start.match(content)), None)
         with self._places:
-            reading = _in_child(kind, content) if kind else Reading(_decoded(content))
+            reading = _in_child(kind, content) if kind else _as_text(content)
         if reading.problem:
             raise Unreadable(reading.problem)
         text = reading.text.replace("\r\n", "\n").replace("\r", "\n")
@@ -65,17 +65,7 @@ def _in_child(kind: str, content: bytes) -> Reading:
         raise Unreadable(limits.TOO_LARGE_UNPACKED if child.returncode < 0 else limits.DAMAGED) from None
 
 
-def _decoded(content: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(content, threshold=100, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
-    valid = {name: each for each in matches for name in each.could_be_from_charset}
-    # The library ranks by samples, and so misreads a file that is mostly digits. But bytes are not
-    # valid UTF-8, or a Japanese word, by chance.
-    japanese = (
-        valid[name] for name, word in _WORDS.items() if name in valid and word.search(str(valid[name]))
-    )
-    match = valid.get("utf_8") or next(japanese, matches.best())
-    if match is None or "\0" in (text := str(match)):
-        raise Unreadable(limits.UNKNOWN_KIND)
-    return text
+def _as_text(content: bytes) -> Reading:
+    if (text := decoded(content)) is None:
+        return Reading(problem=_HEIC_PHOTO if _HEIC.match(content) else limits.UNKNOWN_KIND)
+    return Reading(text)

@@ -8,9 +8,18 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, Password
 
 from collmbo_bot.core.attachments import Reading, Unreadable
 from collmbo_bot.files import limits
+from collmbo_bot.locales.phrases import phrase
 
 # The stream in which Office keeps a document that has a password.
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
+# Names of a part in today's formats, and of a stream in the old ones.
+_DOCUMENT_MARKS = (
+    b"word/document",
+    b"ppt/presentation",
+    "WordDocument".encode("utf-16-le"),
+    "PowerPoint Document".encode("utf-16-le"),
+)
+_DOCUMENT = phrase("I cannot open Word or PowerPoint files. Save it as PDF, and attach that.")
 
 
 def read(content: bytes) -> Reading:
@@ -49,7 +58,8 @@ def _opened(content: bytes) -> CalamineWorkbook:
     except PasswordError:
         raise Unreadable(limits.ENCRYPTED) from None
     except CalamineError:
-        raise Unreadable(limits.UNKNOWN_KIND) from None
+        document = any(mark in content for mark in _DOCUMENT_MARKS)
+        raise Unreadable(_DOCUMENT if document else limits.UNKNOWN_KIND) from None
 
 
 def _cell(value: object) -> object:

@@ -1,6 +1,7 @@
 from base64 import b64decode
 from datetime import date
 from io import BytesIO
+from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
@@ -34,7 +35,10 @@ def test_a_csv_reads_the_same_however_it_was_saved(encoding, newline):
         ("りんご", "cp932"),
         ("ﾔﾏﾀﾞ ﾀﾛｳ", "cp932"),
         ("㈱髙橋", "cp932"),
-        ("ﾔﾏﾀﾞ", "cp932"),
+        ("円", "cp932"),
+        ("東京", "euc_jp"),
+        ("it’s “fine”", "cp1252"),
+        ("£3 at 25°C", "utf-8"),
         ("みかん", "euc_jp"),
         ("Café Müller", "cp1252"),
     ],
@@ -81,6 +85,7 @@ def test_a_phone_photo_is_upright_small_and_without_its_metadata():
     ("kind", "mode", "colour", "expected"),
     [
         ("gif", "RGB", "red", (255, 0, 0)),
+        ("webp", "RGBA", (0, 0, 0, 0), (255, 255, 255)),
         ("bmp", "RGB", "red", (255, 0, 0)),
         ("tiff", "CMYK", (0, 255, 255, 0), (255, 0, 0)),
         ("png", "RGBA", (0, 0, 0, 0), (255, 255, 255)),
@@ -115,7 +120,7 @@ def test_a_pdf_that_providers_would_refuse_goes_as_text_alone(content):
         (samples.workbook(a=[[1]])[:900], limits.DAMAGED),
         (samples.picture(size=(12_000, 12_000), mode="1", colour=0), limits.TOO_LARGE_UNPACKED),
         (samples.workbook(a={"A1": 1, "XFD1048576": 2}), limits.TOO_LARGE_UNPACKED),
-        (b"\0\0\0\x18ftypheic\0\0\0\0", limits.UNKNOWN_KIND),
+        (b"\0\0\0\x18ftypmp42\0\0\0\0", limits.UNKNOWN_KIND),
     ],
     ids=range(8),
 )
@@ -133,3 +138,32 @@ def test_a_workbook_that_unzips_past_the_limit_is_refused(monkeypatch):
 
     with pytest.raises(Unreadable, match="once unpacked"):
         workbook.read(out.getvalue())
+
+
+@pytest.mark.parametrize("text", ["£3", "é", "KEY=pa§§word", "25°C"])
+def test_a_short_utf8_text_is_not_taken_for_shift_jis(text):
+    assert read(text.encode()).text == text
+
+
+def test_an_excel_97_workbook_and_a_webp_picture_are_known_by_their_content():
+    old = Path(__file__).with_name("sales.xls").read_bytes()
+
+    assert read(old).text == "日付,品名,数量\n2026-04-01,りんご,3\n"
+    assert read(samples.picture("webp")).media.mime_type == "image/png"
+
+
+@pytest.mark.parametrize(
+    ("part", "advice"),
+    [("word/document.xml", "Word or"), ("ppt/presentation.xml", "PowerPoint"), ("a.txt", "not plain text")],
+)
+def test_a_document_or_an_archive_is_refused_with_what_to_send_instead(part, advice):
+    with ZipFile(out := BytesIO(), "w") as archive:
+        archive.writestr(part, "<x/>")
+
+    with pytest.raises(Unreadable, match=advice):
+        workbook.read(out.getvalue())
+
+
+def test_an_iphone_photo_is_refused_with_what_to_send_instead():
+    with pytest.raises(Unreadable, match=r"HEIC.*JPEG"):
+        read(b"\0\0\0\x18ftypheic\0\0\0\0")
