@@ -1,5 +1,6 @@
 """Files that come with people's messages."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -23,8 +24,8 @@ class Attachment:
     size: int
     # Who posted it. None for an app.
     owner: str | None
-    # Gives up once it has more than so many bytes, and returns those. Raises Unreadable.
-    fetch: Callable[[int], bytes] = field(compare=False, repr=False)
+    # Gives up once it has more than so many bytes, and returns those. Raises Unreadable, also if the event is set.
+    fetch: Callable[[int, threading.Event], bytes] = field(compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,8 @@ def untagged(text: str) -> str:
 def _without_lost_pages(past: PastTurn, files: Mapping[str, File]) -> PastTurn:
     """What was read out of a file goes when the file does."""
     read = {call.id: str(call.arguments.get("id")) for call in calls_in(past.rounds) if call.tool == READER}
-    lost = {call_id for call_id, id in read.items() if id.startswith(ID_PREFIX) and id not in files}
+    readable = {id for id, file in files.items() if not file.reading.problem}
+    lost = {call_id for call_id, id in read.items() if id.startswith(ID_PREFIX) and id not in readable}
     return with_result(past, lost, _FILE_GONE) if lost else past
 
 

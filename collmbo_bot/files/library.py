@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from collmbo_bot.core.attachments import Attachment, Reading, Unavailable, Unreadable
 from collmbo_bot.core.events import Notice
+from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.turns import Scene
 from collmbo_bot.core.visible import visible
 from collmbo_bot.files import limits
@@ -69,7 +70,7 @@ class Library:
         fetching = {
             id: self._threads.submit(self._fetch, lease, id, everything[id], before.get(id))
             for id in newest
-            if id not in before or before[id].passing
+            if id not in before or self._outdated(before[id])
         }
         now = before | {id: future.result() for id, future in fetching.items()}
         files = {
@@ -88,7 +89,7 @@ class Library:
     def _fetch(self, lease: Lease, id: str, attachment: Attachment, before: Reading | None) -> Reading:
         content = None
         try:
-            content = _download(attachment)
+            content = _download(attachment, lease)
             whole = self._converter.read(content)
             if refusal := self._turned_off(whole):
                 content = None
@@ -101,15 +102,17 @@ class Library:
             keep(lease, id, attachment.owner, fetched)
         return fetched.reading
 
+    def _outdated(self, stored: Reading) -> bool:
+        """Fetching a kind that has since been turned off also drops its content, which tools could reach by id."""
+        turned_on = {_NO_PDFS: self.pdfs, _NO_IMAGES: self.images}.get(stored.problem)
+        return bool(stored.passing or turned_on or self._turned_off(stored))
+
     def _turned_off(self, reading: Reading) -> str:
         if reading.pages:
             return "" if self.pdfs else _NO_PDFS
         return "" if self.images or not reading.media else _NO_IMAGES
 
     def _permitted(self, reading: Reading) -> Reading:
-        # It may have been stored before the setting changed.
-        if refusal := self._turned_off(reading):
-            return Reading(problem=refusal)
         if not (self.text_only and reading.media):
             return reading
         return (
@@ -117,10 +120,12 @@ class Library:
         )
 
 
-def _download(attachment: Attachment) -> bytes:
+def _download(attachment: Attachment, lease: Lease) -> bytes:
+    if lease.lost.is_set():
+        raise LeaseLost
     if (
         attachment.size > limits.FILE_BYTES
-        or len(content := attachment.fetch(limits.FILE_BYTES)) > limits.FILE_BYTES
+        or len(content := attachment.fetch(limits.FILE_BYTES, lease.lost)) > limits.FILE_BYTES
     ):
         raise Unreadable(limits.TOO_LARGE)
     return content

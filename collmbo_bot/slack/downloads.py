@@ -1,5 +1,6 @@
 """The files of a Slack message, fetched so that the bot's token reaches only Slack."""
 
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -53,7 +54,7 @@ class Downloads:
             for file in files
         )
 
-    def _fetch(self, file: Json, limit: int) -> bytes:
+    def _fetch(self, file: Json, limit: int, given_up: threading.Event) -> bytes:
         if file.get("is_external"):
             raise Unreadable(_ELSEWHERE)
         if not (url := file.get("url_private")):
@@ -66,7 +67,7 @@ class Downloads:
                 )
                 try:
                     if not (location := answer.get_redirect_location()):
-                        return _content(answer, file, limit)
+                        return _content(answer, file, limit, given_up)
                 finally:
                     # Closing a response that has been read to its end leaves its connection open.
                     answer.close()
@@ -91,13 +92,13 @@ def _place(address: Url) -> tuple[str | None, str | None, int | None]:
     return address.scheme, address.host, address.port
 
 
-def _content(answer: urllib3.BaseHTTPResponse, file: Json, limit: int) -> bytes:
+def _content(answer: urllib3.BaseHTTPResponse, file: Json, limit: int, given_up: threading.Event) -> bytes:
     if answer.status != 200:
         raise Unavailable(_WITHHELD if answer.status in {401, 403, 404} else _BROKE_OFF)
     content, deadline = bytearray(), monotonic() + SECONDS
     while len(content) <= limit and (chunk := answer.read1(_CHUNK)):
         content += chunk
-        if monotonic() > deadline:
+        if given_up.is_set() or monotonic() > deadline:
             raise Unavailable(_BROKE_OFF)
     # A page that someone uploaded is HTML too, but it has the size that Slack gave.
     if answer.headers.get("Content-Type", "").startswith("text/html") and len(content) != file.get("size"):

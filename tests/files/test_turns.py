@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 import sqlalchemy as sa
 
-from collmbo_bot.core.attachments import Attachment
+from collmbo_bot.core.attachments import Attachment, Unavailable
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.files import limits
 from collmbo_bot.files.library import file_id
@@ -24,7 +24,7 @@ TRADES = samples.csv(samples.trades(65_000))
 
 
 def attachment(name, content, owner=ALICE):
-    return Attachment(name, name, len(content), owner.id, lambda _: content)
+    return Attachment(name, name, len(content), owner.id, lambda *_: content)
 
 
 def send(bot, *attachments, person=ALICE):
@@ -121,7 +121,7 @@ def test_files_are_fetched_side_by_side_and_once_and_a_bad_one_is_named_once(sta
     model.will(say("One."), say("Two."))
     together, fetched = threading.Barrier(2, timeout=30), []
 
-    def fetch(_):
+    def fetch(*_):
         fetched.append(together.wait())
         return b"apples,3"
 
@@ -236,3 +236,47 @@ def test_a_chart_draws_all_of_an_earlier_result_though_the_model_saw_only_its_st
     assert "5000 points, day 0 to day 4999" in drawn.text
     assert [(media.name, media.mime_type) for media in drawn.media] == [("終値.png", "image/png")]
     assert not any(message.images for message in model.requests[-1].messages)
+
+
+def test_a_stored_pdf_is_out_of_reach_while_pdfs_are_turned_off(start, model, importer):
+    shared = attachment("b.pdf", samples.pdf("Revenue rose"))
+    read = call("read_result", id=file_id(shared))
+    hand_over = call("load-0", csv_text=f"attached-file-base64:{file_id(shared)}")
+    model.will(read, say("Read."), [read, hand_over], say("No."), read, say("Read."))
+
+    def once(ask, **settings):
+        leg = ask(bot := start(servers={"algo": importer}, **settings)).leg()
+        bot.runner.stop(30)
+        return leg
+
+    assert "Revenue rose" in once(lambda bot: send(bot, shared)).results[0].text
+    refused = once(lambda bot: bot.send(), PDF_INPUT_ENABLED="false")
+    assert (refused.text, refused.notices) == (
+        "No.",
+        "I could not read b.pdf. Reading PDFs is turned off here.",
+    )
+    assert "Revenue" not in repr(model.requests[-1].body)
+    assert "Revenue rose" in once(lambda bot: bot.send()).results[0].text
+
+
+def test_stop_ends_a_download(bot, model):
+    begun, ended = threading.Event(), threading.Event()
+
+    def fetch(_, given_up):
+        begun.set()
+        if given_up.wait(60):
+            ended.set()
+        raise Unavailable("It broke off.")
+
+    (message := send(bot, Attachment("a", "a", 8, None, fetch))).begun()
+    assert begun.wait(30)
+    bot.desk.stop("thread", ALICE)
+
+    assert (message.leg().notices, ended.wait(30), model.requests) == ("Stopped.", True, [])
+
+
+def test_a_file_that_is_larger_than_its_surface_claims_is_refused(bot, model, monkeypatch):
+    monkeypatch.setattr(limits, "FILE_BYTES", 10)
+    model.will(say("No file."))
+
+    assert limits.TOO_LARGE in send(bot, replace(attachment("a", b"x" * 11), size=1)).leg().notices

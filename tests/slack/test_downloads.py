@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 import urllib3
 
@@ -18,12 +20,12 @@ def share(slack, name="a.csv", content=b"a,1"):
     return slack.post("", files={name: content}, silent=True).root
 
 
-def fetch(slack, message, limit=10**6):
+def fetch(slack, message, limit=10**6, given_up=None):
     with urllib3.PoolManager(retries=False) as pool:
         (attachment,) = Downloads(pool, slack.bot_token, slack.api_url).attachments(
             shared_files(message.wire()), None
         )
-        return attachment.fetch(limit)
+        return attachment.fetch(limit, given_up or threading.Event())
 
 
 def test_a_redirect_within_slack_is_followed(home):
@@ -55,6 +57,13 @@ def test_a_login_page_is_told_from_a_page_that_someone_uploaded(home, monkeypatc
 
 def test_a_download_stops_at_the_limit(home):
     assert 1000 < len(fetch(home, share(home, content=b"x" * 5_000_000), limit=1000)) < 500_000
+
+
+def test_a_download_ends_once_its_turn_is_stopped(home):
+    (stopped := threading.Event()).set()
+
+    with pytest.raises(Unavailable):
+        fetch(home, share(home), given_up=stopped)
 
 
 def test_a_shift_jis_csv_is_read_once_a_failed_download_is_tried_again_and_a_csv_comes_back(tmp_path):
