@@ -41,6 +41,8 @@ class Listing:
     instructions: str = ""
     down: bool = False
     private: bool = False
+    # Tools that we add to the server's own. They compete for room like those.
+    added: Sequence[LocalTool] = ()
 
 
 class ToolCatalogue:
@@ -71,7 +73,8 @@ class ToolCatalogue:
         self._room = Room(self._served, spare, MOST_SPECS - len(self._always))
 
         loader = LocalTool(LOAD_TOOLS, Loader(self._shelves, self._index, self._room).run)
-        self._local = {local.tool.spec.name: local for local in (*local_tools, loader)}
+        added = (local for each in listings for local in _added(each))
+        self._local = {local.tool.spec.name: local for local in (*local_tools, *added, loader)}
         tools = [*served, *(local.tool for local in self._local.values())]
         self._by_offered_name = {tool.spec.name: tool for tool in tools}
         self._by_identity = {(tool.server.identity, tool.name): tool for tool in tools}
@@ -120,3 +123,8 @@ def _tools(listing: Listing) -> Iterator[Tool]:
             private=listing.private,
         )
         yield with_key_hidden(tool, config.key_parameter)
+    yield from (local.tool for local in _added(listing))
+
+
+def _added(listing: Listing) -> list[LocalTool]:
+    return [local for local in listing.added if not listing.config.excludes(local.tool.name)]

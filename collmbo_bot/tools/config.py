@@ -77,7 +77,10 @@ class ServerConfig:
 
     def offers(self, tool: str) -> bool:
         included = self.include is None or any(fnmatchcase(tool, pattern) for pattern in self.include)
-        return included and not any(fnmatchcase(tool, pattern) for pattern in self.exclude)
+        return included and not self.excludes(tool)
+
+    def excludes(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, pattern) for pattern in self.exclude)
 
     def read_only(self, tool: str, read_only_hint: bool | None, destructive_hint: bool | None) -> bool:
         """By the server's hint or the operator's patterns, but never against `destructiveHint`."""

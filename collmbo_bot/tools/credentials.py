@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from collmbo_bot.core.secrets import MASK
+
 _SECRET_NAME = re.compile(
     r"(?:key|token|secret|passw(?:or)?d|passphrase|credentials?|cookie|signature|authorization"
     r"|(?<![a-z])(?:auth|pass|pat|pwd|sig))$",
@@ -17,6 +19,8 @@ _SECRET_NAME = re.compile(
 _HARMLESS_NAME = re.compile(r"(?:project|space|sort|partition|public).?key$|^--no-", re.IGNORECASE)
 _SWITCHES = ("disabled", "required", "optional", "anonymous", "environment")
 _URL = re.compile(r"[a-z][a-z0-9+]{1,20}://[^\s\"']+", re.IGNORECASE)
+_LONGEST_URL = 8_000
+_BEARER = re.compile(r"(?<=\bBearer )[\w.~+/=-]{16,}", re.IGNORECASE)
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
@@ -53,6 +57,27 @@ def secrets_in_arguments(arguments: Sequence[str]) -> Iterator[str]:
             yield from secrets_in_pairs([(named[1], named[2])])
         elif not argument.startswith("-"):
             yield from secrets_in_pairs([(before if before.startswith("-") else "", argument)])
+
+
+def without_keys(error: str) -> str:
+    """A tool's error may quote its own request upstream, with keys that we were never told.
+
+    The rest of each URL stays: it says what failed, or is a page where the person must sign in.
+    """
+    return _BEARER.sub(MASK, _URL.sub(lambda url: _keyless(url[0][:_LONGEST_URL]), error))
+
+
+def _keyless(url: str) -> str:
+    address, mark, query = url.partition("?")
+    found = secrets_in_url(address)
+    for secret in found[1:] or found:
+        address = address.replace(secret, MASK)
+    pairs = (pair.partition("=") for pair in query.split("&"))
+    masked = (
+        name + equals + (MASK if value and _SECRET_NAME.search(name) and _is_secret(name, value) else value)
+        for name, equals, value in pairs
+    )
+    return address + mark + "&".join(masked)
 
 
 def _is_secret(name: str, value: str) -> bool:

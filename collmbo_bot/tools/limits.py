@@ -11,6 +11,8 @@ LIST_SECONDS = 30.0
 # Lines of a stdio server's output that are not MCP, within STRAY_SECONDS.
 MAX_STRAY_LINES = 20_000
 STRAY_SECONDS = 10.0
+# Lines of its stderr that are logged, within the same time.
+MAX_LOGGED_LINES = 1_000
 
 CONNECT_SECONDS = 10.0
 REMOTE_START_SECONDS = 30.0

@@ -24,9 +24,9 @@ from collmbo_bot.tools.offerings import (
     Offerings,
     entries,
     listed_tool,
-    needs_old_tasks,
     paged,
     server_prompt,
+    why_unusable,
     words,
 )
 from collmbo_bot.tools.outcomes import trouble
@@ -41,6 +41,7 @@ _TASKS = "io.modelcontextprotocol/tasks"
 _NEVER = timedelta(days=7)
 # A server may ignore a cancellation, and go on to ask that call's question.
 _ABANDONED_SECONDS = 60.0
+_LOGGED_TOOLS = 100
 
 
 class _Client(MCPClient):
@@ -59,6 +60,7 @@ class Link:
         self._idle = threading.Condition()
         self._retired = False
         self._abandoned_until = 0.0
+        self._left_out: set[str] = set()
         self._client = _Client(
             lambda: self.wire.streams(self._channel()),
             startup_timeout=_NEVER.days * 86_400,
@@ -130,7 +132,7 @@ class Link:
         except ServerFault as fault:
             log.debug("%s: no prompts: %s.", server.name, fault)
         return Offerings(
-            tuple(listed_tool(tool, self._secrets) for tool in tools if not needs_old_tasks(tool)),
+            tuple(listed_tool(tool, self._secrets) for tool in tools),
             tuple(server_prompt(server, prompt) for prompt in prompts if words(prompt, "name")),
             self._secrets.mask(self._client.server_instructions or ""),
             self.wire.offers("resources") and (_any(self.resources()) or _any(self.templates())),
@@ -148,11 +150,21 @@ class Link:
                 return page
             if parsed is None:
                 raise ServerFault("its list of tools is not valid MCP")
-            # The SDK leaves out tools that the protocol forbids a client to use.
             allowed = {tool.mcp_tool.name for tool in parsed}
-            return page | {key: [tool for tool in entries(page, key) if words(tool, "name") in allowed]}
+            return page | {key: [tool for tool in entries(page, key) if self._usable(tool, allowed)]}
 
         return paged(key, fetch)
+
+    def _usable(self, tool: Json, allowed: set[str]) -> bool:
+        """`allowed` is what the SDK kept. Says once why a tool is left out."""
+        name = words(tool, "name")
+        why = why_unusable(tool, allowed)
+        if why and name not in self._left_out and len(self._left_out) < _LOGGED_TOOLS:
+            self._left_out.add(name)
+            log.warning(
+                "MCP server %s: the tool %r is left out: %s.", self._config.server.name, name[:80], why
+            )
+        return not why
 
     def _perform(self, exchange: Exchange, request: Callable[[], Any]) -> Any:
         with self._idle:

@@ -24,7 +24,7 @@ MOST_TOOLS = 64
 # No hyphen, so that none can pass for a server's `fetch-0`.
 _NAME = re.compile(r"[A-Za-z_]\w{0,63}", re.ASCII)
 # The bot's own tools that come and go with the servers.
-_ON_DEMAND = re.compile(r"load_tools|(list_resources|read_resource)(_\d+)?")
+_ON_DEMAND = re.compile(r"load_tools|(list_resources|read_resource)_\d+")
 
 
 def module_tools(settings: Settings, secrets: Secrets, taken: Collection[str]) -> list[tuple[Tool, Function]]:

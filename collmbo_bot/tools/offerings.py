@@ -75,9 +75,14 @@ def listed_tool(tool: Json, secrets: Secrets) -> ListedTool:
     )
 
 
-def needs_old_tasks(tool: Json) -> bool:
-    """The SDK has the tasks of 2026-07-28, but not the experimental ones of 2025-11-25."""
-    return _object(tool, "execution").get("taskSupport") == "required"
+def why_unusable(tool: Json, allowed: set[str]) -> str:
+    if not (name := words(tool, "name")):
+        return "it has no name"
+    if name not in allowed:
+        return "the protocol forbids its x-mcp-header annotations"
+    if _object(tool, "execution").get("taskSupport") == "required":
+        return "it requires the experimental tasks of 2025-11-25, which the MCP SDK lacks"
+    return ""
 
 
 def server_prompt(server: Server, prompt: Json) -> ServerPrompt:

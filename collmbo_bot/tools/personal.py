@@ -12,7 +12,7 @@ from collmbo_bot.tools.catalogue import Listing
 from collmbo_bot.tools.config import ServerConfig
 from collmbo_bot.tools.connection import Connection, Pace
 from collmbo_bot.tools.outcomes import unsent
-from collmbo_bot.tools.resources import Reach, own_resource_tools
+from collmbo_bot.tools.resources import Reach, resource_tools
 from collmbo_bot.tools.seats import Seats, View
 
 # A person's view of each personal server, by identity. None where they have yet to sign in.
@@ -53,9 +53,12 @@ class PersonalServers:
                 local.append(self._connecting_tool(config))
                 continue
             offered = view.offerings
-            listings.append(Listing(config, offered.tools, offered.instructions, view.down, private))
-            if offered.has_resources:
-                local += own_resource_tools(config, self._reach_for(identity), private=private)
+            added = (
+                resource_tools(config, self._reach_for(identity), private=private)
+                if offered.has_resources
+                else []
+            )
+            listings.append(Listing(config, offered.tools, offered.instructions, view.down, private, added))
         return listings, local
 
     def reach(self, person: str | None, identity: str, use: Callable[[Connection], Result]) -> Result:

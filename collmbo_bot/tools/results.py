@@ -10,6 +10,7 @@ from typing import Any
 from charset_normalizer import from_bytes
 
 from collmbo_bot.core.tools import Json, Media, Outcome, Result
+from collmbo_bot.tools.credentials import without_keys
 from collmbo_bot.tools.offerings import entries, words
 
 _TEXTUAL = re.compile(r"text/.*|.*[/+](json|xml|yaml)|application/(javascript|x-yaml|x-ndjson|toml|sql)")
@@ -58,6 +59,7 @@ def described_link(link: Json) -> str:
 def _assembled(parts: Iterable[str | Media], outcome: Outcome) -> Result:
     listed = list(parts)
     text = "\n\n".join(part for part in listed if isinstance(part, str) and part)
+    text = text if outcome is Outcome.OK else without_keys(text)
     silent = "(The server sent no content.)" if outcome is Outcome.OK else "The server gave no reason."
     return Result(outcome, text or silent, tuple(part for part in listed if isinstance(part, Media)))
 

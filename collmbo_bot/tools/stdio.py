@@ -17,7 +17,13 @@ from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.visible import visible
 from collmbo_bot.tools.channel import Channel, ServerFault, encode_message, parse_message
 from collmbo_bot.tools.config import Stdio
-from collmbo_bot.tools.limits import MAX_MESSAGE_BYTES, MAX_STRAY_LINES, STRAY_SECONDS, TOO_LARGE
+from collmbo_bot.tools.limits import (
+    MAX_LOGGED_LINES,
+    MAX_MESSAGE_BYTES,
+    MAX_STRAY_LINES,
+    STRAY_SECONDS,
+    TOO_LARGE,
+)
 
 log = logging.getLogger(__name__)
 
@@ -135,11 +141,32 @@ async def _end_group_with(child: Process) -> None:
 
 async def _log_stderr(child: Process, report: Callable[[str], None]) -> None:
     assert child.stderr
+    lines, until = 0, 0.0
     while not child.stderr.at_eof():
         with suppress(ValueError):
-            if line := (await child.stderr.readline()).strip():
+            line = (await child.stderr.readline()).strip()
+            if time.monotonic() > until:
+                lines, until = 0, time.monotonic() + STRAY_SECONDS
+            lines += 1
+            if lines > MAX_LOGGED_LINES:
+                report(
+                    f"over {MAX_LOGGED_LINES:,} lines in {STRAY_SECONDS:g} seconds; skipping the rest of those."
+                )
+                await _skip(child.stderr, until)
+            elif line:
                 report(line.decode(errors="replace"))
         await asyncio.sleep(0)
+
+
+async def _skip(stream: asyncio.StreamReader, until: float) -> None:
+    """In bulk and with pauses, so that a flood neither blocks the child nor takes a core."""
+    chunk = b"\n"
+    with anyio.move_on_after(until - time.monotonic()):
+        while chunk := await stream.read(1 << 20):
+            await anyio.sleep(0.05)
+    if not chunk.endswith(b"\n"):
+        # The end of a line may hold half a secret, which nothing would recognise.
+        await stream.readline()
 
 
 async def _messages(child: Process, report: Callable[[str], None]) -> AsyncIterator[SessionMessage]:

@@ -29,7 +29,7 @@ from collmbo_bot.tools.doors import SharedDoor
 from collmbo_bot.tools.outcomes import unsent
 from collmbo_bot.tools.personal import PersonalServers, Views, asker
 from collmbo_bot.tools.requests import request
-from collmbo_bot.tools.resources import resource_tools
+from collmbo_bot.tools.resources import OURS, resource_tools
 from collmbo_bot.tools.results import prompt_result, tool_result
 
 log = logging.getLogger(__name__)
@@ -92,7 +92,7 @@ class McpToolbox:
             connection.join()
 
     def catalogue(self, person: str | None = None, servers: frozenset[str] | None = None) -> ToolCatalogue:
-        self._await_first_attempts(self._patient_until)
+        self._await_first_attempts(self._patient_until, servers)
         return self._catalogues(servers, self._views(person, servers))
 
     def statuses(self, wait: float) -> list[ServerStatus]:
@@ -127,12 +127,12 @@ class McpToolbox:
             return unsent(
                 tool.server.name, "its arguments hold NaN, infinity or broken Unicode", transient=False
             )
-        if local := self._local(tool, caller):
-            result = local.run(arguments, caller)
-            return replace(result, text=self._secrets.mask(result.text))
         personal = self._owner(tool.server)
         if personal and personal.is_private(tool.server.identity) and not tool.private:
             return personal.turned_personal(asker(caller), tool.server.identity)
+        if local := self._local(tool, caller):
+            result = local.run(arguments, caller)
+            return replace(result, text=self._secrets.mask(result.text))
 
         def use(connection: Connection) -> Result:
             return request(
@@ -145,7 +145,8 @@ class McpToolbox:
         """The loader and the resource tools know only the servers that the caller has here."""
         if given := next((local for local in self._local_tools if local.tool.spec is tool.spec), None):
             return given
-        if tool.server != BUILT_IN and not (tool.read_only and self._owner(tool.server)):
+        ours = tool.server == BUILT_IN or tool.name.startswith(OURS)
+        if not ours and not (tool.read_only and self._owner(tool.server)):
             return None
         return self.catalogue(asker(caller), caller.case.scene.servers).local(tool)
 
@@ -171,9 +172,9 @@ class McpToolbox:
         own = [config for config in self._own if _among(config.server, servers)]
         return self._personal.views(person, own) if own and person and self._personal else ()
 
-    def _await_first_attempts(self, deadline: float) -> None:
+    def _await_first_attempts(self, deadline: float, servers: frozenset[str] | None = None) -> None:
         for connection in self._connections.values():
-            if (left := deadline - time.monotonic()) > 0:
+            if (left := deadline - time.monotonic()) > 0 and _among(connection.config.server, servers):
                 connection.tried.wait(left)
 
     def _rebuild(self) -> None:
@@ -194,14 +195,20 @@ class McpToolbox:
     def _build(
         self, shared: Mapping[Connection, Condition], servers: frozenset[str] | None, views: Views
     ) -> ToolCatalogue:
-        chosen = {c: now for c, now in shared.items() if _among(c.config.server, servers)}
         listings = [
-            Listing(c.config, now.offerings.tools, now.offerings.instructions, down=now.state != "up")
-            for c, now in chosen.items()
+            self._listing(c.config, now) for c, now in shared.items() if _among(c.config.server, servers)
         ]
         own, local = self._personal.shelve(views) if self._personal else ([], [])
         given = [t for t in self._local_tools if t.tool.server == BUILT_IN or _among(t.tool.server, servers)]
-        return ToolCatalogue(listings + own, [*given, *resource_tools(list(chosen)), *local])
+        return ToolCatalogue(listings + own, [*given, *local])
+
+    def _listing(self, config: ServerConfig, now: Condition) -> Listing:
+        def reach(caller: Caller, use: Callable[[Connection], Result]) -> Result:
+            return self._reach(config.server, partial(asker, caller), use, gone="it is no longer configured")
+
+        offered = now.offerings
+        added = resource_tools(config, reach, private=False) if offered.has_resources else []
+        return Listing(config, offered.tools, offered.instructions, down=now.state != "up", added=added)
 
     def _status(
         self, server: Server, shared: Mapping[Connection, Condition], whole: ToolCatalogue

@@ -34,7 +34,9 @@ def use_everything(bot, context):
     toolbox, catalogue = bot.toolbox, bot.toolbox.catalogue(PERSON)
     if catalogue.find("connect-0"):
         return bot.call(PERSON, "connect-0").sign_in
-    tools = {tool.name: tool for tool in catalogue.tools_of(bot.servers[0].server)}
+    tools = {
+        tool.name: tool for tool in catalogue.tools_of(bot.servers[0].server) if not catalogue.local(tool)
+    }
     for tool, arguments in planned_calls(tools, context):
         print(tool.name, result := bot.call(PERSON, tool.spec.name, **arguments))
         if result.sign_in:
@@ -43,9 +45,9 @@ def use_everything(bot, context):
         print(
             prompt.name, toolbox.expand(prompt, {field.name: "text" for field in prompt.form.fields}, PERSON)
         )
-    if catalogue.find("list_resources"):
-        for uri in re.findall(r"^- (\S+)", bot.call(PERSON, "list_resources").text, re.MULTILINE):
-            print(uri, bot.call(PERSON, "read_resource", server="suite", uri=uri))
+    if catalogue.find("list_resources_0"):
+        for uri in re.findall(r"^- (\S+)", bot.call(PERSON, "list_resources_0").text, re.MULTILINE):
+            print(uri, bot.call(PERSON, "read_resource_0", uri=uri))
     return False
 
 

@@ -7,7 +7,7 @@ WORK = "forge_status fetch_data run_backtest run_optimize run_walk_forward apply
 
 
 def read(uri):
-    return call("read_resource", server="alpha-forge", uri=uri)
+    return call("read_resource_3", uri=uri)
 
 
 def test_the_model_is_given_the_servers_order_of_work(local):
@@ -46,9 +46,7 @@ def test_a_failure_sent_as_a_successful_result_shows_no_tick(local):
 def test_the_model_lists_and_reads_resources_and_templates(local):
     uris = ["forge://strategies", "forge://results", "forge://strategy/sma_cross", "forge://result/run_1"]
     listed, *contents = (
-        local.ask("what is there?", call("list_resources", server="alpha-forge"), [*map(read, uris)])
-        .finish()
-        .results
+        local.ask("what is there?", call("list_resources_3"), [*map(read, uris)]).finish().results
     )
 
     for uri in (*uris[:2], "forge://strategy/{strategy_id}", "forge://result/{result_id}"):

@@ -27,7 +27,7 @@ def test_audio_reaches_the_thread_and_a_model_that_cannot_hear_is_told_of_it(loc
 
 def test_a_linked_resource_can_be_read(local):
     uri = "demo://resource/dynamic/text/2"
-    read = call("read_resource", server="everything", uri=uri)
+    read = call("read_resource_4", uri=uri)
     links, content = local.ask("links", call("get-resource-links-4", count=2), read).finish().results
 
     assert f"[Resource link: {uri}" in links

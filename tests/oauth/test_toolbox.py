@@ -30,7 +30,7 @@ def test_a_channel_has_only_its_own_servers_tools_and_resources(start, bank, sha
     bot = connected(start, bank, "alice", others={"web": {"url": shared.url}})
     own, everyones = (
         {"get_accounts-0", "finance_account_details-0"},
-        {"weather-1", "list_resources", "read_resource"},
+        {"weather-1", "list_resources_1", "read_resource_1"},
     )
     assert bot.offered("alice") == own | everyones
     assert bot.offered("alice", frozenset({"wealthfront"})) == own

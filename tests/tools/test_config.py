@@ -72,7 +72,7 @@ def test_each_clients_way_to_name_a_transport_is_understood(entry, transport):
 
 
 @pytest.mark.parametrize(
-    ("timeout", "seconds"), [(None, 900), (60, 60), (3000, 3000), (7200, 7200), (30_000, 30)]
+    ("timeout", "seconds"), [(None, 900), (600, 600), (3000, 3000), (7200, 7200), (60_000, 60)]
 )
 def test_a_timeout_is_seconds_unless_it_can_only_be_milliseconds(timeout, seconds):
     assert one({"url": URL, "timeout": timeout}).timeout == seconds

@@ -86,6 +86,28 @@ def test_a_result_that_says_it_failed_gets_no_tick(given_reply, outcome):
     assert tool_result(given_reply).outcome is outcome
 
 
+@pytest.mark.parametrize(
+    ("error", "told"),
+    [
+        (
+            "401 for https://api.test/v1/quote?symbol=SPY&apikey=demo1",
+            "401 for https://api.test/v1/quote?symbol=SPY&apikey=[secret]",
+        ),
+        ("no route to postgres://app:hunter2@db/main", "no route to postgres://app:[secret]@db/main"),
+        (
+            "410: https://hooks.test/services/T1/x9Kq2Lx7Tz1Vb8Nm3Rw6",
+            "410: https://hooks.test/services/T1/[secret]",
+        ),
+        ("sent Authorization: Bearer eyJhbGciOi.J9x7Tz1Vb8", "sent Authorization: Bearer [secret]"),
+        ("Sign in at https://id.test/auth?client_id=7&state=x9Kq2Lx7Tz1Vb8Nm3Rw6", None),
+        ("Failed to fetch https://example.com/docs/missing - status code 404", None),
+    ],
+)
+def test_a_tools_error_loses_the_keys_that_it_quotes_and_nothing_else(error, told):
+    assert tool_result(reply(error, isError=True)).text == (told or error)
+    assert tool_result(reply(error)).text == error
+
+
 WORDS = st.sampled_from(
     [
         "content",

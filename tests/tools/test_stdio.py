@@ -132,6 +132,16 @@ def test_a_child_that_keeps_dying_is_restarted_ever_more_slowly(tmp_path):
     assert times[4] - times[3] >= 0.4
 
 
+def test_a_flood_on_stderr_is_cut_short_in_the_log_and_the_child_still_serves(caplog, monkeypatch):
+    caplog.set_level(logging.INFO)
+    monkeypatch.setattr("collmbo_bot.tools.stdio.STRAY_SECONDS", 600)
+    flood = "import sys; sys.stderr.write('a line of noise\\n' * 200_000)\n"
+    with Host(noisy={"command": sys.executable, "args": ["-c", flood + TINY]}) as host:
+        host.ready()
+        eventually(lambda: "skipping the rest" in caplog.text)
+    assert caplog.text.count("a line of noise") == 1_000
+
+
 def test_an_emoji_that_a_server_cut_in_half_costs_only_itself():
     line = r'{"jsonrpc": "2.0", "id": 1, "result": {"text": "\ud83d\ude00 cut \ud83d"}}'
     assert parse_message(line).message.result == {"text": "😀 cut ?"}

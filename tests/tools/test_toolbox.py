@@ -10,6 +10,9 @@ from mcp.shared.exceptions import MCPError
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from collmbo_bot.core.tools import BUILT_IN, LocalTool, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.guard.policy.loader import load_policy
+from collmbo_bot.guard.policy.rulings import Facts
+from collmbo_bot.guard.verdicts import Deny
 from collmbo_bot.tools import limits
 from tests.fakes.mcp_servers.script import LEGACY
 from tests.fakes.mcp_servers.scripted import McpServer
@@ -322,16 +325,49 @@ def test_resources_and_templates_can_be_listed_and_read_only_where_a_server_has_
     server.resource("forge://Strategies", name="strategies")(lambda: "sma, rsi")
     server.resource("forge://strategy/{name}", name="strategy")(lambda name: f"rules of {name}")
     with broker() as bare, Host(bare=bare) as host:
-        assert host.ready().catalogue().find("read_resource") is None
+        assert host.ready().catalogue().find("read_resource_0") is None
     with Host(forge=server) as host:
-        listing = host.call("list_resources").text
+        listing = host.call("list_resources_0").text
         assert "forge://Strategies" in listing
         assert "forge://strategy/{name}" in listing
-        assert host.call("read_resource", server="forge", uri="forge://Strategies").text.endswith("sma, rsi")
-        assert host.call("read_resource", server="forge", uri="forge://strategy/移動").text.endswith(
-            "of 移動"
-        )
-        assert host.call("read_resource", server="forge", uri="forge://none").outcome is Outcome.FAILED
+        assert host.call("read_resource_0", uri="forge://Strategies").text.endswith("sma, rsi")
+        assert host.call("read_resource_0", uri="forge://strategy/移動").text.endswith("of 移動")
+        assert host.call("read_resource_0", uri="forge://none").outcome is Outcome.FAILED
+        server.stop()
+        assert host.call("list_resources_0").outcome is Outcome.FAILED
+        server.start()
+
+
+def test_resources_are_their_servers_own_for_rules_channels_and_exclusion(server):
+    server.resource("hr://salaries", name="salaries")(lambda: "secret")
+    policy = load_policy("rules: [{name: No HR, server: hr, then: deny}]")
+    with Host(hr=server, open=server, closed={"url": server.url, "excludeTools": ["collmbo/*"]}) as host:
+        catalogue = host.ready().catalogue()
+        readers = [catalogue.find(f"read_resource_{index}") for index in (0, 1)]
+        facts = [Facts(tool.server.name, tool.name, True, {}, None, "C1") for tool in readers]
+
+        assert [isinstance(policy.rule_on(each, 0).verdict, Deny) for each in facts] == [True, False]
+        assert catalogue.find("read_resource_2") is None
+        assert host.catalogue(servers=frozenset({"open"})).find("read_resource_0") is None
+
+
+def test_a_tool_that_cannot_be_used_is_left_out_and_the_log_says_why_once(caplog):
+    tools = [{"name": "research", "execution": {"taskSupport": "required"}}, {"name": "order"}]
+    with broker("proxy") as server:
+        for _ in range(1000):
+            server.answer_next(answer({"tools": tools}), "tools/list")
+        with Host(broker=server, pace=replace(QUICK, relist=0.01)) as host:
+            eventually(lambda: [method for method, *_ in server.requests].count("tools/list") > 2)
+            assert [tool.name for tool in host.statuses(10)[0].tools] == ["order"]
+    assert caplog.text.count("'research' is left out: it requires the experimental tasks") == 1
+
+
+def test_a_turn_does_not_wait_for_a_starting_server_that_its_channel_lacks(server):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        entry = {"url": f"http://127.0.0.1:{silent.getsockname()[1]}/mcp"}
+        with Host(silent=entry, well=server, pace=replace(QUICK, first_wait=600)) as host:
+            assert host.catalogue(servers=frozenset({"well"})).find("order-1")
+            assert host.statuses(0)[0].state == "connecting"
 
 
 def test_a_prompt_has_a_form_and_expands_to_text(server):
