@@ -72,6 +72,9 @@ class Desk(Protocol):
     def submit(self, request: Request) -> Admission:
         """The message is stored by the time this returns."""
 
+    def dismiss(self, request: Request) -> None:
+        """The surface has dealt with a message that found the bot busy. Without this, a later process does."""
+
     def knows(self, conversation: str) -> bool:
         """Whether the conversation has a stored turn."""
 

@@ -37,7 +37,7 @@ class Request:
 class Admission(StrEnum):
     ACCEPTED = "accepted"
     DUPLICATE = "duplicate"
-    # Past the backlog. The turn is over, and the surface should say so.
+    # Past the backlog. The surface should say so, and then dismiss it.
     BUSY = "busy"
 
 

@@ -19,6 +19,9 @@ class FrontDesk:
     def submit(self, request: Request) -> Admission:
         return self._runner.submit(request)
 
+    def dismiss(self, request: Request) -> None:
+        self._runner.dismiss(request)
+
     def knows(self, conversation: str) -> bool:
         return self._runner.queue.knows(conversation)
 

@@ -38,6 +38,7 @@ from collmbo_bot.store.approvals import Approvals
 from collmbo_bot.store.journal import Journal
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.questions import Questions
+from collmbo_bot.store.turns import REFUSED
 
 logger = logging.getLogger(__name__)
 
@@ -106,6 +107,8 @@ class Legs:
                 )
             else:
                 scene = self.surface.read(turn)
+            if REFUSED in turn.request.origin and not isinstance(scene, Declined):
+                scene = Declined(notices.BUSY.text)
             if isinstance(scene, Declined):
                 yield from _closing(journal, decided, scene)
                 return None

@@ -12,6 +12,10 @@ GIVEN_UP = Notice(
     phrase("I was interrupted too many times while working on this, so I have stopped. Please ask again.")
 )
 DROPPED = Notice(phrase("I have stopped, because I can no longer answer the message that asked for this."))
+UNDELIVERED = Notice(
+    phrase("I could not get my answer through. Tools may have run, so please check before you ask again.")
+)
+BUSY = Notice(phrase("I have too much to do just now. Please ask again in a minute."))
 STOPPED = Notice(phrase("Stopped."))
 TOO_LONG = Notice(
     phrase("This is too long for the model, even with earlier messages left out. Try a new thread.")

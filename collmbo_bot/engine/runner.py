@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.events import Notice
 from collmbo_bot.core.logs import current_turn
 from collmbo_bot.core.surface import LeaseLost, Reply, Surface, Undelivered
 from collmbo_bot.core.turns import Admission, Request, Turn
@@ -35,6 +36,8 @@ class Limits:
     poll_seconds: float = 0.5
     # How long an answer that its surface would not take waits for the next try.
     redeliver_seconds: float = 60
+    # At this age a notice takes its place: the answer itself may be what the surface chokes on.
+    stale_seconds: float = 6 * 3600
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,7 @@ class _Work:
         self.reply.abandon()
 
     def hand_over(self, *, even_mid_write: bool) -> None:
-        with suppress(LeaseLost, StoreError):
+        with suppress(LeaseLost):
             if self.lease.hand_over(even_mid_write=even_mid_write):
                 self.drop()
 
@@ -62,6 +65,8 @@ class Runner:
         self.queue = TurnQueue(database, surface.name, self._limits.lease_seconds)
         self._changed = threading.Condition()
         self._working: set[_Work] = set()
+        # By key: the messages that were turned away, until the surface has said so.
+        self._refused: dict[str, Lease] = {}
         self.running = Load(self._limits.at_once)
         self.waiting = Load(self._limits.backlog)
         self._play: Play | None = None
@@ -84,7 +89,7 @@ class Runner:
         if any(work.lease.turn.request.key == request.key for work in self._snapshot()):
             return Admission.DUPLICATE
         if not self.waiting.has_room_for(request):
-            return Admission.BUSY if self.queue.add_refused(request) else Admission.DUPLICATE
+            return self._refuse(request)
         added: Turn | bool = False
         play = self._reserve(request)
         try:
@@ -98,6 +103,12 @@ class Runner:
             self.wake()
         return Admission.ACCEPTED if added else Admission.DUPLICATE
 
+    def dismiss(self, request: Request) -> None:
+        with suppress(LeaseLost):
+            self._refused[request.key].finish()
+        with self._changed:
+            del self._refused[request.key]
+
     def wake(self) -> None:
         self._wake.set()
 
@@ -105,7 +116,8 @@ class Runner:
         """Hand over each turn that has been stopped. That cancels its work, and the next claim says so."""
         if held := {work.lease.turn.id: work for work in self._snapshot() if not work.lease.turn.stopped}:
             for turn_id in self.queue.stopped(held):
-                held[turn_id].hand_over(even_mid_write=True)
+                with suppress(StoreError):
+                    held[turn_id].hand_over(even_mid_write=True)
                 self.wake()
 
     def stop_claiming(self) -> None:
@@ -119,15 +131,27 @@ class Runner:
             self._changed.wait_for(lambda: not self.running.total, finish_seconds)
         while left := self._snapshot():
             overdue = time.monotonic() - started >= write_seconds
-            for work in left:
-                work.hand_over(even_mid_write=overdue)
+            # In an outage each try takes seconds to fail, so one failure ends the pass. Leases run out unaided.
+            with suppress(StoreError):
+                for work in left:
+                    work.hand_over(even_mid_write=overdue)
             if overdue:
                 break
             self._stopped.wait(0.1)
         for work in self._snapshot():
             work.drop()
+        with self._changed:
+            for lease in self._refused.values():
+                lease.drop()
         self._stopped.set()
         self.wake()
+
+    def _refuse(self, request: Request) -> Admission:
+        if (turn := self.queue.add_refused(request)) is None:
+            return Admission.DUPLICATE
+        with self._changed:
+            self._refused[request.key] = Lease(self._database, turn)
+        return Admission.BUSY
 
     def _snapshot(self) -> list[_Work]:
         with self._changed:
@@ -153,7 +177,7 @@ class Runner:
             threading.Thread(target=self._work, args=(play, work), name="turn", daemon=True).start()
         except Exception as error:
             self._release(source, work)
-            _failed(lease, None, error)
+            self._failed(lease, error)
         return None
 
     def _release(self, source: Source, work: _Work | None = None) -> None:
@@ -171,15 +195,43 @@ class Runner:
             logger.info("The turn has passed to another process.")
             work.drop()
         except Undelivered as error:
-            logger.warning("The answer is kept, to be sent later: %s", error)
-            with suppress(LeaseLost):
-                work.lease.postpone(self._limits.redeliver_seconds)
+            self._undelivered(work.lease, error)
         except Exception as error:
-            _failed(work.lease, work.reply, error)
+            work.reply.abandon()
+            self._failed(work.lease, error)
             work.drop()
         finally:
             self._release(turn.request, work)
             self.wake()
+
+    def _undelivered(self, lease: Lease, error: Undelivered) -> None:
+        turn = lease.turn
+        # A Retry can come days after its message, and still deserves a second try.
+        if turn.interrupted and time.time() - turn.request.at > self._limits.stale_seconds:
+            logger.error("The answer is given up: %s", error)
+            self._give_up(lease, notices.UNDELIVERED)
+        else:
+            logger.warning("The answer is kept, to be sent later: %s", error)
+            with suppress(LeaseLost):
+                lease.postpone(self._limits.redeliver_seconds)
+
+    def _failed(self, lease: Lease, error: Exception) -> None:
+        turn = lease.turn
+        if turn.attempt < _HOPELESS_ATTEMPT:
+            logger.error(
+                "Turn %s was interrupted. It resumes when its lease runs out.", turn.id, exc_info=error
+            )
+        else:
+            logger.error("Turn %s fails every time, and is given up.", turn.id, exc_info=error)
+            self._give_up(lease, notices.FAILED)
+
+    def _give_up(self, lease: Lease, notice: Notice) -> None:
+        with _outlived():
+            reply = self.surface.reply(lease.turn, lease.remember)
+            reply.show(notice)
+            reply.finish()
+        with suppress(LeaseLost):
+            lease.finish()
 
     def _claim_due_turns(self) -> None:
         while not self._stopped.is_set():
@@ -208,9 +260,11 @@ class Runner:
 
     def _keep_leases(self) -> None:
         while not self._stopped.wait(self._limits.lease_seconds / 5):
-            if held := self._snapshot():
+            with self._changed:
+                held, refused = self._snapshot(), [lease.turn for lease in self._refused.values()]
+            if held or refused:
                 with _outlived():
-                    lost = self.queue.renew([work.lease.turn for work in held])
+                    lost = self.queue.renew([work.lease.turn for work in held] + refused)
                     for work in held:
                         if work.lease.turn.id in lost:
                             work.drop()
@@ -220,21 +274,6 @@ class Runner:
         while not self._stopped.wait(self._limits.poll_seconds):
             with _outlived():
                 self.heed_stops()
-
-
-def _failed(lease: Lease, reply: Reply | None, error: Exception) -> None:
-    if lease.turn.attempt < _HOPELESS_ATTEMPT:
-        logger.error(
-            "Turn %s was interrupted. It resumes when its lease runs out.", lease.turn.id, exc_info=error
-        )
-        return
-    logger.error("Turn %s fails every time, and is given up.", lease.turn.id, exc_info=error)
-    with _outlived():
-        if reply:
-            reply.show(notices.FAILED)
-            reply.finish()
-    with suppress(LeaseLost):
-        lease.finish()
 
 
 @contextmanager

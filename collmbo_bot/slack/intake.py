@@ -9,7 +9,7 @@ from slack_sdk.errors import SlackApiError
 from collmbo_bot.core.surface import Declined, Desk
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Admission, Turn
-from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.engine.notices import BUSY
 from collmbo_bot.slack.attention import calls, may_follow_up
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.errands import Errands
@@ -19,7 +19,6 @@ from collmbo_bot.slack.origin import Origin
 from collmbo_bot.slack.stops import Stops, says_stop
 from collmbo_bot.slack.surface import SlackSurface
 
-BUSY = phrase("I have too much to do just now. Please ask again in a minute.")
 REMEMBERED_THREADS = 50_000
 
 
@@ -105,5 +104,8 @@ class Intake:
     def _say_busy(self, origin: Origin) -> None:
         """Only to someone who would have had an answer."""
         sure = origin.message.person and calls(origin.message, dm=origin.dm)
-        if sure or not isinstance(self._surface.read(Turn("", origin.request())), Declined):
-            self._surface.tell(origin, BUSY)
+        try:
+            if sure or not isinstance(self._surface.read(Turn("", origin.request())), Declined):
+                self._surface.tell(origin, BUSY.text)
+        finally:
+            self._desk.dismiss(origin.request())

@@ -50,4 +50,7 @@ class Shares:
         self._whispers.rewrite(click, cards.note_card(phrase("Shared to the thread.")))
 
     def _post(self, request: Request) -> None:
-        self._surface.reply(Turn(request.key, request), lambda _: None).finish()
+        try:
+            self._surface.reply(Turn(request.key, request), lambda _: None).finish()
+        finally:
+            self._desk.dismiss(request)

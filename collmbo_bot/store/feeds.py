@@ -11,9 +11,9 @@ from collmbo_bot.core.schedules import Feed
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.turns import Request
 from collmbo_bot.store.database import Database
-from collmbo_bot.store.schedule_tables import feeds
+from collmbo_bot.store.schedule_tables import feeds, value_of
 from collmbo_bot.store.tables import new_id, turns
-from collmbo_bot.store.unattended import UnattendedQueue, value_of
+from collmbo_bot.store.turns import TurnQueue
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Taken(Enum):
 class Feeds:
     def __init__(self, database: Database, surface: str) -> None:
         self._database, self._surface = database, surface
-        self._queue = UnattendedQueue(database, surface)
+        self._queue = TurnQueue(database, surface)
 
     def add(self, feed: Feed, objection: Callable[[list[Feed]], str]) -> str:
         """Unless there is an objection, given all the feeds so far. It is returned."""

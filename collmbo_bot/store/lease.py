@@ -92,8 +92,8 @@ class Lease:
         )
 
     def postpone(self, seconds: float) -> None:
-        """Let go, and have the same leg played again later. The attempts so far no longer count against it."""
-        self._set(due_at=time.time() + seconds, floor=None, lease=self.turn.lease + 1, attempt=1)
+        """Let go, and have the same leg played again later."""
+        self._set(due_at=time.time() + seconds, floor=None, **self._given_back())
 
     def finish(self) -> None:
         # The surface's notes may quote the message, which Slack keeps and we need not.
@@ -106,13 +106,17 @@ class Lease:
             self._update(connection, _TOUCH)
             if not even_mid_write and connection.scalar(sa.select(in_flight)):
                 return False
-            self._update(connection, _HELD, due_at=at_once(), lease=self.turn.lease + 1)
+            self._update(connection, _HELD, due_at=at_once(), **self._given_back())
         self.drop()
         return True
 
     def drop(self) -> None:
         for event in (self.lost, *self.dependants):
             event.set()
+
+    def _given_back(self) -> dict[str, int]:
+        """Only crashes add up to giving a turn up. The next claim must still find it interrupted."""
+        return {"lease": self.turn.lease + 1, "attempt": max(1, self.turn.attempt - 1)}
 
     def _next_leg(self, shown: int) -> dict[str, Any]:
         let_go = {"state": "parked", "due_at": at_once(), "floor": None, "card": None}

@@ -1,10 +1,15 @@
 """The tables of schedules and feeds."""
 
+from dataclasses import fields
+from typing import Any, TypeVar
+
 import sqlalchemy as sa
 
-from collmbo_bot.core.schedules import Place
+from collmbo_bot.core.schedules import Feed, Place, Schedule
 from collmbo_bot.core.tools import Server
 from collmbo_bot.store.tables import Stored, metadata
+
+T = TypeVar("T", Schedule, Feed)
 
 schedules = sa.Table(
     "schedules",
@@ -47,3 +52,7 @@ feeds = sa.Table(
     sa.Column("hour_began", sa.Double, nullable=False),
     sa.Column("posts", sa.Integer, nullable=False),
 )
+
+
+def value_of(kind: type[T], row: sa.Row[Any]) -> T:
+    return kind(**{field.name: getattr(row, field.name) for field in fields(kind)})

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from collmbo_bot.core.schedules import Schedule
 from collmbo_bot.core.turns import Request
 from collmbo_bot.store.database import Database
-from collmbo_bot.store.schedule_tables import schedules
+from collmbo_bot.store.schedule_tables import schedules, value_of
 from collmbo_bot.store.tables import turns
-from collmbo_bot.store.unattended import UnattendedQueue, value_of
+from collmbo_bot.store.turns import TurnQueue
 
 # Gives a due schedule's turn, and the schedule as it stands after that.
 Firing = Callable[[Schedule], tuple[Request, Schedule]]
@@ -31,7 +31,7 @@ _NOT_OVER = schedules.c.idle_since.is_(None) | (schedules.c.paused != "")
 class Schedules:
     def __init__(self, database: Database, surface: str) -> None:
         self._database, self._surface = database, surface
-        self._queue = UnattendedQueue(database, surface)
+        self._queue = TurnQueue(database, surface)
 
     def add(self, schedule: Schedule, most: int) -> bool:
         """False if its owner has `most` already."""

@@ -8,10 +8,12 @@ import sqlalchemy as sa
 
 from collmbo_bot.core.approvals import Vote
 from collmbo_bot.core.turns import Person, Request, Turn
-from collmbo_bot.store.database import Database
+from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.tables import new_id, turns
 
 LEASE_SECONDS = 15.0
+# In the origin of a turn that was turned away. Whoever claims it has only that to say.
+REFUSED = "refused"
 
 _other = turns.alias("other")
 _same_surface = (_other.c.surface == turns.c.surface) & (_other.c.id != turns.c.id)
@@ -73,7 +75,7 @@ class TurnQueue:
         """Store a message. Returns the turn if it could be claimed at once, and else whether it was new."""
         try:
             with self._database.write() as connection:
-                if not (turn_id := self._insert(connection, request, "queued")):
+                if not (turn_id := self._insert(connection, request, "queued", at_once())):
                     return False
                 return (claim and self._claim(connection, turn_id)) or True
         except sa.exc.IntegrityError:
@@ -82,10 +84,16 @@ class TurnQueue:
                 raise
             return self.add(request, claim=False)
 
-    def add_refused(self, request: Request) -> bool:
-        """Store a message as already dealt with. Returns whether it was new."""
+    def enqueue(self, transaction: Transaction, request: Request) -> bool:
+        """Store a turn along with whatever caused it. Returns whether its key was new."""
+        return self._insert(transaction, request, "queued", at_once()) is not None
+
+    def add_refused(self, request: Request) -> Turn | None:
+        """Store a message that is turned away, if it is new. It is held, with no floor, until that has been said."""
+        refused = replace(request, origin={**request.origin, REFUSED: True})
         with self._database.write() as connection:
-            return self._insert(connection, replace(request, origin={}), "done") is not None
+            turn_id = self._insert(connection, refused, "running", time.time() + self.lease_seconds)
+        return Turn(turn_id, refused, lease=0, attempt=0) if turn_id else None
 
     def due(self) -> list[Waiting]:
         with self._database.read() as connection:
@@ -141,9 +149,8 @@ class TurnQueue:
         with self._database.read() as connection:
             return bool(connection.scalar(sa.select(found)))
 
-    def _insert(self, connection: sa.Connection, request: Request, state: str) -> str | None:
+    def _insert(self, connection: sa.Connection, request: Request, state: str, due_at: float) -> str | None:
         turn_id = new_id()
-        due_at = at_once() if state == "queued" else None
         row: dict[str, object] = {"id": turn_id, "surface": self._surface, "state": state, "due_at": due_at}
         row |= vars(request) | {"lease": 0, "attempt": 0, "shown": 0, "memo": {}}
         row |= {"leg": 0, "stopped": False, "first_round": 0}

@@ -8,9 +8,11 @@ from collmbo_bot.core.messages import Text
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.turns import Admission
 from collmbo_bot.engine.fairness import Capacity
+from collmbo_bot.store.lease import Lease
 from tests.engine.stage import ALICE, BOB, QUICK
 from tests.engine.test_writes import ALLOW
 from tests.fakes.models import call, hold, say
+from tests.store.steps import expire_leases
 
 
 @pytest.fixture
@@ -120,7 +122,8 @@ def test_a_write_cut_off_by_a_crash_goes_again_only_under_its_key(start, model, 
     assert ("unknown" in resumed.notices) is (outcome is Outcome.UNKNOWN)
 
 
-def test_a_turn_that_is_interrupted_again_and_again_is_given_up_with_a_notice(start, model, gate):
+def test_a_turn_that_crashes_again_and_again_is_given_up_with_a_notice(start, model, gate, monkeypatch):
+    monkeypatch.setattr(Lease, "hand_over", lambda *_, **__: False)
     model.respond_with(lambda request: hold(gate, say("Never.")))
     bot = start()
     message = bot.send()
@@ -129,6 +132,7 @@ def test_a_turn_that_is_interrupted_again_and_again_is_given_up_with_a_notice(st
         message.begun()
         model.wait_for_requests(attempt)
         bot.runner.stop()
+        expire_leases(bot.app.database)
         bot = start()
 
     assert "interrupted too many times" in message.leg().notices

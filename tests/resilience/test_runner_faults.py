@@ -1,3 +1,4 @@
+import queue
 import sqlite3
 import threading
 import time
@@ -5,14 +6,21 @@ from contextlib import closing
 from dataclasses import replace
 from types import SimpleNamespace
 
+import pytest
+
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.messages import Text
 from collmbo_bot.core.surface import Undelivered
 from collmbo_bot.core.turns import Admission
 from collmbo_bot.engine import calls, legs
+from collmbo_bot.engine.fairness import Capacity
 from collmbo_bot.store import database
 from collmbo_bot.store.journal import Journal
+from collmbo_bot.store.lease import Lease
 from tests.engine.stage import QUICK, Leg
 from tests.engine.test_writes import ALLOW
-from tests.fakes.models import call, say
+from tests.fakes.models import call, hold, say
+from tests.store.steps import expire_leases
 
 BRIEF = replace(QUICK, lease_seconds=0.3, poll_seconds=0.02, redeliver_seconds=0)
 
@@ -40,6 +48,72 @@ def test_an_answer_that_the_surface_cannot_take_is_kept_through_any_number_of_tr
         message.begun()
     delivered = message.leg()
     assert (delivered.text, delivered.notices, len(model.requests)) == ("Kept.", "", 1)
+
+
+def test_an_answer_that_is_never_taken_gives_way_to_a_notice(start, model, monkeypatch):
+    model.respond_with(lambda _: say("Poison."))
+    finish = Leg.finish
+
+    def choke(leg):
+        if leg.text:
+            raise Undelivered("500")
+        finish(leg)
+
+    monkeypatch.setattr(Leg, "finish", choke)
+    bot = start(replace(BRIEF, stale_seconds=0, lease_seconds=60))
+    message = bot.send()
+
+    for _ in range(2):
+        message.begun().wait_for(Text)
+    assert "could not get my answer through" in message.leg().notices
+    bot.runner.stop(finish_seconds=30)
+    expire_leases(bot.app.database)
+    assert bot.runner.queue.due() == []
+
+
+@pytest.mark.parametrize("told", [False, True])
+def test_busy_is_said_once_even_if_the_process_dies_first(start, model, told):
+    old = start(replace(QUICK, backlog=Capacity(0, 0)))
+    message = old.send()
+    assert message.admission is Admission.BUSY
+    if told:
+        old.desk.dismiss(message.request)
+    old.runner.stop()
+    expire_leases(old.app.database)
+
+    if told:
+        assert old.runner.queue.due() == []
+    else:
+        start()
+        assert "too much to do" in message.leg().notices
+    assert model.requests == []
+
+
+def test_a_busy_reply_that_is_slow_to_go_out_stays_with_its_process(start, monkeypatch):
+    bot, renewed = start(replace(BRIEF, backlog=Capacity(0, 0))), queue.Queue()
+    monkeypatch.setattr(bot.runner.queue, "renew", lambda held: renewed.put(held) or set())
+
+    message = bot.send()
+
+    assert [turn.request.key for turn in renewed.get(timeout=30)] == [message.request.key]
+
+
+def test_stopping_in_an_outage_does_not_wait_for_the_database_once_for_each_turn(start, model, monkeypatch):
+    bot, gate, tries = start(), threading.Event(), []
+    model.respond_with(lambda _: hold(gate, say("Late.")))
+    for number in range(3):
+        bot.send(conversation=f"c{number}")
+    model.wait_for_requests(3)
+
+    def down(lease, even_mid_write):
+        tries.append(lease)
+        raise StoreError("down")
+
+    monkeypatch.setattr(Lease, "hand_over", down)
+    bot.runner.stop()
+    gate.set()
+
+    assert len(tries) == 1
 
 
 def test_a_reply_that_cannot_be_begun_is_tried_again_and_leaks_no_place(start, model, monkeypatch):
@@ -71,7 +145,7 @@ def test_a_turn_that_can_never_be_played_ends_with_a_notice_and_frees_its_thread
 
     message = bot.send()
 
-    *_, last = [message.begun() for _ in range(8)]
+    *_, last = [message.begun() for _ in range(9)]
     assert "Something went wrong" in last.ended().notices
     assert bot.ask().text == "Here."
 

@@ -20,6 +20,7 @@ class KeepingDesk:
     questions: dict = field(default_factory=dict)
     arrivals: queue.Queue = field(default_factory=queue.Queue)
     answers: queue.Queue = field(default_factory=queue.Queue)
+    dismissed: queue.Queue = field(default_factory=queue.Queue)
     failures: int = 0
     busy: bool = False
 
@@ -34,6 +35,9 @@ class KeepingDesk:
             return Admission.DUPLICATE
         self.arrivals.put(request)
         return Admission.BUSY if self.busy else Admission.ACCEPTED
+
+    def dismiss(self, request):
+        self.dismissed.put(request.key)
 
     def knows(self, conversation):
         return any(request.conversation == conversation for request in list(self.requests.values()))

@@ -3,7 +3,7 @@ import logging
 import pytest
 
 from collmbo_bot.core.surface import Declined
-from collmbo_bot.slack.intake import BUSY
+from collmbo_bot.engine.notices import BUSY
 from tests.fakes.slack import MINIMAL_EVENTS, MINIMAL_SCOPES
 
 
@@ -108,7 +108,8 @@ def test_past_the_backlog_the_person_is_told_once(slack, rig):
     rig.desk.busy = True
     thread = slack.mention("hello")
 
-    assert thread.wait_for_answer() == BUSY
+    assert thread.wait_for_answer() == BUSY.text
+    assert rig.desk.dismissed.get(timeout=30) in rig.desk.requests
     slack.wait_until_acknowledged()
     rig.bot.close()
     assert len(thread.bot_messages) == 1

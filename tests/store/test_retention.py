@@ -10,6 +10,7 @@ from collmbo_bot.guard.receipts.ledger import Receipts
 from collmbo_bot.guard.receipts.verification import verify
 from collmbo_bot.store import ledger, switches
 from collmbo_bot.store.approvals import Approvals
+from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.retention import expire
 from collmbo_bot.store.tables import calls, turns
 from collmbo_bot.store.vault import Vault
@@ -48,7 +49,7 @@ def test_a_turn_that_was_handed_over_to_nobody_expires(database, monkeypatch):
 
 
 def test_a_message_that_was_turned_away_is_not_kept(database, queue):
-    assert queue.add_refused(request("busy", text="a secret plan"))
+    Lease(database, queue.add_refused(request("busy", text="a secret plan"))).finish()
 
     with database.read() as connection:
         assert connection.scalar(sa.select(turns.c.origin)) == {}

@@ -126,3 +126,17 @@ def test_any_text_comes_back_as_it_was_stored(database, queue):
 def test_an_id_from_a_model_may_hold_anything(database):
     assert result_text(database, "a\0b") is None
     assert result_text(database, "\ud83d") is None
+
+
+def test_hand_overs_neither_count_as_crashes_nor_wipe_them_out(database, queue):
+    turn = begin(database, "a").turn
+
+    def after_deploys(turn):
+        for _ in range(8):
+            Lease(database, turn).hand_over(even_mid_write=True)
+            turn = queue.claim(turn.id)
+        return turn
+
+    assert (turn := after_deploys(turn)).attempt == 2
+    expire_leases(database)
+    assert after_deploys(queue.claim(turn.id)).attempt == 3
