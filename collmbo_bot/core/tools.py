@@ -49,6 +49,8 @@ class Tool:
     private: bool = False
     # Its arguments never leave this host, so they cannot carry data away.
     contained: bool = False
+    # Though contained, it brings in data that the conversation did not hold.
+    brings_data: bool = False
     # Every call gets a card with these words on it, whatever rule or grant allows it. May raise NotAllowed.
     confirmation: Callable[["Case"], str] | None = None
 

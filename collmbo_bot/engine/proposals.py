@@ -7,6 +7,7 @@ import secrets
 import time
 import uuid
 from dataclasses import replace
+from decimal import Context, Decimal
 from functools import lru_cache
 from itertools import islice
 
@@ -44,8 +45,9 @@ def _call(request: ToolRequest, position: int, catalogue: Catalogue | None, file
     if tool is None:
         call = Call(new_id(), None, request.name[:128], {})
         return _failed(call, f"There is no tool named {call.tool!r}.")
+    contained = tool.contained and not tool.brings_data
     call = Call(
-        new_id(), tool.server, tool.name, {}, tool.read_only, private=tool.private, contained=tool.contained
+        new_id(), tool.server, tool.name, {}, tool.read_only, private=tool.private, contained=contained
     )
     if position >= CALLS_PER_ROUND:
         return _failed(call, f"One round takes at most {CALLS_PER_ROUND} calls. Make this one in the next.")
@@ -75,7 +77,7 @@ def _new_key(length: int) -> str:
 def parse_arguments(text: str) -> Json:
     """Strict JSON only: what is shown for approval must be what any server will read."""
     try:
-        value = json.loads(text.strip() or "{}", parse_float=_finite, parse_constant=_finite)
+        value = json.loads(text.strip() or "{}", parse_float=_exact, parse_constant=_exact)
         json.dumps(value, ensure_ascii=False).encode()
     except RecursionError:
         raise ValueError("they are nested too deeply") from None
@@ -86,9 +88,12 @@ def parse_arguments(text: str) -> Json:
     return value or {}
 
 
-def _finite(text: str) -> float:
+def _exact(text: str) -> float:
+    """An amount must not be rounded on its way."""
     if not math.isfinite(number := float(text)):
         raise ValueError(f"{text[:20]} is not a finite number")
+    if Decimal(text, Context(traps=[])) != Decimal(repr(number)):
+        raise ValueError(f"{text[:40]} has more digits than a number can carry. Round it, or send a string")
     return number
 
 

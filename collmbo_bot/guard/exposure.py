@@ -2,29 +2,41 @@
 
 from collections.abc import Iterator, Sequence
 
-from collmbo_bot.core.tools import Outcome
-from collmbo_bot.core.turns import Call, Case, Scene
-from collmbo_bot.guard.links import unsupplied_urls
+from collmbo_bot.core.tools import Outcome, Result
+from collmbo_bot.core.turns import Call, Case
+from collmbo_bot.guard.links import followed_from, site_of, unsupplied_urls
 from collmbo_bot.locales.phrases import phrase
 
+# An error can quote data too.
 _ANSWERS = (Outcome.OK, Outcome.FAILED)
+# A longer message has something pasted in it.
+_QUESTION_LENGTH = 300
+
+Answered = Sequence[tuple[Call, Result]]
 
 
 def exposure(case: Case) -> str | None:
     """The reason to ask first, if there is one."""
-    call, scene = case.call, case.scene
+    call = case.call
     if case.tool.contained or not call.arguments:
         return None
-    # An error can quote data too.
-    answered = [other for other in case.earlier if other.result and other.result.outcome in _ANSWERS]
-    others = [other for other in answered if other.server != call.server and not other.contained]
-    if owners := sorted({other.server.name for other in others if other.private and other.server}):
+    # Only what the model had seen, so that what happens while a card waits does not change its reasons.
+    answered = [
+        (other, other.result)
+        for other in case.earlier
+        if other.at < call.at and other.result and other.result.outcome in _ANSWERS
+    ]
+    read = [(other, result) for other, result in answered if not other.contained]
+    servers = {other.server for other, _ in read if other.private} - {call.server}
+    if owners := sorted(server.name for server in servers if server):
         return phrase(
             "This conversation holds private data from {names}, which this call could carry away.",
             names=", ".join(owners),
         )
-    if (scene.has_files or others) and unsupplied_urls(call.arguments, _supplied(scene, answered)):
-        source = phrase("a file") if scene.has_files else phrase("results from another server")
+    if not (case.scene.has_files or read):
+        return None
+    made_up = unsupplied_urls(call.arguments, _supplied(case, answered))
+    if made_up and (source := _at_stake(case, read, made_up)):
         return phrase(
             "It carries an address that no person or result supplied, and this conversation holds {source}.",
             source=source,
@@ -32,12 +44,36 @@ def exposure(case: Case) -> str | None:
     return None
 
 
-def _supplied(scene: Scene, answered: Sequence[Call]) -> Iterator[str]:
-    yield from (post.text for post in scene.posts if not post.mine)
-    for call in answered:
+def _at_stake(case: Case, read: Answered, made_up: Sequence[str]) -> str | None:
+    """None for a lone short question, when the model tries a site that it knows of by itself."""
+    if case.scene.has_files:
+        return phrase("a file")
+    if not all(_same_tool(other, case.call) for other, _ in read):
+        return phrase("results from another tool")
+    said = [post.text for post in case.scene.posts if post.at <= case.request.at]
+    if len(said) > 1 or sum(map(len, said)) > _QUESTION_LENGTH:
+        return phrase("people's messages and text from outside")
+    seen = "\n".join([*said, *(result.text for _, result in read)]).lower()
+    return phrase("text that names that site") if any(site_of(url) in seen for url in made_up) else None
+
+
+def _supplied(case: Case, answered: Answered) -> Iterator[str]:
+    yield from (post.text for post in case.scene.posts if not post.mine)
+    for call, result in answered:
         # An error may quote the model's own arguments, and in pieces.
-        text = call.result.text if call.result and call.result.outcome is Outcome.OK else ""
-        # A result that only repeats what the model sent has supplied nothing.
-        for own in unsupplied_urls(call.arguments, ()):
-            text = text.replace(own, " ")
-        yield text
+        if result.outcome is not Outcome.OK:
+            continue
+        text, sent = result.text, unsupplied_urls(call.arguments, ())
+        if _same_tool(call, case.call):
+            # Whatever these held has gone this way already.
+            yield " ".join([*sent, text])
+            yield from (" ".join(followed_from(url, text)) for url in sent[:1])
+        else:
+            # A result that only repeats what the model sent has supplied nothing.
+            for own in sent:
+                text = text.replace(own, " ")
+            yield text
+
+
+def _same_tool(one: Call, other: Call) -> bool:
+    return (one.server, one.tool) == (other.server, other.tool)

@@ -20,6 +20,7 @@ from collmbo_bot.store import ledger, switches
 from collmbo_bot.store.database import Database, Transaction
 
 FORGETFUL = phrase("this bot's database does not outlast a deploy. Set DATABASE_URL to PostgreSQL.")
+_EACH_WRITE = phrase("Each write needs approval, because {forgetful}", forgetful=FORGETFUL)
 _FROZEN = Deny(phrase("All writes are frozen until an admin lifts the freeze."))
 
 
@@ -51,7 +52,7 @@ class Gate:
         ruling = self.policy.rule_on(facts, time.time())
         verdict = ruling.verdict
         if not isinstance(verdict, Deny):
-            verdict = self._obstacle(transaction, case, ruling.charges) or _with_doubts(verdict, case)
+            verdict = self._obstacle(transaction, case, ruling.charges) or self._with_doubts(verdict, case)
         verdict = verdict or _by_default(transaction, case)
         if mode == "dry-run" and isinstance(verdict, Ask):
             verdict = replace(verdict, reasons=(_dry_run_note(tool), *verdict.reasons), grantable=False)
@@ -66,6 +67,9 @@ class Gate:
         for charge in charges:
             ledger.charge(transaction, case.call.id, charge.counter, charge.person, charge.amount)
         return None
+
+    def is_frozen(self, transaction: Transaction) -> bool:
+        return switches.freeze(transaction) is not None
 
     def record(
         self,
@@ -87,8 +91,22 @@ class Gate:
             transaction, Entry.of_call(call, request, requester, approval=card, reason=reason)
         )
 
+    def _with_doubts(self, verdict: Allow | Ask | None, case: Case) -> Verdict | None:
+        """A doubt, or a tool that insists on its card, asks first, whatever else allows the call."""
+        try:
+            terms = case.tool.confirmation(case) if case.tool.confirmation else None
+        except NotAllowed as refusal:
+            return Deny(str(refusal))
+        # A deploy would lose the freeze, and the record of what has been sent.
+        forgetful = _EACH_WRITE if self.forgetful and not case.tool.read_only else None
+        doubts = tuple(filter(None, [terms, _unknown_outcome(case), exposure(case), forgetful]))
+        if not doubts:
+            return verdict
+        ask = verdict if isinstance(verdict, Ask) else Ask((_asker(case),))
+        return replace(ask, reasons=(*ask.reasons, *doubts))
+
     def _obstacle(self, transaction: Transaction, case: Case, charges: Sequence[Charge]) -> Deny | None:
-        if not case.tool.read_only and switches.freeze(transaction):
+        if not case.tool.read_only and self.is_frozen(transaction):
             return _FROZEN
         if charges and self.forgetful:
             return Deny(
@@ -143,19 +161,6 @@ def _by_default(transaction: Transaction, case: Case) -> Verdict:
     if person and switches.is_granted(transaction, case.tool, person.id, case.request.conversation):
         return Allow()
     return Ask((_asker(case),), grantable=person is not None)
-
-
-def _with_doubts(verdict: Allow | Ask | None, case: Case) -> Verdict | None:
-    """A doubt, or a tool that insists on its card, asks first, whatever else allows the call."""
-    try:
-        terms = case.tool.confirmation(case) if case.tool.confirmation else None
-    except NotAllowed as refusal:
-        return Deny(str(refusal))
-    doubts = tuple(filter(None, [terms, _unknown_outcome(case), exposure(case)]))
-    if not doubts:
-        return verdict
-    ask = verdict if isinstance(verdict, Ask) else Ask((_asker(case),))
-    return replace(ask, reasons=(*ask.reasons, *doubts))
 
 
 def _unknown_outcome(case: Case) -> str | None:

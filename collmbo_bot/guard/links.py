@@ -3,9 +3,10 @@
 import html
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
-from urllib.parse import unquote
+from urllib.parse import unquote, urljoin
 
 from collmbo_bot.core.tools import Json
 
@@ -42,6 +43,8 @@ _PUNCTUATION = ".,;:!?*_~')]}。、）」』！？"
 # Japanese has no spaces: a sentence goes on with a particle or a mark.
 _JAPANESE = re.compile(r"[、-ヿ一-鿿！-｠] ?\Z")
 _SENTENCE_GOES_ON = re.compile(r"(?<=[!-~])[、-〟ぁ-ゖ！（），][^!-~]*+\Z")
+
+_RELATIVE_LINK = re.compile(r"""(?:\]\(|href=["'])(?!\w+:)((?:[^\s()"'<>]|\([^\s()]*+\))++)""")
 
 _ESCAPE = re.compile(r"&#?\w{1,8};|\\u00[2-7][0-9a-fA-F]|\\[/_*&()]")
 # All but spaces, quotes and angle brackets, which would end a URL.
@@ -96,6 +99,19 @@ def unsupplied_urls(arguments: Json, supplied: Iterable[str]) -> list[str]:
         if not wanted:
             break
     return list(wanted)
+
+
+def followed_from(url: str, page: str) -> Iterator[str]:
+    """Where the page's relative links lead."""
+    for link in _RELATIVE_LINK.findall(page):
+        with suppress(ValueError):
+            yield urljoin(url, link)
+
+
+def site_of(url: str) -> str:
+    """The host's last two labels, since data can ride in those before them."""
+    host = _Address.of(url).host.rpartition("@")[2].rpartition("://")[2].partition(":")[0]
+    return ".".join(host.strip(".").split(".")[-2:])
 
 
 def _urls(arguments: Json) -> Iterator[list[str]]:

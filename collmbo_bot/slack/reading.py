@@ -133,4 +133,4 @@ def _tool(spec: ToolSpec, read: Callable[[Json, Case], str]) -> LocalTool:
         except SlackClientError as error:
             return Result(Outcome.FAILED, f"Slack would not give the messages ({cause(error)}).")
 
-    return LocalTool(Tool(BUILT_IN, spec.name, spec, read_only=True, contained=True), run)
+    return LocalTool(Tool(BUILT_IN, spec.name, spec, read_only=True, contained=True, brings_data=True), run)
