@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from slack_sdk.errors import SlackClientError
 
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Server, Tool, ToolSpec
 from collmbo_bot.core.turns import Case
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.directory import Directory
@@ -48,11 +48,11 @@ class Reading:
         ]
         return [_tool(spec, read) for spec, read, needed in needs if needed.issubset(scopes)]
 
-    def _link(self, arguments: Json, case: Case) -> str:
+    def _link(self, arguments: Json, case: Case) -> Result:
         if not (link := _LINK.search(arguments["url"])):
             raise NotAllowed("That is not a link to a Slack message.")
         channel, ts = link[1], f"{link[2]}.{link[3]}"
-        self._sight.require(case, channel)
+        private = self._sight.require(case, channel)
         found, more = self._take("conversations.replies", MAX_MESSAGES, channel=channel, ts=link[4] or ts)
         if all(wire["ts"] != ts for wire in found):
             span = {"ts": link[4] or ts, "oldest": ts, "latest": ts, "inclusive": True}
@@ -60,9 +60,9 @@ class Reading:
         if all(wire["ts"] != ts for wire in found):
             raise NotAllowed("The linked message has been deleted.")
         note = f"[Only the first {MAX_MESSAGES} messages of the thread were read.]" if more else ""
-        return self._written(found, case, [note], linked=ts)
+        return _read(self._written(found, case, [note], linked=ts), private=private)
 
-    def _channel(self, arguments: Json, case: Case) -> str:
+    def _channel(self, arguments: Json, case: Case) -> Result:
         channel, zone = case.request.channel, ZoneInfo(case.scene.timezone)
         span = {"oldest": _ts(arguments["since"], zone), "inclusive": True}
         span |= {"latest": _ts(arguments["until"], zone)} if arguments.get("until") else {}
@@ -80,7 +80,8 @@ class Reading:
             if unread
             else "",
         ]
-        return self._written([*found, *(wire for replies, _ in threads for wire in replies)], case, notes)
+        text = self._written([*found, *(wire for replies, _ in threads for wire in replies)], case, notes)
+        return _read(text, private=self._sight.require(case, channel))
 
     def _thread(self, channel: str, ts: str) -> tuple[list[Json], bool]:
         """Its messages, and whether those are all."""
@@ -124,10 +125,14 @@ def _ts(text: str, zone: ZoneInfo) -> str:
         raise NotAllowed("Give times as ISO 8601, such as 2027-01-04 or 2027-01-04T09:00.") from None
 
 
-def _tool(spec: ToolSpec, read: Callable[[Json, Case], str]) -> LocalTool:
+def _read(text: str, *, private: bool) -> Result:
+    return Result(Outcome.OK, text, sources=(Server("Slack", "slack"),) if private else ())
+
+
+def _tool(spec: ToolSpec, read: Callable[[Json, Case], Result]) -> LocalTool:
     def run(arguments: Json, caller: Caller) -> Result:
         try:
-            return Result(Outcome.OK, read(arguments, caller.case))
+            return read(arguments, caller.case)
         except NotAllowed as refusal:
             return Result(Outcome.FAILED, str(refusal))
         except SlackClientError as error:

@@ -1,5 +1,7 @@
 """Whether a conversation may be read on someone's behalf, and repeated where they asked."""
 
+from contextlib import suppress
+
 from slack_sdk.errors import SlackApiError
 
 from collmbo_bot.core.controls import NotAllowed
@@ -22,22 +24,20 @@ class Sight:
     def __init__(self, client: SlackClient, directory: Directory, audience: Audience) -> None:
         self._client, self._directory, self._audience = client, directory, audience
 
-    def require(self, case: Case, channel: str) -> None:
-        """Raises NotAllowed, or SlackUnavailable."""
-        try:
-            allowed = channel == case.request.channel or self._from_elsewhere(case, channel)
-        except SlackApiError:
-            allowed = False
-        if not allowed:
-            raise NotAllowed(UNSEEN)
+    def require(self, case: Case, channel: str) -> bool:
+        """Whether what is read there is private data. Raises NotAllowed, or SlackUnavailable."""
+        asker, dm = case.request.requester, channel.startswith("D")
+        if channel == case.request.channel:
+            return dm
+        with suppress(SlackApiError):
+            if asker and dm and case.scene.private and direct_channel(self._client, asker) == channel:
+                return True
+            if asker and not dm and self._may_read(case, asker, channel, there := self._about(channel)):
+                return bool(there.get("is_private", True))
+        raise NotAllowed(UNSEEN)
 
-    def _from_elsewhere(self, case: Case, channel: str) -> bool:
-        asker, private = case.request.requester, case.scene.private
-        if not asker:
-            return False
-        if channel.startswith("D"):
-            return private and direct_channel(self._client, asker) == channel
-        there = self._about(channel)
+    def _may_read(self, case: Case, asker: str, channel: str, there: Json) -> bool:
+        private = case.scene.private
         if not self._audience.covers(channel, shared=bool(there.get("is_ext_shared"))):
             return False
         if there.get("is_private", True):
