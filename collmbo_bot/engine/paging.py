@@ -65,7 +65,7 @@ def _whole(database: Database, id: str, case: Case) -> str | None:
     if id in attached(case.scene):
         text = file_text(database, case.request.conversation, id)
         return None if text is None else text.decode()
-    return result_text(database, id) if id.isalnum() else None
+    return result_text(database, id) if any(call.id == id for call in case.earlier) else None
 
 
 def _page(text: str, offset: int) -> str:

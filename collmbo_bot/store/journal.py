@@ -163,7 +163,7 @@ def _result_row(call: Call, result: Result, whole_text: str | None) -> dict[str,
 
 
 def result_text(database: Database, call_id: str) -> str | None:
-    """All of a result's text. Ids cannot be guessed, so whoever has one was shown that result."""
+    """All of a result's text, whosever it is."""
     if not call_id.isprintable():
         return None
     with database.read() as connection:
