@@ -121,7 +121,9 @@ class TurnQueue:
     def stop(self, conversation: str, person: Person) -> int:
         """Mark turns as stopped. Whoever runs one sees the mark; a parked one becomes due."""
         theirs = sa.true() if person.admin else turns.c.requester == person.id
-        here = (turns.c.surface == self._surface) & (turns.c.conversation == conversation)
+        # A turn that has moved into private is its asker's alone to stop.
+        moved = (turns.c.moved_from == conversation) & (turns.c.requester == person.id)
+        here = (turns.c.surface == self._surface) & ((turns.c.conversation == conversation) | moved)
         due_at = sa.case((turns.c.state == "parked", at_once()), else_=turns.c.due_at)
         update = turns.update().where(here, theirs, turns.c.due_at.is_not(None), ~turns.c.stopped)
         with self._database.write() as connection:
