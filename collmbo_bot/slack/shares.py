@@ -17,7 +17,7 @@ from collmbo_bot.slack.messages import Message
 from collmbo_bot.slack.origin import Origin
 from collmbo_bot.slack.surface import SlackSurface
 
-# The last words of a turn that moved, and the conversation that it came from. Only for the person who asked.
+# The last words of a turn in a private thread, and the conversation that it came from. Only for the person who asked.
 Answers = Callable[[str, str], tuple[str, str] | None]
 
 GONE = phrase("That answer is no longer stored, so nothing was shared.")

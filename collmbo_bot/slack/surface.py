@@ -1,10 +1,13 @@
 """Slack as the engine sees it: a conversation to read, and a place to reply."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
+from cachetools import LRUCache
 from slack_sdk.errors import SlackClientError
 
 from collmbo_bot.core.surface import Declined, Reply
@@ -32,6 +35,8 @@ log = logging.getLogger(__name__)
 DM_MEMORY_SECONDS = 24 * 60 * 60
 # A message that has waited longer than this is read again, in case it was edited or deleted.
 FRESH_SECONDS = 10
+# More than the turns that can run at once.
+_BRANCHES = 10_000
 
 UNREADABLE = "The earlier messages could not be read just now. You see only this one; say so if it matters."
 SHARED = "This channel is shared with another organisation, so you have no tools here."
@@ -66,6 +71,8 @@ class SlackSurface:
         self._me, self._directory, self._door, self._sender = me, directory, door, sender
         self._client, self._whispers = whispers.client, whispers
         self._sessions, self._channels = sessions, channels
+        self._lock = threading.Lock()
+        self._branches: LRUCache[str, None] = LRUCache(_BRANCHES)
         self._downloads = Downloads(self._client.pool, self._client.token or "", self._client.base_url)
 
     def read(self, turn: Turn) -> Scene | Declined:
@@ -104,6 +111,9 @@ class SlackSurface:
             with speaking(lambda: visitor.language):
                 self._whispers.note(origin.channel, message.thread, visitor.person.id, why)
         scene = self._scene(origin, self._context(origin, messages), visitor)
+        if scene.branched_from:
+            with self._lock:
+                self._branches[origin.conversation] = None
         self._sessions.begin(
             turn, self._destination(origin), scene.posts[0].text.removeprefix(f"@{self._me.name}")
         )
@@ -112,7 +122,8 @@ class SlackSurface:
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
         origin = Origin.of(turn.request)
         to = self._destination(origin)
-        reply = self._sender.reply(to, turn, remember, origin.message.markup if origin.sharing else "")
+        shared = origin.message.markup if origin.sharing else ""
+        reply = self._sender.reply(to, turn, remember, shared, partial(self._is_branch, origin))
         return self._sessions.ending_with(reply, turn, to)
 
     def make_private(self, turn: Turn) -> Request:
@@ -134,6 +145,11 @@ class SlackSurface:
     def channel(self, channel_id: str) -> Channel:
         return self._channels.get(channel_id, USUAL)
 
+    def _is_branch(self, origin: Origin) -> bool:
+        """Whether its thread goes on from a channel's. Known once the turn has been read."""
+        with self._lock:
+            return origin.conversation in self._branches
+
     def _unheard(self, origin: Origin) -> Declined | None:
         """What can be declined without asking Slack."""
         message = origin.message
@@ -145,7 +161,7 @@ class SlackSurface:
 
     def _destination(self, origin: Origin) -> Destination:
         message = origin.message
-        return Destination(*origin.place, message.person, message.team or self._me.team, bool(origin.moved))
+        return Destination(*origin.place, message.person, message.team or self._me.team)
 
     def _fetch(self, origin: Origin) -> list[Message] | None:
         if origin.top_of_dm:

@@ -9,11 +9,14 @@ from collmbo_bot.store.tables import rounds, turns
 
 
 def moved_answer(database: Database, turn_id: str, person: str) -> tuple[str, str] | None:
-    """The last words of this person's turn that moved into private, and the conversation that it left."""
+    """The last words of this person's turn in a private thread, and the conversation that the thread left."""
+    first = turns.alias("first")
+    same_thread = (first.c.surface == turns.c.surface) & (first.c.conversation == turns.c.conversation)
     query = (
-        sa.select(rounds.c.message, turns.c.moved_from)
-        .join(turns, turns.c.id == rounds.c.turn_id)
-        .where(turns.c.id == turn_id, turns.c.requester == person, turns.c.moved_from.is_not(None))
+        sa.select(rounds.c.message, first.c.moved_from)
+        .join_from(rounds, turns, turns.c.id == rounds.c.turn_id)
+        .join(first, same_thread)
+        .where(turns.c.id == turn_id, turns.c.requester == person, first.c.moved_from.is_not(None))
         .order_by(rounds.c.number.desc())
         .limit(1)
     )

@@ -11,8 +11,6 @@ class Destination:
     # Who asked, and their workspace. None when an app did.
     user: str | None
     team: str | None
-    # The turn has moved here from a channel, so its answer can be shared.
-    moved: bool = False
 
     @property
     def private(self) -> bool:

@@ -1,5 +1,6 @@
 """What one leg's reply should look like now. No I/O."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from collmbo_bot.core import events
@@ -44,8 +45,10 @@ class _Run:
 
 
 class Document:
-    def __init__(self, turn: str, leg: int, *, public: bool = False, shareable: bool = False) -> None:
-        """`public`: others than the person who asked can read it. `shareable`: it has moved into private."""
+    def __init__(
+        self, turn: str, leg: int, *, public: bool = False, shareable: Callable[[], bool] = bool
+    ) -> None:
+        """`public`: others than the person who asked can read it. `shareable` is asked at the end."""
         self._public, self._shareable, self._answered = public, shareable, False
         # Starts the mark of every message that this leg alone is responsible for.
         self.prefix = f"{turn}/{leg}/"
@@ -111,7 +114,7 @@ class Document:
                 contents += [*paginate(parts), self._cards[item]]
                 parts = []
         contents += paginate(parts)
-        if over and self._shareable and self._answered:
+        if over and self._answered and self._shareable():
             contents.append(Wanted(f"{self.prefix}share", share_card(self._turn)))
         wanted, pages = [], 0
         for position, content in enumerate(contents, start=1):

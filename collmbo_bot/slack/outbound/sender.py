@@ -39,11 +39,16 @@ class Sender:
         self._bot_user = functools.cache(lambda: str(client.auth_test()["user_id"]))
 
     def reply(
-        self, destination: Destination, turn: Turn, remember: Callable[[Json], None], shared: str = ""
+        self,
+        destination: Destination,
+        turn: Turn,
+        remember: Callable[[Json], None],
+        shared: str = "",
+        shareable: Callable[[], bool] = bool,
     ) -> Reply:
         """`shared` is an answer to post under the name of the destination's user."""
         wire = Wire(self._client, destination, turn.request.at, self._bot_user)
-        document = Document(turn.id, turn.leg, public=not destination.private, shareable=destination.moved)
+        document = Document(turn.id, turn.leg, public=not destination.private, shareable=shareable)
         memo = Memo(turn.memo, remember)
         with speaking(lambda: self._language(destination.user)):
             document.add_shared(destination.user or "", shared)
