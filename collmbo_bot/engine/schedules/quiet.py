@@ -102,5 +102,7 @@ class QuietReply:
         if not self._answered or any(isinstance(each, Resumable) for each in self._events):
             return UNFINISHED
         calls = [each.call for each in self._events if isinstance(each, CallFinished)]
-        outcomes = {call.result.outcome for call in calls if call.result and call.server != BUILT_IN}
+        served = [(call, call.result.outcome) for call in calls if call.result and call.server != BUILT_IN]
+        # Connecting works even while its server is down.
+        outcomes = {outcome for call, outcome in served if not (call.contained and outcome is Outcome.OK)}
         return NO_TOOL_WORKED if outcomes and outcomes <= _FAILURES else ""
