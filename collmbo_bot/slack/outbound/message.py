@@ -11,7 +11,7 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.slack.client import SlackUnavailable
 from collmbo_bot.slack.outbound import payloads
 from collmbo_bot.slack.outbound.pages import Page
-from collmbo_bot.slack.outbound.wire import Refused, Wire, metadata
+from collmbo_bot.slack.outbound.wire import Refused, Throttled, Wire, metadata
 
 _NOT_EDITABLE = {"message_not_found", "cant_update_message", "edit_window_closed"}
 
@@ -38,12 +38,10 @@ class Message:
             self.in_doubt, self.streaming = False, self.streaming and bool(self.ts)
 
     def start(self, page: Page) -> None:
-        """The caller has counted the call against its quota."""
         to, chunks = self._wire.to, payloads.chunks(Page(()), page, self._mark)
         try:
             self.ts = self._wire.call(
                 "chat.startStream",
-                counted=True,
                 thread_ts=to.thread_ts,
                 recipient_user_id=to.user,
                 recipient_team_id=to.team,
@@ -60,12 +58,17 @@ class Message:
         if chunks is None:
             return False
         try:
-            if chunks and (not final or self._wire.client.quotas.paused_for("chat.stopStream")):
-                self._wire.call("chat.appendStream", ts=self.ts, chunks=chunks)
-                self._streamed, chunks = page, []
-            if final:
+            if not final:
+                self._append(page, chunks)
+                return True
+            try:
                 self._stop(chunks)
-                self._body = payloads.with_blocks(page)
+            except Throttled:
+                if self._withdraw():
+                    return False
+                self._append(page, chunks)
+                raise
+            self._body = payloads.with_blocks(page)
         except Refused as refusal:
             self._streamed, self.streaming = None, str(refusal) != "message_not_in_streaming_state"
             return False
@@ -87,8 +90,8 @@ class Message:
 
     def delete(self) -> None:
         self.locate()
+        self._close()
         if self.ts:
-            self._close()
             with suppress(Refused):
                 self._wire.call("chat.delete", ts=self.ts)
         self.ts = self._body = None
@@ -121,12 +124,32 @@ class Message:
             self.delete()
             self.frozen = True
 
+    def _append(self, page: Page, chunks: list[Json]) -> None:
+        if chunks:
+            self._wire.call("chat.appendStream", ts=self.ts, chunks=chunks)
+        self._streamed = page
+
     def _close(self) -> None:
         if self.streaming:
             self._streamed = None
-            with suppress(Refused):
-                self._stop([])
+            try:
+                with suppress(Refused):
+                    self._stop([])
+            except Throttled:
+                if not self._withdraw():
+                    raise
             self.streaming = False
+
+    def _withdraw(self) -> bool:
+        """A stream that may not be stopped yet can't be edited either, and would hold up its thread."""
+        try:
+            self._wire.call("chat.delete", ts=self.ts)
+        except (Refused, Throttled) as error:
+            if str(error) != "message_not_found":
+                return False
+        self.ts = self._body = self._streamed = None
+        self.streaming = False
+        return True
 
     def _stop(self, chunks: list[Json]) -> None:
         self._wire.call("chat.stopStream", ts=self.ts, chunks=chunks or None, metadata=metadata(self._mark))

@@ -19,6 +19,7 @@ from collmbo_bot.slack.outbound.pages import Page
 from collmbo_bot.slack.outbound.wire import Refused, Wire
 
 NO_CARD = phrase("Slack would not show the card for this, so it can't be answered here and will lapse.")
+_STREAM_METHODS = ("chat.startStream", "chat.appendStream", "chat.stopStream")
 
 log = logging.getLogger(__name__)
 
@@ -74,19 +75,19 @@ class Reconciler:
         if not (message.ts or wanted.final) and self._start(wanted.mark, page):
             return True
         if message.streaming:
-            if not (urgent or spare("chat.appendStream")):
-                return False
-            if message.stream(page, final=wanted.final):
+            flows = wanted.final or spare("chat.appendStream")
+            if flows and message.stream(page, final=wanted.final):
                 return True
+            if not (flows or urgent):
+                return False
         if not (urgent or self._can_spare_a_draft(message)):
             return False
         self._write(wanted.mark, page)
         return True
 
     def _start(self, mark: str, page: Page) -> bool:
-        quotas, message = self._wire.client.quotas, self._messages[mark]
-        can_finish = quotas.spare("chat.stopStream") and quotas.spare("chat.appendStream")
-        if not (self._may_stream and can_finish and quotas.spend("chat.startStream", optional=True)):
+        message = self._messages[mark]
+        if not (self._may_stream and all(map(self._wire.client.quotas.spare, _STREAM_METHODS))):
             return False
         try:
             message.start(page)

@@ -59,14 +59,13 @@ class Wire:
         self._since = since
         self._bot_user = bot_user
 
-    def call(self, method: str, *, counted: bool = False, as_json: bool = True, **arguments: Any) -> Json:
+    def call(self, method: str, *, as_json: bool = True, **arguments: Any) -> Json:
         """One try. Raises this module's exceptions, SlackUnavailable, or LeaseLost once abandoned."""
         if self.abandoned.is_set():
             raise LeaseLost
         if pause := self.client.quotas.paused_for(method, self.to.channel):
             raise Throttled(pause)
-        if not counted:
-            self.client.quotas.spend(method, self.to.channel)
+        self.client.quotas.spend(method, self.to.channel)
         if not method.startswith("files."):
             arguments["channel"] = self.to.channel
         try:

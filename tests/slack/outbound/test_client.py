@@ -79,9 +79,12 @@ def test_the_proxy_of_the_environment_is_used(slack, monkeypatch):
 def test_optional_calls_stop_short_of_the_quota_and_resume_a_minute_later():
     now = [0.0]
     quotas = Quotas(lambda: now[0])
-    assert sum(quotas.spend("chat.startStream", optional=True) for _ in range(50)) == 16
+    for _ in range(40):
+        assert quotas.spare("chat.update")
+        quotas.spend("chat.update")
+    assert not quotas.spare("chat.update")
     now[0] = 61
-    assert quotas.spare("chat.startStream")
+    assert quotas.spare("chat.update")
 
 
 def test_posting_is_limited_for_each_channel_alone():

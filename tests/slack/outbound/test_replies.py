@@ -21,6 +21,7 @@ from collmbo_bot.core.tools import Media, Outcome, Result
 from collmbo_bot.slack.outbound.pace import Pace
 from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.outbound.steps import step
+from tests.fakes.slack.access import CALLS_A_MINUTE
 from tests.slack.outbound.stage import QUICK, Stage, call, finished, rendered
 
 APPROVAL = Approval("a1", (call(tool="place_order"),), (Quorum(frozenset({"U1"})),), 2e9)
@@ -231,7 +232,26 @@ def test_a_fault_loses_no_text_and_repeats_none(stage, method, fault):
     assert stage.slack.calls_to(f"chat.{method}")[0].error
 
 
-def test_the_last_words_do_not_wait_for_a_rate_limited_stop(stage):
+@pytest.mark.parametrize("events", [(" Two.",), (Retracted(1), ". Two.")], ids=["appended", "rewritten"])
+def test_a_stream_that_may_not_be_stopped_is_replaced_at_once_and_holds_up_no_card(stage, events):
+    stage.slack.fail("chat.stopStream", status=429, retry_after=600)
+    reply = stage.begin("One." if len(events) == 1 else "One?", pace=replace(QUICK, gap=600))
+    text, _ = stage.play(*events, NeedsApproval(APPROVAL), reply=reply)
+    assert (text, stage.messages[1].buttons) == ("One. Two.", ["Approve", "Deny"])
+
+
+def test_a_question_does_not_wait_for_a_rate_limited_stream(stage):
+    stage.slack.fail("chat.appendStream", status=429, retry_after=600)
+    reply = stage.begin("Looking.")
+    reply.show(CallStarted(call()))
+    reply.show(NeedsInput(call(), "q1", Question("Which city?")))
+    stage.thread.wait_for_card()
+    texts = stage.play(Answered("q1", Answer("accept")), finished(call()), "Tokyo.", reply=reply)
+    assert texts[::2] == ["Looking.", "Tokyo."]
+
+
+def test_the_last_words_arrive_even_if_the_stream_can_be_neither_stopped_nor_deleted(stage):
+    stage.slack.fail("chat.delete", error="cant_delete_message", times=None)
     stage.slack.fail("chat.stopStream", status=429, retry_after=600)
     reply = stage.begin("One.", pace=replace(QUICK, gap=600))
     reply.show(Text(" Two."))
@@ -239,7 +259,6 @@ def test_the_last_words_do_not_wait_for_a_rate_limited_stop(stage):
     with pytest.raises(Undelivered):
         reply.finish()
     assert stage.texts == ["One. Two."]
-    assert stage.methods == ["chat.startStream", "chat.stopStream", "chat.appendStream"]
 
 
 def test_a_message_that_someone_deleted_is_posted_again_whole(stage):
@@ -314,15 +333,27 @@ def test_an_abandoned_reply_sends_nothing_more(stage):
     assert stage.methods == ["chat.startStream"]
 
 
-def test_fifty_turns_at_once_stay_within_the_published_quotas(slack, client):
+def test_answers_stream_for_as_long_as_slack_allows_it(stage):
+    for leg in range(25):
+        stage.play(reply=stage.begin(f"Answer {leg}.", leg=leg))
+    assert [message.streamed for message in stage.messages] == [True] * 25
+
+
+@pytest.mark.parametrize("unlimited", [None, "chat.startStream"])
+def test_fifty_turns_at_once_never_wait_for_the_published_quotas(slack, client, unlimited, monkeypatch):
     slack.quotas = True
+    monkeypatch.delitem(CALLS_A_MINUTE, unlimited, raising=False)
     stages = [Stage(slack, client, slack.add_channel(f"c{number}")) for number in range(50)]
+    # A reply that had to wait out a minute's quota would pass QUICK.outage, and raise.
     replies = [stage.reply() for stage in stages]
     for event in CallStarted(call()), finished(call()), Text("Done"), Text("."):
         for reply in replies:
             reply.show(event)
+    slack.wait_for(lambda: len(slack.calls_to("chat.startStream")) > (40 if unlimited else 20))
     assert [stage.play(reply=reply) for stage, reply in zip(stages, replies, strict=True)] == [["Done."]] * 50
-    assert not any(call.error for call in slack.calls)
+    assert {call.method for call in slack.calls if call.error} <= {
+        f"chat.{verb}Stream" for verb in ("start", "append", "stop")
+    }
 
 
 def test_a_thread_that_cannot_be_read_back_still_gets_its_answer(stage):
