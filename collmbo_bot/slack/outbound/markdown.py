@@ -23,6 +23,7 @@ _OPENER = re.compile(r"`|(?:\*\*+|~~)(?![\s*])|\*[「『（【]")
 _UNDECIDED_TAIL = re.compile(
     r"(?:\\?<(?:[!@h][^\s<>]*)?|&#?[A-Za-z0-9]{0,32}|@[A-Za-z]{0,8}|!(?:\[[^\[\]]*\]?)?|[*~]{1,3}|\\)$"
 )
+_ENDS_IN_URL = re.compile(r"https?://[!-~]*(?<![)>])$")
 _MARKUP = re.compile(r"[\\`*~\[]|(?<![^\W_])_|_(?![^\W_])")
 
 
@@ -59,7 +60,10 @@ def literal(text: str) -> str:
 
 def settled(start: str) -> str:
     """As much of an unfinished line as will mend the same way whatever follows. A stream can't be unsaid."""
-    shadow = _EMPHASIS.sub(_blank, _CODE.sub(_blank, start))
+    # How an emphasis closes depends on the character after it.
+    shadow = _EMPHASIS.sub(
+        lambda found: _blank(found) if found.end() < len(start) else found[0], _CODE.sub(_blank, start)
+    )
     if opener := _OPENER.search(shadow):
         shadow = shadow[: opener.start()]
     if tail := _UNDECIDED_TAIL.search(shadow):
@@ -74,10 +78,20 @@ def _blank(found: re.Match[str]) -> str:
 def _set_apart(emphasis: re.Match[str]) -> str:
     before = emphasis.string[emphasis.start() - 1 : emphasis.start()]
     after = emphasis.string[emphasis.end() : emphasis.end() + 1]
-    return _space(before, emphasis[2][0]) + emphasis[0] + _space(after, emphasis[2][-1])
+    marker, words = emphasis[1], emphasis[2]
+    opening = _padding(before, words[0], spaced=words[0] == _MASK)
+    closing = _padding(after, words[-1], spaced=words[-1] == _MASK or bool(_ENDS_IN_URL.search(words)))
+    return marker.join(opening) + words + marker.join(reversed(closing))
 
 
-def _space(outer: str, inner: str) -> str:
-    # Slack misses a marker that touches Japanese, and CommonMark one between a letter and punctuation.
-    touches = not outer.isascii() or (outer.isalnum() and not (inner.isascii() and inner.isalnum()))
-    return " " if touches and not outer.isspace() else ""
+def _padding(outer: str, inner: str, *, spaced: bool) -> tuple[str, str]:
+    """What goes outside and inside a marker that stands between these two characters.
+
+    Slack misses a marker that touches Japanese, and CommonMark one between a letter and punctuation.
+    Beside code Slack needs a real space, and a URL would take a zero-width one into its address.
+    """
+    if outer.isspace() or (outer.isascii() and (inner.isalnum() or not outer.isalnum())):
+        return "", ""
+    if spaced:
+        return " ", ""
+    return "" if outer.isascii() else ZERO_WIDTH, "" if inner.isalnum() else ZERO_WIDTH

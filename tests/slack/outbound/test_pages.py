@@ -26,7 +26,14 @@ WORDS = [
     "&gt;",
     "a < b",
 ]
-WHOLE = [" **bold** ", "は**「東京」**か", " `a<b` ", "![x](http://e.test/a) ", "\n```py\nx<y\n```\n"]
+WHOLE = [
+    " **bold** ",
+    "は**「東京」**か",
+    " **注：**a",
+    " `a<b` ",
+    "![x](http://e.test/a) ",
+    "\n```py\nx<y\n```\n",
+]
 BROKEN = [
     "**",
     "*",
@@ -60,15 +67,21 @@ def pages(text, limit=10_000):
 @pytest.mark.parametrize(
     ("text", "html"),
     [
-        ("締切は**金曜日**です", "締切は <strong>金曜日</strong> です"),
+        ("締切は**金曜日**です", "締切は<strong>金曜日</strong>です"),
         (
             "候補は**「東京」**か**「大阪」**です",
-            "候補は <strong>「東京」</strong> か <strong>「大阪」</strong> です",
+            "候補は<strong>「東京」</strong>か<strong>「大阪」</strong>です",
         ),
         (
-            "**注意：**これは**`x`**と~~旧~~。",
-            "<strong>注意：</strong> これは <strong><code>x</code></strong> と <s>旧</s> 。",
+            "**注意：**APIは**`x`**と~~旧~~。",
+            "<strong>注意：</strong>APIは <strong><code>x</code></strong> と<s>旧</s>。",
         ),
+        (
+            "（**50%**）、**¥100**を*「円」*で",
+            "（<strong>50%</strong>）、<strong>¥100</strong>を<em>「円」</em>で",
+        ),
+        ("先は**https://e.test/**です", "先は<strong>https://e.test/</strong> です"),
+        ("先は**[表](http://e.test)**です", '先は<strong><a href="http://e.test">表</a></strong>です'),
         (
             "A **bold**, un**believ**able 2 ** 3",
             "A <strong>bold</strong>, un<strong>believ</strong>able 2 ** 3",
@@ -81,7 +94,21 @@ def pages(text, limit=10_000):
     ],
 )
 def test_markdown_shows_as_meant(text, html):
-    assert rendered(pages(text)[0]) == f"<p>{html}</p>"
+    assert rendered(pages(text)[0]).replace("\u200b", "") == f"<p>{html}</p>"
+
+
+def test_only_a_marker_that_needs_it_gets_a_zero_width_space():
+    assert pages("**Note:** see (**this**).") == ["**Note:** see (**this**)."]
+    assert pages("は**金**で") == ["は\u200b**金**\u200bで"]
+
+
+EDGES = ["金", "a", "1", "「", "」", "。", "：", "(", ")", "%", "😀"]
+
+
+@given(texts([*EDGES, " "], 2), texts(EDGES, 3).filter(bool), texts([*EDGES, " "], 2))
+def test_bold_is_bold_between_any_neighbours_and_adds_nothing_visible(before, words, after):
+    html = rendered(pages(f"x{before}**{words}**{after}x")[0]).replace("\u200b", "")
+    assert html == f"<p>x{before}<strong>{words}</strong>{after}x</p>"
 
 
 @pytest.mark.parametrize(
@@ -121,7 +148,7 @@ def test_every_page_fits_and_is_neither_blank_nor_a_ping(text):
         assert markup.pings("", [{"type": "markdown", "text": page}]) == []
 
 
-@given(texts(WORDS + WHOLE[:3] + ["x" * 500, "長" * 200], 100))
+@given(texts(WORDS + WHOLE[:4] + ["x" * 500, "長" * 200], 100))
 def test_splitting_loses_and_repeats_nothing(text):
     split = "".join(page.parts[0].source for page in paginate([Writing(text)], 400))
     assert re.sub(r"\s", "", split) == re.sub(r"\s", "", text)
