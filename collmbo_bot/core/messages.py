@@ -4,7 +4,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from collmbo_bot.core.tools import Media, ToolSpec
+from collmbo_bot.core.tools import Media, Server, ToolSpec
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class AssistantMessage:
     requests: tuple[ToolRequest, ...] = ()
     # Thinking blocks and signatures, as JSON: opaque outside llm/, and replayed unchanged.
     provider_state: dict[str, Any] = field(default_factory=dict)
+    # Whose private data its writer had seen. It may quote that long after the results have left the context.
+    sources: tuple[Server, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -93,6 +93,8 @@ class Result:
     receipt: str = ""
     # With UNSENT: the person must first sign in to the tool's server. The turn waits for that.
     sign_in: bool = False
+    # Whose private data it holds, where its tool is not private as such.
+    sources: tuple[Server, ...] = ()
 
 
 class Caller(Protocol):
@@ -143,6 +145,10 @@ class ServerPrompt:
 
 class Catalogue(Protocol):
     """The tools at one moment. It never changes; the toolbox makes a new one."""
+
+    @property
+    def private_servers(self) -> Collection[Server]:
+        """Those that the person is signed in to."""
 
     def find(self, offered_name: str) -> Tool | None:
         """The tool that the model knows by this name, loaded or not."""

@@ -82,6 +82,8 @@ class Post:
     # The bot wrote it.
     mine: bool = False
     attachments: tuple[Attachment, ...] = ()
+    # Nobody but the requester can read it.
+    private: bool = False
 
 
 @dataclass(frozen=True)
@@ -147,6 +149,8 @@ class Case:
     scene: Scene
     # The conversation's calls so far.
     earlier: Sequence[Call]
+    # Whose private data the model had seen when it made the call.
+    quoted: Sequence[Server] = ()
 
 
 @dataclass(frozen=True)

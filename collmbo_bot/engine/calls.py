@@ -7,12 +7,13 @@ from typing import Any
 
 from collmbo_bot.core.approvals import Approval, Decision, Quorum
 from collmbo_bot.core.events import CallFinished, CallStarted, Event, NeedsInput, Progress
-from collmbo_bot.core.tools import Catalogue, Outcome, Result
+from collmbo_bot.core.tools import Catalogue, Outcome, Result, Server
 from collmbo_bot.core.turns import Call, Case, Round, Scene
 from collmbo_bot.engine.dispatch import Dispatcher, Sending
-from collmbo_bot.engine.history import calls_in
+from collmbo_bot.engine.history import Entry, calls_in, quoted_in
 from collmbo_bot.engine.outcomes import INTERRUPTED, REFUSALS, Outcomes
 from collmbo_bot.files.handover import Handover, Undeliverable
+from collmbo_bot.guard.exposure import sources_of
 from collmbo_bot.guard.gate import outdated
 from collmbo_bot.guard.verdicts import Ask, Deny
 from collmbo_bot.locales.phrases import packed, phrase
@@ -34,8 +35,8 @@ class CallPath:
     dispatcher: Dispatcher
     outcomes: Outcomes
     scene: Scene
-    # The calls of the conversation's other turns.
-    earlier: Sequence[Call]
+    # The conversation before this turn.
+    history: Sequence[Entry]
     approval_seconds: float
     files: Handover
 
@@ -44,6 +45,14 @@ class CallPath:
         scene = self.scene
         person = scene.requester.id if scene.requester else None
         return self.dispatcher.toolbox.catalogue(person, scene.servers) if scene.tools_allowed else None
+
+    def sources(self, catalogue: Catalogue | None) -> tuple[Server, ...]:
+        """Whose private data the model has seen by now."""
+        if not self.scene.private:
+            return ()
+        entries = [*self.history, *self.outcomes.journal.rounds]
+        quoted = quoted_in(entries, catalogue.private_servers if catalogue else ())
+        return tuple(quoted.union(sources_of(calls_in(entries))))
 
     def run(self, current: Round) -> Generator[Event, None, Approval | None]:
         """Run the calls that need nobody's approval. Returns the card for the others, if there are any."""
@@ -97,7 +106,7 @@ class CallPath:
     def _settle(
         self, calls: Sequence[Call], card: Approval | None
     ) -> Generator[Event, None, list[tuple[Call, Ask]]]:
-        earlier = [*self.earlier, *calls_in(self.outcomes.journal.rounds)]
+        earlier = calls_in([*self.history, *self.outcomes.journal.rounds])
         batch: list[Sending] = []
         asks: list[tuple[Call, Ask]] = []
         for call in calls:
@@ -152,7 +161,9 @@ class CallPath:
             filled = replace(call, arguments=self.files.filled(call.arguments))
         except Undeliverable as error:
             return Result(Outcome.UNSENT, str(error))
-        case = Case(filled, tool, journal.turn.request, self.scene, earlier)
+        case = Case(
+            filled, tool, journal.turn.request, self.scene, earlier, journal.rounds[-1].message.sources
+        )
         judgement = journal.lease.read(lambda transaction: gate.judge(transaction, case))
         verdict = judgement.verdict
         if isinstance(verdict, Ask) and not card:

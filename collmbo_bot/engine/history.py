@@ -9,13 +9,15 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from collmbo_bot.core.messages import AssistantMessage, UserMessage
-from collmbo_bot.core.tools import Outcome, Result
+from collmbo_bot.core.tools import Outcome, Result, Server
 from collmbo_bot.core.turns import Call, PastTurn, Post, Request, Round, Scene
 from collmbo_bot.engine.paging import READER
 from collmbo_bot.files.library import ID_PREFIX, File, file_id
 
 _OUR_TAG = re.compile(r"<(?=\s*/?\s*(?:message|attached-file)\b)", re.IGNORECASE)
 _FILE_GONE = Result(Outcome.FAILED, "That file is no longer in the conversation.")
+# The source of what the bot said in private, where the store does not tell: a feed's post, or an old answer.
+_UNTRACED = Server("", "")
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,9 @@ def weave(scene: Scene, past: Sequence[PastTurn], request: Request, files: Mappi
     timed: list[tuple[float, int, Entry]] = []
     for post in scene.posts:
         if post.mine and post.at < stored_since:
-            timed.append((post.at, 0, Round(0, AssistantMessage(post.text))))
+            timed.append(
+                (post.at, 0, Round(0, AssistantMessage(post.text, sources=(_UNTRACED,) * post.private)))
+            )
         elif not post.mine and post.key != request.key and (post.at <= request.at or post.key in answered):
             timed.append((post.at, 0, _said(post, zone, files)))
     timed += [(turn.at, 1, done) for turn in past for done in _without_lost_pages(turn, files).rounds]
@@ -47,6 +51,12 @@ def weave(scene: Scene, past: Sequence[PastTurn], request: Request, files: Mappi
 
 def calls_in(entries: Sequence[Entry]) -> list[Call]:
     return [call for entry in entries if isinstance(entry, Round) for call in entry.calls]
+
+
+def quoted_in(entries: Sequence[Entry], accounts: Collection[Server]) -> set[Server]:
+    """Whose private data the answers may quote. `accounts` are the person's private servers."""
+    found = {source for entry in entries if isinstance(entry, Round) for source in entry.message.sources}
+    return {*found, *accounts} - {_UNTRACED} if _UNTRACED in found else found
 
 
 def with_result(past: PastTurn, call_ids: Collection[str], result: Result) -> PastTurn:

@@ -134,9 +134,7 @@ class Legs:
             self.models[scene.model],
             self.dispatcher.telemetry,
             Briefing(instructions(prompt, scene.notes), history),
-            CallPath(
-                self.dispatcher, outcomes, scene, calls_in(history), settings.approval_timeout_seconds, files
-            ),
+            CallPath(self.dispatcher, outcomes, scene, history, settings.approval_timeout_seconds, files),
             journal,
             Budgets(self.gate.policy),
             lambda: self.surface.make_private(journal.turn),

@@ -76,6 +76,7 @@ class Loop:
         catalogue = self.calls.catalogue()
         completion = yield from self._complete(catalogue, final=final)
         message = replace(completion.message, requests=()) if final else completion.message
+        message = replace(message, sources=self.calls.sources(catalogue))
         new = Round(
             number, message, propose(message.requests, catalogue, self.calls.files), completion.cut_short
         )

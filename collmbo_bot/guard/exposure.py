@@ -1,8 +1,8 @@
 """Notices a call that could carry a conversation's data where nobody meant it to go."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from collmbo_bot.core.tools import Outcome, Result
+from collmbo_bot.core.tools import Outcome, Result, Server
 from collmbo_bot.core.turns import Call, Case
 from collmbo_bot.guard.links import followed_from, site_of, unsupplied_urls
 from collmbo_bot.locales.phrases import phrase
@@ -27,8 +27,8 @@ def exposure(case: Case) -> str | None:
         if other.at < call.at and other.result and other.result.outcome in _ANSWERS
     ]
     read = [(other, result) for other, result in answered if not other.contained]
-    servers = {other.server for other, _ in read if other.private} - {call.server}
-    if owners := sorted(server.name for server in servers if server):
+    servers = {*case.quoted, *sources_of(other for other, _ in answered)} - {call.server}
+    if owners := sorted(server.name for server in servers):
         return phrase(
             "This conversation holds private data from {names}, which this call could carry away.",
             names=", ".join(owners),
@@ -42,6 +42,15 @@ def exposure(case: Case) -> str | None:
             source=source,
         )
     return None
+
+
+def sources_of(calls: Iterable[Call]) -> Iterator[Server]:
+    """Whose private data these calls have brought in."""
+    for call in calls:
+        if call.result and call.result.outcome in _ANSWERS:
+            yield from call.result.sources
+            if call.private and call.server and not call.contained:
+                yield call.server
 
 
 def _at_stake(case: Case, read: Answered, made_up: Sequence[str]) -> str | None:

@@ -227,7 +227,9 @@ class SlackSurface:
     def _post(self, key: str, message: Message, words: Transcriber) -> Post:
         files = self._downloads.attachments(message.files, message.person)
         author, text = words.author(message), words.text(message)
-        return Post(key, float(message.ts), author, text, message.mine, attachments=files)
+        return Post(
+            key, float(message.ts), author, text, message.mine, attachments=files, private=key.startswith("D")
+        )
 
 
 def _since(origin: Origin) -> float:

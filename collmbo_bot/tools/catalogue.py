@@ -53,6 +53,7 @@ class ToolCatalogue:
             )
             for each in sorted(listings, key=lambda listing: listing.config.index)
         ]
+        self.private_servers = frozenset(each.config.server for each in listings if each.private)
         served = [tool for shelf in self._shelves for tool in shelf.tools]
         self._served = [tool.spec for tool in served]
         self._index = Index(served)
