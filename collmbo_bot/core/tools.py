@@ -161,8 +161,13 @@ class Catalogue(Protocol):
 
 
 class Toolbox(Protocol):
-    def catalogue(self, person: str | None = None, servers: frozenset[str] | None = None) -> Catalogue:
+    def catalogue(
+        self, person: str | None = None, servers: frozenset[str] | None = None, *, public: bool = False
+    ) -> Catalogue:
         """The shared servers' tools and this person's own; only of the servers named, if some are.
+
+        `public`: colleagues read the answer. A private server's instructions and schemas may name the person's
+        accounts, so it then offers only the tool that connects it.
 
         Quick. It waits, briefly, only for a first connection attempt.
         """

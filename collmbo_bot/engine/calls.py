@@ -44,7 +44,12 @@ class CallPath:
         """The tools that this person has here, if any."""
         scene = self.scene
         person = scene.requester.id if scene.requester else None
-        return self.dispatcher.toolbox.catalogue(person, scene.servers) if scene.tools_allowed else None
+        toolbox = self.dispatcher.toolbox
+        return (
+            toolbox.catalogue(person, scene.servers, public=not scene.private)
+            if scene.tools_allowed
+            else None
+        )
 
     def sources(self, catalogue: Catalogue | None) -> tuple[Server, ...]:
         """Whose private data the model has seen by now."""

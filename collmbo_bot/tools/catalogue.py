@@ -46,7 +46,13 @@ class Listing:
 
 
 class ToolCatalogue:
-    def __init__(self, listings: Sequence[Listing], local_tools: Sequence[LocalTool] = ()) -> None:
+    def __init__(
+        self,
+        listings: Sequence[Listing],
+        local_tools: Sequence[LocalTool] = (),
+        unlisted: Sequence[LocalTool] = (),
+    ) -> None:
+        """`unlisted` tools can be called, and are never offered."""
         self._shelves = [
             notes.Shelf(
                 each.config.server, each.config.index, tuple(_tools(each)), each.instructions, each.down
@@ -75,7 +81,7 @@ class ToolCatalogue:
 
         loader = LocalTool(LOAD_TOOLS, Loader(self._shelves, self._index, self._room).run)
         added = (local for each in listings for local in _added(each))
-        self._local = {local.tool.spec.name: local for local in (*local_tools, *added, loader)}
+        self._local = {local.tool.spec.name: local for local in (*local_tools, *added, *unlisted, loader)}
         tools = [*served, *(local.tool for local in self._local.values())]
         self._by_offered_name = {tool.spec.name: tool for tool in tools}
         self._by_identity = {(tool.server.identity, tool.name): tool for tool in tools}

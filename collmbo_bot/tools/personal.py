@@ -6,7 +6,7 @@ from dataclasses import replace
 from collmbo_bot.core.accounts import SignInError, SignInNeeded
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.tools import Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.core.tools import Caller, LocalTool, Outcome, Result, Tool, ToolSpec
 from collmbo_bot.oauth.keyring import Keyring
 from collmbo_bot.tools.catalogue import Listing
 from collmbo_bot.tools.config import ServerConfig
@@ -15,10 +15,13 @@ from collmbo_bot.tools.outcomes import unsent
 from collmbo_bot.tools.resources import Reach, resource_tools
 from collmbo_bot.tools.seats import Seats, View
 
-# A person's view of each personal server, by identity. None where they have yet to sign in.
+# A person's view of each personal server, by identity. None where its tools are not to be offered yet.
 Views = tuple[tuple[str, View | None], ...]
 
 _NOBODY = "it works on a person's own account, and no person asked"
+_CONNECTED = Result(
+    Outcome.OK, "The person is signed in, and the server's tools work. Go on with their request."
+)
 
 
 class PersonalServers:
@@ -35,23 +38,25 @@ class PersonalServers:
     def close(self) -> None:
         self._seats.close()
 
-    def views(self, person: str, configs: Sequence[ServerConfig]) -> Views:
-        sessions = self._keyring.store().sessions(person)
-        return tuple(
-            (c.server.identity, self._view(person, c, sessions.get(c.server.identity))) for c in configs
-        )
+    def views(self, person: str, configs: Sequence[ServerConfig], *, public: bool) -> Views:
+        shown = {c.server.identity: c for c in configs if not (public and self.is_private(c.server.identity))}
+        sessions = self._keyring.store().sessions(person) if shown else {}
+        views = {key: self._view(person, config, sessions.get(key)) for key, config in shown.items()}
+        return tuple((c.server.identity, views.get(c.server.identity)) for c in configs)
 
     def is_private(self, identity: str) -> bool:
         return self._keyring.terms[identity].private
 
-    def shelve(self, views: Views) -> tuple[list[Listing], list[LocalTool]]:
-        """They hold nothing of any one person: a call learns whose it is from its caller."""
-        listings, local = [], []
+    def shelve(self, views: Views) -> tuple[list[Listing], list[LocalTool], list[LocalTool]]:
+        """Listings, local tools and unlisted ones. None is one person's: a call learns whose from its caller."""
+        listings, local, unlisted = [], [], []
         for identity, view in views:
             config, private = self._configs[identity], self.is_private(identity)
             if view is None:
-                local.append(self._connecting_tool(config))
+                local.append(self._connecting_tool(config, self.sign_in(config.server.name)))
                 continue
+            # A turn that has moved here from a channel begins with this call.
+            unlisted.append(self._connecting_tool(config, _CONNECTED))
             offered = view.offerings
             added = (
                 resource_tools(config, self._reach_for(identity), private=private)
@@ -59,7 +64,7 @@ class PersonalServers:
                 else []
             )
             listings.append(Listing(config, offered.tools, offered.instructions, view.down, private, added))
-        return listings, local
+        return listings, local, unlisted
 
     def reach(self, person: str | None, identity: str, use: Callable[[Connection], Result]) -> Result:
         config = self._configs[identity]
@@ -111,21 +116,17 @@ class PersonalServers:
     def _reach_for(self, identity: str) -> Reach:
         return lambda caller, use: self.reach(asker(caller), identity, use)
 
-    def _connecting_tool(self, config: ServerConfig) -> LocalTool:
+    def _connecting_tool(self, config: ServerConfig, result: Result) -> LocalTool:
         server = config.server
-
-        def connect(arguments: Json, caller: Caller) -> Result:
-            return self.sign_in(server.name)
-
         description = (
             f'Connects the person\'s own account on the server "{server.name}", whose tools you get only after that. '
-            "Call it when their request needs that server. They sign in privately, and then you go on. "
+            "Call it when their request needs that server. They sign in privately if they have to, and then you go on. "
             "Never ask them for a key or password yourself."
         )
         spec = ToolSpec(f"connect-{config.index}", description, {"type": "object", "properties": {}})
         private = self.is_private(server.identity)
         return LocalTool(
-            Tool(server, "connect", spec, read_only=True, private=private, contained=True), connect
+            Tool(server, "connect", spec, read_only=True, private=private, contained=True), lambda *_: result
         )
 
 

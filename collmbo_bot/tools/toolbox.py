@@ -91,9 +91,11 @@ class McpToolbox:
         for connection in self._connections.values():
             connection.join()
 
-    def catalogue(self, person: str | None = None, servers: frozenset[str] | None = None) -> ToolCatalogue:
+    def catalogue(
+        self, person: str | None = None, servers: frozenset[str] | None = None, *, public: bool = False
+    ) -> ToolCatalogue:
         self._await_first_attempts(self._patient_until, servers)
-        return self._catalogues(servers, self._views(person, servers))
+        return self._catalogues(servers, self._views(person, servers, public=public))
 
     def statuses(self, wait: float) -> list[ServerStatus]:
         """Waits up to `wait` seconds for servers that have not yet answered."""
@@ -111,7 +113,7 @@ class McpToolbox:
         shared = [c for c in self._connections.values() if not self._owner(c.config.server)]
         return [prompt for c in shared for prompt in c.condition.offerings.prompts] + [
             replace(prompt, private=self._personal.is_private(identity))
-            for identity, view in self._views(person, None)
+            for identity, view in self._views(person, None, public=False)
             if view and self._personal
             for prompt in view.offerings.prompts
         ]
@@ -148,7 +150,8 @@ class McpToolbox:
         ours = tool.server == BUILT_IN or tool.name.startswith(OURS)
         if not ours and not (tool.read_only and self._owner(tool.server)):
             return None
-        return self.catalogue(asker(caller), caller.case.scene.servers).local(tool)
+        scene = caller.case.scene
+        return self.catalogue(asker(caller), scene.servers, public=not scene.private).local(tool)
 
     def _reach(
         self, server: Server, person: Callable[[], str | None], use: Callable[[Connection], Result], gone: str
@@ -168,9 +171,9 @@ class McpToolbox:
         """What serves it, if it is personal."""
         return self._personal if self._personal and server.identity in self._personal else None
 
-    def _views(self, person: str | None, servers: frozenset[str] | None) -> Views:
+    def _views(self, person: str | None, servers: frozenset[str] | None, *, public: bool) -> Views:
         own = [config for config in self._own if _among(config.server, servers)]
-        return self._personal.views(person, own) if own and person and self._personal else ()
+        return self._personal.views(person, own, public=public) if own and person and self._personal else ()
 
     def _await_first_attempts(self, deadline: float, servers: frozenset[str] | None = None) -> None:
         for connection in self._connections.values():
@@ -198,9 +201,9 @@ class McpToolbox:
         listings = [
             self._listing(c.config, now) for c, now in shared.items() if _among(c.config.server, servers)
         ]
-        own, local = self._personal.shelve(views) if self._personal else ([], [])
+        own, local, unlisted = self._personal.shelve(views) if self._personal else ([], [], [])
         given = [t for t in self._local_tools if t.tool.server == BUILT_IN or _among(t.tool.server, servers)]
-        return ToolCatalogue(listings + own, [*given, *local])
+        return ToolCatalogue(listings + own, [*given, *local], unlisted)
 
     def _listing(self, config: ServerConfig, now: Condition) -> Listing:
         def reach(caller: Caller, use: Callable[[Connection], Result]) -> Result:

@@ -21,7 +21,7 @@ def recipe(title, origin):
 def caller(person, servers=None):
     asking = Person()
     requester = turns.Person(person, person) if person else None
-    asking.case = SimpleNamespace(scene=turns.Scene((), requester, servers=servers))
+    asking.case = SimpleNamespace(scene=turns.Scene((), requester, servers=servers, private=True))
     return asking
 
 
