@@ -42,9 +42,9 @@ def test_every_link_leads_to_a_file_and_a_heading_that_exist(page):
 
 @each_page
 def test_every_command_and_option_that_a_page_shows_exists(page):
-    # "collmbo receipt" is the label that a receipt's signature covers.
+    # After "the text" comes a label that a receipt's signature covers.
     for line in re.findall(
-        r"(?:`|^|uv run )collmbo (?!receipt\b)([a-z][^`\n#>|]*)", page.read_text(), re.MULTILINE
+        r"(?:(?<!the text )`|^|uv run )collmbo ([a-z][^`\n#>|]*)", page.read_text(), re.MULTILINE
     ):
         command, words = typer.main.get_command(cli), shlex.split(line.rstrip("\\"))
         while words and hasattr(command, "commands"):
@@ -78,7 +78,7 @@ def test_the_contributors_built_in_tool_works(tmp_path, capsys):
 def test_the_readmes_three_steps_end_in_an_answer_from_the_real_fetch_server(tmp_path, start_bot):
     runners = Runners(tmp_path)
     runners.script("mcp-server-fetch", program("mcp-server-fetch"), "--allow-private-ips")
-    with FakeSlack() as slack, FakeModel("responses", name="gpt-5.5") as model, closing(Site()) as site:
+    with FakeSlack() as slack, FakeModel("openai") as model, closing(Site()) as site:
         (saved,) = fenced(ROOT / "README.md", "dotenv")
         saved = saved.replace("xoxb-…", slack.bot_token).replace("xapp-…", slack.app_token)
         (tmp_path / ".env").write_text(saved.replace("sk-…", model.env["OPENAI_API_KEY"]))
