@@ -61,10 +61,18 @@ def catalogue(language: str) -> Mapping[str, str]:
 
 
 def _recognised(english: str, messages: Mapping[str, str]) -> str:
-    """By the longest whole sentence that fits. Its values stay as they are."""
-    sentences = (each for each in messages if each[0].isupper() and english.startswith(each.split("{")[0]))
-    for template in sorted(sentences, key=len, reverse=True):
+    """By the longest whole sentence or clause that fits. Of its values, only a `{clause}` is ours too."""
+    fitting = (each for each in messages if english.startswith(each.split("{")[0]) and _stands_alone(each))
+    for template in sorted(fitting, key=lambda each: ("{clause}" in each, len(each)), reverse=True):
         pattern = re.sub(r"\\{(\w+)\\}", r"(?P<\1>.{1,500}?)", re.escape(template))
-        if template.endswith(".") and (match := re.fullmatch(pattern, english)):
-            return messages[template].format_map(match.groupdict())
+        if match := re.fullmatch(pattern, english):
+            values = match.groupdict()
+            if "clause" in values:
+                values["clause"] = _recognised(values["clause"], messages)
+            return messages[template].format_map(values)
     return str.__str__(english)
+
+
+def _stands_alone(template: str) -> bool:
+    sentence = template[0].isupper() and template.endswith(".")
+    return sentence or template.startswith(("it ", "its ", "the ", "{clause}"))

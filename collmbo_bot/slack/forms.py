@@ -37,7 +37,7 @@ def inputs(fields: Sequence[Field]) -> list[Json]:
             "type": "input",
             "block_id": f"field-{index}",
             "label": plain(field.label or field.name, 150),
-            "optional": not field.required,
+            "optional": not _required(field),
             "element": _element(field) | {"action_id": "value"},
         }
         | ({"hint": plain(field.description, 2_000)} if field.description.strip() else {})
@@ -51,11 +51,26 @@ def filled_in(fields: Sequence[Field], view: Json) -> tuple[dict[str, Value], di
     for index, field in enumerate(fields):
         state = view["state"]["values"].get(f"field-{index}", {}).get("value", {})
         try:
-            if (value := read_field(field, _raw(field, state))) is not None:
+            value = read_field(replace(field, required=_required(field)), _raw(field, state))
+            if value is None and field.default is not None:
+                value = _empty(field)
+            if value is not None:
                 values[field.name] = value
         except ValueError as error:
             errors[f"field-{index}"] = translate(str(error))
     return values, errors
+
+
+def _required(field: Field) -> bool:
+    """A value that is left out means its default, so clearing one would bring it back unseen."""
+    return field.required or (_default(field) is not None and _empty(field) is None)
+
+
+def _empty(field: Field) -> Value | None:
+    """What says "none" in this field, if anything does."""
+    if field.minimum or field.format:
+        return None
+    return [] if field.kind == "choices" else "" if field.kind == "text" else None
 
 
 def _choices(field: Field) -> Sequence[Choice]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.channel import ServerFault
 from collmbo_bot.tools.config import Remote, ServerConfig, Stdio
 from collmbo_bot.tools.http import Door
@@ -18,7 +19,7 @@ from collmbo_bot.tools.offerings import Offerings
 log = logging.getLogger(__name__)
 
 State = Literal["connecting", "up", "down"]
-STOPPING = "the bot is stopping"
+STOPPING = phrase("the bot is stopping")
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class Connection:
                 if self._link and not self._link.wire.fault:
                     return self._link
                 if self._failed > begun or time.monotonic() > deadline or (given_up and given_up.is_set()):
-                    raise ServerFault(self.condition.reason or "it is still starting")
+                    raise ServerFault(self.condition.reason or phrase("it is still starting"))
                 if self._begun == begun:
                     self._wanted.set()
                 self._changed.wait(0.1)
@@ -133,7 +134,11 @@ class Connection:
             up_since = time.monotonic()
             self._follow(link)
         except Exception as error:
-            reason = str(error) if isinstance(error, ServerFault) else f"it failed ({type(error).__name__})"
+            reason = (
+                str(error)
+                if isinstance(error, ServerFault)
+                else phrase("it failed ({cause})", cause=type(error).__name__)
+            )
             self._publish(replace(self.condition, state="down", reason=self.secrets.mask(reason)), None)
             with self._changed:
                 self._failed = self._begun

@@ -10,6 +10,7 @@ from collmbo_bot.core.accounts import Access, SignInError, SignInNeeded
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Server
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.discovery import Challenge
 from collmbo_bot.oauth.keyring import Keyring
 from collmbo_bot.tools.exchange import Exchange
@@ -35,7 +36,7 @@ class SharedDoor:
             exchange.sign_in = True
             self._on_change()
         elif response.status_code == HTTPStatus.UNAUTHORIZED and exchange.caller and not self.complaint:
-            self.complaint = "it refuses calls with HTTP 401. Check its key or token"
+            self.complaint = phrase("it refuses calls with HTTP 401. Check its key or token")
             log.error("MCP server %s: %s.", self._server.name, self.complaint)
             self._on_change()
         return False

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from mcp.types import ErrorData
 
 from collmbo_bot.core.tools import Caller, Json
+from collmbo_bot.locales.phrases import phrase
 
 
 @dataclass(eq=False)
@@ -54,9 +55,15 @@ class Exchange:
         if self.task is None or self.stopped.is_set():
             return
         if self.caller and self.caller.given_up.is_set():
-            self.fail("the call was given up", transient=False)
+            self.fail(phrase("the call was given up"), transient=False)
         elif not self.asking and time.monotonic() > self.started + self.seconds:
-            self.fail(f"it did not answer within the time limit of {self.seconds:g} seconds", transient=False)
+            self.fail(
+                phrase(
+                    "it did not answer within the time limit of {seconds} seconds",
+                    seconds=f"{self.seconds:g}",
+                ),
+                transient=False,
+            )
         else:
             return
         self.stopped.set()

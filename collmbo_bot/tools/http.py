@@ -11,16 +11,15 @@ from typing import Any, Protocol
 import anyio
 import httpx2
 
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.exchange import CURRENT, Exchange
 from collmbo_bot.tools.limits import CONNECT_SECONDS, MAX_MESSAGE_BYTES, TOO_LARGE
 
-LOST = "the connection was lost"
+LOST = phrase("the connection was lost")
 
 _NOT_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
-_CREDENTIALS = " Check its key or token"
 # These turn a request away at the door. Any other failure may have come after the tool ran.
-_REFUSALS = {401: _CREDENTIALS, 403: _CREDENTIALS, 404: " Check its URL", 405: " Check its URL"}
-_REFUSALS |= dict.fromkeys((406, 407, 413, 415, 421, 429, 431), "")
+_REFUSALS = (401, 403, 404, 405, 406, 407, 413, 415, 421, 429, 431)
 # Node and uvicorn close a connection after five idle seconds. A call that crossed that would be in doubt.
 _KEEP_ALIVE_SECONDS = 4.0
 # The SDK sends notifications one by one, and requests queue behind them.
@@ -97,20 +96,25 @@ def _record_status(exchange: Exchange, response: httpx2.Response) -> None:
     # The protocol says 404 for a forgotten session. Servers modelled on the TypeScript examples say 400.
     if status in (400, 404) and in_session:
         exchange.expired = True
-        exchange.never_arrived(f"it does not know the session (HTTP {status})")
+        exchange.never_arrived(phrase("it does not know the session (HTTP {status})", status=status))
     elif status in _REFUSALS:
-        advice = _REFUSALS[status]
-        exchange.never_arrived(
-            f"it refused with HTTP {status}{advice and '.'}{advice}", transient=status == 429
-        )
+        exchange.never_arrived(_refusal(status), transient=status == 429)
     elif status >= 400:
-        exchange.fail(f"it answered with HTTP {status}", transient=status >= 500)
+        exchange.fail(phrase("it answered with HTTP {status}", status=status), transient=status >= 500)
     elif status >= 300:
-        exchange.fail("it redirects to another address. Configure that one", transient=False)
+        exchange.fail(phrase("it redirects to another address. Configure that one"), transient=False)
     elif not response.headers.get("content-type", "").lower().startswith(("application/json", "text/event-")):
-        exchange.fail("its reply is not MCP. Check its URL", transient=False)
+        exchange.fail(phrase("its reply is not MCP. Check its URL"), transient=False)
     else:
         exchange.fail("")
+
+
+def _refusal(status: int) -> str:
+    if status in (401, 403):
+        return phrase("it refused with HTTP {status}. Check its key or token", status=status)
+    if status in (404, 405):
+        return phrase("it refused with HTTP {status}. Check its URL", status=status)
+    return phrase("it refused with HTTP {status}", status=status)
 
 
 def _unreachable(error: BaseException) -> str:
@@ -118,8 +122,8 @@ def _unreachable(error: BaseException) -> str:
     while cause and not isinstance(cause, ssl.SSLCertVerificationError):
         cause = cause.__cause__ or cause.__context__
     if cause:
-        return "its TLS certificate is not trusted. Check it, or set SSL_CERT_FILE"
-    return "it cannot be reached. Check that it is running, and its host and port"
+        return phrase("its TLS certificate is not trusted. Check it, or set SSL_CERT_FILE")
+    return phrase("it cannot be reached. Check that it is running, and its host and port")
 
 
 def _guarded(response: httpx2.Response, exchange: Exchange) -> httpx2.Response:

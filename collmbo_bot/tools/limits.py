@@ -1,7 +1,11 @@
 """How much a server may send, and how long it may take. Times are in seconds."""
 
+from collmbo_bot.locales.phrases import phrase
+
 MAX_MESSAGE_BYTES = 32_000_000
-TOO_LARGE = f"it sent more than the limit of {MAX_MESSAGE_BYTES // 1_000_000} MB in one reply"
+TOO_LARGE = phrase(
+    "it sent more than the limit of {count} MB in one reply", count=MAX_MESSAGE_BYTES // 1_000_000
+)
 
 # For each of a server's lists: tools, prompts, resources, templates.
 MAX_LIST_ITEMS = 5_000

@@ -14,6 +14,7 @@ from strands.tools.mcp import MCPClient, TasksConfig
 
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Caller, Json
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.channel import Channel, ServerFault
 from collmbo_bot.tools.config import ServerConfig, Stdio
 from collmbo_bot.tools.elicitation import put, question_from
@@ -76,7 +77,7 @@ class Link:
         except Exception:
             greeting = self.wire.greeting
             told = greeting.fault or (greeting.reply is not None and not isinstance(greeting.reply, dict))
-            reason = trouble(greeting, self._secrets) if told else "its greeting is not valid MCP"
+            reason = trouble(greeting, self._secrets) if told else phrase("its greeting is not valid MCP")
             raise ServerFault(self.wire.fault or reason) from None
 
     def close_when_idle(self) -> None:
@@ -149,7 +150,7 @@ class Link:
             if key != "tools":
                 return page
             if parsed is None:
-                raise ServerFault("its list of tools is not valid MCP")
+                raise ServerFault(phrase("its list of tools is not valid MCP"))
             allowed = {tool.mcp_tool.name for tool in parsed}
             return page | {key: [tool for tool in entries(page, key) if self._usable(tool, allowed)]}
 

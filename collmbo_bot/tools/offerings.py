@@ -8,6 +8,7 @@ from typing import Any
 from collmbo_bot.core.questions import Field, Question
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Json, Server, ServerPrompt
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.catalogue import ListedTool
 from collmbo_bot.tools.channel import ServerFault
 from collmbo_bot.tools.limits import MAX_LIST_ITEMS, MAX_LIST_PAGES, MAX_MESSAGE_BYTES, TOO_LARGE
@@ -45,7 +46,12 @@ def paged(key: str, fetch: Callable[[str | None], Json]) -> Iterator[Json]:
         if not (cursor := words(page, "nextCursor")):
             return
     raise ServerFault(
-        f"its list of {key} passes the limit of {MAX_LIST_ITEMS:,} entries or {MAX_LIST_PAGES} pages"
+        phrase(
+            "its list of {key} passes the limit of {count} entries or {pages} pages",
+            key=key,
+            count=f"{MAX_LIST_ITEMS:,}",
+            pages=MAX_LIST_PAGES,
+        )
     )
 
 

@@ -9,6 +9,7 @@ from mcp.types import CONNECTION_CLOSED, PARSE_ERROR, REQUEST_TIMEOUT, ErrorData
 
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Json, Outcome, Result
+from collmbo_bot.locales.phrases import phrase, recalled
 from collmbo_bot.tools.exchange import Exchange
 from collmbo_bot.tools.http import LOST
 from collmbo_bot.tools.offerings import words
@@ -25,7 +26,11 @@ _LONGEST_ERROR = 20_000
 
 
 def unsent(server: str, reason: str, *, transient: bool) -> Result:
-    return Result(Outcome.UNSENT, f"The call was not sent to {server}: {reason}.", transient=transient)
+    return Result(
+        Outcome.UNSENT,
+        phrase("The call was not sent to {server}: {clause}.", server=server, clause=recalled(reason)),
+        transient=transient,
+    )
 
 
 def outcome(exchange: Exchange, server: str, read: Callable[[Json], Result], secrets: Secrets) -> Result:
@@ -40,14 +45,16 @@ def trouble(exchange: Exchange, secrets: Secrets) -> str:
     if error is None:
         return exchange.fault or LOST
     if error.code == PARSE_ERROR:
-        return exchange.fault or "its reply is not valid MCP"
+        return exchange.fault or phrase("its reply is not valid MCP")
     if _lost_touch(error):
         return exchange.fault or LOST
     if exchange.fault and (error.message in _SDK_WORDS or (exchange.status or 0) < 400):
         return exchange.fault
     detail = f" {json.dumps(error.data, ensure_ascii=False)}" if error.data else ""
     said = secrets.scrub(secrets.mask(error.message + detail)[:_LONGEST_ERROR])
-    return f"{exchange.fault}. It says: {said}" if exchange.fault else f"it reported an error: {said}"
+    if exchange.fault:
+        return phrase("{clause}. It says: {said}", clause=exchange.fault, said=said)
+    return phrase("it reported an error: {said}", said=said)
 
 
 def _judged(exchange: Exchange, server: str, read: Callable[[Json], Result], secrets: Secrets) -> Result:
@@ -59,7 +66,7 @@ def _judged(exchange: Exchange, server: str, read: Callable[[Json], Result], sec
                 Outcome.FAILED, secrets.scrub(f"The task on {server} failed: {words(error, 'message')}")
             )
         case {"taskId": _, "status": _} | {"resultType": "input_required"}:
-            return _unknown(server, exchange.fault or "it did not finish the call", transient=False)
+            return _unknown(server, exchange.fault or phrase("it did not finish the call"), transient=False)
         case dict(reply):
             result = read(reply)
             # mcp-proxy's words for a child that died during the call.
@@ -69,7 +76,10 @@ def _judged(exchange: Exchange, server: str, read: Callable[[Json], Result], sec
     if exchange.deliveries <= 0:
         return replace(unsent(server, reason, transient=exchange.transient), sign_in=exchange.sign_in)
     if _server_said_no(exchange):
-        return Result(Outcome.FAILED, f"The call to {server} failed: {reason}.")
+        return Result(
+            Outcome.FAILED,
+            phrase("The call to {server} failed: {clause}.", server=server, clause=recalled(reason)),
+        )
     return _unknown(server, reason, transient=exchange.transient)
 
 
@@ -87,4 +97,8 @@ def _lost_touch(error: ErrorData) -> bool:
 
 
 def _unknown(server: str, reason: str, *, transient: bool) -> Result:
-    return Result(Outcome.UNKNOWN, f"No result came from {server}: {reason}.", transient=transient)
+    return Result(
+        Outcome.UNKNOWN,
+        phrase("No result came from {server}: {clause}.", server=server, clause=recalled(reason)),
+        transient=transient,
+    )

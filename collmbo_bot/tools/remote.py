@@ -9,6 +9,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 from mcp.types import JSONRPCRequest
 
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.channel import Channel, ServerFault, encode_message, failed_request, parse_message
 from collmbo_bot.tools.exchange import CURRENT
 from collmbo_bot.tools.http import LOST, RecordingClient
@@ -62,6 +63,6 @@ async def _endpoint(url: httpx2.URL, events: AsyncIterator[httpx2.ServerSentEven
             endpoint = url.join(event.data)
             # Our headers hold this server's key.
             if (endpoint.scheme, endpoint.netloc) != (url.scheme, url.netloc):
-                raise ServerFault("it wants its messages sent to another host")
+                raise ServerFault(phrase("it wants its messages sent to another host"))
             return endpoint
     raise ServerFault(LOST)

@@ -15,6 +15,7 @@ from mcp.shared.message import SessionMessage
 
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.visible import visible
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.channel import Channel, ServerFault, encode_message, parse_message
 from collmbo_bot.tools.config import Stdio
 from collmbo_bot.tools.limits import (
@@ -86,7 +87,7 @@ async def _child(endpoint: Stdio) -> AsyncIterator[Process]:
 
 async def _spawn(endpoint: Stdio) -> Process:
     if endpoint.cwd and not Path(endpoint.cwd).is_dir():
-        raise ServerFault('its "cwd" is not a folder')
+        raise ServerFault(phrase('its "cwd" is not a folder'))
     try:
         return await asyncio.create_subprocess_exec(
             endpoint.command,
@@ -100,12 +101,21 @@ async def _spawn(endpoint: Stdio) -> Process:
             start_new_session=True,
         )
     except FileNotFoundError:
-        advice = (
-            'Put its arguments in "args"' if " " in endpoint.command else "Install it, or give its full path"
-        )
-        raise ServerFault(f'the command "{endpoint.command}" was not found. {advice}') from None
+        raise ServerFault(_not_found(endpoint.command)) from None
     except OSError as error:
-        raise ServerFault(f'the command "{endpoint.command}" cannot be run: {error.strerror}') from None
+        raise ServerFault(
+            phrase(
+                'the command "{command}" cannot be run: {cause}',
+                command=endpoint.command,
+                cause=error.strerror,
+            )
+        ) from None
+
+
+def _not_found(command: str) -> str:
+    if " " in command:
+        return phrase('the command "{command}" was not found. Put its arguments in "args"', command=command)
+    return phrase('the command "{command}" was not found. Install it, or give its full path', command=command)
 
 
 async def _stop(child: Process) -> None:
@@ -184,7 +194,9 @@ async def _messages(child: Process, report: Callable[[str], None]) -> AsyncItera
             stray, since = 0, time.monotonic()
         stray += 1
         if stray > MAX_STRAY_LINES:
-            raise ServerFault(f"it printed over {MAX_STRAY_LINES:,} lines that are not MCP")
+            raise ServerFault(
+                phrase("it printed over {count} lines that are not MCP", count=f"{MAX_STRAY_LINES:,}")
+            )
         if stray <= _LOGGED_STRAY_LINES and line.strip():
             report(f"skipped a line that is not MCP: {line}")
     raise ServerFault(await _ending(child))
@@ -193,5 +205,8 @@ async def _messages(child: Process, report: Callable[[str], None]) -> AsyncItera
 async def _ending(child: Process) -> str:
     with anyio.move_on_after(_GRACE_SECONDS):
         await child.wait()
-    status = "" if child.returncode is None else f" with status {child.returncode}"
-    return f"its process ended{status}. What it printed is in the log"
+    if child.returncode is None:
+        return phrase("its process ended. What it printed is in the log")
+    return phrase(
+        "its process ended with status {status}. What it printed is in the log", status=child.returncode
+    )

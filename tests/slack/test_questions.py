@@ -62,6 +62,20 @@ def test_defaults_are_filled_in_and_an_unfit_one_does_not_spoil_the_form(rig):
     assert answer(rig).values == {field.name: field.default for field in good}
 
 
+def test_a_default_that_the_person_clears_is_not_sent_after_all(rig):
+    modal = form(
+        rig,
+        Field("cancel", "Seats to cancel", "choices", choices=SEATS, default=["w"]),
+        Field("note", "Note", default="Urgent"),
+        Field("tip", "Tip", "integer", default=20),
+    )
+    cleared = {"Seats to cancel": [], "Note": ""}
+
+    assert modal.submit(cleared | {"Tip": ""}).keys() == {"Tip"}
+    assert modal.submit(cleared | {"Tip": 0}) == {}
+    assert answer(rig).values == {"cancel": [], "note": "", "tip": 0}
+
+
 def test_a_wrong_value_is_pointed_out_and_can_be_mended(rig):
     modal = form(rig, Field("count", "Tickets", "integer", maximum=9))
 

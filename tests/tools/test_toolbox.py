@@ -13,6 +13,8 @@ from collmbo_bot.core.tools import BUILT_IN, LocalTool, Outcome, Result, Tool, T
 from collmbo_bot.guard.policy.loader import load_policy
 from collmbo_bot.guard.policy.rulings import Facts
 from collmbo_bot.guard.verdicts import Deny
+from collmbo_bot.locales.phrases import recalled
+from collmbo_bot.locales.translation import speaking, translate
 from collmbo_bot.tools import limits
 from tests.fakes.mcp_servers.script import LEGACY
 from tests.fakes.mcp_servers.scripted import McpServer
@@ -403,3 +405,25 @@ def test_a_server_that_refuses_to_announce_changes_still_serves(server):
     server.refuse_next(404, "subscriptions/listen")
     with Host(broker=server) as host:
         assert host.ready().call("order-0").outcome is Outcome.OK
+
+
+def test_why_a_call_was_lost_or_a_server_is_down_can_be_read_in_japanese(server):
+    def japanese(stored):
+        with speaking(lambda: "ja"):
+            return translate(recalled("".join(list(stored))))
+
+    with Host(
+        broker={"url": server.url, "timeout": 0.2}, patient=server, gone={"command": "nothing"}
+    ) as host:
+        missing = host.statuses(30)[2].reason
+        late = host.call("backtest-0").text
+        server.answer_next(
+            JSONResponse({"jsonrpc": "2.0", "id": None, "error": {"code": 1, "message": "Busy"}}, 503)
+        )
+        busy = host.call("order-1").text
+
+    assert japanese(missing).startswith("コマンド「nothing」が見つかりません")
+    assert (
+        japanese(late) == "broker から結果が届きませんでした: 制限時間の 0.2 秒以内に応答がありませんでした。"
+    )
+    assert japanese(busy).startswith("patient から結果が届きませんでした: HTTP 503 が返されました")
