@@ -9,7 +9,7 @@ from importlib.resources import files
 
 from collmbo_bot.locales.phrases import Phrase
 
-LANGUAGES = {"en": "English", "ja": "Japanese"}
+LANGUAGES = ("en", "ja")
 # A function, so that nobody is looked up until there is something to translate.
 _reader: ContextVar[Callable[[], str]] = ContextVar("reader", default=lambda: "en")
 

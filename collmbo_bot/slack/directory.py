@@ -43,7 +43,8 @@ class Profile:
     person: Person
     standing: Standing
     timezone: str = "UTC"
-    language: str = "en"
+    # Such as ja-JP. Empty if unknown, or turned off.
+    locale: str = ""
 
 
 def one_line(name: str) -> str:
@@ -79,7 +80,7 @@ class Directory:
             return "en"
         entry = self._entry(user)
         known = wait([entry], LANGUAGE_SECONDS).done and not entry.exception()
-        return self._language(entry.result() if known else {})
+        return language_of(self._locale(entry.result() if known else {}))
 
     def names(self, ids: Iterable[str]) -> dict[str, str]:
         """Names of people and channels, where they can be had soon. The first ids count most."""
@@ -123,10 +124,10 @@ class Directory:
             standing = Standing.OUTSIDER
         admin = user in self._admins if self._admins else bool(info.get("is_admin") or info.get("is_owner"))
         person = Person(user, _name(info) or user, admin=admin and standing is Standing.MEMBER)
-        return Profile(person, standing, _zone(info.get("tz") or "UTC"), self._language(info))
+        return Profile(person, standing, _zone(info.get("tz") or "UTC"), self._locale(info))
 
-    def _language(self, info: Json) -> str:
-        return language_of(info.get("locale") or "") if self._locales else "en"
+    def _locale(self, info: Json) -> str:
+        return (info.get("locale") or "") if self._locales else ""
 
     def _standing(self, info: Json) -> Standing:
         enterprise = (info.get("enterprise_user") or {}).get("enterprise_id")

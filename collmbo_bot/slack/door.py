@@ -24,7 +24,7 @@ class Visitor:
     refusal: str = ""
     # What could not be checked about them. They may chat, but get no tools.
     doubt: str = ""
-    language: str = "en"
+    locale: str = ""
 
     def admitted(self) -> Person:
         """Raises NotAllowed."""
@@ -73,5 +73,5 @@ class Door:
                 refusal = phrase("{gap}, so I can't tell whether I may help you. Please try again.", gap=gap)
             return Visitor(person, refusal=refusal)
         if profile.standing is Standing.UNKNOWN and not self.audience.names(person):
-            return Visitor(person, profile.timezone, doubt=UNVERIFIED, language=profile.language)
-        return Visitor(person, profile.timezone, doubt=roster.gap(self._ruled), language=profile.language)
+            return Visitor(person, profile.timezone, doubt=UNVERIFIED, locale=profile.locale)
+        return Visitor(person, profile.timezone, doubt=roster.gap(self._ruled), locale=profile.locale)

@@ -14,7 +14,7 @@ from collmbo_bot.core.surface import Declined, Reply
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Post, Request, Scene, Turn
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.locales.translation import LANGUAGES, speaking
+from collmbo_bot.locales.translation import language_of, speaking
 from collmbo_bot.slack.attention import calls, objection
 from collmbo_bot.slack.cards import branch_card
 from collmbo_bot.slack.channels import USUAL, Channel, Channels
@@ -40,7 +40,7 @@ _BRANCHES = 10_000
 
 UNREADABLE = "The earlier messages could not be read just now. You see only this one; say so if it matters."
 SHARED = "This channel is shared with another organisation, so you have no tools here."
-LANGUAGE = "The asker's Slack is set to {}: use that unless they write in another language."
+LANGUAGE = "The asker's Slack is set to {}: use that language unless they write in another."
 UNCHECKED = (
     "A check on the person asking failed, so you have no tools for this request. They have been told why."
 )
@@ -108,7 +108,7 @@ class SlackSurface:
                 # It may hold calls already, which the rules would judge without knowing this person.
                 return Declined(phrase("{doubt}, so I have stopped. Please ask again.", doubt=visitor.doubt))
             why = phrase("{doubt}, so I have no tools for this request.", doubt=visitor.doubt)
-            with speaking(lambda: visitor.language):
+            with speaking(lambda: language_of(visitor.locale)):
                 self._whispers.note(origin.channel, message.thread, visitor.person.id, why)
         scene = self._scene(origin, self._context(origin, messages), visitor)
         if scene.branched_from:
@@ -204,7 +204,7 @@ class SlackSurface:
         notes = [
             f"You are @{self._me.name} in Slack, in a {'direct message' if private else 'thread'}.",
             "Write Markdown.",
-            LANGUAGE.format(LANGUAGES[asker.language]) if asker and asker.language != "en" else "",
+            LANGUAGE.format(asker.locale) if asker and asker.locale else "",
             "" if context.whole else UNREADABLE,
             no_tools,
         ]
