@@ -98,8 +98,6 @@ class Scene:
     since: float = 0.0
     # For the system prompt: what the model should know about this surface.
     notes: str = ""
-    # Some message has a file attached.
-    has_files: bool = False
     # Nobody but the requester reads here. Elsewhere, a call of a private tool moves the turn.
     private: bool = False
     # A conversation that this one branched from, and when: its turns up to then are context too.
@@ -114,6 +112,10 @@ class Scene:
     servers: frozenset[str] | None = None
     # What {bot_user_id} in a prompt stands for.
     bot_user_id: str = "collmbo"
+
+    @property
+    def has_files(self) -> bool:
+        return any(post.attachments for post in self.posts)
 
 
 @dataclass(frozen=True)

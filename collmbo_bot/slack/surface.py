@@ -214,7 +214,6 @@ class SlackSurface:
             tools_allowed=not no_tools,
             since=_since(origin),
             notes=" ".join(filter(None, notes)),
-            has_files=any(message.files for message in shown.values()),
             private=private,
             branched_from=context.branched_from,
             timezone=asker.timezone if asker else "UTC",

@@ -96,7 +96,6 @@ class Room:
 
     def __init__(self):
         self.messages, self.posts, self.branches = {}, {}, {}
-        self.has_files = False
         self._keys = itertools.count()
 
     def post(self, text, person, conversation):
@@ -113,7 +112,7 @@ class Room:
         trunk = self.branches.get(here)
         posts = [*(self.posts[trunk[0]] if trunk else ()), *self.posts.get(here, ())]
         person = self.messages[turn.request.key].person
-        return Scene(posts, person, has_files=self.has_files, private=bool(trunk), branched_from=trunk)
+        return Scene(posts, person, private=bool(trunk), branched_from=trunk)
 
     def make_private(self, turn):
         request = turn.request
