@@ -16,7 +16,7 @@ from collmbo_bot.core.events import (
     Notice,
     Resumable,
 )
-from collmbo_bot.core.messages import Model, Text
+from collmbo_bot.core.messages import Model, Retracted, Text
 from collmbo_bot.core.questions import Answer
 from collmbo_bot.core.surface import Declined, LeaseLost, Reply, Surface
 from collmbo_bot.core.turns import Call, Scene
@@ -36,7 +36,7 @@ from collmbo_bot.guard.gate import Gate
 from collmbo_bot.settings import Settings
 from collmbo_bot.store.approvals import Approvals
 from collmbo_bot.store.journal import Journal
-from collmbo_bot.store.lease import Lease
+from collmbo_bot.store.lease import SAID, Lease
 from collmbo_bot.store.questions import Questions
 from collmbo_bot.store.turns import REFUSED
 
@@ -64,6 +64,7 @@ class Legs:
                 if lease.lost.is_set():
                     raise LeaseLost
                 watch.see(event)
+                _note_words(lease, event)
                 reply.show(event)
             reply.finish()
             match event:
@@ -143,12 +144,23 @@ class Legs:
         )
 
 
+def _note_words(lease: Lease, event: Event) -> None:
+    match event:
+        case Text(delta):
+            lease.said.append(delta)
+        case Retracted(length):
+            text = "".join(lease.said)
+            lease.said = [text[: len(text) - length]]
+
+
 def _closing(journal: Journal, decided: Approval | None, declined: Declined) -> Iterator[Event]:
     """What an interrupted leg had done, and why it goes no further."""
-    yield from (
-        Text(f"{done.message.text}\n\n") for done in journal.rounds[journal.turn.shown :] if done.message.text
-    )
+    texts = [f"{done.message.text}\n\n" for done in journal.rounds[journal.turn.shown :] if done.message.text]
+    yield from map(Text, texts)
     yield from (CallFinished(call) for call in _calls_of_leg(journal, decided) if call.result)
+    said, stored = journal.turn.memo.get(SAID, "").lstrip(), "".join(texts).strip()
+    if said.startswith(stored) and (unfinished := said.removeprefix(stored).strip()):
+        yield Text(unfinished)
     if declined.notice or journal.rounds:
         yield Notice(declined.notice) if declined.notice else notices.DROPPED
 

@@ -17,6 +17,8 @@ from collmbo_bot.store.turns import FLOOR_IS_FREE, at_once
 
 T = TypeVar("T")
 
+# In a stopped turn's memo: the text that was on show.
+SAID = "said"
 _RETRY_SECONDS = 0.25
 _HELD = turns.update().where(
     turns.c.id == sa.bindparam("turn"), turns.c.lease == sa.bindparam("held"), turns.c.state == "running"
@@ -32,6 +34,8 @@ class Lease:
         self.lost = threading.Event()
         # Set along with it: the calls in flight.
         self.dependants: list[threading.Event] = []
+        # The text that this claim has shown. The store has only that of whole rounds.
+        self.said: list[str] = []
         self._key = {"turn": turn.id, "held": turn.lease}
 
     def read(self, work: Callable[[sa.Connection], T]) -> T:
@@ -106,6 +110,9 @@ class Lease:
             self._update(connection, _TOUCH)
             if not even_mid_write and connection.scalar(sa.select(in_flight)):
                 return False
+            row = connection.execute(turns.select().where(turns.c.id == self.turn.id)).one()
+            if row.stopped:
+                self._update(connection, _HELD, memo=row.memo | {SAID: "".join(self.said)})
             self._update(connection, _HELD, due_at=at_once(), **self._given_back())
         self.drop()
         return True

@@ -40,6 +40,20 @@ def test_stop_does_not_wait_for_a_silent_model(bot, model):
     never.set()
 
 
+def test_stop_keeps_the_words_of_the_round_that_it_cuts_short(bot, model):
+    never = threading.Event()
+    model.will([say("Looking."), call("whoami-0")], hold(never, say("One two three"), after=2))
+    shown = (message := bot.send()).begun()
+    with shown._changed:
+        assert shown._changed.wait_for(lambda: "two" in shown.text, 60)
+
+    bot.desk.stop("thread", ALICE)
+
+    ended = message.leg()
+    assert (ended.text, ended.notices) == ("Looking.\n\nOne two", "Stopped.")
+    never.set()
+
+
 def test_stop_withdraws_a_pending_card(bot, model, broker):
     model.will(call("order-0", usd=5))
     message = bot.send()
