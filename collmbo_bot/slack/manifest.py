@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import quote
 
 COMMAND = "/collmbo"
+STOP_SHORTCUT = "stop"
 
 # Each scope, and what is off without it.
 SCOPES = {
@@ -22,7 +23,7 @@ SCOPES = {
     "groups:read": "reading linked messages of private channels",
     "mpim:read": "reading linked messages of group direct messages",
     "usergroups:read": "user groups in POLICY and ALLOWED_USERS",
-    "commands": f"the {COMMAND} command",
+    "commands": f"the {COMMAND} command, and Stop in a message's menu",
 }
 EVENTS = (
     "app_home_opened",
@@ -52,6 +53,12 @@ def manifest(name: str = "Collmbo", *, agent: bool = False) -> dict[str, Any]:
         "description": "Freeze, grants, usage and servers' prompts",
         "usage_hint": "help | freeze | unfreeze | grants | usage | prompts",
     }
+    stop = {
+        "type": "message",
+        "callback_id": STOP_SHORTCUT,
+        "name": "Stop / 停止",
+        "description": "Stop the answer in this thread",
+    }
     return {
         "display_information": {"name": name, "description": DESCRIPTION},
         "features": {
@@ -62,6 +69,7 @@ def manifest(name: str = "Collmbo", *, agent: bool = False) -> dict[str, Any]:
             },
             "bot_user": {"display_name": name, "always_online": True},
             "slash_commands": [command],
+            "shortcuts": [stop],
             **pane,
         },
         "oauth_config": {"scopes": {"bot": sorted([*SCOPES, AGENT_SCOPE] if agent else SCOPES)}},

@@ -16,11 +16,13 @@ from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack import cards
 from collmbo_bot.slack.clicks import Click, Whispers
 from collmbo_bot.slack.door import Door
+from collmbo_bot.slack.manifest import STOP_SHORTCUT
 from collmbo_bot.slack.messages import Message
 from collmbo_bot.slack.origin import Origin
 from collmbo_bot.slack.sessions import Sessions
 
 NOT_YOURS = phrase("Only the person who asked can take this up again.")
+NOTHING_RUNNING = phrase("Nothing of yours is running here.")
 TOO_LATE = phrase("This has already been taken up again, or is no longer stored.")
 
 _STOP = re.compile(
@@ -47,6 +49,7 @@ class Stops:
 
     def listen(self, app: App) -> None:
         app.event("agent_session_stopped")(self._pressed)
+        app.message_shortcut(STOP_SHORTCUT)(self._chosen)
         app.action(cards.RESUME)(self._resume)
 
     def heed(self, origin: Origin) -> bool:
@@ -70,9 +73,16 @@ class Stops:
     def _pressed(self, event: Json) -> None:
         channel, thread = event["channel"], event.get("thread_ts", "")
         if not self._stop(channel, thread, event["user"], None):
-            self._whispers.note(channel, thread, event["user"], phrase("Nothing of yours is running here."))
+            self._whispers.note(channel, thread, event["user"], NOTHING_RUNNING)
             # Slack goes on showing "Working" until it is told otherwise.
             self._whispers.errands.run(self._sessions.set_status, channel, thread, "active")
+
+    def _chosen(self, ack: Ack, body: Json) -> None:
+        ack()
+        channel, message, user = body["channel"]["id"], body["message"], body["user"]
+        thread = message.get("thread_ts", message["ts"])
+        if not self._stop(channel, thread, user["id"], user.get("team_id")):
+            self._whispers.note(channel, message.get("thread_ts"), user["id"], NOTHING_RUNNING)
 
     def _resume(self, ack: Ack, body: Json) -> None:
         ack()

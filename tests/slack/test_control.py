@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from collmbo_bot.slack.manifest import manifest
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import FakeModel, call, fail, hold, say
 from tests.fakes.slack import FakeSlack
@@ -24,7 +25,7 @@ def world(tmp_path_factory):
         slack.scopes |= {"assistant:write"}
         slack.events |= {"agent_session_stopped"}
         desk, quiet = slack.add_channel("helpdesk"), slack.add_channel("quiet")
-        own = {"prompt": "You run the help desk.", "model": "openai/gpt-4o", "servers": []}
+        own = {"prompt": "You, <@{bot_user_id}>, run the help desk.", "model": "openai/gpt-4o", "servers": []}
         channels = {desk.id: own | {"answer": "every message"}, quiet.id: {"answer": "mentions only"}}
         settings = {"MCP_SERVER_URL": server.url, "CHANNELS": json.dumps(channels), "LLM_MAX_ROUNDS": 2}
         with Bot(tmp_path_factory.mktemp("bot"), slack, model, settings) as bot:
@@ -106,6 +107,27 @@ def test_slacks_own_button_stops_only_ones_own_turn_and_the_session_comes_to_res
     assert statuses(thread)[0]["title"] == "a long story"
 
 
+def test_stop_in_a_messages_menu_ends_the_answer_and_keeps_its_words(slack, model):
+    never = threading.Event()
+    model.will(hold(never, say("Once upon a time"), after=2))
+    thread = slack.mention("a long story")
+    says(thread, "Once")
+    (shortcut,) = manifest()["features"]["shortcuts"]
+
+    def choose(user):
+        fields = {"channel": {"id": thread.channel.id}, "message": thread.bot_messages[0].wire()}
+        with slack.changing():
+            slack.interactions.send("message_action", user, callback_id=shortcut["callback_id"], **fields)
+
+    choose(slack.add_user("bystander"))
+    assert "Nothing of yours" in thread.wait_for_ephemeral().text
+    choose(slack.user)
+
+    says(thread, "Stopped.")
+    assert [each.text.split() for each in thread.bot_messages] == [["Once", "upon", "Stopped."]]
+    never.set()
+
+
 def test_retry_resumes_after_the_last_step_once_and_only_for_the_asker(slack, model, world):
     model.will(call("buy-0", dollars=7), fail(400, "no"), say("Bought."))
     thread = slack.mention("buy")
@@ -167,7 +189,7 @@ def test_a_channel_has_its_own_prompt_model_and_servers_and_answers_every_messag
     slack.mention("hello").wait_for_answer()
 
     own, usual = model.requests
-    assert own.system.startswith("You run the help desk.")
+    assert own.system.startswith(f"You, <@{slack.bot_user_id}>, run the help desk.")
     assert own.body["model"] == "gpt-4o" != usual.body["model"]
     assert "buy-0" in usual.tools.keys() - own.tools.keys()
 
