@@ -7,9 +7,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from charset_normalizer import from_bytes
-
 from collmbo_bot.core.tools import Json, Media, Outcome, Result
+from collmbo_bot.text import decoded
 from collmbo_bot.tools.credentials import without_keys
 from collmbo_bot.tools.offerings import entries, words
 
@@ -95,11 +94,8 @@ def _file(encoded: str, declared: str, name: str) -> Iterator[str | Media]:
     except ValueError:
         yield f"[A file of type {mime_type} that could not be read: its base64 is broken.]"
         return
-    textual = _TEXTUAL.fullmatch(mime_type)
-    text = (
-        from_bytes(data, threshold=1.0, cp_isolation=["utf_8", "utf_16", "cp932"]).best() if textual else None
-    )
-    yield f"[Attached: {mime_type}, {len(data):,} bytes]" if text is None else str(text)
+    text = decoded(data) if _TEXTUAL.fullmatch(mime_type) else None
+    yield f"[Attached: {mime_type}, {len(data):,} bytes]" if text is None else text
     # A model reads an SVG as text, and a person wants the picture.
     if text is None or mime_type.startswith("image/"):
         yield Media(mime_type, base64.b64encode(data).decode(), name)
