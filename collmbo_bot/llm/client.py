@@ -5,7 +5,7 @@ import random
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import litellm
 from litellm.llms.custom_httpx.http_handler import HTTPHandler
@@ -19,6 +19,7 @@ from collmbo_bot.llm.concessions import blamed_tools, concede
 from collmbo_bot.llm.connections import NATIVE_PROVIDERS, lend_pool, open_pool
 from collmbo_bot.llm.declarations import Declarations, Toolset
 from collmbo_bot.llm.failures import ATTEMPTS, Failure, Kind, diagnose
+from collmbo_bot.llm.inabilities import Inability, inability_in, within
 from collmbo_bot.llm.requests import write_request
 from collmbo_bot.llm.routes import Route, find_routes
 from collmbo_bot.llm.startup import configure_litellm, rehearse
@@ -38,6 +39,7 @@ class _Candidate:
     route: Route
     declarations: Declarations
     rests_until: float = 0.0
+    inabilities: set[Inability] = field(default_factory=set)
 
 
 class LiteLlmModel:
@@ -81,6 +83,7 @@ class LiteLlmModel:
         """Ask one model until it answers, or until asking again is no use."""
         used = {r.name for m in prompt.messages if isinstance(m, AssistantMessage) for r in m.requests}
         attempts = concessions = 0
+        prompt = within(prompt, candidate.inabilities)
         while True:
             toolset = candidate.declarations.offer(prompt.tools, used)
             outcome = yield from self._attempt(candidate.route, prompt, toolset)
@@ -91,6 +94,13 @@ class LiteLlmModel:
                 self._secrets.scrub(candidate.route.name),
                 self._secrets.scrub(outcome.detail)[:2000],
             )
+            if (inability := inability_in(outcome.detail)) and (
+                less := within(prompt, {inability})
+            ) != prompt:
+                log.warning("%s %s.", self._secrets.scrub(candidate.route.name), inability.value)
+                candidate.inabilities.add(inability)
+                prompt = less
+                continue
             if outcome.kind is Kind.REFUSED and (concessions := concessions + 1) <= MAX_CONCESSIONS:
                 blamed = blamed_tools(outcome.detail, prompt, toolset)
                 for spec in blamed:

@@ -12,6 +12,9 @@ _TOOL_NUMBER = re.compile(r"(?:function_declarations|functionDeclarations)\[(\d+
 
 def blamed_tools(complaint: str, prompt: Prompt, toolset: Toolset) -> list[ToolSpec]:
     """The tools that the provider points at, by number or by name."""
+    # Claude binds its thinking to all that came before, and may name the tool that has changed since.
+    if re.search("signature.{1,8}thinking", complaint):
+        return []
     # Google puts every declaration inside its tools[0].
     found = _TOOL_NUMBER.findall(re.sub(r"tools\[0\](?=\.function_?[dD]eclarations)", "", complaint))
     numbers = {int(google or other) for google, other in found}

@@ -1,6 +1,7 @@
 """One configured model: who serves it, what it can do, and what it costs."""
 
 import logging
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -77,6 +78,8 @@ def find_routes(settings: Settings) -> list[Route]:
 
 
 def _route(setting: str, name: str, real_name: str | None, settings: Settings) -> Route:
+    # Offered any tool, LiteLLM's older way to Ollama forces every answer into JSON.
+    name = re.sub("^ollama/", "ollama_chat/", name)
     try:
         model, provider, *_ = litellm.get_llm_provider(name)
     except BadRequestError:

@@ -5,6 +5,8 @@ import pytest
 
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.messages import ContextOverflow, Retracted, Text
+from collmbo_bot.llm.routes import find_routes
+from collmbo_bot.settings import parse_settings
 from tests.fakes.models import cut, fail, hold, overflow, say
 from tests.llm.asking import ask
 
@@ -86,3 +88,47 @@ def test_a_long_wait_goes_to_the_fallback_which_then_answers_first_for_a_while(f
 
     assert [ask(model).message.text for _ in range(2)] == ["One.", "Two."]
     assert (len(fakes["openai"].requests), pauses) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("fake", "status", "complaint"),
+    [
+        ("openai", 400, "library/gemma3:latest does not support tools"),
+        ("openai", 400, '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser'),
+        ("openai", 404, "No endpoints found that support tool use."),
+        ("openai", 500, "tools param requires --jinja flag"),
+        ("gemini", 400, "Function calling is not enabled for models/gemma-3-27b-it"),
+        ("bedrock", 400, "This model doesn't support tool use."),
+    ],
+    indirect=["fake"],
+)
+def test_a_model_that_cannot_call_tools_still_chats(fake, model, pauses, caplog, status, complaint):
+    fake.respond_with(lambda request: fail(status, complaint) if request.tools else say("Hi."))
+
+    assert [ask(model).message.text for _ in range(2)] == ["Hi.", "Hi."]
+    assert ([bool(request.tools) for request in fake.requests], pauses) == ([True, False, False], [])
+    assert "cannot call any tool" in fake.requests[-1].system
+    assert caplog.text.count("will only chat") == 1
+
+
+def test_a_model_for_which_litellm_sends_no_tools_still_chats(fakes, connect):
+    fakes["bedrock"].will(say("Hi."))
+    model = connect(fakes["bedrock"], LLM_MODEL="bedrock/converse/amazon.titan-text-express-v1")
+
+    assert ask(model).message.text == "Hi."
+
+
+def test_a_model_that_cannot_stream_calls_keeps_its_tools(fakes, connect):
+    fake, complaint = fakes["bedrock"], "This model doesn't support tool use in streaming mode."
+    fake.respond_with(lambda request: fail(400, complaint) if request.stream else say("Hi."))
+
+    assert ask(connect(fake)).message.text == "Hi."
+    assert list(fake.requests[-1].tools) == ["fetch-0"]
+
+
+def test_ollama_is_reached_by_its_chat_api(fakes, monkeypatch):
+    monkeypatch.setenv("OLLAMA_API_BASE", fakes["openai"].url)
+
+    [route] = find_routes(parse_settings({"LLM_MODEL": "ollama/llama3.1"}))
+
+    assert route.provider == "ollama_chat"

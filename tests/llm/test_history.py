@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from collmbo_bot.core.messages import AssistantMessage, ToolMessage, ToolRequest, UserMessage
 from collmbo_bot.core.tools import Media
 from collmbo_bot.llm.history import exchanges
-from tests.fakes.models import fail, say
+from tests.fakes.models import fail, say, think
 from tests.llm.asking import FETCH, HELLO, ask, called
 
 PNG = Media("image/png", "iVBORw0KGgo=", "chart.png")
@@ -109,3 +109,23 @@ def test_a_signature_that_the_provider_no_longer_honours_does_not_cost_the_turn(
 
     assert ask(connect(fake), HELLO, said, HELLO).message.text == "Hi."
     assert fake.rejections[0] == "Invalid `signature` in `thinking` block"
+
+
+def test_thinking_that_is_bound_to_an_earlier_list_of_tools_costs_no_tool(fakes, connect):
+    fake = fakes["anthropic"]
+    bound = "Invalid `signature` in `thinking` block. The block is bound to a different conversation: tools.0"
+    fake.will([think("Hm."), say("Hello.")], fail(400, bound), say("Hi."))
+    model = connect(fake)
+
+    assert ask(model, HELLO, ask(model).message, HELLO).message.text == "Hi."
+    assert fake.requests[2].messages[1].thinking == []
+    assert fake.requests[2].tools == fake.requests[0].tools
+
+
+def test_the_same_document_can_be_in_a_conversation_twice(fake, model):
+    fake.will(say("The same."))
+
+    ask(model, HELLO, *called(media=(PDF,)), *called(id="call_2", media=(PDF,)))
+
+    assert fake.rejections == []
+    assert [data for _, data in fake.requests[0].messages[-1].files] == [PDF.base64]

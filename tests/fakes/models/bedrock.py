@@ -1,8 +1,12 @@
 """Amazon Bedrock's Converse API, with its binary event stream."""
 
+import functools
 import json
 import struct
 import zlib
+
+import botocore.session
+from botocore.validate import ParamValidator
 
 from tests.fakes.models import wire
 from tests.fakes.models.steps import Call
@@ -30,10 +34,31 @@ def error(status, message):
     return {"message": message}
 
 
+@functools.cache
+def _shape():
+    """AWS's own description of a request."""
+    return botocore.session.Session().get_service_model("bedrock-runtime").shape_for("ConverseRequest")
+
+
+def _check_documents(messages):
+    names = []
+    for given in messages:
+        own = [block["document"]["name"] for block in given["content"] if "document" in block]
+        require(len(own) <= 5, "You can include up to five documents.")
+        require(
+            not own or any("text" in block for block in given["content"]), "A document needs a text block."
+        )
+        names += own
+    require(len(set(names)) == len(names), "Messages can't contain duplicate document names.")
+
+
 def read(http, body):
     signed = http.headers.get("Authorization", "").startswith(f"AWS4-HMAC-SHA256 Credential={KEY}/")
     require(signed, "The security token included in the request is invalid.", 403)
     model = http.match_info["model"]
+    report = ParamValidator().validate(body | {"modelId": model}, _shape())
+    require(not report.has_errors(), f"Malformed input request: {report.generate_report()}")
+    _check_documents(body["messages"])
     require(json.dumps(body).count('"cachePoint": {') <= 4, "A maximum of 4 cache points may be provided.")
     messages = [_message(given["role"], given["content"]) for given in body["messages"]]
     wire.check_claude("bedrock", messages)
