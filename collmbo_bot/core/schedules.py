@@ -57,7 +57,7 @@ class Outlet(Protocol):
         """The channel that only this person reads."""
 
     def reaches(self, place: Place) -> bool:
-        """False once nothing can be posted there, or outsiders have been let in."""
+        """False once nothing can be posted there, its owner has left, or outsiders have been let in."""
 
     def reply(self, channel: str, turn: Turn, remember: Callable[[Json], None]) -> Reply:
         """As `Surface.reply`, but at the channel's top level."""

@@ -50,6 +50,11 @@ def all_messages(client: SlackClient, method: str, **arguments: Any) -> list[Jso
     return [found[ts] for ts in sorted(found, key=float)]
 
 
+def is_in(client: SlackClient, user: str, channel: str) -> bool:
+    found = pages(client, "conversations.members", channel=channel, limit=PAGE)
+    return any(user in page["members"] for page in found)
+
+
 def direct_channel(client: SlackClient, user: str) -> str:
     """The id of the bot's DM with this person."""
     return str(look_up(client, "conversations.open", users=user)["channel"]["id"])

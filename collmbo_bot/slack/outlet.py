@@ -10,7 +10,7 @@ from collmbo_bot.core.surface import Reply
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Turn
 from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.lookups import cause, look_up
+from collmbo_bot.slack.lookups import cause, is_in, look_up
 from collmbo_bot.slack.origin import Origin
 from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.sender import Sender
@@ -36,11 +36,13 @@ class SlackOutlet:
             return True
         try:
             channel = look_up(self._client, "conversations.info", channel=origin.channel)["channel"]
+            opened = channel.get("is_ext_shared") and not origin.shared
+            if opened or channel.get("is_archived") or not channel.get("is_member", True):
+                return False
+            return is_in(self._client, place.source.requester or "", origin.channel)
         except SlackClientError as error:
             # Without the scope, or in an outage, Slack has said nothing against it.
             return cause(error) != "channel_not_found"
-        opened = channel.get("is_ext_shared") and not origin.shared
-        return bool(channel.get("is_member", True)) and not (channel.get("is_archived") or opened)
 
     def reply(self, channel: str, turn: Turn, remember: Callable[[Json], None]) -> Reply:
         return self._sender.reply(Destination(channel, None, turn.request.requester, None), turn, remember)

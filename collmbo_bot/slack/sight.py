@@ -10,7 +10,7 @@ from collmbo_bot.core.turns import Case
 from collmbo_bot.slack.audience import Audience
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.directory import Directory, Standing
-from collmbo_bot.slack.lookups import PAGE, direct_channel, look_up, pages
+from collmbo_bot.slack.lookups import direct_channel, is_in, look_up
 from collmbo_bot.slack.origin import Origin
 
 # One text for every cause, so that it tells nobody what exists or who is in it.
@@ -41,14 +41,12 @@ class Sight:
         if not self._audience.covers(channel, shared=bool(there.get("is_ext_shared"))):
             return False
         if there.get("is_private", True):
-            return private and self._is_in(asker, channel)
+            return private and is_in(self._client, asker, channel)
         if not private and Origin.of(case.request).shared:
             return False
-        return self._directory.begin(asker)().standing is Standing.MEMBER or self._is_in(asker, channel)
+        return self._directory.begin(asker)().standing is Standing.MEMBER or is_in(
+            self._client, asker, channel
+        )
 
     def _about(self, channel: str) -> Json:
         return dict(look_up(self._client, "conversations.info", channel=channel)["channel"])
-
-    def _is_in(self, user: str, channel: str) -> bool:
-        found = pages(self._client, "conversations.members", channel=channel, limit=PAGE)
-        return any(user in page["members"] for page in found)

@@ -23,7 +23,7 @@ from collmbo_bot.locales.phrases import phrase
 SILENCE = "NOTHING_TO_REPORT"
 MOVED = Notice(phrase("This goes on in a direct message, because it uses a personal account."))
 UNFINISHED = phrase(
-    "Its last run could not finish: see what it posted, and check that I am still in its channel."
+    "Its last run could not finish: see what it posted, and check that you and I are still in its channel."
 )
 UNAPPROVED = phrase("Nobody approved what its last run asked for.")
 NO_TOOL_WORKED = phrase("Every tool call of its last run failed.")

@@ -189,8 +189,12 @@ def test_a_run_that_uses_a_personal_server_answers_only_in_its_owners_dm(office,
     assert office.posts(channel) == []
 
 
-@pytest.mark.parametrize(("trait", "value"), [("member", False), ("archived", True), ("shared", True)])
-def test_nothing_runs_for_a_channel_that_cannot_show_it_or_has_been_opened_to_outsiders(office, trait, value):
+@pytest.mark.parametrize(
+    ("trait", "value"), [("member", False), ("archived", True), ("shared", True), ("people", [])]
+)
+def test_nothing_runs_for_a_channel_that_is_closed_opened_to_outsiders_or_left_by_the_owner(
+    office, trait, value
+):
     user, channel = office.someone()
     office.set_up(user, channel, "create_schedule", task="Trade SPY.", in_minutes=5)
     office.model.reset()
