@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from slack_bolt import Ack, App
 
+from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import joined, phrase, recalled
 from collmbo_bot.slack.blocks import actions, button, paragraph, plain
 from collmbo_bot.slack.cards import Card
 from collmbo_bot.slack.clicks import Click, Whispers
-from collmbo_bot.slack.commands import Subcommand
+from collmbo_bot.slack.commands import Invocation, Subcommand
 from collmbo_bot.slack.door import Door
 from collmbo_bot.slack.home import Home, Section
 
@@ -21,8 +23,12 @@ if TYPE_CHECKING:
 
 CANCEL = "cancel-schedule"
 RESUME = "resume-schedule"
+OVERRULE = "overrule-schedule"
+# A message holds 50 blocks.
+MOST_LISTED = 48
 TITLE = phrase("Schedules")
 NONE = phrase("You have no schedules. To make one, ask me: “Every weekday at 8:00, check my positions.”")
+USAGE = phrase("Add nothing for your own. An admin can add `here`, or a member id such as U012AB3CD.")
 
 
 class ScheduleList:
@@ -32,12 +38,30 @@ class ScheduleList:
         self.subcommand = Subcommand(
             "schedules",
             phrase("List, cancel and resume your schedules and feeds."),
-            lambda asked: Card(TITLE, self._blocks(asked.person)),
+            self._listed,
         )
 
     def listen(self, app: App) -> None:
         for action in (CANCEL, RESUME):
             app.action(action)(self._clicked)
+        app.action(OVERRULE)(self._overruled)
+
+    def _listed(self, asked: Invocation) -> Card:
+        if not asked.text:
+            return Card(TITLE, self._blocks(asked.person))
+        owner = re.fullmatch(r"(?:<?@)?([UW][A-Z0-9]+)(?:\|[^>]*)?>?", asked.text)
+        if not owner and asked.text.casefold() != "here":
+            raise NotAllowed(USAGE)
+        items = self._agenda.overseen(asked.person, asked.channel, owner[1] if owner else None)
+        count = phrase("Showing {shown} of {count}.", shown=min(len(items), MOST_LISTED), count=len(items))
+        rows = [_row(item, OVERRULE, item.owner) for item in items[:MOST_LISTED]]
+        return Card(TITLE, [paragraph(count), *rows])
+
+    def _overruled(self, ack: Ack, body: Json) -> None:
+        ack()
+        click = Click.of(body)
+        self._agenda.overrule(self._door.identify(click.user, click.team), click.value)
+        self._whispers.tell(click, phrase("It is cancelled, and its owner is told."))
 
     def _clicked(self, ack: Ack, body: Json) -> None:
         ack()
@@ -59,7 +83,11 @@ class ScheduleList:
 
 
 def _entry(item: Item, resumable: bool) -> list[Json]:
+    row = _row(item, CANCEL)
+    return [row, actions(button(phrase("Resume"), RESUME, item.id))] if resumable else [row]
+
+
+def _row(item: Item, action: str, *heading: str) -> Json:
     state = [phrase("Paused. {why}", why=recalled(item.paused))] if item.paused else []
-    text = plain(joined("\n", [item.what, item.when, *state]), 600)
-    entry: Json = {"type": "section", "text": text, "accessory": button(phrase("Cancel"), CANCEL, item.id)}
-    return [entry, actions(button(phrase("Resume"), RESUME, item.id))] if resumable else [entry]
+    text = plain(joined("\n", [*heading, item.what, item.when, *state]), 600)
+    return {"type": "section", "text": text, "accessory": button(phrase("Cancel"), action, item.id)}

@@ -45,9 +45,11 @@ class Feeds:
                 self._database.insert_new(connection, feeds, vars(feed) | counters)
             return why
 
-    def of(self, owner: str) -> list[Feed]:
+    def of(self, owner: str | None) -> list[Feed]:
+        """Everyone's, given None."""
+        theirs = sa.true() if owner is None else feeds.c.owner == owner
         with self._database.read() as connection:
-            rows = connection.execute(feeds.select().where(feeds.c.owner == owner).order_by(feeds.c.id))
+            rows = connection.execute(feeds.select().where(theirs).order_by(feeds.c.id))
             return [value_of(Feed, row) for row in rows]
 
     def delete(self, feed_id: str) -> None:

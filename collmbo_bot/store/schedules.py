@@ -47,8 +47,13 @@ class Schedules:
     def get(self, schedule_id: str) -> Schedule | None:
         return next(iter(self._where(schedules.c.id == schedule_id)), None)
 
-    def of(self, owner: str) -> list[Schedule]:
-        return self._where((schedules.c.owner == owner) & _NOT_OVER)
+    def of(self, owner: str | None) -> list[Schedule]:
+        """Everyone's, given None."""
+        return self._where(_NOT_OVER if owner is None else (schedules.c.owner == owner) & _NOT_OVER)
+
+    def tell(self, bulletin: Request) -> None:
+        with self._database.write() as connection:
+            self._queue.enqueue(connection, bulletin)
 
     def delete(self, schedule_id: str) -> None:
         with self._database.write() as connection:

@@ -1,26 +1,39 @@
-"""One person's schedules and feeds: to look at, cancel and resume."""
+"""People's schedules and feeds: to look at, cancel and resume."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.schedules import Feed, Outlet, Place, Schedule
-from collmbo_bot.core.turns import Case
-from collmbo_bot.engine.schedules.requests import title
+from collmbo_bot.core.turns import Case, Person
+from collmbo_bot.engine.schedules.requests import title, to_owner
 from collmbo_bot.engine.schedules.timing import in_words, local, next_time
 from collmbo_bot.guard.gate import FORGETFUL
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.feeds import Feeds
 from collmbo_bot.store.schedules import Schedules
 
+ADMINS_ONLY = phrase("Only an admin can see or cancel other people's schedules.")
+ELSEWHERE = phrase("Set up in another conversation.")
+
 
 @dataclass(frozen=True)
 class Item:
     id: str
+    owner: str
     what: str
     when: str
     place: Place
     paused: str
+
+    def is_in(self, channel: str) -> bool:
+        """It was set up there, and has not moved into private."""
+        source = self.place.source
+        return (
+            source.channel == channel
+            and source.conversation.startswith(channel)
+            and self.place.channel in (None, channel)
+        )
 
 
 @dataclass(frozen=True)
@@ -31,8 +44,30 @@ class Agenda:
     # The database is lost at each deploy.
     forgetful: bool = False
 
-    def items(self, owner: str) -> list[Item]:
+    def items(self, owner: str | None) -> list[Item]:
         return [*map(_of_schedule, self.schedules.of(owner)), *map(_of_feed, self.feeds.of(owner))]
+
+    def overseen(self, admin: Person, channel: str, owner: str | None) -> list[Item]:
+        """One person's, or else everyone's in this channel. Raises NotAllowed."""
+        if not admin.admin:
+            raise NotAllowed(ADMINS_ONLY)
+        # Being an admin of the bot opens nobody's direct messages or private channels.
+        return [
+            item if item.is_in(channel) else replace(item, what=ELSEWHERE, paused="")
+            for item in self.items(owner)
+            if owner or item.is_in(channel)
+        ]
+
+    def overrule(self, admin: Person, item_id: str) -> None:
+        """Cancel anyone's, and tell them. Raises NotAllowed."""
+        if not admin.admin:
+            raise NotAllowed(ADMINS_ONLY)
+        for item in self.items(None):
+            if item.id == item_id and self.cancel(item.owner, item_id):
+                text = phrase(
+                    "{admin}, an admin, has cancelled this: {what}", admin=admin.name, what=item.what
+                )
+                self.schedules.tell(to_owner(item.place, item.owner, text))
 
     def cancel(self, owner: str, item_id: str) -> bool:
         if not self._owns(owner, item_id):
@@ -85,12 +120,13 @@ def _of_schedule(schedule: Schedule) -> Item:
     when = phrase("{timing} ({zone}).", timing=timing, zone=schedule.timezone)
     if schedule.next_at is not None:
         when = phrase("{when} Next: {time}.", when=when, time=local(schedule.next_at, schedule.timezone))
-    return Item(schedule.id, title(schedule), when, schedule.place, schedule.paused)
+    return Item(schedule.id, schedule.owner, title(schedule), when, schedule.place, schedule.paused)
 
 
 def _of_feed(feed: Feed) -> Item:
     return Item(
         feed.id,
+        feed.owner,
         phrase("Follow {feed_title}", feed_title=feed_title(feed)),
         phrase("Live."),
         feed.place,

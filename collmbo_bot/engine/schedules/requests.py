@@ -73,7 +73,11 @@ def alarm(place: Place, owner: str, subject: str, why: str) -> Request:
     text = phrase(
         "I have paused {subject}. {why} You can resume or cancel it on my Home tab.", subject=subject, why=why
     )
-    return Bulletin(place.dm, text).request(f"paused:{owner}:{time.time_ns()}", f"paused:{owner}", owner)
+    return to_owner(place, owner, text)
+
+
+def to_owner(place: Place, owner: str, text: str) -> Request:
+    return Bulletin(place.dm, text).request(f"owner:{owner}:{time.time_ns()}", f"owner:{owner}", owner)
 
 
 def title(schedule: Schedule) -> str:

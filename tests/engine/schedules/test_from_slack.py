@@ -12,6 +12,7 @@ from tests.contracts.stand_ins.runners import Runners
 from tests.engine.schedules.stage import documented, office_in
 from tests.fakes.hosted.algovesta.server import AlgoVesta
 from tests.fakes.models import call, fail, say
+from tests.fakes.slack.interactions import Card
 
 QUIET = say("**NOTHING_TO_REPORT**")
 DAILY = {"task": "Check my positions.", "cron": "0 8 * * *"}
@@ -216,3 +217,22 @@ def test_a_schedule_made_in_a_dm_answers_there(office):
 
     assert "direct messages" in card.text
     assert "All is well." in office.posts(office.slack.dm_channel(user))[-1].text
+
+
+def test_an_admin_cancels_anyones_schedule_but_reads_only_those_of_the_channel_at_hand(office):
+    (user, channel), (admin, _), slack = office.someone(), office.someone(admin=True), office.slack
+    office.set_up(user, channel, "create_schedule", **DAILY)
+
+    def listed(words, person, where):
+        return slack.command("/collmbo", f"schedules {words}", user=person, channel=where).wait_for_reply()
+
+    assert "Only an admin" in listed("here", office.someone()[0], channel).full_text
+    assert "Check my positions." in listed("here", admin, channel).full_text
+    assert listed("here", admin, slack.channel).buttons == []
+    elsewhere = listed(user.id, admin, slack.channel)
+    assert "Check my" not in elsewhere.full_text
+
+    Card(elsewhere, admin).click("Cancel")
+    told = slack.conversation(slack.dm_channel(user)).wait_for_message()
+    assert f"{admin.name}, an admin, has cancelled this: Check my positions." in told.full_text
+    assert office.sql("SELECT id FROM schedules WHERE owner = ?", user.id) == []
