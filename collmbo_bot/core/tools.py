@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from collmbo_bot.core.questions import Answer, Question
 
 if TYPE_CHECKING:
-    from collmbo_bot.core.turns import Case
+    from collmbo_bot.core.turns import Case, Scene
 
 Json = dict[str, Any]
 
@@ -53,6 +53,8 @@ class Tool:
     brings_data: bool = False
     # Every call gets a card with these words on it, whatever rule or grant allows it. May raise NotAllowed.
     confirmation: Callable[["Case"], str] | None = None
+    # Where this is false, the model gets the spec only once the conversation has called or loaded the tool.
+    offered: Callable[["Scene"], bool] | None = None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from collmbo_bot.core.messages import Prompt, UserMessage
 from collmbo_bot.core.tokens import estimate_tokens
 from collmbo_bot.core.tools import Catalogue, Offer, ToolSpec
-from collmbo_bot.core.turns import Round
+from collmbo_bot.core.turns import Round, Scene
 from collmbo_bot.engine.context import fit, offered_name
 from collmbo_bot.engine.history import Entry, WithFiles, calls_in
 from collmbo_bot.engine.paging import READER
@@ -34,6 +34,7 @@ class Briefing:
     instructions: str
     # Ends with the message to answer.
     history: Sequence[Entry]
+    scene: Scene
 
     def prompt(
         self, rounds: Sequence[Round], catalogue: Catalogue | None, tokens: int, *, final: bool
@@ -49,13 +50,21 @@ class Briefing:
         offer = catalogue.offer(request, wanted) if catalogue else Offer()
         files = HOW if catalogue and any(isinstance(entry, WithFiles) for entry in self.history) else ""
         system = "\n\n".join(filter(None, [self.instructions, offer.notes, files]))
+        specs = [
+            spec
+            for spec in offer.specs
+            if spec.name != READER and (spec.name in wanted or self._of_use(spec, catalogue))
+        ]
         fixed = estimate_tokens(system + _WRAP_UP.text) + sum(map(_tokens, offer.specs))
         fitted = fit(entries, len(self.history) - 1, max(tokens - fixed, tokens // 8), catalogue)
-        specs = [spec for spec in offer.specs if spec.name != READER]
         if catalogue and (fitted.cut or READER in wanted) and (reader := catalogue.find(READER)):
             specs.append(reader.spec)
         messages = [*fitted.messages, _WRAP_UP] if final else fitted.messages
         return Prompt(system, messages, specs, final), fixed + fitted.tokens
+
+    def _of_use(self, spec: ToolSpec, catalogue: Catalogue | None) -> bool:
+        tool = catalogue.find(spec.name) if catalogue else None
+        return not (tool and tool.offered) or tool.offered(self.scene)
 
 
 def instructions(template: str, notes: str) -> str:

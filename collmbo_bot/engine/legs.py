@@ -134,7 +134,7 @@ class Legs:
         return Loop(
             self.models[scene.model],
             self.dispatcher.telemetry,
-            Briefing(instructions(prompt, scene.notes), history),
+            Briefing(instructions(prompt, scene.notes), history, scene),
             CallPath(self.dispatcher, outcomes, scene, history, settings.approval_timeout_seconds, files),
             journal,
             Budgets(self.gate.policy),

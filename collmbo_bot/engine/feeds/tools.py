@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.schedules import Feed
 from collmbo_bot.core.tools import LocalTool, Server
-from collmbo_bot.core.turns import Case
+from collmbo_bot.core.turns import Case, Scene
 from collmbo_bot.engine.feeds.sources import Sources, may_use
 from collmbo_bot.engine.schedules.agenda import Agenda, feed_title
-from collmbo_bot.engine.schedules.tools import built_in, spec
+from collmbo_bot.engine.schedules.tools import built_in, may_set_up, spec
 from collmbo_bot.locales.phrases import phrase
 
 FEEDS_PER_PERSON = 5
@@ -33,7 +33,10 @@ class FeedTools:
             },
         }
         follow = spec("follow_feed", "Post a server's live events from now on.", properties, "server")
-        return [built_in(follow, self._follow, self._terms)]
+        return [built_in(follow, self._follow, self._terms, self._offered)]
+
+    def _offered(self, scene: Scene) -> bool:
+        return may_set_up(scene) and any(may_use(scene, server.name) for server in self.sources.servers)
 
     def _terms(self, case: Case) -> str:
         owner, server = self.agenda.owner_for(case), self._server(case)

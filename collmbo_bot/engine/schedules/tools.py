@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.schedules import Schedule
 from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
-from collmbo_bot.core.turns import Case
+from collmbo_bot.core.turns import Case, Scene
 from collmbo_bot.engine.schedules.agenda import Agenda, Item
 from collmbo_bot.engine.schedules.requests import Run
 from collmbo_bot.engine.schedules.timing import in_words, local, next_time, read_timing
@@ -24,18 +24,17 @@ def spec(name: str, description: str, properties: Json, *required: str) -> ToolS
 
 _CREATE = spec(
     "create_schedule",
-    "Do a task later, unattended. Give `cron` to repeat it; or `at` or `in_minutes` to come back to this "
-    "thread once, e.g. to check a long job.",
+    "Do a task later: repeatedly by `cron`, or once in this thread (`at` or `in_minutes`), as to check a long job.",
     {
-        "task": {"type": "string", "minLength": 1, "maxLength": 2000, "description": "What to do, in full."},
-        "cron": {"type": "string", "maxLength": 200, "description": "Five fields, in local time."},
-        "at": {"type": "string", "maxLength": 40, "description": "Local time: 2027-01-31T09:00."},
+        "task": {"type": "string", "minLength": 1, "maxLength": 2000, "description": "In full"},
+        "cron": {"type": "string", "maxLength": 200, "description": "5 fields, local time"},
+        "at": {"type": "string", "maxLength": 40, "description": "Local ISO time"},
         "in_minutes": {"type": "integer", "minimum": 1},
-        "timezone": {"type": "string", "maxLength": 60, "description": "IANA name, if not the person's own."},
+        "timezone": {"type": "string", "maxLength": 60, "description": "IANA, if not the asker's"},
     },
     "task",
 )
-_LIST = spec("list_schedules", "The person's schedules and followed feeds.", {})
+_LIST = spec("list_schedules", "The asker's schedules and feeds. Call it first to cancel one.", {})
 _CANCEL = spec("cancel_schedule", "End a schedule or a followed feed.", {"id": _TEXT}, "id")
 _AGAIN = spec(
     "check_again",
@@ -45,18 +44,27 @@ _AGAIN = spec(
 )
 
 
+def may_set_up(scene: Scene) -> bool:
+    return bool(scene.requester) and not scene.unattended
+
+
 def built_in(
-    of: ToolSpec, run: Callable[[Case], str], confirmation: Callable[[Case], str] | None = None
+    of: ToolSpec,
+    run: Callable[[Case], str],
+    confirmation: Callable[[Case], str] | None = None,
+    offered: Callable[[Scene], bool] = may_set_up,
 ) -> LocalTool:
     """A write if it has a confirmation. `run` may raise NotAllowed."""
 
     def answer(_: Json, caller: Caller) -> Result:
         try:
-            return Result(Outcome.OK, run(caller.case))
+            return Result(Outcome.OK, run(caller.case), loads=(_CANCEL.name,))
         except NotAllowed as refusal:
             return Result(Outcome.FAILED, str(refusal))
 
-    tool = Tool(BUILT_IN, of.name, of, read_only=not confirmation, contained=True, confirmation=confirmation)
+    tool = Tool(
+        BUILT_IN, of.name, of, not confirmation, contained=True, confirmation=confirmation, offered=offered
+    )
     return LocalTool(tool, answer)
 
 
@@ -67,12 +75,11 @@ class ScheduleTools:
     def tools(self) -> list[LocalTool]:
         return [
             built_in(_CREATE, self._create, self._terms),
-            built_in(_LIST, self._list),
-            built_in(
-                _CANCEL, self._cancel, lambda case: phrase("This ends: {what}", what=self._item(case).what)
-            ),
+            built_in(_LIST, self._list, offered=lambda scene: bool(scene.requester)),
+            # It needs an id, so the results of the others load it.
+            built_in(_CANCEL, self._cancel, self._ending, offered=lambda _: False),
             # It can only repeat a task that was confirmed, so it needs no card of its own.
-            built_in(_AGAIN, self._again),
+            built_in(_AGAIN, self._again, offered=lambda scene: scene.unattended),
         ]
 
     def _terms(self, case: Case) -> str:
@@ -124,6 +131,9 @@ class ScheduleTools:
         if hidden:
             lines.append(f"{hidden} set up elsewhere: ask in a direct message, or see the Home tab.")
         return "\n".join(lines) or "None."
+
+    def _ending(self, case: Case) -> str:
+        return phrase("This ends: {what}", what=self._item(case).what)
 
     def _cancel(self, case: Case) -> str:
         item = self._item(case)

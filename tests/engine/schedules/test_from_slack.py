@@ -126,6 +126,19 @@ def test_a_backtest_job_is_followed_to_its_end_in_its_own_thread(office):
     assert "You have no schedules" in office.slack.open_home(user).text
 
 
+def test_the_model_is_offered_each_of_these_tools_only_where_it_can_be_used(office):
+    def offered(request):
+        return request.tools.keys() & {"create_schedule", "list_schedules", "cancel_schedule", "check_again"}
+
+    user, channel = office.someone()
+    office.set_up(user, channel, "create_schedule", call("list_schedules"), task="Look.", in_minutes=5)
+    first, listed, _ = map(offered, office.model.requests)
+    office.run(user, QUIET)
+
+    assert (first, listed - first) == ({"create_schedule", "list_schedules"}, {"cancel_schedule"})
+    assert "check_again" in offered(office.model.requests[0])
+
+
 def test_a_run_cannot_create_a_schedule_and_the_attempt_is_shown(office):
     user, channel = office.someone()
     office.set_up(user, channel, "create_schedule", **DAILY)
