@@ -7,9 +7,9 @@ from typing import TextIO
 
 from rich.console import Console
 
-from collmbo_bot.core.approvals import Approval, Decision
+from collmbo_bot.core.approvals import Approval, Decision, Vote
 from collmbo_bot.core.errors import StoreError
-from collmbo_bot.core.events import Decided, NeedsApproval, NeedsInput
+from collmbo_bot.core.events import CallFinished, Decided, Moved, NeedsApproval, NeedsInput, Notice, Resumable
 from collmbo_bot.core.surface import Desk
 from collmbo_bot.core.turns import Admission
 from collmbo_bot.terminal.keyboard import Keyboard
@@ -20,6 +20,8 @@ from collmbo_bot.terminal.signing import Listen, Signing
 from collmbo_bot.terminal.surface import YOU, LegAbandoned, LegOver, TerminalSurface, Update
 
 _GOODBYES = ("exit", "quit", "/exit", "/quit")
+
+Ending = NeedsApproval | Moved | Resumable
 
 
 class TerminalChat:
@@ -32,7 +34,7 @@ class TerminalChat:
         self._signing = Signing(self._screen, self._keyboard, listen) if listen else None
 
     def run(self, desk: Desk, greeting: str = "") -> None:
-        """Returns at the end of input or Ctrl-C, which at a card or a question only says no."""
+        """Returns at the end of input or Ctrl-C, which in a turn only stops it, and at a card says no."""
         self._screen.write(greeting)
         with suppress(EOFError, KeyboardInterrupt):
             while (text := self._keyboard.read("> ").strip()).lower() not in _GOODBYES:
@@ -46,35 +48,65 @@ class TerminalChat:
             if desk.submit(self.surface.hear(text)) is not Admission.ACCEPTED:
                 self._screen.line("Too much work is waiting. Try again in a moment.", "yellow")
                 return
-            while (approval := self._leg(desk)) and self._decide(desk, approval):
+            while (ending := self._watch(desk)) and self._goes_on(desk, ending):
                 pass
         except StoreError as error:
             self._screen.line(str(error), "red")
         finally:
             self._screen.settle()
 
-    def _leg(self, desk: Desk) -> Approval | None:
-        """Show one leg, and give the card that it ended with."""
-        leg, card, withdrawn = Leg(self._screen), None, False
+    def _watch(self, desk: Desk) -> Ending | None:
+        leg = Leg(self._screen)
+        try:
+            return self._leg(desk, leg)
+        except KeyboardInterrupt:
+            self._screen.line("Stopping. Press Ctrl-C again to leave.", "dim")
+            if desk.stop(self.surface.name, YOU):
+                self._wind_down(leg)
+            else:
+                self._leg(desk, leg)
+            return None
+
+    def _leg(self, desk: Desk, leg: Leg) -> Ending | None:
+        """Show one leg, and give what it ended with."""
+        ending: Ending | None = None
+        withdrawn = False
         while True:
             match update := self._next_update(leg):
                 # That was the last leg of an earlier turn. This message's own is yet to come.
                 case LegOver() if withdrawn:
                     withdrawn = False
                 case LegOver():
-                    return card
+                    return ending
                 case Decided(Approval(decision=Decision.WITHDRAWN)):
                     withdrawn = True
                 case LegAbandoned():
                     self._screen.line("The turn was interrupted, and starts again.", "dim")
-                    leg, card, withdrawn = Leg(self._screen), None, False
-                case NeedsApproval(approval):
-                    card = approval
+                    leg.start_again()
+                    ending, withdrawn = None, False
+                case NeedsApproval() | Moved() | Resumable():
+                    ending = update
                 case NeedsInput(call, question_id, question):
                     if not desk.answer(question_id, YOU.id, self._prompts.ask(call, question)):
                         self._screen.line("The question had lapsed, so the answer was not sent.", "yellow")
                 case _:
                     leg.show(update)
+
+    def _wind_down(self, leg: Leg) -> None:
+        """Show how a stopped turn's calls ended. Its last leg repeats the words that are on show."""
+        more = False
+        while not isinstance(update := self._next_update(leg), LegOver) or more:
+            more = isinstance(update, NeedsApproval | Moved)
+            if isinstance(update, CallFinished | Notice):
+                leg.show(update)
+
+    def _goes_on(self, desk: Desk, ending: Ending) -> bool:
+        match ending:
+            case NeedsApproval(approval):
+                return self._decide(desk, approval)
+            case Resumable(turn_id, leg, failed):
+                return self._prompts.go_on(failed=failed) and desk.resume(turn_id, leg, YOU) is Vote.COUNTED
+        return True
 
     def _next_update(self, leg: Leg) -> Update:
         while True:

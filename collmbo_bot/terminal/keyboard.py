@@ -17,7 +17,7 @@ class Keyboard:
         """The next line. Raises EOFError at the end of input, and KeyboardInterrupt at Ctrl-C."""
         if secret and not self.piped:
             return getpass(prompt)
-        self._screen.line(prompt, "bold", end="")
+        self._screen.line(prompt.rstrip() if self.piped else prompt, "bold", end="")
         try:
             line = self._put_back.pop() if self._put_back else self._stdin.readline()
             if not line:
@@ -28,7 +28,7 @@ class Keyboard:
         # Undecodable bytes arrive as lone surrogates, which no database or provider takes.
         line = line.rstrip("\r\n").removeprefix("\ufeff").encode(errors="replace").decode()
         if self.piped:
-            self._screen.line("" if secret else line)
+            self._screen.line("" if secret else f" {line}".rstrip())
         return line
 
     def put_back(self, line: str) -> None:

@@ -16,10 +16,14 @@ class Leg:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self._running: dict[str, str] = {}
+        self._finished: set[str] = set()
 
     @property
     def steps(self) -> Iterable[str]:
         return self._running.values()
+
+    def start_again(self) -> None:
+        self._running.clear()
 
     def show(self, event: Event) -> None:
         match event:
@@ -34,7 +38,10 @@ class Leg:
                 self._running[call.id] = f"{title(call)} {elapsed:.0f}s{done} {one_line(message)}"
             case CallFinished(call):
                 self._running.pop(call.id, None)
-                self._show_result(call)
+                # A leg that is played again repeats its calls' results.
+                if call.id not in self._finished:
+                    self._finished.add(call.id)
+                    self._show_result(call)
             case Decided(approval) if approval.sign_in:
                 self._screen.line(
                     "Connected." if approval.decision is Decision.APPROVED else "Not connected.", "dim"

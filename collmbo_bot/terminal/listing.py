@@ -10,7 +10,7 @@ from rich.text import Text
 
 from collmbo_bot.core.tokens import estimate_tokens
 from collmbo_bot.core.tools import Tool
-from collmbo_bot.terminal.screen import one_line
+from collmbo_bot.terminal.screen import one_line, print_unpadded
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def print_servers(console: Console, servers: Sequence[ServerReport]) -> None:
         heading = Text.assemble((one_line(server.name), "bold"), f": {one_line(server.state, 500)}")
         console.print(heading, soft_wrap=True)
         if server.tools:
-            console.print(_table(server.tools))
+            print_unpadded(console, _table(server.tools))
             console.print(Text(_summary(server.tools), "dim"), soft_wrap=True)
         console.print()
 

@@ -49,6 +49,17 @@ class Prompts:
         except (EOFError, KeyboardInterrupt):
             return False
 
+    def go_on(self, *, failed: bool) -> bool:
+        """A script is not asked: it could not know that the question would come."""
+        if self._keyboard.piped:
+            return False
+        self._keyboard.forget_typed_ahead()
+        prompt = f"{'Retry' if failed else 'Continue'} (y/N)? "
+        try:
+            return self._pick(prompt, _APPROVE | _DENY | {"": False}, unclear=False)
+        except (EOFError, KeyboardInterrupt):
+            return False
+
     def ask(self, call: Call, question: Question) -> Answer:
         self._keyboard.forget_typed_ahead()
         self._screen.heading(f"{title(call)} asks")

@@ -30,6 +30,15 @@ def one_line(text: str, longest: int = 160) -> str:
     return visible(line if len(line) <= longest else line[: longest - 1] + "…")
 
 
+def print_unpadded(console: Console, block: RenderableType) -> None:
+    """Rich fills each line to the window's width, which in a pipe is only litter."""
+    if console.is_terminal:
+        console.print(block)
+        return
+    rows = ("".join(piece.text for piece in row).rstrip() for row in console.render_lines(block, pad=False))
+    console.out("\n".join(rows), highlight=False)
+
+
 def _emphasis(state: StateInline, silent: bool) -> bool:
     """CommonMark wants a space outside `**「東京」**`, and Japanese has none."""
     start, known = state.pos, len(state.delimiters)
@@ -100,7 +109,7 @@ class Screen:
             self._live = None
         text, self._unprinted = self._unprinted, ""
         if text.strip():
-            self._console.print(self._markdown(text))
+            print_unpadded(self._console, self._markdown(text))
 
     def _print_finished_blocks(self) -> None:
         # Only a whole line can start a block: "2" may yet become the next item, "2. …".

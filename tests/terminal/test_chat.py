@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
-from collmbo_bot.core.approvals import Approval, Decision, Quorum
+from collmbo_bot.core.approvals import Approval, Decision, Quorum, Vote
 from collmbo_bot.core.errors import StoreError
-from collmbo_bot.core.events import CallFinished, Decided, NeedsApproval, NeedsInput, Notice
+from collmbo_bot.core.events import CallFinished, Decided, Moved, NeedsApproval, NeedsInput, Notice, Resumable
 from collmbo_bot.core.messages import Retracted, Text
 from collmbo_bot.core.questions import Answer, Choice, Field, Question
 from collmbo_bot.core.tools import Outcome, Result, Server
@@ -60,6 +60,10 @@ class Desk:
         vote, approval = CARD.voted(person, approve=approve, requester=person.id, now=1)
         self.play([Decided(approval)])
         return vote, approval
+
+    def resume(self, turn_id, leg, person):
+        self.play([Text(f"Resumed {turn_id} after leg {leg}.")])
+        return Vote.COUNTED
 
     def answer(self, question_id, person, answer):
         self.answers.append(answer)
@@ -269,3 +273,34 @@ def test_no_text_from_a_model_or_a_server_acts_on_the_terminal(trick):
 
     assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e\ud800]", shown)
     assert "[red]" in shown
+
+
+def test_piped_output_has_no_trailing_spaces():
+    answer = Text("# Title\n\nWords.\n\n- one\n\n```py\nx = 1\n```\n\n| a | b |\n|-|-|\n| 1 | 2 |")
+
+    _, shown = talk("hi\n\n", answer, NeedsApproval(CARD))
+
+    assert "x = 1" in shown
+    assert " \n" not in shown
+
+
+@pytest.mark.parametrize(
+    ("failed", "typed", "prompt"), [(True, "y", "Retry"), (False, "y", "Continue"), (True, "", "Retry")]
+)
+def test_a_turn_that_failed_or_met_a_limit_can_go_on(failed, typed, prompt):
+    with Typist("hi", typed) as typist:
+        _, shown = talk(typist, Resumable("t", 3, failed))
+
+    assert f"{prompt} (y/N)?" in shown
+    assert ("Resumed t after leg 3." in shown) == (typed == "y")
+
+
+def test_a_failed_turn_takes_no_line_of_a_script():
+    assert talk("hi\ny", Resumable("t", 0, True))[0].heard == ["hi", "y"]
+
+
+def test_a_turn_that_moves_is_followed(monkeypatch):
+    play = Desk.play
+    monkeypatch.setattr(Desk, "play", lambda desk, events: [play(desk, [each]) for each in events])
+
+    assert "In private." in talk("hi", Moved(None), Text("In private."))[1]
