@@ -79,9 +79,7 @@ def quotas(setup):
     """50 turns at once under Slack's published quotas."""
     with Stage(setup) as stage:
         stage.warm_up()
-        # In the minute that this waits out, the bot would count the introductions against the quotas.
         stage.check(_meet(stage, 50))
-        time.sleep(setup.size(60, 0))
         stage.slack.quotas = True
         stage.check(jobs := _burst(stage, 50))
         yield Figure("50 turns under quotas, slowest", max(j.last_word for j in jobs), "s", TOOLS, times=2.5)
