@@ -15,11 +15,11 @@ _IS_FREEZE = marks.c.name == "freeze"
 _FREEZE = sa.select(marks.c.value).where(_IS_FREEZE)
 _STANDS = grants.c.expires_at.is_(None) | (grants.c.expires_at > sa.bindparam("now"))
 _EVERYWHERE = grants.c.conversation == ""
+_THEIRS = grants.c.person == sa.bindparam("who")
 _GRANTED = sa.select(grants.c.id).where(
     grants.c.identity == sa.bindparam("identity"),
     grants.c.tool == sa.bindparam("tool"),
-    _EVERYWHERE
-    | ((grants.c.conversation == sa.bindparam("here")) & (grants.c.person == sa.bindparam("who"))),
+    _EVERYWHERE | ((grants.c.conversation == sa.bindparam("here")) & _THEIRS),
     _STANDS,
 )
 
@@ -37,7 +37,9 @@ def set_freeze(transaction: Transaction, new: Freeze | None) -> None:
 
 def is_granted(transaction: Transaction, tool: Tool, person: str, conversation: str) -> bool:
     wanted = {"identity": tool.server.identity, "tool": tool.name, "who": person, "here": conversation}
-    return transaction.scalar(_GRANTED, wanted | {"now": time.time()}) is not None
+    # What an admin allows on their own account must not take the card away from a colleague's.
+    query = _GRANTED.where(_THEIRS) if tool.private else _GRANTED
+    return transaction.scalar(query, wanted | {"now": time.time()}) is not None
 
 
 def all_grants(transaction: Transaction) -> list[Grant]:
