@@ -19,9 +19,7 @@ from collmbo_bot.tools.seats import Seats, View
 Views = tuple[tuple[str, View | None], ...]
 
 _NOBODY = "it works on a person's own account, and no person asked"
-_CONNECTED = Result(
-    Outcome.OK, "The person is signed in, and the server's tools work. Go on with their request."
-)
+_CONNECTED = Result(Outcome.OK, "The person is signed in. Go on with their request.")
 
 
 class PersonalServers:

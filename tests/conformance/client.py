@@ -32,7 +32,7 @@ def sample_arguments(schema):
 def use_everything(bot, context):
     """Whether the server wants a sign-in first."""
     toolbox, catalogue = bot.toolbox, bot.toolbox.catalogue(PERSON)
-    if catalogue.find("connect-0"):
+    if "connect-0" in bot.offered(PERSON):
         return bot.call(PERSON, "connect-0").sign_in
     tools = {
         tool.name: tool for tool in catalogue.tools_of(bot.servers[0].server) if not catalogue.local(tool)

@@ -193,12 +193,12 @@ def test_a_run_that_uses_a_personal_server_answers_only_in_its_owners_dm(office,
     office.set_up(user, channel, "create_schedule", **DAILY)
     portfolio, dm = call("get_portfolio_context-2"), office.slack.dm_channel(user)
 
-    office.run(user, portfolio, QUIET)
+    office.run(user, call("connect-2"), portfolio, QUIET)
     assert office.posts(dm) == []
-    office.run(user, portfolio, say("You hold 7654."))
+    office.run(user, call("connect-2"), portfolio, say("You hold 7654."))
 
     assert "7654" not in office.model.requests[0].text
-    assert "7654" in office.model.requests[1].results[-1]
+    assert "7654" in office.model.requests[2].results[-1]
     assert ["7654" in post.text for post in office.posts(dm)] == [True]
     assert office.posts(channel) == []
 
