@@ -114,19 +114,10 @@ def manifest(
 @cli.command()
 def erase(person: Annotated[str, typer.Argument(help="A Slack member id, such as U012AB3CD.")]) -> None:
     """Erase what is stored about a person."""
-    from collmbo_bot.store import retention
-    from collmbo_bot.store.accounts import CredentialStore
+    from collmbo_bot.commands import erase
 
     with _app() as app:
-        # Erasing alone would leave the grants standing at their servers.
-        for identity in CredentialStore(app.database, app.vault).sessions(person):
-            if not app.keyring.disconnect(person, identity):
-                print(
-                    f"{identity.rpartition('#')[0]} did not confirm a revocation. They should revoke it there."
-                )
-        receipts = app.receipts.erase(person)
-        turns = retention.erase(app.database, person)
-    print(f"Erased {turns} turns of {person}, and their part in {receipts} receipts.")
+        erase.erase(app, person)
 
 
 @policy_cli.command("check")

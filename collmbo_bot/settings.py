@@ -227,6 +227,12 @@ class Settings(BaseModel):
         "INFO", description="DEBUG, INFO, WARNING or ERROR."
     )
 
+    dotenv: str | None = Field(
+        None,
+        repr=False,
+        description="The text of a .env file, for hosts that cannot mount one. It wins over .env.",
+    )
+
     # Not a setting: all variables, for ${VAR} in MCP_CONFIG and for what ECS and OpenTelemetry set.
     environment: Mapping[str, str] = Field({}, repr=False)
     # Nor are these: the variables that `.env` names, and config/mcp.yml if there is one.
@@ -275,7 +281,9 @@ def load_settings() -> Settings:
     for name, value in list(os.environ.items()):
         if not value.strip():
             del os.environ[name]
-    saved, mcp_yml = _saved(Path(".env")), Path(MCP_YML)
+    dotenv, mcp_yml = Path(".env"), Path(MCP_YML)
+    saved = _saved(".env", read_text(".env", dotenv) if dotenv.is_file() else "")
+    saved |= _saved("DOTENV", os.environ.get("DOTENV", ""))
     for name, given in (_LIBRARY_SWITCHES | saved).items():
         try:
             if given and given.strip():
@@ -289,14 +297,14 @@ def load_settings() -> Settings:
     return settings
 
 
-def _saved(dotenv: Path) -> dict[str, str | None]:
-    text = io.StringIO(read_text(".env", dotenv) if dotenv.is_file() else "", newline=None)
+def _saved(source: str, lines: str) -> dict[str, str | None]:
+    text = io.StringIO(lines.removeprefix("\ufeff"), newline=None)
     # python-dotenv would skip such a line, and the bot would run without its POLICY, say.
     for binding in parse_stream(text):
         if binding.error or (binding.key and binding.value is None):
             written = binding.original.string
             line = binding.original.line + written[: -len(written.lstrip())].count("\n")
-            raise SetupError(f".env: line {line} is not NAME=value. Check its = sign and its quotes.")
+            raise SetupError(f"{source}: line {line} is not NAME=value. Check its = sign and its quotes.")
     text.seek(0)
     return dotenv_values(stream=text)
 

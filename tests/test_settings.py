@@ -97,3 +97,11 @@ def test_a_wrong_value_gets_one_line_that_names_the_setting_and_quotes_nothing(n
     assert line.startswith(f"{name}: ")
     assert advice in line
     assert "s3cr3t" not in line
+
+
+def test_dotenv_holds_the_text_of_a_file_and_ranks_between_the_environment_and_the_file(load):
+    text = "\ufeffALLOWED_USERS=U1\r\nPORT=2\r\nLLM_MODEL=text\r\n"
+
+    settings = load("PORT=1\n", DOTENV=text, LLM_MODEL="given")
+
+    assert (settings.allowed_users, settings.port, settings.llm_model) == (("U1",), 2, "given")

@@ -12,7 +12,7 @@ from collmbo_bot.store.database import Database
 from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.guard_tables import charges, grants, spending
 from collmbo_bot.store.schedule_tables import feeds, schedules
-from collmbo_bot.store.tables import turns, votes
+from collmbo_bot.store.tables import calls, receipt_people, turns, votes
 
 # Small enough that no live turn waits long behind one transaction.
 _BATCH = 200
@@ -20,6 +20,20 @@ _BATCH = 200
 _LONGEST_PERIOD = 32 * 86400
 # A short retention must not sign people out over a holiday.
 _UNUSED_CREDENTIAL = 90 * 86400
+# Every column that says whose a row is. All other rows about people go with their turn.
+OWNERS = (
+    schedules.c.owner,
+    feeds.c.owner,
+    credentials.c.person,
+    attempts.c.person,
+    grants.c.person,
+    spending.c.person,
+    receipt_people.c.person,
+    charges.c.person,
+    votes.c.person_id,
+    files.c.owner,
+    turns.c.requester,
+)
 
 
 def expire(database: Database, days: float) -> int:
@@ -37,6 +51,19 @@ def expire(database: Database, days: float) -> int:
         for table in (schedules, feeds):
             connection.execute(table.delete().where(table.c.idle_since < cutoff))
     return _delete_turns(database, (turns.c.at < cutoff) & idle)
+
+
+def knows(database: Database, person: str) -> bool:
+    with database.read() as connection:
+        return any(connection.scalar(sa.select(sa.exists().where(owner == person))) for owner in OWNERS)
+
+
+def is_writing(database: Database, person: str) -> bool:
+    """Whether a live process awaits the result of a write of theirs."""
+    live = (turns.c.requester == person) & (turns.c.state == "running") & (turns.c.due_at > time.time())
+    in_flight = sa.exists().where(live, calls.c.turn_id == turns.c.id, calls.c.sent, calls.c.result.is_(None))
+    with database.read() as connection:
+        return bool(connection.scalar(sa.select(in_flight)))
 
 
 def erase(database: Database, person: str) -> int:

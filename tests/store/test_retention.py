@@ -1,18 +1,28 @@
 import time
 from pathlib import Path
 
+import pytest
 import sqlalchemy as sa
 
+from collmbo_bot.app import App
+from collmbo_bot.commands.erase import erase
 from collmbo_bot.core.controls import Grant, Spending
+from collmbo_bot.core.schedules import Feed, Place, Schedule
 from collmbo_bot.core.turns import Person
 from collmbo_bot.guard.receipts.entries import Entry
 from collmbo_bot.guard.receipts.ledger import Receipts
 from collmbo_bot.guard.receipts.verification import verify
+from collmbo_bot.settings import SetupError, parse_settings
 from collmbo_bot.store import ledger, switches
+from collmbo_bot.store.accounts import AttemptStore, CredentialStore
 from collmbo_bot.store.approvals import Approvals
+from collmbo_bot.store.feeds import Feeds
+from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.lease import Lease
-from collmbo_bot.store.retention import expire
-from collmbo_bot.store.tables import calls, turns
+from collmbo_bot.store.retention import OWNERS, expire
+from collmbo_bot.store.schedule_tables import feeds, schedules
+from collmbo_bot.store.schedules import Schedules
+from collmbo_bot.store.tables import calls, metadata, questions, sealed, turns
 from collmbo_bot.store.vault import Vault
 from tests.harness import collmbo
 from tests.store.formats.samples import KEY, dump
@@ -24,6 +34,38 @@ MONTHS_AGO = time.time() - 90 * 86400
 def keys(database):
     with database.read() as connection:
         return set(connection.scalars(sa.select(turns.c.key)))
+
+
+def empty_tables(database):
+    with database.read() as connection:
+        return {
+            name
+            for name, table in metadata.tables.items()
+            if not connection.scalar(sa.select(sa.func.count()).select_from(table))
+        }
+
+
+def fill_her_other_tables(database, journal):
+    place = Place(journal.turn.request, "D1", None)
+    Schedules(database, "slack").add(Schedule("s", ALICE.id, place, "task-xyzzy", "UTC", None, None), 5)
+    Feeds(database, "slack").add(Feed("f", ALICE.id, place, BROKER), lambda _: "")
+    CredentialStore(database, Vault([KEY])).put(ALICE.id, BROKER.identity, b"token")
+    AttemptStore(database, Vault([KEY])).open("state", ALICE.id, "other", time.time() + 600, b"verifier")
+    with database.write() as connection:
+        mine = {"turn_id": journal.turn.id, "id": "x"}
+        connection.execute(
+            questions.insert().values(**mine, server="b", question=sa.literal_column("'{}'")),
+        )
+        connection.execute(
+            files.insert().values(
+                **mine, conversation="a", owner=ALICE.id, reading=sa.literal_column("'{}'"), content=b"xyzzy"
+            )
+        )
+
+
+def erase_as_operator(url, typed):
+    with App(parse_settings({"DATABASE_URL": url, "SECRET_KEY": KEY})) as app:
+        erase(app, typed)
 
 
 def test_old_turns_expire_with_their_calls_unless_they_are_still_at_work(database):
@@ -59,6 +101,7 @@ def test_erase_leaves_no_trace_of_a_person_even_while_a_bot_has_the_database_ope
     receipts = Receipts(database, Vault([KEY]))
     hers = begin(database, "a", text="plan-xyzzy " * 2000)
     fill(hers, "result-xyzzy")
+    fill_her_other_tables(database, hers)
     card = park(begin(database, "b", person=BOB, text="his own words"))
     Approvals(database).vote(card.id, Person(ALICE.id, ALICE.name, admin=True), approve=True)
     with database.write() as transaction:
@@ -74,11 +117,73 @@ def test_erase_leaves_no_trace_of_a_person_even_while_a_bot_has_the_database_ope
     traces = [ALICE.id.encode(), ALICE.name.encode(), b"xyzzy"]
     assert all(trace in stored() for trace in traces)
 
-    erased = collmbo("erase", ALICE.id, cwd=tmp_path, env={"DATABASE_URL": url, "SECRET_KEY": KEY})
+    assert empty_tables(database) == set()
 
-    assert erased.returncode == 0, erased.stderr
+    erase_as_operator(url, f"<@{ALICE.id.lower()}>")
+
+    assert set(metadata.tables) - empty_tables(database) == {
+        *("turns", "rounds", "calls", "approvals"),  # Bob's
+        *("marks", "sealed", "receipts", "spending"),
+    }
+    with database.read() as connection:
+        assert not [
+            name for name in connection.scalars(sa.select(sealed.c.name)) if name.startswith("attempt")
+        ]
     assert [trace for trace in traces if trace in stored()] == []
     assert b"his own words" in stored()
     assert verify(receipts.lines(), receipts.public_key).problems == ()
     with database.read() as connection:
         assert ledger.spent(connection, 0) == Spending(7, 0.5)
+
+
+def test_all_that_has_long_been_idle_expires(database, monkeypatch):
+    with monkeypatch.context() as past:
+        past.setattr(time, "time", lambda: MONTHS_AGO - 86400)
+        old = begin(database, "old")
+        fill_her_other_tables(database, old)
+        card = park(old)
+        Approvals(database).vote(card.id, Person(BOB.id, BOB.name, admin=True), approve=True)
+        with database.write() as transaction:
+            switches.put_grant(transaction, Grant("g", BROKER, "order", ALICE.id, "a", time.time()))
+            ledger.charge(transaction, "call-a", "cap", ALICE.id, 5)
+            ledger.spend(transaction, time.time(), ALICE.id, Spending(7, 0.5))
+            for table in (schedules, feeds):
+                transaction.execute(table.update().values(idle_since=time.time()))
+
+    expire(database, 30)
+
+    assert set(metadata.tables) - empty_tables(database) <= {"marks"}
+
+
+def test_erase_looks_in_every_table_that_says_whose_a_row_is():
+    named = {
+        str(column)
+        for table in metadata.tables.values()
+        for column in table.c
+        if column.name in {"owner", "person", "person_id", "requester"} and isinstance(column.type, sa.Text)
+    }
+
+    assert named == set(map(str, OWNERS))
+
+
+def test_erase_says_why_it_erased_nothing(database, url):
+    hers = begin(database, "a")
+    hers.intend(order_of(hers), lambda _: None)
+
+    for typed, why in {
+        "UALICF": "Nothing is stored about UALICF",
+        "alice": "not a Slack member id",
+        "": "not a Slack member id",
+        ALICE.id: "in flight",
+    }.items():
+        with pytest.raises(SetupError, match=why):
+            erase_as_operator(url, typed)
+
+    assert keys(database) == {"a"}
+
+
+def test_the_command_fails_on_an_id_that_it_does_not_know(tmp_path):
+    erased = collmbo("erase", "u012ab3cd", cwd=tmp_path)
+
+    assert (erased.returncode, erased.stdout) == (1, "")
+    assert erased.stderr.startswith("Nothing is stored about U012AB3CD")

@@ -18,8 +18,9 @@ TICK_SECONDS = 1.0
 class Ticker:
     """Repeats a job on a thread of its own, whatever it raises."""
 
-    def __init__(self, job: Callable[[], None], seconds: float) -> None:
+    def __init__(self, job: Callable[[], object], seconds: float, *, at_once: bool = False) -> None:
         self._job, self._seconds = job, seconds
+        self._next = 0 if at_once else seconds
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, name="ticker", daemon=True)
         self._thread.start()
@@ -29,7 +30,8 @@ class Ticker:
         self._thread.join()
 
     def _run(self) -> None:
-        while not self._stopped.wait(self._seconds):
+        while not self._stopped.wait(self._next):
+            self._next = self._seconds
             try:
                 self._job()
             except StoreError:

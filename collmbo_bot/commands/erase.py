@@ -1,0 +1,38 @@
+"""`collmbo erase`."""
+
+import re
+
+from collmbo_bot.app import App
+from collmbo_bot.settings import SetupError
+from collmbo_bot.store import retention
+from collmbo_bot.store.accounts import CredentialStore
+
+
+def erase(app: App, typed: str) -> None:
+    person = _member_id(typed)
+    if not retention.knows(app.database, person):
+        raise SetupError(
+            f"Nothing is stored about {person}, so nothing was erased. Check the id, and DATABASE_URL."
+        )
+    if retention.is_writing(app.database, person):
+        raise SetupError(
+            f"A write by {person} is in flight, and would get no receipt. Nothing was erased: try again shortly."
+        )
+    # Erasing alone would leave the grants standing at their servers.
+    for identity in CredentialStore(app.database, app.vault).sessions(person):
+        if not app.keyring.disconnect(person, identity):
+            print(f"{identity.rpartition('#')[0]} did not confirm a revocation. They should revoke it there.")
+    receipts = app.receipts.erase(person)
+    turns = retention.erase(app.database, person)
+    print(f"Erased {turns} turns of {person}, and their part in {receipts} receipts.")
+
+
+def _member_id(typed: str) -> str:
+    """Also in lower case, or as a mention. "you" is whoever chats in the terminal."""
+    if match := re.fullmatch(r"(?:<@)?([UW][A-Z0-9]+)(?:\|[^>]*)?>?", typed.strip().upper()):
+        return match[1]
+    if typed == "you":
+        return typed
+    raise SetupError(
+        f"{typed!r} is not a Slack member id, such as U012AB3CD. Take it from their profile, with Copy member ID."
+    )

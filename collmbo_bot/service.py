@@ -1,0 +1,113 @@
+"""The Slack bot's own wiring: the socket, the runner, unattended work and the web pages, on an App's parts."""
+
+import logging
+import threading
+import time
+from contextlib import ExitStack
+from functools import partial
+
+from collmbo_bot.app import CONNECT_SECONDS, App
+from collmbo_bot.core.accounts import Accounts
+from collmbo_bot.core.tools import Server, Toolbox
+from collmbo_bot.engine.schedules.clock import Ticker
+from collmbo_bot.guard.controls import Controls
+from collmbo_bot.slack.bot import SlackBot
+from collmbo_bot.store.private_turns import moved_answer
+from collmbo_bot.store.retention import expire
+
+logger = logging.getLogger(__name__)
+
+# From the start of `stop`, turns get this long to finish, and writes in flight this long. ECS kills at 120.
+FINISH_SECONDS = 20
+WRITE_SECONDS = 100
+_SWEEP_SECONDS = 3600
+
+
+class Service:
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._database = app.gate.database
+        self._bot = SlackBot(app.settings, app.secrets, app.policy.groups, app.channels)
+        app.local_tools += self._bot.tools
+        app.callback(self._bot.release)
+        app.callback(self._bot.close)
+        self._surface, self._agenda = app.unattended(self._bot.surface, self._bot.outlet)
+        self._desk, self._runner = app.desk(self._surface)
+        self._unattended = ExitStack()
+
+    def start(self) -> None:
+        app, started = self._app, self._runner.started
+        if app.settings.port:
+            self._listen(app.settings.port)
+        # Slack first: messages are stored while the heavy libraries load.
+        self._bot.connect(
+            self._desk,
+            Controls(app.gate),
+            self._toolbox,
+            lambda: app.toolbox.statuses(0) if started.is_set() else None,
+            self._accounts,
+            partial(moved_answer, self._database),
+            self._agenda,
+        )
+        app.start(self._runner, self._surface)
+        self._unattended = app.start_unattended(self._runner, self._surface, self._agenda)
+        # Never waited for: a long sweep must not hold up a stop, and each batch is a transaction.
+        Ticker(partial(expire, self._database, app.settings.retention_days), _SWEEP_SECONDS, at_once=True)
+        logger.info("Collmbo is ready. MCP servers configured: %d.", len(app.servers))
+        threading.Thread(target=self._warn, daemon=True).start()
+
+    def stop(self) -> None:
+        began = time.monotonic()
+        self._runner.stop_claiming()
+        logger.info("Stopping: no new work is taken.")
+        self._bot.close()
+        self._unattended.close()
+        # In a database outage, that alone can have taken half a minute.
+        spent = time.monotonic() - began
+        self._runner.stop(FINISH_SECONDS - spent, WRITE_SECONDS - spent)
+
+    def _problems(self) -> list[str]:
+        found = [
+            None if self._runner.at_work else "starting or stopping",
+            None if self._bot.connected else "not connected to Slack",
+            self._database.problem() or self._app.receipts.problem(),
+        ]
+        return [self._app.secrets.scrub(problem) for problem in found if problem]
+
+    def _toolbox(self) -> Toolbox:
+        self._runner.started.wait()
+        return self._app.toolbox
+
+    def _accounts(self) -> Accounts:
+        self._runner.started.wait()
+        return self._app.accounts
+
+    def _listen(self, port: int) -> None:
+        from collmbo_bot.oauth.site import Site
+        from collmbo_bot.web.callback import sign_in_routes
+        from collmbo_bot.web.server import WebServer, health_routes
+
+        app = self._app
+
+        def arrive(query: str) -> tuple[Server, str]:
+            self._runner.started.wait()
+            return app.accounts.arrive(query)
+
+        routes, site = dict(health_routes(self._problems, app.metrics)), Site.at(app.settings.public_url)
+        if site.served:
+            routes |= sign_in_routes(site, arrive)
+        web = WebServer(app.settings.host, port, routes)
+        web.start()
+        app.callback(web.close)
+
+    def _warn(self) -> None:
+        if self._app.settings.forgets_on_deploy:
+            logger.warning(
+                "SQLite on a task's own disk is lost at each deploy, with its cards, freeze and receipts. Schedules, "
+                "sign-ins, standing grants and running limits are refused. Set DATABASE_URL to PostgreSQL."
+            )
+        statuses = self._app.toolbox.statuses(CONNECT_SECONDS)
+        personal = any(status.state == "personal" for status in statuses)
+        unknown = " Personal servers' tools were not looked at." if personal else ""
+        for idle in self._app.policy.idle_rules([tool for status in statuses for tool in status.tools]):
+            logger.warning("POLICY: %s%s", idle, unknown)
