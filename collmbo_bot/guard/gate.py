@@ -21,6 +21,12 @@ from collmbo_bot.store.database import Database, Transaction
 
 FORGETFUL = phrase("this bot's database does not outlast a deploy. Set DATABASE_URL to PostgreSQL.")
 _EACH_WRITE = phrase("Each write needs approval, because {forgetful}", forgetful=FORGETFUL)
+_UNSEEN = Deny(
+    phrase(
+        "A rule needs someone else's approval for this call, and nobody else can see a card in private. "
+        "Ask in a channel if it uses no account of your own; otherwise, ask whoever keeps the policy."
+    )
+)
 _FROZEN = Deny(phrase("All writes are frozen until an admin lifts the freeze."))
 
 
@@ -54,6 +60,10 @@ class Gate:
         if not isinstance(verdict, Deny):
             verdict = self._obstacle(transaction, case, ruling.charges) or self._with_doubts(verdict, case)
         verdict = verdict or _by_default(transaction, case)
+        if isinstance(verdict, Ask) and requester and case.scene.private:
+            alone = all(quorum.met_by([requester]) for quorum in verdict.quorums)
+            # Naming the asker alone keeps the card off the other approvers' Home tabs.
+            verdict = replace(verdict, quorums=(_asker(case),)) if alone else _UNSEEN
         if mode == "dry-run" and isinstance(verdict, Ask):
             verdict = replace(verdict, reasons=(_dry_run_note(tool), *verdict.reasons), grantable=False)
         return Judgement(verdict, ruling.charges, dry_run=mode == "dry-run")
