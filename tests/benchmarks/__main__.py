@@ -15,7 +15,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from tests.benchmarks import commands, files, schedules, sizes, turns
+from tests.benchmarks import commands, files, personal, schedules, sizes, turns
 from tests.benchmarks.figures import Figure, chart, table
 from tests.benchmarks.stage import BASELINE, Setup
 from tests.programs import Postgres
@@ -26,6 +26,7 @@ WORKS = {
         *(turns.main, commands.cli, turns.quotas, sizes.calls, sizes.catalogue, sizes.thread, sizes.million),
         *(commands.verify, files.files, sizes.servers, turns.soak, turns.processes, turns.capacity),
         schedules.schedules,
+        personal.personal,
     )
 }
 DEFAULT = ("main", "cli")

@@ -1,64 +1,47 @@
-"""Personal servers at scale: `python -m tests.benchmarks.personal`.
+"""Personal servers at scale."""
 
-1,000 people are signed in, and 50 of them call a tool. The stand-in runs in a process of its own.
-"""
+import json
+from statistics import median
 
-import multiprocessing
-import re
-import statistics
-import time
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from collmbo_bot.core.tools import Outcome
+from collmbo_bot.app import App
 from collmbo_bot.oauth.client import Tokens
 from collmbo_bot.oauth.keyring import Credential
-from collmbo_bot.tools.connection import Pace
-from tests.fakes.hosted.authorization import Consent
-from tests.fakes.hosted.wealthfront import Wealthfront
-from tests.oauth.rig import Process
-
-PEOPLE = [f"U{number:04}" for number in range(1000)]
-ACTIVE = PEOPLE[:50]
+from collmbo_bot.settings import parse_settings
+from tests.benchmarks.figures import Figure
+from tests.benchmarks.jobs import Job
+from tests.benchmarks.stage import SECRET_KEY, Stage
+from tests.benchmarks.turns import TOOLS
 
 
-def serve(pipe):
-    with Wealthfront() as bank:
-        bank.auth.consents += [Consent(person, "client", ["read"], f"token-of-{person}") for person in PEOPLE]
-        pipe.send(bank.url)
-        pipe.recv()
+class _SignedIn(Stage):
+    """The one server is personal, and everyone asks in their DM."""
+
+    def __init__(self, setup, count):
+        super().__init__(setup)
+        own = {"url": self.env.pop("MCP_SERVER_URL"), "oauth": True}
+        shared = {
+            "MCP_CONFIG": json.dumps({"mcpServers": {"own": own}}),
+            "SECRET_KEY": SECRET_KEY,
+            "DATABASE_URL": self.database_url,
+        }
+        self.env |= shared
+        people = [self.slack.add_user(f"owner{number}") for number in range(count)]
+        self._places = [(person, self.slack.dm_channel(person)) for person in people]
+        with App(parse_settings(shared)) as app:
+            for person in people:
+                credential = Credential(tokens=Tokens(access=f"token-of-{person.id}"))
+                app.keyring.store().put(person.id, app.servers[0].server.identity, credential.packed())
 
 
-def megabytes():
-    return int(re.search(r"VmRSS:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-
-
-def milliseconds(bot, person, name):
-    started = time.perf_counter()
-    assert bot.call(person, name).outcome is Outcome.OK
-    return (time.perf_counter() - started) * 1000
-
-
-def main():
-    pipe, other = multiprocessing.Pipe()
-    multiprocessing.Process(target=serve, args=(other,), daemon=True).start()
-    url = pipe.recv()
-    servers = {
-        "own": {"url": url},
-        "shared": {"url": url, "headers": {"Authorization": "Bearer token-of-U0000"}},
-    }
-    with TemporaryDirectory() as folder, Process(f"sqlite:///{folder}/bot.db", servers, Pace()) as bot:
-        for person in PEOPLE:
-            credential = Credential(tokens=Tokens(access=f"token-of-{person}"))
-            bot.keyring.store().put(person, bot.identity, credential.packed())
-        before = megabytes()
-        first = [milliseconds(bot, person, "get_accounts-0") for person in ACTIVE]
-        own = [milliseconds(bot, person, "get_accounts-0") for person in ACTIVE * 2]
-        shared = [milliseconds(bot, None, "get_accounts-1") for _ in ACTIVE]
-        print(f"memory added: {megabytes() - before:.0f} MB")
-        for name, times in {"first call": first, "later call": own, "shared server's call": shared}.items():
-            print(f"{name}: {statistics.median(times):.1f} ms (median)")
-
-
-if __name__ == "__main__":
-    main()
+def personal(setup):
+    """Tools and memory with 1,000 people signed in to a personal server, and 50 of them at work."""
+    count, active = setup.size(1000, 20), setup.size(50, 3)
+    with _SignedIn(setup, count) as stage:
+        stage.warm_up()
+        stage.check(first := stage.together([Job(rounds=2) for _ in range(active)]))
+        alone = [stage.turn(Job(rounds=2)) for _ in range(setup.size(3, 1))]
+        yield Figure(
+            f"tools, {count:,} signed in", median(job.last_word for job in alone), "s", TOOLS, times=1.05
+        )
+        yield Figure(f"{active} connecting at once, slowest", max(job.last_word for job in first), "s", TOOLS)
+        yield Figure(f"memory, {active} personal connections", stage.peak_memory, "MiB", most=475)
