@@ -36,6 +36,7 @@ def client():
         process.terminate()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("revision", "count"), [(LEGACY, 18), (MODERN, 32)])
 def test_every_required_scenario_passes_through_our_own_code(client, revision, count):
     listed = suite("list", "--requirements", revision).stdout

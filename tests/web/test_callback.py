@@ -55,6 +55,7 @@ def read(tmp_path):
     return read
 
 
+@pytest.mark.slow
 def test_the_page_shows_a_code_that_connects_once(bot, broker, read):
     address = broker.auth.consent(bot.begin("alice").url, "alice")
     page = read(address)
@@ -67,6 +68,7 @@ def test_the_page_shows_a_code_that_connects_once(bot, broker, read):
     assert "already used. Start the sign-in again" in read(address)
 
 
+@pytest.mark.slow
 def test_a_denied_consent_says_what_to_do_and_repeats_nothing_of_the_address(bot, broker, read):
     page = read(broker.auth.consent(bot.begin("bob").url, "bob", allow=False) + "&error_description=Call+555")
     assert "nothing was connected. To allow it: start the sign-in again" in page
