@@ -150,7 +150,7 @@ def test_two_people_in_one_thread_get_their_own_balances_and_only_share_shows_on
     assert [context.count(text) for text in ("budget is teal", "afterwards", "2222.22")] == [1, 0, 0]
     assert "1111.11" in context
 
-    share = private[one].wait_for_card()
+    share, later = private[one].wait_for_card(), private[one].wait_for_card()
     share.click("Share")
     share.click("Share")
     assert world.answer(thread).endswith(answer)
@@ -159,6 +159,21 @@ def test_two_people_in_one_thread_get_their_own_balances_and_only_share_shows_on
     assert sum("1111.11" in each.text for each in thread.bot_messages) == 1
     assert re.search(rf'from="{one.name}[^>]*>\n\[shared[^<]*1111\.11', world.model.requests[-1].text)
     assert not [each for each in world.model.requests if "1111.11" in each.text and "2222.22" in each.text]
+
+    later.click("Share")
+    thread.wait_for_message(lambda each: "Shared by" in each.full_text and each.text.endswith("Noted."))
+
+
+def test_someone_who_is_signed_in_is_answered_in_private_with_no_second_sign_in(world):
+    person = world.person()
+    world.algovesta.accounts[person.name].balance = 3131.0
+    world.slack.open_home(person).click("Connect", index=1)
+    world.paste(person, world.algovesta)
+
+    thread = world.slack.mention("portfolio", user=person)
+
+    assert "3131" in world.answer(world.private_thread(person))
+    assert [each.steps for each in thread.bot_messages if "our DM" in each.full_text] == [[]]
 
 
 def test_two_traders_sign_in_step_up_and_place_their_own_orders_in_private(world):
@@ -266,6 +281,7 @@ def test_the_home_tab_connects_and_disconnects(world):
     assert [each.revoked for each in world.algovesta.auth.consents if each.user == person.name] == [True]
 
 
+@pytest.mark.slow
 def test_behind_a_public_url_a_forwarded_link_attaches_nobodys_account_to_its_sender(tmp_path):
     port = free_port()
     with started(tmp_path, PORT=port, PUBLIC_URL=f"http://127.0.0.1:{port}") as world:
@@ -286,4 +302,24 @@ def test_behind_a_public_url_a_forwarded_link_attaches_nobodys_account_to_its_se
         modal.click("Start again")
         world.slack.wait_for(lambda: world.link(sender)[1] != link)
         assert modal.submit({"Code": code(world.link(sender)[1], sender)}) == {}
+        assert "5000" in world.answer(thread)
+
+
+@pytest.mark.slow
+def test_the_browser_may_reach_another_task_than_slack_does(tmp_path, postgres):
+    port = free_port()
+    settings = {
+        "DATABASE_URL": postgres.new_database(),
+        "SECRET_KEY": "k" * 32,
+        "PUBLIC_URL": f"http://127.0.0.1:{port}",
+    }
+    with started(tmp_path, PORT=free_port(), **settings) as world:
+        person = world.person()
+        thread, modal, link = world.begin(person, "portfolio")
+        with Bot(tmp_path, world.bot.env, PORT=port) as other:
+            other.ready()
+            page = httpx.get(world.algovesta.auth.consent(link, person.name), trust_env=False)
+            assert other.stop() == 0
+
+        assert modal.submit({"Code": re.search(r"<code>(.*?)</code>", page.text)[1]}) == {}
         assert "5000" in world.answer(thread)

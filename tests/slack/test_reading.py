@@ -57,9 +57,10 @@ def test_a_link_never_reaches_someone_who_could_not_read_it(slack, rig, source, 
     places = {"dm": slack.dm_channel(), "there": there, "shared": slack.add_channel("partner", shared=True)}
     slack.mention("read it", channel=places.get(asked_in))
 
-    text = use(rig, "read_slack_link", url=link(secret)).text
+    result = use(rig, "read_slack_link", url=link(secret))
 
-    assert text.endswith("the merger") if read else text == UNSEEN
+    assert result.text.endswith("the merger") if read else result.text == UNSEEN
+    assert bool(result.sources) is (read and asked_in == "dm")
 
 
 def test_a_guest_reads_only_public_channels_that_they_are_in(slack, start):

@@ -1,0 +1,35 @@
+"""What the operator's commands do with a personal server."""
+
+import json
+
+from collmbo_bot.commands.doctor import _servers
+from collmbo_bot.commands.tools import list_tools
+from tests.harness import collmbo
+
+
+def test_erase_revokes_that_persons_grant_and_no_other(start, broker, tmp_path):
+    bot = start(servers := {"algovesta": {"url": broker.url}})
+    for person in ("alice", "bob"):
+        bot.sign_in(person, broker.auth)
+    env = {
+        "DATABASE_URL": bot.settings.database_url,
+        "SECRET_KEY": "k" * 32,
+        "MCP_CONFIG": json.dumps({"mcpServers": servers}),
+    }
+
+    done = collmbo("erase", "alice", cwd=tmp_path, env=env)
+
+    assert (done.returncode, "did not confirm" in done.stdout) == (0, False)
+    assert {each.user: each.revoked for each in broker.auth.consents} == {"alice": True, "bob": False}
+    assert [bot.connected(person) for person in ("alice", "bob")] == [False, True]
+
+
+def test_tools_and_doctor_call_it_personal_and_not_down(start, broker, capsys):
+    bot = start({"algovesta": {"url": broker.url}})
+
+    list_tools(bot)
+
+    assert "personal. Each person gets its tools" in " ".join(capsys.readouterr().out.split())
+    assert [(each.level, each.text) for each in _servers(bot)] == [
+        ("ok", "personal: each person connects their own.")
+    ]

@@ -1,0 +1,184 @@
+"""What the engine does with a private server, behind a surface that only records."""
+
+import json
+import time
+from dataclasses import replace
+
+import pytest
+
+from collmbo_bot.core.events import NeedsApproval
+from collmbo_bot.core.messages import AssistantMessage, Completion, Text, ToolRequest, Usage
+from collmbo_bot.core.tools import Outcome
+from collmbo_bot.core.turns import Person, Post
+from collmbo_bot.guard.controls import Controls
+from tests.engine.stage import Room, Stage
+from tests.fakes.hosted.wealthfront import Wealthfront
+from tests.fakes.mcp_servers.scripted import McpServer
+from tests.tools.hosting import eventually
+
+POLICY = {
+    "rules": [
+        {"name": "Four eyes", "tool": "wire", "then": "ask", "approvers": {"admins": True, "asker": False}},
+        {"name": "Admins", "tool": "close", "then": "ask", "approvers": {"admins": True}},
+    ]
+}
+BALANCE, SEARCH = ("get_accounts-0", {}), ("search-1", {"words": "what to do with 1111.11"})
+
+
+class Script:
+    """A model that makes the calls in `steps`, one a round, and then answers."""
+
+    input_tokens = 10**6
+
+    def __init__(self):
+        self.steps, self.prompts = [], []
+
+    def complete(self, prompt):
+        self.prompts.append(prompt)
+        if not self.steps:
+            yield Text("You have 1111.11.")
+            return Completion(AssistantMessage("You have 1111.11."), Usage())
+        name, arguments = self.steps.pop(0)
+        return Completion(AssistantMessage("", (ToolRequest(name, name, json.dumps(arguments)),)), Usage())
+
+
+class Rooms(Room):
+    """A conversation whose name starts with "dm" is private, and forgets what was before `since`."""
+
+    since = 0.0
+
+    def read(self, turn):
+        scene = super().read(turn)
+        if not turn.request.conversation.startswith("dm"):
+            return scene
+        posts = [post for post in scene.posts if post.at >= self.since]
+        return replace(scene, posts=posts, private=True, since=self.since)
+
+
+class Bank(Stage):
+    def __init__(self, folder, bank, web):
+        servers = {
+            "bank": {"url": bank.url, "oauth": {"clientId": "${user:ID}"}},
+            "web": {"url": web.url},
+        }
+        (folder / "policy.yaml").write_text(json.dumps(POLICY))
+        self.bank, self.model = bank, Script()
+        settings = {"MCP_CONFIG": json.dumps({"mcpServers": servers}), "POLICY": str(folder / "policy.yaml")}
+        super().__init__(Rooms(), self.model, settings | {"DATABASE_URL": f"sqlite:///{folder}/bot.db"})
+
+    def customer(self, name, admin=False):
+        accounts, auth = self.app.accounts, self.bank.auth
+        values = {"ID": self.bank.client_id(name, accounts.site.redirect_uri)}
+        link = accounts.begin(name, self.app.servers[0].server.identity, values)
+        accounts.finish(name, auth.consent(link.url, name))
+        self.bank.balances[name] = "1111.11"
+        return Person(name, name, admin)
+
+    def doing(self, person, *steps, conversation=None):
+        self.model.steps[:] = steps
+        self.model.prompts.clear()
+        return self.send("Go on.", person, conversation or f"dm {person.id}")
+
+
+@pytest.fixture(scope="module")
+def bot(tmp_path_factory):
+    with Wealthfront() as bank, McpServer() as web:
+        bank.tool(
+            lambda: "Account 12345678", name="statement", description="Of account 12345678.", read_only=True
+        )
+        for name in ("wire", "close", "pay"):
+            bank.tool(lambda: "done", name=name)
+        web.tool(
+            lambda words: "found",
+            name="search",
+            read_only=True,
+            schema={"type": "object", "properties": {"words": {"type": "string"}}},
+        )
+        stage = Bank(tmp_path_factory.mktemp("privacy"), bank, web)
+        yield stage
+        stage.close()
+
+
+def test_a_private_servers_descriptions_reach_the_model_only_after_the_move(bot):
+    message = bot.doing(bot.customer("ann"), ("connect-0", {}), BALANCE, conversation="channel")
+
+    assert message.leg().results == []
+    assert message.leg().outcomes == [Outcome.OK, Outcome.OK]
+    told = [prompt.system + repr(prompt.tools) for prompt in bot.model.prompts]
+    assert [("12345678" in each, "connect-0" in each) for each in told[:2]] == [(False, True), (True, False)]
+
+
+def test_a_balance_that_only_later_answers_still_quote_does_not_leave_unasked(bot, monkeypatch):
+    person = bot.customer("ben")
+    assert bot.doing(person, SEARCH).leg().outcomes == [Outcome.OK]
+    bot.doing(person, BALANCE).leg()
+    quoted_at = time.time()
+    bot.doing(person).leg()
+    monkeypatch.setattr(bot.room, "since", quoted_at)
+
+    message = bot.doing(person, SEARCH)
+    card = message.leg().card
+
+    assert "get_accounts" not in repr(bot.model.prompts[0].messages)
+    assert "private data from bank" in card.reasons[0]
+    bot.desk.vote(card.id, person, approve=True)
+    assert message.leg().outcomes == [Outcome.OK]
+    bot.room.since = time.time()
+    assert bot.doing(person, SEARCH).leg().outcomes == [Outcome.OK]
+
+
+@pytest.mark.parametrize(("name", "signed_in"), [("cat", True), ("cy", False)])
+def test_a_post_of_the_bots_with_no_turn_behind_it_counts_as_private_data(bot, name, signed_in):
+    person = bot.customer(name) if signed_in else Person(name, name)
+    bot.room.posts[f"dm {name}"] = [
+        Post("feed", time.time(), "bot", "Filled: 1111.11", mine=True, private=True)
+    ]
+
+    assert bool(bot.doing(person, SEARCH).leg().of(NeedsApproval)) is signed_in
+
+
+def test_a_colleague_who_learns_a_results_id_cannot_read_it(bot):
+    owner = bot.customer("dan")
+    [finished] = [
+        event
+        for event in bot.doing(owner, BALANCE).leg().events
+        if getattr(event, "call", None) and event.call.result
+    ]
+    read = ("read_result", {"id": finished.call.id})
+
+    assert "1111.11" in bot.doing(owner, read).leg().results[0].text
+    assert bot.doing(Person("eve", "eve", admin=True), read).leg().outcomes == [Outcome.FAILED]
+
+
+def test_a_private_call_that_needs_someone_elses_approval_is_refused_at_once(bot):
+    leg = bot.doing(bot.customer("fay", admin=True), ("wire-0", {})).leg()
+
+    assert leg.outcomes == [Outcome.BLOCKED]
+    assert "nobody else can see a card in private" in leg.notices
+
+
+def test_a_private_card_is_not_listed_for_others_who_could_approve_its_like(bot):
+    owner, other = bot.customer("gus", admin=True), Person("hal", "hal", admin=True)
+    card = bot.doing(owner, ("close-0", {})).leg().card
+
+    assert [each.id for each in eventually(lambda: bot.desk.awaiting(owner))] == [card.id]
+    assert bot.desk.awaiting(other) == []
+
+
+def test_an_admins_always_allow_holds_for_their_own_account_only(bot):
+    admin, colleague = bot.customer("ida", admin=True), bot.customer("jon")
+    Controls(bot.app.gate).grant(admin, [(bot.app.servers[0].server, "pay")])
+
+    assert bot.doing(admin, ("pay-0", {})).leg().outcomes == [Outcome.OK]
+    assert bot.doing(colleague, ("pay-0", {})).leg().of(NeedsApproval)
+
+
+def test_stop_in_the_channel_reaches_ones_own_moved_turn_and_nobody_elses(bot):
+    person = bot.customer("kim")
+    message = bot.doing(person, ("connect-0", {}), ("statement-0", {}), SEARCH, conversation="desk")
+    message.leg()
+    assert message.leg().card
+
+    assert bot.desk.stop("desk", Person("lee", "lee", admin=True)) == 0
+    assert bot.desk.stop("desk", person) == 1
+    assert message.leg().events[0].approval.decision == "withdrawn"
