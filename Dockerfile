@@ -5,6 +5,11 @@ WORKDIR /src
 COPY requirements.txt ./
 RUN /opt/uv/bin/uv venv /opt/collmbo \
     && /opt/uv/bin/uv pip install --python /opt/collmbo --require-hashes --only-binary :all: -r requirements.txt
+# Never loaded: the web pages of LiteLLM's proxy, and Babel's data for languages that we don't speak.
+WORKDIR /opt/collmbo/lib/python3.12/site-packages
+RUN rm -r litellm/proxy/_experimental/out litellm/proxy/scalar/*.js litellm/proxy/swagger \
+    && find babel/locale-data -name '*.dat' ! -name root.dat ! -name 'en*.dat' ! -name 'ja*.dat' -delete
+WORKDIR /src
 COPY pyproject.toml README.md ./
 COPY collmbo_bot collmbo_bot
 RUN /opt/uv/bin/uv pip install --python /opt/collmbo --no-deps .

@@ -32,6 +32,8 @@ Parameters:
     Description: The key in the secret that holds the provider's API key, such as OPENAI_API_KEY.
   BedrockModelId:
     Type: String
+    AllowedPattern: ([^./]+\.[^./]+(\.\d[^/]*)?|\*)?
+    ConstraintDescription: must be a foundation model's id, without a prefix such as bedrock/ or us.
     Default: ""
     Description: The foundation model that the task role may invoke, without a region prefix. May hold *.
   McpConfig:
@@ -47,6 +49,14 @@ Parameters:
     Type: String
     Default: ""
     Description: ADMIN_USERS, as Slack user ids.
+  Policy:
+    Type: String
+    Default: ""
+    Description: The policy's YAML, up to 4,096 bytes. With "secret", it comes from the key POLICY in the secret.
+  Settings:
+    Type: String
+    Default: ""
+    Description: Any other settings, as the lines of a .env file. No secrets, for the task definition shows them.
   Database:
     Type: String
     AllowedValues: [create, secret]
@@ -102,6 +112,7 @@ Conditions:
   BringsDatabase: !Equals [!Ref Database, secret]
   HasClientGroup: !Not [!Equals [!Ref DatabaseClientGroup, ""]]
   HasMcpConfig: !Equals [!Ref McpConfig, secret]
+  PolicyInSecret: !Equals [!Ref Policy, secret]
   HasModelKey: !Not [!Equals [!Ref ModelKeyName, ""]]
   HasEntry: !Not [!Equals [!Ref SignInDomain, ""]]
   UsesBedrock: !Not [!Equals [!Ref BedrockModelId, ""]]
@@ -151,7 +162,7 @@ Resources:
       NetworkMode: awsvpc
       RuntimePlatform: { OperatingSystemFamily: LINUX, CpuArchitecture: !Ref Architecture }
       Cpu: "1024"
-      # The containers' limits leave 256 MiB of this to GuardDuty's agent.
+      # The containers' limits leave 256 MiB of this to GuardDuty's agent, which may take 128 MB.
       Memory: "3072"
       ExecutionRoleArn: !GetAtt ExecutionRole.Arn
       TaskRoleArn: !GetAtt TaskRole.Arn
@@ -170,6 +181,8 @@ Resources:
             - { Name: LLM_MODEL, Value: !Ref LlmModel }
             - { Name: LITELLM_MODEL_TYPE, Value: !Ref LitellmModelType }
             - { Name: ADMIN_USERS, Value: !Ref AdminUsers }
+            - !If [PolicyInSecret, !Ref AWS::NoValue, { Name: POLICY, Value: !Ref Policy }]
+            - { Name: DOTENV, Value: !Ref Settings }
             - Name: MCP_SERVER_URL
               Value: http://127.0.0.1:8000/servers/fetch/mcp|http://127.0.0.1:8000/servers/aws-docs/mcp
             # The AWS Documentation tools only read, but don't say so.
@@ -201,6 +214,10 @@ Resources:
             - !If
               - HasMcpConfig
               - { Name: MCP_CONFIG, ValueFrom: !Sub "${SecretArn}:MCP_CONFIG::" }
+              - !Ref AWS::NoValue
+            - !If
+              - PolicyInSecret
+              - { Name: POLICY, ValueFrom: !Sub "${SecretArn}:POLICY::" }
               - !Ref AWS::NoValue
           # A release must be ready once before it replaces the old one. After that it need only be
           # alive, because a new task would mend neither Slack nor the database.

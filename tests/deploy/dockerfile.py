@@ -38,7 +38,8 @@ class Image:
         base = folder / "base"
         base.mkdir()
         python = program("python3.12").resolve()
-        for name, path in {"python": python, "pip": python.with_name("pip"), "tini": program("tini")}.items():
+        programs = {"python": python, "pip": python.with_name("pip"), "tini": program("tini")}
+        for name, path in (programs | {name: shutil.which(name) for name in ("rm", "find")}).items():
             (base / name).symlink_to(path)
         clean = {"PATH": str(base), "HOME": str(folder / "home")}
 
@@ -61,7 +62,7 @@ class Image:
                     )
                 case "WORKDIR":
                     self.workdir = Path(moved)
-                    self.workdir.mkdir(parents=True)
+                    self.workdir.mkdir(parents=True, exist_ok=True)
                 case "RUN":
                     subprocess.run(moved, shell=True, cwd=self.workdir, env=self.env, check=True)
                 case "COPY" if text.startswith("--from=build"):

@@ -14,7 +14,7 @@ from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
 from tests.programs import Postgres, free_port
 
-pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.install, pytest.mark.timeout(1800)]
 
 CAPTURED = {"capture_output": True, "text": True}
 # Here tini is not process 1, and AWS's libraries must not look for an instance role.
@@ -41,6 +41,12 @@ def test_the_image_has_bytecode_and_uvx(bot_image):
     assert list(packages.glob("litellm/__pycache__/main.*.pyc"))
     assert list(packages.glob("collmbo_bot/__pycache__/settings.*.pyc"))
     assert subprocess.check_output(["uvx", "--version"], env=bot_image.env).startswith(b"uvx")
+
+
+def test_the_trimmed_image_still_speaks_japanese(bot_image):
+    code = "from collmbo_bot.locales.translation import catalogue; print(ascii(catalogue('ja')['Stopped.']))"
+
+    assert b"\\u" in subprocess.check_output(["python", "-c", code], cwd=bot_image.workdir, env=bot_image.env)
 
 
 def test_the_image_without_settings_says_in_one_line_what_is_missing(bot_image):

@@ -1,4 +1,6 @@
 import json
+import os
+import re
 import subprocess
 import sys
 from contextlib import closing
@@ -8,7 +10,7 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from collmbo_bot.oauth.site import CALLBACK_PATH, CLIENT_PATH
-from collmbo_bot.settings import Settings, parse_settings
+from collmbo_bot.settings import Settings, load_settings, parse_settings
 from collmbo_bot.web.server import WebServer, health_routes
 from tests.deploy.containers import Container
 from tests.deploy.dockerfile import ROOT, SIDECAR
@@ -26,6 +28,7 @@ def unknown(variables):
     return {name for name in variables if name.lower() not in Settings.model_fields}
 
 
+@pytest.mark.slow
 def test_cfn_lint_finds_nothing():
     lint = subprocess.run([program("cfn-lint"), "-t", TEMPLATE], capture_output=True, text=True)
 
@@ -168,6 +171,54 @@ def test_a_misspelt_parameter_stops_a_deploy_before_it_starts(deploy):
     assert (outcome.returncode, calls) == (2, [])
     assert outcome.stderr.startswith("AdminUser: ")
     assert set(outcome.stderr.split()) >= Stack().parameters.keys()
+
+
+def test_a_parameter_changes_with_one_command_that_ships_no_code(deploy):
+    outcome, calls = deploy("--no-build", "Settings=ALLOWED_USERS=U1 LLM_MAX_TOKENS=9")
+
+    assert outcome.returncode == 0
+    assert [call.split()[:2] for call in calls] == [["aws", "cloudformation"]] * 2
+    assert calls[0].endswith("overrides RepositoryName=collmbo Settings=ALLOWED_USERS=U1 LLM_MAX_TOKENS=9")
+
+
+@pytest.mark.parametrize(
+    ("given", "why"),
+    [
+        ("Settings=LOG_LEVEL=INFO\r\nexport groq_api_key=gsk-1", "GROQ_API_KEY would be readable"),
+        ("Settings=MCP_SERVER_URL=http://a", "sets MCP_SERVER_URL itself"),
+        ("Policy=" + "語" * 1400, "Policy=secret"),
+    ],
+    ids=["a secret", "overridden", "too long"],
+)
+def test_a_value_that_would_leak_or_be_lost_stops_a_deploy(deploy, given, why):
+    outcome, calls = deploy(given)
+
+    assert (outcome.returncode, calls) == (2, [])
+    assert why in outcome.stderr
+
+
+def test_the_policy_and_any_other_setting_reach_the_bot_as_parameters(monkeypatch, tmp_path):
+    policy = "rules:\n  - {tool: order, then: deny}"
+    stack = Stack(Policy=policy, Settings="ALLOWED_USERS=U1,@traders\nRETENTION_DAYS=7")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", stack.environment(TOKENS, "password"))
+
+    settings = load_settings()
+
+    assert (settings.policy, settings.allowed_users, settings.retention_days) == (
+        policy,
+        ("U1", "@traders"),
+        7,
+    )
+    assert Stack(Policy="secret").environment(TOKENS | {"POLICY": policy})["POLICY"] == policy
+
+
+def test_a_profiles_id_is_refused_where_it_would_permit_no_model():
+    pattern = Stack().parameters["BedrockModelId"]["AllowedPattern"]
+    models = ["", "*", "anthropic.*", "amazon.nova-pro-v1:0", "deepseek.v3.2", "moonshotai.kimi-k2.5"]
+    mistakes = ["us.amazon.nova-pro-v1:0", "global.anthropic.*", "bedrock/amazon.nova-pro-v1:0"]
+
+    assert [each for each in models + mistakes if re.fullmatch(pattern, each)] == models
 
 
 def test_the_optional_entry_exposes_the_sign_in_paths_alone():

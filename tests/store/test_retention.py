@@ -49,7 +49,7 @@ def fill_her_other_tables(database, journal):
     place = Place(journal.turn.request, "D1", None)
     Schedules(database, "slack").add(Schedule("s", ALICE.id, place, "task-xyzzy", "UTC", None, None), 5)
     Feeds(database, "slack").add(Feed("f", ALICE.id, place, BROKER), lambda _: "")
-    CredentialStore(database, Vault([KEY])).put(ALICE.id, BROKER.identity, b"token")
+    CredentialStore(database, Vault([KEY])).put(ALICE.id, BROKER.identity, b"{}")
     AttemptStore(database, Vault([KEY])).open("state", ALICE.id, "other", time.time() + 600, b"verifier")
     with database.write() as connection:
         mine = {"turn_id": journal.turn.id, "id": "x"}
