@@ -10,7 +10,7 @@ from slack_sdk.errors import SlackClientError
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Server, Tool, ToolSpec
-from collmbo_bot.core.turns import Case
+from collmbo_bot.core.turns import Case, Scene
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.directory import Directory
 from collmbo_bot.slack.lookups import cause, pages
@@ -126,7 +126,12 @@ def _ts(text: str, zone: ZoneInfo) -> str:
 
 
 def _read(text: str, *, private: bool) -> Result:
-    return Result(Outcome.OK, text, sources=(Server("Slack", "slack"),) if private else ())
+    loads = (_LINK_SPEC.name,) if _LINK.search(text) else ()
+    return Result(Outcome.OK, text, loads=loads, sources=(Server("Slack", "slack"),) if private else ())
+
+
+def _has_link(scene: Scene) -> bool:
+    return any(_LINK.search(post.text) for post in scene.posts)
 
 
 def _tool(spec: ToolSpec, read: Callable[[Json, Case], Result]) -> LocalTool:
@@ -138,4 +143,6 @@ def _tool(spec: ToolSpec, read: Callable[[Json, Case], Result]) -> LocalTool:
         except SlackClientError as error:
             return Result(Outcome.FAILED, f"Slack would not give the messages ({cause(error)}).")
 
-    return LocalTool(Tool(BUILT_IN, spec.name, spec, read_only=True, contained=True, brings_data=True), run)
+    offered = _has_link if spec is _LINK_SPEC else None
+    tool = Tool(BUILT_IN, spec.name, spec, read_only=True, contained=True, brings_data=True, offered=offered)
+    return LocalTool(tool, run)
