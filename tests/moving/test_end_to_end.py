@@ -112,6 +112,7 @@ def test_start_up_names_what_has_no_effect(stage):
     assert "SLACK_APP_LOG_LEVEL has no effect here. Set LOG_LEVEL" in stage.bot.log
 
 
+@pytest.mark.slow
 def test_doctor_names_it_too_and_counts_the_local_tools(stage):
     stage.model.reset()
     stage.model.will(say("Hello."))

@@ -8,7 +8,9 @@ from collmbo_bot.app import App
 from collmbo_bot.commands import chat
 from collmbo_bot.engine.template import filled
 from collmbo_bot.settings import SetupError, parse_settings
+from tests.fakes.hosted.algovesta.oauth import OAuthAlgoVesta
 from tests.moving.page import FILES, PAGE
+from tests.oauth.rig import caller
 
 YML = FILES["config/mcp.yml"]
 TOKEN = "tickets-token-1"
@@ -61,6 +63,21 @@ def test_the_servers_of_mcp_yml_follow_those_of_mcp_config(with_yml):
 def test_a_mistake_in_mcp_yml_names_its_server_and_key(with_yml, old, new, words):
     with pytest.raises(SetupError, match=rf"\Aconfig/mcp.yml: .*{words}.*\Z"):
         len(with_yml(YML.replace(old, new)).servers)
+
+
+def test_a_user_federation_server_serves_only_someone_who_has_signed_in(with_yml, tmp_path):
+    with OAuthAlgoVesta() as server:
+        text = f"servers: [{{name: Wiki, url: '{server.url}', auth_type: user_federation, scopes: [read]}}]"
+        with with_yml(text, DATABASE_URL=f"sqlite:///{tmp_path}/bot.db", SECRET_KEY="k" * 32) as app:
+            link = app.accounts.begin("U1", app.servers[0].server.identity, {})
+            app.accounts.finish("U1", server.auth.consent(link.url, "U1"))
+            own, other = (
+                app.toolbox.catalogue(each).find("get_portfolio_context-0") for each in ("U1", "U2")
+            )
+
+            assert (own.private, other) == (True, None)
+            assert app.toolbox.send(own, {}, caller("U1")).outcome == "ok"
+            assert [consent.scopes for consent in server.auth.consents] == [["read"]]
 
 
 def test_each_agentcore_key_is_named(with_yml):

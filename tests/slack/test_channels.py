@@ -33,6 +33,7 @@ def test_a_mistake_is_named_with_its_line(text, problem):
         load_channels(text, ["fetch"])
 
 
+@pytest.mark.slow
 def test_a_channels_model_that_cannot_work_stops_start_up(slack, tmp_path):
     channels = "C012AB3CD: {model: no-such-provider/x}"
     settings = {"LLM_MODEL": "openai/gpt-4o", "OPENAI_API_KEY": "unused", "OPENAI_API_BASE": slack.url}

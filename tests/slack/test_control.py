@@ -1,4 +1,4 @@
-"""Stop, Retry, sessions and channels' own settings, through the real `collmbo run`."""
+"""Stop, Retry, sessions, files and channels' own settings, through the real `collmbo run`."""
 
 import json
 import threading
@@ -215,3 +215,26 @@ def test_a_channel_for_mentions_only_takes_no_follow_up(slack, model, world):
 
     assert thread.wait_for_answer() == "Two."
     assert "second" in model.requests[1].text
+
+
+def test_a_shift_jis_csv_is_read_once_a_failed_download_is_tried_again_and_a_csv_comes_back(slack, model):
+    model.will(
+        say("No file."),
+        say("3個です。"),
+        call("attach_file", name="在庫.csv", content="りんご,3"),
+        say("Done."),
+    )
+    slack.fail("download", status=500)
+
+    thread = slack.mention("数量は?", files={"在庫.csv": "品名,数量\r\nりんご,3\r\n".encode("cp932")})
+    thread.wait_for_message(lambda message: "No file." in message.text and not message.streaming)
+    assert any("I could not read 在庫.csv. The download" in each.full_text for each in thread.bot_messages)
+
+    thread.reply("もう一度")
+    thread.wait_for_message(lambda message: message.text == "3個です。")
+    assert "品名,数量\nりんご,3" in model.requests[1].text
+
+    thread.reply("CSVで")
+    (attached,) = slack.wait_for(lambda: thread.files)
+    assert (attached.name, attached.text) == ("在庫.csv", "\ufeffりんご,3\r\n")
+    assert len(slack.calls_to("download")) == 2

@@ -5,9 +5,7 @@ import urllib3
 
 from collmbo_bot.core.attachments import Unavailable, Unreadable
 from collmbo_bot.slack.downloads import Downloads, shared_files
-from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
-from tests.harness import Bot
 
 
 @pytest.fixture(scope="module")
@@ -64,29 +62,3 @@ def test_a_download_ends_once_its_turn_is_stopped(home):
 
     with pytest.raises(Unavailable):
         fetch(home, share(home), given_up=stopped)
-
-
-def test_a_shift_jis_csv_is_read_once_a_failed_download_is_tried_again_and_a_csv_comes_back(tmp_path):
-    with FakeSlack() as slack, FakeModel() as model, Bot(tmp_path, slack, model):
-        model.will(
-            say("No file."),
-            say("3個です。"),
-            call("attach_file", name="在庫.csv", content="りんご,3"),
-            say("Done."),
-        )
-        slack.fail("download", status=500)
-
-        thread = slack.mention("数量は?", files={"在庫.csv": "品名,数量\r\nりんご,3\r\n".encode("cp932")})
-        thread.wait_for_message(lambda message: "No file." in message.text and not message.streaming)
-        assert any(
-            "I could not read 在庫.csv. The download" in each.full_text for each in thread.bot_messages
-        )
-
-        thread.reply("もう一度")
-        thread.wait_for_message(lambda message: message.text == "3個です。")
-        assert "品名,数量\nりんご,3" in model.requests[1].text
-
-        thread.reply("CSVで")
-        (attached,) = slack.wait_for(lambda: thread.files)
-        assert (attached.name, attached.text) == ("在庫.csv", "\ufeffりんご,3\r\n")
-        assert len(slack.calls_to("download")) == 2

@@ -1,11 +1,13 @@
 """Schedules from the first message to the last post, with the configuration that docs/schedules.md gives."""
 
 import json
+import re
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.contracts.recipes import recipe, settings
 from tests.contracts.stand_ins.runners import Runners
@@ -48,7 +50,11 @@ def office(tmp_path_factory, algovesta, account):
         {"mcp.json": json.dumps({"mcpServers": servers}), "policy.yaml": documented("policy.yaml")},
         BLANKET,
     )
+    budgets = {"budgets": {"per_person": {"tokens": 10**7}}}
+    variables["POLICY"] = yaml.safe_dump(yaml.safe_load(variables["POLICY"]) | budgets)
+    variables["ALLOWED_USERS"] = "members,@contractors"
     with office_in(tmp_path_factory.mktemp("bot"), variables, TZ="UTC") as office:
+        office.contractors = office.slack.add_group("contractors", [office.slack.add_user("gus", guest=True)])
         office.bot.wait_for_log("hermes is up")
         yield office
 
@@ -211,13 +217,9 @@ def test_nothing_runs_for_a_channel_that_is_closed_opened_to_outsiders_or_left_b
 ):
     user, channel = office.someone()
     office.set_up(user, channel, "create_schedule", task="Trade SPY.", in_minutes=5)
-    office.model.reset()
     setattr(channel, trait, value)
-    office.sql("UPDATE schedules SET next_at = 1 WHERE owner = ?", user.id)
 
-    told = office.slack.conversation(office.slack.dm_channel(user)).wait_for_message()
-    assert "I have paused" in told.full_text
-    assert office.model.requests == []
+    assert "I have paused" in why_it_paused(office, user)
 
 
 def test_a_schedule_made_in_a_dm_answers_there(office):
@@ -249,3 +251,57 @@ def test_an_admin_cancels_anyones_schedule_but_reads_only_those_of_the_channel_a
     told = slack.conversation(slack.dm_channel(user)).wait_for_message()
     assert f"{admin.name}, an admin, has cancelled this: Check my positions." in told.full_text
     assert office.sql("SELECT id FROM schedules WHERE owner = ?", user.id) == []
+
+
+def why_it_paused(office, user):
+    """Fires their one-off, which must pause without asking the model."""
+    office.model.reset()
+    office.sql("UPDATE schedules SET next_at = 1 WHERE owner = ?", user.id)
+    told = office.slack.conversation(office.slack.dm_channel(user)).wait_for_message()
+    assert office.model.requests == []
+    return told.full_text
+
+
+def test_nothing_runs_for_an_owner_who_may_no_longer_use_the_bot(office):
+    (_, channel), (guest,) = office.someone(), office.contractors.users
+    thread, _ = office.set_up(guest, channel, "create_schedule", task="Trade SPY.", in_minutes=5)
+    office.contractors.users.clear()
+
+    assert "I have paused" in why_it_paused(office, guest)
+    assert "not among the people I may help" in thread.bot_messages[-1].text
+
+
+def test_nothing_runs_for_an_owner_whose_budget_is_used_up(office):
+    user, channel = office.someone()
+    thread, _ = office.set_up(user, channel, "create_schedule", task="Trade SPY.", in_minutes=5)
+    office.sql("UPDATE spending SET tokens = 10000000 WHERE person = ?", user.id)
+
+    assert "I have paused" in why_it_paused(office, user)
+    assert "daily budget" in thread.bot_messages[-1].text
+
+
+def test_a_csv_of_two_megabytes_goes_from_slack_to_algovestas_import_and_its_job_is_followed(
+    office, algovesta
+):
+    user, channel = office.someone()
+    text = "Trade #,Signal,Profit\n" + "".join(f"{n},買いエントリー,1.5\n" for n in range(70_000))
+
+    def analyst(request):
+        if not request.results:
+            file = re.search(r"file[0-9a-f]{12}", request.text)[0]
+            return call("import_tradingview_backtest-1", csv_text=f"attached-file:{file}")
+        if "DONE" in request.results[-1]:
+            return say("Imported.")
+        return call("get_job_status-1", job_ref=json.loads(request.results[0])["job_ref"])
+
+    office.model.respond_with(analyst)
+    saved = text.replace("\n", "\r\n").encode("cp932")
+    thread = office.slack.mention("import this", user=user, channel=channel, files={"取引.csv": saved})
+    card = thread.wait_for_card()
+    card.click("Approve")
+    thread.wait_for_message(lambda message: "Imported." in message.text)
+
+    assert f"取引.csv, {len(text.encode()):,} bytes" in card.text
+    assert {"csv_text": text} in [each.arguments for each in algovesta.calls]
+    assert json.loads(office.model.requests[-1].results[-1])["result"] == {"trades": 70_000, "pnl": 105_000}
+    assert len(office.model.requests[-1].text) < len(text) / 20
