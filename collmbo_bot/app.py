@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from collmbo_bot.guard.gate import Gate
     from collmbo_bot.guard.policy.policy import Policy
     from collmbo_bot.guard.receipts.ledger import Receipts
+    from collmbo_bot.guard.redaction import Redactor
     from collmbo_bot.oauth.keyring import Keyring
     from collmbo_bot.oauth.signins import SignIns
     from collmbo_bot.slack.channels import Channels
@@ -161,7 +162,11 @@ class App(ExitStack):
             from collmbo_bot.files.writing import ATTACH_FILE
             from collmbo_bot.tools.toolbox import McpToolbox
 
-        built_in = [reader(lambda: self.database), ATTACH_FILE, chart_tool(lambda: self.database)]
+        built_in = [
+            reader(lambda: self.database, self._blanked),
+            ATTACH_FILE,
+            chart_tool(lambda: self.database),
+        ]
         built_in += self.local_tools
         toolbox = McpToolbox(
             servers, self.secrets, built_in + self._functions(built_in), keyring=self.keyring
@@ -219,10 +224,15 @@ class App(ExitStack):
 
     def _model(self, settings: Settings) -> Model:
         with loading():
+            from collmbo_bot.guard.budgets import Budgets
             from collmbo_bot.llm.client import LiteLlmModel
+            from collmbo_bot.llm.routes import find_routes
 
             model = LiteLlmModel(settings, self.secrets)
         self.callback(model.close)
+        Budgets(self.policy).require_prices(
+            lambda: (r.name for r in find_routes(settings) if not r.has_price)
+        )
         return model
 
     @cached_property
@@ -312,13 +322,21 @@ class App(ExitStack):
 
         return Sources(self.servers, lambda: self.accounts)
 
+    @cached_property
+    def _redactor(self) -> Redactor:
+        from collmbo_bot.guard.redaction import Redactor
+
+        return Redactor(self.settings.redaction_patterns)
+
+    def _blanked(self, text: str) -> str:
+        return self._redactor.mask(text, same_length=True) if self.settings.redaction_enabled else text
+
     def _masked(self, model: Model) -> Model:
         if not self.settings.redaction_enabled:
             return model
         from collmbo_bot.guard.masking import MaskedModel
-        from collmbo_bot.guard.redaction import Redactor
 
-        return MaskedModel(model, Redactor(self.settings.redaction_patterns))
+        return MaskedModel(model, self._redactor)
 
 
 @contextmanager

@@ -16,14 +16,15 @@ def erase(app: App, typed: str) -> None:
         )
     if retention.is_writing(app.database, person):
         raise SetupError(
-            f"A write by {person} is in flight, and would get no receipt. Nothing was erased: try again shortly."
+            f"A write by {person} is in flight, and its outcome would be lost. Nothing was erased: try again shortly."
         )
     # Erasing alone would leave the grants standing at their servers.
     for identity in CredentialStore(app.database, app.vault).sessions(person):
         if not app.keyring.disconnect(person, identity):
             print(f"{identity.rpartition('#')[0]} did not confirm a revocation. They should revoke it there.")
+    # The turns first, or one of them could add a receipt afterwards.
+    turns = retention.erase(app.database, person, app.receipts.close_turns)
     receipts = app.receipts.erase(person)
-    turns = retention.erase(app.database, person)
     print(f"Erased {turns} turns of {person}, and their part in {receipts} receipts.")
 
 

@@ -17,6 +17,8 @@ from collmbo_bot.guard.policy.rulings import Facts
 from collmbo_bot.guard.policy.spec import json_schema
 from collmbo_bot.settings import SetupError
 
+_RAN = (Outcome.OK, Outcome.FAILED, Outcome.UNKNOWN)
+
 
 def check(app: App, tools: bool = False) -> None:
     app.settings.require("policy")
@@ -63,6 +65,7 @@ def draft(app: App, words: str) -> None:
 
 
 def replay(app: App, path: Path | None) -> None:
+    from collmbo_bot.files.handover import Undeliverable, refilled
     from collmbo_bot.store.past import past_calls
 
     if path is None:
@@ -72,17 +75,21 @@ def replay(app: App, path: Path | None) -> None:
     for past in past_calls(app.database):
         if (server := (call := past.call).server) is None:
             continue
-        facts = Facts(server.name, call.tool, call.read_only, call.arguments, past.requester, past.channel)
-        ran = call.sent and not (call.result and call.result.outcome in (Outcome.UNSENT, Outcome.REHEARSED))
-        forecast = rehearsal.play(facts, past.at, approved=ran)
+        try:
+            arguments, caveat = refilled(app.database, past.request.conversation, call.arguments), ""
+        except Undeliverable as error:
+            arguments, caveat = call.arguments, f" {error} The rules saw only its name."
+        facts = Facts(server.name, call.tool, call.read_only, arguments, past.requester, past.request.channel)
+        ran = call.result.outcome in _RAN if call.result else call.sent
+        forecast = rehearsal.play(facts, call.at, approved=ran)
         counts[forecast.word] += 1
         stopped += ran and forecast.word == "deny"
-        if not (call.read_only and ran and forecast.word == "allow"):
-            moment = f"{datetime.fromtimestamp(past.at, policy.timezone):%Y-%m-%d %H:%M}"
+        if caveat or not (call.read_only and ran and forecast.word == "allow"):
+            moment = f"{datetime.fromtimestamp(call.at, policy.timezone):%Y-%m-%d %H:%M}"
             who = past.requester.id if past.requester else "app"
             then = "ran" if ran else "did not run"
             tool = quoted(f"{server.name}/{call.tool}")
-            _show(f"{moment} {who} {tool} {then} -> {forecast.word}. {forecast.why}")
+            _show(f"{moment} {who} {tool} {then} -> {forecast.word}. {forecast.why}{caveat}")
     print(
         f"Past calls: {counts.total()}. Allow: {counts['allow']}. Ask: {counts['ask']}. "
         f"Deny: {counts['deny']}, of which {stopped} ran."

@@ -7,6 +7,7 @@ from typing import Any
 
 from collmbo_bot.core.approvals import Approval, Decision, Quorum
 from collmbo_bot.core.events import CallFinished, CallStarted, Event, NeedsInput, Progress
+from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Catalogue, Outcome, Result, Server
 from collmbo_bot.core.turns import Call, Case, Round, Scene
 from collmbo_bot.engine.dispatch import Dispatcher, Sending
@@ -186,7 +187,14 @@ class CallPath:
             )
         if refusal:
             return Result(Outcome.BLOCKED, refusal.reason)
-        return Sending(replace(case, call=replace(case.call, sent=not tool.read_only)), again=call.sent)
+        cleared = replace(case, call=replace(case.call, sent=not tool.read_only))
+        return Sending(cleared, again=call.sent, may_retry=lambda: tool.read_only or self._may_still_write())
+
+    def _may_still_write(self) -> bool:
+        try:
+            return not self.outcomes.journal.lease.read(self.outcomes.gate.is_frozen)
+        except LeaseLost:
+            return False
 
 
 def _staleness(case: Case, card: Approval | None) -> Deny | None:

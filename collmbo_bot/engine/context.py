@@ -9,7 +9,7 @@ from collmbo_bot.core.tokens import estimate_tokens
 from collmbo_bot.core.tools import BUILT_IN, Catalogue, Outcome
 from collmbo_bot.core.turns import Call
 from collmbo_bot.engine.history import Entry, WithFiles, untagged
-from collmbo_bot.engine.paging import cut_note, excerpt
+from collmbo_bot.engine.paging import cut_note, excerpt, untorn
 from collmbo_bot.files.charts import CHART
 from collmbo_bot.files.library import File
 from collmbo_bot.files.writing import ATTACH_FILE
@@ -90,7 +90,7 @@ def _render(entry: Entry, length: int, catalogue: Catalogue | None) -> Fitted:
     if isinstance(entry, UserMessage):
         if len(entry.text) > length:
             entry = UserMessage(
-                f"{entry.text[:length]}\n[The rest of this message is too long to show. Say so.]"
+                f"{untorn(entry.text[:length])}\n[The rest of this message is too long to show. Say so.]"
             )
         return Fitted([entry], estimate_tokens(entry.text) + _MESSAGE_TOKENS)
     pairs = list(zip(entry.message.requests, entry.calls, strict=True))
@@ -112,6 +112,8 @@ def _render(entry: Entry, length: int, catalogue: Catalogue | None) -> Fitted:
 def _file(file: File, length: int) -> Fitted:
     reading, tag = file.reading, f'attached-file id="{file.id}" name="{html.escape(file.name)}"'
     shown = reading.text[:length]
+    if len(shown) < reading.characters:
+        shown = untorn(shown)
     # A scan has no text to fall back on, so it stays for as long as an image does.
     keeps_media = length == _WHOLE if reading.pages and shown else length > _OLD_RESULT
     media, cut = reading.media if keeps_media else None, len(shown) < reading.characters

@@ -32,6 +32,8 @@ class Sending:
     case: Case
     # It was sent before a crash, and goes again only because it has an idempotency key.
     again: bool = False
+    # Asked before each further try, since a freeze may have come meanwhile.
+    may_retry: Callable[[], bool] = lambda: True
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,8 @@ class Dispatcher:
             result = self.toolbox.send(tool, sending.case.call.arguments, live)
             harmless = tool.read_only or tool.key_parameter or result.outcome is Outcome.UNSENT
             if pause is None or not (result.transient and harmless) or live.given_up.wait(pause):
+                break
+            if not sending.may_retry():
                 break
             may_have_run |= result.outcome is Outcome.UNKNOWN and not tool.read_only
         if may_have_run and result.outcome in {Outcome.FAILED, Outcome.UNSENT}:

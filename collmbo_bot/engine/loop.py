@@ -12,6 +12,7 @@ from collmbo_bot.core.turns import Request, Round
 from collmbo_bot.engine import notices
 from collmbo_bot.engine.briefing import Briefing
 from collmbo_bot.engine.calls import CallPath
+from collmbo_bot.engine.metering import metered
 from collmbo_bot.engine.proposals import propose
 from collmbo_bot.engine.telemetry import Telemetry
 from collmbo_bot.guard.budgets import Budgets
@@ -88,7 +89,10 @@ class Loop:
             prompt, size = self.briefing.prompt(self.journal.rounds, catalogue, tokens, final=final)
             prompt = replace(prompt, stream=self.may_stream())
             try:
-                return (yield from self.telemetry.round(self.model, prompt))
+                answer = self.telemetry.round(self.model, prompt)
+                if self.budgets.are_set:
+                    answer = metered(answer, size, self.budgets, self.journal.lease)
+                return (yield from answer)
             except ContextOverflow:
                 # Our count is an estimate, and LiteLLM does not know every model's window.
                 tokens = size // 2

@@ -17,6 +17,9 @@ READER = "read_result"
 _PAGE = 20_000
 _MATCHES = 30
 _AROUND = 200
+# The start of an address or a long number, which redaction would no longer know for one.
+_TORN = re.compile(r"(?:(?<![!-~！-～])[!-~！-～]*[@＠][!-~！-～]*|[0-9０-９][-0-9０-９ 　.()（）－ー]*)\Z")
+_LONGEST_TORN = 64
 
 _SPEC = ToolSpec(
     READER,
@@ -34,7 +37,17 @@ _SPEC = ToolSpec(
 
 
 def excerpt(call_id: str, text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[:length]}\n{cut_note(call_id, length)}"
+    if len(text) <= length:
+        return text
+    shown = untorn(text[:length])
+    return f"{shown}\n{cut_note(call_id, len(shown))}"
+
+
+def untorn(start: str) -> str:
+    """The start of a text, without a last address or number that the cut may have torn."""
+    tail = start[-_LONGEST_TORN:]
+    torn = _TORN.search(tail)
+    return start[: -len(torn[0])] if torn and torn.start() else start
 
 
 def cut_note(id: str, offset: int) -> str:
@@ -49,11 +62,14 @@ def kept(call_id: str, result: Result) -> tuple[Result, str | None]:
     return replace(result, text=text, loads=(*result.loads, READER)), result.text
 
 
-def reader(database: Callable[[], Database]) -> LocalTool:
+def reader(database: Callable[[], Database], mask: Callable[[str], str]) -> LocalTool:
+    """`mask` comes first, or personal data could be read in pieces, or searched for."""
+
     def run(arguments: Json, caller: Caller) -> Result:
         text = _whole(database(), arguments["id"], caller.case)
         if text is None:
             return Result(Outcome.FAILED, "No stored result or file has that id.")
+        text = mask(text)
         offset = int(arguments.get("offset", 0))
         search = arguments.get("search")
         return Result(Outcome.OK, _places(text, search, offset) if search else _page(text, offset))

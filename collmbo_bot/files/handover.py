@@ -55,7 +55,7 @@ class Handover:
         label, content = self._resolve(reference)
         if label != reference.string:
             raise Undeliverable("The file has changed since this call was proposed.")
-        return (b64encode(content) if reference[1] else content).decode()
+        return _as_sent(reference, content)
 
     def _resolve(self, reference: re.Match[str]) -> tuple[str, bytes]:
         as_bytes, id = reference.groups()
@@ -74,6 +74,22 @@ class Handover:
             f"attached-file{as_bytes or ''}:{id} {file.name}, {len(content):,} bytes, sha256 {digest}",
             content,
         )
+
+
+def refilled(database: Database, conversation: str, sealed: Json) -> Json:
+    """What a past call sent. Raises Undeliverable."""
+
+    def fill(reference: re.Match[str]) -> str:
+        content = (file_content if reference[1] else file_text)(database, conversation, reference[2])
+        if content is None or not reference.string.endswith(hashlib.sha256(content).hexdigest()):
+            raise Undeliverable("Its file is no longer stored.")
+        return _as_sent(reference, content)
+
+    return dict(_replaced(sealed, fill))
+
+
+def _as_sent(reference: re.Match[str], content: bytes) -> str:
+    return (b64encode(content) if reference[1] else content).decode()
 
 
 def _replaced(value: Any, by: Callable[[re.Match[str]], str]) -> Any:

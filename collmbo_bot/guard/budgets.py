@@ -1,14 +1,29 @@
 """Daily budgets for the model."""
 
+import logging
 import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from collmbo_bot.core.controls import Spending
 from collmbo_bot.core.messages import Usage
 from collmbo_bot.guard.policy.policy import Policy
 from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.settings import SetupError
 from collmbo_bot.store import ledger
 from collmbo_bot.store.database import Transaction
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Advance:
+    day: float
+    person: str | None
+    amount: Spending
+
+    def refund(self, transaction: Transaction) -> None:
+        ledger.spend(transaction, self.day, self.person, Spending(-self.amount.tokens, -self.amount.dollars))
 
 
 @dataclass(frozen=True)
@@ -19,6 +34,26 @@ class Budgets:
     def are_set(self) -> bool:
         both = (self.policy.budgets.per_person, self.policy.budgets.total)
         return any(budget.tokens is not None or budget.dollars is not None for budget in both)
+
+    def require_prices(self, unpriced: Callable[[], Iterable[str]]) -> None:
+        """A model without a price would never use up a budget in dollars."""
+        both = (self.policy.budgets.per_person, self.policy.budgets.total)
+        in_dollars = [budget for budget in both if budget.dollars is not None]
+        for model in unpriced() if in_dollars else ():
+            problem = f"POLICY: a budget is in dollars, and LiteLLM knows no price for {model}."
+            if any(budget.tokens is None for budget in in_dollars):
+                raise SetupError(
+                    f"{problem} Add `tokens` to it, or name the real model in LITELLM_MODEL_TYPE."
+                )
+            logger.warning("%s Only its tokens count.", problem)
+
+    def advance(self, transaction: Transaction, person: str | None, tokens: int) -> Advance:
+        """Charges an estimate, at the day's average price, for a request that may never report its usage."""
+        day = self.policy.day_start(time.time())
+        so_far = ledger.spent(transaction, day)
+        amount = Spending(tokens, tokens * so_far.dollars / max(so_far.tokens, 1))
+        ledger.spend(transaction, day, person, amount)
+        return Advance(day, person, amount)
 
     def record(self, transaction: Transaction, person: str | None, usage: Usage) -> None:
         amount = Spending(usage.input_tokens + usage.output_tokens, usage.dollars)

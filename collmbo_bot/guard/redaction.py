@@ -118,7 +118,8 @@ class Redactor:
             except (regex.error, RecursionError) as error:
                 raise SetupError(f"{setting}: not a regular expression: {error}.") from None
 
-    def mask(self, text: str) -> str:
+    def mask(self, text: str, *, same_length: bool = False) -> str:
+        """With `same_length`, positions in the text still hold."""
         plain = _DISGUISED.sub(_undisguised, text.translate(_PLAIN))
         try:
             spans = [*self._users(text), *(self._users(plain) if plain != text else ())]
@@ -131,7 +132,12 @@ class Redactor:
         done = 0
         for start, end, mask in sorted(spans, key=lambda span: (span[0], -span[1])):
             if start >= done:
-                pieces += text[done:start], mask
+                pieces += (
+                    text[done:start],
+                    mask.ljust(end - start, "*")[: end - start] if same_length else mask,
+                )
+            elif same_length:
+                pieces.append("*" * (end - done))
             done = max(done, end)
         return "".join([*pieces, text[done:]])
 

@@ -51,6 +51,10 @@ class Route:
     def marks_cache(self) -> bool:
         return self.dialect.cache_points and bool(self.facts.get("supports_prompt_caching"))
 
+    @property
+    def has_price(self) -> bool:
+        return any(self.facts.get(key) for key in ("input_cost_per_token", "tiered_pricing"))
+
     def takes(self, mime_type: str) -> bool:
         if mime_type in ("audio/wav", "audio/mpeg", "audio/mp3"):
             return bool(self.facts.get("supports_audio_input"))

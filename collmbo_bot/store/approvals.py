@@ -30,10 +30,7 @@ class Approvals:
         lease.write(lambda connection: self._database.insert_new(connection, approvals, row))
 
     def of_turn(self, lease: Lease) -> list[Approval]:
-        ours = approvals.select().where(approvals.c.turn_id == lease.turn.id)
-        return lease.read(
-            lambda connection: [_approval(connection, row) for row in connection.execute(ours).all()]
-        )
+        return lease.read(lambda connection: cards_of(connection, lease.turn.id))
 
     def close(self, lease: Lease, approval_id: str, decision: Decision) -> Approval:
         """The card as it now stands: with this decision, unless it has one."""
@@ -101,6 +98,11 @@ class Approvals:
             return {call.id for row in withdrawn for call in row.calls}
 
         return lease.write(work)
+
+
+def cards_of(connection: sa.Connection, turn_id: str) -> list[Approval]:
+    rows = connection.execute(approvals.select().where(approvals.c.turn_id == turn_id)).all()
+    return [_approval(connection, row) for row in rows]
 
 
 def _decide(connection: sa.Connection, turn_id: str, approval_id: str, decision: Decision) -> None:

@@ -1,17 +1,20 @@
 """The one chain of receipts that all processes write."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from secrets import token_bytes
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.guard.receipts.chain import End, Receipt, as_line
 from collmbo_bot.guard.receipts.entries import Entry
 from collmbo_bot.guard.receipts.lines import read_line
 from collmbo_bot.store.database import Database, Transaction
+from collmbo_bot.store.past import open_calls
 from collmbo_bot.store.receipts import ReceiptRows
 from collmbo_bot.store.vault import Vault
 
@@ -21,6 +24,8 @@ _DAMAGED_END = (
     "The signed end of the receipts (the row `receipts` of the table `marks`) is missing or altered, so no "
     "write can go out. Restore that row or a backup, and run `collmbo receipts verify`."
 )
+_UNANSWERED = Result(Outcome.UNKNOWN, "Its turn was deleted before an answer came.")
+_UNSENT = Result(Outcome.UNSENT, "Its turn was deleted before it was sent.")
 
 
 class Receipts:
@@ -46,6 +51,13 @@ class Receipts:
         self._rows.add(transaction, receipt.number, entry.id, as_line(receipt), people)
         self._rows.move_end(transaction, as_line(End.signed(receipt.number, receipt.link, self._key)))
         return receipt.short_hash
+
+    def close_turns(self, transaction: Transaction, turn_ids: Collection[str]) -> None:
+        """Record the writes and cards that these turns, which are being deleted, will never finish."""
+        for past, card in list(open_calls(transaction, turn_ids)):
+            if past.call.sent or card:
+                ended = replace(past.call, result=_UNANSWERED if past.call.sent else _UNSENT)
+                self.append(transaction, Entry.of_call(ended, past.request, past.requester, approval=card))
 
     def check(self, transaction: Transaction) -> None:
         """Raises StoreError if nothing could be appended."""
