@@ -9,7 +9,7 @@ from tests.harness import collmbo
 
 def test_erase_revokes_that_persons_grant_and_no_other(start, broker, tmp_path):
     bot = start(servers := {"algovesta": {"url": broker.url}})
-    for person in ("alice", "bob"):
+    for person in ("U1", "U2"):
         bot.sign_in(person, broker.auth)
     env = {
         "DATABASE_URL": bot.settings.database_url,
@@ -17,11 +17,11 @@ def test_erase_revokes_that_persons_grant_and_no_other(start, broker, tmp_path):
         "MCP_CONFIG": json.dumps({"mcpServers": servers}),
     }
 
-    done = collmbo("erase", "alice", cwd=tmp_path, env=env)
+    done = collmbo("erase", "U1", cwd=tmp_path, env=env)
 
-    assert (done.returncode, "did not confirm" in done.stdout) == (0, False)
-    assert {each.user: each.revoked for each in broker.auth.consents} == {"alice": True, "bob": False}
-    assert [bot.connected(person) for person in ("alice", "bob")] == [False, True]
+    assert (done.returncode, done.stderr, "did not confirm" in done.stdout) == (0, "", False)
+    assert {each.user: each.revoked for each in broker.auth.consents} == {"U1": True, "U2": False}
+    assert [bot.connected(person) for person in ("U1", "U2")] == [False, True]
 
 
 def test_tools_and_doctor_call_it_personal_and_not_down(start, broker, capsys):
