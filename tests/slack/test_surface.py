@@ -94,7 +94,7 @@ def test_a_thread_that_cannot_be_read_is_answered_from_the_message_itself(slack,
     assert UNREADABLE in scene.notes
 
 
-@pytest.mark.parametrize("trait", ["guest", "external", "stranger"])
+@pytest.mark.parametrize("trait", ["guest", "external", "stranger", "deleted"])
 def test_guests_and_outsiders_are_refused_politely_when_they_ask(slack, rig, trait):
     thread = slack.mention("hello", user=slack.add_user("visitor", **{trait: True}))
     assert rig.read() == Declined(MEMBERS_ONLY)
