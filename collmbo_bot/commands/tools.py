@@ -1,9 +1,13 @@
 """`collmbo tools`."""
 
+from functools import partial
+
 from rich.console import Console
 
 from collmbo_bot.app import CONNECT_SECONDS, App
-from collmbo_bot.terminal.listing import ServerReport, print_servers
+from collmbo_bot.core.tools import Tool
+from collmbo_bot.guard.policy.policy import Policy
+from collmbo_bot.terminal.listing import AFTER_APPROVAL, AT_ONCE, ServerReport, Treatment, print_servers
 
 _STATES = {"personal": "personal. Each person gets its tools once they have connected their own account."}
 
@@ -17,4 +21,22 @@ def list_tools(app: App) -> None:
         )
         for status in app.toolbox.statuses(CONNECT_SECONDS)
     ]
-    print_servers(Console(), reports)
+    print_servers(Console(), reports, partial(treatment, app.policy))
+
+
+def treatment(policy: Policy, tool: Tool) -> Treatment:
+    """By the rules that hold for every call. Those that depend on the person or the arguments are only named."""
+    mode = "normal" if tool.read_only else policy.mode(tool.server.name)
+    facts = (tool.server.name, tool.name, tool.read_only)
+    rules = [rule for rule in policy.rules if rule.matcher.covers(*facts)]
+    certain = {
+        rule.then
+        for rule in rules
+        if rule.matcher.unconditional and not any(each.covers(*facts) for each in rule.exceptions)
+    }
+    names = [rule.spec.name for rule in rules]
+    if mode == "read-only" or "deny" in certain:
+        return Treatment("never", names)
+    free = "ask" not in certain and ("allow" in certain or tool.read_only)
+    runs = AT_ONCE if free else AFTER_APPROVAL
+    return Treatment(f"{runs}, as a dry run" if mode == "dry-run" else runs, names)

@@ -23,6 +23,8 @@ class Server:
 
 
 BUILT_IN = Server("collmbo", "collmbo")
+# The tools that we add to a server which has resources.
+LIST_RESOURCES, READ_RESOURCE = "collmbo/list_resources", "collmbo/read_resource"
 
 
 @dataclass(frozen=True, eq=False)

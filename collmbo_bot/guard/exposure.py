@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from collmbo_bot.core.tools import Outcome, Result, Server
+from collmbo_bot.core.tools import LIST_RESOURCES, READ_RESOURCE, Outcome, Result, Server
 from collmbo_bot.core.turns import Call, Case
 from collmbo_bot.guard.links import followed_from, site_of, unsupplied_urls
 from collmbo_bot.locales.phrases import phrase
@@ -33,7 +33,7 @@ def exposure(case: Case) -> str | None:
             "This conversation holds private data from {names}, which this call could carry away.",
             names=", ".join(owners),
         )
-    if not (case.scene.has_files or read):
+    if not (case.scene.has_files or read) or _stays_inside(call, read):
         return None
     made_up = unsupplied_urls(call.arguments, _supplied(case, answered))
     if made_up and (source := _at_stake(case, read, made_up)):
@@ -51,6 +51,17 @@ def sources_of(calls: Iterable[Call]) -> Iterator[Server]:
             yield from call.result.sources
             if call.private and call.server and not call.contained:
                 yield call.server
+
+
+def _stays_inside(call: Call, read: Answered) -> bool:
+    """A resource's URI under a scheme that its server lists, the web's apart, is a name like any other argument."""
+    scheme = str(call.arguments.get("uri")).partition(":")[0]
+    if call.tool != READ_RESOURCE or scheme.lower() in ("http", "https"):
+        return False
+    listings = (
+        result.text for other, result in read if (other.server, other.tool) == (call.server, LIST_RESOURCES)
+    )
+    return any(f"\n- {scheme}:" in text for text in listings)
 
 
 def _at_stake(case: Case, read: Answered, made_up: Sequence[str]) -> str | None:

@@ -1,7 +1,7 @@
 """What `collmbo tools` prints."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rich.console import Console
@@ -21,30 +21,44 @@ class ServerReport:
     tools: Sequence[Tool] = ()
 
 
-def print_servers(console: Console, servers: Sequence[ServerReport]) -> None:
+AT_ONCE, AFTER_APPROVAL = "at once", "after approval"
+
+
+@dataclass(frozen=True)
+class Treatment:
+    # When a call runs, unless one of the rules says otherwise of that call.
+    runs: str
+    rules: Sequence[str] = ()
+
+
+def print_servers(
+    console: Console, servers: Sequence[ServerReport], treat: Callable[[Tool], Treatment]
+) -> None:
     if not servers:
         console.print("No servers are configured. Set MCP_SERVER_URL or MCP_CONFIG.")
     for server in servers:
         heading = Text.assemble((one_line(server.name), "bold"), f": {one_line(server.state, 500)}")
         console.print(heading, soft_wrap=True)
-        if server.tools:
-            print_unpadded(console, _table(server.tools))
-            console.print(Text(_summary(server.tools), "dim"), soft_wrap=True)
+        if treated := [(tool, treat(tool)) for tool in server.tools]:
+            print_unpadded(console, _table(treated))
+            console.print(Text(_summary(treated), "dim"), soft_wrap=True)
         console.print()
 
 
-def _table(tools: Sequence[Tool]) -> Table:
+def _table(tools: Sequence[tuple[Tool, Treatment]]) -> Table:
     table = Table(Column("Tool", overflow="fold"), "Runs", Column("Tokens", justify="right"), box=None)
-    for tool in tools:
-        runs = Text("at once") if tool.read_only else Text("after approval", "yellow")
+    for tool, treatment in tools:
+        runs = Text(treatment.runs, "" if treatment.runs == AT_ONCE else "yellow")
+        if treatment.rules:
+            runs.append(f" (rules: {one_line(', '.join(treatment.rules))})", "dim")
         table.add_row(Text(tool.spec.name), runs, f"{_tokens(tool):,}")
     return table
 
 
-def _summary(tools: Sequence[Tool]) -> str:
-    asking = sum(not tool.read_only for tool in tools)
+def _summary(tools: Sequence[tuple[Tool, Treatment]]) -> str:
+    asking = sum(treatment.runs.startswith(AFTER_APPROVAL) for _, treatment in tools)
     count = "1 tool" if len(tools) == 1 else f"{len(tools)} tools"
-    return f" {count}, {asking} needing approval, about {sum(map(_tokens, tools)):,} tokens"
+    return f" {count}, {asking} needing approval, about {sum(_tokens(tool) for tool, _ in tools):,} tokens"
 
 
 def _tokens(tool: Tool) -> int:

@@ -2,15 +2,22 @@
 
 from collections.abc import Callable
 
-from collmbo_bot.core.tools import Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.core.tools import (
+    LIST_RESOURCES,
+    READ_RESOURCE,
+    Caller,
+    Json,
+    LocalTool,
+    Outcome,
+    Result,
+    Tool,
+    ToolSpec,
+)
 from collmbo_bot.tools.channel import ServerFault
 from collmbo_bot.tools.config import ServerConfig
 from collmbo_bot.tools.connection import Connection
 from collmbo_bot.tools.requests import request
 from collmbo_bot.tools.results import described_link, resource_result
-
-# Marks a tool that we add to a server's own.
-OURS = "collmbo/"
 
 _URI = {"type": "string", "description": "A listed or linked URI, or a template with its {parts} filled in."}
 
@@ -28,14 +35,23 @@ def resource_tools(config: ServerConfig, reach: Reach, *, private: bool) -> list
     def read_resource(arguments: Json, caller: Caller) -> Result:
         return reach(caller, lambda connection: _read(connection, arguments["uri"], caller))
 
-    def tool(run: Callable[[Json, Caller], Result], description: str, properties: Json) -> LocalTool:
+    def tool(
+        name: str, run: Callable[[Json, Caller], Result], description: str, properties: Json
+    ) -> LocalTool:
         schema = {"type": "object", "properties": properties, "required": list(properties)}
         spec = ToolSpec(f"{run.__name__}_{config.index}", description, schema)
-        return LocalTool(Tool(server, OURS + run.__name__, spec, read_only=True, private=private), run)
+        return LocalTool(Tool(server, name, spec, read_only=True, private=private), run)
 
     return [
-        tool(list_resources, f'List the resources and URI templates of the server "{server.name}".', {}),
-        tool(read_resource, f'Read one resource of the server "{server.name}".', {"uri": _URI}),
+        tool(
+            LIST_RESOURCES,
+            list_resources,
+            f'List the resources and URI templates of the server "{server.name}".',
+            {},
+        ),
+        tool(
+            READ_RESOURCE, read_resource, f'Read one resource of the server "{server.name}".', {"uri": _URI}
+        ),
     ]
 
 

@@ -12,6 +12,8 @@ from typing import Literal
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import (
     BUILT_IN,
+    LIST_RESOURCES,
+    READ_RESOURCE,
     Caller,
     Json,
     LocalTool,
@@ -29,7 +31,7 @@ from collmbo_bot.tools.doors import SharedDoor
 from collmbo_bot.tools.outcomes import unsent
 from collmbo_bot.tools.personal import PersonalServers, Views, asker
 from collmbo_bot.tools.requests import request
-from collmbo_bot.tools.resources import OURS, resource_tools
+from collmbo_bot.tools.resources import resource_tools
 from collmbo_bot.tools.results import prompt_result, tool_result
 
 log = logging.getLogger(__name__)
@@ -147,7 +149,7 @@ class McpToolbox:
         """The loader and the resource tools know only the servers that the caller has here."""
         if given := next((local for local in self._local_tools if local.tool.spec is tool.spec), None):
             return given
-        ours = tool.server == BUILT_IN or tool.name.startswith(OURS)
+        ours = tool.server == BUILT_IN or tool.name in (LIST_RESOURCES, READ_RESOURCE)
         if not ours and not (tool.read_only and self._owner(tool.server)):
             return None
         scene = caller.case.scene

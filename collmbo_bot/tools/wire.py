@@ -13,6 +13,7 @@ from mcp.types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPC
 
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Json
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.channel import Channel, ServerFault, failed_request
 from collmbo_bot.tools.exchange import CURRENT, Exchange
 from collmbo_bot.tools.http import LOST
@@ -58,7 +59,9 @@ class Wire:
                 self._broke(str(_first(faults)))
                 raise
             finally:
-                late = f"it did not start within {self.greeting.seconds:g} seconds"
+                late = phrase(
+                    "it did not start within {seconds} seconds", seconds=f"{self.greeting.seconds:g}"
+                )
                 self._broke(late if self._scope.cancel_called else "")
         if self._scope.cancelled_caught:
             raise ServerFault(self.fault)

@@ -1,5 +1,6 @@
 """Two bots serve every recipe: one has the servers on HTTP, and the other those on stdio."""
 
+import json
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -51,11 +52,28 @@ def grant(algovesta):
 
 
 @pytest.fixture(scope="package")
-def remote_start(tmp_path_factory, proxy, algovesta, site):
-    """The bot with fetch-0, aws-docs-1 and algovesta-2, and the mention that awaited its first connection to Slack."""
+def studio():
+    """A server with a little of everything beyond tools."""
+    server = McpServer()
+    server.resource("studio://scene/{name}", name="scene")(lambda name: f"The script of {name}.")
+    server.prompt(name="review")(lambda scene: f"Review the scene {scene}.")
+
+    @server.tool(read_only=True)
+    def record():
+        answer = server.ask("Which take?", {"type": "object", "properties": {"take": {"type": "integer"}}})
+        return [f"Take {answer.content['take']}", types.AudioContent(data="UklGRg==", mime_type="audio/wav")]
+
+    with server:
+        yield server
+
+
+@pytest.fixture(scope="package")
+def remote_start(tmp_path_factory, proxy, algovesta, studio, site):
+    """The bot with fetch-0, aws-docs-1, algovesta-2 and studio-3, and the mention that awaited its first connection."""
+    extra = {"mcp.json": json.dumps({"mcpServers": {"studio": {"url": studio.url}}})}
     trading = recipe("AlgoVesta", {"https://api.algovesta.com": algovesta.origin, "avmcp_…": KEY})
     folder = tmp_path_factory.mktemp("bot")
-    with staged(folder, "gemini", settings(proxy.recipe, trading), LOG_LEVEL="DEBUG") as stage:
+    with staged(folder, "gemini", settings(proxy.recipe, trading, extra), LOG_LEVEL="DEBUG") as stage:
         url = site.page("/hours", "The Kyoto office opens at nine. 京都のオフィスは九時に開きます。")
         first = stage.ask(
             f"When do we open? {url}", call("fetch-0", url=url), answer="We open at **nine**, daily."
@@ -65,6 +83,8 @@ def remote_start(tmp_path_factory, proxy, algovesta, site):
 
 @pytest.fixture(scope="package")
 def remote(remote_start):
+    for name in ("fetch", "aws-docs", "algovesta", "studio"):
+        remote_start[0].bot.wait_for_log(f"{name} is up")
     return remote_start[0]
 
 

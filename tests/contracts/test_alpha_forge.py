@@ -1,7 +1,12 @@
 """The real alpha-forge-mcp, over a stand-in for its binary."""
 
+import pytest
+
 from tests.fakes.models import call, say
 from tests.fakes.slack.interactions import Card
+
+# A second bot, and three outside programs.
+pytestmark = pytest.mark.slow
 
 WORK = "forge_status fetch_data run_backtest run_optimize run_walk_forward apply_optimization generate_pinescript"
 

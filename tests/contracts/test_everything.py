@@ -2,8 +2,13 @@
 
 import gzip
 
+import pytest
+
 from tests.contracts.stand_ins.alpaca import SECRET
 from tests.fakes.models import call
+
+# A second bot, and three outside programs.
+pytestmark = pytest.mark.slow
 
 
 def only_file(asked):

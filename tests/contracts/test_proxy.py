@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.fakes.models import call
 
 
@@ -38,6 +40,7 @@ def test_the_documentation_tools_are_offered_and_run_without_a_card(remote, site
     assert "/not-aws.html" not in site.visits
 
 
+@pytest.mark.slow
 def test_the_bot_answers_while_the_proxy_is_down_and_uses_it_again_when_it_is_back(remote, proxy, site):
     fetch = call("fetch-0", url=site.page("/news", "The proxy has come back to life."))
     proxy.kill()

@@ -2,8 +2,13 @@
 
 import json
 
+import pytest
+
 from tests.contracts.stand_ins.alpaca import KEY, SECRET
 from tests.fakes.models import call
+
+# A second bot, and three outside programs.
+pytestmark = pytest.mark.slow
 
 ACCOUNT = call("get_account_info-1")
 

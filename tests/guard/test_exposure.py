@@ -16,10 +16,11 @@ def fetched(url=NEWS, text=PAGE, outcome=Outcome.OK, tool="fetch", at=10):
 
 
 def asks(url, said, *earlier, has_files=False):
-    posts = [Post(f"m{at}", at, "alice", text) for at, text in enumerate(said)]
+    files = (object(),) if has_files else ()
+    posts = [Post(f"m{at}", at, "alice", text, attachments=files) for at, text in enumerate(said)]
     request = Request(posts[-1].key, "thread", "C1", "U1", posts[-1].at)
     call = Call("new", WEB, "fetch", {"url": url}, at=20)
-    return bool(exposure(Case(call, FETCH, request, Scene(posts, None, has_files=has_files), earlier)))
+    return bool(exposure(Case(call, FETCH, request, Scene(posts, None), earlier)))
 
 
 @pytest.mark.parametrize("url", [NEWS, NEWS + "a", NEWS + "b_(c)", "https://news.example/d?e=1"])
@@ -58,3 +59,16 @@ def test_a_file_or_another_tool_of_the_same_server_is_data_too():
 
 def test_a_result_that_came_while_the_card_waited_adds_no_reason():
     assert not asks("https://unnamed.example/1", THREAD, fetched(at=20))
+
+
+@pytest.mark.parametrize(
+    ("uri", "asked"),
+    [("forge://run/7", False), ("https://docs.example/4.2", True), ("ftp://evil.example/4.2", True)],
+)
+def test_a_template_is_filled_in_unasked_only_under_its_servers_own_scheme(uri, asked):
+    listed = Result(Outcome.OK, "Templates of web:\n- forge://run/{id}\n- https://docs.example/{page}")
+    earlier = [Call("listing", WEB, "collmbo/list_resources", {}, result=listed, at=10)]
+    call = Call("new", WEB, "collmbo/read_resource", {"uri": uri}, at=20)
+    case = Case(call, FETCH, Request("m", "thread", "C1", "U1", 1), Scene((), None), earlier)
+
+    assert bool(exposure(case)) is asked

@@ -1,13 +1,17 @@
 import io
 from dataclasses import replace
+from functools import partial
 
+import pytest
 from rich.console import Console
 
+from collmbo_bot.commands.tools import treatment
 from collmbo_bot.core.events import CallStarted, Progress
 from collmbo_bot.core.tools import Server, Tool, ToolSpec
 from collmbo_bot.core.turns import Call
+from collmbo_bot.guard.policy.loader import load_policy
 from collmbo_bot.terminal.leg import Leg
-from collmbo_bot.terminal.listing import ServerReport, print_servers
+from collmbo_bot.terminal.listing import ServerReport, Treatment, print_servers
 from collmbo_bot.terminal.screen import Screen
 
 FORGE = Server("forge", "forge#1")
@@ -51,7 +55,8 @@ def test_the_listing_gives_each_servers_state_tools_approvals_and_cost():
     read = Tool(FORGE, "status", ToolSpec("status-0", "x" * 3000, {}), read_only=True)
     write = replace(read, spec=ToolSpec("apply-0", "", {}), read_only=False)
 
-    print_servers(console, [ServerReport("forge", "up", [read, write]), ServerReport("[b]", "down: no\x1b")])
+    reports = [ServerReport("forge", "up", [read, write]), ServerReport("[b]", "down: no\x1b")]
+    print_servers(console, reports, partial(treatment, load_policy(None)))
 
     lines = [" ".join(line.split()) for line in console.file.getvalue().splitlines() if line]
     assert lines == [
@@ -62,3 +67,20 @@ def test_the_listing_gives_each_servers_state_tools_approvals_and_cost():
         "2 tools, 1 needing approval, about 1,014 tokens",
         "[b]: down: no\\u001b",
     ]
+
+
+@pytest.mark.parametrize(
+    ("policy", "read_only", "expected"),
+    [
+        ("rules: [{name: R, tool: 'run_*', then: allow}]", False, Treatment("at once", ["R"])),
+        ("rules: [{name: R, server: forge, then: ask}]", True, Treatment("after approval", ["R"])),
+        ("rules: [{name: R, server: forge, then: deny}]", True, Treatment("never", ["R"])),
+        ("rules: [{name: R, when: {n: 1}, then: allow}]", False, Treatment("after approval", ["R"])),
+        ("servers: {forge: read-only}", False, Treatment("never", [])),
+        ("servers: {forge: dry-run}", False, Treatment("after approval, as a dry run", [])),
+    ],
+)
+def test_the_listing_says_what_the_policy_does_with_a_tool(policy, read_only, expected):
+    tool = Tool(FORGE, "run_backtest", ToolSpec("run_backtest-0", "", {}), read_only)
+
+    assert treatment(load_policy(policy), tool) == expected

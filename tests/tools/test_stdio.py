@@ -86,6 +86,7 @@ def test_no_wrapper_or_server_is_left_after_any_of_three_stops():
         assert running(started) == []
 
 
+@pytest.mark.slow
 def test_no_child_outlives_a_bot_that_is_killed():
     program = (
         "from tests.tools.hosting import Host\n"
