@@ -64,10 +64,7 @@ class Approvals:
             return [
                 _approval(connection, row)
                 for row in rows
-                if row.requester == person.id
-                or (
-                    any(q.admits(person) for q in row.quorums) and not any(call.private for call in row.calls)
-                )
+                if row.requester == person.id or any(quorum.admits(person) for quorum in row.quorums)
             ]
 
     def vote(self, approval_id: str, person: Person, *, approve: bool) -> tuple[Vote, Approval | None]:
