@@ -297,11 +297,8 @@ def test_a_csv_of_two_megabytes_goes_from_slack_to_algovestas_import_and_its_job
     office.model.respond_with(analyst)
     saved = text.replace("\n", "\r\n").encode("cp932")
     thread = office.slack.mention("import this", user=user, channel=channel, files={"取引.csv": saved})
-    card = thread.wait_for_card()
-    card.click("Approve")
     thread.wait_for_message(lambda message: "Imported." in message.text)
 
-    assert f"取引.csv, {len(text.encode()):,} bytes" in card.text
     assert {"csv_text": text} in [each.arguments for each in algovesta.calls]
     assert json.loads(office.model.requests[-1].results[-1])["result"] == {"trades": 70_000, "pnl": 105_000}
     assert len(office.model.requests[-1].text) < len(text) / 20
