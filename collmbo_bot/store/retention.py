@@ -1,6 +1,7 @@
 """Forgetting: what has grown old, and all that concerns one person."""
 
 import time
+from collections.abc import Callable, Collection
 
 import sqlalchemy as sa
 
@@ -8,7 +9,7 @@ from collmbo_bot.core.controls import Spending
 from collmbo_bot.store import ledger
 from collmbo_bot.store.account_tables import attempts, credentials
 from collmbo_bot.store.accounts import discard
-from collmbo_bot.store.database import Database
+from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.guard_tables import charges, grants, spending
 from collmbo_bot.store.schedule_tables import feeds, schedules
@@ -35,8 +36,11 @@ OWNERS = (
     turns.c.requester,
 )
 
+# Given the ids of turns, in the transaction that deletes them.
+Farewell = Callable[[Transaction, Collection[str]], None]
 
-def expire(database: Database, days: float) -> int:
+
+def expire(database: Database, days: float, farewell: Farewell | None = None) -> int:
     """Delete the turns older than `days`, unless still at work. Returns how many."""
     now = time.time()
     cutoff = now - days * 86400
@@ -50,7 +54,7 @@ def expire(database: Database, days: float) -> int:
         connection.execute(spending.delete().where(spending.c.day < now - _LONGEST_PERIOD))
         for table in (schedules, feeds):
             connection.execute(table.delete().where(table.c.idle_since < cutoff))
-    return _delete_turns(database, (turns.c.at < cutoff) & idle)
+    return _delete_turns(database, (turns.c.at < cutoff) & idle, farewell)
 
 
 def knows(database: Database, person: str) -> bool:
@@ -66,13 +70,13 @@ def is_writing(database: Database, person: str) -> bool:
         return bool(connection.scalar(sa.select(in_flight)))
 
 
-def erase(database: Database, person: str) -> int:
+def erase(database: Database, person: str, farewell: Farewell | None = None) -> int:
     """Delete all that is stored about a person, but for receipts. Returns how many turns."""
     with database.write() as connection:
         # These first, or they would add turns meanwhile.
         for table in (schedules, feeds):
             connection.execute(table.delete().where(table.c.owner == person))
-    count = _delete_turns(database, turns.c.requester == person)
+    count = _delete_turns(database, turns.c.requester == person, farewell)
     with database.write() as connection:
         connection.execute(files.delete().where(files.c.owner == person))
         discard(connection, attempts, attempts.c.person == person)
@@ -92,7 +96,7 @@ def erase(database: Database, person: str) -> int:
     return count
 
 
-def _delete_turns(database: Database, condition: sa.ColumnElement[bool]) -> int:
+def _delete_turns(database: Database, condition: sa.ColumnElement[bool], farewell: Farewell | None) -> int:
     total = 0
     while True:
         with database.read() as connection:
@@ -100,4 +104,6 @@ def _delete_turns(database: Database, condition: sa.ColumnElement[bool]) -> int:
         if not batch:
             return total
         with database.write() as connection:
+            if farewell:
+                farewell(connection, batch)
             total += connection.execute(turns.delete().where(turns.c.id.in_(batch))).rowcount
