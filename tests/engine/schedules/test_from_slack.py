@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -262,10 +263,21 @@ def why_it_paused(office, user):
     return told.full_text
 
 
+@pytest.mark.slow
 def test_nothing_runs_for_an_owner_who_may_no_longer_use_the_bot(office):
     (_, channel), (guest,) = office.someone(), office.contractors.users
+
+    def once_the_bot_knows(*, refused):
+        # It remembers who is in a group for some seconds.
+        for _ in range(60):
+            if ("not among" in office.slack.open_home(guest).text) == refused:
+                return
+            time.sleep(0.5)
+
+    once_the_bot_knows(refused=False)
     thread, _ = office.set_up(guest, channel, "create_schedule", task="Trade SPY.", in_minutes=5)
     office.contractors.users.clear()
+    once_the_bot_knows(refused=True)
 
     assert "I have paused" in why_it_paused(office, guest)
     assert "not among the people I may help" in thread.bot_messages[-1].text
