@@ -78,6 +78,7 @@ def remote_start(tmp_path_factory, proxy, algovesta, studio, site):
         first = stage.ask(
             f"When do we open? {url}", call("fetch-0", url=url), answer="We open at **nine**, daily."
         )
+        stage.bot.ready()
         yield stage, first.finish()
 
 

@@ -62,6 +62,13 @@ def test_only_a_web_page_is_offered_as_a_link(host):
     assert person.questions == [Question("Sign the terms.", url="https://broker.test/terms")]
 
 
+def test_a_link_that_holds_a_shared_key_is_shown_to_nobody(server):
+    person = Person()
+    with Host(broker=server, secret="avmcp_8f3kQ29x") as host:
+        assert host.call("visit-0", person, url="https://broker.test/u/avmcp_8f3kQ29x").text == "decline"
+    assert person.questions == []
+
+
 def test_the_time_limit_waits_while_the_person_thinks(server):
     class Thinker(Person):
         def ask(self, question):
