@@ -24,7 +24,7 @@ MAX_LISTS = 95
 INTRODUCTION = phrase(
     "Ticked tools will run without a card, for everyone and with any arguments, until an admin "
     "revokes that. Rules and the freeze still apply. If the card's tools stay ticked and it is "
-    "yours to approve, this approves it."
+    "yours to approve, this approves it. On a private server, it holds for your own account alone."
 )
 
 Choice = tuple[Server, str]

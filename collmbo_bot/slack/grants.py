@@ -74,7 +74,10 @@ def _entry(grant: Grant, person: Person, page: int) -> Json:
     # Only a section can have a button beside it, and only its markup can name a person.
     title = escape(tool_title(grant.server, grant.tool)).replace("`", "'")
     if grant.expires_at is None:
-        reach = phrase("Always, for everyone. Allowed by <@{by}>.", by=grant.by)
+        reach = phrase(
+            "Always, for everyone, or on a private server for whoever allowed it. Allowed by <@{by}>.",
+            by=grant.by,
+        )
     else:
         fallback = translate(phrase("it expires"))
         until = f"<!date^{int(grant.expires_at)}^{{date_short_pretty}} {{time}}|{fallback}>"
