@@ -5,12 +5,15 @@ import time
 from dataclasses import replace
 
 import pytest
+import sqlalchemy as sa
 
 from collmbo_bot.core.events import NeedsApproval
 from collmbo_bot.core.messages import AssistantMessage, Completion, Text, ToolRequest, Usage
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.turns import Person, Post
 from collmbo_bot.guard.controls import Controls
+from collmbo_bot.store.private_turns import moved_answer
+from collmbo_bot.store.tables import turns
 from tests.engine.stage import Room, Stage
 from tests.fakes.hosted.wealthfront import Wealthfront
 from tests.fakes.mcp_servers.scripted import McpServer
@@ -106,6 +109,20 @@ def test_a_private_servers_descriptions_reach_the_model_only_after_the_move(bot)
     assert message.leg().outcomes == [Outcome.OK, Outcome.OK]
     told = [prompt.system + repr(prompt.tools) for prompt in bot.model.prompts]
     assert [("12345678" in each, "connect-0" in each) for each in told[:2]] == [(False, True), (True, False)]
+
+
+def test_a_moved_turn_enters_no_colleagues_turn_and_is_its_askers_alone_to_share(bot):
+    message = bot.doing(bot.customer("amy"), ("connect-0", {}), BALANCE, conversation="lobby")
+    message.leg()
+    message.leg()
+
+    bot.doing(Person("abe", "abe"), conversation="lobby").leg()
+
+    assert "1111.11" not in repr(bot.model.prompts)
+    with bot.app.database.read() as connection:
+        turn = connection.scalar(sa.select(turns.c.id).where(turns.c.key == message.request.key))
+    assert moved_answer(bot.app.database, turn, "amy") == ("You have 1111.11.", "lobby")
+    assert moved_answer(bot.app.database, turn, "abe") is None
 
 
 def test_a_balance_that_only_later_answers_still_quote_does_not_leave_unasked(bot, monkeypatch):
