@@ -52,7 +52,8 @@ class Service:
         app.start(self._runner, self._surface)
         self._unattended = app.start_unattended(self._runner, self._surface, self._agenda)
         # Never waited for: a long sweep must not hold up a stop, and each batch is a transaction.
-        Ticker(partial(expire, self._database, app.settings.retention_days), _SWEEP_SECONDS, at_once=True)
+        sweep = partial(expire, self._database, app.settings.retention_days, app.receipts.close_turns)
+        Ticker(sweep, _SWEEP_SECONDS, at_once=True)
         logger.info("Collmbo is ready. MCP servers configured: %d.", len(app.servers))
         threading.Thread(target=self._warn, daemon=True).start()
 
