@@ -12,6 +12,9 @@ from tests.fakes.slack import FakeSlack
 from tests.harness import collmbo, environment
 from tests.programs import free_port
 
+# Each start of the command costs seconds, so a plain run has one test of each command.
+slow = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def server():
@@ -40,6 +43,7 @@ def test_the_demo_runs_from_piped_input_with_no_settings_and_leaves_nothing_behi
     assert list(tmp_path.iterdir()) == []
 
 
+@slow
 def test_the_demo_uses_your_model_but_not_your_servers(tmp_path, server):
     with FakeModel("anthropic") as model:
         model.will(call("get_portfolio-0"), say("You have cash."))
@@ -78,11 +82,11 @@ def test_tools_lists_what_is_offered_and_names_a_server_that_is_down(tmp_path, s
 @pytest.mark.parametrize(
     ("arguments", "typed", "code", "out", "error"),
     [
-        (["quote-0", '{"symbol": "BTC"}'], "", 0, "BTCは64000ドル\n", ""),
+        pytest.param(["quote-0", '{"symbol": "BTC"}'], "", 0, "BTCは64000ドル\n", "", marks=slow),
         (["order-0", '{"usd": "5"}'], "y\n", 0, "filled 5\n", "Approve"),
-        (["order-0", '{"usd": "5"}'], "", 1, "", "denied"),
-        (["quote-0", "{symbol: BTC}"], "", 1, "", "not a JSON object"),
-        (["quote"], "", 1, "", "Did you mean quote-0?"),
+        pytest.param(["order-0", '{"usd": "5"}'], "", 1, "", "denied", marks=slow),
+        pytest.param(["quote-0", "{symbol: BTC}"], "", 1, "", "not a JSON object", marks=slow),
+        pytest.param(["quote"], "", 1, "", "Did you mean quote-0?", marks=slow),
     ],
 )
 def test_call_prints_the_result_alone_and_asks_before_a_write(
@@ -105,6 +109,7 @@ def test_doctor_passes_a_sound_set_up(tmp_path, server):
     assert "Server desk" in done.stdout
 
 
+@slow
 def test_doctor_names_every_fault_at_once(tmp_path):
     config = json.dumps({"mcpServers": {"notes": {"command": "no-such-program"}}})
     with FakeSlack() as slack, FakeModel("openai") as model:
@@ -129,10 +134,10 @@ def test_doctor_names_every_fault_at_once(tmp_path):
     [
         ({"SLACK_BOT_TOKEN": ""}, "SLACK_BOT_TOKEN is not set"),
         ({"LLM_MODEL": ""}, "LLM_MODEL is not set"),
-        ({"SLACK_APP_TOKEN": "xapp-wrong"}, "SLACK_APP_TOKEN"),
+        pytest.param({"SLACK_APP_TOKEN": "xapp-wrong"}, "SLACK_APP_TOKEN", marks=slow),
         ({"MCP_SERVER_URL": "localhost:8000"}, "MCP_SERVER_URL: entry 1"),
-        ({"POLICY": "servers: {brokr: dry-run}"}, "brokr"),
-        ({"OPENAI_API_KEY": "", "OPENAI_API_BASE": ""}, "OPENAI_API_KEY"),
+        pytest.param({"POLICY": "servers: {brokr: dry-run}"}, "brokr", marks=slow),
+        pytest.param({"OPENAI_API_KEY": "", "OPENAI_API_BASE": ""}, "OPENAI_API_KEY", marks=slow),
     ],
 )
 def test_a_wrong_setting_stops_start_up_with_one_line(tmp_path, wrong, named):
