@@ -11,6 +11,8 @@ from tests.deploy.stack import Stack
 from tests.fakes.serving import Served
 from tests.programs import free_port, program
 
+pytestmark = pytest.mark.slow
+
 
 def running_sidecar(folder):
     for name in ["mcp-proxy", "mcp-server-fetch", "awslabs.aws-documentation-mcp-server"]:

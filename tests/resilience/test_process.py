@@ -4,16 +4,22 @@ import json
 import resource
 import signal
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from collmbo_bot.core.schedules import Place, Schedule
 from collmbo_bot.engine.fairness import BACKLOG
+from collmbo_bot.engine.schedules.clock import TICK_SECONDS
+from collmbo_bot.store.schedules import Schedules
+from collmbo_bot.store.schema import open_database
 from tests.fakes.mcp_servers.resident import resident
 from tests.fakes.models import FakeModel, call, hold, say
 from tests.fakes.slack import FakeSlack
 from tests.programs import free_port
 from tests.resilience.site import get, said, sql, sqlite, wait_until_done
+from tests.store import steps
 
 pytestmark = pytest.mark.slow
 
@@ -150,6 +156,15 @@ def test_sigterm_finishes_a_write_hands_over_the_rest_and_leaves_no_child(run, s
     # The stream outlasts the time for finishing. The write is waited for beyond that.
     slack.wait_for(lambda: sql(old, "SELECT id FROM turns WHERE lease > leg + 1"), what="a hand-over")
     assert old.process.poll() is None
+    with closing(open_database(old.env["DATABASE_URL"])) as database:
+        schedules = Schedules(database, "slack")
+        due = Schedule(
+            "s", "U1", Place(steps.request("a"), "D1", None), "Look.", "UTC", None, time.time() - 1
+        )
+        schedules.add(due, 1)
+        time.sleep(2 * TICK_SECONDS)
+        assert schedules.get("s") == due
+        schedules.delete("s")
     broker.go.set()
 
     assert old.wait() == 0

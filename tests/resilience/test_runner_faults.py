@@ -2,7 +2,7 @@ import queue
 import sqlite3
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -12,6 +12,7 @@ from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.messages import Text
 from collmbo_bot.core.surface import Undelivered
 from collmbo_bot.core.turns import Admission
+from collmbo_bot.ecs import TaskProtection
 from collmbo_bot.engine import calls, legs
 from collmbo_bot.engine.fairness import Capacity
 from collmbo_bot.store import database
@@ -114,6 +115,22 @@ def test_stopping_in_an_outage_does_not_wait_for_the_database_once_for_each_turn
     gate.set()
 
     assert len(tries) == 1
+
+
+def test_a_write_is_made_under_scale_in_protection_and_a_read_is_not(start, model, broker, monkeypatch):
+    seen = []
+
+    @contextmanager
+    def during_write(_):
+        seen.append(list(broker.orders))
+        yield
+        seen.append(list(broker.orders))
+
+    monkeypatch.setattr(TaskProtection, "during_write", during_write)
+    model.will(call("whoami-0"), call("order-0", usd=5), say("Done."))
+
+    assert start(POLICY=ALLOW).ask().text == "Done."
+    assert seen == [[], [5]]
 
 
 def test_a_reply_that_cannot_be_begun_is_tried_again_and_leaks_no_place(start, model, monkeypatch):

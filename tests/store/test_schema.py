@@ -88,6 +88,7 @@ def test_a_database_of_every_released_format_opens_and_its_card_still_works(url,
         carry_on(database, vault_of(database))
 
 
+@pytest.mark.slow
 def test_tasks_that_start_together_on_an_empty_database_all_come_up(url):
     command = [sys.executable, "-c", START_ON_CUE, url]
     tasks = [subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) for _ in range(3)]
