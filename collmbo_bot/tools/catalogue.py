@@ -67,9 +67,10 @@ class ToolCatalogue:
         self._always = [local.tool.spec for local in local_tools]
         self._notes, cut = notes.about_servers(self._shelves)
         everything = self._always + self._served
-        self._few = (
-            len(everything) < MOST_SPECS and sum(map(wire_size, [*everything, LOAD_TOOLS.spec])) < BUDGET
-        )
+        size = sum(map(wire_size, [*everything, LOAD_TOOLS.spec]))
+        self._few = len(everything) < MOST_SPECS and size < BUDGET
+        # While most fit, room that is left goes to the rest: a request that shares no word with them saves a round.
+        self._fillers = [spec.name for spec in self._served] if size < 2 * BUDGET else []
         if cut or not self._few:
             self._always.append(LOAD_TOOLS.spec)
         spare = BUDGET - sum(map(wire_size, self._always))
@@ -103,7 +104,7 @@ class ToolCatalogue:
         if self._few:
             return Offer([*self._always, *self._served], self._notes)
         likeliest = [tool.spec.name for tool in self._index.search(request)[:LIKELIEST]]
-        chosen = self._room.fill(list(wanted)[::-1], likeliest)
+        chosen = self._room.fill(list(wanted)[::-1], likeliest + self._fillers)
         # Always in the same order, whatever the ranking, so that providers' prompt caches hit.
         specs = [chosen[spec.name] for spec in self._served if spec.name in chosen]
         return Offer([*self._always, *specs], self._notes)

@@ -50,8 +50,9 @@ def test_an_order_is_simulated_approved_filled_and_has_two_receipts(remote, algo
 def test_the_host_adds_a_fresh_key_to_each_order_and_nothing_else(remote, algovesta, grant):
     asked = remote.ask("buy twice", order(size_usd=100), order(size_usd=100)).approve(cards=2)
 
-    offered = asked.requests[0].tools
-    assert len([name for name in offered if name.endswith("-2")]) == 20
+    offered = asked.requests[-1].tools
+    # These servers together pass the budget, so a few tools are only named.
+    assert len(set(re.findall(r"\b[a-z_]+-2\b", " ".join([*offered, asked.requests[-1].system])))) == 20
     assert "idempotency_key" not in json.dumps(offered["place_order-2"].schema)
     assert set(offered["place_order-2"].schema["required"]) == BUY.keys()
     assert [arguments.keys() - BUY.keys() for arguments in sent(algovesta)] == [

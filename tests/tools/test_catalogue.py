@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from collmbo_bot.core.tools import BUILT_IN, LocalTool, Outcome, Result, Server, Tool, ToolSpec
 from collmbo_bot.tools.catalogue import ListedTool, Listing, ToolCatalogue
 from collmbo_bot.tools.config import Remote, ServerConfig
+from collmbo_bot.tools.specs import wire_size
 
 
 def tool(name, description="", **properties):
@@ -130,6 +131,16 @@ def test_no_request_has_more_specs_than_providers_take():
     catalogue = ToolCatalogue([listing(0, [ListedTool(f"t{n}", "", {}) for n in range(200)])])
 
     assert 100 < len(catalogue.offer("", [f"t{n}-0" for n in range(200)]).specs) < 128
+
+
+def test_just_past_the_budget_a_request_in_any_language_still_gets_most_specs():
+    config = ServerConfig(Server("desk", "desk#1"), 0, Remote("https://example.com/mcp"))
+    tools = [ListedTool(f"tool{n}", "word " * 180, {"type": "object"}) for n in range(30)]
+
+    specs = ToolCatalogue([Listing(config, tools)]).offer("注文して", ()).specs
+
+    assert 25 <= len(specs) < 30
+    assert sum(map(wire_size, specs)) < 28_000
 
 
 def test_among_six_hundred_tools_every_name_is_in_sight_and_can_be_called(large):
