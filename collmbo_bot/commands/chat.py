@@ -21,6 +21,7 @@ from collmbo_bot.terminal.signing import Loopback
 from collmbo_bot.web.callback import loopback_routes
 from collmbo_bot.web.server import WebServer
 
+BROKER_SECONDS = 60
 POLICY = """
 rules:
   - name: At most 1,000 dollars of bitcoin an order
@@ -76,4 +77,6 @@ def demo(app: App) -> None:
             }
         )
         with App(settings) as paper:
+            # The demo is nothing without its broker, however slow the machine is to start it.
+            paper.toolbox.statuses(BROKER_SECONDS)
             chat(paper, GREETING, None if settings.llm_model else ScriptedModel())
