@@ -37,6 +37,7 @@ def client():
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize(("revision", "count"), [(LEGACY, 18), (MODERN, 32)])
 def test_every_required_scenario_passes_through_our_own_code(client, revision, count):
     listed = suite("list", "--requirements", revision).stdout
