@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import gc
 import logging
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -17,13 +19,9 @@ if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
 
     from collmbo_bot.core.messages import Model
-    from collmbo_bot.core.schedules import Outlet
     from collmbo_bot.core.surface import Desk, Surface
     from collmbo_bot.core.tools import LocalTool
-    from collmbo_bot.engine.feeds.sources import Sources
     from collmbo_bot.engine.runner import Runner
-    from collmbo_bot.engine.schedules.agenda import Agenda
-    from collmbo_bot.engine.schedules.surface import UnattendedSurface
     from collmbo_bot.engine.telemetry import Telemetry
     from collmbo_bot.guard.gate import Gate
     from collmbo_bot.guard.policy.policy import Policy
@@ -36,6 +34,8 @@ if TYPE_CHECKING:
     from collmbo_bot.store.vault import Vault
     from collmbo_bot.tools.config import ServerConfig
     from collmbo_bot.tools.toolbox import McpToolbox
+
+logger = logging.getLogger(__name__)
 
 # How long a command waits for servers: enough for `uvx` or `npx` to fetch one for the first time.
 CONNECT_SECONDS = 60
@@ -60,6 +60,9 @@ class App(ExitStack):
         )
         logging.getLogger("collmbo_bot").setLevel(level)
         logging.captureWarnings(True)
+        # Python's own report of a crash would quote the exception, secrets and all.
+        sys.excepthook = lambda _, error, __: logger.critical("Collmbo has crashed.", exc_info=error)
+        threading.excepthook = lambda crash: logger.error("A thread has crashed.", exc_info=crash.exc_value)
 
     @cached_property
     def database(self) -> Database:
@@ -129,7 +132,7 @@ class App(ExitStack):
 
     def log_remarks(self) -> None:
         for remark in self.remarks():
-            logging.getLogger(__name__).warning("%s", remark)
+            logger.warning("%s", remark)
 
     @cached_property
     def keyring(self) -> Keyring:
@@ -158,6 +161,7 @@ class App(ExitStack):
         servers = self.servers
         with loading():
             from collmbo_bot.engine.paging import reader
+            from collmbo_bot.extensions import operators_tools
             from collmbo_bot.files.charts import chart_tool
             from collmbo_bot.files.writing import ATTACH_FILE
             from collmbo_bot.tools.toolbox import McpToolbox
@@ -168,38 +172,11 @@ class App(ExitStack):
             chart_tool(lambda: self.database),
         ]
         built_in += self.local_tools
-        toolbox = McpToolbox(
-            servers, self.secrets, built_in + self._functions(built_in), keyring=self.keyring
-        )
+        own = self.enter_context(operators_tools(self.settings, self.secrets, built_in))
+        toolbox = McpToolbox(servers, self.secrets, built_in + own, keyring=self.keyring)
         toolbox.start()
         self.callback(toolbox.close)
         return toolbox
-
-    def _functions(self, built_in: list[LocalTool]) -> list[LocalTool]:
-        """The tools of TOOLS_MODULE_NAME and VECTOR_STORE_IDS."""
-        settings = self.settings
-        if not (settings.tools_module_name or settings.vector_store_ids):
-            return []
-        from collmbo_bot.core.tools import Tool
-        from collmbo_bot.tools.config import KNOWLEDGE
-        from collmbo_bot.tools.functions import Functions
-        from collmbo_bot.tools.module import module_tools
-
-        functions = Functions(settings.mcp_timeout_seconds, self.secrets)
-        self.callback(functions.close)
-        tools = []
-        if settings.vector_store_ids:
-            with loading():
-                from collmbo_bot.llm.knowledge import KnowledgeBase
-
-            base = KnowledgeBase(settings, self.secrets)
-            tools.append(
-                functions.local(Tool(KNOWLEDGE, base.spec.name, base.spec, read_only=True), base.search)
-            )
-        if settings.tools_module_name:
-            taken = {local.tool.spec.name for local in built_in + tools}
-            tools += [functions.local(*each) for each in module_tools(settings, self.secrets, taken)]
-        return tools
 
     def install_callbacks(self) -> None:
         if name := self.settings.litellm_callback_module_name:
@@ -285,42 +262,6 @@ class App(ExitStack):
         self.telemetry.watch_load(lambda: runner.running.total, lambda: runner.waiting.total)
         runner.start(Legs(self.settings, surface, models, dispatcher, self.gate, library).play)
         self.callback(runner.stop)
-
-    def unattended(self, surface: Surface, outlet: Outlet) -> tuple[UnattendedSurface, Agenda]:
-        """Gives a surface schedules and feeds, and the model the tools for them."""
-        from collmbo_bot.engine.feeds.tools import FeedTools
-        from collmbo_bot.engine.schedules.agenda import Agenda
-        from collmbo_bot.engine.schedules.surface import UnattendedSurface
-        from collmbo_bot.engine.schedules.tools import ScheduleTools
-        from collmbo_bot.store.feeds import Feeds
-        from collmbo_bot.store.schedules import Schedules
-
-        schedules, feeds = Schedules(self.database, surface.name), Feeds(self.database, surface.name)
-        agenda = Agenda(schedules, feeds, outlet, self.settings.forgets_on_deploy)
-        self.local_tools += ScheduleTools(agenda).tools() + FeedTools(agenda, self._feed_sources).tools()
-        return UnattendedSurface(surface, outlet, schedules), agenda
-
-    def start_unattended(self, runner: Runner, surface: UnattendedSurface, agenda: Agenda) -> ExitStack:
-        """Fires schedules and reads feeds, until the result is closed."""
-        from collmbo_bot.engine.schedules.clock import start_clock
-
-        background = self.enter_context(ExitStack())
-        background.callback(start_clock(agenda.schedules, runner.wake).stop)
-        if self._feed_sources.servers:
-            from collmbo_bot.engine.feeds.keeper import Keeper
-            from collmbo_bot.engine.feeds.reader import Limits, Means
-
-            means = Means(
-                agenda.feeds, self._feed_sources, surface.revisit, self.secrets, runner.wake, Limits()
-            )
-            background.callback(Keeper(means).stop)
-        return background
-
-    @cached_property
-    def _feed_sources(self) -> Sources:
-        from collmbo_bot.engine.feeds.sources import Sources
-
-        return Sources(self.servers, lambda: self.accounts)
 
     @cached_property
     def _redactor(self) -> Redactor:

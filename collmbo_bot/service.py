@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from contextlib import ExitStack
 from functools import partial
 
 from collmbo_bot.app import CONNECT_SECONDS, App
@@ -14,6 +13,7 @@ from collmbo_bot.guard.controls import Controls
 from collmbo_bot.slack.bot import SlackBot
 from collmbo_bot.store.private_turns import moved_answer
 from collmbo_bot.store.retention import expire
+from collmbo_bot.unattended import Unattended
 
 logger = logging.getLogger(__name__)
 
@@ -31,9 +31,9 @@ class Service:
         app.local_tools += self._bot.tools
         app.callback(self._bot.release)
         app.callback(self._bot.close)
-        self._surface, self._agenda = app.unattended(self._bot.surface, self._bot.outlet)
-        self._desk, self._runner = app.desk(self._surface)
-        self._unattended = ExitStack()
+        self._unattended = Unattended(app, self._bot.surface, self._bot.outlet)
+        app.local_tools += self._unattended.tools
+        self._desk, self._runner = app.desk(self._unattended.surface)
 
     def start(self) -> None:
         app, started = self._app, self._runner.started
@@ -47,10 +47,10 @@ class Service:
             lambda: app.toolbox.statuses(0) if started.is_set() else None,
             self._accounts,
             partial(moved_answer, self._database),
-            self._agenda,
+            self._unattended.agenda,
         )
-        app.start(self._runner, self._surface)
-        self._unattended = app.start_unattended(self._runner, self._surface, self._agenda)
+        app.start(self._runner, self._unattended.surface)
+        app.enter_context(self._unattended).start(self._runner.wake)
         # Never waited for: a long sweep must not hold up a stop, and each batch is a transaction.
         sweep = partial(expire, self._database, app.settings.retention_days, app.receipts.close_turns)
         Ticker(sweep, _SWEEP_SECONDS, at_once=True)

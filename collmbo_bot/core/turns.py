@@ -173,5 +173,6 @@ class PastTurn:
     key: str
     at: float
     requester: str | None
-    parked: bool
+    # It may have a card pending.
+    under_way: bool
     rounds: tuple[Round, ...]

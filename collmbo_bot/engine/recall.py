@@ -8,7 +8,7 @@ from collmbo_bot.engine.history import with_result
 from collmbo_bot.engine.outcomes import REFUSALS
 from collmbo_bot.store.approvals import Approvals
 from collmbo_bot.store.journal import Journal
-from collmbo_bot.store.private_turns import parked_nearby
+from collmbo_bot.store.private_turns import waiting_nearby
 
 
 def recall(journal: Journal, surface: str, scene: Scene) -> list[PastTurn]:
@@ -17,10 +17,10 @@ def recall(journal: Journal, surface: str, scene: Scene) -> list[PastTurn]:
     past = journal.neighbours(surface, request.conversation, root, (scene.since, math.inf))
     if scene.private and not (journal.rounds or scene.unattended):
         # In private, people answer a card in its thread or outside it, as it comes.
-        for conversation, at in parked_nearby(journal.lease, surface, request):
+        for conversation, at in waiting_nearby(journal.lease, surface, request):
             nearby = [t for t in journal.neighbours(surface, conversation, root, (at, at)) if t.at == at]
             past = sorted({turn.id: turn for turn in (*past, *nearby)}.values(), key=lambda turn: turn.at)
-    theirs = [t.id for t in past if t.parked and t.requester == request.requester and t.at < request.at]
+    theirs = [t.id for t in past if t.under_way and t.requester == request.requester and t.at < request.at]
     if theirs and request.requester and not journal.rounds and not scene.unattended:
         # Each of those turns will record this itself, but not before this one has spoken.
         withdrawn = Approvals(journal.lease.database).withdraw(journal.lease, theirs)

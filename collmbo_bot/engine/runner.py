@@ -3,17 +3,16 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from collmbo_bot.core.errors import StoreError
-from collmbo_bot.core.events import Notice
 from collmbo_bot.core.logs import current_turn
 from collmbo_bot.core.surface import LeaseLost, Reply, Surface, Undelivered
 from collmbo_bot.core.turns import Admission, Request, Turn
-from collmbo_bot.engine import notices
 from collmbo_bot.engine.fairness import AT_ONCE, BACKLOG, Capacity, Load, Source
+from collmbo_bot.engine.setbacks import Setbacks, outlived
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.turns import LEASE_SECONDS, TurnQueue
@@ -24,8 +23,6 @@ Play = Callable[[Lease, Reply, Callable[[], bool]], None]
 
 # Each streamed chunk costs CPU in LiteLLM. With more turns than this, whole answers come sooner.
 _STREAMING_TURNS = 4
-# Past the attempts that a leg allows itself: even its ending fails, and it must not hold its thread for ever.
-_HOPELESS_ATTEMPT = 8
 
 
 @dataclass(frozen=True)
@@ -63,6 +60,7 @@ class Runner:
         self.surface = surface
         self._limits = limits or Limits()
         self.queue = TurnQueue(database, surface.name, self._limits.lease_seconds)
+        self._setbacks = Setbacks(surface, self._limits.redeliver_seconds, self._limits.stale_seconds)
         self._changed = threading.Condition()
         self._working: set[_Work] = set()
         # By key: the messages that were turned away, until the surface has said so.
@@ -177,7 +175,7 @@ class Runner:
             threading.Thread(target=self._work, args=(play, work), name="turn", daemon=True).start()
         except Exception as error:
             self._release(source, work)
-            self._failed(lease, error)
+            self._setbacks.failed(lease, error)
         return None
 
     def _release(self, source: Source, work: _Work | None = None) -> None:
@@ -195,48 +193,19 @@ class Runner:
             logger.info("The turn has passed to another process.")
             work.drop()
         except Undelivered as error:
-            self._undelivered(work.lease, error)
+            self._setbacks.undelivered(work.lease, error)
         except Exception as error:
             work.reply.abandon()
-            self._failed(work.lease, error)
+            self._setbacks.failed(work.lease, error)
             work.drop()
         finally:
             self._release(turn.request, work)
             self.wake()
 
-    def _undelivered(self, lease: Lease, error: Undelivered) -> None:
-        turn = lease.turn
-        # A Retry can come days after its message, and still deserves a second try.
-        if turn.interrupted and time.time() - turn.request.at > self._limits.stale_seconds:
-            logger.error("The answer is given up: %s", error)
-            self._give_up(lease, notices.UNDELIVERED)
-        else:
-            logger.warning("The answer is kept, to be sent later: %s", error)
-            with suppress(LeaseLost):
-                lease.postpone(self._limits.redeliver_seconds)
-
-    def _failed(self, lease: Lease, error: Exception) -> None:
-        turn = lease.turn
-        if turn.attempt < _HOPELESS_ATTEMPT:
-            logger.error(
-                "Turn %s was interrupted. It resumes when its lease runs out.", turn.id, exc_info=error
-            )
-        else:
-            logger.error("Turn %s fails every time, and is given up.", turn.id, exc_info=error)
-            self._give_up(lease, notices.FAILED)
-
-    def _give_up(self, lease: Lease, notice: Notice) -> None:
-        with _outlived():
-            reply = self.surface.reply(lease.turn, lease.remember)
-            reply.show(notice)
-            reply.finish()
-        with suppress(LeaseLost):
-            lease.finish()
-
     def _claim_due_turns(self) -> None:
         while not self._stopped.is_set():
             self._wake.clear()
-            with _outlived():
+            with outlived():
                 self._claim_some()
             self._wake.wait(self._limits.poll_seconds)
 
@@ -263,7 +232,7 @@ class Runner:
             with self._changed:
                 held, refused = self._snapshot(), [lease.turn for lease in self._refused.values()]
             if held or refused:
-                with _outlived():
+                with outlived():
                     lost = self.queue.renew([work.lease.turn for work in held] + refused)
                     for work in held:
                         if work.lease.turn.id in lost:
@@ -272,16 +241,5 @@ class Runner:
     def _watch_for_stops(self) -> None:
         # Slack may deliver a Stop to another process.
         while not self._stopped.wait(self._limits.poll_seconds):
-            with _outlived():
+            with outlived():
                 self.heed_stops()
-
-
-@contextmanager
-def _outlived() -> Iterator[None]:
-    """A process whose background thread had died would look healthy, and answer nobody."""
-    try:
-        yield
-    except StoreError:
-        pass  # The database has logged it.
-    except Exception:
-        logger.exception("The runner met an error, and goes on.")

@@ -23,37 +23,38 @@ from collmbo_bot.core.tools import Json, Toolbox
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import speak
 from collmbo_bot.settings import Settings
-from collmbo_bot.slack import status
-from collmbo_bot.slack.audience import Audience
-from collmbo_bot.slack.cards import Card, pending_list
+from collmbo_bot.slack.actions.clicks import Click, Whispers, note_modal
+from collmbo_bot.slack.actions.commands import Commands, Subcommand, guide
+from collmbo_bot.slack.actions.freeze import FreezeSwitch
+from collmbo_bot.slack.actions.grants import Grants
+from collmbo_bot.slack.actions.home import Home, Section
+from collmbo_bot.slack.actions.prompts import Prompts
+from collmbo_bot.slack.actions.questions import Questions
+from collmbo_bot.slack.actions.schedules import ScheduleList
+from collmbo_bot.slack.actions.shares import Answers, Shares
+from collmbo_bot.slack.actions.sign_ins import SignIns
+from collmbo_bot.slack.actions.stops import Stops
+from collmbo_bot.slack.actions.votes import Votes
 from collmbo_bot.slack.channels import Channels
 from collmbo_bot.slack.checks import installation, socket_url
-from collmbo_bot.slack.clicks import Click, Whispers, note_modal
 from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.commands import Commands, Subcommand, guide
 from collmbo_bot.slack.connection import Connection
-from collmbo_bot.slack.directory import Directory
-from collmbo_bot.slack.door import Door
 from collmbo_bot.slack.errands import Errands
-from collmbo_bot.slack.freeze import FreezeSwitch
-from collmbo_bot.slack.grants import Grants
-from collmbo_bot.slack.groups import Groups
-from collmbo_bot.slack.home import Home, Section
-from collmbo_bot.slack.intake import Intake
+from collmbo_bot.slack.inbound.intake import Intake
 from collmbo_bot.slack.manifest import AGENT_SCOPE, COMMAND
 from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.outlet import SlackOutlet
-from collmbo_bot.slack.prompts import Prompts
-from collmbo_bot.slack.questions import Questions
+from collmbo_bot.slack.people.audience import Audience
+from collmbo_bot.slack.people.directory import Directory
+from collmbo_bot.slack.people.door import Door
+from collmbo_bot.slack.people.groups import Groups
+from collmbo_bot.slack.people.sight import Sight
 from collmbo_bot.slack.reading import Reading
-from collmbo_bot.slack.schedules import ScheduleList
 from collmbo_bot.slack.sessions import Sessions
-from collmbo_bot.slack.shares import Answers, Shares
-from collmbo_bot.slack.sight import Sight
-from collmbo_bot.slack.sign_ins import SignIns
-from collmbo_bot.slack.stops import Stops
 from collmbo_bot.slack.surface import SlackSurface
-from collmbo_bot.slack.votes import Votes
+from collmbo_bot.slack.views import status
+from collmbo_bot.slack.views.approval_cards import pending_list
+from collmbo_bot.slack.views.cards import Card
 
 if TYPE_CHECKING:
     from collmbo_bot.engine.schedules.agenda import Agenda

@@ -9,9 +9,9 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 
 from collmbo_bot.settings import Settings, SetupError
 from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.slack.inbound.messages import Identity
 from collmbo_bot.slack.lookups import cause, look_up
 from collmbo_bot.slack.manifest import SCOPES
-from collmbo_bot.slack.messages import Identity
 
 _BOT_MEND = "Install the app, and copy the Bot User OAuth Token from OAuth & Permissions."
 _APP_MEND = "Turn Socket Mode on, and make an app-level token with connections:write under Basic Information."

@@ -10,8 +10,8 @@ from collmbo_bot.core.surface import Reply
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Turn
 from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.lookups import cause, is_in, look_up
-from collmbo_bot.slack.origin import Origin
 from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.sender import Sender
 

@@ -12,11 +12,11 @@ from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Server, Tool, ToolSpec
 from collmbo_bot.core.turns import Case, Scene
 from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.directory import Directory
+from collmbo_bot.slack.inbound.messages import Identity, Message, parse
+from collmbo_bot.slack.inbound.transcript import Transcriber
 from collmbo_bot.slack.lookups import cause, pages
-from collmbo_bot.slack.messages import Identity, Message, parse
-from collmbo_bot.slack.sight import Sight
-from collmbo_bot.slack.transcript import Transcriber
+from collmbo_bot.slack.people.directory import Directory
+from collmbo_bot.slack.people.sight import Sight
 
 MAX_MESSAGES = 500
 # Answering draws on the same quota: 50 threads a minute for the whole bot.

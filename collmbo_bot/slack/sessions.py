@@ -9,11 +9,11 @@ from slack_sdk.errors import SlackClientError
 from collmbo_bot.core.events import Event, NeedsApproval
 from collmbo_bot.core.surface import Reply
 from collmbo_bot.core.turns import Turn
-from collmbo_bot.slack.blocks import clip
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.errands import Errands
 from collmbo_bot.slack.lookups import PATIENCE, cause
 from collmbo_bot.slack.outbound.destination import Destination
+from collmbo_bot.slack.views.blocks import clip
 
 log = logging.getLogger(__name__)
 

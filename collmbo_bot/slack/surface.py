@@ -15,20 +15,20 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Post, Request, Scene, Turn
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import language_of, speaking
-from collmbo_bot.slack.attention import calls, objection
-from collmbo_bot.slack.cards import branch_card
+from collmbo_bot.slack.actions.clicks import Whispers
 from collmbo_bot.slack.channels import USUAL, Channel, Channels
-from collmbo_bot.slack.clicks import Whispers
-from collmbo_bot.slack.directory import Directory
-from collmbo_bot.slack.door import NOT_HERE, Door, Visitor
-from collmbo_bot.slack.downloads import Downloads
+from collmbo_bot.slack.inbound.attention import calls, objection
+from collmbo_bot.slack.inbound.downloads import Downloads
+from collmbo_bot.slack.inbound.messages import Identity, Message, parse
+from collmbo_bot.slack.inbound.origin import Origin
+from collmbo_bot.slack.inbound.transcript import Transcriber
 from collmbo_bot.slack.lookups import all_messages, cause, direct_channel
-from collmbo_bot.slack.messages import Identity, Message, parse
-from collmbo_bot.slack.origin import Origin
 from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.sender import Sender
+from collmbo_bot.slack.people.directory import Directory
+from collmbo_bot.slack.people.door import NOT_HERE, Door, Visitor
 from collmbo_bot.slack.sessions import Sessions
-from collmbo_bot.slack.transcript import Transcriber
+from collmbo_bot.slack.views.cards import branch_card
 
 log = logging.getLogger(__name__)
 

@@ -17,6 +17,7 @@ from collmbo_bot.store.tables import calls, rounds, turns
 T = TypeVar("T")
 
 REMEMBERED_TURNS = 300
+_UNDER_WAY = ("parked", "running")
 _IN_PRIVATE = Round(0, AssistantMessage("[Answered in private. Nothing of that is known here.]"))
 
 _about = sa.select(
@@ -86,7 +87,7 @@ class Journal:
             open_ids = {row.id for row in rows if not row.moved_from or row.conversation == conversation}
             done = _load(connection, list(open_ids), with_media=False) if open_ids else {}
             return [
-                PastTurn(row.id, row.key, row.at, row.requester, row.state == "parked", tuple(done[row.id]))
+                PastTurn(row.id, row.key, row.at, row.requester, row.state in _UNDER_WAY, tuple(done[row.id]))
                 if row.id in open_ids
                 else PastTurn(row.id, row.key, row.at, row.requester, False, (_IN_PRIVATE,))
                 for row in sorted(rows, key=lambda row: row.at)

@@ -50,6 +50,6 @@ def open_calls(
         yield _past(row), next((card for card in cards if card.holds(row.call)), None)
 
 
-def _past(row: sa.Row[Any]) -> PastCall:
+def _past(row: sa.Row[*tuple[Any, ...]]) -> PastCall:
     request = Request(row.key, row.conversation, row.channel, row.requester, row.at)
     return PastCall(replace(row.call, sent=row.sent, result=row.result), request, row.person)

@@ -25,7 +25,7 @@ def moved_answer(database: Database, turn_id: str, person: str) -> tuple[str, st
     return (row.message.text, row.moved_from) if row and not row.message.requests else None
 
 
-def parked_nearby(lease: Lease, surface: str, request: Request) -> list[tuple[str, float]]:
+def waiting_nearby(lease: Lease, surface: str, request: Request) -> list[tuple[str, float]]:
     """The conversation and time of the person's earlier turns that wait one level above or below this one.
 
     The threads of a conversation are named after it: "NAME:thread".
@@ -36,7 +36,8 @@ def parked_nearby(lease: Lease, surface: str, request: Request) -> list[tuple[st
         turns.c.surface == surface,
         # Redundant, but it has an index, and few turns are due at any time.
         turns.c.due_at > 0,
-        turns.c.state == "parked",
+        # A card is on show a moment before its turn has parked.
+        turns.c.state.in_(("parked", "running")),
         turns.c.requester == request.requester,
         turns.c.at < request.at,
         turns.c.conversation == parent if in_thread else below,

@@ -14,7 +14,7 @@ from collmbo_bot.files import limits
 from collmbo_bot.locales.phrases import phrase, recalled, unpacked
 from collmbo_bot.locales.translation import speaking, translate
 from collmbo_bot.oauth.site import CALLBACK_PATH, Site
-from collmbo_bot.slack.cards import GRANTING, approval_card
+from collmbo_bot.slack.views.approval_cards import GRANTING, approval_card
 from collmbo_bot.web.callback import sign_in_routes
 from collmbo_bot.web.server import WebServer
 from tests.locales.messages import PACKAGE, extracted, translations

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from collmbo_bot.slack.votes import NOT_ENTITLED
+from collmbo_bot.slack.actions.votes import NOT_ENTITLED
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import FakeModel, call, fail, say
 from tests.fakes.slack import FakeSlack

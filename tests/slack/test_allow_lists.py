@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from collmbo_bot.slack.door import NOT_HERE, NOT_LISTED
-from collmbo_bot.slack.freeze import FORGETFUL
+from collmbo_bot.slack.actions.freeze import FORGETFUL
+from collmbo_bot.slack.people.door import NOT_HERE, NOT_LISTED
 from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
 from tests.harness import Bot

@@ -1,9 +1,9 @@
 import pytest
 
 from collmbo_bot.core.surface import Declined
-from collmbo_bot.slack.attention import APP_TURNS_PER_THREAD, ENOUGH_OF_APPS, objection
-from collmbo_bot.slack.messages import Message
-from collmbo_bot.slack.origin import Origin
+from collmbo_bot.slack.inbound.attention import APP_TURNS_PER_THREAD, ENOUGH_OF_APPS, objection
+from collmbo_bot.slack.inbound.messages import Message
+from collmbo_bot.slack.inbound.origin import Origin
 
 
 def judge(script, dm=False):

@@ -6,10 +6,11 @@ import pytest
 from collmbo_bot.core.approvals import Approval, Decision, Quorum
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call, Person
+from collmbo_bot.slack.actions.votes import ALREADY_VOTED, NOT_ENTITLED, TOO_LATE
 from collmbo_bot.slack.bot import TRY_AGAIN
-from collmbo_bot.slack.cards import approval_card, domain
-from collmbo_bot.slack.door import MEMBERS_ONLY
-from collmbo_bot.slack.votes import ALREADY_VOTED, NOT_ENTITLED, TOO_LATE
+from collmbo_bot.slack.people.door import MEMBERS_ONLY
+from collmbo_bot.slack.views.approval_cards import approval_card
+from collmbo_bot.slack.views.cards import domain
 from tests.fakes.slack import markup
 
 

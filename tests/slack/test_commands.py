@@ -2,8 +2,8 @@ import pytest
 
 from collmbo_bot.core.questions import Field, Question
 from collmbo_bot.core.tools import Outcome, Server, ServerPrompt
-from collmbo_bot.slack.door import MEMBERS_ONLY
-from collmbo_bot.slack.prompts import NOT_HERE
+from collmbo_bot.slack.actions.prompts import NOT_HERE
+from collmbo_bot.slack.people.door import MEMBERS_ONLY
 from tests.fakes.slack.interactions import Card
 
 REVIEW = ServerPrompt(

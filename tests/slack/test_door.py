@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from collmbo_bot.core.surface import Declined
 from collmbo_bot.settings import SetupError, parse_settings
-from collmbo_bot.slack import groups
-from collmbo_bot.slack.audience import Audience
+from collmbo_bot.slack.people import groups
+from collmbo_bot.slack.people.audience import Audience
 
 
 def audience(**variables):

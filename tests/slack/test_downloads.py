@@ -4,7 +4,7 @@ import pytest
 import urllib3
 
 from collmbo_bot.core.attachments import Unavailable, Unreadable
-from collmbo_bot.slack.downloads import Downloads, shared_files
+from collmbo_bot.slack.inbound.downloads import Downloads, shared_files
 from tests.fakes.slack import FakeSlack
 
 

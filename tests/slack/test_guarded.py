@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from collmbo_bot.guard.controls import THREAD_GRANT_SECONDS
-from collmbo_bot.slack.grants import NONE
-from collmbo_bot.slack.votes import ALLOWED_HERE, NOT_ENTITLED
+from collmbo_bot.slack.actions.grants import NONE
+from collmbo_bot.slack.actions.votes import ALLOWED_HERE, NOT_ENTITLED
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack

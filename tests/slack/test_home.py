@@ -1,8 +1,8 @@
 from collmbo_bot.core.approvals import Approval, Quorum
 from collmbo_bot.core.tools import Server, Tool, ToolSpec
 from collmbo_bot.core.turns import Person
-from collmbo_bot.slack.cards import approval_card
-from collmbo_bot.slack.status import STARTING
+from collmbo_bot.slack.views.approval_cards import approval_card
+from collmbo_bot.slack.views.status import STARTING
 from collmbo_bot.tools.toolbox import ServerStatus
 from tests.fakes.slack import MINIMAL_SCOPES
 from tests.slack.test_cards import order

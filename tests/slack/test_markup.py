@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collmbo_bot.slack.blocks import escape, length, pieces
-from collmbo_bot.slack.markup import addressees, readable
-from collmbo_bot.slack.messages import Identity, parse
+from collmbo_bot.slack.inbound.markup import addressees, readable
+from collmbo_bot.slack.inbound.messages import Identity, parse
+from collmbo_bot.slack.views.blocks import escape, length, pieces
 
 ME = Identity("UBOT", "BBOT", "collmbo", "T1")
 NAMES = {"U1": "alice", "UBOT": "collmbo", "U2": "&lt;<@U1>"}

@@ -3,10 +3,10 @@ from collmbo_bot.core.questions import Answer, Choice, Field, Question
 from collmbo_bot.core.surface import OpenQuestion
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call
-from collmbo_bot.slack.cards import answered_card, question_card
-from collmbo_bot.slack.clicks import NOT_OPENED
-from collmbo_bot.slack.forms import TOO_LARGE
-from collmbo_bot.slack.questions import CLOSED, NOT_YOURS
+from collmbo_bot.slack.actions.clicks import NOT_OPENED
+from collmbo_bot.slack.actions.questions import CLOSED, NOT_YOURS
+from collmbo_bot.slack.views.cards import answered_card, question_card
+from collmbo_bot.slack.views.forms import TOO_LARGE
 
 CALL = Call("call", Server("travel", "travel-1"), "book", {})
 SEATS = (Choice("w", "Window"), Choice("a" * 200, "Aisle"))

@@ -8,7 +8,7 @@ import pytest
 
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.slack import reading
-from collmbo_bot.slack.sight import UNSEEN
+from collmbo_bot.slack.people.sight import UNSEEN
 from tests.fakes.slack import MINIMAL_SCOPES
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from collmbo_bot.core.surface import Declined
-from collmbo_bot.slack.door import MEMBERS_ONLY
+from collmbo_bot.slack.people.door import MEMBERS_ONLY
 from collmbo_bot.slack.surface import UNREADABLE
 
 

@@ -8,18 +8,18 @@ from collmbo_bot.core.messages import Retracted, Text
 from collmbo_bot.core.tools import Media
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.cards import (
+from collmbo_bot.slack.outbound.pages import Page, Writing, paginate
+from collmbo_bot.slack.outbound.payloads import with_blocks
+from collmbo_bot.slack.outbound.steps import RUNNING, UNKNOWN, Step, step, tally
+from collmbo_bot.slack.views.approval_cards import approval_card
+from collmbo_bot.slack.views.cards import (
     Card,
     answered_card,
-    approval_card,
     question_card,
     resume_card,
     share_card,
     shared_card,
 )
-from collmbo_bot.slack.outbound.pages import Page, Writing, paginate
-from collmbo_bot.slack.outbound.payloads import with_blocks
-from collmbo_bot.slack.outbound.steps import RUNNING, UNKNOWN, Step, step, tally
 
 # Further calls share one step.
 OWN_STEPS = 20

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from collmbo_bot.core.tools import Json
-from collmbo_bot.slack.blocks import BLOCK_TEXT, clip, escape, length, plain
 from collmbo_bot.slack.outbound.markdown import silence
 from collmbo_bot.slack.outbound.pages import Page, Prose
 from collmbo_bot.slack.outbound.steps import Step
+from collmbo_bot.slack.views.blocks import BLOCK_TEXT, clip, escape, length, plain
 
 # chat.update takes 4,000 characters of text.
 PLAIN_LENGTH = 3_900

@@ -8,7 +8,6 @@ from itertools import count
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.cards import Card
 from collmbo_bot.slack.client import SlackUnavailable
 from collmbo_bot.slack.outbound import payloads
 from collmbo_bot.slack.outbound.document import Wanted
@@ -17,6 +16,7 @@ from collmbo_bot.slack.outbound.message import Message
 from collmbo_bot.slack.outbound.pace import Pace
 from collmbo_bot.slack.outbound.pages import Page
 from collmbo_bot.slack.outbound.wire import Refused, Wire
+from collmbo_bot.slack.views.cards import Card
 
 NO_CARD = phrase("Slack would not show the card for this, so it can't be answered here and will lapse.")
 _STREAM_METHODS = ("chat.startStream", "chat.appendStream", "chat.stopStream")

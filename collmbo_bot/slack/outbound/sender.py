@@ -11,7 +11,6 @@ from collmbo_bot.core.surface import Reply, Undelivered
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Turn
 from collmbo_bot.locales.translation import speaking
-from collmbo_bot.slack.cards import Card
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
 from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.document import Document
@@ -20,6 +19,7 @@ from collmbo_bot.slack.outbound.message import Message
 from collmbo_bot.slack.outbound.pace import Pace
 from collmbo_bot.slack.outbound.reply import SlackReply
 from collmbo_bot.slack.outbound.wire import Throttled, Wire
+from collmbo_bot.slack.views.cards import Card
 
 # How far our clock may run ahead of Slack's, in seconds.
 CLOCK_SKEW = 300

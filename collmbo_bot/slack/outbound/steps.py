@@ -8,8 +8,8 @@ from collmbo_bot.core.events import CallFinished, CallStarted, Progress
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.blocks import clip
 from collmbo_bot.slack.outbound.markdown import defuse, silence
+from collmbo_bot.slack.views.blocks import clip
 
 TITLE_LENGTH = 200
 # A quicker call shows no clock, which would cost a Slack call for each tick.

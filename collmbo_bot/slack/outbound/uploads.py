@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Mapping
 
 from collmbo_bot.core.tools import Media
-from collmbo_bot.slack.blocks import clip
 from collmbo_bot.slack.client import ATTEMPTS, SlackUnavailable
 from collmbo_bot.slack.outbound.memo import Memo
 from collmbo_bot.slack.outbound.wire import Refused, Wire
+from collmbo_bot.slack.views.blocks import clip
 
 # In one leg.
 MOST_FILES = 20

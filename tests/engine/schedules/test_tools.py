@@ -6,6 +6,7 @@ import pytest
 from collmbo_bot.app import App
 from collmbo_bot.core.turns import Call, Case, Person, Request, Scene
 from collmbo_bot.settings import parse_settings
+from collmbo_bot.unattended import Unattended
 
 
 @pytest.mark.parametrize(
@@ -19,8 +20,8 @@ def test_a_schedule_that_would_be_lost_or_ownerless_is_refused_before_any_card(
     tmp_path, environment, person, cause
 ):
     with App(parse_settings({"DATABASE_URL": f"sqlite:///{tmp_path}/bot.db"} | environment)) as app:
-        app.unattended(SimpleNamespace(name="slack"), None)
-        tool = next(each.tool for each in app.local_tools if each.tool.name == "create_schedule")
+        tools = Unattended(app, SimpleNamespace(name="slack"), None).tools
+        tool = next(each.tool for each in tools if each.tool.name == "create_schedule")
         call = Call("c", tool.server, tool.name, {"task": "Look.", "in_minutes": 5}, at=time.time())
         case, gate = Case(call, tool, Request("k", "c", "C1", None, 0), Scene([], person), ()), app.gate
         with app.database.read() as transaction:

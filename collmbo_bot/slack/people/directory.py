@@ -16,8 +16,8 @@ from collmbo_bot.core.turns import Person
 from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.translation import language_of
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
+from collmbo_bot.slack.inbound.messages import Identity
 from collmbo_bot.slack.lookups import PATIENCE, look_up
-from collmbo_bot.slack.messages import Identity
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ from slack_bolt import Ack, App
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.slack.blocks import actions, button, line, moment, paragraph, plain, rich, user, words
-from collmbo_bot.slack.cards import Card
-from collmbo_bot.slack.clicks import Click
-from collmbo_bot.slack.commands import Invocation, Subcommand
-from collmbo_bot.slack.door import Door
-from collmbo_bot.slack.home import Home, Section
+from collmbo_bot.slack.actions.clicks import Click
+from collmbo_bot.slack.actions.commands import Invocation, Subcommand
+from collmbo_bot.slack.actions.home import Home, Section
+from collmbo_bot.slack.people.door import Door
+from collmbo_bot.slack.views.blocks import actions, button, line, moment, paragraph, plain, rich, user, words
+from collmbo_bot.slack.views.cards import Card
 
 if TYPE_CHECKING:
     from collmbo_bot.guard.controls import Controls

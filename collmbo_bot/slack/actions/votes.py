@@ -14,11 +14,11 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import speaking
-from collmbo_bot.slack import cards, checklist
-from collmbo_bot.slack.blocks import modal, paragraph
-from collmbo_bot.slack.clicks import Click, Whispers
-from collmbo_bot.slack.door import Door
-from collmbo_bot.slack.status import Statuses
+from collmbo_bot.slack.actions.clicks import Click, Whispers
+from collmbo_bot.slack.people.door import Door
+from collmbo_bot.slack.views import approval_cards, cards, checklist
+from collmbo_bot.slack.views.blocks import modal, paragraph
+from collmbo_bot.slack.views.status import Statuses
 
 if TYPE_CHECKING:
     from collmbo_bot.guard.controls import Controls
@@ -30,7 +30,7 @@ GONE = phrase("This request is no longer stored.")
 REVOKING = phrase("The Home tab lists grants, and revokes them.")
 ALLOWED_HERE = phrase(
     "Approved, and allowed for you in this conversation for {grant_hours} hours. {revoking}",
-    grant_hours=cards.GRANT_HOURS,
+    grant_hours=approval_cards.GRANT_HOURS,
     revoking=REVOKING,
 )
 
@@ -77,7 +77,7 @@ class Votes:
         while approval and approval != shown:
             # Everyone reads the card, so it stays in the language of the person who asked.
             with speaking(partial(self._door.language, approval.asker)):
-                card = cards.approval_card(approval)
+                card = approval_cards.approval_card(approval)
             update(channel=click.channel, ts=click.ts, text=card.text, blocks=card.blocks)
             shown, approval = approval, self._desk.approval(approval.id)
 
@@ -86,7 +86,7 @@ class Votes:
         click = Click.of(body)
         self._door.admit(click.user, click.team, click.channel).admitted()
         page, _, approval_id = click.value.partition(" ")
-        self._whispers.show(click, cards.arguments_page(self._stored(approval_id), int(page)))
+        self._whispers.show(click, approval_cards.arguments_page(self._stored(approval_id), int(page)))
 
     def _offer_checklist(self, ack: Ack, body: Json) -> None:
         ack()

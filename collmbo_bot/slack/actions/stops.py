@@ -13,13 +13,13 @@ from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.surface import Desk
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.slack import cards
-from collmbo_bot.slack.clicks import Click, Whispers
-from collmbo_bot.slack.door import Door
+from collmbo_bot.slack.actions.clicks import Click, Whispers
+from collmbo_bot.slack.inbound.messages import Message
+from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.manifest import STOP_SHORTCUT
-from collmbo_bot.slack.messages import Message
-from collmbo_bot.slack.origin import Origin
+from collmbo_bot.slack.people.door import Door
 from collmbo_bot.slack.sessions import Sessions
+from collmbo_bot.slack.views import cards
 
 NOT_YOURS = phrase("Only the person who asked can take this up again.")
 NOTHING_RUNNING = phrase("Nothing of yours is running here.")

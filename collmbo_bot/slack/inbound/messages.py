@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 
 from collmbo_bot.core.tools import Json
-from collmbo_bot.slack.blocks import escape
-from collmbo_bot.slack.cards import BRANCH, CARD, SHARED
-from collmbo_bot.slack.downloads import shared_files
-from collmbo_bot.slack.markup import addressees, channels, from_blocks, quoted
+from collmbo_bot.slack.inbound.downloads import shared_files
+from collmbo_bot.slack.inbound.markup import addressees, channels, from_blocks, quoted
+from collmbo_bot.slack.views.blocks import escape
+from collmbo_bot.slack.views.cards import BRANCH, CARD, SHARED
 
 # The bot posts a server's prompt for a person, with "{PROMPT} {their id}" as the first block's id.
 # A long one takes several messages; all but the last have LEAD_IN there instead.

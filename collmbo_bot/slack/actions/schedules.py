@@ -11,12 +11,12 @@ from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import joined, phrase, recalled
-from collmbo_bot.slack.blocks import actions, button, paragraph, plain
-from collmbo_bot.slack.cards import Card
-from collmbo_bot.slack.clicks import Click, Whispers
-from collmbo_bot.slack.commands import Invocation, Subcommand
-from collmbo_bot.slack.door import Door
-from collmbo_bot.slack.home import Home, Section
+from collmbo_bot.slack.actions.clicks import Click, Whispers
+from collmbo_bot.slack.actions.commands import Invocation, Subcommand
+from collmbo_bot.slack.actions.home import Home, Section
+from collmbo_bot.slack.people.door import Door
+from collmbo_bot.slack.views.blocks import actions, button, paragraph, plain
+from collmbo_bot.slack.views.cards import Card
 
 if TYPE_CHECKING:
     from collmbo_bot.engine.schedules.agenda import Agenda, Item

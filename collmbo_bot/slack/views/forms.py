@@ -9,7 +9,7 @@ from collmbo_bot.core.questions import Choice, Field, Value
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.blocks import length, plain
+from collmbo_bot.slack.views.blocks import length, plain
 
 # Slack's limits: 100 blocks in a view, 100 options in a list, 100 groups of those, 3,000 characters typed.
 MAX_FIELDS = 95

@@ -1,26 +1,20 @@
-"""The messages that ask a person to decide: approvals, and servers' questions."""
+"""The card of calls that wait for approval or a sign-in, and the pages that show their arguments in full."""
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from collmbo_bot.core.approvals import Approval, Decision, Quorum
-from collmbo_bot.core.events import NeedsInput, Resumable
-from collmbo_bot.core.questions import Answer
-from collmbo_bot.core.tools import Json, Server
+from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Call, Person
 from collmbo_bot.core.visible import exact_json, visible
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.blocks import (
+from collmbo_bot.slack.views.blocks import (
     BLOCK_TEXT,
     actions,
     button,
     clip,
     code,
-    escape,
     head,
     length,
     line,
@@ -34,25 +28,21 @@ from collmbo_bot.slack.blocks import (
     user,
     words,
 )
-
-# Starts the id of each block of a card, so that reading a thread can leave cards out.
-CARD = "collmbo-card"
-# These start the id of a message's first block. A space and what `Message` needs of it follow.
-BRANCH = "collmbo-branch"
-SHARED = "collmbo-shared"
-
-APPROVE = "approve"
-DENY = "deny"
-ALLOW_HERE = "allow-here"
-ALLOW_ALWAYS = "allow-always"
-READ_ALL = "read-all"
-PREVIOUS_PAGE = "previous-page"
-NEXT_PAGE = "next-page"
-OPEN_FORM = "open-form"
-DECLINE = "decline"
-RESUME = "resume"
-SHARE = "share"
-SIGN_IN = "sign-in"
+from collmbo_bot.slack.views.cards import (
+    ALLOW_ALWAYS,
+    ALLOW_HERE,
+    APPROVE,
+    DENY,
+    NEXT_PAGE,
+    PREVIOUS_PAGE,
+    READ_ALL,
+    SIGN_IN,
+    Card,
+    call_title,
+    marked_card,
+    note_card,
+    one_line_name,
+)
 
 # Slack refuses a message whose blocks hold much over 12,000 characters.
 MAX_CALLS = 10
@@ -69,19 +59,9 @@ GRANTING = phrase(
 )
 
 
-@dataclass(frozen=True)
-class Card:
-    # For notifications; already escaped.
-    text: str
-    blocks: list[Json]
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "text", translate(self.text))
-
-
 def approval_card(approval: Approval) -> Card:
     if approval.sign_in:
-        return _sign_in_card(approval, _name(approval.sign_in.name))
+        return _sign_in_card(approval, one_line_name(approval.sign_in.name))
     pending = approval.decision is Decision.PENDING
     heading = phrase("Approval needed") if pending else _outcome(approval)
     calls = approval.calls[:MAX_CALLS]
@@ -116,12 +96,12 @@ def approval_card(approval: Approval) -> Card:
         ]
     if buttons:
         blocks.append(actions(*buttons))
-    return _card(f"{translate(heading)}: {', '.join(map(_title, calls))}", blocks)
+    return marked_card(f"{translate(heading)}: {', '.join(map(call_title, calls))}", blocks)
 
 
 def arguments_page(approval: Approval, page: int) -> Json:
     """One page of a modal that shows every call whole."""
-    calls = [f"{_title(call)}\n{exact_json(call.arguments)}" for call in approval.calls]
+    calls = [f"{call_title(call)}\n{exact_json(call.arguments)}" for call in approval.calls]
     parts = pieces("\n\n".join(filter(None, [*calls, _reasons(approval)])))
     last = (len(parts) - 1) // PIECES_PER_PAGE
     page = max(0, min(page, last))
@@ -131,74 +111,16 @@ def arguments_page(approval: Approval, page: int) -> Json:
     return modal(phrase("Arguments in full"), blocks)
 
 
-def question_card(asked: NeedsInput) -> Card:
-    blocks = _question(asked)
-    label = phrase("Answer")
-    if url := asked.question.url:
-        # The link itself may sign its visitor in, so only the person who asked sees it, in a modal.
-        blocks.append(
-            rich(line(words(phrase("It asks you to visit a page on ")), words(domain(url), bold=True)))
-        )
-        label = phrase("Open the link")
-    blocks.append(
-        actions(
-            button(label, OPEN_FORM, asked.question_id, style="primary"),
-            button(phrase("Decline"), DECLINE, asked.question_id),
-        )
-    )
-    return _card(phrase("{title} has a question", title=_title(asked.call)), blocks)
-
-
-def answered_card(asked: NeedsInput, answer: Answer) -> Card:
-    """The values stay off the card: the form was for one person's eyes."""
-    outcome = {"accept": phrase("Answered"), "decline": phrase("Declined"), "cancel": phrase("Cancelled")}[
-        answer.action
-    ]
-    return _card(f"{translate(outcome)}: {_title(asked.call)}", [*_question(asked), paragraph(outcome)])
-
-
-def note_card(text: str) -> Card:
-    return _card(text, [{"type": "context", "elements": [plain(text, 300)]}])
-
-
-def resume_card(ending: Resumable) -> Card:
-    label = phrase("Retry") if ending.failed else phrase("Continue")
-    return _card(
-        phrase("{action}?", action=label), [actions(button(label, RESUME, f"{ending.leg} {ending.turn_id}"))]
-    )
-
-
-def share_card(turn_id: str) -> Card:
-    note = phrase(
-        "Only you can see this answer. Share posts it, without its steps or files, where you asked."
-    )
-    return _card(
-        phrase("Share this answer?"),
-        [*note_card(note).blocks, actions(button(phrase("Share"), SHARE, turn_id))],
-    )
-
-
-def branch_card(channel: str, thread: str, ts: str, question: str) -> Card:
-    """Heads the private thread, and tells any process which thread that came from."""
-    why = phrase(" needs your own account, so I answer it here:")
-    about = line(words(phrase("Your request in ")), {"type": "channel", "channel_id": channel}, words(why))
-    quote = {"type": "rich_text_quote", "elements": [words(clip(question, 500))]}
-    mark = f"{BRANCH} {channel} {thread} {ts}"
-    return Card(phrase("Your request, in private"), [rich(about, quote) | {"block_id": mark}])
-
-
-def shared_card(person: str, body: Json) -> Card:
-    """One message of an answer, under the name of the person who shares it."""
-    heading = rich(line(words(phrase("Shared by ")), user(person))) | {"block_id": f"{SHARED} {person}"}
-    return Card(body["text"], [heading, *body["blocks"]])
-
-
 def pending_list(approvals: Sequence[Approval]) -> list[Json]:
     """For the Home tab. A decision is made on the card, which shows the arguments."""
 
     def row(approval: Approval) -> Json:
-        titles = ", ".join(map(_title, approval.calls))
-        what = phrase("Sign in to {name}", name=_name(approval.sign_in.name)) if approval.sign_in else titles
+        titles = ", ".join(map(call_title, approval.calls))
+        what = (
+            phrase("Sign in to {name}", name=one_line_name(approval.sign_in.name))
+            if approval.sign_in
+            else titles
+        )
         channel, _, thread = approval.conversation.partition(":")
         address = f"https://slack.com/archives/{channel}" + (f"/p{thread.replace('.', '')}" if thread else "")
         link = {"type": "link", "url": address, "text": clip(what, 150)}
@@ -208,19 +130,6 @@ def pending_list(approvals: Sequence[Approval]) -> list[Json]:
         [line(words(phrase("And {left} more.", left=left)))] if (left := len(approvals[MAX_CALLS:])) else []
     )
     return [rich(*map(row, approvals[:MAX_CALLS]), *more)] if approvals else []
-
-
-def domain(url: str) -> str:
-    """The host in Punycode, so that look-alike letters show. A browser reads "\\" as "/"."""
-    host = translate(phrase("an unreadable address"))
-    with suppress(ValueError):
-        host = urlsplit(url.replace("\\", "/")).hostname or host
-        host = host.encode("idna").decode()
-    return clip(visible(host), 300)
-
-
-def tool_title(server: Server | None, tool: str) -> str:
-    return f"{_name(server.name)} / {_name(tool)}" if server else _name(tool)
 
 
 def _sign_in_card(approval: Approval, server: str) -> Card:
@@ -236,20 +145,7 @@ def _sign_in_card(approval: Approval, server: str) -> Card:
         button(phrase("Connect"), SIGN_IN, approval.id, style="primary"),
         button(phrase("Not now"), DENY, approval.id),
     )
-    return _card(ask, [paragraph(ask), actions(*buttons)])
-
-
-def _card(text: str, blocks: list[Json]) -> Card:
-    marked = [block | {"block_id": f"{CARD}-{number}"} for number, block in enumerate(blocks)]
-    return Card(escape(clip(text, 300)), marked)
-
-
-def _name(text: str) -> str:
-    return clip(visible(text).replace("\n", r"\n"), 130)
-
-
-def _title(call: Call) -> str:
-    return tool_title(call.server, call.tool)
+    return marked_card(ask, [paragraph(ask), actions(*buttons)])
 
 
 def _reasons(approval: Approval) -> str:
@@ -268,7 +164,7 @@ def _fitted(texts: Sequence[str]) -> list[str]:
 
 
 def _call(call: Call, arguments: str, shown: str) -> Json:
-    parts = [line(words(_title(call), bold=True)), code(shown)]
+    parts = [line(words(call_title(call), bold=True)), code(shown)]
     if shown != arguments:
         warning = phrase(
             "This card shows only a part: the first {count} of {total} characters.",
@@ -280,7 +176,7 @@ def _call(call: Call, arguments: str, shown: str) -> Json:
 
 
 def _names(people: Sequence[Person]) -> str:
-    return clip(", ".join(_name(person.name) for person in people), 500)
+    return clip(", ".join(one_line_name(person.name) for person in people), 500)
 
 
 def _outcome(approval: Approval) -> str:
@@ -315,7 +211,7 @@ def _quorum(quorum: Quorum, approvers: Sequence[Person]) -> Json:
     if not open_ended and len(people) < quorum.count:
         return line(words(phrase("Too few people may approve this, because the person who asked may not.")))
     who = [_person(one) for one in sorted(people)]
-    who += [words(phrase("members of {name}", name=_name(group))) for group in sorted(quorum.groups)]
+    who += [words(phrase("members of {name}", name=one_line_name(group))) for group in sorted(quorum.groups)]
     if len(who) > MAX_NAMES:
         who[MAX_NAMES:] = [words(phrase("{count} more", count=len(who) - MAX_NAMES))]
     if quorum.admins:
@@ -345,8 +241,3 @@ def _quorum(quorum: Quorum, approvers: Sequence[Person]) -> Json:
 
 def _person(person_id: str) -> Json:
     return user(person_id) if re.fullmatch(r"[UW]\w+", person_id) else words(person_id)
-
-
-def _question(asked: NeedsInput) -> list[Json]:
-    heading = rich(line(words(phrase("{title} asks:", title=_title(asked.call)), bold=True)))
-    return [heading, paragraph(asked.question.message)]

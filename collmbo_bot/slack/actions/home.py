@@ -9,10 +9,10 @@ from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.slack.blocks import paragraph, plain
 from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.door import Door
 from collmbo_bot.slack.errands import Errands
+from collmbo_bot.slack.people.door import Door
+from collmbo_bot.slack.views.blocks import paragraph, plain
 
 UNAVAILABLE = phrase("This cannot be read just now: the database does not answer.")
 

@@ -10,7 +10,7 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import joined, phrase, recalled
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.blocks import clip, paragraph, pieces
+from collmbo_bot.slack.views.blocks import clip, paragraph, pieces
 
 if TYPE_CHECKING:
     from collmbo_bot.guard.controls import Controls

@@ -10,12 +10,12 @@ from collmbo_bot.core.surface import Desk
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Admission, Request, Turn
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.slack import cards
-from collmbo_bot.slack.clicks import Click, Whispers
-from collmbo_bot.slack.door import Door
-from collmbo_bot.slack.messages import Message
-from collmbo_bot.slack.origin import Origin
+from collmbo_bot.slack.actions.clicks import Click, Whispers
+from collmbo_bot.slack.inbound.messages import Message
+from collmbo_bot.slack.inbound.origin import Origin
+from collmbo_bot.slack.people.door import Door
 from collmbo_bot.slack.surface import SlackSurface
+from collmbo_bot.slack.views import cards
 
 # The last words of a turn in a private thread, and the conversation that it came from. Only for the person who asked.
 Answers = Callable[[str, str], tuple[str, str] | None]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.slack.audience import Audience
-from collmbo_bot.slack.directory import Directory, Profile, Standing
-from collmbo_bot.slack.groups import Groups, Roster
+from collmbo_bot.slack.people.audience import Audience
+from collmbo_bot.slack.people.directory import Directory, Profile, Standing
+from collmbo_bot.slack.people.groups import Groups, Roster
 
 MEMBERS_ONLY = phrase("Sorry, I can only help full members of this workspace.")
 NOT_LISTED = phrase("Sorry, you are not among the people I may help. An admin of this bot can add you.")

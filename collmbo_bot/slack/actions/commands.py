@@ -13,11 +13,11 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.blocks import escape
-from collmbo_bot.slack.cards import Card
-from collmbo_bot.slack.door import Door
 from collmbo_bot.slack.errands import Errands
-from collmbo_bot.slack.messages import Identity
+from collmbo_bot.slack.inbound.messages import Identity
+from collmbo_bot.slack.people.door import Door
+from collmbo_bot.slack.views.blocks import escape
+from collmbo_bot.slack.views.cards import Card
 
 NO_DATABASE = phrase("The database does not answer, so this may not have taken effect. Please try again.")
 

@@ -11,12 +11,12 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.blocks import button, escape, modal, pager, paragraph
-from collmbo_bot.slack.cards import Card, tool_title
-from collmbo_bot.slack.clicks import Click, Whispers
-from collmbo_bot.slack.commands import Subcommand
-from collmbo_bot.slack.door import Door
-from collmbo_bot.slack.home import Home, Section
+from collmbo_bot.slack.actions.clicks import Click, Whispers
+from collmbo_bot.slack.actions.commands import Subcommand
+from collmbo_bot.slack.actions.home import Home, Section
+from collmbo_bot.slack.people.door import Door
+from collmbo_bot.slack.views.blocks import button, escape, modal, pager, paragraph
+from collmbo_bot.slack.views.cards import Card, tool_title
 
 if TYPE_CHECKING:
     from collmbo_bot.guard.controls import Controls

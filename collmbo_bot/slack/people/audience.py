@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from collmbo_bot.core.turns import Person
 from collmbo_bot.core.visible import visible
 from collmbo_bot.settings import Settings, SetupError
-from collmbo_bot.slack.directory import Standing
+from collmbo_bot.slack.people.directory import Standing
 
 _KINDS = {
     Standing.MEMBER: "members",

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from collmbo_bot.core.surface import Declined
 from collmbo_bot.slack.channels import Answering
-from collmbo_bot.slack.messages import Message
-from collmbo_bot.slack.origin import Origin
+from collmbo_bot.slack.inbound.messages import Message
+from collmbo_bot.slack.inbound.origin import Origin
 
 # So that two bots that mention each other come to a stop.
 APP_TURNS_PER_THREAD = 5

@@ -10,13 +10,13 @@ from collmbo_bot.core.surface import Declined, Desk
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Admission, Turn
 from collmbo_bot.engine.notices import BUSY
-from collmbo_bot.slack.attention import calls, may_follow_up
+from collmbo_bot.slack.actions.stops import Stops, says_stop
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.errands import Errands
+from collmbo_bot.slack.inbound.attention import calls, may_follow_up
+from collmbo_bot.slack.inbound.messages import Identity, parse
+from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.lookups import look_up
-from collmbo_bot.slack.messages import Identity, parse
-from collmbo_bot.slack.origin import Origin
-from collmbo_bot.slack.stops import Stops, says_stop
 from collmbo_bot.slack.surface import SlackSurface
 
 REMEMBERED_THREADS = 50_000

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 
 from collmbo_bot.core.turns import Request
-from collmbo_bot.slack.messages import Message
+from collmbo_bot.slack.inbound.messages import Message
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from slack_sdk.errors import SlackClientError
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.blocks import escape, modal, paragraph
-from collmbo_bot.slack.cards import Card
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.errands import Errands
+from collmbo_bot.slack.views.blocks import escape, modal, paragraph
+from collmbo_bot.slack.views.cards import Card
 
 NOT_OPENED = phrase("Slack did not open the window. Please click again.")
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from collmbo_bot.slack.directory import Directory, one_line
-from collmbo_bot.slack.markup import addressees, channels, readable
-from collmbo_bot.slack.messages import Identity, Message
+from collmbo_bot.slack.inbound.markup import addressees, channels, readable
+from collmbo_bot.slack.inbound.messages import Identity, Message
+from collmbo_bot.slack.people.directory import Directory, one_line
 
 
 class Transcriber:

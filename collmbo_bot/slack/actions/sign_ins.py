@@ -17,8 +17,12 @@ from collmbo_bot.core.tools import Json, Server
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack import cards, forms
-from collmbo_bot.slack.blocks import (
+from collmbo_bot.slack.actions.clicks import Click, Whispers
+from collmbo_bot.slack.actions.home import Home, Section
+from collmbo_bot.slack.actions.questions import LONG_LINK
+from collmbo_bot.slack.people.door import Door
+from collmbo_bot.slack.views import cards, forms
+from collmbo_bot.slack.views.blocks import (
     BLOCK_TEXT,
     actions,
     button,
@@ -31,11 +35,7 @@ from collmbo_bot.slack.blocks import (
     rich,
     words,
 )
-from collmbo_bot.slack.clicks import Click, Whispers
-from collmbo_bot.slack.door import Door
-from collmbo_bot.slack.home import Home, Section
-from collmbo_bot.slack.questions import LONG_LINK
-from collmbo_bot.slack.status import Statuses
+from collmbo_bot.slack.views.status import Statuses
 
 CONNECT = "connect"
 DISCONNECT = "disconnect"

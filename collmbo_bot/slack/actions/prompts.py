@@ -16,8 +16,13 @@ from collmbo_bot.core.forms import write_field
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Json, Outcome, ServerPrompt, Toolbox
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.slack import forms
-from collmbo_bot.slack.blocks import (
+from collmbo_bot.slack.actions.clicks import Click, Whispers
+from collmbo_bot.slack.actions.commands import Invocation, Subcommand
+from collmbo_bot.slack.inbound.messages import LEAD_IN, PROMPT
+from collmbo_bot.slack.lookups import cause, direct_channel, look_up
+from collmbo_bot.slack.people.door import Door
+from collmbo_bot.slack.views import forms
+from collmbo_bot.slack.views.blocks import (
     button,
     clip,
     escape,
@@ -30,12 +35,7 @@ from collmbo_bot.slack.blocks import (
     user,
     words,
 )
-from collmbo_bot.slack.cards import Card
-from collmbo_bot.slack.clicks import Click, Whispers
-from collmbo_bot.slack.commands import Invocation, Subcommand
-from collmbo_bot.slack.door import Door
-from collmbo_bot.slack.lookups import cause, direct_channel, look_up
-from collmbo_bot.slack.messages import LEAD_IN, PROMPT
+from collmbo_bot.slack.views.cards import Card
 
 START = "start-prompt"
 FORM = "prompt"

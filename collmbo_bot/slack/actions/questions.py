@@ -7,8 +7,9 @@ from collmbo_bot.core.surface import Desk, OpenQuestion
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.slack import cards, forms
-from collmbo_bot.slack.blocks import (
+from collmbo_bot.slack.actions.clicks import Click, Whispers
+from collmbo_bot.slack.views import cards, forms
+from collmbo_bot.slack.views.blocks import (
     BLOCK_TEXT,
     actions,
     button,
@@ -20,7 +21,6 @@ from collmbo_bot.slack.blocks import (
     plain,
     rich,
 )
-from collmbo_bot.slack.clicks import Click, Whispers
 
 FORM = "question"
 VISIT = "visit"

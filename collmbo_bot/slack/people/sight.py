@@ -7,11 +7,11 @@ from slack_sdk.errors import SlackApiError
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Case
-from collmbo_bot.slack.audience import Audience
 from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.directory import Directory, Standing
+from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.lookups import direct_channel, is_in, look_up
-from collmbo_bot.slack.origin import Origin
+from collmbo_bot.slack.people.audience import Audience
+from collmbo_bot.slack.people.directory import Directory, Standing
 
 # One text for every cause, so that it tells nobody what exists or who is in it.
 UNSEEN = (

@@ -11,7 +11,7 @@ from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.tools import Json, Server
 from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.slack.blocks import modal, paragraph, plain
+from collmbo_bot.slack.views.blocks import modal, paragraph, plain
 
 if TYPE_CHECKING:
     from collmbo_bot.tools.toolbox import ServerStatus

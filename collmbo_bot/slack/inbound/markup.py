@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from collmbo_bot.core.tools import Json
-from collmbo_bot.slack.blocks import escape
+from collmbo_bot.slack.views.blocks import escape
 
 _TOKEN = re.compile(r"<(!date\^[^<>|]+|[^<>|\s]+)(?:\|([^<>]*))?>|&(?:amp|lt|gt);")
 _ADDRESS = re.compile(r"<(?:@(\w+)|!(here|channel|everyone|subteam\^\w+))(?:\|[^<>]*)?>")

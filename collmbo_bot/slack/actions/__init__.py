@@ -1,0 +1,1 @@
+"""What people do besides writing: clicks, forms, commands and the Home tab."""

@@ -1,0 +1,1 @@
+"""What Slack sends, and whether it is for the bot."""

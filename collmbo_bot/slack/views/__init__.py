@@ -1,0 +1,1 @@
+"""Blocks, cards and forms. No I/O."""

@@ -1,0 +1,149 @@
+"""The bot's messages with buttons, and what they share."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from collmbo_bot.core.events import NeedsInput, Resumable
+from collmbo_bot.core.questions import Answer
+from collmbo_bot.core.tools import Json, Server
+from collmbo_bot.core.turns import Call
+from collmbo_bot.core.visible import visible
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.locales.translation import translate
+from collmbo_bot.slack.views.blocks import (
+    actions,
+    button,
+    clip,
+    escape,
+    line,
+    paragraph,
+    plain,
+    rich,
+    user,
+    words,
+)
+
+# Starts the id of each block of a card, so that reading a thread can leave cards out.
+CARD = "collmbo-card"
+# These start the id of a message's first block. A space and what `Message` needs of it follow.
+BRANCH = "collmbo-branch"
+SHARED = "collmbo-shared"
+
+APPROVE = "approve"
+DENY = "deny"
+ALLOW_HERE = "allow-here"
+ALLOW_ALWAYS = "allow-always"
+READ_ALL = "read-all"
+PREVIOUS_PAGE = "previous-page"
+NEXT_PAGE = "next-page"
+OPEN_FORM = "open-form"
+DECLINE = "decline"
+RESUME = "resume"
+SHARE = "share"
+SIGN_IN = "sign-in"
+
+
+@dataclass(frozen=True)
+class Card:
+    # For notifications; already escaped.
+    text: str
+    blocks: list[Json]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "text", translate(self.text))
+
+
+def question_card(asked: NeedsInput) -> Card:
+    blocks = _question(asked)
+    label = phrase("Answer")
+    if url := asked.question.url:
+        # The link itself may sign its visitor in, so only the person who asked sees it, in a modal.
+        blocks.append(
+            rich(line(words(phrase("It asks you to visit a page on ")), words(domain(url), bold=True)))
+        )
+        label = phrase("Open the link")
+    blocks.append(
+        actions(
+            button(label, OPEN_FORM, asked.question_id, style="primary"),
+            button(phrase("Decline"), DECLINE, asked.question_id),
+        )
+    )
+    return marked_card(phrase("{title} has a question", title=call_title(asked.call)), blocks)
+
+
+def answered_card(asked: NeedsInput, answer: Answer) -> Card:
+    """The values stay off the card: the form was for one person's eyes."""
+    outcome = {"accept": phrase("Answered"), "decline": phrase("Declined"), "cancel": phrase("Cancelled")}[
+        answer.action
+    ]
+    return marked_card(
+        f"{translate(outcome)}: {call_title(asked.call)}", [*_question(asked), paragraph(outcome)]
+    )
+
+
+def note_card(text: str) -> Card:
+    return marked_card(text, [{"type": "context", "elements": [plain(text, 300)]}])
+
+
+def resume_card(ending: Resumable) -> Card:
+    label = phrase("Retry") if ending.failed else phrase("Continue")
+    return marked_card(
+        phrase("{action}?", action=label), [actions(button(label, RESUME, f"{ending.leg} {ending.turn_id}"))]
+    )
+
+
+def share_card(turn_id: str) -> Card:
+    note = phrase(
+        "Only you can see this answer. Share posts it, without its steps or files, where you asked."
+    )
+    return marked_card(
+        phrase("Share this answer?"),
+        [*note_card(note).blocks, actions(button(phrase("Share"), SHARE, turn_id))],
+    )
+
+
+def branch_card(channel: str, thread: str, ts: str, question: str) -> Card:
+    """Heads the private thread, and tells any process which thread that came from."""
+    why = phrase(" needs your own account, so I answer it here:")
+    about = line(words(phrase("Your request in ")), {"type": "channel", "channel_id": channel}, words(why))
+    quote = {"type": "rich_text_quote", "elements": [words(clip(question, 500))]}
+    mark = f"{BRANCH} {channel} {thread} {ts}"
+    return Card(phrase("Your request, in private"), [rich(about, quote) | {"block_id": mark}])
+
+
+def shared_card(person: str, body: Json) -> Card:
+    """One message of an answer, under the name of the person who shares it."""
+    heading = rich(line(words(phrase("Shared by ")), user(person))) | {"block_id": f"{SHARED} {person}"}
+    return Card(body["text"], [heading, *body["blocks"]])
+
+
+def domain(url: str) -> str:
+    """The host in Punycode, so that look-alike letters show. A browser reads "\\" as "/"."""
+    host = translate(phrase("an unreadable address"))
+    with suppress(ValueError):
+        host = urlsplit(url.replace("\\", "/")).hostname or host
+        host = host.encode("idna").decode()
+    return clip(visible(host), 300)
+
+
+def tool_title(server: Server | None, tool: str) -> str:
+    return f"{one_line_name(server.name)} / {one_line_name(tool)}" if server else one_line_name(tool)
+
+
+def marked_card(text: str, blocks: list[Json]) -> Card:
+    marked = [block | {"block_id": f"{CARD}-{number}"} for number, block in enumerate(blocks)]
+    return Card(escape(clip(text, 300)), marked)
+
+
+def one_line_name(text: str) -> str:
+    return clip(visible(text).replace("\n", r"\n"), 130)
+
+
+def call_title(call: Call) -> str:
+    return tool_title(call.server, call.tool)
+
+
+def _question(asked: NeedsInput) -> list[Json]:
+    heading = rich(line(words(phrase("{title} asks:", title=call_title(asked.call)), bold=True)))
+    return [heading, paragraph(asked.question.message)]
