@@ -26,6 +26,10 @@ def erase(app: App, typed: str) -> None:
     turns = retention.erase(app.database, person, app.receipts.close_turns)
     receipts = app.receipts.erase(person)
     print(f"Erased {turns} turns of {person}, and their part in {receipts} receipts.")
+    if not retention.empty_log(app.database):
+        print(
+            "Another process is reading the database, so old pages stay in its -wal file until the bot restarts."
+        )
 
 
 def _member_id(typed: str) -> str:

@@ -89,11 +89,15 @@ def erase(database: Database, person: str, farewell: Farewell | None = None) -> 
             spending.delete().where(spending.c.person == person).returning(spending)
         ).all():
             ledger.spend(connection, row.day, None, Spending(row.tokens, row.dollars))
-    if database.is_sqlite:
-        with database.read() as connection:
-            # The write-ahead log still holds the old pages.
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
     return count
+
+
+def empty_log(database: Database) -> bool:
+    """SQLite's write-ahead log still holds the pages of what was erased. False if a reader kept it from going."""
+    if not database.is_sqlite:
+        return True
+    with database.read() as connection:
+        return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
 
 
 def _delete_turns(database: Database, condition: sa.ColumnElement[bool], farewell: Farewell | None) -> int:

@@ -4,9 +4,14 @@ import json
 from contextlib import closing, contextmanager
 
 import sqlalchemy as sa
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from collmbo_bot.guard.receipts.chain import End
+from collmbo_bot.guard.receipts.lines import as_line
 from collmbo_bot.store import tables
 from collmbo_bot.store.schema import open_database
+from collmbo_bot.store.vault import Vault
+from tests.benchmarks.stage import SECRET_KEY
 
 
 def multiply_steps(url, steps):
@@ -39,7 +44,11 @@ def multiply_receipts(url, count):
         changed = {"number": number, "id": _numbered(receipts.c.id, number)}
         _copy(transaction, receipts, receipts.c.number == 1, number, changed)
         _copy(transaction, people, people.c.number == 1, number, {"number": number})
-        transaction.execute(marks.update().where(is_end), {"value": json.dumps(end | {"receipts": count})})
+        # The bot appends only to an end that it has signed.
+        key = Ed25519PrivateKey.from_private_bytes(Vault([SECRET_KEY]).get(transaction, "receipts"))
+        transaction.execute(
+            marks.update().where(is_end), {"value": as_line(End.signed(count, end["link"], key))}
+        )
 
 
 @contextmanager
