@@ -6,8 +6,7 @@ from contextlib import closing, contextmanager
 import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from collmbo_bot.guard.receipts.chain import End
-from collmbo_bot.guard.receipts.lines import as_line
+from collmbo_bot.guard.receipts.chain import End, as_line
 from collmbo_bot.store import tables
 from collmbo_bot.store.schema import open_database
 from collmbo_bot.store.vault import Vault
