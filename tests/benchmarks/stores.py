@@ -6,10 +6,12 @@ from contextlib import closing, contextmanager
 import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.guard.receipts.chain import End, as_line
+from collmbo_bot.settings import parse_settings
 from collmbo_bot.store import tables
 from collmbo_bot.store.schema import open_database
-from collmbo_bot.store.vault import Vault
+from collmbo_bot.store.vault import open_vault
 from tests.benchmarks.stage import SECRET_KEY
 
 
@@ -35,6 +37,12 @@ def multiply_steps(url, steps):
 def multiply_receipts(url, count):
     """The copies give the tables their size. They are not signed anew, so this chain does not verify."""
     receipts, people, marks = tables.receipts, tables.receipt_people, tables.marks
+    # With SQLite the bot makes its own key.
+    settings = parse_settings(
+        {"DATABASE_URL": url, "SECRET_KEY": "" if url.startswith("sqlite") else SECRET_KEY}
+    )
+    with closing(open_database(url)) as database:
+        vault = open_vault(database, settings, Secrets())
     with _writing(url) as transaction:
         is_end = marks.c.name == "receipts"
         end = json.loads(transaction.scalar(sa.select(marks.c.value).where(is_end)))
@@ -44,7 +52,7 @@ def multiply_receipts(url, count):
         _copy(transaction, receipts, receipts.c.number == 1, number, changed)
         _copy(transaction, people, people.c.number == 1, number, {"number": number})
         # The bot appends only to an end that it has signed.
-        key = Ed25519PrivateKey.from_private_bytes(Vault([SECRET_KEY]).get(transaction, "receipts"))
+        key = Ed25519PrivateKey.from_private_bytes(vault.get(transaction, "receipts"))
         transaction.execute(
             marks.update().where(is_end), {"value": as_line(End.signed(count, end["link"], key))}
         )
