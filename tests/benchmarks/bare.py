@@ -1,29 +1,39 @@
-"""A round with nothing between LiteLLM and Strands: no stream, no check, no store. Each argument is a job."""
+"""Rounds with nothing between the model and Strands: no check, no guard, no store. Each argument is a job.
 
+The wire cannot tell a call from the model requests around it, so those are made just as the bot makes them.
+"""
+
+import gc
 import json
 import os
 import sys
 
-import litellm
 from strands.tools.mcp import MCPClient
 
+from collmbo_bot.core.messages import Prompt, ToolMessage, UserMessage
+from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.core.tools import ToolSpec
+from collmbo_bot.llm.client import LiteLlmModel
+from collmbo_bot.settings import load_settings
+
+
+def ask(model, prompt):
+    answer = model.complete(prompt)
+    while True:
+        try:
+            next(answer)
+        except StopIteration as end:
+            return end.value.message
+
+
+model = LiteLlmModel(load_settings(), Secrets())
 with MCPClient(url=os.environ["MCP_SERVER_URL"]) as server:
-    tools = [
-        {
-            "type": "function",
-            "function": {"name": tool.tool_name, "parameters": tool.tool_spec["inputSchema"]["json"]},
-        }
-        for tool in server.list_tools_sync()
-    ]
+    tools = [ToolSpec(t.tool_name, "", t.tool_spec["inputSchema"]["json"]) for t in server.list_tools_sync()]
+    gc.freeze()
     for text in sys.argv[1:]:
-        messages = [{"role": "user", "content": text}]
-        while (
-            reply := litellm.completion(os.environ["LLM_MODEL"], messages, tools=tools).choices[0].message
-        ).tool_calls:
-            call = reply.tool_calls[0]
-            result = server.call_tool_sync(call.id, call.function.name, json.loads(call.function.arguments))
-            messages += [
-                {"role": "assistant", "tool_calls": [call.model_dump()]},
-                {"role": "tool", "tool_call_id": call.id, "content": result["content"][0]["text"]},
-            ]
-        print(reply.content)
+        messages = [UserMessage(text)]
+        while (reply := ask(model, Prompt("", messages, tools))).requests:
+            (call,) = reply.requests
+            result = server.call_tool_sync(call.id, call.name, json.loads(call.arguments))
+            messages += [reply, ToolMessage(call.id, result["content"][0]["text"])]
+        print(reply.text)

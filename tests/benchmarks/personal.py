@@ -12,13 +12,15 @@ from tests.benchmarks.jobs import Job
 from tests.benchmarks.stage import SECRET_KEY, Stage
 from tests.benchmarks.turns import TOOLS
 
+SLACK_CALL = 0.06
+
 
 class _SignedIn(Stage):
-    """The one server is personal, and everyone asks in their DM."""
+    """The one server is personal, and each person asks in a channel or, if it is private too, in their DM."""
 
-    def __init__(self, setup, count):
+    def __init__(self, setup, count, private):
         super().__init__(setup)
-        own = {"url": self.env.pop("MCP_SERVER_URL"), "oauth": True}
+        own = {"url": self.env.pop("MCP_SERVER_URL"), "oauth": True, "private": private}
         shared = {
             "MCP_CONFIG": json.dumps({"mcpServers": {"own": own}}),
             "SECRET_KEY": SECRET_KEY,
@@ -26,7 +28,10 @@ class _SignedIn(Stage):
         }
         self.env |= shared
         people = [self.slack.add_user(f"owner{number}") for number in range(count)]
-        self._places = [(person, self.slack.dm_channel(person)) for person in people]
+        self._places = [
+            (person, self.slack.dm_channel(person) if private else self.slack.add_channel(person.name))
+            for person in people
+        ]
         with App(parse_settings(shared)) as app:
             for person in people:
                 credential = Credential(tokens=Tokens(access=f"token-of-{person.id}"))
@@ -36,12 +41,13 @@ class _SignedIn(Stage):
 def personal(setup):
     """Tools and memory with 1,000 people signed in to a personal server, and 50 of them at work."""
     count, active = setup.size(1000, 20), setup.size(50, 3)
-    with _SignedIn(setup, count) as stage:
-        stage.warm_up()
-        stage.check(first := stage.together([Job(rounds=2) for _ in range(active)]))
-        alone = [stage.turn(Job(rounds=2)) for _ in range(setup.size(3, 1))]
-        yield Figure(
-            f"tools, {count:,} signed in", median(job.last_word for job in alone), "s", TOOLS, times=1.05
-        )
-        yield Figure(f"{active} connecting at once, slowest", max(job.last_word for job in first), "s", TOOLS)
-        yield Figure(f"memory, {active} personal connections", stage.peak_memory, "MiB", most=475)
+    # A DM's answer needs the day's messages: one more call to Slack.
+    for private, where, floor in (False, "in a channel", TOOLS), (True, "in a DM", TOOLS + SLACK_CALL):
+        with _SignedIn(setup, count, private) as stage:
+            stage.warm_up()
+            stage.check(first := stage.together([Job(rounds=2) for _ in range(active)]))
+            alone = median(stage.turn(Job(rounds=2)).last_word for _ in range(setup.size(3, 1)))
+            memory = stage.peak_memory
+        yield Figure(f"tools {where}, {count:,} signed in", alone, "s", floor, times=1.05)
+    yield Figure(f"{active} connecting at once, slowest", max(job.last_word for job in first), "s", TOOLS)
+    yield Figure(f"memory, {active} personal connections", memory, "MiB", most=475)

@@ -3,10 +3,14 @@
 import json
 import subprocess
 import sys
+import time
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
+from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.slack.lookups import all_messages
 from tests.benchmarks import stores
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.jobs import READ, WRITE, Job
@@ -34,12 +38,12 @@ def calls(setup):
     """A read and an allowed write through the whole path, also with 1,000 rules and a million receipts."""
     receipts = setup.size(1_000_000, 10_000)
     with Stage(setup, INSTANT, POLICY="policy.yaml") as stage:
-        bare = _bare_round(stage)
         for rules, label in (1, ""), (1000, f", 1,000 rules, {receipts:,} receipts"):
             (stage.folder / "policy.yaml").write_text(policy(rules))
             if label:
                 stores.multiply_receipts(stage.database_url, receipts)
             stage.warm_up(Job(words=1, rounds=2, tool=WRITE))
+            bare = _bare_round(stage)
             for name, tool in ("a read", READ), ("a write", WRITE):
                 jobs = [stage.turn(_rounds(tool)) for _ in range(setup.size(5, 1))]
                 yield Figure(name + label, _gap(jobs), "ms", bare, over=10)
@@ -79,7 +83,7 @@ def catalogue(setup):
 
 
 def thread(setup):
-    """A turn in a thread of 500 messages, half of them stored answers, against a new thread."""
+    """A turn in a thread of 500 messages, half of them stored answers, against a new thread and Slack's paging."""
     messages = setup.size(500, 40)
     with Stage(setup, INSTANT) as stage:
         stage.warm_up(first := Job(words=40, rounds=1))
@@ -90,7 +94,19 @@ def thread(setup):
         stage.warm_up()
         new = _short_turn(stage)
         long = _short_turn(stage, first.thread, context=(first.id, last.tokens[0]))
-        yield Figure(f"a turn in a thread of {messages} messages", long, "ms", new, over=50)
+        paging = _paging(stage, first.thread)
+        yield Figure(f"a turn in a thread of {messages} messages", long, "ms", new + paging, over=50)
+
+
+def _paging(stage, thread):
+    """What it takes any client to be handed the thread."""
+    times = []
+    with closing(SlackClient(stage.slack.bot_token, stage.env["SLACK_API_URL"])) as client:
+        for _ in range(7):
+            began = time.perf_counter()
+            all_messages(client, "conversations.replies", channel=thread.channel.id, ts=thread.ts)
+            times.append(1000 * (time.perf_counter() - began))
+    return median(times)
 
 
 def million(setup):
