@@ -20,6 +20,9 @@ class _Unread(Logging):
     def response_cost_calculator(self, *arguments: Any, **options: Any) -> None:
         """`Route.usage` works out the cost, by the real model's name."""
 
+    def success_handler(self, *arguments: Any, **options: Any) -> None:
+        """A stream calls this at its end, whatever is claimed."""
+
     def claim_sync_success_log(self) -> bool:
         return False
 

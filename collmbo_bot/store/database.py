@@ -46,13 +46,18 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        """One transaction, on disk by the time that the block ends."""
+    def write(self, *, repeatable: bool = False) -> Iterator[sa.Connection]:
+        """One transaction, on disk by the time that the block ends.
+
+        For work that is `repeatable`, SQLite does not wait for the disk. It survives any crash of the process,
+        and the next ordinary transaction takes it to the disk too, so only a power cut can have it done again.
+        """
         if not self._writers.acquire(timeout=WAIT_SECONDS):
             raise self._failure("other writes have kept it busy for too long")
         try:
             with self._explained(), self._engine.begin() as connection:
                 if self.is_sqlite:
+                    connection.exec_driver_sql(f"PRAGMA synchronous={'NORMAL' if repeatable else 'FULL'}")
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
                 yield connection
         finally:
@@ -135,7 +140,7 @@ def _sqlite(address: sa.URL) -> sa.Engine:
 
     @sa.event.listens_for(engine, "connect")
     def prepare(connection: sqlite3.Connection, _: object) -> None:
-        connection.executescript("PRAGMA foreign_keys=ON; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON")
+        connection.executescript("PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON")
 
     return engine
 

@@ -112,7 +112,7 @@ class Journal:
                     transaction.execute(_INSERT_CALL, call_rows)
                 also(transaction)
 
-        self.lease.write(work)
+        self.lease.write(work, repeatable=True)
         self.rounds.append(new)
 
     def intend(self, call: Call, objection: Callable[[Transaction], T | None]) -> T | None:
@@ -150,7 +150,9 @@ class Journal:
 
     def flush(self) -> None:
         if self._unstored:
-            self.lease.write(lambda transaction: transaction.execute(_UPDATE_CALL, self._unstored))
+            self.lease.write(
+                lambda transaction: transaction.execute(_UPDATE_CALL, self._unstored), repeatable=True
+            )
             self._unstored.clear()
 
     def _mirror(self, changed: Call) -> None:

@@ -45,11 +45,11 @@ class Lease:
 
         return self._patiently(attempt)
 
-    def write(self, work: Callable[[sa.Connection], T]) -> T:
+    def write(self, work: Callable[[sa.Connection], T], *, repeatable: bool = False) -> T:
         """Do `work` only while the lease is held. It must be safe to repeat: a commit's reply can be lost."""
 
         def attempt() -> T:
-            with self.database.write() as connection:
+            with self.database.write(repeatable=repeatable) as connection:
                 self._update(connection, _TOUCH)
                 return work(connection)
 
