@@ -153,6 +153,8 @@ class Case:
     earlier: Sequence[Call]
     # Whose private data the model had seen when it made the call.
     quoted: Sequence[Server] = ()
+    # The person has written again since, and the model has not read that.
+    overtaken: bool = False
 
 
 @dataclass(frozen=True)

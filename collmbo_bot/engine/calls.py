@@ -168,7 +168,13 @@ class CallPath:
         except Undeliverable as error:
             return Result(Outcome.UNSENT, str(error))
         case = Case(
-            filled, tool, journal.turn.request, self.scene, earlier, journal.rounds[-1].message.sources
+            filled,
+            tool,
+            journal.turn.request,
+            self.scene,
+            earlier,
+            journal.rounds[-1].message.sources,
+            journal.lease.overtaken,
         )
         judgement = journal.lease.read(lambda transaction: gate.judge(transaction, case))
         verdict = judgement.verdict

@@ -28,6 +28,7 @@ _SIGNED_IN = Result(
 _NOT_SIGNED_IN = Result(
     Outcome.UNSENT, "The person did not sign in. Do not ask them to again unless they want it."
 )
+_CANCELLED = Result(Outcome.FAILED, "The turn ended before this call had an answer.")
 _ABANDONED = Result(Outcome.UNSENT, "The turn ended before this call was made.")
 
 
@@ -65,12 +66,14 @@ class Outcomes:
         for call in self.journal.rounds[-1].calls if self.journal.rounds else ():
             if call.result is None:
                 own = card if card and card.holds(call) else None
-                result = (
-                    INTERRUPTED
-                    if call.sent
-                    else REFUSALS.get(own.decision, _ABANDONED)
-                    if own
-                    else _ABANDONED
-                )
-                ended.append(self.record(call, result, own))
+                ended.append(self.record(call, _left_open(call, own), own))
         return ended
+
+
+def _left_open(call: Call, card: Approval | None) -> Result:
+    if call.sent:
+        return INTERRUPTED
+    if card and card.decision in REFUSALS:
+        return REFUSALS[card.decision]
+    # A read has no intent on record, so it may well have gone out.
+    return _CANCELLED if call.read_only else _ABANDONED

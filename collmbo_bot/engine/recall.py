@@ -27,6 +27,10 @@ def recall(journal: Journal, surface: str, scene: Scene) -> list[PastTurn]:
         past = [with_result(turn, withdrawn, REFUSALS[Decision.WITHDRAWN]) for turn in past]
     if scene.branched_from:
         trunk, until = scene.branched_from
-        before = [t for t in journal.neighbours(surface, trunk, root, (0, until)) if t.at <= until]
-        past = list({turn.id: turn for turn in (*before, *past)}.values())
+        before = [
+            t
+            for t in journal.neighbours(surface, trunk, root, (0, until), private=scene.private)
+            if t.at <= until
+        ]
+        past = sorted({turn.id: turn for turn in (*past, *before)}.values(), key=lambda turn: turn.at)
     return past

@@ -18,7 +18,7 @@ Answered = Sequence[tuple[Call, Result]]
 def exposure(case: Case) -> str | None:
     """The reason to ask first, if there is one."""
     call = case.call
-    if case.tool.contained or not call.arguments:
+    if case.tool.contained or not call.arguments or _only_opens_a_given_link(case):
         return None
     # Only what the model had seen, so that what happens while a card waits does not change its reasons.
     answered = [
@@ -51,6 +51,22 @@ def sources_of(calls: Iterable[Call]) -> Iterator[Server]:
             yield from call.result.sources
             if call.private and call.server and not call.contained:
                 yield call.server
+
+
+def _only_opens_a_given_link(case: Case) -> bool:
+    """Its one argument is an address that stands whole in the message being answered, so it carries nothing."""
+    arguments = case.call.arguments
+    (value, *others), asked = (
+        arguments.values(),
+        [p.text for p in case.scene.posts if p.key == case.request.key],
+    )
+    typed = isinstance(value, str) and value.split() == [value] and any(value in text for text in asked)
+    return (
+        typed
+        and not others
+        and bool(unsupplied_urls(arguments, ()))
+        and not unsupplied_urls(arguments, asked)
+    )
 
 
 def _stays_inside(call: Call, read: Answered) -> bool:

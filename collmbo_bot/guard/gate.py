@@ -20,6 +20,7 @@ from collmbo_bot.store import ledger, switches
 from collmbo_bot.store.database import Database, Transaction
 
 FORGETFUL = phrase("this bot's database does not outlast a deploy. Set DATABASE_URL to PostgreSQL.")
+_OVERTAKEN = phrase("This follows from an earlier message, and takes no account of what was written since.")
 _EACH_WRITE = phrase("Each write needs approval, because {forgetful}", forgetful=FORGETFUL)
 _UNSEEN = Deny(
     phrase(
@@ -109,7 +110,8 @@ class Gate:
             return Deny(str(refusal))
         # A deploy would lose the freeze, and the record of what has been sent.
         forgetful = _EACH_WRITE if self.forgetful and not case.tool.read_only else None
-        doubts = tuple(filter(None, [terms, _unknown_outcome(case), exposure(case), forgetful]))
+        overtaken = _OVERTAKEN if case.overtaken and not case.tool.read_only else None
+        doubts = tuple(filter(None, [terms, _unknown_outcome(case), overtaken, exposure(case), forgetful]))
         if not doubts:
             return verdict
         ask = verdict if isinstance(verdict, Ask) else Ask((_asker(case),))

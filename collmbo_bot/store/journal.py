@@ -68,11 +68,12 @@ class Journal:
             self.rounds = stored[self.turn.id]
 
     def neighbours(
-        self, surface: str, conversation: str, root: str, span: tuple[float, float]
+        self, surface: str, conversation: str, root: str, span: tuple[float, float], *, private: bool = False
     ) -> list[PastTurn]:
         """A conversation's other turns, oldest first. The turn keyed `root` counts wherever it ran.
 
-        Of a turn that has moved away into private, only that fact is given.
+        Of a turn that has moved away into private, only that fact is given, unless it is this person's
+        own and what is recalled is for their `private` use.
         """
         where = {
             "surface": surface,
@@ -82,14 +83,22 @@ class Journal:
             "until": span[1],
         }
 
+        asker = self.turn.request.requester
+
         def work(connection: sa.Connection) -> list[PastTurn]:
             rows = [row for row in connection.execute(_NEIGHBOURS, where) if row.id != self.turn.id]
-            open_ids = {row.id for row in rows if not row.moved_from or row.conversation == conversation}
+            open_ids = {
+                row.id
+                for row in rows
+                if not row.moved_from
+                or row.conversation == conversation
+                or (private and row.requester == asker)
+            }
             done = _load(connection, list(open_ids), with_media=False) if open_ids else {}
             return [
                 PastTurn(row.id, row.key, row.at, row.requester, row.state in _UNDER_WAY, tuple(done[row.id]))
                 if row.id in open_ids
-                else PastTurn(row.id, row.key, row.at, row.requester, False, (_IN_PRIVATE,))
+                else PastTurn(row.id, row.key, row.at, row.requester, row.state in _UNDER_WAY, (_IN_PRIVATE,))
                 for row in sorted(rows, key=lambda row: row.at)
             ]
 

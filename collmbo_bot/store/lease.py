@@ -36,6 +36,8 @@ class Lease:
         self.dependants: list[threading.Event] = []
         # The text that this claim has shown. The store has only that of whole rounds.
         self.said: list[str] = []
+        # The person wrote again while the turn did not hold the floor, and it has not read that.
+        self.overtaken = False
         self._key = {"turn": turn.id, "held": turn.lease}
 
     def read(self, work: Callable[[sa.Connection], T]) -> T:
@@ -67,10 +69,17 @@ class Lease:
         while True:
             try:
                 if self.write(lambda connection: connection.execute(take, self._key).rowcount):
-                    return
+                    break
             except sa.exc.IntegrityError:
                 pass  # Another process took it in the same instant.
             self.lost.wait(_RETRY_SECONDS)
+        own = turns.alias("own")
+        later = sa.exists().where(
+            own.c.id == self.turn.id,
+            *(turns.c[name] == own.c[name] for name in ("surface", "conversation", "requester")),
+            turns.c.at > own.c.at,
+        )
+        self.overtaken = bool(self.read(lambda connection: connection.scalar(sa.select(later))))
 
     def park(self, approval_id: str, shown: int) -> None:
         """Let go until the card is decided or expires."""

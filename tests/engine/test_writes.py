@@ -352,3 +352,16 @@ def test_a_card_whose_calls_need_different_people_sends_nothing_until_all_agree(
     assert bot.desk.vote(card.id, ALICE, approve=True)[1].decision is Decision.PENDING
     assert bot.desk.vote(card.id, BOB, approve=True)[1].decision is Decision.APPROVED
     assert (message.leg().outcomes, sorted(broker.orders)) == ([Outcome.OK] * 2, [5, 500])
+
+
+def test_a_write_asks_if_its_asker_wrote_again_during_a_slow_call(start, model, broker):
+    bot = start(POLICY=ALLOW)
+    model.will(call("backtest-0"), call("order-0", usd=200), say("Bought 200."), call("order-0", usd=500))
+    slow = bot.send("backtest, then buy 500").begun()
+    assert broker.waiting.wait(30)
+
+    assert bot.ask("make it 200, not 500").text == "Bought 200."
+    broker.go.set()
+
+    assert "earlier message" in slow.ended().card.reasons[0]
+    assert broker.orders == [200]

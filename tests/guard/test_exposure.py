@@ -72,3 +72,27 @@ def test_a_template_is_filled_in_unasked_only_under_its_servers_own_scheme(uri, 
     case = Case(call, FETCH, Request("m", "thread", "C1", "U1", 1), Scene((), None), earlier)
 
     assert bool(exposure(case)) is asked
+
+
+@pytest.mark.parametrize(
+    ("arguments", "asks"),
+    [
+        ({"url": NEWS}, False),
+        ({"url": NEWS, "start_index": 1111}, True),
+        ({"url": f"{NEWS}?balance=1111"}, True),
+        ({"url": "https://news.example/to"}, True),
+        ({"url": "https://news.example/earlier"}, True),
+        ({"query": "summarise"}, True),
+    ],
+)
+def test_beside_private_data_only_the_bare_link_that_was_just_given_opens_unasked(arguments, asks):
+    posts = [
+        Post("old", 1, "a", "https://news.example/earlier"),
+        Post("new", 2, "a", f"summarise {NEWS} please"),
+    ]
+    call, request = Call("c", WEB, "fetch", arguments, at=3), Request("new", "dm", "D1", "U1", 2)
+
+    assert (
+        bool(exposure(Case(call, FETCH, request, Scene(posts, None), (), quoted=[Server("bank", "bank#1")])))
+        is asks
+    )

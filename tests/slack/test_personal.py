@@ -323,3 +323,19 @@ def test_the_browser_may_reach_another_task_than_slack_does(tmp_path, postgres):
 
         assert modal.submit({"Code": re.search(r"<code>(.*?)</code>", page.text)[1]}) == {}
         assert "5000" in world.answer(thread)
+
+
+def test_asking_again_in_the_channel_withdraws_the_private_card_and_the_next_private_turn_knows_it(world):
+    person = world.person()
+    world.slack.open_home(person).click("Connect", index=1)
+    world.paste(person, world.algovesta)
+    thread = world.slack.mention("buy", user=person)
+    first = world.private_thread(person).wait_for_card()
+
+    thread.reply("no, my portfolio", user=person, mention=True)
+
+    world.slack.wait_for(lambda: not first.message.buttons)
+    world.slack.wait_for(
+        lambda: any("withdrew" in text for each in world.model.requests[-2:] for text in each.results)
+    )
+    assert not world.algovesta.accounts[person.name].positions
