@@ -46,9 +46,15 @@ class Sessions:
         self._begun[turn.id, turn.lease] = None
         return _SessionReply(self, reply, turn, to)
 
-    def end(self, turn: Turn, to: Destination, status: str | None) -> None:
-        heard = self._begun.pop((turn.id, turn.lease), None)
-        if status and to.thread_ts and (heard or turn.interrupted):
+    def status(self, turn: Turn) -> str | None:
+        """What a stream's end must say. Slack's default is "active", which takes the stop button away."""
+        return "processing" if self._begun.get((turn.id, turn.lease)) else None
+
+    def release(self, turn: Turn) -> threading.Event | None:
+        return self._begun.pop((turn.id, turn.lease), None)
+
+    def end(self, turn: Turn, to: Destination, status: str, heard: threading.Event | None) -> None:
+        if to.thread_ts and (heard or turn.interrupted):
             if heard:
                 heard.wait(PATIENCE)
             self.set_status(to.channel, to.thread_ts, status)
@@ -74,9 +80,11 @@ class _SessionReply:
         self.reply.show(event)
 
     def finish(self) -> None:
+        # First, so that the last stream's end brings the session to rest even if the status is lost.
+        heard = self.sessions.release(self.turn)
         self.reply.finish()
-        self.sessions.end(self.turn, self.to, "suspended" if self.waits else "active")
+        self.sessions.end(self.turn, self.to, "suspended" if self.waits else "active", heard)
 
     def abandon(self) -> None:
         self.reply.abandon()
-        self.sessions.end(self.turn, self.to, None)
+        self.sessions.release(self.turn)

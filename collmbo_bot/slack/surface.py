@@ -85,7 +85,10 @@ class SlackSurface:
             self._door.begin(message.person, message.team, fresh=begun) if message.person else lambda: None
         )
         fresh = not (begun or turn.interrupted) and time.time() - turn.request.at < FRESH_SECONDS
-        messages = [message] if fresh and not (message.is_reply or origin.dm) else self._fetch(origin)
+        # In a channel shared with another organisation, an event gives only a file's id. The thread has the rest.
+        whole = all("url_private" in file for file in message.files)
+        alone = fresh and whole and not (message.is_reply or origin.dm)
+        messages = [message] if alone else self._fetch(origin)
         if messages is not None:
             if current := next((each for each in messages if each.ts == message.ts), None):
                 message = current
@@ -123,7 +126,8 @@ class SlackSurface:
         origin = Origin.of(turn.request)
         to = self._destination(origin)
         shared = origin.message.markup if origin.sharing else ""
-        reply = self._sender.reply(to, turn, remember, shared, partial(self._is_branch, origin))
+        shareable, status = partial(self._is_branch, origin), partial(self._sessions.status, turn)
+        reply = self._sender.reply(to, turn, remember, shared, shareable, status)
         return self._sessions.ending_with(reply, turn, to)
 
     def make_private(self, turn: Turn) -> Request:

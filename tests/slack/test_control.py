@@ -107,6 +107,23 @@ def test_slacks_own_button_stops_only_ones_own_turn_and_the_session_comes_to_res
     assert statuses(thread)[0]["title"] == "a long story"
 
 
+def test_slacks_stop_button_stays_when_a_long_answer_goes_on_in_a_second_message(slack, model):
+    opening, ending = threading.Event(), threading.Event()
+    story = "Once upon a time.\n\n" + f"{'long' * 200}\n\n" * 20
+    model.will(hold(opening, [say(story), call("no_such_tool")], after=2), hold(ending, say("The end.")))
+    thread = slack.mention("a long story")
+    says(thread, "Once")
+    slack.wait_for(lambda: statuses(thread))
+
+    opening.set()
+
+    slack.wait_for(lambda: len(thread.bot_messages) == 2)
+    assert thread.bot_messages[0].streamed
+    assert thread.channel.sessions[thread.ts] == "processing"
+    ending.set()
+    slack.wait_for(lambda: thread.channel.sessions[thread.ts] == "active")
+
+
 def test_stop_in_a_messages_menu_ends_the_answer_and_keeps_its_words(slack, model):
     never = threading.Event()
     model.will(hold(never, say("Once upon a time"), after=2))
@@ -126,6 +143,16 @@ def test_stop_in_a_messages_menu_ends_the_answer_and_keeps_its_words(slack, mode
     says(thread, "Stopped.")
     assert [each.text.split() for each in thread.bot_messages] == [["Once", "upon", "Stopped."]]
     never.set()
+
+
+def test_a_file_is_read_in_a_channel_shared_with_another_organisation(slack, model):
+    model.will(say("Three."))
+    partners = slack.add_channel("partners", shared=True)
+
+    thread = slack.mention("how many?", channel=partners, files={"stock.csv": b"apples,3"})
+
+    assert thread.wait_for_answer() == "Three."
+    assert "apples,3" in model.requests[0].text
 
 
 def test_retry_resumes_after_the_last_step_once_and_only_for_the_asker(slack, model, world):
@@ -225,6 +252,7 @@ def test_a_shift_jis_csv_is_read_once_a_failed_download_is_tried_again_and_a_csv
         say("Done."),
     )
     slack.fail("download", status=500)
+    earlier = len(slack.calls_to("download"))
 
     thread = slack.mention("数量は?", files={"在庫.csv": "品名,数量\r\nりんご,3\r\n".encode("cp932")})
     thread.wait_for_message(lambda message: "No file." in message.text and not message.streaming)
@@ -237,4 +265,4 @@ def test_a_shift_jis_csv_is_read_once_a_failed_download_is_tried_again_and_a_csv
     thread.reply("CSVで")
     (attached,) = slack.wait_for(lambda: thread.files)
     assert (attached.name, attached.text) == ("在庫.csv", "\ufeffりんご,3\r\n")
-    assert len(slack.calls_to("download")) == 2
+    assert len(slack.calls_to("download")) == earlier + 2

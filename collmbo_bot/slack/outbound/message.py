@@ -152,5 +152,11 @@ class Message:
         return True
 
     def _stop(self, chunks: list[Json]) -> None:
-        self._wire.call("chat.stopStream", ts=self.ts, chunks=chunks or None, metadata=metadata(self._mark))
+        self._wire.call(
+            "chat.stopStream",
+            ts=self.ts,
+            chunks=chunks or None,
+            metadata=metadata(self._mark),
+            session_status=self._wire.session_status(),
+        )
         self.streaming, self._streamed = False, None

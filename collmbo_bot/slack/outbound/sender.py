@@ -45,9 +45,10 @@ class Sender:
         remember: Callable[[Json], None],
         shared: str = "",
         shareable: Callable[[], bool] = bool,
+        session_status: Callable[[], str | None] = lambda: None,
     ) -> Reply:
         """`shared` is an answer to post under the name of the destination's user."""
-        wire = Wire(self._client, destination, turn.request.at, self._bot_user)
+        wire = Wire(self._client, destination, turn.request.at, self._bot_user, session_status)
         document = Document(turn.id, turn.leg, public=not destination.private, shareable=shareable)
         memo = Memo(turn.memo, remember)
         with speaking(lambda: self._language(destination.user)):

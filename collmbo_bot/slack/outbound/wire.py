@@ -51,10 +51,16 @@ def metadata(mark: str) -> Json:
 
 class Wire:
     def __init__(
-        self, client: SlackClient, to: Destination, since: float, bot_user: Callable[[], str]
+        self,
+        client: SlackClient,
+        to: Destination,
+        since: float,
+        bot_user: Callable[[], str],
+        session_status: Callable[[], str | None] = lambda: None,
     ) -> None:
         self.client = client
         self.to = to
+        self.session_status = session_status
         self.abandoned = threading.Event()
         self._since = since
         self._bot_user = bot_user

@@ -156,6 +156,8 @@ def stop_stream(slack, args):
     _extend(slack, message, args)
     message.blocks += blocks.with_ids(copy.deepcopy(closing), slack.workspace.new_id)
     message.streaming, message.metadata = False, metadata or message.metadata
+    if message.thread_ts in message.channel.sessions:
+        message.channel.sessions[message.thread_ts] = args.get("session_status", "active")
     message.note_change()
     return {**_receipt(message), "message": slack.workspace.announce_change(message, before)}
 

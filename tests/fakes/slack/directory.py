@@ -65,6 +65,8 @@ class Channel:
     messages: dict = field(default_factory=dict, repr=False)
     # By thread_ts; the top level is under None. Ephemeral messages are among them.
     threads: dict = field(default_factory=dict, repr=False)
+    # Each agent session's status, by thread_ts.
+    sessions: dict = field(default_factory=dict, repr=False)
 
     @property
     def family(self):

@@ -71,13 +71,15 @@ def conversations_members(slack, args):
 
 def sessions_set_status(slack, args):
     slack.workspace.need("assistant:write")
-    if required(args, "thread_ts") not in slack.workspace.find_channel(required(args, "channel_id")).messages:
+    channel = slack.workspace.find_channel(required(args, "channel_id"))
+    if required(args, "thread_ts") not in channel.messages:
         raise Refused("thread_not_found")
     if (
         args.get("status") not in ("active", "processing", "suspended", "closed")
         or len(args.get("title", "")) > 200
     ):
         raise Refused("invalid_arguments")
+    channel.sessions[args["thread_ts"]] = args["status"]
 
 
 def conversations_open(slack, args):

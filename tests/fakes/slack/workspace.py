@@ -104,6 +104,9 @@ class Workspace:
     def emit(self, subscription, event, shared=False):
         if subscription not in self.slack.events:
             return
+        if shared and event.get("files"):
+            stub = {"mode": "file_access", "file_access": "check_file_info"}
+            event = event | {"files": [{"id": file["id"], **stub} for file in event["files"]]}
         authorization = {"enterprise_id": None, "team_id": TEAM_ID, "user_id": self.slack.bot.id}
         payload = {
             "type": "event_callback",
