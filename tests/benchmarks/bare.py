@@ -1,4 +1,4 @@
-"""Rounds with nothing between the model and Strands: no check, no guard, no store. Each argument is a job.
+"""Rounds with nothing between the model and Strands: no check, no guard, no store. Each line of input is a job.
 
 The wire cannot tell a call from the model requests around it, so those are made just as the bot makes them.
 """
@@ -30,10 +30,10 @@ model = LiteLlmModel(load_settings(), Secrets())
 with MCPClient(url=os.environ["MCP_SERVER_URL"]) as server:
     tools = [ToolSpec(t.tool_name, "", t.tool_spec["inputSchema"]["json"]) for t in server.list_tools_sync()]
     gc.freeze()
-    for text in sys.argv[1:]:
-        messages = [UserMessage(text)]
+    for text in sys.stdin:
+        messages = [UserMessage(text.strip())]
         while (reply := ask(model, Prompt("", messages, tools))).requests:
             (call,) = reply.requests
             result = server.call_tool_sync(call.id, call.name, json.loads(call.arguments))
             messages += [reply, ToolMessage(call.id, result["content"][0]["text"])]
-        print(reply.text)
+        print(reply.text, flush=True)

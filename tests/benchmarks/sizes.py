@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
@@ -43,10 +43,15 @@ def calls(setup):
             if label:
                 stores.multiply_receipts(stage.database_url, receipts)
             stage.warm_up(Job(words=1, rounds=2, tool=WRITE))
-            bare = _bare_round(stage)
-            for name, tool in ("a read", READ), ("a write", WRITE):
-                jobs = [stage.turn(_rounds(tool)) for _ in range(setup.size(5, 1))]
-                yield Figure(name + label, _gap(jobs), "ms", bare, over=10)
+            # In turn, because the machine's speed drifts by more than what is measured.
+            with _bare(stage) as bare:
+                runs = [
+                    (bare(_rounds(READ)), stage.turn(_rounds(READ)), stage.turn(_rounds(WRITE)))
+                    for _ in range(setup.size(16, 2))
+                ]
+            floor, read, write = map(_gap, zip(*runs[1:], strict=True))
+            yield Figure("a read" + label, read, "ms", floor, over=10)
+            yield Figure("a write" + label, write, "ms", floor, over=10)
             stage.stop()
 
 
@@ -59,14 +64,20 @@ def _gap(jobs):
     return 1000 * median(gap for job in jobs for gap in job.gaps)
 
 
-def _bare_round(stage):
-    jobs = [_rounds(READ) for _ in range(6)]
-    stage.jobs.update({job.id: job for job in jobs})
-    script = [sys.executable, "-P", Path(__file__).with_name("bare.py"), *(job.text for job in jobs)]
-    answers = subprocess.run(script, env=stage.env, stdout=subprocess.PIPE, text=True, check=True).stdout
-    if answers.split() != [job.tokens[0] for job in jobs]:
-        stage.fail(f"the bare calls gave {answers}")
-    return _gap(jobs[1:])
+@contextmanager
+def _bare(stage):
+    script = [sys.executable, "-P", Path(__file__).with_name("bare.py")]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(script, env=stage.env, **pipes) as process:
+
+        def run(job):
+            stage.jobs[job.id] = job
+            print(job.text, file=process.stdin, flush=True)
+            if (answer := process.stdout.readline().strip()) != job.tokens[0]:
+                stage.fail(f"the bare calls gave {answer!r}")
+            return job
+
+        yield run
 
 
 def catalogue(setup):
