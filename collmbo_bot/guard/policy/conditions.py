@@ -39,7 +39,7 @@ class Cap(NamedTuple):
 
 class Condition:
     def __init__(self, path: str, conditions: Conditions, rule: RuleSpec, *, if_optional: bool) -> None:
-        self._path, self._folded = path, fold(path)
+        self.path, self._folded = path, fold(path)
         self._parents = [path[:at] for at, character in enumerate(path) if character == "."]
         test = compile_keywords(conditions[path])
         self._if_absent: Finding = (
@@ -48,7 +48,7 @@ class Condition:
         self._cap = None
         if test.bounds_amount and sets_size(path) is not False:
             self._cap = Cap(frozenset(conditions), frozenset(named_arguments(rule)), frozenset(rule.ignore))
-        self._run = test.run
+        self._run, self.only_near = test.run, test.only_near
         form = (
             phrase("a plain number, zero or more")
             if test.bounds_amount
@@ -59,9 +59,9 @@ class Condition:
         self.demand = phrase("{path} must be {words}", path=path, words=test.words)
 
     def check(self, arguments: Arguments) -> Finding:
-        value = arguments.values.get(self._path)
+        value = arguments.values.get(self.path)
         if arguments.spellings.get(self._folded, 0) > (value is not None):
-            return phrase("{path} is given under another spelling", path=self._path)
+            return phrase("{path} is given under another spelling", path=self.path)
         if cap := self._cap:
             if (doubt := arguments.doubts.get(cap)) is None:
                 doubt = arguments.doubts[cap] = cap.doubt(arguments)

@@ -25,6 +25,8 @@ class Test:
     # Completes "size_usd is …".
     words: str
     bounds_amount: bool = False
+    # If not empty: it is False of any string that does not fold to one of these.
+    only_near: frozenset[str] = frozenset()
 
 
 def compile_keywords(keywords: Keywords) -> Test:
@@ -185,7 +187,10 @@ def _one_of(choices: Sequence[str | bool | Decimal]) -> Test:
     words = [str(choice).lower() if isinstance(choice, bool) else str(choice) for choice in choices]
     listing = ", ".join(words[:12]) + (", …" if len(words) > 12 else "")
     return Test(
-        run, phrase("one of {listing}", listing=listing) if len(words) > 1 else listing, bool(amounts)
+        run,
+        phrase("one of {listing}", listing=listing) if len(words) > 1 else listing,
+        bool(amounts),
+        frozenset(() if flags or amounts or near_amounts else near_texts),
     )
 
 

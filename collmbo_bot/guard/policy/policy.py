@@ -10,9 +10,9 @@ from collmbo_bot.guard.policy.arguments import Arguments
 from collmbo_bot.guard.policy.conditions import Finding, named_arguments
 from collmbo_bot.guard.policy.document import quoted
 from collmbo_bot.guard.policy.limits import period_starts
-from collmbo_bot.guard.policy.matcher import Matcher
 from collmbo_bot.guard.policy.rules import Rule, mention, quorum_of
 from collmbo_bot.guard.policy.rulings import Facts, Ruling
+from collmbo_bot.guard.policy.shortlist import Shortlist
 from collmbo_bot.guard.policy.spec import Mode, PolicySpec
 from collmbo_bot.guard.verdicts import Allow, Ask, Deny, Verdict
 from collmbo_bot.locales.phrases import phrase
@@ -42,11 +42,12 @@ class Policy:
 
     def rule_on(self, facts: Facts, now: float) -> Ruling:
         """Where a rule may or may not apply, it restricts as if it did, and allows nothing."""
-        if not (candidates := self._rules_for(facts.server, facts.tool, facts.read_only)):
+        shortlist = self._rules_for(facts.server, facts.tool, facts.read_only)
+        if not shortlist.candidates:
             return Ruling()
         arguments = Arguments(facts.arguments)
         applying: list[tuple[Rule, Finding]] = []
-        for rule, exceptions in candidates:
+        for rule, exceptions in shortlist.for_call(arguments):
             if (finding := rule.applies(facts, arguments, exceptions)) is not False:
                 if refusal := rule.refusal(finding, arguments):
                     return Ruling(Deny(refusal))
@@ -68,12 +69,17 @@ class Policy:
         ]
         return reports + [report for rule in self.rules for report in _idle(rule, tools)]
 
-    def _select(self, server: str, tool: str, read_only: bool) -> list[tuple[Rule, list[Matcher]]]:
-        return [
-            (rule, [exception for exception in rule.exceptions if exception.covers(server, tool, read_only)])
-            for rule in self.rules
-            if rule.matcher.covers(server, tool, read_only)
-        ]
+    def _select(self, server: str, tool: str, read_only: bool) -> Shortlist:
+        return Shortlist(
+            [
+                (
+                    rule,
+                    [exception for exception in rule.exceptions if exception.covers(server, tool, read_only)],
+                )
+                for rule in self.rules
+                if rule.matcher.covers(server, tool, read_only)
+            ]
+        )
 
 
 def _verdict(applying: Sequence[tuple[Rule, Finding]], facts: Facts) -> Verdict | None:
