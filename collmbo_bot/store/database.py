@@ -57,7 +57,7 @@ class Database:
         try:
             with self._explained(), self._engine.begin() as connection:
                 if self.is_sqlite:
-                    connection.exec_driver_sql(f"PRAGMA synchronous={'NORMAL' if repeatable else 'FULL'}")
+                    _wait_for_disk(connection, not repeatable)
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
                 yield connection
         finally:
@@ -112,6 +112,12 @@ class Database:
             return StoreError(self._problem)
 
 
+def _wait_for_disk(connection: sa.Connection, wait: bool) -> None:
+    if connection.info.get("waits for disk") != wait:
+        connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if wait else 'NORMAL'}")
+        connection.info["waits for disk"] = wait
+
+
 @cache
 def _insert_new(table: sa.Table, is_sqlite: bool) -> sa.Insert:
     if is_sqlite:
@@ -134,8 +140,12 @@ def _sqlite(address: sa.URL) -> sa.Engine:
             f"DATABASE_URL: cannot create {path}: {error.strerror}. Name a writable place."
         ) from None
     # With no isolation level the driver begins no transaction of its own, so `write` can begin its kind.
+    # The last connection is used first, because a write by any other empties its cache of pages.
     engine = sa.create_engine(
-        address, connect_args={"timeout": WAIT_SECONDS / 2, "isolation_level": None}, max_overflow=8
+        address,
+        connect_args={"timeout": WAIT_SECONDS / 2, "isolation_level": None},
+        max_overflow=8,
+        pool_use_lifo=True,
     )
 
     @sa.event.listens_for(engine, "connect")

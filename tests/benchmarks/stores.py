@@ -1,6 +1,7 @@
 """Large databases, made in seconds by copying the rows that a real turn has left."""
 
 import json
+import os
 from contextlib import closing, contextmanager
 
 import sqlalchemy as sa
@@ -67,6 +68,8 @@ def _writing(url):
         if not database.is_sqlite:
             # What autovacuum would have done while the rows came in.
             transaction.exec_driver_sql("ANALYZE")
+    # A database that grew over months has no gigabytes still on their way to the disk.
+    os.sync()
 
 
 def _numbers(first, last):
