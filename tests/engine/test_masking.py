@@ -56,6 +56,7 @@ def test_a_long_result_cannot_be_read_in_pieces_or_searched_for_personal_data(st
         start(servers={"bank": bank}, REDACTION_ENABLED="true").ask()
 
     first, page, found = model.requests[-1].results
-    assert "4111" not in first
+    # The id begins with the time, so it can hold any digits.
+    assert "4111" not in re.sub(r'id "\w+"', "", first)
     assert page.endswith("\n********* paid 30 dollars")
     assert found == "That text does not occur."
