@@ -15,7 +15,7 @@ from collmbo_bot.engine.fairness import AT_ONCE, BACKLOG, Capacity, Load, Source
 from collmbo_bot.engine.setbacks import Setbacks, outlived
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.lease import Lease
-from collmbo_bot.store.turns import LEASE_SECONDS, TurnQueue
+from collmbo_bot.store.turns import LEASE_SECONDS, TurnQueue, Waiting
 
 logger = logging.getLogger(__name__)
 
@@ -67,6 +67,7 @@ class Runner:
         self._refused: dict[str, Lease] = {}
         self.running = Load(self._limits.at_once)
         self.waiting = Load(self._limits.backlog)
+        self._counting = threading.Lock()
         self._play: Play | None = None
         self._wake = threading.Event()
         self.started = threading.Event()
@@ -96,8 +97,9 @@ class Runner:
             if play:
                 self._begin(play, request, added if isinstance(added, Turn) else None)
         if added is True:
-            with self._changed:
-                self.waiting.add(request)
+            # The message is stored, whatever becomes of the count.
+            with suppress(StoreError):
+                self._count_waiting()
             self.wake()
         return Admission.ACCEPTED if added else Admission.DUPLICATE
 
@@ -209,10 +211,16 @@ class Runner:
                 self._claim_some()
             self._wake.wait(self._limits.poll_seconds)
 
-    def _claim_some(self) -> None:
-        due = self.queue.due()
-        with self._changed:
+    def _count_waiting(self) -> list[Waiting]:
+        # One at a time, so that an older count never replaces a newer one.
+        with self._counting:
+            due = self.queue.due()
             self.waiting = Load(self._limits.backlog, due)
+        return due
+
+    def _claim_some(self) -> None:
+        due = self._count_waiting()
+        with self._changed:
             # Our own lease can run out in an outage, and renewing it is better than starting again.
             ours = {work.lease.turn.id for work in self._snapshot()}
             ready = [turn for turn in due if turn.ready and turn.id not in ours]
