@@ -13,24 +13,24 @@ from collmbo_bot.store.private_turns import waiting_nearby
 
 def recall(journal: Journal, surface: str, scene: Scene) -> list[PastTurn]:
     """Oldest first. A person's new message also withdraws their pending cards."""
-    request, root = journal.turn.request, scene.posts[0].key
-    past = journal.neighbours(surface, request.conversation, root, (scene.since, math.inf))
-    if scene.private and not (journal.rounds or scene.unattended):
+    lease, request, root = journal.lease, journal.turn.request, scene.posts[0].key
+    approvals = Approvals(lease.database)
+    just_asked = not (journal.rounds or scene.unattended)
+    found = journal.neighbours(surface, request.conversation, root, (scene.since, math.inf))
+    if scene.private and just_asked:
         # In private, people answer a card in its thread or outside it, as it comes.
-        for conversation, at in waiting_nearby(journal.lease, surface, request):
-            nearby = [t for t in journal.neighbours(surface, conversation, root, (at, at)) if t.at == at]
-            past = sorted({turn.id: turn for turn in (*past, *nearby)}.values(), key=lambda turn: turn.at)
-    theirs = [t.id for t in past if t.under_way and t.requester == request.requester and t.at < request.at]
-    if theirs and request.requester and not journal.rounds and not scene.unattended:
-        # Each of those turns will record this itself, but not before this one has spoken.
-        withdrawn = Approvals(journal.lease.database).withdraw(journal.lease, theirs)
-        past = [with_result(turn, withdrawn, REFUSALS[Decision.WITHDRAWN]) for turn in past]
+        for conversation, at in waiting_nearby(lease, surface, request):
+            found += [t for t in journal.neighbours(surface, conversation, root, (at, at)) if t.at == at]
+    theirs = [t.id for t in found if t.under_way and t.requester == request.requester and t.at < request.at]
+    if theirs and request.requester and just_asked:
+        approvals.withdraw(lease, theirs)
     if scene.branched_from:
         trunk, until = scene.branched_from
-        before = [
-            t
-            for t in journal.neighbours(surface, trunk, root, (0, until), private=scene.private)
-            if t.at <= until
-        ]
-        past = sorted({turn.id: turn for turn in (*past, *before)}.values(), key=lambda turn: turn.at)
+        before = journal.neighbours(surface, trunk, root, (0, until), private=scene.private)
+        found += [turn for turn in before if turn.at <= until]
+    past = sorted({turn.id: turn for turn in found}.values(), key=lambda turn: turn.at)
+    if under_way := [turn.id for turn in past if turn.under_way]:
+        # A turn records the withdrawal of its card itself, but may not have got to that yet.
+        withdrawn = approvals.withdrawn_calls(lease, under_way)
+        past = [with_result(turn, withdrawn, REFUSALS[Decision.WITHDRAWN]) for turn in past]
     return past

@@ -83,23 +83,29 @@ class Approvals:
                     _decide(connection, turn.id, approval_id, after.decision)
             return vote, after
 
-    def withdraw(self, lease: Lease, turn_ids: Collection[str]) -> set[str]:
-        """Withdraw these turns' pending cards. Returns the ids of the calls on their withdrawn cards."""
-        theirs = approvals.select().where(approvals.c.turn_id.in_(turn_ids))
+    def withdraw(self, lease: Lease, turn_ids: Collection[str]) -> None:
+        """Withdraw these turns' pending cards."""
 
-        def work(connection: sa.Connection) -> set[str]:
+        def work(connection: sa.Connection) -> None:
             connection.execute(sa.select(turns.c.id).where(turns.c.id.in_(turn_ids)).with_for_update())
-            for row in connection.execute(theirs.where(approvals.c.decision == Decision.PENDING)).all():
+            for row in connection.execute(_cards(turn_ids, Decision.PENDING)).all():
                 _decide(connection, row.turn_id, row.id, Decision.WITHDRAWN)
-            withdrawn = connection.execute(theirs.where(approvals.c.decision == Decision.WITHDRAWN))
-            return {call.id for row in withdrawn for call in row.calls}
 
-        return lease.write(work)
+        lease.write(work)
+
+    def withdrawn_calls(self, lease: Lease, turn_ids: Collection[str]) -> set[str]:
+        """The ids of the calls on these turns' withdrawn cards."""
+        cards = lease.read(lambda connection: connection.execute(_cards(turn_ids, Decision.WITHDRAWN)).all())
+        return {call.id for card in cards for call in card.calls}
 
 
 def cards_of(connection: sa.Connection, turn_id: str) -> list[Approval]:
     rows = connection.execute(approvals.select().where(approvals.c.turn_id == turn_id)).all()
     return [_approval(connection, row) for row in rows]
+
+
+def _cards(turn_ids: Collection[str], decision: Decision) -> sa.Select[*tuple[Any, ...]]:
+    return approvals.select().where(approvals.c.turn_id.in_(turn_ids), approvals.c.decision == decision)
 
 
 def _decide(connection: sa.Connection, turn_id: str, approval_id: str, decision: Decision) -> None:

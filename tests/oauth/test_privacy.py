@@ -1,6 +1,7 @@
 """What the engine does with a private server, behind a surface that only records."""
 
 import json
+import threading
 import time
 from dataclasses import replace
 
@@ -199,3 +200,31 @@ def test_stop_in_the_channel_reaches_ones_own_moved_turn_and_nobody_elses(bot):
     assert bot.desk.stop("desk", Person("lee", "lee", admin=True)) == 0
     assert bot.desk.stop("desk", person) == 1
     assert message.leg().events[0].approval.decision == "withdrawn"
+
+
+def test_a_moved_turn_knows_that_it_withdrew_a_card_whose_own_turn_has_yet_to_say_so(bot, monkeypatch):
+    person = bot.customer("max")
+    first = bot.doing(person, ("connect-0", {}), ("pay-0", {}), conversation="hall")
+    first.leg()
+    assert first.leg().card
+    go_on, reply = threading.Event(), bot.room.reply
+
+    def held_up(turn, remember):
+        leg = reply(turn, remember)
+        if turn.request.key == first.request.key:
+            leg.show = lambda event: go_on.wait(60)
+        return leg
+
+    def to_a_new_thread(turn):
+        bot.room.branches["dm again"] = ("hall", turn.request.at)
+        return replace(turn.request, conversation="dm again")
+
+    monkeypatch.setattr(bot.room, "reply", held_up)
+    monkeypatch.setattr(bot.room, "make_private", to_a_new_thread)
+
+    second = bot.doing(person, ("connect-0", {}), conversation="hall")
+    second.leg()
+    second.leg()
+    go_on.set()
+
+    assert "which withdrew it" in repr(bot.model.prompts[-1].messages)
