@@ -1,6 +1,7 @@
 """Masks personal data in text that is on its way to the model."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -19,8 +20,10 @@ Span = tuple[int, int, str]
 _PLAIN = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans(
     "‐‑‒–—―−\u3000\xa0\u202f\u2009", "-------    "
 )
-# The long-vowel mark typed for a hyphen, and JSON's escapes, whose letters would pass for part of a word.
-_DISGUISED = re.compile(r"[ーｰ](?<=\d.)(?=\d)|\\[nrt]|\\u[0-9a-f]{4}")
+# Many servers write JSON with all but ASCII escaped, and a model reads it as easily.
+_ESCAPED = re.compile(r"\\u([0-9a-fA-F]{4})")
+# The long-vowel mark typed for a hyphen, and JSON's short escapes, whose letters would pass for part of a word.
+_DISGUISED = re.compile(r"[ーｰ](?<=\d.)(?=\d)|\\[nrt]")
 
 # Found from its @, so that a long word is not read once for each of its letters.
 _EMAIL = regex.compile(
@@ -120,14 +123,10 @@ class Redactor:
 
     def mask(self, text: str, *, same_length: bool = False) -> str:
         """With `same_length`, positions in the text still hold."""
-        plain = _DISGUISED.sub(_undisguised, text.translate(_PLAIN))
         try:
-            spans = [*self._users(text), *(self._users(plain) if plain != text else ())]
+            spans = self._spans(text)
         except TimeoutError:
             return WITHHELD
-        spans += [(found.start(1), found.end(), "[EMAIL]") for found in _EMAIL.finditer(plain)]
-        for start, end in _around_numbers(plain):
-            spans += [span for shape in _SHAPES for span in shape.spans(plain, start, end)]
         pieces: list[str] = []
         done = 0
         for start, end, mask in sorted(spans, key=lambda span: (span[0], -span[1])):
@@ -140,6 +139,20 @@ class Redactor:
                 pieces.append("*" * (end - done))
             done = max(done, end)
         return "".join([*pieces, text[done:]])
+
+    def _spans(self, text: str) -> list[Span]:
+        decoded = _ESCAPED.sub(lambda found: chr(int(found[1], 16)), text)
+        plain = _DISGUISED.sub(_undisguised, decoded.translate(_PLAIN))
+        spans = [span for form in {decoded, plain} - {text} for span in self._users(form)]
+        spans += [(found.start(1), found.end(), "[EMAIL]") for found in _EMAIL.finditer(plain)]
+        for start, end in _around_numbers(plain):
+            spans += [span for shape in _SHAPES for span in shape.spans(plain, start, end)]
+        # Each escape stands for one character, and is five longer.
+        escapes = [found.start() - 5 * count for count, found in enumerate(_ESCAPED.finditer(text))]
+        return self._users(text) + [
+            (start + 5 * bisect_left(escapes, start), end + 5 * bisect_left(escapes, end), mask)
+            for start, end, mask in spans
+        ]
 
     def _users(self, text: str) -> list[Span]:
         timeout = self._seconds * (1 + len(text) / 1e6)
@@ -159,7 +172,7 @@ def _around_numbers(text: str) -> list[list[int]]:
 
 
 def _undisguised(found: re.Match[str]) -> str:
-    return "\n" * len(found[0]) if found[0].startswith("\\") else "-"
+    return "\n\n" if found[0].startswith("\\") else "-"
 
 
 def _called_an_id(text: str, start: int, number: str) -> bool:

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -43,6 +45,30 @@ def test_personal_data_is_masked_in_english_japanese_json_and_full_width(label, 
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
+        ("電話は０９０－１２３４－５６７８、😀 a@example.comです", "電話は[PHONE]、😀 [EMAIL]です"),
+        ("マイナンバーは123456789012", "マイナンバーは[MY NUMBER]"),
+        ("注文番号は123456789018", "注文番号は123456789018"),
+        ("社員Ｘ７です", "[REDACTED]です"),
+    ],
+)
+def test_json_that_escapes_japanese_is_masked_as_the_model_would_read_it(text, expected):
+    masked = Redactor({"REDACT_USER_DEFINED_PATTERN": "社員Ｘ."}).mask(json.dumps(text))
+
+    assert json.loads(masked) == expected
+
+
+def test_masks_that_overlap_can_keep_the_texts_length():
+    redactor = Redactor({"REDACT_USER_DEFINED_PATTERN": r"com \w+"})
+
+    assert redactor.mask("to a@example.com ltd.", same_length=True) == "to [EMAIL]**********."
+    assert redactor.mask("to a@example.com ltd.") == "to [EMAIL]."
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (r"\u306F090-1234-5678", r"\u306F[PHONE]"),
+        (r"\u002B44 20 7946 0958, taro\u0040example.com", "[PHONE], [EMAIL]"),
         ("TEL03-1234-5678", "TEL[PHONE]"),
         ('"phone": "4155552671"', '"phone": "[PHONE]"'),
         ("SSN is 123456789", "SSN is [SSN]"),
