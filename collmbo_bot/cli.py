@@ -193,14 +193,14 @@ def receipts_export(format: Annotated[Literal["jsonl", "csv"], typer.Option()] =
 @receipts_cli.command("verify")
 def receipts_verify(
     file: Annotated[Path | None, typer.Argument(help="An export. Default: the database.")] = None,
-    key: Annotated[str | None, typer.Option(help="The public key, for an export.")] = None,
+    key: Annotated[str | None, typer.Option(help="The public key. An export needs it.")] = None,
     head: Annotated[str | None, typer.Option(help="The hash of a receipt that must be there.")] = None,
 ) -> None:
     """Check that no receipt was edited, removed or reordered."""
     from collmbo_bot.commands import receipts
 
     with _app() as app:
-        sound = receipts.verify_file(file, key, head) if file else receipts.verify_stored(app, head)
+        sound = receipts.verify_file(file, key, head) if file else receipts.verify_stored(app, key, head)
     raise typer.Exit(0 if sound else 1)
 
 

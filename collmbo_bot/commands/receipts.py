@@ -1,12 +1,11 @@
 """`collmbo receipts`."""
 
 import io
+import json
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-
-from charset_normalizer.utils import identify_sig_or_bom
 
 from collmbo_bot.app import App
 from collmbo_bot.guard.receipts.chain import SHORT_HASH
@@ -17,9 +16,13 @@ from collmbo_bot.settings import SetupError
 # Far above any receipt: a model cannot write arguments a tenth this long.
 MAX_LINE = 50_000_000
 
+# In the wrong folder, a command finds a new database, with a key of its own.
+_NONE_STORED = "This database holds no receipts. If it should, check DATABASE_URL and the working directory."
+
 
 def list_receipts(app: App, count: int = 20, person: str | None = None) -> None:
-    rows = [Row.of(receipt) for receipt in reversed(app.receipts.latest(max(count, 0), person))]
+    _warn_if_empty(app)
+    rows = [Row.of(receipt) for receipt in reversed(app.receipts.latest(count, person))]
     for row in rows:
         what = " ".join(filter(None, [row.kind, "/".join(filter(None, [row.server, row.tool]))]))
         print(f"{row.number}  {row.hash[:SHORT_HASH]}  {row.at[:19]}Z  {what}  {row.outcome}".rstrip())
@@ -31,6 +34,7 @@ def list_receipts(app: App, count: int = 20, person: str | None = None) -> None:
 
 
 def export(app: App, as_csv: bool = False) -> None:
+    _warn_if_empty(app)
     receipts = app.receipts
     # UTF-8 and these line ends, whatever the locale.
     out = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8", newline="")
@@ -44,18 +48,30 @@ def export(app: App, as_csv: bool = False) -> None:
 
 
 def print_key(app: App) -> None:
+    _warn_if_empty(app)
     print(app.receipts.public_key)
 
 
-def verify_stored(app: App, head: str | None = None) -> bool:
-    return _tell(verify(app.receipts.lines(), app.receipts.public_key, _head(head)))
+def verify_stored(app: App, key: str | None = None, head: str | None = None) -> bool:
+    report = verify(app.receipts.lines(), app.receipts.public_key if key is None else _key(key), _head(head))
+    if not (report.receipts or report.problems):
+        raise SetupError(f"Nothing was verified. {_NONE_STORED}")
+    return _tell(report)
 
 
 def verify_file(path: Path, key: str | None, head: str | None = None) -> bool:
-    key = (key or "").strip().lower()
-    if not re.fullmatch(r"[0-9a-f]{64}", key):
+    return _tell(verify(_lines(path), _key(key or ""), _head(head)))
+
+
+def _warn_if_empty(app: App) -> None:
+    if app.receipts.is_empty():
+        print(_NONE_STORED, file=sys.stderr)
+
+
+def _key(given: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{64}", key := given.strip().lower()):
         raise SetupError("--key: give the 64 hex digits that `collmbo receipts key` prints.")
-    return _tell(verify(_lines(path), key, _head(head)))
+    return key
 
 
 def _head(given: str | None) -> str | None:
@@ -70,9 +86,7 @@ def _lines(path: Path) -> Iterator[str]:
     try:
         with path.open("rb") as raw:
             # PowerShell's `>` writes UTF-16.
-            encoding, mark = identify_sig_or_bom(raw.peek(4))
-            raw.read(len(mark) if encoding == "utf_8" else 0)
-            file = io.TextIOWrapper(raw, encoding or "utf-8")
+            file = io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)))
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), start=1):
                 if len(line) == MAX_LINE:
                     raise SetupError(f"{path}: line {number} is too long to be a receipt.")

@@ -43,8 +43,33 @@ def test_an_export_verifies_with_the_key_alone_however_it_was_saved(app, capsys,
 
 
 def test_the_database_verifies_against_a_head_kept_elsewhere(app):
-    assert receipts.verify_stored(app, app.receipts.latest(1)[0].short_hash)
-    assert not receipts.verify_stored(app, "0" * 12)
+    assert receipts.verify_stored(app, head=app.receipts.latest(1)[0].short_hash)
+    assert not receipts.verify_stored(app, head="0" * 12)
+
+
+def test_the_database_verifies_only_against_the_key_that_is_given(app, capsys):
+    assert receipts.verify_stored(app, app.receipts.public_key)
+    assert not receipts.verify_stored(app, "a" * 64)
+    assert "signed with another key" in capsys.readouterr().out
+
+
+def test_a_database_without_receipts_is_not_taken_for_the_real_one(app, tmp_path, capsys):
+    with App(parse_settings({"DATABASE_URL": f"sqlite:///{tmp_path}/elsewhere.db"})) as new:
+        for command in receipts.print_key, receipts.export, receipts.list_receipts:
+            command(app)
+            assert capsys.readouterr().err == ""
+            command(new)
+            assert "check DATABASE_URL" in capsys.readouterr().err
+        with pytest.raises(SetupError, match="Nothing was verified"):
+            receipts.verify_stored(new)
+
+
+def test_a_line_without_end_is_not_read_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(receipts, "MAX_LINE", 100)
+    (tmp_path / "file").write_text("x" * 200)
+
+    with pytest.raises(SetupError, match="line 1 is too long"):
+        receipts.verify_file(tmp_path / "file", "a" * 64)
 
 
 def test_the_csv_opens_in_excel_as_text(app, capsys):

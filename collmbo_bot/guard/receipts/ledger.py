@@ -87,6 +87,9 @@ class Receipts:
                 self._rows.rewrite_without(transaction, person, lines)
             total += len(lines)
 
+    def is_empty(self) -> bool:
+        return not self._rows.latest(1, None)
+
     def latest(self, count: int, person: str | None = None) -> list[Receipt]:
         """Newest first."""
         return [_receipt(line) for line in self._rows.latest(count, person)]
