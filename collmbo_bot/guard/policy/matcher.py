@@ -8,6 +8,9 @@ from collmbo_bot.guard.policy.arguments import Arguments
 from collmbo_bot.guard.policy.conditions import Finding, compile_conditions
 from collmbo_bot.guard.policy.rulings import Facts
 from collmbo_bot.guard.policy.spec import Match, RuleSpec
+from collmbo_bot.locales.phrases import phrase
+
+_AN_APP = phrase("an app asked, so it is not known who is behind the call")
 
 
 class Matcher:
@@ -34,7 +37,7 @@ class Matcher:
         finding: Finding = True
         if self._people or self._groups:
             if (person := facts.requester) is None:
-                finding = "an app asked, so it is not known who is behind the call"
+                finding = _AN_APP
             elif person.id not in self._people and self._groups.isdisjoint(person.groups):
                 return False
         for condition in self.conditions:
@@ -45,10 +48,14 @@ class Matcher:
         return finding
 
 
+def has_wildcard(glob: str) -> bool:
+    return not {*"*?["}.isdisjoint(glob)
+
+
 def _any_glob(globs: Sequence[str]) -> Callable[[str], bool]:
     # Compiling is slow, and most names have no wildcard.
     names = frozenset(globs)
-    patterns = [re.compile(fnmatch.translate(glob)) for glob in globs if not {*"*?["}.isdisjoint(glob)]
+    patterns = [re.compile(fnmatch.translate(glob)) for glob in globs if has_wildcard(glob)]
     if "*" in names:
         return lambda name: True
     if not patterns:

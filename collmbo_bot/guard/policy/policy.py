@@ -1,16 +1,16 @@
 """All the rules together. Every matching rule applies, and the strictest wins."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from datetime import UTC, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from collmbo_bot.core.tools import Tool
 from collmbo_bot.guard.policy.arguments import Arguments
-from collmbo_bot.guard.policy.conditions import Finding, named_arguments
-from collmbo_bot.guard.policy.document import quoted
+from collmbo_bot.guard.policy.conditions import Finding
+from collmbo_bot.guard.policy.idle import idle_parts
 from collmbo_bot.guard.policy.limits import period_starts
-from collmbo_bot.guard.policy.rules import Rule, mention, quorum_of
+from collmbo_bot.guard.policy.rules import Rule, quorum_of
 from collmbo_bot.guard.policy.rulings import Facts, Ruling
 from collmbo_bot.guard.policy.shortlist import Shortlist
 from collmbo_bot.guard.policy.spec import Mode, PolicySpec
@@ -29,7 +29,6 @@ class Policy:
         self.budgets = spec.budgets
         self.modes = {name.lower(): mode for name, mode in spec.servers.items()}
         self.timezone: tzinfo = UTC if spec.timezone == "UTC" else ZoneInfo(spec.timezone)
-        self.has_limits = any(rule.limit for rule in spec.rules)
         parts = (part for rule in spec.rules for part in (rule, rule.approvers, *rule.except_) if part)
         self.groups = frozenset(group for part in parts for group in part.group)
         self._rules_for = lru_cache(maxsize=4096)(self._select)
@@ -52,34 +51,23 @@ class Policy:
                 if refusal := rule.refusal(finding, arguments):
                     return Ruling(Deny(refusal))
                 applying.append((rule, finding))
-        starts = period_starts(now, self.timezone) if self.has_limits else {}
+        starts = period_starts(now, self.timezone)
         charges = [
             m.charge(facts, arguments, starts, text) for rule, _ in applying for m, text in rule.meters
         ]
         return Ruling(_verdict(applying, facts), tuple(charges))
 
-    def idle_rules(self, tools: Iterable[Tool]) -> list[str]:
+    def idle_rules(self, tools: Sequence[Tool]) -> list[str]:
         """A sentence for each part of the policy that these tools give nothing to work on."""
-        tools = list(tools)
-        servers = {tool.server.name.lower() for tool in tools}
-        reports = [
-            f"The server {quoted(name)} is set to {mode}, but no server of that name has tools."
-            for name, mode in self.modes.items()
-            if name not in servers
-        ]
-        return reports + [report for rule in self.rules for report in _idle(rule, tools)]
+        return list(idle_parts(self.rules, self.modes, tools))
 
     def _select(self, server: str, tool: str, read_only: bool) -> Shortlist:
-        return Shortlist(
-            [
-                (
-                    rule,
-                    [exception for exception in rule.exceptions if exception.covers(server, tool, read_only)],
-                )
-                for rule in self.rules
-                if rule.matcher.covers(server, tool, read_only)
-            ]
-        )
+        candidates = [
+            (rule, [exception for exception in rule.exceptions if exception.covers(server, tool, read_only)])
+            for rule in self.rules
+            if rule.matcher.covers(server, tool, read_only)
+        ]
+        return Shortlist(candidates)
 
 
 def _verdict(applying: Sequence[tuple[Rule, Finding]], facts: Facts) -> Verdict | None:
@@ -94,14 +82,3 @@ def _verdict(applying: Sequence[tuple[Rule, Finding]], facts: Facts) -> Verdict 
         return Ask(tuple(quorums), tuple(reasons))
     allowing = (rule for rule, finding in applying if rule.then == "allow" and finding is True)
     return next((Allow(rule.spec.name) for rule in allowing), None)
-
-
-def _idle(rule: Rule, tools: Sequence[Tool]) -> Iterator[str]:
-    matched = [tool for tool in tools if rule.matcher.covers(tool.server.name, tool.name, tool.read_only)]
-    if not matched:
-        yield f"{mention(rule.spec.name)} matches no tool."
-        return
-    taken = {name for tool in matched for name in tool.spec.schema.get("properties") or ()}
-    for path in sorted(named_arguments(rule.spec)):
-        if path not in taken and path.partition(".")[0] not in taken:
-            yield f"{mention(rule.spec.name)} names the argument {quoted(path)}, which none of its tools has."

@@ -14,7 +14,7 @@ def test_without_a_policy_no_rule_speaks():
     policy = load_policy(None)
 
     assert word(policy) is None
-    assert (policy.mode("broker"), policy.groups, policy.has_limits) == ("normal", frozenset(), False)
+    assert (policy.mode("broker"), policy.groups) == ("normal", frozenset())
     assert policy.budgets.total.dollars is policy.budgets.per_person.tokens is None
 
 
@@ -160,6 +160,8 @@ def test_rules_arguments_and_modes_that_fit_no_tool_are_reported():
     policy = policy_of(
         "name: a, tool: place_order-0, then: deny",
         "name: b, require: {size: 1, size_usd: 1}",
+        "name: c, server: [Broker, bnk], tool: [broker/place_order, withdarw, 'del*'], then: deny",
+        "name: d, except: {tool: plase_order}, when: {size_usd.amount: 1}, then: allow",
         servers="{brokr: dry-run, broker: read-only}",
     )
 
@@ -167,4 +169,7 @@ def test_rules_arguments_and_modes_that_fit_no_tool_are_reported():
         'The server "brokr" is set to dry-run, but no server of that name has tools.',
         'The rule "a" matches no tool.',
         'The rule "b" names the argument "size", which none of its tools has.',
+        'The rule "c" names the server "bnk", and there is no such server.',
+        'The rule "c" names the tool "withdarw", and there is no such tool.',
+        'The rule "d" names the tool "plase_order", and there is no such tool.',
     ]

@@ -1,0 +1,42 @@
+"""Finds the parts of a policy that guard nothing, as a misspelt name does."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from collmbo_bot.core.tools import Tool
+from collmbo_bot.guard.policy.conditions import named_arguments
+from collmbo_bot.guard.policy.document import quoted
+from collmbo_bot.guard.policy.matcher import has_wildcard
+from collmbo_bot.guard.policy.rules import Rule, mention
+from collmbo_bot.guard.policy.spec import Mode
+
+
+def idle_parts(rules: Sequence[Rule], modes: Mapping[str, Mode], tools: Sequence[Tool]) -> Iterator[str]:
+    servers = {tool.server.name.lower() for tool in tools}
+    names = {name.lower() for tool in tools for name in (tool.name, f"{tool.server.name}/{tool.name}")}
+    for name, mode in modes.items():
+        if name not in servers:
+            yield f"The server {quoted(name)} is set to {mode}, but no server of that name has tools."
+    for rule in rules:
+        matched = [tool for tool in tools if rule.matcher.covers(tool.server.name, tool.name, tool.read_only)]
+        faults = (
+            [*_unknown_names(rule, servers, names), *_unknown_arguments(rule, matched)]
+            if matched
+            else ["matches no tool"]
+        )
+        yield from (f"{mention(rule.spec.name)} {fault}." for fault in faults)
+
+
+def _unknown_names(rule: Rule, servers: set[str], tools: set[str]) -> Iterator[str]:
+    """One in a list, or under `except`, is missed though the rule has other work."""
+    for match in (rule.spec, *rule.spec.except_):
+        for kind, given, known in (("server", match.server, servers), ("tool", match.tool, tools)):
+            for name in given:
+                if name not in known and not has_wildcard(name):
+                    yield f"names the {kind} {quoted(name)}, and there is no such {kind}"
+
+
+def _unknown_arguments(rule: Rule, tools: Sequence[Tool]) -> Iterator[str]:
+    taken = {name for tool in tools for name in tool.spec.schema.get("properties") or ()}
+    for path in sorted(named_arguments(rule.spec)):
+        if path not in taken and path.partition(".")[0] not in taken:
+            yield f"names the argument {quoted(path)}, which none of its tools has"
