@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from collmbo_bot.core.tools import Server
 
+# Top-level DMs are one endless conversation, so "in this thread" must end some time.
+THREAD_GRANT_HOURS = 24
+
 
 @dataclass(frozen=True)
 class Freeze:

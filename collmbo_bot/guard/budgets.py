@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from collmbo_bot.core.controls import Spending
 from collmbo_bot.core.messages import Usage
 from collmbo_bot.guard.policy.policy import Policy
+from collmbo_bot.guard.policy.spec import Budget
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store import ledger
@@ -31,14 +32,16 @@ class Budgets:
     policy: Policy
 
     @property
+    def _both(self) -> tuple[Budget, Budget]:
+        return self.policy.budgets.per_person, self.policy.budgets.total
+
+    @property
     def are_set(self) -> bool:
-        both = (self.policy.budgets.per_person, self.policy.budgets.total)
-        return any(budget.tokens is not None or budget.dollars is not None for budget in both)
+        return any(budget.tokens is not None or budget.dollars is not None for budget in self._both)
 
     def require_prices(self, unpriced: Callable[[], Iterable[str]]) -> None:
         """A model without a price would never use up a budget in dollars."""
-        both = (self.policy.budgets.per_person, self.policy.budgets.total)
-        in_dollars = [budget for budget in both if budget.dollars is not None]
+        in_dollars = [budget for budget in self._both if budget.dollars is not None]
         for model in unpriced() if in_dollars else ():
             problem = f"POLICY: a budget is in dollars, and LiteLLM knows no price for {model}."
             if any(budget.tokens is None for budget in in_dollars):

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from collmbo_bot.core.controls import Freeze, Grant, NotAllowed, Spending
+from collmbo_bot.core.controls import THREAD_GRANT_HOURS, Freeze, Grant, NotAllowed, Spending
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Person
 from collmbo_bot.guard.budgets import Budgets
@@ -14,9 +14,6 @@ from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store import switches
 from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.tables import new_id
-
-# Top-level DMs are one endless conversation, so "in this thread" must end some time.
-THREAD_GRANT_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ class Controls:
             self.gate.database.lock(transaction, "gate")
             if frozen != bool(switches.freeze(transaction)):
                 switches.set_freeze(transaction, Freeze(person.id, time.time()) if frozen else None)
-                entry = Entry.of_decision(new_id(), "freeze" if frozen else "lift", person)
+                entry = Entry(new_id(), "freeze" if frozen else "lift", person)
                 self.gate.receipts.append(transaction, entry)
 
     def grants(self, person: Person) -> list[Grant]:
@@ -53,7 +50,7 @@ class Controls:
         """For this person in one conversation or, with none named, for everyone from now on."""
         if conversation is None:
             self.require_may_always_allow(person)
-        expires_at = time.time() + THREAD_GRANT_SECONDS if conversation else None
+        expires_at = time.time() + THREAD_GRANT_HOURS * 3600 if conversation else None
         with self.gate.database.write() as transaction:
             self.gate.database.lock(transaction, "gate")
             for server, tool in tools:
@@ -88,9 +85,7 @@ class Controls:
 
     def _record(self, transaction: Transaction, kind: str, person: Person, grant: Grant) -> None:
         details = {"conversation": grant.conversation} if grant.conversation else {"always": True}
-        entry = Entry.of_decision(
-            new_id(), kind, person, server=grant.server, tool=grant.tool, details=details
-        )
+        entry = Entry(new_id(), kind, person, server=grant.server, tool=grant.tool, arguments=details)
         self.gate.receipts.append(transaction, entry)
 
 

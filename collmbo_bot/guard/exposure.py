@@ -56,17 +56,11 @@ def sources_of(calls: Iterable[Call]) -> Iterator[Server]:
 def _only_opens_a_given_link(case: Case) -> bool:
     """Its one argument is an address that stands whole in the message being answered, so it carries nothing."""
     arguments = case.call.arguments
-    (value, *others), asked = (
-        arguments.values(),
-        [p.text for p in case.scene.posts if p.key == case.request.key],
-    )
-    typed = isinstance(value, str) and value.split() == [value] and any(value in text for text in asked)
-    return (
-        typed
-        and not others
-        and bool(unsupplied_urls(arguments, ()))
-        and not unsupplied_urls(arguments, asked)
-    )
+    value, *others = arguments.values()
+    if others or not isinstance(value, str) or value.split() != [value]:
+        return False
+    asked = [post.text for post in case.scene.posts if post.key == case.request.key and value in post.text]
+    return bool(unsupplied_urls(arguments, ())) and not unsupplied_urls(arguments, asked)
 
 
 def _stays_inside(call: Call, read: Answered) -> bool:

@@ -11,6 +11,7 @@ from collmbo_bot.core.tools import Outcome, Tool
 from collmbo_bot.core.turns import Call, Case, Person, Request
 from collmbo_bot.guard.exposure import exposure
 from collmbo_bot.guard.policy.policy import Policy
+from collmbo_bot.guard.policy.rules import quorum_of
 from collmbo_bot.guard.policy.rulings import Charge, Facts
 from collmbo_bot.guard.receipts.entries import Entry
 from collmbo_bot.guard.receipts.ledger import Receipts
@@ -28,6 +29,7 @@ _UNSEEN = Deny(
         "Ask in a channel if it uses no account of your own; otherwise, ask whoever keeps the policy."
     )
 )
+_CHANGED = phrase("Things have changed since this was approved, so it needs a new approval.")
 _FROZEN = Deny(phrase("All writes are frozen until an admin lifts the freeze."))
 
 
@@ -95,12 +97,9 @@ class Gate:
         if outcome is Outcome.UNSENT:
             # Only what provably never left gives its share back: an error may come after a partial fill.
             ledger.refund(transaction, call.id)
-        reason = call.result.text if call.result and outcome is Outcome.BLOCKED else ""
-        if call.read_only and not card and not reason:
+        if call.read_only and not card and outcome is not Outcome.BLOCKED:
             return ""
-        return self.receipts.append(
-            transaction, Entry.of_call(call, request, requester, approval=card, reason=reason)
-        )
+        return self.receipts.append(transaction, Entry.of_call(call, request, requester, approval=card))
 
     def _with_doubts(self, verdict: Allow | Ask | None, case: Case) -> Verdict | None:
         """A doubt, or a tool that insists on its card, asks first, whatever else allows the call."""
@@ -142,15 +141,7 @@ def outdated(card: Approval, case: Case, judgement: Judgement) -> Deny | None:
     new_reasons = [reason for reason in ask.reasons if reason not in card.reasons]
     if approved and not new_reasons and not rehearsal_turned_real:
         return None
-    return Deny(
-        joined(
-            " ",
-            [
-                phrase("Things have changed since this was approved, so it needs a new approval."),
-                *new_reasons,
-            ],
-        )
-    )
+    return Deny(joined(" ", [_CHANGED, *new_reasons]))
 
 
 def _dry_run_note(tool: Tool) -> str:
@@ -160,9 +151,8 @@ def _dry_run_note(tool: Tool) -> str:
 
 
 def _asker(case: Case) -> Quorum:
-    # An app cannot click, so an admin decides for it.
     requester = case.scene.requester
-    return Quorum(people=frozenset({requester.id})) if requester else Quorum(admins=True)
+    return quorum_of(None, requester.id if requester else None)
 
 
 def _by_default(transaction: Transaction, case: Case) -> Verdict:

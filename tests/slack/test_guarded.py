@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from collmbo_bot.guard.controls import THREAD_GRANT_SECONDS
+from collmbo_bot.core.controls import THREAD_GRANT_HOURS
 from collmbo_bot.slack.actions.grants import NONE
 from collmbo_bot.slack.actions.votes import ALLOWED_HERE, NOT_ENTITLED
 from tests.fakes.mcp_servers.scripted import McpServer
@@ -94,7 +94,7 @@ def test_allow_in_this_thread_holds_for_that_person_there_never_over_a_rule_and_
     slack = world.slack
     thread = ask(world, "book", seats=1)
     card = thread.wait_for_card()
-    assert f"for {THREAD_GRANT_SECONDS // 3600} hours" in card.text
+    assert f"for {THREAD_GRANT_HOURS} hours" in card.text
     card.click("Allow in this thread", user=world.bob)
     assert thread.wait_for_ephemeral().text == NOT_ENTITLED
     assert command(world, "grants", world.boss).text == NONE

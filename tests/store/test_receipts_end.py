@@ -16,7 +16,7 @@ from tests.store.steps import ALICE
 def test_a_damaged_or_forged_end_is_named_and_never_built_upon(database, caplog):
     def append(receipts, name):
         with database.write() as transaction:
-            receipts.append(transaction, Entry.of_decision(name, "freeze", ALICE))
+            receipts.append(transaction, Entry(name, "freeze", ALICE))
 
     receipts = Receipts(database, Vault([KEY]))
     append(receipts, "first")

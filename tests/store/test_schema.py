@@ -71,7 +71,7 @@ def carry_on(database, vault):
 
     receipts = Receipts(database, vault)
     with database.write() as transaction:
-        receipts.append(transaction, Entry.of_decision("later", "freeze", ALICE))
+        receipts.append(transaction, Entry("later", "freeze", ALICE))
     report = verify(receipts.lines(), receipts.public_key)
     assert (report.receipts, report.problems) == (2, ())
 

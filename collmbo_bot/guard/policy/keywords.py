@@ -59,16 +59,16 @@ def _of_amounts(keywords: Keywords) -> Iterator[Test]:
     def test(bound: Decimal, holds: Callable[[Decimal, Decimal], bool], words: str) -> Test:
         return Test(lambda v: None if v.amount is None else holds(v.amount, bound), words, True)
 
-    bounds: list[tuple[Decimal | None, Callable[[Decimal, Decimal], bool], Callable[[str], str]]] = [
-        (keywords.minimum, operator.ge, lambda bound: phrase("at least {bound}", bound=bound)),
-        (keywords.exclusive_minimum, operator.gt, lambda bound: phrase("above {bound}", bound=bound)),
-        (keywords.maximum, operator.le, lambda bound: phrase("at most {bound}", bound=bound)),
-        (keywords.exclusive_maximum, operator.lt, lambda bound: phrase("below {bound}", bound=bound)),
-        (keywords.multiple_of, _is_multiple, lambda bound: phrase("a multiple of {bound}", bound=bound)),
-    ]
-    for bound, holds, words in bounds:
-        if bound is not None:
-            yield test(bound, holds, words(f"{bound:f}"))
+    if (bound := keywords.minimum) is not None:
+        yield test(bound, operator.ge, phrase("at least {bound}", bound=f"{bound:f}"))
+    if (bound := keywords.exclusive_minimum) is not None:
+        yield test(bound, operator.gt, phrase("above {bound}", bound=f"{bound:f}"))
+    if (bound := keywords.maximum) is not None:
+        yield test(bound, operator.le, phrase("at most {bound}", bound=f"{bound:f}"))
+    if (bound := keywords.exclusive_maximum) is not None:
+        yield test(bound, operator.lt, phrase("below {bound}", bound=f"{bound:f}"))
+    if (bound := keywords.multiple_of) is not None:
+        yield test(bound, _is_multiple, phrase("a multiple of {bound}", bound=f"{bound:f}"))
 
 
 def _is_multiple(amount: Decimal, step: Decimal) -> bool:
@@ -79,35 +79,14 @@ def _of_lengths(keywords: Keywords) -> Iterator[Test]:
     def test(bound: int, kind: type[Sized], holds: Callable[[int, int], bool], words: str) -> Test:
         return Test(lambda v: holds(len(v.raw), bound) if isinstance(v.raw, kind) else None, words)
 
-    bounds: list[tuple[int | None, type[Sized], Callable[[int, int], bool], Callable[[int], str]]] = [
-        (
-            keywords.min_length,
-            str,
-            operator.ge,
-            lambda bound: phrase("at least {bound} characters long", bound=bound),
-        ),
-        (
-            keywords.max_length,
-            str,
-            operator.le,
-            lambda bound: phrase("at most {bound} characters long", bound=bound),
-        ),
-        (
-            keywords.min_items,
-            list,
-            operator.ge,
-            lambda bound: phrase("a list of at least {bound}", bound=bound),
-        ),
-        (
-            keywords.max_items,
-            list,
-            operator.le,
-            lambda bound: phrase("a list of at most {bound}", bound=bound),
-        ),
-    ]
-    for bound, kind, holds, words in bounds:
-        if bound is not None:
-            yield test(bound, kind, holds, words(bound))
+    if (bound := keywords.min_length) is not None:
+        yield test(bound, str, operator.ge, phrase("at least {bound} characters long", bound=bound))
+    if (bound := keywords.max_length) is not None:
+        yield test(bound, str, operator.le, phrase("at most {bound} characters long", bound=bound))
+    if (bound := keywords.min_items) is not None:
+        yield test(bound, list, operator.ge, phrase("a list of at least {bound}", bound=bound))
+    if (bound := keywords.max_items) is not None:
+        yield test(bound, list, operator.le, phrase("a list of at most {bound}", bound=bound))
 
 
 def _of_values(keywords: Keywords) -> Iterator[Test]:

@@ -58,13 +58,9 @@ class Meter:
     def objection(self, arguments: Arguments) -> str | None:
         """Why the call cannot be charged, however little has been used."""
         found = self._fits.check(arguments) if self._fits else self._max >= _ONE
-        return (
-            None
-            if found is True
-            else self.passed
-            if found is False
-            else phrase("{words}, but {found}", words=self._words, found=found)
-        )
+        if found is True:
+            return None
+        return phrase("{words}, but {found}", words=self._words, found=found) if found else self.passed
 
     def charge(
         self, facts: Facts, arguments: Arguments, starts: Mapping[Period, float], refusal: str

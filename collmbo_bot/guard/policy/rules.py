@@ -1,6 +1,6 @@
 """One rule, ready to be applied."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from collmbo_bot.core.approvals import Quorum
@@ -30,9 +30,8 @@ class Rule:
         self._requirements = compile_conditions(spec.require, spec, if_optional=True)
         self._mention = mention(spec.name)
         self._note = [spec.reason] if spec.reason else []
-        self._grounds = joined(phrase(" and "), (c.statement for c in self.matcher.conditions)) or _grounds(
-            spec
-        )
+        statements = [condition.statement for condition in self.matcher.conditions]
+        self._grounds = joined(phrase(" and "), statements) or _grounds(spec)
         meters = [Meter(limit, spec) for limit in spec.limit]
         self.meters = [(meter, self._refusal(meter.passed)) for meter in meters]
 
@@ -53,32 +52,23 @@ class Rule:
             return self._refusal(self._why(finding))
         for requirement in self._requirements:
             if (met := requirement.check(arguments)) is not True:
-                return self._refusal(
-                    phrase("{demand}, but {met}", demand=requirement.demand, met=met)
-                    if met
-                    else requirement.demand
-                )
+                demand = requirement.demand
+                return self._refusal(phrase("{demand}, but {met}", demand=demand, met=met) if met else demand)
         for meter, _ in self.meters:
             if objection := meter.objection(arguments):
                 return self._refusal(objection)
         return None
 
     def question(self, finding: Finding) -> str:
-        return joined(
-            " ",
-            [
-                phrase("{rule} needs approval: {why}.", rule=self._mention, why=self._why(finding)),
-                *self._note,
-            ],
-        )
+        question = phrase("{rule} needs approval: {why}.", rule=self._mention, why=self._why(finding))
+        return joined(" ", [question, *self._note])
 
     def _why(self, finding: Finding) -> str:
         return self._grounds if finding is True else phrase("it may apply, since {finding}", finding=finding)
 
     def _refusal(self, why: str) -> str:
-        return joined(
-            " ", [phrase("{rule} refuses this call: {why}.", rule=self._mention, why=why), *self._note]
-        )
+        refusal = phrase("{rule} refuses this call: {why}.", rule=self._mention, why=why)
+        return joined(" ", [refusal, *self._note])
 
 
 class Panel(NamedTuple):
@@ -110,34 +100,20 @@ def _grounds(spec: RuleSpec) -> str:
         grounds = phrase("{grounds} for the person who asked", grounds=grounds)
     if spec.channel:
         grounds = phrase("{grounds} in this channel", grounds=grounds)
-    exempt = [words for match in spec.except_ if (words := _exempted(match))]
-    return (
-        phrase("{grounds}, except {cases}", grounds=grounds, cases=joined(phrase(" or "), exempt))
-        if exempt
-        else grounds
-    )
+    if cases := _either(filter(None, map(_exempted, spec.except_))):
+        grounds = phrase("{grounds}, except {cases}", grounds=grounds, cases=cases)
+    return grounds
 
 
 def _exempted(match: Match) -> str:
     """Whom to turn to, or where to ask instead."""
     if not match.model_fields_set <= {"person", "group", "channel"}:
         return ""
-    who = joined(
-        phrase(" or "),
-        [
-            *(phrase("for members of {group}", group=group) for group in match.group),
-            *(phrase("for {person}", person=person) for person in match.person),
-        ],
-    )
-    return joined(
-        " ",
-        filter(
-            None,
-            [
-                who,
-                joined(
-                    phrase(" or "), (phrase("in {channel}", channel=channel) for channel in match.channel)
-                ),
-            ],
-        ),
-    )
+    groups = [phrase("for members of {group}", group=group) for group in match.group]
+    people = [phrase("for {person}", person=person) for person in match.person]
+    channels = [phrase("in {channel}", channel=channel) for channel in match.channel]
+    return joined(" ", filter(None, [_either(groups + people), _either(channels)]))
+
+
+def _either(cases: Iterable[str]) -> str:
+    return joined(phrase(" or "), cases)

@@ -13,7 +13,7 @@ from collmbo_bot.core.turns import Call, Person, Request
 class Entry:
     # The same id is recorded once, however often its transaction is repeated.
     id: str
-    # "call", "intent" for a call about to be sent, or a decision such as "freeze".
+    # "call", or a decision: "freeze", "lift", "grant" or "revoke".
     kind: str
     # Who asked or decided. None for an app or a workflow.
     person: Person | None
@@ -30,22 +30,14 @@ class Entry:
 
     @classmethod
     def of_call(
-        cls,
-        call: Call,
-        request: Request,
-        requester: Person | None,
-        *,
-        approval: Approval | None = None,
-        reason: str = "",
+        cls, call: Call, request: Request, requester: Person | None, *, approval: Approval | None = None
     ) -> Self:
+        """Of a call that has ended."""
         result = call.result
-        kind = "call" if result else "intent"
-        # What a server answered is kept only as a digest. Other results are the host's own words.
-        if result and result.outcome not in {Outcome.OK, Outcome.FAILED}:
-            reason = reason or result.text
+        assert result is not None
         return cls(
-            f"{kind}:{call.id}",
-            kind,
+            f"call:{call.id}",
+            "call",
             requester or (Person(request.requester, "") if request.requester else None),
             request.channel,
             request.conversation,
@@ -54,26 +46,10 @@ class Entry:
             call.arguments,
             approvers=approval.approvers if approval else (),
             denier=approval.denier if approval else None,
-            outcome=result.outcome if result else None,
-            reason=reason,
-            result_digest=_digest(result) if result else "",
-        )
-
-    @classmethod
-    def of_decision(
-        cls,
-        id: str,
-        kind: str,
-        person: Person,
-        *,
-        channel: str = "",
-        server: Server | None = None,
-        tool: str = "",
-        details: Json | None = None,
-        reason: str = "",
-    ) -> Self:
-        return cls(
-            id, kind, person, channel, server=server, tool=tool, arguments=details or {}, reason=reason
+            outcome=result.outcome,
+            # What a server answered is kept only as a digest. Other results are the host's own words.
+            reason="" if result.outcome in (Outcome.OK, Outcome.FAILED) else result.text,
+            result_digest=_digest(result),
         )
 
 

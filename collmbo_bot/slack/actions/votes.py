@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from slack_bolt import Ack, App
 
 from collmbo_bot.core.approvals import Approval, Decision, Vote
-from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.controls import THREAD_GRANT_HOURS, NotAllowed
 from collmbo_bot.core.surface import Desk
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
@@ -30,7 +30,7 @@ GONE = phrase("This request is no longer stored.")
 REVOKING = phrase("The Home tab lists grants, and revokes them.")
 ALLOWED_HERE = phrase(
     "Approved, and allowed for you in this conversation for {grant_hours} hours. {revoking}",
-    grant_hours=approval_cards.GRANT_HOURS,
+    grant_hours=THREAD_GRANT_HOURS,
     revoking=REVOKING,
 )
 

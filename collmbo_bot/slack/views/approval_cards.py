@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from collmbo_bot.core.approvals import Approval, Decision, Quorum
+from collmbo_bot.core.controls import THREAD_GRANT_HOURS
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Call, Person
 from collmbo_bot.core.visible import exact_json, visible
@@ -51,11 +52,10 @@ MAX_NAMES = 10
 PIECES_PER_PAGE = 3
 REASONS_BUDGET = 1_000
 
-GRANT_HOURS = 24
 GRANTING = phrase(
     "Allow in this thread approves this, and skips the card for your later calls of the same "
     "tools here, with any arguments, for {grant_hours} hours. Always allow is for admins.",
-    grant_hours=GRANT_HOURS,
+    grant_hours=THREAD_GRANT_HOURS,
 )
 
 

@@ -27,7 +27,7 @@ def rows(book):
 def test_a_receipt_says_who_asked_who_approved_what_and_how_it_ended(book):
     arguments = {"id": 2**64 + 1, "price": 1.0, "memo": "注文\0\ud800\u2028"}
     denied = order(2, approvers=(), denier=CAROL, result=Result(Outcome.REFUSED, "Denied."))
-    hashes = book.add(order(1, **arguments), denied, Entry.of_decision("f", "freeze", CAROL, reason="drill"))
+    hashes = book.add(order(1, **arguments), denied, Entry("f", "freeze", CAROL))
 
     sent, refused, frozen = rows(book)
     assert (sent.asked_by, sent.approved_by, sent.channel) == ("alice (UALICE)", "ボブ (UBOB)", "C1")
@@ -39,7 +39,7 @@ def test_a_receipt_says_who_asked_who_approved_what_and_how_it_ended(book):
         hashlib.sha256(b"filled").hexdigest(),
     )
     assert (refused.denied_by, refused.outcome, refused.reason) == ("carol (UCAROL)", "refused", "Denied.")
-    assert (frozen.kind, frozen.asked_by, frozen.reason) == ("freeze", "carol (UCAROL)", "drill")
+    assert (frozen.kind, frozen.asked_by) == ("freeze", "carol (UCAROL)")
     assert hashes == [row.hash[:12] for row in (sent, refused, frozen)]
     assert book.verify().problems == ()
 
