@@ -7,8 +7,8 @@ from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import LocalTool, Tool
 from collmbo_bot.settings import Settings
 from collmbo_bot.tools.config import KNOWLEDGE
-from collmbo_bot.tools.functions import Functions
-from collmbo_bot.tools.module import module_tools
+from collmbo_bot.tools.local_functions import Functions
+from collmbo_bot.tools.local_module import module_tools
 
 
 @contextmanager

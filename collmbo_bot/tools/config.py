@@ -18,12 +18,12 @@ from collmbo_bot.core.tools import BUILT_IN, Server
 from collmbo_bot.core.visible import visible
 from collmbo_bot.oauth.terms import USER_VALUE, Terms
 from collmbo_bot.settings import Settings, SetupError, read_text
-from collmbo_bot.tools.config_file import URL_ADVICE, Entry, fault, is_url, read_entries
+from collmbo_bot.tools.config_json import URL_ADVICE, Entry, fault, is_url, read_entries
+from collmbo_bot.tools.config_personal import terms_of
+from collmbo_bot.tools.config_secrets import secrets_in_arguments, secrets_in_pairs, secrets_in_url
 from collmbo_bot.tools.config_yml import read_servers_file
-from collmbo_bot.tools.credentials import secrets_in_arguments, secrets_in_pairs, secrets_in_url
-from collmbo_bot.tools.ownership import terms_of
 
-Transport = Literal["http", "sse", "auto"]
+TransportKind = Literal["http", "sse", "auto"]
 
 LOCAL = Server("local", "local")
 KNOWLEDGE = Server("knowledge-base", "knowledge-base")
@@ -54,7 +54,7 @@ class Remote:
     url: str = field(repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     # "auto": Streamable HTTP, or SSE if the server refuses that.
-    transport: Transport = "http"
+    transport: TransportKind = "http"
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import yaml
 
 from collmbo_bot.core.tools import BUILT_IN, Json
 from collmbo_bot.settings import MCP_YML, Settings, SetupError, read_text
-from collmbo_bot.tools.config_file import URL_ADVICE, Entry, is_url, quoted
+from collmbo_bot.tools.config_json import URL_ADVICE, Entry, is_url, quoted
 
 _KEYS = {
     "none": ("name", "url", "auth_type"),

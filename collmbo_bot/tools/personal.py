@@ -8,12 +8,12 @@ from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Caller, LocalTool, Outcome, Result, Tool, ToolSpec
 from collmbo_bot.oauth.keyring import Keyring
-from collmbo_bot.tools.catalogue import Listing
+from collmbo_bot.tools.client.connection import Connection, Pace
+from collmbo_bot.tools.client.outcomes import unsent
 from collmbo_bot.tools.config import ServerConfig
-from collmbo_bot.tools.connection import Connection, Pace
-from collmbo_bot.tools.outcomes import unsent
+from collmbo_bot.tools.offer.catalogue import Listing
+from collmbo_bot.tools.personal_seats import Seats, View
 from collmbo_bot.tools.resources import Reach, resource_tools
-from collmbo_bot.tools.seats import Seats, View
 
 # A person's view of each personal server, by identity. None where its tools are not to be offered yet.
 Views = tuple[tuple[str, View | None], ...]
@@ -80,9 +80,9 @@ class PersonalServers:
             return self.sign_in(name)
         except (SignInError, StoreError) as error:
             return result or unsent(name, str(error).rstrip("."), transient=True)
-        if result.sign_in or (result.outcome is Outcome.UNSENT and line.door.shut):
+        if result.sign_in or (result.outcome is Outcome.UNSENT and line.auth.shut):
             return self.sign_in(name)
-        return replace(result, text=line.door.secrets.mask(result.text))
+        return replace(result, text=line.auth.secrets.mask(result.text))
 
     def turned_personal(self, person: str | None, identity: str) -> Result:
         """A server that lists its tools to anyone has just asked who is calling. The call was judged as shared."""

@@ -13,10 +13,10 @@ from collmbo_bot.core.tools import (
     Tool,
     ToolSpec,
 )
-from collmbo_bot.tools.channel import ServerFault
+from collmbo_bot.tools.client.connection import Connection
+from collmbo_bot.tools.client.requests import request
+from collmbo_bot.tools.client.transport import ServerFault
 from collmbo_bot.tools.config import ServerConfig
-from collmbo_bot.tools.connection import Connection
-from collmbo_bot.tools.requests import request
 from collmbo_bot.tools.results import described_link, resource_result
 
 _URI = {"type": "string", "description": "A listed or linked URI, or a template with its {parts} filled in."}
@@ -56,7 +56,7 @@ def resource_tools(config: ServerConfig, reach: Reach, *, private: bool) -> list
 
 
 def _read(connection: Connection, uri: str, caller: Caller) -> Result:
-    return request(connection, lambda link: link.read(uri, caller), resource_result, caller)
+    return request(connection, lambda session: session.read(uri, caller), resource_result, caller)
 
 
 def _listing(connection: Connection, caller: Caller) -> Result:
@@ -64,8 +64,8 @@ def _listing(connection: Connection, caller: Caller) -> Result:
     for title in ("Resources", "Templates"):
         lines.append(f"{title} of {connection.config.server.name}:")
         try:
-            link = connection.link(caller.given_up)
-            for entry in link.resources() if title == "Resources" else link.templates():
+            session = connection.session(caller.given_up)
+            for entry in session.resources() if title == "Resources" else session.templates():
                 lines.append(f"- {described_link(entry)}")
         except ServerFault as fault:
             lines.append(f"(The list is incomplete: {fault}.)")

@@ -9,8 +9,8 @@ from typing import Any
 
 from collmbo_bot.core.tools import Json, Media, Outcome, Result
 from collmbo_bot.text import decoded
-from collmbo_bot.tools.credentials import without_keys
-from collmbo_bot.tools.offerings import entries, words
+from collmbo_bot.tools.client.offerings import entries, words
+from collmbo_bot.tools.config_secrets import without_keys
 
 _TEXTUAL = re.compile(r"text/.*|.*[/+](json|xml|yaml)|application/(javascript|x-yaml|x-ndjson|toml|sql)")
 _BINARY = "application/octet-stream"

@@ -24,13 +24,13 @@ from collmbo_bot.core.tools import (
     Tool,
 )
 from collmbo_bot.oauth.keyring import Keyring
-from collmbo_bot.tools.catalogue import Listing, ToolCatalogue
+from collmbo_bot.tools.auth import SharedAuth
+from collmbo_bot.tools.client.connection import Condition, Connection, Pace, State
+from collmbo_bot.tools.client.outcomes import unsent
+from collmbo_bot.tools.client.requests import request
 from collmbo_bot.tools.config import ServerConfig
-from collmbo_bot.tools.connection import Condition, Connection, Pace, State
-from collmbo_bot.tools.doors import SharedDoor
-from collmbo_bot.tools.outcomes import unsent
+from collmbo_bot.tools.offer.catalogue import Listing, ToolCatalogue
 from collmbo_bot.tools.personal import PersonalServers, Views, asker
-from collmbo_bot.tools.requests import request
 from collmbo_bot.tools.resources import resource_tools
 from collmbo_bot.tools.results import prompt_result, tool_result
 
@@ -66,9 +66,9 @@ class McpToolbox:
         self._servers, self._secrets, self._local_tools, self._pace = servers, secrets, local_tools, pace
         self._personal = PersonalServers(servers, keyring, secrets, pace) if keyring else None
         shared = {c.server.identity: c for c in servers if not self._owner(c.server)}
-        self._doors = {key: SharedDoor(c.server, keyring, self._rebuild) for key, c in shared.items()}
+        self._auths = {key: SharedAuth(c.server, keyring, self._rebuild) for key, c in shared.items()}
         self._connections = {
-            key: Connection(c, secrets, pace, self._rebuild, self._doors[key]) for key, c in shared.items()
+            key: Connection(c, secrets, pace, self._rebuild, self._auths[key]) for key, c in shared.items()
         }
         self._rebuilding = threading.Lock()
         self._patient_until = 0.0
@@ -122,7 +122,9 @@ class McpToolbox:
 
     def expand(self, prompt: ServerPrompt, arguments: Mapping[str, str], person: str | None = None) -> Result:
         def use(connection: Connection) -> Result:
-            return request(connection, lambda link: link.expand(prompt.name, dict(arguments)), prompt_result)
+            return request(
+                connection, lambda session: session.expand(prompt.name, dict(arguments)), prompt_result
+            )
 
         return self._reach(prompt.server, lambda: person, use, gone="it is no longer configured")
 
@@ -140,7 +142,7 @@ class McpToolbox:
 
         def use(connection: Connection) -> Result:
             return request(
-                connection, lambda link: link.call(tool.name, arguments, caller), tool_result, caller
+                connection, lambda session: session.call(tool.name, arguments, caller), tool_result, caller
             )
 
         return self._reach(tool.server, partial(asker, caller), use, gone="it no longer has this tool")
@@ -166,7 +168,7 @@ class McpToolbox:
         if result.outcome is Outcome.UNSENT and (personal := self._owner(server)):
             return personal.turned_personal(person(), server.identity)
         if result.outcome is Outcome.OK:
-            self._doors[server.identity].admitted()
+            self._auths[server.identity].admitted()
         return result
 
     def _owner(self, server: Server) -> PersonalServers | None:
@@ -221,7 +223,7 @@ class McpToolbox:
         connection = self._connections.get(server.identity)
         if connection is None or connection not in shared:
             return ServerStatus(server, "personal", "", ())
-        now, complaint = shared[connection], self._doors[server.identity].complaint
+        now, complaint = shared[connection], self._auths[server.identity].complaint
         state = "down" if complaint else now.state
         return ServerStatus(server, state, now.reason or complaint, tuple(whole.tools_of(server)))
 

@@ -11,8 +11,8 @@ from collmbo_bot.core.questions import Answer
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.turns import Scene
 from collmbo_bot.settings import parse_settings
+from collmbo_bot.tools.client.connection import Pace
 from collmbo_bot.tools.config import load_servers
-from collmbo_bot.tools.connection import Pace
 from collmbo_bot.tools.toolbox import McpToolbox
 
 QUICK = Pace(first_retry=0.01, longest_retry=0.05, longest_restart=0.05)

@@ -6,7 +6,7 @@ from mcp.shared.exceptions import MCPError
 from collmbo_bot.core.questions import Choice, Field, Question
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Outcome
-from collmbo_bot.tools.elicitation import question_from
+from collmbo_bot.tools.client.elicitation import question_from
 from tests.fakes.mcp_servers.script import LEGACY, MODERN
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.tools.hosting import Host, Person

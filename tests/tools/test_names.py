@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collmbo_bot.tools.names import offered_name
+from collmbo_bot.tools.offer.names import offered_name
 
 
 def test_a_plain_name_only_gains_its_servers_index():

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from collmbo_bot.core.tools import Outcome
-from collmbo_bot.tools.channel import parse_message
+from collmbo_bot.tools.client.transport import parse_message
 from tests.fakes.mcp_servers.resident import resident
 from tests.tools.hosting import QUICK, Host, Person, eventually
 
@@ -135,7 +135,7 @@ def test_a_child_that_keeps_dying_is_restarted_ever_more_slowly(tmp_path):
 
 def test_a_flood_on_stderr_is_cut_short_in_the_log_and_the_child_still_serves(caplog, monkeypatch):
     caplog.set_level(logging.INFO)
-    monkeypatch.setattr("collmbo_bot.tools.stdio.STRAY_SECONDS", 600)
+    monkeypatch.setattr("collmbo_bot.tools.client.transport_stdio.STRAY_SECONDS", 600)
     flood = "import sys; sys.stderr.write('a line of noise\\n' * 200_000)\n"
     with Host(noisy={"command": sys.executable, "args": ["-c", flood + TINY]}) as host:
         host.ready()

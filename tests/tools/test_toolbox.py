@@ -18,7 +18,7 @@ from collmbo_bot.guard.policy.rulings import Facts
 from collmbo_bot.guard.verdicts import Deny
 from collmbo_bot.locales.phrases import recalled
 from collmbo_bot.locales.translation import speaking, translate
-from collmbo_bot.tools import limits
+from collmbo_bot.tools.client import limits
 from tests.fakes.mcp_servers.script import LEGACY
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.serving import Served
@@ -161,7 +161,7 @@ def test_a_dead_and_a_silent_server_hold_up_neither_the_others_nor_shutdown(serv
 
 
 def test_a_server_that_never_greets_is_reported_at_the_limit(monkeypatch):
-    monkeypatch.setattr("collmbo_bot.tools.link.REMOTE_START_SECONDS", 0.1)
+    monkeypatch.setattr("collmbo_bot.tools.client.session.REMOTE_START_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}/mcp"
         with Host(silent={"url": url}) as host:
@@ -250,7 +250,7 @@ def test_one_odd_tool_does_not_cost_the_others():
 
 
 def test_an_endless_list_meets_a_limit_and_other_servers_carry_on(server, monkeypatch):
-    monkeypatch.setattr("collmbo_bot.tools.offerings.MAX_LIST_PAGES", 5)
+    monkeypatch.setattr("collmbo_bot.tools.client.offerings.MAX_LIST_PAGES", 5)
     with broker("proxy") as endless:
         for _ in range(1000):
             endless.answer_next(answer({"tools": [], "nextCursor": "more"}), "tools/list")
@@ -276,7 +276,7 @@ def test_a_list_of_too_many_tools_meets_a_limit():
     with broker("proxy") as server:
         for _ in range(1000):
             server.answer_next(answer({"tools": [{"name": f"t{n}"} for n in range(6)]}), "tools/list")
-        with patch("collmbo_bot.tools.offerings.MAX_LIST_ITEMS", 5), Host(broker=server) as host:
+        with patch("collmbo_bot.tools.client.offerings.MAX_LIST_ITEMS", 5), Host(broker=server) as host:
             assert "passes the limit of 5 entries" in host.statuses(10)[0].reason
 
 

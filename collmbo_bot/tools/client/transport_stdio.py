@@ -1,4 +1,4 @@
-"""A channel to a child process, which does not outlive the bot however the bot ends."""
+"""A transport to a child process, which does not outlive the bot however the bot ends."""
 
 import asyncio
 import logging
@@ -16,15 +16,15 @@ from mcp.shared.message import SessionMessage
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.tools.channel import Channel, ServerFault, encode_message, parse_message
-from collmbo_bot.tools.config import Stdio
-from collmbo_bot.tools.limits import (
+from collmbo_bot.tools.client.limits import (
     MAX_LOGGED_LINES,
     MAX_MESSAGE_BYTES,
     MAX_STRAY_LINES,
     STRAY_SECONDS,
     TOO_LARGE,
 )
+from collmbo_bot.tools.client.transport import ServerFault, Transport, encode_message, parse_message
+from collmbo_bot.tools.config import Stdio
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ _LOGGED_STRAY_LINES = 20
 
 
 @asynccontextmanager
-async def stdio_channel(name: str, endpoint: Stdio, secrets: Secrets) -> AsyncIterator[Channel]:
+async def stdio_transport(name: str, endpoint: Stdio, secrets: Secrets) -> AsyncIterator[Transport]:
     def report(text: str) -> None:
         # Masked before it is cut, so that no half of a secret is left.
         log.info("%s: %s", name, visible(secrets.scrub(secrets.mask(text)[:_LOGGED_CHARACTERS]).rstrip()))
@@ -51,7 +51,7 @@ async def stdio_channel(name: str, endpoint: Stdio, secrets: Secrets) -> AsyncIt
 
         tasks.start_soon(_log_stderr, child, report)
         tasks.start_soon(_end_group_with, child)
-        yield Channel(_messages(child, report), send)
+        yield Transport(_messages(child, report), send)
         tasks.cancel_scope.cancel()
 
 

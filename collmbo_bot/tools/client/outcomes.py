@@ -10,9 +10,9 @@ from mcp.types import CONNECTION_CLOSED, PARSE_ERROR, REQUEST_TIMEOUT, ErrorData
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Json, Outcome, Result
 from collmbo_bot.locales.phrases import phrase, recalled
-from collmbo_bot.tools.exchange import Exchange
-from collmbo_bot.tools.http import LOST
-from collmbo_bot.tools.offerings import words
+from collmbo_bot.tools.client.exchange import Exchange
+from collmbo_bot.tools.client.http_client import LOST
+from collmbo_bot.tools.client.offerings import words
 
 # How the SDKs, ours or a proxy's, report that they lost touch with the server that has the tool.
 _LOST_TOUCH = re.compile(r"SSE stream|connection closed|timed out", re.IGNORECASE)

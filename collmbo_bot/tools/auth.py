@@ -13,12 +13,12 @@ from collmbo_bot.core.tools import Server
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.discovery import Challenge
 from collmbo_bot.oauth.keyring import Keyring
-from collmbo_bot.tools.exchange import Exchange
+from collmbo_bot.tools.client.exchange import Exchange
 
 log = logging.getLogger(__name__)
 
 
-class SharedDoor:
+class SharedAuth:
     """For a connection that everyone uses."""
 
     def __init__(self, server: Server, keyring: Keyring | None, on_change: Callable[[], None]) -> None:
@@ -62,7 +62,7 @@ class OwnSecrets(Secrets):
         return self._shared.mask(super().mask(text))
 
 
-class OwnDoor:
+class PersonalAuth:
     """For one person's connection."""
 
     def __init__(self, keyring: Keyring, person: str, identity: str, shared: Secrets) -> None:

@@ -12,8 +12,8 @@ import anyio
 import httpx2
 
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.tools.exchange import CURRENT, Exchange
-from collmbo_bot.tools.limits import CONNECT_SECONDS, MAX_MESSAGE_BYTES, TOO_LARGE
+from collmbo_bot.tools.client.exchange import CURRENT, Exchange
+from collmbo_bot.tools.client.limits import CONNECT_SECONDS, MAX_MESSAGE_BYTES, TOO_LARGE
 
 LOST = phrase("the connection was lost")
 
@@ -26,7 +26,7 @@ _KEEP_ALIVE_SECONDS = 4.0
 _NOTIFICATION_TIMEOUT = httpx2.Timeout(3.0).as_dict()
 
 
-class Door(Protocol):
+class Auth(Protocol):
     def sign(self, request: httpx2.Request) -> None:
         """Give it the credentials of the moment. Never blocks."""
 
@@ -38,14 +38,14 @@ class RecordingClient(httpx2.AsyncClient):
     """Never raises for a failed request: in the SDK, that would end every call in flight."""
 
     def __init__(
-        self, headers: Mapping[str, str], silence: float, on_trouble: Callable[[], None], door: Door
+        self, headers: Mapping[str, str], silence: float, on_trouble: Callable[[], None], auth: Auth
     ) -> None:
         super().__init__(
             headers=dict(headers),
             timeout=httpx2.Timeout(silence, connect=CONNECT_SECONDS),
             limits=httpx2.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
         )
-        self._on_trouble, self._door = on_trouble, door
+        self._on_trouble, self._credentials = on_trouble, auth
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         exchange = CURRENT.get()
@@ -75,12 +75,14 @@ class RecordingClient(httpx2.AsyncClient):
     ) -> httpx2.Response:
         """What was turned away at the door never ran, so it may go once more with a renewed token."""
         for again in (False, True):
-            self._door.sign(request)
+            self._credentials.sign(request)
             response = await super().send(request, **options)
             _record_status(record, response)
             if not heeded or response.status_code not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
                 break
-            if not await anyio.to_thread.run_sync(partial(self._door.refused, response, record, again=again)):
+            if not await anyio.to_thread.run_sync(
+                partial(self._credentials.refused, response, record, again=again)
+            ):
                 break
             await response.aclose()
             record.deliveries += 1

@@ -10,11 +10,11 @@ from typing import Literal
 
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.tools.channel import ServerFault
+from collmbo_bot.tools.client.http_client import Auth
+from collmbo_bot.tools.client.offerings import Offerings
+from collmbo_bot.tools.client.session import Session
+from collmbo_bot.tools.client.transport import ServerFault
 from collmbo_bot.tools.config import Remote, ServerConfig, Stdio
-from collmbo_bot.tools.http import Door
-from collmbo_bot.tools.link import Link
-from collmbo_bot.tools.offerings import Offerings
 
 log = logging.getLogger(__name__)
 
@@ -50,17 +50,17 @@ class Condition:
 
 class Connection:
     def __init__(
-        self, config: ServerConfig, secrets: Secrets, pace: Pace, on_change: Callable[[], None], door: Door
+        self, config: ServerConfig, secrets: Secrets, pace: Pace, on_change: Callable[[], None], auth: Auth
     ) -> None:
         self.config = config
         self.condition = Condition()
         # Set once the first attempt is over, and its result is in the catalogue.
         self.tried = threading.Event()
         self.secrets = secrets
-        self._pace, self._on_change, self._door = pace, on_change, door
+        self._pace, self._on_change, self._auth = pace, on_change, auth
         self._changed = threading.Condition()
-        self._link: Link | None = None
-        self._unclosed: set[Link] = set()
+        self._session: Session | None = None
+        self._unclosed: set[Session] = set()
         self._begun = self._failed = 0
         self._news, self._wanted, self._closing = threading.Event(), threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep, name=f"mcp-{config.index}", daemon=True)
@@ -72,10 +72,10 @@ class Connection:
         """Returns at once; `join` waits."""
         with self._changed:
             self._closing.set()
-            for link in self._unclosed - {self._link}:
-                link.wire.abort(STOPPING)
-            if self._link and self._link.wire.active:
-                self._link.wire.abort(STOPPING)
+            for session in self._unclosed - {self._session}:
+                session.wire.abort(STOPPING)
+            if self._session and self._session.wire.active:
+                self._session.wire.abort(STOPPING)
         self.wind_down()
 
     def wind_down(self) -> None:
@@ -90,14 +90,14 @@ class Connection:
         if self._thread.is_alive():
             self._thread.join(timeout=10)
 
-    def link(self, given_up: threading.Event | None = None) -> Link:
-        """The live link. If there is none, tries at once to make one; raises ServerFault if that fails."""
+    def session(self, given_up: threading.Event | None = None) -> Session:
+        """The live session. If there is none, tries at once to make one; raises ServerFault if that fails."""
         deadline = time.monotonic() + self._pace.call_wait
         with self._changed:
             begun = self._begun
             while not self._closing.is_set():
-                if self._link and not self._link.wire.fault:
-                    return self._link
+                if self._session and not self._session.wire.fault:
+                    return self._session
                 if self._failed > begun or time.monotonic() > deadline or (given_up and given_up.is_set()):
                     raise ServerFault(self.condition.reason or phrase("it is still starting"))
                 if self._begun == begun:
@@ -105,10 +105,10 @@ class Connection:
                 self._changed.wait(0.1)
         raise ServerFault(STOPPING)
 
-    def drop(self, link: Link) -> None:
+    def drop(self, session: Session) -> None:
         with self._changed:
-            if self._link is link:
-                self._link = None
+            if self._session is session:
+                self._session = None
                 self._news.set()
 
     def _keep(self) -> None:
@@ -127,12 +127,12 @@ class Connection:
         with self._changed:
             self._begun += 1
             self._wanted.clear()
-        link, up_since = None, math.inf
+        session, up_since = None, math.inf
         try:
-            link = self._open()
-            self._publish(Condition("up", "", link.offerings()), link)
+            session = self._open()
+            self._publish(Condition("up", "", session.offerings()), session)
             up_since = time.monotonic()
-            self._follow(link)
+            self._follow(session)
         except Exception as error:
             reason = (
                 str(error)
@@ -143,72 +143,72 @@ class Connection:
             with self._changed:
                 self._failed = self._begun
                 self._changed.notify_all()
-        if link:
-            self._retire(link)
+        if session:
+            self._retire(session)
         return max(0.0, time.monotonic() - up_since)
 
-    def _open(self) -> Link:
+    def _open(self) -> Session:
         endpoint = self.config.endpoint
         transport = endpoint.transport if isinstance(endpoint, Remote) else None
-        link = Link(self.config, self.secrets, self._news.set, self._door, sse=transport == "sse")
+        session = Session(self.config, self.secrets, self._news.set, self._auth, sse=transport == "sse")
         try:
-            return self._opened(link)
+            return self._opened(session)
         except ServerFault as fault:
-            if transport != "auto" or link.wire.greeting.status not in (400, 404, 405):
+            if transport != "auto" or session.wire.greeting.status not in (400, 404, 405):
                 raise
             try:
-                return self._opened(Link(self.config, self.secrets, self._news.set, self._door, sse=True))
+                return self._opened(Session(self.config, self.secrets, self._news.set, self._auth, sse=True))
             except ServerFault:
                 raise fault from None
 
-    def _opened(self, link: Link) -> Link:
+    def _opened(self, session: Session) -> Session:
         with self._changed:
             if self._closing.is_set():
                 raise ServerFault(STOPPING)
-            self._unclosed.add(link)
+            self._unclosed.add(session)
             self._news.clear()
         try:
-            link.open()
+            session.open()
         except ServerFault:
-            self._close(link)
+            self._close(session)
             raise
-        return link
+        return session
 
-    def _follow(self, link: Link) -> None:
-        """Returns when the link should be replaced. Whether the server is down, the next attempt tells."""
+    def _follow(self, session: Session) -> None:
+        """Returns when the session should be replaced. Whether the server is down, the next attempt tells."""
         stdio = isinstance(self.config.endpoint, Stdio)
         while not self._closing.is_set():
             self._news.wait(self._pace.relist)
             self._news.clear()
-            if self._closing.is_set() or self._link is not link:
+            if self._closing.is_set() or self._session is not session:
                 return
-            if link.wire.fault:
-                raise ServerFault(link.wire.fault)
+            if session.wire.fault:
+                raise ServerFault(session.wire.fault)
             try:
-                self._publish(Condition("up", "", link.offerings()), link, renew=False)
+                self._publish(Condition("up", "", session.offerings()), session, renew=False)
             except ServerFault:
                 # A child that is too busy to answer holds state, and perhaps a call: it stays.
                 if not stdio:
                     return
             self._closing.wait(self._pace.first_retry)
 
-    def _retire(self, link: Link) -> None:
-        self.drop(link)
+    def _retire(self, session: Session) -> None:
+        self.drop(session)
         if self._closing.is_set() or isinstance(self.config.endpoint, Stdio):
-            self._close(link)
+            self._close(session)
         else:
-            threading.Thread(target=self._close, args=(link,), name="mcp-retiring", daemon=True).start()
+            threading.Thread(target=self._close, args=(session,), name="mcp-retiring", daemon=True).start()
 
-    def _close(self, link: Link) -> None:
-        link.close_when_idle()
+    def _close(self, session: Session) -> None:
+        session.close_when_idle()
         with self._changed:
-            self._unclosed.discard(link)
+            self._unclosed.discard(session)
 
-    def _publish(self, condition: Condition, link: Link | None, *, renew: bool = True) -> None:
+    def _publish(self, condition: Condition, session: Session | None, *, renew: bool = True) -> None:
         before, self.condition = self.condition, condition
         if renew:
             with self._changed:
-                self._link = link
+                self._session = session
                 self._changed.notify_all()
         if condition != before and not self._closing.is_set():
             name = self.config.server.name

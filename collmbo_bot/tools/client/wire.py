@@ -1,4 +1,4 @@
-"""Stands between the SDK's session and a channel, and notes what Strands does not pass on."""
+"""Stands between the SDK's session and a transport, and notes what Strands does not pass on."""
 
 import asyncio
 import math
@@ -14,10 +14,10 @@ from mcp.types import JSONRPCError, JSONRPCNotification, JSONRPCRequest, JSONRPC
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.tools.channel import Channel, ServerFault, failed_request
-from collmbo_bot.tools.exchange import CURRENT, Exchange
-from collmbo_bot.tools.http import LOST
-from collmbo_bot.tools.offerings import tolerable_tools, words
+from collmbo_bot.tools.client.exchange import CURRENT, Exchange
+from collmbo_bot.tools.client.http_client import LOST
+from collmbo_bot.tools.client.offerings import tolerable_tools, words
+from collmbo_bot.tools.client.transport import ServerFault, Transport, failed_request
 
 _GREETINGS = ("server/discover", "initialize")
 _CHANGES = ("notifications/tools/list_changed", "notifications/prompts/list_changed")
@@ -32,7 +32,7 @@ class Wire:
         self.greeting = Exchange(start_seconds)
         self.capabilities: Json = {}
         self.active: set[Exchange] = set()
-        # Why the channel is of no more use.
+        # Why the transport is of no more use.
         self.fault = ""
         self._secrets, self._on_news = secrets, on_news
         self._pending: dict[int | str | None, Exchange] = {}
@@ -41,7 +41,9 @@ class Wire:
         self._cancel: Callable[[], object] = lambda: None
 
     @asynccontextmanager
-    async def streams(self, channel: AbstractAsyncContextManager[Channel]) -> AsyncIterator[tuple[Any, Any]]:
+    async def streams(
+        self, transport: AbstractAsyncContextManager[Transport]
+    ) -> AsyncIterator[tuple[Any, Any]]:
         loop = asyncio.get_running_loop()
         # Strands' own `startup_timeout` goes on to wait for a thread that never ends.
         with anyio.move_on_after(self.greeting.seconds) as self._scope:
@@ -50,7 +52,7 @@ class Wire:
                 if self.fault:
                     raise ServerFault(self.fault)
                 CURRENT.set(self.greeting)
-                async with channel as self._channel, anyio.create_task_group() as tasks:
+                async with transport as self._transport, anyio.create_task_group() as tasks:
                     CURRENT.set(None)
                     tasks.start_soon(self._sweep)
                     yield self, self
@@ -107,7 +109,7 @@ class Wire:
     async def _forward(self, item: SessionMessage, exchange: Exchange | None) -> None:
         token = CURRENT.set(exchange)
         try:
-            await self._channel.send(item)
+            await self._transport.send(item)
         finally:
             CURRENT.reset(token)
 
@@ -131,7 +133,7 @@ class Wire:
     async def __anext__(self) -> SessionMessage:
         while True:
             try:
-                item = await anext(self._channel.incoming, None) or ServerFault(LOST)
+                item = await anext(self._transport.incoming, None) or ServerFault(LOST)
             except ServerFault as fault:
                 item = fault
             if isinstance(item, ServerFault):
@@ -195,7 +197,7 @@ class Wire:
     @property
     def last_context(self) -> Context | None:
         """The SDK handles a server's question in the context of the request whose stream brought it."""
-        return getattr(self._channel.incoming, "last_context", None)
+        return getattr(self._transport.incoming, "last_context", None)
 
     def __aiter__(self) -> Self:
         return self

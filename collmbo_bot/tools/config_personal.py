@@ -4,7 +4,7 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from collmbo_bot.oauth.terms import ClientTerms, Terms
-from collmbo_bot.tools.config_file import Entry, fault
+from collmbo_bot.tools.config_json import Entry, fault
 
 
 def terms_of(plain: Terms, entry: Entry, *, has_key: bool) -> Terms | None:

@@ -1,4 +1,4 @@
-"""Channels to servers that are reached by URL."""
+"""Transports to servers that are reached by URL."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -10,21 +10,27 @@ from mcp.shared.message import SessionMessage
 from mcp.types import JSONRPCRequest
 
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.tools.channel import Channel, ServerFault, encode_message, failed_request, parse_message
-from collmbo_bot.tools.exchange import CURRENT
-from collmbo_bot.tools.http import LOST, RecordingClient
-from collmbo_bot.tools.limits import MAX_MESSAGE_BYTES, TOO_LARGE
+from collmbo_bot.tools.client.exchange import CURRENT
+from collmbo_bot.tools.client.http_client import LOST, RecordingClient
+from collmbo_bot.tools.client.limits import MAX_MESSAGE_BYTES, TOO_LARGE
+from collmbo_bot.tools.client.transport import (
+    ServerFault,
+    Transport,
+    encode_message,
+    failed_request,
+    parse_message,
+)
 
 
 @asynccontextmanager
-async def streamable_channel(url: str, client: RecordingClient) -> AsyncIterator[Channel]:
-    transport = streamable_http_client(url, http_client=client, max_sse_event_size=MAX_MESSAGE_BYTES)
-    async with client, transport as (incoming, outgoing):
-        yield Channel(incoming, outgoing.send)
+async def streamable_transport(url: str, client: RecordingClient) -> AsyncIterator[Transport]:
+    streams = streamable_http_client(url, http_client=client, max_sse_event_size=MAX_MESSAGE_BYTES)
+    async with client, streams as (incoming, outgoing):
+        yield Transport(incoming, outgoing.send)
 
 
 @asynccontextmanager
-async def sse_channel(url: str, client: RecordingClient) -> AsyncIterator[Channel]:
+async def sse_transport(url: str, client: RecordingClient) -> AsyncIterator[Transport]:
     """The 2024 transport. The SDK's own stops at 1 MiB an event, and for good after one refused request."""
     inbox, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
 
@@ -53,7 +59,7 @@ async def sse_channel(url: str, client: RecordingClient) -> AsyncIterator[Channe
         endpoint = await _endpoint(httpx2.URL(url), events)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(listen, events)
-            yield Channel(incoming, send)
+            yield Transport(incoming, send)
             tasks.cancel_scope.cancel()
 
 

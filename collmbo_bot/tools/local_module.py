@@ -15,8 +15,8 @@ from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Json, Tool, ToolSpec
 from collmbo_bot.settings import Settings, SetupError
 from collmbo_bot.tools.config import LOCAL, marked_read_only
-from collmbo_bot.tools.functions import Function
-from collmbo_bot.tools.idempotency import with_key_hidden
+from collmbo_bot.tools.local_functions import Function
+from collmbo_bot.tools.offer.idempotency import with_key_hidden
 
 _SETTING = "TOOLS_MODULE_NAME"
 # Every request carries them all, and OpenAI takes 128 tools.

@@ -13,8 +13,8 @@ from mcp.types import ElicitResult
 from collmbo_bot.core.questions import Answer, Choice, Field, Question
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Caller, Json
-from collmbo_bot.tools.exchange import Exchange
-from collmbo_bot.tools.offerings import entries, words
+from collmbo_bot.tools.client.exchange import Exchange
+from collmbo_bot.tools.client.offerings import entries, words
 
 _FORMATS = ("email", "uri", "date", "date-time")
 _DEFAULTS: dict[str, Any] = {

@@ -9,9 +9,9 @@ from collmbo_bot.core.questions import Field, Question
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Json, Server, ServerPrompt
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.tools.catalogue import ListedTool
-from collmbo_bot.tools.channel import ServerFault
-from collmbo_bot.tools.limits import MAX_LIST_ITEMS, MAX_LIST_PAGES, MAX_MESSAGE_BYTES, TOO_LARGE
+from collmbo_bot.tools.client.limits import MAX_LIST_ITEMS, MAX_LIST_PAGES, MAX_MESSAGE_BYTES, TOO_LARGE
+from collmbo_bot.tools.client.transport import ServerFault
+from collmbo_bot.tools.offer.catalogue import ListedTool
 
 
 @dataclass(frozen=True)

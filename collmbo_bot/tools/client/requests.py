@@ -6,18 +6,18 @@ from mcp.types import URL_ELICITATION_REQUIRED, ErrorData
 
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Caller, Json, Outcome, Result
-from collmbo_bot.tools.channel import ServerFault
-from collmbo_bot.tools.connection import Connection
-from collmbo_bot.tools.elicitation import question_from
-from collmbo_bot.tools.exchange import Exchange
-from collmbo_bot.tools.link import Link
-from collmbo_bot.tools.offerings import entries
-from collmbo_bot.tools.outcomes import outcome, unsent
+from collmbo_bot.tools.client.connection import Connection
+from collmbo_bot.tools.client.elicitation import question_from
+from collmbo_bot.tools.client.exchange import Exchange
+from collmbo_bot.tools.client.offerings import entries
+from collmbo_bot.tools.client.outcomes import outcome, unsent
+from collmbo_bot.tools.client.session import Session
+from collmbo_bot.tools.client.transport import ServerFault
 
 
 def request(
     connection: Connection,
-    perform: Callable[[Link], Exchange],
+    perform: Callable[[Session], Exchange],
     read: Callable[[Json], Result],
     caller: Caller | None = None,
 ) -> Result:
@@ -26,15 +26,15 @@ def request(
         if caller and caller.given_up.is_set():
             return unsent(name, "it was given up", transient=False)
         try:
-            link = connection.link(caller.given_up if caller else None)
+            session = connection.session(caller.given_up if caller else None)
         except ServerFault as fault:
             return unsent(name, str(fault), transient=True)
-        exchange = perform(link)
+        exchange = perform(session)
         # Only what provably never arrived, because its session was over, goes to the next session.
-        if exchange.deliveries > 0 or not (exchange.expired or link.wire.fault or not exchange.method):
+        if exchange.deliveries > 0 or not (exchange.expired or session.wire.fault or not exchange.method):
             break
         if exchange.expired:
-            connection.drop(link)
+            connection.drop(session)
     result = outcome(exchange, name, read, secrets)
     match exchange.reply:
         case ErrorData(code=code, data=dict(data)) if code == URL_ELICITATION_REQUIRED and caller:

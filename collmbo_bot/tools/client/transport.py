@@ -13,7 +13,7 @@ class ServerFault(Exception):
 
 
 @dataclass(frozen=True)
-class Channel:
+class Transport:
     # Ends, or raises ServerFault, when the server is gone.
     incoming: AsyncIterator[SessionMessage | Exception]
     # Raises anyio's BrokenResourceError or ClosedResourceError only if the message did not leave.

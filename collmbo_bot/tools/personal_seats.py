@@ -10,10 +10,10 @@ from weakref import WeakValueDictionary
 
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.oauth.keyring import Keyring
+from collmbo_bot.tools.auth import PersonalAuth
+from collmbo_bot.tools.client.connection import Connection, Pace
+from collmbo_bot.tools.client.offerings import Offerings
 from collmbo_bot.tools.config import Remote, ServerConfig
-from collmbo_bot.tools.connection import Connection, Pace
-from collmbo_bot.tools.doors import OwnDoor
-from collmbo_bot.tools.offerings import Offerings
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Seat:
 @dataclass(frozen=True)
 class Line:
     connection: Connection
-    door: OwnDoor
+    auth: PersonalAuth
 
 
 class Seats:
@@ -60,7 +60,7 @@ class Seats:
             with self.line(person, config, session) as line:
                 line.connection.tried.wait(self._pace.first_wait)
             seat.view = seat.view or self.unreachable
-        return None if (line_now := seat.line) and line_now.door.shut else seat.view
+        return None if (line_now := seat.line) and line_now.auth.shut else seat.view
 
     @contextmanager
     def line(self, person: str, config: ServerConfig, session: str) -> Iterator[Line]:
@@ -68,15 +68,15 @@ class Seats:
         seat = self._seat(person, config, session)
         with self._lock:
             seat.users += 1
-            door = (
-                seat.line.door
+            auth = (
+                seat.line.auth
                 if seat.line
-                else OwnDoor(self._keyring, person, config.server.identity, self._secrets)
+                else PersonalAuth(self._keyring, person, config.server.identity, self._secrets)
             )
         try:
-            door.renew()
+            auth.renew()
             with self._lock:
-                line = seat.line = seat.line or self._open(seat, config, door)
+                line = seat.line = seat.line or self._open(seat, config, auth)
             yield line
         finally:
             with self._lock:
@@ -112,19 +112,19 @@ class Seats:
                 self._sweeper.start()
             return self._seats[key]
 
-    def _open(self, seat: Seat, config: ServerConfig, door: OwnDoor) -> Line:
+    def _open(self, seat: Seat, config: ServerConfig, auth: PersonalAuth) -> Line:
         def on_change() -> None:
             now = connection.condition
             known = seat.view.offerings if seat.view and now.state != "up" else now.offerings
             seat.view = self._shared(known, down=now.state != "up")
 
         transport = config.endpoint.transport if isinstance(config.endpoint, Remote) else "auto"
-        own = replace(config, endpoint=Remote(door.access.url, door.access.headers, transport))
-        connection = Connection(own, door.secrets, self._pace, on_change, door)
+        own = replace(config, endpoint=Remote(auth.access.url, auth.access.headers, transport))
+        connection = Connection(own, auth.secrets, self._pace, on_change, auth)
         if self._closing.is_set():
             connection.stop()
         connection.start()
-        return Line(connection, door)
+        return Line(connection, auth)
 
     def _shared(self, offerings: Offerings, *, down: bool) -> View:
         digest = hashlib.sha256(ascii((offerings, down)).encode()).digest()
@@ -144,6 +144,6 @@ class Seats:
 def _hang_up(seat: Seat) -> None:
     if seat.line:
         seat.line.connection.stop()
-        if seat.line.door.shut:
+        if seat.line.auth.shut:
             seat.view = None
         seat.line = None

@@ -15,13 +15,11 @@ from strands.tools.mcp import MCPClient, TasksConfig
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Caller, Json
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.tools.channel import Channel, ServerFault
-from collmbo_bot.tools.config import ServerConfig, Stdio
-from collmbo_bot.tools.elicitation import put, question_from
-from collmbo_bot.tools.exchange import CURRENT, Exchange
-from collmbo_bot.tools.http import Door, RecordingClient
-from collmbo_bot.tools.limits import LIST_SECONDS, REMOTE_START_SECONDS, STDIO_START_SECONDS
-from collmbo_bot.tools.offerings import (
+from collmbo_bot.tools.client.elicitation import put, question_from
+from collmbo_bot.tools.client.exchange import CURRENT, Exchange
+from collmbo_bot.tools.client.http_client import Auth, RecordingClient
+from collmbo_bot.tools.client.limits import LIST_SECONDS, REMOTE_START_SECONDS, STDIO_START_SECONDS
+from collmbo_bot.tools.client.offerings import (
     Offerings,
     entries,
     listed_tool,
@@ -30,10 +28,12 @@ from collmbo_bot.tools.offerings import (
     why_unusable,
     words,
 )
-from collmbo_bot.tools.outcomes import trouble
-from collmbo_bot.tools.remote import sse_channel, streamable_channel
-from collmbo_bot.tools.stdio import stdio_channel
-from collmbo_bot.tools.wire import Wire
+from collmbo_bot.tools.client.outcomes import trouble
+from collmbo_bot.tools.client.transport import ServerFault, Transport
+from collmbo_bot.tools.client.transport_http import sse_transport, streamable_transport
+from collmbo_bot.tools.client.transport_stdio import stdio_transport
+from collmbo_bot.tools.client.wire import Wire
+from collmbo_bot.tools.config import ServerConfig, Stdio
 
 log = logging.getLogger(__name__)
 
@@ -50,12 +50,12 @@ class _Client(MCPClient):
         """Results are read from the wire, whole. Strands drops some kinds, and raises on an SVG."""
 
 
-class Link:
+class Session:
     def __init__(
-        self, config: ServerConfig, secrets: Secrets, on_news: Callable[[], None], door: Door, *, sse: bool
+        self, config: ServerConfig, secrets: Secrets, on_news: Callable[[], None], auth: Auth, *, sse: bool
     ) -> None:
         self._config, self._secrets, self._on_news, self._sse = config, secrets, on_news, sse
-        self._door = door
+        self._auth = auth
         stdio = isinstance(config.endpoint, Stdio)
         self.wire = Wire(STDIO_START_SECONDS if stdio else REMOTE_START_SECONDS, secrets, on_news)
         self._idle = threading.Condition()
@@ -63,7 +63,7 @@ class Link:
         self._abandoned_until = 0.0
         self._left_out: set[str] = set()
         self._client = _Client(
-            lambda: self.wire.streams(self._channel()),
+            lambda: self.wire.streams(self._transport()),
             startup_timeout=_NEVER.days * 86_400,
             application_name="collmbo",
             application_version=version("collmbo"),
@@ -188,12 +188,12 @@ class Link:
                 self.wire.forget(exchange)
                 self._idle.notify_all()
 
-    def _channel(self) -> AbstractAsyncContextManager[Channel]:
+    def _transport(self) -> AbstractAsyncContextManager[Transport]:
         endpoint = self._config.endpoint
         if isinstance(endpoint, Stdio):
-            return stdio_channel(self._config.server.name, endpoint, self._secrets)
-        client = RecordingClient(endpoint.headers, self._config.timeout + 3600, self._on_news, self._door)
-        return (sse_channel if self._sse else streamable_channel)(endpoint.url, client)
+            return stdio_transport(self._config.server.name, endpoint, self._secrets)
+        client = RecordingClient(endpoint.headers, self._config.timeout + 3600, self._on_news, self._auth)
+        return (sse_transport if self._sse else streamable_transport)(endpoint.url, client)
 
     async def _elicit(self, context: object, params: ElicitRequestParams) -> ElicitResult:
         exchange = CURRENT.get() or self._only_call()

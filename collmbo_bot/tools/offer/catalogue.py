@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from collmbo_bot.core.tools import Json, LocalTool, Offer, Server, Tool, ToolSpec
-from collmbo_bot.tools import notes
 from collmbo_bot.tools.config import ServerConfig
-from collmbo_bot.tools.idempotency import with_key_hidden
-from collmbo_bot.tools.loader import LOAD_TOOLS, Loader
-from collmbo_bot.tools.names import offered_name
-from collmbo_bot.tools.search import Index
-from collmbo_bot.tools.specs import Room, wire_size
+from collmbo_bot.tools.offer import notes
+from collmbo_bot.tools.offer.idempotency import with_key_hidden
+from collmbo_bot.tools.offer.load_tools import LOAD_TOOLS, Loader
+from collmbo_bot.tools.offer.names import offered_name
+from collmbo_bot.tools.offer.search import Index
+from collmbo_bot.tools.offer.specs import Room, wire_size
 
 # Characters of specs and catalogued names. Short of 30,000, because a dialect may lengthen a schema.
 BUDGET = 28_000

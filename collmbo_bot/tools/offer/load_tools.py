@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from collmbo_bot.core.tools import BUILT_IN, Caller, Json, Outcome, Result, Tool, ToolSpec
-from collmbo_bot.tools.notes import Shelf, label
-from collmbo_bot.tools.search import Index
-from collmbo_bot.tools.specs import Room
+from collmbo_bot.tools.offer.notes import Shelf, label
+from collmbo_bot.tools.offer.search import Index
+from collmbo_bot.tools.offer.specs import Room
 
 _LOADED_BY_KEYWORD = 5
 _MENTIONED = 10
