@@ -8,7 +8,7 @@ from functools import partial
 from collmbo_bot.app import CONNECT_SECONDS, App
 from collmbo_bot.core.accounts import Accounts
 from collmbo_bot.core.tools import Server, Toolbox
-from collmbo_bot.engine.schedules.clock import Ticker
+from collmbo_bot.engine.ticker import Ticker
 from collmbo_bot.guard.controls import Controls
 from collmbo_bot.slack.bot import SlackBot
 from collmbo_bot.store.private_turns import moved_answer

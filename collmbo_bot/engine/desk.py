@@ -20,7 +20,7 @@ class FrontDesk:
         return self._runner.submit(request)
 
     def dismiss(self, request: Request) -> None:
-        self._runner.dismiss(request)
+        self._runner.backlog.dismiss(request)
 
     def knows(self, conversation: str) -> bool:
         return self._runner.queue.knows(conversation)

@@ -19,8 +19,9 @@ from collmbo_bot.store.lease import Lease
 
 logger = logging.getLogger(__name__)
 
+# How often a running call reports its elapsed time. After the first, it no longer holds the conversation.
+TICK_SECONDS = 3.0
 _RETRY_AFTER = (0.1, 1.0)
-
 
 Record = Callable[[Call, Result], Call]
 
@@ -44,8 +45,6 @@ class Dispatcher:
     question_seconds: float
     # Held around each write, to keep the platform from stopping the process meanwhile.
     during_write: Callable[[], AbstractContextManager[object]] = nullcontext
-    # How often a running call reports its elapsed time. After the first, it no longer holds the conversation.
-    tick_seconds: float = 3.0
     _threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(4096, "call"))
 
     def send(self, lease: Lease, batch: Sequence[Sending], record: Record) -> Iterator[Event]:
@@ -71,7 +70,7 @@ class Dispatcher:
         self, lease: Lease, running: dict[str, LiveCall], events: queue.SimpleQueue[Event]
     ) -> Iterator[Event]:
         speaking = True
-        tick = time.monotonic() + self.tick_seconds
+        tick = time.monotonic() + TICK_SECONDS
         while running:
             with suppress(queue.Empty):
                 yield events.get(timeout=max(0, tick - time.monotonic()))
@@ -82,7 +81,7 @@ class Dispatcher:
                     lease.yield_floor()
                     speaking = False
                 yield from [live.status() for live in running.values()]
-                tick = time.monotonic() + self.tick_seconds
+                tick = time.monotonic() + TICK_SECONDS
         if not speaking:
             lease.take_floor()
 

@@ -2,14 +2,13 @@
 
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 
-from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.events import Notice
 from collmbo_bot.core.surface import LeaseLost, Surface, Undelivered
 from collmbo_bot.engine import notices
+from collmbo_bot.engine.ticker import outlived
 from collmbo_bot.store.lease import Lease
 
 logger = logging.getLogger(__name__)
@@ -52,14 +51,3 @@ class Setbacks:
             reply.finish()
         with suppress(LeaseLost):
             lease.finish()
-
-
-@contextmanager
-def outlived() -> Iterator[None]:
-    """A process whose background thread had died would look healthy, and answer nobody."""
-    try:
-        yield
-    except StoreError:
-        pass  # The database has logged it.
-    except Exception:
-        logger.exception("The runner met an error, and goes on.")

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.engine.feeds.reader import Means, Reader
-from collmbo_bot.engine.schedules.clock import TICK_SECONDS, Ticker
+from collmbo_bot.engine.ticker import Ticker
 from collmbo_bot.store.feeds import Hold
 
 _TICKS_PER_RENEWAL = 3
@@ -14,7 +14,7 @@ _TICKS_PER_LEASE = 15
 
 
 class Keeper:
-    def __init__(self, means: Means, seconds: float = TICK_SECONDS) -> None:
+    def __init__(self, means: Means, seconds: float = 1.0) -> None:
         self._means, self._lease_seconds = means, seconds * _TICKS_PER_LEASE
         self._readers: dict[Hold, Reader] = {}
         self._ticks = 0

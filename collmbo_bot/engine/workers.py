@@ -1,0 +1,115 @@
+"""The turns at work in this process, each on a thread of its own."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.logs import current_turn
+from collmbo_bot.core.surface import LeaseLost, Reply, Surface, Undelivered
+from collmbo_bot.engine.fairness import Capacity, Load, Source
+from collmbo_bot.engine.setbacks import Setbacks
+from collmbo_bot.store.lease import Lease
+
+logger = logging.getLogger(__name__)
+
+Play = Callable[[Lease, Reply, Callable[[], bool]], None]
+
+# Each streamed chunk costs CPU in LiteLLM. With more turns than this, whole answers come sooner.
+_STREAMING_TURNS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    lease: Lease
+    reply: Reply
+
+    def drop(self) -> None:
+        self.lease.drop()
+        self.reply.abandon()
+
+    def hand_over(self, *, even_mid_write: bool) -> None:
+        with suppress(LeaseLost):
+            if self.lease.hand_over(even_mid_write=even_mid_write):
+                self.drop()
+
+
+class Workers:
+    def __init__(
+        self, surface: Surface, capacity: Capacity, setbacks: Setbacks, freed: Callable[[], None]
+    ) -> None:
+        self._surface, self._setbacks, self._freed = surface, setbacks, freed
+        # While this is None, no turn begins.
+        self.play: Play | None = None
+        # The places that are taken.
+        self.load = Load(capacity)
+        self._working: set[Work] = set()
+        self._changed = threading.Condition()
+
+    def held(self) -> list[Work]:
+        with self._changed:
+            return [work for work in self._working if not work.lease.lost.is_set()]
+
+    def reserve(self, source: Source) -> Play | None:
+        """Take a place, if there is one. It must then be passed to `begin` or `release`."""
+        with self._changed:
+            play = self.play if self.load.has_room_for(source) else None
+            if play:
+                self.load.add(source)
+            return play
+
+    def begin(self, play: Play, lease: Lease) -> None:
+        work = None
+        try:
+            work = Work(lease, self._surface.reply(lease.turn, lease.remember))
+            with self._changed:
+                self._working.add(work)
+            threading.Thread(target=self._work, args=(play, work), name="turn", daemon=True).start()
+        except Exception as error:
+            self.release(lease.turn.request, work)
+            self._setbacks.failed(lease, error)
+
+    def release(self, source: Source, work: Work | None = None) -> None:
+        with self._changed:
+            self._working -= {work}
+            self.load.add(source, -1)
+            self._changed.notify_all()
+
+    def wait_until_idle(self, seconds: float) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: not self.load.total, seconds)
+
+    def hand_over(self, deadline: float) -> None:
+        """Let go of every turn: of one with a write in flight, only at this monotonic time."""
+        while left := self.held():
+            overdue = time.monotonic() >= deadline
+            # In an outage each try takes seconds to fail, so one failure ends the pass. Leases run out unaided.
+            with suppress(StoreError):
+                for work in left:
+                    work.hand_over(even_mid_write=overdue)
+            if overdue:
+                break
+            self.wait_until_idle(0.1)
+        for work in self.held():
+            work.drop()
+
+    def _work(self, play: Play, work: Work) -> None:
+        turn = work.lease.turn
+        current_turn.set(turn.id)
+        try:
+            play(work.lease, work.reply, lambda: self.load.total <= _STREAMING_TURNS)
+        except LeaseLost:
+            logger.info("The turn has passed to another process.")
+            work.drop()
+        except Undelivered as error:
+            self._setbacks.undelivered(work.lease, error)
+        except Exception as error:
+            work.reply.abandon()
+            self._setbacks.failed(work.lease, error)
+            work.drop()
+        finally:
+            self.release(turn.request, work)
+            self._freed()
