@@ -36,6 +36,12 @@ def model(_provider):
 
 
 @pytest.fixture
+def quick_ticks(monkeypatch):
+    """A running call lets go of its conversation almost at once."""
+    monkeypatch.setattr("collmbo_bot.engine.dispatch.TICK_SECONDS", 0.02)
+
+
+@pytest.fixture
 def broker():
     server = McpServer()
     server.orders, server.keys = [], {}

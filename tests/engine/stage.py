@@ -24,7 +24,7 @@ class Leg:
     def __init__(self):
         self.events = []
         self._changed = threading.Condition()
-        self._over = False
+        self._player = None
 
     def show(self, event):
         with self._changed:
@@ -32,19 +32,24 @@ class Leg:
             self._changed.notify_all()
 
     def finish(self):
-        self._over = True
+        self._player = threading.current_thread()
         self.show(None)
 
     def abandon(self):
         pass
 
-    def wait_for(self, kind):
+    def wait_until(self, found):
         with self._changed:
-            assert self._changed.wait_for(lambda: self.of(kind), 60), self.events
+            assert self._changed.wait_for(found, 60), self.events
+
+    def wait_for(self, kind):
+        self.wait_until(lambda: self.of(kind))
         return self.of(kind)[0]
 
     def ended(self):
+        """The turn has also let go of its lease, which it does a moment after its last event."""
         self.wait_for(type(None))
+        self._player.join(60)
         return self
 
     def of(self, kind):
@@ -150,6 +155,9 @@ class Stage:
         message = self.send(text, person, **options)
         self.desk.vote(message.leg().card.id, person, approve=True)
         return message.leg()
+
+    def wait_until_idle(self):
+        assert self.runner.workers.wait_until_idle(60)
 
     def close(self):
         self.app.close()

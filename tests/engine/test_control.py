@@ -44,8 +44,7 @@ def test_stop_keeps_the_words_of_the_round_that_it_cuts_short(bot, model):
     never = threading.Event()
     model.will([say("Looking."), call("whoami-0")], hold(never, say("One two three"), after=2))
     shown = (message := bot.send()).begun()
-    with shown._changed:
-        assert shown._changed.wait_for(lambda: "two" in shown.text, 60)
+    shown.wait_until(lambda: "two" in shown.text)
 
     bot.desk.stop("thread", ALICE)
 
@@ -61,15 +60,11 @@ def test_stop_withdraws_a_pending_card(bot, model, broker):
 
     bot.desk.stop("thread", ALICE)
 
-    decided = message.leg().of(Decided)
-    assert all(event.approval.decision is Decision.WITHDRAWN for event in decided)
+    assert [event.approval.decision for event in message.leg().of(Decided)] == [Decision.WITHDRAWN]
     assert broker.orders == []
 
 
 def resume(bot, offer, person=ALICE):
-    # The offer is shown a moment before the turn has let go.
-    with bot.runner._changed:
-        assert bot.runner._changed.wait_for(lambda: not bot.runner.running.total, 30)
     return bot.desk.resume(offer.turn_id, offer.leg, person)
 
 

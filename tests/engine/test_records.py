@@ -47,8 +47,6 @@ def test_a_lone_vote_on_a_card_that_lapses_is_on_record(start, model, broker):
     model.will(call("order-0", usd=5), say("It lapsed."))
     message = bot.send()
     bot.desk.vote(message.leg().card.id, BOB, approve=True)
-    with bot.runner._changed:
-        assert bot.runner._changed.wait_for(lambda: not bot.runner.running.total, 30)
 
     with bot.app.database.write() as connection:
         connection.exec_driver_sql("UPDATE turns SET due_at = 1")

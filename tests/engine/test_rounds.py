@@ -140,10 +140,10 @@ def test_a_read_whose_reply_is_lost_is_tried_again(bot, model, broker):
     assert len(broker.calls) == 2
 
 
-def test_a_long_call_shows_progress_and_lets_others_speak_in_its_thread(bot, model, broker):
+def test_a_long_call_shows_progress_and_lets_others_speak_in_its_thread(bot, model, broker, quick_ticks):
     model.will(call("backtest-0"), say("Hello, Bob."), say("Up 3%."))
     slow = bot.send("backtest it").begun()
-    assert slow.wait_for(Progress).message == "half way"
+    slow.wait_until(lambda: "half way" in [progress.message for progress in slow.of(Progress)])
 
     assert bot.ask("hello", BOB).text == "Hello, Bob."
     broker.go.set()

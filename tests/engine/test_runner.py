@@ -12,7 +12,7 @@ from collmbo_bot.store.lease import Lease
 from tests.engine.stage import ALICE, BOB, QUICK
 from tests.engine.test_writes import ALLOW
 from tests.fakes.models import call, hold, say
-from tests.store.steps import expire_leases
+from tests.store.steps import expire_leases, until
 
 
 @pytest.fixture
@@ -20,6 +20,11 @@ def gate():
     opened = threading.Event()
     yield opened
     opened.set()
+
+
+def due_at(bot):
+    with bot.app.database.read() as connection:
+        return connection.exec_driver_sql("SELECT due_at FROM turns").scalar_one()
 
 
 def test_a_duplicate_event_is_a_no_op(bot, model):
@@ -99,6 +104,7 @@ def test_a_process_that_is_stopping_waits_for_its_write(start, model, broker):
     assert stopping.is_alive()
     broker.go.set()
     stopping.join()
+    old.wait_until_idle()
 
     assert old.app.receipts.latest(1)
     assert leg.of(CallStarted)
@@ -139,13 +145,15 @@ def test_a_turn_that_crashes_again_and_again_is_given_up_with_a_notice(start, mo
 
 
 def test_a_turn_that_outlasts_its_lease_keeps_it_by_renewal(start, model, broker):
-    brief = replace(QUICK, lease_seconds=1.5)
-    bot, _rival = start(brief), start(brief)
-    model.will(call("backtest-0"), say("Hello."), say("Up."))
-    slow = bot.send().begun()
+    bot = start(replace(QUICK, lease_seconds=0.05, poll_seconds=0.01))
+    model.will(call("backtest-0"), say("Up."))
+    message = bot.room.post("Go on.", ALICE, "thread")
+    bot.runner.queue.add(message.request, claim=False)
+    slow = message.begun()
+    assert broker.waiting.wait(30)
 
-    # This is answered only once the long call has let go of the thread, two leases later.
-    bot.ask(person=BOB)
+    first = due_at(bot)
+    until(lambda: due_at(bot) > first + 0.1)
     broker.go.set()
 
     assert slow.ended().text == "Up."

@@ -354,7 +354,7 @@ def test_a_card_whose_calls_need_different_people_sends_nothing_until_all_agree(
     assert (message.leg().outcomes, sorted(broker.orders)) == ([Outcome.OK] * 2, [5, 500])
 
 
-def test_a_write_asks_if_its_asker_wrote_again_during_a_slow_call(start, model, broker):
+def test_a_write_asks_if_its_asker_wrote_again_during_a_slow_call(start, model, broker, quick_ticks):
     bot = start(POLICY=ALLOW)
     model.will(call("backtest-0"), call("order-0", usd=200), say("Bought 200."), call("order-0", usd=500))
     slow = bot.send("backtest, then buy 500").begun()

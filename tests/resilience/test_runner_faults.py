@@ -23,7 +23,7 @@ from tests.engine.test_writes import ALLOW
 from tests.fakes.models import call, hold, say
 from tests.store.steps import expire_leases
 
-BRIEF = replace(QUICK, lease_seconds=0.3, poll_seconds=0.02, redeliver_seconds=0)
+BRIEF = replace(QUICK, poll_seconds=0.02, redeliver_seconds=0)
 
 
 def fail_at_first(monkeypatch, owner, name, error, times=1):
@@ -61,7 +61,7 @@ def test_an_answer_that_is_never_taken_gives_way_to_a_notice(start, model, monke
         finish(leg)
 
     monkeypatch.setattr(Leg, "finish", choke)
-    bot = start(replace(BRIEF, stale_seconds=0, lease_seconds=60))
+    bot = start(replace(BRIEF, stale_seconds=0))
     message = bot.send()
 
     for _ in range(2):
@@ -91,12 +91,12 @@ def test_busy_is_said_once_even_if_the_process_dies_first(start, model, told):
 
 
 def test_a_busy_reply_that_is_slow_to_go_out_stays_with_its_process(start, monkeypatch):
-    bot, renewed = start(replace(BRIEF, backlog=Capacity(0, 0))), queue.Queue()
+    bot, renewed = start(replace(BRIEF, lease_seconds=0.3, backlog=Capacity(0, 0))), queue.Queue()
     monkeypatch.setattr(bot.runner.queue, "renew", lambda held: renewed.put(held) or set())
 
     message = bot.send()
 
-    assert [turn.request.key for turn in renewed.get(timeout=30)] == [message.request.key]
+    assert {turn.request.key for turn in renewed.get(timeout=30)} == {message.request.key}
 
 
 def test_stopping_in_an_outage_does_not_wait_for_the_database_once_for_each_turn(start, model, monkeypatch):
@@ -134,7 +134,7 @@ def test_a_write_is_made_under_scale_in_protection_and_a_read_is_not(start, mode
 
 
 def test_a_reply_that_cannot_be_begun_is_tried_again_and_leaks_no_place(start, model, monkeypatch):
-    bot = start(replace(BRIEF, at_once=replace(QUICK.at_once, total=1)))
+    bot = start(replace(BRIEF, lease_seconds=0.1, at_once=replace(QUICK.at_once, total=1)))
     model.respond_with(lambda _: say("Here."))
     fail_at_first(monkeypatch, bot.room, "reply", RuntimeError(), times=2)
 
@@ -156,14 +156,17 @@ def test_the_runner_outlives_an_error_of_any_kind(start, model, monkeypatch):
 
 
 def test_a_turn_that_can_never_be_played_ends_with_a_notice_and_frees_its_thread(start, model, monkeypatch):
-    bot = start(replace(BRIEF, lease_seconds=0.1))
+    bot = start(BRIEF)
     model.respond_with(lambda _: say("Here."))
     fail_at_first(monkeypatch, legs, "Journal", ValueError(), times=8)
 
     message = bot.send()
 
-    *_, last = [message.begun() for _ in range(9)]
-    assert "Something went wrong" in last.ended().notices
+    for _ in range(7):
+        message.begun()
+        expire_leases(bot.app.database)
+    message.begun()
+    assert "Something went wrong" in message.leg().notices
     assert bot.ask().text == "Here."
 
 

@@ -57,6 +57,15 @@ def expire_leases(database):
         connection.execute(turns.update().where(turns.c.state == "running").values(due_at=at_once()))
 
 
+def until(holds):
+    """For a change in the store, which gives no signal."""
+    for _ in range(6000):
+        if holds():
+            return
+        time.sleep(0.01)
+    raise AssertionError("It never came to hold.")
+
+
 def together(work, items):
     """The result of `work` on each item, all begun in the same instant."""
     start = threading.Barrier(len(items))

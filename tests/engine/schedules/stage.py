@@ -5,10 +5,19 @@ import sqlite3
 import uuid
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from tests.contracts.stage import staged
 from tests.fakes.models import call, say
+
+# Python runs this before the bot starts. Each firing would otherwise wait for the next second.
+QUICK_CLOCK = "import collmbo_bot.engine.schedules.clock as clock; clock.TICK_SECONDS = 0.02"
+
+
+def far_hour():
+    """In UTC: a schedule for that hour never comes due by itself while the tests run."""
+    return (datetime.now(UTC).hour + 12) % 24
 
 
 @dataclass
@@ -69,7 +78,8 @@ class Office:
 
 @contextmanager
 def office_in(folder, *parts, **variables):
-    with staged(folder, "openai", *parts, **variables) as stage:
+    (folder / "sitecustomize.py").write_text(QUICK_CLOCK)
+    with staged(folder, "openai", *parts, PYTHONPATH=folder, **variables) as stage:
         yield Office(stage.slack, stage.model, stage.bot.ready())
 
 

@@ -19,9 +19,10 @@ from collmbo_bot.store.schedule_tables import schedules as table
 from collmbo_bot.store.schedules import Schedules
 from collmbo_bot.store.schema import open_database
 from collmbo_bot.store.turns import TurnQueue
+from tests.engine.schedules.stage import far_hour
 
 PLACE = Place(Request("C1:1", "C1:1", "C1", "U1", 1.0), "D1", "C1")
-HOURLY = Schedule("s", "U1", PLACE, "look", "UTC", "0 * * * *", time.time() - 7 * 86400)
+DAILY = Schedule("s", "U1", PLACE, "look", "UTC", f"0 {far_hour()} * * *", time.time() - 7 * 86400)
 FEED = Feed("f", "U1", PLACE, Server("broker", "broker-1"))
 
 
@@ -44,12 +45,12 @@ def queue(database):
 
 
 def test_a_week_of_missed_firings_runs_once_however_many_processes_see_it(schedules, queue):
-    schedules.add(HOURLY, 25)
+    schedules.add(DAILY, 25)
     with ThreadPoolExecutor(6) as processes:
         fired = list(processes.map(lambda _: schedules.fire(firing, 40), range(6)))
 
     assert (sum(fired), len(queue.due())) == (1, 1)
-    assert 0 < schedules.get("s").next_at - time.time() <= 3600
+    assert 0 < schedules.get("s").next_at - time.time() <= 86400
 
 
 def test_a_crash_while_firing_loses_nothing_and_doubles_nothing(schedules, queue):
@@ -58,8 +59,8 @@ def test_a_crash_while_firing_loses_nothing_and_doubles_nothing(schedules, queue
             raise KeyboardInterrupt
         return firing(schedule)
 
-    schedules.add(HOURLY, 25)
-    schedules.add(replace(HOURLY, id="t", next_at=HOURLY.next_at + 1), 25)
+    schedules.add(DAILY, 25)
+    schedules.add(replace(DAILY, id="t", next_at=DAILY.next_at + 1), 25)
     with pytest.raises(KeyboardInterrupt):
         schedules.fire(crash_at_the_second, 40)
 
@@ -68,7 +69,7 @@ def test_a_crash_while_firing_loses_nothing_and_doubles_nothing(schedules, queue
 
 
 def test_a_firing_waits_for_the_last_run_to_end(database, schedules, queue):
-    schedules.add(HOURLY, 25)
+    schedules.add(DAILY, 25)
     schedules.fire(firing, 40)
     run = queue.claim(queue.due()[0].id)
     with database.write() as connection:
@@ -80,7 +81,7 @@ def test_a_firing_waits_for_the_last_run_to_end(database, schedules, queue):
 
 
 def test_a_crowd_of_schedules_takes_turns_and_one_person_has_only_so_many(database, schedules, queue):
-    assert [schedules.add(replace(HOURLY, id=name), 3) for name in "abcd"] == [True, True, True, False]
+    assert [schedules.add(replace(DAILY, id=name), 3) for name in "abcd"] == [True, True, True, False]
     assert (schedules.fire(firing, 2), schedules.fire(firing, 2)) == (2, 0)
 
     Lease(database, queue.claim(queue.due()[0].id)).finish()
@@ -88,7 +89,7 @@ def test_a_crowd_of_schedules_takes_turns_and_one_person_has_only_so_many(databa
 
 
 def test_a_one_off_can_look_again_only_so_often(database, schedules, queue):
-    schedules.add(replace(HOURLY, cron=None), 25)
+    schedules.add(replace(DAILY, cron=None), 25)
     booked = []
     while schedules.fire(firing, 40):
         run = queue.claim(queue.due()[0].id)
@@ -120,8 +121,8 @@ def test_a_feed_has_one_reader_and_a_frozen_one_cannot_post_after_it_is_replaced
 def test_erasing_a_person_removes_their_schedules_and_feeds_alone(database, schedules):
     feeds = Feeds(database, "slack")
     feeds.add(FEED, lambda _: "")
-    schedules.add(HOURLY, 25)
-    schedules.add(replace(HOURLY, id="t", owner="U2"), 25)
+    schedules.add(DAILY, 25)
+    schedules.add(replace(DAILY, id="t", owner="U2"), 25)
     expire(database, days=0)
     assert (len(schedules.of("U1")), len(feeds.of("U1"))) == (1, 1)
 

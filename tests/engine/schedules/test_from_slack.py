@@ -12,13 +12,13 @@ import yaml
 
 from tests.contracts.recipes import recipe, settings
 from tests.contracts.stand_ins.runners import Runners
-from tests.engine.schedules.stage import documented, office_in
+from tests.engine.schedules.stage import documented, far_hour, office_in
 from tests.fakes.hosted.algovesta.server import AlgoVesta
 from tests.fakes.models import call, fail, say
 from tests.fakes.slack.interactions import Card
 
 QUIET = say("**NOTHING_TO_REPORT**")
-DAILY = {"task": "Check my positions.", "cron": "0 8 * * *"}
+DAILY = {"task": "Check my positions.", "cron": f"0 {far_hour()} * * *", "timezone": "UTC"}
 PRICE = call("get_realtime_price-0", symbol="SPY")
 ORDER = {"symbol": "SPY", "direction": "long", "quantity": 2, "stop_loss": 590, "take_profit": 620}
 BUY = call("place_order-1", venue="paper", symbol="BTCUSDT", side="buy", order_type="market", size_usd=100)
@@ -74,11 +74,13 @@ def test_the_card_names_the_zone_and_monday_in_tokyo_is_sunday_in_utc(office):
     assert "Sum up the week." in office.model.requests[0].messages[-1].text
     assert "Scheduled: Sum up the week." in post.full_text
     assert "A calm week." in post.text
+    office.sql("DELETE FROM schedules WHERE owner = ?", user.id)
 
 
 def test_hermes_runs_unattended_cycles_and_only_one_that_trades_is_shown(office):
     user, channel = office.someone()
-    office.set_up(user, channel, "create_schedule", task="Trade SPY.", cron="*/15 9-15 * * MON-FRI")
+    cycles = {"cron": f"*/15 {far_hour()} * * MON-FRI", "timezone": "UTC"}
+    office.set_up(user, channel, "create_schedule", task="Trade SPY.", **cycles)
 
     office.run(user, [say("Let me look."), PRICE], QUIET)
     assert office.posts(channel) == []
@@ -226,7 +228,7 @@ def test_nothing_runs_for_a_channel_that_is_closed_opened_to_outsiders_or_left_b
 def test_a_schedule_made_in_a_dm_answers_there(office):
     user, _ = office.someone()
     office.model.will(call("create_schedule", **DAILY), say("Set."))
-    card = office.slack.dm("every day at eight", user=user).wait_for_card()
+    card = office.slack.dm("every day", user=user).wait_for_card()
     card.click("Approve")
     office.settle(user)
     office.run(user, say("All is well."))
