@@ -26,9 +26,9 @@ class Installation:
     @property
     def warnings(self) -> list[str]:
         return [
-            f"The Slack app lacks the {scope} scope, which turns off {feature}. "
+            f"The Slack app lacks the {scope} scope, so {loss}. "
             "Add it under OAuth & Permissions, and reinstall the app."
-            for scope, feature in SCOPES.items()
+            for scope, loss in SCOPES.items()
             if scope not in self.scopes
         ]
 

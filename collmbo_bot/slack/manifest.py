@@ -7,23 +7,26 @@ from urllib.parse import quote
 COMMAND = "/collmbo"
 STOP_SHORTCUT = "stop"
 
-# Each scope, and what is off without it.
+# Each scope, and what follows without it.
 SCOPES = {
-    "chat:write": "answering",
-    "channels:history": "conversations in public channels",
-    "groups:history": "conversations in private channels",
-    "im:history": "direct messages",
-    "mpim:history": "group direct messages",
-    "users:read": "telling members from guests, and so names, and tools for anyone not in ADMIN_USERS or ALLOWED_USERS",
-    "files:write": "posting the images and files that tools return",
-    "files:read": "reading attached files",
-    "im:write": "moving a request that uses a personal server into a DM",
-    "app_mentions:read": "answering the mention that invites the bot to a channel",
-    "channels:read": "names of linked channels, and reading linked messages",
-    "groups:read": "reading linked messages of private channels",
-    "mpim:read": "reading linked messages of group direct messages",
-    "usergroups:read": "user groups in POLICY and ALLOWED_USERS",
-    "commands": f"the {COMMAND} command, and Stop in a message's menu",
+    "chat:write": "it cannot answer",
+    "channels:history": "it cannot follow conversations in public channels",
+    "groups:history": "it cannot follow conversations in private channels",
+    "im:history": "it cannot read direct messages",
+    "mpim:history": "it cannot read group direct messages",
+    "users:read": (
+        "nobody gets tools unless ADMIN_USERS or ALLOWED_USERS names them: it cannot tell members from guests. "
+        "Nor does it know people's names, or who the workspace's admins are"
+    ),
+    "files:write": "it cannot post files, charts or the images that tools return",
+    "files:read": "it cannot read attached files",
+    "im:write": "it cannot move a request that uses a personal server into a DM",
+    "app_mentions:read": "it misses the mention that invites it to a channel",
+    "channels:read": "it cannot name linked channels, or read linked messages",
+    "groups:read": "it cannot read linked messages of private channels",
+    "mpim:read": "it cannot read linked messages of group direct messages",
+    "usergroups:read": "POLICY and ALLOWED_USERS cannot name user groups",
+    "commands": f"there is no {COMMAND} command, and no Stop in a message's menu",
 }
 EVENTS = (
     "app_home_opened",
@@ -50,8 +53,8 @@ def manifest(name: str = "Collmbo", *, agent: bool = False) -> dict[str, Any]:
     pane = {"agent_view": {"agent_description": DESCRIPTION, "suggested_prompts": prompts}} if agent else {}
     command = {
         "command": COMMAND,
-        "description": "Freeze, grants, usage and servers' prompts",
-        "usage_hint": "help | freeze | unfreeze | grants | usage | prompts",
+        "description": "Freeze, grants, usage, schedules and servers' prompts",
+        "usage_hint": "help | freeze | unfreeze | grants | usage | prompts | schedules",
     }
     stop = {
         "type": "message",

@@ -47,8 +47,8 @@ def test_a_missing_scope_is_named_with_its_feature_and_the_rest_works(slack, sta
 
     assert not rig.read().tools_allowed
     [warning] = [each.text for each in diagnose(parse_settings(slack.env)) if each.level == "warning"]
-    assert "users:read scope, which turns off telling members from guests" in warning
-    assert caplog.messages == [warning]
+    assert "users:read scope, so nobody gets tools unless ADMIN_USERS or ALLOWED_USERS names them" in warning
+    assert [text for name, _, text in caplog.record_tuples if name == "collmbo_bot.slack.bot"] == [warning]
 
 
 @pytest.mark.parametrize(("app", "level"), [(APP_ID, "ok"), ("A0OTHER", "error")])
