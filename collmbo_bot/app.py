@@ -48,8 +48,9 @@ class App(ExitStack):
         super().__init__()
         self.settings = settings
         self.secrets = Secrets(settings.secret_values())
-        # A surface's own tools. Add them before the toolbox is first used.
+        # A surface's own tools, and whether it can show files. Set them before the toolbox is first used.
         self.local_tools: list[LocalTool] = []
+        self.shows_files = True
 
     def log(self, level: str, *, as_json: bool = False) -> None:
         handler = logging.StreamHandler()
@@ -166,11 +167,9 @@ class App(ExitStack):
             from collmbo_bot.files.writing import ATTACH_FILE
             from collmbo_bot.tools.toolbox import McpToolbox
 
-        built_in = [
-            reader(lambda: self.database, self._blanked),
-            ATTACH_FILE,
-            chart_tool(lambda: self.database),
-        ]
+        built_in = [reader(lambda: self.database, self._blanked)]
+        if self.shows_files:
+            built_in += [ATTACH_FILE, chart_tool(lambda: self.database)]
         built_in += self.local_tools
         own = self.enter_context(operators_tools(self.settings, self.secrets, built_in))
         toolbox = McpToolbox(servers, self.secrets, built_in + own, keyring=self.keyring)

@@ -29,6 +29,7 @@ class Service:
         self._database = app.gate.database
         self._bot = SlackBot(app.settings, app.secrets, app.policy.groups, app.channels)
         app.local_tools += self._bot.tools
+        app.shows_files = self._bot.shows_files
         app.callback(self._bot.release)
         app.callback(self._bot.close)
         self._unattended = Unattended(app, self._bot.surface, self._bot.outlet)

@@ -103,6 +103,7 @@ class SlackBot:
             me, directory, self._door, sender, self._whispers, self._sessions, channels or {}
         )
         self.outlet = SlackOutlet(client, sender)
+        self.shows_files = "files:write" in scopes
         self.tools = Reading(client, me, directory, Sight(client, directory, audience)).tools(scopes)
 
     @property
