@@ -75,8 +75,8 @@ class Desk(Protocol):
     def dismiss(self, request: Request) -> None:
         """The surface has dealt with a message that found the bot busy. Without this, a later process does."""
 
-    def knows(self, conversation: str) -> bool:
-        """Whether the conversation has a stored turn."""
+    def knows(self, conversation: str, *, unfinished: bool = False) -> bool:
+        """Whether the conversation has a stored turn, or one that is `unfinished`."""
 
     def approval(self, approval_id: str) -> Approval | None: ...
 

@@ -22,8 +22,8 @@ class FrontDesk:
     def dismiss(self, request: Request) -> None:
         self._runner.backlog.dismiss(request)
 
-    def knows(self, conversation: str) -> bool:
-        return self._runner.queue.knows(conversation)
+    def knows(self, conversation: str, *, unfinished: bool = False) -> bool:
+        return self._runner.queue.knows(conversation, unfinished=unfinished)
 
     def approval(self, approval_id: str) -> Approval | None:
         return self._approvals.get(approval_id)

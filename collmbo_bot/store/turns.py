@@ -146,8 +146,10 @@ class TurnQueue:
             connection.execute(turns.update().where(paused).values(state="parked", due_at=at_once()))
             return Vote.COUNTED
 
-    def knows(self, conversation: str) -> bool:
+    def knows(self, conversation: str, *, unfinished: bool = False) -> bool:
         found = sa.exists().where(turns.c.surface == self._surface, turns.c.conversation == conversation)
+        if unfinished:
+            found = found.where(turns.c.due_at.is_not(None))
         with self._database.read() as connection:
             return bool(connection.scalar(sa.select(found)))
 

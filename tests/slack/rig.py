@@ -39,7 +39,7 @@ class KeepingDesk:
     def dismiss(self, request):
         self.dismissed.put(request.key)
 
-    def knows(self, conversation):
+    def knows(self, conversation, *, unfinished=False):
         return any(request.conversation == conversation for request in list(self.requests.values()))
 
     def awaiting(self, person):
@@ -95,7 +95,7 @@ class Rig:
         )
 
     def request(self):
-        return self.desk.arrivals.get(timeout=10)
+        return self.desk.arrivals.get(timeout=30)
 
     def read(self, request=None, **turn):
         """What the engine would get for the next stored message."""

@@ -74,8 +74,9 @@ class Stops:
         channel, thread = event["channel"], event.get("thread_ts", "")
         if not self._stop(channel, thread, event["user"], None):
             self._whispers.note(channel, thread, event["user"], NOTHING_RUNNING)
-            # Slack goes on showing "Working" until it is told otherwise.
-            self._whispers.errands.run(self._sessions.set_status, channel, thread, "active")
+            # Slack goes on showing "Working" until it is told otherwise. Someone else's turn does so at its end.
+            if not self._desk.knows(f"{channel}:{thread}", unfinished=True):
+                self._whispers.errands.run(self._sessions.set_status, channel, thread, "active")
 
     def _chosen(self, ack: Ack, body: Json) -> None:
         ack()
