@@ -1,7 +1,9 @@
 """The Home tab. To add to it, list one more `Section`."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 from slack_bolt import App
 
@@ -14,13 +16,15 @@ from collmbo_bot.slack.errands import Errands
 from collmbo_bot.slack.people.door import Door
 from collmbo_bot.slack.views.blocks import paragraph, plain
 
+# Slack refuses a tab with more, and the freeze with it.
+MAX_BLOCKS = 100
 UNAVAILABLE = phrase("This cannot be read just now: the database does not answer.")
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
-    # Never waits for start-up. With no blocks, it is left out. A tab holds 100 blocks in all.
+    # Never waits for start-up. With no blocks, it is left out.
     blocks: Callable[[Person], list[Json]]
 
 
@@ -28,6 +32,8 @@ class Home:
     def __init__(self, client: SlackClient, door: Door, errands: Errands) -> None:
         self._client, self._door, self._errands = client, door, errands
         self.sections: Sequence[Section] = ()
+        self._lock = threading.Lock()
+        self._publishing: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
 
     def listen(self, app: App) -> None:
         app.event("app_home_opened")(self._opened)
@@ -40,12 +46,17 @@ class Home:
             self.refresh(event["user"])
 
     def _publish(self, user: str) -> None:
+        with self._lock:
+            theirs = self._publishing.setdefault(user, threading.Lock())
+        # One at a time, so that an older state never replaces a newer one.
+        with theirs:
+            self._client.views_publish(user_id=user, view={"type": "home", "blocks": self._blocks(user)})
+
+    def _blocks(self, user: str) -> list[Json]:
         visitor = self._door.admit_to_controls(user, None, "")
         if visitor.refusal:
-            blocks = [paragraph(visitor.refusal)]
-        else:
-            blocks = [block for section in self.sections for block in _shown(section, visitor.person)]
-        self._client.views_publish(user_id=user, view={"type": "home", "blocks": blocks})
+            return [paragraph(visitor.refusal)]
+        return [block for section in self.sections for block in _shown(section, visitor.person)][:MAX_BLOCKS]
 
 
 def _shown(section: Section, person: Person) -> list[Json]:
