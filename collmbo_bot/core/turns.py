@@ -74,7 +74,7 @@ class Turn:
 class Post:
     """One message of the conversation, as a person would read it now."""
 
-    # For a message that began a turn: its Request's key and time.
+    # For a message that began a turn: its Request's key and time. The key of a run's post is its turn's id.
     key: str
     at: float
     author: str

@@ -38,7 +38,8 @@ def weave(scene: Scene, past: Sequence[PastTurn], request: Request, files: Mappi
     stored_since = min([request.at, *(turn.at for turn in past)])
     timed: list[tuple[float, int, Entry]] = []
     for post in scene.posts:
-        if post.mine and post.at < stored_since:
+        # A run's post that heads the thread says more than its rounds: its task, and what went wrong.
+        if post.mine and (post.at < stored_since or post is scene.posts[0]):
             timed.append(
                 (post.at, 0, Round(0, AssistantMessage(post.text, sources=(_UNTRACED,) * post.private)))
             )

@@ -16,7 +16,8 @@ def recall(journal: Journal, surface: str, scene: Scene) -> list[PastTurn]:
     lease, request, root = journal.lease, journal.turn.request, scene.posts[0].key
     approvals = Approvals(lease.database)
     just_asked = not (journal.rounds or scene.unattended)
-    found = journal.neighbours(surface, request.conversation, root, (scene.since, math.inf))
+    span = (scene.since, math.inf)
+    found = journal.neighbours(surface, request.conversation, root, span, private=scene.private)
     if scene.private and just_asked:
         # In private, people answer a card in its thread or outside it, as it comes.
         for conversation, at in waiting_nearby(lease, surface, request):

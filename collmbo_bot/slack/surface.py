@@ -170,7 +170,10 @@ class SlackSurface:
     def _fetch(self, origin: Origin) -> list[Message] | None:
         if origin.top_of_dm:
             return self._messages("conversations.history", origin.channel, oldest=f"{_since(origin):.6f}")
-        return self._messages("conversations.replies", origin.channel, ts=origin.message.thread)
+        return self._thread(origin.channel, origin.message.thread)
+
+    def _thread(self, channel: str, ts: str) -> list[Message] | None:
+        return self._messages("conversations.replies", channel, ts=ts, include_all_metadata="true")
 
     def _messages(self, method: str, channel: str, **span: str) -> list[Message] | None:
         try:
@@ -189,12 +192,12 @@ class SlackSurface:
             dm, thread = origin.moved
             at = float(origin.message.ts)
             trunk = (f"{origin.channel}:{origin.message.thread}", at)
-            later = self._messages("conversations.replies", dm, ts=thread) or []
+            later = self._thread(dm, thread) or []
             own = [(key, message) for key, message in own if float(message.ts) <= at]
             return _Context([*own, *((f"{dm}:{m.ts}", m) for m in later)], trunk, messages is not None)
         if origin.dm and not origin.top_of_dm and (branch := own[0][1].branch):
             channel, thread, ts = branch.split()
-            before = self._messages("conversations.replies", channel, ts=thread)
+            before = self._thread(channel, thread)
             earlier = [(f"{channel}:{m.ts}", m) for m in before or () if float(m.ts) <= float(ts)]
             return _Context([*earlier, *own], (f"{channel}:{thread}", float(ts)), before is not None)
         return _Context(own, None, messages is not None)
@@ -231,7 +234,7 @@ class SlackSurface:
         files = self._downloads.attachments(message.files, message.person)
         author, text = words.author(message), words.text(message)
         return Post(
-            key, float(message.ts), author, text, message.mine, attachments=files, private=key.startswith("D")
+            message.turn or key, float(message.ts), author, text, message.mine, files, key.startswith("D")
         )
 
 

@@ -39,6 +39,7 @@ _NEIGHBOURS = sa.union(
     .select(),
     _in_span.where(turns.c.moved_from == _conversation),
     _about.where(turns.c.key == sa.bindparam("root")),
+    _about.where(turns.c.id == sa.bindparam("root")),
 )
 _ids = sa.bindparam("ids", expanding=True, type_=sa.Text)
 _ROUNDS = rounds.select().where(rounds.c.turn_id.in_(_ids)).order_by(rounds.c.number)
@@ -70,7 +71,7 @@ class Journal:
     def neighbours(
         self, surface: str, conversation: str, root: str, span: tuple[float, float], *, private: bool = False
     ) -> list[PastTurn]:
-        """A conversation's other turns, oldest first. The turn keyed `root` counts wherever it ran.
+        """A conversation's other turns, oldest first. The turn with `root` as its key or id counts wherever it ran.
 
         Of a turn that has moved away into private, only that fact is given, unless it is this person's
         own and what is recalled is for their `private` use.

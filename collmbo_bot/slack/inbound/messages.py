@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from collmbo_bot.core.tools import Json
 from collmbo_bot.slack.inbound.downloads import shared_files
 from collmbo_bot.slack.inbound.markup import addressees, channels, from_blocks, quoted
+from collmbo_bot.slack.marks import mark_of
 from collmbo_bot.slack.views.blocks import escape
 from collmbo_bot.slack.views.cards import BRANCH, CARD, SHARED
 
@@ -50,6 +51,8 @@ class Message:
     files: list[Json] = field(default_factory=list)
     # Only on the wordless head of a private thread: "CHANNEL THREAD TS" of the request that moved there.
     branch: str = ""
+    # Only where a post of the bot heads a thread, as a scheduled run's may: the id of its turn.
+    turn: str = ""
 
     @property
     def is_reply(self) -> bool:
@@ -63,7 +66,8 @@ def parse(wire: Json, me: Identity) -> Message | None:
     ts, user = wire["ts"], wire.get("user")
     thread = wire.get("thread_ts") or ts
     if user == me.user or wire.get("bot_id") == me.bot:
-        return _own(wire, Message(ts, thread, "", mine=True))
+        turn, marked, _ = (mark_of(wire) if wire.get("thread_ts") == ts else "").partition("/")
+        return _own(wire, Message(ts, thread, "", mine=True, turn=turn if marked else ""))
     text, body = wire.get("text") or "", _body(wire)
     said, shared = _attachments(wire)
     # A mention inside a forwarded message or a link's preview is not this author's.
@@ -102,7 +106,8 @@ def _own(wire: Json, message: Message) -> Message | None:
     body = from_blocks(kept) if blocks else wire.get("text") or ""
     # Replies carry zero-width spaces that make bold work beside Japanese.
     markup = "\n".join(filter(None, [body.replace("\u200b", ""), *_files(wire)]))
-    return replace(message, markup=markup) if markup else None
+    # A run's post may be only steps or a card, and still head a thread.
+    return replace(message, markup=markup) if markup or message.turn else None
 
 
 def _body(wire: Json) -> str:

@@ -9,9 +9,10 @@ from contextlib import suppress
 
 from collmbo_bot.core.tools import Json
 from collmbo_bot.slack.client import SlackUnavailable
+from collmbo_bot.slack.marks import metadata
 from collmbo_bot.slack.outbound import payloads
 from collmbo_bot.slack.outbound.pages import Page
-from collmbo_bot.slack.outbound.wire import Refused, Throttled, Wire, metadata
+from collmbo_bot.slack.outbound.wire import Refused, Throttled, Wire
 
 _NOT_EDITABLE = {"message_not_found", "cant_update_message", "edit_window_closed"}
 

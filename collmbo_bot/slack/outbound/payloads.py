@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from collmbo_bot.core.tools import Json
+from collmbo_bot.slack.marks import STEP_ID
 from collmbo_bot.slack.outbound.markdown import silence
 from collmbo_bot.slack.outbound.pages import Page, Prose
 from collmbo_bot.slack.outbound.steps import Step
@@ -13,8 +14,6 @@ from collmbo_bot.slack.views.blocks import BLOCK_TEXT, clip, escape, length, pla
 # chat.update takes 4,000 characters of text.
 PLAIN_LENGTH = 3_900
 NOTIFICATION_LENGTH = 300
-# A stream's steps carry its mark, because chat.startStream takes no metadata.
-STEP_ID = "collmbo:"
 
 
 def chunks(shown: Page, wanted: Page, mark: str) -> list[Json] | None:

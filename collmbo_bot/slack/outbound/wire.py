@@ -1,6 +1,5 @@
 """One reply's calls to Slack, with each failure sorted by what to do about it."""
 
-import json
 import logging
 import threading
 from collections.abc import Callable
@@ -11,10 +10,8 @@ from slack_sdk.errors import SlackApiError
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Json
 from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.slack.marks import mark_of
 from collmbo_bot.slack.outbound.destination import Destination
-from collmbo_bot.slack.outbound.payloads import STEP_ID
-
-EVENT_TYPE = "collmbo_reply"
 
 _PERMANENT = {
     "account_inactive",
@@ -43,10 +40,6 @@ class Refused(Exception):
 
 class Undeliverable(Exception):
     """Nothing more can be sent to the destination. The text is Slack's error code."""
-
-
-def metadata(mark: str) -> Json:
-    return {"event_type": EVENT_TYPE, "event_payload": {"mark": mark}}
 
 
 class Wire:
@@ -91,7 +84,7 @@ class Wire:
         marked: dict[str, str] = {}
         unmarked = None
         for message in sorted(self._mine(), key=lambda message: float(message["ts"])):
-            if mark := _mark(message):
+            if mark := mark_of(message):
                 marked[mark] = message["ts"]
             elif not message.get("files") and message.get("streaming_state") != "completed":
                 unmarked = message["ts"]
@@ -113,9 +106,3 @@ class Wire:
             messages += [m for m in page["messages"] if m.get("bot_id") and float(m["ts"]) > self._since]
             if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
                 return [message for message in messages if message.get("user") == self._bot_user()]
-
-
-def _mark(message: Json) -> str:
-    if (attached := message.get("metadata", {})).get("event_type") == EVENT_TYPE:
-        return str(attached.get("event_payload", {}).get("mark", "unknown"))
-    return json.dumps(message.get("blocks")).partition(f'"task_id": "{STEP_ID}')[2].partition("#")[0]

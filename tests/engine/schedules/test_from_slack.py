@@ -211,6 +211,12 @@ def test_a_run_that_uses_a_personal_server_answers_only_in_its_owners_dm(office,
     assert ["7654" in post.text for post in office.posts(dm)] == [True]
     assert office.posts(channel) == []
 
+    office.model.will(say("In cash."))
+    thread = office.slack.conversation(dm, office.posts(dm)[0].ts)
+    thread.reply("in what?", user=user)
+    assert thread.wait_for_answer() == "In cash."
+    assert "7654" in office.model.requests[-1].results[-1]
+
 
 @pytest.mark.parametrize(
     ("trait", "value"), [("member", False), ("archived", True), ("shared", True), ("people", [])]
