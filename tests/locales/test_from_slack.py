@@ -12,6 +12,7 @@ from tests.fakes.models import FakeModel, call, fail, say
 from tests.fakes.slack import FakeSlack
 from tests.harness import Bot
 from tests.slack.conftest import controls, slack, start  # noqa: F401
+from tests.slack.rest import at_rest
 
 POLICY = """
 rules:
@@ -28,7 +29,7 @@ def no_english(*texts):
 
 
 @pytest.fixture(scope="module")
-def world(tmp_path_factory):
+def shared(tmp_path_factory):
     server = McpServer()
 
     def write(seats: int = 1) -> str:
@@ -42,17 +43,25 @@ def world(tmp_path_factory):
         fields = {"枚数": {"type": "integer", "maximum": 9}}
         return str(server.ask("何枚ですか", {"type": "object", "properties": fields}))
 
-    with FakeSlack(timeout=15) as team, FakeModel("openai") as model, server:
+    with FakeSlack() as team, FakeModel("openai") as model, server:
         hana, bob = team.add_user("hana", locale="ja-JP"), team.add_user("bob")
         ken, amy = team.add_user("ken", locale="ja-JP"), team.add_user("amy")
         team.add_group("risk", [bob, ken])
         servers = json.dumps({"mcpServers": {"travel": {"url": server.url}}})
         with Bot(tmp_path_factory.mktemp("bot"), team, model, POLICY=POLICY, MCP_CONFIG=servers) as bot:
-            bot.ready()
+            bot.ready().wait_for_log("is up")
             yield SimpleNamespace(
-                slack=team, model=model, server=server, hana=hana, bob=bob, ken=ken, amy=amy
+                slack=team, model=model, server=server, bot=bot, hana=hana, bob=bob, ken=ken, amy=amy
             )
             assert (team.refusals, [r for r in bot.records if r["level"] == "ERROR"]) == ([], [])
+
+
+@pytest.fixture
+def world(shared):
+    shared.model.reset()
+    shared.server.calls.clear()
+    yield shared
+    at_rest(shared.slack, shared.bot)
 
 
 def test_a_card_stays_in_the_askers_language_and_a_note_is_in_its_readers(world):

@@ -9,7 +9,7 @@ from tests.slack.rig import Rig
 
 @pytest.fixture
 def slack():
-    with FakeSlack(timeout=10) as slack:
+    with FakeSlack() as slack:
         yield slack
 
 

@@ -1,5 +1,6 @@
 """ALLOWED_USERS and ALLOWED_CHANNELS through the real `collmbo run`, on a bot whose database is not kept."""
 
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -9,11 +10,23 @@ from collmbo_bot.slack.people.door import NOT_HERE, NOT_LISTED
 from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
 from tests.harness import Bot
+from tests.slack.rest import at_rest
 from tests.slack.test_guarded import travel_server
+
+# Holds up the loading of tools until the test has opened the pipe.
+SLOW_TO_LOAD = '''
+open("go").close()
+
+def now() -> str:
+    """The time."""
+'''
 
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bot")
+    (folder / "slow_to_load.py").write_text(SLOW_TO_LOAD)
+    os.mkfifo(folder / "go")
     with FakeSlack() as slack, FakeModel("openai") as model, travel_server() as server:
         world = SimpleNamespace(slack=slack, model=model, server=server)
         world.boss, world.bob = slack.add_user("boss", admin=True), slack.add_user("bob")
@@ -22,6 +35,7 @@ def shared(tmp_path_factory):
         slack.add_group("desk", [slack.user])
         variables = {
             "MCP_SERVER_URL": server.url,
+            "TOOLS_MODULE_NAME": "slow_to_load",
             "ALLOWED_USERS": f"@desk, {world.partner.id}",
             "ALLOWED_CHANNELS": f"{slack.channel.id} {world.joint.id}",
             "POLICY": "rules: [{name: No interns, tool: quote, group: interns, then: deny}]",
@@ -30,12 +44,15 @@ def shared(tmp_path_factory):
         }
         slack.add_group("interns")
         slack.fail("usergroups.list", error="missing_scope", times=None)
-        with Bot(tmp_path_factory.mktemp("bot"), slack, model, **variables) as bot:
-            slack.wait_until_connected()
+        slack.scopes -= {"files:write"}
+        with Bot(folder, slack, model, **variables) as bot:
+            world.bot = bot
+            slack.wait_until_connected(timeout=90)
             world.early_freeze = slack.command("/collmbo", "freeze", user=world.boss).wait_for_reply()
             world.early_log = bot.log
             slack.command("/collmbo", "unfreeze", user=world.boss).wait_for_reply()
-            bot.ready()
+            (folder / "go").write_text("")
+            bot.ready().wait_for_log("is up")
             model.will(call("quote-0"), say("No tools."))
             world.blind = [slack.mention("a quote", user=user) for user in (world.partner, slack.user)]
             world.blind_answers = [thread.wait_for_answer() for thread in world.blind]
@@ -48,7 +65,8 @@ def shared(tmp_path_factory):
 def world(shared):
     shared.model.reset()
     shared.model.respond_with(lambda _: say("Hello."))
-    return shared
+    yield shared
+    at_rest(shared.slack, shared.bot)
 
 
 def test_an_unlisted_admin_can_freeze_before_tools_have_loaded_and_learns_that_a_deploy_undoes_it(world):
@@ -87,6 +105,12 @@ def test_a_named_outsider_gets_tools_in_a_named_shared_channel(world):
     world.slack.mention("a quote", user=world.partner, channel=world.joint).wait_for_answer()
 
     assert world.model.requests[-1].results == ["12 dollars"]
+
+
+def test_an_app_that_may_not_post_files_is_offered_no_tool_that_makes_one(world):
+    world.slack.mention("a chart, please").wait_for_answer()
+
+    assert world.model.requests[0].tools.keys() & {"quote-0", "attach_file", "draw_chart"} == {"quote-0"}
 
 
 def test_the_list_binds_clicks_commands_and_the_home_tab(world):

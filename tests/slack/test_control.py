@@ -7,10 +7,12 @@ from types import SimpleNamespace
 import pytest
 
 from collmbo_bot.slack.manifest import manifest
+from tests.engine.schedules.stage import Office
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import FakeModel, call, fail, hold, say
 from tests.fakes.slack import FakeSlack
 from tests.harness import Bot
+from tests.slack.rest import at_rest
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +31,8 @@ def world(tmp_path_factory):
         channels = {desk.id: own | {"answer": "every message"}, quiet.id: {"answer": "mentions only"}}
         settings = {"MCP_SERVER_URL": server.url, "CHANNELS": json.dumps(channels), "LLM_MAX_ROUNDS": 2}
         with Bot(tmp_path_factory.mktemp("bot"), slack, model, settings) as bot:
-            bot.ready()
-            yield SimpleNamespace(slack=slack, model=model, server=server, desk=desk, quiet=quiet)
+            bot.ready().wait_for_log("is up")
+            yield SimpleNamespace(slack=slack, model=model, server=server, bot=bot, desk=desk, quiet=quiet)
 
 
 @pytest.fixture
@@ -41,7 +43,8 @@ def slack(world):
 @pytest.fixture
 def model(world):
     world.model.reset()
-    return world.model
+    yield world.model
+    at_rest(world.slack, world.bot)
 
 
 @pytest.fixture
@@ -76,12 +79,11 @@ def test_the_word_stop_ends_an_answer_and_is_not_itself_answered(slack, model, a
     assert len(model.requests) == 2
 
 
-def test_stop_with_nothing_running_is_an_ordinary_message(slack, model):
+def test_stop_with_nothing_running_is_an_ordinary_message(slack, model, world):
     model.will(say("Limit or stop?"), say("A stop order, then."))
     thread = slack.mention("an order")
     thread.wait_for_answer()
-    slack.wait_for(lambda: statuses(thread)[-1]["status"] == "active")
-    slack.open_home()
+    at_rest(slack, world.bot)
 
     thread.reply("stop")
 
@@ -89,22 +91,29 @@ def test_stop_with_nothing_running_is_an_ordinary_message(slack, model):
 
 
 @pytest.mark.usefixtures("stuck")
-def test_slacks_own_button_stops_only_ones_own_turn_and_the_session_comes_to_rest(slack, model):
+def test_slacks_own_button_stops_only_ones_own_turn_and_the_session_comes_to_rest(slack, model, world):
     thread = slack.mention("a long story")
     model.wait_for_requests(1)
-    event = {"type": "agent_session_stopped", "channel": thread.channel.id, "thread_ts": thread.ts}
+    slack.wait_for(lambda: statuses(thread))
 
-    with slack.changing():
-        slack.workspace.emit("agent_session_stopped", event | {"user": slack.add_user("bob").id})
+    def press(user):
+        event = {"type": "agent_session_stopped", "channel": thread.channel.id, "thread_ts": thread.ts}
+        with slack.changing():
+            slack.workspace.emit("agent_session_stopped", event | {"user": user.id})
+
+    press(slack.add_user("bob"))
     assert "Nothing of yours" in thread.wait_for_ephemeral().text
-    with slack.changing():
-        slack.workspace.emit("agent_session_stopped", event | {"user": slack.user.id})
+    press(slack.user)
 
     assert thread.wait_for_answer() == "Stopped."
-    slack.wait_for(
-        lambda: [each["status"] for each in statuses(thread)] == ["processing", "active", "active"]
-    )
+    at_rest(slack, world.bot)
+    assert [each["status"] for each in statuses(thread)] == ["processing", "active"]
     assert statuses(thread)[0]["title"] == "a long story"
+
+    # As if Slack had missed that status.
+    thread.channel.sessions[thread.ts] = "processing"
+    press(slack.user)
+    slack.wait_for(lambda: thread.channel.sessions[thread.ts] == "active")
 
 
 def test_slacks_stop_button_stays_when_a_long_answer_goes_on_in_a_second_message(slack, model):
@@ -128,7 +137,7 @@ def test_stop_in_a_messages_menu_ends_the_answer_and_keeps_its_words(slack, mode
     never = threading.Event()
     model.will(hold(never, say("Once upon a time"), after=2))
     thread = slack.mention("a long story")
-    says(thread, "Once")
+    says(thread, "Once upon")
     (shortcut,) = manifest()["features"]["shortcuts"]
 
     def choose(user):
@@ -160,6 +169,7 @@ def test_retry_resumes_after_the_last_step_once_and_only_for_the_asker(slack, mo
     thread = slack.mention("buy")
     thread.wait_for_card().click("Approve")
     retry = thread.wait_for_card()
+    at_rest(slack, world.bot)
 
     retry.click("Retry", user=slack.add_user("carol"))
     assert "Only the person who asked" in thread.wait_for_ephemeral().text
@@ -171,12 +181,14 @@ def test_retry_resumes_after_the_last_step_once_and_only_for_the_asker(slack, mo
     slack.wait_for(lambda: not retry.message.buttons)
 
 
-def test_continue_goes_on_past_the_limit_on_rounds(slack, model):
+def test_continue_goes_on_past_the_limit_on_rounds(slack, model, world):
     read = call("read_slack_channel", since="2020-01-01")
     model.will(read, read, say("So far."), say("All of it."))
     thread = slack.mention("summarise this channel")
+    card = thread.wait_for_card()
+    at_rest(slack, world.bot)
 
-    thread.wait_for_card().click("Continue")
+    card.click("Continue")
 
     says(thread, "All of it.")
     assert "summarise this channel" in model.requests[-1].results[0]
@@ -209,6 +221,23 @@ def test_a_dm_withdraws_a_card_whether_it_is_written_in_a_thread_or_outside(slac
     other.reply("no, nothing")
     slack.wait_for(lambda: "Withdrawn" in second.message.full_text)
     says(other, "Nothing, then.")
+
+
+def test_a_thread_under_a_scheduled_runs_post_knows_that_its_write_may_have_run(slack, model, world):
+    office, gil = Office(slack, model, world.bot), slack.add_user("gil")
+    dm = slack.dm_channel(gil)
+    office.set_up(gil, dm, "create_schedule", task="Buy the dip.", cron="0 8 29 2 *")
+    world.server.lose_next_reply()
+    office.fire(gil, call("buy-0", dollars=9), say("No answer."), call("buy-0", dollars=9))
+    slack.conversation(dm).wait_for_card().click("Approve")
+    office.settle(gil)
+    post = office.posts(dm)[-1]
+
+    thread = slack.conversation(dm, post.ts)
+    thread.reply("try again", user=gil)
+
+    assert "The outcome of the last buy call is unknown" in thread.wait_for_card().text
+    assert "Please check before you ask again" in model.requests[-1].text
 
 
 def test_the_home_tab_lists_a_persons_own_pending_cards(slack, model):

@@ -7,6 +7,7 @@ from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
 from tests.fakes.slack.interactions import Card
 from tests.harness import Bot
+from tests.slack.rest import at_rest
 
 SEATS = {"type": "object", "properties": {"seats": {"type": "integer", "title": "Seats", "maximum": 9}}}
 
@@ -34,8 +35,8 @@ def world(tmp_path_factory):
         server,
         Bot(tmp_path_factory.mktemp("bot"), slack, model, MCP_SERVER_URL=server.url) as bot,
     ):
-        bot.ready()
-        yield slack, model, server
+        bot.ready().wait_for_log("is up")
+        yield slack, model, server, bot
 
 
 @pytest.fixture
@@ -45,8 +46,10 @@ def slack(world):
 
 @pytest.fixture
 def model(world):
-    world[1].reset()
-    return world[1]
+    slack, model, _, bot = world
+    model.reset()
+    yield model
+    at_rest(slack, bot)
 
 
 def test_it_follows_a_thread_until_people_talk_to_each_other_and_resumes_at_a_mention(slack, model):

@@ -13,6 +13,7 @@ from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
 from tests.fakes.slack.interactions import Card
 from tests.harness import Bot
+from tests.slack.rest import at_rest
 
 POLICY = """
 rules:
@@ -48,8 +49,8 @@ def shared(tmp_path_factory):
             "MCP_CONFIG": json.dumps({"mcpServers": {"travel": {"url": server.url}}}),
         }
         with Bot(tmp_path_factory.mktemp("bot"), slack, model, **variables) as bot:
-            bot.ready()
-            yield SimpleNamespace(slack=slack, model=model, server=server, **people)
+            bot.ready().wait_for_log("is up")
+            yield SimpleNamespace(slack=slack, model=model, server=server, bot=bot, **people)
             assert (slack.refusals, [r for r in bot.records if r["level"] == "ERROR"]) == ([], [])
 
 
@@ -57,7 +58,8 @@ def shared(tmp_path_factory):
 def world(shared):
     shared.model.reset()
     shared.server.calls.clear()
-    return shared
+    yield shared
+    at_rest(shared.slack, shared.bot)
 
 
 def ask(world, tool, *, user=None, thread=None, **arguments):

@@ -122,4 +122,6 @@ def test_events_that_it_has_no_use_for_are_acknowledged_without_noise(slack, rig
     slack.post("oops").root.delete()
 
     assert rig.stored() == []
-    assert [record for record in caplog.records if record.levelno >= logging.WARNING] == []
+    # Threads that other tests left behind log here too.
+    ours = [record for record in caplog.records if record.name in ("collmbo_bot.slack.bot", "slack_bolt")]
+    assert [record for record in ours if record.levelno >= logging.WARNING] == []

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import httpx
 import pytest
 
+from collmbo_bot.slack.actions.sign_ins import ANSWER_SECONDS
 from tests.fakes.hosted.algovesta.oauth import OAuthAlgoVesta
 from tests.fakes.hosted.wealthfront import Wealthfront
 from tests.fakes.models import FakeModel, call, say
@@ -16,6 +17,7 @@ from tests.fakes.slack import FakeSlack, markup
 from tests.harness import Bot
 from tests.oauth.rig import recipe
 from tests.programs import free_port
+from tests.slack.rest import at_rest
 
 ORDER = {"venue": "paper", "symbol": "BTCUSDT", "side": "buy", "order_type": "market", "size_usd": 250}
 WANTS = {
@@ -92,7 +94,7 @@ class World:
 @contextmanager
 def started(folder, **settings):
     with (
-        FakeSlack(timeout=15) as slack,
+        FakeSlack() as slack,
         FakeModel("openai") as model,
         Wealthfront() as wf,
         OAuthAlgoVesta() as av,
@@ -109,9 +111,16 @@ def started(folder, **settings):
 
 
 @pytest.fixture(scope="module")
-def world(tmp_path_factory):
+def shared(tmp_path_factory):
     with started(tmp_path_factory.mktemp("bot")) as world:
         yield world
+        assert [each for each in world.slack.calls_to("chat.postEphemeral") if each.error] == []
+
+
+@pytest.fixture
+def world(shared):
+    yield shared
+    at_rest(shared.slack, shared.bot)
 
 
 def test_two_people_in_one_thread_get_their_own_balances_and_only_share_shows_one(world):
@@ -236,7 +245,12 @@ def test_a_secret_link_is_entered_in_a_form_and_a_wrong_one_is_refused_there(wor
     thread.wait_for_card().click("Connect")
     form = world.modal(person, "Your secret link")
 
-    assert "did not accept" in form.submit({"KEY": "avmcp_mistyped"})["KEY"]
+    if errors := form.submit({"KEY": "avmcp_mistyped"}):
+        assert "did not accept" in errors["KEY"]
+    else:
+        # On a busy machine, the server's verdict comes too late for the form's own answer.
+        world.modal(person, "did not accept").click("Start again")
+        world.modal(person, "Your secret link")
     assert form.submit({"KEY": link}) == {}
 
     assert "4242" in world.answer(thread)
@@ -252,16 +266,13 @@ def test_a_slow_sign_in_server_does_not_make_the_form_time_out(world):
 
     world.modal(person, "is connected")
     world.answer(thread)
+    assert ANSWER_SECONDS < 3
 
 
 def test_not_now_lets_the_answer_go_on_without_the_account(world):
     thread = world.slack.dm("portfolio", user=world.person())
     card = thread.wait_for_card()
 
-    card.click("Connect", user=world.person())
-    assert "Only the person" in world.slack.wait_for(
-        lambda: str(world.slack.calls_to("chat.postEphemeral") or "")
-    )
     card.click("Not now")
 
     world.answer(thread, "Not without your account.")

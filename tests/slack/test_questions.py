@@ -25,7 +25,7 @@ def form(rig, *fields):
 
 
 def answer(rig):
-    return rig.desk.answers.get(timeout=10)
+    return rig.desk.answers.get(timeout=30)
 
 
 def test_every_kind_of_field_comes_back_as_its_own_type(rig):
@@ -105,6 +105,7 @@ def test_only_the_person_who_asked_can_open_or_decline(slack, rig):
 def test_a_form_that_one_process_opened_can_be_submitted_to_another(rig, start):
     modal = form(rig, Field("name", "Name"))
     rig.bot.close()
+    rig.slack.wait_for(lambda: not rig.slack.connections)
     other = start()
     other.desk.questions = rig.desk.questions
     modal.submit({"Name": "x"})

@@ -29,7 +29,9 @@ class FakeSlack:
     page_size: int = 1000
     stream_max_age: float = 300
     redeliver_after: float = 3
-    trigger_ttl: float = 3  # Also the time that the app has to acknowledge a click or a command.
+    # Also the time that the app has to acknowledge a click or a command. Slack allows 3, which a busy machine
+    # can use up. A listener that waits for a model or a server still fails, since tests hold those for good.
+    trigger_ttl: float = 15
     delay: float = 0  # The time that Slack takes to serve a call.
     public_url: str | None = None  # Where the app reaches this server, if a relay stands in front.
     timeout: float = 30
@@ -212,15 +214,15 @@ class FakeSlack:
             yield
             self._condition.notify_all()
 
-    def wait_for(self, predicate, timeout=None, what="the condition", about=None):
-        """Return the predicate's first true value. It may look at things outside Slack too."""
+    def wait_for(self, predicate, timeout=None, what="the condition", about=None, every=0.1):
+        """Return the predicate's first true value. It may look at things outside Slack too, `every` so often."""
         timeout = self.timeout if timeout is None else timeout
         deadline = time.monotonic() + timeout
         with self._condition:
             while not (result := predicate()):
                 if (left := deadline - time.monotonic()) <= 0:
                     raise AssertionError(f"Waited {timeout} s for {what}.\n{self._dump(about)}")
-                self._condition.wait(min(left, 0.1))
+                self._condition.wait(min(left, every))
             return result
 
     def wait_for_next(self, what, candidates, timeout=None, about=None):

@@ -127,7 +127,7 @@ class Card:
         """Click as `user`, by default the person who last wrote in the thread."""
         message, user = self.message, user or self._user
         slack, channel = message.slack, message.channel
-        assert message.only_for in (None, user), f"{user.name} can't see this message."
+        assert {message.only_for, channel.user} <= {None, user}, f"{user.name} can't see this message."
         container = {"type": "message", "message_ts": message.ts, "channel_id": channel.id}
         container["is_ephemeral"] = message.only_for is not None
         if message.thread_ts:

@@ -74,20 +74,32 @@ class View:
                 errors[label] = problem
         if errors:
             return errors
+        followed = []
+
+        def on_ack(response):
+            # At once: the app may update the view right after its acknowledgement.
+            followed.append(self.slack.api.record("ack", response, lambda: self._follow(response)))
+
         with self.slack.changing():
-            delivery = self.slack.interactions.send("view_submission", self.user, view=self.wire(values))
+            delivery = self.slack.interactions.send(
+                "view_submission", self.user, on_ack, view=self.wire(values)
+            )
         self.slack.wait_for(lambda: delivery not in self.slack.sockets.pending)
         assert delivery.acknowledged, "The app did not acknowledge the submission in time."
         response = delivery.response or {}
         if response.get("response_action") == "errors":
             assert response["errors"].keys() <= labels.keys(), f"Errors for no input: {response['errors']}"
             return {labels[block_id]: error for block_id, error in response["errors"].items()}
-        with self.slack.changing():
-            self._follow(response)
+        assert all(body["ok"] for body in followed), f"Slack refuses the answer: {followed}"
+        if not response:
+            with self.slack.changing():
+                self._follow(response)
         return {}
 
     def _follow(self, response):
         match response.get("response_action"):
+            case "errors":
+                pass
             case "update":
                 self.show(response["view"])
             case "push":

@@ -7,7 +7,7 @@ from tests.slack.outbound.stage import Stage
 
 @pytest.fixture
 def slack():
-    with FakeSlack(timeout=10) as slack:
+    with FakeSlack() as slack:
         yield slack
 
 

@@ -12,7 +12,7 @@ from collmbo_bot.slack.outbound.pace import Pace
 from collmbo_bot.slack.outbound.sender import Sender
 from tests.fakes.slack import markup
 
-QUICK = Pace(gap=0.002, progress=0.002, retry=0.005, longest_retry=0.02, outage=10)
+QUICK = Pace(gap=0.002, progress=0.002, retry=0.005, longest_retry=0.02, outage=30)
 
 
 def call(number=1, tool="fetch"):
