@@ -158,19 +158,24 @@ class App(ExitStack):
         return SignIns(self.keyring, Site.at(self.settings.public_url))
 
     @cached_property
+    def built_in_tools(self) -> list[LocalTool]:
+        from collmbo_bot.engine.paging import reader
+        from collmbo_bot.files.charts import chart_tool
+        from collmbo_bot.files.writing import ATTACH_FILE
+
+        tools = [reader(lambda: self.database, self._blanked)]
+        if self.shows_files:
+            tools += [ATTACH_FILE, chart_tool(lambda: self.database)]
+        return tools + self.local_tools
+
+    @cached_property
     def toolbox(self) -> McpToolbox:
         servers = self.servers
         with loading():
-            from collmbo_bot.engine.paging import reader
             from collmbo_bot.extensions import operators_tools
-            from collmbo_bot.files.charts import chart_tool
-            from collmbo_bot.files.writing import ATTACH_FILE
             from collmbo_bot.tools.toolbox import McpToolbox
 
-        built_in = [reader(lambda: self.database, self._blanked)]
-        if self.shows_files:
-            built_in += [ATTACH_FILE, chart_tool(lambda: self.database)]
-        built_in += self.local_tools
+            built_in = self.built_in_tools
         own = self.enter_context(operators_tools(self.settings, self.secrets, built_in))
         toolbox = McpToolbox(servers, self.secrets, built_in + own, keyring=self.keyring)
         toolbox.start()
@@ -187,6 +192,11 @@ class App(ExitStack):
     def model(self) -> Model:
         self.settings.require("llm_model")
         return self._model(self.settings)
+
+    @cached_property
+    def channel_models(self) -> dict[str, Model]:
+        named = {channel.model for channel in self.channels.values() if channel.model}
+        return {name: self._channels_model(name) for name in named}
 
     def _channels_model(self, name: str) -> Model:
         if name == self.settings.llm_model:
@@ -239,8 +249,7 @@ class App(ExitStack):
         toolbox = self.toolbox
         models: dict[str | None, Model] = {None: self._masked(model or self.model)}
         if surface.name == "slack":
-            named = {channel.model for channel in self.channels.values() if channel.model}
-            models |= {name: self._masked(self._channels_model(name)) for name in named}
+            models |= {name: self._masked(each) for name, each in self.channel_models.items()}
         if model is None:
             self.install_callbacks()
         with loading():
@@ -263,20 +272,20 @@ class App(ExitStack):
         self.callback(runner.stop)
 
     @cached_property
-    def _redactor(self) -> Redactor:
+    def redactor(self) -> Redactor:
         from collmbo_bot.guard.redaction import Redactor
 
         return Redactor(self.settings.redaction_patterns)
 
     def _blanked(self, text: str) -> str:
-        return self._redactor.mask(text, same_length=True) if self.settings.redaction_enabled else text
+        return self.redactor.mask(text, same_length=True) if self.settings.redaction_enabled else text
 
     def _masked(self, model: Model) -> Model:
         if not self.settings.redaction_enabled:
             return model
         from collmbo_bot.guard.masking import MaskedModel
 
-        return MaskedModel(model, self._redactor)
+        return MaskedModel(model, self.redactor)
 
 
 @contextmanager

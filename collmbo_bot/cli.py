@@ -90,7 +90,7 @@ def call(
 
 @cli.command()
 def doctor() -> None:
-    """Check the tokens, scopes, model, servers and database."""
+    """Check the settings, tokens, scopes, database, servers and model."""
     from collmbo_bot.commands import doctor
 
     with _app() as app:

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from rich.console import Console
 
-from collmbo_bot.app import App
+from collmbo_bot.app import CONNECT_SECONDS, App
 from collmbo_bot.core.messages import Model
 from collmbo_bot.demo.script import GREETING, ScriptedModel
 from collmbo_bot.oauth.site import LOOPBACK_PORT, Site
@@ -21,7 +21,6 @@ from collmbo_bot.terminal.signing import Loopback
 from collmbo_bot.web.callback import loopback_routes
 from collmbo_bot.web.server import WebServer
 
-BROKER_SECONDS = 60
 POLICY = """
 rules:
   - name: At most 1,000 dollars of bitcoin an order
@@ -78,5 +77,5 @@ def demo(app: App) -> None:
         )
         with App(settings) as paper:
             # The demo is nothing without its broker, however slow the machine is to start it.
-            paper.toolbox.statuses(BROKER_SECONDS)
+            paper.toolbox.statuses(CONNECT_SECONDS)
             chat(paper, GREETING, None if settings.llm_model else ScriptedModel())

@@ -1,39 +1,59 @@
 """`collmbo doctor`: tries each thing that the bot needs, and says how to mend what fails."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from collmbo_bot.app import CONNECT_SECONDS, App
+from collmbo_bot.commands.run import check_port
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.messages import Prompt, UserMessage
 from collmbo_bot.core.visible import visible
 from collmbo_bot.settings import SetupError
 from collmbo_bot.slack.checks import Finding, diagnose
+from collmbo_bot.slack.people.audience import Audience
 
 
 def examine(app: App) -> bool:
-    checks: dict[str, Callable[[App], Iterator[Finding]]] = {
-        "Settings": _settings,
-        "Slack": lambda app: iter(diagnose(app.settings)),
-        "Database": _database,
-        "Servers": _servers,
-        "Model": _model,
-    }
-    healthy = True
-    for subject, check in checks.items():
+    checks: list[tuple[str, Callable[[], Iterable[Finding]]]] = [
+        ("Settings", lambda: _remarks(app)),
+        ("Settings", _quiet(lambda: Audience.of(app.settings))),
+        ("Settings", _quiet(lambda: check_port(app.settings))),
+        ("Settings", _quiet(lambda: app.settings.redaction_enabled and app.redactor)),
+        ("Settings", _quiet(lambda: app.telemetry)),
+        ("Slack", lambda: diagnose(app.settings)),
+        ("Database", lambda: _database(app)),
+        ("Servers", lambda: _servers(app)),
+        ("Policy", _quiet(lambda: app.policy)),
+        ("Policy", _quiet(lambda: app.gate)),
+        ("Model", lambda: _model(app)),
+        ("Channels", _quiet(lambda: app.channel_models)),
+    ]
+    errors: set[str] = set()
+    for subject, check in checks:
         try:
-            findings = list(check(app))
+            findings = list(check())
         except SetupError as error:
-            findings = [Finding(subject, "error", str(error))]
+            # A part that cannot be built fails each later check that needs it.
+            findings = [] if str(error) in errors else [Finding(subject, "error", str(error))]
         for finding in findings:
             print(
                 visible(app.secrets.mask(f"{finding.level:8}{finding.subject}: {finding.text}")), flush=True
             )
-            healthy &= finding.level != "error"
-    return healthy
+        errors |= {finding.text for finding in findings if finding.level == "error"}
+    return not errors
 
 
-def _settings(app: App) -> Iterator[Finding]:
+def _quiet(build: Callable[[], object]) -> Callable[[], Iterable[Finding]]:
+    """A check that builds a part as start-up does, and has nothing to say unless that fails."""
+
+    def check() -> Iterable[Finding]:
+        build()
+        return ()
+
+    return check
+
+
+def _remarks(app: App) -> Iterator[Finding]:
     # A fault in config/mcp.yml is for the check of the servers to report.
     with suppress(SetupError):
         yield from (Finding("Settings", "warning", remark) for remark in app.remarks())
@@ -42,6 +62,9 @@ def _settings(app: App) -> Iterator[Finding]:
 def _database(app: App) -> Iterator[Finding]:
     if problem := app.database.problem():
         raise SetupError(f"DATABASE_URL: {problem}. Check its free space, and our right to write to it.")
+    # This also tries SECRET_KEY.
+    if problem := app.receipts.problem():
+        raise SetupError(problem)
     yield Finding("Database", "ok", "SQLite" if app.database.is_sqlite else "PostgreSQL")
 
 

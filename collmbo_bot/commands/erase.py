@@ -25,7 +25,7 @@ def erase(app: App, typed: str) -> None:
     # The turns first, or one of them could add a receipt afterwards.
     turns = retention.erase(app.database, person, app.receipts.close_turns)
     receipts = app.receipts.erase(person)
-    print(f"Erased {turns} turns of {person}, and their part in {receipts} receipts.")
+    print(f"Erased {person}. Turns: {turns}. Receipts with a part of theirs: {receipts}.")
     if not retention.empty_log(app.database):
         print(
             "Another process is reading the database, so old pages stay in its -wal file until the bot restarts."

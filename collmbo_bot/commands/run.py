@@ -6,7 +6,7 @@ import sys
 import threading
 
 from collmbo_bot.app import App, loading
-from collmbo_bot.settings import SetupError
+from collmbo_bot.settings import Settings, SetupError
 
 # Whatever still hangs by then, on a database or a Slack that is down, the store makes it safe to leave.
 EXIT_SECONDS = 115
@@ -29,14 +29,18 @@ class _StopSignal:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
+def check_port(settings: Settings) -> None:
+    if settings.public_url and not settings.port:
+        raise SetupError("PUBLIC_URL is set, but PORT is not. Set PORT to the port that it leads to.")
+
+
 def serve(app: App) -> None:
     settings = app.settings
     app.log(settings.log_level, as_json=not sys.stderr.isatty())
     app.log_remarks()
     for name in ("slack_bot_token", "slack_app_token", "llm_model"):
         settings.require(name)
-    if settings.public_url and not settings.port:
-        raise SetupError("PUBLIC_URL is set, but PORT is not. Set PORT to the port that it leads to.")
+    check_port(settings)
     stop = _StopSignal()
     with loading():
         from collmbo_bot.service import Service

@@ -22,6 +22,7 @@ def list_tools(app: App) -> None:
         for status in app.toolbox.statuses(CONNECT_SECONDS)
     ]
     print_servers(Console(), reports, partial(treatment, app.policy))
+    print(f"Built in: {', '.join(each.tool.spec.name for each in app.built_in_tools)}. Slack adds its own.")
 
 
 def treatment(policy: Policy, tool: Tool) -> Treatment:
