@@ -12,6 +12,7 @@ from dotenv.parser import parse_stream
 from pydantic import (
     AfterValidator,
     AliasChoices,
+    AliasGenerator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -26,8 +27,20 @@ MCP_YML = "config/mcp.yml"
 
 # Read by LiteLLM as it loads: keep off the network, and leave `.env` to us.
 _LIBRARY_SWITCHES = {"LITELLM_OFFLINE_MODE": "true", "LITELLM_MODE": "PRODUCTION"}
+# The names that iwamot/collmbo has, or had, for our settings.
+_OTHER_NAMES = {
+    "use_slack_locale": ["use_slack_language"],
+    "llm_model": ["litellm_model"],
+    "llm_timeout_seconds": ["litellm_timeout_seconds"],
+    "llm_temperature": ["litellm_temperature"],
+    "llm_max_tokens": ["litellm_max_tokens"],
+    "system_prompt_template": ["litellm_system_text"],
+    "image_input_enabled": ["image_file_access_enabled"],
+    "pdf_input_enabled": ["pdf_file_access_enabled"],
+    "tools_module_name": ["litellm_tools_module_name"],
+}
 _SECRET_NAME = re.compile(
-    r"(?:^|_)(?:API_?KEY|KEYS?|TOKEN|SECRET|PASSWORD|PASS|PAT)$|_SECRET_|_KEY_ID$|^PGPASSWORD$"
+    r"(?:^|_)(?:API_?KEY|KEYS?|TOKEN|SECRET|PASSWORD|PASS|PAT)$|_SECRET_|BEARER_TOKEN|_KEY_ID$|^PGPASSWORD$"
 )
 
 
@@ -84,7 +97,13 @@ Url = Annotated[str, _shaped(r"https?://\S+", "must be a URL that starts with ht
 class Settings(BaseModel):
     """Each field is the environment variable of the same name, in capitals."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True,
+        allow_inf_nan=False,
+        alias_generator=AliasGenerator(
+            validation_alias=lambda name: AliasChoices(name, *_OTHER_NAMES.get(name, []))
+        ),
+    )
 
     slack_bot_token: Annotated[
         str | None,
@@ -98,44 +117,24 @@ class Settings(BaseModel):
     )
     use_slack_locale: bool = Field(
         True,
-        validation_alias=AliasChoices("use_slack_locale", "use_slack_language"),
         description="Show the bot's own texts in each person's Slack language, English or Japanese. Off: English.",
     )
 
     llm_model: str | None = Field(
-        None,
-        validation_alias=AliasChoices("llm_model", "litellm_model"),
-        description="Any LiteLLM model, such as openai/gpt-5.5. LITELLM_MODEL is another name for this.",
+        None, description="Any LiteLLM model, such as openai/gpt-5.5. LITELLM_MODEL is another name for this."
     )
     litellm_model_type: str | None = Field(
         None, description="The real model behind an alias or ARN. It picks the schema dialect and the limits."
     )
     llm_fallback_models: Words = Field((), description="Models to try, in order, when that one fails.")
-    llm_timeout_seconds: float = Field(
-        120,
-        validation_alias=AliasChoices("llm_timeout_seconds", "litellm_timeout_seconds"),
-        gt=0,
-        description="How long the model may stay silent.",
-    )
-    llm_temperature: float | None = Field(
-        None,
-        validation_alias=AliasChoices("llm_temperature", "litellm_temperature"),
-        ge=0,
-        le=2,
-        description="Sent only if set.",
-    )
-    llm_max_tokens: int | None = Field(
-        None,
-        validation_alias=AliasChoices("llm_max_tokens", "litellm_max_tokens"),
-        gt=0,
-        description="The longest answer. Sent only if set.",
-    )
+    llm_timeout_seconds: float = Field(120, gt=0, description="How long the model may stay silent.")
+    llm_temperature: float | None = Field(None, ge=0, le=2, description="Sent only if set.")
+    llm_max_tokens: int | None = Field(None, gt=0, description="The longest answer. Sent only if set.")
     llm_max_rounds: int = Field(
         20, gt=0, description="Rounds of tool calls in a turn, after which the bot reports what it has found."
     )
     system_prompt_template: str = Field(
         "You are Collmbo, a helpful colleague. Be accurate and brief, and use your tools where they help.",
-        validation_alias=AliasChoices("system_prompt_template", "litellm_system_text"),
         description="The start of the system prompt. {bot_user_id} stands for the bot's Slack id.",
     )
     litellm_drop_params: Words = Field(
@@ -144,21 +143,11 @@ class Settings(BaseModel):
     litellm_callback_module_name: ModuleName | None = Field(
         None, description="A Python module whose CallbackHandler gets LiteLLM's events."
     )
-    image_input_enabled: bool = Field(
-        True,
-        validation_alias=AliasChoices("image_input_enabled", "image_file_access_enabled"),
-        description="Whether attached images reach the model.",
-    )
-    pdf_input_enabled: bool = Field(
-        True,
-        validation_alias=AliasChoices("pdf_input_enabled", "pdf_file_access_enabled"),
-        description="Whether attached PDFs reach the model.",
-    )
+    image_input_enabled: bool = Field(True, description="Whether attached images reach the model.")
+    pdf_input_enabled: bool = Field(True, description="Whether attached PDFs reach the model.")
 
     tools_module_name: ModuleName | None = Field(
-        None,
-        validation_alias=AliasChoices("tools_module_name", "litellm_tools_module_name"),
-        description="A Python module whose functions are tools, on the server named local.",
+        None, description="A Python module whose functions are tools, on the server named local."
     )
     vector_store_ids: Words = Field((), description="Vector stores that the model can search.")
     vector_store_provider: Annotated[str, AfterValidator(str.lower)] | None = Field(
@@ -182,7 +171,6 @@ class Settings(BaseModel):
     admin_users: Words = Field(
         (), description="Slack user ids of the admins. Default: the workspace's admins."
     )
-
     allowed_users: Words = Field(
         (),
         description="Who may use it: member ids, @groups, members, guests, external, apps. Default: members, apps.",

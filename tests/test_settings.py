@@ -105,3 +105,14 @@ def test_dotenv_holds_the_text_of_a_file_and_ranks_between_the_environment_and_t
     settings = load("PORT=1\n", DOTENV=text, LLM_MODEL="given")
 
     assert (settings.allowed_users, settings.port, settings.llm_model) == (("U1",), 2, "given")
+
+
+@pytest.mark.parametrize(
+    "name", ["GROQ_API_KEY", "GITHUB_PAT", "AWS_SECRET_ACCESS_KEY", "AWS_BEARER_TOKEN_BEDROCK"]
+)
+def test_a_providers_key_and_the_databases_password_count_as_secrets(name):
+    given = {"DATABASE_URL": "postgresql://me:password@db/x", "SECRET_KEY": "new,old", "LLM_MAX_TOKENS": "9"}
+
+    secrets = parse_settings(given | {name: "key"}).secret_values()
+
+    assert set(secrets) == {"key", "password", "new,old", "new", "old"}
