@@ -1,11 +1,13 @@
 """A pytest plugin for the outside programs that `.ci/install-programs` installs."""
 
+import itertools
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import psycopg
@@ -22,9 +24,16 @@ def program(name):
     return path
 
 
+# Below the ports that the system hands out, and a block for each process, so that a free one stays free.
+_FIRST_PORT = 11_000 + os.getpid() % 100 * 200
+_PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 200))
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    for port in itertools.islice(_PORTS, 200):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError(f"The 200 ports from {_FIRST_PORT} are all in use.")
 
 
 class Postgres:

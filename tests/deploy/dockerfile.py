@@ -12,8 +12,8 @@ from tests.programs import program
 ROOT = Path(__file__).parents[2]
 BOT = ROOT / "Dockerfile"
 SIDECAR = ROOT / "ecs/sidecar/Dockerfile"
-# How this machine reaches the package registries.
-_NETWORK = re.compile(r"(?i)(pip|ssl)_.*|uv_.*index.*|.*_(proxy|ca_bundle)")
+# How this machine reaches the package registries, and up to which date.
+_NETWORK = re.compile(r"(?i)(pip|ssl)_.*|uv_.*index.*|uv_exclude_newer|.*_(proxy|ca_bundle)")
 
 
 def instructions(dockerfile, stage):

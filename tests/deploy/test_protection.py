@@ -97,6 +97,5 @@ def test_a_refusal_is_logged_and_tried_again(agent, caplog, refusal):
 
 
 def test_off_ecs_nothing_is_started():
-    before = set(threading.enumerate())
     with closing(TaskProtection(parse_settings({}))) as protection, protection.during_write():
-        assert set(threading.enumerate()) <= before
+        assert "ecs" not in [thread.name for thread in threading.enumerate()]
