@@ -56,7 +56,7 @@ Parameters:
   Settings:
     Type: String
     Default: ""
-    Description: Any other settings, as the lines of a .env file. No secrets, for the task definition shows them.
+    Description: Any other settings, as the lines of a .env file. With "secret", they come from the key DOTENV in the secret.
   Database:
     Type: String
     AllowedValues: [create, secret]
@@ -113,6 +113,7 @@ Conditions:
   HasClientGroup: !Not [!Equals [!Ref DatabaseClientGroup, ""]]
   HasMcpConfig: !Equals [!Ref McpConfig, secret]
   PolicyInSecret: !Equals [!Ref Policy, secret]
+  SettingsInSecret: !Equals [!Ref Settings, secret]
   HasModelKey: !Not [!Equals [!Ref ModelKeyName, ""]]
   HasEntry: !Not [!Equals [!Ref SignInDomain, ""]]
   UsesBedrock: !Not [!Equals [!Ref BedrockModelId, ""]]
@@ -182,7 +183,7 @@ Resources:
             - { Name: LITELLM_MODEL_TYPE, Value: !Ref LitellmModelType }
             - { Name: ADMIN_USERS, Value: !Ref AdminUsers }
             - !If [PolicyInSecret, !Ref AWS::NoValue, { Name: POLICY, Value: !Ref Policy }]
-            - { Name: DOTENV, Value: !Ref Settings }
+            - !If [SettingsInSecret, !Ref AWS::NoValue, { Name: DOTENV, Value: !Ref Settings }]
             - Name: MCP_SERVER_URL
               Value: http://127.0.0.1:8000/servers/fetch/mcp|http://127.0.0.1:8000/servers/aws-docs/mcp
             # The AWS Documentation tools only read, but don't say so.
@@ -218,6 +219,10 @@ Resources:
             - !If
               - PolicyInSecret
               - { Name: POLICY, ValueFrom: !Sub "${SecretArn}:POLICY::" }
+              - !Ref AWS::NoValue
+            - !If
+              - SettingsInSecret
+              - { Name: DOTENV, ValueFrom: !Sub "${SecretArn}:DOTENV::" }
               - !Ref AWS::NoValue
           # A release must be ready once before it replaces the old one. After that it need only be
           # alive, because a new task would mend neither Slack nor the database.

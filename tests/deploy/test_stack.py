@@ -1,12 +1,16 @@
 import json
 import os
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
 
+import botocore.session
 import pytest
+from botocore import xform_name
 from prometheus_client import CollectorRegistry
 
 from collmbo_bot.oauth.site import CALLBACK_PATH, CLIENT_PATH
@@ -15,6 +19,7 @@ from collmbo_bot.web.server import WebServer, health_routes
 from tests.deploy.containers import Container
 from tests.deploy.dockerfile import ROOT, SIDECAR
 from tests.deploy.stack import SECRET, TEMPLATE, Stack
+from tests.manual.pages import fenced
 from tests.programs import free_port, program
 
 TOKENS = {
@@ -185,10 +190,12 @@ def test_a_parameter_changes_with_one_command_that_ships_no_code(deploy):
     ("given", "why"),
     [
         ("Settings=LOG_LEVEL=INFO\r\nexport groq_api_key=gsk-1", "GROQ_API_KEY would be readable"),
+        ("Settings=AWS_BEARER_TOKEN_BEDROCK=b", "Settings=secret"),
+        ("Settings=OTEL_EXPORTER_OTLP_HEADERS=key=1", "Settings=secret"),
         ("Settings=MCP_SERVER_URL=http://a", "sets MCP_SERVER_URL itself"),
         ("Policy=" + "語" * 1400, "Policy=secret"),
     ],
-    ids=["a secret", "overridden", "too long"],
+    ids=["a key", "a token", "a header", "overridden", "too long"],
 )
 def test_a_value_that_would_leak_or_be_lost_stops_a_deploy(deploy, given, why):
     outcome, calls = deploy(given)
@@ -211,6 +218,55 @@ def test_the_policy_and_any_other_setting_reach_the_bot_as_parameters(monkeypatc
         7,
     )
     assert Stack(Policy="secret").environment(TOKENS | {"POLICY": policy})["POLICY"] == policy
+
+
+def test_settings_in_the_secret_may_hold_more_keys_and_those_are_masked(monkeypatch, tmp_path):
+    secret = TOKENS | {"DOTENV": "LLM_FALLBACK_MODELS=groq/llama\nGROQ_API_KEY=gsk-fallback"}
+    stack = Stack(Settings="secret")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", stack.environment(secret, "password"))
+
+    assert "gsk-fallback" in load_settings().secret_values()
+    assert "DOTENV" not in json.dumps(stack.bot["Environment"])
+
+
+def test_the_guides_commands_deploy_with_its_secret_and_ask_aws_only_what_it_knows(deploy, tmp_path):
+    (saved,) = fenced("docs/deployment.md", "json")
+    script = "".join(fenced("docs/deployment.md", "sh"))
+    (tmp_path / "secret.json").write_text(saved)
+    shutil.copytree(ROOT / "ecs", tmp_path / "ecs")
+    env = {"PATH": f"{tmp_path}:/usr/bin:/bin"}
+
+    subprocess.run(["bash", "-euc", script], cwd=tmp_path, env=env, check=True)
+
+    calls = (tmp_path / "calls").read_text().splitlines()
+    assert "ModelKeyName=OPENAI_API_KEY" in next(call for call in calls if "--parameter-overrides" in call)
+    assert Stack(ModelKeyName="OPENAI_API_KEY").environment(json.loads(saved))["OPENAI_API_KEY"]
+    asked = re.findall(r"(?m)^aws (ecs|ecr|secretsmanager) (?!get-login)(\S+)(.*)", "\n".join(calls))
+    assert len(asked) == 6
+    for service, operation, options in asked:
+        assert set(re.findall(r" --([a-z-]+)", options)) <= aws_options(service, operation)
+    (override,) = json.loads(shlex.split(script)[-1])["containerOverrides"]
+    assert override["name"] == Stack().bot["Name"]
+
+
+def aws_options(service, operation):
+    model = botocore.session.get_session().get_service_model(service)
+    (name,) = [name for name in model.operation_names if xform_name(name, "-") == operation]
+    members = model.operation_model(name).input_shape.members
+    return {xform_name(member, "-") for member in members} | {"query", "output"}
+
+
+def test_the_stack_takes_each_parameter_as_the_guide_gives_it():
+    parameters = Stack().parameters
+    guide = (ROOT / "docs/deployment.md").read_text().partition("### What the stack sets up")[0]
+    given = re.findall(r"[` ]([A-Z][a-z]\w+)=([^`\s]+)", guide)
+
+    assert len(given) > 20
+    for name, value in given:
+        rules = parameters[name]
+        assert value in rules.get("AllowedValues", [value])
+        assert re.search("[…$]", value) or re.fullmatch(rules.get("AllowedPattern", ".*"), value), name
 
 
 def test_a_profiles_id_is_refused_where_it_would_permit_no_model():

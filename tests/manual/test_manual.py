@@ -1,34 +1,34 @@
 """The README, CONTRIBUTING.md and what holds for every page."""
 
+import io
 import re
 import shlex
 from contextlib import closing
-from textwrap import dedent
+from importlib.util import find_spec
 
 import pytest
 import typer.main
+from dotenv import dotenv_values
 
 from collmbo_bot.app import App
 from collmbo_bot.cli import cli
 from collmbo_bot.commands.call import call_tool
+from collmbo_bot.commands.tools import list_tools
 from collmbo_bot.settings import parse_settings
+from collmbo_bot.slack.channels import load_channels
+from collmbo_bot.slack.people.audience import Audience
 from tests.contracts.proxy import Site
 from tests.contracts.stand_ins.runners import Runners
 from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
 from tests.harness import collmbo
 from tests.manual import picture
+from tests.manual.pages import fenced
 from tests.programs import program
 from tests.settings_pages import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-
-
-def fenced(page, language):
-    return [
-        dedent(text) for text in re.findall(rf"```{language}\b.*?\n(.*?) *```", page.read_text(), re.DOTALL)
-    ]
 
 
 @each_page
@@ -53,6 +53,20 @@ def test_every_command_and_option_that_a_page_shows_exists(page):
         assert {word.strip("[]") for word in words if word.lstrip("[").startswith("--")} <= options, line
 
 
+@each_page
+def test_every_module_of_the_tests_that_a_page_runs_exists(page):
+    assert all(map(find_spec, re.findall(r"python -m (tests[\w.]*\w)", page.read_text())))
+
+
+def test_the_slack_pages_settings_mean_what_its_comments_say():
+    (lists,) = [text for text in fenced("docs/slack.md", r"\w+") if "ALLOWED_USERS=" in text]
+    audience = Audience.of(parse_settings(dotenv_values(stream=io.StringIO(lists))))
+    (channel,) = load_channels(*fenced("docs/slack.md", "yaml"), ["fetch"]).values()
+
+    assert audience == Audience({"members", "U012AB3CD"}, {"internal", "dm", "C012AB3CD"})
+    assert (channel.prompt, list(channel.servers)) == ("You run the IT help desk.", ["fetch"])
+
+
 def test_the_readme_links_every_page_and_its_japanese_twin_shows_the_same_set_up():
     english, japanese = ROOT / "README.md", ROOT / "README.ja.md"
 
@@ -66,12 +80,15 @@ def test_the_readme_links_every_page_and_its_japanese_twin_shows_the_same_set_up
 def test_the_contributors_built_in_tool_works(tmp_path, capsys):
     written = {}
     exec(*fenced(ROOT / "CONTRIBUTING.md", "python"), written)
+    (command,) = fenced(ROOT / "CONTRIBUTING.md", "sh")
 
     with App(parse_settings({"DATABASE_URL": f"sqlite:///{tmp_path}/bot.db"})) as app:
         app.local_tools.append(written["COUNT_WORDS"])
-        assert call_tool(app, "count_words", '{"text": "one two three"}')
+        assert call_tool(app, *shlex.split(command)[-2:])
+        assert capsys.readouterr().out == "3\n"
 
-    assert capsys.readouterr().out == "3\n"
+        list_tools(app)
+        assert "count_words" in capsys.readouterr().out
 
 
 @pytest.mark.slow
