@@ -38,11 +38,13 @@ class Database:
         self._writers = threading.BoundedSemaphore(1 if self.is_sqlite else 8)
         self._problem: str | None = None
         self._logged_at = 0.0
+        # Counts outages' starts and ends. What began before the last one says nothing of the present.
+        self._era = 0
         self._noting = threading.Lock()
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        with self._explained(), self._engine.connect() as connection:
+        with self._explained(self._era), self._engine.connect() as connection:
             yield connection
 
     @contextmanager
@@ -52,10 +54,11 @@ class Database:
         For work that is `repeatable`, SQLite does not wait for the disk. It survives any crash of the process,
         and the next ordinary transaction takes it to the disk too, so only a power cut can have it done again.
         """
+        era = self._era
         if not self._writers.acquire(timeout=WAIT_SECONDS):
-            raise self._failure("other writes have kept it busy for too long")
+            raise self._failure("other writes have kept it busy for too long", era)
         try:
-            with self._explained(), self._engine.begin() as connection:
+            with self._explained(era), self._engine.begin() as connection:
                 if self.is_sqlite:
                     _wait_for_disk(connection, not repeatable)
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -63,8 +66,8 @@ class Database:
         finally:
             self._writers.release()
         with self._noting:
-            if self._problem:
-                self._problem = None
+            if self._problem and era == self._era:
+                self._problem, self._era = None, era + 1
                 logger.info("The database works again.")
 
     def insert_new(self, transaction: Transaction, table: sa.Table, row: Mapping[str, Any]) -> bool:
@@ -93,7 +96,7 @@ class Database:
         self._engine.dispose()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explained(self, era: int) -> Iterator[None]:
         try:
             yield
         except (sa.exc.IntegrityError, sa.exc.DataError):
@@ -102,14 +105,17 @@ class Database:
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
             # The driver's first line names the cause. The rest may quote what was being stored.
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            raise self._failure(cause) from None
+            raise self._failure(cause, era) from None
 
-    def _failure(self, cause: str) -> StoreError:
+    def _failure(self, cause: str, era: int) -> StoreError:
+        problem = f"the database cannot be used: {cause}"
         with self._noting:
-            if not self._problem or time.monotonic() - self._logged_at > _REMINDER_SECONDS:
+            begins = not self._problem and era == self._era
+            if begins or (self._problem and time.monotonic() - self._logged_at > _REMINDER_SECONDS):
                 logger.error("The database cannot be used: %s", cause)
-                self._problem, self._logged_at = f"the database cannot be used: {cause}", time.monotonic()
-            return StoreError(self._problem)
+                self._problem, self._logged_at = problem, time.monotonic()
+                self._era += begins
+            return StoreError(self._problem or problem)
 
 
 def _wait_for_disk(connection: sa.Connection, wait: bool) -> None:
