@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass
 
 from collmbo_bot.core.approvals import Approval, Decision
-from collmbo_bot.core.errors import ModelError
+from collmbo_bot.core.errors import ModelError, StoreError
 from collmbo_bot.core.events import (
     Answered,
     CallFinished,
@@ -116,7 +116,8 @@ class Legs:
             shelf = self.library.open(journal.lease, scene)
             yield from shelf.notices
             return (yield from self._loop(outcomes, scene, shelf, may_stream).run(decided))
-        except LeaseLost:
+        except (LeaseLost, StoreError):
+            # After an outage the leg is played again, as after a crash.
             raise
         except ModelError as error:
             yield Notice(str(error))

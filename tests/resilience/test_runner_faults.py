@@ -18,7 +18,7 @@ from collmbo_bot.engine.fairness import Capacity
 from collmbo_bot.store import database
 from collmbo_bot.store.journal import Journal
 from collmbo_bot.store.lease import Lease
-from tests.engine.stage import QUICK, Leg
+from tests.engine.stage import ALICE, QUICK, Leg
 from tests.engine.test_writes import ALLOW
 from tests.fakes.models import call, hold, say
 from tests.store.steps import expire_leases
@@ -202,4 +202,50 @@ def test_no_write_goes_out_until_the_end_of_the_receipts_is_mended(
         assert broker.orders == []
         connection.execute("UPDATE marks SET name = 'receipts' WHERE name = 'lost'")
 
+    assert (message.leg().text, broker.orders) == ("Done.", [5])
+
+
+def test_a_turn_that_meets_an_outage_outside_its_own_steps_is_answered_afterwards(bot, model, monkeypatch):
+    model.will(say("Here."))
+    fail_at_first(monkeypatch, bot.room, "read", StoreError("down"))
+
+    message = bot.send()
+    first = message.begun()
+    bot.wait_until_idle()
+    expire_leases(bot.app.database)
+
+    assert first.events == []
+    assert message.leg().text == "Here."
+
+
+def test_a_process_whose_turn_was_taken_over_cancels_its_call(start, model, broker):
+    bot = start(replace(BRIEF, lease_seconds=0.1))
+    model.will(call("backtest-0"))
+    bot.runner.queue.add(bot.room.post("Go on.", None, "thread").request, claim=False)
+    assert broker.waiting.wait(30)
+
+    with bot.app.database.write() as connection:
+        connection.exec_driver_sql("UPDATE turns SET lease = lease + 1, due_at = due_at + 3600")
+
+    assert broker.cancelled.wait(30)
+    bot.wait_until_idle()
+
+
+def test_a_write_during_which_the_host_fails_is_reported_as_unknown(start, model, monkeypatch):
+    bot = start(POLICY=ALLOW)
+    model.will(call("order-0", usd=5), say("Hm."))
+    fail_at_first(monkeypatch, bot.app.toolbox, "send", RuntimeError())
+
+    assert "is unknown: it may have run" in bot.ask().notices
+
+
+def test_a_card_that_a_crash_left_on_show_is_the_one_that_works(bot, model, broker, monkeypatch):
+    model.will(call("order-0", usd=5), say("Done."))
+    with monkeypatch.context() as crashing:
+        crashing.setattr(Lease, "park", lambda *_, **__: None)
+        card = (message := bot.send()).leg().card
+    expire_leases(bot.app.database)
+
+    assert message.leg().card.id == card.id
+    bot.desk.vote(card.id, ALICE, approve=True)
     assert (message.leg().text, broker.orders) == ("Done.", [5])
