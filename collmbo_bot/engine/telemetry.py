@@ -64,7 +64,8 @@ class Telemetry:
             yield watch
             span.set_attribute("collmbo.ending", watch.ending)
         self._turns.labels(watch.ending).inc()
-        if watch.first_word_at and not turn.shown:
+        # A later leg's words have also waited for a person's click.
+        if watch.first_word_at and not turn.leg:
             self._first_word.observe(max(0, watch.first_word_at - turn.request.at))
         logger.info("Turn ended as %s after %.2f s.", watch.ending, time.monotonic() - started)
 

@@ -41,11 +41,9 @@ Farewell = Callable[[Transaction, Collection[str]], None]
 
 
 def expire(database: Database, days: float, farewell: Farewell | None = None) -> int:
-    """Delete the turns older than `days`, unless still at work. Returns how many."""
+    """Delete all that has had its time. Returns how many turns."""
     now = time.time()
     cutoff = now - days * 86400
-    # A turn that has been due all that while belongs to a terminal that was closed.
-    idle = turns.c.due_at.is_(None) | (turns.c.due_at < cutoff)
     with database.write() as connection:
         discard(connection, attempts, attempts.c.expires_at < now)
         discard(connection, credentials, credentials.c.used_at < min(cutoff, now - _UNUSED_CREDENTIAL))
@@ -54,7 +52,16 @@ def expire(database: Database, days: float, farewell: Farewell | None = None) ->
         connection.execute(spending.delete().where(spending.c.day < now - _LONGEST_PERIOD))
         for table in (schedules, feeds):
             connection.execute(table.delete().where(table.c.idle_since < cutoff))
-    return _delete_turns(database, (turns.c.at < cutoff) & idle, farewell)
+    return expire_turns(database, days, farewell)
+
+
+def expire_turns(database: Database, days: float, farewell: Farewell | None, surfaces: str = "") -> int:
+    """Those older than `days`, unless still at work, of the surfaces whose names begin so."""
+    cutoff = time.time() - days * 86400
+    # A turn that has been due all that while belongs to a terminal that was closed.
+    idle = turns.c.due_at.is_(None) | (turns.c.due_at < cutoff)
+    old = (turns.c.at < cutoff) & idle & turns.c.surface.startswith(surfaces)
+    return _delete_turns(database, old, farewell)
 
 
 def knows(database: Database, person: str) -> bool:

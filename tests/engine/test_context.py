@@ -53,3 +53,10 @@ def test_old_results_are_shortened_before_anything_that_a_person_said_is_dropped
     assert (first, second, new) == ("first", "second", "y" * 9000)
     assert 'read_result with id "c0"' in old
     assert fitted.cut
+
+
+def test_a_turns_earlier_results_are_shortened_before_its_latest():
+    fitted = fit([UserMessage("Q"), a_round(["x" * 30_000]), a_round(["y" * 9000])], 0, 4000, None)
+
+    _, _, earlier, _, latest = (message.text for message in fitted.messages)
+    assert (len(earlier) < 1200, latest) == (True, "y" * 9000)

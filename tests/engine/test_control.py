@@ -93,3 +93,13 @@ def test_continue_gives_a_turn_at_the_limit_as_many_rounds_again(start, model, b
 
     assert message.leg().text == "More."
     assert [received.tool for received in broker.calls] == ["whoami", "price"]
+
+
+def test_the_wait_for_a_retry_does_not_count_as_time_to_the_first_word(bot, model):
+    model.will(fail(401, "no"), say("Here."))
+    message = bot.send()
+
+    resume(bot, *message.leg().of(Resumable))
+
+    assert message.leg().text == "Here."
+    assert bot.app.metrics.get_sample_value("collmbo_first_word_seconds_count") == 0

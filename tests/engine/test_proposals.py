@@ -2,9 +2,11 @@ import json
 from contextlib import closing
 from types import SimpleNamespace
 
+import pytest
+
 from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.tools import Server, Tool, ToolSpec
-from collmbo_bot.engine.proposals import propose
+from collmbo_bot.engine.proposals import parse_arguments, propose
 from collmbo_bot.files.handover import Handover
 from tests.contracts.proxy import Site
 
@@ -19,3 +21,8 @@ def test_a_schema_that_refers_to_a_url_makes_the_bot_fetch_nothing_and_its_tool_
 
         assert (call.arguments, call.result) == ({"n": 1}, None)
         assert not site.visits
+
+
+def test_arguments_nested_without_end_are_refused():
+    with pytest.raises(ValueError, match="nested too deeply"):
+        parse_arguments('{"a":' * 100_000)

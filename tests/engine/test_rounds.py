@@ -8,6 +8,8 @@ import pytest
 from collmbo_bot.core.events import NeedsInput, Progress
 from collmbo_bot.core.questions import Answer
 from collmbo_bot.core.tools import Outcome
+from collmbo_bot.engine.desk import FrontDesk
+from collmbo_bot.engine.runner import Runner
 from tests.engine.conftest import connect
 from tests.engine.stage import ALICE, BOB
 from tests.fakes.mcp_servers.scripted import McpServer
@@ -163,14 +165,18 @@ def test_a_question_is_answered_by_the_asker_alone_through_any_process(start, mo
             )
 
         model.will(call("book-0"), say("Booked."))
-        leg = start(servers={"trains": server}).send().begun()
+        leg = (bot := start(servers={"trains": server})).send().begun()
         asked = leg.wait_for(NeedsInput).question_id
-        other = start().desk
+        other = FrontDesk(bot.app.database, Runner(bot.app.database, bot.room))
 
         assert not other.answer(asked, BOB.id, Answer("accept", {"n": 9}))
         assert other.answer(asked, ALICE.id, Answer("accept", {"n": 2}))
         assert leg.ended().results[0].text == "{'n': 2}"
         assert other.question(asked) is None
+
+        model.will(call("book-0"), say("Not booked."))
+        for_an_app = bot.ask(person=None, conversation="other")
+        assert (for_an_app.of(NeedsInput), for_an_app.results[0].text) == ([], "None")
 
 
 def test_a_huge_result_is_stored_and_the_model_can_search_it_and_page_through_it(start, model):
@@ -182,7 +188,8 @@ def test_a_huge_result_is_stored_and_the_model_can_search_it_and_page_through_it
         stored = re.search(r'id "(\w+)"', request.results[0])[1]
         if len(request.results) > 1:
             return say("42.")
-        return [call("read_result", id=stored, search="答え"), call("read_result", id=stored, offset=40_000)]
+        asked = [{"search": "答え"}, {"offset": 40_000}, {"search": "LINE"}]
+        return [call("read_result", id=stored, **each) for each in asked]
 
     with McpServer() as server:
         server.tool(read_only=True, name="dump")(lambda: page)
@@ -190,12 +197,13 @@ def test_a_huge_result_is_stored_and_the_model_can_search_it_and_page_through_it
 
         assert start(servers={"pages": server}).ask().text == "42."
 
-    first, found, next_page = model.requests[2].results
+    first, found, next_page, many = model.requests[2].results
     assert ["read_result" in request.tools for request in model.requests] == [False, True, True]
     assert first.startswith(page[:40_000])
     assert len(first) < 40_200
     assert "答えは42です" in found
     assert next_page.endswith(page[40_000:60_000])
+    assert many.endswith(f"Search again from offset {page.index('line 30')}.]")
 
 
 def test_a_prompt_that_the_provider_finds_too_long_is_shortened_and_sent_again(bot, model):
@@ -254,3 +262,10 @@ def test_personal_data_is_masked_in_messages_and_results(start, model):
     sent = json.dumps([said.text for said in model.requests[1].messages] + model.requests[1].results)
     assert "@example" not in sent
     assert "64000" in sent
+
+
+def test_a_prompt_that_never_fits_ends_with_advice(bot, model):
+    model.respond_with(lambda _: overflow())
+
+    assert "Try a new thread" in bot.ask().notices
+    assert len(model.requests) == 3

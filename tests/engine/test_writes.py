@@ -365,3 +365,14 @@ def test_a_write_asks_if_its_asker_wrote_again_during_a_slow_call(start, model, 
 
     assert "earlier message" in slow.ended().card.reasons[0]
     assert broker.orders == [200]
+
+
+def test_an_approved_call_whose_server_has_been_replaced_goes_nowhere(start, model, broker):
+    old = start()
+    model.will(call("order-0", usd=5), say("It is gone."))
+    card = (message := old.send()).leg().card
+    old.close()
+
+    start(servers={"another": broker}).desk.vote(card.id, ALICE, approve=True)
+
+    assert (message.leg().outcomes, broker.orders) == ([Outcome.UNSENT], [])

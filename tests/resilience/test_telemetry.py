@@ -7,6 +7,8 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
+from collmbo_bot.engine.traces import exported_tracer
+from collmbo_bot.settings import SetupError
 from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
 from tests.programs import free_port
@@ -60,3 +62,14 @@ def test_a_turn_shows_in_metrics_logs_and_traces_and_its_words_do_not(start_bot,
     assert turn_id in str(turn.attributes)
     assert [s.name for s in spans if s.parent_span_id == turn.span_id] == ["model", "tool price", "model"]
     assert "xyzzy" not in bot.log + metrics + str(spans)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("OTEL_TRACES_EXPORTER", "zipkin"), ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")]
+)
+def test_traces_that_would_never_arrive_are_refused_at_start_up(name, value):
+    with (
+        pytest.raises(SetupError, match=name),
+        exported_tracer({"OTEL_TRACES_EXPORTER": "otlp", name: value}),
+    ):
+        pass

@@ -43,11 +43,16 @@ def fill(journal, text="filled"):
     journal.finish(order_of(journal), lambda _: Result(Outcome.OK, text), text)
 
 
-def park(journal, quorum=ANY_ADMIN, expires_at=None):
+def open_card(journal, quorum=ANY_ADMIN, expires_at=None):
     card = Approval(
         f"card-{journal.turn.request.key}", (order_of(journal),), (quorum,), expires_at or time.time() + 600
     )
     Approvals(journal.lease.database).open(journal.lease, card)
+    return card
+
+
+def park(journal, *terms, **options):
+    card = open_card(journal, *terms, **options)
     journal.lease.park(card.id, shown=1)
     return card
 

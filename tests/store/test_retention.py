@@ -19,6 +19,7 @@ from collmbo_bot.store.approvals import Approvals
 from collmbo_bot.store.feeds import Feeds
 from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.lease import Lease
+from collmbo_bot.store.past import past_calls
 from collmbo_bot.store.retention import OWNERS, expire
 from collmbo_bot.store.schedule_tables import feeds, schedules
 from collmbo_bot.store.schedules import Schedules
@@ -187,3 +188,25 @@ def test_the_command_fails_on_an_id_that_it_does_not_know(tmp_path):
 
     assert (erased.returncode, erased.stdout) == (1, "")
     assert erased.stderr.startswith("Nothing is stored about U012AB3CD")
+
+
+def test_a_sign_in_stays_for_as_long_as_it_is_used_and_over_a_holiday(database, monkeypatch):
+    credentials, now = CredentialStore(database, Vault([KEY])), time.time()
+    with monkeypatch.context() as past:
+        past.setattr(time, "time", lambda: MONTHS_AGO - 86400)
+        for server in ("used", "unused"):
+            credentials.put(ALICE.id, server, b"{}")
+        past.setattr(time, "time", lambda: now - 40 * 86400)
+        credentials.get(ALICE.id, "used")
+
+    expire(database, 30)
+
+    assert list(credentials.sessions(ALICE.id)) == ["used"]
+
+
+def test_a_replay_reaches_every_past_call_a_page_at_a_time(database, monkeypatch):
+    monkeypatch.setattr("collmbo_bot.store.past._BATCH", 2)
+    for key in "abc":
+        begin(database, key)
+
+    assert [past.request.key for past in past_calls(database)] == ["a", "b", "c"]

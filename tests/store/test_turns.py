@@ -1,13 +1,25 @@
 import pytest
 
 from collmbo_bot.core.approvals import Decision, Quorum, Vote
+from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.turns import Person, Turn
 from collmbo_bot.store.approvals import Approvals
 from collmbo_bot.store.journal import Journal, result_text
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.turns import TurnQueue
-from tests.store.steps import begin, expire_leases, fill, order_of, park, request, together
+from tests.store.steps import (
+    ALICE,
+    BOB,
+    begin,
+    expire_leases,
+    fill,
+    open_card,
+    order_of,
+    park,
+    request,
+    together,
+)
 
 ADMINS = [Person(f"U{number}", "admin", admin=True) for number in range(6)]
 
@@ -140,3 +152,54 @@ def test_hand_overs_neither_count_as_crashes_nor_wipe_them_out(database, queue):
     assert (turn := after_deploys(turn)).attempt == 2
     expire_leases(database)
     assert after_deploys(queue.claim(turn.id)).attempt == 3
+
+
+def test_a_click_or_a_stop_that_comes_before_the_turn_has_parked_still_wakes_it(database, queue):
+    approvals = Approvals(database)
+    clicked, stopped = begin(database, "clicked"), begin(database, "stopped")
+    cards = [open_card(clicked), open_card(stopped)]
+
+    approvals.vote(cards[0].id, ADMINS[0], approve=True)
+    queue.stop("stopped", ALICE)
+    assert queue.due() == []
+    for journal, card in zip((clicked, stopped), cards, strict=True):
+        journal.lease.park(card.id, shown=1)
+
+    assert len(queue.due()) == 2
+    assert approvals.vote("no such card", ADMINS[0], approve=True) == (Vote.TOO_LATE, None)
+    assert (queue.knows("clicked"), queue.knows("other")) == (True, False)
+    assert not TurnQueue(database, "terminal").knows("clicked")
+
+
+def test_a_step_whose_commit_may_have_been_lost_is_stored_once(database):
+    journal, counted = begin(database, "a"), []
+
+    journal.add(journal.rounds[0], counted.append)
+
+    assert counted == []
+
+
+def test_a_step_outlasts_an_outage_but_not_its_lease(database, monkeypatch):
+    monkeypatch.setattr("collmbo_bot.store.lease._RETRY_SECONDS", 0)
+    lease, outage = begin(database, "a").lease, [StoreError()] * 3
+
+    def work(connection):
+        if outage:
+            raise outage.pop()
+        return "stored"
+
+    assert lease.write(work) == "stored"
+    lease.drop()
+    with pytest.raises(LeaseLost):
+        lease.write(work)
+
+
+def test_a_long_call_goes_on_speaking_only_once_the_conversation_is_free(database, monkeypatch):
+    slow = begin(database, "a", conversation="t").lease
+    slow.yield_floor()
+    other, waits = begin(database, "b", BOB, conversation="t").lease, []
+    monkeypatch.setattr(slow.lost, "wait", lambda _: waits.append(other.finish()))
+
+    slow.take_floor()
+
+    assert (len(waits), slow.overtaken) == (1, False)

@@ -122,3 +122,11 @@ def test_a_lost_key_file_is_not_replaced_and_its_key_works_as_the_setting(site, 
 
     assert not file.exists()
     assert site.get(key, "token") == b"kept"
+
+
+@on_sqlite
+def test_an_emptied_key_file_is_not_taken_for_a_key(site, tmp_path):
+    (tmp_path / "c.db.key").touch()
+
+    with pytest.raises(SetupError, match="holds no key"):
+        site.open()

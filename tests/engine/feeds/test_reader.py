@@ -3,6 +3,7 @@
 import itertools
 import threading
 from contextlib import closing, suppress
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -10,11 +11,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.schedules import Feed, Place
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.surface import Declined
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Request, Scene
+from collmbo_bot.engine.feeds.keeper import Keeper
 from collmbo_bot.engine.feeds.posts import event_text
 from collmbo_bot.engine.feeds.reader import Limits, Means, Reader
 from collmbo_bot.engine.feeds.sources import Sources
@@ -22,9 +25,11 @@ from collmbo_bot.store.feeds import Feeds
 from collmbo_bot.store.schema import open_database
 from collmbo_bot.store.tables import turns
 from collmbo_bot.tools.config import Remote, ServerConfig
+from tests.store.steps import until
 
 BROKER = Server("broker", "broker-1")
 PLACE = Place(Request("C1:1", "C1:1", "C1", "U1", 1.0), "D1", "C1")
+NO_ACCOUNTS = SimpleNamespace(of=lambda _: [])
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -43,35 +48,53 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def read(tmp_path):
-    """Reads until the feed pauses. Each connection gets the next answer, and once they are used up, a 401."""
-    with (
-        closing(open_database(f"sqlite:///{tmp_path}/bot.db")) as database,
-        ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server,
-    ):
+def database(tmp_path):
+    with closing(open_database(f"sqlite:///{tmp_path}/bot.db")) as database:
+        yield database
+
+
+@pytest.fixture
+def server():
+    """Each connection gets the next of its answers, and once they are used up, a 401."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.resumed_from = []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        url, feeds = f"http://127.0.0.1:{server.server_port}/events", Feeds(database, "slack")
-        config = ServerConfig(BROKER, 0, Remote(url), events=url)
-        sources = Sources([config], lambda: SimpleNamespace(of=lambda _: []))
-        feeds.add(Feed("f", "U1", PLACE, BROKER), lambda _: "")
-
-        def read(*answers, scenes=(), **limits):
-            server.answers, server.resumed_from, scenes = iter(answers), [], iter(scenes)
-            quick = Limits(first_retry=0.001, **limits)
-            means = Means(feeds, sources, lambda _: next(scenes, Scene([], None)), Secrets(), list, quick)
-            feeds.resume("f")
-            Reader(means, *feeds.claim(60)).run()
-            with database.read() as connection:
-                rows = connection.execute(turns.select().order_by(turns.c.at)).all()
-            texts = [(row.channel, row.origin["bulletin"]["text"]) for row in rows]
-            return SimpleNamespace(
-                posts=[text.partition("\n")[2] for channel, text in texts if channel == "C1"],
-                alarm=[text for channel, text in texts if channel == "D1"][-1],
-                resumed_from=server.resumed_from,
-            )
-
-        yield read
+        yield server
         server.shutdown()
+
+
+@pytest.fixture
+def means(database, server):
+    url, feeds = f"http://127.0.0.1:{server.server_port}/events", Feeds(database, "slack")
+    sources = Sources([ServerConfig(BROKER, 0, Remote(url), events=url)], lambda: NO_ACCOUNTS)
+    feeds.add(Feed("f", "U1", PLACE, BROKER), lambda _: "")
+    return Means(feeds, sources, lambda _: Scene([], None), Secrets(), list, Limits(first_retry=0.001))
+
+
+@pytest.fixture
+def read(database, server, means):
+    """Reads until the feed pauses."""
+
+    def read(*answers, scenes=(), sources=means.sources, **limits):
+        server.answers, server.resumed_from, scenes = iter(answers), [], iter(scenes)
+        own = replace(
+            means,
+            sources=sources,
+            revisit=lambda _: next(scenes, Scene([], None)),
+            limits=replace(means.limits, **limits),
+        )
+        means.feeds.resume("f")
+        Reader(own, *means.feeds.claim(60)).run()
+        with database.read() as connection:
+            rows = connection.execute(turns.select().order_by(turns.c.at)).all()
+        texts = [(row.channel, row.origin["bulletin"]["text"]) for row in rows]
+        return SimpleNamespace(
+            posts=[text.partition("\n")[2] for channel, text in texts if channel == "C1"],
+            alarm=[text for channel, text in texts if channel == "D1"][-1],
+            resumed_from=server.resumed_from,
+        )
+
+    return read
 
 
 def events(*numbers):
@@ -118,11 +141,64 @@ def test_an_owner_who_loses_their_rights_gets_no_more_events(read):
     assert "may still use" in got.alarm
 
 
+def test_a_feed_pauses_unread_once_its_server_is_personal_or_gone(read, means):
+    theirs = SimpleNamespace(of=lambda _: [SimpleNamespace(server=BROKER)])
+
+    personal = read(events(1), sources=replace(means.sources, accounts=lambda: theirs))
+    gone = read(events(1), sources=replace(means.sources, configs=[]))
+
+    assert "now a personal one" in personal.alarm
+    assert "no longer has a feed" in gone.alarm
+    assert personal.resumed_from == gone.resumed_from == []
+
+
+def test_an_event_that_could_not_be_stored_is_read_again(read, means, monkeypatch):
+    take, errors = means.feeds.take, [StoreError(), RuntimeError()]
+
+    def failing(*arguments, **limits):
+        if errors:
+            raise errors.pop()
+        return take(*arguments, **limits)
+
+    monkeypatch.setattr(means.feeds, "take", failing)
+
+    assert read(events(1), events(1), events(1)).posts == ["1"]
+
+
+@pytest.mark.parametrize("ending", ["shutdown", "cancelled"])
+def test_a_reader_that_waits_for_events_ends_with_its_hold(database, server, means, ending):
+    over = threading.Event()
+
+    def silence():
+        yield from events(1)
+        over.wait(120)
+
+    server.answers = iter([silence()])
+    # One claim only, or on a slow machine the keeper would take over from itself.
+    holds = [means.feeds.claim(3600)]
+    means.feeds.claim = lambda _: holds.pop() if holds else []
+    keeper = Keeper(means, seconds=0.01)
+    until(lambda: means.feeds.of("U1")[0].last_event_id)
+    (reader,) = (thread for thread in threading.enumerate() if thread.name == "feed")
+
+    if ending == "cancelled":
+        means.feeds.delete("f")
+    else:
+        keeper.stop()
+        with database.read() as connection:
+            assert connection.exec_driver_sql("SELECT held_until FROM feeds").scalar() == 0
+    reader.join(30)
+    keeper.stop()
+    over.set()
+
+    assert not reader.is_alive()
+
+
 def test_an_event_keeps_its_digits_and_its_japanese():
-    data = '{"price": 0.10000000000000000001, "銘柄": {"name": "\\u30c8\\u30e8\\u30bf"}, "legs": [1, 2.50]}'
+    data = '{"price": 0.10000000000000000001, "銘柄": {"name": "\\u30c8\\u30e8\\u30bf"}, "legs": [2.50, {"a": null}]}'
     text = event_text("broker", "fill", data, str)
 
-    assert text == "broker: fill\nprice: 0.10000000000000000001\n銘柄.name: トヨタ\nlegs: [1, 2.50]"
+    assert text == "broker: fill\nprice: 0.10000000000000000001\n銘柄.name: トヨタ\nlegs: [2.50, {a: null}]"
 
 
 @given(st.text(), st.sampled_from(["{}", '{{"a": "\\ud800{}"}}', "[" * 3000 + "{}"]))

@@ -2,7 +2,6 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -11,14 +10,12 @@ from collmbo_bot.core.schedules import Feed, Place, Schedule
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Request
-from collmbo_bot.engine.schedules.requests import Bulletin, firing
+from collmbo_bot.engine.schedules.requests import Bulletin, firing, to_owner
 from collmbo_bot.store.feeds import Feeds, Taken
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.retention import erase, expire
 from collmbo_bot.store.schedule_tables import schedules as table
 from collmbo_bot.store.schedules import Schedules
-from collmbo_bot.store.schema import open_database
-from collmbo_bot.store.turns import TurnQueue
 from tests.engine.schedules.stage import far_hour
 
 PLACE = Place(Request("C1:1", "C1:1", "C1", "U1", 1.0), "D1", "C1")
@@ -26,22 +23,9 @@ DAILY = Schedule("s", "U1", PLACE, "look", "UTC", f"0 {far_hour()} * * *", time.
 FEED = Feed("f", "U1", PLACE, Server("broker", "broker-1"))
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
-def database(request, tmp_path):
-    sqlite = request.param == "sqlite"
-    url = f"sqlite:///{tmp_path}/bot.db" if sqlite else request.getfixturevalue("postgres").new_database()
-    with closing(open_database(url)) as database:
-        yield database
-
-
 @pytest.fixture
 def schedules(database):
     return Schedules(database, "slack")
-
-
-@pytest.fixture
-def queue(database):
-    return TurnQueue(database, "slack")
 
 
 def test_a_week_of_missed_firings_runs_once_however_many_processes_see_it(schedules, queue):
@@ -108,6 +92,7 @@ def test_a_feed_has_one_reader_and_a_frozen_one_cannot_post_after_it_is_replaced
     with ThreadPoolExecutor(6) as processes:
         (old,) = [hold for holds in processes.map(feeds.claim, [60] * 6) for hold in holds]
     assert feeds.take(old, "1", post, waiting=5, hourly=5) is Taken.STORED
+    assert feeds.take(old, "2", replace(post, key="event-2"), waiting=1, hourly=5) is Taken.BACKED_UP
 
     feeds.renew([old], until=0)
     (new,) = feeds.claim(60)
@@ -128,3 +113,18 @@ def test_erasing_a_person_removes_their_schedules_and_feeds_alone(database, sche
 
     erase(database, "U1")
     assert (schedules.of("U1"), feeds.of("U1"), len(schedules.of("U2"))) == ([], [], 1)
+
+
+def test_a_run_that_is_played_twice_fails_once_and_a_good_run_wipes_the_count(database, schedules, queue):
+    schedules.add(DAILY, 25)
+    for number, trouble in enumerate(["Bad.", "", "Bad.", "Bad."]):
+        assert schedules.get("s").paused == ""
+        with database.write() as connection:
+            connection.execute(table.update().values(next_at=number + 1))
+        schedules.fire(firing, 40)
+        run = queue.claim(queue.due()[0].id)
+        for _ in range(2):
+            schedules.end_run("s", run.request.key, trouble, 2, lambda _: to_owner(PLACE, "U1", "Paused."))
+        Lease(database, run).finish()
+
+    assert (schedules.get("s").paused, len(queue.due())) == ("Bad.", 1)

@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 from collmbo_bot.core.approvals import Approval, Decision
-from collmbo_bot.core.events import CallFinished, CallStarted, Decided, NeedsApproval, Progress
+from collmbo_bot.core.events import CallFinished, CallStarted, Decided, Moved, NeedsApproval, Progress
 from collmbo_bot.core.messages import Retracted, Text
 from collmbo_bot.core.turns import Call
-from collmbo_bot.engine.schedules.quiet import UNAPPROVED, UNFINISHED, QuietReply
+from collmbo_bot.engine.schedules.quiet import MOVED, UNAPPROVED, UNFINISHED, QuietReply
 
 READ, WRITE = Call("r", None, "look", {}), Call("w", None, "buy", {}, read_only=False)
 CARD = Approval("a", (WRITE,), (), 0)
@@ -53,3 +55,11 @@ def test_a_card_that_nobody_answers_is_a_failure_and_one_that_is_denied_is_not()
     )
     assert play(Decided(expired), Text("Not done."))[1] == [UNAPPROVED]
     assert play(Decided(denied), Text("Not done."))[1] == [""]
+    assert play(Decided(replace(denied, decision=Decision.WITHDRAWN)))[1] == [""]
+
+
+def test_a_run_that_has_spoken_shows_its_progress_and_its_move_and_a_silent_one_neither():
+    later = Progress(READ, 3), Moved(None)
+
+    assert play(CallStarted(READ), *later) == ([], [])
+    assert play(CallStarted(WRITE), *later) == ([CallStarted(WRITE), later[0], MOVED], [])

@@ -88,6 +88,7 @@ def test_times_are_the_persons_own_unless_they_say_otherwise(arguments, first):
         ({"cron": "*/10 0 8 * * *"}, "five fields"),
         ({"cron": "0 25 * * *"}, "Bad hour"),
         ({"cron": "0 8 31 2 *"}, "Bad day-of-month"),
+        ({"cron": "0 8 */20 * 1#2"}, "no time that will come"),
         ({"cron": "0 8 * * *", "timezone": "../JST"}, "IANA"),
         ({"at": "tomorrow"}, "such as"),
         ({"at": "2020-01-01T00:00"}, "has passed"),

@@ -1,0 +1,1 @@
+from tests.store.conftest import database, queue, url  # noqa: F401
