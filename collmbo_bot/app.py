@@ -240,7 +240,11 @@ class App(ExitStack):
         """Takes messages at once. They are answered from `start` on."""
         from collmbo_bot.engine.desk import FrontDesk
         from collmbo_bot.engine.runner import Runner
+        from collmbo_bot.store.retention import expire_turns
 
+        if surface.name.startswith("terminal"):
+            # No bot may ever sweep this database. One that does may keep its own turns for longer.
+            expire_turns(self.database, self.settings.retention_days, self.receipts.close_turns, "terminal")
         runner = Runner(self.database, surface)
         return FrontDesk(self.database, runner), runner
 

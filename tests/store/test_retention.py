@@ -24,7 +24,9 @@ from collmbo_bot.store.retention import OWNERS, expire
 from collmbo_bot.store.schedule_tables import feeds, schedules
 from collmbo_bot.store.schedules import Schedules
 from collmbo_bot.store.tables import calls, metadata, questions, sealed, turns
+from collmbo_bot.store.turns import TurnQueue
 from collmbo_bot.store.vault import Vault
+from collmbo_bot.terminal.surface import TerminalSurface
 from tests.harness import collmbo
 from tests.store.formats.samples import KEY, dump
 from tests.store.steps import ALICE, BOB, BROKER, begin, fill, order_of, park, request
@@ -210,3 +212,15 @@ def test_a_replay_reaches_every_past_call_a_page_at_a_time(database, monkeypatch
         begin(database, key)
 
     assert [past.request.key for past in past_calls(database)] == ["a", "b", "c"]
+
+
+def test_a_terminal_expires_old_chats_and_leaves_slacks_turns_to_the_bot(database, url):
+    begin(database, "slack", at=MONTHS_AGO).lease.finish()
+    for key, at in (("old", MONTHS_AGO), ("recent", None)):
+        chat = TurnQueue(database, TerminalSurface().name)
+        Lease(database, chat.add(request(key, at=at), claim=True)).finish()
+
+    with App(parse_settings({"DATABASE_URL": url, "SECRET_KEY": KEY})) as app:
+        app.desk(TerminalSurface())
+
+    assert keys(database) == {"slack", "recent"}
