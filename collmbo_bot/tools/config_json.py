@@ -4,13 +4,22 @@ import difflib
 import json
 import logging
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 import json5
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
 
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.visible import visible
@@ -23,6 +32,7 @@ log = logging.getLogger(__name__)
 LONGEST_LOOSE_JSON = 200_000
 URL_ADVICE = "must be a URL with a host, such as https://example.com/mcp."
 
+_NO_SERVERS = 'MCP_CONFIG: found no servers. Write {"mcpServers": {"NAME": {"url": "…"}}}.'
 _SECTIONS = ("mcpServers", "servers")
 # Other clients' own switches. None of them can make a tool run without approval here.
 _FOREIGN = frozenset(
@@ -45,6 +55,8 @@ def _as_object(value: Any) -> Any:
 
 
 _Text = Annotated[str, BeforeValidator(_as_text)]
+# With a stray space, an exclusion would match nothing.
+_Pattern = Annotated[str, StringConstraints(strip_whitespace=True)]
 
 
 def _key(*spellings: str) -> Any:
@@ -75,8 +87,8 @@ class Entry(BaseModel):
     env_file: str | None = _key("envFile")
     cwd: str | None = None
     timeout: Annotated[float, BeforeValidator(_as_text)] | None = Field(None, gt=0)
-    include: tuple[str, ...] | None = _key("includeTools", "enabledTools", "tools")
-    exclude: tuple[str, ...] | None = _key("excludeTools", "disabledTools")
+    include: tuple[_Pattern, ...] | None = _key("includeTools", "enabledTools", "tools")
+    exclude: tuple[_Pattern, ...] | None = _key("excludeTools", "disabledTools")
     key_parameter: str | None = _key("idempotencyParameter")
     events: str | None = None
     # False: never. None: if the server asks for it.
@@ -135,6 +147,8 @@ def read_entries(config: str, environment: Mapping[str, str]) -> dict[str, Entry
 
 
 def _parse(text: str) -> Any:
+    if not text.strip():
+        raise SetupError(_NO_SERVERS)
     # A block copied out of a larger file lacks the outer braces.
     if text.lstrip().startswith('"'):
         text = "{" + text + "\n}"
@@ -163,10 +177,15 @@ def _servers(document: Any) -> Json:
         document = document["mcp"]
     sections = [key for key in _SECTIONS if isinstance(document, dict) and key in document]
     if not sections or not all(isinstance(document[key], dict) for key in sections):
-        raise SetupError('MCP_CONFIG: found no servers. Write {"mcpServers": {"NAME": {"url": "…"}}}.')
+        raise SetupError(_NO_SERVERS)
     if twice := set(sections) & set(document.repeated):
         raise SetupError(f'MCP_CONFIG: "{twice.pop()}" is there twice. Put all servers in one.')
-    servers = _Object([pair for key in sections for pair in document[key].items()])
+    # Composed, as people will type the names in rules.
+    servers = _Object(
+        (unicodedata.normalize("NFC", name), saved)
+        for key in sections
+        for name, saved in document[key].items()
+    )
     if repeated := servers.repeated + [name for key in sections for name in document[key].repeated]:
         raise fault(repeated[0], "the name is used twice. Rename one.")
     return servers

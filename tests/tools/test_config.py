@@ -153,7 +153,11 @@ def test_only_a_hint_or_a_pattern_makes_a_tool_read_only(patterns, tool, hints, 
 
 def test_secrets_are_masked_and_harmless_words_are_not():
     secrets = Secrets()
-    headers = {"Authorization": "Bearer plain-bearer", "Accept": "application/json"}
+    headers = {
+        "Authorization": "Bearer plain-bearer",
+        "Accept": "application/json",
+        "Cookie": "a=b; token=plain-cookie",
+    }
     env = {
         "API_KEY": "plain-api-key",
         "DB": "postgresql://reporting:plain%40password@db/warehouse",
@@ -173,7 +177,13 @@ def test_secrets_are_masked_and_harmless_words_are_not():
     configs = load(servers, secrets, MCP_SERVER_URL="https://example.com/u/avmcp_plain/mcp")
 
     hidden = ["plain-bearer", "plain-api-key", "plain@password", "plain-nested", "q7Xk29LmZp04RtVb"]
-    hidden += ["plain-argument", "plain-query", "avmcp_plain", "https://example.com/u/avmcp_plain/mcp"]
+    hidden += [
+        "plain-cookie",
+        "plain-argument",
+        "plain-query",
+        "avmcp_plain",
+        "https://example.com/u/avmcp_plain/mcp",
+    ]
     assert {secrets.mask(value) for value in hidden} == {"[secret]"}
     kept = " ".join([*list(env.values())[4:], args[0], args[3], URL, "application/json reporting everything"])
     assert secrets.mask(kept) == kept
@@ -189,6 +199,8 @@ def test_secrets_are_masked_and_harmless_words_are_not():
         ('{"url": "h/hunter2"}', '"url" must be a URL'),
         ('{"httpUrl": "http://h:hunter2/"}', '"httpUrl" must be a URL'),
         ('{"command": "C:\\new\\tools"}', "each backslash twice"),
+        ('{"url": "https://h/mcp", "events": "hunter2"}', '"events" must be a URL'),
+        ('{"url": "https://h/mcp", "events": "https://other/hunter2"}', "the same credentials"),
         ('{"type": "stdio"}', '"command" is missing'),
         ('{"type": "ws", "url": "ws://h"}', '"type" must be'),
         ('{"command": "x", "args": "hunter2"}', '"args" must be a list'),
@@ -224,6 +236,9 @@ def test_an_error_is_one_line_that_names_the_server_and_quotes_no_value(entry, a
         ({"MCP_CONFIG": "{" + "a: 1," * 50_000 + "}"}, "over 200,000 characters"),
         ({"MCP_CONFIG": "missing.json"}, "cannot read the file"),
         ({"MCP_SERVER_URL": f"{URL}|http://"}, "entry 2 must be a URL"),
+        ({"MCP_SERVER_URL": f"{URL}|{URL}"}, "entries 1 and 2 are the same"),
+        ({"MCP_CONFIG": '{"servers": {}, "servers": {}}'}, '"servers" is there twice'),
+        ({"MCP_CONFIG": '{"servers": {"collmbo": {"command": "x"}}}'}, "name can't be used"),
         ({"MCP_READ_ONLY_TOOLS": "get_*"}, "server/tool"),
     ],
 )
@@ -255,3 +270,16 @@ def test_any_entry_loads_or_gets_one_line(entry):
 
     assert len(said) == 1
     assert "broker" in said[0]
+
+
+def test_an_invisible_difference_keeps_no_rule_or_exclusion_from_matching():
+    [config] = load({"カ\u3099ス": {"url": URL, "excludeTools": [" buy\u00a0"]}})
+
+    assert (config.server.name, config.offers("buy")) == ("\u30acス", False)
+
+
+def test_an_empty_file_says_what_to_write(tmp_path):
+    (path := tmp_path / "mcp.json").write_text("\n")
+
+    with pytest.raises(SetupError, match="found no servers"):
+        load(MCP_CONFIG=str(path))
