@@ -54,7 +54,7 @@ class Keyring:
 
     def terms_of(self, identity: str) -> Terms:
         if identity not in self.terms:
-            raise SignInNeeded("This server is no longer configured as a personal one.")
+            raise SignInNeeded(phrase("This server is no longer configured as a personal one."))
         return self.terms[identity]
 
     def saved(self, person: str, identity: str) -> Credential:
@@ -91,8 +91,8 @@ class Keyring:
         """The server refuses even a new token, so more refreshing would be a loop."""
         if kept := self.store().get(person, identity):
             credential = Credential.model_validate_json(kept.secret)
-            if _access(self.terms_of(identity), credential) == rejected:
-                self._lapse(kept, credential)
+            if _access(self.terms_of(identity), credential) == rejected and self._lapse(kept, credential):
+                self._revoke(credential)
 
     def step_up(self, person: str, identity: str, challenge: Challenge) -> bool:
         """Note the scope for the next sign-in. False if a sign-in can't help, since they have it already."""
@@ -114,9 +114,19 @@ class Keyring:
             time.sleep(_POLL_SECONDS)
         return True
 
+    def connect(self, person: str, identity: str, new: Credential) -> None:
+        """Takes the place of their last sign-in, whose tokens are revoked."""
+        old = self.saved(person, identity)
+        self.store().put(person, identity, new.model_copy(update={"challenge": old.challenge}).packed())
+        # A server may answer a second consent with the tokens of the first.
+        if not _held(old) & _held(new):
+            self._revoke(old)
+
     def disconnect(self, person: str, identity: str) -> bool:
         secret = self.store().take(person, identity)
-        gone = Credential.model_validate_json(secret) if secret else Credential()
+        return bool(secret and self._revoke(Credential.model_validate_json(secret)))
+
+    def _revoke(self, gone: Credential) -> bool:
         return bool(gone.client and gone.tokens and gone.client.revoke(self.web, gone.tokens))
 
     def _refresh(
@@ -133,8 +143,8 @@ class Keyring:
         renewed = credential.model_copy(update={"tokens": fresh})
         if self._keep(kept, renewed):
             return renewed
-        if self.store().get(kept.person, kept.identity) is None:
-            # They disconnected meanwhile, and revoked only the tokens that these replace.
+        if self.store().sessions(kept.person).get(kept.identity) != kept.session:
+            # They disconnected or signed in again meanwhile, and revoked only the tokens that these replace.
             client.revoke(self.web, fresh)
         return None
 
@@ -149,17 +159,28 @@ class Keyring:
                     raise
                 time.sleep(10 * _POLL_SECONDS)
 
-    def _lapse(self, kept: Kept, credential: Credential) -> None:
+    def _lapse(self, kept: Kept, credential: Credential) -> bool:
+        # Some servers end the new grant when the old is revoked. Were a wider scope forgotten then, no sign-in
+        # would ever keep it.
+        asked, tokens = credential.challenge, credential.tokens
+        granted = asked.model_copy(update={"scope": tokens.scope}) if asked and tokens else None
         # A client ID outlives its tokens. A key that was refused is of no more use.
-        left = Credential(values=credential.values if credential.client else {})
-        self.store().change(kept, left.packed(), lapsed=True)
+        left = Credential(values=credential.values if credential.client else {}, challenge=granted)
+        return self.store().change(kept, left.packed(), lapsed=True)
+
+
+def _held(credential: Credential) -> set[str]:
+    tokens = credential.tokens
+    return {tokens.access, tokens.refresh or tokens.access} if tokens else set()
 
 
 def _access(terms: Terms, credential: Credential) -> Access:
-    headers, secrets = terms.headers_with(credential.values), list(credential.values.values())
+    headers, secrets = (
+        terms.headers_with(credential.values),
+        [*credential.values.values(), *sorted(_held(credential))],
+    )
     if tokens := credential.tokens:
         headers["Authorization"] = f"Bearer {tokens.access}"
-        secrets += filter(None, (tokens.access, tokens.refresh))
     return Access(
         filled_url(terms.url, credential.values),
         headers,

@@ -93,7 +93,7 @@ class SignIns:
                     status=status,
                 )
             )
-        self.keyring.store().put(person, identity, own.packed())
+        self.keyring.connect(person, identity, own)
         return None
 
     def arrive(self, query: str) -> tuple[Server, str]:
@@ -113,7 +113,7 @@ class SignIns:
         if not self._attempts.close(attempt.state):
             raise SignInError(_STALE)
         credential = Credential(values=attempt.values, client=attempt.client, tokens=attempt.tokens)
-        self.keyring.store().put(person, attempt.identity, credential.packed())
+        self.keyring.connect(person, attempt.identity, credential)
         return self.keyring.terms_of(attempt.identity).server
 
     def disconnect(self, person: str, identity: str) -> bool:

@@ -89,7 +89,7 @@ class PersonalAuth:
             if challenge and challenge.step_up:
                 exchange.sign_in = self._keyring.step_up(*self._owner, challenge)
                 exchange.fail(
-                    "the person's sign-in does not allow this (insufficient_scope)", transient=False
+                    phrase("the person's sign-in does not allow this (insufficient_scope)"), transient=False
                 )
             elif response.status_code == HTTPStatus.UNAUTHORIZED:
                 if not again:
@@ -100,6 +100,7 @@ class PersonalAuth:
         except SignInNeeded:
             exchange.sign_in = True
         except (SignInError, StoreError) as error:
-            exchange.fail(str(error).rstrip("."))
+            log.warning("A sign-in could not be renewed: %s", error)
+            exchange.fail(phrase("the sign-in cannot be renewed just now. Try again later"))
         self.shut |= exchange.sign_in and exchange.caller is None
         return False

@@ -7,6 +7,7 @@ from collmbo_bot.core.accounts import SignInError, SignInNeeded
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Caller, LocalTool, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.keyring import Keyring
 from collmbo_bot.tools.client.connection import Connection, Pace
 from collmbo_bot.tools.client.outcomes import unsent
@@ -18,7 +19,7 @@ from collmbo_bot.tools.resources import Reach, resource_tools
 # A person's view of each personal server, by identity. None where its tools are not to be offered yet.
 Views = tuple[tuple[str, View | None], ...]
 
-_NOBODY = "it works on a person's own account, and no person asked"
+_NOBODY = phrase("it works on a person's own account, and no person asked")
 _CONNECTED = Result(Outcome.OK, "The person is signed in. Go on with their request.")
 
 
@@ -79,7 +80,7 @@ class PersonalServers:
         except SignInNeeded:
             return self.sign_in(name)
         except (SignInError, StoreError) as error:
-            return result or unsent(name, str(error).rstrip("."), transient=True)
+            return result or _held_back(name, str(error), transient=True)
         if result.sign_in or (result.outcome is Outcome.UNSENT and line.auth.shut):
             return self.sign_in(name)
         return replace(result, text=line.auth.secrets.mask(result.text))
@@ -91,14 +92,18 @@ class PersonalServers:
             return unsent(name, _NOBODY, transient=False)
         if self._keyring.store().sessions(person).get(identity):
             return unsent(
-                name, "it needs the person's own account. Make the call again to use it", transient=False
+                name,
+                phrase("it needs the person's own account. Make the call again to use it"),
+                transient=False,
             )
         return self.sign_in(name)
 
     def sign_in(self, name: str) -> Result:
         if self._keyring.refusal:
-            return unsent(name, self._keyring.refusal.rstrip("."), transient=False)
-        return Result(Outcome.UNSENT, f"{name} needs the person to sign in.", sign_in=True)
+            return _held_back(name, self._keyring.refusal, transient=False)
+        return Result(
+            Outcome.UNSENT, phrase("{server} needs the person to sign in.", server=name), sign_in=True
+        )
 
     def _view(self, person: str, config: ServerConfig, session: str | None) -> View | None:
         if not session:
@@ -131,3 +136,8 @@ class PersonalServers:
 def asker(caller: Caller) -> str | None:
     requester = caller.case.scene.requester
     return requester.id if requester else None
+
+
+def _held_back(server: str, sentence: str, *, transient: bool) -> Result:
+    text = phrase("The call was not sent to {server}. {why}", server=server, why=sentence)
+    return Result(Outcome.UNSENT, text, transient=transient)

@@ -23,6 +23,7 @@ from collmbo_bot.core.tools import (
     ServerPrompt,
     Tool,
 )
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.keyring import Keyring
 from collmbo_bot.tools.auth import SharedAuth
 from collmbo_bot.tools.client.connection import Condition, Connection, Pace, State
@@ -126,7 +127,7 @@ class McpToolbox:
                 connection, lambda session: session.expand(prompt.name, dict(arguments)), prompt_result
             )
 
-        return self._reach(prompt.server, lambda: person, use, gone="it is no longer configured")
+        return self._reach(prompt.server, lambda: person, use)
 
     def _send(self, tool: Tool, arguments: Json, caller: Caller) -> Result:
         if not _is_json(arguments):
@@ -145,7 +146,7 @@ class McpToolbox:
                 connection, lambda session: session.call(tool.name, arguments, caller), tool_result, caller
             )
 
-        return self._reach(tool.server, partial(asker, caller), use, gone="it no longer has this tool")
+        return self._reach(tool.server, partial(asker, caller), use)
 
     def _local(self, tool: Tool, caller: Caller) -> LocalTool | None:
         """The loader and the resource tools know only the servers that the caller has here."""
@@ -158,12 +159,12 @@ class McpToolbox:
         return self.catalogue(asker(caller), scene.servers, public=not scene.private).local(tool)
 
     def _reach(
-        self, server: Server, person: Callable[[], str | None], use: Callable[[Connection], Result], gone: str
+        self, server: Server, person: Callable[[], str | None], use: Callable[[Connection], Result]
     ) -> Result:
         if personal := self._owner(server):
             return personal.reach(person(), server.identity, use)
         if (connection := self._connections.get(server.identity)) is None:
-            return unsent(server.name, gone, transient=False)
+            return unsent(server.name, phrase("it is no longer configured"), transient=False)
         result = use(connection)
         if result.outcome is Outcome.UNSENT and (personal := self._owner(server)):
             return personal.turned_personal(person(), server.identity)
@@ -211,7 +212,7 @@ class McpToolbox:
 
     def _listing(self, config: ServerConfig, now: Condition) -> Listing:
         def reach(caller: Caller, use: Callable[[Connection], Result]) -> Result:
-            return self._reach(config.server, partial(asker, caller), use, gone="it is no longer configured")
+            return self._reach(config.server, partial(asker, caller), use)
 
         offered = now.offerings
         added = resource_tools(config, reach, private=False) if offered.has_resources else []

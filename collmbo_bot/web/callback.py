@@ -58,7 +58,8 @@ def loopback_routes(deliver: Callable[[str], None]) -> Routes:
 
     def callback(query: str) -> Page:
         deliver(f"{CALLBACK_PATH}?{query}")
-        return _page("Back to the terminal", _said("You can close this page. The terminal says how it went."))
+        advice = phrase("You can close this page. The terminal says how it went.")
+        return _page(phrase("Back to the terminal"), _said(advice))
 
     return {CALLBACK_PATH: callback}
 

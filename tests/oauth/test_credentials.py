@@ -1,4 +1,5 @@
 import logging
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,7 +7,12 @@ import pytest
 import sqlalchemy as sa
 
 from collmbo_bot.core.accounts import SignInNeeded
+from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.tools import Outcome
+from collmbo_bot.locales.phrases import recalled
+from collmbo_bot.locales.translation import speaking, translate
+from collmbo_bot.oauth.client import Client
+from collmbo_bot.oauth.keyring import Credential
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store import retention
 from collmbo_bot.store.accounts import CredentialStore
@@ -22,6 +28,14 @@ ORDER = {
     "size_usd": 100,
     "sl_pct": 2,
 }
+
+
+def japanese(text):
+    """Fails if an English clause is left."""
+    with speaking(lambda: "ja"):
+        said = translate(recalled(text))
+    assert not re.search("[a-z]+ [a-z]+", said), said
+    return said
 
 
 @pytest.fixture
@@ -84,6 +98,7 @@ def test_a_server_that_refuses_even_a_new_token_is_not_refreshed_for_ever(bot, b
     broker.authenticate = lambda request: None
     assert bot.call("alice", READ).sign_in
     assert (broker.auth.refreshes, bot.connected("alice")) == (1, False)
+    assert broker.auth.consents[0].revoked
 
 
 def test_an_outage_of_the_sign_in_server_signs_nobody_out(bot, broker):
@@ -91,6 +106,7 @@ def test_an_outage_of_the_sign_in_server_signs_nobody_out(bot, broker):
     broker.auth.outage = 503
     result = bot.call("alice", READ)
     assert (result.outcome, result.sign_in, result.transient) == (Outcome.UNSENT, False, True)
+    assert japanese(result.text)
     broker.auth.outage = None
     assert bot.call("alice", READ).outcome is Outcome.OK
 
@@ -113,6 +129,73 @@ def test_disconnect_revokes_and_holds_in_every_process(start, servers, bot, brok
     assert broker.auth.consents[0].revoked
     assert bot.toolbox.send(tool, {}, caller("alice")).sign_in
     assert (len(broker.calls), bot.offered("alice")) == (sent, {"connect-0"})
+
+
+def test_signing_in_again_revokes_the_old_tokens_and_no_others(bot, broker):
+    bot.sign_in("bob", broker.auth)
+    bot.sign_in("alice", broker.auth)
+
+    assert [consent.revoked for consent in broker.auth.consents] == [True, False, False]
+    assert bot.call("alice", READ).outcome is Outcome.OK
+    bot.keyring.connect("alice", bot.identity, bot.keyring.saved("alice", bot.identity))
+    assert not broker.auth.consents[-1].revoked
+
+
+def test_a_server_that_ends_the_new_grant_with_the_old_costs_one_more_sign_in(bot, broker):
+    order, broker.auth.revokes_whole_grants = ORDER | {"idempotency_key": "0123456789"}, True
+    assert bot.call("alice", "place_order-0", **order).sign_in
+    bot.sign_in("alice", broker.auth)
+    assert bot.offered("alice") == {"connect-0"}
+    bot.sign_in("alice", broker.auth)
+
+    assert bot.call("alice", "place_order-0", **order).outcome is Outcome.OK
+
+
+def test_a_scope_that_the_person_has_already_asks_for_no_sign_in(bot, broker):
+    broker.answer_next(broker.auth.challenge("read"))
+
+    result = bot.call("alice", READ)
+
+    assert (result.outcome, result.sign_in, result.transient) == (Outcome.UNSENT, False, False)
+    assert "insufficient_scope" in japanese(result.text)
+
+
+def test_a_renewed_token_outlasts_a_short_outage_of_the_database(bot, broker, monkeypatch):
+    change = CredentialStore.change
+
+    def fail_once(*_):
+        monkeypatch.setattr(CredentialStore, "change", change)
+        raise StoreError("The database is restarting.")
+
+    monkeypatch.setattr(CredentialStore, "change", fail_once)
+    monkeypatch.setattr("collmbo_bot.oauth.keyring._POLL_SECONDS", 0)
+    broker.auth.expire("alice")
+
+    assert [bot.call("alice", READ).outcome for _ in range(2)] == [Outcome.OK] * 2
+
+
+def test_the_wait_for_a_refresh_elsewhere_has_an_end(bot, broker, monkeypatch):
+    tool = bot.toolbox.catalogue("alice").find(READ)
+    monkeypatch.setattr("collmbo_bot.oauth.keyring._WAIT_SECONDS", 0)
+
+    result = bot.toolbox.send(tool, {}, caller("alice"))
+
+    assert (result.outcome, result.transient) == (Outcome.UNSENT, True)
+    assert "Try again in two minutes" in result.text
+    assert japanese(result.text)
+
+
+def test_a_refresh_that_crosses_a_new_sign_in_leaves_no_token_behind(bot, broker, monkeypatch):
+    new, refresh = Credential(), Client.refresh
+
+    def crossed(*arguments):
+        bot.keyring.store().put("alice", bot.identity, new.packed())
+        return refresh(*arguments)
+
+    monkeypatch.setattr(Client, "refresh", crossed)
+    bot.accounts.access("alice", bot.identity, bot.accounts.access("alice", bot.identity))
+
+    assert (broker.auth.consents[0].revoked, bot.keyring.saved("alice", bot.identity)) == (True, new)
 
 
 def test_a_refresh_that_crosses_a_disconnect_brings_nothing_back(bot, broker):

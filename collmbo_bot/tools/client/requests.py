@@ -6,6 +6,7 @@ from mcp.types import URL_ELICITATION_REQUIRED, ErrorData
 
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Caller, Json, Outcome, Result
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.client.connection import Connection
 from collmbo_bot.tools.client.elicitation import question_from
 from collmbo_bot.tools.client.exchange import Exchange
@@ -24,7 +25,7 @@ def request(
     name, secrets = connection.config.server.name, connection.secrets
     for _ in range(2):
         if caller and caller.given_up.is_set():
-            return unsent(name, "it was given up", transient=False)
+            return unsent(name, phrase("the call was given up"), transient=False)
         try:
             session = connection.session(caller.given_up if caller else None)
         except ServerFault as fault:

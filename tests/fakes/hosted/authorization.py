@@ -34,6 +34,8 @@ class AuthorizationServer:
         self.resource, self.scopes, self.issuer = resource, scopes, f"{parts.scheme}://{parts.netloc}"
         self.root_metadata = root_metadata
         self.lifetime = 3600
+        # RFC 7009 allows this: revoking one token ends all that its user gave its client.
+        self.revokes_whole_grants = False
         # By client id: its redirect URIs, and the only user whom it works for, if so.
         self.clients = {}
         self.consents, self.rejections, self.issued = [], [], []
@@ -201,4 +203,6 @@ class AuthorizationServer:
         self._need(form.get("client_id") in self.clients, "invalid_client")
         if consent := self._refresh_tokens.get(form.get("token")):
             consent.revoked = True
+            if self.revokes_whole_grants:
+                self.revoke(consent.user)
         return {}
