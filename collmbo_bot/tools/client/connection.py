@@ -177,6 +177,7 @@ class Connection:
     def _follow(self, session: Session) -> None:
         """Returns when the session should be replaced. Whether the server is down, the next attempt tells."""
         stdio = isinstance(self.config.endpoint, Stdio)
+        pause = self._pace.first_retry
         while not self._closing.is_set():
             self._news.wait(self._pace.relist)
             self._news.clear()
@@ -190,7 +191,17 @@ class Connection:
                 # A child that is too busy to answer holds state, and perhaps a call: it stays.
                 if not stdio:
                     return
-            self._closing.wait(self._pace.first_retry)
+            self._rest(pause)
+            # A server that announces changes without end is asked ever less often.
+            pause = (
+                min(self._pace.longest_retry, 2 * pause) if self._news.is_set() else self._pace.first_retry
+            )
+
+    def _rest(self, seconds: float) -> None:
+        """Cut short by a call that needs a new session, and by closing."""
+        self._wanted.clear()
+        if not self._closing.is_set():
+            self._wanted.wait(seconds)
 
     def _retire(self, session: Session) -> None:
         self.drop(session)

@@ -14,6 +14,7 @@ from collmbo_bot.core.questions import Answer, Choice, Field, Question
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Caller, Json
 from collmbo_bot.tools.client.exchange import Exchange
+from collmbo_bot.tools.client.limits import MAX_QUESTIONS
 from collmbo_bot.tools.client.offerings import entries, words
 
 _FORMATS = ("email", "uri", "date", "date-time")
@@ -43,6 +44,8 @@ def question_from(params: Json, secrets: Secrets) -> Question | None:
 
 
 async def put(question: Question, exchange: Exchange, caller: Caller) -> ElicitResult:
+    if exchange.asking >= MAX_QUESTIONS:
+        return ElicitResult(action="cancel")
     asked: Future[Answer] = Future()
 
     def ask() -> None:
@@ -52,9 +55,9 @@ async def put(question: Question, exchange: Exchange, caller: Caller) -> ElicitR
             except Exception as error:
                 asked.set_exception(error)
 
+    since = time.monotonic()
     # Not a pool's thread: people take minutes, and a pool would hold up both other questions and shutdown.
     threading.Thread(target=ask, name="mcp-question", daemon=True).start()
-    since = time.monotonic()
     exchange.asking += 1
     try:
         answer = await asyncio.wrap_future(asked)

@@ -12,6 +12,12 @@ MAX_LIST_ITEMS = 5_000
 MAX_LIST_PAGES = 500
 LIST_SECONDS = 30.0
 
+# Messages that no request awaits. Past the first, notifications are skipped; at the second, reading pauses.
+MAX_HANDLED_A_SECOND = 200
+MAX_READ_A_SECOND = 2_000
+# Questions of one call that wait for the person at the same time.
+MAX_QUESTIONS = 10
+
 # Lines of a stdio server's output that are not MCP, within STRAY_SECONDS.
 MAX_STRAY_LINES = 20_000
 STRAY_SECONDS = 10.0

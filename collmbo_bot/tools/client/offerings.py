@@ -33,17 +33,28 @@ def words(entry: Json, *keys: str) -> str:
 
 
 def paged(key: str, fetch: Callable[[str | None], Json]) -> Iterator[Json]:
+    """An empty cursor is as good as any. But some servers mean the end by it, and refuse it or begin again."""
     cursor, count, size = None, 0, 0
+    first: list[Json] = []
     for _ in range(MAX_LIST_PAGES):
-        page = fetch(cursor)
+        try:
+            page = fetch(cursor)
+        except ServerFault:
+            if cursor == "":
+                return
+            raise
         found = entries(page, key)
+        if cursor == "" and (not found or found[0] in first):
+            return
+        first = first or found
         yield from found[: MAX_LIST_ITEMS - count]
         count, size = count + len(found), size + len(json.dumps(found))
         if count > MAX_LIST_ITEMS:
             break
         if size > MAX_MESSAGE_BYTES:
             raise ServerFault(TOO_LARGE)
-        if not (cursor := words(page, "nextCursor")):
+        before, cursor = cursor, page.get("nextCursor")
+        if not isinstance(cursor, str) or before == cursor == "":
             return
     raise ServerFault(
         phrase(

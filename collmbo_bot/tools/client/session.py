@@ -56,8 +56,8 @@ class Session:
     ) -> None:
         self._config, self._secrets, self._on_news, self._sse = config, secrets, on_news, sse
         self._auth = auth
-        stdio = isinstance(config.endpoint, Stdio)
-        self.wire = Wire(STDIO_START_SECONDS if stdio else REMOTE_START_SECONDS, secrets, on_news)
+        start_seconds = STDIO_START_SECONDS if isinstance(config.endpoint, Stdio) else REMOTE_START_SECONDS
+        self.wire = Wire(config.server.name, start_seconds, secrets, on_news)
         self._idle = threading.Condition()
         self._retired = False
         self._abandoned_until = 0.0

@@ -38,8 +38,8 @@ async def sse_transport(url: str, client: RecordingClient) -> AsyncIterator[Tran
         with inbox:
             try:
                 async for event in events:
-                    if event.event == "message" and (message := parse_message(event.data)):
-                        await inbox.send(message)
+                    message = parse_message(event.data) if event.event == "message" else None
+                    await inbox.send(message or ValueError("Not MCP"))
             except httpx2.SSEError:
                 await inbox.send(ServerFault(TOO_LARGE))
 

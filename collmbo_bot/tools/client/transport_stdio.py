@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 # Reads a process group, then waits for its input to end: the kernel sees to that even after kill -9.
 _WATCHDOG = "read group || exit; read _; kill -s TERM -- -$group && sleep 1 && kill -s KILL -- -$group"
 _GRACE_SECONDS = 0.5
+# From the end of its output to its exit status, on a busy machine.
+_STATUS_SECONDS = 3.0
 _LOGGED_CHARACTERS = 2_000
 _LOGGED_STRAY_LINES = 20
 
@@ -203,7 +205,7 @@ async def _messages(child: Process, report: Callable[[str], None]) -> AsyncItera
 
 
 async def _ending(child: Process) -> str:
-    with anyio.move_on_after(_GRACE_SECONDS):
+    with anyio.move_on_after(_STATUS_SECONDS):
         await child.wait()
     if child.returncode is None:
         return phrase("its process ended. What it printed is in the log")

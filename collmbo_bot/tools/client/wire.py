@@ -15,6 +15,7 @@ from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.client.exchange import CURRENT, Exchange
+from collmbo_bot.tools.client.flood import Flood
 from collmbo_bot.tools.client.http_client import LOST
 from collmbo_bot.tools.client.offerings import tolerable_tools, words
 from collmbo_bot.tools.client.transport import ServerFault, Transport, failed_request
@@ -28,7 +29,9 @@ _SWEEP_SECONDS = 0.1
 class Wire:
     """The session's read stream and write stream in one. All but `abort` and `forget` run on its loop."""
 
-    def __init__(self, start_seconds: float, secrets: Secrets, on_news: Callable[[], None]) -> None:
+    def __init__(
+        self, name: str, start_seconds: float, secrets: Secrets, on_news: Callable[[], None]
+    ) -> None:
         self.greeting = Exchange(start_seconds)
         self.capabilities: Json = {}
         self.active: set[Exchange] = set()
@@ -36,6 +39,7 @@ class Wire:
         self.fault = ""
         self._secrets, self._on_news = secrets, on_news
         self._pending: dict[int | str | None, Exchange] = {}
+        self._flood = Flood(name)
         self._busy = asyncio.Event()
         self._listening = self._heard = False
         self._cancel: Callable[[], object] = lambda: None
@@ -139,10 +143,13 @@ class Wire:
             if isinstance(item, ServerFault):
                 self._broke(str(item))
                 raise StopAsyncIteration
-            # What cannot be parsed belongs to no request.
             if isinstance(item, SessionMessage):
                 item = self._addressed(item)
-                self._note(item)
+                if self._note_reply(item):
+                    return item
+                self._note_news(item)
+            # What cannot be parsed belongs to no request, but counts towards a flood.
+            if await self._flood.admits(item) and isinstance(item, SessionMessage):
                 return item
 
     def _addressed(self, item: SessionMessage) -> SessionMessage:
@@ -157,19 +164,9 @@ class Wire:
             return item
         return failed_request(exchange.request_id)
 
-    def _note(self, item: SessionMessage) -> None:
+    def _note_reply(self, item: SessionMessage) -> bool:
+        """Whether it is a reply that an exchange awaits."""
         match message := item.message:
-            case JSONRPCNotification(method="notifications/subscriptions/acknowledged"):
-                self._heard = True
-            case JSONRPCNotification() if message.method in _CHANGES:
-                self._on_news()
-            case JSONRPCResponse() | JSONRPCError() if message.id == _LISTENING:
-                # A subscription that ends is renewed at once; one that is refused, with the next listing.
-                heard, self._listening, self._heard = self._heard, False, False
-                if heard:
-                    self._on_news()
-            case JSONRPCError() if exchange := self._pending.pop(_number(message.id), None):
-                exchange.reply = message.error
             case JSONRPCResponse() if exchange := self._pending.pop(_number(message.id), None):
                 exchange.reply = message.result
                 if exchange.polled and exchange.caller and (said := words(message.result, "statusMessage")):
@@ -180,6 +177,27 @@ class Wire:
                     offered := message.result.get("capabilities"), dict
                 ):
                     self.capabilities = offered
+            case JSONRPCError() if exchange := self._pending.pop(_number(message.id), None):
+                exchange.reply = message.error
+            case _:
+                return False
+        return True
+
+    def _note_news(self, item: SessionMessage) -> None:
+        match message := item.message:
+            case JSONRPCNotification(method="notifications/subscriptions/acknowledged"):
+                self._heard = True
+            case JSONRPCNotification() if message.method in _CHANGES:
+                self._on_news()
+            case (
+                JSONRPCResponse(id=ended)
+                | JSONRPCError(id=ended)
+                | JSONRPCNotification(method="notifications/cancelled", params={"requestId": ended})
+            ) if ended == _LISTENING:
+                # A subscription that ends is renewed at once; one that is refused, with the next listing.
+                heard, self._listening, self._heard = self._heard, False, False
+                if heard:
+                    self._on_news()
 
     def _broke(self, fault: str) -> None:
         self.fault = self.fault or fault
