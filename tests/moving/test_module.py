@@ -1,3 +1,4 @@
+import itertools
 import sys
 import threading
 import uuid
@@ -67,29 +68,35 @@ def test_an_exception_comes_back_without_a_traceback_or_a_secret(load, kind, err
 
 HANGS = """
 import asyncio, threading
-ended = threading.Event()
+begun, ended = threading.Event(), threading.Event()
 def plain():
     'Hangs.'
-    ended.wait()
+    threading.Event().wait(30)
 async def awaiting():
     'Hangs.'
     try:
+        begun.set()
         await asyncio.Event().wait()
     finally:
         ended.set()
 """
 
 
-def test_a_call_past_the_time_limit_is_in_doubt_and_an_async_one_is_cancelled(load):
-    app = load(HANGS, MCP_TIMEOUT_SECONDS="0.1")
+def test_a_call_past_the_time_limit_is_in_doubt_and_an_async_one_is_cancelled(load, monkeypatch):
+    app = load(HANGS)
+    assert app.toolbox
+    module, hours = sys.modules[app.settings.tools_module_name], itertools.count(step=3600)
+    # Time passes only once the function has begun.
+    clock = SimpleNamespace(monotonic=lambda: next(hours) if module.begun.is_set() else 0)
+    monkeypatch.setattr("collmbo_bot.tools.local_functions.time", clock)
 
-    assert [send(app, name).outcome for name in ("plain", "awaiting")] == [Outcome.UNKNOWN] * 2
-    assert sys.modules[app.settings.tools_module_name].ended.wait(10)
+    assert [send(app, name).outcome for name in ("awaiting", "plain")] == [Outcome.UNKNOWN] * 2
+    assert module.ended.wait(10)
 
 
 def test_stop_ends_the_wait_for_a_function(load):
     app = load(
-        "import threading\nstop = threading.Event()\ndef f():\n 'Hangs.'\n stop.set()\n threading.Event().wait(5)"
+        "import threading\nstop = threading.Event()\ndef f():\n 'Hangs.'\n stop.set()\n threading.Event().wait(30)"
     )
     assert app.toolbox
 
@@ -113,6 +120,9 @@ def spec(name="f", **more):
         (spec(), "no function of this name"),
         (spec("fetch-0"), "letters, digits"),
         ("def f(): pass" + spec(parameters={"type": "thing"}), "not a JSON Schema"),
+        ("def f(): pass" + spec(parameters={"type": "string"}), 'the type "object"'),
+        ("def f(): pass" + spec(description=["Does."]), "must be text"),
+        ("".join(f"def f{n}():\n 'Does.'\n" for n in range(65)), "has 65 tools"),
         ("def f(a): pass" + spec(parameters={"properties": {"b": {}}}), "does not fit"),
         ("def f(a: int): pass", "no docstring"),
         ("def f(a):\n 'Does.'", "parameter a"),
@@ -131,3 +141,15 @@ def test_a_mistake_in_the_tools_module_is_one_line(load, source, words):
 def test_a_handler_that_litellm_would_pass_over_stops_start_up(load, source):
     with pytest.raises(SetupError, match="CustomLogger"):
         load(source, "LITELLM_CALLBACK_MODULE_NAME").install_callbacks()
+
+
+def test_a_call_that_was_stopped_before_it_began_never_runs(load):
+    (stopped := threading.Event()).set()
+
+    assert send(load(FILES["units.py"]), "to_miles", stopped, km=10).outcome is Outcome.UNSENT
+
+
+def test_a_value_that_is_no_json_still_counts_as_a_call_that_ran(load):
+    result = send(load("def f():\n 'Loops.'\n a = []\n a.append(a)\n return a"), "f")
+
+    assert (result.outcome, "f ran, but" in result.text) == (Outcome.OK, True)

@@ -1,5 +1,8 @@
 """Names resolve through a table and requests end in a function, so nothing here opens a connection."""
 
+from base64 import b64encode
+from urllib.parse import parse_qsl
+
 import httpx2
 import pytest
 
@@ -14,6 +17,8 @@ PUBLIC = "93.184.216.34"
 
 
 class Internet:
+    status = 200
+
     def __init__(self, inside, issuer="https://auth.example", **metadata):
         self.inside, self.issuer, self.metadata, self.requests = inside, issuer, metadata, []
         self.web = Web(self.resolve, httpx2.MockTransport(self.answer))
@@ -26,7 +31,9 @@ class Internet:
         if "moved" in request.url.path:
             return httpx2.Response(302, headers={"location": "https://inside.example/"})
         if "protected-resource" in request.url.path:
-            return httpx2.Response(200, json={"resource": URL, "authorization_servers": [self.issuer]})
+            return httpx2.Response(
+                self.status, json={"resource": URL, "authorization_servers": [self.issuer]}
+            )
         endpoints = {f"{name}_endpoint": f"{self.issuer}/{name}" for name in ("authorization", "token")}
         document = {"issuer": self.issuer, "code_challenge_methods_supported": ["S256"]} | endpoints
         return httpx2.Response(200, json=document | self.metadata)
@@ -83,3 +90,66 @@ def test_a_request_goes_to_the_address_that_was_checked_and_follows_no_redirect(
 def test_an_unsafe_sign_in_server_is_refused_with_the_reason(changes, said):
     with pytest.raises(SignInError, match=said):
         discover(Internet([], **changes).web, URL, Challenge())
+
+
+def test_a_document_about_another_server_or_issuer_is_refused():
+    with pytest.raises(SignInError, match="another address"):
+        discover(Internet([]).web, "https://other.example/mcp", Challenge())
+    internet = Internet([])
+    internet.metadata["issuer"] = "https://other.example"
+    with pytest.raises(SignInError, match="another name"):
+        discover(internet.web, URL, Challenge())
+
+
+def test_an_outage_is_not_taken_for_a_server_without_a_document():
+    internet = Internet([])
+    internet.status = 503
+    with pytest.raises(SignInError, match="HTTP 503"):
+        discover(internet.web, URL, Challenge())
+
+
+@pytest.mark.parametrize(
+    ("metadata", "said"),
+    [
+        ({}, "registered beforehand"),
+        ({"registration_endpoint": "https://auth.example/new"}, "would not register"),
+    ],
+)
+def test_a_server_that_registers_no_client_says_what_to_do(metadata, said):
+    internet = Internet([], **metadata)
+    authority, _ = discover(internet.web, URL, Challenge())
+    with pytest.raises(SignInError, match=said):
+        Client.registered(internet.web, authority, "https://bot.example/", None)
+
+
+@pytest.mark.parametrize(
+    ("method", "header", "field"),
+    [
+        ("client_secret_basic", f"Basic {b64encode(b'id:a%3Ab').decode()}", None),
+        ("client_secret_post", None, "a:b"),
+    ],
+)
+def test_a_clients_secret_goes_in_the_one_way_that_the_server_takes(method, header, field):
+    offered = {"token_endpoint_auth_methods_supported": [method], "access_token": "new"}
+    internet = Internet([], **offered)
+    authority, _ = discover(internet.web, URL, Challenge())
+
+    tokens = Client.given(authority, "id", "a:b").refresh(internet.web, Tokens(access="a", refresh="r"))
+
+    sent = internet.requests[-1]
+    form = dict(parse_qsl(sent.content.decode()))
+    assert (sent.headers.get("authorization"), form.get("client_secret")) == (header, field)
+    assert (tokens.access, tokens.refresh) == ("new", "r")
+
+
+def test_a_request_that_may_have_arrived_is_not_sent_to_the_hosts_next_address():
+    tried = []
+
+    def fail(request):
+        tried.append(request.url.host)
+        raise httpx2.ConnectError("") if len(tried) == 1 else httpx2.ReadTimeout("")
+
+    web = Web(lambda _: ["127.0.0.1", "127.0.0.2", "127.0.0.3"], httpx2.MockTransport(fail))
+    with pytest.raises(SignInError, match="cannot be reached"):
+        web.send(httpx2.Request("POST", "https://auth.example/token"), public=False)
+    assert tried == ["127.0.0.1", "127.0.0.2"]

@@ -197,3 +197,17 @@ def test_sign_ins_are_refused_where_a_deploy_would_lose_them(start, broker):
 def test_a_mistake_in_the_configuration_is_named(start, entry, said):
     with pytest.raises(SetupError, match=said):
         start({"bank": entry})
+
+
+@pytest.mark.parametrize("issuer", ["&iss=https://other.example", ""])
+def test_an_answer_that_does_not_name_the_right_issuer_is_not_redeemed(start, broker, issuer):
+    bot = start(plain(broker))
+    address = broker.auth.consent(bot.begin("alice").url, "alice")
+    with pytest.raises(SignInError, match="did not come from"):
+        bot.accounts.finish("alice", address.partition("&iss=")[0] + issuer)
+    assert broker.auth.consents == []
+
+
+def test_a_value_that_the_configuration_has_since_added_is_asked_for():
+    with pytest.raises(SignInError, match="TEAM is missing"):
+        filled_url("https://example.com/${user:TEAM}/${user:KEY}", {"KEY": "k"})

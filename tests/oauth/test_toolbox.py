@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from collmbo_bot.core.tools import Outcome
+from collmbo_bot.tools.client.connection import Connection
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.oauth.rig import caller, recipe
 from tests.tools.hosting import QUICK, eventually
@@ -79,13 +80,16 @@ def test_resources_and_prompts_are_as_private_as_the_tools(start, bank, private)
     assert bot.toolbox.prompts("bob") == bot.toolbox.prompts() == []
 
 
-def test_a_connection_opens_on_first_use_and_closes_when_idle(start, bank):
-    bot, before = connected(start, bank, "alice", pace=replace(QUICK, idle=0.2)), set(threading.enumerate())
+def test_a_connection_opens_on_first_use_and_closes_when_idle(start, bank, monkeypatch):
+    keepers, keep = [], Connection._keep
+    monkeypatch.setattr(
+        Connection, "_keep", lambda self: keepers.append(threading.current_thread()) or keep(self)
+    )
+    bot = connected(start, bank, "alice", pace=replace(QUICK, idle=0.2))
     assert bank.requests == []
     assert bot.call("alice", "get_accounts-0").outcome is Outcome.OK
-    [keeper] = [thread for thread in set(threading.enumerate()) - before if thread.name == "mcp-0"]
 
-    eventually(lambda: not keeper.is_alive())
+    eventually(lambda: keepers and not any(keeper.is_alive() for keeper in keepers))
 
     sent = len(bank.requests)
     assert "get_accounts-0" in bot.offered("alice")
@@ -115,3 +119,15 @@ def test_a_server_that_asks_only_at_a_call_turns_personal_then(start, bank, shar
     shared.answer_next(bank.auth.challenge())
     assert bot.call("alice", "weather-0").sign_in
     assert bot.offered("alice") == {"connect-0"}
+
+
+def test_a_call_that_was_judged_as_shared_never_runs_on_a_private_account(start, bank):
+    bot = connected(start, bank, "alice")
+    judged = replace(bot.toolbox.catalogue("alice").find("get_accounts-0"), private=False)
+
+    results = [bot.toolbox.send(judged, {}, caller(person)) for person in ("alice", "bob", None)]
+
+    assert [(r.outcome, r.sign_in) for r in results] == [
+        (Outcome.UNSENT, each) for each in (False, True, False)
+    ]
+    assert bank.calls == []

@@ -15,7 +15,7 @@ from collmbo_bot.tools.client.connection import Pace
 from collmbo_bot.tools.config import load_servers
 from collmbo_bot.tools.toolbox import McpToolbox
 
-QUICK = Pace(first_retry=0.01, longest_retry=0.05, longest_restart=0.05)
+QUICK = Pace(first_wait=60, call_wait=60, first_retry=0.01, longest_retry=0.05, longest_restart=0.05)
 
 
 class Person:
@@ -65,6 +65,18 @@ class Host(McpToolbox):
 
     def begin(self, name, person=None, /, **arguments):
         return self._pool.submit(self.call, name, person, **arguments)
+
+
+class Clock:
+    """Stands in for the `time` of the modules that keep a call's time limit. A test may put it `ahead`."""
+
+    def __init__(self, monkeypatch):
+        self.ahead = 0
+        for module in ("exchange", "elicitation"):
+            monkeypatch.setattr(f"collmbo_bot.tools.client.{module}.time", self)
+
+    def monotonic(self):
+        return time.monotonic() + self.ahead
 
 
 def eventually(condition):

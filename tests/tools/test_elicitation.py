@@ -1,4 +1,6 @@
+import asyncio
 import threading
+from dataclasses import replace
 
 import pytest
 from mcp.shared.exceptions import MCPError
@@ -6,10 +8,12 @@ from mcp.shared.exceptions import MCPError
 from collmbo_bot.core.questions import Choice, Field, Question
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Outcome
-from collmbo_bot.tools.client.elicitation import question_from
+from collmbo_bot.tools.client.elicitation import put, question_from
+from collmbo_bot.tools.client.exchange import Exchange
+from collmbo_bot.tools.client.limits import MAX_QUESTIONS
 from tests.fakes.mcp_servers.script import LEGACY, MODERN
 from tests.fakes.mcp_servers.scripted import McpServer
-from tests.tools.hosting import Host, Person
+from tests.tools.hosting import Clock, Host, Person, eventually
 
 FORM = {
     "type": "object",
@@ -69,14 +73,37 @@ def test_a_link_that_holds_a_shared_key_is_shown_to_nobody(server):
     assert person.questions == []
 
 
-def test_the_time_limit_waits_while_the_person_thinks(server):
+def test_the_time_limit_waits_while_the_person_thinks(server, host, monkeypatch):
+    clock, checks, check = Clock(monkeypatch), [], Exchange.stop_if_due
+    monkeypatch.setattr(Exchange, "stop_if_due", lambda exchange: checks.append(check(exchange)))
+
+    def until_checked():
+        before = len(checks)
+        return eventually(lambda: len(checks) > before)
+
     class Thinker(Person):
         def ask(self, question):
-            self.given_up.wait(0.9)
+            clock.ahead = 1000
+            until_checked()
             return super().ask(question)
 
-    with Host(broker={"url": server.url, "timeout": 0.7}) as host:
-        assert host.call("confirm-0", Thinker(), account="a").outcome is Outcome.OK
+    server.tool(lambda: server.ask("Sure?", FORM) and until_checked(), name="think")
+    tool = replace(host.catalogue().find("confirm-0"), name="think")
+    assert host.send(tool, {}, Thinker()).text == "True"
+
+
+def test_a_call_cannot_bury_the_person_in_questions():
+    person, exchange = Person(), Exchange(asking=MAX_QUESTIONS)
+
+    assert asyncio.run(put(Question("Again?"), exchange, person)).action == "cancel"
+    assert person.questions == []
+
+
+def test_a_form_with_a_required_field_of_no_known_kind_is_not_shown():
+    schema = {"properties": {"tree": {"type": "object"}, "odd": 7, "name": {"type": "string"}}}
+
+    assert question_from({"requestedSchema": schema}, Secrets()).fields == (Field("name", "name"),)
+    assert question_from({"requestedSchema": schema | {"required": ["tree"]}}, Secrets()) is None
 
 
 def test_a_call_that_needs_a_visit_first_shows_the_link_and_is_not_repeated():

@@ -136,3 +136,12 @@ def test_any_reply_gives_some_text(blocks, structured):
     odd = {"content": blocks, "contents": blocks, "messages": blocks, "structuredContent": structured}
     for read in (tool_result, resource_result, prompt_result):
         assert read(json.loads(json.dumps(odd))).text
+
+
+def test_a_broken_file_costs_only_itself():
+    blocks = [{"type": "image", "data": "A", "mimeType": "image/png"}, {"type": "text", "text": "Filled."}]
+
+    result = tool_result({"content": blocks})
+
+    assert (result.outcome, result.media) == (Outcome.OK, ())
+    assert result.text.endswith("its base64 is broken.]\n\nFilled.")

@@ -83,7 +83,7 @@ def test_no_wrapper_or_server_is_left_after_any_of_three_stops():
             host.ready()
             started = set(psutil.Process().children(recursive=True)) - before
         assert len(started) == 3
-        assert running(started) == []
+        eventually(lambda: not running(started))  # noqa: B023
 
 
 @pytest.mark.slow

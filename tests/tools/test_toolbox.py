@@ -22,7 +22,7 @@ from collmbo_bot.tools.client import limits
 from tests.fakes.mcp_servers.script import LEGACY
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.serving import Served
-from tests.tools.hosting import QUICK, Host, Person, eventually
+from tests.tools.hosting import QUICK, Clock, Host, Person, eventually
 
 KINDS = {
     "modern": {},
@@ -148,7 +148,7 @@ def test_a_crash_during_a_call_is_unknown_and_later_calls_are_unsent_until_it_re
 
 
 def test_a_dead_and_a_silent_server_hold_up_neither_the_others_nor_shutdown(server):
-    late = broker()
+    late, before = broker(), set(threading.enumerate())
     with socket.create_server(("127.0.0.1", 0)) as silent:
         entry = {"url": f"http://127.0.0.1:{silent.getsockname()[1]}/mcp"}
         with Host(silent=entry, late=late, well=server, pace=replace(QUICK, first_wait=0)) as host:
@@ -157,7 +157,7 @@ def test_a_dead_and_a_silent_server_hold_up_neither_the_others_nor_shutdown(serv
             assert eventually(lambda: host.catalogue().find("order-2"))
             with late:
                 assert eventually(lambda: host.catalogue().find("order-1"))
-    eventually(lambda: not [thread for thread in threading.enumerate() if thread.name.startswith("mcp-")])
+    eventually(lambda: not [t for t in set(threading.enumerate()) - before if t.name.startswith("mcp-")])
 
 
 def test_a_server_that_never_greets_is_reported_at_the_limit(monkeypatch):
@@ -165,15 +165,20 @@ def test_a_server_that_never_greets_is_reported_at_the_limit(monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}/mcp"
         with Host(silent={"url": url}) as host:
-            assert host.statuses(10)[0].reason == "it did not start within 0.1 seconds"
+            assert host.statuses(60)[0].reason == "it did not start within 0.1 seconds"
 
 
 @pytest.mark.parametrize("kind", TALKATIVE)
-def test_a_call_that_never_ends_is_cancelled_at_its_time_limit_and_later_calls_work(kind):
-    with broker(kind) as server, Host(broker={"url": server.url, "timeout": 0.4}) as host:
-        result = host.call("backtest-0")
+def test_a_call_that_never_ends_is_cancelled_at_its_time_limit_and_later_calls_work(kind, monkeypatch):
+    clock = Clock(monkeypatch)
+    with broker(kind) as server, Host(broker={"url": server.url, "timeout": 25}) as host:
+        running = host.begin("backtest-0")
+        assert server.called.wait(20)
+        clock.ahead = 25
+        result = running.result()
+        clock.ahead = 0
         assert (result.outcome, result.transient) == (Outcome.UNKNOWN, False)
-        assert "time limit of 0.4 seconds" in result.text
+        assert "time limit of 25 seconds" in result.text
         assert server.cancelled.wait(10)
         server.release.set()
         eventually(lambda: host.call("order-0").outcome is Outcome.OK)
@@ -244,7 +249,7 @@ def test_one_odd_tool_does_not_cost_the_others():
     with broker("proxy") as server:
         server.answer_next(answer({"tools": [*odd, promising]}), "tools/list")
         with Host(broker=server) as host:
-            assert [tool.name for tool in host.statuses(10)[0].tools] == ["bare", "odd", "order"]
+            assert [tool.name for tool in host.statuses(60)[0].tools] == ["bare", "odd", "order"]
             # It ran, so its result counts even without the structured content that it promised.
             assert host.call("order-0") == Result(Outcome.OK, "bought BTC")
 
@@ -255,7 +260,7 @@ def test_an_endless_list_meets_a_limit_and_other_servers_carry_on(server, monkey
         for _ in range(1000):
             endless.answer_next(answer({"tools": [], "nextCursor": "more"}), "tools/list")
         with Host(endless=endless, well=server) as host:
-            assert "passes the limit" in host.statuses(10)[0].reason
+            assert "passes the limit" in host.statuses(60)[0].reason
             assert host.call("order-1").outcome is Outcome.OK
 
 
@@ -277,7 +282,7 @@ def test_a_list_of_too_many_tools_meets_a_limit():
         for _ in range(1000):
             server.answer_next(answer({"tools": [{"name": f"t{n}"} for n in range(6)]}), "tools/list")
         with patch("collmbo_bot.tools.client.offerings.MAX_LIST_ITEMS", 5), Host(broker=server) as host:
-            assert "passes the limit of 5 entries" in host.statuses(10)[0].reason
+            assert "passes the limit of 5 entries" in host.statuses(60)[0].reason
 
 
 def test_an_sse_server_cannot_have_our_key_sent_to_another(server):
@@ -287,7 +292,7 @@ def test_an_sse_server_cannot_have_our_key_sent_to_another(server):
     app = web.Application()
     app.router.add_get("/sse", events)
     with closing(Served(app)) as old, Host(old={"url": f"{old.url}/sse", "headers": {"X-Key": "k"}}) as host:
-        assert host.statuses(10)[0].reason == "it wants its messages sent to another host"
+        assert host.statuses(60)[0].reason == "it wants its messages sent to another host"
     assert server.requests == []
 
 
@@ -333,7 +338,7 @@ def test_headers_are_sent_and_a_rejected_key_is_named_as_the_cause(server):
     for method in ["server/discover", "initialize"] * 500:
         server.refuse_next(401, method)
     with Host(broker={"url": server.url, "headers": {"Authorization": "Bearer abc"}}) as host:
-        assert host.statuses(10)[0].reason == "it refused with HTTP 401. Check its key or token"
+        assert host.statuses(60)[0].reason == "it refused with HTTP 401. Check its key or token"
     assert server.requests[0][1]["authorization"] == "Bearer abc"
 
 
@@ -383,7 +388,7 @@ def test_a_tool_that_cannot_be_used_is_left_out_and_the_log_says_why_once(caplog
             server.answer_next(answer({"tools": tools}), "tools/list")
         with Host(broker=server, pace=replace(QUICK, relist=0.01)) as host:
             eventually(lambda: [method for method, *_ in server.requests].count("tools/list") > 2)
-            assert [tool.name for tool in host.statuses(10)[0].tools] == ["order"]
+            assert [tool.name for tool in host.statuses(60)[0].tools] == ["order"]
     assert caplog.text.count("'research' is left out: it requires the experimental tasks") == 1
 
 

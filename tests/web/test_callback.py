@@ -4,10 +4,14 @@ import html
 import re
 import subprocess
 from contextlib import closing
+from unittest.mock import Mock
 
 import httpx2
 import pytest
 
+from collmbo_bot.core.accounts import SignInError
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.oauth.site import Site
 from collmbo_bot.web.callback import sign_in_routes
 from collmbo_bot.web.server import WebServer
 from tests.fakes.hosted.algovesta.oauth import OAuthAlgoVesta
@@ -87,3 +91,13 @@ def test_the_client_metadata_document_names_itself_and_the_callback(bot):
     url = f"{bot.settings.public_url}/oauth/client.json"
     document = httpx2.get(url).json()
     assert (document["client_id"], document["redirect_uris"]) == (url, [bot.accounts.site.redirect_uri])
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "said"),
+    [(SignInError("<No>"), 400, "&lt;No&gt;"), (StoreError("db.internal"), 503, "Reload this page")],
+)
+def test_a_failure_is_a_page_that_says_what_to_do(error, status, said):
+    page = sign_in_routes(Site(), Mock(side_effect=error))["/oauth/callback"]("")
+
+    assert (page.status, said in page.text, "db.internal" in page.text) == (status, True, False)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import socket
 import threading
+import weakref
 
 import uvicorn
 from starlette.requests import Request
@@ -34,8 +35,12 @@ class McpServer(Script):
         self._options = {"stateless_http": stateless, "json_response": json_response}
         self._faults = []
         self._thread = None
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        # Bound and never listening, so that no other test is given the port while this server is down.
+        holder = socket.socket()
+        weakref.finalize(self, holder.close)
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        self.port = holder.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}{self.path}"
 
     def start(self):
