@@ -9,12 +9,14 @@ import litellm
 
 from collmbo_bot.core.messages import AssistantMessage, Completion, ToolRequest
 from collmbo_bot.core.tools import Json
-from collmbo_bot.llm.connections import NATIVE_PROVIDERS
 from collmbo_bot.llm.declarations import Toolset
+from collmbo_bot.llm.failures import Garbled
 from collmbo_bot.llm.routes import Route
 
 # LiteLLM appends Gemini's signature to a call's id, besides giving it in a field.
 _SIGNATURE_IN_ID = "__thought__"
+# Gemini's reasons for dropping a call. LiteLLM reports each as a plain "stop".
+_GARBLED = ("MALFORMED_", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
 
 
 class StreamedAnswer:
@@ -48,7 +50,7 @@ class StreamedAnswer:
             or stream.received_any_finish_reason
         )
         # When one of these providers' streams just ends, LiteLLM makes up a "stop".
-        if not self._chunks or (self._route.provider in NATIVE_PROVIDERS and not finished):
+        if not self._chunks or (self._route.is_native and not finished):
             raise ConnectionError("The stream ended before the answer did.")
         response: Any = litellm.stream_chunk_builder(self._chunks)
         response.choices[0].message.content = "".join(self._text)
@@ -65,8 +67,11 @@ def read_completion(response: Any, route: Route, toolset: Toolset) -> Completion
     usage = route.usage(getattr(response, "usage", None))
     if not response.choices:
         return Completion(AssistantMessage(""), usage, cut_short=True)
-    message = response.choices[0].message
-    cut_short = response.choices[0].finish_reason in ("length", "content_filter")
+    choice, message = response.choices[0], response.choices[0].message
+    reason = (choice.get("provider_specific_fields") or {}).get("native_finish_reason") or ""
+    if reason.startswith(_GARBLED):
+        raise Garbled(reason)
+    cut_short = choice.finish_reason in ("length", "content_filter")
     calls = list(message.tool_calls or ())
     if cut_short:
         # The last call may have lost some of its arguments, and still parse.

@@ -8,7 +8,6 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 import litellm
-from litellm.llms.custom_httpx.http_handler import HTTPHandler
 
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.messages import AssistantMessage, Completion, ContextOverflow, Prompt, Retracted, Text
@@ -16,7 +15,7 @@ from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.llm.answers import StreamedAnswer, read_completion
 from collmbo_bot.llm.bookkeeping import unrecorded
 from collmbo_bot.llm.concessions import blamed_tools, concede
-from collmbo_bot.llm.connections import NATIVE_PROVIDERS, lend_pool, open_pool
+from collmbo_bot.llm.connections import Pool
 from collmbo_bot.llm.declarations import Declarations, Toolset
 from collmbo_bot.llm.failures import ATTEMPTS, Failure, Kind, diagnose
 from collmbo_bot.llm.inabilities import Inability, inability_in, within
@@ -53,9 +52,7 @@ class LiteLlmModel:
         self._secrets = secrets
         self._sleep = sleep
         self._timeout = settings.llm_timeout_seconds
-        self._pool = open_pool()
-        lend_pool(self._pool)
-        self._handler = HTTPHandler(client=self._pool)
+        self._pool = Pool()
         for candidate in self._candidates:
             rehearse(candidate.route)
 
@@ -122,16 +119,17 @@ class LiteLlmModel:
         shown = 0
         try:
             request = write_request(prompt, route, toolset)
-            request |= {"client": self._handler} if route.provider in NATIVE_PROVIDERS else {}
-            response = litellm.completion(
-                **request, **unrecorded(request), timeout=self._timeout, max_retries=0
-            )
-            if prompt.stream:
-                with closing(response):
-                    for text in (answer := StreamedAnswer(response, route)):
-                        shown += len(text)
-                        yield Text(text)
-                response = answer.whole()
+            request |= {"client": self._pool.handler} if route.takes_client else {}
+            with self._pool.request():
+                response = litellm.completion(
+                    **request, **unrecorded(request), timeout=self._timeout, max_retries=0
+                )
+                if prompt.stream:
+                    with closing(response):
+                        for text in (answer := StreamedAnswer(response, route)):
+                            shown += len(text)
+                            yield Text(text)
+                    response = answer.whole()
             completion = read_completion(response, route, toolset)
         except Exception as error:
             # LiteLLM lets through the errors of every library beneath it.
@@ -143,6 +141,4 @@ class LiteLlmModel:
         return completion
 
     def close(self) -> None:
-        if litellm.client_session is self._pool:
-            lend_pool(None)
         self._pool.close()

@@ -3,14 +3,12 @@
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 
 import httpx
 import litellm
-from litellm.llms.custom_httpx.http_handler import get_ssl_configuration
+from litellm.llms.custom_httpx.http_handler import HTTPHandler, get_ssl_configuration
 
-# LiteLLM speaks to these itself, and takes a client with each call. The OpenAI SDK gets `client_session`.
-NATIVE_PROVIDERS = ("anthropic", "gemini", "vertex_ai", "bedrock")
 MAX_CONNECTIONS = 1000
 # Below the 350 seconds after which an AWS NAT gateway forgets a connection without a word.
 IDLE_SECONDS = 240
@@ -19,25 +17,44 @@ DRAIN_SECONDS = 0.1
 _LAST_EVENT = re.compile(rb'(data: ?\[DONE\]|"message_stop"\s*\})\s*$')
 
 
-def open_pool() -> httpx.Client:
-    limits = httpx.Limits(
-        max_connections=MAX_CONNECTIONS, max_keepalive_connections=200, keepalive_expiry=IDLE_SECONDS
-    )
-    # A hook and not a transport, because a transport of our own would switch off HTTPS_PROXY.
-    return httpx.Client(
-        limits=limits, verify=get_ssl_configuration(), event_hooks={"response": [_keep_connection]}
-    )
+class Pool:
+    def __init__(self) -> None:
+        limits = httpx.Limits(
+            max_connections=MAX_CONNECTIONS, max_keepalive_connections=200, keepalive_expiry=IDLE_SECONDS
+        )
+        # A hook and not a transport, because a transport of our own would switch off HTTPS_PROXY.
+        self._client = httpx.Client(
+            limits=limits, verify=get_ssl_configuration(), event_hooks={"response": [self._opened]}
+        )
+        self._thread = threading.local()
+        self.handler = HTTPHandler(client=self._client)
+        lend_pool(self._client)
+
+    def request(self) -> ExitStack:
+        """Closes the responses that this thread opens meanwhile.
+
+        LiteLLM leaves some streams open. The garbage collector would close them, at times from
+        within the pool's lock, which that needs too: no request would ever get past it again.
+        """
+        self._thread.responses = responses = ExitStack()
+        return responses
+
+    def close(self) -> None:
+        if litellm.client_session is self._client:
+            lend_pool(None)
+        self._client.close()
+
+    def _opened(self, response: httpx.Response) -> None:
+        if isinstance(response.stream, httpx.SyncByteStream):
+            response.stream = _Drained(response.stream)
+        if responses := getattr(self._thread, "responses", None):
+            responses.callback(response.close)
 
 
-def lend_pool(pool: httpx.Client | None) -> None:
-    """Have the OpenAI SDK use this pool. The clients that LiteLLM has cached hold the one before."""
-    litellm.client_session = pool
+def lend_pool(client: httpx.Client | None) -> None:
+    """Have the OpenAI SDK use this client. Those that LiteLLM has cached hold the one before."""
+    litellm.client_session = client
     litellm.in_memory_llm_clients_cache.flush_cache()  # type: ignore[no-untyped-call]
-
-
-def _keep_connection(response: httpx.Response) -> None:
-    if isinstance(response.stream, httpx.SyncByteStream):
-        response.stream = _Drained(response.stream)
 
 
 class _Drained(httpx.SyncByteStream):

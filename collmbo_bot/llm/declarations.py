@@ -130,7 +130,7 @@ def declare(spec: ToolSpec, dialect: Dialect, is_quoted: bool = False) -> Declar
     description = "\n".join(filter(None, (spec.description.strip(), schema.pop("description", ""))))
     properties = schema.get("properties", {})
     aliases = {
-        key: _hashed(re.sub(r"[^A-Za-z0-9_.-]", "", key), key)
+        key: _hashed(re.sub(r"\W", "_", key, flags=re.ASCII).lstrip("0123456789"), key)
         for key in properties
         if not re.fullmatch(dialect.argument_names, key)
     }

@@ -19,6 +19,8 @@ class Dialect:
     images_in_results: bool = False
     # It caches only up to the points that a request marks.
     cache_points: bool = False
+    # LiteLLM sends a result that is a JSON object as a protobuf Struct, whose numbers are all doubles.
+    rounds_numbers: bool = False
 
 
 OPENAI = Dialect()
@@ -28,9 +30,10 @@ CLAUDE = Dialect(
 # For Gemini, LiteLLM deletes each key named "strict", even a property.
 GEMINI = Dialect(
     openapi=True,
-    argument_names="(?s)(?!strict$).*",
+    argument_names="(?!strict$)[A-Za-z_][A-Za-z0-9_]{0,63}",
     max_tools=512,
     image_types=_IMAGES | {"image/heic", "image/heif"},
+    rounds_numbers=True,
 )
 NOVA = Dialect(openapi=True, hyphens=False, images_in_results=True, cache_points=True)
 

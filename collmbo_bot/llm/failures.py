@@ -26,23 +26,48 @@ class Kind(Enum):
     MISSING = phrase(
         "The model's provider doesn't know the configured model. An admin needs to check its name."
     )
+    GARBLED = phrase("The model gave no answer. Please ask again.")
     FILTERED = phrase("The model's content filter declined this request.")
     TOO_LONG = phrase("The conversation is too long for the model.")
     REFUSED = phrase("The model could not take this request. The bot's log has the details.")
 
 
+class Garbled(Exception):
+    """The provider threw away what the model wrote, such as a call that it could not parse."""
+
+
 # How often one model is asked.
-ATTEMPTS = {Kind.BUSY: 3, Kind.DOWN: 3, Kind.SILENT: 2}
+ATTEMPTS = {Kind.BUSY: 3, Kind.DOWN: 3, Kind.GARBLED: 3, Kind.SILENT: 2}
 
 # Providers give these under statuses that mean other things too.
 _WORDS = {
-    Kind.BUSY: r"[Tt]hrottlingException|overloaded_error",
-    Kind.UNPAID: r"insufficient_quota|credit balance is too low",
-    Kind.DENIED: r"API key not valid|API_KEY_INVALID|Unable to locate credentials|security token included",
+    Kind.TOO_LONG: (
+        "(prompt|input) is too long",
+        "maximum context length",
+        "exceeds the (maximum number of tokens|context window)",
+        "exceed context limit",
+        "too many total text bytes",
+        "request_too_large",
+        "payload size exceeds",
+        # OpenAI's 429 for one request that is over a whole minute's tokens. Waiting never helps.
+        "Request too large for",
+    ),
+    Kind.BUSY: ("ThrottlingException", "overloaded_error"),
+    Kind.UNPAID: (
+        "insufficient_quota",
+        "credit balance is too low",
+        "reached your specified",
+        "enforced_spend_limit_reached",
+        "credits are depleted",
+    ),
+    Kind.DENIED: (
+        "API key not valid",
+        "API_KEY_INVALID",
+        "Unable to locate credentials",
+        "security token included",
+    ),
+    Kind.MISSING: ("model identifier is invalid", "with on-demand throughput"),
 }
-_TOO_LONG = (
-    r"(prompt|input) is too long|maximum context length|exceeds the (maximum number of tokens|context window)"
-)
 _STATUSES = {
     401: Kind.DENIED,
     402: Kind.UNPAID,
@@ -71,17 +96,20 @@ def diagnose(error: Exception) -> Failure:
 
 
 def _kind(error: Exception) -> Kind:
-    status, text = getattr(error, "status_code", None), str(error)
-    if isinstance(error, ContextWindowExceededError) or (
-        status == 400 and re.search(_TOO_LONG, text, re.IGNORECASE)
-    ):
+    if isinstance(error, ContextWindowExceededError):
         return Kind.TOO_LONG
     if isinstance(error, ContentPolicyViolationError):
         return Kind.FILTERED
     if isinstance(error, Timeout | httpx.TimeoutException):
         return Kind.SILENT
-    if worded := next((kind for kind, words in _WORDS.items() if re.search(words, text)), None):
-        return worded
+    if isinstance(error, Garbled):
+        return Kind.GARBLED
+    # Of OpenAI's errors, LiteLLM's text has only the message, without the type and the code.
+    text = f"{error} {getattr(error, 'body', '')}"
+    for kind, words in _WORDS.items():
+        if re.search("|".join(words), text, re.IGNORECASE):
+            return kind
+    status = getattr(error, "status_code", None)
     if isinstance(status, int):
         return _STATUSES.get(status, Kind.REFUSED if 400 <= status < 500 else Kind.DOWN)
     return Kind.DOWN if isinstance(error, OSError | httpx.TransportError) else Kind.REFUSED

@@ -1,5 +1,6 @@
 """Writes a prompt as the arguments of one LiteLLM call."""
 
+import re
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from typing import Any
@@ -15,6 +16,9 @@ MAX_ATTACHMENTS = 20
 MAX_ATTACHMENT_SIZE = 5_000_000
 MAX_TOTAL_SIZE = 15_000_000
 MAX_DOCUMENTS = 5
+
+# Such as an order's id.
+_PAST_A_DOUBLE = re.compile(r"\d{16}")
 
 # A call's id and a place in its result, or None and a place among what people said.
 _Place = tuple[str | None, int]
@@ -117,6 +121,12 @@ def _assistant(said: AssistantMessage, route: Route, toolset: Toolset) -> Json:
 
 def _result_text(result: ToolMessage, shown: Sequence[Media], route: Route) -> str:
     lines = [result.text]
+    if (
+        route.dialect.rounds_numbers
+        and result.text.lstrip()[:1] == "{"
+        and _PAST_A_DOUBLE.search(result.text)
+    ):
+        lines.insert(0, "JSON:")
     for media in result.media:
         if media not in shown:
             why = (

@@ -10,6 +10,7 @@ from typing import Any
 import litellm
 from litellm.exceptions import BadRequestError, UnsupportedParamsError
 from litellm.litellm_core_utils.get_supported_openai_params import get_supported_openai_params
+from litellm.responses.bridge_check import responses_api_bridge_check
 from litellm.utils import get_optional_params, validate_environment
 
 from collmbo_bot.core.messages import Usage
@@ -19,6 +20,7 @@ from collmbo_bot.settings import Settings, SetupError
 UNKNOWN_WINDOW = 128_000
 # Roles, profiles and managed identities stand in for a key, and only a request can tell.
 _KEYLESS = ("bedrock", "sagemaker", "vertex_ai", "azure")
+_RESPONSES = "openai/responses/"
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +48,16 @@ class Route:
     @property
     def is_openai(self) -> bool:
         return self.provider in ("openai", "azure") and self.dialect is OPENAI
+
+    @property
+    def is_native(self) -> bool:
+        """LiteLLM speaks to the provider itself, in the provider's own terms."""
+        return self.provider in ("anthropic", "gemini", "vertex_ai", "bedrock")
+
+    @property
+    def takes_client(self) -> bool:
+        """With each call. The OpenAI SDK gets LiteLLM's `client_session` instead."""
+        return self.is_native or self.options.get("model", "").startswith(_RESPONSES)
 
     @property
     def marks_cache(self) -> bool:
@@ -109,11 +121,26 @@ def _route(setting: str, name: str, real_name: str | None, settings: Settings) -
     for key, value in (("temperature", settings.llm_temperature), ("max_tokens", settings.llm_max_tokens)):
         if value is not None and _accepts(model, provider, {key: value}):
             options[key] = value
+    if provider == "openai":
+        options |= _responses_options(model, facts)
     if dropped := settings.litellm_drop_params:
         options["additional_drop_params"] = list(dropped)
     supported = get_supported_openai_params(model, provider) or ()
     can_forbid_calls = "tool_choice" in set(supported) - set(dropped) and provider != "bedrock"
     return Route(name, provider, dialect_of(real_name or name), facts, priced_name, options, can_forbid_calls)
+
+
+def _responses_options(model: str, facts: Mapping[str, Any]) -> dict[str, Any]:
+    """For a model that LiteLLM would send to OpenAI's Responses API once it is offered a tool."""
+    tool = {"type": "function", "function": {"name": "tool"}}
+    bridge, model = responses_api_bridge_check(model, "openai", tools=[tool])
+    if bridge.get("mode") != "responses":
+        return {}
+    # That API alone stores each conversation unless told not to. Thinking then has to travel with it.
+    unstored = {"store": False, "include": ["reasoning.encrypted_content"]}
+    return {"model": _RESPONSES + model} | (
+        {"extra_body": unstored} if facts.get("supports_reasoning") else {}
+    )
 
 
 def _facts(*names: str) -> tuple[str, Mapping[str, Any]]:

@@ -11,7 +11,6 @@ import httpx
 import litellm
 import openai
 from litellm.llms.custom_httpx.http_handler import HTTPHandler
-from litellm.responses.bridge_check import responses_api_bridge_check
 
 from collmbo_bot.core.messages import AssistantMessage, Message, Prompt, ToolMessage, ToolRequest, UserMessage
 from collmbo_bot.core.tools import Json, ToolSpec
@@ -72,24 +71,19 @@ def rehearse(route: Route) -> None:
         "api_base": _NOWHERE,
     }
     with httpx.Client(transport=httpx.MockTransport(_play)) as nowhere:
-        for stage in filter(None, (_stage(route, request["tools"], nowhere), {"mock_response": "Hi"})):
+        for stage in filter(None, (_stage(route, nowhere), {"mock_response": "Hi"})):
             with suppress(Exception):
                 chunks = list(litellm.completion(**request | stage))
                 read_completion(litellm.stream_chunk_builder(chunks), route, toolset)
 
 
-def _stage(route: Route, tools: list[Json], nowhere: Any) -> Json:
+def _stage(route: Route, nowhere: Any) -> Json:
     """The arguments that keep a request in memory. None are known for providers that sign in first."""
     handler = {"client": HTTPHandler(client=nowhere)}
     match route.provider:
-        case "openai":
-            mode, model = responses_api_bridge_check(
-                route.name.removeprefix("openai/"), "openai", tools=tools
-            )
-            if mode.get("mode") == "responses":
-                return {**handler, "model": f"openai/responses/{model}"}
+        case "openai" if not route.takes_client:
             return {"client": openai.OpenAI(api_key="none", base_url=_NOWHERE, http_client=nowhere)}
-        case "anthropic" | "gemini":
+        case "openai" | "anthropic" | "gemini":
             return handler
         case "bedrock":
             return {**handler, "aws_access_key_id": "none", "aws_secret_access_key": "none"}

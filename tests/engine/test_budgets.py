@@ -37,7 +37,7 @@ def test_a_broken_or_stopped_stream_counts_and_a_refused_request_does_not(start,
 
 def test_a_budget_in_dollars_alone_stops_start_up_if_a_model_has_no_price(model, monkeypatch, caplog):
     # A second client would otherwise take the shared one's connections with it.
-    monkeypatch.setattr("collmbo_bot.llm.client.lend_pool", lambda _: None)
+    monkeypatch.setattr("collmbo_bot.llm.connections.lend_pool", lambda _: None)
 
     def load(policy, **variables):
         with App(parse_settings(model.env | {"POLICY": policy} | variables)) as app:

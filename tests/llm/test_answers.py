@@ -44,13 +44,24 @@ def test_the_first_word_comes_before_the_rest_is_written_and_the_answer_can_be_d
     assert ask(model).message.text == "Next."
 
 
-def test_one_connection_serves_every_round(fake, model):
+def test_one_connection_serves_every_round(fake, model, monkeypatch):
+    monkeypatch.setattr("collmbo_bot.llm.connections.DRAIN_SECONDS", 30)
     fake.will(say("A b."), call("fetch-0"), say("C."), say("D."))
 
     for stream in (True, True, False, True):
         ask(model, stream=stream)
 
     assert fake.connections == 1
+
+
+@pytest.mark.parametrize("fake", ["responses"], indirect=True)
+def test_openai_is_told_not_to_store_the_conversation(fake, model):
+    fake.will(say("Hi."))
+
+    ask(model)
+
+    body = fake.requests[0].body
+    assert (body["store"], body["include"]) == (False, ["reasoning.encrypted_content"])
 
 
 def test_more_than_a_hundred_turns_can_wait_on_the_model_at_once(fakes, connect):

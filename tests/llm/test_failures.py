@@ -1,14 +1,15 @@
 import logging
 import threading
 
+import httpx
 import pytest
 
 from collmbo_bot.core.errors import ModelError
-from collmbo_bot.core.messages import ContextOverflow, Retracted, Text
+from collmbo_bot.core.messages import ContextOverflow, Prompt, Retracted, Text
 from collmbo_bot.llm.routes import find_routes
 from collmbo_bot.settings import parse_settings
-from tests.fakes.models import cut, fail, hold, overflow, say
-from tests.llm.asking import ask
+from tests.fakes.models import FakeModel, break_off, cut, fail, garble, hold, overflow, say
+from tests.llm.asking import HELLO, ask
 
 
 @pytest.mark.parametrize("stream", [True, False])
@@ -20,22 +21,47 @@ def test_a_busy_or_failing_provider_is_asked_again_when_it_says(fake, model, pau
     assert 0.75 <= pauses[1] <= 1.25
 
 
-@pytest.mark.parametrize("cleanly", [True, False])
-def test_a_cut_stream_is_retracted_and_asked_for_again(fake, model, cleanly):
-    fake.will(cut("Half an", cleanly), say("Whole."))
+@pytest.mark.parametrize("broken", [cut("Half an"), cut("Half an", True), break_off("Half an", "Oops.")])
+def test_a_cut_stream_is_retracted_and_asked_for_again(fake, model, broken):
+    fake.will(broken, say("Whole."))
     events = []
 
     assert ask(model, events=events).message.text == "Whole."
     assert events == [Text("Half"), Text(" an"), Retracted(7), Text("Whole.")]
 
 
-@pytest.mark.parametrize("after", [0, 1], ids=["from the start", "midway"])
-def test_a_silent_model_is_given_up_at_the_time_limit(fake, connect, after):
-    fake.respond_with(lambda _: hold(threading.Event(), say("One two"), after))
+def test_no_stream_is_left_for_the_garbage_collector_which_could_lock_the_pool(fake, model, monkeypatch):
+    responses, send = [], httpx.Client.send
+    monkeypatch.setattr(httpx.Client, "send", lambda *a, **k: responses.append(r := send(*a, **k)) or r)
+    fake.will(break_off("Half", "Oops."), hold(threading.Event(), say("One two"), after=1))
+    answer = model.complete(Prompt("", [HELLO]))
 
-    with pytest.raises(ModelError, match="too long"):
-        ask(connect(fake, LLM_TIMEOUT_SECONDS="0.1"))
-    assert len(fake.wait_for_requests(2)) == 2
+    assert [next(answer) for _ in range(3)] == [Text("Half"), Retracted(4), Text("One")]
+    answer.close()
+    assert [response.is_closed for response in responses] == [True, True]
+
+
+@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize("fake", ["gemini"], indirect=True)
+def test_an_answer_whose_call_the_provider_threw_away_is_asked_for_again(fake, model, stream):
+    fake.will(garble("I am placing the order."), say("Whole."))
+
+    assert ask(model, stream=stream).message.text == "Whole."
+
+
+@pytest.mark.parametrize("after", [0, 1], ids=["from the start", "midway"])
+def test_a_silent_model_is_given_up_at_the_time_limit(fake, connect, pauses, monkeypatch, after):
+    release = threading.Event()
+    # A server of its own: on a slow machine, a request can reach it after the test is over.
+    with FakeModel(fake.provider) as silent:
+        silent.respond_with(lambda _: hold(release, say("One two"), after))
+        for name, value in silent.env.items():
+            monkeypatch.setenv(name, value)
+
+        with pytest.raises(ModelError, match="too long"):
+            ask(connect(silent, LLM_TIMEOUT_SECONDS="0.1"))
+        release.set()
+    assert len(pauses) == 1
 
 
 def test_each_kind_of_failure_has_its_own_notice(fake, model):
@@ -52,6 +78,49 @@ def test_each_kind_of_failure_has_its_own_notice(fake, model):
         with pytest.raises(ModelError, match=notice):
             ask(model)
         assert len(fake.requests) == tries
+
+
+NO_QUOTA = "You exceeded your current quota, please check your plan and billing details."
+
+
+@pytest.mark.parametrize(
+    ("fake", "step", "notice"),
+    [
+        ("openai", fail(429, NO_QUOTA, code="insufficient_quota"), "out of credit"),
+        ("responses", break_off("", NO_QUOTA, code="insufficient_quota"), "out of credit"),
+        ("anthropic", fail(400, "Your credit balance is too low."), "out of credit"),
+        ("anthropic", fail(400, "You have reached your specified API usage limits."), "out of credit"),
+        ("anthropic", fail(429, code="enforced_spend_limit_reached"), "out of credit"),
+        ("gemini", fail(429, "Your prepayment credits are depleted."), "out of credit"),
+        ("bedrock", fail(400, "The provided model identifier is invalid."), "its name"),
+        (
+            "bedrock",
+            fail(400, "Invocation of model ID x with on-demand throughput isn’t supported."),
+            "its name",
+        ),
+        ("anthropic", fail(400, "Output blocked by content filtering policy"), "content filter"),
+        ("openai", fail(429, "Request too large for gpt-4.1 on tokens per min (TPM)."), "too long for"),
+        ("anthropic", fail(413), "too long for"),
+        ("gemini", fail(400, "Request payload size exceeds the limit."), "too long for"),
+        ("bedrock", fail(400, "input length and `max_tokens` exceed context limit"), "too long for"),
+        ("bedrock", fail(400, "too many total text bytes"), "too long for"),
+    ],
+    indirect=["fake"],
+)
+def test_a_failure_that_waiting_cannot_mend_is_named_at_once(fake, model, step, notice):
+    fake.will(step)
+
+    with pytest.raises((ModelError, ContextOverflow), match=notice):
+        ask(model)
+    assert fake.rejections == []
+
+
+def test_geminis_rate_limit_is_waited_out_for_as_long_as_its_body_says(fakes, connect, pauses, monkeypatch):
+    error = {"code": 429, "message": NO_QUOTA, "details": [{"retryDelay": "14s"}]}
+    monkeypatch.setattr("tests.fakes.models.gemini.error", lambda *_: {"error": error})
+    fakes["gemini"].will(fail(429), say("Hi."))
+
+    assert (ask(connect(fakes["gemini"])).message.text, pauses) == ("Hi.", [14])
 
 
 def test_a_wrong_key_is_reported_as_such(fake, model, monkeypatch):

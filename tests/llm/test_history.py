@@ -129,3 +129,11 @@ def test_the_same_document_can_be_in_a_conversation_twice(fake, model):
 
     assert fake.rejections == []
     assert [data for _, data in fake.requests[0].messages[-1].files] == [PDF.base64]
+
+
+def test_a_long_id_in_a_result_keeps_its_digits(fake, model):
+    fake.will(say("Hi."))
+
+    ask(model, HELLO, *called(result='{"order": 1234567890123456789}'))
+
+    assert "1234567890123456789" in fake.requests[0].results[0]

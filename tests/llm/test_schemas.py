@@ -86,7 +86,7 @@ def test_a_long_description_arrives_whole_and_optional_arguments_stay_optional(f
 
 
 def test_arguments_whose_names_a_provider_would_lose_come_back_under_their_own(fake, model):
-    arguments = {"$filter": "x", "銘柄": "x", "strict": "x"}
+    arguments = {"$filter": "x", "銘柄": "x", "2d-size": "x", "strict": "x"}
     tools = [ToolSpec("a-0", "", of(**dict.fromkeys(arguments, TEXT)) | {"required": list(arguments)})]
     fake.respond_with(lambda r: call("a-0", **dict.fromkeys(r.tools["a-0"].schema["properties"], "x")))
 

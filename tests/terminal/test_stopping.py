@@ -26,11 +26,14 @@ class Digger:
         return Completion(AssistantMessage(text, (ToolRequest("c", "dig-0", "{}"),) * digs), Usage())
 
 
-def test_ctrl_c_stops_the_turn_and_its_call_and_the_chat_goes_on(tmp_path):
-    server, output, over = McpServer(), io.StringIO(), threading.Event()
+def test_ctrl_c_stops_the_turn_and_its_call_and_the_chat_goes_on(tmp_path, monkeypatch):
+    server, output, watching, over = McpServer(), io.StringIO(), threading.Event(), threading.Event()
+    monkeypatch.setattr("collmbo_bot.terminal.screen.Screen.animate", lambda *_: watching.set())
 
     @server.tool(read_only=True)
     def dig() -> str:
+        # The call can start before the terminal is back from handing in the message.
+        watching.wait(60)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         over.wait(60)
         return "gold"

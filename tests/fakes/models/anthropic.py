@@ -14,11 +14,14 @@ ID_PREFIX = "toolu_"
 OVERFLOW = "prompt is too long: 1200001 tokens > 1000000 maximum"
 USAGE = {"input_tokens": wire.INPUT_TOKENS, "output_tokens": wire.OUTPUT_TOKENS}
 KINDS = {
-    400: "invalid_request",
-    401: "authentication",
-    403: "permission",
-    404: "not_found",
-    429: "rate_limit",
+    400: "invalid_request_error",
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    529: "overloaded_error",
 }
 
 
@@ -26,8 +29,13 @@ def env(url):
     return {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_API_BASE": url}
 
 
-def error(status, message):
-    return {"type": "error", "error": {"type": f"{KINDS.get(status, 'api')}_error", "message": message}}
+def error(status, message, code):
+    details = {"details": {"error_code": code}} if code else {}
+    return {"type": "error", "error": {"type": KINDS.get(status, "api_error"), "message": message, **details}}
+
+
+def error_event(message, code):
+    return sse(error(500, message, code), "error")
 
 
 def read(http, body):

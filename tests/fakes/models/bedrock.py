@@ -30,8 +30,12 @@ def env(url):
     }
 
 
-def error(status, message):
+def error(status, message, code):
     return {"message": message}
+
+
+def error_event(message, code):
+    return _frame("exception", code or "internalServerException", {"message": message})
 
 
 @functools.cache
@@ -40,9 +44,10 @@ def _shape():
     return botocore.session.Session().get_service_model("bedrock-runtime").shape_for("ConverseRequest")
 
 
-def _check_documents(messages):
+def _check_attachments(messages):
     names = []
     for given in messages:
+        require(sum("image" in block for block in given["content"]) <= 20, "You can include up to 20 images.")
         own = [block["document"]["name"] for block in given["content"] if "document" in block]
         require(len(own) <= 5, "You can include up to five documents.")
         require(
@@ -58,7 +63,7 @@ def read(http, body):
     model = http.match_info["model"]
     report = ParamValidator().validate(body | {"modelId": model}, _shape())
     require(not report.has_errors(), f"Malformed input request: {report.generate_report()}")
-    _check_documents(body["messages"])
+    _check_attachments(body["messages"])
     require(json.dumps(body).count('"cachePoint": {') <= 4, "A maximum of 4 cache points may be provided.")
     messages = [_message(given["role"], given["content"]) for given in body["messages"]]
     wire.check_claude("bedrock", messages)
@@ -141,7 +146,11 @@ def whole(request, step):
 
 
 def _event(kind, **data):
-    named = {":event-type": kind, ":content-type": "application/json", ":message-type": "event"}
+    return _frame("event", kind, data)
+
+
+def _frame(family, kind, data):
+    named = {f":{family}-type": kind, ":content-type": "application/json", ":message-type": family}
     headers = b"".join(
         bytes([len(name)]) + name.encode() + struct.pack(">BH", 7, len(value)) + value.encode()
         for name, value in named.items()

@@ -35,8 +35,12 @@ def env(url):
     return {"GEMINI_API_KEY": KEY, "GEMINI_API_BASE": f"{url}/v1beta"}
 
 
-def error(status, message):
+def error(status, message, code):
     return {"error": {"code": status, "message": message, "status": STATES.get(status, "UNAVAILABLE")}}
+
+
+def error_event(message, code):
+    return sse(error(503, message, code))
 
 
 def _get(given, snake, default=None):
@@ -64,12 +68,14 @@ def read(http, body):
     tools = {}
     for number, given in enumerate(declared):
         where = f"GenerateContentRequest.tools[0].function_declarations[{number}]"
-        wire.check_name(given["name"], f"{where}.name", r"[a-zA-Z_][a-zA-Z0-9_.:-]{0,63}")
+        wire.check_name(given["name"], f"{where}.name", r"[a-zA-Z_][a-zA-Z0-9_.:-]{0,127}")
         require(given["name"] not in tools, f"Duplicate function declaration found: {given['name']}")
         require(set(given) <= {"name", "description", "parameters"}, f"{where}: Unknown name in {set(given)}")
         if schema := given.get("parameters"):
             require(schema.get("type", "").lower() == "object", f"{where}.parameters: should be an OBJECT")
             check_schema(schema, f"{where}.parameters")
+            for name in schema.get("properties", {}):
+                wire.check_name(name, f"{where}.parameters.properties", r"[a-zA-Z_][a-zA-Z0-9_]{0,63}")
         tools[given["name"]] = Tool(given.get("description", ""), schema)
     mode = _get(_get(body, "tool_config", {}), "function_calling_config", {}).get("mode")
     require(tools or not mode, "Function calling config is set without function_declarations.")
@@ -91,8 +97,10 @@ def _message(given, begun):
             message.calls.append(Call(asked["name"], json.dumps(asked.get("args", {})), asked.get("id")))
         elif answer := _get(part, "function_response"):
             require(answer["name"], "function_response.name: Name cannot be empty.")
-            content = answer["response"].get("content")
-            text = content if isinstance(content, str) else json.dumps(answer["response"], ensure_ascii=False)
+            # It is a protobuf Struct, whose numbers are doubles.
+            struct = json.loads(json.dumps(answer["response"]), parse_int=lambda digits: int(float(digits)))
+            content = struct.get("content")
+            text = content if isinstance(content, str) else json.dumps(struct, ensure_ascii=False)
             message.results.append(Result(answer.get("id", answer["name"]), text))
             for inner in answer.get("parts", []):
                 _attach(message, inner)
@@ -141,7 +149,9 @@ def check_schema(schema, where):
 def _answer(request, parts, step=None):
     candidate = {"content": {"role": "model", "parts": parts}, "index": 0}
     if step:
-        candidate["finishReason"] = "MAX_TOKENS" if step.truncated else "STOP"
+        candidate["finishReason"] = (
+            "MALFORMED_FUNCTION_CALL" if step.garbled else "MAX_TOKENS" if step.truncated else "STOP"
+        )
     return {"candidates": [candidate], "modelVersion": request.model} | (
         {"usageMetadata": USAGE} if step else {}
     )

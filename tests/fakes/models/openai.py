@@ -17,9 +17,13 @@ def env(url):
     return {"OPENAI_API_KEY": KEY, "OPENAI_API_BASE": f"{url}/v1"}
 
 
-def error(status, message):
-    kind = "server_error" if status >= 500 else "invalid_request_error"
-    return {"error": {"message": message, "type": kind, "param": None, "code": None}}
+def error(status, message, code):
+    kind = code or ("server_error" if status >= 500 else "invalid_request_error")
+    return {"error": {"message": message, "type": kind, "param": None, "code": code or None}}
+
+
+def error_event(message, code):
+    return sse(error(500, message, code))
 
 
 def read(http, body):

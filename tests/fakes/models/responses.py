@@ -12,6 +12,11 @@ USAGE = {"input_tokens": wire.INPUT_TOKENS, "output_tokens": wire.OUTPUT_TOKENS,
 env, error = openai.env, openai.error
 
 
+def error_event(message, code):
+    failed = {"status": "failed", "output": [], "error": {"code": code or "server_error", "message": message}}
+    return _event("failed", response={"id": "resp_1", "object": "response", "created_at": 1} | failed)
+
+
 def read(http, body):
     require(http.headers.get("Authorization") == f"Bearer {openai.KEY}", "Incorrect API key provided.", 401)
     require("include_usage" not in (body.get("stream_options") or {}), "Unknown parameter: 'include_usage'.")

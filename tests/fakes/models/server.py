@@ -95,7 +95,7 @@ class FakeModel:
     def _error(self, step):
         headers = {} if step.retry_after is None else {"Retry-After": f"{step.retry_after:g}"}
         return web.json_response(
-            self._wire.error(step.status, step.error), status=step.status, headers=headers
+            self._wire.error(step.status, step.error, step.code), status=step.status, headers=headers
         )
 
     def _next_step(self, request):
@@ -145,6 +145,8 @@ class FakeModel:
             sent += is_token
             if is_token and sent == step.held_after:
                 await _released(step)
+        if step.cut == "with an error":
+            await response.write(self._wire.error_event(step.error, step.code))
         if step.cut == "abruptly":
             http.transport.close()
         return response

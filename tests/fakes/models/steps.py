@@ -23,8 +23,10 @@ class Step:
     calls: tuple[Call, ...] = ()
     thinking: str = ""
     truncated: bool = False
+    garbled: bool = False
     status: int = 0
     error: str = ""
+    code: str = ""
     retry_after: float | None = None
     overflow: bool = False
     cut: str = ""
@@ -55,8 +57,14 @@ def think(text):
     return Step(thinking=text)
 
 
-def fail(status, message="The stand-in was told to fail.", retry_after=None):
-    return Step(status=status, error=message, retry_after=retry_after)
+def fail(status, message="The stand-in was told to fail.", retry_after=None, code=""):
+    """OpenAI and Anthropic name some failures by a code beside the message."""
+    return Step(status=status, error=message, retry_after=retry_after, code=code)
+
+
+def garble(text):
+    """After this text, the model writes a call that Gemini cannot parse."""
+    return Step(text=text, garbled=True)
 
 
 def overflow():
@@ -67,6 +75,11 @@ def overflow():
 def cut(text, cleanly=False):
     """The answer breaks off after this text: the connection drops, or the body just ends."""
     return Step(text=text, cut="cleanly" if cleanly else "abruptly")
+
+
+def break_off(text, message, code=""):
+    """The stream reports an error after this text."""
+    return Step(text=text, cut="with an error", error=message, code=code)
 
 
 def hold(release, step, after=0):
