@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from collmbo_bot.core.attachments import Reading, Unavailable, Unreadable
 from collmbo_bot.files import limits
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.text import decoded
+from collmbo_bot.text import possible_texts
 
 _KINDS = {
     "image": re.compile(
@@ -24,6 +24,7 @@ _KINDS = {
 _HEIC = re.compile(rb"....ftyp(hei|hev|mif1)", re.DOTALL)
 _AT_ONCE = 3
 _HEIC_PHOTO = phrase("I cannot open HEIC photos. Attach it as a JPEG, or take a screenshot of it.")
+_UNCLEAR = phrase("I cannot tell which encoding its text is in. Save it as UTF-8, and attach that.")
 _TOO_SLOW = phrase("Reading it took over {seconds} seconds. Attach a part of it.", seconds=limits.SECONDS)
 _NO_ROOM = phrase("I had no room to read it just now. I will try again with your next message.")
 
@@ -66,6 +67,6 @@ def _in_child(kind: str, content: bytes) -> Reading:
 
 
 def _as_text(content: bytes) -> Reading:
-    if (text := decoded(content)) is None:
+    if not (texts := possible_texts(content)):
         return Reading(problem=_HEIC_PHOTO if _HEIC.match(content) else limits.UNKNOWN_KIND)
-    return Reading(text)
+    return Reading(texts[0]) if len(texts) == 1 else Reading(problem=_UNCLEAR)

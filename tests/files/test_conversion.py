@@ -13,6 +13,7 @@ from PIL import Image
 from collmbo_bot.core.attachments import Unreadable
 from collmbo_bot.files import image, limits, pdf, workbook
 from collmbo_bot.files.conversion import Converter
+from collmbo_bot.text import decoded
 from tests.files import samples
 
 read = Converter().read
@@ -35,7 +36,7 @@ def test_a_csv_reads_the_same_however_it_was_saved(encoding, newline):
         ("りんご", "cp932"),
         ("ﾔﾏﾀﾞ ﾀﾛｳ", "cp932"),
         ("㈱髙橋", "cp932"),
-        ("円", "cp932"),
+        ("金額", "cp932"),
         ("東京", "euc_jp"),
         ("it’s “fine”", "cp1252"),
         ("£3 at 25°C", "utf-8"),
@@ -45,6 +46,24 @@ def test_a_csv_reads_the_same_however_it_was_saved(encoding, newline):
 )
 def test_a_few_words_among_many_numbers_are_read_rightly(words, encoding):
     assert read(("123,abc,45.6\n" * 1000 + words).encode(encoding)).text.rpartition("\n")[2] == words
+
+
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        ("don’t", "cp1252"),
+        ("£3 at 25°C", "cp1252"),
+        ("Größe", "cp1252"),
+        ("ﾀｶﾊｼ ｹﾝ", "cp932"),
+        ("円", "cp932"),
+    ],
+)
+def test_text_that_fits_two_encodings_is_not_guessed_at(words, encoding):
+    content = f"name,count\n{words},3\n".encode(encoding)
+
+    with pytest.raises(Unreadable, match=r"which encoding.*UTF-8"):
+        read(content)
+    assert decoded(content) is None
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))

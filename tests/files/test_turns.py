@@ -215,7 +215,7 @@ def test_the_schema_and_the_policy_judge_the_content_and_other_threads_cannot_re
 def test_erasing_its_owner_or_growing_old_removes_a_file(bot, model):
     model.will(say("Read."))
     send(bot, attachment("a", b"a", BOB), attachment("b", b"b")).leg()
-    bot.runner.stop()
+    bot.runner.stop(30)
 
     def left():
         with bot.app.database.read() as store:
