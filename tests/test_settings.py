@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collmbo_bot.settings import SetupError, load_settings, parse_settings
+from collmbo_bot.settings import MAX_FILE_BYTES, SetupError, load_settings, parse_settings
 from tests import settings_pages
 
 
@@ -41,6 +41,49 @@ def test_a_file_as_windows_saves_it_reads_the_same(load, encoding):
 def test_a_line_that_cannot_be_read_is_named_and_not_skipped(load, line):
     with pytest.raises(SetupError, match=r"\.env: line 4 is not NAME=value"):
         load(f"# Mine\nPORT=1\n\n{line}\n")
+
+
+@pytest.mark.parametrize(
+    ("saved", "advice"),
+    [(b"#" * (MAX_FILE_BYTES + 1), "is over 5,000,000 bytes"), (b"\x89PNG\0\0\0\r\xff", "Save it as UTF-8")],
+    ids=["huge", "binary"],
+)
+def test_the_wrong_kind_of_file_is_refused_and_not_read_in_part(load, saved, advice):
+    with pytest.raises(SetupError, match=advice):
+        load(saved)
+
+
+def test_a_value_that_the_locale_cannot_hold_is_named(load, monkeypatch):
+    class Ascii(dict):
+        def setdefault(self, name, value):
+            return super().setdefault(name, value.encode("ascii").decode())
+
+    monkeypatch.setattr(os, "environ", Ascii())
+
+    with pytest.raises(SetupError, match=r"SYSTEM_PROMPT_TEMPLATE: .*LANG=C\.UTF-8"):
+        load("SYSTEM_PROMPT_TEMPLATE=丁寧に\n")
+
+
+@pytest.mark.parametrize(("value", "exported"), [("temperature", None), ("True", "True")])
+def test_litellm_sees_its_drop_switch_but_not_our_list(load, value, exported):
+    assert load(f"LITELLM_DROP_PARAMS={value}\n").litellm_drop_params == (value,)
+    assert os.environ.get("LITELLM_DROP_PARAMS") == exported
+
+
+def test_quotes_that_docker_passes_on_are_no_part_of_a_value():
+    settings = parse_settings({"LLM_MODEL": '"gpt"', "PORT": "''", "SYSTEM_PROMPT_TEMPLATE": '"a" or "b"'})
+
+    assert (settings.llm_model, settings.port, settings.system_prompt_template) == ("gpt", None, '"a" or "b"')
+
+
+def test_only_sqlite_on_ecs_is_forgotten_at_a_deploy():
+    ecs, postgres = {"ECS_AGENT_URI": "set"}, {"DATABASE_URL": "postgresql://db/x"}
+
+    assert [parse_settings(each).forgets_on_deploy for each in (ecs, ecs | postgres, {})] == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_the_example_file_loads_as_it_is_and_with_its_defaults_written_out(load):
@@ -86,6 +129,8 @@ def test_spaces_quotes_and_empty_entries_leave_the_servers_as_they_are(entries):
         ("LLM_TIMEOUT_SECONDS", "30s", "must be a valid number"),
         ("LLM_TEMPERATURE", "nan", "finite"),
         ("PORT", "99999", "less than 65536"),
+        ("PUBLIC_URL", "http://s3cr3t.example", "Only localhost may do without HTTPS"),
+        ("TOOLS_MODULE_NAME", "../s3cr3t.py", "a module in the working directory"),
         ("LOG_LEVEL", "loud", "'DEBUG'"),
     ],
 )

@@ -2,10 +2,12 @@ import asyncio
 import queue
 import threading
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from aiohttp import web
 
+from collmbo_bot import ecs
 from collmbo_bot.ecs import TaskProtection
 from collmbo_bot.settings import parse_settings
 from tests.fakes.serving import Served
@@ -47,9 +49,13 @@ def agent():
     agent.served.close()
 
 
-def test_a_quick_write_asks_nothing_of_ecs(agent):
-    with agent.protection(after_seconds=3) as protection, protection.during_write():
-        pass
+def test_a_quick_write_asks_nothing_of_ecs(agent, monkeypatch):
+    looks = queue.Queue()
+    monkeypatch.setattr(ecs, "time", SimpleNamespace(monotonic=lambda: looks.put(None) or 0))
+    with agent.protection() as protection, protection.during_write():
+        # Time stands still, while the watcher looks at the write twice.
+        for _ in range(looks.qsize() + 2):
+            looks.get(timeout=10)
 
     assert agent.requests.empty()
 
