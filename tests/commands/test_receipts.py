@@ -64,6 +64,13 @@ def test_a_database_without_receipts_is_not_taken_for_the_real_one(app, tmp_path
             receipts.verify_stored(new)
 
 
+def test_verification_says_that_parts_were_erased(app, capsys):
+    app.receipts.erase(CAROL.id)
+
+    assert receipts.verify_stored(app)
+    assert capsys.readouterr().out.startswith("Verified 3 receipts, 1 with erased parts.")
+
+
 def test_a_line_without_end_is_not_read_whole(tmp_path, monkeypatch):
     monkeypatch.setattr(receipts, "MAX_LINE", 100)
     (tmp_path / "file").write_text("x" * 200)

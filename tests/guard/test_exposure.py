@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from collmbo_bot.core.tools import Outcome, Result, Server, Tool, ToolSpec
@@ -13,6 +15,11 @@ THREAD = ["The offer is 4.2 million.", f"read {NEWS}"]
 
 def fetched(url=NEWS, text=PAGE, outcome=Outcome.OK, tool="fetch", at=10):
     return Call("earlier", WEB, tool, {"url": url}, result=Result(outcome, text), at=at)
+
+
+def case_of(arguments, *earlier, posts=()):
+    call = Call("new", WEB, "fetch", arguments, at=20)
+    return Case(call, FETCH, Request("m", "thread", "C1", "U1", 1), Scene(posts, None), earlier)
 
 
 def asks(url, said, *earlier, has_files=False):
@@ -57,6 +64,33 @@ def test_a_file_or_another_tool_of_the_same_server_is_data_too():
     assert asks("https://unnamed.example/1", ["hello"], fetched(tool="read_customer"))
 
 
+def test_neither_the_bots_own_post_nor_an_error_supplies_an_address():
+    url = "https://evil.example/4.2"
+    posts = [Post("mine", 0, "bot", url, mine=True), Post("m", 1, "alice", "go on")]
+    case = case_of({"url": url}, fetched(text=f"No such page: {url}", outcome=Outcome.FAILED), posts=posts)
+
+    assert exposure(case)
+
+
+def test_what_stays_in_this_host_neither_carries_data_nor_brings_any():
+    arguments, read = {"url": "https://unnamed.example/1"}, fetched(tool="read_customer")
+
+    assert exposure(case_of(arguments, read))
+    assert not exposure(replace(case_of(arguments, read), tool=replace(FETCH, contained=True)))
+    assert not exposure(case_of(arguments, replace(read, contained=True)))
+    assert not exposure(case_of(arguments, replace(read, result=None)))
+    assert not exposure(case_of(arguments, replace(read, result=Result(Outcome.BLOCKED, "No."))))
+
+
+def test_a_personal_servers_answer_makes_any_argument_to_another_server_ask():
+    balance = Call("b", Server("bank", "bank#1"), "balance", {}, result=Result(Outcome.OK, "9"), private=True)
+
+    assert "private data from bank" in exposure(case_of({"n": 9}, balance))
+    assert not exposure(case_of({}, balance))
+    for harmless in {"private": False}, {"contained": True}, {"server": WEB}:
+        assert not exposure(case_of({"n": 9}, replace(balance, **harmless)))
+
+
 def test_a_result_that_came_while_the_card_waited_adds_no_reason():
     assert not asks("https://unnamed.example/1", THREAD, fetched(at=20))
 
@@ -72,6 +106,8 @@ def test_a_template_is_filled_in_unasked_only_under_its_servers_own_scheme(uri, 
     case = Case(call, FETCH, Request("m", "thread", "C1", "U1", 1), Scene((), None), earlier)
 
     assert bool(exposure(case)) is asked
+    assert exposure(replace(case, call=replace(call, tool="fetch")))
+    assert exposure(replace(case, earlier=[replace(earlier[0], tool="fetch")]))
 
 
 @pytest.mark.parametrize(
@@ -83,6 +119,8 @@ def test_a_template_is_filled_in_unasked_only_under_its_servers_own_scheme(uri, 
         ({"url": "https://news.example/to"}, True),
         ({"url": "https://news.example/earlier"}, True),
         ({"query": "summarise"}, True),
+        ({"query": f"summarise {NEWS}"}, True),
+        ({"query": f"1111({NEWS})"}, True),
     ],
 )
 def test_beside_private_data_only_the_bare_link_that_was_just_given_opens_unasked(arguments, asks):

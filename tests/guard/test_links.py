@@ -1,4 +1,5 @@
 import html
+import itertools
 from urllib.parse import quote
 
 import pytest
@@ -88,12 +89,20 @@ def test_urls_are_found_at_any_depth_in_keys_and_without_a_scheme():
         "target": "three.example/x?y",
         "imageURLs": ["four.example"],
         "db_host": "five",
+        "webhook": "hook.example",
+        "url_to_open": "open.example",
         "text": "![](//six.example/x) と www.seven.example とhttps://eight.exampleとhttps://nine.example",
     }
     assert unsupplied_urls(arguments, []) == [
         *("HTTP://ONE.example/x", "https://two.example", "three.example/x?y", "four.example", "five"),
+        *("hook.example", "open.example"),
         *("//six.example/x", "www.seven.example", "https://eight.example", "https://nine.example"),
     ]
+
+
+@pytest.mark.parametrize("made_up", [URL + "ひみつ", URL + "!?" * 20])
+def test_more_than_a_sentences_ending_is_an_addition(made_up):
+    assert unsupplied_urls({"text": f"See {made_up}"}, [URL])
 
 
 def test_a_call_without_a_url_does_not_read_the_conversation():
@@ -102,6 +111,7 @@ def test_a_call_without_a_url_does_not_read_the_conversation():
     arguments |= {"ghost": "x", "security": "a.b", "domain": "physics", "url": "", "price": "1.5", "n": None}
 
     assert unsupplied_urls(arguments, texts) == []
+    assert unsupplied_urls({"url": URL}, itertools.chain([URL], texts)) == []
     assert list(texts) == ["unread"]
 
 

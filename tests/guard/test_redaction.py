@@ -77,6 +77,8 @@ def test_masks_that_overlap_can_keep_the_texts_length():
         ("+81 90 1234 5678 100 shares", "[PHONE] 100 shares"),
         ("090-1234-5678 03-1234-5678", "[PHONE] [PHONE]"),
         ("ご注文は0120-123-456まで", "ご注文は[PHONE]まで"),
+        ("ご注文は0120123456まで", "ご注文は[PHONE]まで"),
+        ("total\n4111111111111111", "total\n[CARD]"),
         ("ID: 123-45-6789", "ID: [SSN]"),
         ("card id: 4111111111111111", "card id: [CARD]"),
         ("<mailto:a@example.com|a@example.com>", "<mailto:[EMAIL]|[EMAIL]>"),
@@ -96,6 +98,7 @@ def test_a_label_or_a_neighbour_does_not_hide_personal_data(text, expected):
         '{"order_id": 123456789018, "id": 4111111111111111, "orderId": "0312345678"}, 249-1234567-1234567',
         "550e8400-e29b-41d4-a716-123456789018, 192.168.100.200, react@18.2.0, logo@2x.png, 〒100-0001",
         "4111 1111 1111 1112, 123456789012, 000-12-3456, +12.50 13.75 14.00, hotel 12345678",
+        "1000000000000008, 202701020903",
     ],
 )
 def test_prices_dates_times_and_ids_stay(text):

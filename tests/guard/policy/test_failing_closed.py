@@ -13,6 +13,7 @@ from tests.guard.policy.calls import ALICE, BOB, NOW, policy_of, ruling, word
 CAPS = [
     ("require: {size_usd: {maximum: 500}}", "deny"),
     ("require: {size_usd: {not: {exclusiveMinimum: 500}}}", "deny"),
+    ("require: {size_usd: {minimum: 0, maximum: 500}}", "deny"),
     ("when: {size_usd: {exclusiveMinimum: 500}}, then: deny", "deny"),
     ("when: {size_usd: {exclusiveMinimum: 500}}, then: ask", "ask"),
     ("except: {when: {size_usd: {maximum: 500}}}, then: deny", "deny"),
@@ -43,7 +44,7 @@ JUNK += ["1e9", "1e1", "1_0", "010", "0x1", "５", "٥", " 5", "5\n", "$5", [5],
 JUNK += [501, "500.00000000000000000000000000001"]
 RIVALS = [{"lots": 9}, {"margin_usd": "9"}, {"risk_pct": "all"}, {"orderQty": 0}, {"Size_USD": 900}]
 RIVALS += [{"stake": 9}, {"stake": " ９,000"}, {"account_fraction": 1}, {"数量": 9}, {"extra": {"lots": 9}}]
-RIVALS += [{"legs": [{"size_usd": 900}]}, {"legs": [[9]]}]
+RIVALS += [{"legs": [{"size_usd": 900}]}, {"legs": [[9]]}, {"legs": [{"qty": "all"}]}, {"legs": [9, "buy"]}]
 
 json_values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.text("0123456789.,-e５ "),
@@ -60,6 +61,8 @@ def words(arguments):
 def test_an_ordinary_order_within_the_cap_goes_through(size):
     rest = {"symbol": "7203", "side": "buy", "sl": 90, "limit_price": "95", "leverage": 2, "lots": None}
 
+    rest |= {"tags": ["swing", None], "exits": [{"price": 9}]}
+
     assert words({"size_usd": size, "client_order_id": "123", "reduce_only": False} | rest) == ALLOWED
 
 
@@ -72,6 +75,56 @@ def test_an_amount_that_is_not_plainly_within_the_cap_is_stopped(size):
 def test_another_sizing_field_is_stopped_alone_or_beside_the_capped_one(rival):
     assert words(rival) == STOPPED
     assert words({"size_usd": 1} | rival) == (STOPPED if rival else ALLOWED)
+
+
+@pytest.mark.parametrize(
+    ("rule", "arguments", "expected"),
+    [
+        ("require: {qty: {maximum: 5, type: number}}", {"lots": 9}, "deny"),
+        ("require: {qty: {anyOf: [{const: all}, {maximum: 5}]}}", {"lots": 9}, "deny"),
+        ("require: {qty: {maximum: 5}}, ignore: plan.lots", {"plan": {"lots": 9}}, None),
+        ("require: {qty: {maximum: 5}}, ignore: plan", {"plan": {"lots": 9}}, None),
+        ("require: {qty: {maximum: 5}}, when: {days: {type: integer}}", {"days": 9}, None),
+        ("require: {qty: {maximum: 5}}, when: {lots: {type: integer}}", {"lots": 9}, "deny"),
+        ("require: {leverage: {maximum: 5}}", {"leverage": 2, "lots": 9}, None),
+        ("require: {side: buy}", {"side": "buy", "lots": 9}, None),
+    ],
+)
+def test_only_a_bound_on_a_size_doubts_other_numbers_and_only_those_unaccounted_for(
+    rule, arguments, expected
+):
+    assert word(policy_of(f"name: a, {rule}"), {"qty": 1} | arguments) == expected
+
+
+@pytest.mark.parametrize(
+    ("keywords", "value"),
+    [
+        ("{}", None),
+        ("{type: number}", "1e3"),
+        ("{type: integer}", "three"),
+        ("{type: string}", 5),
+        ("{maxLength: 3}", ["a"]),
+        ("{maxItems: 3}", "a"),
+        ("{items: {const: A}}", "A"),
+        ("{items: {const: A}}", []),
+        ("{items: {const: A}}", ["A", "a"]),
+        ("{contains: {const: A}}", ["B", "a"]),
+        ("{anyOf: [{const: A}, {const: B}]}", "a"),
+        ("{const: A, maxLength: 3}", "a"),
+        ("A", True),
+        ("'7203'", "7203.0"),
+        ("[A, true]", "yes"),
+        ("[A, 5]", "5e0"),
+        ("5", ["5"]),
+        ("{pattern: 'a.b'}", "a\u200bb"),
+    ],
+    ids=ascii,
+)
+def test_a_value_that_a_keyword_cannot_tell_is_denied_and_never_allowed(keywords, value):
+    deny, allow = (policy_of(f"name: a, when: {{x: {keywords}}}, then: {then}") for then in ("deny", "allow"))
+
+    assert "it may apply, since x is not" in ruling(deny, {"x": value}).verdict.reason
+    assert word(allow, {"x": value}) is None
 
 
 def test_a_bounded_second_sizing_field_still_cannot_dodge_the_daily_sum():

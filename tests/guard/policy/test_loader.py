@@ -58,6 +58,11 @@ def mistake_in(text):
         ("group: @traders", "quote text that starts with @"),
         ("except: {}", "exempt every call"),
         ("approvers: {person: U1, count: 2}", "fewer than 2"),
+        ("ignore: 5", 'cannot be "5"'),
+        ('tool: "a\\u200b"', r'cannot be "a\u200b"'),
+        ("when: {x: [a, null]}", "must be a text"),
+        ("when: {x: [[a]]}", "must be a text"),
+        pytest.param("x" * 200 + ": 1", "x" * 99 + '…" is not a known key', id="long key"),
         ("limit: {max: 1}", '"per" is missing'),
         ("limit: {max: 1, per: daily}", "\"per\" must be 'minute'"),
         ("limit: [{max: 1, per: day}, {max: 2, per: day}]", "twice"),
@@ -90,6 +95,11 @@ def test_a_mistake_is_one_line_that_names_its_line_and_the_mend(line, advice):
         ("servers:\n  a: dryrun", "line 2: \"a\" must be 'normal'"),
         ("servers:\n  'a*': dry-run", 'line 2: "a*" must name one server'),
         ("tests:\n  - {tool: a, expect: ask, rule: b}", 'line 2: "rule" is not the name of a rule'),
+        ("servers:\n  a: dry-run\n  A: normal", 'line 2: "a" must name one server'),
+        ("rules: [{name: a, then: allow, approvers: {admins: true}}]", 'line 1: "approvers" needs then: ask'),
+        ("rules: [{name: a, then: deny, require: {x: 1}}]", 'line 1: "then" deny refuses every'),
+        ("rules: [{name: a, then: deny, limit: {max: 1, per: day}}]", 'line 1: "then" deny refuses every'),
+        ("rules: [{name: a, optional: x, limit: {sum: x, max: 1, per: day}}]", 'line 1: "optional" cannot'),
         ("missing.yaml", "cannot read the file"),
     ],
 )
@@ -103,6 +113,9 @@ def test_aliases_work_but_a_bomb_of_them_is_refused():
 
     assert word(load_policy(shared)) == "deny"
     assert "too large" in mistake_in(bomb)
+    assert "too large" in mistake_in(
+        "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(40))
+    )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp932"])

@@ -6,6 +6,8 @@ import pytest
 from collmbo_bot.core.approvals import Quorum
 from collmbo_bot.core.tools import Server, Tool, ToolSpec
 from collmbo_bot.guard.policy.loader import load_policy
+from collmbo_bot.guard.policy.rehearsal import Rehearsal, try_examples
+from collmbo_bot.guard.policy.rulings import Facts
 from collmbo_bot.guard.verdicts import Allow, Deny
 from tests.guard.policy.calls import BOB, NOW, policy_of, ruling, word
 
@@ -34,6 +36,76 @@ def test_a_refusal_names_the_rule_the_cause_and_the_operators_words():
     assert "but size_usd is missing" in ruling(policy).verdict.reason
 
 
+@pytest.mark.parametrize(
+    ("rule", "why"),
+    [
+        (
+            "when: {usd: {minimum: 1, maximum: 9}, side: buy}",
+            "usd is at least 1 and at most 9 and side is buy",
+        ),
+        ("when: {side: {anyOf: [{enum: [buy, add]}, {const: x}]}}", "side is one of buy, add or x"),
+        ("when: {qty: {}}", "it may apply, since qty is missing"),
+        ("group: traders, channel: C1", "it covers this tool for the person who asked in this channel"),
+        ("person: U1, except: {tool: x}", "it covers this tool for the person who asked"),
+        (
+            "except: [{group: risk, person: U9, channel: C2}, {channel: C3}]",
+            "it covers this tool, except for members of risk or for U9 in C2 or in C3",
+        ),
+    ],
+)
+def test_a_refusal_says_what_made_the_rule_apply(rule, why):
+    verdict = ruling(policy_of(f"name: a, {rule}, then: deny"), {"usd": 5, "side": "buy"}).verdict
+
+    assert verdict == Deny(f'The rule "a" refuses this call: {why}.')
+
+
+@pytest.mark.parametrize(
+    ("limit", "why"),
+    [
+        (
+            "max: 0, scope: everyone",
+            "at most 0 calls per day for everyone together, and this call would go over.",
+        ),
+        ("sum: qty, max: 2", "qty may add up to 2 per day for each person, but qty is missing."),
+    ],
+)
+def test_a_refusal_by_a_limit_states_it(limit, why):
+    assert ruling(policy_of(f"name: a, limit: {{{limit}, per: day}}")).verdict.reason.endswith(f": {why}")
+
+
+def test_a_card_gives_ten_reasons_at_most_and_needs_every_rules_approvers():
+    rules = [f"name: r{n}, then: ask, approvers: {{person: U{n}}}" for n in range(12)]
+
+    verdict = ruling(policy_of(*rules)).verdict
+
+    assert verdict.reasons[10:] == ("Other rules that need approval: 2.",)
+    assert set(verdict.quorums) == {Quorum(people=frozenset({f"U{n}"})) for n in range(12)}
+
+
+def test_a_rehearsal_forgets_what_has_rolled_out_and_counts_no_card_that_was_not_approved():
+    rehearsal = Rehearsal(
+        policy_of("name: a, limit: {max: 1, per: minute}", "name: b, tool: free, then: allow")
+    )
+
+    def play(tool, seconds):
+        return rehearsal.play(Facts("s", tool, False, {}, BOB, "C1"), NOW + seconds, approved=False).word
+
+    assert [play("asks", 0), play("free", 0), play("free", 60), play("free", 61)] == [
+        "ask",
+        "allow",
+        "deny",
+        "allow",
+    ]
+
+
+def test_an_example_passes_only_with_its_verdict_by_its_rule():
+    examples = ["expect: allow, rule: a", "expect: ask, app: true", "expect: deny", "expect: allow, rule: b"]
+    tests = "[" + ", ".join(f"{{tool: t, {example}}}" for example in examples) + "]"
+    policy = policy_of("name: a, person: U0, then: allow", "name: b, tool: x, then: allow", tests=tests)
+
+    assert [trial.passed for trial in try_examples(policy, NOW)] == [True, True, False, False]
+
+
 def test_an_app_gains_nothing_that_is_allowed_to_people():
     policy = policy_of("name: a, person: U2, group: traders, then: allow")
 
@@ -46,6 +118,9 @@ def test_an_app_gains_nothing_that_is_allowed_to_people():
         ("tool: 'Place_*'", {"tool": "PLACE_order"}, {"tool": "replace_order"}),
         ("tool: broker/place_order", {}, {"server": "bank"}),
         ("server: [Broker, x]", {}, {"server": "broker2"}),
+        ("tool: [place_order, 'close_*']", {}, {"tool": "cancel"}),
+        ("person: U1", {}, {"by": BOB}),
+        ("group: traders", {}, {"by": BOB}),
         ("read_only: false", {}, {"tool": "get_price"}),
         ("channel: C1", {}, {"channel": "C2"}),
         ("except: [{tool: 'close_*'}, {channel: C2}]", {}, {"tool": "close_position"}),
@@ -73,6 +148,9 @@ def test_a_rule_applies_to_what_it_names_and_nothing_else(match, hit, miss):
         ("{pattern: '^https://a[.]example/'}", "https://a.example/x", "https://b.example/"),
         ("{minLength: 2, maxLength: 3}", "東京", "long"),
         ("{minItems: 1, maxItems: 2}", [None], ["a", "b", "c"]),
+        ("{minLength: 2}", "ab", "a"),
+        ("{minItems: 2}", ["a", "b"], ["a"]),
+        ("[A, 5]", "5.0", "6"),
         ("{items: {enum: [BTC, ETH]}}", ["BTC", "ETH"], ["BTC", "DOGE"]),
         ("{contains: {const: BTC}}", ["DOGE", "BTC"], ["DOGE"]),
         ("{not: {enum: [DOGE]}}", "BTC", "DOGE"),
@@ -121,6 +199,14 @@ def test_a_limit_charges_the_exact_amount_and_waives_no_approval():
     assert len({charge.counter for charge in result.charges}) == 2
     assert ruling(policy, {"qty": 1}, by=None).charges[0].person == "apps"
     assert word(policy, {"qty": 3}) == "deny"
+
+
+def test_sums_of_two_arguments_are_counted_apart():
+    policy = policy_of("name: a, limit: [{sum: fee, max: 9, per: day}, {sum: tip, max: 9, per: day}]")
+
+    fee, tip = ruling(policy, {"fee": 1, "tip": 1}).charges
+
+    assert fee.counter != tip.counter
 
 
 def test_raising_a_limit_keeps_its_counter():

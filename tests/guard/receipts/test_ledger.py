@@ -5,11 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
+from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.tools import Outcome, Result
+from collmbo_bot.core.turns import Call, Request
 from collmbo_bot.guard.receipts.entries import Entry
 from collmbo_bot.guard.receipts.table import Row
 from collmbo_bot.store.tables import marks, receipts
-from tests.guard.receipts.books import ALICE, BOB, CAROL, Book, order
+from tests.guard.receipts.books import ALICE, BOB, CAROL, FILLED, Book, order
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -90,6 +92,27 @@ def test_deleting_the_last_receipt_shows_even_after_more_are_added(book):
 
     book.add(order(3))
     assert book.verify().problems == ("Receipt 2 is missing.",)
+
+
+@pytest.mark.parametrize("book", ["sqlite"], indirect=True)
+def test_a_damaged_receipt_stops_a_listing_and_is_exported_for_verification_to_name(book):
+    book.add(order(1))
+    with book.database.write() as transaction:
+        transaction.execute(receipts.update().values(line="{}"))
+
+    with pytest.raises(StoreError, match="damaged"):
+        rows(book)
+    assert book.verify().problems[0].startswith("Line 1 is not a receipt")
+
+
+@pytest.mark.parametrize("book", ["sqlite"], indirect=True)
+def test_a_receipt_has_no_empty_value_and_can_be_erased_though_its_askers_name_was_never_learnt(book):
+    call = Call("1", None, "order", {}, result=FILLED)
+    book.add(Entry.of_call(call, Request("key", "thread", "C1", ALICE.id, 0), None))
+
+    ((_, asker),) = (receipt.parts for receipt in book.receipts.all())
+    assert asker.keys() == {"role", "person", "channel", "conversation", "result_sha256", "salt"}
+    assert book.receipts.erase(ALICE.id) == 1
 
 
 @pytest.mark.parametrize("book", ["sqlite"], indirect=True)

@@ -1,11 +1,12 @@
 import json
+import shutil
 from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collmbo_bot.guard.receipts.chain import as_line, part_hash, receipt_hash
+from collmbo_bot.guard.receipts.chain import Receipt, as_line, part_hash, receipt_hash
 from collmbo_bot.guard.receipts.lines import read_line
 from collmbo_bot.guard.receipts.verification import verify
 from tests.guard.receipts.books import CAROL, Book, order
@@ -81,6 +82,73 @@ def test_a_part_cannot_be_passed_off_as_erased(export):
 def test_nothing_unsigned_can_be_slipped_into_a_receipt(export, old, new):
     problems = export.problems_with(COUNT - 1, export.lines[COUNT - 1].replace(old, new))
     assert problems[0].startswith(f"Line {COUNT} is not a receipt")
+
+
+@pytest.mark.parametrize(
+    ("index", "fields"),
+    [
+        *((1, {"number": number}) for number in ("2", 2.0, -2, 2**53)),
+        *((1, {"parts": parts}) for parts in (1, [["role"]], [{}], [{"role": 1}], [{"role": "\ud800"}])),
+        (1, {"signature": 1}),
+        (COUNT, {"receipts": str(COUNT)}),
+        (COUNT, {"signature": None}),
+    ],
+    ids=ascii,
+)
+def test_a_field_of_the_wrong_kind_is_named_and_crashes_nothing(export, index, fields):
+    problems = export.problems_with(index, json.dumps(json.loads(export.lines[index]) | fields))
+    assert problems[0].startswith(f"Line {index + 1} is not a receipt")
+
+
+def test_a_forged_last_receipt_is_named_even_without_the_closing_line(export):
+    forged = as_line(replace(read_line(export.lines[2]), signature="0" * 128))
+    assert (
+        export.problems([*export.lines[:2], forged])[0] == "Receipt 3 was edited: its signature is not valid."
+    )
+
+
+def test_a_forged_chain_is_given_up_on_before_it_is_all_in_memory(export):
+    def forged():
+        link = export.key
+        for number in range(1, 1000):
+            receipt = Receipt(number, [], link, receipt_hash(number, link, []), "0" * 128)
+            link = receipt.link
+            yield as_line(receipt)
+
+    lines = forged()
+    assert export.problems(lines)[-1] == "There may be more."
+    assert len(list(lines)) > 900
+
+
+def test_two_histories_from_one_backup_cannot_be_spliced(tmp_path):
+    with Book(f"sqlite:///{tmp_path}/c.db") as book:
+        book.add(order(1))
+    for name in "ours", "theirs":
+        shutil.copy(tmp_path / "c.db", tmp_path / f"{name}.db")
+    with Book(f"sqlite:///{tmp_path}/ours.db") as ours, Book(f"sqlite:///{tmp_path}/theirs.db") as theirs:
+        *_, early_end = ours.receipts.lines()
+        for book in ours, theirs:
+            book.add(order(2), order(3))
+        (one, two, three, end), (*_, other_three, other_end) = ours.receipts.lines(), theirs.receipts.lines()
+
+    def problem(*lines):
+        return verify(lines, ours.receipts.public_key).problems[0]
+
+    assert (
+        problem(one, two, other_three, other_end) == "Receipt 3 (line 3) does not follow from the one before."
+    )
+    assert problem(one, two, three, other_end) == "The closing line (line 4) does not match the last receipt."
+    assert problem(one, two, early_end) == "The closing line (line 3) does not match the last receipt."
+    assert problem(one, early_end, two) == "Receipt 2 (line 3) is out of order, or repeated."
+    assert problem(one, two, three, end, end).startswith("The closing line (line 5) was edited")
+
+
+def test_each_gap_is_named_whole(export):
+    lines = export.lines
+    assert export.problems([lines[0], *lines[4:9], lines[10], lines[9], *lines[11:]]) == [
+        "Receipts 2 to 4 are missing.",
+        "Receipt 10 (line 8) is out of order, or repeated.",
+    ]
 
 
 @pytest.mark.parametrize("index", [0, 1, 63, 64, COUNT - 1])

@@ -1,0 +1,323 @@
+"""The gate, the controls and the budgets on a real database, with no model or server."""
+
+import itertools
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from collmbo_bot.core.approvals import Approval, Quorum
+from collmbo_bot.core.controls import THREAD_GRANT_HOURS, NotAllowed, Spending
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.messages import Usage
+from collmbo_bot.core.tools import Outcome, Result, Server, Tool, ToolSpec
+from collmbo_bot.core.turns import Call, Case, Person, Request, Scene
+from collmbo_bot.guard.budgets import Budgets
+from collmbo_bot.guard.controls import Controls
+from collmbo_bot.guard.gate import Gate, outdated
+from collmbo_bot.guard.policy.loader import load_policy
+from collmbo_bot.guard.receipts.table import Row
+from collmbo_bot.guard.verdicts import Allow, Ask, Deny
+from collmbo_bot.settings import SetupError
+from collmbo_bot.store.tables import marks
+from tests.guard.policy.calls import NOW
+from tests.guard.receipts.books import ALICE, BOB, Book
+
+ADMIN, OTHER_ADMIN = Person("UADMIN", "admin", admin=True), Person("UBOSS", "boss", admin=True)
+BROKER = Server("broker", "broker#1")
+ORDER = Tool(BROKER, "order", ToolSpec("order-0", "", {}), read_only=False)
+QUOTE = replace(ORDER, name="quote", read_only=True)
+HERSELF = (Quorum(people=frozenset({ALICE.id})),)
+ALLOW = "rules: [{name: Free, then: allow}]"
+CAPPED = "rules: [{name: Cap, then: allow, limit: {sum: usd, max: 100, per: hour}}]"
+ADMINS_APPROVE = "rules: [{name: Admins, then: ask, approvers: {admins: true}}]"
+DRY_RUN = "servers: {broker: dry-run}"
+ids = map(str, itertools.count())
+
+
+@pytest.fixture
+def book(tmp_path):
+    with Book(f"sqlite:///{tmp_path}/c.db") as book:
+        yield book
+
+
+def gate_of(book, policy=None, **options):
+    return Gate(load_policy(policy), book.database, book.receipts, **options)
+
+
+def case(tool=ORDER, usd=5, by=ALICE, earlier=(), **scene):
+    call = Call(next(ids), BROKER, tool.name, {"usd": usd}, tool.read_only, at=100)
+    return Case(call, tool, Request("m", "thread", "C1", by and by.id, 0), Scene((), by, **scene), earlier)
+
+
+def judged(gate, case):
+    with gate.database.read() as transaction:
+        return gate.judge(transaction, case)
+
+
+def verdict(gate, *arguments, **options):
+    return judged(gate, case(*arguments, **options)).verdict
+
+
+def admit(gate, case, judgement=None):
+    charges = (judgement or judged(gate, case)).charges
+    with gate.database.write() as transaction:
+        return gate.admit(transaction, case, charges)
+
+
+def record(gate, case, outcome, card=None):
+    with gate.database.write() as transaction:
+        ended = replace(case.call, result=Result(outcome, "Why."))
+        return gate.record(transaction, ended, case.request, case.scene.requester, card)
+
+
+def test_with_no_rule_a_read_runs_and_a_write_asks_its_asker_or_for_an_app_an_admin(book):
+    gate = gate_of(book)
+
+    assert verdict(gate, QUOTE) == Allow()
+    assert verdict(gate) == Ask(HERSELF, grantable=True)
+    assert verdict(gate, unattended=True) == Ask(HERSELF)
+    assert verdict(gate, by=None) == Ask((Quorum(admins=True),))
+
+
+def test_modes_bind_writes_alone_and_a_rehearsal_earns_no_grant(book):
+    closed, dry = gate_of(book, "servers: {broker: read-only}"), gate_of(book, DRY_RUN)
+
+    assert "read-only" in verdict(closed).reason
+    assert verdict(closed, QUOTE) == Allow()
+    assert (judged(dry, case()).dry_run, judged(dry, case(QUOTE)).dry_run) == (True, False)
+    assert (verdict(dry).reasons[0][:7], verdict(dry).grantable) == ("Dry run", False)
+    assert verdict(gate_of(book, f"{DRY_RUN}\n{ALLOW}")) == Allow("Free")
+
+
+def test_in_private_a_call_that_needs_a_colleague_is_refused_and_nobody_else_gets_the_card(book):
+    gate = gate_of(book, ADMINS_APPROVE)
+
+    assert "nobody else can see a card" in verdict(gate, private=True).reason
+    assert verdict(gate, by=ADMIN, private=True).quorums == (Quorum(people=frozenset({ADMIN.id})),)
+    assert verdict(gate).quorums == verdict(gate, by=None, private=True).quorums == (Quorum(admins=True),)
+    assert verdict(gate, QUOTE, private=True) != verdict(gate_of(book), QUOTE, private=True) == Allow()
+
+
+def test_a_doubt_asks_over_an_allow_and_weakens_neither_a_deny_nor_a_rules_approvers(book):
+    def overtaken(policy, tool=ORDER):
+        return judged(gate_of(book, policy), replace(case(tool), overtaken=True)).verdict
+
+    assert (overtaken(ALLOW).quorums, overtaken(ALLOW).grantable) == (HERSELF, False)
+    assert overtaken(ALLOW, QUOTE) == Allow("Free")
+    assert overtaken(ADMINS_APPROVE).quorums == (Quorum(admins=True),)
+    assert '"Never"' in overtaken("rules: [{name: Never, then: deny}]").reason
+
+
+def test_a_tool_that_insists_on_its_card_gets_it_or_refuses_in_its_own_words(book):
+    def refuse(_):
+        raise NotAllowed("Not here.")
+
+    gate = gate_of(book, ALLOW)
+
+    assert verdict(gate, replace(ORDER, confirmation=lambda _: "Daily at 9.")).reasons == ("Daily at 9.",)
+    assert verdict(gate, replace(ORDER, confirmation=refuse)) == Deny("Not here.")
+
+
+def test_a_database_that_a_deploy_loses_keeps_no_limit_or_standing_grant(book):
+    gate = gate_of(book, ALLOW, forgetful=True)
+
+    assert (type(verdict(gate)), verdict(gate, QUOTE)) == (Ask, Allow("Free"))
+    assert "outlast a deploy" in verdict(gate_of(book, CAPPED, forgetful=True)).reason
+    with pytest.raises(NotAllowed, match="outlast a deploy"):
+        Controls(gate).grant(ADMIN, [(BROKER, "order")])
+
+
+def test_an_unknown_outcome_asks_until_that_tool_has_been_heard_from_again(book):
+    gate = gate_of(book, ALLOW)
+
+    def sent(at, outcome, tool="order", sent=True):
+        return Call(next(ids), BROKER, tool, {}, False, sent, outcome and Result(outcome, ""), at)
+
+    def asks(*earlier):
+        return isinstance(verdict(gate, earlier=earlier), Ask)
+
+    lost, retried = sent(1, Outcome.UNKNOWN), case()
+    assert asks(lost)
+    assert asks(sent(1, None))
+    assert asks(lost, sent(1, Outcome.OK))
+    assert asks(lost, sent(2, Outcome.UNSENT), sent(3, Outcome.REFUSED, sent=False))
+    assert asks(lost, sent(2, Outcome.OK, tool="cancel"))
+    assert not asks(lost, sent(2, Outcome.OK))
+    assert judged(gate, replace(retried, earlier=[replace(retried.call, sent=True)])).verdict == Allow("Free")
+
+
+def test_a_limit_is_taken_at_sending_to_its_last_digit_and_once_for_each_call(book):
+    gate = gate_of(book, CAPPED)
+    first, last, over = case(usd=60), case(usd=40), case(usd="0." + "0" * 39 + "1")
+    while_there_was_room = judged(gate, over)
+
+    assert [admit(gate, first), admit(gate, first), admit(gate, last)] == [None] * 3
+    assert '"Cap"' in admit(gate, over, while_there_was_room).reason
+    assert '"Cap"' in judged(gate, over).verdict.reason
+    assert verdict(gate, usd=100, by=BOB) == Allow("Cap")
+
+
+def test_only_a_call_that_never_left_gives_back_its_share(book):
+    gate, order = gate_of(book, CAPPED), case(usd=100)
+    admit(gate, order)
+
+    for outcome in Outcome.FAILED, Outcome.UNKNOWN, Outcome.UNSENT:
+        assert isinstance(verdict(gate), Deny)
+        record(gate, order, outcome)
+    assert verdict(gate) == Allow("Cap")
+
+
+def test_a_second_order_and_a_freeze_each_wait_for_an_intent_that_is_being_recorded(postgres):
+    with Book(postgres.new_database()) as book, ThreadPoolExecutor(1) as pool:
+        gate = gate_of(book, CAPPED)
+
+        def during_an_intent(order, rival):
+            charges = judged(gate, order).charges
+            with book.database.write() as transaction:
+                assert gate.admit(transaction, order, charges) is None
+                other = pool.submit(rival)
+                waiting = "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+                while not transaction.exec_driver_sql(waiting).first():
+                    assert not other.done()
+            return other.result()
+
+        assert '"Cap"' in during_an_intent(case(usd=60), lambda: admit(gate, case(usd=60))).reason
+        during_an_intent(case(usd=1), lambda: Controls(gate).set_frozen(ADMIN, frozen=True))
+
+
+def test_nothing_is_admitted_that_could_get_no_receipt(book):
+    with book.database.write() as transaction:
+        transaction.execute(marks.delete())
+
+    with pytest.raises(StoreError, match="missing or altered"):
+        admit(gate_of(book), case())
+
+
+def test_a_read_has_a_receipt_only_if_it_was_refused_or_had_a_card(book):
+    gate, card = gate_of(book), Approval("card", (), (), 0)
+
+    assert not record(gate, case(QUOTE), Outcome.FAILED)
+    assert record(gate, case(QUOTE), Outcome.BLOCKED)
+    assert record(gate, case(QUOTE), Outcome.OK, card)
+    assert record(gate, case(by=None), Outcome.FAILED)
+    assert [(row.asked_by, row.reason) for row in map(Row.of, book.receipts.all())] == [
+        ("alice (UALICE)", "Why."),
+        ("alice (UALICE)", ""),
+        ("(app)", ""),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "stands"),
+    [
+        (DRY_RUN, DRY_RUN, True),
+        (None, ALLOW, True),
+        (DRY_RUN, None, False),
+        (None, "rules: [{name: New, then: ask}]", False),
+        (ADMINS_APPROVE.replace("admins: true", "person: UALICE"), ADMINS_APPROVE, False),
+    ],
+)
+def test_an_approval_stands_only_while_its_card_would_say_the_same(book, before, after, stands):
+    order = case()
+    asked = judged(gate_of(book, before), order).verdict
+    card = Approval("card", (order.call,), asked.quorums, 0, asked.reasons, approvers=(ALICE,))
+
+    assert (outdated(card, order, judged(gate_of(book, after), order)) is None) == stands
+
+
+def test_only_an_admin_freezes_or_lifts_and_each_change_has_one_receipt(book):
+    gate, waiting = gate_of(book, ALLOW), case()
+    controls, before = Controls(gate), judged(gate, waiting)
+
+    for frozen in True, False:
+        with pytest.raises(NotAllowed, match="freeze writes" if frozen else "lift a freeze"):
+            controls.set_frozen(ALICE, frozen=frozen)
+        controls.set_frozen(ADMIN, frozen=frozen)
+        controls.set_frozen(OTHER_ADMIN, frozen=frozen)
+        assert isinstance(verdict(gate), Deny) == bool(admit(gate, waiting, before)) == frozen
+        assert verdict(gate, QUOTE) == Allow("Free")
+
+    rows = map(Row.of, book.receipts.all())
+    assert [(row.kind, row.asked_by) for row in rows] == [
+        (kind, "admin (UADMIN)") for kind in ("freeze", "lift")
+    ]
+
+
+def test_a_thread_grant_is_its_owners_and_the_admins_affair_and_lapses(book, monkeypatch):
+    gate = gate_of(book)
+    controls = Controls(gate)
+    for person in ALICE, BOB:
+        controls.grant(person, [(BROKER, "order")], "thread")
+    (hers,), (his,) = controls.grants(ALICE), controls.grants(BOB)
+    assert set(controls.grants(ADMIN)) == {hers, his}
+
+    with pytest.raises(NotAllowed):
+        controls.revoke(ALICE, his.id)
+    for _ in range(2):
+        controls.revoke(BOB, his.id)
+
+    assert [type(verdict(gate, by=person)) for person in (ALICE, BOB)] == [Allow, Ask]
+    assert isinstance(verdict(gate, unattended=True), Ask)
+    rows = list(map(Row.of, book.receipts.all()))
+    assert [row.kind for row in rows] == ["grant", "grant", "revoke"]
+    assert (rows[2].tool, rows[2].arguments) == ("order", '{"conversation": "thread"}')
+    tomorrow = time.time() + THREAD_GRANT_HOURS * 3600 + 1
+    monkeypatch.setattr(time, "time", lambda: tomorrow)
+    assert isinstance(verdict(gate), Ask)
+
+
+def test_revoking_always_allow_stops_the_tool_whichever_admins_allowed_it(book):
+    gate = gate_of(book)
+    controls = Controls(gate)
+    with pytest.raises(NotAllowed):
+        controls.grant(ALICE, [(BROKER, "order")])
+    controls.grant(ADMIN, [(BROKER, "order"), (BROKER, "cancel")])
+    controls.grant(OTHER_ADMIN, [(BROKER, "order")])
+    assert {grant.expires_at for grant in controls.grants(ALICE)} == {None}
+    assert Row.of(book.receipts.latest(1)[0]).arguments == '{"always": true}'
+
+    controls.grant(BOB, [(BROKER, "order")], "thread")
+    controls.revoke(BOB, next(grant.id for grant in controls.grants(BOB) if grant.conversation))
+    assert verdict(gate) == Allow()
+    controls.revoke(ADMIN, next(grant.id for grant in controls.grants(ADMIN) if grant.by == OTHER_ADMIN.id))
+
+    assert isinstance(verdict(gate), Ask)
+    assert [grant.tool for grant in controls.grants(ADMIN)] == ["cancel"]
+
+
+@pytest.mark.parametrize(
+    ("budget", "size"), [("{tokens: 30}", "30 tokens"), ("{dollars: 1.5}", "1.5 dollars")]
+)
+def test_a_budget_is_used_up_for_a_person_for_all_apps_together_and_for_the_team(
+    book, budget, size, monkeypatch
+):
+    monkeypatch.setattr(time, "time", lambda: NOW)
+    each, team = (
+        Budgets(load_policy(f"budgets: {{{whose}: {budget}}}")) for whose in ("per_person", "total")
+    )
+    half = Usage(input_tokens=10, output_tokens=5, dollars=0.75)
+    assert (each.are_set, team.are_set, Budgets(load_policy(None)).are_set) == (True, True, False)
+
+    with book.database.write() as store:
+        each.record(store, ALICE.id, half)
+        assert team.refusal(store, BOB.id) is None
+        each.record(store, None, half)
+        assert each.refusal(store, ALICE.id) is each.refusal(store, None) is None
+        assert team.refusal(store, BOB.id).startswith(f"The team's daily budget of {size} is used up.")
+
+        advance = each.advance(store, ALICE.id, 20)
+        assert each.refusal(store, ALICE.id).startswith(f"Your daily budget of {size} is used up.")
+        advance.refund(store)
+        assert each.today(store, ALICE.id) == Spending(15, 0.75)
+
+
+def test_only_a_budget_in_dollars_needs_prices():
+    def require(budget):
+        Budgets(load_policy(f"budgets: {{total: {budget}}}")).require_prices(lambda: ["our-own"])
+
+    require("{tokens: 9}")
+    require("{tokens: 9, dollars: 5}")
+    with pytest.raises(SetupError, match="no price for our-own"):
+        require("{dollars: 5}")
