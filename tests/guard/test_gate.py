@@ -22,7 +22,7 @@ from collmbo_bot.guard.verdicts import Allow, Ask, Deny
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store.tables import marks
 from tests.guard.policy.calls import NOW
-from tests.guard.receipts.books import ALICE, BOB, Book
+from tests.guard.receipts.books import ALICE, BOB, Book, wait_until_blocked
 
 ADMIN, OTHER_ADMIN = Person("UADMIN", "admin", admin=True), Person("UBOSS", "boss", admin=True)
 BROKER = Server("broker", "broker#1")
@@ -169,7 +169,7 @@ def test_only_a_call_that_never_left_gives_back_its_share(book):
     assert verdict(gate) == Allow("Cap")
 
 
-def test_a_second_order_and_a_freeze_each_wait_for_an_intent_that_is_being_recorded(postgres):
+def test_a_second_order_and_each_control_wait_for_an_intent_that_is_being_recorded(postgres):
     with Book(postgres.new_database()) as book, ThreadPoolExecutor(1) as pool:
         gate = gate_of(book, CAPPED)
 
@@ -178,13 +178,14 @@ def test_a_second_order_and_a_freeze_each_wait_for_an_intent_that_is_being_recor
             with book.database.write() as transaction:
                 assert gate.admit(transaction, order, charges) is None
                 other = pool.submit(rival)
-                waiting = "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
-                while not transaction.exec_driver_sql(waiting).first():
-                    assert not other.done()
+                wait_until_blocked(transaction, other)
             return other.result()
 
         assert '"Cap"' in during_an_intent(case(usd=60), lambda: admit(gate, case(usd=60))).reason
-        during_an_intent(case(usd=1), lambda: Controls(gate).set_frozen(ADMIN, frozen=True))
+        controls = Controls(gate)
+        during_an_intent(case(usd=1), lambda: controls.grant(ADMIN, [(BROKER, "order")]))
+        during_an_intent(case(usd=1), lambda: controls.revoke(ADMIN, controls.grants(ADMIN)[0].id))
+        during_an_intent(case(usd=1), lambda: controls.set_frozen(ADMIN, frozen=True))
 
 
 def test_nothing_is_admitted_that_could_get_no_receipt(book):

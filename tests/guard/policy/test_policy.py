@@ -150,6 +150,8 @@ def test_a_rule_applies_to_what_it_names_and_nothing_else(match, hit, miss):
         ("{minItems: 1, maxItems: 2}", [None], ["a", "b", "c"]),
         ("{minLength: 2}", "ab", "a"),
         ("{minItems: 2}", ["a", "b"], ["a"]),
+        ("{type: number, maximum: 5}", "2.5", 6),
+        ("{allOf: [{}, {const: A}]}", "A", "B"),
         ("[A, 5]", "5.0", "6"),
         ("{items: {enum: [BTC, ETH]}}", ["BTC", "ETH"], ["BTC", "DOGE"]),
         ("{contains: {const: BTC}}", ["DOGE", "BTC"], ["DOGE"]),

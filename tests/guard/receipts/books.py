@@ -38,3 +38,10 @@ class Book:
 
     def verify(self):
         return verify(self.receipts.lines(), self.receipts.public_key)
+
+
+def wait_until_blocked(transaction, future):
+    """Fails if the work ends without having waited for this PostgreSQL transaction."""
+    waiting = "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+    while not transaction.exec_driver_sql(waiting).first():
+        assert not future.done()

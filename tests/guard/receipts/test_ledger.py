@@ -11,7 +11,7 @@ from collmbo_bot.core.turns import Call, Request
 from collmbo_bot.guard.receipts.entries import Entry
 from collmbo_bot.guard.receipts.table import Row
 from collmbo_bot.store.tables import marks, receipts
-from tests.guard.receipts.books import ALICE, BOB, CAROL, FILLED, Book, order
+from tests.guard.receipts.books import ALICE, BOB, CAROL, FILLED, Book, order, wait_until_blocked
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -82,6 +82,16 @@ def test_erasing_a_person_leaves_the_others_and_the_same_chain(book):
     assert third.denied_by == "(erased)"
     report = book.verify()
     assert (report.problems, report.head, report.erased) == ((), head, 208)
+
+
+@pytest.mark.parametrize("book", ["postgres"], indirect=True)
+def test_an_erasure_waits_for_whoever_is_writing_the_chain(book):
+    with ThreadPoolExecutor(1) as pool, book.database.write() as transaction:
+        book.receipts.append(transaction, order(1))
+        erasure = pool.submit(book.receipts.erase, ALICE.id)
+        wait_until_blocked(transaction, erasure)
+
+    assert erasure.result() == 1
 
 
 def test_deleting_the_last_receipt_shows_even_after_more_are_added(book):
