@@ -12,6 +12,8 @@ from collmbo_bot.core.turns import Person, Post, Request, Scene, Turn
 
 # Whoever has the terminal has the settings and the keys too.
 YOU = Person("you", "User", admin=True)
+# What a rule of the policy calls every terminal.
+CHANNEL = "terminal"
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class TerminalSurface:
         # Only one person talks here, and the store has the bot's answers.
         post = Post(str(len(self._posts)), time.time(), author="", text=text)
         self._posts.append(post)
-        return Request(post.key, self.name, self.name, YOU.id, post.at)
+        return Request(post.key, self.name, CHANNEL, YOU.id, post.at)
 
     def read(self, turn: Turn) -> Scene:
         return Scene(

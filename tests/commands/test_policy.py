@@ -1,14 +1,19 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from collmbo_bot.app import App
 from collmbo_bot.commands import policy as commands
+from collmbo_bot.core.messages import AssistantMessage, Completion, Text
+from collmbo_bot.core.tools import Tool, ToolSpec
+from collmbo_bot.guard.policy.drafting import draft_policy
 from collmbo_bot.settings import SetupError, parse_settings
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import FakeModel, fail, say
 from tests.harness import collmbo
+from tests.store.steps import BROKER, begin, order_of
 
 CAP = """\
 rules:
@@ -71,9 +76,10 @@ def test_check_loads_no_heavy_library_and_makes_no_database(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_check_does_not_pass_a_policy_that_is_not_there(app_with):
-    with pytest.raises(SetupError, match="POLICY is not set"):
-        commands.check(app_with())
+def test_no_command_passes_a_policy_that_is_not_there(app_with):
+    for command in commands.check, commands.test, lambda app: commands.replay(app, None):
+        with pytest.raises(SetupError, match="POLICY is not set"):
+            command(app_with())
 
 
 def test_check_with_tools_fails_on_a_rule_that_guards_nothing(app_with, capsys):
@@ -86,6 +92,7 @@ def test_check_with_tools_fails_on_a_rule_that_guards_nothing(app_with, capsys):
 
 def test_examples_run_in_order_and_a_failure_says_what_happened(app_with, capsys):
     assert commands.test(app_with(POLICY=CAP))
+    assert capsys.readouterr().out.startswith('ok    1 "place_order": ask\n')
     assert not commands.test(app_with(POLICY=CAP.replace("500", "600")))
     assert 'FAIL  2 "second": expected deny by "Cap", got ask. No rule decides' in capsys.readouterr().out
 
@@ -125,6 +132,32 @@ def test_a_draft_that_stays_wrong_is_shown_only_as_comments(app_with, model, cap
     assert {line[0] for line in capsys.readouterr().out.splitlines()} == {"#"}
 
 
+def test_a_draft_that_was_cut_short_is_not_trusted_and_schemas_give_way_to_names():
+    prompts = []
+
+    def complete(prompt):
+        prompts.append(prompt)
+        yield Text(CAP)
+        return Completion(AssistantMessage(CAP), cut_short=len(prompts) == 1)
+
+    schema = {"properties": {"size_usd": {}}}
+    tools = [
+        Tool(BROKER, name, ToolSpec(name, f"About {name}. " + "word " * 200, schema), read_only=False)
+        for name in ("withdraw", "place_order")
+    ]
+
+    draft = draft_policy(SimpleNamespace(input_tokens=800, complete=complete), tools, "cap place_order")
+
+    assert (draft.problems, len(prompts)) == ([], 2)
+    shown = [text in prompts[0].system for text in ("About place_order", '"withdraw"', "About withdraw")]
+    assert shown == [True, True, False]
+
+
+def test_nothing_is_drafted_for_no_tools(app_with):
+    with pytest.raises(SetupError, match="No server offers a tool"):
+        commands.draft(app_with(MCP_SERVER_URL=""), "anything")
+
+
 def test_a_model_that_fails_ends_a_draft_with_one_line(app_with, model):
     model.will(fail(401, "bad key"))
 
@@ -135,7 +168,7 @@ def test_a_model_that_fails_ends_a_draft_with_one_line(app_with, model):
 def test_replay_shows_which_past_orders_a_new_limit_would_have_stopped(app_with, broker, tmp_path, capsys):
     app = app_with()
     env = {"MCP_SERVER_URL": broker.url, "DATABASE_URL": app.settings.database_url}
-    env["POLICY"] = "rules: [{name: Anything goes, then: allow}]"
+    env["POLICY"] = "rules: [{name: At the keyboard, person: you, channel: terminal, then: allow}]"
     for _ in range(2):
         done = collmbo("call", "place_order-0", '{"symbol": "BTC", "size_usd": 300}', cwd=tmp_path, env=env)
         assert done.returncode == 0, done.stderr
@@ -150,6 +183,20 @@ def test_replay_shows_which_past_orders_a_new_limit_would_have_stopped(app_with,
     assert 'ran -> deny. The rule "Cap" refuses' in second
     assert summary == "Past calls: 2. Allow: 0. Ask: 1. Deny: 1, of which 1 ran."
     assert len(broker.calls) == sent
+
+
+def test_replay_tells_a_write_that_never_went_from_one_whose_answer_is_awaited(app_with, capsys):
+    app = app_with(POLICY="rules: [{name: Never, then: deny}]")
+    begin(app.database, "a")
+    sent = begin(app.database, "b")
+    sent.intend(order_of(sent), lambda _: None)
+
+    commands.replay(app, None)
+
+    first, second, summary = capsys.readouterr().out.splitlines()
+    assert 'UALICE "broker/order" did not run -> deny' in first
+    assert 'UALICE "broker/order" ran -> deny' in second
+    assert summary.endswith("Deny: 2, of which 1 ran.")
 
 
 def test_schema_prints_the_published_schema(capsys):
