@@ -12,6 +12,7 @@ from collmbo_bot.guard.receipts.entries import Entry
 from collmbo_bot.guard.receipts.table import Row
 from collmbo_bot.store.tables import marks, receipts
 from tests.guard.receipts.books import ALICE, BOB, CAROL, FILLED, Book, order, wait_until_blocked
+from tests.store import steps
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
@@ -92,6 +93,21 @@ def test_an_erasure_waits_for_whoever_is_writing_the_chain(book):
         wait_until_blocked(transaction, erasure)
 
     assert erasure.result() == 1
+
+
+@pytest.mark.parametrize("book", ["sqlite"], indirect=True)
+def test_deleted_turns_leave_a_receipt_for_what_was_sent_or_on_a_card(book):
+    sent, waiting, _ = journals = [steps.begin(book.database, key, text=key) for key in "abc"]
+    sent.intend(steps.order_of(sent), lambda _: None)
+    steps.park(waiting)
+
+    with book.database.write() as transaction:
+        book.receipts.close_turns(transaction, [journal.turn.id for journal in journals])
+
+    assert {row.arguments: row.outcome for row in rows(book)} == {
+        '{"note": "a"}': "unknown",
+        '{"note": "b"}': "unsent",
+    }
 
 
 def test_deleting_the_last_receipt_shows_even_after_more_are_added(book):
