@@ -15,7 +15,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from tests.benchmarks import commands, files, personal, schedules, sizes, turns
+from tests.benchmarks import commands, controls, files, personal, schedules, sizes, terminal, turns
 from tests.benchmarks.figures import Figure, chart, table
 from tests.benchmarks.stage import BASELINE, Setup
 from tests.programs import Postgres
@@ -25,8 +25,8 @@ WORKS = {
     for work in (
         *(turns.main, commands.cli, turns.quotas, sizes.calls, sizes.catalogue, sizes.thread, sizes.million),
         *(commands.verify, files.files, sizes.servers, turns.soak, turns.processes, turns.capacity),
-        schedules.schedules,
-        personal.personal,
+        *(schedules.schedules, personal.personal, sizes.answers, sizes.results, terminal.terminal),
+        *(controls.controls, controls.web, commands.connecting, commands.stored),
     )
 }
 DEFAULT = ("main", "cli")

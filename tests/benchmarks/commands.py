@@ -1,5 +1,6 @@
 """The command line."""
 
+import json
 import sys
 import tempfile
 import time
@@ -10,10 +11,12 @@ from typing import NamedTuple
 
 import psutil
 
+from tests.benchmarks import stores
 from tests.benchmarks.figures import Figure
-from tests.benchmarks.jobs import Incorrect
+from tests.benchmarks.jobs import READ, WRITE, Incorrect, Job, result_for
+from tests.benchmarks.servers import USUAL_TOOLS, generated_tools
 from tests.benchmarks.sizes import policy
-from tests.benchmarks.stage import MIB, SECRET_KEY
+from tests.benchmarks.stage import INSTANT, MIB, SECRET_KEY, Stage
 from tests.guard.receipts.books import Book, order
 from tests.harness import COLLMBO, environment
 
@@ -55,11 +58,53 @@ def verify(setup):
     yield Figure(f"verify {count:,} receipts, memory", runs[1].memory, "MiB", runs[0].memory, times=1.1)
 
 
-def _run(command, folder, expected, **variables):
+def connecting(setup):
+    """The commands that connect to servers, with 3 tools and with 600."""
+    many = generated_tools()
+    for label, shelves in ("3 tools", [USUAL_TOOLS]), ("600 tools", [USUAL_TOOLS, many]):
+        with Stage(setup, INSTANT, shelves) as stage:
+            job = Job()
+            stage.jobs[job.id] = job
+            [key, *_] = job.keys(0)
+            commands = {
+                "tools": (["tools"], shelves[-1][-1]["name"]),
+                "call": (["call", f"{READ}-0", json.dumps({"key": key})], result_for(key)),
+            }
+            for name, (arguments, expected) in commands.items():
+                runs = [_run([COLLMBO, *arguments], stage.folder, expected, **stage.env) for _ in range(3)]
+                yield Figure(f"collmbo {name}, {label}", median(run.seconds for run in runs), "s")
+    with tempfile.TemporaryDirectory() as folder:
+        run = _run([COLLMBO, "demo"], folder, "BTC is at", typed="What is the price of BTC?\n")
+    yield Figure("collmbo demo, one question", run.seconds, "s")
+
+
+def stored(setup):
+    """The commands that go through what is stored, with 10,000 steps and receipts and with ten times that."""
+    for rows in setup.size((10_000, 100_000), (100, 1000)):
+        with Stage(setup, INSTANT, POLICY=policy(10)) as stage:
+            stage.warm_up(Job(words=1, rounds=2, tool=WRITE))
+            stage.stop()
+            stores.multiply_steps(stage.database_url, rows)
+            stores.multiply_receipts(stage.database_url, rows)
+            commands = {
+                "policy replay": "calls",
+                "receipts list": WRITE,
+                "receipts export": WRITE,
+                "receipts export --format csv": WRITE,
+                f"erase {stage.slack.user.id}": f"theirs: {rows}",
+            }
+            for command, expected in commands.items():
+                run = _run([COLLMBO, *command.split()], stage.folder, expected, **stage.env)
+                yield Figure(f"collmbo {command}, {rows:,} rows", run.seconds, "s")
+                yield Figure(f"collmbo {command}, {rows:,} rows, memory", run.memory, "MiB")
+
+
+def _run(command, folder, expected, typed="", **variables):
     output, memory = Path(folder, "output"), 0
-    with output.open("w") as file:
-        started = time.monotonic()
-        process = psutil.Popen(command, cwd=folder, env=environment(**variables), stdout=file, stderr=file)
+    (lines := Path(folder, "input")).write_text(typed)
+    with output.open("w") as file, lines.open() as stdin:
+        started, env = time.monotonic(), environment(**variables)
+        process = psutil.Popen(command, cwd=folder, env=env, stdin=stdin, stdout=file, stderr=file)
         # Sampled, because the peak that the kernel reports includes the parent's size at the fork.
         while process.poll() is None:
             time.sleep(0.002)
@@ -67,5 +112,5 @@ def _run(command, folder, expected, **variables):
                 memory = max(memory, process.memory_info().rss)
         seconds = time.monotonic() - started
     if process.poll() or expected not in output.read_text():
-        raise Incorrect(f"{command[1:]} printed: {output.read_text()}")
+        raise Incorrect(f"{command[1:]} printed: {output.read_text()[-2000:]}")
     return _Run(seconds, memory / MIB)

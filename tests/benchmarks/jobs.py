@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from functools import lru_cache
 from secrets import token_hex
 
 READ, WRITE = "look_up", "place_order"
@@ -16,6 +17,12 @@ def result_for(key):
     return hashlib.sha256(key.encode()).hexdigest()[:16]
 
 
+@lru_cache
+def _words(count):
+    """After the first, in paragraphs of a hundred."""
+    return [(" " if number % 100 else "\n\n") + f"word{number}" for number in range(1, count)]
+
+
 @dataclass(eq=False)
 class Job:
     words: int = 100
@@ -24,6 +31,8 @@ class Job:
     tool: str = READ
     # Earlier texts of the thread that must reach the model.
     context: tuple = ()
+    # Characters of filler in each result.
+    bulk: int = 0
 
     id: str = field(default_factory=lambda: token_hex(5))
     thread: object = None
@@ -36,6 +45,7 @@ class Job:
     called_at: float = 0
     gaps: list = field(default_factory=list)
     received: list = field(default_factory=list)
+    received_at: float = 0
 
     @property
     def text(self):
@@ -43,7 +53,7 @@ class Job:
 
     @property
     def tokens(self):
-        return [f"done{self.id}", *(f" word{number}" for number in range(1, self.words))]
+        return [f"done{self.id}", *_words(self.words)]
 
     def keys(self, round):
         return [f"{self.id}.{round}.{call}" for call in range(self.calls)]
@@ -60,9 +70,13 @@ class Job:
     @property
     def fault(self):
         """None if Slack shows exactly the model's answer, and each call was made exactly once."""
-        shown = [message.text.split() for message in self.replies if message.text]
-        if not self.answered or shown != ["".join(self.tokens).split()]:
+        shown = [word for message in self.replies for word in message.text.split()]
+        if not self.answered or shown != "".join(self.tokens).split():
             return f"Slack shows {self.replies}"
+        return self.fault_in_calls
+
+    @property
+    def fault_in_calls(self):
         if sorted(self.received) != sorted(key for round in range(self.rounds) for key in self.keys(round)):
             return f"the server received {self.received}"
         return None

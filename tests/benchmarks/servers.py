@@ -10,6 +10,7 @@ from tests.benchmarks.jobs import READ, WRITE, result_for
 
 _VERBS = ["get", "list", "search", "count", "export", "compare", "summarise", "check", "trace", "rank"]
 _THINGS = ["invoice", "ticket", "build", "alert", "contact", "shipment", "quote", "page", "meeting", "asset"]
+_ROW = "\n2027-01-04,7203,トヨタ,2841.5,https://example.com/quotes/7203"
 _AREAS = ["sales", "support", "billing", "staff", "stock", "legal"]
 
 
@@ -77,9 +78,12 @@ class Servers:
                 return {"tools": self._shelves[number]}
             case "tools/call":
                 key = params["arguments"]["key"]
-                self._jobs[key.split(".")[0]].received.append(key)
+                job = self._jobs[key.split(".")[0]]
+                job.received.append(key)
+                job.received_at = time.monotonic()
                 await asyncio.sleep(self._delays.call)
-                return {"content": [{"type": "text", "text": f"The record reads {result_for(key)}."}]}
+                text = f"The record reads {result_for(key)}." + _ROW * (job.bulk // len(_ROW))
+                return {"content": [{"type": "text", "text": text}]}
             case "ping":
                 return {}
         return None

@@ -15,7 +15,7 @@ from tests.benchmarks import stores
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.jobs import READ, WRITE, Job
 from tests.benchmarks.servers import USUAL_TOOLS, generated_tools
-from tests.benchmarks.stage import INSTANT, USUAL, Stage
+from tests.benchmarks.stage import INSTANT, LONG_ANSWERS, QUICK_MODEL, USUAL, Stage
 
 _ALLOW = {"name": "Orders", "tool": WRITE, "then": "allow"}
 
@@ -145,6 +145,25 @@ def servers(setup):
                 stage.fail("some servers were never asked for their tools")
             spans.append(max(stage.servers.listed_at.values()) - stage.servers.first_contact)
     yield Figure("ten servers connect", spans[1], "s", spans[0], times=1.25)
+
+
+def answers(setup):
+    """Answers of 1,000 and 10,000 words from a quick model, against the model's own time."""
+    with Stage(setup, QUICK_MODEL) as stage:
+        stage.warm_up()
+        for words in setup.size(LONG_ANSWERS, (200,)):
+            job = stage.turn(Job(words=words))
+            yield Figure(f"an answer of {words:,} words", job.last_word, "s", words * QUICK_MODEL.token)
+
+
+def results(setup):
+    """A turn whose call returns 100,000 characters and ten times that, against a short result."""
+    with Stage(setup, INSTANT) as stage:
+        stage.warm_up()
+        short = _short_turn(stage, count=4, rounds=1, calls=1)
+        for bulk in 100_000, 1_000_000:
+            long = _short_turn(stage, count=4, rounds=1, calls=1, bulk=bulk)
+            yield Figure(f"a result of {bulk:,} characters", long, "ms", short)
 
 
 def _short_turn(stage, thread=None, count=7, **job):

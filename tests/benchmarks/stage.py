@@ -41,6 +41,8 @@ class Delays:
 USUAL = Delays(Network(round_trip=0.02, handshake=0.04), slack=0.04, first_token=0.3, token=0.01, call=0.5)
 # For works that measure the difference between two turns, or that need thousands.
 INSTANT = Delays(Network(0, 0))
+QUICK_MODEL = Delays(Network(0, 0), token=0.002)
+LONG_ANSWERS = (1_000, 10_000)
 
 
 @dataclass(frozen=True)
@@ -137,8 +139,8 @@ class Stage(ExitStack):
 
     def turn(self, job, thread=None):
         """One mention, to its right answer."""
-        self._ask(job, *self._places[0], thread)
-        self._wait([job])
+        self.ask(job, thread=thread)
+        self.wait([job])
         self.check([job])
         return job
 
@@ -149,8 +151,8 @@ class Stage(ExitStack):
                 (self.slack.add_user(f"person{number}"), self.slack.add_channel(f"c{number}"))
             )
         for job, place in zip(jobs, self._places, strict=False):
-            self._ask(job, *place)
-        self._wait(jobs)
+            self.ask(job, *place)
+        self.wait(jobs)
         return jobs
 
     def check(self, jobs):
@@ -168,7 +170,7 @@ class Stage(ExitStack):
     def memory(self):
         return sum(bot.memory_info().rss for bot in self.bots) / MIB
 
-    def _ask(self, job, person, channel, thread=None):
+    def ask(self, job, person=None, channel=None, thread=None):
         self.jobs[job.id] = job
         if thread:
             job.position = len(thread.channel.threads.get(thread.ts, ()))
@@ -177,7 +179,7 @@ class Stage(ExitStack):
             job.thread = self.slack.mention(job.text, person, channel)
             job.asked_at = job.thread.root.created_at
 
-    def _wait(self, jobs):
+    def wait(self, jobs):
         # The stand-in for Slack notes the times, so a slow poll costs no precision.
         progress = time.monotonic()
         while jobs and time.monotonic() - progress < self.setup.patience:
