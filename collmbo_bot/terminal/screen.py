@@ -64,6 +64,9 @@ class Screen:
         self._next_frame = 0.0
 
     def write(self, markdown: str) -> None:
+        if not self._unprinted:
+            # The first word waits for no frame.
+            self._next_frame = 0.0
         self._unprinted += markdown
 
     def retract(self, length: int) -> None:

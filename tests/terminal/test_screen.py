@@ -38,6 +38,20 @@ def test_an_answer_shows_while_it_streams_and_a_finished_block_is_printed_once()
     assert "```" not in console.file.getvalue()
 
 
+def test_the_first_word_shows_however_lately_the_spinner_was_drawn(monkeypatch):
+    monkeypatch.setattr("collmbo_bot.terminal.screen._FRAME_SECONDS", 3600)
+    screen = Screen(console := terminal())
+    screen.animate([])
+
+    for word in "Hello", " again":
+        screen.write(word)
+        screen.animate([])
+
+    assert "Hello" in console.file.getvalue()
+    assert "again" not in console.file.getvalue()
+    screen.settle()
+
+
 def test_a_long_call_shows_its_progress_and_elapsed_time():
     screen = Screen(console := terminal())
     leg, call = Leg(screen), Call("c", FORGE, "run_backtest", {})
