@@ -1,10 +1,12 @@
 import json
 import threading
+from contextlib import closing
 
 import pytest
 
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.settings import parse_settings
+from collmbo_bot.store.schema import open_database
 from tests.engine.stage import QUICK, Room, Stage
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import FakeModel
@@ -33,6 +35,12 @@ def model(_provider):
     fake.reset()
     yield fake
     assert fake.rejections == []
+
+
+@pytest.fixture
+def database(tmp_path):
+    with closing(open_database(f"sqlite:///{tmp_path}/bot.db")) as database:
+        yield database
 
 
 @pytest.fixture

@@ -5,11 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from collmbo_bot.core.events import NeedsInput, Progress
-from collmbo_bot.core.questions import Answer
+from collmbo_bot.core.events import Progress
 from collmbo_bot.core.tools import Outcome
-from collmbo_bot.engine.desk import FrontDesk
-from collmbo_bot.engine.runner import Runner
 from tests.engine.conftest import connect
 from tests.engine.stage import ALICE, BOB
 from tests.fakes.mcp_servers.scripted import McpServer
@@ -153,30 +150,6 @@ def test_a_long_call_shows_progress_and_lets_others_speak_in_its_thread(bot, mod
     assert slow.ended().text == "Up 3%."
     assert "No result yet" in model.requests[1].results[0]
     assert max(progress.elapsed for progress in slow.of(Progress)) > 0
-
-
-def test_a_question_is_answered_by_the_asker_alone_through_any_process(start, model):
-    with McpServer() as server:
-
-        @server.tool(read_only=True)
-        def book() -> str:
-            return str(
-                server.ask("Seats?", {"type": "object", "properties": {"n": {"type": "integer"}}}).content
-            )
-
-        model.will(call("book-0"), say("Booked."))
-        leg = (bot := start(servers={"trains": server})).send().begun()
-        asked = leg.wait_for(NeedsInput).question_id
-        other = FrontDesk(bot.app.database, Runner(bot.app.database, bot.room))
-
-        assert not other.answer(asked, BOB.id, Answer("accept", {"n": 9}))
-        assert other.answer(asked, ALICE.id, Answer("accept", {"n": 2}))
-        assert leg.ended().results[0].text == "{'n': 2}"
-        assert other.question(asked) is None
-
-        model.will(call("book-0"), say("Not booked."))
-        for_an_app = bot.ask(person=None, conversation="other")
-        assert (for_an_app.of(NeedsInput), for_an_app.results[0].text) == ([], "None")
 
 
 def test_a_huge_result_is_stored_and_the_model_can_search_it_and_page_through_it(start, model):

@@ -128,6 +128,20 @@ def test_a_write_cut_off_by_a_crash_goes_again_only_under_its_key(start, model, 
     assert ("unknown" in resumed.notices) is (outcome is Outcome.UNKNOWN)
 
 
+@pytest.mark.parametrize("policy", [ALLOW, "rules: []", ALLOW.replace("allow", "deny")])
+def test_whatever_stops_its_second_try_a_write_cut_off_by_a_crash_may_have_run(start, model, broker, policy):
+    old = start(POLICY=ALLOW)
+    model.will(call("keyed_order-0", usd=5, slowly=True), say("Done."))
+    (message := old.send()).begun()
+    assert broker.waiting.wait(30)
+
+    old.runner.stop()
+    broker.refuse_next(403)
+    start(POLICY=policy)
+
+    assert message.leg().outcomes == [Outcome.UNKNOWN]
+
+
 def test_a_turn_that_crashes_again_and_again_is_given_up_with_a_notice(start, model, gate, monkeypatch):
     monkeypatch.setattr(Lease, "hand_over", lambda *_, **__: False)
     model.respond_with(lambda request: hold(gate, say("Never.")))
@@ -154,6 +168,11 @@ def test_a_turn_that_outlasts_its_lease_keeps_it_by_renewal(start, model, broker
 
     first = due_at(bot)
     until(lambda: due_at(bot) > first + 0.1)
+    # As in an outage: the lease runs out, and the claimer sees that twice over.
+    bot.runner.queue.renew = lambda _: set()
+    due, seen = bot.runner.queue.due, []
+    bot.runner.queue.due = lambda: seen.append(found := due()) or found
+    until(lambda: sum(map(bool, seen)) >= 2)
     broker.go.set()
 
     assert slow.ended().text == "Up."

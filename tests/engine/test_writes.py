@@ -1,5 +1,6 @@
 import json
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -376,3 +377,26 @@ def test_an_approved_call_whose_server_has_been_replaced_goes_nowhere(start, mod
     start(servers={"another": broker}).desk.vote(card.id, ALICE, approve=True)
 
     assert (message.leg().outcomes, broker.orders) == ([Outcome.UNSENT], [])
+
+
+def test_an_approved_call_whose_tool_has_become_private_is_not_made_in_public(
+    bot, model, broker, monkeypatch
+):
+    model.will(call("order-0", usd=5), say("It is gone."))
+    card = (message := bot.send()).leg().card
+    kind = type(bot.app.toolbox.catalogue())
+    locate = kind.locate
+    monkeypatch.setattr(kind, "locate", lambda *arguments: replace(locate(*arguments), private=True))
+
+    bot.desk.vote(card.id, ALICE, approve=True)
+
+    assert (message.leg().outcomes, broker.orders) == ([Outcome.UNSENT], [])
+
+
+def test_a_read_is_never_out_of_date(start, model, monkeypatch):
+    monkeypatch.setattr(calls, "_STALE_SECONDS", -1)
+    model.will(call("whoami-0"), say("Done."))
+
+    bot = start(POLICY="rules: [{name: Few, tool: whoami, limit: {max: 5, per: day}}]")
+
+    assert bot.ask().outcomes == [Outcome.OK]

@@ -218,7 +218,9 @@ def test_a_turn_that_meets_an_outage_outside_its_own_steps_is_answered_afterward
     assert message.leg().text == "Here."
 
 
-def test_a_process_whose_turn_was_taken_over_cancels_its_call(start, model, broker):
+def test_a_process_whose_turn_was_taken_over_cancels_its_call(start, model, broker, monkeypatch):
+    # A tick would find it out too.
+    monkeypatch.setattr("collmbo_bot.engine.dispatch.TICK_SECONDS", 3600)
     bot = start(replace(BRIEF, lease_seconds=0.1))
     model.will(call("backtest-0"))
     bot.runner.queue.add(bot.room.post("Go on.", None, "thread").request, claim=False)

@@ -224,3 +224,13 @@ def test_a_terminal_expires_old_chats_and_leaves_slacks_turns_to_the_bot(databas
         app.desk(TerminalSurface())
 
     assert keys(database) == {"slack", "recent"}
+
+
+def test_a_short_retention_does_not_reset_a_running_limit(database):
+    with database.write() as transaction:
+        ledger.charge(transaction, "call-a", "cap", ALICE.id, 5)
+
+    expire(database, 0)
+
+    with database.read() as connection:
+        assert ledger.taken(connection, "cap", ALICE.id, 0, besides="") == [5]

@@ -1,12 +1,16 @@
+from dataclasses import replace
+
 import pytest
 
 from collmbo_bot.core.approvals import Decision, Quorum, Vote
 from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.turns import Person, Turn
 from collmbo_bot.store.approvals import Approvals
 from collmbo_bot.store.journal import Journal, result_text
 from collmbo_bot.store.lease import Lease
+from collmbo_bot.store.questions import Questions
 from collmbo_bot.store.turns import TurnQueue
 from tests.store.steps import (
     ALICE,
@@ -203,3 +207,44 @@ def test_a_long_call_goes_on_speaking_only_once_the_conversation_is_free(databas
     slow.take_floor()
 
     assert (len(waits), slow.overtaken) == (1, False)
+
+
+def test_a_claim_that_has_let_go_neither_writes_nor_moves_its_cards_expiry(database, queue):
+    journal = begin(database, "a")
+    park(journal, expires_at=1)
+
+    queue.renew([journal.turn])
+
+    assert len(queue.due()) == 1
+    with pytest.raises(LeaseLost):
+        journal.lease.finish()
+
+
+def test_only_the_latest_offer_resumes_a_turn_and_an_apps_turn_needs_an_admin(database, queue):
+    turn = queue.add(replace(request("a"), requester=None), claim=True)
+    Lease(database, turn).pause(shown=0)
+    assert [queue.resume(turn.id, 0, who) for who in (ALICE, ADMINS[0])] == [Vote.NOT_ENTITLED, Vote.COUNTED]
+
+    Lease(database, queue.claim(turn.id)).pause(shown=0)
+
+    assert [queue.resume(turn.id, leg, ADMINS[0]) for leg in (0, 1)] == [Vote.TOO_LATE, Vote.COUNTED]
+
+
+def test_a_turn_that_moved_into_private_is_recalled_there_for_its_own_asker_alone(database):
+    begin(database, "a", conversation="t", text="My balance.").lease.move(request("a", "her dm"), shown=0)
+
+    def recalled(person):
+        (moved,) = begin(database, person.id, person).neighbours("slack", "t", "", (0, 2**40), private=True)
+        return moved.rounds[0].message.text
+
+    assert recalled(ALICE) == "My balance."
+    assert "Answered in private" in recalled(BOB)
+
+
+def test_a_question_takes_one_answer(database):
+    lease, questions = begin(database, "a").lease, Questions(database)
+    asked = questions.open(lease, "broker", Question("Sure?"))
+
+    taken = [questions.answer(asked, ALICE.id, Answer(action)) for action in ("decline", "accept")]
+
+    assert (taken, questions.collect(lease, asked)) == ([True, False], Answer("decline"))

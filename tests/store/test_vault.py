@@ -130,3 +130,13 @@ def test_an_emptied_key_file_is_not_taken_for_a_key(site, tmp_path):
 
     with pytest.raises(SetupError, match="holds no key"):
         site.open()
+
+
+@on_sqlite
+def test_a_rotation_leaves_nothing_on_disk_that_the_old_key_opens(site, tmp_path):
+    site.put(OLD, "token", b"kept")
+    old = site.stored()["token"]
+
+    site.open(f"{NEW},{OLD}")
+
+    assert not any(old in file.read_bytes() for file in tmp_path.iterdir())

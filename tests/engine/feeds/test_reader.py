@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from collmbo_bot.core.accounts import SignInNeeded
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.schedules import Feed, Place
 from collmbo_bot.core.secrets import Secrets
@@ -22,7 +23,6 @@ from collmbo_bot.engine.feeds.posts import event_text
 from collmbo_bot.engine.feeds.reader import Limits, Means, Reader
 from collmbo_bot.engine.feeds.sources import Sources
 from collmbo_bot.store.feeds import Feeds
-from collmbo_bot.store.schema import open_database
 from collmbo_bot.store.tables import turns
 from collmbo_bot.tools.config import Remote, ServerConfig
 from tests.store.steps import until
@@ -45,12 +45,6 @@ class Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
-
-
-@pytest.fixture
-def database(tmp_path):
-    with closing(open_database(f"sqlite:///{tmp_path}/bot.db")) as database:
-        yield database
 
 
 @pytest.fixture
@@ -150,6 +144,35 @@ def test_a_feed_pauses_unread_once_its_server_is_personal_or_gone(read, means):
     assert "now a personal one" in personal.alarm
     assert "no longer has a feed" in gone.alarm
     assert personal.resumed_from == gone.resumed_from == []
+
+
+def test_a_rejected_token_is_refreshed_and_a_lapsed_sign_in_pauses_the_feed(read, means):
+    token, asked = means.sources.access("U1", BROKER), []
+
+    def access(person, server, rejected):
+        asked.append(rejected)
+        if rejected:
+            raise SignInNeeded
+        return token
+
+    got = read(401, sources=SimpleNamespace(account=lambda *_: None, access=access))
+
+    assert asked == [None, token]
+    assert "connect to broker again" in got.alarm
+
+
+def test_only_refusals_in_a_row_pause_a_feed(read):
+    assert read(403, 403, events(1), 403, 403, events(2)).posts == ["1", "2"]
+
+
+def test_only_the_chosen_types_are_posted_and_without_the_bots_secrets(read, means):
+    means.feeds.delete("f")
+    means.feeds.add(Feed("f", "U1", PLACE, BROKER, ("fill",)), lambda _: "")
+    means.secrets.add("a-made-up-key")
+
+    got = read(["id: 1\nevent: Fill\ndata: by a-made-up-key\n\n", "id: 2\nevent: tick\ndata: 2\n\n"])
+
+    assert (got.posts, got.resumed_from[1]) == (["by [secret]"], "2")
 
 
 def test_an_event_that_could_not_be_stored_is_read_again(read, means, monkeypatch):

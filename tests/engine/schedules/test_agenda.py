@@ -22,6 +22,7 @@ from collmbo_bot.store.schedules import Schedules
 from collmbo_bot.store.schema import open_database
 from collmbo_bot.store.tables import new_id
 from collmbo_bot.tools.config import Remote, ServerConfig
+from tests.engine.schedules.test_quiet import Shown
 from tests.store.steps import ALICE, BOB, BROKER, request
 
 PERSONAL = Server("mine", "mine-1")
@@ -108,3 +109,17 @@ def test_a_run_stops_once_its_schedule_is_cancelled_and_says_so_if_it_has_spoken
 
     assert surface.read(Turn("t", run)) == Declined("")
     assert "has been cancelled" in surface.read(Turn("t", run, shown=1)).notice
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+def test_a_one_off_that_breaks_off_pauses_unless_a_person_stopped_it(use, agenda, stopped):
+    use("create_schedule", **LATER)
+    (schedule,) = agenda.schedules.of(ALICE.id)
+    agenda.schedules.delete(schedule.id)
+    agenda.schedules.add(due := replace(schedule, next_at=1.0), 25)
+    agenda.schedules.fire(firing, 1)
+    surface = UnattendedSurface(SimpleNamespace(reply=lambda *_: Shown()), agenda.outlet, agenda.schedules)
+
+    surface.reply(Turn("t", firing(due)[0], stopped=stopped), None).finish()
+
+    assert bool(agenda.schedules.get(due.id).paused) is not stopped

@@ -14,6 +14,7 @@ from collmbo_bot.engine.schedules.requests import Bulletin, firing, to_owner
 from collmbo_bot.store.feeds import Feeds, Taken
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.retention import erase, expire
+from collmbo_bot.store.schedule_tables import feeds as feeds_table
 from collmbo_bot.store.schedule_tables import schedules as table
 from collmbo_bot.store.schedules import Schedules
 from tests.engine.schedules.stage import far_hour
@@ -128,3 +129,19 @@ def test_a_run_that_is_played_twice_fails_once_and_a_good_run_wipes_the_count(da
         Lease(database, run).finish()
 
     assert (schedules.get("s").paused, len(queue.due())) == ("Bad.", 1)
+
+
+def test_a_feeds_allowance_is_new_each_hour_and_its_posts_keep_their_order_across_clocks(database, queue):
+    store = Feeds(database, "slack")
+    store.add(FEED, lambda _: "")
+    (hold,) = store.claim(60)
+    ahead = time.time() + 600
+    with database.write() as connection:
+        connection.execute(
+            feeds_table.update().values(posts=5, hour_began=time.time() - 3601, posted_at=ahead)
+        )
+
+    post = Bulletin("C1", "fill").request("event-1", "feed:f", "U1")
+
+    assert store.take(hold, "1", post, waiting=5, hourly=5) is Taken.STORED
+    assert queue.claim(queue.due()[0].id).request.at > ahead
