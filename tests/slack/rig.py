@@ -21,6 +21,7 @@ class KeepingDesk:
     arrivals: queue.Queue = field(default_factory=queue.Queue)
     answers: queue.Queue = field(default_factory=queue.Queue)
     dismissed: queue.Queue = field(default_factory=queue.Queue)
+    stopped: set = field(default_factory=set)
     failures: int = 0
     busy: bool = False
 
@@ -41,6 +42,12 @@ class KeepingDesk:
 
     def knows(self, conversation, *, unfinished=False):
         return any(request.conversation == conversation for request in list(self.requests.values()))
+
+    def stop(self, conversation, person):
+        here = [each for each in list(self.requests.values()) if each.conversation == conversation]
+        theirs = {each.key for each in here if each.requester == person.id} - self.stopped
+        self.stopped |= theirs
+        return len(theirs)
 
     def awaiting(self, person):
         return []
@@ -88,10 +95,15 @@ class PromptBox:
 class Rig:
     def __init__(self, slack, controls, groups=(), **environment):
         self.slack, self.desk, self.toolbox = slack, KeepingDesk(), PromptBox()
-        self.controls, self.statuses = controls, None
+        self.controls, self.statuses, self.private_answer = controls, None, None
         self.bot = SlackBot(parse_settings(slack.env | environment), Secrets(), groups)
         self.bot.connect(
-            self.desk, controls, lambda: self.toolbox, lambda: self.statuses, None, lambda *_: None
+            self.desk,
+            controls,
+            lambda: self.toolbox,
+            lambda: self.statuses,
+            None,
+            lambda *_: self.private_answer,
         )
 
     def request(self):
@@ -105,9 +117,9 @@ class Rig:
         self.slack.wait_until_acknowledged()
         return list(self.desk.requests.values())
 
-    def show(self, card):
+    def show(self, card, channel=None):
         """Post a card in a new thread, as a turn would."""
-        thread = self.slack.post("a request", silent=True)
+        thread = self.slack.post("a request", channel=channel, silent=True)
         client = SlackClient(self.slack.bot_token, self.slack.api_url)
         client.chat_postMessage(
             channel=thread.channel.id, thread_ts=thread.ts, text=card.text, blocks=card.blocks

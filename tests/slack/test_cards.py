@@ -6,7 +6,8 @@ import pytest
 from collmbo_bot.core.approvals import Approval, Decision, Quorum
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call, Person
-from collmbo_bot.slack.actions.votes import ALREADY_VOTED, NOT_ENTITLED, TOO_LATE
+from collmbo_bot.slack.actions import sign_ins
+from collmbo_bot.slack.actions.votes import ALREADY_VOTED, GONE, NOT_ENTITLED, TOO_LATE
 from collmbo_bot.slack.bot import TRY_AGAIN
 from collmbo_bot.slack.people.door import MEMBERS_ONLY
 from collmbo_bot.slack.views.approval_cards import approval_card
@@ -153,3 +154,45 @@ def test_the_asker_is_not_named_as_an_approver_when_a_rule_excludes_them(count, 
     quorum = Quorum(frozenset({"alice", "bob"}), count=count, excluded=frozenset({"alice"}))
 
     assert expected in markup.shown(approval_card(Approval("id", (order(),), (quorum,), 0)).blocks)
+
+
+def test_a_sign_in_card_opens_only_for_the_asker_and_only_while_it_waits(slack, rig):
+    thread, card = ask(rig, sign_in=order().server)
+    card.click("Connect", user=slack.add_user("bob"))
+    assert thread.wait_for_ephemeral().text == sign_ins.NOT_YOURS
+
+    rig.desk.approvals["id"] = replace(rig.desk.approvals["id"], decision=Decision.EXPIRED)
+    card.click("Connect")
+    assert thread.wait_for_ephemeral().text == sign_ins.CLOSED
+    assert slack.modals == []
+
+
+def test_a_guest_cannot_read_a_call_in_full_and_nobody_can_once_it_is_no_longer_stored(slack, rig):
+    thread, card = ask(rig, order(text="x" * 9_000))
+    card.click("Read in full", user=slack.add_user("visitor", guest=True))
+    assert thread.wait_for_ephemeral().text == MEMBERS_ONLY
+
+    rig.desk.approvals.clear()
+    card.click("Read in full")
+    assert thread.wait_for_ephemeral().text == GONE
+
+
+def test_always_allow_does_not_open_on_a_closed_card_or_grant_from_one_that_is_gone(slack, rig):
+    boss = slack.add_user("boss", admin=True)
+    thread, card = ask(rig, grantable=True)
+    card.click("Always allow", user=boss)
+    checklist = slack.wait_for_modal()
+
+    rig.desk.approvals["id"] = replace(rig.desk.approvals["id"], decision=Decision.DENIED)
+    card.click("Always allow", user=boss)
+    assert thread.wait_for_ephemeral().text == TOO_LATE
+
+    rig.desk.approvals.clear()
+    checklist.submit()
+    assert checklist.text == GONE
+
+
+def test_a_card_names_ten_of_many_approvers():
+    quorum = Quorum(frozenset(f"person{number}" for number in range(500)))
+
+    assert ", 490 more\n" in markup.shown(approval_card(Approval("id", (order(),), (quorum,), 0)).blocks)

@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
 from collmbo_bot.core.questions import Field, Question
 from collmbo_bot.core.tools import Outcome, Server, ServerPrompt
-from collmbo_bot.slack.actions.prompts import NOT_HERE
+from collmbo_bot.slack.actions.prompts import GONE, NOT_HERE
 from collmbo_bot.slack.people.door import MEMBERS_ONLY
 from tests.fakes.slack.interactions import Card
 
@@ -93,3 +95,26 @@ def test_a_prompt_from_someones_own_account_starts_in_their_dm(slack, rig):
 
     assert rig.request().channel == slack.dm_channel().id
     assert slack.conversation().bot_messages == []
+
+
+def test_a_prompt_that_is_too_long_to_post_is_refused_with_its_size(slack, rig):
+    assert "100,001 characters" in run_prompt(rig, "x" * 100_001).wait_for_reply().text
+    assert slack.conversation().bot_messages == []
+
+
+def test_someone_who_could_not_be_checked_starts_no_prompt(slack, start):
+    slack.scopes -= {"users:read"}
+
+    assert "I can't start a prompt" in run_prompt(start(), "Review").wait_for_reply().text
+
+
+def test_a_prompt_whose_form_has_changed_is_not_filled_in_by_position(slack, rig):
+    rig.toolbox.offered = [REVIEW]
+    listing = Card(slack.command("/collmbo", "prompts").wait_for_reply(), slack.user)
+    listing.click("Start")
+    form = slack.wait_for_modal()
+
+    rig.toolbox.offered = [replace(REVIEW, form=Question("Review a tag", (Field("tag", "Tag"),)))]
+
+    form.submit({"Branch": "main"})
+    assert form.text == listing.click("Start").wait_for_reply().text == GONE

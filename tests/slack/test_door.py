@@ -114,3 +114,31 @@ def test_the_scene_says_whether_the_thread_holds_a_file(slack, rig):
 
     thread.reply("and this", mention=True, attachments=[{"is_share": True, "files": [{"id": "F1"}]}])
     assert rig.read().has_files
+
+
+def test_without_the_users_scope_only_named_people_get_tools_and_outsiders_are_still_refused(slack, start):
+    slack.scopes -= {"users:read"}
+    boss, named = slack.add_user("boss"), slack.add_user("named")
+    rig = start(ADMIN_USERS=boss.id, ALLOWED_USERS=f"members {named.id}")
+    for user, has_tools in ((boss, True), (named, True), (slack.user, False)):
+        slack.mention("hello", user=user)
+        assert rig.read().tools_allowed is has_tools
+
+    slack.mention("hello", user=slack.add_user("partner", external=True))
+    assert isinstance(rig.read(), Declined)
+
+
+def test_a_guest_is_never_an_admin(slack, start):
+    guest = slack.add_user("visitor", guest=True)
+    rig = start(ADMIN_USERS=guest.id, ALLOWED_USERS="guests")
+    slack.mention("hello", user=guest)
+
+    assert not rig.read().requester.admin
+
+
+def test_a_disabled_group_has_nobody_in_it(slack, start):
+    slack.add_group("traders", [slack.user]).disabled = True
+    rig = start(ALLOWED_USERS="@traders")
+    slack.mention("hello")
+
+    assert isinstance(rig.read(), Declined)

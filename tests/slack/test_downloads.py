@@ -4,6 +4,7 @@ import pytest
 import urllib3
 
 from collmbo_bot.core.attachments import Unavailable, Unreadable
+from collmbo_bot.slack.inbound import downloads
 from collmbo_bot.slack.inbound.downloads import Downloads, shared_files
 from tests.fakes.slack import FakeSlack
 
@@ -62,3 +63,29 @@ def test_a_download_ends_once_its_turn_is_stopped(home):
 
     with pytest.raises(Unavailable):
         fetch(home, share(home), given_up=stopped)
+
+
+@pytest.mark.parametrize(
+    ("change", "advice"),
+    [({"is_external": True}, "outside Slack"), ({"url_private": None}, "Upload it again")],
+)
+def test_a_file_that_slack_does_not_hand_out_gets_advice(home, change, advice):
+    file = share(home).files[0].wire() | change
+
+    with pytest.raises((Unreadable, Unavailable), match=advice):
+        fetch(home, home.post("", files=[file], silent=True).root)
+
+
+def test_redirects_in_a_circle_end(home):
+    (file,) = (message := share(home)).files
+    file.redirect = file.url
+
+    with pytest.raises(Unavailable, match="failed"):
+        fetch(home, message)
+
+
+def test_a_download_that_takes_too_long_ends(home, monkeypatch):
+    monkeypatch.setattr(downloads, "SECONDS", -1)
+
+    with pytest.raises(Unavailable, match="failed"):
+        fetch(home, share(home))

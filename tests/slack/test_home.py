@@ -1,6 +1,11 @@
+import threading
+
 from collmbo_bot.core.approvals import Approval, Quorum
+from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.tools import Server, Tool, ToolSpec
 from collmbo_bot.core.turns import Person
+from collmbo_bot.slack.actions.commands import NO_DATABASE
+from collmbo_bot.slack.actions.home import UNAVAILABLE
 from collmbo_bot.slack.views.approval_cards import approval_card
 from collmbo_bot.slack.views.status import STARTING
 from collmbo_bot.tools.toolbox import ServerStatus
@@ -77,3 +82,42 @@ def test_hundreds_of_tools_can_be_ticked_and_the_last_grant_revoked(slack, rig, 
     modal.click("Revoke")
     slack.wait_for(lambda: "tool_299" not in modal.text)
     assert [grant.tool for grant in controls.grants(ADMIN)] == names[279:299]
+
+
+def test_a_slow_refresh_never_replaces_a_newer_one(slack, rig):
+    held, release, home = threading.Event(), threading.Event(), slack.open_home()
+
+    def awaiting(person):
+        if not held.is_set():
+            held.set()
+            release.wait(30)
+            return [Approval("id", (order(),), (), 1.8e9)]
+        return []
+
+    rig.desk.awaiting = awaiting
+    slack.open_home(wait=False)
+    assert held.wait(30)
+    slack.open_home(wait=False)
+    slack.wait_until_acknowledged()
+    # Someone else's is not held up.
+    slack.open_home(slack.add_user("bob"))
+    release.set()
+
+    slack.wait_for(lambda: len(slack.calls_to("views.publish")) == 4)
+    assert "place_order" not in home.text
+
+
+def test_a_tab_with_more_than_slack_takes_still_has_the_freeze(slack, rig):
+    rig.statuses = [ServerStatus(Server(f"{n}" * 1500, f"{n}"), "up", "", ()) for n in range(10, 110)]
+
+    assert slack.open_home(slack.add_user("boss", admin=True)).buttons == ["Freeze"]
+
+
+def test_in_a_database_outage_the_tab_and_the_command_say_so(slack, rig, controls, monkeypatch):
+    def locked(*_):
+        raise StoreError("The database is locked.")
+
+    monkeypatch.setattr(type(controls), "spending", locked)
+
+    assert UNAVAILABLE in slack.open_home().text
+    assert slack.command("/collmbo", "usage").wait_for_reply().text == NO_DATABASE

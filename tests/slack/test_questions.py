@@ -4,7 +4,7 @@ from collmbo_bot.core.surface import OpenQuestion
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call
 from collmbo_bot.slack.actions.clicks import NOT_OPENED
-from collmbo_bot.slack.actions.questions import CLOSED, NOT_YOURS
+from collmbo_bot.slack.actions.questions import CLOSED, LONG_LINK, NOT_YOURS
 from collmbo_bot.slack.views.cards import answered_card, question_card
 from collmbo_bot.slack.views.forms import TOO_LARGE
 
@@ -151,3 +151,9 @@ def test_an_answered_card_keeps_the_values_to_itself(rig):
     message = rig.show(card).wait_for_message()
 
     assert (message.full_text, message.buttons) == ("travel / book asks:\nPassport?\nAnswered", [])
+
+
+def test_a_link_too_long_for_a_button_says_so(slack, rig):
+    ask(rig, url="https://login.example/" + "x" * 3_000)[1].click("Open the link")
+
+    assert LONG_LINK in slack.wait_for_modal().text

@@ -115,3 +115,48 @@ def test_a_time_zone_that_is_not_known_counts_as_utc(slack, rig):
     slack.mention("hello", user=slack.add_user("astronaut", tz="Moon/Tranquility"))
 
     assert rig.read().timezone == "UTC"
+
+
+def test_a_link_is_not_read_in_a_channel_that_the_bot_does_not_serve(slack, start):
+    rig = start(ALLOWED_CHANNELS="dm")
+    post = slack.post("news", silent=True)
+    slack.dm("read it")
+
+    assert use(rig, "read_slack_link", url=link(post.root)).text == UNSEEN
+
+
+def test_a_link_to_the_far_end_of_a_long_thread_still_gives_that_message(slack, rig, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_MESSAGES", 2)
+    thread = slack.post("the plan", silent=True)
+    *_, last = [thread.reply(word, silent=True) for word in ("one", "two", "three")]
+    slack.mention("read it")
+
+    note, *lines = use(rig, "read_slack_link", url=link(last)).text.splitlines()
+
+    assert "Only the first 2" in note
+    assert [line.rpartition(": ")[2] for line in lines] == ["the plan", "one", "three"]
+
+
+def test_the_model_learns_why_a_link_gives_nothing(slack, rig):
+    reply = slack.post("the plan", silent=True).reply("oops", silent=True)
+    reply.delete()
+
+    def told(url):
+        slack.mention("read it")
+        return use(rig, "read_slack_link", url=url).text
+
+    assert "not a link" in told("https://example.com/")
+    assert "deleted" in told(link(reply))
+    slack.fail("conversations.replies", error="missing_scope")
+    assert "missing_scope" in told(link(reply))
+
+
+def test_a_channel_is_read_even_if_one_of_its_threads_cannot_be(slack, rig):
+    slack.post("deploy?", silent=True).reply("done", silent=True)
+    slack.mention("summarise")
+    slack.fail("conversations.replies", error="missing_scope")
+
+    text = use(rig, "read_slack_channel", since="2020-01-01").text
+
+    assert "deploy?" in text
+    assert "Replies in 1 threads were not read" in text

@@ -76,3 +76,10 @@ def test_importing_loads_nothing_heavy(module, heavy):
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
 
     assert not heavy & set(loaded.split())
+
+
+def test_a_persons_token_is_not_taken_for_the_bots(slack, start, monkeypatch):
+    monkeypatch.setattr(slack.bot, "bot_id", None)
+
+    with pytest.raises(SetupError, match="not a bot's token"):
+        start()

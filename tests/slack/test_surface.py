@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from collmbo_bot.core.surface import Declined
+from collmbo_bot.slack.people.directory import NEW_NAMES_PER_READ
 from collmbo_bot.slack.people.door import MEMBERS_ONLY
 from collmbo_bot.slack.surface import UNREADABLE
 
@@ -127,3 +130,32 @@ def test_admins_are_those_in_admin_users_or_else_the_workspaces(slack, start, li
 
     slack.mention("hello", user=slack.add_user("owner", admin=True))
     assert rig.read().requester.admin is not listed
+
+
+def test_the_model_is_not_told_a_private_channels_name(slack, rig):
+    slack.mention(f"see <#{slack.add_channel('merger', private=True).id}>")
+
+    assert "merger" not in rig.read().posts[0].text
+
+
+def test_a_crowded_thread_costs_only_so_many_look_ups(slack, rig):
+    slack.mention(" ".join(f"<@{slack.add_user(f'person{number}').id}>" for number in range(40)))
+    rig.read()
+
+    slack.wait_for(lambda: len(slack.calls_to("users.info")) > NEW_NAMES_PER_READ)
+    assert len(slack.calls_to("users.info")) == 1 + NEW_NAMES_PER_READ
+
+
+def test_a_message_that_waited_long_is_read_again(slack, rig):
+    thread = slack.mention("buy 500")
+    request = rig.request()
+    thread.root.edit(f"<@{slack.bot.id}> buy 200")
+
+    assert rig.read(replace(request, at=request.at - 60)).posts[0].text == "@collmbo buy 200"
+
+
+def test_an_app_is_not_answered_in_a_thread_whose_turns_cannot_be_counted(slack, rig):
+    slack.fail("conversations.replies", error="missing_scope")
+    slack.post("context", silent=True).reply("ping", mention=True, app="Echo")
+
+    assert rig.read() == Declined()

@@ -50,6 +50,7 @@ class Group:
     id: str
     handle: str
     users: list
+    disabled: bool = False
 
 
 @dataclass(eq=False)

@@ -43,9 +43,9 @@ def usergroups_list(slack, args):
     groups = []
     for group in slack.workspace.groups.values():
         users = {"users": [user.id for user in group.users]} if flag(args, "include_users") else {}
-        groups.append(
-            {"id": group.id, "handle": group.handle, "name": group.handle, "date_delete": 0, **users}
-        )
+        if flag(args, "include_disabled") or not group.disabled:
+            names = {"id": group.id, "handle": group.handle, "name": group.handle}
+            groups.append({**names, "date_delete": int(group.disabled), **users})
     return {"usergroups": groups}
 
 

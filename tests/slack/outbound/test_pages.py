@@ -183,3 +183,9 @@ def test_well_formed_markdown_streams_without_taking_anything_back(text):
 
 def test_a_long_line_that_mending_shortens_loses_nothing():
     assert "".join(pages("![a](b)" * 5000)).count("a") == 5000
+
+
+@pytest.mark.parametrize("before", range(290, 330, 4))
+def test_a_table_never_leaves_its_header_behind_on_the_last_page(before):
+    table = "| name | price |\n|" + "-" * 40 + "|" + "-" * 40 + "|\n| a | 1 |"
+    assert "<td>a</td>" in rendered(pages("x" * before + "\n" + table, 400)[-1])

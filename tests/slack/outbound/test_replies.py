@@ -18,9 +18,13 @@ from collmbo_bot.core.messages import Retracted, Text
 from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.core.surface import LeaseLost, Undelivered
 from collmbo_bot.core.tools import Media, Outcome, Result
+from collmbo_bot.core.turns import Request, Turn
+from collmbo_bot.slack.client import SlackUnavailable
 from collmbo_bot.slack.outbound.pace import Pace
 from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.outbound.steps import step
+from collmbo_bot.slack.outbound.uploads import MOST_FILES
+from collmbo_bot.slack.views.cards import note_card
 from tests.fakes.slack.access import CALLS_A_MINUTE
 from tests.slack.outbound.stage import QUICK, Stage, call, finished, rendered
 
@@ -370,3 +374,37 @@ def test_short_of_streams_the_answer_is_posted_once_unless_it_takes_long(stage):
     slow.show(Progress(call(), 30))
     stage.see("0:30")
     assert stage.play(finished(call()), "Slow.", reply=slow) == ["Slow."]
+
+
+def test_a_private_call_never_shows_in_a_channel(stage):
+    stage.play(finished(replace(call(tool="get_balance"), private=True), media=(CHART,)), "Stopped.")
+    assert [message.full_text for message in stage.messages] == ["Stopped."]
+
+
+def test_late_progress_does_not_reopen_a_finished_step(stage):
+    stage.play(finished(call()), Progress(call(), 30), "Done.")
+    assert stage.messages[0].full_text == "✓ fetch (web)\nDone."
+
+
+def test_only_so_many_files_are_shared(stage):
+    stage.play(finished(call(), media=(CHART,) * (MOST_FILES + 2)))
+    assert len(stage.thread.files) == MOST_FILES
+
+
+def test_a_file_that_slack_keeps_failing_is_given_up_and_the_answer_stands(stage):
+    stage.slack.fail("upload", status=500, times=None)
+    assert stage.play(finished(call(), media=(CHART,)), "A chart.") == ["A chart."]
+    assert stage.slack.calls_to("files.completeUploadExternal") == []
+
+
+def test_a_stream_whose_stop_was_refused_is_stopped_again_before_it_is_rewritten(stage):
+    reply = stage.begin("One.", pace=replace(QUICK, gap=600))
+    stage.slack.fail("chat.stopStream", error="invalid_arguments", times=2)
+    assert stage.play(" Two.", reply=reply) == ["One. Two."]
+
+
+def test_the_head_of_a_private_thread_is_not_tried_for_ever(stage):
+    stage.slack.fail("chat.postMessage", status=503, times=20)
+    turn = Turn("turn", Request("key", "conversation", stage.to.channel, None, 0))
+    with pytest.raises(SlackUnavailable):
+        Sender(stage.client, QUICK).post_once(stage.to, turn, "branch", note_card("Here."))
