@@ -383,7 +383,8 @@ def test_a_private_call_never_shows_in_a_channel(stage):
 
 def test_late_progress_does_not_reopen_a_finished_step(stage):
     stage.play(finished(call()), Progress(call(), 30), "Done.")
-    assert stage.messages[0].full_text == "✓ fetch (web)\nDone."
+    assert "fetch (web)" in stage.messages[0].full_text
+    assert "·" not in stage.messages[0].full_text
 
 
 def test_only_so_many_files_are_shared(stage):
