@@ -118,3 +118,11 @@ def test_a_prompt_whose_form_has_changed_is_not_filled_in_by_position(slack, rig
 
     form.submit({"Branch": "main"})
     assert form.text == listing.click("Start").wait_for_reply().text == GONE
+
+
+def test_a_secret_in_a_prompt_is_not_posted(slack, rig):
+    run_prompt(rig, f"Review with {slack.app_token}")
+
+    text = rig.read().posts[0].text
+    assert text.startswith("Review with ")
+    assert slack.app_token not in text

@@ -3,6 +3,7 @@ import logging
 import pytest
 
 from collmbo_bot.core.surface import Declined
+from collmbo_bot.core.turns import Request
 from collmbo_bot.engine.notices import BUSY
 from tests.fakes.slack import MINIMAL_EVENTS, MINIMAL_SCOPES
 
@@ -125,3 +126,34 @@ def test_events_that_it_has_no_use_for_are_acknowledged_without_noise(slack, rig
     # Threads that other tests left behind log here too.
     ours = [record for record in caplog.records if record.name in ("collmbo_bot.slack.bot", "slack_bolt")]
     assert [record for record in ours if record.levelno >= logging.WARNING] == []
+
+
+def test_chatter_in_an_old_thread_that_slack_will_not_show_is_let_go(slack, rig):
+    slack.fail("conversations.replies", error="missing_scope", times=None)
+    slack.post("long ago", silent=True).reply("chatter")
+
+    assert rig.stored() == []
+
+
+def test_a_thread_whose_mention_went_to_another_process_is_followed(slack, rig):
+    thread = slack.post("a plan")
+    slack.wait_until_acknowledged()
+    mention = thread.reply("is it good?", mention=True, silent=True)
+    rig.desk.requests["theirs"] = Request(
+        "theirs", f"{slack.channel.id}:{thread.ts}", "", None, float(mention.ts)
+    )
+
+    thread.reply("and why?")
+
+    assert rig.read().posts[-1].text == "and why?"
+
+
+def test_past_the_backlog_people_who_talk_to_each_other_are_not_interrupted(slack, rig):
+    thread = slack.mention("hello", silent=True)
+    thread.reply("<!here> thoughts?", silent=True)
+    rig.desk.busy = True
+
+    thread.reply("fine by me")
+
+    rig.desk.dismissed.get(timeout=30)
+    assert thread.bot_messages == []

@@ -159,3 +159,10 @@ def test_an_app_is_not_answered_in_a_thread_whose_turns_cannot_be_counted(slack,
     slack.post("context", silent=True).reply("ping", mention=True, app="Echo")
 
     assert rig.read() == Declined()
+
+
+def test_one_failure_does_not_cost_the_thread(slack, rig):
+    slack.fail("conversations.replies", status=503)
+    slack.post("context", silent=True).reply("help", mention=True)
+
+    assert [post.text for post in rig.read().posts] == ["context", "@collmbo help"]

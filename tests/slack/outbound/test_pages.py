@@ -8,6 +8,7 @@ from collmbo_bot.core.messages import Text
 from collmbo_bot.slack.outbound import payloads
 from collmbo_bot.slack.outbound.document import Document
 from collmbo_bot.slack.outbound.pages import Page, Writing, paginate
+from collmbo_bot.slack.outbound.steps import Step
 from tests.fakes.slack import markup
 from tests.slack.outbound.stage import rendered
 
@@ -185,7 +186,10 @@ def test_a_long_line_that_mending_shortens_loses_nothing():
     assert "".join(pages("![a](b)" * 5000)).count("a") == 5000
 
 
-@pytest.mark.parametrize("before", range(290, 330, 4))
-def test_a_table_never_leaves_its_header_behind_on_the_last_page(before):
-    table = "| name | price |\n|" + "-" * 40 + "|" + "-" * 40 + "|\n| a | 1 |"
-    assert "<td>a</td>" in rendered(pages("x" * before + "\n" + table, 400)[-1])
+def test_a_table_does_not_leave_its_header_behind_on_a_full_page():
+    table = f"| name | price |\n|{'-' * 40}|{'-' * 40}|\n| a | 1 |"
+    assert pages("x" * 310 + "\n" + table, 400) == ["x" * 310, table]
+
+
+def test_a_step_goes_to_the_next_page_if_its_title_might_not_fit():
+    assert [len(page.parts) for page in paginate([Writing("x" * 9_900), Step("fetch")])] == [1, 1]

@@ -409,3 +409,16 @@ def test_the_head_of_a_private_thread_is_not_tried_for_ever(stage):
     turn = Turn("turn", Request("key", "conversation", stage.to.channel, None, 0))
     with pytest.raises(SlackUnavailable):
         Sender(stage.client, QUICK).post_once(stage.to, turn, "branch", note_card("Here."))
+
+
+def test_a_reply_that_is_abandoned_between_two_calls_does_not_make_the_second(stage):
+    reply = stage.reply(remember=lambda memo: memo["files"] and reply.abandon())
+    reply.show(finished(call(), media=(CHART,)))
+    reply.finish()
+    assert (stage.methods[-1], stage.thread.files) == ("upload", [])
+
+
+def test_recovery_does_not_take_another_apps_message_for_its_own(stage):
+    stage.thread.reply("noted", user=stage.slack.add_user("scribe", bot=True))
+    assert stage.play("Hello.", attempt=2) == ["Hello."]
+    assert stage.slack.refusals == []
