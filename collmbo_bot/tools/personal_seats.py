@@ -49,7 +49,7 @@ class Seats:
         self._seats: dict[tuple[str, str], Seat] = {}
         self._views: WeakValueDictionary[bytes, View] = WeakValueDictionary()
         self.unreachable = self._shared(Offerings(), down=True)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._closing = threading.Event()
         self._sweeper = threading.Thread(target=self._sweep, name="mcp-idle", daemon=True)
 
@@ -58,6 +58,7 @@ class Seats:
         seat = self._seat(person, config, session)
         if seat.view is None or (seat.view.down and seat.line is None):
             with self.line(person, config, session) as line:
+                seat = self._seat(person, config, session)
                 line.connection.tried.wait(self._pace.first_wait)
             seat.view = seat.view or self.unreachable
         return None if (line_now := seat.line) and line_now.auth.shut else seat.view
@@ -65,8 +66,9 @@ class Seats:
     @contextmanager
     def line(self, person: str, config: ServerConfig, session: str) -> Iterator[Line]:
         """With credentials that were good a moment ago. Raises SignInError."""
-        seat = self._seat(person, config, session)
         with self._lock:
+            # In one step, or the sweeper might remove the seat, and nothing would close its connection.
+            seat = self._seat(person, config, session)
             seat.users += 1
             auth = (
                 seat.line.auth
