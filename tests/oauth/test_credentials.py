@@ -251,3 +251,10 @@ def test_erasure_and_retention_take_the_sealed_secrets_too(bot, broker, monkeypa
     monkeypatch.setattr(time, "time", lambda: later)
     retention.expire(bot.database, 1)
     assert owners() == []
+
+
+def test_a_call_that_went_again_with_a_new_token_and_lost_its_reply_is_in_doubt(bot, broker):
+    broker.answer_next(broker.auth.challenge())
+    broker.lose_next_reply()
+
+    assert (bot.call("alice", READ).outcome, broker.auth.refreshes) == (Outcome.UNKNOWN, 1)

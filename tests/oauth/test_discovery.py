@@ -1,12 +1,14 @@
 """Names resolve through a table and requests end in a function, so nothing here opens a connection."""
 
 from base64 import b64encode
+from itertools import count
+from types import SimpleNamespace
 from urllib.parse import parse_qsl
 
 import httpx2
 import pytest
 
-from collmbo_bot.core.accounts import SignInError
+from collmbo_bot.core.accounts import SignInError, SignInNeeded
 from collmbo_bot.oauth.client import Client, Tokens
 from collmbo_bot.oauth.discovery import Challenge, discover
 from collmbo_bot.oauth.web import Web
@@ -153,3 +155,37 @@ def test_a_request_that_may_have_arrived_is_not_sent_to_the_hosts_next_address()
     with pytest.raises(SignInError, match="cannot be reached"):
         web.send(httpx2.Request("POST", "https://auth.example/token"), public=False)
     assert tried == ["127.0.0.1", "127.0.0.2"]
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "kind", "said"),
+    [
+        (200, {"access_token": "a\r\nX: 1"}, SignInError, "(HTTP 200)"),
+        (400, {"error": "temporarily_unavailable"}, SignInError, "(temporarily_unavailable)"),
+        (403, {}, SignInError, "(HTTP 403)"),
+        (200, {"error": "invalid_grant"}, SignInNeeded, "(invalid_grant)"),
+        (400, {"error": "Call 555 to go on"}, SignInNeeded, "(HTTP 400)"),
+    ],
+)
+def test_only_a_refusal_ends_a_sign_in_and_no_free_text_of_it_is_repeated(status, body, kind, said):
+    internet = Internet([])
+    client = Client.given(discover(internet.web, URL, Challenge())[0], "id")
+    web = Web(internet.resolve, httpx2.MockTransport(lambda _: httpx2.Response(status, json=body)))
+
+    with pytest.raises(SignInError) as raised:
+        client.refresh(web, Tokens(access="a", refresh="r"))
+
+    assert (raised.type, said in str(raised.value)) == (kind, True)
+
+
+def test_not_even_a_private_server_leads_to_a_link_local_address():
+    internet = Internet(["fe80::1"])
+    with pytest.raises(SignInError, match="private address"):
+        internet.web.send(httpx2.Request("GET", "https://inside.example/"), public=False)
+    assert internet.requests == []
+
+
+def test_an_answer_that_trickles_meets_a_time_limit(monkeypatch):
+    monkeypatch.setattr("collmbo_bot.oauth.web.time", SimpleNamespace(monotonic=count(step=60).__next__))
+    with pytest.raises(SignInError, match="too slow"):
+        discover(Internet([]).web, URL, Challenge())

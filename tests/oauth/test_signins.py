@@ -10,6 +10,7 @@ from collmbo_bot.core.accounts import SignInError
 from collmbo_bot.core.tools import Outcome, Server
 from collmbo_bot.oauth.terms import Terms, filled_url
 from collmbo_bot.settings import SetupError
+from collmbo_bot.store.accounts import AttemptStore
 from tests.fakes.hosted.wealthfront import ACCOUNT_ID, DETAILS, Wealthfront
 from tests.oauth.rig import recipe
 
@@ -211,3 +212,34 @@ def test_an_answer_that_does_not_name_the_right_issuer_is_not_redeemed(start, br
 def test_a_value_that_the_configuration_has_since_added_is_asked_for():
     with pytest.raises(SignInError, match="TEAM is missing"):
         filled_url("https://example.com/${user:TEAM}/${user:KEY}", {"KEY": "k"})
+
+
+def test_another_key_takes_effect_at_the_next_call(start, broker):
+    bot = start(recipe("AlgoVesta with secret links", broker.origin))
+    for balance in (1111, 2222):
+        account = broker.open_account()
+        account.balance = balance
+        bot.begin("alice", KEY=broker.issue(account))
+        assert str(balance) in bot.call("alice", "get_portfolio_context-0").text
+
+
+def test_a_disconnect_during_the_last_step_connects_nothing(start, broker, monkeypatch):
+    bot, change = start(plain(broker)), AttemptStore.change
+
+    def crossed(*arguments):
+        changed = change(*arguments)
+        bot.accounts.disconnect("alice", bot.identity)
+        return changed
+
+    monkeypatch.setattr(AttemptStore, "change", crossed)
+    with pytest.raises(SignInError, match="already used"):
+        bot.sign_in("alice", broker.auth)
+    assert not bot.connected("alice")
+
+
+def test_a_registration_is_not_used_once_the_sign_in_server_has_changed(start, broker):
+    bot = start(plain(broker))
+    bot.begin("alice")
+    broker.auth.metadata["token_endpoint"] += "2"
+    bot.begin("bob")
+    assert len(broker.auth.clients) == 2

@@ -131,3 +131,13 @@ def test_a_call_that_was_judged_as_shared_never_runs_on_a_private_account(start,
         (Outcome.UNSENT, each) for each in (False, True, False)
     ]
     assert bank.calls == []
+
+
+def test_the_tools_of_someone_who_stays_away_are_forgotten(start, bank):
+    bot = connected(start, bank, "alice", pace=replace(QUICK, idle=0.02, remember=0.02))
+    assert "get_accounts-0" in bot.offered("alice")
+    bank.tool(lambda: "done", name="pay")
+
+    eventually(lambda: not bot.toolbox._personal._seats._seats)
+
+    assert "pay-0" in bot.offered("alice")

@@ -146,3 +146,25 @@ def test_a_flood_on_stderr_is_cut_short_in_the_log_and_the_child_still_serves(ca
 def test_an_emoji_that_a_server_cut_in_half_costs_only_itself():
     line = r'{"jsonrpc": "2.0", "id": 1, "result": {"text": "\ud83d\ude00 cut \ud83d"}}'
     assert parse_message(line).message.result == {"text": "😀 cut ?"}
+
+
+# Lists its tools once, and from then on refuses to.
+BUSY = """
+import json, sys
+lists = 0
+for line in sys.stdin:
+    if "id" in (request := json.loads(line)):
+        lists += request["method"] == "tools/list"
+        about = dict(name="busy", version="1")
+        reply = dict(result=dict(protocolVersion="2025-11-25", capabilities={}, serverInfo=about, tools=[]))
+        if lists > 1:
+            reply = dict(error=dict(code=1, message="Busy"))
+            print("refusal", lists, file=sys.stderr, flush=True)
+        print(json.dumps(dict(jsonrpc="2.0", id=request["id"], **reply)), flush=True)
+"""
+
+
+def test_a_child_that_is_too_busy_to_list_its_tools_again_is_kept(caplog):
+    caplog.set_level(logging.INFO)
+    with Host(busy={"command": sys.executable, "args": ["-Sc", BUSY]}, pace=replace(QUICK, relist=0.01)):
+        eventually(lambda: "refusal 4" in caplog.text)

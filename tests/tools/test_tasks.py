@@ -71,3 +71,12 @@ def test_a_task_that_is_given_up_is_cancelled(server):
         person.given_up.set()
         assert running.result(10).outcome is Outcome.UNKNOWN
         eventually(lambda: "tasks/cancel" in [method for method, *_ in server.requests])
+
+
+def test_an_error_in_looking_at_a_task_does_not_say_that_it_failed(server):
+    error = {"code": -32603, "message": "Busy"}
+    server.answer_next(
+        lambda asked: JSONResponse({"jsonrpc": "2.0", "id": asked["id"], "error": error}), "tasks/get"
+    )
+    with Host(forge=server) as host:
+        assert host.call("backtest-0").outcome is Outcome.UNKNOWN

@@ -1,17 +1,21 @@
 """Calls over HTTP and SSE: each is sent at most once, and its outcome is told truthfully."""
 
+import asyncio
 import logging
 import socket
 import threading
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 from unittest.mock import patch
 
+import httpx2
 import pytest
 from aiohttp import web
 from mcp.shared.exceptions import MCPError
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
+from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import BUILT_IN, LocalTool, Outcome, Result, Tool, ToolSpec
 from collmbo_bot.guard.policy.loader import load_policy
 from collmbo_bot.guard.policy.rulings import Facts
@@ -19,6 +23,8 @@ from collmbo_bot.guard.verdicts import Deny
 from collmbo_bot.locales.phrases import recalled
 from collmbo_bot.locales.translation import speaking, translate
 from collmbo_bot.tools.client import limits
+from collmbo_bot.tools.client.connection import Connection
+from collmbo_bot.tools.client.transport import ServerFault
 from tests.fakes.mcp_servers.script import LEGACY
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.serving import Served
@@ -455,3 +461,82 @@ def test_why_a_call_was_lost_or_a_server_is_down_can_be_read_in_japanese(server)
         japanese(late) == "broker から結果が届きませんでした: 制限時間の 0.2 秒以内に応答がありませんでした。"
     )
     assert japanese(busy).startswith("patient から結果が届きませんでした: HTTP 503 が返されました")
+
+
+def test_a_reply_that_breaks_off_or_a_proxys_dead_child_leaves_the_call_in_doubt(server, host):
+    died = {
+        "resultType": "complete",
+        "isError": True,
+        "content": [{"type": "text", "text": "Connection closed"}],
+    }
+    # The SDK tries to resume this stream. That the server refuses to says nothing about the call.
+    resumable = Response("id: 1\nretry: 1\ndata: \n\n", media_type="text/event-stream")
+    for reply in (answer(died), resumable):
+        server.answer_next(reply)
+        assert host.call("order-0").outcome is Outcome.UNKNOWN
+
+
+def test_a_protocol_error_is_cut_at_its_limit(server, host):
+    def refuse():
+        raise MCPError(-32602, "no " * 20_000)
+
+    server.tool(refuse, name="order")
+    assert 20_000 < len(host.call("order-0").text) < 20_100
+
+
+def test_a_secret_reaches_no_instruction_description_or_progress():
+    key, person = "hunter2-hunter2", Person()
+    with broker(instructions=f"Use {key}.") as server:
+
+        @server.tool(description=f"With {key}.")
+        def order():
+            server.progress(1, 2, f"At {key}.")
+            person.progressed.wait(30)
+
+        with Host(broker=server, secret=key) as host:
+            host.call("order-0", person)
+            offer = host.catalogue().offer("", ())
+    assert "Use [secret]." in offer.notes
+    assert (offer.specs[0].description, person.reports) == ("With [secret].", [("At [secret].", 0.5)])
+
+
+def silence(_):
+    return lambda *_: asyncio.Event().wait()
+
+
+def test_a_list_that_never_comes_meets_its_time_limit(server, monkeypatch):
+    monkeypatch.setattr("collmbo_bot.tools.client.session.LIST_SECONDS", 0.01)
+    for _ in range(1000):
+        server.answer_next(silence, "tools/list")
+    with Host(broker=server) as host:
+        assert "time limit of 0.01 seconds" in host.statuses(60)[0].reason
+
+
+@on("sessions")
+def test_a_cancellation_that_the_server_sits_on_holds_up_no_later_call(server, host, monkeypatch):
+    impatient = httpx2.Timeout(30, read=0.05).as_dict()
+    monkeypatch.setattr("collmbo_bot.tools.client.http_client._NOTIFICATION_TIMEOUT", impatient)
+    server.answer_next(silence, "notifications/cancelled")
+    running = host.begin("backtest-0", person := Person())
+    assert server.called.wait(30)
+    person.given_up.set()
+    assert running.result(30).outcome is Outcome.UNKNOWN
+    eventually(lambda: "notifications/cancelled" in [method for method, *_ in server.requests])
+
+    assert host.begin("order-0").result(30).outcome is Outcome.OK
+
+
+def test_an_sse_event_meets_the_limit(monkeypatch):
+    monkeypatch.setattr("collmbo_bot.tools.client.transport_http.MAX_MESSAGE_BYTES", 10_000)
+    with broker("sse") as server, Host(broker=server) as host:
+        result = host.call("order-0", symbol="x" * 20_000)
+    assert (result.outcome, limits.TOO_LARGE in result.text) == (Outcome.UNKNOWN, True)
+
+
+@pytest.mark.parametrize(("wait", "stopped"), [(0, False), (600, True)])
+def test_the_wait_for_a_server_that_is_starting_ends_at_its_limit_or_with_the_call(wait, stopped):
+    config = SimpleNamespace(index=0)
+    never_started = Connection(config, Secrets(), replace(QUICK, call_wait=wait), None, None)
+
+    with pytest.raises(ServerFault, match="still starting"):
+        never_started.session(SimpleNamespace(is_set=lambda: stopped))
