@@ -14,7 +14,7 @@ from collmbo_bot.store.tables import calls, turns
 
 _BATCH = 500
 _CALLS = sa.select(
-    *calls.c["call", "sent", "result", "turn_id"],
+    *calls.c["id", "call", "sent", "result", "turn_id"],
     calls.c.requester.label("person"),
     *turns.c["key", "conversation", "channel", "requester", "at"],
 ).join_from(calls, turns)
@@ -37,7 +37,7 @@ def past_calls(database: Database) -> Iterator[PastCall]:
         yield from map(_past, rows)
         if len(rows) < _BATCH:
             return
-        after = rows[-1].call.id
+        after = rows[-1].id
 
 
 def open_calls(
