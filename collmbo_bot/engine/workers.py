@@ -12,7 +12,7 @@ from collmbo_bot.core.logs import current_turn
 from collmbo_bot.core.surface import LeaseLost, Reply, Surface, Undelivered
 from collmbo_bot.engine.fairness import Capacity, Load, Source
 from collmbo_bot.engine.setbacks import Setbacks
-from collmbo_bot.store.lease import Lease
+from collmbo_bot.store.lease import Lease, Stopped
 
 logger = logging.getLogger(__name__)
 
@@ -101,6 +101,10 @@ class Workers:
         current_turn.set(turn.id)
         try:
             play(work.lease, work.reply, lambda: self.load.total <= _STREAMING_TURNS)
+        except Stopped:
+            with suppress(StoreError):
+                work.hand_over(even_mid_write=True)
+            work.drop()
         except LeaseLost:
             logger.info("The turn has passed to another process.")
             work.drop()

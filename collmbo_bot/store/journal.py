@@ -11,7 +11,7 @@ from collmbo_bot.core.messages import AssistantMessage
 from collmbo_bot.core.tools import Result
 from collmbo_bot.core.turns import Call, PastTurn, Person, Round
 from collmbo_bot.store.database import Database, Transaction
-from collmbo_bot.store.lease import Lease
+from collmbo_bot.store.lease import Lease, Stopped
 from collmbo_bot.store.tables import calls, rounds, turns
 
 T = TypeVar("T")
@@ -132,6 +132,8 @@ class Journal:
         """
 
         def work(transaction: Transaction) -> T | None:
+            if self.lease.is_stopped(transaction):
+                raise Stopped
             found = objection(transaction)
             if found is None and not call.read_only:
                 transaction.execute(_UPDATE_CALL, {"call_id": call.id, "sent": True, "call": call})

@@ -24,6 +24,11 @@ _HELD = turns.update().where(
     turns.c.id == sa.bindparam("turn"), turns.c.lease == sa.bindparam("held"), turns.c.state == "running"
 )
 _TOUCH = _HELD.values(lease=turns.c.lease)
+_IS_STOPPED = sa.select(turns.c.stopped).where(turns.c.id == sa.bindparam("turn"))
+
+
+class Stopped(LeaseLost):
+    """The turn was stopped through another process, and is to be handed over."""
 
 
 class Lease:
@@ -57,6 +62,9 @@ class Lease:
 
         return self._patiently(attempt)
 
+    def is_stopped(self, connection: sa.Connection) -> bool:
+        return bool(connection.scalar(_IS_STOPPED, {"turn": self.turn.id}))
+
     def remember(self, memo: Json) -> None:
         self._set(memo=memo)
 
@@ -86,7 +94,7 @@ class Lease:
 
         def work(connection: sa.Connection) -> None:
             card = connection.execute(approvals.select().where(approvals.c.id == approval_id)).one()
-            stopped = connection.scalar(sa.select(turns.c.stopped).where(turns.c.id == self.turn.id))
+            stopped = self.is_stopped(connection)
             # A quick click can come before the turn has parked.
             due_at = card.expires_at if card.decision == "pending" and not stopped else at_once()
             self._update(connection, _HELD, **self._next_leg(shown) | {"due_at": due_at, "card": approval_id})

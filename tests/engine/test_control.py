@@ -5,6 +5,7 @@ import pytest
 from collmbo_bot.core.approvals import Decision, Vote
 from collmbo_bot.core.events import Decided, Resumable
 from collmbo_bot.core.tools import Outcome
+from collmbo_bot.engine.runner import Limits
 from tests.engine.stage import ADMIN, ALICE, BOB
 from tests.fakes.models import call, fail, hold, say
 
@@ -38,6 +39,23 @@ def test_stop_does_not_wait_for_a_silent_model(bot, model):
     assert message.leg().notices == "Stopped."
     assert bot.ask().text == "Next."
     never.set()
+
+
+def test_no_write_starts_after_a_stop_that_this_process_has_yet_to_notice(start, model, broker):
+    bot = start(Limits(poll_seconds=3600), POLICY="rules: [{name: Free, tool: order, then: allow}]")
+    stopped = threading.Event()
+    model.will(hold(stopped, call("order-0", usd=5)))
+    message = bot.send()
+    message.begun()
+    model.wait_for_requests(1)
+
+    # All that another process does: it leaves its mark in the store.
+    assert bot.runner.queue.stop("thread", ALICE) == 1
+    stopped.set()
+
+    ended = message.leg()
+    assert (ended.outcomes, broker.orders) == ([Outcome.UNSENT], [])
+    assert "Stopped." in ended.notices
 
 
 def test_stop_keeps_the_words_of_the_round_that_it_cuts_short(bot, model):
