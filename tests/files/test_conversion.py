@@ -1,3 +1,5 @@
+import random
+import subprocess
 from base64 import b64decode
 from datetime import date
 from io import BytesIO
@@ -10,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from collmbo_bot.core.attachments import Unreadable
+from collmbo_bot.core.attachments import Unavailable, Unreadable
 from collmbo_bot.files import image, limits, pdf, workbook
 from collmbo_bot.files.conversion import Converter
 from collmbo_bot.text import decoded
@@ -186,3 +188,49 @@ def test_a_document_or_an_archive_is_refused_with_what_to_send_instead(part, adv
 def test_an_iphone_photo_is_refused_with_what_to_send_instead():
     with pytest.raises(Unreadable, match=r"HEIC.*JPEG"):
         read(b"\0\0\0\x18ftypheic\0\0\0\0")
+
+
+def test_a_detailed_picture_that_would_be_a_large_png_becomes_a_jpeg():
+    Image.frombytes("RGB", (600, 600), random.Random(0).randbytes(3 * 600 * 600)).save(
+        out := BytesIO(), "bmp"
+    )
+
+    assert seen(out.getvalue())[0] == "image/jpeg"
+
+
+@pytest.mark.parametrize(
+    ("limit", "reader", "content", "cause"),
+    [
+        ("limits.PDF_PAGES", pdf, samples.pdf("a", "b"), "pages"),
+        ("limits.TEXT_CHARACTERS", pdf, samples.pdf("ab"), "once unpacked"),
+        ("limits.TEXT_CHARACTERS", workbook, samples.workbook(a=[["ab"]]), "once unpacked"),
+        ("pdf._NATIVE_BYTES", pdf, samples.pdf(""), "a scan"),
+    ],
+    ids=range(4),
+)
+def test_a_file_past_a_limit_is_refused(monkeypatch, limit, reader, content, cause):
+    monkeypatch.setattr(f"collmbo_bot.files.{limit}", 1)
+
+    with pytest.raises(Unreadable, match=cause):
+        reader.read(content)
+
+
+def test_a_child_that_is_too_slow_is_ended(monkeypatch):
+    monkeypatch.setattr(limits, "SECONDS", 0)
+
+    with pytest.raises(Unreadable, match="took over"):
+        read(samples.picture())
+
+
+def test_a_child_gets_no_secrets_and_one_that_cannot_start_is_tried_again(monkeypatch):
+    environments = []
+
+    def run(*_, env=None, **options):
+        environments.append(env)
+        raise OSError("Cannot allocate memory")
+
+    monkeypatch.setattr(subprocess, "run", run)
+
+    with pytest.raises(Unavailable, match="no room"):
+        read(samples.picture())
+    assert environments == [{}]

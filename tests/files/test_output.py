@@ -1,11 +1,13 @@
 import json
 from base64 import b64decode
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from collmbo_bot.core.tools import Outcome
+from collmbo_bot.files.charts import chart_tool
 from collmbo_bot.files.drawing import draw, ticks
 from collmbo_bot.files.series import Series, Unchartable, find_series
 from collmbo_bot.files.writing import ATTACH_FILE
@@ -22,6 +24,10 @@ def test_a_csv_opens_in_japanese_excel_and_runs_no_formula():
     _, text = attach("損益.CSV", 'りんご,-3.5,+2%\n=1+1,＠SUM(A1),"-2+3"\n')
 
     assert text == "\ufeffりんご,-3.5,+2%\r\n'=1+1,'＠SUM(A1),'-2+3\r\n"
+
+
+def test_a_csv_with_an_open_quote_is_not_attached():
+    assert ATTACH_FILE.run({"name": "a.csv", "content": 'a,"b\nc,d'}, None).outcome is Outcome.FAILED
 
 
 def test_a_script_is_attached_as_written_under_a_plain_name():
@@ -58,6 +64,24 @@ def test_of_two_tables_that_fit_none_is_guessed():
 def test_what_is_not_clearly_a_number_is_not_drawn(text):
     with pytest.raises(Unchartable):
         find_series(text, "t", ["c"], None)
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"), [(["a"], "differ in length"), (["a", "b", "c"], "at most 2 rows")]
+)
+def test_a_chart_is_not_drawn_of_too_many_rows_or_of_uneven_fields(monkeypatch, labels, cause):
+    monkeypatch.setattr("collmbo_bot.files.series.MOST_POINTS", 2)
+
+    with pytest.raises(Unchartable, match=cause):
+        find_series(json.dumps({"t": labels, "c": [1] * max(len(labels), 2)}), "t", ["c"], None)
+
+
+def test_a_chart_of_a_tool_that_has_not_run_says_to_call_it_first():
+    arguments = {"kind": "line", "title": "", "from_tool": "bars-0", "y": ["c"]}
+
+    result = chart_tool(None).run(arguments, SimpleNamespace(case=SimpleNamespace(earlier=())))
+
+    assert (result.outcome, "Call it first" in result.text) == (Outcome.FAILED, True)
 
 
 @given(st.lists(st.floats(-1e15, 1e15), min_size=1))

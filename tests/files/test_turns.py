@@ -280,3 +280,13 @@ def test_a_file_that_is_larger_than_its_surface_claims_is_refused(bot, model, mo
     model.will(say("No file."))
 
     assert limits.TOO_LARGE in send(bot, replace(attachment("a", b"x" * 11), size=1)).leg().notices
+
+
+def test_only_the_newest_files_of_a_conversation_are_read(bot, model, monkeypatch):
+    monkeypatch.setattr(limits, "FILES", 1)
+    model.will(say("Read."))
+
+    leg = send(bot, attachment("a", b"apples"), attachment("b", b"pears")).leg()
+
+    assert "only the newest" in leg.notices
+    assert ("apples" in model.requests[0].text, "pears" in model.requests[0].text) == (False, True)

@@ -11,7 +11,8 @@ from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import ToolSpec
 from collmbo_bot.llm.client import LiteLlmModel
 from collmbo_bot.settings import SetupError, parse_settings
-from tests.fakes.models import call, fail, hold, raw_call, say, think
+from tests.fakes.models import call, fail, hold, openai, raw_call, say, think
+from tests.fakes.models.wire import Token
 from tests.llm.asking import FETCH, HELLO, ask, called
 
 both_ways = pytest.mark.parametrize("stream", [True, False])
@@ -52,6 +53,43 @@ def test_one_connection_serves_every_round(fake, model, monkeypatch):
         ask(model, stream=stream)
 
     assert fake.connections == 1
+
+
+def rewrite_stream(monkeypatch, rewrite):
+    stream = openai.stream
+    monkeypatch.setattr(openai, "stream", lambda *arguments: map(rewrite, stream(*arguments)))
+
+
+def test_a_gateway_that_leaves_the_body_open_does_not_hold_up_the_answer(fakes, connect, monkeypatch):
+    rewrite_stream(monkeypatch, lambda part: Token(part) if b"[DONE]" in part else part)
+    fakes["openai"].will(hold(release := threading.Event(), say("Hi."), after=2))
+
+    with ThreadPoolExecutor() as pool:
+        try:
+            assert pool.submit(ask, connect(fakes["openai"])).result(20).message.text == "Hi."
+        finally:
+            release.set()
+    for thread in threading.enumerate():
+        if thread.name == "llm-drain":
+            thread.join(20)
+
+
+def test_a_call_that_a_content_filter_cut_off_is_not_made(fakes, connect, monkeypatch):
+    rewrite_stream(monkeypatch, lambda part: part.replace(b'"length"', b'"content_filter"'))
+    fakes["openai"].will([say("", truncated=True), call("fetch-0")])
+
+    answer = ask(connect(fakes["openai"]))
+
+    assert (answer.cut_short, answer.message.requests) == (True, ())
+
+
+def test_a_compatible_servers_reasoning_is_kept_with_its_calls(fakes, connect, monkeypatch):
+    rewrite_stream(monkeypatch, lambda part: part.replace(b'"content"', b'"reasoning_content"'))
+    fakes["openai"].will([say("Hm."), call("fetch-0")])
+
+    said = ask(connect(fakes["openai"])).message
+
+    assert (said.text, said.provider_state["message"]) == ("", {"reasoning_content": "Hm."})
 
 
 @pytest.mark.parametrize("fake", ["responses"], indirect=True)

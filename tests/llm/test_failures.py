@@ -6,6 +6,7 @@ import pytest
 
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.messages import ContextOverflow, Prompt, Retracted, Text
+from collmbo_bot.llm.failures import diagnose
 from collmbo_bot.llm.routes import find_routes
 from collmbo_bot.settings import parse_settings
 from tests.fakes.models import FakeModel, break_off, cut, fail, garble, hold, overflow, say
@@ -28,6 +29,21 @@ def test_a_cut_stream_is_retracted_and_asked_for_again(fake, model, broken):
 
     assert ask(model, events=events).message.text == "Whole."
     assert events == [Text("Half"), Text(" an"), Retracted(7), Text("Whole.")]
+
+
+def test_a_stream_that_ends_before_its_first_word_is_asked_for_again(fake, model):
+    fake.will(cut("", cleanly=True), say("Whole."))
+
+    assert ask(model).message.text == "Whole."
+
+
+@pytest.mark.parametrize(("value", "long"), [("Fri, 01 Jan 2100 00:00:00 GMT", True), ("soon", False)])
+def test_a_wait_can_be_given_as_a_date(value, long):
+    response = httpx.Response(429, headers={"Retry-After": value})
+
+    wait = diagnose(httpx.HTTPStatusError("", request=None, response=response)).retry_after
+
+    assert wait > 3600 if long else wait is None
 
 
 def test_no_stream_is_left_for_the_garbage_collector_which_could_lock_the_pool(fake, model, monkeypatch):

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
+from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.messages import ToolMessage
 from collmbo_bot.core.tools import ToolSpec
 from collmbo_bot.llm.declarations import QUOTATION, Declarations, declare
@@ -107,6 +108,11 @@ def test_arguments_whose_names_a_provider_would_lose_come_back_under_their_own(f
         ),
         ({"oneOf": [TEXT, NUMBER]}, {"anyOf": [TEXT, NUMBER]}),
         ({"allOf": [of(a=TEXT), of(b=TEXT) | {"required": ["b"]}]}, of(a=TEXT, b=TEXT) | {"required": ["b"]}),
+        (
+            {"allOf": [of(a=TEXT) | {"required": ["a"]}, of(b=TEXT) | {"required": ["b"]}]},
+            of(a=TEXT, b=TEXT) | {"required": ["a", "b"]},
+        ),
+        (TEXT | {"pattern": "(?!x)"}, TEXT | {"description": "(pattern: (?!x))"}),
         ({"const": "buy"}, TEXT | {"enum": ["buy"]}),
         (NUMBER | {"enum": [1, 5]}, NUMBER | {"description": "(enum: [1,5])"}),
         (NUMBER | {"exclusiveMinimum": 0}, NUMBER | {"description": "(exclusiveMinimum: 0)"}),
@@ -146,6 +152,13 @@ def test_exploding_references_give_a_bounded_schema_that_names_what_it_leaves_ou
 
     assert len(text) < 60_000
     assert "same shape as" in text
+
+
+def test_a_schema_that_is_too_large_keeps_its_types_and_has_its_start_quoted():
+    declared = declare(ToolSpec("a-0", "", of(a=TEXT | {"description": "x" * 100_000})), OPENAI)
+
+    assert json.loads(declared.schema) == of(a=TEXT)
+    assert 8000 < len(declared.description) < 8100
 
 
 def test_a_schema_is_worked_on_once_and_forgotten_with_its_tool():
@@ -191,6 +204,15 @@ def test_a_schema_that_the_provider_refuses_is_quoted_then_left_out_and_that_is_
     assert '"minLength":3' in quoting.tools["odd-0"].description
     assert [request.tools for request in rest] == [{"fetch-0": quoting.tools["fetch-0"]}] * 2
     assert "refused the tool odd-0" in caplog.text
+
+
+def test_a_provider_that_refuses_tool_after_tool_is_given_up(fakes, connect, monkeypatch):
+    monkeypatch.setattr("collmbo_bot.llm.client.MAX_CONCESSIONS", 2)
+    (fake := fakes["anthropic"]).respond_with(lambda _: fail(400, "tools.0.custom.input_schema: no good."))
+
+    with pytest.raises(ModelError, match="could not take"):
+        ask(connect(fake), tools=[ToolSpec(f"tool{n}-0", "", {}) for n in range(3)])
+    assert len(fake.requests) == 3
 
 
 def test_a_complaint_about_no_schema_in_particular_has_them_all_quoted(fake, model):

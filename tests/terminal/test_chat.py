@@ -14,9 +14,12 @@ from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.events import CallFinished, Decided, Moved, NeedsApproval, NeedsInput, Notice, Resumable
 from collmbo_bot.core.messages import Retracted, Text
 from collmbo_bot.core.questions import Answer, Choice, Field, Question
-from collmbo_bot.core.tools import Outcome, Result, Server
+from collmbo_bot.core.tools import Media, Outcome, Result, Server
 from collmbo_bot.core.turns import Admission, Call, Turn
 from collmbo_bot.terminal.chat import TerminalChat
+from collmbo_bot.terminal.keyboard import Keyboard
+from collmbo_bot.terminal.screen import Screen
+from collmbo_bot.terminal.surface import LegAbandoned
 
 ORDER = Call("c", Server("broker", "broker#1"), "place_order", {"symbol": "BTC\u200b"}, read_only=False)
 CARD = Approval("a", (ORDER,), (Quorum(admins=True),), expires_at=2)
@@ -304,3 +307,43 @@ def test_a_turn_that_moves_is_followed(monkeypatch):
     monkeypatch.setattr(Desk, "play", lambda desk, events: [play(desk, [each]) for each in events])
 
     assert "In private." in talk("hi", Moved(None), Text("In private."))[1]
+
+
+@pytest.mark.parametrize(
+    ("method", "reply", "event", "told"),
+    [
+        ("submit", Admission.BUSY, Text(""), "Too much work is waiting."),
+        ("answer", False, NeedsInput(ORDER, "q", Question("Sure?")), "The question had lapsed"),
+        ("vote", (Vote.COUNTED, CARD), NeedsApproval(CARD), "Others must approve this."),
+        ("vote", (None, None), NeedsApproval(CARD), "The card is gone."),
+    ],
+)
+def test_what_the_engine_does_not_take_is_said(monkeypatch, method, reply, event, told):
+    monkeypatch.setattr(Desk, method, lambda *_, **options: reply)
+
+    assert told in talk("go\ny", event)[1]
+
+
+def test_an_interrupted_leg_leaves_no_card_and_repeats_no_result():
+    desk, shown = talk(
+        "go\ny", finished(Outcome.OK), NeedsApproval(CARD), LegAbandoned(), finished(Outcome.OK)
+    )
+
+    assert (desk.votes, shown.count("✓"), shown.count("starts again")) == ([], 1, 1)
+
+
+def test_a_file_that_cannot_be_saved_is_named():
+    _, shown = talk("go", finished(Outcome.OK, media=(Media("image/png", "A", "a.png"),)))
+
+    assert "a.png can't be saved" in shown
+
+
+def test_bytes_that_are_not_text_do_not_reach_the_engine():
+    assert talk("caf\udce9")[0].heard == ["caf?"]
+
+
+def test_a_secret_is_typed_without_an_echo(monkeypatch):
+    monkeypatch.setattr("collmbo_bot.terminal.keyboard.getpass", lambda prompt: "unseen")
+
+    with Typist("echoed") as person:
+        assert Keyboard(Screen(Console(file=io.StringIO())), person).read("Key: ", secret=True) == "unseen"
