@@ -45,8 +45,9 @@ class TerminalChat:
     def ask(self, desk: Desk, text: str) -> None:
         """See one message through to its end, with its cards and questions."""
         try:
-            if desk.submit(self.surface.hear(text)) is not Admission.ACCEPTED:
+            if desk.submit(request := self.surface.hear(text)) is Admission.BUSY:
                 self._screen.line("Too much work is waiting. Try again in a moment.", "yellow")
+                desk.dismiss(request)
                 return
             while (ending := self._watch(desk)) and self._goes_on(desk, ending):
                 pass

@@ -312,7 +312,6 @@ def test_a_turn_that_moves_is_followed(monkeypatch):
 @pytest.mark.parametrize(
     ("method", "reply", "event", "told"),
     [
-        ("submit", Admission.BUSY, Text(""), "Too much work is waiting."),
         ("answer", False, NeedsInput(ORDER, "q", Question("Sure?")), "The question had lapsed"),
         ("vote", (Vote.COUNTED, CARD), NeedsApproval(CARD), "Others must approve this."),
         ("vote", (None, None), NeedsApproval(CARD), "The card is gone."),
@@ -322,6 +321,15 @@ def test_what_the_engine_does_not_take_is_said(monkeypatch, method, reply, event
     monkeypatch.setattr(Desk, method, lambda *_, **options: reply)
 
     assert told in talk("go\ny", event)[1]
+
+
+def test_a_message_that_finds_the_bot_busy_is_dismissed(monkeypatch):
+    dismissed = []
+    monkeypatch.setattr(Desk, "submit", lambda *_: Admission.BUSY)
+    monkeypatch.setattr(Desk, "dismiss", dismissed.append, raising=False)
+
+    assert "Too much work is waiting." in talk("go")[1]
+    assert len(dismissed) == 1
 
 
 def test_an_interrupted_leg_leaves_no_card_and_repeats_no_result():
