@@ -13,7 +13,7 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Request, Turn
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.tables import approvals, calls, turns
-from collmbo_bot.store.turns import FLOOR_IS_FREE, at_once
+from collmbo_bot.store.turns import FLOOR_IS_FREE, RESUMED, at_once
 
 T = TypeVar("T")
 
@@ -107,10 +107,17 @@ class Lease:
         self._set(**self._next_leg(shown), **place, moved_from=self.turn.request.conversation)
 
     def pause(self, shown: int) -> None:
-        """Let go until someone asks for more."""
-        self._set(
-            **self._next_leg(shown) | {"state": "paused", "due_at": None, "stopped": False}, first_round=shown
-        )
+        """Let go until someone asks for more, unless they have already."""
+
+        def work(connection: sa.Connection) -> None:
+            origin = connection.execute(
+                sa.select(turns.c.origin).where(turns.c.id == self.turn.id)
+            ).scalar_one()
+            asked = origin.get(RESUMED) == self.turn.leg
+            paused = {} if asked else {"state": "paused", "due_at": None, "stopped": False}
+            self._update(connection, _HELD, **self._next_leg(shown) | paused, first_round=shown)
+
+        self.write(work)
 
     def postpone(self, seconds: float) -> None:
         """Let go, and have the same leg played again later."""

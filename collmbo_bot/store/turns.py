@@ -14,6 +14,8 @@ from collmbo_bot.store.tables import new_id, turns
 LEASE_SECONDS = 15.0
 # In the origin of a turn that was turned away. Whoever claims it has only that to say.
 REFUSED = "refused"
+# In the origin too: the leg whose Retry or Continue was clicked before the turn had paused.
+RESUMED = "resumed"
 
 _other = turns.alias("other")
 _same_surface = (_other.c.surface == turns.c.surface) & (_other.c.id != turns.c.id)
@@ -136,14 +138,19 @@ class TurnQueue:
             )
 
     def resume(self, turn_id: str, leg: int, person: Person) -> Vote:
-        paused = (turns.c.id == turn_id) & (turns.c.state == "paused") & (turns.c.leg == leg + 1)
+        """The offer is on show before its leg has ended, so the turn may have yet to pause."""
+        this = turns.c.id == turn_id
         with self._database.write() as connection:
-            row = connection.execute(sa.select(turns.c.requester).where(paused).with_for_update()).first()
-            if row is None:
+            row = connection.execute(turns.select().where(this).with_for_update()).first()
+            offered = (("running", leg), ("paused", leg + 1))
+            if row is None or (row.state, row.leg) not in offered or row.origin.get(RESUMED) == leg:
                 return Vote.TOO_LATE
             if not (row.requester == person.id if row.requester else person.admin):
                 return Vote.NOT_ENTITLED
-            connection.execute(turns.update().where(paused).values(state="parked", due_at=at_once()))
+            if row.state == "paused":
+                connection.execute(turns.update().where(this).values(state="parked", due_at=at_once()))
+            else:
+                connection.execute(turns.update().where(this).values(origin=row.origin | {RESUMED: leg}))
             return Vote.COUNTED
 
     def knows(self, conversation: str, *, unfinished: bool = False) -> bool:

@@ -45,9 +45,8 @@ def test_a_mention_alone_stops_nothing_because_another_process_may_get_the_messa
     assert (rig.stored(), rig.desk.stopped) == ([first], set())
 
 
-def test_retry_counts_if_it_is_clicked_before_its_turn_has_paused_and_never_for_a_guest(slack, rig):
-    votes = iter([Vote.TOO_LATE, Vote.COUNTED])
-    rig.desk.resume = lambda *_: next(votes)
+def test_retry_never_counts_for_a_guest(slack, rig):
+    rig.desk.resume = lambda *_: Vote.COUNTED
     thread = rig.show(resume_card(Resumable("turn", 0, failed=True)))
     card = thread.wait_for_card()
     card.click("Retry", user=slack.add_user("visitor", guest=True))

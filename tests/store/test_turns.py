@@ -230,6 +230,19 @@ def test_only_the_latest_offer_resumes_a_turn_and_an_apps_turn_needs_an_admin(da
     assert [queue.resume(turn.id, leg, ADMINS[0]) for leg in (0, 1)] == [Vote.TOO_LATE, Vote.COUNTED]
 
 
+def test_an_offer_that_is_taken_up_before_its_turn_has_paused_counts_once(database, queue):
+    turn = queue.add(request("a"), claim=True)
+
+    votes = [queue.resume(turn.id, 0, who) for who in (BOB, ALICE, ALICE)]
+    assert (votes, queue.due()) == ([Vote.NOT_ENTITLED, Vote.COUNTED, Vote.TOO_LATE], [])
+    Lease(database, turn).pause(shown=3)
+
+    again = queue.claim(turn.id)
+    assert (again.leg, again.first_round, queue.resume(turn.id, 0, ALICE)) == (1, 3, Vote.TOO_LATE)
+    Lease(database, again).pause(shown=3)
+    assert queue.due() == []
+
+
 def test_a_turn_that_moved_into_private_is_recalled_there_for_its_own_asker_alone(database):
     begin(database, "a", conversation="t", text="My balance.").lease.move(request("a", "her dm"), shown=0)
 

@@ -2,7 +2,6 @@
 
 import re
 import threading
-import time
 import unicodedata
 
 from cachetools import LRUCache
@@ -90,11 +89,6 @@ class Stops:
         click = Click.of(body)
         person = self._door.admit(click.user, click.team, click.channel).admitted()
         leg, _, turn_id = click.value.partition(" ")
-        # The button shows a moment before its turn is stored as paused.
-        for pause in (0, 0.1, 0.3, 1):
-            time.sleep(pause)
-            if (vote := self._desk.resume(turn_id, int(leg), person)) is not Vote.TOO_LATE:
-                break
-        if vote is not Vote.COUNTED:
+        if (vote := self._desk.resume(turn_id, int(leg), person)) is not Vote.COUNTED:
             raise NotAllowed(NOT_YOURS if vote is Vote.NOT_ENTITLED else TOO_LATE)
         self._whispers.rewrite(click, cards.note_card(phrase("Taken up again.")))
