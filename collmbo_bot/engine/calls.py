@@ -112,7 +112,12 @@ class CallPath:
     def _settle(
         self, calls: Sequence[Call], card: Approval | None
     ) -> Generator[Event, None, list[tuple[Call, Ask]]]:
-        earlier = calls_in([*self.history, *self.outcomes.journal.rounds])
+        journal = self.outcomes.journal
+        earlier = calls_in([*self.history, *journal.rounds])
+        posted = [post.key for post in self.scene.posts if post.mine]
+        if posted and self.scene.private and not all(call.read_only for call in calls):
+            # A run that posts here is another conversation's turn, but people answer it here.
+            earlier += journal.unknown_writes(posted)
         batch: list[Sending] = []
         asks: list[tuple[Call, Ask]] = []
         for call in calls:

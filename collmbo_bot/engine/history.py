@@ -39,7 +39,7 @@ def weave(scene: Scene, past: Sequence[PastTurn], request: Request, files: Mappi
     timed: list[tuple[float, int, Entry]] = []
     for post in scene.posts:
         # A run's post that heads the thread says more than its rounds: its task, and what went wrong.
-        if post.mine and (post.at < stored_since or post is scene.posts[0]):
+        if post.mine and post.text and (post.at < stored_since or post is scene.posts[0]):
             timed.append(
                 (post.at, 0, Round(0, AssistantMessage(post.text, sources=(_UNTRACED,) * post.private)))
             )

@@ -13,7 +13,9 @@ from collmbo_bot.store.private_turns import waiting_nearby
 
 def recall(journal: Journal, surface: str, scene: Scene) -> list[PastTurn]:
     """Oldest first. A person's new message also withdraws their pending cards."""
-    lease, request, root = journal.lease, journal.turn.request, scene.posts[0].key
+    lease, request = journal.lease, journal.turn.request
+    # A conversation that is only remembered so far back has no head.
+    root = "" if scene.since else scene.posts[0].key
     approvals = Approvals(lease.database)
     just_asked = not (journal.rounds or scene.unattended)
     span = (scene.since, math.inf)

@@ -173,11 +173,11 @@ class SlackSurface:
         return self._thread(origin.channel, origin.message.thread)
 
     def _thread(self, channel: str, ts: str) -> list[Message] | None:
-        return self._messages("conversations.replies", channel, ts=ts, include_all_metadata="true")
+        return self._messages("conversations.replies", channel, ts=ts)
 
     def _messages(self, method: str, channel: str, **span: str) -> list[Message] | None:
         try:
-            found = all_messages(self._client, method, channel=channel, **span)
+            found = all_messages(self._client, method, channel=channel, include_all_metadata="true", **span)
         except SlackClientError as error:
             if cause(error) == "thread_not_found":
                 return []

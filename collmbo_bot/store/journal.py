@@ -8,7 +8,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from collmbo_bot.core.messages import AssistantMessage
-from collmbo_bot.core.tools import Result
+from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call, PastTurn, Person, Round
 from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.lease import Lease, Stopped
@@ -104,6 +104,17 @@ class Journal:
             ]
 
         return self.lease.read(work)
+
+    def unknown_writes(self, turn_ids: Sequence[str]) -> list[Call]:
+        """The calls of these turns that may or may not have run."""
+        rows = self.lease.read(
+            lambda connection: connection.execute(_CALLS.where(calls.c.sent), {"ids": turn_ids}).all()
+        )
+        return [
+            replace(row.call, sent=True, result=row.result)
+            for row in rows
+            if row.result is None or row.result.outcome is Outcome.UNKNOWN
+        ]
 
     def add(self, new: Round, also: Callable[[Transaction], None]) -> None:
         """`also` runs in the same transaction, and only once."""

@@ -223,7 +223,7 @@ def test_a_dm_withdraws_a_card_whether_it_is_written_in_a_thread_or_outside(slac
     says(other, "Nothing, then.")
 
 
-def test_a_thread_under_a_scheduled_runs_post_knows_that_its_write_may_have_run(slack, model, world):
+def test_an_answer_to_a_scheduled_runs_post_knows_that_its_write_may_have_run(slack, model, world):
     office, gil = Office(slack, model, world.bot), slack.add_user("gil")
     dm = slack.dm_channel(gil)
     office.set_up(gil, dm, "create_schedule", task="Buy the dip.", cron="0 8 29 2 *")
@@ -238,6 +238,11 @@ def test_a_thread_under_a_scheduled_runs_post_knows_that_its_write_may_have_run(
 
     assert "The outcome of the last buy call is unknown" in thread.wait_for_card().text
     assert "Please check before you ask again" in model.requests[-1].text
+
+    model.will(call("buy-0", dollars=9))
+    outside = slack.dm("try again", user=gil)
+
+    assert "The outcome of the last buy call is unknown" in outside.wait_for_card().text
 
 
 def test_the_home_tab_lists_a_persons_own_pending_cards(slack, model):

@@ -51,7 +51,7 @@ class Message:
     files: list[Json] = field(default_factory=list)
     # Only on the wordless head of a private thread: "CHANNEL THREAD TS" of the request that moved there.
     branch: str = ""
-    # Only where a post of the bot heads a thread, as a scheduled run's may: the id of its turn.
+    # Only on a top-level post of the bot, such as a scheduled run's: the id of its turn.
     turn: str = ""
 
     @property
@@ -66,7 +66,7 @@ def parse(wire: Json, me: Identity) -> Message | None:
     ts, user = wire["ts"], wire.get("user")
     thread = wire.get("thread_ts") or ts
     if user == me.user or wire.get("bot_id") == me.bot:
-        turn, marked, _ = (mark_of(wire) if wire.get("thread_ts") == ts else "").partition("/")
+        turn, marked, _ = (mark_of(wire) if thread == ts else "").partition("/")
         return _own(wire, Message(ts, thread, "", mine=True, turn=turn if marked else ""))
     text, body = wire.get("text") or "", _body(wire)
     said, shared = _attachments(wire)
@@ -106,7 +106,7 @@ def _own(wire: Json, message: Message) -> Message | None:
     body = from_blocks(kept) if blocks else wire.get("text") or ""
     # Replies carry zero-width spaces that make bold work beside Japanese.
     markup = "\n".join(filter(None, [body.replace("\u200b", ""), *_files(wire)]))
-    # A run's post may be only steps or a card, and still head a thread.
+    # A run's post may be only steps or a card, and still stand for its turn.
     return replace(message, markup=markup) if markup or message.turn else None
 
 
