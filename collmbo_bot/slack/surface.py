@@ -117,9 +117,10 @@ class SlackSurface:
         if scene.branched_from:
             with self._lock:
                 self._branches[origin.conversation] = None
-        self._sessions.begin(
-            turn, self._destination(origin), scene.posts[0].text.removeprefix(f"@{self._me.name}")
-        )
+        # A top-level DM heads its own thread, whatever came before it.
+        own = (post for post in scene.posts if origin.top_of_dm and post.key == turn.request.key)
+        title = next(own, scene.posts[0]).text.removeprefix(f"@{self._me.name}")
+        self._sessions.begin(turn, self._destination(origin), title)
         return scene
 
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:

@@ -245,6 +245,17 @@ def test_an_answer_to_a_scheduled_runs_post_knows_that_its_write_may_have_run(sl
     assert "The outcome of the last buy call is unknown" in outside.wait_for_card().text
 
 
+def test_each_direct_message_titles_its_own_session(slack, model):
+    hal = slack.add_user("hal")
+    model.will(say("Sunny."), say("Noon."))
+    slack.dm("the weather", user=hal).wait_for_answer()
+
+    thread = slack.dm("the time", user=hal)
+
+    slack.wait_for(lambda: statuses(thread))
+    assert statuses(thread)[0]["title"] == "the time"
+
+
 def test_the_home_tab_lists_a_persons_own_pending_cards(slack, model):
     erin = slack.add_user("erin")
     model.will(call("buy-0", dollars=1))
