@@ -44,7 +44,9 @@ class Exchange:
     stopped: threading.Event = field(default_factory=threading.Event)
 
     def fail(self, fault: str, *, transient: bool = True) -> None:
-        self.fault, self.transient = fault, transient
+        # What its response does after we have stopped it is no reason to try again.
+        if not self.stopped.is_set():
+            self.fault, self.transient = fault, transient
 
     def never_arrived(self, fault: str, *, transient: bool = True) -> None:
         self.deliveries -= 1
