@@ -2,32 +2,30 @@
 
 import io
 import json
-import re
-from pathlib import Path
 
 import yaml
 from dotenv import dotenv_values
 
-PAGE = Path(__file__).parents[2] / "docs/recipes.md"
+from tests.manual.pages import blocks, read
 
 
 def recipe(title, moved=None):
     """A section's code blocks, by the last word of their fence. `moved` replaces texts, each of which must be there."""
-    section = PAGE.read_text().split(f"\n## {title}\n")[1].split("\n## ")[0]
+    section = read("docs/recipes.md", title)
     for old, new in (moved or {}).items():
         assert old in section, f"The recipe {title!r} no longer has {old!r}."
         section = section.replace(old, str(new))
-    return dict(re.findall(r"^```(?:\w+ )?(\S+)\n(.*?)^```$", section, re.MULTILINE | re.DOTALL))
+    return {name or language: text for language, name, text in blocks(section)}
 
 
 def settings(*recipes):
     """The environment of one bot that follows all these recipes."""
     variables, servers, rules = {}, {}, []
-    for blocks in recipes:
-        for name, value in dotenv_values(stream=io.StringIO(blocks.get(".env", ""))).items():
+    for files in recipes:
+        for name, value in dotenv_values(stream=io.StringIO(files.get(".env", ""))).items():
             variables[name] = f"{variables[name]}|{value}" if name in variables else value
-        servers |= json.loads(blocks["mcp.json"])["mcpServers"] if "mcp.json" in blocks else {}
-        rules += yaml.safe_load(blocks["policy.yaml"])["rules"] if "policy.yaml" in blocks else []
+        servers |= json.loads(files["mcp.json"])["mcpServers"] if "mcp.json" in files else {}
+        rules += yaml.safe_load(files["policy.yaml"])["rules"] if "policy.yaml" in files else []
     if servers:
         variables["MCP_CONFIG"] = json.dumps({"mcpServers": servers})
     if rules:

@@ -19,7 +19,7 @@ from collmbo_bot.web.server import WebServer, health_routes
 from tests.deploy.containers import Container
 from tests.deploy.dockerfile import ROOT, SIDECAR
 from tests.deploy.stack import SECRET, TEMPLATE, Stack
-from tests.manual.pages import fenced
+from tests.manual.pages import fenced, read
 from tests.programs import free_port, program
 
 TOKENS = {
@@ -232,7 +232,7 @@ def test_settings_in_the_secret_may_hold_more_keys_and_those_are_masked(monkeypa
 
 def test_the_guides_commands_deploy_with_its_secret_and_ask_aws_only_what_it_knows(deploy, tmp_path):
     (saved,) = fenced("docs/deployment.md", "json")
-    script = "".join(fenced("docs/deployment.md", "sh"))
+    script = "".join(fenced("docs/deployment.md", "sh", "ECS"))
     (tmp_path / "secret.json").write_text(saved)
     shutil.copytree(ROOT / "ecs", tmp_path / "ecs")
     env = {"PATH": f"{tmp_path}:/usr/bin:/bin"}
@@ -259,7 +259,7 @@ def aws_options(service, operation):
 
 def test_the_stack_takes_each_parameter_as_the_guide_gives_it():
     parameters = Stack().parameters
-    guide = (ROOT / "docs/deployment.md").read_text().partition("### What the stack sets up")[0]
+    guide = read("docs/deployment.md").partition("### What the stack sets up")[0]
     given = re.findall(r"[` ]([A-Z][a-z]\w+)=([^`\s]+)", guide)
 
     assert len(given) > 20

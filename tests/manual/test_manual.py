@@ -16,6 +16,7 @@ from collmbo_bot.commands.call import call_tool
 from collmbo_bot.commands.tools import list_tools
 from collmbo_bot.settings import parse_settings
 from collmbo_bot.slack.channels import load_channels
+from collmbo_bot.slack.manifest import SCOPES
 from collmbo_bot.slack.people.audience import Audience
 from tests.contracts.proxy import Site
 from tests.contracts.stand_ins.runners import Runners
@@ -23,7 +24,7 @@ from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
 from tests.harness import collmbo
 from tests.manual import picture
-from tests.manual.pages import fenced
+from tests.manual.pages import fenced, read
 from tests.programs import program
 from tests.settings_pages import ROOT
 
@@ -58,13 +59,19 @@ def test_every_module_of_the_tests_that_a_page_runs_exists(page):
     assert all(map(find_spec, re.findall(r"python -m (tests[\w.]*\w)", page.read_text())))
 
 
-def test_the_slack_pages_settings_mean_what_its_comments_say():
-    (lists,) = [text for text in fenced("docs/slack.md", r"\w+") if "ALLOWED_USERS=" in text]
+def test_the_set_up_pages_settings_mean_what_its_comments_say():
+    (lists,) = fenced("docs/setup.md", "dotenv")
     audience = Audience.of(parse_settings(dotenv_values(stream=io.StringIO(lists))))
-    (channel,) = load_channels(*fenced("docs/slack.md", "yaml"), ["fetch"]).values()
+    (channel,) = load_channels(*fenced("docs/setup.md", "yaml"), ["fetch"]).values()
 
     assert audience == Audience({"members", "U012AB3CD"}, {"internal", "dm", "C012AB3CD"})
     assert (channel.prompt, list(channel.servers)) == ("You run the IT help desk.", ["fetch"])
+
+
+def test_the_set_up_page_lists_the_manifests_scopes():
+    named = re.findall(r"(?m)^\| (`.*?) \|", read("docs/setup.md", "Scopes"))
+
+    assert re.findall(r"`(.+?)`", " ".join(named)) == list(SCOPES)
 
 
 def test_the_readme_links_every_page_and_its_japanese_twin_shows_the_same_set_up():

@@ -1,9 +1,7 @@
-"""Reads docs/moving.md, so that what the tests run is what people copy."""
+"""The files and settings that docs/moving.md shows."""
 
-import re
-from pathlib import Path
+from tests.manual.pages import blocks, fenced, read
 
-PAGE = (Path(__file__).parents[2] / "docs/moving.md").read_text()
-BLOCKS = re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```$", PAGE, re.MULTILINE | re.DOTALL)
-FILES = {name: text for _, name, text in BLOCKS if name}
-DOTENV = "".join(text for kind, _, text in BLOCKS if kind == "dotenv")
+PAGE = read("docs/moving.md")
+FILES = {name: text for _, name, text in blocks(PAGE) if name}
+DOTENV = "".join(fenced("docs/moving.md", "dotenv"))

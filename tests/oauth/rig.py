@@ -1,21 +1,19 @@
 """One process of the bot, below any surface."""
 
 import json
-from pathlib import Path
 from types import SimpleNamespace
 
 from collmbo_bot.app import App
 from collmbo_bot.core import turns
 from collmbo_bot.settings import parse_settings
 from collmbo_bot.tools.toolbox import McpToolbox
+from tests.contracts import recipes
 from tests.tools.hosting import QUICK, Person
 
 
 def recipe(title, origin):
-    """The servers of a recipe in docs/personal.md, moved to a stand-in."""
-    page = (Path(__file__).parents[2] / "docs/personal.md").read_text()
-    text = page.partition(f"### {title}\n")[2].partition("```json")[2].partition("```")[0]
-    return json.loads(text.replace("https://HOST", origin))["mcpServers"]
+    """The servers of a recipe, moved to a stand-in."""
+    return json.loads(recipes.recipe(title, {"https://HOST": origin})["mcp.json"])["mcpServers"]
 
 
 def caller(person, servers=None):

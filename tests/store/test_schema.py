@@ -5,7 +5,6 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
@@ -28,6 +27,7 @@ from collmbo_bot.store.schema import FORMATS, open_database
 from collmbo_bot.store.tables import metadata
 from collmbo_bot.store.turns import TurnQueue
 from collmbo_bot.store.vault import open_vault
+from tests.manual.pages import fenced
 from tests.store.formats.samples import GRANT, WORDS, dump, load, populate, postgres_program, sample, vault_of
 from tests.store.steps import ALICE, begin, expire_leases, order_of
 
@@ -161,9 +161,8 @@ def test_the_manuals_statements_keep_a_restored_turn_from_running_again(database
     populate(database, vault_of(database))
     begin(database, "running")
     expire_leases(database)
-    manual = (Path(__file__).parents[2] / "docs/operations.md").read_text(encoding="utf-8")
 
-    load(url, manual.partition("```sql")[2].partition("```")[0])
+    load(url, *fenced("docs/deployment.md", "sql"))
 
     vote, _ = Approvals(database).vote("card-pending", Person("U9", "admin", admin=True), approve=True)
     assert (vote, TurnQueue(database, "slack").due()) == (Vote.TOO_LATE, [])

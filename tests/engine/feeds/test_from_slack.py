@@ -1,10 +1,11 @@
-"""AlgoVesta's event feed, with the configuration that docs/schedules.md gives."""
+"""AlgoVesta's event feed, with the configuration that docs/recipes.md gives."""
 
 import json
 
 import pytest
 
-from tests.engine.schedules.stage import documented, office_in
+from tests.contracts.recipes import recipe
+from tests.engine.schedules.stage import office_in
 from tests.fakes.hosted.algovesta.server import AlgoVesta
 
 
@@ -33,7 +34,9 @@ def key(algovesta):
 
 @pytest.fixture(scope="module")
 def office(tmp_path_factory, algovesta, key):
-    config = json.loads(documented("mcp.json").replace("https://api.algovesta.com", algovesta.origin))
+    config = json.loads(
+        recipe("AlgoVesta's events", {"https://api.algovesta.com": algovesta.origin})["mcp.json"]
+    )
     own = {"url": algovesta.link("${user:KEY}"), "events": algovesta.link("${user:KEY}", "events")}
     config["mcpServers"]["mine"] = own | {"userValues": {"KEY": "Your key"}}
     with office_in(

@@ -1,12 +1,10 @@
 """A running bot whose stored times a test can move."""
 
-import re
 import sqlite3
 import uuid
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 
 from tests.contracts.stage import staged
 from tests.fakes.models import call, say
@@ -81,9 +79,3 @@ def office_in(folder, *parts, **variables):
     (folder / "sitecustomize.py").write_text(QUICK_CLOCK)
     with staged(folder, "openai", *parts, PYTHONPATH=folder, **variables) as stage:
         yield Office(stage.slack, stage.model, stage.bot.ready())
-
-
-def documented(name):
-    """The code block of docs/schedules.md whose fence ends in this name."""
-    page = (Path(__file__).parents[3] / "docs/schedules.md").read_text()
-    return re.search(rf"^```\w+ {re.escape(name)}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)[1]

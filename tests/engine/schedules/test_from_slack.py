@@ -1,4 +1,4 @@
-"""Schedules from the first message to the last post, with the configuration that docs/schedules.md gives."""
+"""Schedules from the first message to the last post, with the configuration that docs/recipes.md gives."""
 
 import json
 import re
@@ -12,7 +12,7 @@ import yaml
 
 from tests.contracts.recipes import recipe, settings
 from tests.contracts.stand_ins.runners import Runners
-from tests.engine.schedules.stage import documented, far_hour, office_in
+from tests.engine.schedules.stage import far_hour, office_in
 from tests.fakes.hosted.algovesta.server import AlgoVesta
 from tests.fakes.models import call, fail, say
 from tests.fakes.slack.interactions import Card
@@ -48,7 +48,8 @@ def office(tmp_path_factory, algovesta, account):
     }
     variables = settings(
         recipe("Hermes", {"/opt/hermes/server": hermes}),
-        {"mcp.json": json.dumps({"mcpServers": servers}), "policy.yaml": documented("policy.yaml")},
+        recipe("Hermes on a schedule"),
+        {"mcp.json": json.dumps({"mcpServers": servers})},
         BLANKET,
     )
     budgets = {"budgets": {"per_person": {"tokens": 10**7}}}

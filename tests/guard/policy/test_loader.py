@@ -1,6 +1,5 @@
 import json
 import re
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -13,9 +12,9 @@ from collmbo_bot.guard.policy.rehearsal import try_examples
 from collmbo_bot.guard.policy.spec import json_schema
 from collmbo_bot.settings import SetupError
 from tests.guard.policy.calls import NOW, ruling, word
+from tests.manual.pages import fenced, read
 
-DOCS = Path(__file__).parents[3] / "docs"
-EXAMPLES = re.findall(r"```yaml\n(.*?)```", (DOCS / "policy.md").read_text(encoding="utf-8"), re.DOTALL)
+EXAMPLES = fenced("docs/policy.md", "yaml")
 HEAD = "rules:\n  - name: a\n    then: ask\n    "
 
 
@@ -153,7 +152,7 @@ def test_each_example_in_the_docs_passes_its_tests_and_the_published_schema(text
 
 
 def test_the_published_schema_is_the_codes():
-    assert json.loads((DOCS / "policy.schema.json").read_text()) == json_schema()
+    assert json.loads(read("docs/policy.schema.json")) == json_schema()
 
 
 @pytest.mark.parametrize("line", ["tols: x", "when: {x: {maximun: 5}}", "channel: trading", "read_only:"])
