@@ -15,7 +15,7 @@ from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.llm.answers import StreamedAnswer, read_completion
 from collmbo_bot.llm.bookkeeping import unrecorded
 from collmbo_bot.llm.concessions import blamed_tools, concede
-from collmbo_bot.llm.connections import Pool
+from collmbo_bot.llm.connections import Pool, closing_responses
 from collmbo_bot.llm.declarations import Declarations, Toolset
 from collmbo_bot.llm.failures import ATTEMPTS, Failure, Kind, diagnose
 from collmbo_bot.llm.inabilities import Inability, inability_in, within
@@ -120,7 +120,7 @@ class LiteLlmModel:
         try:
             request = write_request(prompt, route, toolset)
             request |= {"client": self._pool.handler} if route.takes_client else {}
-            with self._pool.request():
+            with closing_responses():
                 response = litellm.completion(
                     **request, **unrecorded(request), timeout=self._timeout, max_retries=0
                 )

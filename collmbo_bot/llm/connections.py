@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import httpx
 import litellm
@@ -15,6 +15,7 @@ IDLE_SECONDS = 240
 DRAIN_SECONDS = 0.1
 
 _LAST_EVENT = re.compile(rb'(data: ?\[DONE\]|"message_stop"\s*\})\s*$')
+_thread = threading.local()
 
 
 class Pool:
@@ -22,33 +23,46 @@ class Pool:
         limits = httpx.Limits(
             max_connections=MAX_CONNECTIONS, max_keepalive_connections=200, keepalive_expiry=IDLE_SECONDS
         )
-        # A hook and not a transport, because a transport of our own would switch off HTTPS_PROXY.
-        self._client = httpx.Client(
-            limits=limits, verify=get_ssl_configuration(), event_hooks={"response": [self._opened]}
-        )
-        self._thread = threading.local()
+        self._client = _watched(httpx.Client(limits=limits, verify=get_ssl_configuration()))
         self.handler = HTTPHandler(client=self._client)
         lend_pool(self._client)
-
-    def request(self) -> ExitStack:
-        """Closes the responses that this thread opens meanwhile.
-
-        LiteLLM leaves some streams open. The garbage collector would close them, at times from
-        within the pool's lock, which that needs too: no request would ever get past it again.
-        """
-        self._thread.responses = responses = ExitStack()
-        return responses
 
     def close(self) -> None:
         if litellm.client_session is self._client:
             lend_pool(None)
         self._client.close()
 
-    def _opened(self, response: httpx.Response) -> None:
-        if isinstance(response.stream, httpx.SyncByteStream):
-            response.stream = _Drained(response.stream)
-        if responses := getattr(self._thread, "responses", None):
-            responses.callback(response.close)
+
+@contextmanager
+def closing_responses() -> Iterator[None]:
+    """Closes the responses that this thread opens meanwhile, in any of our pools or LiteLLM's.
+
+    LiteLLM leaves some streams open. The garbage collector would close them, at times from
+    within the pool's lock, which that needs too: no request would ever get past it again.
+    """
+    with ExitStack() as responses:
+        _thread.responses = responses
+        # The thread's own values, since another thread may be the one that ends this.
+        responses.callback(vars(_thread).clear)
+        yield
+
+
+def _watched(client: httpx.Client) -> httpx.Client:
+    # A hook and not a transport, because a transport of our own would switch off HTTPS_PROXY.
+    client.event_hooks["response"].append(_opened)
+    return client
+
+
+def _opened(response: httpx.Response) -> None:
+    if isinstance(response.stream, httpx.SyncByteStream):
+        response.stream = _Drained(response.stream)
+    if responses := getattr(_thread, "responses", None):
+        responses.callback(response.close)
+
+
+# For most providers LiteLLM makes its own clients, all of them here. It has no setting for their hooks.
+_create_client = HTTPHandler.create_client
+HTTPHandler.create_client = lambda self: _watched(_create_client(self))  # type: ignore[method-assign]
 
 
 def lend_pool(client: httpx.Client | None) -> None:

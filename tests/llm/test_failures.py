@@ -9,7 +9,8 @@ from collmbo_bot.core.messages import ContextOverflow, Prompt, Retracted, Text
 from collmbo_bot.llm.failures import diagnose
 from collmbo_bot.llm.routes import find_routes
 from collmbo_bot.settings import parse_settings
-from tests.fakes.models import FakeModel, break_off, cut, fail, garble, hold, overflow, say
+from tests.fakes.models import FakeModel, break_off, cut, fail, garble, hold, openai, overflow, say
+from tests.fakes.models.server import WIRES
 from tests.llm.asking import HELLO, ask
 
 
@@ -46,11 +47,43 @@ def test_a_wait_can_be_given_as_a_date(value, long):
     assert wait > 3600 if long else wait is None
 
 
-def test_no_stream_is_left_for_the_garbage_collector_which_could_lock_the_pool(fake, model, monkeypatch):
+@pytest.fixture
+def responses(monkeypatch):
     responses, send = [], httpx.Client.send
     monkeypatch.setattr(httpx.Client, "send", lambda *a, **k: responses.append(r := send(*a, **k)) or r)
+    return responses
+
+
+def test_no_stream_is_left_for_the_garbage_collector_which_could_lock_the_pool(fake, model, responses):
     fake.will(break_off("Half", "Oops."), hold(threading.Event(), say("One two"), after=1))
     answer = model.complete(Prompt("", [HELLO]))
+
+    assert [next(answer) for _ in range(3)] == [Text("Half"), Retracted(4), Text("One")]
+    answer.close()
+    assert [response.is_closed for response in responses] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "provider", "code"),
+    [
+        ("azure/responses/gpt-5.5", "responses", "server_error"),
+        ("openrouter/openai/gpt-4o", "openai", 502),
+    ],
+)
+def test_nor_is_one_left_in_litellms_own_pool(fakes, connect, responses, monkeypatch, name, provider, code):
+    fake, prefix = fakes[provider], name.partition("/")[0].upper()
+    monkeypatch.setenv(f"{prefix}_API_KEY", openai.KEY)
+    monkeypatch.setenv(f"{prefix}_API_BASE", fake.url)
+    send = httpx.Client.send
+
+    def send_as_to_openai(client, request, **options):
+        request.url = httpx.URL(fake.url + WIRES[provider].ROUTE)
+        request.headers["Authorization"] = f"Bearer {openai.KEY}"
+        return send(client, request, **options)
+
+    monkeypatch.setattr(httpx.Client, "send", send_as_to_openai)
+    fake.will(break_off("Half", "Oops.", code), hold(threading.Event(), say("One two"), after=1))
+    answer = connect(fake, LLM_MODEL=name).complete(Prompt("", [HELLO]))
 
     assert [next(answer) for _ in range(3)] == [Text("Half"), Retracted(4), Text("One")]
     answer.close()
