@@ -3,8 +3,19 @@
 import re
 
 _ENCODINGS = ["utf_8", "utf_16", "cp932", "euc_jp", "cp1252"]
-# Text that is wrongly taken for Japanese has no kana. If it is Western, it has no words either: "don稚", "｣3".
-_KANA, _WORD = re.compile("[ぁ-ヶ]"), re.compile("[一-鿿]{2}|[ｦ-ﾟ]{3}")
+# What a wrong reading leaves behind. The library's own scores miss these in a text that is mostly ASCII.
+_GARBLE = re.compile(
+    r"""(?=[^\x00-\x7f])(?:
+        [\x80-\x9f\ue000-\uf8ff｡｢｣､‚ƒ„†‡ˆ‰‹›˜ŒŠŽ¤¦¨¬¯¸]  # What hardly anyone types
+      | (?<=[a-z])[一-鿿] | (?<=[A-Za-z])[｡-ﾟ] | [一-鿿｡-ﾟ](?=[a-z])  # Inside a Western word: don稚
+      | (?<![｡-ﾟ])(?![ｶﾕ])[｡-ﾟ](?![｡-ﾟ]) | (?<![ｳｶ-ﾄﾊ-ﾎ])ﾞ | (?<![ﾊ-ﾎ])ﾟ  # Stray kana, unlike a firm's ｶ)
+      | (?<![A-Za-zÀ-ž])[¡-ž]{2,}(?![A-Za-zÀ-ž])  # Accents and signs outside any word: ÃË
+      | (?<![A-Za-zÀ-ž])[’”–—][A-Za-zÀ-ž] | (?<=\w)[‘“] | •\S  # Punctuation on the wrong side: ”N
+    )""",
+    re.VERBOSE,
+)
+_NOT_ASCII = re.compile(rb"[\x80-\xff]")
+_SAMPLE_CHARACTERS = 100_000
 
 
 def possible_texts(data: bytes) -> list[str]:
@@ -14,9 +25,12 @@ def possible_texts(data: bytes) -> list[str]:
     # With no sample to score, valid UTF-8 always wins. Scoring samples reads its "£3" as Shift_JIS.
     matches = from_bytes(data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
     texts = [str(match) for match in matches if "\0" not in str(match)]
-    if len(texts) < 2:
+    if len(texts) < 2 or not (first := _NOT_ASCII.search(data)):
         return texts
-    return list(filter(_KANA.search, texts)) or list(filter(_WORD.search, texts)) or texts
+    garbles = {
+        text: len(_GARBLE.findall(text, first.start(), first.start() + _SAMPLE_CHARACTERS)) for text in texts
+    }
+    return [text for text in texts if garbles[text] == min(garbles.values())]
 
 
 def decoded(data: bytes) -> str | None:

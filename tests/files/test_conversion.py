@@ -47,7 +47,7 @@ def test_a_csv_reads_the_same_however_it_was_saved(encoding, newline):
     ],
 )
 def test_a_few_words_among_many_numbers_are_read_rightly(words, encoding):
-    assert read(("123,abc,45.6\n" * 1000 + words).encode(encoding)).text.rpartition("\n")[2] == words
+    assert read(("123,abc,45.6\n" * 10_000 + words).encode(encoding)).text.rpartition("\n")[2] == words
 
 
 @pytest.mark.parametrize(
@@ -55,12 +55,30 @@ def test_a_few_words_among_many_numbers_are_read_rightly(words, encoding):
     [
         ("don’t", "cp1252"),
         ("£3 at 25°C", "cp1252"),
+        ("€3.50", "cp1252"),
         ("Größe", "cp1252"),
-        ("ﾀｶﾊｼ ｹﾝ", "cp932"),
-        ("円", "cp932"),
+        ("Muñoz Peña García", "cp1252"),
+        ("téléphone numéro", "cp1252"),
+        ("Jan–Mar", "cp1252"),
+        ("山田 佐藤 鈴木", "cp932"),
+        ("100円", "cp932"),
+        ("2026年1月5日", "cp932"),
+        ("Web会議", "cp932"),
+        ("A型 B型 O型", "cp932"),
+        ("ｶ)ﾔﾏﾀﾞ ﾕ)ｽｽﾞｷ", "cp932"),
+        ("横浜 神戸 福岡", "euc_jp"),
+        ("男 女", "euc_jp"),
+        ("100円", "euc_jp"),
     ],
 )
-def test_text_that_fits_two_encodings_is_not_guessed_at(words, encoding):
+def test_an_ordinary_table_whose_bytes_fit_two_encodings_is_read_in_the_right_one(words, encoding):
+    table = "id,value\n" + "".join(f"{number},{word}\n" for number, word in enumerate(words.split()))
+
+    assert read(table.encode(encoding)).text == table
+
+
+@pytest.mark.parametrize(("words", "encoding"), [("ﾀｶﾊｼ ｹﾝ", "cp932"), ("ﾔﾏﾀﾞ ﾀﾛｳ", "euc_jp")])
+def test_text_that_reads_as_well_in_two_encodings_is_not_guessed_at(words, encoding):
     content = f"name,count\n{words},3\n".encode(encoding)
 
     with pytest.raises(Unreadable, match=r"which encoding.*UTF-8"):
