@@ -53,8 +53,7 @@ class Service:
         app.start(self._runner, self._unattended.surface)
         app.enter_context(self._unattended).start(self._runner.wake)
         # Never waited for: a long sweep must not hold up a stop, and each batch is a transaction.
-        sweep = partial(expire, self._database, app.settings.retention_days, app.receipts.close_turns)
-        Ticker(sweep, _SWEEP_SECONDS, at_once=True)
+        Ticker(self._sweep, _SWEEP_SECONDS, at_once=True)
         logger.info("Collmbo is ready. MCP servers configured: %d.", len(app.servers))
         threading.Thread(target=self._warn, daemon=True).start()
 
@@ -67,6 +66,12 @@ class Service:
         # In a database outage, that alone can have taken half a minute.
         spent = time.monotonic() - began
         self._runner.stop(FINISH_SECONDS - spent, WRITE_SECONDS - spent)
+
+    def _sweep(self) -> None:
+        try:
+            self._app.accounts.sweep()
+        finally:
+            expire(self._database, self._app.settings.retention_days, self._app.receipts.close_turns)
 
     def _problems(self) -> list[str]:
         found = [

@@ -5,7 +5,7 @@ import re
 from collmbo_bot.app import App
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store import retention
-from collmbo_bot.store.accounts import CredentialStore
+from collmbo_bot.store.accounts import AttemptStore, CredentialStore
 
 
 def erase(app: App, typed: str) -> None:
@@ -19,6 +19,8 @@ def erase(app: App, typed: str) -> None:
             f"A write by {person} is in flight, and its outcome would be lost. Nothing was erased: try again shortly."
         )
     # Erasing alone would leave the grants standing at their servers.
+    for identity in AttemptStore(app.database, app.vault).unfinished(person):
+        app.accounts.abandon(person, identity)
     for identity in CredentialStore(app.database, app.vault).sessions(person):
         if not app.keyring.disconnect(person, identity):
             print(f"{identity.rpartition('#')[0]} did not confirm a revocation. They should revoke it there.")

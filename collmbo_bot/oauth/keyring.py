@@ -118,13 +118,20 @@ class Keyring:
         """Takes the place of their last sign-in, whose tokens are revoked."""
         old = self.saved(person, identity)
         self.store().put(person, identity, new.model_copy(update={"challenge": old.challenge}).packed())
-        # A server may answer a second consent with the tokens of the first.
-        if not _held(old) & _held(new):
-            self._revoke(old)
+        self._revoke_unless_shared(old, new)
+
+    def abandon(self, person: str, identity: str, unused: Credential) -> None:
+        """Revokes the tokens of a sign-in that was never finished."""
+        self._revoke_unless_shared(unused, self.saved(person, identity))
 
     def disconnect(self, person: str, identity: str) -> bool:
         secret = self.store().take(person, identity)
         return bool(secret and self._revoke(Credential.model_validate_json(secret)))
+
+    def _revoke_unless_shared(self, gone: Credential, in_use: Credential) -> None:
+        # A server may answer a second consent with the tokens of the first.
+        if not _held(gone) & _held(in_use):
+            self._revoke(gone)
 
     def _revoke(self, gone: Credential) -> bool:
         return bool(gone.client and gone.tokens and gone.client.revoke(self.web, gone.tokens))

@@ -54,6 +54,10 @@ class Attempt(Record):
     tokens: Tokens | None = None
     code: str = ""
 
+    @property
+    def credential(self) -> Credential:
+        return Credential(values=self.values, client=self.client, tokens=self.tokens)
+
 
 @dataclass(frozen=True)
 class SignIns:
@@ -112,12 +116,22 @@ class SignIns:
         )
         if not self._attempts.close(attempt.state):
             raise SignInError(_STALE)
-        credential = Credential(values=attempt.values, client=attempt.client, tokens=attempt.tokens)
-        self.keyring.connect(person, attempt.identity, credential)
+        self.keyring.connect(person, attempt.identity, attempt.credential)
         return self.keyring.terms_of(attempt.identity).server
 
     def disconnect(self, person: str, identity: str) -> bool:
-        return self.keyring.disconnect(person, identity)
+        unfinished = self._attempts.take(person, identity)
+        confirmed = self.keyring.disconnect(person, identity)
+        self._revoke(unfinished)
+        return confirmed
+
+    def abandon(self, person: str, identity: str) -> None:
+        """Ends their sign-in under way, and revokes any tokens that it got."""
+        self._revoke(self._attempts.take(person, identity))
+
+    def sweep(self) -> None:
+        """The same for every link that has expired."""
+        self._revoke(self._attempts.take_expired())
 
     def access(self, person: str, identity: str, rejected: Access | None = None) -> Access:
         return self.keyring.access(person, identity, rejected)
@@ -126,6 +140,10 @@ class SignIns:
     def _attempts(self) -> AttemptStore:
         store = self.keyring.store()
         return AttemptStore(store.database, store.vault)
+
+    def _revoke(self, unfinished: list[bytes]) -> None:
+        for attempt in map(Attempt.model_validate_json, unfinished):
+            self.keyring.abandon(attempt.person, attempt.identity, attempt.credential)
 
     def _link(self, person: str, terms: Terms, oauth: ClientTerms, own: Credential) -> SignInLink:
         web, identity, url = self.keyring.web, terms.server.identity, filled_url(terms.url, own.values)
@@ -150,7 +168,8 @@ class SignIns:
             client = Client.given(authority, document)
         else:
             # A server that has forgotten our registration says so only in the browser, and the person tries again.
-            client = self._registered(authority, scope, afresh=self._attempts.unfinished(person, identity))
+            client = self._registered(authority, scope, afresh=identity in self._attempts.unfinished(person))
+        self.abandon(person, identity)
         pkce, expires_at = PKCEParameters.generate(), time.time() + self.link_seconds
         attempt = Attempt(
             state=token_urlsafe(32),
@@ -204,7 +223,7 @@ class SignIns:
             raise SignInError(_UNREADABLE)
         attempt = self._attempt(answer)
         if attempt.person != person:
-            self._attempts.close(attempt.state)
+            self.abandon(attempt.person, attempt.identity)
             raise SignInError(
                 phrase(
                     "That link was made for somebody else, and is now void. Connect with a link of your own."
@@ -252,5 +271,6 @@ class SignIns:
         shown = f"{randbelow(10**_DIGITS):0{_DIGITS}}"
         attempt = attempt.model_copy(update={"answer": code, "tokens": tokens, "code": shown})
         if not self._attempts.change(attempt.state, attempt.packed()):
+            self.keyring.abandon(attempt.person, attempt.identity, attempt.credential)
             raise SignInError(_STALE)
         return attempt

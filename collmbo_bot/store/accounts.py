@@ -122,10 +122,10 @@ class AttemptStore:
             transaction.execute(attempts.insert().values(**row, answered=False, guesses=0))
             self.vault.put(transaction, _name(state), secret)
 
-    def unfinished(self, person: str, identity: str) -> bool:
-        own = sa.exists().where(attempts.c.person == person, attempts.c.identity == identity)
+    def unfinished(self, person: str) -> set[str]:
+        """The servers' identities."""
         with self.database.read() as connection:
-            return bool(connection.scalar(sa.select(own)))
+            return set(connection.scalars(sa.select(attempts.c.identity).where(attempts.c.person == person)))
 
     def get(self, state: str) -> bytes | None:
         with self.database.read() as connection:
@@ -161,6 +161,21 @@ class AttemptStore:
         """True for one caller only."""
         with self.database.write() as transaction:
             return bool(discard(transaction, attempts, attempts.c.name == _name(state)))
+
+    def take(self, person: str, identity: str) -> list[bytes]:
+        """Delete the person's attempt at this server, and give what it held."""
+        return self._take((attempts.c.person == person) & (attempts.c.identity == identity))
+
+    def take_expired(self) -> list[bytes]:
+        return self._take(attempts.c.expires_at < time.time())
+
+    def _take(self, condition: sa.ColumnElement[bool]) -> list[bytes]:
+        with self.database.write() as transaction:
+            names = transaction.scalars(attempts.delete().where(condition).returning(attempts.c.name)).all()
+            secrets = [secret for name in names if (secret := self.vault.get(transaction, name))]
+            for name in names:
+                self.vault.delete(transaction, name)
+        return secrets
 
 
 def discard(transaction: Transaction, table: sa.Table, condition: sa.ColumnElement[bool]) -> int:

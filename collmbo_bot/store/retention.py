@@ -45,7 +45,8 @@ def expire(database: Database, days: float, farewell: Farewell | None = None) ->
     now = time.time()
     cutoff = now - days * 86400
     with database.write() as connection:
-        discard(connection, attempts, attempts.c.expires_at < now)
+        # Later than `SignIns.sweep`, which can also revoke their tokens.
+        discard(connection, attempts, attempts.c.expires_at < now - 86400)
         discard(connection, credentials, credentials.c.used_at < min(cutoff, now - _UNUSED_CREDENTIAL))
         connection.execute(grants.delete().where(grants.c.expires_at < now))
         connection.execute(charges.delete().where(charges.c.at < now - _LONGEST_PERIOD))

@@ -6,10 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from collmbo_bot.commands.erase import erase
 from collmbo_bot.core.accounts import SignInError
 from collmbo_bot.core.tools import Outcome, Server
+from collmbo_bot.oauth.client import Client
 from collmbo_bot.oauth.terms import Terms, filled_url
 from collmbo_bot.settings import SetupError
+from collmbo_bot.store import retention
+from collmbo_bot.store.account_tables import attempts
 from collmbo_bot.store.accounts import AttemptStore
 from tests.fakes.hosted.wealthfront import ACCOUNT_ID, DETAILS, Wealthfront
 from tests.oauth.rig import recipe
@@ -235,6 +239,53 @@ def test_a_disconnect_during_the_last_step_connects_nothing(start, broker, monke
     with pytest.raises(SignInError, match="already used"):
         bot.sign_in("alice", broker.auth)
     assert not bot.connected("alice")
+
+
+def arrived(bot, auth, person):
+    """They have consented, and not brought the code back."""
+    address = auth.consent(bot.begin(person).url, person)
+    bot.accounts.arrive(urlsplit(address).query)
+    return address
+
+
+def test_the_tokens_of_an_abandoned_sign_in_are_revoked_however_it_ends(start, broker):
+    bot = start(plain(broker), **PUBLIC)
+    people = ("restarts", "disconnects", "forwards", "U1", "waits")
+    addresses = {person: arrived(bot, broker.auth, person) for person in people}
+
+    bot.begin("restarts")
+    bot.accounts.disconnect("disconnects", bot.identity)
+    with pytest.raises(SignInError, match="somebody else"):
+        bot.accounts.finish("bob", addresses["forwards"])
+    erase(bot, "U1")
+    bot.accounts.sweep()
+    assert [each.user for each in broker.auth.consents if not each.revoked] == ["waits"]
+
+    with bot.database.write() as transaction:
+        transaction.execute(attempts.update().values(expires_at=time.time() - 1))
+    retention.expire(bot.database, 30)
+    bot.accounts.sweep()
+    assert [each.revoked for each in broker.auth.consents] == [True] * len(people)
+
+
+def test_tokens_that_come_after_their_link_was_replaced_are_revoked(start, broker, monkeypatch):
+    bot, change = start(plain(broker)), AttemptStore.change
+    monkeypatch.setattr(AttemptStore, "change", lambda *given: bot.begin("alice") and change(*given))
+
+    with pytest.raises(SignInError, match="already used"):
+        bot.sign_in("alice", broker.auth)
+    assert broker.auth.consents[0].revoked
+
+
+def test_an_abandoned_sign_in_that_got_the_tokens_in_use_leaves_them_alone(start, broker, monkeypatch):
+    bot = start(plain(broker), **PUBLIC)
+    bot.sign_in("alice", broker.auth)
+    monkeypatch.setattr(Client, "redeem", lambda *_: bot.keyring.saved("alice", bot.identity).tokens)
+    arrived(bot, broker.auth, "alice")
+
+    bot.begin("alice")
+
+    assert not broker.auth.consents[0].revoked
 
 
 def test_a_registration_is_not_used_once_the_sign_in_server_has_changed(start, broker):

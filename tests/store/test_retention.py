@@ -12,6 +12,7 @@ from collmbo_bot.core.turns import Person
 from collmbo_bot.guard.receipts.entries import Entry
 from collmbo_bot.guard.receipts.ledger import Receipts
 from collmbo_bot.guard.receipts.verification import verify
+from collmbo_bot.oauth.signins import Attempt
 from collmbo_bot.settings import SetupError, parse_settings
 from collmbo_bot.store import ledger, switches
 from collmbo_bot.store.accounts import AttemptStore, CredentialStore
@@ -48,12 +49,19 @@ def empty_tables(database):
         }
 
 
+def her_attempt():
+    urls = dict.fromkeys(("issuer", "authorization_endpoint", "token_endpoint"), "https://other.example")
+    client = {"id": "bot", "authority": {"metadata": urls, "resource": "", "public": True}}
+    unused = {"state": "", "values": {}, "redirect_uri": "", "verifier": "", "scope": None}
+    return Attempt(person=ALICE.id, identity="other", client=client, **unused).packed()
+
+
 def fill_her_other_tables(database, journal):
     place = Place(journal.turn.request, "D1", None)
     Schedules(database, "slack").add(Schedule("s", ALICE.id, place, "task-xyzzy", "UTC", None, None), 5)
     Feeds(database, "slack").add(Feed("f", ALICE.id, place, BROKER), lambda _: "")
     CredentialStore(database, Vault([KEY])).put(ALICE.id, BROKER.identity, b"{}")
-    AttemptStore(database, Vault([KEY])).open("state", ALICE.id, "other", time.time() + 600, b"verifier")
+    AttemptStore(database, Vault([KEY])).open("state", ALICE.id, "other", time.time() + 600, her_attempt())
     with database.write() as connection:
         mine = {"turn_id": journal.turn.id, "id": "x"}
         connection.execute(
