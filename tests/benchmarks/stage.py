@@ -150,8 +150,8 @@ class Stage(ExitStack):
             self._places.append(
                 (self.slack.add_user(f"person{number}"), self.slack.add_channel(f"c{number}"))
             )
-        for job, place in zip(jobs, self._places, strict=False):
-            self.ask(job, *place)
+        for place, job in enumerate(jobs):
+            self.ask(job, place)
         self.wait(jobs)
         return jobs
 
@@ -170,7 +170,8 @@ class Stage(ExitStack):
     def memory(self):
         return sum(bot.memory_info().rss for bot in self.bots) / MIB
 
-    def ask(self, job, person=None, channel=None, thread=None):
+    def ask(self, job, place=0, thread=None):
+        person, channel = self._places[place]
         self.jobs[job.id] = job
         if thread:
             job.position = len(thread.channel.threads.get(thread.ts, ()))
