@@ -3,11 +3,11 @@
 import contextvars
 import logging
 import queue
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from collmbo_bot.core.events import CallFinished, CallStarted, Event
 from collmbo_bot.core.surface import LeaseLost
@@ -45,7 +45,6 @@ class Dispatcher:
     question_seconds: float
     # Held around each write, to keep the platform from stopping the process meanwhile.
     during_write: Callable[[], AbstractContextManager[object]] = nullcontext
-    _threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(4096, "call"))
 
     def send(self, lease: Lease, batch: Sequence[Sending], record: Record) -> Iterator[Event]:
         events: queue.SimpleQueue[Event] = queue.SimpleQueue()
@@ -55,7 +54,9 @@ class Dispatcher:
                 live = running[sending.case.call.id] = LiveCall(
                     sending.case, lease, events, self.question_seconds
                 )
-                self._threads.submit(contextvars.copy_context().run, self._run, sending, live, events)
+                # Not a pool: since Python 3.12, one loses count of its idle threads and keeps adding more.
+                run, arguments = contextvars.copy_context().run, (self._run, sending, live, events)
+                threading.Thread(target=run, args=arguments, name="call", daemon=True).start()
             yield from (CallStarted(sending.case.call) for sending in batch)
             for event in self._follow(lease, running, events):
                 if isinstance(event, CallFinished) and event.call.result:
