@@ -34,6 +34,11 @@ class Request:
     origin: Json = field(default_factory=dict)
 
 
+def time_after(last: float, now: float) -> float:
+    """The time to give a conversation's next request: `now`, unless the clock has gone back since the last."""
+    return max(now, last + 0.0001)
+
+
 class Admission(StrEnum):
     ACCEPTED = "accepted"
     DUPLICATE = "duplicate"
@@ -133,12 +138,19 @@ class Call:
     result: Result | None = None
     # When the model proposed it.
     at: float = 0.0
+    # Above that of every call that the model had seen by then. The calls of a round share it.
+    sequence: int = 0
     # As its tool was.
     private: bool = False
     contained: bool = False
     # Only on a card's copy, so that any process can word the card: who asked, and the call's reasons, packed.
     asker: str | None = field(default=None, compare=False)
     wordings: Json = field(default_factory=dict, compare=False)
+
+    def follows(self, other: "Call") -> bool:
+        """Whether the model may have seen the other call when it proposed this one."""
+        # Calls that format 1 stored have no sequence, so only their times can order them.
+        return self.sequence > other.sequence if self.sequence else self.at > other.at
 
 
 @dataclass(frozen=True)

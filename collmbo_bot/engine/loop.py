@@ -12,6 +12,7 @@ from collmbo_bot.core.turns import Request, Round
 from collmbo_bot.engine import notices
 from collmbo_bot.engine.briefing import Briefing
 from collmbo_bot.engine.calls import CallPath
+from collmbo_bot.engine.history import calls_in
 from collmbo_bot.engine.metering import metered
 from collmbo_bot.engine.proposals import propose
 from collmbo_bot.engine.telemetry import Telemetry
@@ -78,9 +79,11 @@ class Loop:
         completion = yield from self._complete(catalogue, final=final)
         message = replace(completion.message, requests=()) if final else completion.message
         message = replace(message, sources=self.calls.sources(catalogue))
-        new = Round(
-            number, message, propose(message.requests, catalogue, self.calls.files), completion.cut_short
-        )
+        seen = calls_in([*self.calls.history, *journal.rounds])
+        sequence = 1 + max((call.sequence for call in seen), default=0)
+        proposed = propose(message.requests, catalogue, self.calls.files)
+        calls = tuple(replace(call, sequence=sequence) for call in proposed)
+        new = Round(number, message, calls, completion.cut_short)
         journal.add(new, also=lambda transaction: budgets.record(transaction, person, completion.usage))
 
     def _complete(self, catalogue: Catalogue | None, *, final: bool) -> Generator[Event, None, Completion]:

@@ -16,6 +16,7 @@ from collmbo_bot.engine.ticker import Ticker
 from collmbo_bot.engine.workers import Play, Workers
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.lease import Lease
+from collmbo_bot.store.lease_monitor import RENEWALS_PER_LEASE, LeaseMonitor
 from collmbo_bot.store.turns import LEASE_SECONDS, TurnQueue, Waiting
 
 
@@ -38,6 +39,7 @@ class Runner:
         self._database, self.surface = database, surface
         self._limits = limits = limits or Limits()
         self.queue = TurnQueue(database, surface.name, limits.lease_seconds)
+        self._monitor = LeaseMonitor(database, surface.name, limits.lease_seconds)
         self.backlog = Backlog(database, self.queue, limits.backlog)
         setbacks = Setbacks(surface, limits.redeliver_seconds, limits.stale_seconds)
         self.workers = Workers(surface, limits.at_once, setbacks, self.wake)
@@ -61,7 +63,8 @@ class Runner:
         self.workers.play = play
         self._tickers = [
             Ticker(self._claim_due_turns, self._limits.poll_seconds, at_once=True, wake=self._wake),
-            Ticker(self._keep_leases, self._limits.lease_seconds / 5),
+            Ticker(self._keep_leases, self._limits.lease_seconds / RENEWALS_PER_LEASE),
+            Ticker(self._release_expired, self._limits.poll_seconds, at_once=True),
             # Slack may deliver a Stop to another process.
             Ticker(self.heed_stops, self._limits.poll_seconds),
         ]
@@ -139,6 +142,10 @@ class Runner:
                 turn = self.queue.claim(chosen.id)
             finally:
                 self._begin(play, chosen, turn)
+
+    def _release_expired(self) -> None:
+        if self._monitor.release_expired():
+            self.wake()
 
     def _keep_leases(self) -> None:
         held = self.workers.held()

@@ -24,7 +24,7 @@ def exposure(case: Case) -> str | None:
     answered = [
         (other, other.result)
         for other in case.earlier
-        if other.at < call.at and other.result and other.result.outcome in _ANSWERS
+        if call.follows(other) and other.result and other.result.outcome in _ANSWERS
     ]
     read = [(other, result) for other, result in answered if not other.contained]
     servers = {*case.quoted, *sources_of(other for other, _ in answered)} - {call.server}

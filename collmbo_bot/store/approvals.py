@@ -111,7 +111,7 @@ def _cards(turn_ids: Collection[str], decision: Decision) -> sa.Select[*tuple[An
 def _decide(connection: sa.Connection, turn_id: str, approval_id: str, decision: Decision) -> None:
     connection.execute(approvals.update().where(approvals.c.id == approval_id).values(decision=decision))
     connection.execute(
-        turns.update().where(turns.c.id == turn_id, turns.c.state == "parked").values(due_at=at_once())
+        turns.update().where(turns.c.id == turn_id, turns.c.state == "parked").values(at_once())
     )
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 
 import sqlalchemy as sa
@@ -41,7 +41,7 @@ class Feeds:
         with self._database.write() as connection:
             self._database.lock(connection, "feeds")
             if not (why := objection([value_of(Feed, row) for row in connection.execute(feeds.select())])):
-                counters = dict.fromkeys(("held_until", "posted_at", "hour_began", "posts"), 0)
+                counters = dict.fromkeys(("held_until", "hour_began", "posts"), 0)
                 self._database.insert_new(connection, feeds, vars(feed) | counters)
             return why
 
@@ -92,10 +92,8 @@ class Feeds:
                     return Taken.FLOODED
                 if connection.execute(self._undelivered(post.conversation)).scalar_one() >= waiting:
                     return Taken.BACKED_UP
-                # Turns run in the order of their times, and the last holder's clock may be ahead of ours.
-                at = max(now, row.posted_at + 0.0001)
-                if self._queue.enqueue(connection, replace(post, at=at)):
-                    update = update.values(posted_at=at, hour_began=began, posts=posts + 1)
+                if self._queue.enqueue(connection, post):
+                    update = update.values(hour_began=began, posts=posts + 1)
             connection.execute(update)
             return Taken.STORED
 

@@ -13,7 +13,7 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Request, Turn
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.tables import approvals, calls, turns
-from collmbo_bot.store.turns import FLOOR_IS_FREE, RESUMED, at_once
+from collmbo_bot.store.turns import FLOOR_IS_FREE, RESUMED, at_once, due_at
 
 T = TypeVar("T")
 
@@ -96,8 +96,8 @@ class Lease:
             card = connection.execute(approvals.select().where(approvals.c.id == approval_id)).one()
             stopped = self.is_stopped(connection)
             # A quick click can come before the turn has parked.
-            due_at = card.expires_at if card.decision == "pending" and not stopped else at_once()
-            self._update(connection, _HELD, **self._next_leg(shown) | {"due_at": due_at, "card": approval_id})
+            due = due_at(card.expires_at) if card.decision == "pending" and not stopped else at_once()
+            self._update(connection, _HELD, **self._next_leg(shown) | due | {"card": approval_id})
 
         self.write(work)
 
@@ -114,14 +114,14 @@ class Lease:
                 sa.select(turns.c.origin).where(turns.c.id == self.turn.id)
             ).scalar_one()
             asked = origin.get(RESUMED) == self.turn.leg
-            paused = {} if asked else {"state": "paused", "due_at": None, "stopped": False}
+            paused = {} if asked else {"state": "paused", "stopped": False, **due_at(None)}
             self._update(connection, _HELD, **self._next_leg(shown) | paused, first_round=shown)
 
         self.write(work)
 
     def postpone(self, seconds: float) -> None:
         """Let go, and have the same leg played again later."""
-        self._set(due_at=time.time() + seconds, floor=None, **self._given_back())
+        self._set(state="parked", floor=None, **due_at(time.time() + seconds), **self._given_back())
 
     def finish(self) -> None:
         # The surface's notes may quote the message, which Slack keeps and we need not.
@@ -137,7 +137,7 @@ class Lease:
             row = connection.execute(turns.select().where(turns.c.id == self.turn.id)).one()
             if row.stopped:
                 self._update(connection, _HELD, memo=row.memo | {SAID: "".join(self.said)})
-            self._update(connection, _HELD, due_at=at_once(), **self._given_back())
+            self._update(connection, _HELD, **at_once(), **self._given_back())
         self.drop()
         return True
 
@@ -150,7 +150,7 @@ class Lease:
         return {"lease": self.turn.lease + 1, "attempt": max(1, self.turn.attempt - 1)}
 
     def _next_leg(self, shown: int) -> dict[str, Any]:
-        let_go = {"state": "parked", "due_at": at_once(), "floor": None, "card": None}
+        let_go = {"state": "parked", "floor": None, "card": None, **at_once()}
         return let_go | {"leg": self.turn.leg + 1, "attempt": 0, "shown": shown}
 
     def _set(self, **values: Any) -> None:

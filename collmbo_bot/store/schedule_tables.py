@@ -47,8 +47,7 @@ feeds = sa.Table(
     # The claim that reads it, and when another may take over.
     sa.Column("holder", sa.Text),
     sa.Column("held_until", sa.Double, nullable=False),
-    # The time of its last post, which orders them; and its count since `hour_began`.
-    sa.Column("posted_at", sa.Double, nullable=False),
+    # How many posts it has made since `hour_began`.
     sa.Column("hour_began", sa.Double, nullable=False),
     sa.Column("posts", sa.Integer, nullable=False),
 )

@@ -12,7 +12,7 @@ from collmbo_bot.store.schedule_tables import schedules, value_of
 from collmbo_bot.store.tables import turns
 from collmbo_bot.store.turns import TurnQueue
 
-# Gives a due schedule's turn, and the schedule as it stands after that.
+# Gives a due schedule's turn, and the schedule as it stands after that, but for the new run's time.
 Firing = Callable[[Schedule], tuple[Request, Schedule]]
 
 _LAST_RUN = sa.exists().where(turns.c.surface == sa.bindparam("surface"), turns.c.key == schedules.c.run_key)
@@ -71,10 +71,10 @@ class Schedules:
             rows = connection.execute(_DUE.limit(room).with_for_update(of=schedules), now).all()
             for row in rows:
                 request, after = firing(value_of(Schedule, row))
-                self._queue.enqueue(connection, request)
+                runs = (*after.runs, (self._queue.enqueue(connection, request) or request).at)
                 connection.execute(
                     _change(row.id).values(
-                        next_at=after.next_at, runs=after.runs, run_key=request.key, running=True
+                        next_at=after.next_at, runs=runs, run_key=request.key, running=True
                     )
                 )
             return len(rows)

@@ -10,7 +10,7 @@ from collmbo_bot.settings import SetupError
 from collmbo_bot.store.database import WAIT_SECONDS, Database
 
 # The revisions under migrations/, oldest first. Known here, so that Alembic loads only when needed.
-FORMATS = ("1",)
+FORMATS = ("1", "2")
 
 
 def open_database(url: str) -> Database:

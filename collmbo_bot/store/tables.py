@@ -59,8 +59,10 @@ turns = sa.Table(
     sa.Column("moved_from", sa.Text),
     # queued -> running <-> parked (for a card) or paused (for Retry or Continue), and at last done.
     sa.Column("state", sa.Text, nullable=False),
-    # When any process may claim it: at once if queued, when the lease or the card runs out, never if done.
+    # When it was queued or woken, or when its lease or its card runs out. None while paused or done.
     sa.Column("due_at", sa.Double),
+    # Any process may claim it now, whatever that process's clock says.
+    sa.Column("claimable", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("lease", sa.Integer, nullable=False),
     # Claims within the present leg.
     sa.Column("attempt", sa.Integer, nullable=False),

@@ -3,11 +3,12 @@
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
 import sqlalchemy as sa
 
 from collmbo_bot.core.approvals import Vote
-from collmbo_bot.core.turns import Person, Request, Turn
+from collmbo_bot.core.turns import Person, Request, Turn, time_after
 from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.tables import new_id, turns
 
@@ -26,13 +27,17 @@ _NONE_WAITS_AHEAD = (turns.c.state != "queued") | ~sa.exists().where(
     _other.c.state == "queued",
     _other.c.at < turns.c.at,
 )
-_IS_DUE = turns.c.due_at <= sa.bindparam("now")
+# Only a wait for a card or for a further try ends by the clock. `LeaseMonitor` says when a lease has run out.
+_IS_DUE = turns.c.due_at.is_not(None) & (
+    turns.c.claimable | ((turns.c.state != "running") & (turns.c.due_at <= sa.bindparam("now")))
+)
 _CLAIM = (
     turns.update()
     .where(turns.c.id == sa.bindparam("turn"), _IS_DUE, FLOOR_IS_FREE, _NONE_WAITS_AHEAD)
     .values(
         state="running",
         due_at=sa.bindparam("until"),
+        claimable=False,
         lease=turns.c.lease + 1,
         attempt=turns.c.attempt + 1,
         floor=turns.c.conversation,
@@ -44,14 +49,19 @@ _DUE = (
         turns.c.id, turns.c.requester, turns.c.channel, turns.c.state, FLOOR_IS_FREE & _NONE_WAITS_AHEAD
     )
     .where(turns.c.surface == sa.bindparam("surface"), _IS_DUE)
-    .order_by(turns.c.due_at)
+    .order_by(turns.c.at)
     .limit(2000)
 )
 
 
-def at_once() -> float:
-    """A `due_at` a little in the past, since another process's clock may be behind ours."""
-    return time.time() - 1
+def at_once() -> dict[str, Any]:
+    """The column values that let any process claim a turn now."""
+    return due_at(time.time()) | {"claimable": True}
+
+
+def due_at(moment: float | None) -> dict[str, Any]:
+    """The column values that keep a turn from being claimed before that moment, or at all."""
+    return {"due_at": moment, "claimable": False}
 
 
 @dataclass(frozen=True)
@@ -86,15 +96,21 @@ class TurnQueue:
                 raise
             return self.add(request, claim=False)
 
-    def enqueue(self, transaction: Transaction, request: Request) -> bool:
-        """Store a turn along with whatever caused it. Returns whether its key was new."""
-        return self._insert(transaction, request, "queued", at_once()) is not None
+    def enqueue(self, transaction: Transaction, request: Request) -> Request | None:
+        """Store a turn that the host starts, behind all others of its conversation. None if its key is known.
+
+        Turns run in the order of their times, so its time is moved on if our clock is behind the last one's.
+        """
+        here = (turns.c.surface == self._surface) & (turns.c.conversation == request.conversation)
+        last = transaction.scalar(sa.select(sa.func.max(turns.c.at)).where(here)) or 0
+        request = replace(request, at=time_after(last, request.at))
+        return request if self._insert(transaction, request, "queued", at_once()) else None
 
     def add_refused(self, request: Request) -> Turn | None:
         """Store a message that is turned away, if it is new. It is held, with no floor, until that has been said."""
         refused = replace(request, origin={**request.origin, REFUSED: True})
         with self._database.write() as connection:
-            turn_id = self._insert(connection, refused, "running", time.time() + self.lease_seconds)
+            turn_id = self._insert(connection, refused, "running", due_at(time.time() + self.lease_seconds))
         return Turn(turn_id, refused, lease=0, attempt=0) if turn_id else None
 
     def due(self) -> list[Waiting]:
@@ -117,7 +133,7 @@ class TurnQueue:
         ours = turns.c.id.in_(ids) & sa.tuple_(turns.c.id, turns.c.lease).in_([(t.id, t.lease) for t in held])
         with self._database.write() as connection:
             renewal = turns.update().where(ours, turns.c.state == "running")
-            connection.execute(renewal.values(due_at=time.time() + self.lease_seconds))
+            connection.execute(renewal.values(due_at(time.time() + self.lease_seconds)))
             return set(ids) - set(connection.scalars(sa.select(turns.c.id).where(ours)))
 
     def stop(self, conversation: str, person: Person) -> int:
@@ -126,10 +142,10 @@ class TurnQueue:
         # A turn that has moved into private is its asker's alone to stop.
         moved = (turns.c.moved_from == conversation) & (turns.c.requester == person.id)
         here = (turns.c.surface == self._surface) & ((turns.c.conversation == conversation) | moved)
-        due_at = sa.case((turns.c.state == "parked", at_once()), else_=turns.c.due_at)
+        claimable = turns.c.claimable | (turns.c.state == "parked")
         update = turns.update().where(here, theirs, turns.c.due_at.is_not(None), ~turns.c.stopped)
         with self._database.write() as connection:
-            return connection.execute(update.values(stopped=True, due_at=due_at)).rowcount
+            return connection.execute(update.values(stopped=True, claimable=claimable)).rowcount
 
     def stopped(self, turn_ids: Collection[str]) -> set[str]:
         with self._database.read() as connection:
@@ -148,7 +164,7 @@ class TurnQueue:
             if not (row.requester == person.id if row.requester else person.admin):
                 return Vote.NOT_ENTITLED
             if row.state == "paused":
-                connection.execute(turns.update().where(this).values(state="parked", due_at=at_once()))
+                connection.execute(turns.update().where(this).values(state="parked", **at_once()))
             else:
                 connection.execute(turns.update().where(this).values(origin=row.origin | {RESUMED: leg}))
             return Vote.COUNTED
@@ -160,9 +176,11 @@ class TurnQueue:
         with self._database.read() as connection:
             return bool(connection.scalar(sa.select(found)))
 
-    def _insert(self, connection: sa.Connection, request: Request, state: str, due_at: float) -> str | None:
+    def _insert(
+        self, connection: sa.Connection, request: Request, state: str, due: dict[str, Any]
+    ) -> str | None:
         turn_id = new_id()
-        row: dict[str, object] = {"id": turn_id, "surface": self._surface, "state": state, "due_at": due_at}
+        row: dict[str, object] = {"id": turn_id, "surface": self._surface, "state": state, **due}
         row |= vars(request) | {"lease": 0, "attempt": 0, "shown": 0, "memo": {}}
         row |= {"leg": 0, "stopped": False, "first_round": 0}
         return turn_id if self._database.insert_new(connection, turns, row) else None

@@ -8,7 +8,7 @@ from queue import SimpleQueue
 
 from collmbo_bot.core.events import Event
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Person, Post, Request, Scene, Turn
+from collmbo_bot.core.turns import Person, Post, Request, Scene, Turn, time_after
 
 # Whoever has the terminal has the settings and the keys too.
 YOU = Person("you", "User", admin=True)
@@ -39,7 +39,8 @@ class TerminalSurface:
     def hear(self, text: str) -> Request:
         """Add the person's message to the conversation."""
         # Only one person talks here, and the store has the bot's answers.
-        post = Post(str(len(self._posts)), time.time(), author="", text=text)
+        at = time_after(self._posts[-1].at if self._posts else 0, time.time())
+        post = Post(str(len(self._posts)), at, author="", text=text)
         self._posts.append(post)
         return Request(post.key, self.name, CHANNEL, YOU.id, post.at)
 

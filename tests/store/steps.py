@@ -59,7 +59,7 @@ def park(journal, *terms, **options):
 
 def expire_leases(database):
     with database.write() as connection:
-        connection.execute(turns.update().where(turns.c.state == "running").values(due_at=at_once()))
+        connection.execute(turns.update().where(turns.c.state == "running").values(at_once()))
 
 
 def until(holds):

@@ -65,7 +65,7 @@ def firing(schedule: Schedule) -> tuple[Request, Schedule]:
     request = run.within(replace(place.source, key=key, conversation=conversation, at=now))
     # Counting from now folds all the firings that were missed into this one.
     next_at = next_time(schedule.cron, schedule.timezone, now) if schedule.cron else None
-    return request, replace(schedule, next_at=next_at, runs=(*schedule.runs[-REMEMBERED_RUNS:], now))
+    return request, replace(schedule, next_at=next_at, runs=schedule.runs[-REMEMBERED_RUNS:])
 
 
 def alarm(place: Place, owner: str, subject: str, why: str) -> Request:

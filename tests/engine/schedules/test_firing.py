@@ -137,9 +137,9 @@ def test_a_feeds_allowance_is_new_each_hour_and_its_posts_keep_their_order_acros
     (hold,) = store.claim(60)
     ahead = time.time() + 600
     with database.write() as connection:
-        connection.execute(
-            feeds_table.update().values(posts=5, hour_began=time.time() - 3601, posted_at=ahead)
-        )
+        connection.execute(feeds_table.update().values(posts=5, hour_began=time.time() - 3601))
+    earlier = replace(Bulletin("C1", "order").request("event-0", "feed:f", "U1"), at=ahead)
+    Lease(database, queue.add(earlier, claim=True)).finish()
 
     post = Bulletin("C1", "fill").request("event-1", "feed:f", "U1")
 

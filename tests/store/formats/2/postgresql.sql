@@ -1,0 +1,250 @@
+SELECT pg_catalog.set_config('search_path', '', false);
+CREATE TABLE public.approvals (
+    id text NOT NULL,
+    turn_id text NOT NULL,
+    sign_in json,
+    calls json NOT NULL,
+    quorums json NOT NULL,
+    reasons json NOT NULL,
+    expires_at double precision NOT NULL,
+    grantable boolean NOT NULL,
+    conversation text NOT NULL,
+    decision text NOT NULL
+);
+CREATE TABLE public.attempts (
+    name text NOT NULL,
+    person text NOT NULL,
+    identity text NOT NULL,
+    expires_at double precision NOT NULL,
+    answered boolean NOT NULL,
+    guesses integer NOT NULL
+);
+CREATE TABLE public.calls (
+    id text NOT NULL,
+    turn_id text NOT NULL,
+    round integer NOT NULL,
+    "position" integer NOT NULL,
+    requester json,
+    valid boolean NOT NULL,
+    call json NOT NULL,
+    sent boolean NOT NULL,
+    result json,
+    media json,
+    whole_text json
+);
+CREATE TABLE public.charges (
+    call_id text NOT NULL,
+    counter text NOT NULL,
+    person text NOT NULL,
+    at double precision NOT NULL,
+    amount text NOT NULL
+);
+CREATE TABLE public.collmbo_format (
+    version_num character varying(32) NOT NULL
+);
+CREATE TABLE public.credentials (
+    person text NOT NULL,
+    identity text NOT NULL,
+    name text NOT NULL,
+    session text NOT NULL,
+    revision text NOT NULL,
+    claimed_until double precision NOT NULL,
+    used_at double precision NOT NULL
+);
+CREATE TABLE public.feeds (
+    id text NOT NULL,
+    owner text NOT NULL,
+    place json NOT NULL,
+    server json NOT NULL,
+    types json NOT NULL,
+    last_event_id text NOT NULL,
+    paused text NOT NULL,
+    idle_since double precision,
+    holder text,
+    held_until double precision NOT NULL,
+    hour_began double precision NOT NULL,
+    posts integer NOT NULL
+);
+CREATE TABLE public.files (
+    conversation text NOT NULL,
+    id text NOT NULL,
+    turn_id text NOT NULL,
+    owner text,
+    reading json NOT NULL,
+    text bytea,
+    content bytea
+);
+CREATE TABLE public.grants (
+    id text NOT NULL,
+    identity text NOT NULL,
+    server text NOT NULL,
+    tool text NOT NULL,
+    person text NOT NULL,
+    conversation text NOT NULL,
+    expires_at double precision
+);
+CREATE TABLE public.marks (
+    name text NOT NULL,
+    value json NOT NULL
+);
+CREATE TABLE public.questions (
+    id text NOT NULL,
+    turn_id text NOT NULL,
+    server text NOT NULL,
+    question json NOT NULL,
+    answer json
+);
+CREATE TABLE public.receipt_people (
+    person text NOT NULL,
+    number integer NOT NULL
+);
+CREATE TABLE public.receipts (
+    number integer NOT NULL,
+    id text NOT NULL,
+    line text NOT NULL
+);
+CREATE TABLE public.rounds (
+    turn_id text NOT NULL,
+    number integer NOT NULL,
+    message json NOT NULL,
+    cut_short boolean NOT NULL
+);
+CREATE TABLE public.schedules (
+    id text NOT NULL,
+    owner text NOT NULL,
+    place json NOT NULL,
+    task json NOT NULL,
+    timezone text NOT NULL,
+    cron text,
+    next_at double precision,
+    paused text NOT NULL,
+    runs json NOT NULL,
+    run_key text,
+    running boolean NOT NULL,
+    failures integer NOT NULL,
+    looks integer NOT NULL,
+    idle_since double precision
+);
+CREATE TABLE public.sealed (
+    name text NOT NULL,
+    value bytea NOT NULL
+);
+CREATE TABLE public.spending (
+    day double precision NOT NULL,
+    person text NOT NULL,
+    tokens bigint NOT NULL,
+    dollars double precision NOT NULL
+);
+CREATE TABLE public.turns (
+    id text NOT NULL,
+    surface text NOT NULL,
+    key text NOT NULL,
+    conversation text NOT NULL,
+    channel text NOT NULL,
+    requester text,
+    at double precision NOT NULL,
+    origin json NOT NULL,
+    moved_from text,
+    state text NOT NULL,
+    due_at double precision,
+    lease integer NOT NULL,
+    attempt integer NOT NULL,
+    floor text,
+    leg integer NOT NULL,
+    card text,
+    stopped boolean NOT NULL,
+    first_round integer NOT NULL,
+    shown integer NOT NULL,
+    memo json NOT NULL,
+    claimable boolean DEFAULT false NOT NULL
+);
+CREATE TABLE public.votes (
+    approval_id text NOT NULL,
+    person_id text NOT NULL,
+    approve boolean NOT NULL,
+    person json NOT NULL,
+    at double precision NOT NULL
+);
+INSERT INTO public.approvals VALUES ('card-pending', '66415bfb3e86581825eec3cc3', NULL, '[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "asker": null, "wordings": {}}]', '[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": []}]', '[]', 4102444800, false, 'thread', 'pending');
+INSERT INTO public.calls VALUES ('call-finished', '66415bfb3b8ffa42d66ebe55f', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "asker": null, "wordings": {}}', true, '{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": []}', NULL, '"filled"');
+INSERT INTO public.calls VALUES ('call-pending', '66415bfb3e86581825eec3cc3', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "asker": null, "wordings": {}}', false, NULL, NULL, NULL);
+INSERT INTO public.collmbo_format VALUES ('2');
+INSERT INTO public.grants VALUES ('grant-1', 'broker-1', 'broker', 'order', 'UALICE', '', NULL);
+INSERT INTO public.marks VALUES ('receipts', '"{\"receipts\":1,\"link\":\"05d56d204ab9b842562c23099ce3e7a7fdf79bb2f3322d7f2780f9e6d73e5d0c\",\"signature\":\"b50deaeefae1be7568925b56f5a39617f93b8d27e7f582512d2f97fdae4951f6f3677d21f127b48cbf7580006e2485087ce44c089552038d5d214f9fff60d90b\"}"');
+INSERT INTO public.receipt_people VALUES ('UALICE', 1);
+INSERT INTO public.receipts VALUES (1, 'call:call-finished', '{"number":1,"parts":[{"role":"event","at":"2027-01-02T12:53:53.605+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"672750c5f818a1ef87ecd68c106b212c"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"9fbe5c477143dde491edd119fea1450d"}],"previous":"a64ed0b2632c48a6607eba221cf2d822721c79dac8e25cc0f53c6c02887c7745","hash":"e45134b14cbe4c9bf055e6e650c88144fd2ddf548cf9c34722bf1ceba393aa3c","signature":"cae42ff3f85959fde0f029f1177a50cd11bb3b953e1beacf495d753ebf6133fb9ad26dfaa3aae3006dcaa51cd12ab784e83547dbadd6464081aef1ec21b3ca08"}');
+INSERT INTO public.rounds VALUES ('66415bfb3b8ffa42d66ebe55f', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}, "sources": []}', false);
+INSERT INTO public.rounds VALUES ('66415bfb3e86581825eec3cc3', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}, "sources": []}', false);
+INSERT INTO public.sealed VALUES ('vault', '\x84a0d8ec13ed14d07e4d2e3544d8d4b5bb59787b187a3642315cbc2bb4ced8d20c2dffe1');
+INSERT INTO public.sealed VALUES ('receipts', '\x84a0d8ec13ed14d0df48390a5bdecde0307128c7ef38c54b70da333e99cb8cbe5c59163cffd087853fcfadef0b72b2e4ad5922a8d0bc830760be24a34f6ed7f5693000e1');
+INSERT INTO public.sealed VALUES ('token', '\x84a0d8ec13ed14d01e0f549ba456193f4b16309de1c84084119a199155c1216fe704c6bc9c427103cb565b1c40c266d7');
+INSERT INTO public.turns VALUES ('66415bfb3b8ffa42d66ebe55f', 'slack', 'finished', 'thread', 'C1', 'UALICE', 1798894433.5812516, '{}', NULL, 'done', NULL, 1, 1, NULL, 0, NULL, false, 0, 0, '{}', false);
+INSERT INTO public.turns VALUES ('66415bfb3e86581825eec3cc3', 'slack', 'pending', 'thread', 'C1', 'UALICE', 1798894433.593404, '{"text": "BTC \u3092\u8cb7\u3063\u3066"}', NULL, 'parked', 4102444800, 1, 0, NULL, 1, 'card-pending', false, 0, 1, '{}', false);
+ALTER TABLE ONLY public.approvals
+    ADD CONSTRAINT approvals_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.attempts
+    ADD CONSTRAINT attempts_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.calls
+    ADD CONSTRAINT calls_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.charges
+    ADD CONSTRAINT charges_pkey PRIMARY KEY (call_id, counter);
+ALTER TABLE ONLY public.collmbo_format
+    ADD CONSTRAINT collmbo_format_pkc PRIMARY KEY (version_num);
+ALTER TABLE ONLY public.credentials
+    ADD CONSTRAINT credentials_pkey PRIMARY KEY (person, identity);
+ALTER TABLE ONLY public.feeds
+    ADD CONSTRAINT feeds_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.files
+    ADD CONSTRAINT files_pkey PRIMARY KEY (conversation, id);
+ALTER TABLE ONLY public.grants
+    ADD CONSTRAINT grants_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.marks
+    ADD CONSTRAINT marks_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.questions
+    ADD CONSTRAINT questions_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.receipt_people
+    ADD CONSTRAINT receipt_people_pkey PRIMARY KEY (person, number);
+ALTER TABLE ONLY public.receipts
+    ADD CONSTRAINT receipts_pkey PRIMARY KEY (number);
+ALTER TABLE ONLY public.rounds
+    ADD CONSTRAINT rounds_pkey PRIMARY KEY (turn_id, number);
+ALTER TABLE ONLY public.schedules
+    ADD CONSTRAINT schedules_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.sealed
+    ADD CONSTRAINT sealed_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.spending
+    ADD CONSTRAINT spending_pkey PRIMARY KEY (day, person);
+ALTER TABLE ONLY public.turns
+    ADD CONSTRAINT turns_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.votes
+    ADD CONSTRAINT votes_pkey PRIMARY KEY (approval_id, person_id, approve);
+CREATE INDEX ix_approvals_turn_id ON public.approvals USING btree (turn_id);
+CREATE INDEX ix_attempts_person ON public.attempts USING btree (person);
+CREATE INDEX ix_calls_turn_id ON public.calls USING btree (turn_id);
+CREATE INDEX ix_charges_counter ON public.charges USING btree (counter, person, at);
+CREATE INDEX ix_feeds_owner ON public.feeds USING btree (owner);
+CREATE INDEX ix_files_turn_id ON public.files USING btree (turn_id);
+CREATE UNIQUE INDEX ix_grants_tool ON public.grants USING btree (identity, tool, conversation, person);
+CREATE INDEX ix_questions_turn_id ON public.questions USING btree (turn_id);
+CREATE UNIQUE INDEX ix_receipts_id ON public.receipts USING btree (id);
+CREATE INDEX ix_schedules_next_at ON public.schedules USING btree (next_at);
+CREATE INDEX ix_schedules_owner ON public.schedules USING btree (owner);
+CREATE INDEX ix_schedules_running ON public.schedules USING btree (running);
+CREATE INDEX ix_turns_at ON public.turns USING btree (at);
+CREATE INDEX ix_turns_conversation ON public.turns USING btree (surface, conversation, at);
+CREATE INDEX ix_turns_due ON public.turns USING btree (surface, due_at);
+CREATE UNIQUE INDEX ix_turns_floor ON public.turns USING btree (surface, floor);
+CREATE UNIQUE INDEX ix_turns_key ON public.turns USING btree (surface, key);
+CREATE INDEX ix_turns_moved ON public.turns USING btree (surface, moved_from);
+ALTER TABLE ONLY public.approvals
+    ADD CONSTRAINT approvals_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.calls
+    ADD CONSTRAINT calls_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.files
+    ADD CONSTRAINT files_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.questions
+    ADD CONSTRAINT questions_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.rounds
+    ADD CONSTRAINT rounds_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.votes
+    ADD CONSTRAINT votes_approval_id_fkey FOREIGN KEY (approval_id) REFERENCES public.approvals(id) ON DELETE CASCADE;
