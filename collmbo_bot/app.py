@@ -202,9 +202,7 @@ class App(ExitStack):
         if name == self.settings.llm_model:
             return self.model
         try:
-            return self._model(
-                self.settings.model_copy(update={"llm_model": name, "litellm_model_type": None})
-            )
+            return self._model(self.settings.for_model(name))
         except SetupError as error:
             raise SetupError(f"CHANNELS: the model {name!r} cannot be used. {error}") from None
 

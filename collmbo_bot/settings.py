@@ -1,9 +1,11 @@
 """Every setting, declared once. The only module that touches the environment."""
 
 import io
+import json
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -82,6 +84,21 @@ def _module_name(value: str) -> str:
     return name
 
 
+def _extra_params(value: Any) -> Any:
+    with suppress(ValueError, RecursionError):
+        value = json.loads(value) if isinstance(value, str) else value
+    if not isinstance(value, dict):
+        raise ValueError(
+            'must be a JSON object, such as {"top_p": 0.9}. In .env, put single quotes round it.'
+        )
+    if own := sorted(value.keys() & {"model", "messages", "stream", "stream_options", "n", "timeout"}):
+        raise ValueError(f"cannot hold {own[0]}, which the bot sets itself.")
+    tools = value.get("tools", [])
+    if not isinstance(tools, list) or not all(isinstance(t, dict) and "function" not in t for t in tools):
+        raise ValueError("tools must be a list of the provider's own tools, such as its web search.")
+    return value
+
+
 ModuleName = Annotated[str, AfterValidator(_module_name)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 PublicUrl = Annotated[
@@ -127,9 +144,25 @@ class Settings(BaseModel):
         None, description="The real model behind an alias or ARN. It picks the schema dialect and the limits."
     )
     llm_fallback_models: Words = Field((), description="Models to try, in order, when that one fails.")
-    llm_timeout_seconds: float = Field(120, gt=0, description="How long the model may stay silent.")
+    llm_timeout_seconds: float = Field(
+        120, gt=0, description="How long the model may go without writing or thinking aloud."
+    )
     llm_temperature: float | None = Field(None, ge=0, le=2, description="Sent only if set.")
-    llm_max_tokens: int | None = Field(None, gt=0, description="The longest answer. Sent only if set.")
+    llm_max_tokens: int | None = Field(
+        None, gt=0, description="The longest answer. Unset, it is the model's own limit."
+    )
+    llm_context_tokens: int | None = Field(
+        None,
+        ge=2048,
+        description="The context window of LLM_MODEL, in place of what LiteLLM or its server says.",
+    )
+    llm_reasoning_effort: Annotated[
+        Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None,
+        BeforeValidator(lambda value: value and value.lower()),
+    ] = Field(None, description="How hard the model thinks: none, minimal, low, medium, high, xhigh or max.")
+    llm_extra_params: Annotated[Mapping[str, Any], BeforeValidator(_extra_params)] | None = Field(
+        None, repr=False, description="A JSON object of further parameters for the provider of LLM_MODEL."
+    )
     llm_max_rounds: int = Field(
         20, gt=0, description="Rounds of tool calls in a turn, after which the bot reports what it has found."
     )
@@ -234,6 +267,12 @@ class Settings(BaseModel):
             raise SetupError(f"{name.upper()} is not set. Put it in .env or the environment. {advice}")
         return str(value)
 
+    def for_model(self, name: str) -> "Settings":
+        """Return the settings for a fallback or a channel's model, without those that describe LLM_MODEL."""
+        same_provider = name.partition("/")[0] == (self.llm_model or "").partition("/")[0]
+        unset = ["litellm_model_type", "llm_context_tokens", *([] if same_provider else ["llm_extra_params"])]
+        return self.model_copy(update={"llm_model": name, **dict.fromkeys(unset)})
+
     @property
     def forgets_on_deploy(self) -> bool:
         """On ECS, a SQLite file goes with its task."""
@@ -247,6 +286,8 @@ class Settings(BaseModel):
 
     def secret_values(self) -> list[str]:
         named = [value for name, value in self.environment.items() if _SECRET_NAME.search(name.upper())]
+        params = json.dumps(self.llm_extra_params)
+        named += re.findall(r'(?i)(?:key|token|secret|password|authorization)": "(?:Bearer )?([^"]+)', params)
         return named + list(self.secret_key) + re.findall(r"://[^:/]*:(.+)@", self.database_url)
 
 

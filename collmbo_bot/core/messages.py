@@ -1,5 +1,6 @@
 """A conversation as the model sees it."""
 
+import threading
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -54,6 +55,8 @@ class Prompt:
     # The model must answer in words now, where the provider has a way to say so.
     final: bool = False
     stream: bool = True
+    # Setting this interrupts the request.
+    stop: threading.Event = field(default_factory=threading.Event, compare=False)
 
 
 @dataclass(frozen=True)
@@ -89,10 +92,14 @@ class ContextOverflow(Exception):
     """The provider found the prompt too long, so a shorter one may work."""
 
 
+class Interrupted(Exception):
+    """The prompt's `stop` was set before the answer was whole."""
+
+
 class Model(Protocol):
     @property
     def input_tokens(self) -> int:
         """How large a prompt may be, with room left for the answer."""
 
     def complete(self, prompt: Prompt) -> Generator[Text | Retracted, None, Completion]:
-        """Yield all of the answer's text, streamed or not. Raises ModelError or ContextOverflow."""
+        """Yield all of the answer's text. Raises ModelError, ContextOverflow or Interrupted."""

@@ -1,7 +1,7 @@
 """Plays one leg of a claimed turn: reads the scene, runs the loop, and sees that the person is told."""
 
 import logging
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass
 
 from collmbo_bot.core.approvals import Approval, Decision
@@ -56,11 +56,11 @@ class Legs:
     gate: Gate
     library: Library
 
-    def play(self, lease: Lease, reply: Reply, may_stream: Callable[[], bool]) -> None:
+    def play(self, lease: Lease, reply: Reply) -> None:
         """Ends with the turn let go or finished, or raises LeaseLost."""
         with self.dispatcher.telemetry.leg(lease.turn) as watch:
             journal, event = Journal(lease), None
-            for event in self._events(Outcomes(self.gate, journal), may_stream):
+            for event in self._events(Outcomes(self.gate, journal)):
                 if lease.lost.is_set():
                     raise LeaseLost
                 watch.see(event)
@@ -77,7 +77,7 @@ class Legs:
                 case _:
                     lease.finish()
 
-    def _events(self, outcomes: Outcomes, may_stream: Callable[[], bool]) -> Iterator[Event]:
+    def _events(self, outcomes: Outcomes) -> Iterator[Event]:
         journal, lease, turn = outcomes.journal, outcomes.journal.lease, outcomes.journal.turn
         decided = None
         if turn.card:
@@ -90,16 +90,14 @@ class Legs:
                 return
         if turn.interrupted:
             yield from (Answered(id, Answer("cancel")) for id in Questions(lease.database).close_all(lease))
-        ending = yield from self._work(outcomes, decided, may_stream)
+        ending = yield from self._work(outcomes, decided)
         if not isinstance(ending, NeedsApproval | Moved):
             yield from map(CallFinished, outcomes.close(decided))
         yield from notices.about_calls(_calls_of_leg(journal, decided))
         if ending:
             yield ending
 
-    def _work(
-        self, outcomes: Outcomes, decided: Approval | None, may_stream: Callable[[], bool]
-    ) -> Generator[Event, None, Ending]:
+    def _work(self, outcomes: Outcomes, decided: Approval | None) -> Generator[Event, None, Ending]:
         journal, turn = outcomes.journal, outcomes.journal.turn
         try:
             if turn.stopped or turn.attempt > MAX_ATTEMPTS:
@@ -115,7 +113,7 @@ class Legs:
                 return None
             shelf = self.library.open(journal.lease, scene)
             yield from shelf.notices
-            return (yield from self._loop(outcomes, scene, shelf, may_stream).run(decided))
+            return (yield from self._loop(outcomes, scene, shelf).run(decided))
         except (LeaseLost, StoreError):
             # After an outage the leg is played again, as after a crash.
             raise
@@ -126,7 +124,7 @@ class Legs:
             yield notices.FAILED
         return Resumable(turn.id, turn.leg, failed=True)
 
-    def _loop(self, outcomes: Outcomes, scene: Scene, shelf: Shelf, may_stream: Callable[[], bool]) -> Loop:
+    def _loop(self, outcomes: Outcomes, scene: Scene, shelf: Shelf) -> Loop:
         journal, settings = outcomes.journal, self.settings
         journal.requester = scene.requester
         history = weave(scene, recall(journal, self.surface.name, scene), journal.turn.request, shelf.by_id)
@@ -140,7 +138,6 @@ class Legs:
             journal,
             Budgets(self.gate.policy),
             lambda: self.surface.make_private(journal.turn),
-            may_stream,
             settings.llm_max_rounds,
         )
 

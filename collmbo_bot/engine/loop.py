@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.events import Event, Moved, NeedsApproval, Resumable
-from collmbo_bot.core.messages import Completion, ContextOverflow, Model, Text
+from collmbo_bot.core.messages import Completion, ContextOverflow, Interrupted, Model, Text
+from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Catalogue
 from collmbo_bot.core.turns import Request, Round
 from collmbo_bot.engine import notices
@@ -34,7 +35,6 @@ class Loop:
     journal: Journal
     budgets: Budgets
     make_private: Callable[[], Request]
-    may_stream: Callable[[], bool]
     max_rounds: int
 
     def run(self, decided: Approval | None) -> Generator[Event, None, Ending]:
@@ -90,13 +90,15 @@ class Loop:
         tokens = self.model.input_tokens
         for _ in range(_TRIES_TO_FIT):
             prompt, size = self.briefing.prompt(self.journal.rounds, catalogue, tokens, final=final)
-            prompt = replace(prompt, stream=self.may_stream())
+            prompt = replace(prompt, stop=self.journal.lease.lost)
             try:
                 answer = self.telemetry.round(self.model, prompt)
                 if self.budgets.are_set:
                     answer = metered(answer, size, self.budgets, self.journal.lease)
                 return (yield from answer)
+            except Interrupted:
+                raise LeaseLost from None
             except ContextOverflow:
-                # Our count is an estimate, and LiteLLM does not know every model's window.
-                tokens = size // 2
+                # Our count is an estimate, and a refusal may have named a smaller window.
+                tokens = min(size // 2, self.model.input_tokens)
         raise ModelError(notices.TOO_LONG.text)

@@ -16,10 +16,7 @@ from collmbo_bot.store.lease import Lease, Stopped
 
 logger = logging.getLogger(__name__)
 
-Play = Callable[[Lease, Reply, Callable[[], bool]], None]
-
-# Each streamed chunk costs CPU in LiteLLM. With more turns than this, whole answers come sooner.
-_STREAMING_TURNS = 4
+Play = Callable[[Lease, Reply], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +97,7 @@ class Workers:
         turn = work.lease.turn
         current_turn.set(turn.id)
         try:
-            play(work.lease, work.reply, lambda: self.load.total <= _STREAMING_TURNS)
+            play(work.lease, work.reply)
         except Stopped:
             with suppress(StoreError):
                 work.hand_over(even_mid_write=True)

@@ -62,14 +62,14 @@ def test_one_busy_person_starves_nobody_and_past_the_backlog_is_told_so(start, m
     assert [message.leg().text for message in flood[:4]] == ["At last."] * 4
 
 
-def test_under_load_the_model_is_asked_for_whole_answers(bot, model, gate):
+def test_answers_stream_at_any_load(bot, model, gate):
     model.respond_with(lambda request: hold(gate, say("Done.")))
 
     for number in range(6):
         bot.send(conversation=f"c{number}")
         model.wait_for_requests(number + 1)
 
-    assert [request.stream for request in model.requests] == [True] * 4 + [False] * 2
+    assert [request.stream for request in model.requests] == [True] * 6
 
 
 def test_a_turn_that_is_handed_over_resumes_from_its_last_step(start, model, broker, gate):
