@@ -1,8 +1,10 @@
 """Servers, their tools, and what a call gives back."""
 
+import hashlib
+import json
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -57,6 +59,16 @@ class Tool:
     confirmation: Callable[["Case"], str] | None = None
     # Where this is false, the model gets the spec only once the conversation has called or loaded the tool.
     offered: Callable[["Scene"], bool] | None = None
+    # MCP's annotations, as its server gave them.
+    hints: Json = field(default_factory=dict, compare=False)
+
+    @property
+    def fingerprint(self) -> str:
+        """Three hashes, joined by dots: of its description, of its arguments' schema and of its hints."""
+        parts = (self.spec.description, self.spec.schema, self.hints)
+        return ".".join(
+            hashlib.sha256(json.dumps(p, sort_keys=True).encode()).hexdigest()[:32] for p in parts
+        )
 
 
 @dataclass(frozen=True)
@@ -70,7 +82,7 @@ class Media:
 
 class Outcome(StrEnum):
     OK = "ok"
-    # The server answered, with an error.
+    # The server answered, with an error. A write may have taken effect all the same.
     FAILED = "failed"
     # The call provably never reached the tool.
     UNSENT = "unsent"
@@ -99,6 +111,13 @@ class Result:
     sign_in: bool = False
     # Whose private data it holds, where its tool is not private as such.
     sources: tuple[Server, ...] = ()
+    # With UNKNOWN: the text is the server's own error, such as a time-out of the service behind it.
+    from_server: bool = False
+
+    @property
+    def is_answer(self) -> bool:
+        """Whether the text is what the tool said, and not the host's own words."""
+        return self.outcome in (Outcome.OK, Outcome.FAILED) or self.from_server
 
 
 class Caller(Protocol):

@@ -49,7 +49,7 @@ class Functions:
             return Result(Outcome.UNSENT, f"{tool.name} was cancelled before it began.")
         future: Future[Result] = Future()
         # A daemon, so that a function that never returns cannot keep the process from ending.
-        work = partial(self._work, tool, partial(function, **arguments), future)
+        work = partial(self._work, tool, function, arguments, future)
         threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
         deadline = time.monotonic() + self._seconds
         while not wait([future], _GLANCE_SECONDS).done:
@@ -61,9 +61,9 @@ class Functions:
                 )
         return future.result()
 
-    def _work(self, tool: Tool, call: Callable[[], Any], future: Future[Result]) -> None:
+    def _work(self, tool: Tool, function: Function, arguments: Json, future: Future[Result]) -> None:
         try:
-            value = call()
+            value = function(**arguments)
             if inspect.isawaitable(value):
                 task = asyncio.run_coroutine_threadsafe(_awaited(value), self._loop)
                 future.add_done_callback(lambda _: task.cancel())
@@ -74,11 +74,11 @@ class Functions:
             log.warning("%s raised an exception.", tool.name, exc_info=True)
             result = Result(Outcome.FAILED, f"{tool.name} raised {told(error, self._secrets)}")
         else:
-            result = self._result(tool, value)
+            result = self._result(tool, arguments, value)
         with suppress(InvalidStateError):
             future.set_result(result)
 
-    def _result(self, tool: Tool, value: Any) -> Result:
+    def _result(self, tool: Tool, arguments: Json, value: Any) -> Result:
         if isinstance(value, Result):
             return value
         try:
@@ -86,7 +86,8 @@ class Functions:
         except Exception as error:
             # Not a failure: the model would make the call again.
             text = f"{tool.name} ran, but what it returned is not text or JSON: {told(error, self._secrets)}"
-        return tool_result({"content": [{"type": "text", "text": text.encode(errors="replace").decode()}]})
+        block = {"type": "text", "text": text.encode(errors="replace").decode()}
+        return tool_result({"content": [block]}, tool, arguments)
 
 
 async def _awaited(value: Awaitable[Any]) -> Any:

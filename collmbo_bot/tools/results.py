@@ -5,30 +5,36 @@ import json
 import mimetypes
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
-from collmbo_bot.core.tools import Json, Media, Outcome, Result
+from collmbo_bot.core.tools import Json, Media, Outcome, Result, Tool
 from collmbo_bot.text import decoded
 from collmbo_bot.tools.client.offerings import entries, words
 from collmbo_bot.tools.config_secrets import without_keys
+from collmbo_bot.tools.error_signals import parsed, read_errors, tells_of_lost_answer, write_errors
 
 _TEXTUAL = re.compile(r"text/.*|.*[/+](json|xml|yaml)|application/(javascript|x-yaml|x-ndjson|toml|sql)")
 _BINARY = "application/octet-stream"
 
 
-def tool_result(reply: Json) -> Result:
+def tool_result(reply: Json, tool: Tool, arguments: Json) -> Result:
+    """A call has succeeded unless `isError` or its JSON says otherwise. Plain text is never searched."""
     parts = [part for block in entries(reply, "content") for part in _block(block)]
     structured = reply.get("structuredContent")
     texts = [part for part in parts if isinstance(part, str)]
-    values = [_parsed(text) for text in texts]
+    values = [parsed(text) for text in texts]
     if structured is not None and not _repeats(structured, texts, values):
         parts.append(json.dumps(structured, ensure_ascii=False))
-    verdicts = [structured, _unwrapped(structured), *(values if len(values) == 1 else ())]
-    errors = [error for error in map(_lone_error, verdicts) if error]
-    if any(map(_leaves_doubt, errors)):
-        return _assembled(parts, Outcome.UNKNOWN)
-    failed = reply.get("isError") is True or bool(errors) or any(map(_says_it_failed, verdicts))
-    return _assembled(parts, Outcome.FAILED if failed else Outcome.OK)
+    if tool.read_only:
+        errors = read_errors([structured, _unwrapped(structured), *(values if len(values) == 1 else ())])
+    else:
+        errors = write_errors([structured, *values], tool.name, arguments)
+    if reply.get("isError") not in (None, False, "false"):
+        errors += [("error", text) for text in texts or [""]]
+    if errors and not tool.read_only and tells_of_lost_answer(errors):
+        return replace(_assembled(parts, Outcome.UNKNOWN), from_server=True)
+    return _assembled(parts, Outcome.FAILED if errors else Outcome.OK)
 
 
 def resource_result(reply: Json) -> Result:
@@ -101,40 +107,12 @@ def _file(encoded: str, declared: str, name: str) -> Iterator[str | Media]:
         yield Media(mime_type, base64.b64encode(data).decode(), name)
 
 
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-
-
 def _unwrapped(structured: Any) -> Any:
     # The Python SDK wraps what is not an object as {"result": …}, and sends a list as one block an item.
     wrapped = isinstance(structured, dict) and list(structured) == ["result"]
     inner = structured["result"] if wrapped else structured
-    return _parsed(inner) if isinstance(inner, str) else inner
+    return parsed(inner) if isinstance(inner, str) else inner
 
 
 def _repeats(structured: Any, texts: list[str], values: list[Any]) -> bool:
     return structured in values or (bool(texts) and _unwrapped(structured) in (*values, values, texts))
-
-
-def _says_it_failed(value: Any) -> bool:
-    return isinstance(value, dict) and (value.get("ok") is False or value.get("success") is False)
-
-
-def _lone_error(value: Any) -> Json | None:
-    """An error that is all that a result holds. Alpaca's server puts it under `data`, beside `_` metadata."""
-    if not isinstance(value, dict):
-        return None
-    payload = value["data"] if [key for key in value if not key.startswith("_")] == ["data"] else value
-    match payload:
-        case {"error": {"message": str()} as error, **rest} if not rest:
-            return dict(error)
-    return None
-
-
-def _leaves_doubt(error: Json) -> bool:
-    """The server got no clear answer from the API behind it, so an order may stand."""
-    status = error.get("http_status")
-    return error.get("timeout") is True or (isinstance(status, int) and status >= 500)

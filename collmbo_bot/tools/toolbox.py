@@ -142,8 +142,9 @@ class McpToolbox:
             return replace(result, text=self._secrets.mask(result.text))
 
         def use(connection: Connection) -> Result:
+            read = partial(tool_result, tool=tool, arguments=arguments)
             return request(
-                connection, lambda session: session.call(tool.name, arguments, caller), tool_result, caller
+                connection, lambda session: session.call(tool.name, arguments, caller), read, caller
             )
 
         return self._reach(tool.server, partial(asker, caller), use)

@@ -6,10 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mcp import types
 
-from collmbo_bot.core.tools import Media, Outcome
-from collmbo_bot.tools.results import prompt_result, resource_result, tool_result
+from collmbo_bot.core.tools import Media, Outcome, Server, Tool, ToolSpec
+from collmbo_bot.tools import results
+from collmbo_bot.tools.results import prompt_result, resource_result
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.tools.hosting import Host
+
+
+def tool_result(reply, name="place_order", arguments=None, read_only=False):
+    tool = Tool(Server("broker", "broker"), name, ToolSpec(name, "", {}), read_only)
+    return results.tool_result(reply, tool, arguments or {})
 
 
 def encoded(data):
@@ -64,26 +70,127 @@ def test_structured_content_is_added_only_where_it_says_more(texts, structured, 
     assert tool_result(reply(*texts, structuredContent=structured)).text == expected
 
 
+def every_wrapping(value):
+    text = json.dumps(value)
+    return [
+        reply(text),
+        reply("Here is the answer.", f"```json\n{text}\n```"),
+        reply(structuredContent={"result": value}),
+        reply(text, structuredContent={"result": text}),
+        reply(json.dumps({"_meta": {}, "data": {"legs": [{"status": "filled"}, value]}})),
+        {"content": [{"type": "resource", "resource": {"uri": "x://1", "text": text}}]},
+    ]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"error": "insufficient funds"},
+        {"id": 7, "Error": {"Code": "Throttled"}},
+        {"error": True},
+        {"errors": ["no"], "data": None},
+        {"userErrors": [{"field": "sku"}]},
+        {"errorMessage": "no"},
+        {"errcode": 40001, "errmsg": "bad token"},
+        {"status": "error"},
+        {"status": "REJECTED"},
+        {"status": False},
+        {"orderStatus": "failed"},
+        {"state": "PAYMENT_FAILED"},
+        {"result": "NG"},
+        {"status": "失敗"},
+        {"object": "error"},
+        {"success": False},
+        {"success": "false"},
+        {"ok": 0},
+        {"isError": True},
+        {"statusCode": 403},
+        {"status": "422"},
+        {"code": -2010, "msg": "Account has insufficient balance."},
+        {"code": "POSITION_NOT_FOUND"},
+        {"retCode": 10001},
+        {"exit_code": 1},
+        {"sent": 3, "failed": 2},
+        {"reject_reason": "halted"},
+    ],
+    ids=json.dumps,
+)
+def test_a_write_whose_json_signals_an_error_has_failed_however_that_is_wrapped(value):
+    assert {tool_result(each).outcome for each in every_wrapping(value)} == {Outcome.FAILED}
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"id": 7, "error": None, "errors": [], "failed_at": None, "failed": 0, "isError": False},
+        {"error": "", "errors": {}, "error_code": "0", "exception": "None"},
+        {"error": {"code": 0, "message": ""}},
+        {"errcode": 0, "errmsg": "ok"},
+        {"code": 0, "msg": "done"},
+        {"code": 200, "message": "Created"},
+        {"code": 1, "msg": "success"},
+        {"code": "7203", "name": "トヨタ", "status": "accepted"},
+        {"status": "canceled", "timeout": 30, "exit_code": 0, "statusCode": 201},
+        {"status": "NO_ERROR"},
+        {"title": "Error: the login failed", "labels": ["error"], "message": "Fix the failure"},
+        {"tracking_error": 0.02, "error_rate": 0.1, "on_error": "stop", "ignore_errors": True},
+        {"status": "queued", "last_error": "old", "history": [{"status": "failed"}]},
+        "Error: plain text is never searched",
+    ],
+    ids=json.dumps,
+)
+def test_a_write_whose_json_signals_no_error_has_succeeded(value):
+    assert {tool_result(each).outcome for each in every_wrapping(value)} == {Outcome.OK}
+
+
+def test_what_a_write_was_asked_to_record_is_no_error():
+    def outcome(value, *call):
+        return tool_result(reply(json.dumps(value)), *call).outcome
+
+    assert outcome({"status": "rejected"}, "reject_request") is Outcome.OK
+    assert outcome({"state": "FAILED"}, "set_status", {"status": "failed"}) is Outcome.OK
+    assert outcome({"id": 1, "error": "disk full"}, "report", {"error": "disk full"}) is Outcome.OK
+    assert outcome({"status": "error"}, "report", {"level": "error"}) is Outcome.FAILED
+    assert outcome({"error": "denied"}, "report", {"type": "error"}) is Outcome.FAILED
+    assert outcome({"error": "no such request"}, "reject_request") is Outcome.FAILED
+
+
+@pytest.mark.parametrize(
+    "given_reply",
+    [
+        reply('{"_meta": {}, "data": {"error": {"message": "no", "http_status": 504}}}'),
+        reply('{"_meta": {}, "data": {"error": {"message": "slow", "timeout": true}}}'),
+        reply('{"success": false, "http_status": 504}'),
+        reply("Request timed out", isError=True),
+    ],
+)
+def test_a_write_whose_server_lost_the_answer_is_unknown(given_reply):
+    result = tool_result(given_reply)
+
+    assert (result.outcome, result.is_answer) == (Outcome.UNKNOWN, True)
+
+
 @pytest.mark.parametrize(
     ("given_reply", "outcome"),
     [
         (reply("no", isError=True), Outcome.FAILED),
+        (reply(isError=True), Outcome.FAILED),
         (reply('{"ok": false, "error": {"code": "X"}}'), Outcome.FAILED),
         (reply(structuredContent={"success": False}), Outcome.FAILED),
         (reply(structuredContent={"result": {"ok": False}}), Outcome.FAILED),
+        (reply('{"error": "no such symbol"}'), Outcome.FAILED),
+        (reply('{"status": "error", "message": "no such symbol"}'), Outcome.FAILED),
+        (reply('{"_meta": {}, "data": {"error": {"message": "no", "http_status": 504}}}'), Outcome.FAILED),
         (reply('{"ok": true, "data": {"ok": false}}'), Outcome.OK),
-        (reply('{"ok": 0}'), Outcome.OK),
-        (reply('{"error": {"message": "no"}}'), Outcome.FAILED),
-        (reply('{"_meta": {}, "data": {"error": {"message": "no", "http_status": 422}}}'), Outcome.FAILED),
-        (reply('{"_meta": {}, "data": {"error": {"message": "no", "http_status": 504}}}'), Outcome.UNKNOWN),
-        (reply('{"_meta": {}, "data": {"error": {"message": "slow", "timeout": true}}}'), Outcome.UNKNOWN),
+        (reply('{"status": "FAILED"}'), Outcome.OK),
+        (reply('{"errors": 12}'), Outcome.OK),
         (reply('{"job": 7, "error": {"message": "the job that was looked up failed"}}'), Outcome.OK),
         (reply('{"error": null}'), Outcome.OK),
         (reply('{"ok": false}', '{"ok": true}'), Outcome.OK),
     ],
 )
-def test_a_result_that_says_it_failed_gets_no_tick(given_reply, outcome):
-    assert tool_result(given_reply).outcome is outcome
+def test_a_read_has_failed_only_if_the_error_is_not_its_data(given_reply, outcome):
+    assert tool_result(given_reply, read_only=True).outcome is outcome
 
 
 @pytest.mark.parametrize(

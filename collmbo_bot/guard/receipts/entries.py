@@ -48,7 +48,7 @@ class Entry:
             denier=approval.denier if approval else None,
             outcome=result.outcome,
             # What a server answered is kept only as a digest. Other results are the host's own words.
-            reason="" if result.outcome in (Outcome.OK, Outcome.FAILED) else result.text,
+            reason="" if result.is_answer else result.text,
             result_digest=_digest(result),
         )
 

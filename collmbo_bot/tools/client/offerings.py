@@ -89,6 +89,7 @@ def listed_tool(tool: Json, secrets: Secrets) -> ListedTool:
         _object(tool, "inputSchema") or {"type": "object"},
         read_only_hint=_flag(hints.get("readOnlyHint")),
         destructive_hint=_flag(hints.get("destructiveHint")),
+        hints=hints,
     )
 
 

@@ -1,7 +1,7 @@
 """The tools of all servers at one moment, and which of them a round is offered."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from collmbo_bot.core.tools import Json, LocalTool, Offer, Server, Tool, ToolSpec
 from collmbo_bot.tools.config import ServerConfig
@@ -30,6 +30,7 @@ class ListedTool:
     schema: Json
     read_only_hint: bool | None = None
     destructive_hint: bool | None = None
+    hints: Json = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,7 @@ def _tools(listing: Listing) -> Iterator[Tool]:
             read_only,
             bool(listed.destructive_hint),
             private=listing.private,
+            hints=listed.hints,
         )
         yield with_key_hidden(tool, config.key_parameter)
     yield from (local.tool for local in _added(listing))
