@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from collmbo_bot.core.tools import Server
+from collmbo_bot.core.tools import Server, Tool
+from collmbo_bot.locales.phrases import phrase
 
 # Top-level DMs are one endless conversation, so "in this thread" must end some time.
 THREAD_GRANT_HOURS = 24
@@ -27,6 +28,15 @@ class Grant:
     # None for everyone, everywhere. Else only for `by`, in this conversation, until it expires.
     conversation: str | None = None
     expires_at: float | None = None
+    # Of the tool as it was described. A grant from format 1 has none until it is first used.
+    fingerprint: str | None = None
+
+    def changes(self, tool: Tool) -> list[str]:
+        """Name the parts of the tool that differ from what was allowed. With any, the grant has lapsed."""
+        parts = (phrase("description"), phrase("arguments"), phrase("hints"))
+        now = tool.fingerprint
+        pairs = zip(parts, (self.fingerprint or now).split("."), now.split("."), strict=True)
+        return [part for part, before, after in pairs if before != after]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from collmbo_bot.core.attachments import Attachment
 from collmbo_bot.core.messages import AssistantMessage
-from collmbo_bot.core.tools import Json, Result, Server, Tool
+from collmbo_bot.core.tools import Json, Outcome, Result, Server, Tool
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Request:
     at: float
     # Whatever else the surface needs in order to read the conversation and to reply.
     origin: Json = field(default_factory=dict)
+    # What its age counts from, if not from `at`: a run's due time, or the last click on its card or Retry.
+    attended_at: float | None = field(default=None, compare=False)
 
 
 def time_after(last: float, now: float) -> float:
@@ -143,9 +145,19 @@ class Call:
     # As its tool was.
     private: bool = False
     contained: bool = False
+    fingerprint: str | None = None
+    # What tells it from its round's other writes of the same tool.
+    label: str = ""
+    # The ids of the calls in doubt that a person was warned of when they approved this one.
+    despite: tuple[str, ...] = ()
     # Only on a card's copy, so that any process can word the card: who asked, and the call's reasons, packed.
     asker: str | None = field(default=None, compare=False)
     wordings: Json = field(default_factory=dict, compare=False)
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether it is a write that left and has not been seen to succeed. An error can follow a fill."""
+        return self.sent and (self.result is None or self.result.outcome not in (Outcome.OK, Outcome.UNSENT))
 
     def follows(self, other: "Call") -> bool:
         """Whether the model may have seen the other call when it proposed this one."""
@@ -167,6 +179,8 @@ class Case:
     quoted: Sequence[Server] = ()
     # The person has written again since, and the model has not read that.
     overtaken: bool = False
+    # Its turn lay unattended for longer than a card lasts.
+    stale: bool = False
 
 
 @dataclass(frozen=True)

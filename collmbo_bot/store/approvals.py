@@ -79,6 +79,9 @@ class Approvals:
             if vote is Vote.COUNTED:
                 cast = {"person_id": person.id, "person": person, "approve": approve, "at": time.time()}
                 connection.execute(votes.insert(), cast | {"approval_id": approval_id})
+                connection.execute(
+                    turns.update().where(turns.c.id == turn.id).values(attended_at=time.time())
+                )
                 if after.decision is not Decision.PENDING:
                     _decide(connection, turn.id, approval_id, after.decision)
             return vote, after

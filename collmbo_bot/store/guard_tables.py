@@ -15,6 +15,7 @@ grants = sa.Table(
     # Empty for a grant that holds everywhere.
     sa.Column("conversation", sa.Text, nullable=False),
     sa.Column("expires_at", sa.Double),
+    sa.Column("fingerprint", sa.Text),
     sa.Index("ix_grants_tool", "identity", "tool", "conversation", "person", unique=True),
 )
 

@@ -13,7 +13,7 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Request, Turn
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.tables import approvals, calls, turns
-from collmbo_bot.store.turns import FLOOR_IS_FREE, RESUMED, at_once, due_at
+from collmbo_bot.store.turns import FLOOR_IS_FREE, LEASE_SECONDS, RESUMED, at_once, due_at
 
 T = TypeVar("T")
 
@@ -44,6 +44,19 @@ class Lease:
         # The person wrote again while the turn did not hold the floor, and it has not read that.
         self.overtaken = False
         self._key = {"turn": turn.id, "held": turn.lease}
+        self._renewed_at = self._taken_up_at = time.time()
+
+    def note_renewal(self) -> None:
+        self._taken_up_at = self._at_work_since()
+        self._renewed_at = time.time()
+
+    def unattended_seconds(self) -> float:
+        """Return how long after its message, its due time or its last click the turn was last taken up.
+
+        Unbroken work does not count, however long it takes.
+        """
+        request = self.turn.request
+        return self._at_work_since() - (request.attended_at or request.at)
 
     def read(self, work: Callable[[sa.Connection], T]) -> T:
         def attempt() -> T:
@@ -144,6 +157,11 @@ class Lease:
     def drop(self) -> None:
         for event in (self.lost, *self.dependants):
             event.set()
+
+    def _at_work_since(self) -> float:
+        # A gap in the renewals means that the process was paused, or the database down.
+        now = time.time()
+        return now if now - self._renewed_at > LEASE_SECONDS else self._taken_up_at
 
     def _given_back(self) -> dict[str, int]:
         """Only crashes add up to giving a turn up. The next claim must still find it interrupted."""

@@ -16,7 +16,7 @@ _FREEZE = sa.select(marks.c.value).where(_IS_FREEZE)
 _STANDS = grants.c.expires_at.is_(None) | (grants.c.expires_at > sa.bindparam("now"))
 _EVERYWHERE = grants.c.conversation == ""
 _THEIRS = grants.c.person == sa.bindparam("who")
-_GRANTED = sa.select(grants.c.id).where(
+_GRANTED = grants.select().where(
     grants.c.identity == sa.bindparam("identity"),
     grants.c.tool == sa.bindparam("tool"),
     _EVERYWHERE | ((grants.c.conversation == sa.bindparam("here")) & _THEIRS),
@@ -42,6 +42,20 @@ def is_granted(transaction: Transaction, tool: Tool, person: str, conversation: 
     return transaction.scalar(query, wanted | {"now": time.time()}) is not None
 
 
+def grants_for(transaction: Transaction, tool: Tool, person: str, conversation: str) -> list[Grant]:
+    """Return the grants that cover this use of the tool, those that have lapsed included."""
+    wanted = {"identity": tool.server.identity, "tool": tool.name, "who": person, "here": conversation}
+    # What an admin allows on their own account must not take the card away from a colleague's.
+    query = _GRANTED.where(_THEIRS) if tool.private else _GRANTED
+    return [_grant(row) for row in transaction.execute(query, wanted | {"now": time.time()})]
+
+
+def pin_grant(transaction: Transaction, grant_id: str, fingerprint: str) -> None:
+    """Give a grant its fingerprint, unless it has one."""
+    unpinned = grants.update().where(grants.c.id == grant_id, grants.c.fingerprint.is_(None))
+    transaction.execute(unpinned.values(fingerprint=fingerprint))
+
+
 def all_grants(transaction: Transaction) -> list[Grant]:
     query = grants.select().where(_STANDS).order_by(grants.c.server, grants.c.tool)
     return [_grant(row) for row in transaction.execute(query, {"now": time.time()})]
@@ -52,7 +66,12 @@ def put_grant(transaction: Transaction, grant: Grant) -> None:
     same = {"identity": grant.server.identity, "tool": grant.tool, "person": grant.by}
     same["conversation"] = grant.conversation or ""
     transaction.execute(grants.delete().filter_by(**same))
-    row = {"id": grant.id, "server": grant.server.name, "expires_at": grant.expires_at}
+    row = {
+        "id": grant.id,
+        "server": grant.server.name,
+        "expires_at": grant.expires_at,
+        "fingerprint": grant.fingerprint,
+    }
     transaction.execute(grants.insert(), same | row)
 
 
@@ -62,4 +81,6 @@ def delete_grant(transaction: Transaction, grant_id: str) -> None:
 
 def _grant(row: sa.Row[Any]) -> Grant:
     server = Server(row.server, row.identity)
-    return Grant(row.id, server, row.tool, row.person, row.conversation or None, row.expires_at)
+    return Grant(
+        row.id, server, row.tool, row.person, row.conversation or None, row.expires_at, row.fingerprint
+    )

@@ -55,6 +55,7 @@ turns = sa.Table(
     sa.Column("requester", sa.Text),
     sa.Column("at", sa.Double, nullable=False, index=True),
     sa.Column("origin", sa.JSON, nullable=False),
+    sa.Column("attended_at", sa.Double),
     # The shared conversation that it left for a private one.
     sa.Column("moved_from", sa.Text),
     # queued -> running <-> parked (for a card) or paused (for Retry or Continue), and at last done.

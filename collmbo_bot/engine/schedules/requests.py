@@ -62,7 +62,9 @@ def firing(schedule: Schedule) -> tuple[Request, Schedule]:
     conversation = f"schedule:{schedule.id}" if schedule.cron else place.source.conversation
     key = f"schedule:{schedule.id}:{schedule.next_at}"
     run = Run(schedule.id, title(schedule), place.dm, place.channel)
-    request = run.within(replace(place.source, key=key, conversation=conversation, at=now))
+    request = run.within(
+        replace(place.source, key=key, conversation=conversation, at=now, attended_at=schedule.next_at)
+    )
     # Counting from now folds all the firings that were missed into this one.
     next_at = next_time(schedule.cron, schedule.timezone, now) if schedule.cron else None
     return request, replace(schedule, next_at=next_at, runs=schedule.runs[-REMEMBERED_RUNS:])

@@ -81,7 +81,8 @@ CREATE TABLE public.grants (
     tool text NOT NULL,
     person text NOT NULL,
     conversation text NOT NULL,
-    expires_at double precision
+    expires_at double precision,
+    fingerprint text
 );
 CREATE TABLE public.marks (
     name text NOT NULL,
@@ -156,7 +157,8 @@ CREATE TABLE public.turns (
     first_round integer NOT NULL,
     shown integer NOT NULL,
     memo json NOT NULL,
-    claimable boolean DEFAULT false NOT NULL
+    claimable boolean DEFAULT false NOT NULL,
+    attended_at double precision
 );
 CREATE TABLE public.votes (
     approval_id text NOT NULL,
@@ -165,21 +167,21 @@ CREATE TABLE public.votes (
     person json NOT NULL,
     at double precision NOT NULL
 );
-INSERT INTO public.approvals VALUES ('card-pending', '66415bfb3e86581825eec3cc3', NULL, '[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "asker": null, "wordings": {}}]', '[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": []}]', '[]', 4102444800, false, 'thread', 'pending');
-INSERT INTO public.calls VALUES ('call-finished', '66415bfb3b8ffa42d66ebe55f', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "asker": null, "wordings": {}}', true, '{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": []}', NULL, '"filled"');
-INSERT INTO public.calls VALUES ('call-pending', '66415bfb3e86581825eec3cc3', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "asker": null, "wordings": {}}', false, NULL, NULL, NULL);
+INSERT INTO public.approvals VALUES ('card-pending', '66415c92b17e7bfdd2bc13cae', NULL, '[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}]', '[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": []}]', '[]', 4102444800, false, 'thread', 'pending');
+INSERT INTO public.calls VALUES ('call-finished', '66415c92adf096aa8cd5d9e2e', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}', true, '{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false}', NULL, '"filled"');
+INSERT INTO public.calls VALUES ('call-pending', '66415c92b17e7bfdd2bc13cae', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}', false, NULL, NULL, NULL);
 INSERT INTO public.collmbo_format VALUES ('2');
-INSERT INTO public.grants VALUES ('grant-1', 'broker-1', 'broker', 'order', 'UALICE', '', NULL);
-INSERT INTO public.marks VALUES ('receipts', '"{\"receipts\":1,\"link\":\"05d56d204ab9b842562c23099ce3e7a7fdf79bb2f3322d7f2780f9e6d73e5d0c\",\"signature\":\"b50deaeefae1be7568925b56f5a39617f93b8d27e7f582512d2f97fdae4951f6f3677d21f127b48cbf7580006e2485087ce44c089552038d5d214f9fff60d90b\"}"');
+INSERT INTO public.grants VALUES ('grant-1', 'broker-1', 'broker', 'order', 'UALICE', '', NULL, NULL);
+INSERT INTO public.marks VALUES ('receipts', '"{\"receipts\":1,\"link\":\"04b89c3ef20b047dae694730c918757ebcc765854a9e5836ad0bc9ad4a5ec447\",\"signature\":\"b980448b2518db56a2d335d09f7cf4d2527f5f7a75d6415ac32bbbcfbbbf35248531440fb3b2f782a0ab1831247b6a9de7add3cc7fa7c5a3c5c2d1a44433540d\"}"');
 INSERT INTO public.receipt_people VALUES ('UALICE', 1);
-INSERT INTO public.receipts VALUES (1, 'call:call-finished', '{"number":1,"parts":[{"role":"event","at":"2027-01-02T12:53:53.605+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"672750c5f818a1ef87ecd68c106b212c"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"9fbe5c477143dde491edd119fea1450d"}],"previous":"a64ed0b2632c48a6607eba221cf2d822721c79dac8e25cc0f53c6c02887c7745","hash":"e45134b14cbe4c9bf055e6e650c88144fd2ddf548cf9c34722bf1ceba393aa3c","signature":"cae42ff3f85959fde0f029f1177a50cd11bb3b953e1beacf495d753ebf6133fb9ad26dfaa3aae3006dcaa51cd12ab784e83547dbadd6464081aef1ec21b3ca08"}');
-INSERT INTO public.rounds VALUES ('66415bfb3b8ffa42d66ebe55f', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}, "sources": []}', false);
-INSERT INTO public.rounds VALUES ('66415bfb3e86581825eec3cc3', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}, "sources": []}', false);
-INSERT INTO public.sealed VALUES ('vault', '\x84a0d8ec13ed14d07e4d2e3544d8d4b5bb59787b187a3642315cbc2bb4ced8d20c2dffe1');
-INSERT INTO public.sealed VALUES ('receipts', '\x84a0d8ec13ed14d0df48390a5bdecde0307128c7ef38c54b70da333e99cb8cbe5c59163cffd087853fcfadef0b72b2e4ad5922a8d0bc830760be24a34f6ed7f5693000e1');
-INSERT INTO public.sealed VALUES ('token', '\x84a0d8ec13ed14d01e0f549ba456193f4b16309de1c84084119a199155c1216fe704c6bc9c427103cb565b1c40c266d7');
-INSERT INTO public.turns VALUES ('66415bfb3b8ffa42d66ebe55f', 'slack', 'finished', 'thread', 'C1', 'UALICE', 1798894433.5812516, '{}', NULL, 'done', NULL, 1, 1, NULL, 0, NULL, false, 0, 0, '{}', false);
-INSERT INTO public.turns VALUES ('66415bfb3e86581825eec3cc3', 'slack', 'pending', 'thread', 'C1', 'UALICE', 1798894433.593404, '{"text": "BTC \u3092\u8cb7\u3063\u3066"}', NULL, 'parked', 4102444800, 1, 0, NULL, 1, 'card-pending', false, 0, 1, '{}', false);
+INSERT INTO public.receipts VALUES (1, 'call:call-finished', '{"number":1,"parts":[{"role":"event","at":"2027-01-02T12:56:32.458+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"8b80c9466136ec969a587cab4f4f56ef"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"e7dca35e3e6a830b1a785cde34326758"}],"previous":"ec7f88a0c8d50a23181f502642a7599652070a1c3d7e680e0bd3db7a6eaa5ff8","hash":"c532bac074ac448ff26680b4a07cc11780c47f2aca0cc75b56796ff3e4760776","signature":"2d7e2f02b2e1f84772cebab0cd670dbfcc00f2ca38bca617ce8770aeb350430b8fa6a72debd833fb2e11ee56b79a94c6ce32d5b527249cbcf97201d399407102"}');
+INSERT INTO public.rounds VALUES ('66415c92adf096aa8cd5d9e2e', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}, "sources": []}', false);
+INSERT INTO public.rounds VALUES ('66415c92b17e7bfdd2bc13cae', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}, "sources": []}', false);
+INSERT INTO public.sealed VALUES ('vault', '\x84a0d8ec13ed14d0e81e78433ee34240043d6693683dbb83d0c0053cf727dcb16cc5be0e');
+INSERT INTO public.sealed VALUES ('receipts', '\x84a0d8ec13ed14d0f83bb009df8cb33df6e7f108d180d333a2c990b56d8fb108e352a8ff734d338a4a75dc3b97faa75f75ff16ff7c7d59f095f033476657fd47440b6d15');
+INSERT INTO public.sealed VALUES ('token', '\x84a0d8ec13ed14d0a09c01425569ccc3be065b143ad0b2c9e628f98153935eeb343efc19313fbd8648d1c2adf7712269');
+INSERT INTO public.turns VALUES ('66415c92adf096aa8cd5d9e2e', 'slack', 'finished', 'thread', 'C1', 'UALICE', 1798894592.3847218, '{}', NULL, 'done', NULL, 1, 1, NULL, 0, NULL, false, 0, 0, '{}', false, NULL);
+INSERT INTO public.turns VALUES ('66415c92b17e7bfdd2bc13cae', 'slack', 'pending', 'thread', 'C1', 'UALICE', 1798894592.3992903, '{"text": "BTC \u3092\u8cb7\u3063\u3066"}', NULL, 'parked', 4102444800, 1, 0, NULL, 1, 'card-pending', false, 0, 1, '{}', false, NULL);
 ALTER TABLE ONLY public.approvals
     ADD CONSTRAINT approvals_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.attempts

@@ -13,7 +13,7 @@ CREATE TABLE approvals (
 	PRIMARY KEY (id), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "approvals" VALUES('card-pending','66415bfb20905fd58ad2a1868',NULL,'[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "asker": null, "wordings": {}}]','[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": []}]','[]',4102444800.0,0,'thread','pending');
+INSERT INTO "approvals" VALUES('card-pending','66415c929502b3434aae4348c',NULL,'[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}]','[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": []}]','[]',4102444800.0,0,'thread','pending');
 CREATE TABLE attempts (
 	name TEXT NOT NULL, 
 	person TEXT NOT NULL, 
@@ -38,8 +38,8 @@ CREATE TABLE calls (
 	PRIMARY KEY (id), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "calls" VALUES('call-finished','66415bfb1d37d0aab47667b81',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "asker": null, "wordings": {}}',1,'{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": []}',NULL,'"filled"');
-INSERT INTO "calls" VALUES('call-pending','66415bfb20905fd58ad2a1868',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "asker": null, "wordings": {}}',0,NULL,NULL,NULL);
+INSERT INTO "calls" VALUES('call-finished','66415c929257d492fcac8fa0d',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}',1,'{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false}',NULL,'"filled"');
+INSERT INTO "calls" VALUES('call-pending','66415c929502b3434aae4348c',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}',0,NULL,NULL,NULL);
 CREATE TABLE charges (
 	call_id TEXT NOT NULL, 
 	counter TEXT NOT NULL, 
@@ -96,16 +96,16 @@ CREATE TABLE grants (
 	tool TEXT NOT NULL, 
 	person TEXT NOT NULL, 
 	conversation TEXT NOT NULL, 
-	expires_at DOUBLE, 
+	expires_at DOUBLE, fingerprint TEXT, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "grants" VALUES('grant-1','broker-1','broker','order','UALICE','',NULL);
+INSERT INTO "grants" VALUES('grant-1','broker-1','broker','order','UALICE','',NULL,NULL);
 CREATE TABLE marks (
 	name TEXT NOT NULL, 
 	value JSON NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "marks" VALUES('receipts','"{\"receipts\":1,\"link\":\"487e4e6f536733fbde9d0352ea409cc41ecf4076372345f8057d0d829ed4c354\",\"signature\":\"33c11dcde21fa8741d34053c958bfaf08093b2073f239a37028c12a94795da1c5df7114572bb58cf40e71cb1dfc03a2815d8079a3e06dd28f74a612d43e7d902\"}"');
+INSERT INTO "marks" VALUES('receipts','"{\"receipts\":1,\"link\":\"72ecb43a11dabdce0057393af6abe9b66c30459e990c912a0aa5ef4d97399ca8\",\"signature\":\"8333818fa0356194300f2d2538d6838040aeea7433eb3ca72233fd64a87e601bf35f29c8ffc647493cea4a6782c17062dacf58094f1d860391b937d6dbbd810c\"}"');
 CREATE TABLE questions (
 	id TEXT NOT NULL, 
 	turn_id TEXT NOT NULL, 
@@ -127,7 +127,7 @@ CREATE TABLE receipts (
 	line TEXT NOT NULL, 
 	PRIMARY KEY (number)
 );
-INSERT INTO "receipts" VALUES(1,'call:call-finished','{"number":1,"parts":[{"role":"event","at":"2027-01-02T12:53:53.480+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"d53aecce2597f3594abe026882ba74cf"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"ac713e77b921cf2e9e00d048dad86aa7"}],"previous":"940afbc308ae29ffe3304a8ed0933f75e3819e3d318cbe68c9502b0161f1af10","hash":"ced9553d288d571f4fe44ea35b1ffd2405f3b67cf45d074c30b2350a170c7b57","signature":"d636e7779fbb11c54d55e97b002072bccaf347c13fe69c7d76859fdf4d88061c478b25220247b76ec5ea05180adaa64d397573c06e43be9a161c25c7ae25de08"}');
+INSERT INTO "receipts" VALUES(1,'call:call-finished','{"number":1,"parts":[{"role":"event","at":"2027-01-02T12:56:32.290+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"46cd272352a7461387786fa29465e93a"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"e4b6b757a773ba18481e557c7b87c964"}],"previous":"92160d0aa7418cf1a941341a49726930dea0a51755bec0eb45d6a1cd4c9ccdbf","hash":"13a174a3c54bb27abc219cd23ab975496760c3991a7422e22136843d5f4de3e9","signature":"1e36179933f88ddb4db450d376615d28231ac74ca3fca06a2fb36cc36d00da2acdf4bf304641ed6266ac7f88b11fe8b5ceb8bcc7ce8eb1dd9c17a80c986bfa08"}');
 CREATE TABLE rounds (
 	turn_id TEXT NOT NULL, 
 	number INTEGER NOT NULL, 
@@ -136,8 +136,8 @@ CREATE TABLE rounds (
 	PRIMARY KEY (turn_id, number), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "rounds" VALUES('66415bfb1d37d0aab47667b81',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}, "sources": []}',0);
-INSERT INTO "rounds" VALUES('66415bfb20905fd58ad2a1868',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}, "sources": []}',0);
+INSERT INTO "rounds" VALUES('66415c929257d492fcac8fa0d',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}, "sources": []}',0);
+INSERT INTO "rounds" VALUES('66415c929502b3434aae4348c',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}, "sources": []}',0);
 CREATE TABLE schedules (
 	id TEXT NOT NULL, 
 	owner TEXT NOT NULL, 
@@ -160,9 +160,9 @@ CREATE TABLE sealed (
 	value BLOB NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "sealed" VALUES('vault',X'84A0D8EC13ED14D03F38E7CF9D8E253645BFE44EA0A2513470849AB42946B6DA6DA3349B');
-INSERT INTO "sealed" VALUES('receipts',X'84A0D8EC13ED14D05F0837C54DAC6D7B136BDB671339EBAA4A9004E5F858A624C0A151958A0D01050266CBA7236989D5DFF00D5F3213EE14D2B35B779C9B3E61920AF595');
-INSERT INTO "sealed" VALUES('token',X'84A0D8EC13ED14D0DA05F452969370E10463E2EC5A25123A618EAF37F3E217A989CFFF48B2BFE49EA4275EC02BC33B4C');
+INSERT INTO "sealed" VALUES('vault',X'84A0D8EC13ED14D0D7EDECE87E070EB34176F5EC2FB0DD4DAFFF47FC00CEC670E80CEDE4');
+INSERT INTO "sealed" VALUES('receipts',X'84A0D8EC13ED14D0BFFE07308105E4824AEC5374C6E4A5B09859AFE44475950176B7C5B74252242F72801FDBF21CE17075904EA4D93F5A4CA430C42C3A535C6400133F1B');
+INSERT INTO "sealed" VALUES('token',X'84A0D8EC13ED14D031F5BEFE75A87E07357482FF72BC95D4C3975054D90ED414F7F78C94FAE515786AC394EA13E730E5');
 CREATE TABLE spending (
 	day DOUBLE NOT NULL, 
 	person TEXT NOT NULL, 
@@ -190,11 +190,11 @@ CREATE TABLE turns (
 	stopped BOOLEAN NOT NULL, 
 	first_round INTEGER NOT NULL, 
 	shown INTEGER NOT NULL, 
-	memo JSON NOT NULL, claimable BOOLEAN DEFAULT 0 NOT NULL, 
+	memo JSON NOT NULL, claimable BOOLEAN DEFAULT 0 NOT NULL, attended_at DOUBLE, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "turns" VALUES('66415bfb1d37d0aab47667b81','slack','finished','thread','C1','UALICE',1.79889443345687890054e+09,'{}',NULL,'done',NULL,1,1,NULL,0,NULL,0,0,0,'{}',0);
-INSERT INTO "turns" VALUES('66415bfb20905fd58ad2a1868','slack','pending','thread','C1','UALICE',1.79889443347061657907e+09,'{"text": "BTC \u3092\u8cb7\u3063\u3066"}',NULL,'parked',4102444800.0,1,0,NULL,1,'card-pending',0,0,1,'{}',0);
+INSERT INTO "turns" VALUES('66415c929257d492fcac8fa0d','slack','finished','thread','C1','UALICE',1.79889459227162837977e+09,'{}',NULL,'done',NULL,1,1,NULL,0,NULL,0,0,0,'{}',0,NULL);
+INSERT INTO "turns" VALUES('66415c929502b3434aae4348c','slack','pending','thread','C1','UALICE',1.79889459228258776664e+09,'{"text": "BTC \u3092\u8cb7\u3063\u3066"}',NULL,'parked',4102444800.0,1,0,NULL,1,'card-pending',0,0,1,'{}',0,NULL);
 CREATE TABLE votes (
 	approval_id TEXT NOT NULL, 
 	person_id TEXT NOT NULL, 
