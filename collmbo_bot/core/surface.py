@@ -1,6 +1,6 @@
 """The seam between the engine and the places where people talk to it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -97,6 +97,12 @@ class Desk(Protocol):
 
     def stop(self, conversation: str, person: Person) -> int:
         """Stop this person's unfinished turns there; an admin stops anyone's. Returns how many."""
+
+    def stop_once(self, request: Request, conversations: Sequence[str], person: Person) -> bool:
+        """Heed a message that says stop, in the first of the conversations that has something to stop.
+
+        False if none has, and the message is new. Delivered again, to any process, it does nothing.
+        """
 
     def resume(self, turn_id: str, leg: int, person: Person) -> Vote:
         """Retry or Continue, for the person who asked. A second click comes too late."""

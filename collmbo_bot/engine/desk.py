@@ -1,5 +1,7 @@
 """Where surfaces hand in messages and decisions."""
 
+from collections.abc import Sequence
+
 from collmbo_bot.core.approvals import Approval, Vote
 from collmbo_bot.core.questions import Answer
 from collmbo_bot.core.surface import OpenQuestion
@@ -51,6 +53,12 @@ class FrontDesk:
         self._runner.heed_stops()
         self._runner.wake()
         return count
+
+    def stop_once(self, request: Request, conversations: Sequence[str], person: Person) -> bool:
+        handled = self._runner.queue.stop_once(request, conversations, person)
+        self._runner.heed_stops()
+        self._runner.wake()
+        return handled
 
     def resume(self, turn_id: str, leg: int, person: Person) -> Vote:
         vote = self._runner.queue.resume(turn_id, leg, person)

@@ -88,7 +88,7 @@ class SlackBot:
         for warning in self._installed.warnings:
             log.warning("%s", warning)
         me = self._installed.me
-        directory = Directory(
+        self._directory = directory = Directory(
             self._client, me, self._installed.scopes, settings.admin_users, locales=settings.use_slack_locale
         )
         groups = Groups(self._client, audience.groups.union(ruled_groups))
@@ -125,7 +125,7 @@ class SlackBot:
         door, whispers = self._door, self._whispers
         app = self._app()
         stops = Stops(desk, door, whispers, self._sessions)
-        intake = Intake(client, me, desk, self.surface, errands, stops)
+        intake = Intake(client, me, desk, self.surface, errands, stops, self._directory.is_person)
         for event in ("message", "app_mention"):
             app.event(event)(intake.take)
         home = Home(client, door, errands)

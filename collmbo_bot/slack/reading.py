@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from functools import cache
 from zoneinfo import ZoneInfo
 
 from slack_sdk.errors import SlackClientError
@@ -101,9 +102,10 @@ class Reading:
         return list(found.values())[:count], len(found) > count
 
     def _written(self, found: Sequence[Json], case: Case, notes: Sequence[str], linked: str = "") -> str:
-        parsed = {
-            message.ts: message for wire in found if (message := parse(wire, self._me)) and message.markup
-        }
+        is_person = cache(self._directory.is_person)
+        read = (parse(wire, self._me, is_person) for wire in found)
+        parsed = {message.ts: message for message in read if message and message.markup}
+        reactions = {wire["ts"]: _reactions(wire) for wire in found}
         messages = sorted(parsed.values(), key=lambda each: (float(each.thread), float(each.ts)))
         words, zone = Transcriber(self._me, self._directory, messages), ZoneInfo(case.scene.timezone)
 
@@ -112,9 +114,14 @@ class Reading:
             lead = ("(linked) " if message.ts == linked else "") + ("(reply) " if message.is_reply else "")
             # Indented, so that a text cannot pass for somebody else's message.
             text = "\n  ".join(words.text(message).splitlines())
-            return f"{lead}{at:%a %Y-%m-%d %H:%M} {words.author(message)}: {text}"
+            return f"{lead}{at:%a %Y-%m-%d %H:%M} {words.author(message)}: {text}{reactions[message.ts]}"
 
         return "\n".join([*filter(None, notes), *(map(entry, messages) if messages else ["No messages."])])
+
+
+def _reactions(wire: Json) -> str:
+    counts = ", ".join(f":{each.get('name')}: {each.get('count')}" for each in wire.get("reactions") or ())
+    return counts and f" [reactions: {counts}]"
 
 
 def _ts(text: str, zone: ZoneInfo) -> str:

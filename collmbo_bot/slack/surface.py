@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 from cachetools import LRUCache
 from slack_sdk.errors import SlackClientError
@@ -184,7 +184,8 @@ class SlackSurface:
                 return []
             log.warning("Could not read the conversation in %s: %s", channel, cause(error))
             return None
-        return [message for wire in found if (message := parse(wire, self._me))]
+        is_person = cache(self._directory.is_person)
+        return [message for wire in found if (message := parse(wire, self._me, is_person))]
 
     def _context(self, origin: Origin, messages: list[Message] | None) -> _Context:
         """A private thread goes on from a channel's thread, as that stood at the request that moved."""

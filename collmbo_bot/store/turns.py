@@ -1,7 +1,7 @@
 """The queue of one surface's turns: adding, claiming and keeping leases."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -138,14 +138,30 @@ class TurnQueue:
 
     def stop(self, conversation: str, person: Person) -> int:
         """Mark turns as stopped. Whoever runs one sees the mark; a parked one becomes due."""
+        with self._database.write() as connection:
+            return self._stop(connection, conversation, person)
+
+    def stop_once(self, request: Request, conversations: Sequence[str], person: Person) -> bool:
+        """Stop turns for a message, and store that as a finished turn, so that its key is taken.
+
+        Returns False, and stores nothing, if the message is new and there is nothing to stop.
+        """
+        with self._database.write() as connection:
+            if not (turn_id := self._insert(connection, request, "done", due_at(None))):
+                return True
+            if any(self._stop(connection, each, person) for each in conversations):
+                return True
+            connection.execute(turns.delete().where(turns.c.id == turn_id))
+            return False
+
+    def _stop(self, connection: sa.Connection, conversation: str, person: Person) -> int:
         theirs = sa.true() if person.admin else turns.c.requester == person.id
         # A turn that has moved into private is its asker's alone to stop.
         moved = (turns.c.moved_from == conversation) & (turns.c.requester == person.id)
         here = (turns.c.surface == self._surface) & ((turns.c.conversation == conversation) | moved)
         claimable = turns.c.claimable | (turns.c.state == "parked")
         update = turns.update().where(here, theirs, turns.c.due_at.is_not(None), ~turns.c.stopped)
-        with self._database.write() as connection:
-            return connection.execute(update.values(stopped=True, claimable=claimable)).rowcount
+        return connection.execute(update.values(stopped=True, claimable=claimable)).rowcount
 
     def stopped(self, turn_ids: Collection[str]) -> set[str]:
         with self._database.read() as connection:

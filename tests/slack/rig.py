@@ -22,6 +22,7 @@ class KeepingDesk:
     answers: queue.Queue = field(default_factory=queue.Queue)
     dismissed: queue.Queue = field(default_factory=queue.Queue)
     stopped: set = field(default_factory=set)
+    stops: set = field(default_factory=set)
     failures: int = 0
     busy: bool = False
 
@@ -48,6 +49,12 @@ class KeepingDesk:
         theirs = {each.key for each in here if each.requester == person.id} - self.stopped
         self.stopped |= theirs
         return len(theirs)
+
+    def stop_once(self, request, conversations, person):
+        if request.key not in self.stops and not any(self.stop(each, person) for each in conversations):
+            return False
+        self.stops.add(request.key)
+        return True
 
     def awaiting(self, person):
         return []

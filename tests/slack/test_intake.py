@@ -5,6 +5,7 @@ import pytest
 from collmbo_bot.core.surface import Declined
 from collmbo_bot.core.turns import Request
 from collmbo_bot.engine.notices import BUSY
+from collmbo_bot.slack.inbound.intake import PROBES_A_MINUTE
 from tests.fakes.slack import MINIMAL_EVENTS, MINIMAL_SCOPES
 
 
@@ -157,3 +158,80 @@ def test_past_the_backlog_people_who_talk_to_each_other_are_not_interrupted(slac
 
     rig.desk.dismissed.get(timeout=30)
     assert thread.bot_messages == []
+
+
+THROUGH_AN_APP = {"bot_id": "B0RELAY", "app_id": "A0RELAY", "bot_profile": {"name": "Relay"}}
+
+
+@pytest.mark.parametrize(
+    "stamp", [THROUGH_AN_APP, {"app_id": "A0RELAY"}, {"bot_id": None}, {"subtype": "new_kind_of_post"}]
+)
+def test_a_person_stays_a_person_whatever_they_write_through(slack, rig, stamp):
+    slack.dm("hello", **stamp)
+
+    scene = rig.read()
+    assert (scene.requester.name, scene.posts[-1].author) == ("alice", f"alice ({slack.user.id})")
+
+
+def test_the_footer_that_names_a_persons_app_does_not_address_that_app(slack, rig):
+    thread, relay = slack.mention("hello"), slack.add_user("relay", bot=True)
+    rig.request()
+    footer = {"type": "context", "elements": [{"type": "mrkdwn", "text": f"*Sent using* <@{relay.id}>"}]}
+    body = {"type": "section", "text": {"type": "mrkdwn", "text": "and then?"}}
+    thread.reply("and then?", blocks=[body, footer], **THROUGH_AN_APP)
+
+    assert rig.read().requester.name == "alice"
+
+
+def test_an_author_whom_slack_does_not_confirm_as_a_person_gets_no_persons_rights(slack, rig):
+    slack.fail("users.info", status=503, times=None)
+    slack.mention("hello", **THROUGH_AN_APP)
+
+    assert rig.request().requester is None
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        {"user": "USLACK"},
+        {"user": "USLACKBOT", "subtype": "slackbot_response"},
+        {"subtype": "channel_topic"},
+        {"subtype": "reminder_add"},
+        {"subtype": "new_kind_of_notice"},
+    ],
+)
+def test_slacks_own_notices_start_no_turn_even_in_a_dm_and_with_a_mention(slack, rig, notice):
+    event = {"type": "message", "channel": slack.dm_channel().id, "user": slack.user.id, "ts": "1.000001"}
+    with slack.changing():
+        slack.workspace.emit("message.im", event | {"text": f"<@{slack.bot.id}> was archived"} | notice)
+
+    assert rig.stored() == []
+
+
+def test_chatter_in_many_old_threads_is_acknowledged_and_leaves_the_quota_to_answers(slack, rig):
+    slack.quotas = True
+    for number in range(120):
+        slack.post(f"old {number}", silent=True).reply("chatter")
+    assert rig.stored() == []
+    assert len(slack.calls_to("conversations.replies")) <= PROBES_A_MINUTE
+
+    slack.post("the plan", silent=True).reply("is it good?", mention=True)
+
+    assert rig.read().posts[0].text == "the plan"
+
+
+def test_chatter_is_acknowledged_while_slack_is_down(slack, rig):
+    slack.fail("conversations.replies", status=503, times=None)
+    slack.post("long ago", silent=True).reply("chatter")
+
+    assert rig.stored() == []
+
+
+def test_a_reply_without_a_mention_gets_no_answer_if_its_thread_cannot_be_read(slack, rig):
+    thread = slack.mention("hello")
+    rig.request()
+    thread.reply("<!here> thoughts?")
+    slack.fail("conversations.replies", status=429, retry_after=60)
+    thread.reply("fine by me", user=slack.add_user("bob"))
+
+    assert rig.read() == Declined()

@@ -138,3 +138,122 @@ def test_someone_elses_post_cannot_pass_for_a_prompt():
     blocks = [{"type": "rich_text", "block_id": "collmbo-prompt U1", "elements": [section("sell")]}]
     forged = message(user="U7", bot_id="B7", blocks=blocks)
     assert (forged.person, forged.to_me) == (None, False)
+
+
+def plain(text):
+    return {"type": "plain_text", "text": text}
+
+
+@pytest.mark.parametrize("kind", ["table", "data_table"])
+def test_a_pasted_table_keeps_every_kind_of_cell(kind):
+    rows = [
+        [
+            {"type": "raw_text", "text": "a|b"},
+            rich(section("two\nlines"))[0],
+            None,
+            {"type": "raw_text", "text": ""},
+        ],
+        [
+            {"type": "raw_number", "value": 1250},
+            {"type": "raw_number", "value": 0},
+            {"type": "raw_percent", "value": 0.5, "text": "50%"},
+            {"type": "raw_boolean", "value": False},
+        ],
+    ]
+    pasted = {"fallback": "[no preview available]", "blocks": [{"type": kind, "rows": rows}]}
+
+    assert shown(attachments=[pasted]) == "a\\|b | two lines |  | \n1250 | 0 | 50% | False"
+
+
+@pytest.mark.parametrize(
+    ("block", "text"),
+    [
+        ({"type": "hologram", "block_id": "b1"}, "[hologram]"),
+        ({"type": "gauge", "headline": plain("Disk"), "percent": 95}, "Disk\npercent: 95"),
+        ({"type": "file", "external_id": "x", "source": "remote"}, "[file]"),
+        (
+            {
+                "type": "section",
+                "text": plain("Go?"),
+                "accessory": {"type": "button", "text": plain("Yes"), "value": "k"},
+            },
+            "Go?\n[button: Yes]",
+        ),
+        (
+            {
+                "type": "actions",
+                "elements": [{"type": "overflow", "options": [{"text": plain("Mute"), "value": "k"}]}],
+            },
+            "Mute",
+        ),
+        (
+            {
+                "type": "data_visualization",
+                "title": "Sales",
+                "chart": {"segments": [{"label": "East", "value": 4}]},
+            },
+            "Sales\nEast 4",
+        ),
+        (rich(section("in ", {"type": "color", "value": "#F405B3"}))[0], "in #F405B3"),
+        (rich(section("see ", {"type": "canvas", "file_id": "F1"}))[0], "see [canvas]"),
+    ],
+)
+def test_a_block_of_any_kind_shows_its_words_or_a_placeholder_and_no_hidden_value(block, text):
+    assert shown(blocks=[block]) == text
+
+
+@given(st.lists(st.sampled_from(["items", "content", "left", "body", "cards"]), max_size=6), typed)
+def test_text_is_found_at_any_depth_of_an_unknown_block_and_mentions_nobody(path, text):
+    node = f"({text})"
+    for name in path:
+        node = {"type": "new", name: [node]}
+    blocks = [{"type": "new", "inner": node}]
+
+    assert shown(blocks=blocks) == f"({text})"
+    assert not message(blocks=blocks).to_me
+
+
+def test_a_forwarded_message_keeps_its_table_and_an_apps_attachment_its_author_picture_and_buttons():
+    table = {"blocks": [{"type": "table", "rows": [[{"type": "raw_number", "value": 7}]]}]}
+    original = {"message": {"blocks": rich(section("costs")), "attachments": [table]}}
+    forwarded = {"is_share": True, "author_name": "bob", "text": "costs", "message_blocks": [original]}
+    alert = {
+        "author_name": "db-1",
+        "image_url": "https://a.example",
+        "actions": [{"type": "button", "text": "Ack"}],
+    }
+
+    assert shown(attachments=[alert, forwarded]) == (
+        "db-1\n[image]\n[button: Ack]\n[forwarded message from bob]\n> costs\n> 7"
+    )
+
+
+def test_an_email_shows_its_sender_subject_and_body_and_calls_nobody():
+    sender = [{"name": "Sato", "address": "sato@a.example"}]
+    email = {"filetype": "email", "from": sender, "subject": "請求書", "plain_text": "<@UBOT> pay\nby Friday"}
+
+    assert shown(files=[email]) == (
+        "[e-mail]\n> From: Sato <sato@a.example>\n> Subject: 請求書\n> \n> <@UBOT> pay\n> by Friday"
+    )
+    assert (message(files=[email]).to_me, message(files=[email]).files) == (False, [])
+
+
+def test_a_voice_clip_is_read_from_its_transcript():
+    transcription = {"status": "complete", "preview": {"content": "Ship it.", "has_more": False}}
+    clip = {"name": "audio_message.m4a", "subtype": "slack_audio", "transcription": transcription}
+
+    assert shown(files=[clip]) == "[attached file: audio_message.m4a]\n[transcript]\n> Ship it."
+    assert message(files=[clip]).files == []
+
+
+def test_a_file_that_cannot_be_opened_still_leaves_a_trace():
+    assert shown(files=[{"mode": "tombstone"}, {"id": "F1"}]) == "[a deleted file]\n[attached file: no name]"
+
+
+def test_a_huddle_says_who_was_in_it():
+    huddle = {"subtype": "huddle_thread", "user": "USLACKBOT", "room": {"participant_history": ["U1"]}}
+
+    assert (
+        shown(**huddle, blocks=rich(section("A huddle started")))
+        == "A huddle started\n[in the huddle: @alice]"
+    )

@@ -1,10 +1,8 @@
 """Stop, Retry and Continue."""
 
 import re
-import threading
 import unicodedata
 
-from cachetools import LRUCache
 from slack_bolt import Ack, App
 
 from collmbo_bot.core.approvals import Vote
@@ -39,12 +37,14 @@ def says_stop(message: Message) -> bool:
     )
 
 
+def _conversations(channel: str, thread: str) -> list[str]:
+    """Where to look for turns to stop. A top-level DM is answered in its thread, but belongs to the DM as a whole."""
+    return [f"{channel}:{thread}", *([channel] if channel.startswith("D") else [])]
+
+
 class Stops:
     def __init__(self, desk: Desk, door: Door, whispers: Whispers, sessions: Sessions) -> None:
         self._desk, self._door, self._whispers, self._sessions = desk, door, whispers, sessions
-        self._lock = threading.Lock()
-        # Whether a message stopped something. Delivered again, it would find nothing, or its own turn.
-        self._heard: LRUCache[str, bool] = LRUCache(1000)
 
     def listen(self, app: App) -> None:
         app.event("agent_session_stopped")(self._pressed)
@@ -53,21 +53,13 @@ class Stops:
 
     def heed(self, origin: Origin) -> bool:
         """False if nothing was running: "stop" may also be the answer to a question."""
-        message, key = origin.message, origin.key(origin.message.ts)
-        with self._lock:
-            if key in self._heard:
-                return self._heard[key]
-        stopped = self._stop(origin.channel, message.thread, message.person or "", message.team)
-        with self._lock:
-            self._heard[key] = stopped
-        return stopped
+        message = origin.message
+        person = self._door.identify(message.person or "", message.team)
+        return self._desk.stop_once(origin.request(), _conversations(origin.channel, message.thread), person)
 
     def _stop(self, channel: str, thread: str, user: str, team: str | None) -> bool:
         person = self._door.identify(user, team)
-        if self._desk.stop(f"{channel}:{thread}", person):
-            return True
-        # A top-level DM is answered in its thread, but its turn belongs to the DM as a whole.
-        return channel.startswith("D") and self._desk.stop(channel, person) > 0
+        return any(self._desk.stop(each, person) for each in _conversations(channel, thread))
 
     def _pressed(self, event: Json) -> None:
         channel, thread = event["channel"], event.get("thread_ts", "")

@@ -38,7 +38,8 @@ def objection(
     ):
         return Declined()
     if not calls(message, dm=origin.dm or answering == "every message"):
-        heard = may_follow_up(message) and (earlier is None or _listens_to(message, earlier))
+        # With the thread unread, it may be a word between two people.
+        heard = may_follow_up(message) and earlier is not None and _listens_to(message, earlier)
         return None if heard else Declined()
     if message.app is None or not message.is_reply:
         return None

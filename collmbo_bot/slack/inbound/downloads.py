@@ -1,7 +1,9 @@
 """The files of a Slack message, fetched so that the bot's token reaches only Slack."""
 
+import re
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from time import monotonic
@@ -19,20 +21,17 @@ SECONDS = 120
 _REDIRECTS = 5
 _CHUNK = 1 << 18
 _FILE_HOSTS = {"files.slack.com", "files-origin.slack.com", "files.slack-gov.com"}
-_KEPT = ("id", "name", "size", "is_external", "url_private", "edit_timestamp")
+# Slack sends some downloads on to here, with an address that needs no token.
+_SIGNED_PLACES = {("https", "slack-files.com", None)}
+# Parsing HTML takes some fifty times its size in memory.
+HTML_BYTES = 2_000_000
+_SLACKS_OWN_PAGE = re.compile(rb"<title>([^<]{0,200}\| )?Slack</title>")
 
 _LOGIN_PAGE = phrase("Slack answered with a login page. An admin must give the app the files:read scope.")
 _ELSEWHERE = phrase("It is kept outside Slack. Upload the file itself.")
 _WITHHELD = phrase("Slack does not let me open it. Upload it again in this thread.")
+_TOO_COMPLEX = phrase("It is too long or too deeply nested to read. Attach a part of it.")
 _BROKE_OFF = phrase("The download from Slack failed. I will try again with your next message.")
-
-
-def shared_files(wire: Json) -> list[Json]:
-    """What `Downloads` needs of a message's files, forwarded ones too. It is plain JSON, so a turn can store it."""
-    parts = (wire, *(wire.get("attachments") or ()))
-    files = [file for part in parts for file in part.get("files") or ()]
-    # A tombstone is what is left of a deleted file.
-    return [{key: f[key] for key in _KEPT if f.get(key)} for f in files if f.get("mode") != "tombstone"]
 
 
 @dataclass(frozen=True)
@@ -61,9 +60,10 @@ class Downloads:
             raise Unavailable(_WITHHELD)
         try:
             for _ in range(_REDIRECTS):
-                headers = {"Authorization": f"Bearer {self.token}"}
+                # Parsed by the library that will connect, so that both see the same host.
+                address = parse_url(url)
                 answer = self.pool.request(
-                    "GET", self._trusted(url), headers=headers, redirect=False, preload_content=False
+                    "GET", address.url, headers=self._headers(address), redirect=False, preload_content=False
                 )
                 try:
                     if not (location := answer.get_redirect_location()):
@@ -77,11 +77,12 @@ class Downloads:
             pass
         raise Unavailable(_BROKE_OFF)
 
-    def _trusted(self, url: str) -> str:
-        # Parsed by the library that will connect, so that both see the same host.
-        address = parse_url(url)
+    def _headers(self, address: Url) -> dict[str, str]:
+        """Return the headers for one of Slack's file servers. Raises Unreadable for any other."""
         if _place(address) in {_place(parse_url(self.api_url)), *(("https", h, None) for h in _FILE_HOSTS)}:
-            return address.url
+            return {"Authorization": f"Bearer {self.token}"}
+        if _place(address) in _SIGNED_PLACES:
+            return {}
         # Without the scope, Slack sends the visitor on to the workspace's own site.
         if (address.host or "").endswith((".slack.com", ".slack-gov.com")):
             raise Unavailable(_LOGIN_PAGE)
@@ -100,7 +101,18 @@ def _content(answer: urllib3.BaseHTTPResponse, file: Json, limit: int, given_up:
         content += chunk
         if given_up.is_set() or monotonic() > deadline:
             raise Unavailable(_BROKE_OFF)
-    # A page that someone uploaded is HTML too, but it has the size that Slack gave.
-    if answer.headers.get("Content-Type", "").startswith("text/html") and len(content) != file.get("size"):
+    if not answer.headers.get("Content-Type", "").startswith("text/html"):
+        return bytes(content)
+    # A page that someone uploaded has the size that Slack gave. A canvas or an e-mail need not.
+    if len(content) != file.get("size") and (not file.get("html") or _SLACKS_OWN_PAGE.search(content)):
         raise Unavailable(_LOGIN_PAGE)
-    return bytes(content)
+    return _as_text(content) if file.get("html") else bytes(content)
+
+
+def _as_text(html: bytearray) -> bytes:
+    from collmbo_bot.slack.inbound.html_text import as_markdown
+
+    with suppress(RecursionError):
+        if len(html) <= HTML_BYTES:
+            return as_markdown(html.decode(errors="replace")).encode()
+    raise Unreadable(_TOO_COMPLEX)

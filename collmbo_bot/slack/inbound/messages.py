@@ -1,10 +1,13 @@
 """A Slack message, reduced to who wrote it, whom it addresses and what it shows."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from collmbo_bot.core.tools import Json
-from collmbo_bot.slack.inbound.downloads import shared_files
-from collmbo_bot.slack.inbound.markup import addressees, channels, from_blocks, quoted
+from collmbo_bot.slack.inbound.block_text import from_blocks
+from collmbo_bot.slack.inbound.files import described_files, shared_files
+from collmbo_bot.slack.inbound.markup import addressees, channels, quoted
 from collmbo_bot.slack.marks import mark_of
 from collmbo_bot.slack.views.blocks import escape
 from collmbo_bot.slack.views.cards import BRANCH, CARD, SHARED
@@ -14,11 +17,17 @@ from collmbo_bot.slack.views.cards import BRANCH, CARD, SHARED
 PROMPT = "collmbo-prompt"
 LEAD_IN = "collmbo-lead-in"
 
-# Other subtypes are Slack's own notes: joins, topics, what is left of a deleted message.
-_SPOKEN = {None, "bot_message", "file_share", "me_message", "thread_broadcast"}
-# The steps of a reply. The model has the calls themselves from the store.
-_STEPS = {"task_card", "plan", "context"}
-_SLACKBOT = "USLACKBOT"
+_SPOKEN = {None, "bot_message", "file_share", "me_message", "thread_broadcast", "reply_broadcast"}
+# Slack writes these itself, often under the name of the person whom they are about.
+_NOTICE = re.compile(r"(channel|group|bot|app|reminder|(un)?pinned|huddle|sh_room|slackbot|ekm|joiner)_.*")
+# These say nothing: reports of a change, comings and goings, and the stand-ins for a missing first message.
+_EMPTY = re.compile(r"message_.*|.*_(join|leave)|tombstone|assistant_app_thread")
+# The steps of a reply, and its buttons. The model has the calls themselves from the store.
+_STEPS = {"task_card", "plan", "context", "context_actions"}
+# Slackbot passes on what people set up, such as reminders and e-mails, so it counts as an app.
+_SLACK, _SLACKBOT = "USLACK", "USLACKBOT"
+# The lists and objects of an attachment that have a rule of their own.
+_ATTACHMENT_PARTS = {"fields", "message_blocks", "files", "file", "actions", "mrkdwn_in", "metadata"}
 
 
 @dataclass(frozen=True)
@@ -59,36 +68,71 @@ class Message:
         return self.thread != self.ts
 
 
-def parse(wire: Json, me: Identity) -> Message | None:
-    """None for what is no part of the conversation."""
-    if wire.get("subtype") not in _SPOKEN or "ts" not in wire:
+def parse(wire: Json, me: Identity, is_person: Callable[[str], bool] = lambda _: False) -> Message | None:
+    """Return the message, or None for what is no part of the conversation.
+
+    `is_person` is asked about the author of a post that came through an app, which may be a person or a bot.
+    """
+    if "ts" not in wire or wire.get("hidden") or _EMPTY.fullmatch(wire.get("subtype") or ""):
         return None
     ts, user = wire["ts"], wire.get("user")
     thread = wire.get("thread_ts") or ts
-    if user == me.user or wire.get("bot_id") == me.bot:
+    if _is_notice(wire):
+        return Message(ts, thread, _notice(wire), app="Slack", files=shared_files(wire))
+    person = None if user == me.user else _person(wire, is_person)
+    if user == me.user or (wire.get("bot_id") == me.bot and not person):
         turn, marked, _ = (mark_of(wire) if thread == ts else "").partition("/")
         return _own(wire, Message(ts, thread, "", mine=True, turn=turn if marked else ""))
     text, body = wire.get("text") or "", _body(wire)
     said, shared = _attachments(wire)
     # A mention inside a forwarded message or a link's preview is not this author's.
     addressed = addressees("\n".join([text, body, *said]))
-    markup = "\n".join(filter(None, [body, *said, *shared, *_files(wire)]))
+    # Nor is the one in the footer that names the app through which a person wrote.
+    footer = [block for block in (wire.get("blocks") or [])[-1:] if person and block.get("type") == "context"]
+    markup = "\n".join(filter(None, [body, *said, *shared, *described_files(wire)]))
     for channel, name in channels(text).items():
         markup = markup.replace(f"<#{channel}>", f"<#{channel}|{name}>")
-    is_app = not user or user == _SLACKBOT or "bot_id" in wire
+    app = wire.get("username") or (wire.get("bot_profile") or {}).get("name")
     return Message(
         ts,
         thread,
         markup,
-        person=None if is_app else user,
+        person=person,
         team=wire.get("user_team") or wire.get("team"),
-        app=(wire.get("username") or (wire.get("bot_profile") or {}).get("name") or "app")
-        if is_app
-        else None,
+        app=None if person else app or ("Slackbot" if user == _SLACKBOT else "app"),
         to_me=me.user in addressed,
-        to_others=bool(addressed - {me.user}),
+        to_others=bool(addressed - {me.user} - addressees(from_blocks(footer))),
         files=shared_files(wire),
     )
+
+
+def _is_notice(wire: Json) -> bool:
+    """Whether Slack wrote it. A subtype that is new to us is somebody's words only if it bears signs of typing."""
+    subtype, user = wire.get("subtype"), wire.get("user")
+    if user == _SLACK or subtype in _SPOKEN:
+        return user == _SLACK
+    rich = any(block.get("type") == "rich_text" for block in wire.get("blocks") or ())
+    typed = rich or wire.get("client_msg_id") or wire.get("files")
+    return not typed or user == _SLACKBOT or bool(_NOTICE.fullmatch(subtype or ""))
+
+
+def _notice(wire: Json) -> str:
+    user, room = wire.get("user"), wire.get("room") or {}
+    said, shared = _attachments(wire)
+    text = _body(wire) or f"[{escape(wire.get('subtype') or 'notice')}]"
+    actor = f"<@{user}> " if user not in (None, _SLACK, _SLACKBOT) and user not in addressees(text) else ""
+    present = ", ".join(f"<@{each}>" for each in room.get("participant_history") or ())
+    huddle = [from_blocks(room.get("name")), present and f"[in the huddle: {present}]"]
+    return "\n".join(filter(None, [actor + text, *huddle, *said, *shared, *described_files(wire)]))
+
+
+def _person(wire: Json, is_person: Callable[[str], bool]) -> str | None:
+    """Return the author's id if that is a person. Slack stamps an app's ids on a person's post through it too."""
+    user: str | None = wire.get("user")
+    if not user or user in (_SLACKBOT, (wire.get("bot_profile") or {}).get("user_id")):
+        return None
+    through_app = wire.get("bot_id") or wire.get("app_id") or wire.get("subtype") == "bot_message"
+    return user if not through_app or is_person(user) else None
 
 
 def _own(wire: Json, message: Message) -> Message | None:
@@ -105,7 +149,7 @@ def _own(wire: Json, message: Message) -> Message | None:
     kept = [b for b in blocks if b.get("type") not in _STEPS and not b.get("block_id", "").startswith(CARD)]
     body = from_blocks(kept) if blocks else wire.get("text") or ""
     # Replies carry zero-width spaces that make bold work beside Japanese.
-    markup = "\n".join(filter(None, [body.replace("\u200b", ""), *_files(wire)]))
+    markup = "\n".join(filter(None, [body.replace("\u200b", ""), *described_files(wire)]))
     # A run's post may be only steps or a card, and still stand for its turn.
     return replace(message, markup=markup) if markup or message.turn else None
 
@@ -127,7 +171,10 @@ def _attachments(wire: Json) -> tuple[list[str], list[str]]:
         if attachment.get("is_share") or attachment.get("is_msg_unfurl"):
             author = " ".join(escape(attachment.get("author_name") or "someone").split())
             shared.append(f"[forwarded message from {author}]\n{quoted(content)}")
-        elif attachment.get("from_url") or attachment.get("original_url"):
+            continue
+        source = [from_blocks(attachment.get(name)) for name in ("service_name", "author_name")]
+        content = "\n".join(filter(None, [*source, content]))
+        if any(attachment.get(name) for name in ("from_url", "original_url", "is_app_unfurl")):
             shared.append(f"[link preview]\n{quoted(content)}")
         else:
             said.append(content)
@@ -136,19 +183,20 @@ def _attachments(wire: Json) -> tuple[list[str], list[str]]:
 
 def _attachment(attachment: Json) -> str:
     title, link = attachment.get("title"), attachment.get("title_link")
-    nested = [each.get("message", {}).get("blocks") for each in attachment.get("message_blocks") or ()]
+    originals = [each.get("message") or {} for each in attachment.get("message_blocks") or ()]
+    blocks = [block for original in originals for block in original.get("blocks") or ()]
+    others = [value for name, value in attachment.items() if name not in _ATTACHMENT_PARTS]
     parts = [
         attachment.get("pretext"),
         f"{title} ({escape(link)})" if title and link else title,
-        attachment.get("text") or from_blocks(nested),
+        _body({"text": attachment.get("text"), "blocks": blocks}),
         *(f"{field.get('title', '')}: {field.get('value', '')}" for field in attachment.get("fields") or ()),
-        from_blocks(attachment.get("blocks")),
-        *_files(attachment),
+        # Its blocks, and whatever else has a structure, such as an item of a list.
+        from_blocks([value for value in others if isinstance(value, dict | list)]),
+        *(_attachment(each) for original in originals for each in original.get("attachments") or ()),
+        *described_files(attachment),
     ]
     body = [part for part in parts if part] or [attachment.get("fallback")]
-    return "\n".join(filter(None, [*body, attachment.get("footer")]))
-
-
-def _files(wire: Json) -> list[str]:
-    files = wire.get("files") or ()
-    return [f"[attached file: {escape(name)}]" for file in files if (name := file.get("name"))]
+    media = [f"[{kind}]" for kind in ("image", "video", "audio") if attachment.get(f"{kind}_url")]
+    rest = [*media, from_blocks(attachment.get("actions")), attachment.get("footer")]
+    return "\n".join(map(str, filter(None, [*body, *rest]))) or "[attachment]"

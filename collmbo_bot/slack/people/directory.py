@@ -26,8 +26,8 @@ REMEMBERED = 10_000
 REMEMBER_SECONDS = 600
 # One crowded thread must not use up the quota that identifies the people who ask.
 NEW_NAMES_PER_READ = 30
-# A form must be answered within three seconds.
-LANGUAGE_SECONDS = 1.5
+# A form or an event must be answered within three seconds.
+QUICK_SECONDS = 1.5
 
 
 class Standing(StrEnum):
@@ -78,9 +78,12 @@ class Directory:
         """English for an app, and for someone whom Slack is slow to tell of."""
         if not (user and self._locales):
             return "en"
-        entry = self._entry(user)
-        known = wait([entry], LANGUAGE_SECONDS).done and not entry.exception()
-        return language_of(self._locale(entry.result() if known else {}))
+        return language_of(self._locale(self._quickly(user)))
+
+    def is_person(self, user: str) -> bool:
+        """Whether Slack confirms that this is a person's account, and not a bot's."""
+        info = self._quickly(user)
+        return bool(info) and not (info.get("is_bot") or info.get("is_workflow_bot"))
 
     def names(self, ids: Iterable[str]) -> dict[str, str]:
         """Names of people and channels, where they can be had soon. The first ids count most."""
@@ -93,6 +96,10 @@ class Directory:
             each: entry.result() for each, entry in entries.items() if entry.done() and not entry.exception()
         }
         return {each: _name(info) for each, info in found.items() if info} | {self._me.user: self._me.name}
+
+    def _quickly(self, user: str) -> Json:
+        entry = self._entry(user)
+        return entry.result() if wait([entry], QUICK_SECONDS).done and not entry.exception() else {}
 
     def _entry(self, name: str) -> Future[Json]:
         with self._lock:

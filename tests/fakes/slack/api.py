@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import mimetypes
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -59,6 +58,7 @@ class Api:
         self.app.router.add_route("*", "/api/{method}", self._call)
         self.app.router.add_post("/upload/{file}", self._upload)
         self.app.router.add_get("/files-pri/{file}", self._download)
+        self.app.router.add_get("/files-pri/{file}/{way}", self._download)
         self.app.router.add_post("/respond/{key}", self._respond)
         self.app.router.add_get("/link/", slack.sockets.serve)
 
@@ -133,17 +133,7 @@ class Api:
         self.record("download", dict(request.match_info), dict, fault and fault.name)
         if fault:
             return fault.response(request)
-        if (
-            request.headers.get("Authorization") != f"Bearer {slack.bot_token}"
-            or "files:read" not in slack.scopes
-        ):
-            return web.Response(
-                text="<!DOCTYPE html><title>Sign in | Slack</title>", content_type="text/html"
-            )
-        file = slack.workspace.files[request.match_info["file"]]
-        if file.redirect:
-            return web.Response(status=302, headers={"Location": file.redirect})
-        return web.Response(body=file.content, content_type=mimetypes.guess_type(file.name)[0])
+        return files.download(slack, request)
 
     async def _respond(self, request):
         responder, args = self.slack.interactions.responders[request.match_info["key"]], await request.json()

@@ -15,9 +15,11 @@ class File:
     title: str = ""
     content: bytes | None = field(default=None, repr=False)
     completed: bool = False
-    # For a file that a person shared.
     url: str = ""
     redirect: str = ""
+    # Further fields on the wire, such as `filetype`, and the type that it is served as if its name gives none.
+    extras: dict = field(default_factory=dict)
+    content_type: str = ""
 
     @property
     def text(self):
@@ -25,7 +27,8 @@ class File:
 
     def wire(self):
         wire = {"id": self.id, "name": self.name, "title": self.title or self.name, "size": self.length}
-        return wire | ({"url_private": self.url} if self.url else {})
+        urls = {"url_private": self.url, "url_private_download": f"{self.url}/download"} if self.url else {}
+        return wire | urls | self.extras
 
 
 @dataclass(eq=False, repr=False)
@@ -117,6 +120,7 @@ class Message:
                 wire["parent_user_id"] = parent.user.id
         elif replies := [m for m in self.channel.threads.get(self.ts, ()) if not m.only_for]:
             wire |= {"thread_ts": self.ts, "reply_count": len(replies), "latest_reply": replies[-1].ts}
+            wire["reply_users"] = list(dict.fromkeys(m.user.id for m in replies if m.user))[:5]
         if self.files:
             wire["files"] = [file.wire() for file in self.files]
         if self.metadata:
