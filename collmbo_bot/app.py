@@ -280,14 +280,18 @@ class App(ExitStack):
         return Redactor(self.settings.redaction_patterns)
 
     def _blanked(self, text: str) -> str:
+        text = self.secrets.mask(text)
         return self.redactor.mask(text, same_length=True) if self.settings.redaction_enabled else text
 
     def _masked(self, model: Model) -> Model:
-        if not self.settings.redaction_enabled:
-            return model
-        from collmbo_bot.guard.masking import MaskedModel
+        from collmbo_bot.guard.secret_masking import SecretlessModel
 
-        return MaskedModel(model, self.redactor)
+        if not self.settings.redaction_enabled:
+            return SecretlessModel(model, self.secrets)
+        from collmbo_bot.guard.masking import MaskedModel
+        from collmbo_bot.guard.redaction import MASKS
+
+        return SecretlessModel(MaskedModel(model, self.redactor), self.secrets, MASKS)
 
 
 @contextmanager

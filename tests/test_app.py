@@ -91,4 +91,4 @@ def test_redaction_covers_a_channels_own_model_too(tmp_path):
         app.start(runner, SimpleNamespace(name="slack"), Mock())
 
     (play,) = runner.start.call_args.args
-    assert list(map(type, play.__self__.models.values())) == [MaskedModel, MaskedModel]
+    assert [type(each.model) for each in play.__self__.models.values()] == [MaskedModel, MaskedModel]

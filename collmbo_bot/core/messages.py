@@ -23,6 +23,8 @@ class ToolRequest:
     id: str
     name: str
     arguments: str
+    # The arguments hold a mask, which the model read in place of a secret or of personal data.
+    has_mask: bool = False
 
 
 @dataclass(frozen=True)

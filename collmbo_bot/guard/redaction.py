@@ -13,6 +13,8 @@ from stdnum.us import ssn
 from collmbo_bot.settings import SetupError
 
 WITHHELD = "[REDACTED: a redaction pattern took too long on this text]"
+# How each mask begins.
+MASKS = ("[EMAIL]", "[PHONE]", "[CARD]", "[SSN]", "[MY NUMBER]", "[REDACTED")
 
 Span = tuple[int, int, str]
 

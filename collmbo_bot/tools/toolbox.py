@@ -33,6 +33,7 @@ from collmbo_bot.tools.config import ServerConfig
 from collmbo_bot.tools.offer.catalogue import Listing, ToolCatalogue
 from collmbo_bot.tools.personal import PersonalServers, Views, asker
 from collmbo_bot.tools.resources import resource_tools
+from collmbo_bot.tools.result_secrets import without_secrets
 from collmbo_bot.tools.results import prompt_result, tool_result
 
 log = logging.getLogger(__name__)
@@ -138,8 +139,7 @@ class McpToolbox:
         if personal and personal.is_private(tool.server.identity) and not tool.private:
             return personal.turned_personal(asker(caller), tool.server.identity)
         if local := self._local(tool, caller):
-            result = local.run(arguments, caller)
-            return replace(result, text=self._secrets.mask(result.text))
+            return without_secrets(local.run(arguments, caller), self._secrets)
 
         def use(connection: Connection) -> Result:
             read = partial(tool_result, tool=tool, arguments=arguments)

@@ -35,7 +35,7 @@ def question_from(params: Json, secrets: Secrets) -> Question | None:
         url = words(params, "url")
         showable = re.fullmatch(r"https?://[^\s/]\S*", url, re.IGNORECASE) and secrets.mask(url) == url
         return Question(message, url=url) if showable else None
-    schema = params.get("requestedSchema") or {}
+    schema = secrets.mask_json(params.get("requestedSchema") or {})
     required = schema.get("required") or ()
     fields = {name: _field(name, spec) for name, spec in (schema.get("properties") or {}).items()}
     if any(field is None and name in required for name, field in fields.items()):

@@ -13,6 +13,7 @@ from collmbo_bot.locales.phrases import phrase, recalled
 from collmbo_bot.tools.client.exchange import Exchange
 from collmbo_bot.tools.client.http_client import LOST
 from collmbo_bot.tools.client.offerings import words
+from collmbo_bot.tools.result_secrets import without_secrets
 
 # How the SDKs, ours or a proxy's, report that they lost touch with the server that has the tool.
 _LOST_TOUCH = re.compile(r"SSE stream|connection closed|timed out", re.IGNORECASE)
@@ -34,9 +35,8 @@ def unsent(server: str, reason: str, *, transient: bool) -> Result:
 
 
 def outcome(exchange: Exchange, server: str, read: Callable[[Json], Result], secrets: Secrets) -> Result:
-    result = _judged(exchange, server, read, secrets)
-    text = secrets.mask(result.text)
-    return replace(result, text=text + _UNASKED if exchange.unasked else text)
+    result = without_secrets(_judged(exchange, server, read, secrets), secrets)
+    return replace(result, text=result.text + _UNASKED) if exchange.unasked else result
 
 
 def trouble(exchange: Exchange, secrets: Secrets) -> str:

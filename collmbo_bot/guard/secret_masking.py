@@ -1,0 +1,145 @@
+"""A model that is shown no secret, and whose words and calls carry none."""
+
+import json
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import lru_cache
+from os.path import commonprefix
+
+from collmbo_bot.core.escapes import Finder
+from collmbo_bot.core.messages import (
+    AssistantMessage,
+    Completion,
+    Message,
+    Model,
+    Prompt,
+    Retracted,
+    Text,
+    ToolRequest,
+    UserMessage,
+)
+from collmbo_bot.core.secrets import MASK, Secrets
+from collmbo_bot.core.tools import ToolSpec
+
+# How much of the text that has been shown is searched again with each delta.
+_CONTEXT = 128
+
+
+class SecretlessModel:
+    def __init__(self, model: Model, secrets: Secrets, other_masks: Iterable[str] = ()) -> None:
+        """`other_masks` are what else the model may read in place of a real value."""
+        self.model, self._secrets = model, secrets
+        self._masks = Finder([MASK, *other_masks])
+        self._spec = lru_cache(maxsize=2048)(self._masked_spec)
+
+    @property
+    def input_tokens(self) -> int:
+        return self.model.input_tokens
+
+    def complete(self, prompt: Prompt) -> Generator[Text | Retracted, None, Completion]:
+        masked = replace(
+            prompt,
+            system=self._secrets.mask(prompt.system),
+            messages=list(map(self._message, prompt.messages)),
+            tools=list(map(self._spec, prompt.tools)),
+        )
+        stream = MaskedStream(self._secrets)
+        with closing(self.model.complete(masked)) as events:
+            while True:
+                try:
+                    event = next(events)
+                except StopIteration as end:
+                    completion: Completion = end.value
+                    break
+                yield from stream.add(event)
+        yield from stream.finish()
+        answer = self._answer(completion.message)
+        requests = tuple(replace(r, has_mask=bool(self._masks.spans(r.arguments))) for r in answer.requests)
+        return replace(completion, message=replace(answer, requests=requests))
+
+    def _message(self, message: Message) -> Message:
+        mask = self._secrets.mask
+        if isinstance(message, AssistantMessage):
+            return self._answer(message)
+        if isinstance(message, UserMessage):
+            return replace(message, text=mask(message.text), caption=mask(message.caption))
+        return replace(message, text=mask(message.text))
+
+    def _answer(self, message: AssistantMessage) -> AssistantMessage:
+        requests = tuple(map(self._request, message.requests))
+        return replace(message, text=self._secrets.mask(message.text), requests=requests)
+
+    def _request(self, request: ToolRequest) -> ToolRequest:
+        arguments = self._secrets.mask(request.arguments)
+        if arguments != request.arguments:
+            try:
+                json.loads(arguments)
+            except (ValueError, RecursionError):
+                # A mask stands where a number did, and providers insist on JSON.
+                arguments = json.dumps({"masked": arguments}, ensure_ascii=False)
+        return replace(request, name=self._secrets.mask(request.name), arguments=arguments)
+
+    def _masked_spec(self, spec: ToolSpec) -> ToolSpec:
+        """The same object unless it holds a secret, as a schema's defaults and examples can."""
+        if not self._secrets.spans(json.dumps([spec.description, spec.schema], ensure_ascii=False)):
+            return spec
+        return replace(
+            spec,
+            description=self._secrets.mask(spec.description),
+            schema=self._secrets.mask_json(spec.schema),
+        )
+
+
+class MaskedStream:
+    """Masks text as it streams. What may be the start of a secret waits for the deltas that settle it.
+
+    It takes a few characters to suspect one. Those go out, so that ordinary text never waits, and are retracted.
+    """
+
+    def __init__(self, secrets: Secrets) -> None:
+        self._secrets = secrets
+        # Text that is no longer searched: as it came, and as it was shown.
+        self._settled: list[tuple[str, str]] = []
+        self._written = self._shown = ""
+
+    def add(self, event: Text | Retracted) -> Iterator[Text | Retracted]:
+        if isinstance(event, Retracted):
+            self._unsettle()
+            self._written = self._written[: len(self._written) - event.length]
+        else:
+            self._written += event.delta
+        spans = self._secrets.spans(self._written)
+
+        def outside_secrets(position: int) -> int:
+            return next((start for start, end in spans if start < position < end), position)
+
+        def masked(end: int) -> str:
+            return self._secrets.mask(self._written[:end]) if spans else self._written[:end]
+
+        clear = outside_secrets(self._secrets.unfinished(self._written))
+        text = masked(clear)
+        if isinstance(event, Retracted) or not self._shown.startswith(text):
+            yield from self._show(text)
+        if clear > 2 * _CONTEXT and self._shown.startswith(
+            old := masked(cut := outside_secrets(clear - _CONTEXT))
+        ):
+            self._settled.append((self._written[:cut], old))
+            self._written, self._shown = self._written[cut:], self._shown[len(old) :]
+
+    def finish(self) -> Iterator[Text | Retracted]:
+        self._unsettle()
+        yield from self._show(self._secrets.mask(self._written))
+
+    def _unsettle(self) -> None:
+        self._written = "".join(written for written, _ in self._settled) + self._written
+        self._shown = "".join(shown for _, shown in self._settled) + self._shown
+        self._settled.clear()
+
+    def _show(self, text: str) -> Iterator[Text | Retracted]:
+        kept = len(self._shown if text.startswith(self._shown) else commonprefix([text, self._shown]))  # noqa: RUF071
+        if kept < len(self._shown):
+            yield Retracted(len(self._shown) - kept)
+        if text[kept:]:
+            yield Text(text[kept:])
+        self._shown = text
