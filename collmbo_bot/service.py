@@ -61,7 +61,7 @@ class Service:
         began = time.monotonic()
         self._runner.stop_claiming()
         logger.info("Stopping: no new work is taken.")
-        self._bot.close()
+        # The socket stays open until the App closes, so that a freeze is heard and messages are stored.
         self._unattended.close()
         # In a database outage, that alone can have taken half a minute.
         spent = time.monotonic() - began

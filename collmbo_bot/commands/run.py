@@ -6,6 +6,7 @@ import sys
 import threading
 
 from collmbo_bot.app import App, loading
+from collmbo_bot.core.memory import return_large_blocks_to_system
 from collmbo_bot.settings import Settings, SetupError
 
 # Whatever still hangs by then, on a database or a Slack that is down, the store makes it safe to leave.
@@ -42,6 +43,7 @@ def serve(app: App) -> None:
         settings.require(name)
     check_port(settings)
     stop = _StopSignal()
+    return_large_blocks_to_system()
     with loading():
         from collmbo_bot.service import Service
 

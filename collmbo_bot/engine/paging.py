@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 
+from collmbo_bot.core.memory import reserve_for_stored_text
 from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
 from collmbo_bot.core.turns import Case
 from collmbo_bot.files.library import attached
@@ -66,6 +67,7 @@ def reader(database: Callable[[], Database], mask: Callable[[str], str]) -> Loca
     """`mask` comes first, or personal data could be read in pieces, or searched for."""
 
     def run(arguments: Json, caller: Caller) -> Result:
+        reserve_for_stored_text(caller.given_up)
         text = _whole(database(), arguments["id"], caller.case)
         if text is None:
             return Result(Outcome.FAILED, "No stored result or file has that id.")

@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections.abc import Callable, Sequence
 
+from collmbo_bot.core.memory import reserve_for_stored_text
 from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Media, Outcome, Result, Tool, ToolSpec
 from collmbo_bot.core.turns import Call
 from collmbo_bot.files.series import Series, Unchartable, find_series
@@ -41,6 +42,7 @@ def chart_tool(database: Callable[[], Database]) -> LocalTool:
                 call = _source(
                     caller.case.earlier, arguments.get("from_tool", ""), int(arguments.get("back", 0))
                 )
+                reserve_for_stored_text(caller.given_up)
                 text, source = (
                     result_text(database(), call.id) or "",
                     f"{call.tool} {str(call.arguments)[:200]}",

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -33,18 +34,22 @@ _NO_ROOM = phrase("I had no room to read it just now. I will try again with your
 class Converter:
     _places: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(_AT_ONCE))
 
-    def read(self, content: bytes) -> Reading:
-        """With the whole text. Raises Unreadable."""
+    def read(self, content: bytes, reserve: Callable[[int], None] = lambda _: None) -> Reading:
+        """With the whole text. `reserve` waits for room to work on so many bytes. Raises Unreadable."""
         kind = next((kind for kind, start in _KINDS.items() if start.match(content)), None)
-        with self._places:
-            reading = _in_child(kind, content) if kind else _as_text(content)
+        if kind:
+            with self._places:
+                reading = _in_child(kind, content, reserve)
+        else:
+            reserve(len(content))
+            reading = _as_text(content)
         if reading.problem:
             raise Unreadable(reading.problem)
         text = reading.text.replace("\r\n", "\n").replace("\r", "\n")
         return replace(reading, text=text, characters=len(text))
 
 
-def _in_child(kind: str, content: bytes) -> Reading:
+def _in_child(kind: str, content: bytes, reserve: Callable[[int], None]) -> Reading:
     # These parsers are native code, fed by anyone. In a child, a file that crashes them or swells
     # without end takes no turn down with it, and the bot itself never loads them.
     try:
@@ -56,6 +61,7 @@ def _in_child(kind: str, content: bytes) -> Reading:
             cwd=Path(__file__).parents[2],
             env={},
         )
+        reserve(len(content) + len(child.stdout))
         return TypeAdapter(Reading).validate_json(child.stdout)
     except subprocess.TimeoutExpired:
         raise Unreadable(_TOO_SLOW) from None

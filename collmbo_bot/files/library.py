@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from collmbo_bot.core.attachments import Attachment, Reading, Unavailable, Unreadable
 from collmbo_bot.core.events import Notice
+from collmbo_bot.core.memory import LARGE_BYTES, LARGEST_BYTES, PROCESSING, MemoryBudget, Reservation
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.turns import Scene
 from collmbo_bot.core.visible import visible
@@ -22,6 +23,8 @@ logger = logging.getLogger(__name__)
 # No call's id starts so, since those are hexadecimal.
 ID_PREFIX = "file"
 _SIDE_BY_SIDE = 10
+# For files from the start of their download until they are stored.
+_DOWNLOADS = MemoryBudget(limits.FILE_BYTES + 20_000_000)
 _TOO_MANY = phrase("I read only the newest {files} files of a conversation.", files=limits.FILES)
 _NO_IMAGES = phrase("Reading images is turned off here.")
 _NO_PDFS = phrase("Reading PDFs is turned off here.")
@@ -59,7 +62,6 @@ class Library:
     images: bool = True
     pdfs: bool = True
     _converter: Converter = field(default_factory=Converter)
-    _threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(_SIDE_BY_SIDE, "file"))
 
     def open(self, lease: Lease, scene: Scene) -> Shelf:
         if not (everything := attached(scene)):
@@ -67,11 +69,13 @@ class Library:
         turn, newest = lease.turn, list(everything)[-limits.FILES :]
         stored = readings(lease, newest)
         before = {id: reading for id, (reading, _) in stored.items()}
-        fetching = {
-            id: self._threads.submit(self._fetch, lease, id, everything[id], before.get(id))
-            for id in newest
-            if id not in before or self._outdated(before[id])
-        }
+        # The turn's own threads, so that its large files keep no other turn's small one waiting.
+        with ThreadPoolExecutor(_SIDE_BY_SIDE, "file") as threads:
+            fetching = {
+                id: threads.submit(self._fetch_in_turn, lease, id, everything[id], before.get(id))
+                for id in newest
+                if id not in before or self._outdated(before[id])
+            }
         now = before | {id: future.result() for id, future in fetching.items()}
         files = {
             id: File(id, _name(each), self._permitted(now.get(id, Reading(problem=_TOO_MANY))))
@@ -86,11 +90,19 @@ class Library:
             notices.append(Notice(_TOO_MANY))
         return Shelf(files, tuple(notices))
 
-    def _fetch(self, lease: Lease, id: str, attachment: Attachment, before: Reading | None) -> Reading:
+    def _fetch_in_turn(self, lease: Lease, id: str, attachment: Attachment, before: Reading | None) -> Reading:
+        with Reservation(_DOWNLOADS) as download, Reservation(PROCESSING) as processing:
+            if attachment.size <= limits.FILE_BYTES:
+                _reserve(download, attachment.size, lease)
+            return self._fetch(lease, id, attachment, before, processing)
+
+    def _fetch(
+        self, lease: Lease, id: str, attachment: Attachment, before: Reading | None, memory: Reservation
+    ) -> Reading:
         content = None
         try:
             content = _download(attachment, lease)
-            whole = self._converter.read(content)
+            whole = self._converter.read(content, lambda size: _reserve(memory, min(size, LARGEST_BYTES), lease))
             if refusal := self._turned_off(whole):
                 content = None
                 raise Unreadable(refusal)
@@ -118,6 +130,11 @@ class Library:
         return (
             replace(reading, media=None) if reading.pages and reading.text else Reading(problem=_UNMASKABLE)
         )
+
+
+def _reserve(memory: Reservation, size: int, lease: Lease) -> None:
+    if size > LARGE_BYTES and not memory.resize(size, lease.lost):
+        raise LeaseLost
 
 
 def _download(attachment: Attachment, lease: Lease) -> bytes:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from mcp.types import ErrorData
 
+from collmbo_bot.core.memory import Reservation, call_memory
 from collmbo_bot.core.tools import Caller, Json
 from collmbo_bot.locales.phrases import phrase
 
@@ -17,6 +18,8 @@ class Exchange:
     seconds: float = 0.0
     caller: Caller | None = None
     started: float = field(default_factory=time.monotonic)
+    # Holds a large reply's room in memory. Only a call has one.
+    memory: Reservation | None = field(default_factory=call_memory.get)
 
     method: str = ""
     request_id: int | str | None = None

@@ -13,6 +13,7 @@ import httpx2
 
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.client.exchange import CURRENT, Exchange
+from collmbo_bot.tools.client.large_replies import in_turn
 from collmbo_bot.tools.client.limits import CONNECT_SECONDS, MAX_MESSAGE_BYTES, TOO_LARGE
 
 LOST = phrase("the connection was lost")
@@ -148,7 +149,11 @@ class _Body(httpx2.AsyncByteStream):
         self._listening = response.request.method == "GET" and response.is_success
         self._size = 0
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        memory = self._exchange.memory
+        return in_turn(self._read(), self._response, memory) if memory else self._read()
+
+    async def _read(self) -> AsyncIterator[bytes]:
         try:
             async for chunk in self._chunks:
                 self._size += len(chunk)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from mcp.shared.message import SessionMessage
 from mcp.types import PARSE_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adapter
 
+from collmbo_bot.core.memory import LARGE_BYTES, LARGEST_BYTES, PROCESSING, Reservation
+
 
 class ServerFault(Exception):
     """The text says what the server did, in words that are safe to show."""
@@ -18,6 +20,30 @@ class Transport:
     incoming: AsyncIterator[SessionMessage | Exception]
     # Raises anyio's BrokenResourceError or ClosedResourceError only if the message did not leave.
     send: Callable[[SessionMessage], Awaitable[None]]
+
+
+class LargeMessage(SessionMessage):
+    """A message with its room in memory, which whoever receives it must take over or close."""
+
+    memory: Reservation
+
+
+async def read_message(data: bytes | str) -> SessionMessage | None:
+    """Parse a message, a large one only once there is room for it. None if it is not JSON-RPC."""
+    if len(data) <= LARGE_BYTES:
+        return parse_message(_text(data))
+    with Reservation(PROCESSING) as memory:
+        await memory.resize_async(min(len(data), LARGEST_BYTES))
+        if (parsed := parse_message(_text(data))) is None:
+            return None
+        message = LargeMessage(parsed.message)
+        message.memory = Reservation(PROCESSING)
+        message.memory.take_over(memory)
+        return message
+
+
+def _text(data: bytes | str) -> str:
+    return data if isinstance(data, str) else data.decode("utf-8-sig", errors="replace")
 
 
 def parse_message(text: str) -> SessionMessage | None:

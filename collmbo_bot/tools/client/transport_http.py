@@ -14,11 +14,12 @@ from collmbo_bot.tools.client.exchange import CURRENT
 from collmbo_bot.tools.client.http_client import LOST, RecordingClient
 from collmbo_bot.tools.client.limits import MAX_MESSAGE_BYTES, TOO_LARGE
 from collmbo_bot.tools.client.transport import (
+    LargeMessage,
     ServerFault,
     Transport,
     encode_message,
     failed_request,
-    parse_message,
+    read_message,
 )
 
 
@@ -38,8 +39,13 @@ async def sse_transport(url: str, client: RecordingClient) -> AsyncIterator[Tran
         with inbox:
             try:
                 async for event in events:
-                    message = parse_message(event.data) if event.event == "message" else None
-                    await inbox.send(message or ValueError("Not MCP"))
+                    message = await read_message(event.data) if event.event == "message" else None
+                    try:
+                        await inbox.send(message or ValueError("Not MCP"))
+                    except BaseException:
+                        if isinstance(message, LargeMessage):
+                            message.memory.close()
+                        raise
             except httpx2.SSEError:
                 await inbox.send(ServerFault(TOO_LARGE))
 

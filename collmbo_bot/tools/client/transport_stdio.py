@@ -23,7 +23,7 @@ from collmbo_bot.tools.client.limits import (
     STRAY_SECONDS,
     TOO_LARGE,
 )
-from collmbo_bot.tools.client.transport import ServerFault, Transport, encode_message, parse_message
+from collmbo_bot.tools.client.transport import ServerFault, Transport, encode_message, read_message
 from collmbo_bot.tools.config import Stdio
 
 log = logging.getLogger(__name__)
@@ -186,11 +186,13 @@ async def _messages(child: Process, report: Callable[[str], None]) -> AsyncItera
     stray, since = 0, time.monotonic()
     while not child.stdout.at_eof():
         try:
-            line = (await child.stdout.readline()).decode("utf-8-sig", errors="replace")
+            line = await child.stdout.readline()
         except ValueError:
             raise ServerFault(TOO_LARGE) from None
-        if message := parse_message(line):
+        if message := await read_message(line):
+            del line
             yield message
+            del message
             continue
         if time.monotonic() - since > STRAY_SECONDS:
             stray, since = 0, time.monotonic()
@@ -200,7 +202,7 @@ async def _messages(child: Process, report: Callable[[str], None]) -> AsyncItera
                 phrase("it printed over {count} lines that are not MCP", count=f"{MAX_STRAY_LINES:,}")
             )
         if stray <= _LOGGED_STRAY_LINES and line.strip():
-            report(f"skipped a line that is not MCP: {line}")
+            report(f"skipped a line that is not MCP: {line.decode('utf-8-sig', errors='replace')}")
     raise ServerFault(await _ending(child))
 
 

@@ -18,7 +18,7 @@ from collmbo_bot.tools.client.exchange import CURRENT, Exchange
 from collmbo_bot.tools.client.flood import Flood
 from collmbo_bot.tools.client.http_client import LOST
 from collmbo_bot.tools.client.offerings import tolerable_tools, words
-from collmbo_bot.tools.client.transport import ServerFault, Transport, failed_request
+from collmbo_bot.tools.client.transport import LargeMessage, ServerFault, Transport, failed_request
 
 _GREETINGS = ("server/discover", "initialize")
 _CHANGES = ("notifications/tools/list_changed", "notifications/prompts/list_changed")
@@ -98,6 +98,9 @@ class Wire:
         exchange.task = exchange.task or asyncio.current_task()
         exchange.polled = request.method == "tasks/get"
         exchange.deliveries += 1
+        if exchange.memory:
+            # An earlier reply's room, which the next reply may need.
+            exchange.memory.try_resize(0)
         self._pending[request.id] = exchange
         self._busy.set()
         try:
@@ -143,6 +146,8 @@ class Wire:
             if isinstance(item, ServerFault):
                 self._broke(str(item))
                 raise StopAsyncIteration
+            if isinstance(item, LargeMessage):
+                self._pass_on_memory(item)
             if isinstance(item, SessionMessage):
                 item = self._addressed(item)
                 if self._note_reply(item):
@@ -151,6 +156,14 @@ class Wire:
             # What cannot be parsed belongs to no request, but counts towards a flood.
             if await self._flood.admits(item) and isinstance(item, SessionMessage):
                 return item
+
+    def _pass_on_memory(self, item: LargeMessage) -> None:
+        """Leave a large reply's room with its call, until the result is stored."""
+        with item.memory:
+            if isinstance(item.message, JSONRPCResponse | JSONRPCError):
+                exchange = self._pending.get(_number(item.message.id))
+                if exchange and exchange.memory:
+                    exchange.memory.take_over(item.memory)
 
     def _addressed(self, item: SessionMessage) -> SessionMessage:
         """An HTTP response that bears a wrong id is its request's only reply. The SDK would wait on."""

@@ -1,0 +1,57 @@
+"""Makes large HTTP replies wait their turn. While one waits, it is its server that holds the rest."""
+
+import re
+from collections.abc import AsyncIterator
+from functools import cache
+
+import httpx2
+
+from collmbo_bot.core.memory import LARGE_BYTES, LARGEST_BYTES, MemoryBudget, Reservation
+
+_EVENT_END = re.compile(rb"\n\r?\n|\r\r")
+
+
+async def in_turn(
+    chunks: AsyncIterator[bytes], response: httpx2.Response, memory: Reservation
+) -> AsyncIterator[bytes]:
+    """Pass a body on, holding back the end of each large message until `memory` has room for it.
+
+    Room is taken only once all of the message is here, so a server that stalls in the middle of one keeps
+    no other server's waiting.
+    """
+    is_stream = response.headers.get("content-type", "").lower().startswith("text/event-")
+    url = response.request.url
+    size, tail = 0, b""
+
+    def ends_message(chunk: bytes) -> bool:
+        nonlocal tail
+        seen, tail = tail + chunk, (tail + chunk[-2:])[-2:]
+        return is_stream and bool(_EVENT_END.search(seen))
+
+    async for chunk in chunks:
+        size += len(chunk)
+        ended = ends_message(chunk)
+        if size <= LARGE_BYTES:
+            size = 0 if ended else size
+            yield chunk
+            continue
+        held = [chunk]
+        with Reservation(_downloads(url.netloc, url.path)) as download:
+            await download.resize_async(0 if ended else 1)
+            while not ended and (more := await anext(chunks, None)) is not None:
+                held.append(more)
+                size, ended = size + len(more), ends_message(more)
+            await memory.resize_async(min(size, LARGEST_BYTES))
+        held.reverse()
+        while held:
+            yield held.pop()
+        if is_stream:
+            # The SDK reads on only if that was not the result.
+            memory.try_resize(0)
+        size = 0
+
+
+@cache
+def _downloads(host: bytes, path: str) -> MemoryBudget:
+    """One large reply at a time from a server, over all people's connections to it."""
+    return MemoryBudget(1)
