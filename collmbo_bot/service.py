@@ -21,6 +21,8 @@ logger = logging.getLogger(__name__)
 FINISH_SECONDS = 20
 WRITE_SECONDS = 100
 _SWEEP_SECONDS = 3600
+# With every place for a turn taken for this long, the process is not ready.
+_STUCK_SECONDS = 30
 
 
 class Service:
@@ -76,6 +78,7 @@ class Service:
     def _problems(self) -> list[str]:
         found = [
             None if self._runner.at_work else "starting or stopping",
+            None if self._runner.workers.seconds_full() < _STUCK_SECONDS else "no room for another turn",
             None if self._bot.connected else "not connected to Slack",
             self._database.problem() or self._app.receipts.problem(),
         ]

@@ -7,20 +7,29 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from collmbo_bot.core.events import CallFinished, CallStarted, Event
+from collmbo_bot.core.events import CallFinished, CallStarted, Event, Notice
+from collmbo_bot.core.memory import call_memory
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Outcome, Result, Toolbox
 from collmbo_bot.core.turns import Call, Case
 from collmbo_bot.engine.live import LiveCall
+from collmbo_bot.engine.open_calls import OpenCalls, idle_clock
 from collmbo_bot.engine.telemetry import Telemetry
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.lease import Lease
 
 logger = logging.getLogger(__name__)
 
 # How often a running call reports its elapsed time. After the first, it no longer holds the conversation.
 TICK_SECONDS = 3.0
+# The more turns wait, the less often each reports, so that together they leave the surface's quota to answers.
+_LONGEST_REPORT_GAP = 240.0
+# By the idle clock. A turn that has waited this long for its calls gives up its place.
+_SET_ASIDE_SECONDS = 0.25
+# With so many overdue calls on a server, those who wait for it are told.
+_MANY_OVERDUE = 20
 _RETRY_AFTER = (0.1, 1.0)
 
 Record = Callable[[Call, Result], Call]
@@ -45,6 +54,9 @@ class Dispatcher:
     question_seconds: float
     # Held around each write, to keep the platform from stopping the process meanwhile.
     during_write: Callable[[], AbstractContextManager[object]] = nullcontext
+    # Frees the place of a turn that waits for a slow call.
+    set_aside: Callable[[Lease], None] = lambda _: None
+    open_calls: OpenCalls = field(default_factory=OpenCalls)
 
     def send(self, lease: Lease, batch: Sequence[Sending], record: Record) -> Iterator[Event]:
         events: queue.SimpleQueue[Event] = queue.SimpleQueue()
@@ -60,47 +72,74 @@ class Dispatcher:
             yield from (CallStarted(sending.case.call) for sending in batch)
             for event in self._follow(lease, running, events):
                 if isinstance(event, CallFinished) and event.call.result:
-                    del running[event.call.id]
-                    event = CallFinished(record(event.call, event.call.result))
+                    with running.pop(event.call.id).memory:
+                        event = CallFinished(record(event.call, event.call.result))
                 yield event
         finally:
             for live in running.values():
                 live.given_up.set()
+                live.memory.close()
 
     def _follow(
         self, lease: Lease, running: dict[str, LiveCall], events: queue.SimpleQueue[Event]
     ) -> Iterator[Event]:
         speaking = True
-        tick = time.monotonic() + TICK_SECONDS
+        reported = time.monotonic()
+        tick, slow_at = reported + TICK_SECONDS, idle_clock() + _SET_ASIDE_SECONDS
+        told: set[str] = set()
         while running:
             with suppress(queue.Empty):
-                yield events.get(timeout=max(0, tick - time.monotonic()))
+                wait = max(0, tick - time.monotonic())
+                yield events.get(timeout=wait if idle_clock() >= slow_at else min(wait, _SET_ASIDE_SECONDS))
+            if running and idle_clock() >= slow_at:
+                self.set_aside(lease)
             if running and time.monotonic() >= tick:
                 if lease.lost.is_set():
                     raise LeaseLost
                 if speaking:
                     lease.yield_floor()
                     speaking = False
-                yield from [live.status() for live in running.values()]
+                gap = min(TICK_SECONDS * self.open_calls.turns() / 2, _LONGEST_REPORT_GAP)
+                if time.monotonic() >= reported + gap:
+                    yield from [live.status() for live in running.values()]
+                    reported = time.monotonic()
+                for server in {live.case.tool.server.name for live in running.values()} - told:
+                    if self.open_calls.overdue(server) >= _MANY_OVERDUE:
+                        told.add(server)
+                        yield _still_waiting(server)
                 tick = time.monotonic() + TICK_SECONDS
         if not speaking:
             lease.take_floor()
 
     def _run(self, sending: Sending, live: LiveCall, events: queue.SimpleQueue[Event]) -> None:
         result = Result(Outcome.UNKNOWN, "The host failed while it made the call.")
+        call_memory.set(live.memory)
         try:
             with nullcontext() if sending.case.tool.read_only else self.during_write():
-                result = self.telemetry.call(sending.case.tool, lambda: self._with_retries(sending, live))
+                result = self.telemetry.call(sending.case.tool, lambda: self._with_retries(sending, live, events))
         except Exception:
             logger.exception("The call of %s failed in the host.", sending.case.tool.spec.name)
         live.end()
         events.put(CallFinished(replace(live.call, result=result)))
 
-    def _with_retries(self, sending: Sending, live: LiveCall) -> Result:
+    def _send_if_room(self, live: LiveCall, events: queue.SimpleQueue[Event]) -> Result:
+        tool = live.case.tool
+        with self.open_calls.admit(tool.server, live.call.id, live.case.request.key) as room:
+            if room:
+                return self.toolbox.send(tool, live.call.arguments, live)
+        refusal = phrase(
+            "{server} has too many calls that it has not answered, so I did not send {tool}. Try again later.",
+            server=tool.server.name,
+            tool=tool.name,
+        )
+        events.put(Notice(refusal))
+        return Result(Outcome.UNSENT, refusal)
+
+    def _with_retries(self, sending: Sending, live: LiveCall, events: queue.SimpleQueue[Event]) -> Result:
         """A write goes again only if it provably never left, or under the same idempotency key."""
         tool, may_have_run = sending.case.tool, sending.again
         for pause in (*_RETRY_AFTER, None):
-            result = self.toolbox.send(tool, sending.case.call.arguments, live)
+            result = self._send_if_room(live, events)
             harmless = tool.read_only or tool.key_parameter or result.outcome is Outcome.UNSENT
             if pause is None or not (result.transient and harmless) or live.given_up.wait(pause):
                 break
@@ -113,3 +152,7 @@ class Dispatcher:
                 Outcome.UNKNOWN, f"Its answer was lost. A retry with the same key got: {result.text}"
             )
         return result
+
+
+def _still_waiting(server: str) -> Notice:
+    return Notice(phrase("{server} is slow to answer, and many calls are waiting for it.", server=server))

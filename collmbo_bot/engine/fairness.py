@@ -24,6 +24,8 @@ class Capacity:
 
 AT_ONCE = Capacity(total=200, share=60)
 BACKLOG = Capacity(total=500, share=100)
+# Turns that wait for a slow call, and have given up their place among those at work.
+MAX_SET_ASIDE = 500
 
 
 class Load:
@@ -43,11 +45,15 @@ class Load:
             if not self._counts[key]:
                 del self._counts[key]
 
+    @property
+    def is_full(self) -> bool:
+        return self.total >= self._capacity.total
+
     def share_of(self, turn: Source) -> int:
         return max(self._counts[key] for key in _keys(turn))
 
     def has_room_for(self, turn: Source) -> bool:
-        return self.total < self._capacity.total and self.share_of(turn) < self._capacity.share
+        return not self.is_full and self.share_of(turn) < self._capacity.share
 
 
 def _keys(turn: Source) -> Iterator[tuple[str, str | None]]:

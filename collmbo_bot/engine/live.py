@@ -5,6 +5,7 @@ import threading
 import time
 
 from collmbo_bot.core.events import Answered, Event, NeedsInput, Progress
+from collmbo_bot.core.memory import PROCESSING, Reservation
 from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.turns import Case
@@ -19,6 +20,8 @@ class LiveCall:
     def __init__(self, case: Case, lease: Lease, events: queue.SimpleQueue[Event], patience: float) -> None:
         self.case, self.call = case, case.call
         self.given_up = threading.Event()
+        # For a large result, until it is stored.
+        self.memory = Reservation(PROCESSING)
         lease.dependants.append(self.given_up)
         if lease.lost.is_set():
             self.given_up.set()

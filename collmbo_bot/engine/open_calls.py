@@ -21,18 +21,18 @@ def idle_clock() -> float:
 
 class OpenCalls:
     def __init__(self) -> None:
-        # For each server's name and call's id: the turn's id, and when it began by the idle clock.
+        # For each server's name and call's id: its turn's key, and when it began by the idle clock.
         self._calls: dict[str, dict[str, tuple[str, float]]] = defaultdict(dict)
         self._lock = threading.Lock()
 
     @contextmanager
-    def admit(self, server: Server, call_id: str, turn_id: str) -> Iterator[bool]:
+    def admit(self, server: Server, call_id: str, turn: str) -> Iterator[bool]:
         """Count a call for as long as the block lasts. Gives False if its server has no room for it."""
         with self._lock:
             calls = self._calls[server.name]
             room = len(calls) < MAX_OVERDUE or (len(calls) < MAX_OPEN and _overdue(calls) < MAX_OVERDUE)
             if room:
-                calls[call_id] = (turn_id, idle_clock())
+                calls[call_id] = (turn, idle_clock())
         try:
             yield room
         finally:
@@ -46,7 +46,7 @@ class OpenCalls:
     def turns(self) -> int:
         """How many turns have an open call."""
         with self._lock:
-            return len({turn_id for calls in self._calls.values() for turn_id, _ in calls.values()})
+            return len({turn for calls in self._calls.values() for turn, _ in calls.values()})
 
 
 def _overdue(calls: dict[str, tuple[str, float]]) -> int:

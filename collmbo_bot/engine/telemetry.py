@@ -51,6 +51,12 @@ class Telemetry:
         self._cost = counter("cost_dollars", "The model's cost, at LiteLLM's list prices.")
         self._running = Gauge("collmbo_turns_running", "Turns at work in this process.", registry=registry)
         self._backlog = Gauge("collmbo_backlog", "Turns that wait to be worked on.", registry=registry)
+        self._overdue = Gauge(
+            "collmbo_tool_calls_overdue", "Calls that have long had no answer.", ["server"], registry=registry
+        )
+
+    def watch_overdue(self, server: str, count: Callable[[str], int]) -> None:
+        self._overdue.labels(server).set_function(lambda: count(server))
 
     def watch_load(self, running: Callable[[], int], backlog: Callable[[], int]) -> None:
         self._running.set_function(running)

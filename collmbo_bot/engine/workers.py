@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.logs import current_turn
 from collmbo_bot.core.surface import LeaseLost, Reply, Surface, Undelivered
-from collmbo_bot.engine.fairness import Capacity, Load, Source
+from collmbo_bot.engine.fairness import MAX_SET_ASIDE, Capacity, Load, Source
 from collmbo_bot.engine.setbacks import Setbacks
 from collmbo_bot.store.lease import Lease, Stopped
 
@@ -44,7 +44,19 @@ class Workers:
         # The places that are taken.
         self.load = Load(capacity)
         self._working: set[Work] = set()
+        # Those of them that hold no place.
+        self._aside: set[Lease] = set()
+        self._reserved_at = time.monotonic()
         self._changed = threading.Condition()
+
+    @property
+    def count(self) -> int:
+        """How many turns are under way, with a place or set aside."""
+        return self.load.total + len(self._aside)
+
+    def seconds_full(self) -> float:
+        """For how long every place has been taken, with none given back."""
+        return time.monotonic() - self._reserved_at if self.load.is_full else 0
 
     def held(self) -> list[Work]:
         with self._changed:
@@ -56,6 +68,7 @@ class Workers:
             play = self.play if self.load.has_room_for(source) else None
             if play:
                 self.load.add(source)
+                self._reserved_at = time.monotonic()
             return play
 
     def begin(self, play: Play, lease: Lease) -> None:
@@ -69,15 +82,27 @@ class Workers:
             self.release(lease.turn.request, work)
             self._setbacks.failed(lease, error)
 
+    def set_aside(self, lease: Lease) -> None:
+        """Give another turn the place of one that waits for a slow call. It ends its leg without one."""
+        with self._changed:
+            if lease in self._aside or len(self._aside) >= MAX_SET_ASIDE:
+                return
+            self._aside.add(lease)
+            self.load.add(lease.turn.request, -1)
+        self._freed()
+
     def release(self, source: Source, work: Work | None = None) -> None:
         with self._changed:
             self._working -= {work}
-            self.load.add(source, -1)
+            if work and work.lease in self._aside:
+                self._aside.remove(work.lease)
+            else:
+                self.load.add(source, -1)
             self._changed.notify_all()
 
     def wait_until_idle(self, seconds: float) -> bool:
         with self._changed:
-            return self._changed.wait_for(lambda: not self.load.total, seconds)
+            return self._changed.wait_for(lambda: not self.count, seconds)
 
     def hand_over(self, deadline: float) -> None:
         """Let go of every turn: of one with a write in flight, only at this monotonic time."""

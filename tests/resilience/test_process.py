@@ -151,8 +151,8 @@ def test_sigterm_finishes_a_write_hands_over_the_rest_and_leaves_no_child(run, s
     old.process.send_signal(signal.SIGTERM)
     old.wait_for_log("Stopping")
     assert get(old, "/readyz").status_code == 503
-    slack.wait_for(lambda: not slack.connections, what="the socket to close")
     threads.append(slack.mention("hello"))
+    slack.wait_for(lambda: sql(old, "SELECT id FROM turns WHERE state = 'queued'"), what="a stored message")
     # The stream outlasts the time for finishing. The write is waited for beyond that.
     slack.wait_for(lambda: sql(old, "SELECT id FROM turns WHERE lease > leg + 1"), what="a hand-over")
     assert old.process.poll() is None

@@ -86,6 +86,9 @@ class Wire:
         if not isinstance(request, JSONRPCRequest):
             return await self._forward(item, None)
         exchange = self.greeting if request.method in _GREETINGS else CURRENT.get()
+        if exchange and exchange.memory:
+            # An earlier reply's room, which the next reply may need.
+            exchange.memory.try_resize(0)
         if exchange is None or not _belongs(request, exchange):
             return await self._forward(item, Exchange(method=request.method))
         if exchange is not self.greeting:
@@ -98,9 +101,6 @@ class Wire:
         exchange.task = exchange.task or asyncio.current_task()
         exchange.polled = request.method == "tasks/get"
         exchange.deliveries += 1
-        if exchange.memory:
-            # An earlier reply's room, which the next reply may need.
-            exchange.memory.try_resize(0)
         self._pending[request.id] = exchange
         self._busy.set()
         try:
