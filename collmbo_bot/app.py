@@ -268,7 +268,9 @@ class App(ExitStack):
             self.settings.pdf_input_enabled,
         )
         patience = self.settings.approval_timeout_seconds
-        dispatcher = Dispatcher(toolbox, self.telemetry, patience, protection.during_write, runner.workers.set_aside)
+        dispatcher = Dispatcher(
+            toolbox, self.telemetry, patience, protection.during_write, runner.workers.set_aside
+        )
         for name in self.server_names:
             self.telemetry.watch_overdue(name, dispatcher.open_calls.overdue)
         self.telemetry.watch_load(lambda: runner.workers.count, lambda: runner.waiting.total)

@@ -116,7 +116,9 @@ class Dispatcher:
         call_memory.set(live.memory)
         try:
             with nullcontext() if sending.case.tool.read_only else self.during_write():
-                result = self.telemetry.call(sending.case.tool, lambda: self._with_retries(sending, live, events))
+                result = self.telemetry.call(
+                    sending.case.tool, lambda: self._with_retries(sending, live, events)
+                )
         except Exception:
             logger.exception("The call of %s failed in the host.", sending.case.tool.spec.name)
         live.end()

@@ -90,7 +90,9 @@ class Library:
             notices.append(Notice(_TOO_MANY))
         return Shelf(files, tuple(notices))
 
-    def _fetch_in_turn(self, lease: Lease, id: str, attachment: Attachment, before: Reading | None) -> Reading:
+    def _fetch_in_turn(
+        self, lease: Lease, id: str, attachment: Attachment, before: Reading | None
+    ) -> Reading:
         with Reservation(_DOWNLOADS) as download, Reservation(PROCESSING) as processing:
             if attachment.size <= limits.FILE_BYTES:
                 _reserve(download, attachment.size, lease)
@@ -102,7 +104,9 @@ class Library:
         content = None
         try:
             content = _download(attachment, lease)
-            whole = self._converter.read(content, lambda size: _reserve(memory, min(size, LARGEST_BYTES), lease))
+            whole = self._converter.read(
+                content, lambda size: _reserve(memory, min(size, LARGEST_BYTES), lease)
+            )
             if refusal := self._turned_off(whole):
                 content = None
                 raise Unreadable(refusal)
