@@ -1,6 +1,5 @@
 """Every setting, declared once. The only module that touches the environment."""
 
-import io
 import json
 import os
 import re
@@ -9,8 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from dotenv import dotenv_values
-from dotenv.parser import parse_stream
 from pydantic import (
     AfterValidator,
     AliasChoices,
@@ -22,6 +19,9 @@ from pydantic import (
     ValidationError,
 )
 
+from collmbo_bot.env_file import parse_env_file, unquoted
+from collmbo_bot.network import CA_VARIABLES, network_variables
+from collmbo_bot.secret_names import secrets_in_environment
 from collmbo_bot.text import decoded
 
 MAX_FILE_BYTES = 5_000_000
@@ -41,9 +41,6 @@ _OTHER_NAMES = {
     "pdf_input_enabled": ["pdf_file_access_enabled"],
     "tools_module_name": ["litellm_tools_module_name"],
 }
-_SECRET_NAME = re.compile(
-    r"(?:^|_)(?:API_?KEY|KEYS?|TOKEN|SECRET|PASSWORD|PASS|PAT)$|_SECRET_|BEARER_TOKEN|_KEY_ID$|^PGPASSWORD$"
-)
 
 
 class SetupError(Exception):
@@ -161,7 +158,7 @@ class Settings(BaseModel):
         BeforeValidator(lambda value: value and value.lower()),
     ] = Field(None, description="How hard the model thinks: none, minimal, low, medium, high, xhigh or max.")
     llm_extra_params: Annotated[Mapping[str, Any], BeforeValidator(_extra_params)] | None = Field(
-        None, repr=False, description="A JSON object of further parameters for the provider of LLM_MODEL."
+        None, description="A JSON object of further parameters for the provider of LLM_MODEL."
     )
     llm_max_rounds: int = Field(
         20, gt=0, description="Rounds of tool calls in a turn, after which the bot reports what it has found."
@@ -239,6 +236,10 @@ class Settings(BaseModel):
     port: int | None = Field(
         None, gt=0, lt=65536, description="Serves /healthz, /readyz and /metrics if set."
     )
+    metrics_token: str | None = Field(
+        None,
+        description="The bearer token that /metrics asks for. With PUBLIC_URL and no token, it is closed.",
+    )
     host: str = Field("0.0.0.0", description="The address that PORT listens on.")
     public_url: PublicUrl | None = Field(
         None,
@@ -250,15 +251,18 @@ class Settings(BaseModel):
 
     dotenv: str | None = Field(
         None,
-        repr=False,
         description="The text of a .env file, for hosts that cannot mount one. It wins over .env.",
     )
 
     # Not a setting: all variables, for ${VAR} in MCP_CONFIG and for what ECS and OpenTelemetry set.
-    environment: Mapping[str, str] = Field({}, repr=False)
+    environment: Mapping[str, str] = {}
     # Nor are these: the variables that `.env` names, and config/mcp.yml if there is one.
     dotenv_names: tuple[str, ...] = Field((), exclude=True)
     mcp_yml: Path | None = None
+
+    def __repr_args__(self) -> Iterable[tuple[str, Any]]:
+        """Show only numbers and switches, since any text may hold a key."""
+        return [(name, value) for name, value in self if isinstance(value, int | float)]
 
     def require(self, name: str) -> str:
         """The value of a setting that the command cannot do without."""
@@ -285,17 +289,15 @@ class Settings(BaseModel):
         return {name.upper(): value for name, value in self if name.startswith("redact_") and value}
 
     def secret_values(self) -> list[str]:
-        named = [value for name, value in self.environment.items() if _SECRET_NAME.search(name.upper())]
-        params = json.dumps(self.llm_extra_params)
-        named += re.findall(r'(?i)(?:key|token|secret|password|authorization)": "(?:Bearer )?([^"]+)', params)
-        return named + list(self.secret_key) + re.findall(r"://[^:/]*:(.+)@", self.database_url)
+        named = [*secrets_in_environment(self.environment), *self.secret_key]
+        return named + re.findall(r"://[^:/]*:(.+)@", self.database_url)
 
 
 def parse_settings(
     environment: Mapping[str, str], dotenv_names: Iterable[str] = (), mcp_yml: Path | None = None
 ) -> Settings:
     found = {"environment": environment, "dotenv_names": tuple(dotenv_names), "mcp_yml": mcp_yml}
-    values = {name.lower(): _unquoted(value) for name, value in environment.items()}
+    values = {name.lower(): unquoted(value) for name, value in environment.items()}
     try:
         return Settings.model_validate({k: v for k, v in values.items() if v} | found)
     except ValidationError as error:
@@ -308,7 +310,9 @@ def parse_settings(
 def load_settings() -> Settings:
     """Read the environment, then `.env`. Export both, because providers' libraries look there."""
     for name, value in list(os.environ.items()):
-        if not value.strip():
+        if meant := unquoted(value):
+            os.environ[name] = meant
+        else:
             del os.environ[name]
     dotenv, mcp_yml = Path(".env"), Path(MCP_YML)
     saved = _saved(".env", read_text(".env", dotenv) if dotenv.is_file() else "")
@@ -319,6 +323,7 @@ def load_settings() -> Settings:
                 os.environ.setdefault(name, given)
         except UnicodeEncodeError:
             raise SetupError(f"{name}: this locale cannot hold its characters. Set LANG=C.UTF-8.") from None
+    _export_network_variables()
     settings = parse_settings(dict(os.environ), saved, mcp_yml if mcp_yml.exists() else None)
     # To LiteLLM this variable is a switch: given a list, it would complain, and drop whatever it likes.
     if [word.lower() for word in settings.litellm_drop_params] != ["true"]:
@@ -327,15 +332,21 @@ def load_settings() -> Settings:
 
 
 def _saved(source: str, lines: str) -> dict[str, str | None]:
-    text = io.StringIO(lines.removeprefix("\ufeff"), newline=None)
-    # python-dotenv would skip such a line, and the bot would run without its POLICY, say.
-    for binding in parse_stream(text):
-        if binding.error or (binding.key and binding.value is None):
-            written = binding.original.string
-            line = binding.original.line + written[: -len(written.lstrip())].count("\n")
-            raise SetupError(f"{source}: line {line} is not NAME=value. Check its = sign and its quotes.")
-    text.seek(0)
-    return dotenv_values(stream=text)
+    try:
+        return parse_env_file(lines)
+    except ValueError as error:
+        raise SetupError(f"{source}: {error}") from None
+
+
+def _export_network_variables() -> None:
+    for name in CA_VARIABLES:
+        if (bundle := os.environ.get(name)) and not Path(bundle).is_file():
+            raise SetupError(f"{name}: there is no such file. In a container, mount it there.")
+    servers = ""
+    # A fault in the file is for whatever loads the servers to report.
+    with suppress(SetupError, OSError, ValueError, RuntimeError):
+        servers = read_text("MCP_CONFIG", Path(os.environ.get("MCP_CONFIG", MCP_YML)))
+    os.environ.update(network_variables(os.environ, servers))
 
 
 def read_text(setting: str, path: Path) -> str:
@@ -350,9 +361,3 @@ def read_text(setting: str, path: Path) -> str:
     if (text := decoded(data)) is None:
         raise SetupError(f"{setting}: the file is not UTF-8, UTF-16 or Shift_JIS text. Save it as UTF-8.")
     return text
-
-
-def _unquoted(value: str) -> str:
-    # `docker run --env-file` and ECS pass quotes on as part of the value.
-    value = value.strip()
-    return value[1:-1].strip() if re.fullmatch(r"(['\"])((?!\1).)*\1", value, re.DOTALL) else value

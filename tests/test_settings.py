@@ -161,3 +161,101 @@ def test_a_providers_key_and_the_databases_password_count_as_secrets(name):
     secrets = parse_settings(given | {name: "key"}).secret_values()
 
     assert set(secrets) == {"key", "password", "new,old", "new", "old"}
+
+
+@pytest.mark.parametrize(
+    ("passed_on", "meant"),
+    [
+        ('"sk-abc"', "sk-abc"),
+        ("'sk-abc' # mine\r", "sk-abc"),
+        ('"{\\"a\\": 1}"', '{"a": 1}'),
+        ("it's", "it's"),
+        ('""', None),
+    ],
+)
+def test_a_providers_library_gets_a_value_without_the_quotes_that_docker_passes_on(load, passed_on, meant):
+    load("", OPENAI_API_KEY=passed_on)
+
+    assert os.environ.get("OPENAI_API_KEY") == meant
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        (
+            'MCP_CONFIG={\n  "mcpServers": {}\n}',
+            "MCP_CONFIG on line 2 goes on over several lines. Put single",
+        ),
+        ('MCP_CONFIG=\n{"mcpServers": {}}', "MCP_CONFIG on line 2 goes on over several lines"),
+        ("POLICY=rules:\n  - tool: x", "POLICY on line 2 goes on over several lines"),
+        ("KEY=-----BEGIN KEY-----\nabc\n-----END KEY-----", "KEY on line 2 goes on over several lines"),
+        ('MCP_CONFIG="{\n  "mcpServers": {}\n}"', "JSON of MCP_CONFIG on line 2 is in double quotes"),
+        ("ＰＯＬＩＣＹ=p.yml", "line 2 has a full-width or invisible character"),
+    ],
+)
+def test_a_value_that_the_file_cannot_hold_as_written_gets_its_cause(load, lines, cause):
+    with pytest.raises(SetupError, match=cause):
+        load(f"PORT=1\n{lines}\n")
+
+
+def test_json_in_single_quotes_may_take_several_lines_and_keeps_its_variables(load):
+    config = '{\n  "key": "${LATER}", "cwd": "${userHome}"\n}'
+
+    assert load(f"MCP_CONFIG='{config}'\nLATER=1\n").mcp_config == config
+
+
+def test_a_proxy_is_spelt_for_every_library_and_is_not_used_for_neighbours(load, tmp_path):
+    (tmp_path / "servers.json").write_text('{"mcpServers": {"a": {"url": "http://crm:80/mcp"}}}')
+    servers = "MCP_SERVER_URL=http://mcp-proxy:8000/mcp|https://example.com/mcp\nMCP_CONFIG=servers.json\n"
+
+    load(servers, HTTP_PROXY="proxy.example:3128", NO_PROXY="*.corp.example; wiki")
+
+    proxies = {os.environ[name] for name in ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")}
+    direct = set(os.environ["no_proxy"].split(","))
+    assert proxies == {"http://proxy.example:3128"}
+    assert {".corp.example", "wiki", "localhost", "127.0.0.1", "mcp-proxy", "crm"} <= direct
+    assert not {"example.com", "example"} & direct
+
+
+def test_one_certificate_setting_serves_every_library_and_a_missing_file_is_named(load, tmp_path):
+    with pytest.raises(SetupError, match="REQUESTS_CA_BUNDLE: there is no such file"):
+        load("REQUESTS_CA_BUNDLE=ca.pem\n")
+    (tmp_path / "ca.pem").touch()
+
+    load("")
+
+    assert {os.environ[name] for name in ("SSL_CERT_FILE", "AWS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")} == {
+        "ca.pem"
+    }
+
+
+def test_the_settings_print_no_secret():
+    names = ("SECRET_KEY", "MCP_CONFIG", "METRICS_TOKEN", "OPENAI_API_KEY")
+    settings = parse_settings(
+        dict.fromkeys(names, "s3cr3t")
+        | {"SLACK_BOT_TOKEN": "xoxb-s3cr3t", "DATABASE_URL": "postgresql://a:s3cr3t@db/a"}
+        | {"MCP_SERVER_URL": "https://example.com/u/s3cr3t/mcp"}
+    )
+
+    assert "s3cr3t" not in f"{settings!r} {settings}"
+
+
+def test_the_environments_secrets_are_told_from_its_names_for_things():
+    settings = parse_settings(
+        {
+            "HTTPS_PROXY": "http://me:one%40s3cr3t@proxy.example",
+            "OTEL_EXPORTER_OTLP_HEADERS": "team=platform,Authorization=Bearer%20two-s3cr3t",
+            "VERTEX_CREDENTIALS": '{"project_id": "my-project", "private_key": "three-s3cr3t"}',
+            "STRIPE_KEY": "sk_live_four",
+            "JIRA_PROJECT_KEY": "PLATFORM2",
+            "CACHE_KEY": "user-sessions",
+            "S3_OBJECT_KEY": "reports/2026.csv",
+            "SSH_PRIVATE_KEY": "/home/bot/.ssh/id_rsa",
+            "PWD": "/Users/Me/Collmbo",
+        }
+    )
+
+    found = set(settings.secret_values())
+
+    assert found >= {"one@s3cr3t", "two-s3cr3t", "three-s3cr3t", "sk_live_four"}
+    assert all("s3cr3t" in secret or secret == "sk_live_four" for secret in found)

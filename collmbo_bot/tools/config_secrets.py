@@ -9,15 +9,8 @@ from itertools import pairwise
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from collmbo_bot.core.secrets import MASK
+from collmbo_bot.secret_names import SECRET_NAME, is_harmless
 
-_SECRET_NAME = re.compile(
-    r"(?:key|token|secret|passw(?:or)?d|passphrase|credentials?|cookie|signature|authorization"
-    r"|(?<![a-z])(?:auth|pass|pat|pwd|sig))$",
-    re.IGNORECASE,
-)
-# People's names for things, such as PROJECT_KEY=PLATFORM.
-_HARMLESS_NAME = re.compile(r"(?:project|space|sort|partition|public).?key$|^--no-", re.IGNORECASE)
-_SWITCHES = ("disabled", "required", "optional", "anonymous", "environment")
 _URL = re.compile(r"[a-z][a-z0-9+]{1,20}://[^\s\"']+", re.IGNORECASE)
 _LONGEST_URL = 8_000
 _BEARER = re.compile(r"(?<=\bBearer )[\w.~+/=-]{16,}", re.IGNORECASE)
@@ -74,19 +67,17 @@ def _keyless(url: str) -> str:
         address = address.replace(secret, MASK)
     pairs = (pair.partition("=") for pair in query.split("&"))
     masked = (
-        name + equals + (MASK if value and _SECRET_NAME.search(name) and _is_secret(name, value) else value)
+        name + equals + (MASK if value and SECRET_NAME.search(name) and _is_secret(name, value) else value)
         for name, equals, value in pairs
     )
     return address + mark + "&".join(masked)
 
 
 def _is_secret(name: str, value: str) -> bool:
-    if _HARMLESS_NAME.search(name) or re.fullmatch(r"[~.]?(?:/[\w.-]+)+\.\w+", value):
-        return False
-    if value.lower() in _SWITCHES:
+    if is_harmless(name, value):
         return False
     # An id looks as random as a key, and results are full of it.
-    return bool(_SECRET_NAME.search(name)) or (not name.lower().endswith("id") and _looks_random(value))
+    return bool(SECRET_NAME.search(name)) or (not name.lower().endswith("id") and _looks_random(value))
 
 
 def _looks_random(text: str) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
+from secrets import compare_digest
 from socketserver import ThreadingTCPServer
 from typing import Any
 
@@ -48,14 +49,17 @@ def health_routes(readiness: Callable[[], list[str]], registry: CollectorRegistr
 
 
 class WebServer:
-    def __init__(self, host: str, port: int, routes: Routes) -> None:
-        self._address, self._routes = (host, port), routes
+    def __init__(
+        self, host: str, port: int, routes: Routes, tokens: Mapping[str, str | None] | None = None
+    ) -> None:
+        """A path in `tokens` answers only to its bearer token, and to nobody if that is None."""
+        self._address, self._routes, self._tokens = (host, port), routes, tokens or {}
         self._listener: _Listener | None = None
 
     def start(self) -> int:
         """Returns the port."""
         try:
-            self._listener = _Listener(self._address, self._routes)
+            self._listener = _Listener(self._address, self._routes, self._tokens)
         except OSError as error:
             host, port = self._address
             raise SetupError(
@@ -92,9 +96,9 @@ class _Listener(ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, address: tuple[str, int], routes: Routes) -> None:
+    def __init__(self, address: tuple[str, int], routes: Routes, tokens: Mapping[str, str | None]) -> None:
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
-        self.routes = routes
+        self.routes, self.tokens = routes, tokens
         super().__init__(address, _Handler)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
@@ -124,11 +128,17 @@ class _Handler(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         if path not in self.server.routes:
             return Page(f"Not found. Try {', '.join(self.server.routes)}.\n", HTTPStatus.NOT_FOUND)
+        if path in self.server.tokens and not self._bears(self.server.tokens[path]):
+            return Page("Set METRICS_TOKEN, and send it as a bearer token.\n", HTTPStatus.FORBIDDEN)
         try:
             return self.server.routes[path](query)
         except Exception:
             logger.exception("%s failed", path)
             return Page("Failed. The log says why.\n", HTTPStatus.INTERNAL_SERVER_ERROR)
+
+    def _bears(self, token: str | None) -> bool:
+        given = self.headers.get("Authorization", "")
+        return token is not None and compare_digest(given.encode(), f"Bearer {token}".encode())
 
     def log_message(self, format: str, *args: Any) -> None:
         """Probes come every few seconds, and would drown the log."""

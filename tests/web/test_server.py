@@ -76,3 +76,17 @@ def test_a_port_in_use_is_one_line_that_names_the_setting(site):
     with pytest.raises(SetupError, match=rf"^PORT: .*:{site.port}: Address already in use\. Choose .*$"):
         second.start()
     second.close()
+
+
+@pytest.mark.parametrize(
+    ("token", "sent", "status"),
+    [("abc", "Bearer abc", 200), ("abc", "Bearer abé", 403), ("abc", "", 403), (None, "Bearer None", 403)],
+)
+def test_a_guarded_path_answers_only_to_its_token(token, sent, status):
+    server = WebServer("127.0.0.1", 0, health_routes(list, CollectorRegistry()), {"/metrics": token})
+    site = f"http://127.0.0.1:{server.start()}"
+    try:
+        assert urllib3.request("GET", f"{site}/metrics", headers={"Authorization": sent}).status == status
+        assert urllib3.request("GET", f"{site}/readyz").status == 200
+    finally:
+        server.close()
