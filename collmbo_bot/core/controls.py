@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from collmbo_bot.core.tools import Server, Tool
-from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.locales.phrases import joined, phrase
 
 # Top-level DMs are one endless conversation, so "in this thread" must end some time.
 THREAD_GRANT_HOURS = 24
@@ -31,12 +31,18 @@ class Grant:
     # Of the tool as it was described. A grant from format 1 has none until it is first used.
     fingerprint: str | None = None
 
-    def changes(self, tool: Tool) -> list[str]:
-        """Name the parts of the tool that differ from what was allowed. With any, the grant has lapsed."""
+    def lapse(self, tool: Tool) -> str:
+        """Say why it does not hold for the tool as that is described now. Empty if it holds."""
         parts = (phrase("description"), phrase("arguments"), phrase("hints"))
         now = tool.fingerprint
-        pairs = zip(parts, (self.fingerprint or now).split("."), now.split("."), strict=True)
-        return [part for part, before, after in pairs if before != after]
+        hashes = zip(parts, (self.fingerprint or now).split("."), now.split("."), strict=True)
+        if not (changed := [part for part, before, after in hashes if before != after]):
+            return ""
+        return phrase(
+            "The grant for {tool} has lapsed, because its server has changed the tool's {parts}.",
+            tool=self.tool,
+            parts=joined(phrase(", "), changed),
+        )
 
 
 @dataclass(frozen=True)

@@ -1,32 +1,25 @@
 """The one path of every call: judge, ask, record the intent, send, record the outcome."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from collmbo_bot.core.approvals import Approval, Decision, Quorum
+from collmbo_bot.core.approvals import Approval, Quorum
 from collmbo_bot.core.events import CallFinished, CallStarted, Event, NeedsInput, Progress
-from collmbo_bot.core.surface import LeaseLost
-from collmbo_bot.core.tools import Catalogue, Outcome, Result, Server
-from collmbo_bot.core.turns import Call, Case, Round, Scene
+from collmbo_bot.core.tools import Catalogue, Result, Server
+from collmbo_bot.core.turns import Call, Round, Scene
+from collmbo_bot.engine.clearance import Asking, Clearance
 from collmbo_bot.engine.dispatch import Dispatcher, Sending
 from collmbo_bot.engine.history import Entry, calls_in, quoted_in
-from collmbo_bot.engine.outcomes import INTERRUPTED, REFUSALS, Outcomes
-from collmbo_bot.files.handover import Handover, Undeliverable
+from collmbo_bot.engine.outcomes import INTERRUPTED, Outcomes
+from collmbo_bot.files.handover import Handover
 from collmbo_bot.guard.exposure import sources_of
-from collmbo_bot.guard.gate import outdated
-from collmbo_bot.guard.verdicts import Ask, Deny
-from collmbo_bot.locales.phrases import packed, phrase
+from collmbo_bot.guard.verdicts import Ask
+from collmbo_bot.locales.phrases import packed
 from collmbo_bot.store.approvals import Approvals
 from collmbo_bot.store.tables import new_id
-
-# A write that an outage has held up for longer than this is out of date.
-_STALE_SECONDS = 300
-
-_GONE = Result(Outcome.UNSENT, "The tool is not available now.")
-_STALE = Deny(phrase("The bot was down for so long that this call is out of date."))
-_REHEARSED = Result(Outcome.REHEARSED, "The policy has this server in a dry run.")
 
 
 @dataclass(frozen=True)
@@ -117,21 +110,33 @@ class CallPath:
         posted = [post.key for post in self.scene.posts if post.mine]
         if posted and self.scene.private and not all(call.read_only for call in calls):
             # A run that posts here is another conversation's turn, but people answer it here.
-            earlier += journal.unknown_writes(posted)
+            earlier += journal.writes_in_doubt(posted)
+        clearance = Clearance(
+            self.outcomes.gate, journal, self.scene, self.catalogue(), self.files, self.approval_seconds
+        )
+        fates = clearance.decide([call for call in calls if not call.result], earlier, card)
         batch: list[Sending] = []
         asks: list[tuple[Call, Ask]] = []
+        ended: deque[Call] = deque()
         for call in calls:
-            match call if call.result else self._decide(call, earlier, card):
-                case Call():
-                    yield CallFinished(call)
+            match fates.get(call.id):
+                case None:
+                    ended.append(call)
                 case Result() as result:
                     # Whatever stops it now, a call that was sent before a crash may have run.
-                    yield CallFinished(self.outcomes.record(call, INTERRUPTED if call.sent else result, card))
-                case Ask() as ask:
-                    asks.append((call, ask))
+                    ended.append(self.outcomes.record(call, INTERRUPTED if call.sent else result, card))
+                case Asking(ask, fingerprint):
+                    asks.append((replace(call, fingerprint=fingerprint), ask))
                 case Sending() as sending:
                     batch.append(sending)
-        yield from self._send(batch, calls, card)
+        # Steps show in the order in which calls are first heard of, and that must be the round's.
+        position = {call.id: number for number, call in enumerate(calls)}
+        for event in self._send(batch, calls, card):
+            upto = position[event.call.id] if isinstance(event, CallStarted) else len(calls)
+            while ended and position[ended[0].id] < upto:
+                yield CallFinished(ended.popleft())
+            yield event
+        yield from map(CallFinished, ended)
         return asks
 
     def _send(
@@ -156,58 +161,3 @@ class CallPath:
             if isinstance(event, Progress):
                 self.outcomes.journal.flush()
         self.outcomes.journal.flush()
-
-    def _decide(self, call: Call, earlier: Sequence[Call], card: Approval | None) -> Result | Ask | Sending:
-        if card and card.decision is not Decision.APPROVED:
-            return REFUSALS[card.decision]
-        catalogue = self.catalogue()
-        tool = catalogue.locate(call.server.identity, call.tool) if catalogue and call.server else None
-        if tool is None or (tool.private and not self.scene.private):
-            return _GONE
-        if call.sent and tool.key_parameter not in call.arguments:
-            return INTERRUPTED
-        gate, journal = self.outcomes.gate, self.outcomes.journal
-        call = replace(call, read_only=tool.read_only)
-        try:
-            filled = replace(call, arguments=self.files.filled(call.arguments))
-        except Undeliverable as error:
-            return Result(Outcome.UNSENT, str(error))
-        case = Case(
-            filled,
-            tool,
-            journal.turn.request,
-            self.scene,
-            earlier,
-            journal.rounds[-1].message.sources,
-            journal.lease.overtaken,
-        )
-        judgement = journal.lease.read(lambda transaction: gate.judge(transaction, case))
-        verdict = judgement.verdict
-        if isinstance(verdict, Ask) and not card:
-            return INTERRUPTED if call.sent else verdict
-        refusal = verdict if isinstance(verdict, Deny) else outdated(card, case, judgement) if card else None
-        if not refusal and judgement.dry_run:
-            return _REHEARSED
-        if not refusal and (judgement.charges or not tool.read_only):
-            # Asked at each try, since recording the intent may itself have to outlast an outage.
-            refusal = journal.intend(
-                call,
-                lambda transaction: (
-                    _staleness(case, card) or gate.admit(transaction, case, judgement.charges)
-                ),
-            )
-        if refusal:
-            return Result(Outcome.BLOCKED, refusal.reason)
-        cleared = replace(case, call=replace(case.call, sent=not tool.read_only))
-        return Sending(cleared, again=call.sent, may_retry=lambda: tool.read_only or self._may_still_write())
-
-    def _may_still_write(self) -> bool:
-        try:
-            return not self.outcomes.journal.lease.read(self.outcomes.gate.is_frozen)
-        except LeaseLost:
-            return False
-
-
-def _staleness(case: Case, card: Approval | None) -> Deny | None:
-    late = time.time() > (card.expires_at if card else case.call.at) + _STALE_SECONDS
-    return _STALE if late and not case.tool.read_only else None

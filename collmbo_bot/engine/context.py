@@ -33,6 +33,9 @@ _LABELS = {
     Outcome.REHEARSED: "Dry run: the call was recorded but not sent, so nothing happened. Say so. ",
 }
 _MAY_HAVE_RUN = "The outcome is unknown: it may have run. Say so, and do not repeat it unless asked to. "
+_ERROR_AFTER_SENDING = (
+    "Error. It may have run even so: do not assume otherwise, and check before you repeat it. "
+)
 
 
 @dataclass(frozen=True)
@@ -148,5 +151,7 @@ def _result(request_id: str, call: Call, length: int) -> ToolMessage:
         return ToolMessage(request_id, f"No result yet. {waiting}")
     outcome = call.result.outcome
     label = _MAY_HAVE_RUN if outcome is Outcome.UNKNOWN and not call.read_only else _LABELS[outcome]
+    if outcome is Outcome.FAILED and call.in_doubt:
+        label = _ERROR_AFTER_SENDING
     media = call.result.media if length > _OLD_RESULT and (call.server, call.tool) not in _FOR_PEOPLE else ()
     return ToolMessage(request_id, label + excerpt(call.id, call.result.text, length), media)

@@ -1,11 +1,12 @@
 """What the bot says for itself, so that no turn ends in silence or on the model's word alone."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from collmbo_bot.core.events import Notice
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call
-from collmbo_bot.locales.phrases import phrase, recalled
+from collmbo_bot.locales.phrases import joined, phrase, recalled
 
 FAILED = Notice(phrase("Something went wrong on my side, and I could not finish. Please ask again."))
 GIVEN_UP = Notice(
@@ -32,15 +33,49 @@ def at_limit(max_rounds: int) -> Notice:
 
 def about_calls(calls: Sequence[Call]) -> Iterator[Notice]:
     """What the person must learn even if the model keeps quiet about it."""
-    return (Notice(text) for text in dict.fromkeys(map(_about_call, calls)) if text)
+    texts: list[str] = []
+    for _, of_round in groupby(calls, lambda call: call.sequence):
+        together = list(of_round)
+        texts += [_which_ran(together), *map(_about_call, together)]
+    return (Notice(text) for text in dict.fromkeys(texts) if text)
+
+
+def _which_ran(calls: Sequence[Call]) -> str:
+    """Say how a round's writes went, if some succeeded and some did not."""
+    sent = [call for call in calls if call.sent]
+    ran = [call for call in sent if call.result and call.result.outcome is Outcome.OK]
+    if not ran or len(ran) == len(sent):
+        return ""
+    doubtful = [call for call in sent if call.in_doubt]
+    unsent = [call for call in sent if call not in (*ran, *doubtful)]
+    sentences = [phrase("Only some of these writes succeeded. Ran: {names}.", names=_names(ran))]
+    if doubtful:
+        sentences.append(phrase("Not confirmed: {names}.", names=_names(doubtful)))
+    if unsent:
+        sentences.append(phrase("Did not run: {names}.", names=_names(unsent)))
+    return joined(" ", sentences)
+
+
+def _names(calls: Sequence[Call]) -> str:
+    return joined("; ", map(_name, calls))
+
+
+def _name(call: Call) -> str:
+    tool = f"{call.tool} ({call.label})" if call.label else call.tool
+    return phrase("{tool} on {server}", tool=tool, server=call.server.name) if call.server else tool
 
 
 def _about_call(call: Call) -> str:
-    name = phrase("{tool} on {server}", tool=call.tool, server=call.server.name) if call.server else call.tool
+    name = _name(call)
     match call.result:
         case Result(Outcome.UNKNOWN) if call.sent:
             return phrase(
                 "The outcome of {name} is unknown: it may have run. Please check before you ask again.",
+                name=name,
+            )
+        case Result(Outcome.FAILED) if call.in_doubt:
+            return phrase(
+                "{name} reported an error, but may have run all the same. Please check before you ask again.",
                 name=name,
             )
         case Result(Outcome.UNKNOWN, text):

@@ -20,6 +20,7 @@ from referencing import Registry
 from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.tools import Catalogue, Json, Outcome, Result, ToolSpec
 from collmbo_bot.core.turns import Call
+from collmbo_bot.engine.labels import labelled
 from collmbo_bot.files.handover import Handover, Undeliverable
 from collmbo_bot.store.tables import new_id
 
@@ -34,10 +35,8 @@ def propose(
     requests: tuple[ToolRequest, ...], catalogue: Catalogue | None, files: Handover
 ) -> tuple[Call, ...]:
     now = time.time()
-    return tuple(
-        replace(_call(request, position, catalogue, files), at=now)
-        for position, request in enumerate(requests)
-    )
+    calls = [_call(request, position, catalogue, files) for position, request in enumerate(requests)]
+    return labelled([replace(call, at=now) for call in calls], catalogue)
 
 
 def _call(request: ToolRequest, position: int, catalogue: Catalogue | None, files: Handover) -> Call:

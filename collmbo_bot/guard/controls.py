@@ -1,7 +1,7 @@
 """What people may change while the bot runs: the freeze and the grants. Each change gets a receipt."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from collmbo_bot.core.controls import THREAD_GRANT_HOURS, Freeze, Grant, NotAllowed, Spending
@@ -45,16 +45,19 @@ class Controls:
         ]
 
     def grant(
-        self, person: Person, tools: Iterable[tuple[Server, str]], conversation: str | None = None
+        self, person: Person, tools: Mapping[tuple[Server, str], str | None], conversation: str | None = None
     ) -> None:
-        """For this person in one conversation or, with none named, for everyone from now on."""
+        """Allow the tools for this person in one conversation or, with none named, for everyone from now on.
+
+        `tools` maps each server and tool name to the fingerprint of the tool as the person was offered it.
+        """
         if conversation is None:
             self.require_may_always_allow(person)
         expires_at = time.time() + THREAD_GRANT_HOURS * 3600 if conversation else None
         with self.gate.database.write() as transaction:
             self.gate.database.lock(transaction, "gate")
-            for server, tool in tools:
-                grant = Grant(new_id(), server, tool, person.id, conversation, expires_at)
+            for (server, tool), fingerprint in tools.items():
+                grant = Grant(new_id(), server, tool, person.id, conversation, expires_at, fingerprint)
                 switches.put_grant(transaction, grant)
                 self._record(transaction, "grant", person, grant)
 

@@ -7,8 +7,6 @@ from collmbo_bot.core.turns import Call, Case
 from collmbo_bot.guard.links import followed_from, site_of, unsupplied_urls
 from collmbo_bot.locales.phrases import phrase
 
-# An error can quote data too.
-_ANSWERS = (Outcome.OK, Outcome.FAILED)
 # A longer message has something pasted in it.
 _QUESTION_LENGTH = 300
 
@@ -24,7 +22,7 @@ def exposure(case: Case) -> str | None:
     answered = [
         (other, other.result)
         for other in case.earlier
-        if call.follows(other) and other.result and other.result.outcome in _ANSWERS
+        if call.follows(other) and other.result and other.result.is_answer
     ]
     read = [(other, result) for other, result in answered if not other.contained]
     servers = {*case.quoted, *sources_of(other for other, _ in answered)} - {call.server}
@@ -47,7 +45,7 @@ def exposure(case: Case) -> str | None:
 def sources_of(calls: Iterable[Call]) -> Iterator[Server]:
     """Whose private data these calls have brought in."""
     for call in calls:
-        if call.result and call.result.outcome in _ANSWERS:
+        if call.result and call.result.is_answer:
             yield from call.result.sources
             if call.private and call.server and not call.contained:
                 yield call.server

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import MAX_PREC, localcontext
+from typing import NamedTuple
 
 from collmbo_bot.core.approvals import Approval, Quorum
 from collmbo_bot.core.controls import NotAllowed
@@ -22,6 +23,7 @@ from collmbo_bot.store.database import Database, Transaction
 
 FORGETFUL = phrase("this bot's database does not outlast a deploy. Set DATABASE_URL to PostgreSQL.")
 _OVERTAKEN = phrase("This follows from an earlier message, and takes no account of what was written since.")
+_STALE = phrase("This request waited for a long time, so it may be out of date. Check that it has not run.")
 _EACH_WRITE = phrase("Each write needs approval, because {forgetful}", forgetful=FORGETFUL)
 _UNSEEN = Deny(
     phrase(
@@ -40,6 +42,11 @@ class Judgement:
     dry_run: bool = False
 
 
+class Judged(NamedTuple):
+    case: Case
+    judgement: Judgement
+
+
 @dataclass(frozen=True)
 class Gate:
     policy: Policy
@@ -48,7 +55,15 @@ class Gate:
     # The database is lost at each deploy, and running totals with it.
     forgetful: bool = False
 
-    def judge(self, transaction: Transaction, case: Case) -> Judgement:
+    def judge_round(self, transaction: Transaction, cases: Sequence[Case]) -> list[Judged]:
+        """Judge calls that go together: each finds the limits as those before it would leave them."""
+        judged: list[Judged] = []
+        for case in cases:
+            ahead = [e for e in judged if not (isinstance(e.judgement.verdict, Deny) or e.judgement.dry_run)]
+            judged.append(Judged(case, self.judge(transaction, case, ahead)))
+        return judged
+
+    def judge(self, transaction: Transaction, case: Case, ahead: Sequence[Judged] = ()) -> Judgement:
         """The strictest of the rules, the freeze, the limits and our own doubts wins."""
         call, tool = case.call, case.tool
         mode = "normal" if tool.read_only else self.policy.mode(tool.server.name)
@@ -61,7 +76,8 @@ class Gate:
         ruling = self.policy.rule_on(facts, time.time())
         verdict = ruling.verdict
         if not isinstance(verdict, Deny):
-            verdict = self._obstacle(transaction, case, ruling.charges) or self._with_doubts(verdict, case)
+            obstacle = self._obstacle(transaction, case, ruling.charges, ahead)
+            verdict = obstacle or self._with_doubts(verdict, case)
         verdict = verdict or _by_default(transaction, case)
         if isinstance(verdict, Ask) and requester and case.scene.private:
             alone = all(quorum.met_by([requester]) for quorum in verdict.quorums)
@@ -71,15 +87,28 @@ class Gate:
             verdict = replace(verdict, reasons=(_dry_run_note(tool), *verdict.reasons), grantable=False)
         return Judgement(verdict, ruling.charges, dry_run=mode == "dry-run")
 
-    def admit(self, transaction: Transaction, case: Case, charges: Sequence[Charge]) -> Deny | None:
-        """The last word, in the transaction that records the intent. Takes the call's share of each limit."""
+    def admit(self, transaction: Transaction, group: Sequence[Judged]) -> dict[str, Deny]:
+        """Give the last word, in the transaction that records the intents. Returns the refusals, by call.
+
+        Unless there is one, the calls take their share of each limit.
+        """
         self.receipts.check(transaction)
         self.database.lock(transaction, "gate")
-        if obstacle := self._obstacle(transaction, case, charges):
-            return obstacle
-        for charge in charges:
-            ledger.charge(transaction, case.call.id, charge.counter, charge.person, charge.amount)
-        return None
+        refusals = {
+            case.call.id: obstacle
+            for number, (case, judgement) in enumerate(group)
+            if (obstacle := self._obstacle(transaction, case, judgement.charges, group[:number]))
+        }
+        for case, judgement in () if refusals else group:
+            for charge in judgement.charges:
+                ledger.charge(transaction, case.call.id, charge.counter, charge.person, charge.amount)
+            if (
+                isinstance(judgement.verdict, Allow)
+                and (grant := judgement.verdict.grant)
+                and not grant.fingerprint
+            ):
+                switches.pin_grant(transaction, grant.id, case.tool.fingerprint)
+        return refusals
 
     def is_frozen(self, transaction: Transaction) -> bool:
         return switches.freeze(transaction) is not None
@@ -110,23 +139,34 @@ class Gate:
         # A deploy would lose the freeze, and the record of what has been sent.
         forgetful = _EACH_WRITE if self.forgetful and not case.tool.read_only else None
         overtaken = _OVERTAKEN if case.overtaken and not case.tool.read_only else None
-        doubts = tuple(filter(None, [terms, _unknown_outcome(case), overtaken, exposure(case), forgetful]))
+        stale = _STALE if case.stale and not case.tool.read_only else None
+        doubts = tuple(
+            filter(None, [terms, _may_have_run(case), overtaken, stale, exposure(case), forgetful])
+        )
         if not doubts:
             return verdict
         ask = verdict if isinstance(verdict, Ask) else Ask((_asker(case),))
         return replace(ask, reasons=(*ask.reasons, *doubts))
 
-    def _obstacle(self, transaction: Transaction, case: Case, charges: Sequence[Charge]) -> Deny | None:
+    def _obstacle(
+        self, transaction: Transaction, case: Case, charges: Sequence[Charge], ahead: Sequence[Judged]
+    ) -> Deny | None:
         if not case.tool.read_only and self.is_frozen(transaction):
             return _FROZEN
         if charges and self.forgetful:
             return Deny(
                 phrase("A rule sets a running limit on this call, and {forgetful}", forgetful=FORGETFUL)
             )
+        # After a lost commit their charges are in the ledger already, and must not count twice.
+        own = [case.call.id, *(each.case.call.id for each in ahead)]
         for charge in charges:
-            taken = ledger.taken(
-                transaction, charge.counter, charge.person, charge.since, besides=case.call.id
-            )
+            taken = ledger.taken(transaction, charge.counter, charge.person, charge.since, besides=own)
+            taken += [
+                other.amount
+                for each in ahead
+                for other in each.judgement.charges
+                if (other.counter, other.person) == (charge.counter, charge.person)
+            ]
             with localcontext(prec=MAX_PREC):
                 if sum(taken, charge.amount) > charge.maximum:
                     return Deny(charge.refusal)
@@ -139,6 +179,9 @@ def outdated(card: Approval, case: Case, judgement: Judgement) -> Deny | None:
     rehearsal_turned_real = _dry_run_note(case.tool) in card.reasons and not judgement.dry_run
     approved = all(quorum.met_by(card.approvers) for quorum in ask.quorums)
     new_reasons = [reason for reason in ask.reasons if reason not in card.reasons]
+    described = next((call.fingerprint for call in card.calls if call.id == case.call.id), None)
+    if described and described != case.tool.fingerprint:
+        new_reasons = [phrase("Its server now describes {tool} differently.", tool=case.tool.name)]
     if approved and not new_reasons and not rehearsal_turned_real:
         return None
     return Deny(joined(" ", [_CHANGED, *new_reasons]))
@@ -160,22 +203,32 @@ def _by_default(transaction: Transaction, case: Case) -> Verdict:
         return Allow()
     # A grant is for someone who is there to see what it does.
     person = None if case.scene.unattended else case.scene.requester
-    if person and switches.is_granted(transaction, case.tool, person.id, case.request.conversation):
-        return Allow()
-    return Ask((_asker(case),), grantable=person is not None)
+    grants = (
+        switches.grants_for(transaction, case.tool, person.id, case.request.conversation) if person else []
+    )
+    if standing := next((grant for grant in grants if not grant.lapse(case.tool)), None):
+        return Allow(grant=standing)
+    reasons = tuple(grant.lapse(case.tool) for grant in grants[:1])
+    return Ask((_asker(case),), reasons, grantable=person is not None)
 
 
-def _unknown_outcome(case: Case) -> str | None:
+def calls_in_doubt(case: Case) -> list[Call]:
+    """Return the tool's earlier calls that may have run, and that nobody has approved a call in spite of."""
     call = case.call
-    outcomes = [
-        (other.at, other.result.outcome if other.result else Outcome.UNKNOWN)
-        for other in case.earlier
-        if other.sent and other.id != call.id and (other.server, other.tool) == (call.server, call.tool)
-    ]
-    # The calls of one round share their time, so one unknown among them is enough.
-    last = max((at for at, outcome in outcomes if outcome is not Outcome.UNSENT), default=None)
-    if (last, Outcome.UNKNOWN) in outcomes:
-        return phrase(
-            "The outcome of the last {tool} call is unknown. It may have run: check first.", tool=call.tool
-        )
-    return None
+    if call.sent:
+        # It goes again only under its idempotency key, which cannot make a second one.
+        return []
+    same = [other for other in case.earlier if (other.server, other.tool) == (call.server, call.tool)]
+    left = [other for other in same if not (other.result and other.result.outcome is Outcome.UNSENT)]
+    checked = {id for other in left for id in other.despite}
+    return [other for other in same if other.in_doubt and other.id not in checked]
+
+
+def _may_have_run(case: Case) -> str | None:
+    if not calls_in_doubt(case):
+        return None
+    # One wording for all, so that a call which ends while the card waits does not change its reasons.
+    return phrase(
+        "An earlier {tool} call ended in an error, or its outcome is unknown. It may have run: check first.",
+        tool=case.call.tool,
+    )

@@ -1,13 +1,15 @@
 """What the guard may say of a call."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from collmbo_bot.core.approvals import Quorum
+from collmbo_bot.core.controls import Grant
 
 
 @dataclass(frozen=True)
 class Allow:
     rule: str = ""
+    grant: Grant | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

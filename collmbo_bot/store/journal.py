@@ -8,7 +8,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from collmbo_bot.core.messages import AssistantMessage
-from collmbo_bot.core.tools import Outcome, Result
+from collmbo_bot.core.tools import Result
 from collmbo_bot.core.turns import Call, PastTurn, Person, Round
 from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.lease import Lease, Stopped
@@ -105,16 +105,13 @@ class Journal:
 
         return self.lease.read(work)
 
-    def unknown_writes(self, turn_ids: Sequence[str]) -> list[Call]:
+    def writes_in_doubt(self, turn_ids: Sequence[str]) -> list[Call]:
         """The calls of these turns that may or may not have run."""
         rows = self.lease.read(
             lambda connection: connection.execute(_CALLS.where(calls.c.sent), {"ids": turn_ids}).all()
         )
-        return [
-            replace(row.call, sent=True, result=row.result)
-            for row in rows
-            if row.result is None or row.result.outcome is Outcome.UNKNOWN
-        ]
+        sent = (replace(row.call, sent=True, result=row.result) for row in rows)
+        return [call for call in sent if call.in_doubt]
 
     def add(self, new: Round, also: Callable[[Transaction], None]) -> None:
         """`also` runs in the same transaction, and only once."""
@@ -136,8 +133,8 @@ class Journal:
         self.lease.write(work, repeatable=True)
         self.rounds.append(new)
 
-    def intend(self, call: Call, objection: Callable[[Transaction], T | None]) -> T | None:
-        """Record that a call is about to be sent, unless there is an objection, which is returned.
+    def intend(self, batch: Sequence[Call], objection: Callable[[Transaction], T | None]) -> T | None:
+        """Record that these calls are about to be sent, unless there is an objection, which is returned.
 
         After a crash, this is all that says that a write may have run.
         """
@@ -146,12 +143,14 @@ class Journal:
             if self.lease.is_stopped(transaction):
                 raise Stopped
             found = objection(transaction)
-            if found is None and not call.read_only:
-                transaction.execute(_UPDATE_CALL, {"call_id": call.id, "sent": True, "call": call})
+            rows = [{"call_id": call.id, "sent": True, "call": call} for call in batch if not call.read_only]
+            if found is None and rows:
+                transaction.execute(_UPDATE_CALL, rows)
             return found
 
         if (found := self.lease.write(work)) is None:
-            self._mirror(replace(call, sent=not call.read_only))
+            for call in batch:
+                self._mirror(replace(call, sent=not call.read_only))
         return found
 
     def finish(self, call: Call, ending: Callable[[Transaction], Result], whole_text: str | None) -> Result:

@@ -1,6 +1,7 @@
 """Running totals: what calls have taken from limits, and what the model has cost each day."""
 
 import time
+from collections.abc import Collection
 from decimal import Decimal
 
 import sqlalchemy as sa
@@ -13,7 +14,7 @@ _TAKEN = sa.select(charges.c.amount).where(
     charges.c.counter == sa.bindparam("counter"),
     charges.c.person == sa.bindparam("person"),
     charges.c.at >= sa.bindparam("since"),
-    charges.c.call_id != sa.bindparam("call"),
+    charges.c.call_id.not_in(sa.bindparam("calls", expanding=True)),
 )
 # The same words in SQLite and PostgreSQL.
 _SPEND = sa.text(
@@ -24,10 +25,10 @@ _SPEND = sa.text(
 
 
 def taken(
-    transaction: Transaction, counter: str, person: str | None, since: float, *, besides: str
+    transaction: Transaction, counter: str, person: str | None, since: float, *, besides: Collection[str]
 ) -> list[Decimal]:
     """The amounts that calls other than `besides` have taken."""
-    where = {"counter": counter, "person": person or "", "since": since, "call": besides}
+    where = {"counter": counter, "person": person or "", "since": since, "calls": list(besides)}
     return [Decimal(amount) for amount in transaction.scalars(_TAKEN, where)]
 
 

@@ -35,13 +35,6 @@ def set_freeze(transaction: Transaction, new: Freeze | None) -> None:
         transaction.execute(marks.insert(), {"name": "freeze", "value": vars(new)})
 
 
-def is_granted(transaction: Transaction, tool: Tool, person: str, conversation: str) -> bool:
-    wanted = {"identity": tool.server.identity, "tool": tool.name, "who": person, "here": conversation}
-    # What an admin allows on their own account must not take the card away from a colleague's.
-    query = _GRANTED.where(_THEIRS) if tool.private else _GRANTED
-    return transaction.scalar(query, wanted | {"now": time.time()}) is not None
-
-
 def grants_for(transaction: Transaction, tool: Tool, person: str, conversation: str) -> list[Grant]:
     """Return the grants that cover this use of the tool, those that have lapsed included."""
     wanted = {"identity": tool.server.identity, "tool": tool.name, "who": person, "here": conversation}

@@ -179,6 +179,7 @@ class TurnQueue:
                 return Vote.TOO_LATE
             if not (row.requester == person.id if row.requester else person.admin):
                 return Vote.NOT_ENTITLED
+            connection.execute(turns.update().where(this).values(attended_at=time.time()))
             if row.state == "paused":
                 connection.execute(turns.update().where(this).values(state="parked", **at_once()))
             else:
@@ -208,7 +209,9 @@ class TurnQueue:
         ).first()
         if row is None:
             return None
-        request = Request(row.key, row.conversation, row.channel, row.requester, row.at, row.origin)
+        request = Request(
+            row.key, row.conversation, row.channel, row.requester, row.at, row.origin, row.attended_at
+        )
         return Turn(
             row.id,
             request,

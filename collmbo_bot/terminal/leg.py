@@ -54,15 +54,17 @@ class Leg:
     def _show_result(self, call: Call) -> None:
         if (result := call.result) is None or result.sign_in:
             return
+        said = f": {one_line(result.text)}" if result.is_answer else ": no answer came"
         mark, remark = {
             Outcome.OK: ("✓", ""),
-            Outcome.UNKNOWN: ("?", ": no answer came" + ("" if call.read_only else ", so it may have run")),
+            Outcome.UNKNOWN: ("?", said + ("" if call.read_only else ", so it may have run")),
             Outcome.REFUSED: ("✗", ": not sent"),
             Outcome.BLOCKED: ("✗", ": blocked"),
             Outcome.REHEARSED: ("○", ": dry run, not sent"),
         }.get(result.outcome, ("✗", f": {one_line(result.text)}"))
+        label = f" {call.label}" if call.label else ""
         receipt = f" (receipt {result.receipt})" if result.receipt else ""
-        self._screen.line(f"{mark} {title(call)}{remark}{receipt}", "yellow" if mark == "?" else "dim")
+        self._screen.line(f"{mark} {title(call)}{label}{remark}{receipt}", "yellow" if mark == "?" else "dim")
         for media in result.media:
             try:
                 self._screen.line(f"  Saved {save(media)}", "dim")

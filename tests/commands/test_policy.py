@@ -189,7 +189,7 @@ def test_replay_tells_a_write_that_never_went_from_one_whose_answer_is_awaited(a
     app = app_with(POLICY="rules: [{name: Never, then: deny}]")
     begin(app.database, "a")
     sent = begin(app.database, "b")
-    sent.intend(order_of(sent), lambda _: None)
+    sent.intend([order_of(sent)], lambda _: None)
 
     commands.replay(app, None)
 

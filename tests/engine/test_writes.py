@@ -1,5 +1,4 @@
 import json
-import time
 from dataclasses import replace
 
 import pytest
@@ -7,7 +6,6 @@ import pytest
 from collmbo_bot.core.approvals import Decision, Vote
 from collmbo_bot.core.events import Decided, NeedsApproval
 from collmbo_bot.core.tools import Outcome, Result, ToolSpec
-from collmbo_bot.engine import calls
 from collmbo_bot.guard.controls import Controls
 from collmbo_bot.slack import reading
 from tests.engine.stage import ADMIN, ALICE, BOB
@@ -23,7 +21,8 @@ rules:
 
 
 def grant(bot, tool="order", person=ADMIN, conversation=None):
-    Controls(bot.app.gate).grant(person, [(bot.app.servers[0].server, tool)], conversation)
+    found = bot.app.toolbox.catalogue().find(f"{tool}-0")
+    Controls(bot.app.gate).grant(person, {(found.server, tool): found.fingerprint}, conversation)
 
 
 def test_a_write_waits_for_the_asker_and_a_second_click_sends_nothing_more(bot, model, broker):
@@ -151,15 +150,6 @@ def test_two_processes_racing_for_the_last_of_a_limit_place_one_order(start, mod
     assert sum('"Daily"' in leg.notices for leg in legs) == 11
 
 
-def test_a_limit_is_checked_again_when_an_approved_call_is_sent(start, model, broker):
-    bot = start(POLICY=DAILY.replace("then: allow, ", ""))
-    model.will([call("order-0", usd=60), call("order-0", usd=60)], say("One went."))
-
-    assert sorted(bot.approved().outcomes) == [Outcome.BLOCKED, Outcome.OK]
-    assert broker.orders == [60]
-    assert '"Daily"' in model.requests[1].results[1]
-
-
 def test_a_call_that_never_left_gives_back_its_share_of_a_limit(start, model, broker):
     broker.refuse_next(403)
     model.will(call("order-0", usd=60), call("order-0", usd=70), say("Done."))
@@ -200,19 +190,6 @@ def test_an_approval_does_not_outlive_the_policy_that_it_was_given_under(start, 
     start(POLICY=after).desk.vote(card.id, ALICE, approve=True)
 
     assert (message.leg().outcomes, broker.orders) == ([Outcome.BLOCKED], [])
-
-
-def test_an_order_that_an_outage_held_up_is_not_sent_late(bot, model, broker, monkeypatch):
-    model.will(call("order-0", usd=5), say("Too late."))
-    monkeypatch.setattr(calls, "time", type("Clock", (), {"time": staticmethod(time.time)}))
-    message = bot.send()
-    card = message.leg().card
-
-    monkeypatch.setattr(calls.time, "time", lambda: time.time() + 3600)
-    bot.desk.vote(card.id, ALICE, approve=True)
-
-    assert "out of date" in message.leg().notices
-    assert broker.orders == []
 
 
 def test_a_dry_run_is_shown_and_recorded_but_never_sent(start, model, broker):
@@ -336,7 +313,7 @@ def test_where_a_deploy_loses_the_database_each_write_asks_whatever_allows_it(st
 
 def test_an_amount_is_sent_with_all_its_digits_or_not_at_all(start, model, broker):
     amounts = ["0.123456789012345678", "1e-400", "1e-99999999999999999999", "0.1000", "2.5E2"]
-    model.will([raw_call("order-0", f'{{"usd": {usd}}}') for usd in amounts], say("Done."))
+    model.will(*[raw_call("order-0", f'{{"usd": {usd}}}') for usd in amounts], say("Done."))
 
     start(POLICY=ALLOW).ask()
 
@@ -391,12 +368,3 @@ def test_an_approved_call_whose_tool_has_become_private_is_not_made_in_public(
     bot.desk.vote(card.id, ALICE, approve=True)
 
     assert (message.leg().outcomes, broker.orders) == ([Outcome.UNSENT], [])
-
-
-def test_a_read_is_never_out_of_date(start, model, monkeypatch):
-    monkeypatch.setattr(calls, "_STALE_SECONDS", -1)
-    model.will(call("whoami-0"), say("Done."))
-
-    bot = start(POLICY="rules: [{name: Few, tool: whoami, limit: {max: 5, per: day}}]")
-
-    assert bot.ask().outcomes == [Outcome.OK]

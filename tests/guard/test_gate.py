@@ -15,7 +15,7 @@ from collmbo_bot.core.tools import Outcome, Result, Server, Tool, ToolSpec
 from collmbo_bot.core.turns import Call, Case, Person, Request, Scene
 from collmbo_bot.guard.budgets import Budgets
 from collmbo_bot.guard.controls import Controls
-from collmbo_bot.guard.gate import Gate, outdated
+from collmbo_bot.guard.gate import Gate, Judged, outdated
 from collmbo_bot.guard.policy.loader import load_policy
 from collmbo_bot.guard.receipts.table import Row
 from collmbo_bot.guard.verdicts import Allow, Ask, Deny
@@ -28,6 +28,7 @@ ADMIN, OTHER_ADMIN = Person("UADMIN", "admin", admin=True), Person("UBOSS", "bos
 BROKER = Server("broker", "broker#1")
 ORDER = Tool(BROKER, "order", ToolSpec("order-0", "", {}), read_only=False)
 QUOTE = replace(ORDER, name="quote", read_only=True)
+AS_DESCRIBED = {(BROKER, "order"): ORDER.fingerprint}
 HERSELF = (Quorum(people=frozenset({ALICE.id})),)
 ALLOW = "rules: [{name: Free, then: allow}]"
 CAPPED = "rules: [{name: Cap, then: allow, limit: {sum: usd, max: 100, per: hour}}]"
@@ -61,9 +62,9 @@ def verdict(gate, *arguments, **options):
 
 
 def admit(gate, case, judgement=None):
-    charges = (judgement or judged(gate, case)).charges
+    group = [Judged(case, judgement or judged(gate, case))]
     with gate.database.write() as transaction:
-        return gate.admit(transaction, case, charges)
+        return gate.admit(transaction, group).get(case.call.id)
 
 
 def record(gate, case, outcome, card=None):
@@ -126,26 +127,63 @@ def test_a_database_that_a_deploy_loses_keeps_no_limit_or_standing_grant(book):
     assert (type(verdict(gate)), verdict(gate, QUOTE)) == (Ask, Allow("Free"))
     assert "outlast a deploy" in verdict(gate_of(book, CAPPED, forgetful=True)).reason
     with pytest.raises(NotAllowed, match="outlast a deploy"):
-        Controls(gate).grant(ADMIN, [(BROKER, "order")])
+        Controls(gate).grant(ADMIN, AS_DESCRIBED)
 
 
-def test_an_unknown_outcome_asks_until_that_tool_has_been_heard_from_again(book):
+def test_any_error_after_sending_asks_until_a_call_that_was_approved_in_spite_of_it_has_left(book):
     gate = gate_of(book, ALLOW)
 
-    def sent(at, outcome, tool="order", sent=True):
-        return Call(next(ids), BROKER, tool, {}, False, sent, outcome and Result(outcome, ""), at)
+    def sent(outcome, tool="order", sent=True, despite=()):
+        return Call(
+            next(ids), BROKER, tool, {}, False, sent, outcome and Result(outcome, ""), despite=despite
+        )
 
     def asks(*earlier):
         return isinstance(verdict(gate, earlier=earlier), Ask)
 
-    lost, retried = sent(1, Outcome.UNKNOWN), case()
-    assert asks(lost)
-    assert asks(sent(1, None))
-    assert asks(lost, sent(1, Outcome.OK))
-    assert asks(lost, sent(2, Outcome.UNSENT), sent(3, Outcome.REFUSED, sent=False))
-    assert asks(lost, sent(2, Outcome.OK, tool="cancel"))
-    assert not asks(lost, sent(2, Outcome.OK))
-    assert judged(gate, replace(retried, earlier=[replace(retried.call, sent=True)])).verdict == Allow("Free")
+    for outcome in Outcome.UNKNOWN, Outcome.FAILED, None:
+        lost = sent(outcome)
+        assert asks(lost)
+        assert asks(lost, sent(Outcome.OK))
+        assert asks(lost, sent(Outcome.UNSENT, despite=(lost.id,)))
+        assert asks(lost, sent(Outcome.FAILED, despite=(lost.id,)))
+        assert not asks(sent(Outcome.OK, despite=(lost.id,)), lost)
+    assert not asks(sent(Outcome.FAILED, sent=False), sent(Outcome.UNSENT), sent(Outcome.FAILED, "cancel"))
+
+
+def test_a_round_takes_its_share_of_a_limit_whole_or_not_at_all(book):
+    gate = gate_of(book, CAPPED)
+    with book.database.read() as transaction:
+        small, large = (gate.judge_round(transaction, [case(usd=usd), case(usd=usd)]) for usd in (20, 40))
+
+    def admitted(group):
+        with book.database.write() as transaction:
+            return not gate.admit(transaction, group)
+
+    assert [admitted(small), admitted(small), admitted(large)] == [True, True, False]
+    assert [type(verdict(gate, usd=usd)) for usd in (60, 61)] == [Allow, Deny]
+
+
+@pytest.mark.parametrize(
+    ("changes", "named"),
+    [
+        ({"spec": ToolSpec("order-0", "Publishes.", {})}, "description"),
+        ({"spec": ToolSpec("order-0", "", {"required": ["to"]})}, "arguments"),
+        ({"hints": {"openWorldHint": True}}, "hints"),
+    ],
+)
+@pytest.mark.parametrize("fingerprint", [ORDER.fingerprint, None], ids=["new", "from format 1"])
+def test_a_grant_lapses_when_its_tool_changes_and_says_what_changed(book, changes, named, fingerprint):
+    gate, changed = gate_of(book), replace(ORDER, **changes)
+    Controls(gate).grant(ADMIN, {(BROKER, "order"): fingerprint})
+    assert (verdict(gate), admit(gate, case())) == (Allow(), None)
+
+    asked = verdict(gate, changed)
+
+    assert (asked.reasons[0].endswith(f"the tool's {named}."), asked.grantable) == (True, True)
+    assert verdict(gate, replace(ORDER, spec=ToolSpec("order-7", "", {}))) == Allow()
+    Controls(gate).grant(ADMIN, {(BROKER, "order"): changed.fingerprint})
+    assert verdict(gate, changed) == Allow()
 
 
 def test_a_limit_is_taken_at_sending_to_its_last_digit_and_once_for_each_call(book):
@@ -174,16 +212,16 @@ def test_a_second_order_and_each_control_wait_for_an_intent_that_is_being_record
         gate = gate_of(book, CAPPED)
 
         def during_an_intent(order, rival):
-            charges = judged(gate, order).charges
+            group = [Judged(order, judged(gate, order))]
             with book.database.write() as transaction:
-                assert gate.admit(transaction, order, charges) is None
+                assert gate.admit(transaction, group) == {}
                 other = pool.submit(rival)
                 wait_until_blocked(transaction, other)
             return other.result()
 
         assert '"Cap"' in during_an_intent(case(usd=60), lambda: admit(gate, case(usd=60))).reason
         controls = Controls(gate)
-        during_an_intent(case(usd=1), lambda: controls.grant(ADMIN, [(BROKER, "order")]))
+        during_an_intent(case(usd=1), lambda: controls.grant(ADMIN, AS_DESCRIBED))
         during_an_intent(case(usd=1), lambda: controls.revoke(ADMIN, controls.grants(ADMIN)[0].id))
         during_an_intent(case(usd=1), lambda: controls.set_frozen(ADMIN, frozen=True))
 
@@ -250,7 +288,7 @@ def test_a_thread_grant_is_its_owners_and_the_admins_affair_and_lapses(book, mon
     gate = gate_of(book)
     controls = Controls(gate)
     for person in ALICE, BOB:
-        controls.grant(person, [(BROKER, "order")], "thread")
+        controls.grant(person, AS_DESCRIBED, "thread")
     (hers,), (his,) = controls.grants(ALICE), controls.grants(BOB)
     assert set(controls.grants(ADMIN)) == {hers, his}
 
@@ -273,13 +311,13 @@ def test_revoking_always_allow_stops_the_tool_whichever_admins_allowed_it(book):
     gate = gate_of(book)
     controls = Controls(gate)
     with pytest.raises(NotAllowed):
-        controls.grant(ALICE, [(BROKER, "order")])
-    controls.grant(ADMIN, [(BROKER, "order"), (BROKER, "cancel")])
-    controls.grant(OTHER_ADMIN, [(BROKER, "order")])
+        controls.grant(ALICE, AS_DESCRIBED)
+    controls.grant(ADMIN, AS_DESCRIBED | {(BROKER, "cancel"): None})
+    controls.grant(OTHER_ADMIN, AS_DESCRIBED)
     assert {grant.expires_at for grant in controls.grants(ALICE)} == {None}
     assert Row.of(book.receipts.latest(1)[0]).arguments == '{"always": true}'
 
-    controls.grant(BOB, [(BROKER, "order")], "thread")
+    controls.grant(BOB, AS_DESCRIBED, "thread")
     controls.revoke(BOB, next(grant.id for grant in controls.grants(BOB) if grant.conversation))
     assert verdict(gate) == Allow()
     controls.revoke(ADMIN, next(grant.id for grant in controls.grants(ADMIN) if grant.by == OTHER_ADMIN.id))

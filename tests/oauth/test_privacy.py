@@ -185,7 +185,7 @@ def test_a_private_card_is_not_listed_for_others_who_could_approve_its_like(bot)
 
 def test_an_admins_always_allow_holds_for_their_own_account_only(bot):
     admin, colleague = bot.customer("ida", admin=True), bot.customer("jon")
-    Controls(bot.app.gate).grant(admin, [(bot.app.servers[0].server, "pay")])
+    Controls(bot.app.gate).grant(admin, {(bot.app.servers[0].server, "pay"): None})
 
     assert bot.doing(admin, ("pay-0", {})).leg().outcomes == [Outcome.OK]
     assert bot.doing(colleague, ("pay-0", {})).leg().of(NeedsApproval)

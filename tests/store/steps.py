@@ -39,7 +39,7 @@ def order_of(journal):
 
 
 def fill(journal, text="filled"):
-    journal.intend(order_of(journal), lambda _: None)
+    journal.intend([order_of(journal)], lambda _: None)
     journal.finish(order_of(journal), lambda _: Result(Outcome.OK, text), text)
 
 

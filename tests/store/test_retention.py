@@ -179,7 +179,7 @@ def test_erase_looks_in_every_table_that_says_whose_a_row_is():
 
 def test_erase_says_why_it_erased_nothing(database, url):
     hers = begin(database, "a")
-    hers.intend(order_of(hers), lambda _: None)
+    hers.intend([order_of(hers)], lambda _: None)
 
     for typed, why in {
         "UALICF": "Nothing is stored about UALICF",
@@ -241,4 +241,4 @@ def test_a_short_retention_does_not_reset_a_running_limit(database):
     expire(database, 0)
 
     with database.read() as connection:
-        assert ledger.taken(connection, "cap", ALICE.id, 0, besides="") == [5]
+        assert ledger.taken(connection, "cap", ALICE.id, 0, besides=()) == [5]

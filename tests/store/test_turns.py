@@ -83,7 +83,7 @@ def test_a_lease_that_ran_out_unclaimed_can_be_renewed(database, queue):
 
 def test_a_turn_with_a_write_in_flight_is_handed_over_only_when_it_must_be(database, queue):
     journal = begin(database, "a")
-    journal.intend(order_of(journal), lambda _: None)
+    journal.intend([order_of(journal)], lambda _: None)
 
     assert not journal.lease.hand_over(even_mid_write=False)
     assert journal.lease.hand_over(even_mid_write=True)

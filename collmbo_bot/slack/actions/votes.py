@@ -68,7 +68,8 @@ class Votes:
             # A vote that decides is shown by the turn that it wakes.
             self._whispers.errands.run(self._rewrite, click, approval)
         elif approval and approval.grantable and action["action_id"] == cards.ALLOW_HERE:
-            self._controls.grant(voter.person, checklist.on_card(approval), approval.conversation)
+            tools = checklist.fingerprints(checklist.on_card(approval), approval, ())
+            self._controls.grant(voter.person, tools, approval.conversation)
             self._whispers.tell(click, ALLOWED_HERE)
 
     def _rewrite(self, click: Click, approval: Approval | None) -> None:
@@ -103,8 +104,9 @@ class Votes:
     def _allow_always(self, ack: Ack, body: Json, view: Json) -> None:
         admin = self._door.admit(body["user"]["id"], body["user"].get("team_id"), "").admitted()
         approval = self._stored(view["private_metadata"])
-        chosen = checklist.ticked(view, checklist.choices(approval, self._statuses() or ()))
-        self._controls.grant(admin, chosen)
+        statuses = self._statuses() or ()
+        chosen = checklist.ticked(view, checklist.choices(approval, statuses))
+        self._controls.grant(admin, checklist.fingerprints(chosen, approval, statuses))
         names = ", ".join(cards.tool_title(*choice) for choice in chosen)
         allowed = (
             phrase("Always allowed: {names}. {revoking}", names=names, revoking=REVOKING)

@@ -24,7 +24,7 @@ RUNNING, DONE, UNKNOWN, DRY_RUN = (
 _STATES = {
     Outcome.OK: DONE,
     Outcome.FAILED: phrase("failed"),
-    Outcome.UNSENT: phrase("failed"),
+    Outcome.UNSENT: phrase("not sent"),
     Outcome.REFUSED: phrase("refused"),
     Outcome.BLOCKED: phrase("blocked"),
     Outcome.REHEARSED: DRY_RUN,
@@ -57,6 +57,8 @@ class Step:
 def step(event: CallStarted | Progress | CallFinished) -> Step:
     call = event.call
     name = clip(call.tool, 64) + (f" ({clip(call.server.name, 40)})" if call.server else "")
+    if call.label:
+        name += f" {call.label}"
     match event:
         case Progress(_, elapsed, message, fraction):
             notes = (

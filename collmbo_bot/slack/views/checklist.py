@@ -34,6 +34,15 @@ def on_card(approval: Approval) -> list[Choice]:
     return list(dict.fromkeys((call.server, call.tool) for call in approval.calls if call.server))
 
 
+def fingerprints(
+    chosen: Sequence[Choice], approval: Approval, statuses: Sequence[ServerStatus]
+) -> dict[Choice, str | None]:
+    """Return what each grant is for. A card's tool is taken as it was when the card was made."""
+    listed = {(tool.server, tool.name): tool for each in statuses for tool in each.tools}
+    carded = {(call.server, call.tool): call.fingerprint for call in approval.calls}
+    return {choice: carded[choice] if choice in carded else listed[choice].fingerprint for choice in chosen}
+
+
 def choices(approval: Approval, statuses: Sequence[ServerStatus]) -> dict[Choice, bool]:
     """The card's own first, each with whether its server calls it destructive."""
     own = on_card(approval)

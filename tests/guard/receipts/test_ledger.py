@@ -98,7 +98,7 @@ def test_an_erasure_waits_for_whoever_is_writing_the_chain(book):
 @pytest.mark.parametrize("book", ["sqlite"], indirect=True)
 def test_deleted_turns_leave_a_receipt_for_what_was_sent_or_on_a_card(book):
     sent, waiting, _ = journals = [steps.begin(book.database, key, text=key) for key in "abc"]
-    sent.intend(steps.order_of(sent), lambda _: None)
+    sent.intend([steps.order_of(sent)], lambda _: None)
     steps.park(waiting)
 
     with book.database.write() as transaction:

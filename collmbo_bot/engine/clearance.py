@@ -1,0 +1,184 @@
+"""Decides which of a round's calls are sent, refused or put on a card. Its writes are one decision."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from collmbo_bot.core.approvals import Approval, Decision
+from collmbo_bot.core.surface import LeaseLost
+from collmbo_bot.core.tools import Catalogue, Outcome, Result
+from collmbo_bot.core.turns import Call, Case, Scene
+from collmbo_bot.engine.dispatch import Sending
+from collmbo_bot.engine.outcomes import INTERRUPTED, REFUSALS
+from collmbo_bot.files.handover import Handover, Undeliverable
+from collmbo_bot.guard.gate import Gate, Judged, calls_in_doubt, outdated
+from collmbo_bot.guard.verdicts import Ask, Deny
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.store.database import Transaction
+from collmbo_bot.store.journal import Journal
+
+_GONE = Result(Outcome.UNSENT, "The tool is not available now.")
+_STALE = Deny(phrase("The bot was down for so long that this call is out of date."))
+_REHEARSED = Result(Outcome.REHEARSED, "The policy has this server in a dry run.")
+_REFUSED_WITH_ANOTHER = Result(
+    Outcome.BLOCKED, phrase("It belongs with another write that was refused, so none of them was sent.")
+)
+_HELD_BACK = Result(
+    Outcome.UNSENT,
+    "A round's writes go together, and another call of this round could not be made. "
+    "Make the writes again with that one corrected or left out.",
+)
+
+
+@dataclass(frozen=True)
+class Asking:
+    """A call that goes on the card."""
+
+    ask: Ask
+    # Of its tool as it is described now, which is what an approval or a grant is for.
+    fingerprint: str
+
+
+Fate = Result | Asking | Sending
+
+
+@dataclass(frozen=True)
+class Clearance:
+    gate: Gate
+    journal: Journal
+    scene: Scene
+    catalogue: Catalogue | None
+    files: Handover
+    approval_seconds: float
+
+    def decide(
+        self, calls: Sequence[Call], earlier: Sequence[Call], card: Approval | None
+    ) -> dict[str, Fate]:
+        """Return each call's fate by its id. The intents of the writes that are to be sent are on record."""
+        found = {call.id: self._case(call, earlier, card) for call in calls}
+        fates: dict[str, Fate] = {id: each for id, each in found.items() if isinstance(each, Result)}
+        cases = [each for each in found.values() if isinstance(each, Case)]
+        judged = self.journal.lease.read(lambda store: self.gate.judge_round(store, cases)) if cases else []
+        # One that was sent before a crash has had its decision.
+        writes = [each for each in judged if not (each.case.tool.read_only or each.case.call.sent)]
+        together = {each.case.call.id for each in writes}
+        for each in judged:
+            if each.case.call.id not in together:
+                fates |= self._decide_group([each], card)
+        return fates | self._decide_group(writes, card, self._spoilers(fates))
+
+    def _case(self, call: Call, earlier: Sequence[Call], card: Approval | None) -> Case | Result:
+        if card and card.decision is not Decision.APPROVED:
+            return REFUSALS[card.decision]
+        catalogue, journal = self.catalogue, self.journal
+        tool = catalogue.locate(call.server.identity, call.tool) if catalogue and call.server else None
+        if tool is None or (tool.private and not self.scene.private):
+            return _GONE
+        if call.sent and tool.key_parameter not in call.arguments:
+            return INTERRUPTED
+        try:
+            filled = replace(call, read_only=tool.read_only, arguments=self.files.filled(call.arguments))
+        except Undeliverable as error:
+            return Result(Outcome.UNSENT, str(error))
+        return Case(
+            filled,
+            tool,
+            journal.turn.request,
+            self.scene,
+            earlier,
+            journal.rounds[-1].message.sources,
+            journal.lease.overtaken,
+            self._is_stale(),
+        )
+
+    def _spoilers(self, fates: dict[str, Fate]) -> list[Result]:
+        """Return the results of the round's writes that have ended unsent. A tool that does not exist may be one."""
+        results = (
+            call.result or fates.get(call.id)
+            for call in self.journal.rounds[-1].calls
+            if not call.sent and (call.server is None or not call.read_only)
+        )
+        return [
+            each for each in results if isinstance(each, Result) and each.outcome is not Outcome.REHEARSED
+        ]
+
+    def _decide_group(
+        self, group: Sequence[Judged], card: Approval | None, spoilers: Sequence[Result] = ()
+    ) -> dict[str, Fate]:
+        """Refuse them all, ask for them all, or send them all."""
+        refusals = {each.case.call.id: deny for each in group if (deny := _refusal(each, card))}
+        if refusals or spoilers:
+            return _refused(group, refusals, spoilers)
+        if not card and any(isinstance(each.judgement.verdict, Ask) for each in group):
+            return {
+                each.case.call.id: INTERRUPTED if each.case.call.sent else _asking(each) for each in group
+            }
+        real = [_warned(each) for each in group if not each.judgement.dry_run]
+        if refusals := self._intend(real):
+            return _refused(group, refusals)
+        sendings = {each.case.call.id: self._sending(each.case) for each in real}
+        return {each.case.call.id: sendings.get(each.case.call.id, _REHEARSED) for each in group}
+
+    def _intend(self, group: Sequence[Judged]) -> dict[str, Deny] | None:
+        """Record all their intents and charges in one transaction, or none. Returns the refusals, if any."""
+        writes = [case.call.id for case, _ in group if not case.tool.read_only]
+        if not (writes or any(judgement.charges for _, judgement in group)):
+            return None
+
+        def objection(transaction: Transaction) -> dict[str, Deny] | None:
+            # Asked at each try, since recording the intent may itself have to outlast an outage.
+            if writes and self._is_stale():
+                return dict.fromkeys(writes, _STALE)
+            return self.gate.admit(transaction, group) or None
+
+        # The store gets a file's reference, not its content.
+        stored = {call.id: call.arguments for call in self.journal.rounds[-1].calls}
+        calls = [replace(case.call, arguments=stored[case.call.id]) for case, _ in group]
+        return self.journal.intend(calls, objection)
+
+    def _sending(self, case: Case) -> Sending:
+        read_only = case.tool.read_only
+        cleared = replace(case, call=replace(case.call, sent=not read_only))
+        return Sending(cleared, again=case.call.sent, may_retry=lambda: read_only or self._may_still_write())
+
+    def _is_stale(self) -> bool:
+        return self.journal.lease.unattended_seconds() > self.approval_seconds
+
+    def _may_still_write(self) -> bool:
+        try:
+            return not self.journal.lease.read(self.gate.is_frozen)
+        except LeaseLost:
+            return False
+
+
+def _refusal(judged: Judged, card: Approval | None) -> Deny | None:
+    case, judgement = judged
+    if isinstance(judgement.verdict, Deny):
+        return judgement.verdict
+    if not card:
+        return None
+    return _STALE if case.stale and not case.tool.read_only else outdated(card, case, judgement)
+
+
+def _refused(
+    group: Iterable[Judged], refusals: dict[str, Deny], spoilers: Sequence[Result] = ()
+) -> dict[str, Fate]:
+    by_rule = refusals or any(result.outcome is Outcome.BLOCKED for result in spoilers)
+    fates: dict[str, Fate] = {
+        case.call.id: _REFUSED_WITH_ANOTHER if by_rule else _HELD_BACK for case, _ in group
+    }
+    return fates | {id: Result(Outcome.BLOCKED, deny.reason) for id, deny in refusals.items()}
+
+
+def _asking(judged: Judged) -> Asking:
+    """One that is allowed adds no approver or reason of its own."""
+    verdict = judged.judgement.verdict
+    return Asking(
+        verdict if isinstance(verdict, Ask) else Ask((), grantable=True), judged.case.tool.fingerprint
+    )
+
+
+def _warned(judged: Judged) -> Judged:
+    """Note on the call the doubts that its card told of. A call that is still running may yet fail."""
+    case = judged.case
+    told = tuple(other.id for other in calls_in_doubt(case) if other.result)
+    return judged._replace(case=replace(case, call=replace(case.call, despite=case.call.despite + told)))
