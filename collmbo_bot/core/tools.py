@@ -173,6 +173,10 @@ class Catalogue(Protocol):
     def private_servers(self) -> Collection[Server]:
         """Those that the person is signed in to."""
 
+    @property
+    def tools(self) -> Collection[Tool]:
+        """All that can be called, loaded or not."""
+
     def find(self, offered_name: str) -> Tool | None:
         """The tool that the model knows by this name, loaded or not."""
 

@@ -84,9 +84,9 @@ class ToolCatalogue:
         loader = LocalTool(LOAD_TOOLS, Loader(self._shelves, self._index, self._room).run)
         added = (local for each in listings for local in _added(each))
         self._local = {local.tool.spec.name: local for local in (*local_tools, *added, *unlisted, loader)}
-        tools = [*served, *(local.tool for local in self._local.values())]
-        self._by_offered_name = {tool.spec.name: tool for tool in tools}
-        self._by_identity = {(tool.server.identity, tool.name): tool for tool in tools}
+        self.tools = [*served, *(local.tool for local in self._local.values())]
+        self._by_offered_name = {tool.spec.name: tool for tool in self.tools}
+        self._by_identity = {(tool.server.identity, tool.name): tool for tool in self.tools}
 
     def find(self, offered_name: str) -> Tool | None:
         return self._by_offered_name.get(offered_name)
