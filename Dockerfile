@@ -15,11 +15,14 @@ COPY collmbo_bot collmbo_bot
 RUN /opt/uv/bin/uv pip install --python /opt/collmbo --no-deps .
 
 FROM python:3.12-slim-trixie AS bot
+# Amazon RDS has certificate authorities of its own. ecs/stack.yaml verifies the database against them.
+ADD https://truststore.pki.rds.amazonaws.com/global/global-bundle.pem /etc/ssl/rds.pem
 # The base image ships without bytecode, and our user may not write any.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends tini \
     && rm -rf /var/lib/apt/lists/* \
     && python -m compileall -q -x 'site-packages|test|idlelib|lib2to3' /usr/local/lib/python3.12 \
+    && chmod 644 /etc/ssl/rds.pem \
     && useradd --create-home --uid 10001 collmbo \
     && install --directory --owner collmbo --group collmbo /app/.collmbo
 COPY --from=build /opt/uv/bin /opt/uv/bin

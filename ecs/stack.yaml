@@ -194,7 +194,7 @@ Resources:
             - !If
               - CreatesDatabase
               - Name: DATABASE_URL
-                Value: !Sub postgresql://collmbo@${Postgres.Endpoint.Address}:${Postgres.Endpoint.Port}/collmbo?sslmode=require
+                Value: !Sub postgresql://collmbo@${Postgres.Endpoint.Address}:${Postgres.Endpoint.Port}/collmbo?sslmode=verify-full&sslrootcert=/etc/ssl/rds.pem
               - !Ref AWS::NoValue
           Secrets:
             - { Name: SLACK_BOT_TOKEN, ValueFrom: !Sub "${SecretArn}:SLACK_BOT_TOKEN::" }
@@ -232,9 +232,10 @@ Resources:
               - python
               - -c
               - >-
-                import pathlib, urllib.request;
+                import pathlib, urllib.request as r;
                 mark = pathlib.Path('.collmbo/was-ready');
-                urllib.request.urlopen('http://127.0.0.1:8080/' + ('healthz' if mark.exists() else 'readyz'));
+                direct = r.build_opener(r.ProxyHandler({}));
+                direct.open('http://127.0.0.1:8080/' + ('healthz' if mark.exists() else 'readyz'));
                 mark.touch()
             Interval: 15
             Timeout: 10

@@ -3,9 +3,11 @@
 import json
 import sys
 from urllib.parse import urljoin
-from urllib.request import Request, urlopen
+from urllib.request import ProxyHandler, Request, build_opener
 
 status_url = sys.argv[1]
+# Never through HTTP_PROXY.
+urlopen = build_opener(ProxyHandler({})).open
 # /status still answers 200 after a server has died, and mcp-proxy never restarts one.
 for name in json.load(urlopen(status_url))["server_instances"]:
     request = Request(

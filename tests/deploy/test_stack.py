@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import parse_qsl
 
 import botocore.session
 import pytest
@@ -17,7 +18,7 @@ from collmbo_bot.oauth.site import CALLBACK_PATH, CLIENT_PATH
 from collmbo_bot.settings import Settings, load_settings, parse_settings
 from collmbo_bot.web.server import WebServer, health_routes
 from tests.deploy.containers import Container
-from tests.deploy.dockerfile import ROOT, SIDECAR
+from tests.deploy.dockerfile import BOT, ROOT, SIDECAR, instructions
 from tests.deploy.stack import SECRET, TEMPLATE, Stack
 from tests.manual.pages import fenced, read
 from tests.programs import free_port, program
@@ -101,6 +102,32 @@ def test_guardduty_has_its_tag_its_image_and_room():
     assert {"Key": "GuardDutyManaged", "Value": "true"} in stack.resources["Cluster"]["Tags"]
     assert stack.permissions("ExecutionRole")["ecr:BatchGetImage"][1].endswith("/aws-guardduty-agent-fargate")
     assert int(stack.resources["Task"]["Memory"]) - stack.bot["Memory"] - stack.sidecar["Memory"] >= 256
+
+
+def test_the_stacks_database_is_verified_against_authorities_that_the_image_holds():
+    query = dict(parse_qsl(parse_settings(Stack().environment(TOKENS)).database_url.partition("?")[2]))
+
+    assert query["sslmode"] == "verify-full"
+    assert dict(instructions(BOT, "bot"))["ADD"].endswith(f"/global-bundle.pem {query['sslrootcert']}")
+
+
+def test_compose_gives_both_containers_the_proxy_and_its_certificate_but_keeps_keys_from_the_sidecar(
+    tmp_path,
+):
+    (tmp_path / ".env").write_text(
+        "HTTP_PROXY=http://proxy.example:3128\nSSL_CERT_FILE=ca.pem\nA_KEY=s3cr3t\n"
+    )
+    command = [program("docker-compose"), "--file", ROOT / "compose.yaml", "--project-directory", tmp_path]
+
+    services = json.loads(subprocess.check_output([*command, "config", "--format=json"], env={}))["services"]
+
+    for service in services.values():
+        variables, mount = service["environment"], service["volumes"][-1]
+        assert variables["HTTPS_PROXY"] == "http://proxy.example:3128"
+        assert "mcp-proxy" in variables["NO_PROXY"].split(",")
+        assert (mount["source"], mount["target"]) == (str(tmp_path / "ca.pem"), variables["SSL_CERT_FILE"])
+    assert "--pass-environment" in services["mcp-proxy"]["command"]
+    assert "s3cr3t" not in str(services["mcp-proxy"])
 
 
 def test_compose_gives_the_bot_known_settings_and_keeps_your_own(tmp_path):
