@@ -3,6 +3,7 @@
 import re
 import time
 from base64 import b64encode
+from collections.abc import Iterable, Mapping
 from http import HTTPStatus
 from typing import Self
 from urllib.parse import quote
@@ -10,17 +11,54 @@ from urllib.parse import quote
 import httpx2
 from mcp.client.auth import PKCEParameters
 from mcp.client.auth import utils as sdk
-from mcp.shared.auth import OAuthClientInformationFull, OAuthClientMetadata, OAuthToken
-from pydantic import ValidationError
+from mcp.shared.auth import OAuthClientInformationFull, OAuthClientMetadata
+from pydantic import BaseModel, Field, ValidationError
 
 from collmbo_bot.core.accounts import SignInError, SignInNeeded
+from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.discovery import Authority, Record
 from collmbo_bot.oauth.web import Web
 
-_METHODS = ("none", "client_secret_basic", "client_secret_post")
+# Every server must take Basic from a client that has a secret.
+_SECRET_METHODS = ("client_secret_basic", "client_secret_post")
+# Basic comes last where we may choose: some servers want `client_id` beside it, and others refuse that.
+_METHODS_TO_REGISTER = ("none", "client_secret_post", "client_secret_basic")
+# OpenID Connect, and Google after the first time, give a refresh token only if the person is asked to consent.
+_SCOPES_THAT_NEED_CONSENT = ("offline_access", "https://www.googleapis.com/")
+# OAuth's and Slack's errors that say nothing against the grant.
+_PASSING_ERRORS = (
+    "temporarily_unavailable",
+    "server_error",
+    "slow_down",
+    "internal_error",
+    "fatal_error",
+    "service_unavailable",
+    "request_timeout",
+    "ratelimited",
+)
+_LONGEST_DESCRIPTION = 300
 # A token is renewed this long before its end, or at nine tenths of a shorter life.
 _MARGIN_SECONDS = 60
+
+
+class RedirectRefused(SignInError):
+    """The server might register the bot with another redirect URI."""
+
+
+class _TokenResponse(BaseModel):
+    """The SDK's model refuses any `token_type` but Bearer, and Slack's is "user"."""
+
+    access_token: str = Field(pattern=r"^[!-~]+$")
+    refresh_token: str | None = None
+    expires_in: float | None = Field(None, allow_inf_nan=False)
+    scope: str | list[str] | None = None
+
+    @property
+    def granted(self) -> str:
+        """GitHub and Slack part scopes with commas."""
+        return " ".join(self.scope) if isinstance(self.scope, list) else (self.scope or "").replace(",", " ")
 
 
 class Tokens(Record):
@@ -37,8 +75,8 @@ class Client(Record):
     method: str = "none"
 
     @classmethod
-    def given(cls, authority: Authority, client_id: str, secret: str = "") -> Self:
-        method = _method(authority, _METHODS[1:]) if secret else "none"
+    def given(cls, authority: Authority, client_id: str, secret: str = "", method: str = "") -> Self:
+        method = (method or _method(authority, _SECRET_METHODS)) if secret else "none"
         return cls(authority=authority, id=client_id, secret=secret, method=method)
 
     @classmethod
@@ -50,22 +88,33 @@ class Client(Record):
                     '{{"clientId": …}} for it.'
                 )
             )
-        asked = description(redirect_uri, _method(authority, _METHODS), scope)
+        asked = description(redirect_uri, method_to_register(authority), scope)
         request = sdk.create_client_registration_request(authority.metadata, asked, "")
         response = web.send(request, public=authority.public)
         try:
             given = OAuthClientInformationFull.model_validate_json(response.content)
         except ValidationError:
-            raise SignInError(
-                phrase("The server would not register this bot ({why}). Tell an admin.", why=_why(response))
+            why = _why(response)
+            raise (RedirectRefused if "redirect" in why.lower() else SignInError)(
+                phrase("The server would not register this bot ({why}). Tell an admin.", why=why)
             ) from None
-        method = given.token_endpoint_auth_method or (
-            _method(authority, _METHODS[1:]) if given.client_secret else "none"
-        )
-        return cls(authority=authority, id=given.client_id, secret=given.client_secret or "", method=method)
+        method = given.token_endpoint_auth_method or ""
+        return cls.given(authority, given.client_id, given.client_secret or "", method)
 
-    def link(self, redirect_uri: str, state: str, pkce: PKCEParameters, scope: str | None) -> str:
+    def link(
+        self,
+        redirect_uri: str,
+        state: str,
+        pkce: PKCEParameters,
+        scope: str | None,
+        parameters: Mapping[str, str],
+    ) -> str:
+        consent = any(each.startswith(_SCOPES_THAT_NEED_CONSENT) for each in (scope or "").split())
         query = {
+            # Google's and Zoho's way to ask for a refresh token. OAuth has other servers ignore it.
+            "access_type": "offline",
+            "prompt": "consent" if consent else None,
+            **parameters,
             "response_type": "code",
             "client_id": self.id,
             "redirect_uri": redirect_uri,
@@ -74,8 +123,6 @@ class Client(Record):
             "code_challenge_method": "S256",
             "resource": self.authority.resource,
             "scope": scope,
-            # OpenID Connect grants offline access only so.
-            "prompt": "consent" if "offline_access" in (scope or "").split() else None,
         }
         page = httpx2.URL(str(self.authority.metadata.authorization_endpoint))
         return str(page.copy_merge_params({name: value for name, value in query.items() if value}))
@@ -88,6 +135,11 @@ class Client(Record):
         return self._tokens(
             web, {"grant_type": "refresh_token", "refresh_token": tokens.refresh or ""}, tokens
         )
+
+    def own_tokens(self, web: Web, scope: str | None, parameters: Mapping[str, str]) -> Tokens:
+        """Get tokens for the client itself, with no person involved."""
+        form = {**parameters, "grant_type": "client_credentials", "scope": scope or ""}
+        return self._tokens(web, form, Tokens(access="", scope=scope))
 
     def revoke(self, web: Web, tokens: Tokens) -> bool:
         if not (endpoint := self.authority.metadata.revocation_endpoint):
@@ -108,37 +160,34 @@ class Client(Record):
         endpoint = str(self.authority.metadata.token_endpoint)
         response = self._post(web, endpoint, form | {"resource": self.authority.resource})
         try:
-            given = OAuthToken.model_validate_json(response.content)
+            given = _TokenResponse.model_validate_json(response.content)
         except ValidationError:
-            given = None
-        if given and re.fullmatch(r"[!-~]+", given.access_token):
-            life = given.expires_in
-            return Tokens(
-                access=given.access_token,
-                refresh=given.refresh_token or before.refresh,
-                renew_at=time.time() + life - min(_MARGIN_SECONDS, life / 10) if life else None,
-                scope=given.scope or before.scope,
-            )
-        # Some servers refuse with HTTP 200. A 403 without OAuth's `error` is more likely a firewall's.
-        refused = response.status_code in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNAUTHORIZED) or (
-            _error(response) and response.status_code in (HTTPStatus.OK, HTTPStatus.FORBIDDEN)
+            sent = [form.get(name, "") for name in ("code", "code_verifier", "refresh_token")]
+            raise _failure(
+                response, [*sent, self.secret, self._basic, before.access], form["grant_type"]
+            ) from None
+        life = given.expires_in
+        return Tokens(
+            access=given.access_token,
+            refresh=given.refresh_token or before.refresh,
+            renew_at=time.time() + life - min(_MARGIN_SECONDS, life / 10) if life else None,
+            scope=given.granted or before.scope,
         )
-        if refused and _error(response) not in ("temporarily_unavailable", "server_error"):
-            raise SignInNeeded(
-                phrase(
-                    "The server refused the sign-in ({why}). Start again for a new link.", why=_why(response)
-                )
-            )
-        raise SignInError(phrase("The sign-in server failed ({why}). Try again later.", why=_why(response)))
+
+    @property
+    def _basic(self) -> str:
+        return b64encode(f"{quote(self.id, safe='')}:{quote(self.secret, safe='')}".encode()).decode()
 
     def _post(self, web: Web, url: str, form: dict[str, str]) -> httpx2.Response:
-        headers, form = {"accept": "application/json"}, form | {"client_id": self.id}
+        headers = {"accept": "application/json"}
+        # One way only: Notion counts a `client_id` beside Basic as a second.
         if self.method == "client_secret_basic":
-            pair = f"{quote(self.id, safe='')}:{quote(self.secret, safe='')}"
-            headers["authorization"] = f"Basic {b64encode(pair.encode()).decode()}"
-        elif self.method == "client_secret_post":
-            form["client_secret"] = self.secret
-        return web.send(httpx2.Request("POST", url, data=form, headers=headers), public=self.authority.public)
+            headers["authorization"] = f"Basic {self._basic}"
+        else:
+            secret = self.secret if self.method == "client_secret_post" else ""
+            form = form | {"client_id": self.id, "client_secret": secret}
+        data = {name: value for name, value in form.items() if value}
+        return web.send(httpx2.Request("POST", url, data=data, headers=headers), public=self.authority.public)
 
 
 def description(redirect_uri: str, method: str = "none", scope: str | None = None) -> OAuthClientMetadata:
@@ -154,8 +203,22 @@ def description(redirect_uri: str, method: str = "none", scope: str | None = Non
     )
 
 
-def error_code(said: object) -> str:
-    """OAuth's `error` if it looks like one. Free text may quote a token, or pose as our own words."""
+def method_to_register(authority: Authority) -> str:
+    return _method(authority, _METHODS_TO_REGISTER)
+
+
+def explained(code: str, answer: Mapping[str, object], secrets: Iterable[str] = ()) -> str:
+    """Return the code, and the answer's `error_description` in quotes, so that it can't pose as our own words."""
+    said = answer.get("error_description")
+    if not isinstance(said, str) or not said.strip():
+        return code
+    line = " ".join(Secrets(secrets).scrub(said[:20_000]).replace('"', "'").split())
+    return f'{code}: "{visible(line[:_LONGEST_DESCRIPTION])}"'
+
+
+def error_code(answer: Mapping[str, object]) -> str:
+    """Return OAuth's `error`, if it looks like one."""
+    said = answer.get("error")
     return said if isinstance(said, str) and re.fullmatch(r"[a-z_]{1,40}", said) else ""
 
 
@@ -164,12 +227,31 @@ def _method(authority: Authority, usable: tuple[str, ...]) -> str:
     return next((method for method in usable if method in offered), usable[0])
 
 
-def _error(response: httpx2.Response) -> str:
+def _failure(response: httpx2.Response, secrets: Iterable[str], grant: str) -> SignInError:
+    code, why = error_code(_fields(response)), _why(response, secrets)
+    # Some servers refuse with HTTP 200. A 403 without OAuth's `error` is more likely a firewall's.
+    refused = response.status_code in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNAUTHORIZED) or (
+        code and response.status_code in (HTTPStatus.OK, HTTPStatus.FORBIDDEN)
+    )
+    if not refused or code in _PASSING_ERRORS:
+        return SignInError(phrase("The sign-in server failed ({why}). Try again later.", why=why))
+    if grant == "client_credentials":
+        return SignInError(
+            phrase('The sign-in server refused ({why}). Ask an admin to check "oauth".', why=why)
+        )
+    return SignInNeeded(
+        phrase("The server refused the sign-in ({why}). Start again for a new link.", why=why)
+    )
+
+
+def _fields(response: httpx2.Response) -> Mapping[str, object]:
     try:
-        return error_code(response.json().get("error"))
-    except (ValueError, AttributeError, RecursionError):
-        return ""
+        fields = response.json()
+    except (ValueError, RecursionError):
+        return {}
+    return fields if isinstance(fields, dict) else {}
 
 
-def _why(response: httpx2.Response) -> str:
-    return _error(response) or f"HTTP {response.status_code}"
+def _why(response: httpx2.Response, secrets: Iterable[str] = ()) -> str:
+    fields = _fields(response)
+    return explained(error_code(fields) or f"HTTP {response.status_code}", fields, secrets)

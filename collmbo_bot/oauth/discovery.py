@@ -3,16 +3,18 @@
 from collections.abc import Iterable
 from http import HTTPStatus
 from typing import Self, TypeVar
-from urllib.parse import urljoin
+from urllib.parse import unquote, urljoin
 
 import httpx2
 from mcp.client.auth import utils as sdk
-from mcp.shared.auth import OAuthMetadata, ProtectedResourceMetadata
+from mcp.shared.auth import OAuthMetadata
 from mcp.shared.auth_utils import check_resource_allowed, resource_url_from_server_url
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import AnyHttpUrl, BaseModel, ConfigDict, Field
 
 from collmbo_bot.core.accounts import SignInError
+from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.oauth.terms import ClientTerms
 from collmbo_bot.oauth.web import Web
 
 Document = TypeVar("Document", bound=BaseModel)
@@ -55,42 +57,115 @@ class Challenge(Record):
 
 class Authority(Record):
     metadata: OAuthMetadata
-    # What tokens are asked for (RFC 8707).
+    # What tokens are asked for (RFC 8707). Empty if the operator says to send none.
     resource: str
     # The MCP server is on the internet, so none of these addresses may be private.
     public: bool
 
 
-def discover(web: Web, url: str, challenge: Challenge) -> tuple[Authority, ProtectedResourceMetadata | None]:
-    public, resource = web.is_public(url), resource_url_from_server_url(url)
+class ProtectedResource(BaseModel):
+    """A server's RFC 9728 document. The SDK's model refuses a resource such as Entra ID's api://…."""
+
+    model_config = ConfigDict(url_preserve_empty_path=True)
+
+    resource: str
+    authorization_servers: list[AnyHttpUrl] = Field(min_length=1)
+    scopes_supported: list[str] = []
+
+
+def discover(
+    web: Web,
+    url: str,
+    challenge: Challenge,
+    terms: ClientTerms = ClientTerms(),  # noqa: B008
+) -> tuple[Authority, str | None]:
+    """Find the authorization server of the MCP server at `url`, and the scope to ask it for."""
+    public = web.is_public(url)
     places = sdk.build_protected_resource_metadata_discovery_urls(challenge.metadata_url, url)
-    protected = _first(web, places, ProtectedResourceMetadata, public=public)
-    if protected and not check_resource_allowed(resource, str(protected.resource)):
-        raise SignInError(
-            phrase("The server's sign-in is for another address than the configured one. Tell an admin.")
-        )
+    protected = _first(web, places, ProtectedResource, public=public)
+    resource = _resource(url, protected, terms)
     # Before 2025-06-18, a server was its own authorization server.
-    issuer = str(protected.authorization_servers[0]) if protected else None
-    places = sdk.build_oauth_authorization_server_metadata_discovery_urls(issuer, url)
-    metadata = _first(web, places, OAuthMetadata, public=public)
-    if metadata is None:
-        raise SignInError(
-            phrase(
-                "The server does not say where to sign in. Ask an admin to check its URL, or to set its key."
-            )
-        )
-    if not sdk.issuers_match(str(metadata.issuer), issuer or urljoin(url, "/")):
-        raise SignInError(
-            phrase("The sign-in server goes by another name than the server gave. Tell an admin.")
-        )
-    if "S256" not in (metadata.code_challenge_methods_supported or ()):
+    named = [str(each) for each in protected.authorization_servers] if protected else [urljoin(url, "/")]
+    metadata = _metadata(web, named, terms, public=public)
+    # Entra ID and Cognito check S256, but list no methods. It is sent whatever the list says.
+    if "S256" not in (metadata.code_challenge_methods_supported or ["S256"]):
         raise SignInError(
             phrase("The sign-in server does not offer PKCE with S256, which MCP requires. Tell an admin.")
         )
     if public and metadata.authorization_endpoint.scheme != "https":
         raise SignInError(phrase("The sign-in page does not use HTTPS. Tell an admin."))
-    resource = str(protected.resource) if protected else resource.partition("?")[0]
-    return Authority(metadata=metadata, resource=resource, public=public), protected
+    # Never all that the authorization server knows, which is the SDK's last resort.
+    listed = " ".join(protected.scopes_supported) if protected else ""
+    scope = challenge.scope if challenge.step_up else " ".join(terms.scopes) or challenge.scope
+    return Authority(metadata=metadata, resource=resource, public=public), scope or listed or None
+
+
+def _resource(url: str, protected: ProtectedResource | None, terms: ClientTerms) -> str:
+    """Return what to ask tokens for. A server that could name any resource would get tokens meant for another."""
+    own = resource_url_from_server_url(url)
+    if protected and protected.resource != terms.resource and not _covers(protected.resource, own):
+        raise SignInError(
+            phrase(
+                "The server's sign-in is for another address than the configured one: {resource}. If that is "
+                'right, an admin can set "oauth": {{"resource": …}} to it.',
+                resource=visible(protected.resource[:200]),
+            )
+        )
+    if terms.resource is not None:
+        return terms.resource
+    return protected.resource if protected else own.partition("?")[0]
+
+
+def _covers(resource: str, url: str) -> bool:
+    try:
+        return check_resource_allowed(url, str(httpx2.URL(resource)))
+    except (ValueError, httpx2.InvalidURL):
+        return False
+
+
+def _metadata(web: Web, named: list[str], terms: ClientTerms, *, public: bool) -> OAuthMetadata:
+    """Return the description of one of the `named` authorization servers, or of the operator's endpoints."""
+    address = next((each for each in named if _same_issuer(each, terms.issuer)), named[0])
+    places = [
+        place
+        for issuer in filter(None, (address, terms.issuer))
+        for place in sdk.build_oauth_authorization_server_metadata_discovery_urls(issuer, issuer)
+    ]
+    given = [terms.server_metadata_url] if terms.server_metadata_url else places
+    found = _first(web, given, OAuthMetadata, public=public)
+    if terms.token_url and not (found and _has_endpoints(found, terms)):
+        page = terms.authorization_url or terms.token_url
+        issuer = terms.issuer or urljoin(page, "/").rstrip("/")
+        return OAuthMetadata.model_validate(
+            {"issuer": issuer, "authorization_endpoint": page, "token_endpoint": terms.token_url}
+        )
+    if found is None:
+        raise SignInError(
+            phrase(
+                "The server does not say where to sign in. Ask an admin to check its URL, or to set its key."
+            )
+        )
+    # The check proves whose the endpoints are. Where the operator named them, that is known.
+    chosen = (terms.server_metadata_url or terms.token_url) and not terms.issuer
+    if not chosen and not _same_issuer(str(found.issuer), terms.issuer or address):
+        raise SignInError(
+            phrase(
+                "The sign-in server goes by another name than expected: {issuer}. If that is right, an admin "
+                'can set "oauth": {{"issuer": …}} to it.',
+                issuer=visible(unquote(str(found.issuer))[:200]),
+            )
+        )
+    return found
+
+
+def _has_endpoints(metadata: OAuthMetadata, terms: ClientTerms) -> bool:
+    pages = ("", str(metadata.authorization_endpoint))
+    return terms.token_url == str(metadata.token_endpoint) and terms.authorization_url in pages
+
+
+def _same_issuer(one: str, other: str) -> bool:
+    # Entra ID's issuer for all tenants holds "{tenantid}", which the URL's parser escapes.
+    return sdk.issuers_match(unquote(one), unquote(other))
 
 
 def _first(web: Web, urls: Iterable[str], kind: type[Document], *, public: bool) -> Document | None:
@@ -98,8 +173,9 @@ def _first(web: Web, urls: Iterable[str], kind: type[Document], *, public: bool)
         try:
             response = web.send(sdk.create_oauth_metadata_request(url), public=public)
             if response.status_code == HTTPStatus.OK:
-                return kind.model_validate_json(response.content)
-        except (ValidationError, httpx2.InvalidURL):
+                # Some servers write an empty value for what they lack.
+                return kind.model_validate({name: value for name, value in response.json().items() if value})
+        except (ValueError, AttributeError, RecursionError, httpx2.InvalidURL):
             continue
         if response.is_server_error or response.status_code == HTTPStatus.TOO_MANY_REQUESTS:
             raise SignInError(

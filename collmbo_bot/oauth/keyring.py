@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import time
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
@@ -13,11 +14,13 @@ from collmbo_bot.core.errors import StoreError
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.client import Client, Tokens
 from collmbo_bot.oauth.discovery import Challenge, Record
-from collmbo_bot.oauth.terms import Terms, filled_url
+from collmbo_bot.oauth.terms import Terms, filled, filled_url
 from collmbo_bot.oauth.web import Web
 
 if TYPE_CHECKING:
     from collmbo_bot.store.accounts import CredentialStore, Kept
+
+log = logging.getLogger(__name__)
 
 FORGETFUL = phrase(
     "Sign-ins are off, because this bot's database is lost at each deploy, and with it the means "
@@ -139,15 +142,20 @@ class Keyring:
     def _refresh(
         self, kept: Kept, credential: Credential, client: Client, tokens: Tokens
     ) -> Credential | None:
+        terms = self.terms_of(kept.identity)
+        if (oauth := terms.oauth) and oauth.client_secret and oauth.client_id == client.id:
+            # Secrets expire, Entra ID's within two years. A new one must not sign everyone out.
+            client = client.model_copy(update={"secret": filled(oauth.client_secret, credential.values)})
         try:
             fresh = client.refresh(self.web, tokens)
-        except SignInNeeded:
+        except SignInNeeded as refusal:
+            log.info("A sign-in to %s has ended. %s", terms.server.name, refusal)
             self._lapse(kept, credential)
             return None
         except SignInError:
             self.store().change(kept, kept.secret)
             raise
-        renewed = credential.model_copy(update={"tokens": fresh})
+        renewed = credential.model_copy(update={"client": client, "tokens": fresh})
         if self._keep(kept, renewed):
             return renewed
         if self.store().sessions(kept.person).get(kept.identity) != kept.session:

@@ -5,10 +5,12 @@ code on our page. So a link that is passed on connects nobody's account to its s
 """
 
 import html
+import logging
 import re
 import time
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from secrets import compare_digest, randbelow, token_urlsafe
@@ -20,12 +22,21 @@ from mcp.client.auth import utils as sdk
 from collmbo_bot.core.accounts import Access, Account, SignInError, SignInLink
 from collmbo_bot.core.tools import Server
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.oauth.client import Client, Tokens, error_code
+from collmbo_bot.oauth.client import (
+    Client,
+    RedirectRefused,
+    Tokens,
+    error_code,
+    explained,
+    method_to_register,
+)
 from collmbo_bot.oauth.discovery import Authority, Challenge, Record, discover
 from collmbo_bot.oauth.keyring import Credential, Keyring
 from collmbo_bot.oauth.site import Site
 from collmbo_bot.oauth.terms import ClientTerms, Terms, filled, filled_url
 from collmbo_bot.store.accounts import AttemptStore
+
+log = logging.getLogger(__name__)
 
 LINK_SECONDS = 600
 MOST_GUESSES = 5
@@ -153,22 +164,21 @@ class SignIns:
             or Challenge.of(web.probe(url, terms.headers_with(own.values)))
             or Challenge()
         )
-        authority, protected = discover(web, url, challenge)
-        wanted = challenge.scope if challenge.step_up else " ".join(oauth.scopes) or challenge.scope
-        if wanted is None and protected and protected.scopes_supported:
-            wanted = " ".join(protected.scopes_supported)
-        # Never all that the authorization server knows, which is the SDK's last resort.
+        authority, wanted = discover(web, url, challenge, oauth)
         scope = wanted and sdk.get_client_metadata_scopes(wanted, None, authority.metadata, ["refresh_token"])
-        document = oauth.metadata_url or self.site.client_url
+        redirect_uris = [oauth.redirect_uri] if oauth.redirect_uri else self.site.redirect_uris
+        # Our own document lists only our own redirect URI.
+        document = oauth.metadata_url or ("" if oauth.redirect_uri else self.site.client_url)
+        redirect_uri = redirect_uris[0]
         if oauth.client_id:
-            client = Client.given(
-                authority, filled(oauth.client_id, own.values), filled(oauth.client_secret, own.values)
-            )
+            client_id, secret = filled(oauth.client_id, own.values), filled(oauth.client_secret, own.values)
+            client = Client.given(authority, client_id, secret, oauth.method)
         elif sdk.should_use_client_metadata_url(authority.metadata, document):
             client = Client.given(authority, document)
         else:
             # A server that has forgotten our registration says so only in the browser, and the person tries again.
-            client = self._registered(authority, scope, afresh=identity in self._attempts.unfinished(person))
+            afresh = identity in self._attempts.unfinished(person)
+            client, redirect_uri = self._registered(authority, scope, redirect_uris, afresh=afresh)
         self.abandon(person, identity)
         pkce, expires_at = PKCEParameters.generate(), time.time() + self.link_seconds
         attempt = Attempt(
@@ -177,23 +187,36 @@ class SignIns:
             identity=identity,
             values=own.values,
             client=client,
-            redirect_uri=self.site.redirect_uri,
+            redirect_uri=redirect_uri,
             verifier=pkce.code_verifier,
             scope=scope,
         )
         self._attempts.open(attempt.state, person, identity, expires_at, attempt.packed())
-        link = client.link(attempt.redirect_uri, attempt.state, pkce, scope)
-        return SignInLink(link, expires_at, "code" if self.site.served else "address")
+        link = client.link(redirect_uri, attempt.state, pkce, scope, oauth.parameters)
+        served = self.site.served and redirect_uri == self.site.redirect_uri
+        return SignInLink(link, expires_at, "code" if served else "address")
 
-    def _registered(self, authority: Authority, scope: str | None, *, afresh: bool) -> Client:
-        store, key = self.keyring.store(), f"{authority.metadata.issuer} {self.site.redirect_uri} {scope}"
-        if not afresh and (stored := store.registration(key)):
-            known = Client.model_validate_json(stored)
-            if known.authority == authority:
-                return known
-        client = Client.registered(self.keyring.web, authority, self.site.redirect_uri, scope)
-        store.keep_registration(key, client.packed())
-        return client
+    def _registered(
+        self, authority: Authority, scope: str | None, redirect_uris: Sequence[str], *, afresh: bool
+    ) -> tuple[Client, str]:
+        """Return a registered client, and the first of these redirect URIs that the server takes."""
+        store, method = self.keyring.store(), method_to_register(authority)
+        keys = {uri: f"{authority.metadata.issuer} {uri} {scope} {method}" for uri in redirect_uris}
+        for uri, key in keys.items():
+            if not afresh and (stored := store.registration(key)):
+                known = Client.model_validate_json(stored)
+                if known.authority == authority:
+                    return known, uri
+
+        def register(uri: str) -> tuple[Client, str]:
+            client = Client.registered(self.keyring.web, authority, uri, scope)
+            store.keep_registration(keys[uri], client.packed())
+            return client, uri
+
+        for uri in redirect_uris[:-1]:
+            with suppress(RedirectRefused):
+                return register(uri)
+        return register(redirect_uris[-1])
 
     def _by_code(self, person: str, code: str) -> Attempt:
         attempts = [
@@ -250,7 +273,10 @@ class SignIns:
             raise SignInError(
                 phrase("The answer did not come from the server that was asked. {again}", again=_AGAIN)
             ) from None
+        why = explained(error_code(answer) or phrase("no reason given"), answer)
         if answer.get("error") == "access_denied":
+            # Most often the person's own choice, but a provider's rule gives the same code.
+            log.info("A sign-in to %s ended with %s.", attempt.client.authority.metadata.issuer.host, why)
             raise SignInError(
                 phrase(
                     "Access was not allowed, so nothing was connected. To allow it: start the sign-in again for "
@@ -261,7 +287,7 @@ class SignIns:
             raise SignInError(
                 phrase(
                     "The server refused ({why}). {again}",
-                    why=error_code(answer.get("error")) or phrase("no reason given"),
+                    why=why,
                     again=_AGAIN,
                 )
             )

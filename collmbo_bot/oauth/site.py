@@ -24,6 +24,13 @@ class Site:
         return self.origin + CALLBACK_PATH
 
     @property
+    def redirect_uris(self) -> list[str]:
+        """Those to register, best first. Vercel takes only loopback, and some servers only by its name."""
+        loopback = Site() if self.served else self
+        by_name = loopback.redirect_uri.replace("127.0.0.1", "localhost")
+        return list(dict.fromkeys([self.redirect_uri, loopback.redirect_uri, by_name]))
+
+    @property
     def client_url(self) -> str:
         """Our client ID at servers that take metadata documents, which they fetch over HTTPS only."""
         return self.origin + CLIENT_PATH if self.origin.startswith("https:") else ""

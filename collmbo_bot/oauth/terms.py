@@ -23,6 +23,20 @@ class ClientTerms:
     client_secret: str = field(default="", repr=False)
     metadata_url: str = ""
     scopes: tuple[str, ...] = ()
+    # How the secret is sent, if not as the server's metadata suggests.
+    method: str = ""
+    # On loopback. It takes the place of the bot's own.
+    redirect_uri: str = ""
+    # Added to the link, or to a client-credentials request. An empty value removes one.
+    parameters: Mapping[str, str] = field(default_factory=dict)
+
+    # The operator's exceptions, for a server that bends the specification.
+    issuer: str = ""
+    # None: the one that the server names. Empty: none is sent.
+    resource: str | None = None
+    server_metadata_url: str = ""
+    authorization_url: str = ""
+    token_url: str = ""
 
 
 @dataclass(frozen=True)
@@ -57,7 +71,7 @@ class Terms:
             message = phrase(
                 "{message}\nIf it asks for a redirect URI, give {redirect_uri}",
                 message=message,
-                redirect_uri=redirect_uri,
+                redirect_uri=self.oauth.redirect_uri or redirect_uri,
             )
         if saved:
             message = phrase(

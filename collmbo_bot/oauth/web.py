@@ -5,6 +5,7 @@ import socket
 import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from importlib.metadata import version
 from urllib.request import getproxies, proxy_bypass
 
 import httpx2
@@ -89,6 +90,8 @@ class Web:
         self, host: str, requests: Sequence[httpx2.Request], *, body: bool = True
     ) -> httpx2.Response:
         for request in requests[:4]:
+            # Firewalls refuse a request without one.
+            request.headers.setdefault("user-agent", f"Collmbo/{version('collmbo')}")
             try:
                 response = self._client.send(request, stream=True)
                 try:

@@ -16,10 +16,10 @@ from dotenv import dotenv_values
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import BUILT_IN, Server
 from collmbo_bot.core.visible import visible
-from collmbo_bot.oauth.terms import USER_VALUE, Terms
+from collmbo_bot.oauth.terms import USER_VALUE, ClientTerms, Terms
 from collmbo_bot.settings import Settings, SetupError, read_text
 from collmbo_bot.tools.config_json import URL_ADVICE, Entry, fault, is_url, read_entries
-from collmbo_bot.tools.config_personal import terms_of
+from collmbo_bot.tools.config_personal import client_credentials_of, terms_of
 from collmbo_bot.tools.config_secrets import secrets_in_arguments, secrets_in_pairs, secrets_in_url
 from collmbo_bot.tools.config_yml import read_servers_file
 
@@ -74,6 +74,8 @@ class ServerConfig:
     events: str = field(default="", repr=False)
     # Set if it is personal, or would be should it ask for OAuth.
     terms: Terms | None = None
+    # Set if it is shared, and the bot itself signs in to it.
+    client_credentials: ClientTerms | None = None
 
     def offers(self, tool: str) -> bool:
         included = self.include is None or any(fnmatchcase(tool, pattern) for pattern in self.include)
@@ -149,7 +151,11 @@ def _owned(config: ServerConfig, entry: Entry, secrets: Secrets) -> ServerConfig
     if isinstance(endpoint, Stdio):
         return config
     terms = Terms(config.server, endpoint.url, endpoint.headers, events=config.events)
-    return replace(config, terms=terms_of(terms, entry, has_key=bool(shared)))
+    return replace(
+        config,
+        terms=terms_of(terms, entry, has_key=bool(shared)),
+        client_credentials=client_credentials_of(config.server.name, entry),
+    )
 
 
 def _events(name: str, entry: Entry, endpoint: Stdio | Remote) -> str:
@@ -205,7 +211,7 @@ def _endpoint(name: str, entry: Entry, environment: Mapping[str, str]) -> Stdio 
         raise fault(name, 'needs either "url" or "command", and only one of them.')
     if kind in ("stdio", "local") or (not kind and entry.command):
         return _stdio(name, entry, environment)
-    if kind not in ("", "http", "sse"):
+    if kind not in ("", "remote", "http", "sse"):
         raise fault(name, '"type" must be stdio, http or sse.')
     if re.match(r"[^/]*(//[^/?#]*)?\$\{user:", url):
         raise fault(name, "${user:…} can't be part of the host, which would let anyone aim the bot anywhere.")
@@ -216,7 +222,9 @@ def _endpoint(name: str, entry: Entry, environment: Mapping[str, str]) -> Stdio 
         raise fault(name, '"headers" holds a line break or a character that HTTP forbids. Use plain ASCII.')
     if kind == "http" or entry.http_url:
         return Remote(url, headers, "http")
-    return Remote(url, headers, "sse" if kind or urlsplit(url).path.rstrip("/").endswith("/sse") else "auto")
+    return Remote(
+        url, headers, "sse" if kind == "sse" or urlsplit(url).path.rstrip("/").endswith("/sse") else "auto"
+    )
 
 
 def _stdio(name: str, entry: Entry, environment: Mapping[str, str]) -> Stdio:

@@ -4,8 +4,9 @@ import difflib
 import json
 import logging
 import re
+import tomllib
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -25,6 +26,7 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.visible import visible
 from collmbo_bot.oauth.terms import USER_VALUE
 from collmbo_bot.settings import SetupError, read_text
+from collmbo_bot.tools.config_dialects import in_our_keys, map_texts
 
 log = logging.getLogger(__name__)
 
@@ -33,12 +35,14 @@ LONGEST_LOOSE_JSON = 200_000
 URL_ADVICE = "must be a URL with a host, such as https://example.com/mcp."
 
 _NO_SERVERS = 'MCP_CONFIG: found no servers. Write {"mcpServers": {"NAME": {"url": "…"}}}.'
-_SECTIONS = ("mcpServers", "servers")
-# Other clients' own switches. None of them can make a tool run without approval here.
-_FOREIGN = frozenset(
-    {"alwaysAllow", "autoApprove", "trust", "description", "name", "gallery", "version", "dev", "watchPaths"}
-)
-_PERSONAL_KEYS = ("url", "serverUrl", "httpUrl", "headers", "events", "oauth")
+_SECTIONS = ("mcpServers", "servers", "mcp_servers", "context_servers", "amp.mcpServers")
+# These describe a server, and do nothing in any client.
+_LABELS = frozenset({"description", "name", "gallery", "version", "source"})
+_APPROVALS = frozenset({"alwaysAllow", "autoApprove", "trust"})
+# Other clients' keys that look like slips for ours.
+_LOOKALIKES = frozenset({"dev", "auth", "clientUri", "client_uri", "timeoutMs", "authorizationServer"})
+_TOML_TABLE = re.compile(r"^\s*\[mcp_servers[.\]]", re.MULTILINE)
+_PERSONAL_KEYS = ("url", "serverUrl", "baseUrl", "httpUrl", "headers", "events", "oauth")
 _VARIABLE = re.compile(r"\$\{(?:(\w+):(?!-))?([^{}]*?)(?::-([^{}]*))?\}")
 
 
@@ -55,6 +59,7 @@ def _as_object(value: Any) -> Any:
 
 
 _Text = Annotated[str, BeforeValidator(_as_text)]
+_Words = Annotated[tuple[str, ...], BeforeValidator(_as_words)]
 # With a stray space, an exclusion would match nothing.
 _Pattern = Annotated[str, StringConstraints(strip_whitespace=True)]
 
@@ -66,10 +71,27 @@ def _key(*spellings: str) -> Any:
 class OAuthEntry(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    client_id: _Text | None = _key("clientId", "client_id")
-    client_secret: str | None = _key("clientSecret", "client_secret")
+    enabled: bool = True
+    client_id: _Text | None = _key("clientId", "client_id", "CLIENT_ID")
+    client_secret: str | None = _key("clientSecret", "client_secret", "CLIENT_SECRET")
     metadata_url: str | None = _key("clientMetadataUrl")
-    scopes: Annotated[tuple[str, ...], BeforeValidator(_as_words)] | None = _key("scopes", "scope")
+    scopes: _Words | None = _key("scopes", "scope", "oauthScopes")
+    grant: Literal["authorization_code", "client_credentials"] | None = _key("grantType", "grant_type")
+    method: Literal["none", "client_secret_basic", "client_secret_post"] | None = _key(
+        "tokenEndpointAuthMethod", "token_endpoint_auth_method"
+    )
+    redirect_uri: str | None = _key(
+        "redirectUri", "redirect_uri", "redirectUrl", "callbackUrl", "callback_url"
+    )
+    callback_port: Annotated[int, Field(gt=0, lt=65536)] | None = _key("callbackPort", "callback_port")
+    callback_path: str | None = _key("callbackPath")
+    parameters: dict[str, _Text] | None = _key("params", "authorizationParams")
+    audiences: _Words | None = _key("audience", "audiences")
+    issuer: str | None = None
+    resource: str | Literal[False] | None = None
+    server_metadata_url: str | None = _key("authServerMetadataUrl")
+    authorization_url: str | None = _key("authorizationUrl", "authorization_url", "authorization_endpoint")
+    token_url: str | None = _key("tokenUrl", "token_url", "token_endpoint")
 
 
 class Entry(BaseModel):
@@ -78,7 +100,7 @@ class Entry(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     type: str | None = _key("type", "transportType", "transport")
-    url: str | None = _key("url", "serverUrl")
+    url: str | None = _key("url", "serverUrl", "baseUrl")
     http_url: str | None = _key("httpUrl")
     headers: dict[str, _Text] = {}
     command: str | None = None
@@ -87,8 +109,8 @@ class Entry(BaseModel):
     env_file: str | None = _key("envFile")
     cwd: str | None = None
     timeout: Annotated[float, BeforeValidator(_as_text)] | None = Field(None, gt=0)
-    include: tuple[_Pattern, ...] | None = _key("includeTools", "enabledTools", "tools")
-    exclude: tuple[_Pattern, ...] | None = _key("excludeTools", "disabledTools")
+    include: tuple[_Pattern, ...] | None = _key("includeTools", "enabledTools", "enabled_tools", "tools")
+    exclude: tuple[_Pattern, ...] | None = _key("excludeTools", "disabledTools", "disabled_tools")
     key_parameter: str | None = _key("idempotencyParameter")
     events: str | None = None
     # False: never. None: if the server asks for it.
@@ -102,16 +124,14 @@ class _Switches(BaseModel):
     enabled: bool = True
 
 
-_SYNONYMS = tuple(
-    getattr(field.validation_alias, "choices", [name])
-    for name, field in (Entry.model_fields | _Switches.model_fields).items()
-)
+def _spellings(*models: type[BaseModel]) -> list[list[str]]:
+    """Return each field's keys."""
+    fields = [each for model in models for each in model.model_fields.items()]
+    return [getattr(field.validation_alias, "choices", [name]) for name, field in fields]
+
+
+_SYNONYMS, _OAUTH_SYNONYMS = _spellings(Entry, _Switches), _spellings(OAuthEntry)
 _KEYS = tuple(key for keys in _SYNONYMS for key in keys)
-_OAUTH_KEYS = frozenset(
-    key
-    for field in OAuthEntry.model_fields.values()
-    for key in getattr(field.validation_alias, "choices", ())
-)
 
 
 class _Object(Json):
@@ -141,7 +161,7 @@ def is_url(url: str) -> bool:
 
 def read_entries(config: str, environment: Mapping[str, str]) -> dict[str, Entry | None]:
     """The servers in the order of the file, with None for each that is turned off."""
-    inline = re.match(r"\ufeff?(?:\{|\"|/\*|//.*\n)", config)
+    inline = re.match(r"\ufeff?(?:\{|\"|/\*|//.*\n|\[mcp_servers)", config)
     document = _parse(config.lstrip("\ufeff") if inline else read_text("MCP_CONFIG", Path(config)))
     return {name: _entry(name, saved, environment) for name, saved in _servers(document).items()}
 
@@ -149,6 +169,12 @@ def read_entries(config: str, environment: Mapping[str, str]) -> dict[str, Entry
 def _parse(text: str) -> Any:
     if not text.strip():
         raise SetupError(_NO_SERVERS)
+    if _TOML_TABLE.search(text):
+        try:
+            return json.loads(json.dumps(tomllib.loads(text), default=str), object_pairs_hook=_Object)
+        except (ValueError, RecursionError) as error:
+            place = re.search(r"at line \d+, column \d+", str(error))
+            raise SetupError(f"MCP_CONFIG: not valid TOML {place[0] if place else 'at its end'}.") from None
     # A block copied out of a larger file lacks the outer braces.
     if text.lstrip().startswith('"'):
         text = "{" + text + "\n}"
@@ -172,10 +198,17 @@ def _parse(text: str) -> Any:
 
 
 def _servers(document: Any) -> Json:
+    if not isinstance(document, _Object):
+        raise SetupError(_NO_SERVERS)
     # VS Code's settings.json keeps them one level down.
-    if isinstance(document, dict) and "servers" in _object_at(document, "mcp"):
-        document = document["mcp"]
-    sections = [key for key in _SECTIONS if isinstance(document, dict) and key in document]
+    if "servers" in (inner := _object_at(document, "mcp")):
+        document = inner
+    elif inner.keys() & {"allowed", "excluded"}:
+        log.warning('MCP_CONFIG: "mcp.allowed" and "mcp.excluded" have no effect here. Use "disabled": true.')
+    sections = [key for key in _SECTIONS if key in document]
+    # A plugin's file has no section, and opencode's is "mcp".
+    if not sections and (bare := next(filter(_holds_servers, (document, inner)), None)):
+        document, sections = _Object([("servers", bare)]), ["servers"]
     if not sections or not all(isinstance(document[key], dict) for key in sections):
         raise SetupError(_NO_SERVERS)
     if twice := set(sections) & set(document.repeated):
@@ -189,6 +222,11 @@ def _servers(document: Any) -> Json:
     if repeated := servers.repeated + [name for key in sections for name in document[key].repeated]:
         raise fault(repeated[0], "the name is used twice. Rename one.")
     return servers
+
+
+def _holds_servers(section: Json) -> bool:
+    places = {"url", "serverUrl", "httpUrl", "command"}
+    return any(isinstance(entry, dict) and places & entry.keys() for entry in section.values())
 
 
 def _object_at(document: Json, key: str) -> Json:
@@ -206,35 +244,39 @@ def _entry(name: str, saved: Any, environment: Mapping[str, str]) -> Entry | Non
         switches = _Switches.model_validate(given)
         if switches.disabled or not switches.enabled:
             return None
-        _check_keys(name, given)
-        # Passing over a misspelt "scopes" would ask for every scope.
-        if unknown := sorted(_object_at(given, "oauth").keys() - _OAUTH_KEYS):
-            raise fault(
-                name,
-                f'"oauth" takes clientId, clientSecret, scopes and clientMetadataUrl, not {quoted(unknown[0])}.',
-            )
+        given = in_our_keys(given, environment, lambda remark: log.warning("%s", fault(name, remark)))
+        _check_keys(name, given, _SYNONYMS)
+        _check_keys(name, _object_at(given, "oauth"), _OAUTH_SYNONYMS, "oauth.")
         known = {key: _expand(name, key, given[key], environment) for key in _KEYS if key in given}
         return Entry.model_validate(known)
     except ValidationError as error:
         # Pydantic's own text would quote the value, which may be a secret.
         first = error.errors()[0]
-        advice = first["msg"].replace("Input should", "must").split(",")[0]
+        advice = first["msg"].replace("Input should", "must").split(", unable")[0]
         advice = advice.replace("valid tuple", "list").replace("a valid dictionary", "an object")
-        raise fault(name, f"{quoted('.'.join(map(str, first['loc'])))} {advice}.") from None
+        # A union's members are named in the path too.
+        path = [str(part) for part in first["loc"] if part not in ("OAuthEntry", "str")]
+        raise fault(name, f"{quoted('.'.join(path))} {advice}.") from None
 
 
-def _check_keys(name: str, given: Json) -> None:
-    for synonyms in _SYNONYMS:
+def _check_keys(name: str, given: Json, known: Collection[list[str]], prefix: str = "") -> None:
+    """Refuse a key that looks misspelt, and say which others are ignored."""
+    for synonyms in known:
         if len(both := [key for key in synonyms if key in given]) > 1 and given[both[0]] != given[both[1]]:
             raise fault(name, f'"{both[0]}" and "{both[1]}" mean the same, but differ. Keep one.')
-    spellings = {key.lower(): key for key in _KEYS}
-    for key in given:
-        if key in _KEYS or key in _FOREIGN or key.startswith(("$", "_", "//")):
+    spellings = {key.lower(): key for keys in known for key in reversed(keys)}
+    for key, value in given.items():
+        if any(key in keys for keys in known) or key in _LABELS or key.startswith(("$", "_", "//")):
             continue
-        # Passing over a misspelt "excludeTools" would offer the very tools that it names.
-        if meant := difflib.get_close_matches(key.lower(), spellings, n=1, cutoff=0.8):
-            raise fault(name, f'unknown key {quoted(key)}. Did you mean "{spellings[meant[0]]}"?')
-        log.warning("%s", fault(name, f"the key {quoted(key)} has no effect here."))
+        if key in _APPROVALS:
+            if value:
+                log.warning("%s", fault(name, f'"{key}" has no effect here. To skip approval, use a policy.'))
+            continue
+        # Passing over a misspelt "excludeTools" would offer the tools that it names, and "scopes" ask for all.
+        meant = difflib.get_close_matches(key.lower(), spellings, n=1, cutoff=0.8)
+        if meant and key not in _LOOKALIKES:
+            raise fault(name, f'unknown key {quoted(prefix + key)}. Did you mean "{spellings[meant[0]]}"?')
+        log.warning("%s", fault(name, f"the key {quoted(prefix + key)} has no effect here."))
 
 
 def _expand(name: str, key: str, value: Any, environment: Mapping[str, str]) -> Any:
@@ -247,8 +289,7 @@ def _expand(name: str, key: str, value: Any, environment: Mapping[str, str]) -> 
                 )
             return found[0]
         if source not in (None, "env"):
-            mend = "Write ${MY_VARIABLE} instead, and set MY_VARIABLE in .env."
-            raise fault(name, f'"{key}" uses ${{{source}:…}}, which only an editor can fill in. {mend}')
+            return _editors_value(name, key, source, variable, environment)
         editor = {"workspaceFolder": str(Path.cwd()), "pathSeparator": "/", "/": "/"}
         filled = environment.get("HOME" if variable == "userHome" else variable) or editor.get(
             variable, default
@@ -260,12 +301,18 @@ def _expand(name: str, key: str, value: Any, environment: Mapping[str, str]) -> 
             )
         return filled
 
-    def text(item: Any) -> Any:
-        return _VARIABLE.sub(fill, item) if isinstance(item, str) else item
+    return map_texts(value, lambda text: _VARIABLE.sub(fill, text))
 
-    if isinstance(value, dict):
-        return {inner: text(item) for inner, item in value.items()}
-    return [text(item) for item in value] if isinstance(value, list) else text(value)
+
+def _editors_value(name: str, key: str, source: str, variable: str, environment: Mapping[str, str]) -> str:
+    """VS Code asks for ${input:api-key}. Here it is INPUT_API_KEY, so that no snippet gets one of our own keys."""
+    mend = "Write ${MY_VARIABLE} instead, and set MY_VARIABLE in .env."
+    if source == "input":
+        ours = "INPUT_" + re.sub(r"[^A-Z0-9]", "_", variable.upper())[:64]
+        if value := environment.get(ours):
+            return value
+        mend = f"Set {ours} in .env, or write ${{MY_VARIABLE}} and set MY_VARIABLE in .env."
+    raise fault(name, f'"{key}" uses ${{{source}:…}}, which only an editor can fill in. {mend}')
 
 
 def quoted(word: str) -> str:

@@ -1,20 +1,26 @@
-"""Whose a server is: everyone's, or each person's own."""
+"""Whose a server is, everyone's or each person's own, and how they sign in to it."""
 
+import logging
 from dataclasses import replace
+from typing import Literal
 from urllib.parse import urlsplit
 
-from collmbo_bot.oauth.terms import ClientTerms, Terms
-from collmbo_bot.tools.config_json import Entry, fault
+from collmbo_bot.oauth.terms import USER_VALUE, ClientTerms, Terms
+from collmbo_bot.tools.config_json import URL_ADVICE, Entry, OAuthEntry, fault, is_url
+
+log = logging.getLogger(__name__)
+
+# The bot sets these, and most of them protect the token.
+_OWN_PARAMETERS = frozenset(
+    {"response_type", "response_mode", "client_id", "client_secret", "redirect_uri", "state", "grant_type"}
+    | {"code_challenge", "code_challenge_method", "resource", "scope"}
+)
 
 
 def terms_of(plain: Terms, entry: Entry, *, has_key: bool) -> Terms | None:
     """None for a server that is never personal. `has_key`: its URL or headers hold a secret that all share."""
-    name, asked = plain.server.name, entry.oauth
-    client = ClientTerms()
-    if asked:
-        client = ClientTerms(
-            asked.client_id or "", asked.client_secret or "", asked.metadata_url or "", asked.scopes or ()
-        )
+    name, asked = plain.server.name, _oauth(entry)
+    client = _client(name, asked) if asked else ClientTerms()
     terms = replace(plain, oauth=client, help=entry.user_values or {}, private=entry.private)
     if unused := sorted(terms.help.keys() - set(terms.names)):
         raise fault(
@@ -27,6 +33,70 @@ def terms_of(plain: Terms, entry: Entry, *, has_key: bool) -> Terms | None:
     )
     if asked and authorized:
         raise fault(name, 'has both "oauth" and an Authorization header or password. Keep one.')
+    if asked and asked.grant == "client_credentials":
+        if terms.names or entry.events:
+            raise fault(name, '"client_credentials" works with neither ${user:…} nor "events". Remove one.')
+        return None
     if asked or terms.names:
         return replace(terms, oauth=client if asked else None, declared=True)
     return None if authorized or has_key or asked is False else terms
+
+
+def client_credentials_of(name: str, entry: Entry) -> ClientTerms | None:
+    """Return the client that gets a shared server's tokens, if the entry has one."""
+    asked = _oauth(entry)
+    return _client(name, asked) if asked and asked.grant == "client_credentials" else None
+
+
+def _oauth(entry: Entry) -> OAuthEntry | Literal[False] | None:
+    return False if entry.oauth and not entry.oauth.enabled else entry.oauth
+
+
+def _client(name: str, asked: OAuthEntry) -> ClientTerms:
+    addresses = {
+        "issuer": asked.issuer,
+        "authServerMetadataUrl": asked.server_metadata_url,
+        "authorizationUrl": asked.authorization_url,
+        "tokenUrl": asked.token_url,
+    }
+    for key, address in addresses.items():
+        if address and (not is_url(address) or USER_VALUE.search(address)):
+            raise fault(name, f'"oauth.{key}" {URL_ADVICE}')
+    if asked.grant == "client_credentials":
+        if not (asked.client_id and asked.client_secret):
+            raise fault(name, '"client_credentials" needs "oauth.clientId" and "oauth.clientSecret".')
+    elif bool(asked.authorization_url) != bool(asked.token_url):
+        raise fault(name, 'give both "oauth.authorizationUrl" and "oauth.tokenUrl", or neither.')
+    parameters = ({"audience": " ".join(asked.audiences)} if asked.audiences else {}) | (
+        asked.parameters or {}
+    )
+    if taken := sorted(parameters.keys() & _OWN_PARAMETERS):
+        raise fault(name, f'"oauth.params" cannot set "{taken[0]}", which the bot sets itself. Remove it.')
+    return ClientTerms(
+        client_id=asked.client_id or "",
+        client_secret=asked.client_secret or "",
+        metadata_url=asked.metadata_url or "",
+        scopes=asked.scopes or (),
+        method=asked.method or "",
+        redirect_uri=_redirect_uri(name, asked),
+        parameters=parameters,
+        issuer=asked.issuer or "",
+        resource="" if asked.resource is False else asked.resource or None,
+        server_metadata_url=asked.server_metadata_url or "",
+        authorization_url=asked.authorization_url or "",
+        token_url=asked.token_url or "",
+    )
+
+
+def _redirect_uri(name: str, asked: OAuthEntry) -> str:
+    """A snippet's client ID is registered with the snippet's redirect URI, so one on loopback is kept."""
+    uri = asked.redirect_uri or ""
+    if is_url(uri) and urlsplit(uri).hostname in ("localhost", "127.0.0.1", "::1"):
+        return uri
+    if uri:
+        # The code would go to whoever runs that address.
+        log.warning(
+            "%s", fault(name, '"oauth.redirectUri" has no effect unless it is on localhost. Use PUBLIC_URL.')
+        )
+    path = (asked.callback_path or "callback").lstrip("/")
+    return f"http://localhost:{asked.callback_port}/{path}" if asked.callback_port else ""

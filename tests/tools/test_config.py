@@ -250,7 +250,10 @@ def test_a_wrong_setting_says_how_to_mend_it(environment, advice):
 def test_a_key_that_has_no_effect_is_named_in_the_log(caplog):
     one({"url": URL, "login": {"password": "hunter2"}, "autoApprove": ["buy"]})
 
-    assert caplog.messages == ['MCP_CONFIG: server "broker": the key "login" has no effect here.']
+    assert caplog.messages == [
+        'MCP_CONFIG: server "broker": the key "login" has no effect here.',
+        'MCP_CONFIG: server "broker": "autoApprove" has no effect here. To skip approval, use a policy.',
+    ]
 
 
 ANY_JSON = st.recursive(

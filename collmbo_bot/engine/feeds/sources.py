@@ -28,6 +28,9 @@ class Sources:
     def access(self, person: str, server: Server, rejected: Access | None = None) -> Access:
         """Raises NotAllowed or SignInError."""
         config = next((each for each in self.configs if each.server == server and each.events), None)
+        if config is None and server.name in [each.name for each in self.servers]:
+            # A new key in the URL may be another account's, so the feed does not move by itself.
+            raise NotAllowed(phrase("The key changed; follow it again. Its server has a new key or address."))
         if config is None:
             raise NotAllowed(phrase("Its server no longer has a feed in this bot's configuration."))
         if self.account(person, server):

@@ -6,14 +6,14 @@ import html
 import secrets
 import threading
 from dataclasses import dataclass
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import anyio
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
 
 class Refused(Exception):
-    pass
+    """Its arguments are the error and its description."""
 
 
 @dataclass
@@ -38,6 +38,8 @@ class AuthorizationServer:
         self.revokes_whole_grants = False
         # By client id: its redirect URIs, and the only user whom it works for, if so.
         self.clients = {}
+        # By client id, for those that have one.
+        self.secrets = {}
         self.consents, self.rejections, self.issued = [], [], []
         self.refreshes = 0
         # Clear `may_answer` to hold the token endpoint's answers, or set `outage` to a status.
@@ -55,9 +57,13 @@ class AuthorizationServer:
             "authorization_response_iss_parameter_supported": True,
         } | ({"registration_endpoint": f"{self.issuer}/oauth/register"} if registration else {})
         self._document = "/.well-known/oauth-protected-resource" + ("" if root_metadata else parts.path)
-        protected = {"resource": resource, "authorization_servers": [self.issuer], "scopes_supported": scopes}
+        self.protected = {
+            "resource": resource,
+            "authorization_servers": [self.issuer],
+            "scopes_supported": scopes,
+        }
         pages = {
-            self._document: lambda _: protected,
+            self._document: lambda _: self.protected,
             "/.well-known/oauth-authorization-server": lambda _: self.metadata,
             "/oauth/authorize": self._page,
             "/oauth/decide": self._decide,
@@ -102,6 +108,9 @@ class AuthorizationServer:
 
     def _route(self, page):
         async def route(request):
+            # As the common firewall rules do.
+            if "user-agent" not in request.headers:
+                return Response(status_code=403)
             given = dict(request.query_params)
             if request.method == "POST":
                 is_json = request.headers["content-type"] == "application/json"
@@ -110,17 +119,39 @@ class AuthorizationServer:
                 self.asked.set()
                 await anyio.to_thread.run_sync(self.may_answer.wait, 30)
             try:
+                if page in (self._token, self._revoke):
+                    given["client_id"] = self._authenticated(request.headers.get("authorization"), given)
                 answer = page(given)
             except Refused as refusal:
-                return JSONResponse({"error": str(refusal)}, 400)
+                return self._refusal(*refusal.args)
             return answer if isinstance(answer, Response) else JSONResponse(answer)
 
         return route
 
-    def _need(self, condition, error):
+    def _refusal(self, error, description=None):
+        return JSONResponse({"error": error, "error_description": description}, 400)
+
+    def _authenticated(self, header, form):
+        client_id, secret = form.get("client_id"), form.get("client_secret")
+        method = "client_secret_basic" if header else "client_secret_post" if secret else "none"
+        if header:
+            self._need(not (client_id or secret), "invalid_request", "More than one authentication method.")
+            client_id, secret = map(
+                unquote, base64.b64decode(header.removeprefix("Basic ")).decode().split(":")
+            )
+        self._need(
+            method in self.metadata.get("token_endpoint_auth_methods_supported", [method]), "invalid_client"
+        )
+        self._need(secret == self.secrets.get(client_id), "invalid_client", f"The secret {secret} is wrong.")
+        return client_id
+
+    def _check_resource(self, given):
+        self._need(given.get("resource") == self.resource, "invalid_target")
+
+    def _need(self, condition, error, description=None):
         if not condition:
             self.rejections.append(error)
-            raise Refused(error)
+            raise Refused(error, description)
 
     def _register(self, given):
         uris = given.get("redirect_uris")
@@ -150,7 +181,7 @@ class AuthorizationServer:
         self._need(
             query.get("code_challenge_method") == "S256" and query.get("code_challenge"), "invalid_request"
         )
-        self._need(query.get("resource") == self.resource, "invalid_target")
+        self._check_resource(query)
         self._need(query.get("scope") and set(query["scope"].split()) <= set(self.scopes), "invalid_scope")
         if owner not in (None, user):
             answer = {"error": "unauthorized_client"}
@@ -164,7 +195,7 @@ class AuthorizationServer:
     def _token(self, form):
         if self.outage:
             return Response(status_code=self.outage)
-        self._need(form.get("resource") == self.resource, "invalid_target")
+        self._check_resource(form)
         consent = self._refreshed(form) if form.get("grant_type") == "refresh_token" else self._redeemed(form)
         consent.access, consent.refresh = secrets.token_urlsafe(), secrets.token_urlsafe()
         self._refresh_tokens[consent.refresh] = consent

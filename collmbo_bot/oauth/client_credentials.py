@@ -1,0 +1,54 @@
+"""The token with which the bot itself, and so everyone, reaches a shared server."""
+
+import threading
+import time
+
+from collmbo_bot.core.accounts import SignInError
+from collmbo_bot.oauth.client import Client, Tokens
+from collmbo_bot.oauth.discovery import Challenge, discover
+from collmbo_bot.oauth.terms import ClientTerms
+from collmbo_bot.oauth.web import Web
+
+# Providers count tokens and lock a client out for wrong secrets, and a server that is down is tried every 3 seconds.
+_PAUSE_SECONDS = 30
+
+
+class ClientCredentials:
+    """Keeps one token in memory. Each process gets its own, so none is stored."""
+
+    def __init__(self, web: Web, url: str, headers: dict[str, str], terms: ClientTerms) -> None:
+        self._web, self._url, self._headers, self._terms = web, url, headers, terms
+        self._lock = threading.Lock()
+        self._tokens = Tokens(access="", renew_at=0)
+        self._paused_until = 0.0
+        # Why the last request for a token failed.
+        self.failure = ""
+
+    @property
+    def token(self) -> str:
+        return self._tokens.access
+
+    @property
+    def due(self) -> bool:
+        return self._tokens.renew_at is not None and self._tokens.renew_at < time.time()
+
+    def renew(self, old: str) -> bool:
+        """Replace the `old` token, unless another thread has. Return whether there is a new one."""
+        with self._lock:
+            if self.token == old and time.monotonic() >= self._paused_until:
+                try:
+                    self._tokens, self.failure = self._fetch(), ""
+                except SignInError as error:
+                    self.failure = str(error)
+                    self.pause()
+            return self.token != old
+
+    def pause(self) -> None:
+        self._paused_until = time.monotonic() + _PAUSE_SECONDS
+
+    def _fetch(self) -> Tokens:
+        web, terms = self._web, self._terms
+        challenge = Challenge.of(web.probe(self._url, self._headers)) or Challenge()
+        authority, scope = discover(web, self._url, challenge, terms)
+        client = Client.given(authority, terms.client_id, terms.client_secret, terms.method)
+        return client.own_tokens(web, scope, terms.parameters)

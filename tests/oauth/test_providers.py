@@ -1,0 +1,171 @@
+"""The recipes of docs/sign-in.md, each against a stand-in with its provider's habits."""
+
+import json
+import re
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+
+from collmbo_bot.core.accounts import SignInError
+from tests.fakes.hosted import providers
+from tests.fakes.hosted.providers import ProtectedServer
+from tests.manual.pages import fenced
+
+PUBLIC_URL = "https://bot.example"
+CALLBACK = f"{PUBLIC_URL}/oauth/callback"
+
+
+@pytest.fixture
+def follow(start):
+    """Starts a bot with a recipe, moved to the stand-in. None among the `changes` to "oauth" removes a key."""
+
+    def follow(title, server, application=None, **changes):
+        (text,) = fenced("docs/sign-in.md", "json", title)
+        text = re.sub(r"https://(login.microsoftonline|auth.atlassian).com", server.auth.origin, text)
+        (entry,) = json.loads(text)["mcpServers"].values()
+        oauth = {key: value for key, value in (entry.pop("oauth", {}) | changes).items() if value is not None}
+        entry |= {"url": server.url} | ({"oauth": oauth} if oauth else {})
+        given = application or server.auth.add_application(CALLBACK)
+        variables = dict(zip(re.findall(r"\$\{(\w+)", text), given, strict=False))
+        return start({"server": entry}, PUBLIC_URL=PUBLIC_URL, **variables)
+
+    return follow
+
+
+def sign_in(bot, server):
+    """Through the bot's own page."""
+    link = bot.begin("alice")
+    _, code = bot.accounts.arrive(urlsplit(server.auth.consent(link.url, "alice")).query)
+    bot.accounts.finish("alice", code)
+
+
+def looks(bot, tool="look-0"):
+    return bot.call("alice", tool).text == "You sent [secret]"
+
+
+@pytest.mark.parametrize(
+    ("title", "provider"),
+    [
+        ("Microsoft Entra ID", providers.Entra),
+        ("Amazon Cognito", providers.Cognito),
+        ("Google", providers.Google),
+        ("Atlassian", providers.Atlassian),
+        ("Notion", providers.Notion),
+        ("GitHub", providers.GitHub),
+        ("Slack", providers.Slack),
+    ],
+)
+def test_a_sign_in_outlasts_its_tokens_and_so_does_the_next(follow, title, provider):
+    with ProtectedServer(provider) as server:
+        bot = follow(title, server)
+        for _ in range(2):
+            sign_in(bot, server)
+            assert looks(bot)
+            for _ in range(2):
+                server.auth.expire("alice")
+                assert looks(bot)
+            bot.accounts.disconnect("alice", bot.identity)
+
+        assert (server.auth.rejections, server.auth.refreshes) == ([], 4)
+
+
+@pytest.mark.parametrize("issuer", [None, "https://elsewhere.example"])
+def test_another_issuer_is_refused_and_named_unless_the_operator_expects_that_very_one(follow, issuer):
+    with ProtectedServer(providers.Atlassian) as server:
+        bot = follow("Atlassian", server, issuer=issuer)
+        with pytest.raises(SignInError, match=f'expected: {server.auth.origin}. .*"issuer"'):
+            bot.begin("alice")
+
+
+def test_another_resource_is_refused_unless_the_operator_names_that_very_one(follow):
+    with ProtectedServer(providers.Cognito) as server:
+        server.auth.resource = server.auth.protected["resource"] = "api://orders"
+        for resource in (None, False, "api://other"):
+            with pytest.raises(SignInError, match="another address than the configured one: api://orders"):
+                follow("Amazon Cognito", server, resource=resource).begin("alice")
+
+        sign_in(bot := follow("Amazon Cognito", server, resource="api://orders"), server)
+        assert looks(bot)
+
+
+@pytest.mark.parametrize("key", ["issuer", "authServerMetadataUrl", "tokenUrl"])
+def test_the_operator_can_say_where_to_sign_in_if_the_server_does_not(follow, key):
+    with ProtectedServer(providers.Cognito) as server:
+        auth = server.auth
+        auth.protected.clear()
+        changes = {
+            "issuer": {key: auth.metadata["issuer"]},
+            "authServerMetadataUrl": {key: auth.origin + auth.document},
+            "tokenUrl": {
+                key: auth.metadata["token_endpoint"],
+                "authorizationUrl": auth.metadata["authorization_endpoint"],
+            },
+        }
+        sign_in(bot := follow("Amazon Cognito", server, **changes[key]), server)
+
+        assert looks(bot)
+
+
+def test_slacks_search_is_neither_offered_nor_asked_for_and_its_outage_ends_no_sign_in(follow):
+    tools = ("slack_read_thread", "slack_search_public", "slack_search_public_and_private")
+    with ProtectedServer(providers.Slack, tools) as server:
+        sign_in(bot := follow("Slack", server), server)
+        assert {name for name in bot.offered("alice") if "slack" in name} == {"slack_read_thread-0"}
+        assert "search" not in server.auth.query["scope"]
+
+        server.auth.expire("alice")
+        server.auth.outage = 200
+        assert not bot.call("alice", "slack_read_thread-0").sign_in
+        server.auth.outage = None
+        assert looks(bot, "slack_read_thread-0")
+
+
+def test_a_new_client_secret_signs_nobody_out(follow):
+    with ProtectedServer(providers.Entra) as server:
+        client_id, _ = application = server.auth.add_application(CALLBACK)
+        sign_in(follow("Microsoft Entra ID", server, application), server)
+        server.auth.secrets[client_id] = "the-next-secret"
+        server.auth.expire("alice")
+
+        assert looks(follow("Microsoft Entra ID", server, (client_id, "the-next-secret")))
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_server_that_takes_only_loopback_works_though_the_bot_has_a_public_url(start, host):
+    with ProtectedServer(providers.Vercel) as server:
+        server.auth.hosts = [host]
+        bot = start({"vercel": {"url": server.url}}, PUBLIC_URL=PUBLIC_URL)
+        for person in ("alice", "bob"):
+            link = bot.begin(person)
+            address = server.auth.consent(link.url, person)
+            assert (link.proof, urlsplit(address).hostname) == ("address", host)
+            bot.accounts.finish(person, address)
+
+        assert looks(bot)
+        assert len(server.auth.clients) == 1
+
+
+def test_a_snippets_callback_port_gives_the_redirect_uri_that_its_client_is_registered_with(follow):
+    with ProtectedServer(providers.Slack) as server:
+        application = server.auth.add_application("http://localhost:3118/callback")
+        bot = follow("Slack", server, application, callbackPort=3118)
+        link = bot.begin("alice")
+        bot.accounts.finish("alice", server.auth.consent(link.url, "alice"))
+
+        assert (link.proof, looks(bot)) == ("address", True)
+
+
+def test_a_providers_description_is_quoted_at_each_step_without_our_secret(follow):
+    with ProtectedServer(providers.Vercel) as server:
+        server.auth.hosts = []
+        with pytest.raises(SignInError, match='invalid_redirect_uri: "These redirect URIs are not approved'):
+            follow("Notion", server).begin("alice")
+
+    with ProtectedServer(providers.Cognito) as server:
+        bot = follow("Amazon Cognito", server, (server.auth.add_application(CALLBACK)[0], "a-wrong-secret"))
+        with pytest.raises(SignInError, match=r'invalid_client: "The secret \[secret\] is wrong'):
+            sign_in(bot, server)
+
+        state = dict(parse_qsl(urlsplit(bot.begin("alice").url).query))["state"]
+        with pytest.raises(SignInError, match="invalid_scope: \"No 'phone' here"):
+            bot.accounts.arrive(f"state={state}&error=invalid_scope&error_description=No+%22phone%22%0Ahere.")
