@@ -6,9 +6,11 @@ import pytest
 
 from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.tools import Server, Tool, ToolSpec
-from collmbo_bot.engine.proposals import parse_arguments, propose
+from collmbo_bot.engine.arguments import parse_arguments
+from collmbo_bot.engine.proposals import propose
 from collmbo_bot.files.handover import Handover
 from tests.contracts.proxy import Site
+from tests.fakes.models import raw_call, say
 
 
 def test_a_schema_that_refers_to_a_url_makes_the_bot_fetch_nothing_and_its_tool_still_works():
@@ -26,3 +28,12 @@ def test_a_schema_that_refers_to_a_url_makes_the_bot_fetch_nothing_and_its_tool_
 def test_arguments_nested_without_end_are_refused():
     with pytest.raises(ValueError, match="nested too deeply"):
         parse_arguments('{"a":' * 100_000)
+
+
+def test_the_server_gets_the_mended_call_and_the_model_learns_the_right_name(bot, model, broker):
+    model.will(raw_call("functions.order", '{"usd": "5"}'), say("Bought."))
+
+    leg = bot.approved()
+
+    assert (leg.text, [received.arguments for received in broker.calls]) == ("Bought.", [{"usd": 5}])
+    assert model.requests[1].messages[1].calls[0].name == "order-0"
