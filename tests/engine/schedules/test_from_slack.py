@@ -232,6 +232,19 @@ def test_nothing_runs_for_a_channel_that_is_closed_opened_to_outsiders_or_left_b
     assert "I have paused" in why_it_paused(office, user)
 
 
+def test_a_schedule_whose_unused_options_are_filled_with_blanks_gets_its_card(office):
+    user, _ = office.someone()
+    office.model.will(
+        call("create_schedule", **DAILY | {"at": "", "in_minutes": 0, "timezone": None}), say("Set.")
+    )
+    card = office.slack.dm("every day", user=user).wait_for_card()
+    card.click("Approve")
+    office.settle(user)
+
+    assert "in_minutes" not in card.text
+    assert len(office.sql("SELECT id FROM schedules WHERE owner = ?", user.id)) == 1
+
+
 def test_a_schedule_made_in_a_dm_answers_there(office):
     user, _ = office.someone()
     office.model.will(call("create_schedule", **DAILY), say("Set."))
