@@ -266,6 +266,7 @@ class App(ExitStack):
             self.settings.redaction_enabled,
             self.settings.image_input_enabled,
             self.settings.pdf_input_enabled,
+            self.secrets,
         )
         patience = self.settings.approval_timeout_seconds
         dispatcher = Dispatcher(

@@ -106,7 +106,9 @@ class Service:
         routes, site = dict(health_routes(self._problems, app.metrics)), Site.at(app.settings.public_url)
         if site.served:
             routes |= sign_in_routes(site, arrive)
-        web = WebServer(app.settings.host, port, routes)
+        # Behind a reverse proxy, a visitor from the internet cannot be told from a collector on this machine.
+        token = app.settings.metrics_token
+        web = WebServer(app.settings.host, port, routes, {"/metrics": token} if token or site.served else {})
         web.start()
         app.callback(web.close)
 

@@ -41,3 +41,5 @@ class Reading:
     problem: str = ""
     # Whether the problem may pass.
     passing: bool = False
+    # Its text has a mask where the file has a secret, so neither may go to a tool.
+    has_secret: bool = False

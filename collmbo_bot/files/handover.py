@@ -64,6 +64,8 @@ class Handover:
                 f"This conversation has no file with the id {id!r}, or it was deleted or edited."
             )
         reading = file.reading
+        if reading.has_secret:
+            raise Undeliverable(f"{file.name} holds one of the bot's secrets, so no tool may have it.")
         if not as_bytes and (reading.problem or (reading.media and not (reading.pages and reading.text))):
             raise Undeliverable(f"{file.name} has no text. {reading.problem}")
         content = (file_content if as_bytes else file_text)(self.database, self.conversation, id)

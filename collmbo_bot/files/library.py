@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from collmbo_bot.core.attachments import Attachment, Reading, Unavailable, Unreadable
 from collmbo_bot.core.events import Notice
 from collmbo_bot.core.memory import LARGE_BYTES, LARGEST_BYTES, PROCESSING, MemoryBudget, Reservation
+from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.turns import Scene
 from collmbo_bot.core.visible import visible
@@ -61,6 +62,7 @@ class Library:
     text_only: bool = False
     images: bool = True
     pdfs: bool = True
+    secrets: Secrets = field(default_factory=Secrets)
     _converter: Converter = field(default_factory=Converter)
 
     def open(self, lease: Lease, scene: Scene) -> Shelf:
@@ -110,6 +112,9 @@ class Library:
             if refusal := self._turned_off(whole):
                 content = None
                 raise Unreadable(refusal)
+            if (masked := self.secrets.mask(whole.text)) != whole.text:
+                content = None
+                whole = replace(whole, text=masked, characters=len(masked), media=None, has_secret=True)
             fetched = Fetched(replace(whole, text=whole.text[: limits.SHOWN_CHARACTERS]), content, whole.text)
         except Unreadable as error:
             logger.info("A file could not be read. %s", error)

@@ -3,6 +3,7 @@
 import json as jsonlib
 import time
 from collections.abc import Mapping
+from ssl import SSLCertVerificationError
 from typing import Any
 from urllib.parse import unquote, urlencode, urlsplit
 from urllib.request import proxy_bypass
@@ -121,6 +122,9 @@ class SlackClient(WebClient):
         except HTTPError as error:
             # A refused connection and an unknown host are kinds of ConnectTimeoutError.
             cause = error.original_error if isinstance(error, ProxyError) else error
+            if cause.args and isinstance(cause.args[0], SSLCertVerificationError):
+                untrusted = "its TLS certificate is not trusted. Check it, or set SSL_CERT_FILE"
+                raise SlackUnavailable(untrusted, maybe_done=False) from None
             unsent = isinstance(cause, ConnectTimeoutError)
             raise SlackUnavailable(type(error).__name__, maybe_done=not unsent) from None
 

@@ -105,7 +105,9 @@ def test_guardduty_has_its_tag_its_image_and_room():
 
 
 def test_the_stacks_database_is_verified_against_authorities_that_the_image_holds():
-    query = dict(parse_qsl(parse_settings(Stack().environment(TOKENS)).database_url.partition("?")[2]))
+    query = dict(
+        parse_qsl(parse_settings(Stack().environment(TOKENS, "password")).database_url.partition("?")[2])
+    )
 
     assert query["sslmode"] == "verify-full"
     assert dict(instructions(BOT, "bot"))["ADD"].endswith(f"/global-bundle.pem {query['sslrootcert']}")
@@ -137,7 +139,7 @@ def test_compose_gives_the_bot_known_settings_and_keeps_your_own(tmp_path):
     services = json.loads(subprocess.check_output([*command, "config", "--format=json"], env={}))["services"]
 
     settings = parse_settings(services["bot"]["environment"])
-    assert not unknown(settings.environment)
+    assert unknown(settings.environment) == {"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "SSL_CERT_FILE"}
     assert [url.split("/")[4] for url in settings.mcp_server_url] == ["fetch", "aws-docs"]
     assert settings.mcp_read_only_tools == ("aws-docs/*", "a/get_*")
     assert f":{settings.port}/readyz" in services["bot"]["healthcheck"]["test"][-1]

@@ -109,6 +109,14 @@ def test_no_child_outlives_a_bot_that_is_killed():
         ({"command": "no-such-program"}, 'the command "no-such-program" was not found'),
         ({"command": "sh", "cwd": "/no/such/folder"}, '"cwd" is not a folder'),
         ({"command": __file__}, "cannot be run: Permission denied"),
+        (
+            {
+                "command": "sh",
+                "args": ["-c", "printf 'No folder /data for %s\\n    at main\\n' $KEY >&2; exit 1"],
+                "env": {"KEY": "q7Xk29LmZp04RtVb"},
+            },
+            "ended with status 1. It said: No folder /data for [secret]",
+        ),
         ({"command": "sh", "args": ["-c", "exit 7"]}, "ended with status 7"),
         ({"command": "sh", "args": ["-c", "sleep 60 & exit 7"]}, "ended with status 7"),
         ({"command": "yes"}, "over 20,000 lines that are not MCP"),

@@ -3,11 +3,14 @@
 import asyncio
 import logging
 import os
+import re
 import signal
 import time
 from asyncio.subprocess import DEVNULL, PIPE, Process
-from collections.abc import AsyncIterator, Callable
+from collections import deque
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio
@@ -35,25 +38,43 @@ _GRACE_SECONDS = 0.5
 _STATUS_SECONDS = 3.0
 _LOGGED_CHARACTERS = 2_000
 _LOGGED_STRAY_LINES = 20
+_QUOTED_LINES = 5
+_QUOTED_CHARACTERS = 300
+_STACK_FRAME = re.compile(r'\s+(?:at |File ")|\s{4}')
+
+
+@dataclass
+class _Output:
+    """Logs what a child prints besides MCP, and keeps the end of what it printed while it started."""
+
+    name: str
+    secrets: Secrets
+    # None once it has spoken MCP: from then on it may print people's data, which is for the log alone.
+    at_start: deque[str] | None = field(default_factory=lambda: deque(maxlen=_QUOTED_LINES))
+    ended: anyio.Event = field(default_factory=anyio.Event)
+
+    def report(self, text: str) -> None:
+        # Masked before it is cut, so that no half of a secret is left.
+        line = visible(self.secrets.scrub(self.secrets.mask(text)[:_LOGGED_CHARACTERS]).rstrip())
+        log.info("%s: %s", self.name, line)
+        if self.at_start is not None and not _STACK_FRAME.match(text):
+            self.at_start.append(line.strip()[:_QUOTED_CHARACTERS])
 
 
 @asynccontextmanager
 async def stdio_transport(name: str, endpoint: Stdio, secrets: Secrets) -> AsyncIterator[Transport]:
-    def report(text: str) -> None:
-        # Masked before it is cut, so that no half of a secret is left.
-        log.info("%s: %s", name, visible(secrets.scrub(secrets.mask(text)[:_LOGGED_CHARACTERS]).rstrip()))
-
+    output = _Output(name, secrets)
     async with _child(endpoint) as child, anyio.create_task_group() as tasks:
 
         async def send(message: SessionMessage) -> None:
             assert child.stdin
             if child.returncode is not None or child.stdin.is_closing():
-                raise anyio.BrokenResourceError(await _ending(child))
+                raise anyio.BrokenResourceError(await _ending(child, output))
             child.stdin.write(encode_message(message) + b"\n")
 
-        tasks.start_soon(_log_stderr, child, report)
+        tasks.start_soon(_log_stderr, child, output)
         tasks.start_soon(_end_group_with, child)
-        yield Transport(_messages(child, report), send)
+        yield Transport(_messages(child, output), send)
         tasks.cancel_scope.cancel()
 
 
@@ -151,23 +172,24 @@ async def _end_group_with(child: Process) -> None:
     _signal(child, signal.SIGKILL)
 
 
-async def _log_stderr(child: Process, report: Callable[[str], None]) -> None:
+async def _log_stderr(child: Process, output: _Output) -> None:
     assert child.stderr
     lines, until = 0, 0.0
     while not child.stderr.at_eof():
         with suppress(ValueError):
-            line = (await child.stderr.readline()).strip()
+            line = (await child.stderr.readline()).rstrip()
             if time.monotonic() > until:
                 lines, until = 0, time.monotonic() + STRAY_SECONDS
             lines += 1
             if lines > MAX_LOGGED_LINES:
-                report(
+                output.report(
                     f"over {MAX_LOGGED_LINES:,} lines in {STRAY_SECONDS:g} seconds; skipping the rest of those."
                 )
                 await _skip(child.stderr, until)
             elif line:
-                report(line.decode(errors="replace"))
+                output.report(line.decode(errors="replace"))
         await asyncio.sleep(0)
+    output.ended.set()
 
 
 async def _skip(stream: asyncio.StreamReader, until: float) -> None:
@@ -181,7 +203,7 @@ async def _skip(stream: asyncio.StreamReader, until: float) -> None:
         await stream.readline()
 
 
-async def _messages(child: Process, report: Callable[[str], None]) -> AsyncIterator[SessionMessage]:
+async def _messages(child: Process, output: _Output) -> AsyncIterator[SessionMessage]:
     assert child.stdout
     stray, since = 0, time.monotonic()
     while not child.stdout.at_eof():
@@ -190,6 +212,7 @@ async def _messages(child: Process, report: Callable[[str], None]) -> AsyncItera
         except ValueError:
             raise ServerFault(TOO_LARGE) from None
         if message := await read_message(line):
+            output.at_start = None
             del line
             yield message
             del message
@@ -202,13 +225,19 @@ async def _messages(child: Process, report: Callable[[str], None]) -> AsyncItera
                 phrase("it printed over {count} lines that are not MCP", count=f"{MAX_STRAY_LINES:,}")
             )
         if stray <= _LOGGED_STRAY_LINES and line.strip():
-            report(f"skipped a line that is not MCP: {line.decode('utf-8-sig', errors='replace')}")
-    raise ServerFault(await _ending(child))
+            output.report(f"skipped a line that is not MCP: {line.decode('utf-8-sig', errors='replace')}")
+    raise ServerFault(await _ending(child, output))
 
 
-async def _ending(child: Process) -> str:
+async def _ending(child: Process, output: _Output) -> str:
     with anyio.move_on_after(_STATUS_SECONDS):
         await child.wait()
+        await output.ended.wait()
+    if output.at_start and child.returncode is not None:
+        said = " | ".join(output.at_start)
+        return phrase(
+            "its process ended with status {status}. It said: {said}", status=child.returncode, said=said
+        )
     if child.returncode is None:
         return phrase("its process ended. What it printed is in the log")
     return phrase(
