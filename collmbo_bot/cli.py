@@ -89,12 +89,21 @@ def call(
 
 
 @cli.command()
-def doctor() -> None:
+def doctor(
+    live: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CHANNEL",
+            help="Also stream, edit, upload and read back in the channel of this id, then clean up; "
+            "and have the model call a made-up tool.",
+        ),
+    ] = None,
+) -> None:
     """Check the settings, tokens, scopes, database, servers and model."""
     from collmbo_bot.commands import doctor
 
     with _app() as app:
-        healthy = doctor.examine(app)
+        healthy = doctor.examine(app, live)
     raise typer.Exit(0 if healthy else 1)
 
 

@@ -1,19 +1,24 @@
 """`collmbo doctor`: tries each thing that the bot needs, and says how to mend what fails."""
 
+import platform
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from importlib.metadata import version
 
 from collmbo_bot.app import CONNECT_SECONDS, App
+from collmbo_bot.commands.doctor_tool_call import check_tool_call
 from collmbo_bot.commands.run import check_port
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.messages import Prompt, UserMessage
 from collmbo_bot.core.visible import visible
 from collmbo_bot.settings import SetupError
 from collmbo_bot.slack.checks import Finding, diagnose
+from collmbo_bot.slack.live.checks import check_live
 from collmbo_bot.slack.people.audience import Audience
 
 
-def examine(app: App) -> bool:
+def examine(app: App, live_channel: str | None = None) -> bool:
+    """Print each finding, and return whether none is an error."""
     checks: list[tuple[str, Callable[[], Iterable[Finding]]]] = [
         ("Settings", lambda: _remarks(app)),
         ("Settings", _quiet(lambda: Audience.of(app.settings))),
@@ -28,19 +33,36 @@ def examine(app: App) -> bool:
         ("Model", lambda: _model(app)),
         ("Channels", _quiet(lambda: app.channel_models)),
     ]
+    if live_channel is not None:
+        checks += [
+            ("Live", lambda: check_live(app.settings, live_channel)),
+            ("Live tool call", lambda: [Finding("Live tool call", "ok", check_tool_call(app.model))]),
+            ("Versions", _versions),
+        ]
     errors: set[str] = set()
+
+    def report(finding: Finding) -> None:
+        print(visible(app.secrets.mask(f"{finding.level:8}{finding.subject}: {finding.text}")), flush=True)
+        if finding.level == "error":
+            errors.add(finding.text)
+
     for subject, check in checks:
         try:
-            findings = list(check())
+            for finding in check():
+                report(finding)
         except SetupError as error:
             # A part that cannot be built fails each later check that needs it.
-            findings = [] if str(error) in errors else [Finding(subject, "error", str(error))]
-        for finding in findings:
-            print(
-                visible(app.secrets.mask(f"{finding.level:8}{finding.subject}: {finding.text}")), flush=True
-            )
-        errors |= {finding.text for finding in findings if finding.level == "error"}
+            if str(error) not in errors:
+                report(Finding(subject, "error", str(error)))
     return not errors
+
+
+def _versions() -> Iterator[Finding]:
+    packages = (
+        f"{name} {version(name)}" for name in ("collmbo", "slack-bolt", "slack-sdk", "litellm", "mcp")
+    )
+    system = f"Python {platform.python_version()} on {platform.system()}"
+    yield Finding("Versions", "ok", ", ".join([*packages, system]))
 
 
 def _quiet(build: Callable[[], object]) -> Callable[[], Iterable[Finding]]:

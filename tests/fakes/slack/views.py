@@ -1,6 +1,7 @@
 """Modals and the Home tab."""
 
 import copy
+import json
 
 from tests.fakes.slack import blocks, markup
 from tests.fakes.slack.access import Refused, required
@@ -187,7 +188,23 @@ def _replace(view, args):
     return {"view": view.wire()}
 
 
+def validate(slack, args):
+    given = args.keys() & {"blocks", "view", "message"}
+    if len(given) != 1:
+        raise Refused("invalid_arguments", "must provide exactly one of `blocks`, `view`, or `message`")
+    (kind,) = given
+    try:
+        if kind == "view":
+            blocks.check_view(args[kind], blocks.HOME if args[kind].get("type") == "home" else blocks.MODAL)
+        else:
+            blocks.check_message(args[kind] if kind == "blocks" else json.loads(args[kind])["blocks"])
+    except Refused as refusal:
+        problem = {"code": "failed_constraint", "message": refusal.args[1] or refusal.args[0]}
+        raise Refused(f"invalid_{kind}", errors=[problem]) from None
+
+
 METHODS = {
+    "blocks.validate": validate,
     "views.open": open_view,
     "views.push": push_view,
     "views.update": update_view,

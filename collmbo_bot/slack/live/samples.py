@@ -1,0 +1,76 @@
+"""One of each kind of card and form, built by the code that builds the real ones."""
+
+import time
+from dataclasses import replace
+
+from collmbo_bot.core.approvals import Approval, Decision, Quorum
+from collmbo_bot.core.events import NeedsInput, Resumable
+from collmbo_bot.core.questions import Answer, Choice, Field, Question
+from collmbo_bot.core.surface import OpenQuestion
+from collmbo_bot.core.tools import Json, Server
+from collmbo_bot.core.turns import Call, Person
+from collmbo_bot.slack.actions.clicks import note_modal
+from collmbo_bot.slack.actions.commands import guide
+from collmbo_bot.slack.actions.questions import question_modal
+from collmbo_bot.slack.inbound.messages import Identity
+from collmbo_bot.slack.manifest import COMMAND
+from collmbo_bot.slack.views import cards
+from collmbo_bot.slack.views.approval_cards import approval_card, arguments_page, pending_list
+from collmbo_bot.slack.views.blocks import paragraph
+from collmbo_bot.slack.views.checklist import checklist, choices
+
+_SERVER = Server("example", "example")
+_CALL = Call("sample", _SERVER, "place_order", {"symbol": "AAPL", "memo": "<見積> & more"}, read_only=False)
+_CHOICES = tuple(Choice(str(number), f"Choice {number}") for number in range(101))
+_FORM = Question(
+    "Which order?",
+    (
+        Field("memo", "Memo", description="Any text", default="見積"),
+        Field("price", "Price", "number", default=1.5),
+        Field("count", "Count", "integer", required=True),
+        Field("urgent", "Urgent", "boolean", default=True),
+        Field("one", "One", "choice", choices=_CHOICES, default="100"),
+        Field("some", "Some", "choices", choices=_CHOICES[:3], default=["1"]),
+        Field("mail", "Mail", format="email"),
+        Field("day", "Day", format="date", default="2027-01-31"),
+        Field("time", "Time", format="date-time", default="2027-01-31T09:00+09:00"),
+    ),
+)
+_VISIT = Question("Please confirm.", url="https://example.com/confirm")
+
+
+def sample_cards(me: Identity, channel: str) -> dict[str, cards.Card]:
+    approval, person = _approval(me, channel), Person(me.user, me.name)
+    long = replace(_CALL, arguments={"text": "長い文章。" * 700})
+    asked = NeedsInput(_CALL, "sample", _FORM)
+    return {
+        "approval": approval_card(approval),
+        "longest approval": approval_card(replace(approval, calls=(long,) * 12, reasons=("A rule asks.",))),
+        "approved": approval_card(replace(approval, decision=Decision.APPROVED, approvers=(person,))),
+        "sign-in": approval_card(replace(approval, sign_in=_SERVER)),
+        "question": cards.question_card(asked),
+        "link question": cards.question_card(replace(asked, question=_VISIT)),
+        "answered": cards.answered_card(asked, Answer("accept")),
+        "retry": cards.resume_card(Resumable("sample", 0, failed=True)),
+        "share": cards.share_card("sample"),
+        "shared": cards.shared_card(me.user, {"text": "An answer", "blocks": [paragraph("An answer")]}),
+        "private thread": cards.branch_card(channel, "1.0", "1.0", "A request"),
+        "guide": guide(me, COMMAND, []),
+    }
+
+
+def sample_views(me: Identity, channel: str) -> dict[str, Json]:
+    approval = _approval(me, channel)
+    return {
+        "form": question_modal("sample", OpenQuestion(_FORM, _SERVER.name, me.user)),
+        "link form": question_modal("sample", OpenQuestion(_VISIT, _SERVER.name, me.user)),
+        "arguments": arguments_page(approval, 0),
+        "checklist": checklist(approval, choices(approval, [])),
+        "note": note_modal("A note"),
+        "Home tab": {"type": "home", "blocks": [*pending_list([approval]), *guide(me, COMMAND, []).blocks]},
+    }
+
+
+def _approval(me: Identity, channel: str) -> Approval:
+    quorum = Quorum(frozenset({me.user}), admins=True)
+    return Approval("sample", (_CALL,), (quorum,), time.time() + 600, grantable=True, conversation=channel)
