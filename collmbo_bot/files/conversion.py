@@ -22,9 +22,14 @@ _KINDS = {
     "pdf": re.compile(rb"(\xef\xbb\xbf)?\s{0,1000}%PDF-\d"),
     "workbook": re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0"),
 }
+_SOUND_OR_VIDEO = re.compile(rb"....ftyp|\x1a\x45\xdf\xa3|OggS|ID3|fLaC|RIFF....(WAVE|AVI )", re.DOTALL)
 _HEIC = re.compile(rb"....ftyp(hei|hev|mif1)", re.DOTALL)
 _AT_ONCE = 3
 _HEIC_PHOTO = phrase("I cannot open HEIC photos. Attach it as a JPEG, or take a screenshot of it.")
+_RECORDING = phrase(
+    "I cannot play sound or video. For a clip recorded in Slack, choose Generate transcript and ask again. "
+    "Otherwise, send its words as text."
+)
 _UNCLEAR = phrase("I cannot tell which encoding its text is in. Save it as UTF-8, and attach that.")
 _TOO_SLOW = phrase("Reading it took over {seconds} seconds. Attach a part of it.", seconds=limits.SECONDS)
 _NO_ROOM = phrase("I had no room to read it just now. I will try again with your next message.")
@@ -74,5 +79,7 @@ def _in_child(kind: str, content: bytes, reserve: Callable[[int], None]) -> Read
 
 def _as_text(content: bytes) -> Reading:
     if not (texts := possible_texts(content)):
-        return Reading(problem=_HEIC_PHOTO if _HEIC.match(content) else limits.UNKNOWN_KIND)
+        if _HEIC.match(content):
+            return Reading(problem=_HEIC_PHOTO)
+        return Reading(problem=_RECORDING if _SOUND_OR_VIDEO.match(content) else limits.UNKNOWN_KIND)
     return Reading(texts[0]) if len(texts) == 1 else Reading(problem=_UNCLEAR)

@@ -252,3 +252,9 @@ def test_a_child_gets_no_secrets_and_one_that_cannot_start_is_tried_again(monkey
     with pytest.raises(Unavailable, match="no room"):
         read(samples.picture())
     assert environments == [{}]
+
+
+@pytest.mark.parametrize("start", [b"\0\0\0\x1cftypM4A ", b"\x1a\x45\xdf\xa3"])
+def test_a_clip_without_a_transcript_gets_advice_on_how_to_make_one(start):
+    with pytest.raises(Unreadable, match="Generate transcript"):
+        read(start + bytes(20))
