@@ -105,7 +105,7 @@ class Reading:
         is_person = cache(self._directory.is_person)
         read = (parse(wire, self._me, is_person) for wire in found)
         parsed = {message.ts: message for message in read if message and message.markup}
-        reactions = {wire["ts"]: _reactions(wire) for wire in found}
+        extras = {wire["ts"]: _extras(wire) for wire in found}
         messages = sorted(parsed.values(), key=lambda each: (float(each.thread), float(each.ts)))
         words, zone = Transcriber(self._me, self._directory, messages), ZoneInfo(case.scene.timezone)
 
@@ -113,15 +113,21 @@ class Reading:
             at = datetime.fromtimestamp(float(message.ts), zone)
             lead = ("(linked) " if message.ts == linked else "") + ("(reply) " if message.is_reply else "")
             # Indented, so that a text cannot pass for somebody else's message.
-            text = "\n  ".join(words.text(message).splitlines())
-            return f"{lead}{at:%a %Y-%m-%d %H:%M} {words.author(message)}: {text}{reactions[message.ts]}"
+            text = "\n  ".join("\n".join([words.text(message), *extras[message.ts]]).splitlines())
+            return f"{lead}{at:%a %Y-%m-%d %H:%M} {words.author(message)}: {text}"
 
         return "\n".join([*filter(None, notes), *(map(entry, messages) if messages else ["No messages."])])
 
 
-def _reactions(wire: Json) -> str:
+def _extras(wire: Json) -> list[str]:
+    """Return the previews of files, which only a turn's own thread downloads, and the reactions.
+
+    A turn's thread leaves reactions out, since each would change the start of a cached prompt.
+    """
+    files = [file for file in wire.get("files") or () if file.get("filetype") != "email"]
+    previews = [f"[{file.get('name')} begins]\n{file['preview']}" for file in files if file.get("preview")]
     counts = ", ".join(f":{each.get('name')}: {each.get('count')}" for each in wire.get("reactions") or ())
-    return counts and f" [reactions: {counts}]"
+    return [*previews, *([f"[reactions: {counts}]"] if counts else [])]
 
 
 def _ts(text: str, zone: ZoneInfo) -> str:

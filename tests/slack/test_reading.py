@@ -160,3 +160,23 @@ def test_a_channel_is_read_even_if_one_of_its_threads_cannot_be(slack, rig):
 
     assert "deploy?" in text
     assert "Replies in 1 threads were not read" in text
+
+
+def test_a_channel_is_read_with_its_emails_previews_reactions_and_notices(slack, rig):
+    email = {
+        "filetype": "email",
+        "from": [{"address": "sato@a.example"}],
+        "subject": "Invoice",
+        "plain_text": "Due Friday",
+    }
+    slack.post("", app="Email", files=[email], silent=True)
+    snippet = {"name": "q.sql", "preview": "select 1"}
+    slack.post("run this?", files=[snippet], reactions=[{"name": "+1", "count": 3}], silent=True)
+    slack.post("set the channel topic: Audit", subtype="channel_topic", silent=True)
+    slack.mention("catch me up")
+
+    text = use(rig, "read_slack_channel", since="2000-01-01").text
+
+    assert "> From: sato@a.example\n  > Subject: Invoice\n  > \n  > Due Friday" in text
+    assert "[q.sql begins]\n  select 1\n  [reactions: :+1: 3]" in text
+    assert "Slack (app): @alice set the channel topic: Audit" in text
