@@ -119,7 +119,7 @@ class Service:
                 "sign-ins, standing grants and running limits are refused. Set DATABASE_URL to PostgreSQL."
             )
         statuses = self._app.toolbox.statuses(CONNECT_SECONDS)
-        personal = any(status.state == "personal" for status in statuses)
-        unknown = " Personal servers' tools were not looked at." if personal else ""
-        for idle in self._app.policy.idle_rules([tool for status in statuses for tool in status.tools]):
-            logger.warning("POLICY: %s%s", idle, unknown)
+        personal = [status.server.name for status in statuses if status.state == "personal"]
+        tools = [tool for status in statuses for tool in status.tools]
+        for idle in self._app.policy.idle_rules(tools, personal):
+            logger.warning("POLICY: %s", idle)

@@ -24,10 +24,21 @@ def check(app: App, tools: bool = False) -> None:
     app.settings.require("policy")
     policy = app.policy
     print(f"The policy is valid. Rules: {len(policy.rules)}. Tests: {len(policy.examples)}.")
-    if tools:
-        if idle := policy.idle_rules(_tools(app)):
-            raise SetupError("\n".join(idle))
-        print("Every rule matches a tool.")
+    if not tools:
+        return
+    personal = [
+        each.server.name for each in app.toolbox.statuses(CONNECT_SECONDS) if each.state == "personal"
+    ]
+    unchecked = [rule for rule in policy.rules if any(map(rule.matcher.may_cover, personal))]
+    for rule in unchecked:
+        servers = ", ".join(filter(rule.matcher.may_cover, personal))
+        _show(
+            f"Not checked: {quoted(rule.spec.name)}. Only a person who has signed in gets the tools of {servers}."
+        )
+    if idle := policy.idle_rules(_tools(app), personal):
+        raise SetupError("\n".join(idle))
+    if len(unchecked) < len(policy.rules) or not unchecked:
+        print("Every other rule matches a tool." if unchecked else "Every rule matches a tool.")
 
 
 def test(app: App) -> bool:

@@ -21,6 +21,8 @@ class ClientCredentials:
         self._lock = threading.Lock()
         self._tokens = Tokens(access="", renew_at=0)
         self._paused_until = 0.0
+        # The token, and the one before it, which a call in flight may have.
+        self.recent: tuple[str, ...] = ()
         # Why the last request for a token failed.
         self.failure = ""
 
@@ -37,7 +39,9 @@ class ClientCredentials:
         with self._lock:
             if self.token == old and time.monotonic() >= self._paused_until:
                 try:
-                    self._tokens, self.failure = self._fetch(), ""
+                    tokens = self._fetch()
+                    self.recent = (*self.recent[-1:], tokens.access)
+                    self._tokens, self.failure = tokens, ""
                 except SignInError as error:
                     self.failure = str(error)
                     self.pause()

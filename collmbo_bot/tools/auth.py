@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from http import HTTPStatus
 
+import anyio
 import httpx2
 
 from collmbo_bot.core.accounts import Access, SignInError, SignInNeeded
@@ -11,9 +12,12 @@ from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Server
 from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.oauth.client_credentials import ClientCredentials
 from collmbo_bot.oauth.discovery import Challenge
 from collmbo_bot.oauth.keyring import Keyring
+from collmbo_bot.oauth.web import Web
 from collmbo_bot.tools.client.exchange import Exchange
+from collmbo_bot.tools.config import Remote, ServerConfig
 
 log = logging.getLogger(__name__)
 
@@ -21,12 +25,15 @@ log = logging.getLogger(__name__)
 class SharedAuth:
     """For a connection that everyone uses."""
 
-    def __init__(self, server: Server, keyring: Keyring | None, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, server: Server, secrets: Secrets, keyring: Keyring | None, on_change: Callable[[], None]
+    ) -> None:
+        self.secrets = secrets
         self._server, self._keyring, self._on_change = server, keyring, on_change
         # For admins: it lists its tools, but refuses to run them.
         self.complaint = ""
 
-    def sign(self, request: httpx2.Request) -> None:
+    async def sign(self, request: httpx2.Request) -> None:
         """The configured headers are all there is."""
 
     def refused(self, response: httpx2.Response, exchange: Exchange, *, again: bool) -> bool:
@@ -47,6 +54,49 @@ class SharedAuth:
             self._on_change()
 
 
+class ClientCredentialsAuth(SharedAuth):
+    """For a shared connection on which the bot signs in as itself."""
+
+    def __init__(
+        self, server: Server, secrets: Secrets, credentials: ClientCredentials, on_change: Callable[[], None]
+    ) -> None:
+        self._tokens = OwnSecrets(secrets)
+        super().__init__(server, self._tokens, None, on_change)
+        self._credentials = credentials
+
+    async def sign(self, request: httpx2.Request) -> None:
+        if self._credentials.due:
+            await anyio.to_thread.run_sync(self._credentials.renew, self._credentials.token)
+        request.extensions["token"] = token = self._credentials.token
+        if token:
+            self._tokens.keep_only(*self._credentials.recent)
+            request.headers["Authorization"] = f"Bearer {token}"
+
+    def refused(self, response: httpx2.Response, exchange: Exchange, *, again: bool) -> bool:
+        credentials = self._credentials
+        if response.status_code == HTTPStatus.UNAUTHORIZED:
+            if again:
+                credentials.pause()
+            elif credentials.renew(response.request.extensions["token"]):
+                return True
+        if credentials.failure:
+            exchange.fail(
+                phrase("it gave the bot no token. {why}", why=credentials.failure.rstrip(".")),
+                transient=False,
+            )
+        return super().refused(response, exchange, again=again)
+
+
+def shared_auth(
+    config: ServerConfig, secrets: Secrets, keyring: Keyring | None, on_change: Callable[[], None]
+) -> SharedAuth:
+    if not (config.client_credentials and isinstance(endpoint := config.endpoint, Remote)):
+        return SharedAuth(config.server, secrets, keyring, on_change)
+    web = keyring.web if keyring else Web()
+    credentials = ClientCredentials(web, endpoint.url, dict(endpoint.headers), config.client_credentials)
+    return ClientCredentialsAuth(config.server, secrets, credentials, on_change)
+
+
 class OwnSecrets(Secrets):
     """One person's secrets, over everyone's.
 
@@ -57,6 +107,12 @@ class OwnSecrets(Secrets):
     def __init__(self, shared: Secrets) -> None:
         super().__init__()
         self._shared = shared
+
+    def keep_only(self, *values: str) -> None:
+        """For a connection that lasts, whose tokens would otherwise pile up."""
+        with self._lock:
+            if self._values != frozenset(values):
+                self._values, self._built = frozenset(values), None
 
     def mask(self, text: str) -> str:
         return self._shared.mask(super().mask(text))
@@ -78,7 +134,7 @@ class PersonalAuth:
             self.secrets.add(*access.secrets)
             self.access = access
 
-    def sign(self, request: httpx2.Request) -> None:
+    async def sign(self, request: httpx2.Request) -> None:
         request.extensions["access"] = access = self.access
         if token := access.headers.get("Authorization"):
             request.headers["Authorization"] = token

@@ -25,7 +25,7 @@ from collmbo_bot.core.tools import (
 )
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.keyring import Keyring
-from collmbo_bot.tools.auth import SharedAuth
+from collmbo_bot.tools.auth import shared_auth
 from collmbo_bot.tools.client.connection import Condition, Connection, Pace, State
 from collmbo_bot.tools.client.outcomes import unsent
 from collmbo_bot.tools.client.requests import request
@@ -68,9 +68,10 @@ class McpToolbox:
         self._servers, self._secrets, self._local_tools, self._pace = servers, secrets, local_tools, pace
         self._personal = PersonalServers(servers, keyring, secrets, pace) if keyring else None
         shared = {c.server.identity: c for c in servers if not self._owner(c.server)}
-        self._auths = {key: SharedAuth(c.server, keyring, self._rebuild) for key, c in shared.items()}
+        self._auths = {key: shared_auth(c, secrets, keyring, self._rebuild) for key, c in shared.items()}
         self._connections = {
-            key: Connection(c, secrets, pace, self._rebuild, self._auths[key]) for key, c in shared.items()
+            key: Connection(c, self._auths[key].secrets, pace, self._rebuild, self._auths[key])
+            for key, c in shared.items()
         }
         self._rebuilding = threading.Lock()
         self._patient_until = 0.0

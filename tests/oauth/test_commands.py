@@ -1,9 +1,14 @@
 """What the operator's commands do with a personal server."""
 
 import json
+import re
+
+import pytest
 
 from collmbo_bot.commands.doctor import _servers
+from collmbo_bot.commands.policy import check
 from collmbo_bot.commands.tools import list_tools
+from collmbo_bot.settings import SetupError
 from tests.harness import collmbo
 
 
@@ -33,3 +38,16 @@ def test_tools_and_doctor_call_it_personal_and_not_down(start, broker, capsys):
     assert [(each.level, each.text) for each in _servers(bot)] == [
         ("ok", "personal: each person connects their own.")
     ]
+
+
+def test_policy_check_leaves_a_personal_servers_rules_unchecked_but_still_finds_a_misspelt_server(
+    start, broker, capsys
+):
+    servers = {"algovesta": {"url": broker.url}}
+    rules = "rules: [{name: Cap, server: algovesta, tool: place_order, then: deny}, %s]"
+
+    check(start(servers, POLICY=rules % "{name: Ask, tool: algovesta/close_*, then: ask}"), tools=True)
+
+    assert re.findall('Not checked: "(.*)"', capsys.readouterr().out) == ["Ask", "Cap"]
+    with pytest.raises(SetupError, match='"Slip" matches no tool'):
+        check(start(servers, POLICY=rules % "{name: Slip, server: algovest, then: ask}"), tools=True)

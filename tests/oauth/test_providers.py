@@ -2,6 +2,8 @@
 
 import json
 import re
+import time
+from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -10,6 +12,7 @@ from collmbo_bot.core.accounts import SignInError
 from tests.fakes.hosted import providers
 from tests.fakes.hosted.providers import ProtectedServer
 from tests.manual.pages import fenced
+from tests.tools.hosting import eventually
 
 PUBLIC_URL = "https://bot.example"
 CALLBACK = f"{PUBLIC_URL}/oauth/callback"
@@ -169,3 +172,36 @@ def test_a_providers_description_is_quoted_at_each_step_without_our_secret(follo
         state = dict(parse_qsl(urlsplit(bot.begin("alice").url).query))["state"]
         with pytest.raises(SignInError, match="invalid_scope: \"No 'phone' here"):
             bot.accounts.arrive(f"state={state}&error=invalid_scope&error_description=No+%22phone%22%0Ahere.")
+
+
+def test_a_shared_server_gets_one_token_for_everyone_and_a_new_one_when_it_is_refused(follow):
+    with ProtectedServer(providers.Cognito) as server:
+        bot = follow("One account for everyone", server)
+        assert [bot.call(who, "look-0").text for who in ("alice", None)] == ["You sent [secret]"] * 2
+        (first,) = server.auth.consents
+
+        server.auth.expire(first.user)
+
+        assert looks(bot)
+        assert (len(server.auth.consents), server.auth.rejections, bot.accounts.of("alice")) == (2, [], [])
+
+
+def test_a_shared_token_is_renewed_before_it_ends(follow, monkeypatch):
+    with ProtectedServer(providers.Entra) as server:
+        bot = follow("Microsoft Entra ID", server, grantType="client_credentials", params=None)
+        later = SimpleNamespace(time=lambda: time.time() + 3590, monotonic=time.monotonic)
+        for module in ("client", "client_credentials"):
+            monkeypatch.setattr(f"collmbo_bot.oauth.{module}.time", later)
+
+        assert looks(bot)
+        assert [each.access == server.last_token for each in server.auth.consents] == [False, True]
+
+
+def test_a_shared_servers_wrong_secret_is_the_reason_shown_and_is_not_tried_over_and_over(follow):
+    with ProtectedServer(providers.Cognito) as server:
+        bot = follow("One account for everyone", server, (server.auth.add_application()[0], "a-wrong-secret"))
+        eventually(lambda: server.refusals > 5)
+
+        (status,) = bot.toolbox.statuses(0)
+        assert (status.state, server.auth.rejections) == ("down", ["invalid_client"])
+        assert 'invalid_client: "The secret [secret] is wrong' in status.reason

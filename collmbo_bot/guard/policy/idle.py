@@ -1,6 +1,6 @@
 """Finds the parts of a policy that guard nothing, as a misspelt name does."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from collmbo_bot.core.tools import Tool
 from collmbo_bot.guard.policy.conditions import named_arguments
@@ -10,27 +10,34 @@ from collmbo_bot.guard.policy.rules import Rule, mention
 from collmbo_bot.guard.policy.spec import Mode
 
 
-def idle_parts(rules: Sequence[Rule], modes: Mapping[str, Mode], tools: Sequence[Tool]) -> Iterator[str]:
-    servers = {tool.server.name.lower() for tool in tools}
+def idle_parts(
+    rules: Sequence[Rule], modes: Mapping[str, Mode], tools: Sequence[Tool], personal: Collection[str]
+) -> Iterator[str]:
+    """`personal` names the servers whose tools are not known. A rule that may mean one has only its servers checked."""
+    servers = {tool.server.name.lower() for tool in tools} | set(map(str.lower, personal))
     names = {name.lower() for tool in tools for name in (tool.name, f"{tool.server.name}/{tool.name}")}
     for name, mode in modes.items():
         if name not in servers:
             yield f"The server {quoted(name)} is set to {mode}, but no server of that name has tools."
     for rule in rules:
         matched = [tool for tool in tools if rule.matcher.covers(tool.server.name, tool.name, tool.read_only)]
-        faults = (
-            [*_unknown_names(rule, servers, names), *_unknown_arguments(rule, matched)]
-            if matched
-            else ["matches no tool"]
-        )
+        if any(map(rule.matcher.may_cover, personal)):
+            faults = list(_unknown_names(rule, {"server": servers}))
+        elif matched:
+            faults = [
+                *_unknown_names(rule, {"server": servers, "tool": names}),
+                *_unknown_arguments(rule, matched),
+            ]
+        else:
+            faults = ["matches no tool"]
         yield from (f"{mention(rule.spec.name)} {fault}." for fault in faults)
 
 
-def _unknown_names(rule: Rule, servers: set[str], tools: set[str]) -> Iterator[str]:
+def _unknown_names(rule: Rule, names: Mapping[str, set[str]]) -> Iterator[str]:
     """One in a list, or under `except`, is missed though the rule has other work."""
     for match in (rule.spec, *rule.spec.except_):
-        for kind, given, known in (("server", match.server, servers), ("tool", match.tool, tools)):
-            for name in given:
+        for kind, known in names.items():
+            for name in match.server if kind == "server" else match.tool:
                 if name not in known and not has_wildcard(name):
                     yield f"names the {kind} {quoted(name)}, and there is no such {kind}"
 

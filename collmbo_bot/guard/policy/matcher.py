@@ -18,6 +18,9 @@ class Matcher:
         self._server = _any_glob(match.server or ["*"])
         self._tool = _any_glob(match.tool or ["*"])
         self._path = _any_glob([glob for glob in match.tool if "/" in glob])
+        self._server_of_tool = _any_glob(
+            [glob.partition("/")[0] if "/" in glob else "*" for glob in match.tool or ["*"]]
+        )
         self._read_only = match.read_only
         self._people, self._groups = frozenset(match.person), frozenset(match.group)
         self._channels = frozenset(match.channel)
@@ -29,6 +32,10 @@ class Matcher:
         server, tool = server.lower(), tool.lower()
         named = self._server(server) and (self._tool(tool) or self._path(f"{server}/{tool}"))
         return named and self._read_only in (None, read_only)
+
+    def may_cover(self, server: str) -> bool:
+        """Whether it would cover some tool of that server, were the tool's name right."""
+        return self._server(server.lower()) and self._server_of_tool(server.lower())
 
     def check(self, facts: Facts, arguments: Arguments) -> Finding:
         """The rest."""

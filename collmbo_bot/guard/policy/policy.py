@@ -57,9 +57,9 @@ class Policy:
         ]
         return Ruling(_verdict(applying, facts), tuple(charges))
 
-    def idle_rules(self, tools: Sequence[Tool]) -> list[str]:
+    def idle_rules(self, tools: Sequence[Tool], personal: Sequence[str] = ()) -> list[str]:
         """A sentence for each part of the policy that these tools give nothing to work on."""
-        return list(idle_parts(self.rules, self.modes, tools))
+        return list(idle_parts(self.rules, self.modes, tools, personal))
 
     def _select(self, server: str, tool: str, read_only: bool) -> Shortlist:
         candidates = [

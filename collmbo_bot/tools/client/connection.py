@@ -6,12 +6,14 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.client.http_client import Auth
 from collmbo_bot.tools.client.offerings import Offerings
+from collmbo_bot.tools.client.retry_after import RetryAfter
 from collmbo_bot.tools.client.session import Session
 from collmbo_bot.tools.client.transport import ServerFault
 from collmbo_bot.tools.config import Remote, ServerConfig, Stdio
@@ -28,7 +30,7 @@ class Pace:
 
     # How long after start-up a turn waits for servers that have not yet answered.
     first_wait: float = 8.0
-    # How long a call waits for a server that is reconnecting.
+    # How long a call waits for a server that is reconnecting, or that has asked it to wait.
     call_wait: float = 10.0
     first_retry: float = 0.25
     longest_retry: float = 3.0
@@ -58,6 +60,7 @@ class Connection:
         self.tried = threading.Event()
         self.secrets = secrets
         self._pace, self._on_change, self._auth = pace, on_change, auth
+        self._retry_after = RetryAfter()
         self._changed = threading.Condition()
         self._session: Session | None = None
         self._unclosed: set[Session] = set()
@@ -92,6 +95,12 @@ class Connection:
 
     def session(self, given_up: threading.Event | None = None) -> Session:
         """The live session. If there is none, tries at once to make one; raises ServerFault if that fails."""
+        if (asked := self._retry_after.seconds) > self._pace.call_wait:
+            raise ServerFault(
+                phrase("it has asked for a pause. Try again in {seconds} seconds", seconds=math.ceil(asked))
+            )
+        if asked and (given_up or self._closing).wait(asked):
+            raise ServerFault(phrase("the call was given up"))
         deadline = time.monotonic() + self._pace.call_wait
         with self._changed:
             begun = self._begun
@@ -121,6 +130,7 @@ class Connection:
             delay = 0.0 if lasted else min(longest, delay * 2 or self._pace.first_retry)
             if not self._closing.is_set():
                 self._wanted.wait(delay)
+                self._closing.wait(self._retry_after.seconds)
 
     def _attempt(self) -> float:
         """How many seconds the server was up."""
@@ -150,14 +160,17 @@ class Connection:
     def _open(self) -> Session:
         endpoint = self.config.endpoint
         transport = endpoint.transport if isinstance(endpoint, Remote) else None
-        session = Session(self.config, self.secrets, self._news.set, self._auth, sse=transport == "sse")
+        new_session = partial(
+            Session, self.config, self.secrets, self._news.set, self._auth, self._retry_after
+        )
+        session = new_session(sse=transport == "sse")
         try:
             return self._opened(session)
         except ServerFault as fault:
             if transport != "auto" or session.wire.greeting.status not in (400, 404, 405):
                 raise
             try:
-                return self._opened(Session(self.config, self.secrets, self._news.set, self._auth, sse=True))
+                return self._opened(new_session(sse=True))
             except ServerFault:
                 raise fault from None
 
@@ -180,6 +193,7 @@ class Connection:
         pause = self._pace.first_retry
         while not self._closing.is_set():
             self._news.wait(self._pace.relist)
+            self._closing.wait(self._retry_after.seconds)
             self._news.clear()
             if self._closing.is_set() or self._session is not session:
                 return

@@ -15,6 +15,7 @@ from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.client.exchange import CURRENT, Exchange
 from collmbo_bot.tools.client.large_replies import in_turn
 from collmbo_bot.tools.client.limits import CONNECT_SECONDS, MAX_MESSAGE_BYTES, TOO_LARGE
+from collmbo_bot.tools.client.retry_after import RetryAfter
 
 LOST = phrase("the connection was lost")
 
@@ -28,8 +29,8 @@ _NOTIFICATION_TIMEOUT = httpx2.Timeout(3.0).as_dict()
 
 
 class Auth(Protocol):
-    def sign(self, request: httpx2.Request) -> None:
-        """Give it the credentials of the moment. Never blocks."""
+    async def sign(self, request: httpx2.Request) -> None:
+        """Give it the credentials of the moment."""
 
     def refused(self, response: httpx2.Response, exchange: Exchange, *, again: bool) -> bool:
         """After a 401 or a 403: whether there are new credentials to try. May block."""
@@ -39,14 +40,19 @@ class RecordingClient(httpx2.AsyncClient):
     """Never raises for a failed request: in the SDK, that would end every call in flight."""
 
     def __init__(
-        self, headers: Mapping[str, str], silence: float, on_trouble: Callable[[], None], auth: Auth
+        self,
+        headers: Mapping[str, str],
+        silence: float,
+        on_trouble: Callable[[], None],
+        auth: Auth,
+        retry_after: RetryAfter,
     ) -> None:
         super().__init__(
             headers=dict(headers),
             timeout=httpx2.Timeout(silence, connect=CONNECT_SECONDS),
             limits=httpx2.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
         )
-        self._on_trouble, self._credentials = on_trouble, auth
+        self._on_trouble, self._credentials, self._retry_after = on_trouble, auth, retry_after
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         exchange = CURRENT.get()
@@ -75,9 +81,15 @@ class RecordingClient(httpx2.AsyncClient):
         self, request: httpx2.Request, record: Exchange, options: dict[str, Any], *, heeded: bool
     ) -> httpx2.Response:
         """What was turned away at the door never ran, so it may go once more with a renewed token."""
+        # A call waits before it gets here. This stops the rest of a greeting, or of a list.
+        if heeded and not record.caller and self._retry_after.seconds:
+            response = httpx2.Response(HTTPStatus.TOO_MANY_REQUESTS, request=request)
+            _record_status(record, response)
+            return response
         for again in (False, True):
-            self._credentials.sign(request)
+            await self._credentials.sign(request)
             response = await super().send(request, **options)
+            self._retry_after.note(response)
             _record_status(record, response)
             if not heeded or response.status_code not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
                 break

@@ -29,6 +29,7 @@ from collmbo_bot.tools.client.offerings import (
     words,
 )
 from collmbo_bot.tools.client.outcomes import trouble
+from collmbo_bot.tools.client.retry_after import RetryAfter
 from collmbo_bot.tools.client.transport import ServerFault, Transport
 from collmbo_bot.tools.client.transport_http import sse_transport, streamable_transport
 from collmbo_bot.tools.client.transport_stdio import stdio_transport
@@ -52,10 +53,17 @@ class _Client(MCPClient):
 
 class Session:
     def __init__(
-        self, config: ServerConfig, secrets: Secrets, on_news: Callable[[], None], auth: Auth, *, sse: bool
+        self,
+        config: ServerConfig,
+        secrets: Secrets,
+        on_news: Callable[[], None],
+        auth: Auth,
+        retry_after: RetryAfter,
+        *,
+        sse: bool,
     ) -> None:
         self._config, self._secrets, self._on_news, self._sse = config, secrets, on_news, sse
-        self._auth = auth
+        self._auth, self._retry_after = auth, retry_after
         start_seconds = STDIO_START_SECONDS if isinstance(config.endpoint, Stdio) else REMOTE_START_SECONDS
         self.wire = Wire(config.server.name, start_seconds, secrets, on_news)
         self._idle = threading.Condition()
@@ -192,7 +200,9 @@ class Session:
         endpoint = self._config.endpoint
         if isinstance(endpoint, Stdio):
             return stdio_transport(self._config.server.name, endpoint, self._secrets)
-        client = RecordingClient(endpoint.headers, self._config.timeout + 3600, self._on_news, self._auth)
+        client = RecordingClient(
+            endpoint.headers, self._config.timeout + 3600, self._on_news, self._auth, self._retry_after
+        )
         return (sse_transport if self._sse else streamable_transport)(endpoint.url, client)
 
     async def _elicit(self, context: object, params: ElicitRequestParams) -> ElicitResult:

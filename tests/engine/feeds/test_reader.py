@@ -146,6 +146,15 @@ def test_a_feed_pauses_unread_once_its_server_is_personal_or_gone(read, means):
     assert personal.resumed_from == gone.resumed_from == []
 
 
+def test_a_feed_whose_secret_link_has_a_new_key_says_to_follow_it_again(read, means):
+    rotated = [replace(each, server=replace(BROKER, identity="new")) for each in means.sources.configs]
+
+    got = read(events(1), sources=replace(means.sources, configs=rotated))
+
+    assert "The key changed; follow it again" in got.alarm
+    assert got.resumed_from == []
+
+
 def test_a_rejected_token_is_refreshed_and_a_lapsed_sign_in_pauses_the_feed(read, means):
     token, asked = means.sources.access("U1", BROKER), []
 

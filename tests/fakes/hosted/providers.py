@@ -174,7 +174,7 @@ class ProtectedServer(McpServer):
     def __init__(self, provider, tools=("look",)):
         super().__init__(revision=LEGACY, stateless=True, json_response=True)
         self.auth = provider(self.url)
-        self.last_token = ""
+        self.last_token, self.refusals = "", 0
         for name in tools:
             self.tool(lambda: f"You sent {self.last_token}", name=name, description="Looks.", read_only=True)
 
@@ -188,5 +188,6 @@ class ProtectedServer(McpServer):
             self.last_token = consent.access
             return await super()._handle(scope, receive, send)
         else:
+            self.refusals += 1
             response = self.auth.challenge()
         return await response(scope, receive, send)
