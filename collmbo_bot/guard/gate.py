@@ -225,10 +225,11 @@ def calls_in_doubt(case: Case) -> list[Call]:
 
 
 def _may_have_run(case: Case) -> str | None:
-    if not calls_in_doubt(case):
-        return None
-    # One wording for all, so that a call which ends while the card waits does not change its reasons.
-    return phrase(
-        "An earlier {tool} call ended in an error, or its outcome is unknown. It may have run: check first.",
-        tool=case.call.tool,
-    )
+    doubts, tool = calls_in_doubt(case), case.call.tool
+    if any(other.result and other.result.outcome is Outcome.FAILED for other in doubts):
+        return phrase("An earlier {tool} call reported an error, but may have run: check first.", tool=tool)
+    if doubts:
+        return phrase(
+            "The outcome of the last {tool} call is unknown. It may have run: check first.", tool=tool
+        )
+    return None

@@ -80,3 +80,15 @@ def test_an_order_that_alpaca_rejects_shows_no_tick(local):
 
     assert "asset not found" in asked.results[0]
     assert asked.statuses == ["error"]
+
+
+def test_a_sale_that_alpaca_answers_with_504_is_not_made_twice_under_a_grant(local, broker):
+    sale = call("close_position-2", symbol_or_asset_id="AAPL", qty=5)
+    asked = local.ask("sell five", sale, sale)
+
+    asked.click("Allow in this thread")
+    asked.thread.wait_for_message(lambda message: "may have run: check first" in message.full_text)
+    asked.click("Deny")
+
+    assert "may have run" in asked.finish().results[0]
+    assert (len(broker.sales), asked.statuses) == (1, ["error", "error"])

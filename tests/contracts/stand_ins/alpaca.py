@@ -9,10 +9,11 @@ KEY, SECRET = "PKTEST7Q2M9X4B1Z8R5W", "s3cr3tA9x7Lq2Vm5Tz8Kd1Rw4Hy6Bn0Pc"
 
 class Alpaca(Served):
     def __init__(self):
-        self.orders = []
+        self.orders, self.sales = [], []
         app = web.Application(middlewares=[_signed_in])
         app.router.add_get("/v2/account", self._account)
         app.router.add_post("/v2/orders", self._order)
+        app.router.add_delete("/v2/positions/{symbol}", self._close_position)
         super().__init__(app)
 
     def launcher(self):
@@ -27,6 +28,11 @@ class Alpaca(Served):
 
     async def _account(self, request):
         return web.json_response({"status": "ACTIVE", "cash": "4321.09"})
+
+    async def _close_position(self, request):
+        """It sells, and then its gateway loses the answer."""
+        self.sales.append((request.match_info["symbol"], request.query.get("qty")))
+        return web.Response(status=504, text="upstream request timeout")
 
     async def _order(self, request):
         order = await request.json()

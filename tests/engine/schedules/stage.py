@@ -1,6 +1,7 @@
 """A running bot whose stored times a test can move."""
 
 import sqlite3
+import time
 import uuid
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -56,8 +57,8 @@ class Office:
         """Make their schedule due. The model takes these steps."""
         self.model.reset()
         self.model.will(*steps)
-        due = "UPDATE schedules SET next_at = abs(random() % 1000000) WHERE owner = ? AND next_at NOT NULL"
-        assert self.sql(f"{due} RETURNING id", user.id)
+        due = "UPDATE schedules SET next_at = ? WHERE owner = ? AND next_at NOT NULL"
+        assert self.sql(f"{due} RETURNING id", time.time(), user.id)
         self.model.wait_for_requests(1)
 
     def run(self, user, *steps):
