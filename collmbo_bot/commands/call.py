@@ -15,6 +15,7 @@ from collmbo_bot.core.tools import Json, Outcome, Result
 from collmbo_bot.core.turns import Request, Scene, Turn
 from collmbo_bot.core.visible import visible
 from collmbo_bot.settings import SetupError
+from collmbo_bot.store.journal import result_text
 from collmbo_bot.terminal.chat import TerminalChat
 from collmbo_bot.terminal.surface import YOU
 
@@ -30,10 +31,11 @@ def call_tool(app: App, name: str, arguments: str) -> bool:
     terminal.ask(desk, f"{name} {arguments}")
     if not surface.results:
         return False
-    result = surface.results[-1]
+    call_id, result = surface.results[-1]
+    text = result_text(app.database, call_id) or result.text
     succeeded = result.outcome in {Outcome.OK, Outcome.REHEARSED}
     stream = sys.stdout if succeeded else sys.stderr
-    print(visible(result.text.expandtabs()) if stream.isatty() else result.text, file=stream)
+    print(visible(text.expandtabs()) if stream.isatty() else text, file=stream)
     for media in result.media:
         print(visible(f"[{media.mime_type} {media.name}: not shown]"), file=sys.stderr)
     return succeeded
@@ -64,10 +66,10 @@ class _OneCall:
 
 @dataclass(frozen=True)
 class _Watched:
-    """A surface that also keeps the results which it shows."""
+    """A surface that also keeps the results which it shows, each with its call's id."""
 
     surface: Surface
-    results: list[Result] = field(default_factory=list)
+    results: list[tuple[str, Result]] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -86,11 +88,11 @@ class _Watched:
 @dataclass(frozen=True)
 class _WatchedReply:
     reply: Reply
-    results: list[Result]
+    results: list[tuple[str, Result]]
 
     def show(self, event: Event) -> None:
         if isinstance(event, CallFinished) and event.call.result:
-            self.results.append(event.call.result)
+            self.results.append((event.call.id, event.call.result))
         self.reply.show(event)
 
     def finish(self) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Generator, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 
 from collmbo_bot.core.approvals import Approval, Decision
@@ -23,11 +24,13 @@ from collmbo_bot.core.turns import Call, Scene
 from collmbo_bot.engine import notices
 from collmbo_bot.engine.briefing import Briefing, instructions
 from collmbo_bot.engine.calls import CallPath
+from collmbo_bot.engine.crashes import MAX_ATTEMPTS
 from collmbo_bot.engine.dispatch import Dispatcher
 from collmbo_bot.engine.history import calls_in, weave
 from collmbo_bot.engine.loop import Ending, Loop
 from collmbo_bot.engine.outcomes import Outcomes
 from collmbo_bot.engine.recall import recall
+from collmbo_bot.engine.result_limits import ResultLimits
 from collmbo_bot.engine.template import filled
 from collmbo_bot.files.handover import Handover
 from collmbo_bot.files.library import Library, Shelf
@@ -42,9 +45,6 @@ from collmbo_bot.store.turns import REFUSED
 
 logger = logging.getLogger(__name__)
 
-# A turn that takes its process down with it must not take every process down for ever.
-MAX_ATTEMPTS = 6
-
 
 @dataclass(frozen=True)
 class Legs:
@@ -58,9 +58,9 @@ class Legs:
 
     def play(self, lease: Lease, reply: Reply) -> None:
         """Ends with the turn let go or finished, or raises LeaseLost."""
-        with self.dispatcher.telemetry.leg(lease.turn) as watch:
-            journal, event = Journal(lease), None
-            for event in self._events(Outcomes(self.gate, journal)):
+        journal, event = Journal(lease), None
+        with self.dispatcher.telemetry.leg(lease.turn) as watch, closing(ResultLimits(journal)) as limits:
+            for event in self._events(Outcomes(self.gate, journal, limits)):
                 if lease.lost.is_set():
                     raise LeaseLost
                 watch.see(event)
@@ -94,6 +94,7 @@ class Legs:
         if not isinstance(ending, NeedsApproval | Moved):
             yield from map(CallFinished, outcomes.close(decided))
         yield from notices.about_calls(_calls_of_leg(journal, decided))
+        yield from notices.about_cut_results(outcomes.limits.cut)
         if ending:
             yield ending
 

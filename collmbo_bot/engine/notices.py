@@ -40,6 +40,11 @@ def about_calls(calls: Sequence[Call]) -> Iterator[Notice]:
     return (Notice(text) for text in dict.fromkeys(texts) if text)
 
 
+def about_cut_results(calls: Sequence[Call]) -> Iterator[Notice]:
+    for tool in dict.fromkeys(call.tool for call in calls):
+        yield Notice(phrase("Part of the result of {tool} was too large to keep.", tool=tool))
+
+
 def _which_ran(calls: Sequence[Call]) -> str:
     """Say how a round's writes went, if some succeeded and some did not."""
     sent = [call for call in calls if call.sent]

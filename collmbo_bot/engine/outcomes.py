@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from collmbo_bot.core.approvals import Approval, Decision
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call
-from collmbo_bot.engine.paging import kept
+from collmbo_bot.engine.result_limits import ResultLimits
 from collmbo_bot.guard.gate import Gate
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.database import Transaction
@@ -36,23 +36,22 @@ _ABANDONED = Result(Outcome.UNSENT, "The turn ended before this call was made.")
 class Outcomes:
     gate: Gate
     journal: Journal
+    limits: ResultLimits
 
     def record(self, call: Call, result: Result, card: Approval | None) -> Call:
-        """Returns the call with its whole result, where the store's copy is cut to what the model gets."""
+        """Return the call with its result as the model gets it. Only the store has all of a long text."""
         journal = self.journal
-        shown, whole_text = kept(call.id, result)
+        shown, whole_text = self.limits.fit(call, result)
         if call.read_only and not card and result.outcome is Outcome.OK:
             journal.finish_later(call, shown, whole_text)
-            return replace(call, result=result)
+            return replace(call, result=shown)
 
         def with_receipt(transaction: Transaction) -> Result:
             ended = replace(call, result=result)
             receipt = self.gate.record(transaction, ended, journal.turn.request, journal.requester, card)
             return replace(shown, receipt=receipt)
 
-        return replace(
-            call, result=replace(result, receipt=journal.finish(call, with_receipt, whole_text).receipt)
-        )
+        return replace(call, result=journal.finish(call, with_receipt, whole_text))
 
     def after_sign_in(self, calls: Sequence[Call], card: Approval) -> None:
         """Tell the model how it went. A write is proposed afresh, so that its approval is fresh too."""

@@ -10,6 +10,7 @@ from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.surface import Surface
 from collmbo_bot.core.turns import Admission, Request, Turn
 from collmbo_bot.engine.backlog import Backlog
+from collmbo_bot.engine.crashes import has_room_for_suspect, is_suspect
 from collmbo_bot.engine.fairness import AT_ONCE, BACKLOG, Capacity, Load, Source
 from collmbo_bot.engine.setbacks import Setbacks
 from collmbo_bot.engine.ticker import Ticker
@@ -124,7 +125,11 @@ class Runner:
             self.workers.release(source)
 
     def _claimable(self, due: Sequence[Waiting]) -> list[Waiting]:
-        return [turn for turn in due if turn.ready and self.running.has_room_for(turn)]
+        ready = [turn for turn in due if turn.ready and self.running.has_room_for(turn)]
+        if has_room_for_suspect(self.workers.held()):
+            return ready
+        # A stopped turn does no more than say so.
+        return [turn for turn in ready if turn.stopped or not is_suspect(turn.attempt)]
 
     def _claim_due_turns(self) -> None:
         due = self.backlog.count()
@@ -133,7 +138,7 @@ class Runner:
         ours = {lease.turn.id for lease in leases}
         due = [turn for turn in due if turn.id not in ours]
         while due := self._claimable(due):
-            chosen = min(due, key=lambda turn: (not turn.resumed, self.running.share_of(turn)))
+            chosen = min(due, key=lambda turn: (not turn.resumed, turn.attempt, self.running.share_of(turn)))
             due.remove(chosen)
             if not (play := self.workers.reserve(chosen)):
                 return

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.logs import current_turn
@@ -23,6 +23,7 @@ Play = Callable[[Lease, Reply], None]
 class Work:
     lease: Lease
     reply: Reply
+    began: float = field(default_factory=time.monotonic)
 
     def drop(self) -> None:
         self.lease.drop()

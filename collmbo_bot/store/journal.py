@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
+from collmbo_bot.core.memory import LARGE_BYTES
 from collmbo_bot.core.messages import AssistantMessage
 from collmbo_bot.core.tools import Result
 from collmbo_bot.core.turns import Call, PastTurn, Person, Round
@@ -169,6 +170,17 @@ class Journal:
         """Stored by `flush`, with the round's others. Only for a read, which a crash may simply repeat."""
         self._unstored.append(_result_row(call, result, whole_text))
         self._mirror(replace(call, result=result))
+        if len(whole_text or "") + sum(len(media.base64) for media in result.media) > LARGE_BYTES:
+            # It has room in memory only until this returns.
+            self.flush()
+
+    def bulk_size(self) -> int:
+        """Return how many bytes the turn's whole texts and media take in the store."""
+        sizes = [
+            sa.func.sum(sa.func.length(sa.cast(c, sa.Text))) for c in (calls.c.whole_text, calls.c.media)
+        ]
+        query = sa.select(*sizes).where(calls.c.turn_id == self.turn.id)
+        return sum(size or 0 for size in self.lease.read(lambda connection: connection.execute(query).one()))
 
     def flush(self) -> None:
         if self._unstored:

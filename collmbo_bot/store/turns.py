@@ -46,7 +46,13 @@ _CLAIM = (
 )
 _DUE = (
     sa.select(
-        turns.c.id, turns.c.requester, turns.c.channel, turns.c.state, FLOOR_IS_FREE & _NONE_WAITS_AHEAD
+        turns.c.id,
+        turns.c.requester,
+        turns.c.channel,
+        turns.c.state != "queued",
+        FLOOR_IS_FREE & _NONE_WAITS_AHEAD,
+        turns.c.attempt + 1,
+        turns.c.stopped,
     )
     .where(turns.c.surface == sa.bindparam("surface"), _IS_DUE)
     .order_by(turns.c.at)
@@ -75,6 +81,9 @@ class Waiting:
     resumed: bool
     # Nothing in its conversation is ahead of it.
     ready: bool
+    # Which attempt at its leg a claim would be.
+    attempt: int
+    stopped: bool
 
 
 class TurnQueue:
@@ -116,9 +125,7 @@ class TurnQueue:
     def due(self) -> list[Waiting]:
         with self._database.read() as connection:
             rows = connection.execute(_DUE, {"surface": self._surface, "now": time.time()})
-            return [
-                Waiting(id, who, where, state != "queued", ready) for id, who, where, state, ready in rows
-            ]
+            return [Waiting(*row) for row in rows]
 
     def claim(self, turn_id: str) -> Turn | None:
         try:

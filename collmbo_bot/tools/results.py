@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from collmbo_bot.core.memory import LARGE_BYTES
 from collmbo_bot.core.tools import Json, Media, Outcome, Result, Tool
 from collmbo_bot.text import decoded
 from collmbo_bot.tools.client.offerings import entries, words
@@ -23,7 +24,9 @@ def tool_result(reply: Json, tool: Tool, arguments: Json) -> Result:
     parts = [part for block in entries(reply, "content") for part in _block(block)]
     structured = reply.get("structuredContent")
     texts = [part for part in parts if isinstance(part, str)]
-    values = [parsed(text) for text in texts]
+    # Parsed, a table takes up to twenty times its size, and a read's error is never so long.
+    is_data = tool.read_only and structured is None and sum(map(len, texts)) > LARGE_BYTES
+    values = [] if is_data else [parsed(text) for text in texts]
     if structured is not None and not _repeats(structured, texts, values):
         parts.append(json.dumps(structured, ensure_ascii=False))
     if tool.read_only:

@@ -24,7 +24,7 @@ def controls(setup):
         with Stage(setup, shelves=shelves) as stage:
             stage.warm_up()
             for name, work, floor in (
-                ("from Approve until the server has the call", _approve, _TO_SERVER),
+                ("from Approve until the server has the call", approve, _TO_SERVER),
                 ("/collmbo", _command, _TO_SLACK),
                 ("the Home tab", _home, _TO_SLACK),
             ):
@@ -32,7 +32,7 @@ def controls(setup):
                 yield Figure(f"{name}, {label}", 1000 * seconds, "ms", 1000 * floor)
 
 
-def _approve(stage):
+def approve(stage):
     stage.ask(job := Job(words=1, rounds=1, calls=1, tool=WRITE))
     card = job.thread.wait_for_card()
     # A person reads a card first.

@@ -33,6 +33,8 @@ class Job:
     context: tuple = ()
     # Characters of filler in each result.
     bulk: int = 0
+    # The server never answers its calls.
+    hangs: bool = False
 
     id: str = field(default_factory=lambda: token_hex(5))
     thread: object = None

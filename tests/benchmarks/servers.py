@@ -81,7 +81,7 @@ class Servers:
                 job = self._jobs[key.split(".")[0]]
                 job.received.append(key)
                 job.received_at = time.monotonic()
-                await asyncio.sleep(self._delays.call)
+                await asyncio.sleep(3600 if job.hangs else self._delays.call)
                 text = f"The record reads {result_for(key)}." + _ROW * (job.bulk // len(_ROW))
                 return {"content": [{"type": "text", "text": text}]}
             case "ping":

@@ -146,14 +146,18 @@ class Stage(ExitStack):
 
     def together(self, jobs):
         """Mentions that start together, each from its own person and channel. The caller checks them."""
-        for number in range(len(self._places), len(jobs)):
-            self._places.append(
-                (self.slack.add_user(f"person{number}"), self.slack.add_channel(f"c{number}"))
-            )
+        self.add_places(len(jobs))
         for place, job in enumerate(jobs):
             self.ask(job, place)
         self.wait(jobs)
         return jobs
+
+    def add_places(self, count):
+        """Have so many people, each with a channel."""
+        for number in range(len(self._places), count):
+            self._places.append(
+                (self.slack.add_user(f"person{number}"), self.slack.add_channel(f"c{number}"))
+            )
 
     def check(self, jobs):
         if faults := [fault for job in jobs if (fault := job.fault)]:

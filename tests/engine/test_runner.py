@@ -148,7 +148,7 @@ def test_a_turn_that_crashes_again_and_again_is_given_up_with_a_notice(start, mo
     bot = start()
     message = bot.send()
 
-    for attempt in range(1, 7):
+    for attempt in range(1, 5):
         message.begun()
         model.wait_for_requests(attempt)
         bot.runner.stop()

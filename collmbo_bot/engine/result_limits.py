@@ -1,0 +1,74 @@
+"""Bounds what one turn keeps of large results, in the store and in memory."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from collmbo_bot.core.memory import LARGE_BYTES, RESULT_MEDIA, Reservation
+from collmbo_bot.core.tools import Result
+from collmbo_bot.core.turns import Call
+from collmbo_bot.engine.paging import RESULT_CHARACTERS, kept, untorn
+from collmbo_bot.store.journal import Journal
+
+TURN_BYTES = 100_000_000
+# Room for the largest reply's files, and less than half of RESULT_MEDIA.
+LEG_MEDIA_BYTES = 40_000_000
+
+_REST_DROPPED = (
+    "[Cut here. The call ran, but the rest of its {count} characters is not kept: this turn's results are too "
+    "large together. Tell the person. Ask for less, or go on in a new message.]"
+)
+_MEDIA_DROPPED = (
+    "[The call ran, but its files are not kept, and nobody has seen them: there is no room for so much "
+    "just now. Tell the person.]"
+)
+
+
+class ResultLimits:
+    """Serves one leg, and is closed with it."""
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._media = Reservation(RESULT_MEDIA)
+        # The calls that lost a part of their result.
+        self.cut: list[Call] = []
+
+    def fit(self, call: Call, result: Result) -> tuple[Result, str | None]:
+        """Return the result as the model first sees it, and its whole text if that is longer and has room.
+
+        Its outcome never changes: a write whose answer is too large has still run.
+        """
+        shown, whole_text = kept(call.id, result)
+        if whole_text and not self._store(_size(whole_text)):
+            start = untorn(whole_text[:RESULT_CHARACTERS])
+            shown = replace(result, text=f"{start}\n{_REST_DROPPED.format(count=len(whole_text))}")
+            whole_text = None
+            self.cut.append(call)
+        if not self._hold(sum(len(media.base64) for media in result.media)):
+            shown = replace(shown, text=f"{shown.text}\n{_MEDIA_DROPPED}", media=())
+            self.cut.append(call)
+        return shown, whole_text
+
+    def close(self) -> None:
+        self._media.close()
+
+    @cached_property
+    def _stored(self) -> int:
+        return self._journal.bulk_size()
+
+    def _store(self, size: int) -> bool:
+        if size <= LARGE_BYTES:
+            return True
+        if room := self._stored + size <= TURN_BYTES:
+            self._stored += size
+        return room
+
+    def _hold(self, size: int) -> bool:
+        if size <= LARGE_BYTES:
+            return True
+        total = self._media.size + size
+        fits = total <= LEG_MEDIA_BYTES and self._stored + size <= TURN_BYTES
+        return fits and self._media.try_resize(total) and self._store(size)
+
+
+def _size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
