@@ -17,6 +17,13 @@ def network_variables(environment: Mapping[str, str], other_configuration: str =
     return _certificates(environment) | _proxies(environment, other_configuration)
 
 
+def is_untrusted_certificate(error: BaseException | None) -> bool:
+    """Whether that is why a connection failed. Libraries wrap the error, and some keep only its text."""
+    while error and "CERTIFICATE_VERIFY_FAILED" not in str(error):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
 def _certificates(environment: Mapping[str, str]) -> dict[str, str]:
     bundle = next(filter(None, map(environment.get, CA_VARIABLES)), None)
     return {name: environment.get(name, bundle) for name in _CA_READERS} if bundle else {}

@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import accumulate
 from urllib.parse import quote, quote_plus
 
-from ahocorasick_rs import AhoCorasick
+from ahocorasick_rs import AhoCorasick, Implementation
 
 Span = tuple[int, int]
 
@@ -36,7 +36,8 @@ _URL_SAFE = str.maketrans("+/", "-_")
 class Finder:
     def __init__(self, values: Iterable[str]) -> None:
         self._forms = sorted({form for value in values for form in _forms(value) if form})
-        self._whole = AhoCorasick(self._forms)
+        # The default, a DFA, would take tens of megabytes for one long token.
+        self._whole = AhoCorasick(self._forms, implementation=Implementation.ContiguousNFA)
         self._heads = AhoCorasick({form[:_HEAD] for form in self._forms})
         # An escaped character is seldom more than twelve long.
         self._overlap = 12 * max(map(len, self._forms), default=0)

@@ -15,6 +15,11 @@ from collmbo_bot.files.handover import Handover, Undeliverable
 from collmbo_bot.store.tables import new_id
 
 CALLS_PER_ROUND = 64
+_HAS_MASK = (
+    "The arguments hold a mask such as [secret], which the host put in place of a secret or of personal data."
+    " The server would take the mask for the real value. Use a call that leaves that part untouched, or tell the"
+    " person that they must do this themselves."
+)
 
 
 def propose(
@@ -40,6 +45,8 @@ def _call(request: ToolRequest, position: int, catalogue: Catalogue | None, file
         call = replace(call, arguments=parse_arguments(request.arguments))
     except ValueError as error:
         return _failed(call, f"The arguments are not a JSON object: {error}.")
+    if request.has_mask and not tool.contained:
+        return _failed(call, _HAS_MASK)
     arguments = {name: value for name, value in call.arguments.items() if name != tool.key_parameter}
     try:
         arguments, problems = _checked(tool, arguments, files)

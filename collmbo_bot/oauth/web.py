@@ -12,6 +12,7 @@ import httpx2
 
 from collmbo_bot.core.accounts import SignInError
 from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.network import is_untrusted_certificate
 
 # For each step of a request, and for reading its body.
 WAIT_SECONDS = 10.0
@@ -98,7 +99,14 @@ class Web:
                     content = _body(host, response) if body else b""
                 finally:
                     response.close()
-            except (httpx2.ConnectError, httpx2.ConnectTimeout):
+            except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+                if is_untrusted_certificate(error):
+                    raise SignInError(
+                        phrase(
+                            "The TLS certificate of {host} is not trusted. An admin can set SSL_CERT_FILE.",
+                            host=host,
+                        )
+                    ) from None
                 continue
             except httpx2.HTTPError:
                 break
