@@ -1,29 +1,36 @@
 """Reads what LiteLLM gives back, streamed or whole."""
 
-import json
+import re
 import uuid
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import litellm
 
 from collmbo_bot.core.messages import AssistantMessage, Completion, ToolRequest
-from collmbo_bot.core.tools import Json
 from collmbo_bot.llm.declarations import Toolset
 from collmbo_bot.llm.failures import Garbled
+from collmbo_bot.llm.provider_state import provider_state
+from collmbo_bot.llm.raw_stream import RawStream
 from collmbo_bot.llm.routes import Route
 
 # LiteLLM appends Gemini's signature to a call's id, besides giving it in a field.
 _SIGNATURE_IN_ID = "__thought__"
-# Gemini's reasons for dropping a call. LiteLLM reports each as a plain "stop".
+# Claude has made these calls itself, such as those of its web search.
+_PROVIDERS_CALL = "srvtoolu_"
+# Reasons for ending an answer that mean that the provider broke down.
+_BROKEN = re.compile("error|abort|insufficient|time_?out|cancel|fail|interrupt", re.IGNORECASE)
+# Gemini's and Bedrock's reasons for dropping a call. LiteLLM reports each as a plain "stop".
 _GARBLED = ("MALFORMED_", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
 
 
 class StreamedAnswer:
     """Iterates over the text. Once that ends, `whole` is the response as it would have come unstreamed."""
 
-    def __init__(self, stream: Any, route: Route) -> None:
+    def __init__(self, stream: Any, route: Route, raw: RawStream) -> None:
         self._stream = stream
+        self._raw = raw
         self._route = route
         self._chunks: list[Any] = []
         self._text: list[str] = []
@@ -39,8 +46,10 @@ class StreamedAnswer:
             else:
                 self._chunks.append(chunk)
             if text:
-                self._text.append(text)
-                yield text
+                rest = self._raw.text_after(text) if litellm.disable_streaming_logging else ()
+                for piece in chain([text], rest):
+                    self._text.append(piece)
+                    yield piece
 
     def whole(self) -> Any:
         stream = self._stream
@@ -50,7 +59,7 @@ class StreamedAnswer:
             or stream.received_any_finish_reason
         )
         # When one of these providers' streams just ends, LiteLLM makes up a "stop".
-        if not self._chunks or (self._route.is_native and not finished):
+        if not self._chunks or self._raw.came_whole or (self._route.is_native and not finished):
             raise ConnectionError("The stream ended before the answer did.")
         response: Any = litellm.stream_chunk_builder(self._chunks)
         response.choices[0].message.content = "".join(self._text)
@@ -63,16 +72,19 @@ def _is_only_text(chunk: Any) -> bool:
     return not choice.finish_reason and said <= {"role", "content"}
 
 
-def read_completion(response: Any, route: Route, toolset: Toolset) -> Completion:
-    usage = route.usage(getattr(response, "usage", None))
+def read_completion(response: Any, route: Route, toolset: Toolset, raw: RawStream) -> Completion:
+    usage = route.usage(getattr(response, "usage", None), raw.usage)
     if not response.choices:
         return Completion(AssistantMessage(""), usage, cut_short=True)
     choice, message = response.choices[0], response.choices[0].message
     reason = (choice.get("provider_specific_fields") or {}).get("native_finish_reason") or ""
-    if reason.startswith(_GARBLED):
+    reason = raw.finish_reason or reason
+    if reason.upper().startswith(_GARBLED):
         raise Garbled(reason)
+    if _BROKEN.search(reason):
+        raise ConnectionError(f"The answer ended with the reason {reason!r}.")
     cut_short = choice.finish_reason in ("length", "content_filter")
-    calls = list(message.tool_calls or ())
+    calls = [call for call in message.tool_calls or () if not (call.id or "").startswith(_PROVIDERS_CALL)]
     if cut_short:
         # The last call may have lost some of its arguments, and still parse.
         del calls[-1:]
@@ -82,21 +94,6 @@ def read_completion(response: Any, route: Route, toolset: Toolset) -> Completion
         id = id if id and id not in requests else f"call_{uuid.uuid4().hex[:24]}"
         arguments = (call.function.arguments or "").strip() or "{}"
         requests[id] = toolset.incoming(ToolRequest(id, call.function.name or "", arguments))
-    said = AssistantMessage(message.content or "", tuple(requests.values()), _state(message, calls, route))
+    state = provider_state(message, calls, route, raw.extra_fields)
+    said = AssistantMessage(message.content or "", tuple(requests.values()), state)
     return Completion(said, usage, cut_short)
-
-
-def _state(message: Any, calls: list[Any], route: Route) -> Json:
-    """What the model wants back with this message: signed thinking, in whatever form it takes."""
-    kept = {key: value for key in ("thinking_blocks", "reasoning_items") if (value := message.get(key))}
-    if signatures := (message.get("provider_specific_fields") or {}).get("thought_signatures"):
-        kept["provider_specific_fields"] = {"thought_signatures": signatures}
-    if calls and not kept and (reasoning := message.get("reasoning_content")):
-        kept["reasoning_content"] = reasoning
-    fields = [call.get("provider_specific_fields") for call in calls]
-    if not kept and not any(fields):
-        return {}
-    state: Json = json.loads(
-        json.dumps({"model": route.name, "message": kept, "calls": fields}, default=dict)
-    )
-    return state

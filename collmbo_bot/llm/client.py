@@ -10,17 +10,28 @@ from dataclasses import dataclass, field
 import litellm
 
 from collmbo_bot.core.errors import ModelError
-from collmbo_bot.core.messages import AssistantMessage, Completion, ContextOverflow, Prompt, Retracted, Text
+from collmbo_bot.core.messages import (
+    AssistantMessage,
+    Completion,
+    ContextOverflow,
+    Interrupted,
+    Prompt,
+    Retracted,
+    Text,
+)
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.llm.answers import StreamedAnswer, read_completion
 from collmbo_bot.llm.bookkeeping import unrecorded
 from collmbo_bot.llm.concessions import blamed_tools, concede
-from collmbo_bot.llm.connections import Pool, closing_responses
+from collmbo_bot.llm.connections import Pool, watching
 from collmbo_bot.llm.declarations import Declarations, Toolset
 from collmbo_bot.llm.failures import ATTEMPTS, Failure, Kind, diagnose
-from collmbo_bot.llm.inabilities import Inability, inability_in, within
+from collmbo_bot.llm.inabilities import NOT_A_STREAM, Inability, inability_in, within
+from collmbo_bot.llm.progress import ProgressTimer
+from collmbo_bot.llm.raw_stream import RawStream
 from collmbo_bot.llm.requests import write_request
-from collmbo_bot.llm.routes import Route, find_routes
+from collmbo_bot.llm.route_changes import changed_route
+from collmbo_bot.llm.routes import Route, find_route, find_routes
 from collmbo_bot.llm.startup import configure_litellm, rehearse
 from collmbo_bot.settings import Settings
 
@@ -29,6 +40,8 @@ LONGEST_PAUSE_SECONDS = 30
 # How long a model that was down or busy goes behind its fallbacks.
 REST_SECONDS = 60
 MAX_CONCESSIONS = 12
+# Between tries to learn the window from a server that was not ready.
+LOOKUP_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
@@ -39,13 +52,22 @@ class _Candidate:
     declarations: Declarations
     rests_until: float = 0.0
     inabilities: set[Inability] = field(default_factory=set)
+    next_lookup: float = 0.0
+
+    def current_route(self) -> Route:
+        """Return the route, found again if its server was not ready to describe the model."""
+        if (settings := self.route.ask_again_with) and time.monotonic() >= self.next_lookup:
+            self.next_lookup = time.monotonic() + LOOKUP_SECONDS
+            if not (found := find_route(settings)).ask_again_with:
+                self.route = found
+        return self.route
 
 
 class LiteLlmModel:
     """Safe across threads. Raises SetupError for a model that cannot work as configured."""
 
     def __init__(
-        self, settings: Settings, secrets: Secrets, sleep: Callable[[float], None] = time.sleep
+        self, settings: Settings, secrets: Secrets, sleep: Callable[[float], object] | None = None
     ) -> None:
         configure_litellm()
         self._candidates = [_Candidate(route, Declarations(route.dialect)) for route in find_routes(settings)]
@@ -58,7 +80,7 @@ class LiteLlmModel:
 
     @property
     def input_tokens(self) -> int:
-        return self._candidates[0].route.input_tokens
+        return self._candidates[0].current_route().input_tokens
 
     def complete(self, prompt: Prompt) -> Generator[Text | Retracted, None, Completion]:
         now = time.monotonic()
@@ -83,7 +105,8 @@ class LiteLlmModel:
         prompt = within(prompt, candidate.inabilities)
         while True:
             toolset = candidate.declarations.offer(prompt.tools, used)
-            outcome = yield from self._attempt(candidate.route, prompt, toolset)
+            route = candidate.current_route()
+            outcome = yield from self._attempt(route, prompt, toolset)
             if isinstance(outcome, Completion):
                 return outcome
             log.warning(
@@ -91,12 +114,8 @@ class LiteLlmModel:
                 self._secrets.scrub(candidate.route.name),
                 self._secrets.scrub(outcome.detail)[:2000],
             )
-            if (inability := inability_in(outcome.detail)) and (
-                less := within(prompt, {inability})
-            ) != prompt:
-                log.warning("%s %s.", self._secrets.scrub(candidate.route.name), inability.value)
-                candidate.inabilities.add(inability)
-                prompt = less
+            if self._learn(candidate, route, prompt, outcome):
+                prompt = within(prompt, candidate.inabilities)
                 continue
             if outcome.kind is Kind.REFUSED and (concessions := concessions + 1) <= MAX_CONCESSIONS:
                 blamed = blamed_tools(outcome.detail, prompt, toolset)
@@ -111,31 +130,49 @@ class LiteLlmModel:
                 pause = FIRST_PAUSE_SECONDS * 2 ** (attempts - 1) * random.uniform(0.75, 1.25)
             if attempts >= ATTEMPTS.get(outcome.kind, 1) or pause > LONGEST_PAUSE_SECONDS:
                 return outcome
-            self._sleep(pause)
+            (self._sleep or prompt.stop.wait)(pause)
+
+    def _learn(self, candidate: _Candidate, route: Route, prompt: Prompt, failure: Failure) -> bool:
+        """Keep what a failure tells of the model or its endpoint. Return whether to ask again at once."""
+        if change := changed_route(route, failure):
+            candidate.route, why = change
+        elif (inability := inability_in(failure.detail)) and within(prompt, {inability}) != prompt:
+            candidate.inabilities.add(inability)
+            why = inability.value
+        else:
+            return False
+        log.warning("%s %s.", self._secrets.scrub(route.name), why)
+        return failure.kind is not Kind.TOO_LONG
 
     def _attempt(
         self, route: Route, prompt: Prompt, toolset: Toolset
     ) -> Generator[Text | Retracted, None, Completion | Failure]:
-        shown = 0
+        if prompt.stop.is_set():
+            raise Interrupted
+        shown, raw = 0, RawStream(ProgressTimer(self._timeout, prompt.stop))
         try:
             request = write_request(prompt, route, toolset)
             request |= {"client": self._pool.handler} if route.takes_client else {}
-            with closing_responses():
+            with watching(raw):
                 response = litellm.completion(
                     **request, **unrecorded(request), timeout=self._timeout, max_retries=0
                 )
                 if prompt.stream:
                     with closing(response):
-                        for text in (answer := StreamedAnswer(response, route)):
+                        for text in (answer := StreamedAnswer(response, route, raw)):
                             shown += len(text)
                             yield Text(text)
                     response = answer.whole()
-            completion = read_completion(response, route, toolset)
+            completion = read_completion(response, route, toolset, raw)
         except Exception as error:
             # LiteLLM lets through the errors of every library beneath it.
+            if prompt.stop.is_set():
+                raise Interrupted from None
             if shown:
                 yield Retracted(shown)
-            return diagnose(error)
+            if raw.timer.expired:
+                return Failure(Kind.SILENT, "It made no progress within LLM_TIMEOUT_SECONDS.")
+            return Failure(Kind.DOWN, NOT_A_STREAM) if raw.came_whole and prompt.stream else diagnose(error)
         if rest := completion.message.text[shown:]:
             yield Text(rest)
         return completion

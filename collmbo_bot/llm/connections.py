@@ -4,12 +4,17 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import Any
 
 import httpx
 import litellm
 from litellm.llms.custom_httpx.http_handler import HTTPHandler, get_ssl_configuration
 
+from collmbo_bot.llm.raw_stream import RawStream
+
 MAX_CONNECTIONS = 1000
+# Nothing can interrupt a connection that is being made.
+CONNECT_SECONDS = 10
 # Below the 350 seconds after which an AWS NAT gateway forgets a connection without a word.
 IDLE_SECONDS = 240
 DRAIN_SECONDS = 0.1
@@ -34,14 +39,14 @@ class Pool:
 
 
 @contextmanager
-def closing_responses() -> Iterator[None]:
-    """Closes the responses that this thread opens meanwhile, in any of our pools or LiteLLM's.
+def watching(raw: RawStream) -> Iterator[None]:
+    """Passes the responses that this thread opens meanwhile, in any pool, through `raw`. Then closes them.
 
     LiteLLM leaves some streams open. The garbage collector would close them, at times from
     within the pool's lock, which that needs too: no request would ever get past it again.
     """
     with ExitStack() as responses:
-        _thread.responses = responses
+        _thread.responses, _thread.raw = responses, raw
         # The thread's own values, since another thread may be the one that ends this.
         responses.callback(vars(_thread).clear)
         yield
@@ -49,8 +54,30 @@ def closing_responses() -> Iterator[None]:
 
 def _watched(client: httpx.Client) -> httpx.Client:
     # A hook and not a transport, because a transport of our own would switch off HTTPS_PROXY.
+    client.event_hooks["request"].append(_sending)
     client.event_hooks["response"].append(_opened)
     return client
+
+
+def _sending(request: httpx.Request) -> None:
+    limits = request.extensions.get("timeout", {})
+    connect = min(limits.get("connect") or CONNECT_SECONDS, CONNECT_SECONDS)
+    request.extensions |= {"trace": _traced, "timeout": limits | {"connect": connect}}
+
+
+def _traced(event: str, details: dict[str, Any]) -> None:
+    """Put each new socket's reads under the timer of whichever request comes to use it."""
+    if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+        socket = details["return_value"]
+        read = socket.read
+
+        def timed_read(max_bytes: int, timeout: float | None = None) -> Any:
+            raw = getattr(_thread, "raw", None)
+            return (
+                raw.timer.read(lambda seconds: read(max_bytes, seconds)) if raw else read(max_bytes, timeout)
+            )
+
+        socket.read = timed_read
 
 
 def _opened(response: httpx.Response) -> None:
@@ -58,6 +85,10 @@ def _opened(response: httpx.Response) -> None:
         response.stream = _Drained(response.stream)
     if responses := getattr(_thread, "responses", None):
         responses.callback(response.close)
+        raw, body, kind = _thread.raw, response.iter_bytes, response.headers.get("content-type", "")
+        response.iter_bytes = lambda chunk_size=None: raw.relay(body(chunk_size), kind)  # type: ignore[method-assign]
+        # That refers to the response, which would then wait for the garbage collector.
+        responses.callback(delattr, response, "iter_bytes")
 
 
 # For most providers LiteLLM makes its own clients, all of them here. It has no setting for their hooks.

@@ -47,6 +47,12 @@ _WORDS = {
         "exceeds the (maximum number of tokens|context window)",
         "exceed context limit",
         "too many total text bytes",
+        # Ollama, llama.cpp, LM Studio and vLLM.
+        "(exceeds|longer than|greater than) the (available )?context (length|size)",
+        "context size has been exceeded",
+        "context length of only",
+        ">= n_ctx",
+        "longer than the maximum model length",
         "request_too_large",
         "payload size exceeds",
         # OpenAI's 429 for one request that is over a whole minute's tokens. Waiting never helps.

@@ -14,10 +14,15 @@ class Inability(Enum):
     """Each value is for the log."""
 
     STREAMED_CALLS = "cannot stream while it is offered tools, so its answers will come whole"
+    STREAMING = "cannot stream, so its answers will come whole"
     CALLS = "cannot call tools, so it will only chat. If the name is an alias, set LITELLM_MODEL_TYPE"
 
 
+NOT_A_STREAM = "The answer to a request for a stream came whole."
+
 _WORDS = {
+    # OpenAI, for some models and accounts; gateways.
+    Inability.STREAMING: f"must be verified to stream|'stream\\W+ does not support true|{NOT_A_STREAM}",
     # Bedrock.
     Inability.STREAMED_CALLS: r"support tool use in streaming mode",
     Inability.CALLS: "|".join(
@@ -39,6 +44,8 @@ def inability_in(complaint: str) -> Inability | None:
 
 
 def within(prompt: Prompt, inabilities: Collection[Inability]) -> Prompt:
+    if Inability.STREAMING in inabilities:
+        prompt = replace(prompt, stream=False)
     if prompt.tools and Inability.CALLS in inabilities:
         return replace(prompt, system=f"{prompt.system}\n\n{NO_TOOLS}", tools=())
     if prompt.tools and Inability.STREAMED_CALLS in inabilities:

@@ -8,6 +8,7 @@ from typing import Any
 from collmbo_bot.core.messages import AssistantMessage, Prompt, ToolMessage
 from collmbo_bot.core.tools import Json, Media
 from collmbo_bot.llm.declarations import Toolset
+from collmbo_bot.llm.dialects import CLAUDE
 from collmbo_bot.llm.history import Exchange, exchanges, in_words
 from collmbo_bot.llm.routes import Route
 
@@ -25,7 +26,8 @@ _Place = tuple[str | None, int]
 
 
 def write_request(prompt: Prompt, route: Route, toolset: Toolset) -> dict[str, Any]:
-    request: dict[str, Any] = {"model": route.name, **route.options}
+    request: dict[str, Any] = {"model": route.name, **deepcopy(route.options)}
+    providers_tools = request.pop("tools", [])
     # Where calls cannot be forbidden, offering no tool comes to the same.
     if toolset.by_alias and (route.can_forbid_calls or not prompt.final):
         # LiteLLM sends some models to OpenAI's Responses API, which would make every argument required.
@@ -46,9 +48,13 @@ def write_request(prompt: Prompt, route: Route, toolset: Toolset) -> dict[str, A
         # The tools outlast the system prompt, which outlasts the thread. The next round starts with all three.
         for marked in (*request.get("tools", [])[-1:], *system, messages[-1]):
             marked["cache_control"] = {"type": "ephemeral"}
+    if providers_tools and ("tools" in request or not prompt.final):
+        request["tools"] = [*request.get("tools", []), *providers_tools]
     if prompt.stream:
         request |= {"stream": True, "stream_options": {"include_usage": True}}
-    return request | {"messages": system + messages}
+    return {key: value for key, value in request.items() if key not in route.refused} | {
+        "messages": system + messages
+    }
 
 
 def _attachable(history: Sequence[Exchange], route: Route) -> list[set[_Place]]:
@@ -80,7 +86,7 @@ def _messages(exchange: Exchange, route: Route, toolset: Toolset, attached: set[
     for result in exchange.results:
         shown = [media for place, media in enumerate(result.media) if (result.request_id, place) in attached]
         text = _result_text(result, shown, route)
-        parts = [_attachment(media) for media in shown]
+        parts = [_attachment(media, route) for media in shown]
         inside = [part for part in parts if route.dialect.images_in_results and part["type"] == "image_url"]
         content = [_text(text), *inside] if inside else text
         yield {"role": "tool", "tool_call_id": result.request_id, "content": content}
@@ -91,7 +97,7 @@ def _messages(exchange: Exchange, route: Route, toolset: Toolset, attached: set[
         if message.media and (None, place) in attached:
             following += [
                 _text(_encodable("\n\n".join([*words, message.caption]))),
-                _attachment(message.media),
+                _attachment(message.media, route),
             ]
             words.clear()
         else:
@@ -104,8 +110,9 @@ def _messages(exchange: Exchange, route: Route, toolset: Toolset, attached: set[
 
 def _assistant(said: AssistantMessage, route: Route, toolset: Toolset) -> Json:
     # A signature means something only to the model that wrote it.
-    state = deepcopy(said.provider_state) if said.provider_state.get("model") == route.name else {}
-    message = {"role": "assistant", "content": _encodable(said.text) if said.text.strip() else None}
+    is_own = route.takes_state and said.provider_state.get("model") == route.name
+    state = deepcopy(said.provider_state) if is_own else {}
+    message: Json = {"role": "assistant", "content": _encodable(said.text) if said.text.strip() else None}
     calls = [
         {
             "id": each.id,
@@ -116,7 +123,13 @@ def _assistant(said: AssistantMessage, route: Route, toolset: Toolset) -> Json:
     ]
     for call, fields in zip(calls, state.get("calls", ()), strict=False):
         call.update({"provider_specific_fields": fields} if fields else {})
-    return {**message, **state.get("message", {}), **({"tool_calls": calls} if calls else {})}
+    for call, fields in zip(calls, state.get("call_fields", ()), strict=False):
+        call.update(fields)
+    message |= state.get("message", {})
+    if route.needs_reasoning and not message.get("reasoning_content"):
+        # For a message that another model wrote, or that is only in Slack. Some refuse an empty one.
+        message["reasoning_content"] = " "
+    return message | ({"tool_calls": calls} if calls else {})
 
 
 def _result_text(result: ToolMessage, shown: Sequence[Media], route: Route) -> str:
@@ -138,14 +151,17 @@ def _result_text(result: ToolMessage, shown: Sequence[Media], route: Route) -> s
     return _encodable("\n".join(lines))
 
 
-def _attachment(media: Media) -> Json:
+def _attachment(media: Media, route: Route) -> Json:
     if media.mime_type.startswith("audio/"):
         kind = "wav" if media.mime_type == "audio/wav" else "mp3"
         return {"type": "input_audio", "input_audio": {"data": media.base64, "format": kind}}
     url = f"data:{media.mime_type};base64,{media.base64}"
     if media.mime_type.startswith("image/"):
         return {"type": "image_url", "image_url": {"url": url}}
-    return {"type": "file", "file": {"filename": "document.pdf", "file_data": url}}
+    document: Json = {"type": "file", "file": {"filename": "document.pdf", "file_data": url}}
+    # Without citations, Bedrock shows Claude a PDF's text and none of its pages.
+    cited = route.provider == "bedrock" and route.dialect is CLAUDE and "citations" not in route.refused
+    return document | ({"citations": {"enabled": True}} if cited else {})
 
 
 def _text(text: str) -> Json:

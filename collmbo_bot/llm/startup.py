@@ -3,6 +3,7 @@
 import codecs
 import json
 import logging
+import threading
 import warnings
 from contextlib import suppress
 from typing import Any
@@ -15,7 +16,10 @@ from litellm.llms.custom_httpx.http_handler import HTTPHandler
 from collmbo_bot.core.messages import AssistantMessage, Message, Prompt, ToolMessage, ToolRequest, UserMessage
 from collmbo_bot.core.tools import Json, ToolSpec
 from collmbo_bot.llm.answers import read_completion
+from collmbo_bot.llm.bedrock_documents import pass_on_citations
 from collmbo_bot.llm.declarations import Declarations
+from collmbo_bot.llm.progress import ProgressTimer
+from collmbo_bot.llm.raw_stream import RawStream
 from collmbo_bot.llm.requests import write_request
 from collmbo_bot.llm.routes import Route
 
@@ -46,6 +50,7 @@ def configure_litellm() -> None:
     litellm.suppress_debug_info = True
     litellm.disable_streaming_logging = True
     litellm.disable_token_counter = True
+    pass_on_citations()
     # The first connection would load this.
     codecs.lookup("idna")
     # Pydantic remarks on LiteLLM's types, and the second remark quotes the answer.
@@ -70,11 +75,12 @@ def rehearse(route: Route) -> None:
         "max_retries": 0,
         "api_base": _NOWHERE,
     }
+    raw = RawStream(ProgressTimer(1, threading.Event()))
     with httpx.Client(transport=httpx.MockTransport(_play)) as nowhere:
         for stage in filter(None, (_stage(route, nowhere), {"mock_response": "Hi"})):
             with suppress(Exception):
                 chunks = list(litellm.completion(**request | stage))
-                read_completion(litellm.stream_chunk_builder(chunks), route, toolset)
+                read_completion(litellm.stream_chunk_builder(chunks), route, toolset, raw)
 
 
 def _stage(route: Route, nowhere: Any) -> Json:

@@ -47,6 +47,8 @@ def read(http, body):
     wire.check_claude("anthropic", messages)
     tools = {}
     for number, given in enumerate(body.get("tools", [])):
+        if given.get("type", "").startswith("web_search_"):
+            continue
         where = f"tools.{number}.custom"
         wire.check_name(given["name"], f"{where}.name")
         require(given["name"] not in tools, "tools: Tool names must be unique.")

@@ -18,6 +18,7 @@ ROUTE = "/model/{model:.+}/{method:converse|converse-stream}"
 CONTENT_TYPE = "application/vnd.amazon.eventstream"
 ID_PREFIX = "tooluse_"
 OVERFLOW = "The model returned the following errors: Input is too long for requested model."
+DEFAULT_MAX_TOKENS = 4096
 USAGE = {"inputTokens": wire.INPUT_TOKENS, "outputTokens": wire.OUTPUT_TOKENS, "totalTokens": 120}
 
 
@@ -73,7 +74,9 @@ def read(http, body):
         "The toolConfig field must be defined when using toolUse and toolResult content blocks.",
     )
     system = _message("system", body["system"]).text if body.get("system") else ""
-    return Request(model, system, messages, tools, http.match_info["method"] != "converse", True, body)
+    limit = body.get("inferenceConfig", {}).get("maxTokens", DEFAULT_MAX_TOKENS)
+    require(limit <= 64_000, "The maximum tokens you requested exceeds the model limit of 64000.")
+    return Request(model, system, messages, tools, http.match_info["method"] != "converse", True, body, limit)
 
 
 def _tools(body, nova):
@@ -124,6 +127,8 @@ def _message(role, content):
                 inner = _message("tool", value["content"])
                 message.results.append(Result(value["toolUseId"], inner.text))
                 message.images += inner.images
+            case "document" if not value.get("citations", {}).get("enabled"):
+                message.write("(Only the text of a PDF, without its pages.)")
             case "image" | "document":
                 family = "image" if kind == "image" else "application"
                 message.attach(f"{family}/{value['format']}", value["source"]["bytes"])
@@ -133,7 +138,9 @@ def _message(role, content):
 
 
 def _finish(step):
-    return "max_tokens" if step.truncated else "tool_use" if step.calls else "end_turn"
+    return step.finish_reason or (
+        "max_tokens" if step.truncated else "tool_use" if step.calls else "end_turn"
+    )
 
 
 def whole(request, step):

@@ -1,12 +1,16 @@
 """OpenAI's Chat Completions API."""
 
-from tests.fakes.models import wire
+import re
+
+from tests.fakes.models import compatible, wire
 from tests.fakes.models.steps import Call
 from tests.fakes.models.wire import Message, Request, Result, Token, Tool, require, sse
 
 MODEL = "openai/gpt-4.1"
 KEY = "sk-stand-in-openai-key"
 ROUTE = "/v1/chat/completions"
+AZURE_ROUTES = ("/openai/deployments/{deployment}/chat/completions", "/openai/v1/chat/completions")
+PAGES = {"/v1/models": {"object": "list", "data": []}}
 CONTENT_TYPE = "text/event-stream"
 ID_PREFIX = "call_"
 OVERFLOW = "This model's maximum context length is 128000 tokens. Please reduce the length of the messages."
@@ -26,14 +30,32 @@ def error_event(message, code):
     return sse(error(500, message, code))
 
 
+def check_key(http):
+    given = http.headers.get("api-key") or http.headers.get("Authorization", "").removeprefix("Bearer ")
+    require(given == KEY, "Incorrect API key provided.", 401)
+
+
 def read(http, body):
-    require(http.headers.get("Authorization") == f"Bearer {KEY}", "Incorrect API key provided.", 401)
+    check_key(http)
+    # An Azure deployment named "latest" plays such a model too.
+    if body.get("tools") and re.match(r"gpt-(5\.[6-9]|[6-9])|latest", model := body["model"]):
+        require(
+            body.get("reasoning_effort") == "none",
+            f"Function tools with reasoning_effort are not supported for {model} in /v1/chat/completions. "
+            "To use function tools, use /v1/responses or set reasoning_effort to 'none'.",
+        )
+    habits = compatible.habits(body["model"])
+    body = habits.without_own_parameters(body)
     require(body.get("stream") or "stream_options" not in body, "'stream_options' needs 'stream'.")
     require(body.get("tools") or "tool_choice" not in body, "'tool_choice' is only allowed with 'tools'.")
     system, messages = Message("system"), []
-    for given in body["messages"]:
+    for number, given in enumerate(body["messages"]):
         unknown = set(given) - {"role", "content", "name", "tool_calls", "tool_call_id", "refusal"}
-        require(not unknown, f"Unknown parameter in messages: {unknown}")
+        require(
+            unknown <= habits.takes, f"Unknown parameter: 'messages[{number}].{min(unknown, default='')}'."
+        )
+        if given["role"] == "assistant":
+            habits.check(given)
         if given["role"] in ("system", "developer"):
             _read_content(system, given["content"])
         elif given["role"] == "tool":
@@ -106,7 +128,7 @@ def read_tools(body):
 
 
 def _finish(step):
-    return "length" if step.truncated else "tool_calls" if step.calls else "stop"
+    return step.finish_reason or ("length" if step.truncated else "tool_calls" if step.calls else "stop")
 
 
 def _call(call, arguments):
@@ -131,16 +153,18 @@ def stream(request, step):
     def chunk(delta, finish=None):
         return sse(head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
 
+    habits = compatible.habits(request.model)
     yield chunk({"role": "assistant", "content": ""})
+    yield from map(chunk, habits.deltas(step))
     for token in step.tokens:
         yield Token(chunk({"content": token}))
     if step.cut:
         return
     for index, call in enumerate(step.calls):
-        yield chunk({"tool_calls": [{"index": index, **_call(call, "")}]})
+        yield chunk({"tool_calls": [{"index": index, **_call(call, ""), **habits.on_call(index)}]})
         for half in wire.halves(call.raw):
             yield chunk({"tool_calls": [{"index": index, "function": {"arguments": half}}]})
     yield chunk({}, _finish(step))
     if request.body.get("stream_options", {}).get("include_usage"):
-        yield sse(head | {"choices": [], "usage": USAGE})
+        yield sse(head | {"choices": [], "usage": USAGE | habits.usage})
     yield b"data: [DONE]\n\n"

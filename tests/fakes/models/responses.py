@@ -6,6 +6,8 @@ from tests.fakes.models.wire import Message, Request, Result, Token, require, ss
 
 MODEL = "openai/responses/gpt-5.5"
 ROUTE = "/v1/responses"
+AZURE_ROUTES = ("/openai/responses", "/openai/v1/responses")
+PAGES = openai.PAGES
 CONTENT_TYPE, ID_PREFIX = openai.CONTENT_TYPE, openai.ID_PREFIX
 OVERFLOW = "Your input exceeds the context window of this model. Please adjust your input and try again."
 USAGE = {"input_tokens": wire.INPUT_TOKENS, "output_tokens": wire.OUTPUT_TOKENS, "total_tokens": 120}
@@ -18,7 +20,7 @@ def error_event(message, code):
 
 
 def read(http, body):
-    require(http.headers.get("Authorization") == f"Bearer {openai.KEY}", "Incorrect API key provided.", 401)
+    openai.check_key(http)
     require("include_usage" not in (body.get("stream_options") or {}), "Unknown parameter: 'include_usage'.")
     system, messages = Message("system", body.get("instructions") or ""), []
     for item in body["input"]:
@@ -27,7 +29,7 @@ def read(http, body):
             messages.append(Message(role))
         _read_item(system if role in ("system", "developer") else messages[-1], item)
     wire.check_pairs(messages)
-    functions = body.get("tools") or []
+    functions = [each for each in body.get("tools") or [] if each["type"] == "function"]
     # The real API would not refuse: it would make every argument required.
     require(all(each.get("strict") is False for each in functions), "Tools are strict unless they opt out.")
     nested = [{"type": "function", "function": each} for each in functions]

@@ -1,15 +1,17 @@
 """A model provider on loopback that answers from a script, and refuses what the real one refuses."""
 
 import asyncio
+import functools
 import itertools
 import json
+import math
 import threading
 from collections import deque
 from dataclasses import replace
 
 from aiohttp import web
 
-from tests.fakes.models import anthropic, bedrock, gemini, openai, responses
+from tests.fakes.models import anthropic, bedrock, gemini, ollama, openai, responses
 from tests.fakes.models.steps import fail, merged
 from tests.fakes.models.wire import Rejected, Token
 from tests.fakes.serving import Served
@@ -20,6 +22,7 @@ WIRES = {
     "anthropic": anthropic,
     "gemini": gemini,
     "bedrock": bedrock,
+    "ollama": ollama,
 }
 
 
@@ -36,7 +39,9 @@ class FakeModel:
         self._ids = itertools.count(1)
         self.reset()
         app = web.Application(client_max_size=64 << 20)
-        app.router.add_post(self._wire.ROUTE, self._handle)
+        for wire in (openai, responses) if provider == "openai" else (self._wire,):
+            for route in (wire.ROUTE, *getattr(wire, "AZURE_ROUTES", ())):
+                app.router.add_post(route, functools.partial(self._handle, wire))
         app.router.add_route("*", "/{path:.*}", self._unknown)
         self._served = Served(app)
         self.url, self.port = self._served.url, self._served.port
@@ -55,9 +60,14 @@ class FakeModel:
         self.requests = []
         # Why each refused request was refused. A request past the end of the script counts.
         self.rejections = []
+        # Set once a client has left before its answer was whole.
+        self.hung_up = threading.Event()
         self._peers = set()
         self._steps = deque()
         self._respond = None
+        # What the server says of itself, by path, and the paths that were asked for.
+        self.pages = dict(getattr(self._wire, "PAGES", {}))
+        self.lookups = []
 
     @property
     def env(self):
@@ -86,6 +96,10 @@ class FakeModel:
         return self.requests
 
     async def _unknown(self, http):
+        if http.path in self.pages:
+            self.lookups.append(http.path)
+            page = self.pages[http.path]
+            return web.Response(status=page) if isinstance(page, int) else web.json_response(page)
         return self._reject(Rejected(f"No such route: {http.method} {http.path}", 404))
 
     def _reject(self, rejection):
@@ -107,14 +121,23 @@ class FakeModel:
             with self._arrived:
                 self.requests.append(request)
                 self._arrived.notify_all()
+        if len(step.tokens) > (request.max_tokens or math.inf):
+            step = replace(step, text="".join(step.tokens[: request.max_tokens]), truncated=True)
         prefix = self._wire.ID_PREFIX
         calls = [replace(c, id=f"{prefix}{next(self._ids):04}") if c.id is None else c for c in step.calls]
         return fail(400, self._wire.OVERFLOW) if step.overflow else replace(step, calls=tuple(calls))
 
-    async def _handle(self, http):
+    async def _handle(self, wire, http):
+        try:
+            return await self._answer(wire, http)
+        except (asyncio.CancelledError, ConnectionError):
+            self.hung_up.set()
+            raise
+
+    async def _answer(self, wire, http):
         self._peers.add(http.transport.get_extra_info("peername"))
         try:
-            request = self._wire.read(http, json.loads(await http.read()))
+            request = wire.read(http, json.loads(await http.read()))
             step = self._next_step(request)
         except Rejected as rejection:
             return self._reject(rejection)
@@ -126,18 +149,21 @@ class FakeModel:
             return self._error(step)
         await asyncio.sleep(self.first_token_delay)
         if request.stream:
-            return await self._stream(http, request, step)
+            return await self._stream(wire, http, request, step)
         await asyncio.sleep(self.token_interval * max(len(step.tokens) - 1, 0))
         if step.cut:
             http.transport.close()
-        return web.json_response(self._wire.whole(request, step))
+        return web.json_response(wire.whole(request, step))
 
-    async def _stream(self, http, request, step):
-        response = web.StreamResponse(headers={"Content-Type": self._wire.CONTENT_TYPE})
+    async def _stream(self, wire, http, request, step):
+        response = web.StreamResponse(headers={"Content-Type": wire.CONTENT_TYPE})
         await response.prepare(http)
         clock = asyncio.get_running_loop().time
         start, sent = clock(), 0
-        for part in self._wire.stream(request, step):
+        while step.keep_alive:
+            await response.write(step.keep_alive)
+            await asyncio.sleep(0.01)
+        for part in wire.stream(request, step):
             is_token = isinstance(part, Token)
             if is_token and sent and self.token_interval:
                 await asyncio.sleep(start + sent * self.token_interval - clock())
@@ -146,7 +172,7 @@ class FakeModel:
             if is_token and sent == step.held_after:
                 await _released(step)
         if step.cut == "with an error":
-            await response.write(self._wire.error_event(step.error, step.code))
+            await response.write(wire.error_event(step.error, step.code))
         if step.cut == "abruptly":
             http.transport.close()
         return response

@@ -32,6 +32,8 @@ class Step:
     cut: str = ""
     release: threading.Event | None = None
     held_after: int = 0
+    keep_alive: bytes = b""
+    finish_reason: str = ""
 
     @property
     def tokens(self):
@@ -80,6 +82,16 @@ def cut(text, cleanly=False):
 def break_off(text, message, code=""):
     """The stream reports an error after this text."""
     return Step(text=text, cut="with an error", error=message, code=code)
+
+
+def keep_alive(part=b": PROCESSING\n\n"):
+    """The stream holds nothing but this, over and over."""
+    return Step(keep_alive=part)
+
+
+def end_with(reason):
+    """A finish reason of a compatible server's own, to go in a list with the rest of the answer."""
+    return Step(finish_reason=reason)
 
 
 def hold(release, step, after=0):

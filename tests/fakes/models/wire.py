@@ -54,6 +54,8 @@ class Request:
     # False when the model was told not to call tools.
     may_call: bool
     body: dict
+    # Where the stand-in cuts an answer, in words.
+    max_tokens: int | None = None
 
     @property
     def text(self):

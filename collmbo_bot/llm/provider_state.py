@@ -1,0 +1,105 @@
+"""What a provider wants back with its message: thinking and signatures, in whatever form they take."""
+
+import json
+from collections import defaultdict
+from typing import Any
+
+from collmbo_bot.core.tools import Json
+from collmbo_bot.llm.routes import Route
+
+# The fields of OpenAI's own deltas, which the bot writes itself or which only go one way.
+_MESSAGE_FIELDS = {
+    "role",
+    "content",
+    "tool_calls",
+    "function_call",
+    "refusal",
+    "annotations",
+    "audio",
+    "index",
+}
+_CALL_FIELDS = {"index", "id", "type", "function"}
+
+
+class ExtraFields:
+    """Collects the fields that a Chat Completions stream has beyond OpenAI's, whatever their names."""
+
+    def __init__(self) -> None:
+        self._message: dict[str, list[Any]] = defaultdict(list)
+        self._calls: list[dict[str, list[Any]]] = []
+        self._places: dict[Any, int] = {}
+        self._ids: set[str] = set()
+
+    def add(self, delta: Json) -> None:
+        for key in delta.keys() - _MESSAGE_FIELDS:
+            if delta[key] is not None:
+                self._message[key].append(delta[key])
+        for call in delta.get("tool_calls") or ():
+            index, id = call.get("index"), call.get("id")
+            # Some providers give every call the same index, or none.
+            named = (call.get("function") or {}).get("name")
+            if index not in self._places or (named and not (id and id in self._ids)):
+                self._places[index] = len(self._calls)
+                self._calls.append(defaultdict(list))
+            self._ids.add(id)
+            for key in call.keys() - _CALL_FIELDS:
+                if call[key] is not None:
+                    self._calls[self._places[index]][key].append(call[key])
+
+    def of_message(self) -> Json:
+        return {key: _joined(pieces) for key, pieces in self._message.items()}
+
+    def of_calls(self) -> list[Json]:
+        return [{key: _joined(pieces) for key, pieces in call.items()} for call in self._calls]
+
+
+def _joined(pieces: list[Any]) -> Any:
+    """Return the value that a stream sent in these pieces."""
+    if all(isinstance(piece, str) for piece in pieces):
+        # A label, such as a type or a format, comes whole with every piece.
+        return pieces[0] if len(set(pieces)) == 1 else "".join(pieces)
+    if all(isinstance(piece, dict) for piece in pieces):
+        keys = dict.fromkeys(key for piece in pieces for key in piece)
+        return {key: _joined([p[key] for p in pieces if p.get(key) is not None] or [None]) for key in keys}
+    if all(isinstance(piece, list) for piece in pieces):
+        items: list[list[Any]] = []
+        for piece in pieces:
+            for place, item in enumerate(piece):
+                if items and not place and _continues(items[-1], item):
+                    items[-1].append(item)
+                else:
+                    items.append([item])
+        return [_joined(item) for item in items]
+    return pieces[-1]
+
+
+def _continues(earlier: list[Any], item: Any) -> bool:
+    """Whether a list's item is the next piece of the one before. Encrypted data comes whole."""
+    first, last = earlier[0], earlier[-1]
+    return (
+        isinstance(item, dict)
+        and isinstance(first, dict)
+        and "index" in item
+        and not (last.get("data") or last.get("signature"))
+        and all(item.get(key) in (None, first.get(key)) for key in ("index", "type", "id"))
+    )
+
+
+def provider_state(message: Any, calls: list[Any], route: Route, extra: ExtraFields) -> Json:
+    """Return what to store with LiteLLM's `message`, to go back with it to this model alone."""
+    kept, on_calls = extra.of_message(), extra.of_calls()
+    if not kept and not any(on_calls):
+        # From a provider's own API, LiteLLM has put them where it will look for them again.
+        kept = {key: value for key in ("thinking_blocks", "reasoning_items") if (value := message.get(key))}
+        own = message.get("provider_specific_fields") or {}
+        if signed := {key: own[key] for key in ("thought_signatures", "phase") if own.get(key)}:
+            kept["provider_specific_fields"] = signed
+        if calls and not kept and (reasoning := message.get("reasoning_content")):
+            kept["reasoning_content"] = reasoning
+        on_calls = []
+    fields = [call.get("provider_specific_fields") for call in calls] if not on_calls else []
+    if not kept and not any(fields) and not any(on_calls):
+        return {}
+    found = {"model": route.name, "message": kept, "calls": fields, "call_fields": on_calls}
+    state: Json = json.loads(json.dumps(found, default=dict))
+    return state
