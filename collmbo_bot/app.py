@@ -249,9 +249,9 @@ class App(ExitStack):
     def start(self, runner: Runner, surface: Surface, model: Model | None = None) -> None:
         # The servers connect while LiteLLM loads.
         toolbox = self.toolbox
-        models: dict[str | None, Model] = {None: self._masked(model or self.model)}
+        models: dict[str | None, Model] = {None: self.masked(model or self.model)}
         if surface.name == "slack":
-            models |= {name: self._masked(each) for name, each in self.channel_models.items()}
+            models |= {name: self.masked(each) for name, each in self.channel_models.items()}
         if model is None:
             self.install_callbacks()
         with loading():
@@ -288,7 +288,8 @@ class App(ExitStack):
         text = self.secrets.mask(text)
         return self.redactor.mask(text, same_length=True) if self.settings.redaction_enabled else text
 
-    def _masked(self, model: Model) -> Model:
+    def masked(self, model: Model) -> Model:
+        """The model behind the masks for secrets and, if redaction is on, for personal data."""
         from collmbo_bot.guard.secret_masking import SecretlessModel
 
         if not self.settings.redaction_enabled:

@@ -116,7 +116,7 @@ def _model(app: App) -> Iterator[Finding]:
         specs = app.toolbox.catalogue().offer("", ()).specs
     except SetupError:
         specs = ()
-    model = app.model
+    model = app.masked(app.model)
     app.install_callbacks()
     try:
         list(model.complete(Prompt("Reply with one word.", [UserMessage("Hello")], specs)))

@@ -15,6 +15,7 @@ from collmbo_bot.guard.policy.loader import read_policy
 from collmbo_bot.guard.policy.rehearsal import Rehearsal, try_examples
 from collmbo_bot.guard.policy.rulings import Facts
 from collmbo_bot.guard.policy.spec import json_schema
+from collmbo_bot.guard.secret_masking import SecretlessModel
 from collmbo_bot.settings import SetupError
 
 _RAN = (Outcome.OK, Outcome.FAILED, Outcome.UNKNOWN)
@@ -65,7 +66,7 @@ def draft(app: App, words: str) -> None:
     if not (tools := _tools(app)):
         raise SetupError("No server offers a tool to write rules for. See `collmbo tools`.")
     try:
-        proposal = draft_policy(app.model, tools, words)
+        proposal = draft_policy(SecretlessModel(app.model, app.secrets), tools, words)
     except ModelError as error:
         raise SetupError(str(error)) from None
     if proposal.problems:

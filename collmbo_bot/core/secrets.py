@@ -20,6 +20,7 @@ _BEFORE_A_PASSWORD = re.compile(
     r"|--password |://[^\s:/@]*:|Bearer )\Z",
     re.IGNORECASE,
 )
+_KEY_LINE = re.compile(r"[A-Za-z0-9+/=]{40,}")
 _ALPHANUMERIC = re.compile(r"[A-Za-z0-9]")
 _URL_PARTS = re.compile(r"\b([a-z][a-z0-9+]{1,20}://)(?:[^\s/]{1,500}@)?([^\s/?#'\"]+)([^\s'\"]*)")
 _KEY_SHAPES = re.compile(
@@ -38,8 +39,13 @@ class Secrets:
         self.add(*values)
 
     def add(self, *values: str) -> None:
+        # A private key is logged, and often shown, a line at a time.
+        lines = [line for value in values if "\n" in value for line in _KEY_LINE.findall(value)]
         with self._lock:
-            if new := {value for value in map(str.strip, values) if len(value) >= SHORTEST} - self._values:
+            if (
+                new := {value for value in map(str.strip, (*values, *lines)) if len(value) >= SHORTEST}
+                - self._values
+            ):
                 self._values, self._built = self._values | new, None
 
     def spans(self, text: str) -> list[Span]:

@@ -3,7 +3,6 @@
 import json as jsonlib
 import time
 from collections.abc import Mapping
-from ssl import SSLCertVerificationError
 from typing import Any
 from urllib.parse import unquote, urlencode, urlsplit
 from urllib.request import proxy_bypass
@@ -14,6 +13,7 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from slack_sdk.web import SlackResponse
 from urllib3.exceptions import ConnectTimeoutError, HTTPError, ProxyError
 
+from collmbo_bot.network import is_untrusted_certificate
 from collmbo_bot.slack.outbound.quotas import Quotas
 
 CONNECTIONS = 64
@@ -122,7 +122,7 @@ class SlackClient(WebClient):
         except HTTPError as error:
             # A refused connection and an unknown host are kinds of ConnectTimeoutError.
             cause = error.original_error if isinstance(error, ProxyError) else error
-            if cause.args and isinstance(cause.args[0], SSLCertVerificationError):
+            if is_untrusted_certificate(error):
                 untrusted = "its TLS certificate is not trusted. Check it, or set SSL_CERT_FILE"
                 raise SlackUnavailable(untrusted, maybe_done=False) from None
             unsent = isinstance(cause, ConnectTimeoutError)

@@ -100,8 +100,8 @@ def shared_auth(
 class OwnSecrets(Secrets):
     """One person's secrets, over everyone's.
 
-    Only that person's server can echo them. Masking them in colleagues' results too would cost each turn a pass for
-    each person, and let anyone blank a word out for all by entering it as their key.
+    Only that person's server can echo them. Masking them in colleagues' results too would let anyone
+    blank a word out for all by entering it as their key.
     """
 
     def __init__(self, shared: Secrets) -> None:

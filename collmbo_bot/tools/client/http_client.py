@@ -1,7 +1,6 @@
 """An HTTP client that records what became of each request, and lets none take the others down."""
 
 import re
-import ssl
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -12,6 +11,7 @@ import anyio
 import httpx2
 
 from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.network import is_untrusted_certificate
 from collmbo_bot.tools.client.exchange import CURRENT, Exchange
 from collmbo_bot.tools.client.large_replies import in_turn
 from collmbo_bot.tools.client.limits import CONNECT_SECONDS, MAX_MESSAGE_BYTES, TOO_LARGE
@@ -133,10 +133,7 @@ def _refusal(status: int) -> str:
 
 
 def _unreachable(error: BaseException) -> str:
-    cause: BaseException | None = error
-    while cause and not isinstance(cause, ssl.SSLCertVerificationError):
-        cause = cause.__cause__ or cause.__context__
-    if cause:
+    if is_untrusted_certificate(error):
         return phrase("its TLS certificate is not trusted. Check it, or set SSL_CERT_FILE")
     return phrase("it cannot be reached. Check that it is running, and its host and port")
 
