@@ -11,6 +11,7 @@ import httpx
 from litellm.exceptions import ContentPolicyViolationError, ContextWindowExceededError, Timeout
 
 from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.network import is_untrusted_certificate
 
 
 class Kind(Enum):
@@ -18,6 +19,9 @@ class Kind(Enum):
 
     BUSY = phrase("The model is busy or over its rate limit. Please try again in a minute.")
     DOWN = phrase("The model could not be reached. Please try again in a moment.")
+    UNTRUSTED = phrase(
+        "The TLS certificate of the model's provider is not trusted. An admin can set SSL_CERT_FILE."
+    )
     SILENT = phrase("The model took too long to answer. Please try again.")
     DENIED = phrase(
         "The model's provider did not accept the bot's credentials. An admin needs to check them."
@@ -102,6 +106,8 @@ def diagnose(error: Exception) -> Failure:
 
 
 def _kind(error: Exception) -> Kind:
+    if is_untrusted_certificate(error):
+        return Kind.UNTRUSTED
     if isinstance(error, ContextWindowExceededError):
         return Kind.TOO_LONG
     if isinstance(error, ContentPolicyViolationError):
