@@ -7,10 +7,9 @@ import argparse
 import json
 import os
 import secrets
-import tempfile
+import shutil
 import time
 from contextlib import closing
-from pathlib import Path
 
 from tests.contracts.proxy import Site
 from tests.fakes.slack import FakeSlack
@@ -33,8 +32,11 @@ def faults_of_one_turn(variables):
         "env": {"PATH": ""},
     }
     settings = {"LLM_TIMEOUT_SECONDS": PATIENCE_SECONDS, "LLM_TEMPERATURE": 0, "LLM_MAX_TOKENS": 150}
-    with tempfile.TemporaryDirectory() as folder, FakeSlack() as slack, closing(Site()) as site:
-        Path(folder, "mcp.json").write_text(json.dumps({"mcpServers": {"fetch": fetch}}))
+    # Its database stays, since it holds all that the model wrote.
+    shutil.rmtree(folder := CACHE / "bot", ignore_errors=True)
+    folder.mkdir()
+    with FakeSlack() as slack, closing(Site()) as site:
+        (folder / "mcp.json").write_text(json.dumps({"mcpServers": {"fetch": fetch}}))
         url = site.page("/office", f"The number of the meeting room is {code}.")
         with Bot(folder, slack, variables, settings, MCP_CONFIG="mcp.json", LLM_MAX_ROUNDS=3) as bot:
             try:
