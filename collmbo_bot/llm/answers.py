@@ -9,6 +9,9 @@ from typing import Any
 import litellm
 
 from collmbo_bot.core.messages import AssistantMessage, Completion, ToolRequest
+from collmbo_bot.llm.call_deltas import relabel_call_deltas
+from collmbo_bot.llm.call_syntax import strict_arguments
+from collmbo_bot.llm.citations import keep_listed_sources
 from collmbo_bot.llm.declarations import Toolset
 from collmbo_bot.llm.failures import Garbled
 from collmbo_bot.llm.provider_state import provider_state
@@ -61,7 +64,9 @@ class StreamedAnswer:
         # When one of these providers' streams just ends, LiteLLM makes up a "stop".
         if not self._chunks or self._raw.came_whole or (self._route.is_native and not finished):
             raise ConnectionError("The stream ended before the answer did.")
+        relabel_call_deltas(self._chunks)
         response: Any = litellm.stream_chunk_builder(self._chunks)
+        keep_listed_sources(self._chunks, response)
         response.choices[0].message.content = "".join(self._text)
         return response
 
@@ -89,11 +94,11 @@ def read_completion(response: Any, route: Route, toolset: Toolset, raw: RawStrea
         # The last call may have lost some of its arguments, and still parse.
         del calls[-1:]
     requests: dict[str, ToolRequest] = {}
-    for call in calls:
+    parts = [(call, each) for call in calls for each in strict_arguments(call.function.arguments or "")]
+    for call, arguments in parts:
         id = (call.id or "").partition(_SIGNATURE_IN_ID)[0]
         id = id if id and id not in requests else f"call_{uuid.uuid4().hex[:24]}"
-        arguments = (call.function.arguments or "").strip() or "{}"
         requests[id] = toolset.incoming(ToolRequest(id, call.function.name or "", arguments))
-    state = provider_state(message, calls, route, raw.extra_fields)
+    state = provider_state(message, [call for call, _ in parts], route, raw.extra_fields)
     said = AssistantMessage(message.content or "", tuple(requests.values()), state)
     return Completion(said, usage, cut_short)

@@ -36,6 +36,13 @@ def with_sources(text: str, response: Any) -> str:
     return f"{text}\n\n{' '.join(f'[[{n}]]({url})' for n, url in enumerate(sources, 1))}" if sources else text
 
 
+def keep_listed_sources(chunks: Sequence[Any], response: Any) -> None:
+    """Copy a stream's last list of sources to the response that LiteLLM built from it."""
+    for key in ("citations", "search_results"):
+        if listed := next(filter(None, (getattr(chunk, key, None) for chunk in reversed(chunks))), None):
+            setattr(response, key, listed)
+
+
 def _numbered(urls: Sequence[str]) -> dict[int, str]:
     return dict(enumerate(urls, 1))
 

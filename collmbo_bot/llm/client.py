@@ -20,6 +20,7 @@ from collmbo_bot.core.messages import (
     Text,
 )
 from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.llm.answer_text import AnswerText, with_reminder
 from collmbo_bot.llm.answers import StreamedAnswer, read_completion
 from collmbo_bot.llm.bookkeeping import unrecorded
 from collmbo_bot.llm.concessions import blamed_tools, concede
@@ -124,6 +125,8 @@ class LiteLlmModel:
                 if reduced := prompt if blamed else concede(outcome.detail, prompt):
                     prompt = reduced
                     continue
+            if outcome.kind is Kind.GARBLED:
+                prompt = with_reminder(prompt)
             attempts += 1
             pause = outcome.retry_after
             if pause is None:
@@ -149,7 +152,7 @@ class LiteLlmModel:
     ) -> Generator[Text | Retracted, None, Completion | Failure]:
         if prompt.stop.is_set():
             raise Interrupted
-        shown, raw = 0, RawStream(ProgressTimer(self._timeout, prompt.stop))
+        shown, raw = AnswerText(), RawStream(ProgressTimer(self._timeout, prompt.stop))
         try:
             request = write_request(prompt, route, toolset)
             request |= {"client": self._pool.handler} if route.takes_client else {}
@@ -160,22 +163,18 @@ class LiteLlmModel:
                 if prompt.stream:
                     with closing(response):
                         for text in (answer := StreamedAnswer(response, route, raw)):
-                            shown += len(text)
-                            yield Text(text)
+                            yield from shown.feed(text)
                     response = answer.whole()
             completion = read_completion(response, route, toolset, raw)
+            return (yield from shown.finish(completion, response, toolset.by_alias))
         except Exception as error:
             # LiteLLM lets through the errors of every library beneath it.
             if prompt.stop.is_set():
                 raise Interrupted from None
-            if shown:
-                yield Retracted(shown)
+            yield from shown.retract()
             if raw.timer.expired:
                 return Failure(Kind.SILENT, "It made no progress within LLM_TIMEOUT_SECONDS.")
             return Failure(Kind.DOWN, NOT_A_STREAM) if raw.came_whole and prompt.stream else diagnose(error)
-        if rest := completion.message.text[shown:]:
-            yield Text(rest)
-        return completion
 
     def close(self) -> None:
         self._pool.close()

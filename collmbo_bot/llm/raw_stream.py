@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from collmbo_bot.core.tools import Json
+from collmbo_bot.llm.plain_content import flatten
 from collmbo_bot.llm.progress import ProgressTimer
 from collmbo_bot.llm.provider_state import ExtraFields
 
@@ -74,7 +75,11 @@ class RawStream:
         if line.startswith(b"data:"):
             self._text = ""
             try:
-                self._note(json.loads(line[5:]))
+                event = json.loads(line[5:])
+                if (choices := event.get("choices")) and flatten(choices[0].get("delta") or {}):
+                    self.timer.restart()
+                    line = f"data: {json.dumps(event)}\n".encode()
+                self._note(event)
             except (ValueError, TypeError, AttributeError, LookupError):
                 # Such as [DONE]. What it means is for LiteLLM to say.
                 self._text = ""

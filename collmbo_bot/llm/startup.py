@@ -18,6 +18,7 @@ from collmbo_bot.core.tools import Json, ToolSpec
 from collmbo_bot.llm.answers import read_completion
 from collmbo_bot.llm.bedrock_documents import pass_on_citations
 from collmbo_bot.llm.declarations import Declarations
+from collmbo_bot.llm.plain_content import pass_on_content
 from collmbo_bot.llm.progress import ProgressTimer
 from collmbo_bot.llm.raw_stream import RawStream
 from collmbo_bot.llm.requests import write_request
@@ -51,6 +52,7 @@ def configure_litellm() -> None:
     litellm.disable_streaming_logging = True
     litellm.disable_token_counter = True
     pass_on_citations()
+    pass_on_content()
     # The first connection would load this.
     codecs.lookup("idna")
     # Pydantic remarks on LiteLLM's types, and the second remark quotes the answer.
