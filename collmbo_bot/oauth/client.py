@@ -95,6 +95,9 @@ class Client(Record):
             given = OAuthClientInformationFull.model_validate_json(response.content)
         except ValidationError:
             why = _why(response)
+            if scope and "scope" in why.lower():
+                # Keycloak may let no unknown client name scopes here. The link still asks for them.
+                return cls.registered(web, authority, redirect_uri, None)
             raise (RedirectRefused if "redirect" in why.lower() else SignInError)(
                 phrase("The server would not register this bot ({why}). Tell an admin.", why=why)
             ) from None
@@ -209,7 +212,8 @@ def method_to_register(authority: Authority) -> str:
 
 def explained(code: str, answer: Mapping[str, object], secrets: Iterable[str] = ()) -> str:
     """Return the code, and the answer's `error_description` in quotes, so that it can't pose as our own words."""
-    said = answer.get("error_description")
+    # Supabase, like most web frameworks, calls it "message".
+    said = answer.get("error_description") or answer.get("message")
     if not isinstance(said, str) or not said.strip():
         return code
     line = " ".join(Secrets(secrets).scrub(said[:20_000]).replace('"', "'").split())

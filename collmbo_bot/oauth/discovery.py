@@ -133,7 +133,11 @@ def _metadata(web: Web, named: list[str], terms: ClientTerms, *, public: bool) -
     ]
     given = [terms.server_metadata_url] if terms.server_metadata_url else places
     found = _first(web, given, OAuthMetadata, public=public)
-    if terms.token_url and not (found and _has_endpoints(found, terms)):
+    # A document at the operator's own address says whose it is. Any other must be of the issuer that was named.
+    expected = terms.issuer or (str(found.issuer) if found and terms.server_metadata_url else address)
+    if found and _same_issuer(str(found.issuer), expected) and _has_endpoints(found, terms):
+        return found
+    if terms.token_url:
         page = terms.authorization_url or terms.token_url
         issuer = terms.issuer or urljoin(page, "/").rstrip("/")
         return OAuthMetadata.model_validate(
@@ -145,22 +149,19 @@ def _metadata(web: Web, named: list[str], terms: ClientTerms, *, public: bool) -
                 "The server does not say where to sign in. Ask an admin to check its URL, or to set its key."
             )
         )
-    # The check proves whose the endpoints are. Where the operator named them, that is known.
-    chosen = (terms.server_metadata_url or terms.token_url) and not terms.issuer
-    if not chosen and not _same_issuer(str(found.issuer), terms.issuer or address):
-        raise SignInError(
-            phrase(
-                "The sign-in server goes by another name than expected: {issuer}. If that is right, an admin "
-                'can set "oauth": {{"issuer": …}} to it.',
-                issuer=visible(unquote(str(found.issuer))[:200]),
-            )
+    raise SignInError(
+        phrase(
+            "The sign-in server goes by another name than expected: {issuer}. If that is right, an admin "
+            'can set "oauth": {{"issuer": …}} to it.',
+            issuer=visible(unquote(str(found.issuer))[:200]),
         )
-    return found
+    )
 
 
 def _has_endpoints(metadata: OAuthMetadata, terms: ClientTerms) -> bool:
-    pages = ("", str(metadata.authorization_endpoint))
-    return terms.token_url == str(metadata.token_endpoint) and terms.authorization_url in pages
+    """Whether it has those that the operator named, if any."""
+    page, token_url = str(metadata.authorization_endpoint), str(metadata.token_endpoint)
+    return terms.authorization_url in ("", page) and terms.token_url in ("", token_url)
 
 
 def _same_issuer(one: str, other: str) -> bool:

@@ -62,7 +62,7 @@ class Signing:
     def _address(self, link: SignInLink, arrivals: Queue[str]) -> str:
         self.screen.line("Open this page to sign in:", "bold")
         self.screen.line(visible(link.url))
-        self.screen.line("Waiting. Press Ctrl-C to give up, or if your browser is on another machine.", "dim")
+        self.screen.line("Waiting. Press Ctrl-C to give up, or if the last page does not load.", "dim")
         with suppress(KeyboardInterrupt):
             try:
                 return arrivals.get(timeout=max(0, link.expires_at - time()))

@@ -55,6 +55,8 @@ def main(url):
     context, entry = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}")), {"url": url}
     if "client_id" in context:
         entry["oauth"] = {"clientId": context["client_id"], "clientSecret": context.get("client_secret")}
+        if "client-credentials" in os.environ["MCP_CONFORMANCE_SCENARIO"]:
+            entry["oauth"]["grantType"] = "client_credentials"
     elif os.environ["MCP_CONFORMANCE_SCENARIO"].endswith("cimd"):
         entry["oauth"] = {"clientMetadataUrl": DOCUMENT}
     with TemporaryDirectory() as folder, Process(f"sqlite:///{folder}/bot.db", {"suite": entry}) as bot:

@@ -148,6 +148,13 @@ def test_a_server_that_takes_only_loopback_works_though_the_bot_has_a_public_url
         assert len(server.auth.clients) == 1
 
 
+def test_a_server_that_registers_no_scopes_is_asked_for_them_in_the_link(start):
+    with ProtectedServer(providers.Keycloak) as server:
+        start({"keycloak": {"url": server.url}}).sign_in("alice", server.auth)
+
+        assert [each.scopes for each in server.auth.consents] == [["read"]]
+
+
 def test_a_snippets_callback_port_gives_the_redirect_uri_that_its_client_is_registered_with(follow):
     with ProtectedServer(providers.Slack) as server:
         application = server.auth.add_application("http://localhost:3118/callback")

@@ -350,3 +350,16 @@ def test_asking_again_in_the_channel_withdraws_the_private_card_and_the_next_pri
         lambda: any("withdrew" in text for each in world.model.requests[-2:] for text in each.results)
     )
     assert not world.algovesta.accounts[person.name].positions
+
+
+def test_a_first_sign_in_shows_no_failed_step(world):
+    person = world.person()
+    thread, _, _ = world.begin(person, "my portfolio")
+    world.paste(person, world.algovesta)
+    world.answer(thread)
+
+    steps = [step for message in thread.bot_messages for step in message.steps]
+    assert steps == [
+        ("connect (algovesta) · needs a sign-in", "complete"),
+        ("get_portfolio_context (algovesta)", "complete"),
+    ]

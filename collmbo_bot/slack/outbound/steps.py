@@ -21,6 +21,9 @@ RUNNING, DONE, UNKNOWN, DRY_RUN = (
     phrase("outcome unknown"),
     phrase("dry run, not sent"),
 )
+NEEDS_SIGN_IN = phrase("needs a sign-in")
+# Neither a success nor a failure.
+_NEUTRAL = (DRY_RUN, NEEDS_SIGN_IN)
 _STATES = {
     Outcome.OK: DONE,
     Outcome.FAILED: phrase("failed"),
@@ -47,11 +50,14 @@ class Step:
     @property
     def status(self) -> str:
         """In the words of Slack's task cards."""
-        return {RUNNING: "in_progress", DONE: "complete", DRY_RUN: "complete"}.get(self.state, "error")
+        if self.state == RUNNING:
+            return "in_progress"
+        return "complete" if self.state in (DONE, *_NEUTRAL) else "error"
 
     @property
     def line(self) -> str:
-        return f"{ {RUNNING: '…', DONE: '✓', DRY_RUN: '○'}.get(self.state, '✗') } {self.title}"
+        mark = "○" if self.state in _NEUTRAL else {RUNNING: "…", DONE: "✓"}.get(self.state, "✗")
+        return f"{mark} {self.title}"
 
 
 def step(event: CallStarted | Progress | CallFinished) -> Step:
@@ -68,7 +74,7 @@ def step(event: CallStarted | Progress | CallFinished) -> Step:
             )
             return Step(name, RUNNING, " · ".join(filter(None, notes)))
         case CallFinished() if result := call.result:
-            state = _STATES[result.outcome]
+            state = NEEDS_SIGN_IN if result.sign_in else _STATES[result.outcome]
             said = "" if state == DONE else f"{translate(state)} · "
             return Step(
                 name,

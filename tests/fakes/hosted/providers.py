@@ -168,6 +168,19 @@ class Vercel(Provider):
         return JSONResponse(given | {"client_id": self.add_client(*uris)}, 201)
 
 
+class Keycloak(Provider):
+    """With its policy "Allowed Client Scopes" for anonymous registration."""
+
+    REGISTERS, METHODS = True, ("none",)
+
+    def _register(self, given):
+        return (
+            JSONResponse({"error": "insufficient_scope"}, 403)
+            if "scope" in given
+            else super()._register(given)
+        )
+
+
 class ProtectedServer(McpServer):
     """An MCP server behind one of the providers. Each of its tools answers with the token that it was given."""
 
