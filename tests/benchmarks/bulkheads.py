@@ -57,12 +57,12 @@ def memory(setup):
     count, setup = setup.size(36, 6), replace(setup, patience=600)
     with Stage(setup, INSTANT) as stage:
         stage.warm_up()
-        stage.turn(Job(words=1, rounds=1, calls=count, bulk=_BULK))
+        stage.turn(Job(words=1, rounds=1, calls=count, bulk=_BULK, notices=True))
         yield _peak(stage, f"one round of {count} results of 30 MB")
         if not setup.postgres:
             size = sum(file.stat().st_size for file in stage.folder.glob(".collmbo/collmbo.db"))
             yield Figure("the database after that turn", size / MIB, "MiB", most=200)
-        stage.check(stage.together([Job(words=1, rounds=1, calls=1, bulk=_BULK) for _ in range(count // 3)]))
+        stage.check(stage.together([Job(words=1, rounds=1, calls=1, bulk=_BULK, notices=True) for _ in range(count // 3)]))
         yield _peak(stage, f"{count // 3} turns with one such result each")
         content = samples.csv(samples.trades(1_740_000)).encode("cp932")
         jobs = [Job(words=1, context=("1000.5",)) for _ in range(setup.size(10, 3))]

@@ -35,6 +35,8 @@ class Job:
     bulk: int = 0
     # The server never answers its calls.
     hangs: bool = False
+    # The bot may add words of its own to the answer.
+    notices: bool = False
 
     id: str = field(default_factory=lambda: token_hex(5))
     thread: object = None
@@ -73,7 +75,10 @@ class Job:
     def fault(self):
         """None if Slack shows exactly the model's answer, and each call was made exactly once."""
         shown = [word for message in self.replies for word in message.text.split()]
-        if not self.answered or shown != "".join(self.tokens).split():
+        answer = "".join(self.tokens).split()
+        if self.notices:
+            shown = [word for word in shown if word in answer]
+        if not self.answered or shown != answer:
             return f"Slack shows {self.replies}"
         return self.fault_in_calls
 
