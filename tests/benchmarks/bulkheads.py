@@ -62,7 +62,11 @@ def memory(setup):
         if not setup.postgres:
             size = sum(file.stat().st_size for file in stage.folder.glob(".collmbo/collmbo.db"))
             yield Figure("the database after that turn", size / MIB, "MiB", most=200)
-        stage.check(stage.together([Job(words=1, rounds=1, calls=1, bulk=_BULK, notices=True) for _ in range(count // 3)]))
+        stage.check(
+            stage.together(
+                [Job(words=1, rounds=1, calls=1, bulk=_BULK, notices=True) for _ in range(count // 3)]
+            )
+        )
         yield _peak(stage, f"{count // 3} turns with one such result each")
         content = samples.csv(samples.trades(1_740_000)).encode("cp932")
         jobs = [Job(words=1, context=("1000.5",)) for _ in range(setup.size(10, 3))]
