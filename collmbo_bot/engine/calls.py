@@ -16,6 +16,7 @@ from collmbo_bot.engine.history import Entry, calls_in, quoted_in
 from collmbo_bot.engine.outcomes import INTERRUPTED, Outcomes
 from collmbo_bot.files.handover import Handover
 from collmbo_bot.guard.exposure import sources_of
+from collmbo_bot.guard.gate import calls_in_doubt
 from collmbo_bot.guard.verdicts import Ask
 from collmbo_bot.locales.phrases import packed
 from collmbo_bot.store.approvals import Approvals
@@ -106,15 +107,10 @@ class CallPath:
         self, calls: Sequence[Call], card: Approval | None
     ) -> Generator[Event, None, list[tuple[Call, Ask]]]:
         journal = self.outcomes.journal
-        earlier = calls_in([*self.history, *journal.rounds])
-        posted = [post.key for post in self.scene.posts if post.mine]
-        if posted and self.scene.private and not all(call.read_only for call in calls):
-            # A run that posts here is another conversation's turn, but people answer it here.
-            earlier += journal.writes_in_doubt(posted)
         clearance = Clearance(
             self.outcomes.gate, journal, self.scene, self.catalogue(), self.files, self.approval_seconds
         )
-        fates = clearance.decide([call for call in calls if not call.result], earlier, card)
+        fates = clearance.decide([call for call in calls if not call.result], self._earlier(calls), card)
         batch: list[Sending] = []
         asks: list[tuple[Call, Ask]] = []
         ended: deque[Call] = deque()
@@ -138,6 +134,19 @@ class CallPath:
             yield event
         yield from map(CallFinished, ended)
         return asks
+
+    def _earlier(self, calls: Sequence[Call]) -> list[Call]:
+        """Return the calls that the model knows of, and the writes in doubt that bear on these all the same."""
+        journal = self.outcomes.journal
+        known = calls_in([*self.history, *journal.rounds])
+        if not (writes := [call for call in calls if not (call.read_only or call.result)]):
+            return known
+        # A run that posts here is another conversation's turn, but people answer it here.
+        posted = [post.key for post in self.scene.posts if post.mine and self.scene.private]
+        # The history is as old as this leg, and a recurring run's holds only the last few runs.
+        sent = journal.sent_writes(posted)
+        doubts = [other for call in writes for other in calls_in_doubt(call, sent)]
+        return list({call.id: call for call in (*known, *doubts)}.values())
 
     def _send(
         self, batch: Sequence[Sending], calls: Sequence[Call], card: Approval | None

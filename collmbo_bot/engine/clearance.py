@@ -180,5 +180,5 @@ def _asking(judged: Judged) -> Asking:
 def _warned(judged: Judged) -> Judged:
     """Note on the call the doubts that its card told of. A call that is still running may yet fail."""
     case = judged.case
-    told = tuple(other.id for other in calls_in_doubt(case) if other.result)
+    told = tuple(other.id for other in calls_in_doubt(case.call, case.earlier) if other.result)
     return judged._replace(case=replace(case, call=replace(case.call, despite=case.call.despite + told)))

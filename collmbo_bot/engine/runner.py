@@ -157,5 +157,6 @@ class Runner:
         if leases := [*(work.lease for work in held), *self.backlog.refused()]:
             lost = self.queue.renew([lease.turn for lease in leases])
             for work in held:
+                work.lease.note_renewal()
                 if work.lease.turn.id in lost:
                     work.drop()

@@ -212,20 +212,19 @@ def _by_default(transaction: Transaction, case: Case) -> Verdict:
     return Ask((_asker(case),), reasons, grantable=person is not None)
 
 
-def calls_in_doubt(case: Case) -> list[Call]:
+def calls_in_doubt(call: Call, earlier: Sequence[Call]) -> list[Call]:
     """Return the tool's earlier calls that may have run, and that nobody has approved a call in spite of."""
-    call = case.call
     if call.sent:
         # It goes again only under its idempotency key, which cannot make a second one.
         return []
-    same = [other for other in case.earlier if (other.server, other.tool) == (call.server, call.tool)]
+    same = [other for other in earlier if (other.server, other.tool) == (call.server, call.tool)]
     left = [other for other in same if not (other.result and other.result.outcome is Outcome.UNSENT)]
     checked = {id for other in left for id in other.despite}
     return [other for other in same if other.in_doubt and other.id not in checked]
 
 
 def _may_have_run(case: Case) -> str | None:
-    doubts, tool = calls_in_doubt(case), case.call.tool
+    doubts, tool = calls_in_doubt(case.call, case.earlier), case.call.tool
     if any(other.result and other.result.outcome is Outcome.FAILED for other in doubts):
         return phrase("An earlier {tool} call reported an error, but may have run: check first.", tool=tool)
     if doubts:

@@ -18,6 +18,7 @@ from collmbo_bot.store.tables import calls, rounds, turns
 T = TypeVar("T")
 
 REMEMBERED_TURNS = 300
+REMEMBERED_WRITES = 300
 _UNDER_WAY = ("parked", "running")
 _IN_PRIVATE = Round(0, AssistantMessage("[Answered in private. Nothing of that is known here.]"))
 
@@ -48,6 +49,20 @@ _CALLS = (
     sa.select(calls.c.turn_id, calls.c.round, calls.c.call, calls.c.sent, calls.c.result)
     .where(calls.c.turn_id.in_(_ids))
     .order_by(calls.c.position)
+)
+_own, _here = turns.alias("own"), turns.alias("here")
+_IN_CONVERSATION = sa.select(_here.c.id).where(
+    _here.c.surface == sa.select(_own.c.surface).where(_own.c.id == sa.bindparam("turn")).scalar_subquery(),
+    _here.c.conversation == _conversation,
+)
+_SENT = (
+    sa.select(calls.c.call, calls.c.result)
+    .join_from(calls, turns)
+    .where(
+        calls.c.sent, turns.c.id.in_(_IN_CONVERSATION.union(sa.select(_own.c.id).where(_own.c.id.in_(_ids))))
+    )
+    .order_by(turns.c.at.desc())
+    .limit(REMEMBERED_WRITES)
 )
 _INSERT_CALL = calls.insert()
 _UPDATE_CALL = calls.update().where(calls.c.id == sa.bindparam("call_id"))
@@ -106,13 +121,11 @@ class Journal:
 
         return self.lease.read(work)
 
-    def writes_in_doubt(self, turn_ids: Sequence[str]) -> list[Call]:
-        """The calls of these turns that may or may not have run."""
-        rows = self.lease.read(
-            lambda connection: connection.execute(_CALLS.where(calls.c.sent), {"ids": turn_ids}).all()
-        )
-        sent = (replace(row.call, sent=True, result=row.result) for row in rows)
-        return [call for call in sent if call.in_doubt]
+    def sent_writes(self, other_turns: Sequence[str]) -> list[Call]:
+        """Return the latest writes that were sent in this conversation or by those turns, as they stand now."""
+        where = {"turn": self.turn.id, "conversation": self.turn.request.conversation, "ids": other_turns}
+        rows = self.lease.read(lambda connection: connection.execute(_SENT, where).all())
+        return [replace(row.call, sent=True, result=row.result) for row in rows]
 
     def add(self, new: Round, also: Callable[[Transaction], None]) -> None:
         """`also` runs in the same transaction, and only once."""

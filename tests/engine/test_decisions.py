@@ -13,6 +13,7 @@ from tests.engine.stage import ALICE, BOB
 from tests.engine.test_writes import ALLOW, DAILY, grant
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, fail, say
+from tests.store.steps import begin
 
 SMALL_IS_FREE = "rules: [{name: Small, tool: order, when: {usd: {maximum: 10}}, then: allow}]"
 DAY = 24 * 3600
@@ -62,6 +63,22 @@ def test_after_any_error_the_next_call_asks_until_a_person_has_approved_one(
     receipt = Row.of(bot.app.gate.receipts.latest(1)[0])
     assert (receipt.outcome, receipt.reason) == (outcome, "")
     assert bot.approved("I checked. Buy 6, then 7.").outcomes == [Outcome.OK] * 2
+
+
+def test_a_colleagues_write_that_was_lost_during_a_slow_call_makes_the_next_ask(
+    start, model, broker, quick_ticks
+):
+    bot = start(POLICY=ALLOW)
+    model.will(call("backtest-0"), *orders(5), say("Lost."), *orders(5))
+    slow = bot.send().begun()
+    assert broker.waiting.wait(30)
+    broker.lose_next_reply()
+    assert bot.ask(person=BOB).outcomes == [Outcome.UNKNOWN]
+
+    broker.go.set()
+
+    assert "unknown" in slow.ended().card.reasons[0]
+    assert broker.orders == [5]
 
 
 def test_a_round_that_passes_a_limit_is_refused_whole_before_its_card(start, model, broker):
@@ -152,6 +169,19 @@ def test_a_write_of_a_turn_that_lay_for_days_asks_and_the_click_renews_it(start,
     bot.desk.vote(first.card.id, ALICE, approve=True)
 
     assert (message.leg().text, broker.orders) == ("Done.", [5, 6])
+
+
+@pytest.mark.parametrize(("gap", "unattended"), [(3, 0), (600, 1200)], ids=["at work", "paused"])
+def test_long_work_does_not_age_a_turn_but_a_pause_does(database, monkeypatch, gap, unattended):
+    now = [1000]
+    monkeypatch.setattr(lease, "time", type("Clock", (), {"time": staticmethod(lambda: now[0])}))
+    held = begin(database, "long", at=now[0]).lease
+
+    for _ in range(1200 // gap):
+        now[0] += gap
+        held.note_renewal()
+
+    assert held.unattended_seconds() == unattended
 
 
 def test_retry_renews_a_turn(start, model, broker):
