@@ -8,16 +8,9 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.llm.routes import Route
 
 # The fields of OpenAI's own deltas, which the bot writes itself or which only go one way.
-_MESSAGE_FIELDS = {
-    "role",
-    "content",
-    "tool_calls",
-    "function_call",
-    "refusal",
-    "annotations",
-    "audio",
-    "index",
-}
+_OPENAI_FIELDS = ("role", "content", "tool_calls", "function_call", "refusal", "annotations", "audio")
+_JOINED_BY_LITELLM = ("thinking_blocks", "reasoning_items")
+_MESSAGE_FIELDS = {*_OPENAI_FIELDS, *_JOINED_BY_LITELLM, "provider_specific_fields", "index", "images"}
 _CALL_FIELDS = {"index", "id", "type", "function"}
 
 
@@ -87,17 +80,15 @@ def _continues(earlier: list[Any], item: Any) -> bool:
 
 def provider_state(message: Any, calls: list[Any], route: Route, extra: ExtraFields) -> Json:
     """Return what to store with LiteLLM's `message`, to go back with it to this model alone."""
-    kept, on_calls = extra.of_message(), extra.of_calls()
-    if not kept and not any(on_calls):
-        # From a provider's own API, LiteLLM has put them where it will look for them again.
-        kept = {key: value for key in ("thinking_blocks", "reasoning_items") if (value := message.get(key))}
-        own = message.get("provider_specific_fields") or {}
-        if signed := {key: own[key] for key in ("thought_signatures", "phase") if own.get(key)}:
-            kept["provider_specific_fields"] = signed
-        if calls and not kept and (reasoning := message.get("reasoning_content")):
-            kept["reasoning_content"] = reasoning
-        on_calls = []
-    fields = [call.get("provider_specific_fields") for call in calls] if not on_calls else []
+    # LiteLLM joins these itself, and puts them where it will look for them again.
+    kept = {key: value for key in _JOINED_BY_LITELLM if (value := message.get(key))}
+    own = message.get("provider_specific_fields") or {}
+    if signed := {key: own[key] for key in ("thought_signatures", "phase") if own.get(key)}:
+        kept["provider_specific_fields"] = signed
+    kept, on_calls = extra.of_message() | kept, extra.of_calls()
+    if calls and not kept and (reasoning := message.get("reasoning_content")):
+        kept["reasoning_content"] = reasoning
+    fields = [] if any(on_calls) else [call.get("provider_specific_fields") for call in calls]
     if not kept and not any(fields) and not any(on_calls):
         return {}
     found = {"model": route.name, "message": kept, "calls": fields, "call_fields": on_calls}

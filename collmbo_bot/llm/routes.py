@@ -11,6 +11,7 @@ import litellm
 from litellm.exceptions import BadRequestError
 from litellm.litellm_core_utils.get_supported_openai_params import get_supported_openai_params
 from litellm.responses.bridge_check import responses_api_bridge_check
+from litellm.secret_managers.main import get_secret_str
 from litellm.utils import get_optional_params, validate_environment
 
 from collmbo_bot.core.messages import Usage
@@ -130,7 +131,7 @@ def find_route(settings: Settings, setting: str = "LLM_MODEL") -> Route:
     alias_of, extra = settings.litellm_model_type, dict(settings.llm_extra_params or {})
     model, provider = _provider(name, setting, has_key="api_key" in extra)
     real_name, facts = _facts(*([alias_of, f"{provider}/{alias_of}"] if alias_of else []), *_names(name))
-    endpoint = _endpoint(provider, facts, settings)
+    endpoint = _endpoint(provider, facts, extra)
     served = endpoint.describe(model, is_ollama=provider == _OLLAMA) if endpoint else ServedModel()
     options: dict[str, Any] = {"base_model": real_name} if alias_of and facts else {}
     if served.ollama_url and provider != _OLLAMA:
@@ -168,7 +169,7 @@ def find_route(settings: Settings, setting: str = "LLM_MODEL") -> Route:
     )
     if not _needs_responses(route, model):
         return route
-    behind_gateway = provider == "openai" and _base_url(provider, settings) is not None
+    behind_gateway = provider == "openai" and _base_url(provider, extra) is not None
     return over_responses(route, or_chat=behind_gateway and "responses/" not in name)
 
 
@@ -215,21 +216,22 @@ def _names(name: str) -> list[str]:
     return [name, f"{provider}/{model}", *([made, made.replace(".", "-")] if hosted else [])]
 
 
-def _base_url(provider: str, settings: Settings) -> str | None:
-    prefix, variables = provider.removesuffix("_chat").upper(), settings.environment
-    given = (settings.llm_extra_params or {}).get("api_base") or variables.get(f"{prefix}_BASE_URL")
-    return given or variables.get(f"{prefix}_API_BASE") or _ASKED.get(provider)
+def _base_url(provider: str, extra: Mapping[str, Any]) -> str | None:
+    """Return where requests go, from the same variables as LiteLLM."""
+    own = get_secret_str("OPENAI_BASE_URL") if provider == "openai" else None
+    return extra.get("api_base") or own or _variable(provider, "API_BASE") or _ASKED.get(provider)
 
 
-def _endpoint(provider: str, facts: Mapping[str, Any], settings: Settings) -> Endpoint | None:
+def _variable(provider: str, name: str) -> str | None:
+    return get_secret_str(f"{provider.removesuffix('_chat').upper()}_{name}")
+
+
+def _endpoint(provider: str, facts: Mapping[str, Any], extra: Mapping[str, Any]) -> Endpoint | None:
     """Return the server to ask about the model, unless the table's word is enough."""
-    is_hosted = facts.get("litellm_provider") in _HOSTED
-    if provider not in _ASKED or is_hosted or not (url := _base_url(provider, settings)):
+    is_hosted = provider != _OLLAMA and facts.get("litellm_provider") in _HOSTED
+    if provider not in _ASKED or is_hosted or not (url := _base_url(provider, extra)):
         return None
-    extra = settings.llm_extra_params or {}
-    key = extra.get("api_key") or settings.environment.get(
-        f"{provider.removesuffix('_chat').upper()}_API_KEY"
-    )
+    key = extra.get("api_key") or _variable(provider, "API_KEY")
     return Endpoint(url, ({"Authorization": f"Bearer {key}"} if key else {}) | extra.get("extra_headers", {}))
 
 
@@ -237,7 +239,7 @@ def _sampling(
     settings: Settings, model: str, provider: str, *, can_think: bool | None, is_known: bool
 ) -> dict[str, Any]:
     """Return those of the operator's settings that the model takes, together."""
-    wanted = {
+    wanted: dict[str, Any] = {
         "reasoning_effort": None if can_think is False else settings.llm_reasoning_effort,
         "temperature": settings.llm_temperature,
         "max_tokens": settings.llm_max_tokens,

@@ -37,8 +37,9 @@ def test_stop_does_not_wait_for_a_silent_model(bot, model):
     bot.desk.stop("thread", ADMIN)
 
     assert message.leg().notices == "Stopped."
+    assert model.hung_up.wait(20)
+    assert bot.runner.workers.wait_until_idle(20)
     assert bot.ask().text == "Next."
-    never.set()
 
 
 def test_no_write_starts_after_a_stop_that_this_process_has_yet_to_notice(start, model, broker):

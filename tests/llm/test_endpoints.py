@@ -4,8 +4,12 @@ import json
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
+from itertools import count
+from types import SimpleNamespace
 
+import httpcore
 import pytest
 from litellm.litellm_core_utils.streaming_handler import CustomStreamWrapper
 
@@ -23,7 +27,19 @@ from collmbo_bot.core.tools import Media
 from collmbo_bot.llm.progress import ProgressTimer
 from collmbo_bot.llm.raw_stream import RawStream
 from collmbo_bot.settings import SetupError, parse_settings
-from tests.fakes.models import FakeModel, anthropic, call, cut, fail, hold, ollama, openai, say, think
+from tests.fakes.models import (
+    FakeModel,
+    anthropic,
+    call,
+    compatible,
+    cut,
+    fail,
+    hold,
+    ollama,
+    openai,
+    say,
+    think,
+)
 from tests.fakes.models.steps import end_with, keep_alive
 from tests.fakes.models.wire import sse
 from tests.llm.asking import HELLO, ask
@@ -60,7 +76,8 @@ def thread_of(tokens):
 @pytest.mark.parametrize("name", ["ollama/qwen3", "openai/qwen3"])
 def test_ollama_reads_all_of_a_prompt_that_fills_the_window(local, connect, monkeypatch, name):
     monkeypatch.setenv("OPENAI_API_KEY", "none")
-    model = connect(local, LLM_MODEL=name, OPENAI_API_BASE=f"{local.url}/v1", LLM_REASONING_EFFORT="high")
+    monkeypatch.setenv("OPENAI_API_BASE", f"{local.url}/v1")
+    model = connect(local, LLM_MODEL=name, LLM_REASONING_EFFORT="high")
     local.will(call("fetch-0", url="a"))
 
     answer = ask(model, *thread_of(model.input_tokens), HELLO)
@@ -243,6 +260,19 @@ def test_what_a_service_wants_back_goes_back_in_later_turns_too(server, connect,
     assert (said.text, server.rejections) == ("B.", [])
     sent = json.dumps(server.requests[-1].body)
     assert "thought_signature" in sent if "gemini" in name else ("One, two." in sent and "So." in sent)
+
+
+def test_claudes_thinking_through_a_litellm_proxy_is_kept_in_one_piece(server, connect, monkeypatch):
+    pieces = [{"thinking": "One, "}, {"thinking": "two."}, {"thinking": "", "signature": "c2ln"}]
+    deltas = [
+        {"reasoning_content": p["thinking"], "thinking_blocks": [{"type": "thinking", **p}]} for p in pieces
+    ]
+    monkeypatch.setattr(compatible.OpenAi, "deltas", lambda *_: deltas)
+    server.will(call("fetch-0"))
+
+    kept = ask(connect(server)).message.provider_state["message"]
+
+    assert kept["thinking_blocks"] == [{"type": "thinking", "thinking": "One, two.", "signature": "c2ln"}]
 
 
 def test_deepseek_takes_a_thread_with_answers_that_it_did_not_write(server, connect):
@@ -435,6 +465,42 @@ def test_stop_interrupts_a_request_and_hangs_up(fake, model, step):
         assert isinstance(answer.exception(20), Interrupted)
     assert fake.hung_up.wait(20)
     assert len(fake.requests) == 2
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "azure/gpt-4.1",
+        "azure/gpt-5.6",
+        "deepseek/deepseek-v4-pro",
+        "openrouter/openai/gpt-5.5",
+        "ollama/qwen3",
+    ],
+)
+def test_stop_interrupts_a_request_in_litellms_own_pools_too(server, local, connect, name):
+    fake, stop = local if "ollama" in name else server, threading.Event()
+    fake.will(hold(threading.Event(), say("Hi.")))
+
+    with ThreadPoolExecutor() as pool:
+        answer = pool.submit(ask, connect(fake, LLM_MODEL=name, LLM_TIMEOUT_SECONDS="30"), stop=stop)
+        fake.wait_for_requests(1)
+        stop.set()
+
+        assert isinstance(answer.exception(20), Interrupted)
+
+
+def test_keep_alives_count_for_a_while_when_claude_writes_a_long_argument(monkeypatch):
+    # Each keep-alive takes a sixteenth of a second to come.
+    monkeypatch.setattr("collmbo_bot.llm.progress.time", SimpleNamespace(monotonic=count(0, 1 / 16).__next__))
+    timer, spent = ProgressTimer(1, threading.Event()), []
+    block = sse({"type": "content_block_start", "content_block": {"type": "tool_use"}})
+    list(RawStream(timer).relay(iter([block]), "text/event-stream"))
+
+    with suppress(httpcore.ReadTimeout):
+        while True:
+            timer.read(spent.append)
+
+    assert len(spent) == 5 * 16
 
 
 @pytest.mark.parametrize("fake", ["openai", "responses", "anthropic"], indirect=True)
