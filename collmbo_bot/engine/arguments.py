@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 from itertools import groupby, islice
 from typing import Any
 
-from jsonschema import Draft202012Validator
+from jsonschema import Draft202012Validator, FormatChecker
 from jsonschema.exceptions import ValidationError, best_match
 from jsonschema.protocols import Validator
 from jsonschema.validators import extend, validator_for
@@ -29,10 +29,16 @@ _PASSES = 4
 _ENVELOPES = ("arguments", "parameters", "args", "input", "properties", "kwargs")
 _WORDS_FOR_NOTHING = ("", "null", "None", "undefined")
 _TYPES = {"boolean": bool, "integer": int | float, "number": int | float, "array": list, "object": dict}
+_WRAPPED_URL = re.compile(r"<(https?://[^\s<>|]+)(?:\|[^<>]*)?>|\[[^\[\]]*\]\((https?://\S+)\)")
 _LEAVE_OUT = object()
 
 # The new value for each place in the arguments.
 _Changes = dict[tuple[str | int, ...], Any]
+
+
+# Servers differ on formats, so only this is checked: none takes a link in Slack's or Markdown's brackets as a URI.
+_FORMATS = FormatChecker(formats=())
+_FORMATS.checks("uri")(lambda value: not (isinstance(value, str) and _WRAPPED_URL.fullmatch(value)))
 
 
 def parse_arguments(text: str) -> Json:
@@ -117,6 +123,8 @@ def _changes(error: ValidationError, zero_is_unused: bool) -> _Changes:
         new = _converted(value, rule if isinstance(rule, list) else [rule])
     elif error.validator in ("enum", "const"):
         new = _only_choice(value, rule if error.validator == "enum" else [rule])
+    elif error.validator == "format" and (url := _WRAPPED_URL.fullmatch(value)):
+        new = url[1] or url[2]
     is_zero = value in (0, [], {}) and value is not False
     is_unused = value is None or value in _WORDS_FOR_NOTHING or (zero_is_unused and is_zero)
     if new is None and is_unused and isinstance(path[-1], str):
@@ -177,7 +185,7 @@ def _validator(spec: ToolSpec) -> Validator:
     # With `$schema`, a reference to the root would go back to the plain draft.
     schema = {key: value for key, value in spec.schema.items() if key != "$schema"}
     # An empty registry, because the default one would fetch any URL that a `$ref` names.
-    return draft(schema, registry=Registry())
+    return draft(schema, registry=Registry(), format_checker=_FORMATS)
 
 
 @cache

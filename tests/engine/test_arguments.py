@@ -28,6 +28,8 @@ def tool(schema=None, name="order", server="broker", index=0, read_only=True):
         ({"enum": ["buy", "sell"]}, "", LEFT_OUT),
         ({"anyOf": [POSITIVE, NULL]}, "", LEFT_OUT),
         ({"type": "string", "enum": ["buy", "sell"]}, "BUY", "buy"),
+        (TEXT | {"format": "uri"}, "<https://a.example/x>", "https://a.example/x"),
+        (TEXT | {"format": "uri"}, "[a](https://a.example/x_(y))", "https://a.example/x_(y)"),
         (NUMBER, "12.5", 12.5),
         ({"anyOf": [POSITIVE, NULL]}, "5", 5),
         ({"type": "boolean"}, "False", False),
@@ -52,6 +54,7 @@ def test_a_refused_value_with_one_meaning_is_mended(schema, written, meant):
         ({"anyOf": [NUMBER, TEXT]}, "5"),
         *((TEXT, each) for each in ("", "null", "007", '{"a": 1}')),
         (NUMBER, 0),
+        (TEXT, "<https://a.example>"),
     ],
 )
 def test_a_value_that_the_schema_accepts_is_never_changed(schema, value):

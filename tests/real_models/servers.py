@@ -1,4 +1,8 @@
-"""Real Ollama and llama.cpp's real server on loopback, with one small model. Downloads are cached."""
+"""Real Ollama and llama.cpp's real server on loopback, with one small model. Downloads are cached.
+
+The model's own chat template has no tools, so each server gets one from this folder. After a result, both start
+the reply with "Answer:", since a model this small would otherwise repeat its call.
+"""
 
 import json
 import os
