@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Protocol
 
 from collmbo_bot.core.attachments import Attachment
 from collmbo_bot.core.messages import AssistantMessage
@@ -48,6 +49,39 @@ class Admission(StrEnum):
     BUSY = "busy"
 
 
+# In a turn's memo, and kept when the turn ends: the finished messages, if a claim has ever been interrupted.
+FINISHED = "finished"
+
+
+class Fence(Protocol):
+    """Lets a surface write for a turn only while its claim holds the lease."""
+
+    @property
+    def confirmed_at(self) -> float:
+        """The monotonic time at which the lease was last known to be held. A later write may have been late."""
+
+    def check(self) -> None:
+        """Raise LeaseLost if the turn has passed to another claim. Asks the store only if a renewal is overdue."""
+
+    def await_successor(self) -> Json | None:
+        """Wait until another claim has ended this leg and none is at work. Returns the memo's FINISHED, if any."""
+
+
+class _NoFence:
+    """For messages that no other claim will write."""
+
+    confirmed_at = 0.0
+
+    def check(self) -> None:
+        pass
+
+    def await_successor(self) -> None:
+        return None
+
+
+NO_FENCE: Fence = _NoFence()
+
+
 @dataclass(frozen=True)
 class Turn:
     """A claimed turn. It runs in legs: each ends when the turn parks or is over."""
@@ -70,6 +104,7 @@ class Turn:
     shown: int = 0
     # What the surface last saved with `remember`.
     memo: Json = field(default_factory=dict)
+    fence: Fence = field(default=NO_FENCE, compare=False, repr=False)
 
     @property
     def interrupted(self) -> bool:

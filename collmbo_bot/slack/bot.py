@@ -98,7 +98,7 @@ class SlackBot:
         self._connection: Connection | None = None
         client, scopes = self._client, self._installed.scopes
         sender = Sender(client, language=directory.language)
-        self._sessions = Sessions(client, self._errands, enabled=AGENT_SCOPE in scopes)
+        self._sessions = Sessions(client, self._errands, directory.language, enabled=AGENT_SCOPE in scopes)
         self.surface = SlackSurface(
             me, directory, self._door, sender, self._whispers, self._sessions, channels or {}
         )

@@ -14,6 +14,10 @@ from collmbo_bot.slack.lookups import cause, look_up
 from collmbo_bot.slack.manifest import SCOPES
 
 _BOT_MEND = "Install the app, and copy the Bot User OAuth Token from OAuth & Permissions."
+_ROTATING = (
+    "SLACK_BOT_TOKEN: this token is of an app with token rotation, and expires in 12 hours. Slack cannot turn "
+    "rotation off, so create a new app with `collmbo manifest`, and use its token (xoxb-…)."
+)
 _APP_MEND = "Turn Socket Mode on, and make an app-level token with connections:write under Basic Information."
 
 
@@ -43,6 +47,8 @@ class Finding:
 
 def installation(client: SlackClient) -> Installation:
     """Whose the bot token is, and what it may do. Raises SetupError."""
+    if (client.token or "").startswith("xoxe"):
+        raise SetupError(_ROTATING)
     try:
         found = client.auth_test()
     except SlackClientError as error:

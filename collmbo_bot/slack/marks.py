@@ -17,4 +17,4 @@ def mark_of(message: Json) -> str:
     """Empty if it has none. Slack gives the metadata only when asked to include it."""
     if (attached := message.get("metadata") or {}).get("event_type") == _EVENT_TYPE:
         return str(attached.get("event_payload", {}).get("mark", "unknown"))
-    return json.dumps(message.get("blocks")).partition(f'"task_id": "{STEP_ID}')[2].partition("#")[0]
+    return json.dumps(message.get("blocks")).partition(f'_id": "{STEP_ID}')[2].partition("#")[0]

@@ -1,7 +1,8 @@
-"""An agent app's sessions: the status, with Slack's own stop button, and the title. Nothing depends on them."""
+"""Shows that a turn is at work: as a session, with a title and a stop button, in an agent app, or else as a status."""
 
 import logging
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from slack_sdk.errors import SlackClientError
@@ -13,6 +14,8 @@ from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.errands import Errands
 from collmbo_bot.slack.lookups import PATIENCE, cause
 from collmbo_bot.slack.outbound.destination import Destination
+from collmbo_bot.slack.outbound.pace import Pace
+from collmbo_bot.slack.outbound.status import ThreadStatus
 from collmbo_bot.slack.views.blocks import clip
 
 log = logging.getLogger(__name__)
@@ -22,13 +25,25 @@ TITLE_LENGTH = 80
 
 
 class Sessions:
-    def __init__(self, client: SlackClient, errands: Errands, *, enabled: bool) -> None:
-        self._client, self._errands, self._enabled = client, errands, enabled
+    def __init__(
+        self,
+        client: SlackClient,
+        errands: Errands,
+        language: Callable[[str | None], str] = lambda _: "en",
+        *,
+        enabled: bool,
+    ) -> None:
+        """`enabled`: this is an agent app."""
+        self._client, self._errands, self._language, self._enabled = client, errands, language, enabled
+        # By turn and claim.
+        self._statuses: dict[tuple[str, int], ThreadStatus] = {}
         # By turn and claim. Set once Slack has heard "processing", which the last status must not overtake.
         self._begun: dict[tuple[str, int], threading.Event | None] = {}
 
     def begin(self, turn: Turn, to: Destination, title: str) -> None:
         """For a turn that will be answered. Does not wait."""
+        if to.thread_ts and (status := self._statuses.get((turn.id, turn.lease))):
+            status.show()
         # A schedule's turn is read here too, but has a reply of its own, which would never end the session.
         if not to.thread_ts or (turn.id, turn.lease) not in self._begun:
             return
@@ -41,10 +56,17 @@ class Sessions:
         self._errands.run(tell, to.thread_ts)
 
     def ending_with(self, reply: Reply, turn: Turn, to: Destination) -> Reply:
-        if not self._enabled:
-            return reply
-        self._begun[turn.id, turn.lease] = None
+        if self._enabled:
+            self._begun[turn.id, turn.lease] = None
+        else:
+            status = ThreadStatus(self._client, to, Pace(), lambda: self._language(to.user))
+            self._statuses[turn.id, turn.lease] = status
         return _SessionReply(self, reply, turn, to)
+
+    def clear_status(self, turn: Turn) -> None:
+        """The turn has posted a message, or will post none."""
+        if status := self._statuses.pop((turn.id, turn.lease), None):
+            status.clear()
 
     def status(self, turn: Turn) -> str | None:
         """What a stream's end must say. Slack's default is "active", which takes the stop button away."""
@@ -54,7 +76,7 @@ class Sessions:
         return self._begun.pop((turn.id, turn.lease), None)
 
     def end(self, turn: Turn, to: Destination, status: str, heard: threading.Event | None) -> None:
-        if to.thread_ts and (heard or turn.interrupted):
+        if self._enabled and to.thread_ts and (heard or turn.interrupted):
             if heard:
                 heard.wait(PATIENCE)
             self.set_status(to.channel, to.thread_ts, status)
@@ -82,9 +104,13 @@ class _SessionReply:
     def finish(self) -> None:
         # First, so that the last stream's end brings the session to rest even if the status is lost.
         heard = self.sessions.release(self.turn)
-        self.reply.finish()
+        try:
+            self.reply.finish()
+        finally:
+            self.sessions.clear_status(self.turn)
         self.sessions.end(self.turn, self.to, "suspended" if self.waits else "active", heard)
 
     def abandon(self) -> None:
         self.reply.abandon()
+        self.sessions.clear_status(self.turn)
         self.sessions.release(self.turn)

@@ -128,7 +128,8 @@ class SlackSurface:
         to = self._destination(origin)
         shared = origin.message.markup if origin.sharing else ""
         shareable, status = partial(self._is_branch, origin), partial(self._sessions.status, turn)
-        reply = self._sender.reply(to, turn, remember, shared, shareable, status)
+        on_post = partial(self._sessions.clear_status, turn)
+        reply = self._sender.reply(to, turn, remember, shared, shareable, status, on_post)
         return self._sessions.ending_with(reply, turn, to)
 
     def make_private(self, turn: Turn) -> Request:

@@ -3,6 +3,8 @@
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -10,7 +12,7 @@ import sqlalchemy as sa
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Request, Turn
+from collmbo_bot.core.turns import FINISHED, Request, Turn
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.tables import approvals, calls, turns
 from collmbo_bot.store.turns import FLOOR_IS_FREE, LEASE_SECONDS, RESUMED, at_once, due_at
@@ -20,6 +22,10 @@ T = TypeVar("T")
 # In a stopped turn's memo: the text that was on show.
 SAID = "said"
 _RETRY_SECONDS = 0.25
+# How much of its lease a claim relies on without asking the store.
+_TRUSTED_SHARE = 0.6
+# How long a claim that has lost its turn waits for the next one to finish.
+_SUCCESSOR_SECONDS = 3600
 _HELD = turns.update().where(
     turns.c.id == sa.bindparam("turn"), turns.c.lease == sa.bindparam("held"), turns.c.state == "running"
 )
@@ -32,9 +38,11 @@ class Stopped(LeaseLost):
 
 
 class Lease:
-    def __init__(self, database: Database, turn: Turn) -> None:
+    def __init__(self, database: Database, turn: Turn, seconds: float = LEASE_SECONDS) -> None:
         self.database = database
-        self.turn = turn
+        self.turn = replace(turn, fence=self)
+        self.confirmed_at = self._extended_at = time.monotonic()
+        self._seconds, self._memo = seconds, turn.memo
         # Set once this process must do no more for the turn.
         self.lost = threading.Event()
         # Set along with it: the calls in flight.
@@ -49,6 +57,30 @@ class Lease:
     def note_renewal(self) -> None:
         self._taken_up_at = self._at_work_since()
         self._renewed_at = time.time()
+
+    def confirm(self, asked_at: float) -> None:
+        """Note that the store extended the lease when asked at this monotonic time."""
+        self.confirmed_at = self._extended_at = asked_at
+
+    def check(self) -> None:
+        if self.lost.is_set():
+            raise LeaseLost
+        if (now := time.monotonic()) - self._extended_at > self._seconds * _TRUSTED_SHARE:
+            self.write(lambda _: None)
+            self.confirmed_at = now
+
+    def await_successor(self) -> Json | None:
+        query = sa.select(turns.c.state, turns.c.leg, turns.c.memo).where(turns.c.id == self.turn.id)
+        began = time.monotonic()
+        while (waited := time.monotonic() - began) < _SUCCESSOR_SECONDS:
+            with suppress(StoreError), self.database.read() as connection:
+                if (row := connection.execute(query).first()) is None:
+                    return None
+                if row.state == "done" or (row.state != "running" and row.leg > self.turn.leg):
+                    finished: Json | None = row.memo.get(FINISHED)
+                    return finished
+            time.sleep(_RETRY_SECONDS + waited / 20)
+        return None
 
     def unattended_seconds(self) -> float:
         """Return how long after its message, its due time or its last click the turn was last taken up.
@@ -80,6 +112,7 @@ class Lease:
 
     def remember(self, memo: Json) -> None:
         self._set(memo=memo)
+        self._memo = memo
 
     def yield_floor(self) -> None:
         self._set(floor=None)
@@ -116,7 +149,7 @@ class Lease:
 
     def move(self, request: Request, shown: int) -> None:
         """Go on at once, in another conversation."""
-        place = {"conversation": request.conversation, "origin": request.origin, "memo": {}}
+        place = {"conversation": request.conversation, "origin": request.origin, "memo": self._lasting_memo()}
         self._set(**self._next_leg(shown), **place, moved_from=self.turn.request.conversation)
 
     def pause(self, shown: int) -> None:
@@ -138,10 +171,11 @@ class Lease:
 
     def finish(self) -> None:
         # The surface's notes may quote the message, which Slack keeps and we need not.
-        self._set(state="done", due_at=None, floor=None, origin={}, memo={})
+        self._set(state="done", due_at=None, floor=None, origin={}, memo=self._lasting_memo())
 
     def hand_over(self, *, even_mid_write: bool) -> bool:
         """Make the turn due for another process at once. Tried only once, for we are shutting down."""
+        asked_at = time.monotonic()
         in_flight = sa.exists().where(calls.c.turn_id == self.turn.id, calls.c.sent, calls.c.result.is_(None))
         with self.database.write() as connection:
             self._update(connection, _TOUCH)
@@ -151,6 +185,7 @@ class Lease:
             if row.stopped:
                 self._update(connection, _HELD, memo=row.memo | {SAID: "".join(self.said)})
             self._update(connection, _HELD, **at_once(), **self._given_back())
+        self.confirmed_at = asked_at
         self.drop()
         return True
 
@@ -162,6 +197,9 @@ class Lease:
         # A gap in the renewals means that the process was paused, or the database down.
         now = time.time()
         return now if now - self._renewed_at > LEASE_SECONDS else self._taken_up_at
+
+    def _lasting_memo(self) -> Json:
+        return {key: value for key, value in self._memo.items() if key == FINISHED}
 
     def _given_back(self) -> dict[str, int]:
         """Only crashes add up to giving a turn up. The next claim must still find it interrupted."""

@@ -1,8 +1,12 @@
 """A press of a button."""
 
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from contextvars import copy_context
+from dataclasses import dataclass, field
 
+from cachetools import LRUCache
 from slack_bolt import Respond
 from slack_sdk.errors import SlackClientError
 
@@ -11,10 +15,14 @@ from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.errands import Errands
+from collmbo_bot.slack.lookups import look_up
 from collmbo_bot.slack.views.blocks import escape, modal, paragraph
 from collmbo_bot.slack.views.cards import Card
 
 NOT_OPENED = phrase("Slack did not open the window. Please click again.")
+ONE_MOMENT = phrase("One moment…")
+# A click can open a modal for three seconds. One that is not ready by this time is opened empty.
+PLACEHOLDER_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -47,26 +55,57 @@ class Click:
         )
 
 
+@dataclass
+class _Placeholder:
+    """The modal that is opened for a click whose answer is slow to come."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    answered: bool = False
+    view: str = ""
+
+
 class Whispers:
     """Notes and modals, which only the person who clicked can see."""
 
     def __init__(self, client: SlackClient, errands: Errands) -> None:
         self.client, self.errands = client, errands
+        self._lock = threading.Lock()
+        # By trigger.
+        self._placeholders: LRUCache[str, _Placeholder] = LRUCache(1000)
+
+    def expect_modal(self, click: Click) -> None:
+        """Keep the click's chance to open a modal, however long it takes until `show`, `tell` or `dismiss`."""
+        if not click.view:
+            with self._lock:
+                self._placeholders[click.trigger] = placeholder = _Placeholder()
+            arguments = [self._open_placeholder, click, placeholder]
+            timer = threading.Timer(PLACEHOLDER_SECONDS, copy_context().run, arguments)
+            timer.daemon = True
+            timer.start()
+
+    def dismiss(self, click: Click, text: str) -> bool:
+        """No modal follows. Returns whether one had been opened, which then shows the text."""
+        if view := self._take_placeholder(click):
+            self.errands.run(
+                self.client.views_update, view_id=view, view=modal(phrase("Note"), [paragraph(text)])
+            )
+        return bool(view)
 
     def tell(self, click: Click, text: str) -> None:
+        if self.dismiss(click, text):
+            return
         if click.response_url:
             # Unlike chat.postEphemeral, this reaches a channel that the bot is not in.
             respond = Respond(response_url=click.response_url)
             self.errands.run(respond, text=escape(text), blocks=[paragraph(text)], replace_original=False)
         elif click.channel:
-            self.note(click.channel, click.thread, click.user, text)
+            self.errands.run(self._post, click.channel, click.thread, click.user, text)
         else:
             self.show(click, note_modal(text))
 
     def note(self, channel: str, thread: str | None, user: str, text: str) -> None:
-        self.errands.run(
-            self.client.chat_postEphemeral, channel=channel, user=user, thread_ts=thread, text=escape(text)
-        )
+        """Show a note in the thread, or else in the channel: Slack shows none in a thread with no replies."""
+        self.errands.run(lambda: self._post(channel, self._with_replies(channel, thread), user, text))
 
     def replace(self, click: Click, text: str, blocks: list[Json]) -> None:
         """Rewrite the private message that was clicked in."""
@@ -91,11 +130,40 @@ class Whispers:
         """For a modal that may take longer to make than the three seconds in which one can be opened."""
         self.errands.run(lambda: self.client.views_update(view_id=self._show(click, meanwhile), view=view()))
 
+    def _post(self, channel: str, thread: str | None, user: str, text: str) -> None:
+        self.client.chat_postEphemeral(channel=channel, user=user, thread_ts=thread, text=escape(text))
+
+    def _with_replies(self, channel: str, thread: str | None) -> str | None:
+        with suppress(SlackClientError):
+            found = (
+                look_up(self.client, "conversations.replies", channel=channel, ts=thread, limit=1)
+                if thread
+                else {}
+            )
+            if any(message.get("reply_count") for message in found.get("messages", ())):
+                return thread
+        return None
+
+    def _open_placeholder(self, click: Click, placeholder: _Placeholder) -> None:
+        with placeholder.lock, suppress(SlackClientError):
+            if not placeholder.answered:
+                opened = self.client.views_open(
+                    trigger_id=click.trigger, view=modal(ONE_MOMENT, [paragraph(ONE_MOMENT)])
+                )
+                placeholder.view = opened["view"]["id"]
+
+    def _take_placeholder(self, click: Click) -> str:
+        with self._lock:
+            placeholder = self._placeholders.pop(click.trigger, _Placeholder())
+        with placeholder.lock:
+            placeholder.answered = True
+            return placeholder.view
+
     def _show(self, click: Click, view: Json) -> str:
         try:
-            if click.view:
-                self.client.views_update(view_id=click.view, view=view)
-                return click.view
+            if shown := click.view or self._take_placeholder(click):
+                self.client.views_update(view_id=shown, view=view)
+                return shown
             return str(self.client.views_open(trigger_id=click.trigger, view=view)["view"]["id"])
         except SlackClientError:
             if click.channel:

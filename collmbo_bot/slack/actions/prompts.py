@@ -95,12 +95,14 @@ class Prompts:
 
     def _clicked(self, ack: Ack, body: Json) -> None:
         ack()
-        self._errands.run(self._open, Click.of(body))
+        self._whispers.expect_modal(click := Click.of(body))
+        self._errands.run(self._open, click)
 
     def _open(self, click: Click) -> None:
         if (prompt := self._find(click)) is None:
             self._whispers.tell(click, GONE)
         elif not prompt.form.fields:
+            self._whispers.dismiss(click, phrase("The prompt is starting. You can close this."))
             self._start(click, prompt, {})
         elif not forms.fits(prompt.form.fields):
             self._whispers.tell(click, forms.TOO_LARGE)

@@ -72,7 +72,8 @@ class Questions:
 
     def _open(self, ack: Ack, body: Json) -> None:
         ack()
-        if asked := self._theirs(click := Click.of(body)):
+        self._whispers.expect_modal(click := Click.of(body))
+        if asked := self._theirs(click):
             self._whispers.show(click, question_modal(click.value, asked))
 
     def _decline(self, ack: Ack, body: Json) -> None:

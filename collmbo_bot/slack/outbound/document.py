@@ -36,6 +36,8 @@ class Wanted:
     final: bool = True
     # An earlier leg posted it.
     old: bool = False
+    # The text that a card holds, to send by itself if Slack refuses the card.
+    fallback: Page | None = None
 
 
 @dataclass
@@ -94,7 +96,8 @@ class Document:
 
     def add_shared(self, person: str, answer: str) -> None:
         for number, page in enumerate(paginate([Writing(answer)])):
-            self._put(Wanted(f"{self.prefix}shared-{number}", shared_card(person, with_blocks(page))))
+            card = shared_card(person, with_blocks(page))
+            self._put(Wanted(f"{self.prefix}shared-{number}", card, fallback=page))
 
     def messages(self, *, over: bool) -> list[Wanted]:
         """In order. Once the leg is `over`, all are final."""

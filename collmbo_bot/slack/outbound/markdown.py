@@ -9,19 +9,19 @@ ZERO_WIDTH = "\u200b"
 _MASK = "\0"
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table")
-_CODE = re.compile(r"(?<![`\\])(`+)(?!`).{1,2000}?(?<!`)\1(?!`)")
+CODE = re.compile(r"(?<![`\\])(`+)(?!`).{1,2000}?(?<!`)\1(?!`)")
 _PING = re.compile(r"<(?=!(?i:channel|here|everyone|group|subteam)|@[UW][A-Z0-9])")
 _BARE_PING = re.compile(r"(?<![A-Za-z0-9/])@(?=(?i:channel|here|everyone)(?![A-Za-z0-9]))")
 _ENTITY = re.compile(r"&(?=#?[A-Za-z0-9]{1,32};)")
-# An autolink stays. So does "a < b", which can open neither a tag nor one of Slack's references.
-_ANGLE = re.compile(r"(<https?://[^\s<>|]+>)|(\\\\)|\\?<(?=[^\s\d=])")
+# An autolink and a channel's link stay. So does "a < b", which can open neither a tag nor one of Slack's references.
+_ANGLE = re.compile(r"(<https?://[^\s<>|]+>|<#C[A-Z0-9]+(?:\|[^\s<>]*)?>)|(\\\\)|\\?<(?=[^\s\d=])")
 _IMAGE = re.compile(r"!\[([^\[\]]*)\]\(")
 _EMPHASIS = re.compile(
     r"(?<![*~\\])(\*\*\*|\*\*|~~|\*(?=[「『（【]))(?![\s*~])((?:(?!\1).){1,2000}?)(?<![\s\\])\1(?!\*)"
 )
 _OPENER = re.compile(r"`|(?:\*\*+|~~)(?![\s*])|\*[「『（【]")
 _UNDECIDED_TAIL = re.compile(
-    r"(?:\\?<(?:[!@h][^\s<>]*)?|&#?[A-Za-z0-9]{0,32}|@[A-Za-z]{0,8}|!(?:\[[^\[\]]*\]?)?|[*~]{1,3}|\\)$"
+    r"(?:\\?<(?:[!@#h][^\s<>]*)?|&#?[A-Za-z0-9]{0,32}|@[A-Za-z]{0,8}|!(?:\[[^\[\]]*\]?)?|[*~]{1,3}|\\)$"
 )
 _ENDS_IN_URL = re.compile(r"https?://[!-~]*(?<![)>])$")
 _MARKUP = re.compile(r"[\\`*~\[]|(?<![^\W_])_|_(?![^\W_])")
@@ -29,8 +29,8 @@ _MARKUP = re.compile(r"[\\`*~\[]|(?<![^\W_])_|_(?![^\W_])")
 
 def mend(line: str) -> str:
     """For a line outside fenced code."""
-    spans = (defuse(span[0]) for span in _CODE.finditer(line))
-    text = _ENTITY.sub("&amp;", _CODE.sub(_MASK, line))
+    spans = (defuse(span[0]) for span in CODE.finditer(line))
+    text = _ENTITY.sub("&amp;", CODE.sub(_MASK, line))
     text = _ANGLE.sub(lambda found: found[1] or found[2] or "&lt;", text)
     text = _IMAGE.sub(lambda image: f"[{image[1] or 'image'}](", text).replace("![", f"!{ZERO_WIDTH}[")
     text = _EMPHASIS.sub(_set_apart, silence(text))
@@ -62,7 +62,7 @@ def settled(start: str) -> str:
     """As much of an unfinished line as will mend the same way whatever follows. A stream can't be unsaid."""
     # How an emphasis closes depends on the character after it.
     shadow = _EMPHASIS.sub(
-        lambda found: _blank(found) if found.end() < len(start) else found[0], _CODE.sub(_blank, start)
+        lambda found: _blank(found) if found.end() < len(start) else found[0], CODE.sub(_blank, start)
     )
     if opener := _OPENER.search(shadow):
         shadow = shadow[: opener.start()]

@@ -12,9 +12,7 @@ from collmbo_bot.slack.client import SlackUnavailable
 from collmbo_bot.slack.marks import metadata
 from collmbo_bot.slack.outbound import payloads
 from collmbo_bot.slack.outbound.pages import Page
-from collmbo_bot.slack.outbound.wire import Refused, Throttled, Wire
-
-_NOT_EDITABLE = {"message_not_found", "cant_update_message", "edit_window_closed"}
+from collmbo_bot.slack.outbound.wire import BAD_CONTENT, Refused, Throttled, Wire
 
 
 class Message:
@@ -23,23 +21,32 @@ class Message:
         self.streaming = False
         # It may exist though `ts` is unknown.
         self.in_doubt = False
-        # Slack has refused to edit it, so it is worth posting only when final.
+        # Slack has refused it or an edit of it, so it is worth writing only when final.
         self.frozen = False
-        self.written_at = 0.0
+        # Its stream ended before its text did. An edit notifies nobody.
+        self.outlasted = False
+        self.created_at = self.written_at = time.monotonic()
+        # What the whole message holds. None if unknown.
+        self.body: Json | None = None
+        # Earlier versions, to delete once this one shows, and whether each may be an open stream.
+        self.replaced: dict[str, bool] = {}
         self._wire = wire
         self._mark = mark
-        # What the stream, or else the whole message, holds. None if unknown.
+        # What the stream holds. None if unknown.
         self._streamed: Page | None = None
-        self._body: Json | None = None
+        # Its stream has all its text, but Slack's quota has not let it be stopped.
+        self._stop_owed = False
 
     def locate(self) -> None:
         if self.in_doubt:
             marked, unmarked = self._wire.find()
-            self.ts = marked.get(self._mark, unmarked if self.streaming else None)
+            found = [ts for ts in marked.get(self._mark, ()) if ts not in self.replaced]
+            self.ts = found[-1] if found else unmarked if self.streaming else None
             self.in_doubt, self.streaming = False, self.streaming and bool(self.ts)
 
     def start(self, page: Page) -> None:
         to, chunks = self._wire.to, payloads.chunks(Page(()), page, self._mark)
+        self.created_at = time.monotonic()
         try:
             self.ts = self._wire.call(
                 "chat.startStream",
@@ -63,42 +70,70 @@ class Message:
                 self._append(page, chunks)
                 return True
             try:
-                self._stop(chunks)
+                self._stop(self.ts, chunks)
             except Throttled:
-                if self._withdraw():
+                try:
+                    self._append(page, [*chunks, payloads.marker(self._mark)])
+                except Throttled:
                     return False
-                self._append(page, chunks)
-                raise
-            self._body = payloads.with_blocks(page)
+                self._stop_owed = True
+            self.streaming, self._streamed, self.body = False, None, payloads.with_blocks(page)
         except Refused as refusal:
-            self._streamed, self.streaming = None, str(refusal) != "message_not_in_streaming_state"
+            self.outlasted = str(refusal) == "message_not_in_streaming_state"
+            self._streamed, self.streaming = None, not self.outlasted
             return False
         except SlackUnavailable as error:
             self._streamed = None if error.maybe_done else self._streamed
             raise
         return True
 
+    def end_stream(self) -> None:
+        """Stop the stream where it stands, so that the message can be edited."""
+        if self.streaming or self._stop_owed:
+            self._streamed = None
+            with suppress(Refused):
+                self._stop(self.ts, [])
+            self.streaming = self._stop_owed = False
+
     def write(self, body: Json) -> None:
         """Post or rewrite the message. Raises Refused if Slack won't take this body."""
-        if self._body == body:
+        if self.body == body:
             return
-        self._close()
+        try:
+            self.end_stream()
+        except Throttled:
+            # An open stream can't be edited, and waiting would hold up its thread.
+            self.replace()
         if self.ts:
             self._update(body)
         if not self.ts:
             self._post(body)
-        self._body, self.written_at = body, time.monotonic()
+        self.body, self.written_at = body, time.monotonic()
 
-    def delete(self) -> None:
-        self.locate()
-        self._close()
+    def replace(self) -> None:
+        """Make the next write a new message. This one stays on show until `tidy` deletes it."""
         if self.ts:
+            self.replaced[self.ts] = self.streaming or self._stop_owed
+        self.ts = self.body = self._streamed = None
+        self.streaming = self._stop_owed = self.outlasted = False
+
+    def tidy(self) -> None:
+        """Stop a stream that is complete, and delete the earlier versions."""
+        if self._stop_owed:
+            self.end_stream()
+        for ts in list(self.replaced):
+            # Slack deletes no open stream.
+            if self.replaced[ts]:
+                with suppress(Refused):
+                    self._stop(ts, [])
+                self.replaced[ts] = False
             with suppress(Refused):
-                self._wire.call("chat.delete", ts=self.ts)
-        self.ts = self._body = None
+                self._wire.call("chat.delete", ts=ts)
+            del self.replaced[ts]
 
     def _post(self, body: Json) -> None:
         body = body | {"blocks": body["blocks"] or None}
+        self.created_at = time.monotonic()
         try:
             self.ts = self._wire.call(
                 "chat.postMessage",
@@ -113,16 +148,17 @@ class Message:
             raise
 
     def _update(self, body: Json) -> None:
-        self._body = None
+        self.body = None
         try:
             self._wire.call("chat.update", ts=self.ts, metadata=metadata(self._mark), **body)
         except Refused as refusal:
             if str(refusal) == "streaming_state_conflict":
                 self.streaming = True
                 raise SlackUnavailable("the stream is still open", maybe_done=False) from None
-            if str(refusal) not in _NOT_EDITABLE:
+            if str(refusal) in BAD_CONTENT and body["blocks"]:
                 raise
-            self.delete()
+            # What Slack refuses as an edit, it may well take as a new message.
+            self.replace()
             self.frozen = True
 
     def _append(self, page: Page, chunks: list[Json]) -> None:
@@ -130,34 +166,11 @@ class Message:
             self._wire.call("chat.appendStream", ts=self.ts, chunks=chunks)
         self._streamed = page
 
-    def _close(self) -> None:
-        if self.streaming:
-            self._streamed = None
-            try:
-                with suppress(Refused):
-                    self._stop([])
-            except Throttled:
-                if not self._withdraw():
-                    raise
-            self.streaming = False
-
-    def _withdraw(self) -> bool:
-        """A stream that may not be stopped yet can't be edited either, and would hold up its thread."""
-        try:
-            self._wire.call("chat.delete", ts=self.ts)
-        except (Refused, Throttled) as error:
-            if str(error) != "message_not_found":
-                return False
-        self.ts = self._body = self._streamed = None
-        self.streaming = False
-        return True
-
-    def _stop(self, chunks: list[Json]) -> None:
+    def _stop(self, ts: str | None, chunks: list[Json]) -> None:
         self._wire.call(
             "chat.stopStream",
-            ts=self.ts,
+            ts=ts,
             chunks=chunks or None,
             metadata=metadata(self._mark),
             session_status=self._wire.session_status(),
         )
-        self.streaming, self._streamed = False, None

@@ -16,6 +16,12 @@ class Pace:
     longest_retry: float = 15.0
     # How long Slack may keep failing before the reply is put off, and its thread freed.
     outage: float = 900.0
+    # When a stream is stopped. At 300 seconds Slack would end it, however busy, and show an error.
+    stream: float = 270.0
+    # How long a turn works before it shows a status. An answer that comes sooner needs none.
+    status: float = 0.1
+    # How often a status is set again. Slack removes it after two minutes.
+    status_renewal: float = 50.0
 
     @property
     def draft(self) -> float:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from collmbo_bot.slack.outbound.markdown import defuse, literal, mend, settled, without_images
+from collmbo_bot.slack.outbound.markdown import ZERO_WIDTH, defuse, literal, mend, settled, without_images
+from collmbo_bot.slack.outbound.notation import FORMULA_BLOCKS, to_markdown, without_unfinished
 from collmbo_bot.slack.outbound.steps import RUNNING, TITLE_LENGTH, Step
 
 # Slack documents 12,000 characters, but its streams are reported to fail near 10,600 bytes of UTF-8.
@@ -34,8 +35,9 @@ class Writing:
 @dataclass(frozen=True)
 class Prose:
     markdown: str
-    # Unmended, for a message without blocks.
+    # Unmended, to lay it out again.
     source: str
+    literal: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,13 @@ class Page:
     @property
     def running(self) -> bool:
         return any(isinstance(part, Step) and part.state == RUNNING for part in self.parts)
+
+    def split(self, limit: int) -> list["Page"]:
+        """Lay the page out again, on smaller ones."""
+        parts = (
+            Writing(part.source, part.literal) if isinstance(part, Prose) else part for part in self.parts
+        )
+        return paginate(parts, limit)
 
 
 def paginate(parts: Iterable[Writing | Step], limit: int = PAGE_BYTES) -> list[Page]:
@@ -74,6 +83,8 @@ class _Pager:
         # The lines that open the code fence or table that we are in, and the one that closes the fence.
         self._heading: list[Prose] = []
         self._closer = ""
+        # How far the lines are moved left since a fence in a list, and the line that ends an open formula.
+        self._outdent, self._formula_end = 0, ""
 
     def add_step(self, step: Step) -> None:
         # A step has a fixed price, so that its changing title moves no text.
@@ -88,13 +99,15 @@ class _Pager:
         self._blocks += 1
         *lines, last = re.split(r"\r\n?|\n", writing.text.replace("\0", ""))
         for line in lines:
-            self._add_line(line)
-        if writing.growing:
-            last = _UNDECIDED_CODE.sub("", last) if self._closer else settled(last)
+            self._add_written(line)
+        if writing.growing and self._formula_end:
+            last = ""
+        elif writing.growing:
+            last = _UNDECIDED_CODE.sub("", last) if self._closer else settled(without_unfinished(last))
         if last:
-            self._add_line(last)
+            self._add_written(last)
         self._end_prose(close=not writing.growing)
-        self._heading, self._closer = [], ""
+        self._heading, self._closer, self._outdent, self._formula_end = [], "", 0, ""
 
     def turn(self) -> None:
         self._end_prose(close=True)
@@ -110,7 +123,37 @@ class _Pager:
             lines = [] if lines == self._heading else [*lines, Prose(self._closer, self._closer)]
         if markdown := "\n".join(line.markdown for line in lines).rstrip():
             source = "\n".join(line.source for line in lines).rstrip()
-            self._parts.append(Prose(without_images(markdown), source))
+            self._parts.append(Prose(without_images(markdown), source, self._literal))
+
+    def _add_written(self, line: str) -> None:
+        """Add a line of the text. Slack runs the lines of a fence in a list together, so it moves to column 0."""
+        line = self._as_fence(line)
+        indent = len(line) - len(line.lstrip(" \t"))
+        if not self._closer and line.strip() and indent < self._outdent:
+            # The item has ended. Without a blank line, the next would go on its paragraph.
+            self._outdent = indent
+            if self._lines and self._lines[-1].source:
+                self._add_line("")
+        moved = min(indent, self._outdent)
+        fence = None if self._literal or self._closer else _FENCE.match(line)
+        if fence and ">" not in fence[1]:
+            if fence[1].strip():
+                self._add_line(fence[1][moved:] + ZERO_WIDTH)
+            self._outdent = moved = len(fence[1])
+        self._add_line(line[moved:])
+
+    def _as_fence(self, line: str) -> str:
+        """Turn the first and last lines of a formula into fences."""
+        mark = line.strip()
+        if self._formula_end and mark.endswith(self._formula_end):
+            if rest := mark.removesuffix(self._formula_end):
+                self._add_line(rest)
+            self._formula_end = ""
+            return "```"
+        if mark in FORMULA_BLOCKS and not (self._literal or self._closer):
+            self._formula_end = FORMULA_BLOCKS[mark]
+            return line.replace(mark, "```")
+        return line
 
     def _add_line(self, source: str) -> None:
         fence = None if self._literal else _FENCE.match(source)
@@ -195,7 +238,7 @@ class _Pager:
     def _mended(self, source: str) -> Prose:
         if self._closer:
             return Prose(defuse(source), source)
-        return Prose(mend(literal(source) if self._literal else source), source)
+        return Prose(mend(literal(source) if self._literal else to_markdown(source)), source)
 
     def _put(self, line: Prose) -> None:
         self._lines.append(line)

@@ -1,18 +1,20 @@
-"""A page in each of the three forms that Slack takes: a stream's chunks, blocks, and plain text."""
+"""A page in each of the three forms that Slack takes: a stream's chunks, blocks, and mrkdwn text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from collmbo_bot.core.tools import Json
 from collmbo_bot.slack.marks import STEP_ID
 from collmbo_bot.slack.outbound.markdown import silence
+from collmbo_bot.slack.outbound.mrkdwn import to_mrkdwn
 from collmbo_bot.slack.outbound.pages import Page, Prose
 from collmbo_bot.slack.outbound.steps import Step
-from collmbo_bot.slack.views.blocks import BLOCK_TEXT, clip, escape, length, plain
+from collmbo_bot.slack.views.blocks import BLOCK_TEXT, clip, escape, plain
 
-# chat.update takes 4,000 characters of text.
-PLAIN_LENGTH = 3_900
+# chat.update takes 4,000 bytes of text.
+TEXT_BYTES = 3_900
+SMALL_PAGE_BYTES = 3_000
 NOTIFICATION_LENGTH = 300
 
 
@@ -42,6 +44,11 @@ def chunks(shown: Page, wanted: Page, mark: str) -> list[Json] | None:
     return found
 
 
+def marker(mark: str) -> Json:
+    """A chunk that marks a stream which stays open after its leg, so that no later leg takes it for its own."""
+    return {"type": "blocks", "blocks": [{"type": "divider", "block_id": f"{STEP_ID}{mark}#"}]}
+
+
 def with_blocks(page: Page) -> Json:
     blocks: list[Json] = []
     for _, group in groupby(page.parts, type):
@@ -52,26 +59,44 @@ def with_blocks(page: Page) -> Json:
             lines = _pieces(_text(parts), BLOCK_TEXT)
             blocks.append({"type": "context", "elements": [plain(piece, BLOCK_TEXT) for piece in lines]})
     words = tuple(part for part in page.parts if isinstance(part, Prose)) or page.parts
-    return {"text": escape(silence(clip(_text(words).strip(), NOTIFICATION_LENGTH))), "blocks": blocks}
+    return {"text": _notification(words), "blocks": blocks}
 
 
-def without_blocks(page: Page) -> list[Json]:
-    """It may take several messages."""
-    texts = _pieces(_text(page.parts), PLAIN_LENGTH)
-    return [{"text": text, "blocks": [], "mrkdwn": False, "parse": "none"} for text in texts]
+def forms(page: Page) -> Iterator[list[Json]]:
+    """Yield the ways to send a page, best first, each as the messages that it takes."""
+    yield [with_blocks(page)]
+    # What Slack counts towards a message's size is not documented.
+    smaller = page.split(SMALL_PAGE_BYTES)
+    if len(smaller) > 1:
+        yield [with_blocks(each) for each in smaller]
+    texts = (text for each in smaller for text in _pieces(_text(each.parts), TEXT_BYTES))
+    yield [{"text": text, "blocks": [], "parse": "none"} for text in texts]
+
+
+def _notification(parts: Sequence[Prose | Step]) -> str:
+    first = parts[0]
+    if isinstance(first, Prose):
+        first = Prose(clip(first.markdown.strip(), NOTIFICATION_LENGTH), "")
+    return next(iter(_pieces(_text([first]), TEXT_BYTES)), "…")
 
 
 def _text(parts: Sequence[Prose | Step]) -> str:
-    return "\n".join(part.source if isinstance(part, Prose) else part.line for part in parts)
+    return "\n".join(
+        to_mrkdwn(part.markdown) if isinstance(part, Prose) else escape(silence(part.line)) for part in parts
+    )
 
 
 def _pieces(text: str, limit: int) -> list[str]:
-    """Escaped, and cut between lines where they are short enough."""
+    """Cut escaped text to so many bytes, between lines where they are short enough."""
     pieces = [""]
-    for line in escape(silence(text)).splitlines(keepends=True):
-        whole = length(line) <= limit
+    for line in text.splitlines(keepends=True):
+        whole = _bytes(line) <= limit
         for bit in [line] if whole else re.findall(r"&\w+;|[^&\s]{1,100}\s?|\s", line):
-            if length(pieces[-1] + bit) > limit:
+            if _bytes(pieces[-1] + bit) > limit:
                 pieces.append("")
             pieces[-1] += bit
     return [piece.rstrip() for piece in pieces if piece.strip()]
+
+
+def _bytes(text: str) -> int:
+    return len(text.encode(errors="replace"))

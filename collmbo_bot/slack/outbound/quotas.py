@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from cachetools import LRUCache
 
-# Calls, and in how many seconds: Slack's published floors for the methods that all else falls back on.
+# Calls, and in how many seconds: Slack's published floors for the methods that have optional calls.
 # Streams are not counted. Slack often allows more than it publishes, and a plain message can replace one.
-PUBLISHED = {"chat.update": (50, 60), "chat.postMessage": (1, 1)}
+PUBLISHED = {"chat.update": (50, 60), "chat.postMessage": (1, 1), "assistant.threads.setStatus": (600, 60)}
 # The rest of each quota is kept for calls that cannot be left out, such as an answer's last words.
 OPTIONAL_SHARE = 0.8
 

@@ -1,21 +1,25 @@
 """Decides, for each message of a reply, whether to stream it, post it, rewrite it or wait."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
 
+from collmbo_bot.core.surface import Undelivered
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate
 from collmbo_bot.slack.client import SlackUnavailable
+from collmbo_bot.slack.marks import metadata
 from collmbo_bot.slack.outbound import payloads
 from collmbo_bot.slack.outbound.document import Wanted
 from collmbo_bot.slack.outbound.memo import Memo
 from collmbo_bot.slack.outbound.message import Message
 from collmbo_bot.slack.outbound.pace import Pace
 from collmbo_bot.slack.outbound.pages import Page
-from collmbo_bot.slack.outbound.wire import Refused, Wire
+from collmbo_bot.slack.outbound.wire import Refused, Throttled, Wire
 from collmbo_bot.slack.views.cards import Card
 
 NO_CARD = phrase("Slack would not show the card for this, so it can't be answered here and will lapse.")
@@ -30,13 +34,21 @@ class Reconciler:
         self._memo = memo
         self._pace = pace
         self._prefix = prefix
-        self._must_recover = interrupted
+        self._interrupted = self._must_recover = interrupted
         self._may_stream = wire.to.streamable
         self._began = time.monotonic()
         self._messages: dict[str, Message] = {}
-        # Marks of messages that a crashed process left, and of those whose blocks Slack has refused.
+        # Marks of messages that a crashed process left.
         self._inherited: set[str] = set()
-        self._plain: set[str] = set()
+        # By mark: the pages that are complete in Slack, and the bodies that it has refused.
+        self._final: dict[str, Page] = {}
+        self._refused: dict[str, list[Json]] = {}
+
+    @property
+    def next_stream_end(self) -> float:
+        """The monotonic time at which a stream must be stopped."""
+        streams = (each for each in self._messages.values() if each.streaming and not each.outlasted)
+        return min((each.created_at + self._pace.stream for each in streams), default=math.inf)
 
     def reconcile(self, wanted: Sequence[Wanted], *, over: bool) -> bool:
         """False if something was put off. After an exception, it is safe to call this again."""
@@ -48,27 +60,63 @@ class Reconciler:
                 self._card(each, each.content)
             else:
                 # What follows a page must not overtake it.
-                level &= self._page(each, each.content, urgent=each.final or position < len(wanted))
+                level &= self._page(each, each.content, last=position == len(wanted))
+                if each.final:
+                    self._final[each.mark] = each.content
         marks = {each.mark for each in wanted}
         for mark in [mark for mark in self._messages if mark.startswith(self._prefix)]:
             if mark.partition("+")[0] not in marks and (over or mark not in self._inherited):
                 self._delete(mark)
+        if over and (self._interrupted or self._memo.finished is not None):
+            self._note_finished()
         self._memo.save()
         return level
 
+    def tidy(self) -> None:
+        """Make the calls that no text waits for. Only after `reconcile` has put nothing off."""
+        for message in self._messages.values():
+            message.tidy()
+
+    def _note_finished(self) -> None:
+        """Store the finished messages, for an earlier claim that may yet write to one of them."""
+        deleted = {ts for ts, (method, _) in self._wire.writes.items() if method == "chat.delete"}
+        deleted.update(*(message.replaced for message in self._messages.values()))
+        finished = {ts: body for ts, body in (self._memo.finished or {}).items() if ts not in deleted}
+        for mark, message in self._messages.items():
+            if message.ts and message.body:
+                finished[message.ts] = message.body | {"metadata": metadata(mark)}
+            elif message.ts:
+                finished.setdefault(message.ts, None)
+        self._memo.finished = finished
+
     def _recover(self) -> None:
         marked, unmarked = self._wire.find()
-        found = self._memo.messages | marked
+        found = self._memo.messages | {mark: versions[-1] for mark, versions in marked.items()}
         free = next(mark for page in count(1) if (mark := f"{self._prefix}{page}") not in found)
         if self._may_stream and unmarked and unmarked not in found.values():
             found[free] = unmarked
         for mark, ts in found.items():
             self._messages[mark] = message = Message(self._wire, mark, ts)
             message.streaming = self._may_stream and mark.removeprefix(self._prefix).isdecimal()
+            if mark.startswith(self._prefix):
+                message.outlasted = time.time() - float(ts) > self._pace.stream
+                message.replaced = dict.fromkeys(marked.get(mark, [])[:-1], message.streaming)
         self._inherited, self._must_recover = set(found), False
 
-    def _page(self, wanted: Wanted, page: Page, *, urgent: bool) -> bool:
+    def _page(self, wanted: Wanted, page: Page, *, last: bool) -> bool:
         message, spare = self._message(wanted.mark), self._wire.client.quotas.spare
+        urgent = wanted.final or not last
+        if self._final.get(wanted.mark) == page:
+            return True
+        self._final.pop(wanted.mark, None)
+        if (
+            message.ts
+            and not message.outlasted
+            and time.monotonic() - message.created_at >= self._pace.stream
+        ):
+            with suppress(Throttled):
+                message.end_stream()
+            message.outlasted = True
         # A replay starts from nothing, and would take back what the crashed process had shown.
         if not urgent and (message.frozen or (wanted.mark in self._inherited and not self._overdue())):
             return False
@@ -82,6 +130,10 @@ class Reconciler:
                 return False
         if not (urgent or self._can_spare_a_draft(message)):
             return False
+        if message.outlasted and wanted.final and last:
+            # Only a new message notifies the person, who has long looked away.
+            message.replace()
+            self._memo.messages.pop(wanted.mark, None)
         self._write(wanted.mark, page)
         return True
 
@@ -113,13 +165,14 @@ class Reconciler:
         return time.monotonic() - self._began >= self._pace.patience
 
     def _write(self, mark: str, page: Page) -> None:
-        taken = self._offer(mark, payloads.with_blocks(page))
-        bodies = [] if taken else payloads.without_blocks(page)
-        marks = [f"{mark}+{number}" if number else mark for number in range(len(bodies))]
-        for part, body in zip(marks, bodies, strict=True):
-            self._message(part).write(body)
-        for part in [part for part in self._messages if part.startswith(f"{mark}+") and part not in marks]:
-            self._delete(part)
+        for bodies in payloads.forms(page):
+            marks = [f"{mark}+{number}" if number else mark for number in range(len(bodies))]
+            if all(self._offer(part, body) for part, body in zip(marks, bodies, strict=True)):
+                for part in [part for part in self._messages if part.startswith(f"{mark}+")]:
+                    if part not in marks:
+                        self._delete(part)
+                return
+        raise Undelivered("Slack refuses the answer in every form")
 
     def _card(self, wanted: Wanted, card: Card) -> None:
         if wanted.mark not in self._messages:
@@ -130,21 +183,25 @@ class Reconciler:
         message = self._message(wanted.mark)
         if not self._offer(wanted.mark, {"text": card.text, "blocks": card.blocks}):
             waiting = any(block["type"] == "actions" for block in card.blocks) and not wanted.old
-            message.write(
-                {"text": f"{card.text}\n{translate(NO_CARD)}" if waiting else card.text, "blocks": []}
-            )
+            text = f"{card.text}\n{translate(NO_CARD)}" if waiting else card.text
+            if wanted.fallback:
+                self._write(wanted.mark, wanted.fallback)
+            elif not self._offer(wanted.mark, {"text": text, "blocks": []}):
+                raise Undelivered("Slack refuses a card in every form")
         if message.ts:
             self._memo.messages[wanted.mark] = message.ts
 
     def _offer(self, mark: str, body: Json) -> bool:
-        """Whether Slack takes these blocks."""
-        if mark not in self._plain:
+        """Whether Slack takes this body. A refusal holds for that body alone: a draft may be what it dislikes."""
+        refused, message = self._refused.setdefault(mark, []), self._message(mark)
+        if body not in refused:
             try:
-                self._messages[mark].write(body)
+                message.write(body)
             except Refused as refusal:
-                log.warning("Slack refused a message's blocks (%s). Sending plain text.", refusal)
-                self._plain.add(mark)
-        return mark not in self._plain
+                log.warning("Slack refused a message (%s).", refusal)
+                refused.append(body)
+                message.frozen = True
+        return body not in refused
 
     def _message(self, mark: str) -> Message:
         message = self._messages.setdefault(mark, Message(self._wire, mark))
@@ -152,6 +209,6 @@ class Reconciler:
         return message
 
     def _delete(self, mark: str) -> None:
-        self._messages[mark].delete()
-        del self._messages[mark]
+        self._message(mark).replace()
+        self._final.pop(mark, None)
         self._memo.messages.pop(mark, None)

@@ -12,20 +12,22 @@ from slack_sdk.errors import SlackApiError
 from collmbo_bot.core.events import Answered, Decided, Event, NeedsApproval, NeedsInput, Progress
 from collmbo_bot.core.messages import Text
 from collmbo_bot.core.surface import LeaseLost, Undelivered
+from collmbo_bot.core.turns import NO_FENCE
 from collmbo_bot.slack.client import SlackUnavailable
 from collmbo_bot.slack.outbound.document import Document
 from collmbo_bot.slack.outbound.memo import Memo
 from collmbo_bot.slack.outbound.pace import Pace
 from collmbo_bot.slack.outbound.reconciler import Reconciler
+from collmbo_bot.slack.outbound.repair import repair
 from collmbo_bot.slack.outbound.uploads import Uploads
-from collmbo_bot.slack.outbound.wire import Refused, Throttled, Undeliverable, Wire
+from collmbo_bot.slack.outbound.wire import Throttled, Undeliverable, Wire
 
 log = logging.getLogger(__name__)
 
 
 class SlackReply:
     def __init__(self, wire: Wire, document: Document, memo: Memo, pace: Pace, *, interrupted: bool) -> None:
-        self._wire = wire
+        self._wire, self._fence = wire, wire.fence
         self._pace = pace
         # Only the sending thread touches these three.
         self._document = document
@@ -36,6 +38,8 @@ class SlackReply:
         self._events: list[Event] = []
         self._over = self._writing = False
         self._undelivered: Undelivered | None = None
+        # Set once all of the reply shows, or never will. A stream may still be waiting for its stop.
+        self._settled = threading.Event()
         # When to send next, when last sent, and the gap to keep after that.
         self._due, self._sent_at, self._gap = math.inf, -math.inf, 0.0
         # The copied context keeps the turn's id in the log, and the reader's language.
@@ -58,14 +62,20 @@ class SlackReply:
         with self._changed:
             self._over = True
             self._schedule(-math.inf)
-        self._thread.join()
+        self._settled.wait()
         if self._undelivered:
             raise self._undelivered
 
     def abandon(self) -> None:
-        self._wire.abandoned.set()
         with self._changed:
+            if self._thread.ident is not None and not self._wire.abandoned.is_set():
+                threading.Thread(target=self._repair, name="slack-repair", daemon=True).start()
+            self._wire.abandoned.set()
             self._changed.notify()
+
+    def _repair(self) -> None:
+        self._thread.join()
+        repair(self._wire, self._fence)
 
     def _schedule(self, due: float) -> None:
         if due < self._due:
@@ -78,13 +88,15 @@ class SlackReply:
         try:
             self._deliver()
         except LeaseLost:
-            pass
+            self.abandon()
         except Undelivered as error:
             self._undelivered = error
-        except (Undeliverable, Refused, SlackApiError, SlackUnavailable) as error:
+        except (Undeliverable, SlackApiError, SlackUnavailable) as error:
             log.error("Gave up a reply in channel %s: %s", self._wire.to.channel, error)
         except Exception:
             log.exception("A reply in channel %s broke off.", self._wire.to.channel)
+        finally:
+            self._settled.set()
 
     def _deliver(self) -> None:
         sends, failures, failing_since = 0, 0, math.inf
@@ -99,6 +111,8 @@ class SlackReply:
             try:
                 level = self._reconciler.reconcile(wanted, over=over)
                 self._uploads.share(self._document.media)
+                if level:
+                    self._tidy(over=over)
             except (Throttled, SlackUnavailable) as error:
                 failures, failing_since = failures + 1, min(failing_since, time.monotonic())
                 wait = error.seconds if isinstance(error, Throttled) else self._pace.backoff(failures)
@@ -115,6 +129,22 @@ class SlackReply:
             failures, failing_since = 0, math.inf
             if not level:
                 self._again(max(self._gap, self._pace.gap))
+            self._again(self._reconciler.next_stream_end - time.monotonic())
+
+    def _tidy(self, *, over: bool) -> None:
+        """No answer, card or next turn waits for the quota of these calls."""
+        while True:
+            try:
+                self._reconciler.tidy()
+                return
+            except Throttled as throttled:
+                if not over:
+                    self._again(max(throttled.seconds, self._pace.gap))
+                    return
+                # The leg ends here, and with it the lease. What is left can overwrite nothing.
+                self._wire.fence = NO_FENCE
+                self._settled.set()
+                self._wire.abandoned.wait(throttled.seconds)
 
     def _take(self) -> tuple[list[Event], bool]:
         with self._changed:

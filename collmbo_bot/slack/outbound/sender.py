@@ -46,9 +46,12 @@ class Sender:
         shared: str = "",
         shareable: Callable[[], bool] = bool,
         session_status: Callable[[], str | None] = lambda: None,
+        on_post: Callable[[], None] = lambda: None,
     ) -> Reply:
-        """`shared` is an answer to post under the name of the destination's user."""
-        wire = Wire(self._client, destination, turn.request.at, self._bot_user, session_status)
+        """`shared` is an answer to post under the name of the destination's user. `on_post` hears of new messages."""
+        wire = Wire(
+            self._client, destination, turn.request.at, self._bot_user, session_status, turn.fence, on_post
+        )
         document = Document(turn.id, turn.leg, public=not destination.private, shareable=shareable)
         memo = Memo(turn.memo, remember)
         with speaking(lambda: self._language(destination.user)):
@@ -57,7 +60,7 @@ class Sender:
 
     def post_once(self, destination: Destination, turn: Turn, name: str, card: Card) -> str:
         """The ts of the turn's card of this name, which an earlier attempt may have posted."""
-        wire = Wire(self._client, destination, turn.request.at - CLOCK_SKEW, self._bot_user)
+        wire = Wire(self._client, destination, turn.request.at - CLOCK_SKEW, self._bot_user, fence=turn.fence)
         message, failures = Message(wire, f"{turn.id}/{name}"), 0
         message.in_doubt = True
         while not message.ts:

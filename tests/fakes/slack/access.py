@@ -26,6 +26,7 @@ CALLS_A_MINUTE = {
     **dict.fromkeys(["chat.appendStream", "chat.postEphemeral", "users.info"], 100),
     **dict.fromkeys(["files.getUploadURLExternal", "files.completeUploadExternal"], 100),
     **dict.fromkeys([f"views.{name}" for name in ("open", "update", "push", "publish")], 100),
+    "assistant.threads.setStatus": 600,
 }
 # Slack publishes "one a second for each channel, with short bursts", and no size for a burst.
 POST_BURST = 3

@@ -5,6 +5,8 @@ from tests.fakes.slack.access import Refused
 from tests.fakes.slack.shapes import Invalid, anything, array, check, one_of, shape, string, typed
 
 MARKDOWN_LIMIT = 12_000
+# Text with styles has been refused at 11,341 characters.
+STYLED_LIMIT = 11_340
 TABLE_LIMIT = 10_000
 
 
@@ -188,11 +190,16 @@ def _distinct(objects, key, path):
         raise Invalid(f"`{key}` already exists", path)
 
 
+def too_long(blocks):
+    markdown = "".join(each["text"] for each in blocks if each["type"] == "markdown")
+    return len(markdown) > (STYLED_LIMIT if any(mark in markdown for mark in "*`[") else MARKDOWN_LIMIT)
+
+
 def check_message(blocks):
     check(array(MESSAGE_BLOCK, 50, 0), blocks, "/blocks", "invalid_blocks")
     check(_coherent, blocks, "/blocks", "invalid_blocks")
     markdown = [each["text"] for each in blocks if each["type"] == "markdown"]
-    if sum(map(len, markdown)) > MARKDOWN_LIMIT:
+    if too_long(blocks):
         raise Refused("msg_blocks_too_long")
     if len(blocks) - len(markdown) + sum(map(markup.expanded_size, markdown)) > 50:
         raise Refused("invalid_blocks", "no more than 50 items allowed [json-pointer:/blocks]")

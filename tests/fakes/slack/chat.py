@@ -9,7 +9,7 @@ from tests.fakes.slack.lookups import flag
 from tests.fakes.slack.messages import Message
 
 TEXT_LIMIT = 40_000
-UPDATE_LIMIT = 4_000
+UPDATE_BYTES = 4_000
 
 
 def content(slack, args):
@@ -65,8 +65,8 @@ def _own(slack, args, error):
         raise Refused("message_not_found")
     if not message.from_bot:
         raise Refused(error)
-    if time.time() - message.created_at > slack.stream_max_age:
-        message.streaming = False
+    if message.streaming and time.time() - message.created_at > slack.stream_max_age:
+        message.streaming, message.expired = False, True
     return message
 
 
@@ -99,8 +99,13 @@ def update(slack, args):
     message = _own(slack, args, "cant_update_message")
     if message.streaming:
         raise Refused("streaming_state_conflict")
-    if len(args.get("text") or "") > UPDATE_LIMIT:
+    if len((args.get("text") or "").encode()) > UPDATE_BYTES:
         raise Refused("msg_too_long")
+    before, after = (
+        {each["type"] for each in markup.stored(body)} for body in (message.blocks, content(slack, args)[1])
+    )
+    if before == {"rich_text"} and after and "rich_text" not in after:
+        raise Refused("block_mismatch")
     metadata = _metadata(args)
     replace(slack, message, args)
     message.metadata = message.metadata if metadata is None else metadata
@@ -115,6 +120,8 @@ def replace(slack, message, args):
 
 def delete(slack, args):
     message = _own(slack, args, "cant_delete_message")
+    if message.streaming:
+        raise Refused("cant_delete_message")
     slack.workspace.remove(message)
     return _receipt(message)
 
@@ -182,7 +189,7 @@ def _extend(slack, message, args):
     body = list(message.blocks)
     for chunk in chunks:
         _apply(slack, body, chunk)
-    if sum(len(block["text"]) for block in body if block["type"] == "markdown") > blocks.MARKDOWN_LIMIT:
+    if blocks.too_long(body):
         raise Refused("msg_too_long")
     message.blocks, message.stream_mode = body, modes[0]
 
@@ -210,7 +217,19 @@ def _apply(slack, body, chunk):
             body[place] = body[place] | card
 
 
+def set_status(slack, args):
+    slack.workspace.need("chat:write")
+    channel = slack.workspace.find_channel(required(args, "channel_id"))
+    if required(args, "thread_ts") not in channel.messages:
+        raise Refused("invalid_thread_ts")
+    if "loading_messages" in args:
+        lines = shapes.array(shapes.string(50), 10)
+        shapes.check(lines, args["loading_messages"], "/loading_messages", "invalid_arguments")
+    channel.statuses[args["thread_ts"]] = args["status"], time.monotonic()
+
+
 METHODS = {
+    "assistant.threads.setStatus": set_status,
     "chat.postMessage": post_message,
     "chat.postEphemeral": post_ephemeral,
     "chat.update": update,

@@ -1,9 +1,11 @@
 """People, groups and channels."""
 
+import time
 from dataclasses import dataclass, field
 
 TEAM_ID = "T0HOME"
 OTHER_TEAM_ID = "T0PARTNER"
+STATUS_SECONDS = 120
 APP_ID = "A0COLLMBO"
 
 
@@ -68,6 +70,12 @@ class Channel:
     threads: dict = field(default_factory=dict, repr=False)
     # Each agent session's status, by thread_ts.
     sessions: dict = field(default_factory=dict, repr=False)
+    # Each thread's status line with the monotonic time at which it was set, by thread_ts.
+    statuses: dict = field(default_factory=dict, repr=False)
+
+    def status(self, thread_ts):
+        text, set_at = self.statuses.get(thread_ts, ("", 0))
+        return text if time.monotonic() - set_at < STATUS_SECONDS else ""
 
     @property
     def family(self):

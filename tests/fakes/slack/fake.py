@@ -29,9 +29,8 @@ class FakeSlack:
     page_size: int = 1000
     stream_max_age: float = 300
     redeliver_after: float = 3
-    # Also the time that the app has to acknowledge a click or a command. Slack allows 3, which a busy machine
-    # can use up. A listener that waits for a model or a server still fails, since tests hold those for good.
-    trigger_ttl: float = 15
+    trigger_ttl: float = 3  # Also the time that the app has to acknowledge a click or a command.
+    max_connections: int = 10
     delay: float = 0  # The time that Slack takes to serve a call.
     public_url: str | None = None  # Where the app reaches this server, if a relay stands in front.
     timeout: float = 30

@@ -1,6 +1,7 @@
 """How Slack encodes what people type, and what a reader sees in text and blocks."""
 
 import functools
+import json
 import re
 
 from markdown_it import MarkdownIt
@@ -52,13 +53,50 @@ def _element(token):
 
 @functools.lru_cache(maxsize=1024)
 def without_formatting(markdown):
-    lines = []
-    for token in MARKDOWN.parse(markdown):
-        if token.children:
-            lines.append("".join("\n" if "break" in part.type else part.content for part in token.children))
+    return "\n".join(_lines(MARKDOWN.parse(markdown)))
+
+
+def _lines(tokens):
+    lists = 0
+    for token in tokens:
+        lists += token.nesting * token.type.startswith("list_item")
+        if token.children is not None:
+            yield "".join("\n" if "break" in part.type else part.content for part in token.children)
         elif token.content:
-            lines.append(token.content.rstrip("\n"))
-    return "\n".join(lines)
+            # A fence in a list item becomes the item's plain text.
+            yield " ".join(token.content.split()) if lists else token.content.rstrip("\n")
+
+
+def stored(blocks):
+    """The blocks as Slack keeps them. Markdown becomes headers, dividers, tables and rich text."""
+    return [
+        each
+        for block in blocks
+        for each in (json.loads(_converted(block["text"])) if block["type"] == "markdown" else [block])
+    ]
+
+
+@functools.lru_cache(maxsize=1024)
+def _converted(markdown):
+    runs = []
+    for token in MARKDOWN.parse(markdown):
+        if token.level == 0 and token.nesting >= 0:
+            kind = {"heading_open": "header", "hr": "divider", "table_open": "table"}.get(token.type)
+            if kind or not runs or runs[-1][0]:
+                runs.append((kind, []))
+        runs[-1][1].append(token)
+    return json.dumps([_block(kind, tokens) for kind, tokens in runs])
+
+
+def _block(kind, tokens):
+    lines = list(_lines(tokens))
+    if kind == "table":
+        width = sum(token.type == "th_open" for token in tokens)
+        cells = [rich_text([{"type": "text", "text": cell}]) for cell in lines]
+        return {"type": kind, "rows": [cells[start : start + width] for start in range(0, len(cells), width)]}
+    if kind == "header":
+        return {"type": kind, "text": {"type": "plain_text", "text": lines[0]}}
+    return {"type": kind} if kind else rich_text([{"type": "text", "text": "\n".join(lines)}])
 
 
 def expanded_size(markdown):

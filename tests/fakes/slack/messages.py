@@ -49,6 +49,7 @@ class Message:
     streaming: bool = False
     stream_mode: str | None = None
     streamed: bool = False
+    expired: bool = False  # Slack ended its stream, and shows an error with it.
     deleted: bool = False
     ts: str = ""
     created_at: float = field(default_factory=time.time)
@@ -101,7 +102,7 @@ class Message:
     def close_stream(self):
         """Slack ends the stream by itself, and refuses both append and stop from now on."""
         with self.slack.changing():
-            self.streaming = False
+            self.streaming, self.expired = False, True
 
     def note_change(self):
         text = self.text
@@ -111,7 +112,7 @@ class Message:
     def wire(self, with_metadata=True):
         wire = {"type": "message", "ts": self.ts, "text": self.raw_text, **self._author(), **self.extras}
         if self.blocks:
-            wire["blocks"] = [_read_back(block) for block in self.blocks]
+            wire["blocks"] = markup.stored(self.blocks)
         if not self.raw_text and (markdown := [b["text"] for b in self.blocks if b["type"] == "markdown"]):
             wire["text"] = markup.escape(markup.without_formatting("\n\n".join(markdown)))
         if self.thread_ts:
@@ -149,9 +150,3 @@ class Message:
         }
         noted = "".join(f" [{name}: {value}]" for name, value in notes.items() if value)
         return f"<{self.user.name if self.user else 'an app'}: {self.full_text[:300]!r}{noted}>"
-
-
-def _read_back(block):
-    if block["type"] != "markdown":
-        return block
-    return markup.rich_text([{"type": "text", "text": markup.without_formatting(block["text"])}])

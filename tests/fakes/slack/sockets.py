@@ -10,7 +10,6 @@ from aiohttp import WSMsgType, web
 
 from tests.fakes.slack.directory import APP_ID
 
-MAX_CONNECTIONS = 10
 MAX_RETRIES = 3
 REFRESH_GRACE = 10
 
@@ -46,7 +45,7 @@ class Sockets:
         self._tickets.remove(request.query["ticket"])
         socket = web.WebSocketResponse(compress=False)
         await socket.prepare(request)
-        if len(self.open) >= MAX_CONNECTIONS:
+        if len(self.open) >= self.slack.max_connections:
             await socket.send_json({"type": "disconnect", "reason": "too_many_websockets"})
             await socket.close()
             return socket

@@ -47,11 +47,17 @@ class Workspace:
     def add(self, message, silent=False):
         message.ts = self.new_ts()
         message.note_change()
-        message.channel.threads.setdefault(message.thread_ts, []).append(message)
+        thread = message.channel.threads.setdefault(message.thread_ts, [])
+        if message.only_for and message.thread_ts and all(each.only_for for each in thread):
+            # Slack takes it, and shows it nowhere.
+            return message
+        thread.append(message)
         if message.only_for:
             self.ephemerals.append(message)
             return message
         message.channel.messages[message.ts] = message
+        if message.from_bot:
+            message.channel.statuses.pop(message.thread_ts, None)
         if not silent:
             wire = message.wire()
             self._announce(message.channel, wire)

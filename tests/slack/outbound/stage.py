@@ -47,12 +47,13 @@ class Stage:
         self.see(text.strip())
         return reply
 
-    def play(self, *events, reply=None, **options):
+    def play(self, *events, reply=None, stopped=True, **options):
         reply = reply or self.reply(**options)
         for event in events:
             reply.show(Text(event) if isinstance(event, str) else event)
         reply.finish()
-        assert not any(message.streaming for message in self.messages)
+        if stopped:
+            self.slack.wait_for(lambda: not any(each.streaming for each in self.messages), about=self.thread)
         return self.texts
 
     def see(self, text):

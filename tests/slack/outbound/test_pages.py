@@ -34,6 +34,10 @@ WHOLE = [
     " `a<b` ",
     "![x](http://e.test/a) ",
     "\n```py\nx<y\n```\n",
+    "\n1. Run\n   ```\n   x\n   ```\n   then\n2. Stop\n",
+    " <https://e.test|two words> ",
+    " \\( a*b \\leq c \\) $x_i$ 2*3 ",
+    "\n\\[\na*b\n\\]\n",
 ]
 BROKEN = [
     "**",
@@ -91,6 +95,21 @@ def pages(text, limit=10_000):
         ("typed &gt; and <b> and \\<i>", "typed &amp;gt; and &lt;b&gt; and &lt;i&gt;"),
         ("`は**x**&lt;<b>`", "<code>は**x**&amp;lt;&lt;b&gt;</code>"),
         ("![a](http://e.test/?a=1&b=2)", '<a href="http://e.test/?a=1&amp;b=2">a</a>'),
+        (
+            "<https://e.test/a_(b)?x=1&amp;y|the [docs]>",
+            '<a href="https://e.test/a_%28b%29?x=1&amp;y">the [docs]</a>',
+        ),
+        ("<mailto:a@e.test|Ann>", '<a href="mailto:a@e.test">Ann</a>'),
+        (r"So \[ a*b*c \leq 10\% \].", r"So <code>a*b*c \leq 10\%</code>."),
+        (
+            r"\(x_1\), $y^*_i < z_j$ and $$\{a\}_n$$",
+            r"<code>x_1</code>, <code>y^*_i &lt; z_j</code> and <code>\{a\}_n</code>",
+        ),
+        (
+            "**$5** or **$10**, $A_B/$C, US$3-US$4",
+            "<strong>$5</strong> or <strong>$10</strong>, $A_B/$C, US$3-US$4",
+        ),
+        (r"See \[1\], *this* and 2*3*(4+1)", "See [1], <em>this</em> and 2*3*(4+1)"),
         ("<http://e.test>", '<a href="http://e.test">http://e.test</a>'),
     ],
 )
@@ -113,11 +132,29 @@ def test_bold_is_bold_between_any_neighbours_and_adds_nothing_visible(before, wo
 
 
 @pytest.mark.parametrize(
-    "form", ["```py\n{}\n```", "~~~\n{}\n~~~", "````\n```\n{}\n```\n````", "- a\n  ```\n  {}\n  ```"]
+    "form", ["```py\n{}\n```", "~~~\n{}\n~~~", "````\n```\n{}\n```\n````", "> ```\n> {}\n> ```"]
 )
 def test_fenced_code_is_untouched(form):
     code = form.format("は**x**です &lt; <b> ![a](b) @here")
     assert pages(code + "\n<b>") == [code + "\n&lt;b>"]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("1. Run:\n   ```sh\n   a\n     b\n   ```\n2. Done", "1. Run:\n```sh\na\n  b\n```\n\n2. Done"),
+        ("- ```\n  a\n  ```\n- b", "- \u200b\n```\na\n```\n\n- b"),
+        (
+            "- a\n  - b\n    ~~~\n    c\n    ~~~\n    d\n  - e\n- f",
+            "- a\n  - b\n~~~\nc\n~~~\nd\n\n- e\n\n- f",
+        ),
+        ("1. a\n\t```\n\tb\n\t```", "1. a\n```\nb\n```"),
+        ("So\n\\[\na*b*c \\\\\nd_1 \\]\nholds", "So\n```\na*b*c \\\\\nd_1 \n```\nholds"),
+        ("- a\n  $$\n  x_1\n  $$", "- a\n```\nx_1\n```"),
+    ],
+)
+def test_code_in_a_list_and_a_formula_of_several_lines_become_fences_at_the_margin(text, shown):
+    assert pages(text) == [shown]
 
 
 def test_code_stays_code_across_pages():

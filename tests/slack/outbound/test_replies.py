@@ -89,12 +89,62 @@ def test_a_stream_that_slack_closes_after_one_sentence_still_gets_all_three(stag
     assert stage.play(" Three.", reply=reply) == ["One. Two. Three."]
 
 
-def test_a_table_whose_blocks_slack_refuses_arrives_as_plain_text_with_all_rows(stage):
+def test_an_answer_whose_blocks_slack_refuses_keeps_its_rows_and_styles(stage):
+    stage.client.quotas.pause("chat.startStream", "", 600)
+    stage.slack.fail("chat.postMessage", error="invalid_blocks")
+    stage.play(
+        "# Plan\n\n| a | b |\n|---|---|\n| **one** | <!here> & co |\n\n2. [See](https://e.test) `x`\n[y](!here)"
+    )
+    [message] = stage.messages
+    assert (
+        message.raw_text
+        == "*Plan*\n\n*a* | *b*\n*one* | &lt;!here&gt; &amp; co\n\n2. <https://e.test|See> `x`\n    y"
+    )
+    assert (message.blocks, message.pings) == ([], [])
+
+
+@pytest.mark.parametrize(("refusals", "with_blocks"), [(1, True), (2, False)])
+def test_a_long_japanese_answer_that_slack_refuses_comes_in_smaller_messages(stage, refusals, with_blocks):
+    stage.slack.streaming = False
+    reply = stage.begin("始め。", pace=replace(QUICK, gap=600))
+    stage.slack.fail("chat.update", error="msg_blocks_too_long", times=refusals)
+    assert "".join(stage.play("日本語の文です。" * 300, reply=reply)) == "始め。" + "日本語の文です。" * 300
+    assert {bool(message.blocks) for message in stage.messages} == {with_blocks}
+
+
+def test_an_answer_that_turns_out_to_be_a_table_arrives_whole_and_formatted(stage):
+    stage.to = replace(stage.to, user=None)
+    rest = "\n|---|---|" + "\n| 東京 | 晴れのち曇り、夕方から雨になるでしょう |" * 80
+    assert stage.play(rest, reply=stage.begin("| 都市 | 天気 |")) == ["| 都市 | 天気 |" + rest]
+    assert [block["type"] for block in stage.messages[0].wire()["blocks"]] == ["table"]
+    assert [body["error"] for _, body in stage.slack.refusals] == ["block_mismatch"]
+
+
+@pytest.mark.parametrize("times", [1, None])
+@pytest.mark.parametrize("error", ["update_failed", "an_error_of_next_year", "edit_window_closed"])
+def test_whatever_slack_says_to_an_edit_the_answer_arrives_once_and_formatted(stage, error, times):
+    stage.slack.streaming = False
+    reply = stage.begin("**One** more.")
+    stage.slack.fail("chat.update", error=error, times=times)
+    assert stage.play(" Two.", reply=reply) == ["**One** more. Two."]
+    assert stage.messages[0].blocks
+
+
+def test_a_refused_draft_does_not_cost_the_answer_its_blocks(stage):
     stage.slack.streaming = False
     stage.slack.fail("chat.postMessage", error="invalid_blocks")
-    table = f"| a | b |\n|---|---|\n| one | |\n| two | {'x' * 4000} |\n| three | <!here> & co |"
-    assert "".join("".join(stage.play(table)).split()) == "".join(table.split())
-    assert not any(message.blocks or message.pings for message in stage.messages)
+    assert stage.play(" **Two.**", reply=stage.begin("One.")) == ["One. **Two.**"]
+    assert stage.messages[0].blocks
+
+
+@pytest.mark.parametrize("error", ["message_limit_exceeded", "token_revoked"])
+def test_an_answer_that_slack_takes_in_no_form_is_kept(stage, error):
+    stage.slack.streaming = False
+    stage.slack.fail("chat.postMessage", error=error, times=None)
+    with pytest.raises(Undelivered):
+        stage.play("Kept.")
+    stage.slack.mend()
+    assert stage.play("Kept.", attempt=2) == ["Kept."]
 
 
 @pytest.mark.parametrize("events", [(), ("",), (" \n", "\n"), ("void", Retracted(4)), (Notice(""),)])
@@ -165,15 +215,22 @@ def test_a_step_shows_its_receipt_and_any_outcome_but_success(outcome):
     assert ("dry run, not sent" in title) == (outcome is Outcome.REHEARSED)
 
 
-def test_a_long_call_shows_progress_in_place_after_its_stream_has_expired(stage):
-    reply = stage.reply()
+@pytest.mark.parametrize("ended_by", ["the bot", "Slack"])
+def test_an_answer_that_outlasts_its_stream_arrives_as_a_new_message(stage, ended_by):
+    reply = stage.reply(pace=replace(QUICK, stream=0.05 if ended_by == "the bot" else 600))
     reply.show(CallStarted(call()))
     stage.see("fetch")
-    stage.slack.stream_max_age = 0
+    [stream] = stage.messages
+    if ended_by == "Slack":
+        stage.slack.stream_max_age = 0
+    else:
+        stage.slack.wait_for(lambda: not stream.streaming)
     reply.show(Progress(call(), 545, "year 2019", 0.9))
     stage.see("9:05 · 90% · year 2019")
+    assert (stage.messages, stream.expired) == ([stream], ended_by == "Slack")
     stage.play(finished(call()), "Done.", reply=reply)
     assert [message.full_text for message in stage.messages] == ["✓ fetch (web)\nDone."]
+    assert stream.deleted
 
 
 def test_a_thousand_steps_fit_one_message(stage):
@@ -237,11 +294,12 @@ def test_a_fault_loses_no_text_and_repeats_none(stage, method, fault):
 
 
 @pytest.mark.parametrize("events", [(" Two.",), (Retracted(1), ". Two.")], ids=["appended", "rewritten"])
-def test_a_stream_that_may_not_be_stopped_is_replaced_at_once_and_holds_up_no_card(stage, events):
+def test_a_stream_that_may_not_be_stopped_holds_up_neither_the_last_words_nor_a_card(stage, events):
     stage.slack.fail("chat.stopStream", status=429, retry_after=600)
     reply = stage.begin("One." if len(events) == 1 else "One?", pace=replace(QUICK, gap=600))
-    text, _ = stage.play(*events, NeedsApproval(APPROVAL), reply=reply)
-    assert (text, stage.messages[1].buttons) == ("One. Two.", ["Approve", "Deny"])
+    *_, text, _ = stage.play(*events, NeedsApproval(APPROVAL), reply=reply, stopped=False)
+    assert (text, stage.messages[-1].buttons) == ("One. Two.", ["Approve", "Deny"])
+    reply.abandon()
 
 
 def test_a_question_does_not_wait_for_a_rate_limited_stream(stage):
@@ -254,15 +312,11 @@ def test_a_question_does_not_wait_for_a_rate_limited_stream(stage):
     assert texts[::2] == ["Looking.", "Tokyo."]
 
 
-def test_the_last_words_arrive_even_if_the_stream_can_be_neither_stopped_nor_deleted(stage):
-    stage.slack.fail("chat.delete", error="cant_delete_message", times=None)
+def test_a_later_leg_does_not_take_a_stream_that_waits_for_its_stop_for_its_own(stage):
     stage.slack.fail("chat.stopStream", status=429, retry_after=600)
-    reply = stage.begin("One.", pace=replace(QUICK, gap=600))
-    reply.show(Text(" Two."))
-    # The stream is still open, so the leg is to be played again.
-    with pytest.raises(Undelivered):
-        reply.finish()
-    assert stage.texts == ["One. Two."]
+    stage.play(reply=(reply := stage.begin("One.")), stopped=False)
+    assert stage.play("Two.", leg=1, attempt=2, stopped=False) == ["One.", "Two."]
+    reply.abandon()
 
 
 def test_a_message_that_someone_deleted_is_posted_again_whole(stage):
@@ -354,7 +408,12 @@ def test_fifty_turns_at_once_never_wait_for_the_published_quotas(slack, client, 
         for reply in replies:
             reply.show(event)
     slack.wait_for(lambda: len(slack.calls_to("chat.startStream")) > (40 if unlimited else 20))
-    assert [stage.play(reply=reply) for stage, reply in zip(stages, replies, strict=True)] == [["Done."]] * 50
+    answers = [
+        stage.play(reply=each, stopped=not unlimited) for stage, each in zip(stages, replies, strict=True)
+    ]
+    assert answers == [["Done."]] * 50
+    for reply in replies:
+        reply.abandon()
     assert {call.method for call in slack.calls if call.error} <= {
         f"chat.{verb}Stream" for verb in ("start", "append", "stop")
     }
