@@ -120,7 +120,7 @@ class Runner:
     def _begin(self, play: Play, source: Source, turn: Turn | None) -> None:
         """Use a reserved place for `turn`, or give it back."""
         if turn:
-            self.workers.begin(play, Lease(self._database, turn))
+            self.workers.begin(play, Lease(self._database, turn, self._limits.lease_seconds))
         else:
             self.workers.release(source)
 
@@ -155,8 +155,10 @@ class Runner:
     def _keep_leases(self) -> None:
         held = self.workers.held()
         if leases := [*(work.lease for work in held), *self.backlog.refused()]:
+            asked_at = time.monotonic()
             lost = self.queue.renew([lease.turn for lease in leases])
             for work in held:
-                work.lease.note_renewal()
                 if work.lease.turn.id in lost:
                     work.drop()
+                else:
+                    work.lease.note_renewal(asked_at)

@@ -54,13 +54,11 @@ class Lease:
         self._key = {"turn": turn.id, "held": turn.lease}
         self._renewed_at = self._taken_up_at = time.time()
 
-    def note_renewal(self) -> None:
+    def note_renewal(self, asked_at: float) -> None:
+        """The store extended the lease when asked at this monotonic time."""
+        self.confirmed_at = self._extended_at = asked_at
         self._taken_up_at = self._at_work_since()
         self._renewed_at = time.time()
-
-    def confirm(self, asked_at: float) -> None:
-        """Note that the store extended the lease when asked at this monotonic time."""
-        self.confirmed_at = self._extended_at = asked_at
 
     def check(self) -> None:
         if self.lost.is_set():

@@ -84,14 +84,14 @@ class Votes:
 
     def _show_page(self, ack: Ack, body: Json) -> None:
         ack()
-        click = Click.of(body)
+        self._whispers.expect_modal(click := Click.of(body))
         self._door.admit(click.user, click.team, click.channel).admitted()
         page, _, approval_id = click.value.partition(" ")
         self._whispers.show(click, approval_cards.arguments_page(self._stored(approval_id), int(page)))
 
     def _offer_checklist(self, ack: Ack, body: Json) -> None:
         ack()
-        click = Click.of(body)
+        self._whispers.expect_modal(click := Click.of(body))
         self._controls.require_may_always_allow(
             self._door.admit(click.user, click.team, click.channel).admitted()
         )
