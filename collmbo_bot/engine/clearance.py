@@ -113,8 +113,8 @@ class Clearance:
                 each.case.call.id: INTERRUPTED if each.case.call.sent else _asking(each) for each in group
             }
         real = [_warned(each) for each in group if not each.judgement.dry_run]
-        if refusals := self._intend(real):
-            return _refused(group, refusals)
+        if objections := self._intend(real):
+            return _refused(group, objections)
         sendings = {each.case.call.id: self._sending(each.case) for each in real}
         return {each.case.call.id: sendings.get(each.case.call.id, _REHEARSED) for each in group}
 

@@ -20,7 +20,7 @@ def labelled(calls: Sequence[Call], catalogue: Catalogue | None) -> tuple[Call, 
     for call in calls:
         if call.server and not call.read_only:
             groups[call.server, call.tool].append(call)
-    labels = {}
+    labels: dict[str, str] = {}
     for (server, name), group in groups.items():
         if len(group) > 1:
             tool = catalogue.locate(server.identity, name) if catalogue else None

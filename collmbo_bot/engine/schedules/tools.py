@@ -60,7 +60,8 @@ def built_in(
         try:
             return Result(Outcome.OK, run(caller.case), loads=(_CANCEL.name,))
         except NotAllowed as refusal:
-            return Result(Outcome.FAILED, str(refusal))
+            # A refusal comes before anything is stored, so a write is in no doubt.
+            return Result(Outcome.UNSENT if confirmation else Outcome.FAILED, str(refusal))
 
     tool = Tool(
         BUILT_IN, of.name, of, not confirmation, contained=True, confirmation=confirmation, offered=offered
