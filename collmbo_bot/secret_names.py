@@ -25,7 +25,8 @@ _MADE_OF_WORDS = re.compile(
     r"(?:(?>(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,14})\d{0,2}|\d{1,4})(?:[-_./: ]|$))+"
 )
 _PATH = re.compile(r"[~.]?(?:/[\w.-]+)+\.\w+|~?(?:/[a-z_.][a-z\d_.-]*){2,}")
-_SWITCHES = ("disabled", "required", "optional", "anonymous", "environment")
+# Switches, and what people give a local model for a key.
+_PLACEHOLDERS = ("disabled", "required", "optional", "anonymous", "environment", "not-needed", "lm-studio")
 _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
 _NAMED_VALUE = re.compile(r"(?:^|[,;?&])\s*([\w-]+)=([^,;&]+)")
 
@@ -34,7 +35,7 @@ def is_harmless(name: str, value: str) -> bool:
     """Whether it is no secret, whatever its name suggests."""
     names_a_thing = _OTHER_KEY.fullmatch(name) and _MADE_OF_WORDS.fullmatch(value)
     return bool(_NEVER_SECRET.search(name) or names_a_thing or _PATH.fullmatch(value)) or (
-        value.lower() in _SWITCHES
+        value.lower() in _PLACEHOLDERS
     )
 
 
@@ -48,9 +49,9 @@ def secrets_in_environment(environment: Mapping[str, str]) -> Iterator[str]:
         if "\n" not in value:
             for inner_name, inner in _NAMED_VALUE.findall(value):
                 yield from _named(inner_name, unquote(inner))
-        # Such as a service account's credentials.
+        # Such as a service account's credentials. The servers' secrets are found as they load, apart from help texts.
         with suppress(ValueError, RecursionError):
-            yield from _in_json(json.loads(value))
+            yield from _in_json(json.loads(value) if name != "MCP_CONFIG" else None)
 
 
 def _named(name: str, value: str) -> Iterator[str]:

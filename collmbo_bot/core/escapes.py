@@ -34,8 +34,9 @@ _URL_SAFE = str.maketrans("+/", "-_")
 
 
 class Finder:
-    def __init__(self, values: Iterable[str]) -> None:
-        self._forms = sorted({form for value in values for form in _forms(value) if form})
+    def __init__(self, values: Iterable[str], words: Iterable[str] = ()) -> None:
+        """`words` are not looked for in hex or base64, where what stands around them cannot be judged."""
+        self._forms = sorted({*words, *(form for value in values for form in _forms(value) if form)})
         # The default, a DFA, would take tens of megabytes for one long token.
         self._whole = AhoCorasick(self._forms, implementation=Implementation.ContiguousNFA)
         self._heads = AhoCorasick({form[:_HEAD] for form in self._forms})

@@ -79,7 +79,9 @@ class Secrets:
 
     def _finder(self) -> Finder:
         with self._lock:
-            self._built = self._built or Finder(self._values)
+            if self._built is None:
+                words = set(filter(_WORD.fullmatch, self._values))
+                self._built = Finder(self._values - words, words)
             return self._built
 
     def _is_secret_here(self, text: str, start: int, end: int) -> bool:

@@ -62,6 +62,7 @@ def test_a_password_that_is_a_word_is_masked_only_where_it_is_given_as_one():
     page = "PLATFORM-123: as postgres, edit postgresql.conf. See sunshine12, order 9912345678."
 
     assert secrets.mask(page) == page
+    assert "[secret]" not in secrets.mask(base64.b64encode(b"edit postgresql.conf").decode())
     assert secrets.mask("postgres://postgres:postgres@db PGPASSWORD=postgres sunshine1 xkqzvwpmtrbd") == (
         "postgres://postgres:[secret]@db PGPASSWORD=[secret] [secret] [secret]"
     )
