@@ -25,6 +25,8 @@ class ToolRequest:
     arguments: str
     # The arguments hold a mask, which the model read in place of a secret or of personal data.
     has_mask: bool = False
+    # The arguments came joined to those of other calls, under one name.
+    was_joined: bool = False
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,9 @@ def _call(request: ToolRequest, position: int, catalogue: Catalogue | None, file
         call = replace(call, arguments=parse_arguments(request.arguments))
     except ValueError as error:
         return _failed(call, f"The arguments are not a JSON object: {error}.")
+    if request.was_joined and not tool.read_only:
+        # The others may have been drafts of this one, or calls to another tool.
+        return _failed(call, "Several sets of arguments came in one call. Make each call on its own.")
     if request.has_mask and not tool.contained:
         return _failed(call, _HAS_MASK)
     arguments = {name: value for name, value in call.arguments.items() if name != tool.key_parameter}

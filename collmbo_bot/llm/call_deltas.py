@@ -44,10 +44,18 @@ class _Call:
             # A name may come in pieces, before any arguments.
             return bool(self.id) and not has_other_id and not self.fragments
         if self.id and not has_other_id:
-            return True
+            return not (self.is_complete and self._differs_from(arguments))
         if self.fragments:
             return not self.is_complete or not (has_other_id or arguments)
         return not has_other_id or (bool(arguments) and not _is_object(arguments))
+
+    def _differs_from(self, arguments: str) -> bool:
+        """Whether these are other arguments, and neither a repeat of this call's nor a fuller draft."""
+        return (
+            _is_object(arguments)
+            and not arguments.startswith(self.arguments.rstrip()[:-1])
+            and arguments != "{}"
+        )
 
     def add(self, delta: Any) -> None:
         name = delta.function.name or ""
