@@ -62,7 +62,8 @@ class StreamedAnswer:
             or stream.received_any_finish_reason
         )
         # When one of these providers' streams just ends, LiteLLM makes up a "stop".
-        if not self._chunks or self._raw.came_whole or (self._route.is_native and not finished):
+        unread = self._raw.came_whole and not finished
+        if not self._chunks or unread or (self._route.is_native and not finished):
             raise ConnectionError("The stream ended before the answer did.")
         relabel_call_deltas(self._chunks)
         response: Any = litellm.stream_chunk_builder(self._chunks)

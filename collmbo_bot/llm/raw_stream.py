@@ -1,9 +1,9 @@
 """Reads a provider's stream on its way to LiteLLM, for what LiteLLM drops or is slow at."""
 
 import json
-import re
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from collmbo_bot.core.tools import Json
@@ -13,8 +13,9 @@ from collmbo_bot.llm.provider_state import ExtraFields
 
 _KEEP_ALIVES = ("ping", "keepalive", "keep_alive", "heartbeat", "response.in_progress", "response.queued")
 # These differ from one piece of text to the next, and mean nothing to the answer.
-_VARYING = ("obfuscation", "sequence_number", "created", "id", "p")
-_BEDROCK_REASON = re.compile(rb'"stopReason": ?"(\w+)"')
+_VARYING = ("obfuscation", "sequence_number", "created", "id", "p", "usageMetadata", "createTime")
+# What an event of any other shape means, such as [DONE], is for LiteLLM to say.
+_UNEXPECTED = (ValueError, TypeError, AttributeError, LookupError)
 
 
 class RawStream:
@@ -28,8 +29,9 @@ class RawStream:
         self.usage: Json = {}
         # The body is one Chat Completions response, and no stream.
         self.came_whole = False
-        self._lines: Iterator[bytes] = iter(())
-        # Lines that were read ahead, and that LiteLLM has yet to get.
+        self._parts: Iterator[bytes] = iter(())
+        self._events = 0
+        # Lines or frames that were read ahead, and that LiteLLM has yet to get.
         self._held: deque[bytes] = deque()
         # The latest event's text, and the rest of that event.
         self._text = ""
@@ -40,18 +42,13 @@ class RawStream:
     def relay(self, chunks: Iterator[bytes], content_type: str) -> Iterator[bytes]:
         """Yield the body for LiteLLM to read."""
         if "text/event-stream" in content_type:
-            self._lines = map(self._noted, _lines(chunks))
-            while line := self._held.popleft() if self._held else next(self._lines, b""):
-                yield line
-            return
-        for chunk in chunks:
-            # Blank lines are the keep-alives of an answer that is not streamed.
-            if not chunk.isspace():
-                self.timer.restart()
-            self.came_whole |= b'"chat.completion"' in chunk
-            if reason := _BEDROCK_REASON.search(chunk):
-                self.finish_reason = reason[1].decode()
-            yield chunk
+            self._parts = map(self._read_line, _lines(chunks))
+        elif "amazon.eventstream" in content_type:
+            self._parts = map(self._read_frame, _frames(chunks))
+        else:
+            self._parts = self._read_body(chunks, is_json="application/json" in content_type)
+        while part := self._held.popleft() if self._held else next(self._parts, b""):
+            yield part
 
     def text_after(self, text: str) -> Iterator[str]:
         """Yield the pieces that follow `text`, which LiteLLM has just given, while only the text differs.
@@ -61,40 +58,57 @@ class RawStream:
         self._owed -= len(text)
         if self._owed or self._held or text != self._text:
             return
-        pattern = self._rest
-        for line in self._lines:
-            self._held.append(line)
-            if line.startswith(b"data:"):
+        pattern, events = self._rest, self._events
+        for part in self._parts:
+            self._held.append(part)
+            if self._events > events:
                 if not self._text or self._rest != pattern:
                     return
                 self._held.clear()
-                self._owed = 0
+                self._owed, events = 0, self._events
                 yield self._text
 
-    def _noted(self, line: bytes) -> bytes:
+    def _read_line(self, line: bytes) -> bytes:
         if line.startswith(b"data:"):
-            self._text = ""
-            try:
+            self._text, self._events = "", self._events + 1
+            with suppress(*_UNEXPECTED):
                 event = json.loads(line[5:])
                 if (choices := event.get("choices")) and flatten(choices[0].get("delta") or {}):
                     self.timer.restart()
                     line = f"data: {json.dumps(event)}\n".encode()
                 self._note(event)
-            except (ValueError, TypeError, AttributeError, LookupError):
-                # Such as [DONE]. What it means is for LiteLLM to say.
-                self._text = ""
         return line
 
+    def _read_frame(self, frame: bytes) -> bytes:
+        """Bedrock's frames have two lengths and a checksum, then headers, the event and a checksum."""
+        self._text, self._events = "", self._events + 1
+        with suppress(*_UNEXPECTED):
+            self._note(json.loads(frame[12 + int.from_bytes(frame[4:8]) : -4]))
+        return frame
+
+    def _read_body(self, chunks: Iterator[bytes], *, is_json: bool) -> Iterator[bytes]:
+        body = []
+        for chunk in chunks:
+            # Blank lines are the keep-alives of an answer that is not streamed.
+            if not chunk.isspace():
+                self.timer.restart()
+            if is_json:
+                body.append(chunk)
+            yield chunk
+        with suppress(*_UNEXPECTED):
+            answer = json.loads(b"".join(body))
+            choice = answer["choices"][0]
+            self._note_chat_chunk(answer | {"choices": [choice | {"delta": choice["message"]}]})
+            self.came_whole = True
+
     def _note(self, event: Json) -> None:
-        kind, text = event.get("type"), None
+        text = None
         if "choices" in event:
             text = self._note_chat_chunk(event)
-        elif event and kind not in _KEEP_ALIVES:
+        elif event and event.get("type") not in _KEEP_ALIVES:
             self.timer.restart(unseen_work=_starts_unseen_work(event))
-            if kind == "response.output_text.delta":
-                text = event.pop("delta")
-            elif kind == "content_block_delta":
-                text = event["delta"].pop("text", None)
+            self.finish_reason = event.get("stopReason") or self.finish_reason
+            text = _take_text(event)
         if text and isinstance(text, str):
             for key in _VARYING:
                 event.pop(key, None)
@@ -115,9 +129,32 @@ class RawStream:
         return delta.pop("content") if said == {"content"} else None
 
 
+def _take_text(event: Json) -> Any:
+    """Take the answer's text out of an event of OpenAI's Responses API, Anthropic, Bedrock or Gemini."""
+    match event:
+        case {"type": "response.output_text.delta"}:
+            return event.pop("delta")
+        case {"delta": {"text": _} as delta}:
+            return delta.pop("text")
+        case {"candidates": [{"content": {"parts": [{"text": _} as part]}}]} if len(part) == 1:
+            return part.pop("text")
+    return None
+
+
 def _starts_unseen_work(event: Json) -> bool:
     part = event.get("content_block") or event.get("item") or event.get("delta")
     return isinstance(part, dict) and part.get("type") not in (None, "text", "text_delta", "message")
+
+
+def _frames(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    unread = bytearray()
+    for chunk in chunks:
+        unread += chunk
+        while len(unread) >= (size := max(int.from_bytes(unread[:4]), 16)):
+            yield bytes(unread[:size])
+            del unread[:size]
+    if unread:
+        yield bytes(unread)
 
 
 def _lines(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -10,6 +10,7 @@ from collmbo_bot.core.tools import Json, Media
 from collmbo_bot.llm.declarations import Toolset
 from collmbo_bot.llm.dialects import CLAUDE
 from collmbo_bot.llm.history import Exchange, exchanges, in_words
+from collmbo_bot.llm.message_rules import keeping_to
 from collmbo_bot.llm.routes import Route
 
 # The least that the four providers allow, with sizes in characters of base64.
@@ -53,7 +54,7 @@ def write_request(prompt: Prompt, route: Route, toolset: Toolset) -> dict[str, A
     if prompt.stream:
         request |= {"stream": True, "stream_options": {"include_usage": True}}
     return {key: value for key, value in request.items() if key not in route.refused} | {
-        "messages": system + messages
+        "messages": system + keeping_to(route.message_rules, messages)
     }
 
 
@@ -110,7 +111,7 @@ def _messages(exchange: Exchange, route: Route, toolset: Toolset, attached: set[
 
 def _assistant(said: AssistantMessage, route: Route, toolset: Toolset) -> Json:
     # A signature means something only to the model that wrote it.
-    is_own = route.takes_state and said.provider_state.get("model") == route.name
+    is_own = said.provider_state.get("model") == route.name
     state = deepcopy(said.provider_state) if is_own else {}
     message: Json = {"role": "assistant", "content": _encodable(said.text) if said.text.strip() else None}
     calls = [
@@ -126,9 +127,6 @@ def _assistant(said: AssistantMessage, route: Route, toolset: Toolset) -> Json:
     for call, fields in zip(calls, state.get("call_fields", ()), strict=False):
         call.update(fields)
     message |= state.get("message", {})
-    if route.needs_reasoning and not message.get("reasoning_content"):
-        # For a message that another model wrote, or that is only in Slack. Some refuse an empty one.
-        message["reasoning_content"] = " "
     return message | ({"tool_calls": calls} if calls else {})
 
 

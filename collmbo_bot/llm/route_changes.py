@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from collmbo_bot.llm.failures import Failure, Kind
+from collmbo_bot.llm.message_rules import rules_in
 from collmbo_bot.llm.routes import Route, over_responses
 
 # OpenAI, vLLM and OpenRouter; llama.cpp; LM Studio; Anthropic.
@@ -11,7 +12,7 @@ _WINDOW = re.compile(
     r"(?:maximum context length is|available context size \(|n_ctx\W{1,4}"
     r"|context length of only|tokens >) ?(\d{4,})"
 )
-_UNWANTED = "unsupported|(not|n.{1,2}t) support|unknown|unrecognized|not (permitted|allowed)|extra_forbidden"
+_UNWANTED = "unsupported|(not|n.{1,2}t) support|unknown|unrecognized|not (permitted|allowed)|deprecated"
 # A request still means the same without these.
 _ADDED = ("stream_options", "citations", "cache_control")
 _OPTIONAL = (*_ADDED, "temperature", "reasoning_effort")
@@ -40,22 +41,14 @@ def _after_refusal(route: Route, said: str) -> tuple[Route, str] | None:
         if options.get("reasoning_effort") == "none":
             return None
         return over_responses(route, or_chat=True), "takes tools only in the Responses API"
-    if re.search("reasoning_content.{0,40}(must be passed back|is missing)|Missing .reasoning_content", said):
-        return _unless_same(route, replace(route, needs_reasoning=True), "wants reasoning with every message")
     if "max_completion_tokens" in said and "max_tokens" in options:
         options["max_completion_tokens"] = options.pop("max_tokens")
         return replace(route, options=options), "takes max_completion_tokens"
-    if not re.search(f"{_UNWANTED}|deprecated", said, re.IGNORECASE):
-        return None
-    sent = {*options, *_ADDED} - route.refused
+    sent = {*options, *_ADDED} - route.refused if re.search(_UNWANTED, said, re.IGNORECASE) else ()
     if name := next((each for each in _OPTIONAL if each in sent and each in said.lower()), None):
         return replace(route, refused=route.refused | {name}), f"refuses {name}, so that is left out"
-    if re.search(r"messages\W{1,4}\d", said) and re.search(
-        "property|parameter|field|extra", said, re.IGNORECASE
-    ):
-        return _unless_same(route, replace(route, takes_state=False), "refuses its own extra fields")
+    # With a provider's own API, LiteLLM sees to its rules.
+    rules = () if route.is_native else rules_in(said)
+    if rule := next((each for each in rules if each not in route.message_rules), None):
+        return replace(route, message_rules=route.message_rules | {rule}), rule.value
     return None
-
-
-def _unless_same(route: Route, changed: Route, why: str) -> tuple[Route, str] | None:
-    return None if changed == route else (changed, why)

@@ -17,6 +17,7 @@ from litellm.utils import get_optional_params, validate_environment
 from collmbo_bot.core.messages import Usage
 from collmbo_bot.llm.dialects import CLAUDE, OPENAI, Dialect, dialect_of
 from collmbo_bot.llm.endpoints import OLLAMA_WINDOW, Endpoint, ServedModel
+from collmbo_bot.llm.message_rules import MessageRule
 from collmbo_bot.settings import Settings, SetupError
 
 UNKNOWN_WINDOW = 128_000
@@ -55,8 +56,7 @@ class Route:
     chat_options: Mapping[str, Any] | None = None
     # The rest is learnt from refusals.
     refused: frozenset[str] = frozenset()
-    takes_state: bool = True
-    needs_reasoning: bool = False
+    message_rules: frozenset[MessageRule] = frozenset()
 
     @property
     def input_tokens(self) -> int:

@@ -42,7 +42,7 @@ from tests.fakes.models import (
 )
 from tests.fakes.models.steps import end_with, keep_alive
 from tests.fakes.models.wire import sse
-from tests.llm.asking import HELLO, ask
+from tests.llm.asking import HELLO, ask, called
 
 PICTURE = UserMessage("A picture.", Media("image/png", "aGk="), "Look.")
 SCAN = UserMessage("A scan.", Media("application/pdf", "aGk="), "Read.")
@@ -193,12 +193,16 @@ def test_the_window_that_a_refusal_names_is_used_from_then_on(server, connect, c
     assert model.input_tokens == 6144
 
 
-def test_claude_on_bedrock_finishes_a_long_answer_and_sees_a_scans_pages(fakes, connect):
+def test_claude_on_bedrock_finishes_a_long_answer(fakes, connect):
     fakes["bedrock"].will(say("word " * 4200))
 
-    answer = ask(connect(fakes["bedrock"]), SCAN, stream=False)
+    assert not ask(connect(fakes["bedrock"])).cut_short
 
-    assert not answer.cut_short
+
+def test_claude_on_bedrock_sees_and_cites_a_scans_pages(fakes, connect):
+    fakes["bedrock"].will(say("The total is 5."))
+
+    assert ask(connect(fakes["bedrock"]), SCAN).message.text == "The total is 5."
     assert fakes["bedrock"].requests[0].messages[0].files == [("application/pdf", "aGk=")]
 
 
@@ -259,7 +263,11 @@ def test_what_a_service_wants_back_goes_back_in_later_turns_too(server, connect,
 
     assert (said.text, server.rejections) == ("B.", [])
     sent = json.dumps(server.requests[-1].body)
-    assert "thought_signature" in sent if "gemini" in name else ("One, two." in sent and "So." in sent)
+    assert (
+        "thought_signature" in sent and "skip_" not in sent
+        if "gemini" in name
+        else ("One, two." in sent and "So." in sent)
+    )
 
 
 def test_claudes_thinking_through_a_litellm_proxy_is_kept_in_one_piece(server, connect, monkeypatch):
@@ -273,6 +281,27 @@ def test_claudes_thinking_through_a_litellm_proxy_is_kept_in_one_piece(server, c
     kept = ask(connect(server)).message.provider_state["message"]
 
     assert kept["thinking_blocks"] == [{"type": "thinking", "thinking": "One, two.", "signature": "c2ln"}]
+
+
+@pytest.mark.parametrize(("name", "refusals"), [("openai/devstral", 3), ("openai/gemini-3.5-flash", 1)])
+def test_calls_that_another_model_made_are_put_as_an_endpoint_wants_them(server, connect, name, refusals):
+    server.respond_with(lambda _: say("Hi."))
+    model = connect(server, LLM_MODEL=name)
+
+    assert [ask(model, HELLO, *called(), HELLO).message.text for _ in range(2)] == ["Hi.", "Hi."]
+    assert (len(server.rejections), server.requests[1].results) == (refusals, ["The page."])
+
+
+def test_an_answer_that_is_not_streamed_keeps_its_signature_and_cost_too(server, connect):
+    server.will(call("fetch-0"), say("Hi."))
+
+    said = ask(connect(server, LLM_MODEL="openai/gemini-3.5-flash"), stream=False).message
+    usage = ask(connect(server, LLM_MODEL="openrouter/anthropic/claude-sonnet-4.6"), stream=False).usage
+
+    assert (said.provider_state["call_fields"], usage.dollars) == (
+        [{"extra_content": compatible.SIGNED}],
+        0.0123,
+    )
 
 
 def test_deepseek_takes_a_thread_with_answers_that_it_did_not_write(server, connect):
@@ -503,7 +532,6 @@ def test_keep_alives_count_for_a_while_when_claude_writes_a_long_argument(monkey
     assert len(spent) == 5 * 16
 
 
-@pytest.mark.parametrize("fake", ["openai", "responses", "anthropic"], indirect=True)
 def test_litellm_handles_only_a_few_chunks_of_a_long_answer(fake, model, monkeypatch):
     handled, handle = [], CustomStreamWrapper.chunk_creator
     monkeypatch.setattr(

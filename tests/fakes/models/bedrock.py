@@ -188,6 +188,12 @@ def stream(request, step):
         for delta in deltas:
             event = _event("contentBlockDelta", contentBlockIndex=index, delta=delta)
             yield Token(event) if "text" in delta else event
+            if "text" in delta and any(message.files for message in request.messages):
+                cited = {
+                    "title": "document",
+                    "location": {"documentPage": {"documentIndex": 0, "start": 1, "end": 2}},
+                }
+                yield _event("contentBlockDelta", contentBlockIndex=index, delta={"citation": cited})
         if step.cut:
             return
         yield _event("contentBlockStop", contentBlockIndex=index)

@@ -1,11 +1,14 @@
 """How services that copy Chat Completions differ from OpenAI. The model's name picks the service."""
 
 import json
+import re
+from itertools import pairwise
 
 from tests.fakes.models import wire
 from tests.fakes.models.wire import require
 
 SIGNED = {"google": {"thought_signature": wire.signature("google", "")}}
+UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
 class OpenAi:
@@ -15,6 +18,9 @@ class OpenAi:
 
     def check(self, message):
         """Refuse an assistant message that lacks what the service wants back."""
+
+    def check_order(self, roles):
+        pass
 
     def deltas(self, step):
         """The deltas that come before the text."""
@@ -47,7 +53,10 @@ class Gemini(OpenAi):
 
     def check(self, message):
         for call in message.get("tool_calls", [])[:1]:
-            require(call.get("extra_content") == SIGNED, "Function call is missing a thought_signature.")
+            require(
+                call.get("extra_content") in (SIGNED, UNSIGNED),
+                "Function call is missing a thought_signature.",
+            )
 
     def on_call(self, index):
         return {} if index else {"extra_content": SIGNED}
@@ -75,6 +84,21 @@ class OpenRouter(OpenAi):
         yield {"reasoning": None, "reasoning_details": [detail | {"signature": signed}]}
 
 
+class Mistral(OpenAi):
+    """Its rules hold wherever its models run, and LM Studio adds one."""
+
+    def check(self, message):
+        complaint = "Invalid 'content': 'content' field must be a string or an array of objects."
+        require(message.get("content") is not None, complaint)
+        for call in message.get("tool_calls", []):
+            complaint = f"Tool call id was {call['id']} but must be a-z, A-Z, 0-9, with a length of 9."
+            require(re.fullmatch("[a-zA-Z0-9]{9}", call["id"]), complaint)
+
+    def check_order(self, roles):
+        require(("tool", "user") not in pairwise(roles), "Unexpected role 'user' after role 'tool'")
+
+
 def habits(model):
     starts = {"deepseek": DeepSeek, "zai-glm": Cerebras, "gemini": Gemini, "anthropic/": OpenRouter}
+    starts["devstral"] = Mistral
     return next((kind for start, kind in starts.items() if model.startswith(start)), OpenAi)()

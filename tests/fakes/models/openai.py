@@ -46,6 +46,7 @@ def read(http, body):
         )
     habits = compatible.habits(body["model"])
     body = habits.without_own_parameters(body)
+    habits.check_order([given["role"] for given in body["messages"]])
     require(body.get("stream") or "stream_options" not in body, "'stream_options' needs 'stream'.")
     require(body.get("tools") or "tool_choice" not in body, "'tool_choice' is only allowed with 'tools'.")
     system, messages = Message("system"), []
@@ -137,10 +138,13 @@ def _call(call, arguments):
 
 def whole(request, step):
     message = {"role": "assistant", "content": step.text or None}
+    habits = compatible.habits(request.model)
     if step.calls:
-        message["tool_calls"] = [_call(call, call.raw) for call in step.calls]
+        message["tool_calls"] = [
+            _call(call, call.raw) | habits.on_call(n) for n, call in enumerate(step.calls)
+        ]
     choice = {"index": 0, "message": message, "finish_reason": _finish(step)}
-    return _head(request, "chat.completion") | {"choices": [choice], "usage": USAGE}
+    return _head(request, "chat.completion") | {"choices": [choice], "usage": USAGE | habits.usage}
 
 
 def _head(request, kind):
