@@ -22,8 +22,8 @@ T = TypeVar("T")
 # In a stopped turn's memo: the text that was on show.
 SAID = "said"
 _RETRY_SECONDS = 0.25
-# How much of its lease a claim relies on without asking the store.
-_TRUSTED_SHARE = 0.6
+# How much of its lease a claim relies on without asking the store. Two missed renewals of five can lose it.
+_TRUSTED_SHARE = 0.35
 # How long a claim that has lost its turn waits for the next one to finish.
 _SUCCESSOR_SECONDS = 3600
 _HELD = turns.update().where(

@@ -174,12 +174,14 @@ def test_a_write_of_a_turn_that_lay_for_days_asks_and_the_click_renews_it(start,
 @pytest.mark.parametrize(("gap", "unattended"), [(3, 0), (600, 1200)], ids=["at work", "paused"])
 def test_long_work_does_not_age_a_turn_but_a_pause_does(database, monkeypatch, gap, unattended):
     now = [1000]
-    monkeypatch.setattr(lease, "time", type("Clock", (), {"time": staticmethod(lambda: now[0])}))
+    monkeypatch.setattr(
+        lease, "time", type("Clock", (), dict.fromkeys(("time", "monotonic"), staticmethod(lambda: now[0])))
+    )
     held = begin(database, "long", at=now[0]).lease
 
     for _ in range(1200 // gap):
         now[0] += gap
-        held.note_renewal()
+        held.note_renewal(now[0])
 
     assert held.unattended_seconds() == unattended
 

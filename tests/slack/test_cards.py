@@ -1,4 +1,5 @@
 import json
+import threading
 from dataclasses import replace
 
 import pytest
@@ -196,3 +197,18 @@ def test_a_card_names_ten_of_many_approvers():
     quorum = Quorum(frozenset(f"person{number}" for number in range(500)))
 
     assert ", 490 more\n" in markup.shown(approval_card(Approval("id", (order(),), (quorum,), 0)).blocks)
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_a_click_is_acknowledged_and_opens_its_modal_however_slow_the_store(slack, rig, stored):
+    _, card = ask(rig, *[order(text="x" * 700)] * 20)
+    found, read = threading.Event(), rig.desk.approval
+    rig.desk.approval = lambda id: found.wait(30) and (read(id) if stored else None)
+
+    card.click("Read in full")
+    modal = slack.wait_for_modal()
+    slack.wait_until_acknowledged()
+    assert modal.text == "One moment…"
+    found.set()
+
+    slack.wait_for(lambda: ("xxx" if stored else GONE) in modal.text)

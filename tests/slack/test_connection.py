@@ -1,7 +1,10 @@
+from contextlib import closing
+
 import pytest
 from slack_bolt import App
 from websocket import WebSocket
 
+from collmbo_bot.settings import SetupError
 from collmbo_bot.slack.checks import socket_url
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.connection import Connection
@@ -42,3 +45,26 @@ def test_a_connection_whose_pings_go_unanswered_is_replaced(slack, monkeypatch):
         slack.wait_for(lambda: slack.sockets.opened > 1)
     finally:
         connection.close()
+
+
+def test_with_too_many_connections_it_says_why_backs_off_and_comes_back(slack, rig, caplog, monkeypatch):
+    monkeypatch.setattr("collmbo_bot.slack.connection.RETRY_SECONDS", 0.6)
+    caplog.set_level("INFO")
+    slack.max_connections = 0
+    slack.drop_sockets()
+    slack.wait_for(lambda: caplog.text.count("too_many_websockets") == 2)
+
+    assert not rig.bot.connected
+    assert "Connected" not in caplog.text
+    assert len(slack.calls_to("apps.connections.open")) == 3
+    slack.max_connections = 10
+    slack.wait_for(lambda: rig.bot.connected)
+
+
+def test_a_start_with_too_many_connections_fails_with_the_reason(slack, monkeypatch):
+    client = SlackClient(slack.bot_token, slack.api_url)
+    slack.max_connections = 0
+    monkeypatch.setattr("collmbo_bot.slack.connection.OPEN_SECONDS", 2)
+    connection = Connection(App(client=client, request_verification_enabled=False), slack.app_token, client)
+    with closing(connection), pytest.raises(SetupError, match="too_many_websockets"):
+        connection.open(socket_url(client, slack.app_token))

@@ -83,3 +83,9 @@ def test_a_persons_token_is_not_taken_for_the_bots(slack, start, monkeypatch):
 
     with pytest.raises(SetupError, match="not a bot's token"):
         start()
+
+
+def test_a_token_that_rotates_is_refused_with_the_reason(slack, start):
+    slack.bot_token = "xoxe.xoxb-1-stand-in"
+    with pytest.raises(SetupError, match=r"SLACK_BOT_TOKEN.*rotation.*12 hours"):
+        start()

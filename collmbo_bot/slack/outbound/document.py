@@ -94,6 +94,9 @@ class Document:
             case events.Answered(question_id, answer) if asked := self._questions.get(question_id):
                 self._put(Wanted(f"{self.prefix}question-{question_id}", answered_card(asked, answer)))
 
+    def add_preface(self, text: str) -> None:
+        self._order.insert(0, _Run([translate(text)], literal=True))
+
     def add_shared(self, person: str, answer: str) -> None:
         for number, page in enumerate(paginate([Writing(answer)])):
             card = shared_card(person, with_blocks(page))

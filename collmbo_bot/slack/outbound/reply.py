@@ -6,6 +6,8 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 from slack_sdk.errors import SlackApiError
 
@@ -13,14 +15,18 @@ from collmbo_bot.core.events import Answered, Decided, Event, NeedsApproval, Nee
 from collmbo_bot.core.messages import Text
 from collmbo_bot.core.surface import LeaseLost, Undelivered
 from collmbo_bot.core.turns import NO_FENCE
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.client import SlackUnavailable
+from collmbo_bot.slack.lookups import direct_channel
 from collmbo_bot.slack.outbound.document import Document
 from collmbo_bot.slack.outbound.memo import Memo
 from collmbo_bot.slack.outbound.pace import Pace
 from collmbo_bot.slack.outbound.reconciler import Reconciler
 from collmbo_bot.slack.outbound.repair import repair
 from collmbo_bot.slack.outbound.uploads import Uploads
-from collmbo_bot.slack.outbound.wire import Throttled, Undeliverable, Wire
+from collmbo_bot.slack.outbound.wire import Locked, Throttled, Undeliverable, Wire
+
+LOCKED = phrase("Slack does not let me write in that thread, so here is the answer.")
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +35,10 @@ class SlackReply:
     def __init__(self, wire: Wire, document: Document, memo: Memo, pace: Pace, *, interrupted: bool) -> None:
         self._wire, self._fence = wire, wire.fence
         self._pace = pace
-        # Only the sending thread touches these three.
+        # Only the sending thread touches these.
         self._document = document
-        self._reconciler = Reconciler(wire, memo, pace, document.prefix, interrupted=interrupted)
+        self._new_reconciler = partial(Reconciler, wire, memo, pace, document.prefix, interrupted=interrupted)
+        self._reconciler = self._new_reconciler()
         self._uploads = Uploads(wire, memo)
 
         self._changed = threading.Condition()
@@ -86,7 +93,13 @@ class SlackReply:
 
     def _run(self) -> None:
         try:
-            self._deliver()
+            try:
+                self._deliver()
+            except Locked:
+                if self._wire.to.private or not self._wire.to.user:
+                    raise
+                self._move_to_dm(self._wire.to.user)
+                self._deliver()
         except LeaseLost:
             self.abandon()
         except Undelivered as error:
@@ -97,6 +110,14 @@ class SlackReply:
             log.exception("A reply in channel %s broke off.", self._wire.to.channel)
         finally:
             self._settled.set()
+
+    def _move_to_dm(self, user: str) -> None:
+        self._wire.to = replace(
+            self._wire.to, channel=direct_channel(self._wire.client, user), thread_ts=None
+        )
+        self._document.add_preface(LOCKED)
+        self._reconciler = self._new_reconciler()
+        self._again(0)
 
     def _deliver(self) -> None:
         sends, failures, failing_since = 0, 0, math.inf

@@ -58,6 +58,10 @@ class Undeliverable(Exception):
     """Nothing more can be sent to the destination. The text is Slack's error code."""
 
 
+class Locked(Undeliverable):
+    """The destination takes no new message from the bot, as a locked thread or a read-only channel."""
+
+
 class Wire:
     def __init__(
         self,
@@ -129,6 +133,8 @@ class Wire:
             return Throttled(0)
         if code in _GONE:
             return Undeliverable(code)
+        if method in _CREATING and code.startswith(("restricted_action", "cannot_reply_to_message")):
+            return Locked(code)
         if code in _BAD_TOKEN:
             return Undelivered(f"Slack refuses SLACK_BOT_TOKEN ({code})")
         if details := (verdict.get("response_metadata") or {}).get("messages"):

@@ -332,6 +332,15 @@ def test_a_channel_that_is_gone_is_logged_and_ends_the_reply(stage, caplog):
     assert "is_archived" in caplog.text
 
 
+@pytest.mark.parametrize("error", ["restricted_action_thread_locked", "cannot_reply_to_message"])
+def test_an_answer_that_its_thread_will_not_take_goes_to_the_askers_dm(stage, error):
+    stage.slack.streaming = False
+    stage.slack.fail("chat.postMessage", error=error)
+    assert stage.play("Hello.") == []
+    [message] = stage.slack.conversation(stage.slack.dm_channel()).bot_messages
+    assert message.text == "Slack does not let me write in that thread, so here is the answer.\n\nHello."
+
+
 def test_an_outage_is_outlasted_and_a_long_one_hands_the_answer_back(stage):
     stage.slack.streaming = False
     stage.slack.fail("chat.postMessage", status=503, times=8)
