@@ -115,7 +115,11 @@ class Library:
             if (masked := self.secrets.mask(whole.text)) != whole.text:
                 content = None
                 whole = replace(whole, text=masked, characters=len(masked), media=None, has_secret=True)
-            fetched = Fetched(replace(whole, text=whole.text[: limits.SHOWN_CHARACTERS]), content, whole.text)
+            text = whole.text.encode(errors="replace")
+            shown = replace(whole, text=whole.text[: limits.SHOWN_CHARACTERS])
+            fetched = Fetched(shown, content, None if text == content else text)
+            # The driver is about to make two more copies.
+            del whole, text
         except Unreadable as error:
             logger.info("A file could not be read. %s", error)
             fetched = Fetched(Reading(problem=str(error), passing=isinstance(error, Unavailable)), content)

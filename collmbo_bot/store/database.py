@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 WAIT_SECONDS = 5
 # One outage shows itself in many ways, to many threads. It is logged only this often.
 _REMINDER_SECONDS = 60
+_BULKY_BYTES = 1_000_000
 
 # What layers above pass along, so that several stores can write as one.
 Transaction = sa.Connection
@@ -116,6 +117,15 @@ class Database:
                 self._problem, self._logged_at = problem, time.monotonic()
                 self._era += begins
             return StoreError(self._problem or problem)
+
+
+def close_if_bulky(connection: sa.Connection, size: int) -> None:
+    """Keep a connection out of the pool if so many bytes pass through it.
+
+    Both drivers keep a buffer as large as the largest value for as long as the connection lives.
+    """
+    if size > _BULKY_BYTES:
+        connection.detach()
 
 
 def _wait_for_disk(connection: sa.Connection, wait: bool) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from collmbo_bot.core.attachments import Reading
-from collmbo_bot.store.database import Database, Transaction
+from collmbo_bot.store.database import Database, Transaction, close_if_bulky
 from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.lease import Lease
 
@@ -16,7 +16,8 @@ class Fetched:
     reading: Reading
     # None if it never arrived.
     content: bytes | None = None
-    text: str = ""
+    # In UTF-8. None if the content is just that.
+    text: bytes | None = b""
 
 
 def readings(lease: Lease, ids: Collection[str]) -> dict[str, tuple[Reading, str]]:
@@ -28,11 +29,12 @@ def readings(lease: Lease, ids: Collection[str]) -> dict[str, tuple[Reading, str
 
 
 def keep(lease: Lease, id: str, owner: str | None, fetched: Fetched) -> None:
-    turn, text = lease.turn, fetched.text.encode(errors="replace")
+    turn = lease.turn
     row = {"conversation": turn.request.conversation, "id": id, "turn_id": turn.id, "owner": owner}
-    bulk = {"text": None if text == fetched.content else text, "content": fetched.content}
+    bulk = {"text": fetched.text, "content": fetched.content}
 
     def work(transaction: Transaction) -> None:
+        close_if_bulky(transaction, sum(len(each or b"") for each in bulk.values()))
         transaction.execute(files.delete().where(_is(turn.request.conversation, id)))
         lease.database.insert_new(transaction, files, {**row, "reading": fetched.reading, **bulk})
 
@@ -50,7 +52,9 @@ def file_content(database: Database, conversation: str, id: str) -> bytes | None
 
 def _bulk(database: Database, column: sa.ColumnElement[bytes], which: sa.ColumnElement[bool]) -> bytes | None:
     with database.read() as connection:
-        return connection.scalar(sa.select(column).where(which))
+        found = connection.scalar(sa.select(column).where(which))
+        close_if_bulky(connection, len(found or b""))
+        return found
 
 
 def _is(conversation: str, id: str) -> sa.ColumnElement[bool]:

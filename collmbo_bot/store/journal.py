@@ -11,7 +11,7 @@ from collmbo_bot.core.memory import LARGE_BYTES
 from collmbo_bot.core.messages import AssistantMessage
 from collmbo_bot.core.tools import Result
 from collmbo_bot.core.turns import Call, PastTurn, Person, Round
-from collmbo_bot.store.database import Database, Transaction
+from collmbo_bot.store.database import Database, Transaction, close_if_bulky
 from collmbo_bot.store.lease import Lease, Stopped
 from collmbo_bot.store.tables import calls, rounds, turns
 
@@ -172,6 +172,7 @@ class Journal:
 
         def work(transaction: Transaction) -> Result:
             result = ending(transaction)
+            close_if_bulky(transaction, _size_of_bulk(result, whole_text))
             transaction.execute(_UPDATE_CALL, _result_row(call, result, whole_text))
             return result
 
@@ -181,11 +182,12 @@ class Journal:
 
     def finish_later(self, call: Call, result: Result, whole_text: str | None) -> None:
         """Stored by `flush`, with the round's others. Only for a read, which a crash may simply repeat."""
+        if _size_of_bulk(result, whole_text) > LARGE_BYTES:
+            # It has room in memory only until this returns.
+            self.finish(call, lambda _: result, whole_text)
+            return
         self._unstored.append(_result_row(call, result, whole_text))
         self._mirror(replace(call, result=result))
-        if len(whole_text or "") + sum(len(media.base64) for media in result.media) > LARGE_BYTES:
-            # It has room in memory only until this returns.
-            self.flush()
 
     def bulk_size(self) -> int:
         """Return how many bytes the turn's whole texts and media take in the store."""
@@ -207,6 +209,10 @@ class Journal:
         self.rounds[-1] = replace(last, calls=tuple(changed if c.id == changed.id else c for c in last.calls))
 
 
+def _size_of_bulk(result: Result, whole_text: str | None) -> int:
+    return len(whole_text or "") + sum(len(media.base64) for media in result.media)
+
+
 def _result_row(call: Call, result: Result, whole_text: str | None) -> dict[str, object]:
     bulk = {"media": result.media or None, "whole_text": whole_text}
     return {"call_id": call.id, "result": replace(result, media=()), **bulk}
@@ -220,6 +226,7 @@ def result_text(database: Database, call_id: str) -> str | None:
         row = connection.execute(
             sa.select(calls.c.whole_text, calls.c.result).where(calls.c.id == call_id)
         ).first()
+        close_if_bulky(connection, len(row.whole_text or "") if row else 0)
     return str(row.whole_text or row.result.text) if row and row.result else None
 
 

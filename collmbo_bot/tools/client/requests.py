@@ -38,6 +38,9 @@ def request(
             connection.drop(session)
     result = outcome(exchange, name, read, secrets)
     match exchange.reply:
+        case dict(reply):
+            # The SDK holds on to a session's last message, however large, until the next one comes.
+            reply.clear()
         case ErrorData(code=code, data=dict(data)) if code == URL_ELICITATION_REQUIRED and caller:
             return _after_visits(data, caller, secrets) or result
     return result
