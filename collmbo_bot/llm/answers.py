@@ -99,7 +99,10 @@ def read_completion(response: Any, route: Route, toolset: Toolset, raw: RawStrea
     for call, arguments in parts:
         id = (call.id or "").partition(_SIGNATURE_IN_ID)[0]
         id = id if id and id not in requests else f"call_{uuid.uuid4().hex[:24]}"
-        requests[id] = toolset.incoming(ToolRequest(id, call.function.name or "", arguments))
+        was_joined = sum(each is call for each, _ in parts) > 1
+        requests[id] = toolset.incoming(
+            ToolRequest(id, call.function.name or "", arguments, was_joined=was_joined)
+        )
     state = provider_state(message, [call for call, _ in parts], route, raw.extra_fields)
     said = AssistantMessage(message.content or "", tuple(requests.values()), state)
     return Completion(said, usage, cut_short)

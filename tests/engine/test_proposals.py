@@ -37,3 +37,12 @@ def test_the_server_gets_the_mended_call_and_the_model_learns_the_right_name(bot
 
     assert (leg.text, [received.arguments for received in broker.calls]) == ("Bought.", [{"usd": 5}])
     assert model.requests[1].messages[1].calls[0].name == "order-0"
+
+
+def test_joined_arguments_run_as_several_reads_but_never_as_several_writes(bot, model, broker):
+    reads, writes = '{"symbol": "BTC"}{"symbol": "ETH"}', '{"usd": 5}{"usd": 50}'
+    model.will(raw_call("price-0", reads), raw_call("order-0", writes), say("Sorry."))
+
+    assert bot.ask().text == "Sorry."
+    assert sorted(each.arguments["symbol"] for each in broker.calls) == ["BTC", "ETH"]
+    assert "on its own" in model.requests[2].results[-1]
