@@ -8,7 +8,7 @@ from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Catalogue, Outcome, Result
 from collmbo_bot.core.turns import Call, Case, Scene
 from collmbo_bot.engine.dispatch import Sending
-from collmbo_bot.engine.outcomes import INTERRUPTED, REFUSALS
+from collmbo_bot.engine.outcomes import INTERRUPTED, REFUSALS, REFUSED_WITH_ANOTHER
 from collmbo_bot.files.handover import Handover, Undeliverable
 from collmbo_bot.guard.gate import Gate, Judged, calls_in_doubt, outdated
 from collmbo_bot.guard.verdicts import Ask, Deny
@@ -19,9 +19,6 @@ from collmbo_bot.store.journal import Journal
 _GONE = Result(Outcome.UNSENT, "The tool is not available now.")
 _STALE = Deny(phrase("The bot was down for so long that this call is out of date."))
 _REHEARSED = Result(Outcome.REHEARSED, "The policy has this server in a dry run.")
-_REFUSED_WITH_ANOTHER = Result(
-    Outcome.BLOCKED, phrase("It belongs with another write that was refused, so none of them was sent.")
-)
 _HELD_BACK = Result(
     Outcome.UNSENT,
     "A round's writes go together, and another call of this round could not be made. "
@@ -164,7 +161,7 @@ def _refused(
 ) -> dict[str, Fate]:
     by_rule = refusals or any(result.outcome is Outcome.BLOCKED for result in spoilers)
     fates: dict[str, Fate] = {
-        case.call.id: _REFUSED_WITH_ANOTHER if by_rule else _HELD_BACK for case, _ in group
+        case.call.id: REFUSED_WITH_ANOTHER if by_rule else _HELD_BACK for case, _ in group
     }
     return fates | {id: Result(Outcome.BLOCKED, deny.reason) for id, deny in refusals.items()}
 

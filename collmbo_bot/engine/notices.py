@@ -6,6 +6,7 @@ from itertools import groupby
 from collmbo_bot.core.events import Notice
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call
+from collmbo_bot.engine.outcomes import REFUSED_WITH_ANOTHER
 from collmbo_bot.locales.phrases import joined, phrase, recalled
 
 FAILED = Notice(phrase("Something went wrong on my side, and I could not finish. Please ask again."))
@@ -36,7 +37,12 @@ def about_calls(calls: Sequence[Call]) -> Iterator[Notice]:
     texts: list[str] = []
     for _, of_round in groupby(calls, lambda call: call.sequence):
         together = list(of_round)
-        texts += [_which_ran(together), *map(_about_call, together)]
+        held = [call for call in together if call.result and call.result.text == REFUSED_WITH_ANOTHER.text]
+        texts += [_which_ran(together), *(_about_call(call) for call in together if call not in held)]
+        if held:
+            texts.append(
+                phrase("The writes go together, so these were not sent either: {names}.", names=_names(held))
+            )
     return (Notice(text) for text in dict.fromkeys(texts) if text)
 
 

@@ -87,10 +87,12 @@ def test_our_policy_refuses_a_large_order_however_it_is_sized(remote, algovesta)
 
 def test_the_daily_limit_holds_within_one_round_and_never_stops_a_close(remote, grant):
     close = call("close_position-2", venue="paper", symbol="BTCUSDT")
-    asked = remote.ask("buy five lots, then close one", [order(size_usd=500)] * 5, close).approve(cards=2)
+    five, four = ([order(size_usd=500)] * count for count in (5, 4))
+    asked = remote.ask("buy five lots or else four, then close one", five, four, close).approve(cards=2)
 
     assert len(grant.account.fills) == 4
     assert sum("Order caps" in result for result in asked.results) == 1
+    assert asked.statuses == ["error"] * 5 + ["complete"] * 5
     assert len(grant.account.trades) == 1
 
 

@@ -88,7 +88,7 @@ def test_a_round_that_passes_a_limit_is_refused_whole_before_its_card(start, mod
     leg = bot.ask()
 
     assert (leg.outcomes, leg.of(NeedsApproval), broker.orders) == ([Outcome.BLOCKED] * 2, [], [])
-    assert "order (usd=60) on broker was refused. It belongs with" in leg.notices
+    assert leg.notices.endswith("not sent either: order (usd=60) on broker.")
     assert '"Daily"' in model.requests[1].results[1]
     assert bot.approved().outcomes == [Outcome.OK] * 2
 

@@ -13,7 +13,7 @@ from collmbo_bot.core.messages import Text
 from collmbo_bot.core.surface import Undelivered
 from collmbo_bot.core.turns import Admission
 from collmbo_bot.ecs import TaskProtection
-from collmbo_bot.engine import calls, legs
+from collmbo_bot.engine import legs
 from collmbo_bot.engine.fairness import Capacity
 from collmbo_bot.store import database
 from collmbo_bot.store.journal import Journal
@@ -178,7 +178,8 @@ def test_a_write_that_a_locked_database_held_up_is_not_sent_late(start, model, b
     def locked_for_an_hour(*arguments):
         with closing(sqlite3.connect(tmp_path / "bot.db", check_same_thread=False)) as other:
             other.execute("BEGIN IMMEDIATE")
-            monkeypatch.setattr(calls, "time", SimpleNamespace(time=lambda: time.time() + 3600))
+            later = SimpleNamespace(time=lambda: time.time() + 3600)
+            monkeypatch.setattr("collmbo_bot.store.lease.time", later)
             threading.Timer(0.3, other.rollback).start()
             return intend(*arguments)
 
