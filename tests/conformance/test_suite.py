@@ -57,3 +57,10 @@ def test_every_required_scenario_passes_through_our_own_code(client, revision, c
         if done.returncode or not re.search(passed, done.stdout)
     }
     assert not failed, "\n".join(failed.values())
+
+
+@pytest.mark.slow
+def test_so_does_the_optional_scenario_for_client_credentials(client):
+    done = suite("client", "--command", client, "--scenario", "auth/client-credentials-basic")
+
+    assert re.search(r"Passed: ([1-9]\d*)/\1, 0 failed", done.stdout), done.stdout

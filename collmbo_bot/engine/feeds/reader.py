@@ -24,6 +24,7 @@ from collmbo_bot.engine.schedules.agenda import feed_title
 from collmbo_bot.engine.schedules.requests import Bulletin, alarm
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.feeds import Feeds, Hold, Taken
+from collmbo_bot.tools.client.retry_after import RetryAfter
 
 logger = logging.getLogger(__name__)
 
@@ -70,6 +71,7 @@ class Reader:
         self._own_secrets = Secrets()
         self._rejected: Access | None = None
         self._refusals = self._tries = 0
+        self._retry_after = RetryAfter()
         self._reached_at = self._checked_at = time.monotonic()
 
     def run(self) -> None:
@@ -89,6 +91,7 @@ class Reader:
             except Exception:
                 logger.exception("Reading the feed of %s failed.", self._feed.server.name)
             self._stopped.wait(min(self._limits.first_retry * 2**self._tries, self._limits.last_retry))
+            self._stopped.wait(self._retry_after.seconds)
             self._tries = min(self._tries + 1, 16)
 
     def stop(self) -> None:
@@ -131,6 +134,7 @@ class Reader:
         ):
             response = events.response
             self._socket = response.extensions["network_stream"].get_extra_info("socket")
+            self._retry_after.note(response)
             if response.is_server_error or response.status_code == HTTPStatus.TOO_MANY_REQUESTS:
                 response.raise_for_status()
             if response.status_code != HTTPStatus.OK:

@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 from contextlib import suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -36,7 +37,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.resumed_from.append(self.headers["Last-Event-ID"])
         answer = next(self.server.answers, 401)
+        self.server.asked_at.append(time.monotonic())
         self.send_response(answer if isinstance(answer, int) else 200)
+        if answer == 429:
+            self.send_header("Retry-After", "0.3")
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         with suppress(OSError):
@@ -51,7 +55,7 @@ class Handler(BaseHTTPRequestHandler):
 def server():
     """Each connection gets the next of its answers, and once they are used up, a 401."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.resumed_from = []
+        server.resumed_from, server.asked_at = [], []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -120,6 +124,13 @@ def test_an_endless_line_is_cut_off_and_its_owner_is_told(read):
     got = read(*[itertools.repeat("x" * 65536)] * 3)
     assert got.posts == []
     assert "1048576 byte limit" in got.alarm
+
+
+def test_a_feed_is_left_alone_for_as_long_as_its_server_asks(read, server):
+    read(429)
+
+    refused, again, *_ = server.asked_at
+    assert again - refused >= 0.3
 
 
 def test_a_server_that_stays_out_of_reach_is_reported(read):
