@@ -78,6 +78,9 @@ class Desk(Protocol):
     def knows(self, conversation: str, *, unfinished: bool = False) -> bool:
         """Whether the conversation has a stored turn, or one that is `unfinished`."""
 
+    def requests_since(self, conversation: str, at: float) -> list[Request]:
+        """Return the conversation's stored requests from that time on."""
+
     def approval(self, approval_id: str) -> Approval | None: ...
 
     def vote(self, approval_id: str, person: Person, *, approve: bool) -> tuple[Vote, Approval | None]:

@@ -27,6 +27,9 @@ class FrontDesk:
     def knows(self, conversation: str, *, unfinished: bool = False) -> bool:
         return self._runner.queue.knows(conversation, unfinished=unfinished)
 
+    def requests_since(self, conversation: str, at: float) -> list[Request]:
+        return self._runner.queue.requests_since(conversation, at)
+
     def approval(self, approval_id: str) -> Approval | None:
         return self._approvals.get(approval_id)
 

@@ -41,6 +41,7 @@ from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.connection import Connection
 from collmbo_bot.slack.errands import Errands
 from collmbo_bot.slack.inbound.intake import Intake
+from collmbo_bot.slack.inbound.quiet_threads import QuietThreads
 from collmbo_bot.slack.manifest import AGENT_SCOPE, COMMAND
 from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.outlet import SlackOutlet
@@ -125,6 +126,7 @@ class SlackBot:
         door, whispers = self._door, self._whispers
         app = self._app()
         stops = Stops(desk, door, whispers, self._sessions)
+        self.surface.quiet_threads = QuietThreads(desk)
         intake = Intake(client, me, desk, self.surface, errands, stops, self._directory.is_person)
         for event in ("message", "app_mention"):
             app.event(event)(intake.take)

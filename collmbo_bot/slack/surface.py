@@ -21,6 +21,7 @@ from collmbo_bot.slack.inbound.attention import calls, objection
 from collmbo_bot.slack.inbound.downloads import Downloads
 from collmbo_bot.slack.inbound.messages import Identity, Message, parse
 from collmbo_bot.slack.inbound.origin import Origin
+from collmbo_bot.slack.inbound.quiet_threads import QuietThreads
 from collmbo_bot.slack.inbound.transcript import Transcriber
 from collmbo_bot.slack.lookups import all_messages, cause, direct_channel
 from collmbo_bot.slack.outbound.destination import Destination
@@ -71,6 +72,8 @@ class SlackSurface:
         self._me, self._directory, self._door, self._sender = me, directory, door, sender
         self._client, self._whispers = whispers.client, whispers
         self._sessions, self._channels = sessions, channels
+        # Set once there is a store to ask.
+        self.quiet_threads: QuietThreads | None = None
         self._lock = threading.Lock()
         self._branches: LRUCache[str, None] = LRUCache(_BRANCHES)
         self._downloads = Downloads(self._client.pool, self._client.token or "", self._client.base_url)
@@ -78,7 +81,7 @@ class SlackSurface:
     def read(self, turn: Turn) -> Scene | Declined:
         origin = Origin.of(turn.request)
         message, begun = origin.message, turn.leg > 0
-        if declined := self._unheard(origin):
+        if declined := self._unheard(origin, begun=begun):
             return declined
         # After a card, the rules are applied again: to the person as they are now.
         asker = (
@@ -99,9 +102,7 @@ class SlackSurface:
                 return Declined()
         earlier = None if messages is None else messages[: messages.index(message)]
         # A turn that has shown something is seen through, whatever has been said since.
-        if not begun and (
-            declined := objection(origin, message, earlier, self.channel(origin.channel).answer)
-        ):
+        if not begun and (declined := self._objection(origin, message, earlier)):
             return declined
         visitor = asker()
         if visitor and visitor.refusal:
@@ -156,10 +157,21 @@ class SlackSurface:
         with self._lock:
             return origin.conversation in self._branches
 
-    def _unheard(self, origin: Origin) -> Declined | None:
+    def _objection(self, origin: Origin, now: Message, earlier: list[Message] | None) -> Declined | None:
+        declined = objection(origin, now, earlier, self.channel(origin.channel).answer)
+        if (
+            declined
+            and self.quiet_threads
+            and earlier is not None
+            and not (now.to_me or origin.message.to_me)
+        ):
+            self.quiet_threads.note(origin)
+        return declined
+
+    def _unheard(self, origin: Origin, *, begun: bool) -> Declined | None:
         """What can be declined without asking Slack."""
         message = origin.message
-        if origin.sharing:
+        if origin.sharing or (not begun and self.quiet_threads and self.quiet_threads.covers(origin)):
             return Declined()
         if not self._door.audience.covers(origin.channel, shared=origin.shared):
             return Declined(NOT_HERE if message.person and calls(message, dm=origin.dm) else "")

@@ -200,6 +200,13 @@ class TurnQueue:
         with self._database.read() as connection:
             return bool(connection.scalar(sa.select(found)))
 
+    def requests_since(self, conversation: str, at: float) -> list[Request]:
+        query = sa.select(*turns.c["key", "conversation", "channel", "requester", "at", "origin"]).where(
+            turns.c.surface == self._surface, turns.c.conversation == conversation, turns.c.at >= at
+        )
+        with self._database.read() as connection:
+            return [Request(*row) for row in connection.execute(query)]
+
     def _insert(
         self, connection: sa.Connection, request: Request, state: str, due: dict[str, Any]
     ) -> str | None:

@@ -44,6 +44,13 @@ class KeepingDesk:
     def knows(self, conversation, *, unfinished=False):
         return any(request.conversation == conversation for request in list(self.requests.values()))
 
+    def requests_since(self, conversation, at):
+        return [
+            each
+            for each in list(self.requests.values())
+            if each.conversation == conversation and each.at >= at
+        ]
+
     def stop(self, conversation, person):
         here = [each for each in list(self.requests.values()) if each.conversation == conversation]
         theirs = {each.key for each in here if each.requester == person.id} - self.stopped

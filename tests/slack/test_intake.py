@@ -235,3 +235,31 @@ def test_a_reply_without_a_mention_gets_no_answer_if_its_thread_cannot_be_read(s
     thread.reply("fine by me", user=slack.add_user("bob"))
 
     assert rig.read() == Declined()
+
+
+def test_people_who_talk_on_in_the_bots_thread_cost_one_read_until_any_process_takes_a_mention(slack, rig):
+    thread = slack.mention("hello")
+    rig.request()
+    thread.reply("<!here> thoughts?")
+    for number in range(20):
+        thread.reply(f"chatter {number}")
+        assert rig.read() == Declined()
+    assert len(slack.calls_to("conversations.replies")) == 1
+
+    thread.reply("and you?", mention=True)
+    rig.request()
+    thread.reply("and why?")
+
+    assert rig.read().posts[-1].text == "and why?"
+
+
+def test_a_reply_that_was_passed_over_in_doubt_is_answered_once_an_edit_adds_the_mention(slack, rig):
+    slack.fail("conversations.replies", error="missing_scope")
+    reply = slack.mention("long ago", silent=True).reply("and now?")
+    assert rig.stored() == []
+
+    slack.duplicate_events = True
+    reply.edit(f"<@{slack.bot.id}> and now?")
+
+    (request,) = rig.stored()
+    assert rig.read(request).posts[-1].text == "@collmbo and now?"

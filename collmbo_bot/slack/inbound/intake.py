@@ -72,6 +72,8 @@ class Intake:
         origin = news(body, self._me, self._is_person, every_message=answering == "every message")
         if origin is None:
             return
+        if origin.revised and not self._had_turn(origin):
+            origin = replace(origin, revised=False)
         message = origin.message
         called = calls(message, dm=origin.dm or answering == "every message")
         if called or not message.is_reply:
@@ -88,6 +90,12 @@ class Intake:
             return
         if called or answering == "conversations":
             self._submit(origin)
+
+    def _had_turn(self, origin: Origin) -> bool:
+        """Whether the message was stored as a follow-up, before an edit added the mention."""
+        first = replace(origin, revised=False).request()
+        stored = self._desk.requests_since(first.conversation, first.at)
+        return any(each.key == first.key and not Origin.of(each).message.to_me for each in stored)
 
     def _submit(self, origin: Origin) -> None:
         if self._desk.submit(origin.request()) is Admission.BUSY:

@@ -122,6 +122,8 @@ class Message:
         elif replies := [m for m in self.channel.threads.get(self.ts, ()) if not m.only_for]:
             wire |= {"thread_ts": self.ts, "reply_count": len(replies), "latest_reply": replies[-1].ts}
             wire["reply_users"] = list(dict.fromkeys(m.user.id for m in replies if m.user))[:5]
+        if self.streamed:
+            wire["streaming_state"] = "in_progress" if self.streaming else "completed"
         if self.files:
             wire["files"] = [file.wire() for file in self.files]
         if self.metadata:

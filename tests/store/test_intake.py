@@ -22,3 +22,11 @@ def test_a_stop_with_nothing_to_stop_is_a_question_and_does_not_stop_its_own_tur
 
     assert queue.stop_once(stop, ["thread"], ALICE)
     assert queue.stopped([own.id]) == set()
+
+
+def test_a_conversations_requests_are_given_from_a_time_on(queue):
+    requests = [request("a", "thread", at=1), request("b", "thread", at=2), request("c", "other", at=3)]
+    for each in requests:
+        queue.add(each, claim=False)
+
+    assert queue.requests_since("thread", 2) == [requests[1]]
