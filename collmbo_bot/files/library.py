@@ -18,6 +18,7 @@ from collmbo_bot.files.conversion import Converter
 from collmbo_bot.locales.phrases import phrase, recalled
 from collmbo_bot.store.files import Fetched, keep, readings
 from collmbo_bot.store.lease import Lease
+from collmbo_bot.tools.result_secrets import may_hold_secret
 
 logger = logging.getLogger(__name__)
 
@@ -122,7 +123,12 @@ class Library:
             del whole, text
         except Unreadable as error:
             logger.info("A file could not be read. %s", error)
-            fetched = Fetched(Reading(problem=str(error), passing=isinstance(error, Unavailable)), content)
+            # A tool can still be handed the bytes of what the model cannot read, such as a zip.
+            has_secret = may_hold_secret(content or b"", self.secrets)
+            reading = Reading(
+                problem=str(error), passing=isinstance(error, Unavailable), has_secret=has_secret
+            )
+            fetched = Fetched(reading, None if has_secret else content)
         if fetched.reading != before:
             keep(lease, id, attachment.owner, fetched)
         return fetched.reading

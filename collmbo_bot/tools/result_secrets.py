@@ -34,6 +34,10 @@ def without_secrets(result: Result, secrets: Secrets) -> Result:
     return replace(result, text=secrets.mask(text), media=tuple(files))
 
 
+def may_hold_secret(data: bytes, secrets: Secrets) -> bool:
+    return bool(_objection(data, secrets))
+
+
 def _cleared(media: Media, secrets: Secrets) -> Media | str:
     """The file as it may be shown, or why it may not."""
     data = b64decode(media.base64)

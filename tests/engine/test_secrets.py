@@ -98,6 +98,15 @@ def test_a_key_that_is_pasted_or_attached_reaches_neither_the_model_nor_a_tool(b
     assert not wiki.calls
 
 
+def test_no_tool_gets_an_attached_archive_that_holds_a_key(bot, model, wiki):
+    file = attachment("env.gz", FILES["env.gz"])
+    model.will(call("save-0", text=f"attached-file-base64:{file_id(file)}"), say("I cannot."))
+
+    (result,) = send(bot, file).leg().results
+
+    assert "holds one of the bot's secrets" in result.text
+
+
 def test_a_key_that_the_model_writes_reaches_no_answer_file_card_receipt_or_server(bot, model, wiki):
     calls = [call("attach_file", name="a.txt", content=ENV), call("save-0", text=ENV)]
     model.will(calls, say(f"It is {KEY}, you see."))
