@@ -100,6 +100,24 @@ def assert_one_outage(slack, bot):
     assert bot.log.count("The database works again.") == 1
 
 
+def test_a_process_that_is_paused_past_its_lease_leaves_the_finished_answers_alone(run, slack, broker):
+    slack.streaming = False
+    paused = run().ready()
+    threads = [in_flight(slack, broker, "stream") for _ in range(3)]
+    paused.process.send_signal(signal.SIGSTOP)
+    broker.go.set()
+    other = run().ready()
+    wait_until_done(slack, other)
+    assert_answered_once(*threads)
+    edits = len(slack.calls_to("chat.update"))
+
+    paused.process.send_signal(signal.SIGCONT)
+
+    assert paused.stop() == 0
+    assert_answered_once(*threads)
+    assert len(slack.calls_to("chat.update")) == edits
+
+
 def test_after_kill_9_a_new_process_finishes_every_turn_once(run, slack, model, broker):
     bot = run(child=resident())
     child = child_pid(slack, model)

@@ -102,7 +102,7 @@ def test_slacks_own_button_stops_only_ones_own_turn_and_the_session_comes_to_res
             slack.workspace.emit("agent_session_stopped", event | {"user": user.id})
 
     press(slack.add_user("bob"))
-    assert "Nothing of yours" in thread.wait_for_ephemeral().text
+    assert "Nothing of yours" in slack.conversation().wait_for_ephemeral().text
     press(slack.user)
 
     assert thread.wait_for_answer() == "Stopped."

@@ -102,10 +102,10 @@ def test_a_turn_that_wakes_while_groups_cannot_be_read_goes_no_further(slack, st
 def test_a_renamed_group_does_not_switch_its_rule_off(slack, start):
     slack.add_group("interns-2027", [slack.user])
     rig = start(groups={"interns"})
-    thread = slack.mention("hello")
+    slack.mention("hello")
 
     assert not rig.read().tools_allowed
-    assert "no user group named interns" in thread.wait_for_ephemeral().text
+    assert "no user group named interns" in slack.wait_for_ephemeral().text
 
 
 def test_the_scene_says_whether_the_thread_holds_a_file(slack, rig):
