@@ -18,11 +18,15 @@ class _StopSignal:
 
     def __init__(self) -> None:
         self._read, self._write = os.pipe()
+        # After a pause, any thread may get the signal. This wakes the main one, which alone runs handlers.
+        os.set_blocking(self._write, False)
+        signal.set_wakeup_fd(self._write)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._handle)
 
     def wait(self) -> None:
-        os.read(self._read, 1)
+        while os.read(self._read, 1) != b".":
+            pass
 
     def _handle(self, number: int, _: object) -> None:
         os.write(self._write, b".")

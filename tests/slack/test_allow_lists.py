@@ -77,7 +77,9 @@ def test_an_unlisted_admin_can_freeze_before_tools_have_loaded_and_learns_that_a
 
 def test_while_groups_cannot_be_read_no_tool_runs_and_nobody_gets_in_by_a_group(world):
     assert world.blind_calls == []
-    [note] = world.slack.wait_for(lambda: [each for each in world.slack.ephemerals if each.only_for is world.partner])
+    [note] = world.slack.wait_for(
+        lambda: [each for each in world.slack.ephemerals if each.only_for is world.partner]
+    )
     assert "could not read Slack's user groups (missing_scope)" in note.text
     assert "can't tell whether I may help you" in world.blind_answers[1]
 
