@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -151,6 +152,10 @@ def test_steps_come_in_the_rounds_order_and_can_be_told_apart(start, model):
     ]
 
 
+def set_clock(monkeypatch, now):
+    monkeypatch.setattr(lease, "time", SimpleNamespace(time=now, monotonic=time.monotonic))
+
+
 def submitted_late(bot, **times):
     message = bot.room.post("Buy at market now.", ALICE, "thread")
     bot.desk.submit(replace(message.request, **times))
@@ -202,7 +207,7 @@ def test_an_approved_order_that_an_outage_held_up_is_not_sent_late(bot, model, b
     message = bot.send()
     card = message.leg().card
 
-    monkeypatch.setattr(lease, "time", type("Clock", (), {"time": staticmethod(lambda: time.time() + DAY)}))
+    set_clock(monkeypatch, lambda: time.time() + DAY)
     bot.desk.vote(card.id, ALICE, approve=True)
 
     assert "out of date" in message.leg().notices

@@ -178,7 +178,7 @@ def test_a_write_that_a_locked_database_held_up_is_not_sent_late(start, model, b
     def locked_for_an_hour(*arguments):
         with closing(sqlite3.connect(tmp_path / "bot.db", check_same_thread=False)) as other:
             other.execute("BEGIN IMMEDIATE")
-            later = SimpleNamespace(time=lambda: time.time() + 3600)
+            later = SimpleNamespace(time=lambda: time.time() + 3600, monotonic=time.monotonic)
             monkeypatch.setattr("collmbo_bot.store.lease.time", later)
             threading.Timer(0.3, other.rollback).start()
             return intend(*arguments)
