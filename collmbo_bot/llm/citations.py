@@ -16,6 +16,8 @@ def with_sources(text: str, response: Any) -> str:
     message = response.choices[0].message
     fields = message.get("provider_specific_fields") or {}
     annotations = [*(message.get("annotations") or ()), *(fields.get("annotations") or ())]
+    # Claude's web search gives a list for each passage.
+    annotations += [each for some in fields.get("citations") or () if isinstance(some, list) for each in some]
     cited = [each.get("url_citation") or each for each in annotations if isinstance(each, dict)]
     listed = getattr(response, "citations", None) or getattr(response, "search_results", None) or ()
     if not cited and not listed:

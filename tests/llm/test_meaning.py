@@ -6,7 +6,7 @@ import pytest
 
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.messages import Retracted, ToolMessage
-from tests.fakes.models import FakeModel, call, openai, raw_call, say
+from tests.fakes.models import FakeModel, anthropic, call, openai, raw_call, say
 from tests.fakes.models.wire import sse
 from tests.llm.asking import HELLO, ask
 
@@ -219,3 +219,22 @@ def test_numbered_citations_become_links(send, stream):
 )
 def test_annotations_become_links(send, text, annotation, meant, stream):
     assert send({"content": text, "annotations": [annotation]}, stream=stream).text == meant
+
+
+def test_the_sources_of_claudes_web_search_follow_its_answer(fakes, connect, monkeypatch):
+    citation = {"type": "web_search_result_location", "url": "https://a.example", "cited_text": "Up"}
+    event = {
+        "type": "content_block_delta",
+        "index": 0,
+        "delta": {"type": "citations_delta", "citation": citation},
+    }
+    stream = anthropic.stream
+
+    def with_citation(*arguments):
+        for each in stream(*arguments):
+            yield from [sse(event), each] if b"content_block_stop" in each else [each]
+
+    monkeypatch.setattr(anthropic, "stream", with_citation)
+    fakes["anthropic"].will(say("Up."))
+
+    assert ask(connect(fakes["anthropic"])).message.text == "Up.\n\n[[1]](https://a.example)"
