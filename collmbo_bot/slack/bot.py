@@ -101,7 +101,7 @@ class SlackBot:
         sender = Sender(client, language=directory.language)
         self._sessions = Sessions(client, self._errands, directory.language, enabled=AGENT_SCOPE in scopes)
         self.surface = SlackSurface(
-            me, directory, self._door, sender, self._whispers, self._sessions, channels or {}
+            me, directory, self._door, sender, self._whispers, self._sessions, channels or {}, secrets
         )
         self.outlet = SlackOutlet(client, sender)
         self.shows_files = "files:write" in scopes

@@ -10,6 +10,7 @@ from functools import cache, partial
 from cachetools import LRUCache
 from slack_sdk.errors import SlackClientError
 
+from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.surface import Declined, Reply
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Post, Request, Scene, Turn
@@ -68,10 +69,11 @@ class SlackSurface:
         whispers: Whispers,
         sessions: Sessions,
         channels: Channels,
+        secrets: Secrets,
     ) -> None:
         self._me, self._directory, self._door, self._sender = me, directory, door, sender
         self._client, self._whispers = whispers.client, whispers
-        self._sessions, self._channels = sessions, channels
+        self._sessions, self._channels, self._secrets = sessions, channels, secrets
         # Set once there is a store to ask.
         self.quiet_threads: QuietThreads | None = None
         self._lock = threading.Lock()
@@ -121,7 +123,7 @@ class SlackSurface:
         # A top-level DM heads its own thread, whatever came before it.
         own = (post for post in scene.posts if origin.top_of_dm and post.key == turn.request.key)
         title = next(own, scene.posts[0]).text.removeprefix(f"@{self._me.name}")
-        self._sessions.begin(turn, self._destination(origin), title)
+        self._sessions.begin(turn, self._destination(origin), self._secrets.mask(title))
         return scene
 
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
@@ -139,7 +141,7 @@ class SlackSurface:
         dm = direct_channel(self._client, person or "")
         question = Transcriber(self._me, self._directory, [message]).text(message)
         with speaking(lambda: self._directory.language(person)):
-            head = branch_card(origin.channel, message.thread, message.ts, question)
+            head = branch_card(origin.channel, message.thread, message.ts, self._secrets.mask(question))
         thread = self._sender.post_once(Destination(dm, None, person, None), turn, "branch", head)
         moved = replace(origin, moved=(dm, thread)).request()
         return replace(
