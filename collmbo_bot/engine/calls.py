@@ -106,9 +106,16 @@ class CallPath:
     def _settle(
         self, calls: Sequence[Call], card: Approval | None
     ) -> Generator[Event, None, list[tuple[Call, Ask]]]:
+        arguments = [call.arguments for call in calls if not call.result]
+        with self.files.sending(arguments, self.outcomes.journal.lease.lost) as files:
+            return (yield from self._clear_and_send(calls, card, files))
+
+    def _clear_and_send(
+        self, calls: Sequence[Call], card: Approval | None, files: Handover
+    ) -> Generator[Event, None, list[tuple[Call, Ask]]]:
         journal = self.outcomes.journal
         clearance = Clearance(
-            self.outcomes.gate, journal, self.scene, self.catalogue(), self.files, self.approval_seconds
+            self.outcomes.gate, journal, self.scene, self.catalogue(), files, self.approval_seconds
         )
         fates = clearance.decide([call for call in calls if not call.result], self._earlier(calls), card)
         batch: list[Sending] = []

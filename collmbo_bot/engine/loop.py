@@ -81,7 +81,8 @@ class Loop:
         message = replace(message, sources=self.calls.sources(catalogue))
         seen = calls_in([*self.calls.history, *journal.rounds])
         sequence = 1 + max((call.sequence for call in seen), default=0)
-        proposed = propose(message.requests, catalogue, self.calls.files)
+        with self.calls.files.checking((each.arguments for each in message.requests), journal.lease.lost):
+            proposed = propose(message.requests, catalogue, self.calls.files)
         calls = tuple(replace(call, sequence=sequence) for call in proposed)
         new = Round(number, message, calls, completion.cut_short)
         journal.add(new, also=lambda transaction: budgets.record(transaction, person, completion.usage))

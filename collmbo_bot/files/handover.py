@@ -5,11 +5,15 @@ What is stored, shown and signed is the reference, sealed with the name, size an
 
 import hashlib
 import re
+import threading
 from base64 import b64encode
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from collmbo_bot.core.memory import LARGE_BYTES, LARGEST_BYTES, PROCESSING, MemoryBudget, Reservation
+from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Json
 from collmbo_bot.files import limits
 from collmbo_bot.files.library import Shelf
@@ -22,6 +26,9 @@ HOW = (
 )
 
 _REFERENCE = re.compile(r"attached-file(-base64)?:\s*(\w{0,40})")
+_SEALED_SIZE = re.compile(r"([\d,]+) bytes, sha256 \w+\Z")
+# For files on their way to a server, until it has answered.
+_UPLOADS = MemoryBudget(limits.FILE_BYTES + 20_000_000)
 
 
 class Undeliverable(Exception):
@@ -33,6 +40,27 @@ class Handover:
     database: Database
     conversation: str
     shelf: Shelf = field(default_factory=Shelf)
+    # The round's calls ask for more than may be sent at once.
+    overloaded: bool = False
+
+    @contextmanager
+    def checking(self, arguments: Iterable[str], given_up: threading.Event) -> Iterator[None]:
+        """Wait for room to load, one at a time, the files that the model's own arguments may name."""
+        with Reservation(PROCESSING) as memory:
+            if any(map(_REFERENCE.search, arguments)) and not memory.resize(LARGEST_BYTES, given_up):
+                raise LeaseLost
+            yield
+
+    @contextmanager
+    def sending(self, sealed: Iterable[Json], given_up: threading.Event) -> Iterator["Handover"]:
+        """Wait for room for the files of these calls, and give the Handover that fills them in."""
+        labels: list[str] = []
+        _replaced(list(sealed), lambda reference: labels.append(reference.string))
+        size = sum(int(found[1].replace(",", "")) for found in map(_SEALED_SIZE.search, labels) if found)
+        with Reservation(_UPLOADS) as memory:
+            if LARGE_BYTES < size <= 2 * limits.FILE_BYTES and not memory.resize(size, given_up):
+                raise LeaseLost
+            yield replace(self, overloaded=size > 2 * limits.FILE_BYTES)
 
     def sealed(self, arguments: Json) -> Json:
         """The arguments to store and to show. Raises Undeliverable."""
@@ -52,6 +80,8 @@ class Handover:
         return dict(_replaced(sealed, self._fill))
 
     def _fill(self, reference: re.Match[str]) -> str:
+        if self.overloaded:
+            raise Undeliverable("These calls' files are too large together. Make fewer of them at a time.")
         label, content = self._resolve(reference)
         if label != reference.string:
             raise Undeliverable("The file has changed since this call was proposed.")
@@ -94,7 +124,7 @@ def _as_sent(reference: re.Match[str], content: bytes) -> str:
     return (b64encode(content) if reference[1] else content).decode()
 
 
-def _replaced(value: Any, by: Callable[[re.Match[str]], str]) -> Any:
+def _replaced(value: Any, by: Callable[[re.Match[str]], object]) -> Any:
     if isinstance(value, dict):
         return {name: _replaced(each, by) for name, each in value.items()}
     if isinstance(value, list):

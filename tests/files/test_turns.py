@@ -184,6 +184,17 @@ def test_a_tool_gets_a_whole_file_whose_name_and_size_were_approved_and_no_copy_
     assert len(f"{kept}{leg.events}") < 20_000
 
 
+def test_a_round_whose_files_are_too_large_together_sends_none(start, model, importer, monkeypatch):
+    monkeypatch.setattr("collmbo_bot.files.limits.FILE_BYTES", 1_000)
+    bot, shared = start(servers={"algo": importer}), attachment("t.csv", b"a,1\n" * 250)
+    model.will([call("load-0", csv_text=f"attached-file:{file_id(shared)}")] * 3, say("Sorry."))
+
+    leg = send(bot, shared).leg()
+
+    assert (leg.outcomes, importer.calls) == ([Outcome.UNSENT] * 3, [])
+    assert "too large together" in leg.results[0].text
+
+
 def test_a_file_deleted_while_its_card_waits_is_not_sent(start, model, importer):
     bot, shared = start(servers={"algo": importer}), attachment("t.csv", b"a,1\n" * 200)
     model.will(call("load-0", csv_text=f"attached-file-base64:{file_id(shared)}"), say("Sorry."))
