@@ -110,7 +110,8 @@ def _unwrapped(tool: Tool, arguments: Json) -> Json:
 
 
 def _changes(error: ValidationError, zero_is_unused: bool) -> _Changes:
-    path, value, rule = tuple(error.absolute_path), error.instance, error.validator_value
+    value: Any = error.instance
+    path, rule = tuple(error.absolute_path), error.validator_value
     if error.context:
         return _changes_for_union(error.context, zero_is_unused)
     if error.validator == "additionalProperties" and isinstance(schema := error.schema, dict):

@@ -41,7 +41,8 @@ def strict_arguments(written: str) -> list[str]:
 
 def _objects(text: str) -> list[str]:
     """Split JSON objects that follow one another, as a gateway leaves them when it joins several calls."""
-    found, position = {}, 0
+    found: dict[str, tuple[str, dict[str, object]]] = {}
+    position = 0
     try:
         while position < len(text):
             value, end = json.JSONDecoder().raw_decode(text, position)
