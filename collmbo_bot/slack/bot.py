@@ -132,7 +132,7 @@ class SlackBot:
             app.event(event)(intake.take)
         home = Home(client, door, errands)
         freeze = FreezeSwitch(controls, door, home)
-        grants = Grants(controls, door, home, whispers)
+        grants = Grants(controls, statuses, door, home, whispers)
         prompts = Prompts(toolbox, door, whispers, self._secrets)
         sign_ins = SignIns(accounts, statuses, desk, door, home, whispers)
         usage = Subcommand(

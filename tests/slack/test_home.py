@@ -121,3 +121,15 @@ def test_in_a_database_outage_the_tab_and_the_command_say_so(slack, rig, control
 
     assert UNAVAILABLE in slack.open_home().text
     assert slack.command("/collmbo", "usage").wait_for_reply().text == NO_DATABASE
+
+
+def test_a_grant_whose_tool_has_changed_is_listed_as_lapsed(slack, rig, controls, request):
+    request.addfinalizer(lambda: revoke_all(controls))
+    server = order().server
+    draft, publish = (
+        Tool(server, "post", ToolSpec("", text, {}), False) for text in ("Drafts.", "Publishes.")
+    )
+    controls.grant(ADMIN, {(server, "post"): draft.fingerprint})
+    rig.statuses = [ServerStatus(server, "up", "", (publish,))]
+
+    assert "has lapsed, because its server has changed the tool's description" in slack.open_home().text

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from slack_bolt import Ack, App
 
 from collmbo_bot.core.controls import Grant
-from collmbo_bot.core.tools import Json
+from collmbo_bot.core.tools import Json, Tool
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate
@@ -17,6 +17,7 @@ from collmbo_bot.slack.actions.home import Home, Section
 from collmbo_bot.slack.people.door import Door
 from collmbo_bot.slack.views.blocks import button, escape, modal, pager, paragraph
 from collmbo_bot.slack.views.cards import Card, tool_title
+from collmbo_bot.slack.views.status import Statuses
 
 if TYPE_CHECKING:
     from collmbo_bot.guard.controls import Controls
@@ -30,8 +31,11 @@ NONE = phrase("No tool has been allowed to run without its card.")
 
 
 class Grants:
-    def __init__(self, controls: Controls, door: Door, home: Home, whispers: Whispers) -> None:
+    def __init__(
+        self, controls: Controls, statuses: Statuses, door: Door, home: Home, whispers: Whispers
+    ) -> None:
         self._controls, self._door, self._home, self._whispers = controls, door, home, whispers
+        self._statuses = statuses
         self.section = Section(phrase("Grants"), self._page)
         self.subcommand = Subcommand(
             "grants",
@@ -61,7 +65,11 @@ class Grants:
             return [paragraph(NONE)]
         last = (len(grants) - 1) // PAGE
         page = min(page, last)
-        blocks = [_entry(grant, person, page) for grant in grants[page * PAGE :][:PAGE]]
+        tools = {(tool.server, tool.name): tool for each in self._statuses() or () for tool in each.tools}
+        blocks = [
+            _entry(grant, tools.get((grant.server, grant.tool)), person, page)
+            for grant in grants[page * PAGE :][:PAGE]
+        ]
         if last:
             blocks += [
                 paragraph(phrase("Page {page} of {pages}", page=page + 1, pages=last + 1)),
@@ -70,10 +78,12 @@ class Grants:
         return blocks
 
 
-def _entry(grant: Grant, person: Person, page: int) -> Json:
+def _entry(grant: Grant, tool: Tool | None, person: Person, page: int) -> Json:
     # Only a section can have a button beside it, and only its markup can name a person.
     title = escape(tool_title(grant.server, grant.tool)).replace("`", "'")
-    if grant.expires_at is None:
+    if tool and (lapse := grant.lapse(tool)):
+        reach = escape(translate(lapse))
+    elif grant.expires_at is None:
         reach = phrase(
             "Always, for everyone, or on a private server for whoever allowed it. Allowed by <@{by}>.",
             by=grant.by,
