@@ -57,7 +57,7 @@ class Exchange:
 
     def stop_if_due(self) -> None:
         """Runs on the client's event loop. The SDK tells the server when a request's task is cancelled."""
-        if self.task is None or self.stopped.is_set():
+        if (task := self.task) is None or self.stopped.is_set():
             return
         if self.caller and self.caller.given_up.is_set():
             self.fail(phrase("the call was given up"), transient=False)
@@ -72,7 +72,7 @@ class Exchange:
         else:
             return
         self.stopped.set()
-        self.task.cancel()
+        task.cancel()
 
 
 # Strands and the SDK carry the context from the calling thread down to the HTTP request, and back up.

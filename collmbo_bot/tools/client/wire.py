@@ -79,6 +79,8 @@ class Wire:
 
     def forget(self, exchange: Exchange) -> None:
         self.active.discard(exchange)
+        # The task holds the whole result, and a kept connection holds the exchange that opened it.
+        exchange.task = None
         self._pending.pop(exchange.request_id, None)
 
     async def send(self, item: SessionMessage) -> None:
