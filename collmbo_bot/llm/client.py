@@ -81,12 +81,15 @@ class LiteLlmModel:
 
     @property
     def input_tokens(self) -> int:
-        return self._candidates[0].current_route().input_tokens
+        return self._in_order()[0].current_route().input_tokens
+
+    def _in_order(self) -> list[_Candidate]:
+        now = time.monotonic()
+        return sorted(self._candidates, key=lambda each: each.rests_until > now)
 
     def complete(self, prompt: Prompt) -> Generator[Text | Retracted, None, Completion]:
-        now = time.monotonic()
         kinds = []
-        for candidate in sorted(self._candidates, key=lambda each: each.rests_until > now):
+        for candidate in self._in_order():
             outcome = yield from self._persist(candidate, prompt)
             if isinstance(outcome, Completion):
                 return outcome

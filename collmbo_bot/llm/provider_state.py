@@ -11,6 +11,8 @@ from collmbo_bot.llm.routes import Route
 _OPENAI_FIELDS = ("role", "content", "tool_calls", "function_call", "refusal", "annotations", "audio")
 _JOINED_BY_LITELLM = ("thinking_blocks", "reasoning_items")
 _MESSAGE_FIELDS = {*_OPENAI_FIELDS, *_JOINED_BY_LITELLM, "provider_specific_fields", "index", "images"}
+# Of the fields that LiteLLM fills from a provider's own API, those that it reads again.
+_SIGNED = ("thought_signatures", "server_side_tool_invocations", "phase")
 _CALL_FIELDS = {"index", "id", "type", "function"}
 
 
@@ -83,7 +85,7 @@ def provider_state(message: Any, calls: list[Any], route: Route, extra: ExtraFie
     # LiteLLM joins these itself, and puts them where it will look for them again.
     kept = {key: value for key in _JOINED_BY_LITELLM if (value := message.get(key))}
     own = message.get("provider_specific_fields") or {}
-    if signed := {key: own[key] for key in ("thought_signatures", "phase") if own.get(key)}:
+    if signed := {key: own[key] for key in _SIGNED if own.get(key)}:
         kept["provider_specific_fields"] = signed
     kept, on_calls = extra.of_message() | kept, extra.of_calls()
     if calls and not kept and (reasoning := message.get("reasoning_content")):

@@ -143,6 +143,8 @@ def find_route(settings: Settings, setting: str = "LLM_MODEL") -> Route:
         window = options["num_ctx"] = extra.get("num_ctx") or window or OLLAMA_WINDOW
         # Or it would drop the oldest messages of a prompt that is too long, and not say so.
         options["extra_body"] = {"truncate": False}
+        # About a model that is not in its table, LiteLLM would ask Ollama again and again.
+        litellm.model_cost.setdefault(f"{_OLLAMA}/{model}", {"litellm_provider": _OLLAMA, "mode": "chat"})
     if not (window := window or facts.get("max_input_tokens")):
         advice = "Name the real model in LITELLM_MODEL_TYPE, or set LLM_CONTEXT_TOKENS."
         log.warning(

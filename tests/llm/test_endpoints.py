@@ -82,7 +82,7 @@ def test_ollama_reads_all_of_a_prompt_that_fills_the_window(local, connect, monk
 
     answer = ask(model, *thread_of(model.input_tokens), HELLO)
 
-    assert model.input_tokens == 24_576
+    assert (model.input_tokens, local.lookups.count("/api/show")) == (24_576, 1)
     assert local.requests[0].text.startswith("0 word")
     assert answer.message.requests[0].arguments == '{"url": "a"}'
 
@@ -127,6 +127,15 @@ def test_an_ollama_stream_that_just_ends_is_asked_for_again(local, connect):
     local.will(cut("Half an", cleanly=True), say("Whole."))
 
     assert ask(connect(local)).message.text == "Whole."
+
+
+def test_prompts_fit_a_local_fallback_while_it_stands_in(fakes, local, connect):
+    fakes["openai"].will(fail(429, retry_after=600))
+    model = connect(fakes["openai"], LLM_FALLBACK_MODELS=local.name)
+
+    with pytest.raises(ContextOverflow):
+        ask(model, *thread_of(50_000), HELLO)
+    assert model.input_tokens == 24_576
 
 
 def listing(**entry):
