@@ -311,3 +311,14 @@ def test_a_shift_jis_csv_is_read_once_a_failed_download_is_tried_again_and_a_csv
     (attached,) = slack.wait_for(lambda: thread.files)
     assert (attached.name, attached.text) == ("在庫.csv", "\ufeffりんご,3\r\n")
     assert len(slack.calls_to("download")) == earlier + 2
+
+
+def test_a_pasted_token_is_repeated_neither_in_the_sessions_title_nor_in_the_answer(world, slack, model):
+    token = world.bot.env["SLACK_BOT_TOKEN"]
+    model.will(say(f"Yes, {token} is mine."))
+
+    thread = slack.dm(f"is {token} yours?", user=slack.add_user("ivy"))
+
+    assert "secret] is mine." in thread.wait_for_answer()
+    slack.wait_for(lambda: statuses(thread))
+    assert statuses(thread)[0]["title"] == "is [secret] yours?"
