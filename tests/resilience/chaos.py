@@ -5,8 +5,11 @@ The seed fixes the messages, the votes and the order of faults. It cannot fix wh
 
 import argparse
 import json
+import os
 import random
 import re
+import signal
+import struct
 import sys
 import tempfile
 import threading
@@ -19,26 +22,34 @@ from pathlib import Path
 import psycopg
 
 import collmbo_bot
-from tests.fakes.mcp_servers.scripted import McpServer
+from collmbo_bot.store.turns import LEASE_SECONDS
 from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
 from tests.fakes.slack.interactions import Card
 from tests.harness import Bot, collmbo
 from tests.programs import Postgres
+from tests.resilience.chaos_servers import ERRORS, FILLED, NOTHING_NEW, Servers
 
 FAULTS = ("kill", "sockets", "429", "5xx", "5xx_after_effect", "server", "lost_reply", "postgres", "kill")
+FAULTS += ("pause", "clock", "hang", "error_after_effect", "clock", "error_after_effect")
 SENDING = ("chat.postMessage", "chat.update", "chat.startStream", "chat.appendStream", "chat.stopStream")
 TURNS_PER_FAULT = 6
 SECONDS_PER_TURN = 0.25
+CALL_SECONDS = 6
+CLOCK_OFFSETS = (-3600, -60, -5, 0, 5, 60, 3600)
+TOOLS = {"read": "look-0", "approve": "order-1", "deny": "order-1", "allowed": "allowed_order-1"}
+NOT_SENT, MAY_HAVE_RUN = ("refused", "blocked", "unsent"), (["ok"], ["failed"], ["unknown"])
+POLICY = "rules: [{name: No card, tool: allowed_order, then: allow}]"
 
 
 @dataclass
 class Job:
     number: int
-    # chat, read, approve or deny.
+    # chat, or one of TOOLS.
     kind: str
     thread: object = None
-    approved: bool = False
+    # The one card that its person approves. They deny any other.
+    approved: object = None
     clicked_at: float = 0
 
 
@@ -47,31 +58,44 @@ def answer(number):
 
 
 def respond(request):
+    """A model that tries a failed call twice more, whatever it is told."""
     number, kind = re.search(r"job (\d+) (\w+)", request.text).groups()
-    if request.results or kind == "chat":
+    last = request.results[-1] if request.results else ""
+    if kind == "chat" or len(request.results) > 2 or last in (FILLED, NOTHING_NEW) or "denied" in last:
         return say(answer(number))
-    return call("look-0" if kind == "read" else "order-1", job=int(number))
+    return call(TOOLS[kind], job=int(number))
 
 
 class Chaos(ExitStack):
     def __init__(self, seed, turns):
         super().__init__()
         self.random = random.Random(seed)
-        kinds = self.random.choices(("chat", "read", "approve", "deny"), (2, 3, 4, 1), k=turns)
+        kinds = self.random.choices(("chat", *TOOLS), (2, 2, 3, 1, 3), k=turns)
         self.jobs = [Job(number, kind) for number, kind in enumerate(kinds)]
-        self.faults, self.orders, self.unapproved = Counter(), Counter(), []
-        self._writing = threading.Event()
+        self.faults, self.servers = Counter(), Servers()
+        self.orders = self.servers.orders
+        self._paused = None
         self.postgres = self.enter_context(Postgres())
         self.slack = self.enter_context(FakeSlack(redeliver_after=5, timeout=120))
         self.slack.duplicate_events = True
-        self.servers = [self.enter_context(server) for server in self._servers()]
+        for server in self.servers:
+            self.enter_context(server)
         model = self.enter_context(FakeModel("openai", first_token_delay=0.2, token_interval=0.05))
         model.respond_with(respond)
         self.folder = self.enter_context(tempfile.TemporaryDirectory())
         self.env = {"DATABASE_URL": self.postgres.new_database(), "SECRET_KEY": "k" * 32}
         self.env["MCP_SERVER_URL"] = "|".join(server.url for server in self.servers)
-        self.env["PYTHONPATH"] = Path(collmbo_bot.__file__).parents[1]
-        self.bots = [self.enter_context(Bot(self.folder, self.slack, model, self.env)) for _ in range(2)]
+        self.env |= {"POLICY": POLICY, "MCP_TIMEOUT_SECONDS": CALL_SECONDS}
+        self.bots = [self._start_bot(model, Path(self.folder, f"clock-{number}")) for number in range(2)]
+
+    def _start_bot(self, model, clock):
+        clock.write_bytes(bytes(8))
+        path = (
+            f"{Path(__file__).with_name('stepped_clock')}{os.pathsep}{Path(collmbo_bot.__file__).parents[1]}"
+        )
+        return self.enter_context(
+            Bot(self.folder, self.slack, model, self.env, PYTHONPATH=path, CLOCK_OFFSET=clock)
+        )
 
     def run(self):
         people = [self.slack.add_user(f"person{number}") for number in range(20)]
@@ -87,14 +111,16 @@ class Chaos(ExitStack):
             if job.number % TURNS_PER_FAULT == TURNS_PER_FAULT - 1:
                 deck = deck or self.random.sample(FAULTS, len(FAULTS))
                 self._break(deck.pop())
+        self._await_the_paused()
         deadline = time.monotonic() + 120
         while time.monotonic() < deadline and self._count("state = 'done'") < len(self.jobs):
             self._vote()
             time.sleep(0.5)
+        # A process that woke late may still be repairing what it wrote.
+        time.sleep(3)
 
     def violations(self):
         found = [f"job {job.number}: {fault}\n{job.thread!r}" for job in self.jobs for fault in self._of(job)]
-        found += [f"job {number}: ran unapproved" for number in self.unapproved]
         if (done := self._count("state = 'done'")) != len(self.jobs):
             found.append(f"{done} of {len(self.jobs)} turns are done")
         if (verified := collmbo("receipts", "verify", cwd=self.folder, env=self.env)).returncode:
@@ -103,14 +129,16 @@ class Chaos(ExitStack):
         found += [
             f"job {number}: ran, and its receipts say {receipts.get(number)}"
             for number in self.orders
-            if receipts.get(number) not in (["ok"], ["unknown"])
+            if [each for each in receipts.get(number, ()) if each not in NOT_SENT] not in MAY_HAVE_RUN
         ]
         for number, outcomes in receipts.items():
             said = " ".join(message.full_text for message in self.jobs[number].thread.bot_messages)
             if "ok" in outcomes and not self.orders[number]:
                 found.append(f"job {number}: has a receipt, and never ran")
-            if "unknown" in outcomes and "is unknown" not in said:
-                found.append(f"job {number}: nobody was told that its outcome is unknown")
+            if "ok" in outcomes and number in self.servers.failed:
+                found.append(f"job {number}: its receipt says ok, and its server answered with an error")
+            if {"unknown", "failed"} & set(outcomes) and "may have run" not in said:
+                found.append(f"job {number}: nobody was told that it may have run")
         found += [f"a bot exited:\n{bot.log[-2000:]}" for bot in self.bots if bot.process.poll() is not None]
         return found
 
@@ -120,6 +148,7 @@ class Chaos(ExitStack):
             "faults": self.faults,
             "resumed after an interruption": self._count("lease > leg + 1"),
             "writes that ran": self.orders.total(),
+            "writes that ran and answered with an error": len(self.servers.failed),
             "receipts": Counter(outcome for outcomes in self._receipts().values() for outcome in outcomes),
         }
 
@@ -132,48 +161,53 @@ class Chaos(ExitStack):
             yield "a stream or a card is still open"
         if self.orders[job.number] > 1:
             yield "its write ran twice"
-
-    def _servers(self):
-        """Reads and writes are apart, so that a fault meant for the next call hits one of each."""
-        library, broker = McpServer(), McpServer()
-
-        @library.tool(read_only=True)
-        def look(job: int) -> str:
-            time.sleep(0.4)
-            return "nothing new"
-
-        @broker.tool(destructive=True)
-        def order(job: int) -> str:
-            self.orders[job] += 1
-            if not self.jobs[job].approved:
-                self.unapproved.append(job)
-            self._writing.set()
-            time.sleep(0.6)
-            return "filled"
-
-        return library, broker
+        if self.orders[job.number] and job.kind != "allowed" and not job.approved:
+            yield "its write ran unapproved"
 
     def _vote(self):
         """People click twice, and again later if nothing seems to happen."""
         for job in self.jobs:
-            if job.thread and job.kind in {"approve", "deny"} and time.monotonic() - job.clicked_at > 4:
-                label = job.kind.title()
+            if job.thread and time.monotonic() - job.clicked_at > 4:
                 with self.slack.changing():
-                    cards = [Card(m, job.thread.user) for m in job.thread.bot_messages if label in m.buttons]
+                    cards = [m for m in job.thread.bot_messages if "Deny" in m.buttons]
                 for card in cards * 2:
-                    job.approved, job.clicked_at = job.kind == "approve", time.monotonic()
-                    card.click(label)
+                    if job.kind == "approve":
+                        job.approved = job.approved or card.ts
+                    job.clicked_at = time.monotonic()
+                    Card(card, job.thread.user).click("Approve" if card.ts == job.approved else "Deny")
 
     def _break(self, fault):
         self.faults[fault] += 1
         bot, methods = self.random.choice(self.bots), self.random.sample(SENDING, 3)
+        if fault in ("kill", "pause", "postgres"):
+            self._await_the_paused()
+            # A bot that is still starting has nothing to lose, and exits if it finds no database.
+            for each in self.bots:
+                each.ready()
+            self._await_a_write()
         match fault:
             case "kill":
-                # One that is still starting would have nothing to lose.
-                bot.ready()
-                self._await_a_write()
                 bot.kill()
                 bot.start()
+            case "pause":
+                bot.process.send_signal(signal.SIGSTOP)
+                self._paused = threading.Timer(LEASE_SECONDS + 5, bot.process.send_signal, [signal.SIGCONT])
+                self._paused.start()
+            case "postgres":
+                self.postgres.stop("immediate")
+                self.postgres.start()
+            case "clock":
+                with Path(bot.env["CLOCK_OFFSET"]).open("r+b") as clock:
+                    clock.write(struct.pack("q", self.random.choice(CLOCK_OFFSETS)))
+            case _:
+                self._break_a_service(fault, methods)
+
+    def _break_a_service(self, fault, methods):
+        match fault:
+            case "hang":
+                self.servers.hang(CALL_SECONDS + 3)
+            case "error_after_effect":
+                self.servers.errors += self.random.sample(ERRORS, 3)
             case "sockets":
                 self.slack.drop_sockets()
             case "server":
@@ -184,24 +218,22 @@ class Chaos(ExitStack):
             case "lost_reply":
                 for server in self.servers:
                     server.lose_next_reply()
-            case "postgres":
-                # A bot that starts without its database exits, and leaves the next try to its supervisor.
-                for each in self.bots:
-                    each.ready()
-                self._await_a_write()
-                self.postgres.stop("immediate")
-                self.postgres.start()
             case _:
                 for method in methods:
                     status, late = 429 if fault == "429" else 503, fault.endswith("effect")
                     self.slack.fail(method, status=status, times=2, after_effect=late)
 
+    def _await_the_paused(self):
+        while self._paused and self._paused.is_alive():
+            self._vote()
+            self._paused.join(0.5)
+
     def _await_a_write(self):
         """A crash does the most harm just then."""
-        self._writing.clear()
+        self.servers.writing.clear()
         for _ in range(20):
             self._vote()
-            if self._writing.wait(0.2):
+            if self.servers.writing.wait(0.2):
                 return
 
     def _receipts(self):
