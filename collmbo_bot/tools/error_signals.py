@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from collmbo_bot.core.tools import Json
@@ -21,17 +22,19 @@ _STATUS_KEY = re.compile(r"(.+_)?(status|state|outcome|result|code)|type|object|
 _HTTP_STATUS_KEY = re.compile(r"(http_?|response_)?(status_?code|status|code)")
 _EXIT_CODE_KEY = re.compile(r"(exit|ret|return)_?(code|status)")
 _MESSAGE_KEYS = {"message", "msg", "detail", "details", "reason", "description"}
-# What an object says of its own past is no verdict on this call.
-_PAST_KEY = re.compile(r"(.+_)?(last|previous|prev|history|logs?)(_.+)?")
+# Warnings, and what an object says of its own past, are no verdict on this call.
+_ASIDE_KEY = re.compile(r"(.+_)?(last|previous|prev|history|logs?|warnings?)(_.+)?")
 
 _NO_ERROR = {"", "0", "false", "none", "null", "nil", "no_error", "no_errors", "ok", "success", "n_a"}
 _FAILURE = re.compile(
     r"(?<!no_)(?<!not_)(?<![a-z])(err|errors?|errored|fail|failed|failure|fatal|exception|rejected|refused|denied"
     r"|declined|aborted|unsuccessful|invalid|insufficient|forbidden|unauthori[sz]ed|unavailable|exceeded"
-    r"|not_(found|ok|allowed)|bad_(request|gateway)|rate_limited|timed?_?out|ng|nok|失敗|エラー)(?![a-z])"
+    r"|not_(found|ok|allowed)|bad_(request|gateway)|rate_limited|timed?_?out|失敗|エラー)(?![a-z])"
 )
 _LOST_ANSWER = re.compile(r"timed?[ _-]?out|deadline[ _]exceeded|bad[ _]gateway", re.IGNORECASE)
 _LONGEST_STATUS = 60
+_BEFORE_JSON = re.compile(r"[\s`\ufeff]*+(json\s++)?(?=[{\[])")
+_DECODER = json.JSONDecoder()
 
 Signal = tuple[str, Any]
 
@@ -94,14 +97,22 @@ def _fields(values: Sequence[Any]) -> Iterator[Signal]:
                     yield "error_code", fields["code"]
                 for key, value in fields.items():
                     name = names.get(key) or names.setdefault(key, _snake(key[:_LONGEST_STATUS]))
-                    if not _PAST_KEY.fullmatch(name):
+                    if not _ASIDE_KEY.fullmatch(name):
                         yield name, value
                         waiting.append(value)
             case list(items):
                 waiting += items
-            case str(text) if text.lstrip()[:1] in ("{", "[", "`"):
-                inner = parsed(text.strip().removeprefix("```json").strip("`"))
-                waiting += [] if isinstance(inner, str) else [inner]
+            case str(text):
+                waiting += _leading_json(text)
+
+
+def _leading_json(text: str) -> Iterator[Any]:
+    """Yield the objects and lists that a text begins with: in a code fence, one a line, or before a remark."""
+    position = 0
+    with suppress(ValueError, RecursionError):
+        while gap := _BEFORE_JSON.match(text, position):
+            value, position = _DECODER.raw_decode(text, gap.end())
+            yield value
 
 
 def _normalised(key: str, value: Any) -> Signal:
@@ -128,9 +139,11 @@ def _is_error(key: str, value: Any) -> bool:
 
 
 def _names_a_failure(key: str, value: str) -> bool:
-    # A result may be a sentence, and plain text is never searched.
-    is_sentence = key.endswith("result") and len(value.split()) > 1
-    return not is_sentence and bool(_FAILURE.search(_snake(value)))
+    word = _snake(value)
+    if key in ("status", "result") and word in ("ng", "nok"):
+        return True
+    # The SDKs wrap plain text as a result, and plain text is never searched.
+    return bool(_FAILURE.fullmatch(word) if key == "result" else _FAILURE.search(word))
 
 
 def _is_bare_error_code(fields: Json) -> bool:

@@ -74,6 +74,7 @@ def every_wrapping(value):
     text = json.dumps(value)
     return [
         reply(text),
+        reply(f'{{"step": 1}}\n{text}\nAsk the person what to do next.'),
         reply("Here is the answer.", f"```json\n{text}\n```"),
         reply(structuredContent={"result": value}),
         reply(text, structuredContent={"result": text}),
@@ -132,6 +133,9 @@ def test_a_write_whose_json_signals_an_error_has_failed_however_that_is_wrapped(
         {"code": "7203", "name": "トヨタ", "status": "accepted"},
         {"status": "canceled", "timeout": 30, "exit_code": 0, "statusCode": 201},
         {"status": "NO_ERROR"},
+        {"currency_code": "NOK", "country_code": "NG", "warnings": [{"code": "INVALID_ZIP"}]},
+        "エラーはありません",
+        "fix-error",
         {"title": "Error: the login failed", "labels": ["error"], "message": "Fix the failure"},
         {"tracking_error": 0.02, "error_rate": 0.1, "on_error": "stop", "ignore_errors": True},
         {"status": "queued", "last_error": "old", "history": [{"status": "failed"}]},
