@@ -16,7 +16,7 @@ from collmbo_bot.core.visible import visible
 from collmbo_bot.files import limits
 from collmbo_bot.files.conversion import Converter
 from collmbo_bot.locales.phrases import phrase, recalled
-from collmbo_bot.store.files import Fetched, keep, readings
+from collmbo_bot.store.files import Fetched, keep, readings, stored_text
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.tools.result_secrets import may_hold_secret
 
@@ -116,11 +116,10 @@ class Library:
             if (masked := self.secrets.mask(whole.text)) != whole.text:
                 content = None
                 whole = replace(whole, text=masked, characters=len(masked), media=None, has_secret=True)
-            text = whole.text.encode(errors="replace")
             shown = replace(whole, text=whole.text[: limits.SHOWN_CHARACTERS])
-            fetched = Fetched(shown, content, None if text == content else text)
+            fetched = Fetched(shown, content, stored_text(whole.text, content))
             # The driver is about to make two more copies.
-            del whole, text
+            del whole
         except Unreadable as error:
             logger.info("A file could not be read. %s", error)
             # A tool can still be handed the bytes of what the model cannot read, such as a zip.

@@ -1,5 +1,6 @@
 """A conversation's attached files: as they came, and as a model can read them."""
 
+import gzip
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -10,14 +11,26 @@ from collmbo_bot.store.database import Database, Transaction, close_if_bulky
 from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.lease import Lease
 
+# A longer text is compressed, because the driver copies a row twice, and its content is in that row too.
+_PLAIN_BYTES = 8_000_000
+# No UTF-8 starts so.
+_GZIP = b"\x1f\x8b"
+
 
 @dataclass(frozen=True)
 class Fetched:
     reading: Reading
     # None if it never arrived.
     content: bytes | None = None
-    # In UTF-8. None if the content is just that.
+    # From `stored_text`.
     text: bytes | None = b""
+
+
+def stored_text(text: str, content: bytes) -> bytes | None:
+    """Return a file's text as it is stored: nothing, if its content is just that in UTF-8."""
+    if (encoded := text.encode(errors="replace")) == content:
+        return None
+    return gzip.compress(encoded, compresslevel=1) if len(encoded) > _PLAIN_BYTES else encoded
 
 
 def readings(lease: Lease, ids: Collection[str]) -> dict[str, tuple[Reading, str]]:
@@ -43,7 +56,8 @@ def keep(lease: Lease, id: str, owner: str | None, fetched: Fetched) -> None:
 
 def file_text(database: Database, conversation: str, id: str) -> bytes | None:
     """All of its text, in UTF-8."""
-    return _bulk(database, sa.func.coalesce(files.c.text, files.c.content), _is(conversation, id))
+    text = _bulk(database, sa.func.coalesce(files.c.text, files.c.content), _is(conversation, id))
+    return gzip.decompress(text) if text and text.startswith(_GZIP) else text
 
 
 def file_content(database: Database, conversation: str, id: str) -> bytes | None:

@@ -160,9 +160,11 @@ def test_many_long_files_are_cut_to_fit_the_window(start, model, monkeypatch):
     assert text.count("[Cut here.") == 5
 
 
+@pytest.mark.parametrize("plain_bytes", [10**9, 1000], ids=["plain", "compressed"])
 def test_a_tool_gets_a_whole_file_whose_name_and_size_were_approved_and_no_copy_is_kept(
-    start, model, importer
+    start, model, importer, monkeypatch, plain_bytes
 ):
+    monkeypatch.setattr("collmbo_bot.store.files._PLAIN_BYTES", plain_bytes)
     bot, shared = start(servers={"algo": importer}), attachment("取引.csv", TRADES.encode("cp932"))
     model.will(call("load-0", csv_text=f"attached-file:{file_id(shared)}"), say("Loaded."))
 

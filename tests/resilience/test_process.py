@@ -192,6 +192,22 @@ def test_sigterm_finishes_a_write_hands_over_the_rest_and_leaves_no_child(run, s
     assert "unknown" not in said(threads[1])
 
 
+def test_a_process_that_is_stopping_hears_a_freeze_and_stores_messages(run, slack, broker):
+    old = run(ADMIN_USERS=slack.user.id)
+    in_flight(slack, broker, "write")
+
+    old.process.send_signal(signal.SIGTERM)
+    old.wait_for_log("Stopping")
+    assert "All writes are frozen" in slack.command("/collmbo", "freeze").wait_for_reply().text
+    late = slack.mention("hello")
+    slack.wait_until_acknowledged()
+    broker.go.set()
+
+    assert old.wait() == 0
+    run()
+    assert late.wait_for_answer() == SENTENCE
+
+
 def test_past_the_backlog_a_person_is_told_so_at_once_and_others_are_answered(run, slack, broker):
     bot = run()
     thread = in_flight(slack, broker, "stream")
