@@ -17,7 +17,11 @@ _SEPARATORS = {
 
 def to_mrkdwn(markdown: str) -> str:
     """Return the same text and styles, escaped so that they ping nobody."""
-    return silence(_convert(SyntaxTreeNode(_PARSER.parse(markdown))))
+    try:
+        return silence(_convert(SyntaxTreeNode(_PARSER.parse(markdown))))
+    except RecursionError:
+        # The parser sets no limit on emphasis within emphasis.
+        return silence(escape(markdown))
 
 
 def _convert(node: SyntaxTreeNode, *, bold: bool = False) -> str:

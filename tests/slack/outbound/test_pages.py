@@ -230,3 +230,12 @@ def test_a_table_does_not_leave_its_header_behind_on_a_full_page():
 
 def test_a_step_goes_to_the_next_page_if_its_title_might_not_fit():
     assert [len(page.parts) for page in paginate([Writing("x" * 9_900), Step("fetch")])] == [1, 1]
+
+
+@given(texts(WORDS + WHOLE + BROKEN + ["長" * 900, "&" * 900, "*" * 1400 + "a" + "*" * 1400], 12))
+def test_every_form_of_a_page_fits_an_edit_and_pings_nobody(text):
+    for body in [
+        body for page in paginate([Writing(text)]) for form in payloads.forms(page) for body in form
+    ]:
+        assert 0 < len(body["text"].encode()) <= 4000
+        assert markup.pings(body["text"], body["blocks"]) == []
