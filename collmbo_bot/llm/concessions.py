@@ -37,7 +37,9 @@ def concede(complaint: str, prompt: Prompt) -> Prompt | None:
         return replace(prompt, messages=[_without_thinking(m) for m in prompt.messages])
     if any(m.media for m in given) and re.search("image|document|audio|pdf|mime|media", complaint):
         return replace(prompt, messages=[_without_media(m) for m in prompt.messages])
-    if "schema" in complaint and any(QUOTATION not in spec.description for spec in prompt.tools):
+    if re.search("schema|grammar", complaint) and any(
+        QUOTATION not in spec.description for spec in prompt.tools
+    ):
         return replace(prompt, tools=[quoted(spec) for spec in prompt.tools])
     return None
 

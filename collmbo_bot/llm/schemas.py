@@ -14,6 +14,8 @@ from referencing.jsonschema import DRAFT202012
 from collmbo_bot.core.tools import Json
 
 MAX_DEPTH = 24
+# A larger limit on a length is given in words. llama.cpp spells each out in a grammar, and fails at 2,000.
+MAX_COUNT = 1000
 DEFS = "#/$defs/"
 TYPES = ("string", "number", "integer", "boolean", "object", "array", "null")
 UNIONS = ("anyOf", "oneOf")
@@ -36,7 +38,7 @@ _COUNTS = [f"{bound}{what}" for bound in ("min", "max") for what in ("Length", "
 _SCALARS: dict[str, Callable[[Any], bool]] = {
     **dict.fromkeys(("title", "description", "format"), lambda value: isinstance(value, str)),
     **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), _is_number),
-    **dict.fromkeys(_COUNTS, lambda value: type(value) is int and value >= 0),
+    **dict.fromkeys(_COUNTS, lambda value: type(value) is int and 0 <= value <= MAX_COUNT),
     **dict.fromkeys(("uniqueItems", "deprecated"), lambda value: isinstance(value, bool)),
     **dict.fromkeys(("default", "const", "example"), lambda _: True),
     **dict.fromkeys(("enum", "examples"), lambda value: isinstance(value, list) and bool(value)),

@@ -290,3 +290,18 @@ def test_a_tidied_schema_allows_exactly_what_the_original_did(schema, candidates
 
     for value in [*candidates, "a", 1, None, [], {}]:
         assert before.is_valid({"x": value}) == after.is_valid({"x": value})
+
+
+def test_a_length_limit_that_would_break_llama_cpps_grammar_is_given_in_words():
+    spec = ToolSpec("a-0", "", of(task=TEXT | {"maxLength": 2000}, cron=TEXT | {"maxLength": 200}))
+
+    assert json.loads(declare(spec, OPENAI).schema) == of(
+        task=TEXT | {"description": "(maxLength: 2000)"}, cron=TEXT | {"maxLength": 200}
+    )
+
+
+def test_tools_that_a_server_cannot_make_a_grammar_of_are_offered_again_in_words(fakes, connect):
+    fakes["openai"].will(fail(400, "Failed to initialize samplers: failed to parse grammar"), call("fetch-0"))
+
+    assert ask(connect(fakes["openai"])).message.requests
+    assert QUOTATION in fakes["openai"].requests[1].tools["fetch-0"].description

@@ -55,6 +55,8 @@ def llama_cpp(threads):
     url = f"http://127.0.0.1:{port}"
     with _serving(command, {}, f"{url}/health"):
         yield {"LLM_MODEL": "openai/smollm2", "OPENAI_API_BASE": f"{url}/v1", "OPENAI_API_KEY": "not-needed"}
+    # Some builds refuse such a request, and others only log it.
+    assert "failed to parse grammar" not in (CACHE / "llama-server.log").read_text()
 
 
 @contextmanager
