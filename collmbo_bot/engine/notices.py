@@ -46,8 +46,8 @@ def about_calls(calls: Sequence[Call]) -> Iterator[Notice]:
     return (Notice(text) for text in dict.fromkeys(texts) if text)
 
 
-def about_cut_results(calls: Sequence[Call]) -> Iterator[Notice]:
-    for tool in dict.fromkeys(call.tool for call in calls):
+def about_cut_results(tools: set[str]) -> Iterator[Notice]:
+    for tool in sorted(tools):
         yield Notice(phrase("Part of the result of {tool} was too large to keep.", tool=tool))
 
 

@@ -29,8 +29,8 @@ class ResultLimits:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._media = Reservation(RESULT_MEDIA)
-        # The calls that lost a part of their result.
-        self.cut: list[Call] = []
+        # The tools that lost a part of a result. Not their calls, which hold all of it.
+        self.cut: set[str] = set()
 
     def fit(self, call: Call, result: Result) -> tuple[Result, str | None]:
         """Return the result as the model first sees it, and its whole text if that is longer and has room.
@@ -42,10 +42,10 @@ class ResultLimits:
             start = untorn(whole_text[:RESULT_CHARACTERS])
             shown = replace(result, text=f"{start}\n{_REST_DROPPED.format(count=len(whole_text))}")
             whole_text = None
-            self.cut.append(call)
+            self.cut.add(call.tool)
         if not self._hold(sum(len(media.base64) for media in result.media)):
             shown = replace(shown, text=f"{shown.text}\n{_MEDIA_DROPPED}", media=())
-            self.cut.append(call)
+            self.cut.add(call.tool)
         return shown, whole_text
 
     def close(self) -> None:
