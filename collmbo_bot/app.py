@@ -19,16 +19,16 @@ if TYPE_CHECKING:
     from prometheus_client import CollectorRegistry
 
     from collmbo_bot.core.messages import Model
-    from collmbo_bot.core.surface import Desk, Surface
+    from collmbo_bot.core.surface import Surface, TurnService
     from collmbo_bot.core.tools import LocalTool
     from collmbo_bot.engine.runner import Runner
     from collmbo_bot.engine.telemetry import Telemetry
     from collmbo_bot.guard.gate import Gate
     from collmbo_bot.guard.policy.policy import Policy
-    from collmbo_bot.guard.receipts.ledger import Receipts
+    from collmbo_bot.guard.receipts.log import Receipts
     from collmbo_bot.guard.redaction import Redactor
-    from collmbo_bot.oauth.keyring import Keyring
-    from collmbo_bot.oauth.signins import SignIns
+    from collmbo_bot.oauth.credentials import CredentialManager
+    from collmbo_bot.oauth.signins import SignInFlow
     from collmbo_bot.slack.channels import Channels
     from collmbo_bot.store.database import Database
     from collmbo_bot.store.vault import Vault
@@ -93,7 +93,7 @@ class App(ExitStack):
 
     @cached_property
     def receipts(self) -> Receipts:
-        from collmbo_bot.guard.receipts.ledger import Receipts
+        from collmbo_bot.guard.receipts.log import Receipts
 
         return Receipts(self.database, self.vault)
 
@@ -106,7 +106,7 @@ class App(ExitStack):
             raise SetupError(
                 f"POLICY: `servers` names {min(unknown)!r}, and there is no such server. Check the name."
             )
-        return Gate(self.policy, self.database, self.receipts, self.settings.forgets_on_deploy)
+        return Gate(self.policy, self.database, self.receipts, self.settings.has_ephemeral_database)
 
     @cached_property
     def servers(self) -> list[ServerConfig]:
@@ -121,41 +121,41 @@ class App(ExitStack):
         servers = [*(config.server for config in self.servers), *servers_in_process(self.settings)]
         return [server.name for server in servers]
 
-    def remarks(self) -> Iterator[str]:
+    def config_warnings(self) -> Iterator[str]:
         """What is set, and does not do what it seems to."""
-        from collmbo_bot.core.remarks import remarks_on
+        from collmbo_bot.core.config_warnings import config_warnings
 
-        yield from remarks_on(self.settings)
+        yield from config_warnings(self.settings)
         if self.settings.mcp_yml:
             from collmbo_bot.tools.config_yml import read_servers_file
 
-            yield from read_servers_file(self.settings).remarks
+            yield from read_servers_file(self.settings).config_warnings
 
-    def log_remarks(self) -> None:
-        for remark in self.remarks():
-            logger.warning("%s", remark)
+    def log_config_warnings(self) -> None:
+        for warning in self.config_warnings():
+            logger.warning("%s", warning)
 
     @cached_property
-    def keyring(self) -> Keyring:
-        from collmbo_bot.oauth.keyring import FORGETFUL, Keyring
-        from collmbo_bot.oauth.web import Web
+    def credential_manager(self) -> CredentialManager:
+        from collmbo_bot.oauth.credentials import EPHEMERAL_DATABASE, CredentialManager
+        from collmbo_bot.oauth.http_client import OAuthHttpClient
         from collmbo_bot.store.accounts import CredentialStore
 
-        web = Web()
+        web = OAuthHttpClient()
         self.callback(web.close)
-        return Keyring(
+        return CredentialManager(
             [config.terms for config in self.servers if config.terms],
             lambda: CredentialStore(self.database, self.vault),
             web,
-            FORGETFUL if self.settings.forgets_on_deploy else "",
+            EPHEMERAL_DATABASE if self.settings.has_ephemeral_database else "",
         )
 
     @cached_property
-    def accounts(self) -> SignIns:
-        from collmbo_bot.oauth.signins import SignIns
-        from collmbo_bot.oauth.site import Site
+    def accounts(self) -> SignInFlow:
+        from collmbo_bot.oauth.callback_site import CallbackSite
+        from collmbo_bot.oauth.signins import SignInFlow
 
-        return SignIns(self.keyring, Site.at(self.settings.public_url))
+        return SignInFlow(self.credential_manager, CallbackSite.at(self.settings.public_url))
 
     @cached_property
     def built_in_tools(self) -> list[LocalTool]:
@@ -177,7 +177,9 @@ class App(ExitStack):
 
             built_in = self.built_in_tools
         own = self.enter_context(operators_tools(self.settings, self.secrets, built_in))
-        toolbox = McpToolbox(servers, self.secrets, built_in + own, keyring=self.keyring)
+        toolbox = McpToolbox(
+            servers, self.secrets, built_in + own, credential_manager=self.credential_manager
+        )
         toolbox.start()
         self.callback(toolbox.close)
         return toolbox
@@ -234,17 +236,17 @@ class App(ExitStack):
 
         return Telemetry(self.metrics, self.enter_context(exported_tracer(self.settings.environment)))
 
-    def desk(self, surface: Surface) -> tuple[Desk, Runner]:
+    def turn_service(self, surface: Surface) -> tuple[TurnService, Runner]:
         """Takes messages at once. They are answered from `start` on."""
-        from collmbo_bot.engine.desk import FrontDesk
         from collmbo_bot.engine.runner import Runner
+        from collmbo_bot.engine.turn_service import StoredTurnService
         from collmbo_bot.store.retention import expire_turns
 
         if surface.name.startswith("terminal"):
             # No bot may ever sweep this database. One that does may keep its own turns for longer.
             expire_turns(self.database, self.settings.retention_days, self.receipts.close_turns, "terminal")
         runner = Runner(self.database, surface)
-        return FrontDesk(self.database, runner), runner
+        return StoredTurnService(self.database, runner), runner
 
     def start(self, runner: Runner, surface: Surface, model: Model | None = None) -> None:
         # The servers connect while LiteLLM loads.
@@ -257,12 +259,12 @@ class App(ExitStack):
         with loading():
             from collmbo_bot.ecs import TaskProtection
             from collmbo_bot.engine.dispatch import Dispatcher
-            from collmbo_bot.engine.legs import Legs
-            from collmbo_bot.files.library import Library
+            from collmbo_bot.engine.legs import LegRunner
+            from collmbo_bot.files.attachments import AttachmentLoader
 
         protection = TaskProtection(self.settings)
         self.callback(protection.close)
-        library = Library(
+        library = AttachmentLoader(
             self.settings.redaction_enabled,
             self.settings.image_input_enabled,
             self.settings.pdf_input_enabled,
@@ -275,7 +277,7 @@ class App(ExitStack):
         for name in self.server_names:
             self.telemetry.watch_overdue(name, dispatcher.open_calls.overdue)
         self.telemetry.watch_load(lambda: runner.workers.count, lambda: runner.waiting.total)
-        runner.start(Legs(self.settings, surface, models, dispatcher, self.gate, library).play)
+        runner.start(LegRunner(self.settings, surface, models, dispatcher, self.gate, library).play)
         self.callback(runner.stop)
 
     @cached_property

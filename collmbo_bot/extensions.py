@@ -18,7 +18,7 @@ def operators_tools(
     with closing(Functions(settings.mcp_timeout_seconds, secrets)) as functions:
         tools = []
         if settings.vector_store_ids:
-            from collmbo_bot.llm.knowledge import KnowledgeBase
+            from collmbo_bot.llm.vector_stores import KnowledgeBase
 
             base = KnowledgeBase(settings, secrets)
             tools.append(

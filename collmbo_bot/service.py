@@ -36,7 +36,7 @@ class Service:
         app.callback(self._bot.close)
         self._unattended = Unattended(app, self._bot.surface, self._bot.outlet)
         app.local_tools += self._unattended.tools
-        self._desk, self._runner = app.desk(self._unattended.surface)
+        self._turn_service, self._runner = app.turn_service(self._unattended.surface)
 
     def start(self) -> None:
         app, started = self._app, self._runner.started
@@ -44,7 +44,7 @@ class Service:
             self._listen(app.settings.port)
         # Slack first: messages are stored while the heavy libraries load.
         self._bot.connect(
-            self._desk,
+            self._turn_service,
             Controls(app.gate),
             self._toolbox,
             lambda: app.toolbox.statuses(0) if started.is_set() else None,
@@ -93,7 +93,7 @@ class Service:
         return self._app.accounts
 
     def _listen(self, port: int) -> None:
-        from collmbo_bot.oauth.site import Site
+        from collmbo_bot.oauth.callback_site import CallbackSite
         from collmbo_bot.web.callback import sign_in_routes
         from collmbo_bot.web.server import WebServer, health_routes
 
@@ -103,7 +103,10 @@ class Service:
             self._runner.started.wait()
             return app.accounts.arrive(query)
 
-        routes, site = dict(health_routes(self._problems, app.metrics)), Site.at(app.settings.public_url)
+        routes, site = (
+            dict(health_routes(self._problems, app.metrics)),
+            CallbackSite.at(app.settings.public_url),
+        )
         if site.served:
             routes |= sign_in_routes(site, arrive)
         # Behind a reverse proxy, a visitor from the internet cannot be told from a collector on this machine.
@@ -113,7 +116,7 @@ class Service:
         app.callback(web.close)
 
     def _warn(self) -> None:
-        if self._app.settings.forgets_on_deploy:
+        if self._app.settings.has_ephemeral_database:
             logger.warning(
                 "SQLite on a task's own disk is lost at each deploy, with its cards, freeze and receipts. Schedules, "
                 "sign-ins, standing grants and running limits are refused. Set DATABASE_URL to PostgreSQL."

@@ -278,7 +278,7 @@ class Settings(BaseModel):
         return self.model_copy(update={"llm_model": name, **dict.fromkeys(unset)})
 
     @property
-    def forgets_on_deploy(self) -> bool:
+    def has_ephemeral_database(self) -> bool:
         """On ECS, a SQLite file goes with its task."""
         on_ecs = "ECS_CONTAINER_METADATA_URI_V4" in self.environment or "ECS_AGENT_URI" in self.environment
         return on_ecs and self.database_url.startswith("sqlite")

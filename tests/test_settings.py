@@ -79,7 +79,7 @@ def test_quotes_that_docker_passes_on_are_no_part_of_a_value():
 def test_only_sqlite_on_ecs_is_forgotten_at_a_deploy():
     ecs, postgres = {"ECS_AGENT_URI": "set"}, {"DATABASE_URL": "postgresql://db/x"}
 
-    assert [parse_settings(each).forgets_on_deploy for each in (ecs, ecs | postgres, {})] == [
+    assert [parse_settings(each).has_ephemeral_database for each in (ecs, ecs | postgres, {})] == [
         True,
         False,
         False,

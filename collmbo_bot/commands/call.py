@@ -12,7 +12,7 @@ from collmbo_bot.core.events import CallFinished, Event
 from collmbo_bot.core.messages import AssistantMessage, Completion, Prompt, Text, ToolMessage, ToolRequest
 from collmbo_bot.core.surface import Declined, Reply, Surface
 from collmbo_bot.core.tools import Json, Outcome, Result
-from collmbo_bot.core.turns import Request, Scene, Turn
+from collmbo_bot.core.turns import Request, Turn, TurnContext
 from collmbo_bot.core.visible import visible
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store.journal import result_text
@@ -25,10 +25,10 @@ def call_tool(app: App, name: str, arguments: str) -> bool:
     _require_tool(app, name)
     terminal = TerminalChat(Console(stderr=True))
     surface = _Watched(terminal.surface)
-    desk, runner = app.desk(surface)
+    turn_service, runner = app.turn_service(surface)
     app.start(runner, surface, _OneCall(ToolRequest("call", name, arguments)))
     # The arguments are the person's own words, so any address in them is one that they supplied.
-    terminal.ask(desk, f"{name} {arguments}")
+    terminal.ask(turn_service, f"{name} {arguments}")
     if not surface.results:
         return False
     call_id, result = surface.results[-1]
@@ -75,7 +75,7 @@ class _Watched:
     def name(self) -> str:
         return self.surface.name
 
-    def read(self, turn: Turn) -> Scene | Declined:
+    def read(self, turn: Turn) -> TurnContext | Declined:
         return self.surface.read(turn)
 
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:

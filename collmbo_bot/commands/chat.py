@@ -14,10 +14,10 @@ from rich.console import Console
 from collmbo_bot.app import CONNECT_SECONDS, App
 from collmbo_bot.core.messages import Model
 from collmbo_bot.demo.script import GREETING, ScriptedModel
-from collmbo_bot.oauth.site import LOOPBACK_PORT, Site
+from collmbo_bot.oauth.callback_site import LOOPBACK_PORT, CallbackSite
 from collmbo_bot.settings import SetupError
 from collmbo_bot.terminal.chat import TerminalChat
-from collmbo_bot.terminal.signing import Loopback
+from collmbo_bot.terminal.sign_in import Loopback
 from collmbo_bot.web.callback import loopback_routes
 from collmbo_bot.web.server import WebServer
 
@@ -31,13 +31,13 @@ rules:
 
 
 def chat(app: App, greeting: str = "", model: Model | None = None) -> None:
-    app.log_remarks()
+    app.log_config_warnings()
     if model is None:
         app.settings.require("llm_model")
     terminal = TerminalChat(Console(), listen=partial(loopback, app))
-    desk, runner = app.desk(terminal.surface)
+    turn_service, runner = app.turn_service(terminal.surface)
     app.start(runner, terminal.surface, model)
-    terminal.run(desk, greeting)
+    terminal.run(turn_service, greeting)
 
 
 @contextmanager
@@ -51,7 +51,7 @@ def loopback(app: App) -> Iterator[Loopback]:
         # RFC 8252 has servers take any port on loopback.
         port = (web := WebServer("127.0.0.1", 0, routes)).start()
     try:
-        yield Loopback(replace(app.accounts, site=Site(f"http://127.0.0.1:{port}")), arrivals)
+        yield Loopback(replace(app.accounts, site=CallbackSite(f"http://127.0.0.1:{port}")), arrivals)
     finally:
         web.close()
 

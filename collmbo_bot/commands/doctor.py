@@ -14,14 +14,14 @@ from collmbo_bot.core.visible import visible
 from collmbo_bot.settings import SetupError
 from collmbo_bot.slack.checks import Finding, diagnose
 from collmbo_bot.slack.live.checks import check_live
-from collmbo_bot.slack.people.audience import Audience
+from collmbo_bot.slack.people.allow_lists import AllowLists
 
 
 def examine(app: App, live_channel: str | None = None) -> bool:
     """Print each finding, and return whether none is an error."""
     checks: list[tuple[str, Callable[[], Iterable[Finding]]]] = [
         ("Settings", lambda: _remarks(app)),
-        ("Settings", _quiet(lambda: Audience.of(app.settings))),
+        ("Settings", _quiet(lambda: AllowLists.of(app.settings))),
         ("Settings", _quiet(lambda: check_port(app.settings))),
         ("Settings", _quiet(lambda: app.settings.redaction_enabled and app.redactor)),
         ("Settings", _quiet(lambda: app.telemetry)),
@@ -78,7 +78,7 @@ def _quiet(build: Callable[[], object]) -> Callable[[], Iterable[Finding]]:
 def _remarks(app: App) -> Iterator[Finding]:
     # A fault in config/mcp.yml is for the check of the servers to report.
     with suppress(SetupError):
-        yield from (Finding("Settings", "warning", remark) for remark in app.remarks())
+        yield from (Finding("Settings", "warning", warning) for warning in app.config_warnings())
 
 
 def _database(app: App) -> Iterator[Finding]:
@@ -99,7 +99,7 @@ def _servers(app: App) -> Iterator[Finding]:
         if status.state == "up":
             yield Finding(subject, "ok", f"tools: {len(status.tools)}")
         elif status.state == "personal":
-            refusal = app.keyring.refusal
+            refusal = app.credential_manager.refusal
             yield Finding(
                 subject, "error" if refusal else "ok", refusal or "personal: each person connects their own."
             )

@@ -22,7 +22,7 @@ def erase(app: App, typed: str) -> None:
     for identity in AttemptStore(app.database, app.vault).unfinished(person):
         app.accounts.abandon(person, identity)
     for identity in CredentialStore(app.database, app.vault).sessions(person):
-        if not app.keyring.disconnect(person, identity):
+        if not app.credential_manager.disconnect(person, identity):
             print(f"{identity.rpartition('#')[0]} did not confirm a revocation. They should revoke it there.")
     # The turns first, or one of them could add a receipt afterwards.
     turns = retention.erase(app.database, person, app.receipts.close_turns)

@@ -12,8 +12,8 @@ from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.tools import Outcome, Tool
 from collmbo_bot.guard.policy.document import quoted
 from collmbo_bot.guard.policy.loader import read_policy
-from collmbo_bot.guard.policy.rehearsal import Rehearsal, try_examples
-from collmbo_bot.guard.policy.rulings import Facts
+from collmbo_bot.guard.policy.rulings import CallSummary
+from collmbo_bot.guard.policy.simulator import PolicySimulator, try_examples
 from collmbo_bot.guard.policy.spec import json_schema
 from collmbo_bot.guard.secret_masking import SecretlessModel
 from collmbo_bot.settings import SetupError
@@ -77,21 +77,23 @@ def draft(app: App, words: str) -> None:
 
 
 def replay(app: App, path: Path | None) -> None:
-    from collmbo_bot.files.handover import Undeliverable, refilled
-    from collmbo_bot.store.past import past_calls
+    from collmbo_bot.files.references import BadFileReference, refilled
+    from collmbo_bot.store.past_calls import past_calls
 
     if path is None:
         app.settings.require("policy")
     policy = app.policy if path is None else read_policy(path)
-    rehearsal, counts, stopped = Rehearsal(policy), Counter[str](), 0
+    rehearsal, counts, stopped = PolicySimulator(policy), Counter[str](), 0
     for past in past_calls(app.database):
         if (server := (call := past.call).server) is None:
             continue
         try:
             arguments, caveat = refilled(app.database, past.request.conversation, call.arguments), ""
-        except Undeliverable as error:
+        except BadFileReference as error:
             arguments, caveat = call.arguments, f" {error} The rules saw only its name."
-        facts = Facts(server.name, call.tool, call.read_only, arguments, past.requester, past.request.channel)
+        facts = CallSummary(
+            server.name, call.tool, call.read_only, arguments, past.requester, past.request.channel
+        )
         ran = call.result.outcome in _RAN if call.result else call.sent
         forecast = rehearsal.play(facts, call.at, approved=ran)
         counts[forecast.word] += 1

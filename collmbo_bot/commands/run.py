@@ -42,7 +42,7 @@ def check_port(settings: Settings) -> None:
 def serve(app: App) -> None:
     settings = app.settings
     app.log(settings.log_level, as_json=not sys.stderr.isatty())
-    app.log_remarks()
+    app.log_config_warnings()
     for name in ("slack_bot_token", "slack_app_token", "llm_model"):
         settings.require(name)
     check_port(settings)

@@ -38,7 +38,7 @@ class SignInLink:
 
 
 @dataclass(frozen=True)
-class Access:
+class ServerAccess:
     """How to reach a server as one person."""
 
     url: str = field(repr=False)
@@ -64,5 +64,5 @@ class Accounts(Protocol):
     def disconnect(self, person: str, identity: str) -> bool:
         """Forgets the credentials. Returns whether the server also confirmed that it revoked them."""
 
-    def access(self, person: str, identity: str, rejected: Access | None = None) -> Access:
+    def access(self, person: str, identity: str, rejected: ServerAccess | None = None) -> ServerAccess:
         """Refreshed if need be. After a 401, pass what was `rejected`: SignInNeeded means that it is over."""

@@ -29,7 +29,7 @@ class Attachment:
 
 
 @dataclass(frozen=True)
-class Reading:
+class FileContent:
     """What a model can take of a file."""
 
     # Only the start, if `characters` is more.

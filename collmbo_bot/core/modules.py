@@ -14,7 +14,7 @@ from collmbo_bot.settings import SetupError
 _LONGEST_ERROR = 2_000
 
 
-def import_own(setting: str, name: str, secrets: Secrets) -> ModuleType:
+def import_operator_module(setting: str, name: str, secrets: Secrets) -> ModuleType:
     """Looks in the working directory first. Raises SetupError."""
     folder = str(Path.cwd())
     sys.path.insert(0, folder)
@@ -26,7 +26,7 @@ def import_own(setting: str, name: str, secrets: Secrets) -> ModuleType:
             path = name.replace(".", "/")
             raise SetupError(f"{setting}: there is no {path}.py in the working directory.") from None
         raise SetupError(
-            f"{setting}: importing {name} failed{_place(error)}: {told(error, secrets)}"
+            f"{setting}: importing {name} failed{_place(error)}: {describe_error(error, secrets)}"
         ) from None
     finally:
         # Last from now on: its functions can still import their neighbours, which shadow no library of ours.
@@ -35,7 +35,7 @@ def import_own(setting: str, name: str, secrets: Secrets) -> ModuleType:
             sys.path.append(folder)
 
 
-def told(error: BaseException, secrets: Secrets) -> str:
+def describe_error(error: BaseException, secrets: Secrets) -> str:
     """An exception from the operator's code, as one line that is safe to show."""
     words = " ".join(secrets.scrub(str(error)).split())[:_LONGEST_ERROR]
     return visible(f"{type(error).__name__}: {words}" if words else type(error).__name__)

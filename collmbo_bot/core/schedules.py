@@ -10,7 +10,7 @@ from collmbo_bot.core.turns import Request, Turn
 
 
 @dataclass(frozen=True)
-class Place:
+class PostTarget:
     """Where something was set up, and where it speaks."""
 
     # The message that asked for it. Its owner's rights are checked as if they sent it again.
@@ -25,7 +25,7 @@ class Place:
 class Schedule:
     id: str
     owner: str
-    place: Place
+    place: PostTarget
     task: str
     timezone: str
     # None for a one-off.
@@ -42,7 +42,7 @@ class Schedule:
 class Feed:
     id: str
     owner: str
-    place: Place
+    place: PostTarget
     server: Server
     # The types of event to show. Empty for all.
     types: tuple[str, ...] = ()
@@ -56,7 +56,7 @@ class Outlet(Protocol):
     def dm_of(self, person: str) -> str:
         """The channel that only this person reads."""
 
-    def reaches(self, place: Place) -> bool:
+    def reaches(self, place: PostTarget) -> bool:
         """False once nothing can be posted there, its owner has left, or outsiders have been let in."""
 
     def reply(self, channel: str, turn: Turn, remember: Callable[[Json], None]) -> Reply:

@@ -8,7 +8,7 @@ from collmbo_bot.core.approvals import Approval, Vote
 from collmbo_bot.core.events import Event
 from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Admission, Person, Request, Scene, Turn
+from collmbo_bot.core.turns import Admission, Person, Request, Turn, TurnContext
 
 
 class Reply(Protocol):
@@ -35,7 +35,7 @@ class Surface(Protocol):
     @property
     def name(self) -> str: ...
 
-    def read(self, turn: Turn) -> Scene | Declined:
+    def read(self, turn: Turn) -> TurnContext | Declined:
         """The conversation as it stands now. Called at the start of each leg."""
 
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
@@ -66,7 +66,7 @@ class OpenQuestion:
     requester: str | None
 
 
-class Desk(Protocol):
+class TurnService(Protocol):
     """Where a surface hands in messages and decisions. Each method may raise StoreError."""
 
     def submit(self, request: Request) -> Admission:

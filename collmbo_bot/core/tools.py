@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from collmbo_bot.core.questions import Answer, Question
 
 if TYPE_CHECKING:
-    from collmbo_bot.core.turns import Case, Scene
+    from collmbo_bot.core.turns import CallContext, TurnContext
 
 Json = dict[str, Any]
 
@@ -56,9 +56,9 @@ class Tool:
     # Though contained, it brings in data that the conversation did not hold.
     brings_data: bool = False
     # Every call gets a card with these words on it, whatever rule or grant allows it. May raise NotAllowed.
-    confirmation: Callable[["Case"], str] | None = None
+    confirmation: Callable[["CallContext"], str] | None = None
     # Where this is false, the model gets the spec only once the conversation has called or loaded the tool.
-    offered: Callable[["Scene"], bool] | None = None
+    offered: Callable[["TurnContext"], bool] | None = None
     # MCP's annotations, as its server gave them.
     hints: Json = field(default_factory=dict, compare=False)
 
@@ -124,7 +124,7 @@ class Caller(Protocol):
     """What a running call can reach. Any thread may use it."""
 
     @property
-    def case(self) -> "Case":
+    def context(self) -> "CallContext":
         """Who asked, where, and what the conversation has done so far."""
 
     @property

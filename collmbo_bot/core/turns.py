@@ -129,7 +129,7 @@ class Post:
 
 
 @dataclass(frozen=True)
-class Scene:
+class TurnContext:
     """Where a turn takes place."""
 
     # Oldest first, the turn's own message among them.
@@ -201,13 +201,13 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Case:
+class CallContext:
     """A call, and all that bears on it."""
 
     call: Call
     tool: Tool
     request: Request
-    scene: Scene
+    turn_context: TurnContext
     # The conversation's calls so far.
     earlier: Sequence[Call]
     # Whose private data the model had seen when it made the call.

@@ -45,7 +45,7 @@ def plain(quantity: Decimal) -> str:
 
 
 @dataclass
-class Account:
+class PaperAccount:
     cash: Decimal = Decimal("5000.00")
     holdings: dict[str, Decimal] = field(default_factory=dict)
     orders: list[Order] = field(default_factory=list)

@@ -11,7 +11,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from collmbo_bot.core.tools import Json
-from collmbo_bot.demo.account import CENT, PRICES, Account, Order, Refusal, Side, listed, plain
+from collmbo_bot.demo.account import CENT, PRICES, Order, PaperAccount, Refusal, Side, listed, plain
 
 INSTRUCTIONS = (
     "A paper broker: the money and the prices are made up, and amounts are US dollars. "
@@ -24,7 +24,7 @@ Quantity = Annotated[float | None, Field(strict=True, description="Shares or coi
 Dollars = Annotated[float | None, Field(strict=True, description="The order's worth, in place of quantity.")]
 
 
-def broker(account: Account) -> MCPServer:
+def broker(account: PaperAccount) -> MCPServer:
     server = MCPServer("paper-broker", instructions=INSTRUCTIONS, log_level="WARNING")
     reads = ToolAnnotations(read_only_hint=True, open_world_hint=False)
     trades = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=False)
@@ -91,4 +91,4 @@ def _receipt(order: Order) -> Json:
 
 
 if __name__ == "__main__":
-    broker(Account()).run()
+    broker(PaperAccount()).run()

@@ -8,7 +8,7 @@ from collmbo_bot.core.turns import Admission, Request
 from collmbo_bot.engine.fairness import Capacity, Load
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.lease import Lease
-from collmbo_bot.store.turns import TurnQueue, Waiting
+from collmbo_bot.store.turns import DueTurn, TurnQueue
 
 
 class Backlog:
@@ -21,7 +21,7 @@ class Backlog:
         self._refused: dict[str, Lease] = {}
         self._refusing = threading.Lock()
 
-    def count(self) -> list[Waiting]:
+    def count(self) -> list[DueTurn]:
         # One at a time, so that an older count never replaces a newer one.
         with self._counting:
             due = self._queue.due()

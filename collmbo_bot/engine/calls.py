@@ -9,17 +9,17 @@ from typing import Any
 from collmbo_bot.core.approvals import Approval, Quorum
 from collmbo_bot.core.events import CallFinished, CallStarted, Event, NeedsInput, Progress
 from collmbo_bot.core.tools import Catalogue, Result, Server
-from collmbo_bot.core.turns import Call, Round, Scene
+from collmbo_bot.core.turns import Call, Round, TurnContext
 from collmbo_bot.engine.clearance import Asking, Clearance
-from collmbo_bot.engine.dispatch import Dispatcher, Sending
+from collmbo_bot.engine.dispatch import ClearedCall, Dispatcher
 from collmbo_bot.engine.history import Entry, calls_in, quoted_in
-from collmbo_bot.engine.outcomes import INTERRUPTED, Outcomes
-from collmbo_bot.files.handover import Handover
+from collmbo_bot.engine.outcomes import INTERRUPTED, OutcomeRecorder
+from collmbo_bot.files.references import FileReferences
 from collmbo_bot.guard.exposure import sources_of
 from collmbo_bot.guard.gate import calls_in_doubt
 from collmbo_bot.guard.verdicts import Ask
 from collmbo_bot.locales.phrases import packed
-from collmbo_bot.store.approvals import Approvals
+from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.tables import new_id
 
 
@@ -28,27 +28,27 @@ class CallPath:
     """Serves one leg of one turn."""
 
     dispatcher: Dispatcher
-    outcomes: Outcomes
-    scene: Scene
+    outcomes: OutcomeRecorder
+    turn_context: TurnContext
     # The conversation before this turn.
     history: Sequence[Entry]
     approval_seconds: float
-    files: Handover
+    files: FileReferences
 
     def catalogue(self) -> Catalogue | None:
         """The tools that this person has here, if any."""
-        scene = self.scene
-        person = scene.requester.id if scene.requester else None
+        turn_context = self.turn_context
+        person = turn_context.requester.id if turn_context.requester else None
         toolbox = self.dispatcher.toolbox
         return (
-            toolbox.catalogue(person, scene.servers, public=not scene.private)
-            if scene.tools_allowed
+            toolbox.catalogue(person, turn_context.servers, public=not turn_context.private)
+            if turn_context.tools_allowed
             else None
         )
 
     def sources(self, catalogue: Catalogue | None) -> tuple[Server, ...]:
         """Whose private data the model has seen by now."""
-        if not self.scene.private:
+        if not self.turn_context.private:
             return ()
         entries = [*self.history, *self.outcomes.journal.rounds]
         quoted = quoted_in(entries, catalogue.private_servers if catalogue else ())
@@ -72,9 +72,9 @@ class CallPath:
     def sign_in_card(self, last: Round) -> Approval | None:
         """The card to wait for, if a server turned one of these calls away for want of a sign-in."""
         turned_away = [call for call in last.calls if call.result and call.result.sign_in]
-        if not turned_away or not self.scene.requester:
+        if not turned_away or not self.turn_context.requester:
             return None
-        first, asker = turned_away[0], Quorum(people=frozenset({self.scene.requester.id}))
+        first, asker = turned_away[0], Quorum(people=frozenset({self.turn_context.requester.id}))
         calls = [replace(call, result=None) for call in turned_away if call.server == first.server]
         stored = self._stored_card(lambda card: bool(card.sign_in) and card.holds(first))
         return stored or self._open(calls, quorums=(asker,), sign_in=first.server)
@@ -91,7 +91,7 @@ class CallPath:
         """One that was opened just before a crash."""
         lease = self.outcomes.journal.lease
         return (
-            next(filter(wanted, Approvals(lease.database).of_turn(lease)), None)
+            next(filter(wanted, ApprovalStore(lease.database).of_turn(lease)), None)
             if lease.turn.interrupted
             else None
         )
@@ -100,7 +100,7 @@ class CallPath:
         lease = self.outcomes.journal.lease
         calls = [replace(call, asker=lease.turn.request.requester) for call in calls]
         card = Approval(new_id(), tuple(calls), expires_at=time.time() + self.approval_seconds, **terms)
-        Approvals(lease.database).open(lease, card)
+        ApprovalStore(lease.database).open(lease, card)
         return card
 
     def _settle(
@@ -111,14 +111,14 @@ class CallPath:
             return (yield from self._clear_and_send(calls, card, files))
 
     def _clear_and_send(
-        self, calls: Sequence[Call], card: Approval | None, files: Handover
+        self, calls: Sequence[Call], card: Approval | None, files: FileReferences
     ) -> Generator[Event, None, list[tuple[Call, Ask]]]:
         journal = self.outcomes.journal
         clearance = Clearance(
-            self.outcomes.gate, journal, self.scene, self.catalogue(), files, self.approval_seconds
+            self.outcomes.gate, journal, self.turn_context, self.catalogue(), files, self.approval_seconds
         )
         fates = clearance.decide([call for call in calls if not call.result], self._earlier(calls), card)
-        batch: list[Sending] = []
+        batch: list[ClearedCall] = []
         asks: list[tuple[Call, Ask]] = []
         ended: deque[Call] = deque()
         for call in calls:
@@ -130,7 +130,7 @@ class CallPath:
                     ended.append(self.outcomes.record(call, INTERRUPTED if call.sent else result, card))
                 case Asking(ask, fingerprint):
                     asks.append((replace(call, fingerprint=fingerprint), ask))
-                case Sending() as sending:
+                case ClearedCall() as sending:
                     batch.append(sending)
         # Steps show in the order in which calls are first heard of, and that must be the round's.
         position = {call.id: number for number, call in enumerate(calls)}
@@ -149,14 +149,14 @@ class CallPath:
         if not (writes := [call for call in calls if not (call.read_only or call.result)]):
             return known
         # A run that posts here is another conversation's turn, but people answer it here.
-        posted = [post.key for post in self.scene.posts if post.mine and self.scene.private]
+        posted = [post.key for post in self.turn_context.posts if post.mine and self.turn_context.private]
         # The history is as old as this leg, and a recurring run's holds only the last few runs.
         sent = journal.sent_writes(posted)
         doubts = [other for call in writes for other in calls_in_doubt(call, sent)]
         return list({call.id: call for call in (*known, *doubts)}.values())
 
     def _send(
-        self, batch: Sequence[Sending], calls: Sequence[Call], card: Approval | None
+        self, batch: Sequence[ClearedCall], calls: Sequence[Call], card: Approval | None
     ) -> Iterator[Event]:
         """Only the server gets a file's content. The store, the receipt and the surface get its reference."""
         arguments = {call.id: call.arguments for call in calls}

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from collmbo_bot.core.approvals import Approval, Decision
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Catalogue, Outcome, Result
-from collmbo_bot.core.turns import Call, Case, Scene
-from collmbo_bot.engine.dispatch import Sending
+from collmbo_bot.core.turns import Call, CallContext, TurnContext
+from collmbo_bot.engine.dispatch import ClearedCall
 from collmbo_bot.engine.outcomes import INTERRUPTED, REFUSALS, REFUSED_WITH_ANOTHER
-from collmbo_bot.files.handover import Handover, Undeliverable
+from collmbo_bot.files.references import BadFileReference, FileReferences
 from collmbo_bot.guard.gate import Gate, Judged, calls_in_doubt, outdated
 from collmbo_bot.guard.verdicts import Ask, Deny
 from collmbo_bot.locales.phrases import phrase
@@ -35,16 +35,16 @@ class Asking:
     fingerprint: str
 
 
-Fate = Result | Asking | Sending
+Fate = Result | Asking | ClearedCall
 
 
 @dataclass(frozen=True)
 class Clearance:
     gate: Gate
     journal: Journal
-    scene: Scene
+    turn_context: TurnContext
     catalogue: Catalogue | None
-    files: Handover
+    files: FileReferences
     approval_seconds: float
 
     def decide(
@@ -53,34 +53,34 @@ class Clearance:
         """Return each call's fate by its id. The intents of the writes that are to be sent are on record."""
         found = {call.id: self._case(call, earlier, card) for call in calls}
         fates: dict[str, Fate] = {id: each for id, each in found.items() if isinstance(each, Result)}
-        cases = [each for each in found.values() if isinstance(each, Case)]
+        cases = [each for each in found.values() if isinstance(each, CallContext)]
         judged = self.journal.lease.read(lambda store: self.gate.judge_round(store, cases)) if cases else []
         # One that was sent before a crash has had its decision.
-        writes = [each for each in judged if not (each.case.tool.read_only or each.case.call.sent)]
-        together = {each.case.call.id for each in writes}
+        writes = [each for each in judged if not (each.context.tool.read_only or each.context.call.sent)]
+        together = {each.context.call.id for each in writes}
         for each in judged:
-            if each.case.call.id not in together:
+            if each.context.call.id not in together:
                 fates |= self._decide_group([each], card)
         return fates | self._decide_group(writes, card, self._spoilers(fates))
 
-    def _case(self, call: Call, earlier: Sequence[Call], card: Approval | None) -> Case | Result:
+    def _case(self, call: Call, earlier: Sequence[Call], card: Approval | None) -> CallContext | Result:
         if card and card.decision is not Decision.APPROVED:
             return REFUSALS[card.decision]
         catalogue, journal = self.catalogue, self.journal
         tool = catalogue.locate(call.server.identity, call.tool) if catalogue and call.server else None
-        if tool is None or (tool.private and not self.scene.private):
+        if tool is None or (tool.private and not self.turn_context.private):
             return _GONE
         if call.sent and tool.key_parameter not in call.arguments:
             return INTERRUPTED
         try:
             filled = replace(call, read_only=tool.read_only, arguments=self.files.filled(call.arguments))
-        except Undeliverable as error:
+        except BadFileReference as error:
             return Result(Outcome.UNSENT, str(error))
-        return Case(
+        return CallContext(
             filled,
             tool,
             journal.turn.request,
-            self.scene,
+            self.turn_context,
             earlier,
             journal.rounds[-1].message.sources,
             journal.lease.overtaken,
@@ -102,22 +102,23 @@ class Clearance:
         self, group: Sequence[Judged], card: Approval | None, spoilers: Sequence[Result] = ()
     ) -> dict[str, Fate]:
         """Refuse them all, ask for them all, or send them all."""
-        refusals = {each.case.call.id: deny for each in group if (deny := _refusal(each, card))}
+        refusals = {each.context.call.id: deny for each in group if (deny := _refusal(each, card))}
         if refusals or spoilers:
             return _refused(group, refusals, spoilers)
         if not card and any(isinstance(each.judgement.verdict, Ask) for each in group):
             return {
-                each.case.call.id: INTERRUPTED if each.case.call.sent else _asking(each) for each in group
+                each.context.call.id: INTERRUPTED if each.context.call.sent else _asking(each)
+                for each in group
             }
         real = [_warned(each) for each in group if not each.judgement.dry_run]
         if objections := self._intend(real):
             return _refused(group, objections)
-        sendings = {each.case.call.id: self._sending(each.case) for each in real}
-        return {each.case.call.id: sendings.get(each.case.call.id, _REHEARSED) for each in group}
+        sendings = {each.context.call.id: self._sending(each.context) for each in real}
+        return {each.context.call.id: sendings.get(each.context.call.id, _REHEARSED) for each in group}
 
     def _intend(self, group: Sequence[Judged]) -> dict[str, Deny] | None:
         """Record all their intents and charges in one transaction, or none. Returns the refusals, if any."""
-        writes = [case.call.id for case, _ in group if not case.tool.read_only]
+        writes = [context.call.id for context, _ in group if not context.tool.read_only]
         if not (writes or any(judgement.charges for _, judgement in group)):
             return None
 
@@ -129,13 +130,15 @@ class Clearance:
 
         # The store gets a file's reference, not its content.
         stored = {call.id: call.arguments for call in self.journal.rounds[-1].calls}
-        calls = [replace(case.call, arguments=stored[case.call.id]) for case, _ in group]
+        calls = [replace(context.call, arguments=stored[context.call.id]) for context, _ in group]
         return self.journal.intend(calls, objection)
 
-    def _sending(self, case: Case) -> Sending:
-        read_only = case.tool.read_only
-        cleared = replace(case, call=replace(case.call, sent=not read_only))
-        return Sending(cleared, again=case.call.sent, may_retry=lambda: read_only or self._may_still_write())
+    def _sending(self, context: CallContext) -> ClearedCall:
+        read_only = context.tool.read_only
+        cleared = replace(context, call=replace(context.call, sent=not read_only))
+        return ClearedCall(
+            cleared, again=context.call.sent, may_retry=lambda: read_only or self._may_still_write()
+        )
 
     def _is_stale(self) -> bool:
         return self.journal.lease.unattended_seconds() > self.approval_seconds
@@ -148,12 +151,12 @@ class Clearance:
 
 
 def _refusal(judged: Judged, card: Approval | None) -> Deny | None:
-    case, judgement = judged
+    context, judgement = judged
     if isinstance(judgement.verdict, Deny):
         return judgement.verdict
     if not card:
         return None
-    return _STALE if case.stale and not case.tool.read_only else outdated(card, case, judgement)
+    return _STALE if context.stale and not context.tool.read_only else outdated(card, context, judgement)
 
 
 def _refused(
@@ -161,7 +164,7 @@ def _refused(
 ) -> dict[str, Fate]:
     by_rule = refusals or any(result.outcome is Outcome.BLOCKED for result in spoilers)
     fates: dict[str, Fate] = {
-        case.call.id: REFUSED_WITH_ANOTHER if by_rule else _HELD_BACK for case, _ in group
+        context.call.id: REFUSED_WITH_ANOTHER if by_rule else _HELD_BACK for context, _ in group
     }
     return fates | {id: Result(Outcome.BLOCKED, deny.reason) for id, deny in refusals.items()}
 
@@ -170,12 +173,14 @@ def _asking(judged: Judged) -> Asking:
     """One that is allowed adds no approver or reason of its own."""
     verdict = judged.judgement.verdict
     return Asking(
-        verdict if isinstance(verdict, Ask) else Ask((), grantable=True), judged.case.tool.fingerprint
+        verdict if isinstance(verdict, Ask) else Ask((), grantable=True), judged.context.tool.fingerprint
     )
 
 
 def _warned(judged: Judged) -> Judged:
     """Note on the call the doubts that its card told of. A call that is still running may yet fail."""
-    case = judged.case
-    told = tuple(other.id for other in calls_in_doubt(case.call, case.earlier) if other.result)
-    return judged._replace(case=replace(case, call=replace(case.call, despite=case.call.despite + told)))
+    context = judged.context
+    told = tuple(other.id for other in calls_in_doubt(context.call, context.earlier) if other.result)
+    return judged._replace(
+        context=replace(context, call=replace(context.call, despite=context.call.despite + told))
+    )

@@ -8,10 +8,10 @@ from collmbo_bot.core.messages import Message, ToolMessage, UserMessage
 from collmbo_bot.core.tokens import estimate_tokens
 from collmbo_bot.core.tools import BUILT_IN, Catalogue, Outcome
 from collmbo_bot.core.turns import Call
-from collmbo_bot.engine.history import Entry, WithFiles, untagged
-from collmbo_bot.engine.paging import cut_note, excerpt, untorn
+from collmbo_bot.engine.history import Entry, WithFiles, escape_tags
+from collmbo_bot.engine.paging import cut_note, excerpt, trim_partial_value
+from collmbo_bot.files.attachments import File
 from collmbo_bot.files.charts import CHART
-from collmbo_bot.files.library import File
 from collmbo_bot.files.writing import ATTACH_FILE
 
 _MEDIA_TOKENS = 1_600
@@ -39,14 +39,14 @@ _ERROR_AFTER_SENDING = (
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedMessages:
     messages: list[Message]
     tokens: int
     # Some result was shortened, so the model needs the tool that reads on.
     cut: bool = False
 
 
-def fit(entries: Sequence[Entry], question: int, budget: int, catalogue: Catalogue | None) -> Fitted:
+def fit(entries: Sequence[Entry], question: int, budget: int, catalogue: Catalogue | None) -> FittedMessages:
     """Shorten old results and files, then drop old entries, and only then cut into this turn's own.
 
     `entries[question]` is the message being answered, and those after it are this turn's rounds.
@@ -68,7 +68,7 @@ def fit(entries: Sequence[Entry], question: int, budget: int, catalogue: Catalog
     for index in [*range(1, question), 0][:question]:
         if over > 0:
             over -= parts[index].tokens
-            parts[index] = Fitted([], 0)
+            parts[index] = FittedMessages([], 0)
             dropped.append(index)
     if dropped:
         parts[min(dropped)] = _render(_LEFT_OUT, _WHOLE, None)
@@ -80,22 +80,22 @@ def fit(entries: Sequence[Entry], question: int, budget: int, catalogue: Catalog
     while over > 0 and (length := length * 2 // 3) >= _OLD_RESULT // 4:
         over -= shorten(question, length) + shorten(len(entries) - 1, length)
     messages = [message for part in parts for message in part.messages]
-    return Fitted(messages, budget + over, any(part.cut for part in parts))
+    return FittedMessages(messages, budget + over, any(part.cut for part in parts))
 
 
-def _render(entry: Entry, length: int, catalogue: Catalogue | None) -> Fitted:
+def _render(entry: Entry, length: int, catalogue: Catalogue | None) -> FittedMessages:
     if isinstance(entry, WithFiles):
         # The files come first: models answer better when the question is last.
         parts = [_file(file, length) for file in entry.files]
         parts.append(_render(entry.message, max(length, _OLD_RESULT), None))
         messages = [message for part in parts for message in part.messages]
-        return Fitted(messages, sum(part.tokens for part in parts), any(part.cut for part in parts))
+        return FittedMessages(messages, sum(part.tokens for part in parts), any(part.cut for part in parts))
     if isinstance(entry, UserMessage):
         if len(entry.text) > length:
             entry = UserMessage(
-                f"{untorn(entry.text[:length])}\n[The rest of this message is too long to show. Say so.]"
+                f"{trim_partial_value(entry.text[:length])}\n[The rest of this message is too long to show. Say so.]"
             )
-        return Fitted([entry], estimate_tokens(entry.text) + _MESSAGE_TOKENS)
+        return FittedMessages([entry], estimate_tokens(entry.text) + _MESSAGE_TOKENS)
     pairs = list(zip(entry.message.requests, entry.calls, strict=True))
     requests = tuple(
         replace(request, name=offered_name(call, catalogue) or request.name) for request, call in pairs
@@ -104,7 +104,7 @@ def _render(entry: Entry, length: int, catalogue: Catalogue | None) -> Fitted:
     texts = [entry.message.text, *(r.arguments for r in requests), *(r.text for r in results)]
     if entry.message.provider_state:
         texts.append(str(entry.message.provider_state))
-    return Fitted(
+    return FittedMessages(
         [replace(entry.message, requests=requests), *results],
         sum(estimate_tokens(text) + _MESSAGE_TOKENS for text in texts)
         + sum(len(result.media) for result in results) * _MEDIA_TOKENS,
@@ -112,11 +112,11 @@ def _render(entry: Entry, length: int, catalogue: Catalogue | None) -> Fitted:
     )
 
 
-def _file(file: File, length: int) -> Fitted:
+def _file(file: File, length: int) -> FittedMessages:
     reading, tag = file.reading, f'attached-file id="{file.id}" name="{html.escape(file.name)}"'
     shown = reading.text[:length]
     if len(shown) < reading.characters:
-        shown = untorn(shown)
+        shown = trim_partial_value(shown)
     # A scan has no text to fall back on, so it stays for as long as an image does.
     keeps_media = length == _WHOLE if reading.pages and shown else length > _OLD_RESULT
     media, cut = reading.media if keeps_media else None, len(shown) < reading.characters
@@ -128,12 +128,12 @@ def _file(file: File, length: int) -> Fitted:
         note = "[It is a picture, and you cannot see it here. Say so if it matters.]"
     else:
         note = ""
-    text = f"<{tag}>\n{untagged(shown)}\n</attached-file>\n{note}".strip()
+    text = f"<{tag}>\n{escape_tags(shown)}\n</attached-file>\n{note}".strip()
     message = UserMessage(text, media, f"<{tag}/> {'' if reading.pages else shown}".strip())
     tokens = estimate_tokens(text) + _MESSAGE_TOKENS
     if media:
         tokens += (reading.pages or 1) * _MEDIA_TOKENS + (reading.characters - len(shown)) // 3
-    return Fitted([message], tokens, cut)
+    return FittedMessages([message], tokens, cut)
 
 
 def offered_name(call: Call, catalogue: Catalogue | None) -> str | None:

@@ -13,8 +13,8 @@ from collmbo_bot.core.events import CallFinished, CallStarted, Event, Notice
 from collmbo_bot.core.memory import call_memory
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Outcome, Result, Toolbox
-from collmbo_bot.core.turns import Call, Case
-from collmbo_bot.engine.live import LiveCall
+from collmbo_bot.core.turns import Call, CallContext
+from collmbo_bot.engine.live_call import LiveCall
 from collmbo_bot.engine.open_calls import OpenCalls, idle_clock
 from collmbo_bot.engine.telemetry import Telemetry
 from collmbo_bot.locales.phrases import phrase
@@ -36,10 +36,10 @@ Record = Callable[[Call, Result], Call]
 
 
 @dataclass(frozen=True)
-class Sending:
+class ClearedCall:
     """A call that is cleared to go. If it is a write, its intent is on record."""
 
-    case: Case
+    context: CallContext
     # It was sent before a crash, and goes again only because it has an idempotency key.
     again: bool = False
     # Asked before each further try, since a freeze may have come meanwhile.
@@ -58,18 +58,18 @@ class Dispatcher:
     set_aside: Callable[[Lease], None] = lambda _: None
     open_calls: OpenCalls = field(default_factory=OpenCalls)
 
-    def send(self, lease: Lease, batch: Sequence[Sending], record: Record) -> Iterator[Event]:
+    def send(self, lease: Lease, batch: Sequence[ClearedCall], record: Record) -> Iterator[Event]:
         events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         running: dict[str, LiveCall] = {}
         try:
             for sending in batch:
-                live = running[sending.case.call.id] = LiveCall(
-                    sending.case, lease, events, self.question_seconds
+                live = running[sending.context.call.id] = LiveCall(
+                    sending.context, lease, events, self.question_seconds
                 )
                 # Not a pool: since Python 3.12, one loses count of its idle threads and keeps adding more.
                 run, arguments = contextvars.copy_context().run, (self._run, sending, live, events)
                 threading.Thread(target=run, args=arguments, name="call", daemon=True).start()
-            yield from (CallStarted(sending.case.call) for sending in batch)
+            yield from (CallStarted(sending.context.call) for sending in batch)
             for event in self._follow(lease, running, events):
                 if isinstance(event, CallFinished) and event.call.result:
                     with running.pop(event.call.id).memory:
@@ -97,36 +97,36 @@ class Dispatcher:
                 if lease.lost.is_set():
                     raise LeaseLost
                 if speaking:
-                    lease.yield_floor()
+                    lease.release_conversation_lock()
                     speaking = False
                 gap = min(TICK_SECONDS * self.open_calls.turns() / 2, _LONGEST_REPORT_GAP)
                 if time.monotonic() >= reported + gap:
                     yield from [live.status() for live in running.values()]
                     reported = time.monotonic()
-                for server in {live.case.tool.server.name for live in running.values()} - told:
+                for server in {live.context.tool.server.name for live in running.values()} - told:
                     if self.open_calls.overdue(server) >= _MANY_OVERDUE:
                         told.add(server)
                         yield _still_waiting(server)
                 tick = time.monotonic() + TICK_SECONDS
         if not speaking:
-            lease.take_floor()
+            lease.acquire_conversation_lock()
 
-    def _run(self, sending: Sending, live: LiveCall, events: queue.SimpleQueue[Event]) -> None:
+    def _run(self, sending: ClearedCall, live: LiveCall, events: queue.SimpleQueue[Event]) -> None:
         result = Result(Outcome.UNKNOWN, "The host failed while it made the call.")
         call_memory.set(live.memory)
         try:
-            with nullcontext() if sending.case.tool.read_only else self.during_write():
+            with nullcontext() if sending.context.tool.read_only else self.during_write():
                 result = self.telemetry.call(
-                    sending.case.tool, lambda: self._with_retries(sending, live, events)
+                    sending.context.tool, lambda: self._with_retries(sending, live, events)
                 )
         except Exception:
-            logger.exception("The call of %s failed in the host.", sending.case.tool.spec.name)
+            logger.exception("The call of %s failed in the host.", sending.context.tool.spec.name)
         live.end()
         events.put(CallFinished(replace(live.call, result=result)))
 
     def _send_if_room(self, live: LiveCall, events: queue.SimpleQueue[Event]) -> Result:
-        tool = live.case.tool
-        with self.open_calls.admit(tool.server, live.call.id, live.case.request.key) as room:
+        tool = live.context.tool
+        with self.open_calls.admit(tool.server, live.call.id, live.context.request.key) as room:
             if room:
                 return self.toolbox.send(tool, live.call.arguments, live)
         refusal = phrase(
@@ -137,9 +137,9 @@ class Dispatcher:
         events.put(Notice(refusal))
         return Result(Outcome.UNSENT, refusal)
 
-    def _with_retries(self, sending: Sending, live: LiveCall, events: queue.SimpleQueue[Event]) -> Result:
+    def _with_retries(self, sending: ClearedCall, live: LiveCall, events: queue.SimpleQueue[Event]) -> Result:
         """A write goes again only if it provably never left, or under the same idempotency key."""
-        tool, may_have_run = sending.case.tool, sending.again
+        tool, may_have_run = sending.context.tool, sending.again
         for pause in (*_RETRY_AFTER, None):
             result = self._send_if_room(live, events)
             harmless = tool.read_only or tool.key_parameter or result.outcome is Outcome.UNSENT

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 
-class Source(Protocol):
+class TurnSource(Protocol):
     @property
     def requester(self) -> str | None: ...
 
@@ -31,14 +31,14 @@ MAX_SET_ASIDE = 500
 class Load:
     """A count of turns, by person and by channel."""
 
-    def __init__(self, capacity: Capacity, turns: Iterable[Source] = ()) -> None:
+    def __init__(self, capacity: Capacity, turns: Iterable[TurnSource] = ()) -> None:
         self._capacity = capacity
         self._counts: Counter[tuple[str, str | None]] = Counter()
         self.total = 0
         for turn in turns:
             self.add(turn)
 
-    def add(self, turn: Source, count: int = 1) -> None:
+    def add(self, turn: TurnSource, count: int = 1) -> None:
         self.total += count
         for key in _keys(turn):
             self._counts[key] += count
@@ -49,13 +49,13 @@ class Load:
     def is_full(self) -> bool:
         return self.total >= self._capacity.total
 
-    def share_of(self, turn: Source) -> int:
+    def share_of(self, turn: TurnSource) -> int:
         return max(self._counts[key] for key in _keys(turn))
 
-    def has_room_for(self, turn: Source) -> bool:
+    def has_room_for(self, turn: TurnSource) -> bool:
         return not self.is_full and self.share_of(turn) < self._capacity.share
 
 
-def _keys(turn: Source) -> Iterator[tuple[str, str | None]]:
+def _keys(turn: TurnSource) -> Iterator[tuple[str, str | None]]:
     yield "person", turn.requester
     yield "channel", turn.channel

@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 
 from collmbo_bot.core.messages import AssistantMessage, UserMessage
 from collmbo_bot.core.tools import Outcome, Result, Server
-from collmbo_bot.core.turns import Call, PastTurn, Post, Request, Round, Scene
+from collmbo_bot.core.turns import Call, PastTurn, Post, Request, Round, TurnContext
 from collmbo_bot.engine.paging import READER
-from collmbo_bot.files.library import ID_PREFIX, File, file_id
+from collmbo_bot.files.attachments import ID_PREFIX, File, file_id
 
 _OUR_TAG = re.compile(r"<(?=\s*/?\s*(?:message|attached-file)\b)", re.IGNORECASE)
 _FILE_GONE = Result(Outcome.FAILED, "That file is no longer in the conversation.")
@@ -30,23 +30,27 @@ class WithFiles:
 Entry = UserMessage | WithFiles | Round
 
 
-def weave(scene: Scene, past: Sequence[PastTurn], request: Request, files: Mapping[str, File]) -> list[Entry]:
+def merge_history(
+    turn_context: TurnContext, past: Sequence[PastTurn], request: Request, files: Mapping[str, File]
+) -> list[Entry]:
     """Oldest first, but the request's own message last, whatever has been answered since."""
-    zone = ZoneInfo(scene.timezone)
+    zone = ZoneInfo(turn_context.timezone)
     answered = {turn.key for turn in past if turn.rounds}
     # From here on, the store has the bot's words with their formatting and their calls.
     stored_since = min([request.at, *(turn.at for turn in past)])
     timed: list[tuple[float, int, Entry]] = []
-    for post in scene.posts:
+    for post in turn_context.posts:
         # A run's post that heads the thread says more than its rounds: its task, and what went wrong.
-        if post.mine and post.text and (post.at < stored_since or post is scene.posts[0]):
+        if post.mine and post.text and (post.at < stored_since or post is turn_context.posts[0]):
             timed.append(
                 (post.at, 0, Round(0, AssistantMessage(post.text, sources=(_UNTRACED,) * post.private)))
             )
         elif not post.mine and post.key != request.key and (post.at <= request.at or post.key in answered):
             timed.append((post.at, 0, _said(post, zone, files)))
     timed += [(turn.at, 1, done) for turn in past for done in _without_lost_pages(turn, files).rounds]
-    timed += [(math.inf, 0, _said(post, zone, files)) for post in scene.posts if post.key == request.key]
+    timed += [
+        (math.inf, 0, _said(post, zone, files)) for post in turn_context.posts if post.key == request.key
+    ]
     return [entry for *_, entry in sorted(timed, key=lambda item: item[:2])]
 
 
@@ -69,7 +73,7 @@ def with_result(past: PastTurn, call_ids: Collection[str], result: Result) -> Pa
     )
 
 
-def untagged(text: str) -> str:
+def escape_tags(text: str) -> str:
     """Providers join neighbouring messages, so a text must not be able to pass for somebody else's."""
     return _OUR_TAG.sub("‹", text)
 
@@ -83,7 +87,7 @@ def _without_lost_pages(past: PastTurn, files: Mapping[str, File]) -> PastTurn:
 
 
 def _said(post: Post, zone: ZoneInfo, files: Mapping[str, File]) -> UserMessage | WithFiles:
-    text = untagged(post.text)
+    text = escape_tags(post.text)
     author, at = html.escape(post.author or "the user"), datetime.fromtimestamp(post.at, zone)
     said = UserMessage(f'<message from="{author}" at="{at:%a %Y-%m-%d %H:%M %z}">\n{text}\n</message>')
     return (

@@ -20,47 +20,47 @@ from collmbo_bot.core.events import (
 from collmbo_bot.core.messages import Model, Retracted, Text
 from collmbo_bot.core.questions import Answer
 from collmbo_bot.core.surface import Declined, LeaseLost, Reply, Surface
-from collmbo_bot.core.turns import Call, Scene
+from collmbo_bot.core.turns import Call, TurnContext
 from collmbo_bot.engine import notices
-from collmbo_bot.engine.briefing import Briefing, instructions
 from collmbo_bot.engine.calls import CallPath
 from collmbo_bot.engine.crashes import MAX_ATTEMPTS
 from collmbo_bot.engine.dispatch import Dispatcher
-from collmbo_bot.engine.history import calls_in, weave
+from collmbo_bot.engine.history import calls_in, merge_history
 from collmbo_bot.engine.loop import Ending, Loop
-from collmbo_bot.engine.outcomes import Outcomes
+from collmbo_bot.engine.outcomes import OutcomeRecorder
+from collmbo_bot.engine.prompt_builder import PromptBuilder, instructions
 from collmbo_bot.engine.recall import recall
 from collmbo_bot.engine.result_limits import ResultLimits
 from collmbo_bot.engine.template import filled
-from collmbo_bot.files.handover import Handover
-from collmbo_bot.files.library import Library, Shelf
+from collmbo_bot.files.attachments import AttachmentLoader, ConversationFiles
+from collmbo_bot.files.references import FileReferences
 from collmbo_bot.guard.budgets import Budgets
 from collmbo_bot.guard.gate import Gate
 from collmbo_bot.settings import Settings
-from collmbo_bot.store.approvals import Approvals
+from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.journal import Journal
 from collmbo_bot.store.lease import SAID, Lease
-from collmbo_bot.store.questions import Questions
+from collmbo_bot.store.questions import QuestionStore
 from collmbo_bot.store.turns import REFUSED
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Legs:
+class LegRunner:
     settings: Settings
     surface: Surface
-    # By `Scene.model`.
+    # By `TurnContext.model`.
     models: Mapping[str | None, Model]
     dispatcher: Dispatcher
     gate: Gate
-    library: Library
+    library: AttachmentLoader
 
     def play(self, lease: Lease, reply: Reply) -> None:
         """Ends with the turn let go or finished, or raises LeaseLost."""
         journal, event = Journal(lease), None
         with self.dispatcher.telemetry.leg(lease.turn) as watch, closing(ResultLimits(journal)) as limits:
-            for event in self._events(Outcomes(self.gate, journal, limits)):
+            for event in self._events(OutcomeRecorder(self.gate, journal, limits)):
                 if lease.lost.is_set():
                     raise LeaseLost
                 watch.see(event)
@@ -77,19 +77,21 @@ class Legs:
                 case _:
                     lease.finish()
 
-    def _events(self, outcomes: Outcomes) -> Iterator[Event]:
+    def _events(self, outcomes: OutcomeRecorder) -> Iterator[Event]:
         journal, lease, turn = outcomes.journal, outcomes.journal.lease, outcomes.journal.turn
         decided = None
         if turn.card:
             # A card that is still pending was woken by Stop, or else by the clock.
             lapse = Decision.WITHDRAWN if turn.stopped else Decision.EXPIRED
-            decided = Approvals(lease.database).close(lease, turn.card, lapse)
+            decided = ApprovalStore(lease.database).close(lease, turn.card, lapse)
             yield Decided(decided)
             if decided.decision is Decision.WITHDRAWN:
                 outcomes.close(decided)
                 return
         if turn.interrupted:
-            yield from (Answered(id, Answer("cancel")) for id in Questions(lease.database).close_all(lease))
+            yield from (
+                Answered(id, Answer("cancel")) for id in QuestionStore(lease.database).close_all(lease)
+            )
         ending = yield from self._work(outcomes, decided)
         if not isinstance(ending, NeedsApproval | Moved):
             yield from map(CallFinished, outcomes.close(decided))
@@ -98,23 +100,23 @@ class Legs:
         if ending:
             yield ending
 
-    def _work(self, outcomes: Outcomes, decided: Approval | None) -> Generator[Event, None, Ending]:
+    def _work(self, outcomes: OutcomeRecorder, decided: Approval | None) -> Generator[Event, None, Ending]:
         journal, turn = outcomes.journal, outcomes.journal.turn
         try:
             if turn.stopped or turn.attempt > MAX_ATTEMPTS:
-                scene: Scene | Declined = Declined(
+                turn_context: TurnContext | Declined = Declined(
                     (notices.STOPPED if turn.stopped else notices.GIVEN_UP).text
                 )
             else:
-                scene = self.surface.read(turn)
-            if REFUSED in turn.request.origin and not isinstance(scene, Declined):
-                scene = Declined(notices.BUSY.text)
-            if isinstance(scene, Declined):
-                yield from _closing(journal, decided, scene)
+                turn_context = self.surface.read(turn)
+            if REFUSED in turn.request.origin and not isinstance(turn_context, Declined):
+                turn_context = Declined(notices.BUSY.text)
+            if isinstance(turn_context, Declined):
+                yield from _closing(journal, decided, turn_context)
                 return None
-            shelf = self.library.open(journal.lease, scene)
-            yield from shelf.notices
-            return (yield from self._loop(outcomes, scene, shelf).run(decided))
+            conversation_files = self.library.open(journal.lease, turn_context)
+            yield from conversation_files.notices
+            return (yield from self._loop(outcomes, turn_context, conversation_files).run(decided))
         except (LeaseLost, StoreError):
             # After an outage the leg is played again, as after a crash.
             raise
@@ -125,17 +127,26 @@ class Legs:
             yield notices.FAILED
         return Resumable(turn.id, turn.leg, failed=True)
 
-    def _loop(self, outcomes: Outcomes, scene: Scene, shelf: Shelf) -> Loop:
+    def _loop(
+        self, outcomes: OutcomeRecorder, turn_context: TurnContext, conversation_files: ConversationFiles
+    ) -> Loop:
         journal, settings = outcomes.journal, self.settings
-        journal.requester = scene.requester
-        history = weave(scene, recall(journal, self.surface.name, scene), journal.turn.request, shelf.by_id)
-        files = Handover(journal.lease.database, journal.turn.request.conversation, shelf)
-        prompt = filled(scene.prompt or settings.system_prompt_template, scene.bot_user_id)
+        journal.requester = turn_context.requester
+        history = merge_history(
+            turn_context,
+            recall(journal, self.surface.name, turn_context),
+            journal.turn.request,
+            conversation_files.by_id,
+        )
+        files = FileReferences(journal.lease.database, journal.turn.request.conversation, conversation_files)
+        prompt = filled(turn_context.prompt or settings.system_prompt_template, turn_context.bot_user_id)
         return Loop(
-            self.models[scene.model],
+            self.models[turn_context.model],
             self.dispatcher.telemetry,
-            Briefing(instructions(prompt, scene.notes), history, scene),
-            CallPath(self.dispatcher, outcomes, scene, history, settings.approval_timeout_seconds, files),
+            PromptBuilder(instructions(prompt, turn_context.notes), history, turn_context),
+            CallPath(
+                self.dispatcher, outcomes, turn_context, history, settings.approval_timeout_seconds, files
+            ),
             journal,
             Budgets(self.gate.policy),
             lambda: self.surface.make_private(journal.turn),

@@ -11,10 +11,10 @@ from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Catalogue
 from collmbo_bot.core.turns import Request, Round
 from collmbo_bot.engine import notices
-from collmbo_bot.engine.briefing import Briefing
 from collmbo_bot.engine.calls import CallPath
 from collmbo_bot.engine.history import calls_in
 from collmbo_bot.engine.metering import metered
+from collmbo_bot.engine.prompt_builder import PromptBuilder
 from collmbo_bot.engine.proposals import propose
 from collmbo_bot.engine.telemetry import Telemetry
 from collmbo_bot.guard.budgets import Budgets
@@ -30,7 +30,7 @@ Ending = NeedsApproval | Moved | Resumable | None
 class Loop:
     model: Model
     telemetry: Telemetry
-    briefing: Briefing
+    prompt_builder: PromptBuilder
     calls: CallPath
     journal: Journal
     budgets: Budgets
@@ -56,7 +56,7 @@ class Loop:
                 return (yield from self._conclude(current, final=final))
             if current.message.text.strip():
                 yield Text("\n\n")
-            if not self.calls.scene.private and any(call.private for call in current.calls):
+            if not self.calls.turn_context.private and any(call.private for call in current.calls):
                 return Moved(self.make_private())
             if card := (yield from self.calls.run(current)):
                 return NeedsApproval(card)
@@ -90,7 +90,7 @@ class Loop:
     def _complete(self, catalogue: Catalogue | None, *, final: bool) -> Generator[Event, None, Completion]:
         tokens = self.model.input_tokens
         for _ in range(_TRIES_TO_FIT):
-            prompt, size = self.briefing.prompt(self.journal.rounds, catalogue, tokens, final=final)
+            prompt, size = self.prompt_builder.prompt(self.journal.rounds, catalogue, tokens, final=final)
             prompt = replace(prompt, stop=self.journal.lease.lost)
             try:
                 answer = self.telemetry.round(self.model, prompt)

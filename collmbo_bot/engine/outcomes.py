@@ -36,7 +36,7 @@ _ABANDONED = Result(Outcome.UNSENT, "The turn ended before this call was made.")
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class OutcomeRecorder:
     gate: Gate
     journal: Journal
     limits: ResultLimits

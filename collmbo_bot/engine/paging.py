@@ -7,8 +7,8 @@ from itertools import islice
 
 from collmbo_bot.core.memory import reserve_for_stored_text
 from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
-from collmbo_bot.core.turns import Case
-from collmbo_bot.files.library import attached
+from collmbo_bot.core.turns import CallContext
+from collmbo_bot.files.attachments import attached
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.files import file_text
 from collmbo_bot.store.journal import result_text
@@ -40,11 +40,11 @@ _SPEC = ToolSpec(
 def excerpt(call_id: str, text: str, length: int) -> str:
     if len(text) <= length:
         return text
-    shown = untorn(text[:length])
+    shown = trim_partial_value(text[:length])
     return f"{shown}\n{cut_note(call_id, len(shown))}"
 
 
-def untorn(start: str) -> str:
+def trim_partial_value(start: str) -> str:
     """The start of a text, without a last address or number that the cut may have torn."""
     tail = start[-_LONGEST_TORN:]
     torn = _TORN.search(tail)
@@ -68,7 +68,7 @@ def reader(database: Callable[[], Database], mask: Callable[[str], str]) -> Loca
 
     def run(arguments: Json, caller: Caller) -> Result:
         reserve_for_stored_text(caller.given_up)
-        text = _whole(database(), arguments["id"], caller.case)
+        text = _whole(database(), arguments["id"], caller.context)
         if text is None:
             return Result(Outcome.FAILED, "No stored result or file has that id.")
         text = mask(text)
@@ -79,11 +79,11 @@ def reader(database: Callable[[], Database], mask: Callable[[str], str]) -> Loca
     return LocalTool(Tool(BUILT_IN, READER, _SPEC, read_only=True, contained=True), run)
 
 
-def _whole(database: Database, id: str, case: Case) -> str | None:
-    if id in attached(case.scene):
-        text = file_text(database, case.request.conversation, id)
+def _whole(database: Database, id: str, context: CallContext) -> str | None:
+    if id in attached(context.turn_context):
+        text = file_text(database, context.request.conversation, id)
         return None if text is None else text.decode()
-    return result_text(database, id) if any(call.id == id for call in case.earlier) else None
+    return result_text(database, id) if any(call.id == id for call in context.earlier) else None
 
 
 def _page(text: str, offset: int) -> str:

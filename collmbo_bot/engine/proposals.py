@@ -11,7 +11,7 @@ from collmbo_bot.core.turns import Call
 from collmbo_bot.engine.arguments import mended, parse_arguments, schema_problems
 from collmbo_bot.engine.labels import labelled
 from collmbo_bot.engine.tool_names import tool_meant
-from collmbo_bot.files.handover import Handover, Undeliverable
+from collmbo_bot.files.references import BadFileReference, FileReferences
 from collmbo_bot.store.tables import new_id
 
 CALLS_PER_ROUND = 64
@@ -23,14 +23,14 @@ _HAS_MASK = (
 
 
 def propose(
-    requests: tuple[ToolRequest, ...], catalogue: Catalogue | None, files: Handover
+    requests: tuple[ToolRequest, ...], catalogue: Catalogue | None, files: FileReferences
 ) -> tuple[Call, ...]:
     now = time.time()
     calls = [_call(request, position, catalogue, files) for position, request in enumerate(requests)]
     return labelled([replace(call, at=now) for call in calls], catalogue)
 
 
-def _call(request: ToolRequest, position: int, catalogue: Catalogue | None, files: Handover) -> Call:
+def _call(request: ToolRequest, position: int, catalogue: Catalogue | None, files: FileReferences) -> Call:
     tool = (catalogue.find(request.name) or tool_meant(request.name, catalogue.tools)) if catalogue else None
     if tool is None:
         call = Call(new_id(), None, request.name[:128], {})
@@ -53,7 +53,7 @@ def _call(request: ToolRequest, position: int, catalogue: Catalogue | None, file
     arguments = {name: value for name, value in call.arguments.items() if name != tool.key_parameter}
     try:
         arguments, problems = _checked(tool, arguments, files)
-    except Undeliverable as error:
+    except BadFileReference as error:
         return _failed(call, str(error))
     if problems:
         return _failed(call, "The arguments do not fit the tool's schema:\n" + "\n".join(problems))
@@ -63,7 +63,7 @@ def _call(request: ToolRequest, position: int, catalogue: Catalogue | None, file
     return replace(call, arguments=arguments)
 
 
-def _checked(tool: Tool, written: Json, files: Handover) -> tuple[Json, list[str]]:
+def _checked(tool: Tool, written: Json, files: FileReferences) -> tuple[Json, list[str]]:
     """Return the arguments to store, mended if that makes them fit, and what the schema has against them."""
     arguments = files.sealed(written)
     problems = schema_problems(tool.spec, files.filled(arguments))

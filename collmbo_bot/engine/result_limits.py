@@ -6,7 +6,7 @@ from functools import cached_property
 from collmbo_bot.core.memory import LARGE_BYTES, RESULT_MEDIA, Reservation
 from collmbo_bot.core.tools import Result
 from collmbo_bot.core.turns import Call
-from collmbo_bot.engine.paging import RESULT_CHARACTERS, kept, untorn
+from collmbo_bot.engine.paging import RESULT_CHARACTERS, kept, trim_partial_value
 from collmbo_bot.store.journal import Journal
 
 TURN_BYTES = 100_000_000
@@ -39,7 +39,7 @@ class ResultLimits:
         """
         shown, whole_text = kept(call.id, result)
         if whole_text and not self._store(_size(whole_text)):
-            start = untorn(whole_text[:RESULT_CHARACTERS])
+            start = trim_partial_value(whole_text[:RESULT_CHARACTERS])
             shown = replace(result, text=f"{start}\n{_REST_DROPPED.format(count=len(whole_text))}")
             whole_text = None
             self.cut.add(call.tool)

@@ -11,18 +11,18 @@ from collmbo_bot.core.surface import Surface
 from collmbo_bot.core.turns import Admission, Request, Turn
 from collmbo_bot.engine.backlog import Backlog
 from collmbo_bot.engine.crashes import has_room_for_suspect, is_suspect
-from collmbo_bot.engine.fairness import AT_ONCE, BACKLOG, Capacity, Load, Source
-from collmbo_bot.engine.setbacks import Setbacks
+from collmbo_bot.engine.failure_handler import FailureHandler
+from collmbo_bot.engine.fairness import AT_ONCE, BACKLOG, Capacity, Load, TurnSource
 from collmbo_bot.engine.ticker import Ticker
 from collmbo_bot.engine.workers import Play, Workers
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.lease_monitor import RENEWALS_PER_LEASE, LeaseMonitor
-from collmbo_bot.store.turns import LEASE_SECONDS, TurnQueue, Waiting
+from collmbo_bot.store.turns import LEASE_SECONDS, DueTurn, TurnQueue
 
 
 @dataclass(frozen=True)
-class Limits:
+class RunnerLimits:
     at_once: Capacity = AT_ONCE
     backlog: Capacity = BACKLOG
     lease_seconds: float = LEASE_SECONDS
@@ -36,14 +36,14 @@ class Limits:
 class Runner:
     """It stores messages from the start, and works on them once `start` has given it the means."""
 
-    def __init__(self, database: Database, surface: Surface, limits: Limits | None = None) -> None:
+    def __init__(self, database: Database, surface: Surface, limits: RunnerLimits | None = None) -> None:
         self._database, self.surface = database, surface
-        self._limits = limits = limits or Limits()
+        self._limits = limits = limits or RunnerLimits()
         self.queue = TurnQueue(database, surface.name, limits.lease_seconds)
         self._monitor = LeaseMonitor(database, surface.name, limits.lease_seconds)
         self.backlog = Backlog(database, self.queue, limits.backlog)
-        setbacks = Setbacks(surface, limits.redeliver_seconds, limits.stale_seconds)
-        self.workers = Workers(surface, limits.at_once, setbacks, self.wake)
+        failure_handler = FailureHandler(surface, limits.redeliver_seconds, limits.stale_seconds)
+        self.workers = Workers(surface, limits.at_once, failure_handler, self.wake)
         self.started = threading.Event()
         self._wake = threading.Event()
         self._tickers: list[Ticker] = []
@@ -67,7 +67,7 @@ class Runner:
             Ticker(self._keep_leases, self._limits.lease_seconds / RENEWALS_PER_LEASE),
             Ticker(self._release_expired, self._limits.poll_seconds, at_once=True),
             # Slack may deliver a Stop to another process.
-            Ticker(self.heed_stops, self._limits.poll_seconds),
+            Ticker(self.apply_stops, self._limits.poll_seconds),
         ]
         self.started.set()
 
@@ -95,7 +95,7 @@ class Runner:
     def wake(self) -> None:
         self._wake.set()
 
-    def heed_stops(self) -> None:
+    def apply_stops(self) -> None:
         """Hand over each turn that has been stopped. That cancels its work, and the next claim says so."""
         if held := {work.lease.turn.id: work for work in self.workers.held() if not work.lease.turn.stopped}:
             for turn_id in self.queue.stopped(held):
@@ -117,14 +117,14 @@ class Runner:
         for ticker in self._tickers:
             ticker.stop(wait=False)
 
-    def _begin(self, play: Play, source: Source, turn: Turn | None) -> None:
+    def _begin(self, play: Play, source: TurnSource, turn: Turn | None) -> None:
         """Use a reserved place for `turn`, or give it back."""
         if turn:
             self.workers.begin(play, Lease(self._database, turn, self._limits.lease_seconds))
         else:
             self.workers.release(source)
 
-    def _claimable(self, due: Sequence[Waiting]) -> list[Waiting]:
+    def _claimable(self, due: Sequence[DueTurn]) -> list[DueTurn]:
         ready = [turn for turn in due if turn.ready and self.running.has_room_for(turn)]
         if has_room_for_suspect(self.workers.held()):
             return ready

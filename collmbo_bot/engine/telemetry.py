@@ -20,7 +20,7 @@ _SECONDS = (0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 300, 900)
 
 
 @dataclass
-class LegWatch:
+class LegMetrics:
     first_word_at: float | None = None
     # answered, waiting (for approval), notice (the bot had to say something itself) or silent.
     ending: str = "silent"
@@ -63,8 +63,8 @@ class Telemetry:
         self._backlog.set_function(backlog)
 
     @contextmanager
-    def leg(self, turn: Turn) -> Iterator[LegWatch]:
-        watch, started = LegWatch(), time.monotonic()
+    def leg(self, turn: Turn) -> Iterator[LegMetrics]:
+        watch, started = LegMetrics(), time.monotonic()
         with self._span("turn") as span:
             span.set_attribute("collmbo.turn", turn.id)
             yield watch

@@ -42,12 +42,12 @@ class Ticker:
             self._wake.clear()
             if self._stopped:
                 return
-            with outlived():
+            with logging_errors():
                 self._job()
 
 
 @contextmanager
-def outlived() -> Iterator[None]:
+def logging_errors() -> Iterator[None]:
     """A process whose background thread had died would look healthy, and answer nobody."""
     try:
         yield

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.logs import current_turn
 from collmbo_bot.core.surface import LeaseLost, Reply, Surface, Undelivered
-from collmbo_bot.engine.fairness import MAX_SET_ASIDE, Capacity, Load, Source
-from collmbo_bot.engine.setbacks import Setbacks
+from collmbo_bot.engine.failure_handler import FailureHandler
+from collmbo_bot.engine.fairness import MAX_SET_ASIDE, Capacity, Load, TurnSource
 from collmbo_bot.store.lease import Lease, Stopped
 
 logger = logging.getLogger(__name__)
@@ -37,9 +37,9 @@ class Work:
 
 class Workers:
     def __init__(
-        self, surface: Surface, capacity: Capacity, setbacks: Setbacks, freed: Callable[[], None]
+        self, surface: Surface, capacity: Capacity, failure_handler: FailureHandler, freed: Callable[[], None]
     ) -> None:
-        self._surface, self._setbacks, self._freed = surface, setbacks, freed
+        self._surface, self._failure_handler, self._freed = surface, failure_handler, freed
         # While this is None, no turn begins.
         self.play: Play | None = None
         # The places that are taken.
@@ -63,7 +63,7 @@ class Workers:
         with self._changed:
             return [work for work in self._working if not work.lease.lost.is_set()]
 
-    def reserve(self, source: Source) -> Play | None:
+    def reserve(self, source: TurnSource) -> Play | None:
         """Take a place, if there is one. It must then be passed to `begin` or `release`."""
         with self._changed:
             play = self.play if self.load.has_room_for(source) else None
@@ -81,7 +81,7 @@ class Workers:
             threading.Thread(target=self._work, args=(play, work), name="turn", daemon=True).start()
         except Exception as error:
             self.release(lease.turn.request, work)
-            self._setbacks.failed(lease, error)
+            self._failure_handler.failed(lease, error)
 
     def set_aside(self, lease: Lease) -> None:
         """Give another turn the place of one that waits for a slow call. It ends its leg without one."""
@@ -92,7 +92,7 @@ class Workers:
             self.load.add(lease.turn.request, -1)
         self._freed()
 
-    def release(self, source: Source, work: Work | None = None) -> None:
+    def release(self, source: TurnSource, work: Work | None = None) -> None:
         with self._changed:
             self._working -= {work}
             if work and work.lease in self._aside:
@@ -132,10 +132,10 @@ class Workers:
             logger.info("The turn has passed to another process.")
             work.drop()
         except Undelivered as error:
-            self._setbacks.undelivered(work.lease, error)
+            self._failure_handler.undelivered(work.lease, error)
         except Exception as error:
             work.reply.abandon()
-            self._setbacks.failed(work.lease, error)
+            self._failure_handler.failed(work.lease, error)
             work.drop()
         finally:
             self.release(turn.request, work)

@@ -40,7 +40,7 @@ def chart_tool(database: Callable[[], Database]) -> LocalTool:
             text, source = arguments.get("data"), "your data"
             if not text:
                 call = _source(
-                    caller.case.earlier, arguments.get("from_tool", ""), int(arguments.get("back", 0))
+                    caller.context.earlier, arguments.get("from_tool", ""), int(arguments.get("back", 0))
                 )
                 reserve_for_stored_text(caller.given_up)
                 text, source = (

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from importlib import import_module
 
-from collmbo_bot.core.attachments import Reading, Unreadable
+from collmbo_bot.core.attachments import FileContent, Unreadable
 from collmbo_bot.files import limits
 
 
@@ -20,9 +20,9 @@ def main(kind: str) -> None:
     try:
         reading = import_module(f"collmbo_bot.files.{kind}").read(sys.stdin.buffer.read())
     except Unreadable as error:
-        reading = Reading(problem=str(error))
+        reading = FileContent(problem=str(error))
     except MemoryError:
-        reading = Reading(problem=limits.TOO_LARGE_UNPACKED)
+        reading = FileContent(problem=limits.TOO_LARGE_UNPACKED)
     sys.stdout.buffer.write(json.dumps(asdict(reading), ensure_ascii=False).encode(errors="replace"))
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from collmbo_bot.core.attachments import Reading, Unavailable, Unreadable
+from collmbo_bot.core.attachments import FileContent, Unavailable, Unreadable
 from collmbo_bot.files import limits
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.text import possible_texts
@@ -39,7 +39,7 @@ _NO_ROOM = phrase("I had no room to read it just now. I will try again with your
 class Converter:
     _places: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(_AT_ONCE))
 
-    def read(self, content: bytes, reserve: Callable[[int], None] = lambda _: None) -> Reading:
+    def read(self, content: bytes, reserve: Callable[[int], None] = lambda _: None) -> FileContent:
         """With the whole text. `reserve` waits for room to work on so many bytes. Raises Unreadable."""
         kind = next((kind for kind, start in _KINDS.items() if start.match(content)), None)
         if kind:
@@ -54,7 +54,7 @@ class Converter:
         return replace(reading, text=text, characters=len(text))
 
 
-def _in_child(kind: str, content: bytes, reserve: Callable[[int], None]) -> Reading:
+def _in_child(kind: str, content: bytes, reserve: Callable[[int], None]) -> FileContent:
     # These parsers are native code, fed by anyone. In a child, a file that crashes them or swells
     # without end takes no turn down with it, and the bot itself never loads them.
     try:
@@ -67,7 +67,7 @@ def _in_child(kind: str, content: bytes, reserve: Callable[[int], None]) -> Read
             env={},
         )
         reserve(len(content) + len(child.stdout))
-        return TypeAdapter(Reading).validate_json(child.stdout)
+        return TypeAdapter(FileContent).validate_json(child.stdout)
     except subprocess.TimeoutExpired:
         raise Unreadable(_TOO_SLOW) from None
     except OSError:
@@ -77,9 +77,9 @@ def _in_child(kind: str, content: bytes, reserve: Callable[[int], None]) -> Read
         raise Unreadable(limits.TOO_LARGE_UNPACKED if child.returncode < 0 else limits.DAMAGED) from None
 
 
-def _as_text(content: bytes) -> Reading:
+def _as_text(content: bytes) -> FileContent:
     if not (texts := possible_texts(content)):
         if _HEIC.match(content):
-            return Reading(problem=_HEIC_PHOTO)
-        return Reading(problem=_RECORDING if _SOUND_OR_VIDEO.match(content) else limits.UNKNOWN_KIND)
-    return Reading(texts[0]) if len(texts) == 1 else Reading(problem=_UNCLEAR)
+            return FileContent(problem=_HEIC_PHOTO)
+        return FileContent(problem=_RECORDING if _SOUND_OR_VIDEO.match(content) else limits.UNKNOWN_KIND)
+    return FileContent(texts[0]) if len(texts) == 1 else FileContent(problem=_UNCLEAR)

@@ -5,7 +5,7 @@ from io import BytesIO
 
 from PIL import Image, ImageOps
 
-from collmbo_bot.core.attachments import Reading, Unreadable
+from collmbo_bot.core.attachments import FileContent, Unreadable
 from collmbo_bot.core.tools import Media
 from collmbo_bot.files import limits
 
@@ -15,7 +15,7 @@ _LARGEST_PNG = 1_000_000
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")
 
 
-def read(content: bytes) -> Reading:
+def read(content: bytes) -> FileContent:
     Image.MAX_IMAGE_PIXELS = None
     source = Image.open(BytesIO(content), formats=_FORMATS)
     photo = source.format in ("JPEG", "MPO")
@@ -36,7 +36,7 @@ def read(content: bytes) -> Reading:
     if photo or len(data := _saved(flat, kind)) > _LARGEST_PNG:
         data = _saved(flat, kind := "jpeg")
     note = "[Only the first of its frames or pages is shown.]" if several else ""
-    return Reading(note, media=Media(f"image/{kind}", b64encode(data).decode()))
+    return FileContent(note, media=Media(f"image/{kind}", b64encode(data).decode()))
 
 
 def _saved(picture: Image.Image, kind: str) -> bytes:

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pypdfium2 as pdfium  # type: ignore[import-untyped]
 
-from collmbo_bot.core.attachments import Reading, Unreadable
+from collmbo_bot.core.attachments import FileContent, Unreadable
 from collmbo_bot.core.tools import Media
 from collmbo_bot.files import limits
 from collmbo_bot.locales.phrases import phrase
@@ -20,7 +20,7 @@ _TOO_MANY_PAGES = phrase(
 _LARGE_SCAN = phrase("It is a scan with no text in it, and too large to look at. Attach a few of its pages.")
 
 
-def read(content: bytes) -> Reading:
+def read(content: bytes) -> FileContent:
     try:
         document = pdfium.PdfDocument(content)
     except pdfium.PdfiumError as error:
@@ -42,4 +42,4 @@ def read(content: bytes) -> Reading:
         f"[Page {n}]\n{page or '[No text: a scan, or blank.]'}" for n, page in enumerate(pages, 1)
     )
     media = Media("application/pdf", b64encode(content).decode()) if native else None
-    return Reading(text if length else "", media=media, pages=len(pages))
+    return FileContent(text if length else "", media=media, pages=len(pages))

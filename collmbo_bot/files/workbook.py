@@ -6,7 +6,7 @@ from zipfile import ZipFile, is_zipfile
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, PasswordError, SheetVisibleEnum
 
-from collmbo_bot.core.attachments import Reading, Unreadable
+from collmbo_bot.core.attachments import FileContent, Unreadable
 from collmbo_bot.files import limits
 from collmbo_bot.locales.phrases import phrase
 
@@ -22,7 +22,7 @@ _DOCUMENT_MARKS = (
 _DOCUMENT = phrase("I cannot open Word or PowerPoint files. Save it as PDF, and attach that.")
 
 
-def read(content: bytes) -> Reading:
+def read(content: bytes) -> FileContent:
     workbook, out = _opened(content), StringIO()
     writer = csv.writer(out, lineterminator="\n")
     try:
@@ -42,7 +42,7 @@ def read(content: bytes) -> Reading:
             writer.writerow(map(_cell, row))
             if out.tell() > limits.TEXT_CHARACTERS:
                 raise Unreadable(limits.TOO_LARGE_UNPACKED)
-    return Reading(out.getvalue())
+    return FileContent(out.getvalue())
 
 
 def _opened(content: bytes) -> CalamineWorkbook:

@@ -11,7 +11,7 @@ from collmbo_bot.guard.policy.policy import Policy
 from collmbo_bot.guard.policy.spec import Budget
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.settings import SetupError
-from collmbo_bot.store import ledger
+from collmbo_bot.store import totals
 from collmbo_bot.store.database import Transaction
 
 logger = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ class Advance:
     amount: Spending
 
     def refund(self, transaction: Transaction) -> None:
-        ledger.spend(transaction, self.day, self.person, Spending(-self.amount.tokens, -self.amount.dollars))
+        totals.spend(transaction, self.day, self.person, Spending(-self.amount.tokens, -self.amount.dollars))
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,17 @@ class Budgets:
     def advance(self, transaction: Transaction, person: str | None, tokens: int) -> Advance:
         """Charges an estimate, at the day's average price, for a request that may never report its usage."""
         day = self.policy.day_start(time.time())
-        so_far = ledger.spent(transaction, day)
+        so_far = totals.spent(transaction, day)
         amount = Spending(tokens, tokens * so_far.dollars / max(so_far.tokens, 1))
-        ledger.spend(transaction, day, person, amount)
+        totals.spend(transaction, day, person, amount)
         return Advance(day, person, amount)
 
     def record(self, transaction: Transaction, person: str | None, usage: Usage) -> None:
         amount = Spending(usage.input_tokens + usage.output_tokens, usage.dollars)
-        ledger.spend(transaction, self.policy.day_start(time.time()), person, amount)
+        totals.spend(transaction, self.policy.day_start(time.time()), person, amount)
 
     def today(self, transaction: Transaction, person: str | None = None) -> Spending:
-        return ledger.spent(transaction, self.policy.day_start(time.time()), person)
+        return totals.spent(transaction, self.policy.day_start(time.time()), person)
 
     def refusal(self, transaction: Transaction, person: str | None) -> str | None:
         """Apps count together as one person."""

@@ -8,8 +8,8 @@ from collmbo_bot.core.controls import THREAD_GRANT_HOURS, Freeze, Grant, NotAllo
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Person
 from collmbo_bot.guard.budgets import Budgets
-from collmbo_bot.guard.gate import FORGETFUL, Gate
-from collmbo_bot.guard.receipts.entries import Entry
+from collmbo_bot.guard.gate import EPHEMERAL_DATABASE, Gate
+from collmbo_bot.guard.receipts.entries import ReceiptEntry
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store import switches
 from collmbo_bot.store.database import Transaction
@@ -33,7 +33,7 @@ class Controls:
             self.gate.database.lock(transaction, "gate")
             if frozen != bool(switches.freeze(transaction)):
                 switches.set_freeze(transaction, Freeze(person.id, time.time()) if frozen else None)
-                entry = Entry(new_id(), "freeze" if frozen else "lift", person)
+                entry = ReceiptEntry(new_id(), "freeze" if frozen else "lift", person)
                 self.gate.receipts.append(transaction, entry)
 
     def grants(self, person: Person) -> list[Grant]:
@@ -63,8 +63,13 @@ class Controls:
 
     def require_may_always_allow(self, person: Person) -> None:
         _require_admin(person, phrase("always allow a tool"))
-        if self.gate.forgetful:
-            raise NotAllowed(phrase("I cannot keep a standing grant: {forgetful}", forgetful=FORGETFUL))
+        if self.gate.ephemeral_database:
+            raise NotAllowed(
+                phrase(
+                    "I cannot keep a standing grant: {ephemeral_database}",
+                    ephemeral_database=EPHEMERAL_DATABASE,
+                )
+            )
 
     def revoke(self, person: Person, grant_id: str) -> None:
         with self.gate.database.write() as transaction:
@@ -88,7 +93,7 @@ class Controls:
 
     def _record(self, transaction: Transaction, kind: str, person: Person, grant: Grant) -> None:
         details = {"conversation": grant.conversation} if grant.conversation else {"always": True}
-        entry = Entry(new_id(), kind, person, server=grant.server, tool=grant.tool, arguments=details)
+        entry = ReceiptEntry(new_id(), kind, person, server=grant.server, tool=grant.tool, arguments=details)
         self.gate.receipts.append(transaction, entry)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from collmbo_bot.core.tools import LIST_RESOURCES, READ_RESOURCE, Outcome, Result, Server
-from collmbo_bot.core.turns import Call, Case
+from collmbo_bot.core.turns import Call, CallContext
 from collmbo_bot.guard.links import followed_from, site_of, unsupplied_urls
 from collmbo_bot.locales.phrases import phrase
 
@@ -13,28 +13,28 @@ _QUESTION_LENGTH = 300
 Answered = Sequence[tuple[Call, Result]]
 
 
-def exposure(case: Case) -> str | None:
+def exposure(context: CallContext) -> str | None:
     """The reason to ask first, if there is one."""
-    call = case.call
-    if case.tool.contained or not call.arguments or _only_opens_a_given_link(case):
+    call = context.call
+    if context.tool.contained or not call.arguments or _only_opens_a_given_link(context):
         return None
     # Only what the model had seen, so that what happens while a card waits does not change its reasons.
     answered = [
         (other, other.result)
-        for other in case.earlier
+        for other in context.earlier
         if call.follows(other) and other.result and other.result.is_answer
     ]
     read = [(other, result) for other, result in answered if not other.contained]
-    servers = {*case.quoted, *sources_of(other for other, _ in answered)} - {call.server}
+    servers = {*context.quoted, *sources_of(other for other, _ in answered)} - {call.server}
     if owners := sorted(server.name for server in servers):
         return phrase(
             "This conversation holds private data from {names}, which this call could carry away.",
             names=", ".join(owners),
         )
-    if not (case.scene.has_files or read) or _stays_inside(call, read):
+    if not (context.turn_context.has_files or read) or _stays_inside(call, read):
         return None
-    made_up = unsupplied_urls(call.arguments, _supplied(case, answered))
-    if made_up and (source := _at_stake(case, read, made_up)):
+    made_up = unsupplied_urls(call.arguments, _supplied(context, answered))
+    if made_up and (source := _at_stake(context, read, made_up)):
         return phrase(
             "It carries an address that no person or result supplied, and this conversation holds {source}.",
             source=source,
@@ -51,13 +51,17 @@ def sources_of(calls: Iterable[Call]) -> Iterator[Server]:
                 yield call.server
 
 
-def _only_opens_a_given_link(case: Case) -> bool:
+def _only_opens_a_given_link(context: CallContext) -> bool:
     """Its one argument is an address that stands whole in the message being answered, so it carries nothing."""
-    arguments = case.call.arguments
+    arguments = context.call.arguments
     value, *others = arguments.values()
     if others or not isinstance(value, str) or value.split() != [value]:
         return False
-    asked = [post.text for post in case.scene.posts if post.key == case.request.key and value in post.text]
+    asked = [
+        post.text
+        for post in context.turn_context.posts
+        if post.key == context.request.key and value in post.text
+    ]
     return bool(unsupplied_urls(arguments, ())) and not unsupplied_urls(arguments, asked)
 
 
@@ -72,27 +76,27 @@ def _stays_inside(call: Call, read: Answered) -> bool:
     return any(f"\n- {scheme}:" in text for text in listings)
 
 
-def _at_stake(case: Case, read: Answered, made_up: Sequence[str]) -> str | None:
+def _at_stake(context: CallContext, read: Answered, made_up: Sequence[str]) -> str | None:
     """None for a lone short question, when the model tries a site that it knows of by itself."""
-    if case.scene.has_files:
+    if context.turn_context.has_files:
         return phrase("a file")
-    if not all(_same_tool(other, case.call) for other, _ in read):
+    if not all(_same_tool(other, context.call) for other, _ in read):
         return phrase("results from another tool")
-    said = [post.text for post in case.scene.posts if post.at <= case.request.at]
+    said = [post.text for post in context.turn_context.posts if post.at <= context.request.at]
     if len(said) > 1 or sum(map(len, said)) > _QUESTION_LENGTH:
         return phrase("people's messages and text from outside")
     seen = "\n".join([*said, *(result.text for _, result in read)]).lower()
     return phrase("text that names that site") if any(site_of(url) in seen for url in made_up) else None
 
 
-def _supplied(case: Case, answered: Answered) -> Iterator[str]:
-    yield from (post.text for post in case.scene.posts if not post.mine)
+def _supplied(context: CallContext, answered: Answered) -> Iterator[str]:
+    yield from (post.text for post in context.turn_context.posts if not post.mine)
     for call, result in answered:
         # An error may quote the model's own arguments, and in pieces.
         if result.outcome is not Outcome.OK:
             continue
         text, sent = result.text, unsupplied_urls(call.arguments, ())
-        if _same_tool(call, case.call):
+        if _same_tool(call, context.call):
             # Whatever these held has gone this way already.
             yield " ".join([*sent, text])
             yield from (" ".join(followed_from(url, text)) for url in sent[:1])

@@ -10,7 +10,7 @@ from typing import Any
 from collmbo_bot.core.messages import Completion, Prompt, Retracted, Text, UserMessage
 from collmbo_bot.llm.call_syntax import strict_arguments
 from collmbo_bot.llm.citations import with_sources
-from collmbo_bot.llm.failures import Garbled
+from collmbo_bot.llm.failures import MalformedCall
 from collmbo_bot.llm.markup import MarkupFilter
 
 _REMINDER = UserMessage(
@@ -47,7 +47,9 @@ class AnswerText:
         is_whole_answer = not said.requests and not completion.cut_short
         text = self._filter.finish(is_whole_answer=is_whole_answer)
         if is_whole_answer and (self._filter.has_call or _is_call(text, tools)):
-            raise Garbled("The model wrote a call as text. Its server may lack the right tool-call parser.")
+            raise MalformedCall(
+                "The model wrote a call as text. Its server may lack the right tool-call parser."
+            )
         text = with_sources(text, response) if text else text
         shown = "".join(self._shown)
         same = len(shown if text.startswith(shown) else commonprefix([shown, text]))  # noqa: RUF071

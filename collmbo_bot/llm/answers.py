@@ -13,7 +13,7 @@ from collmbo_bot.llm.call_deltas import relabel_call_deltas
 from collmbo_bot.llm.call_syntax import strict_arguments
 from collmbo_bot.llm.citations import keep_listed_sources
 from collmbo_bot.llm.declarations import Toolset
-from collmbo_bot.llm.failures import Garbled
+from collmbo_bot.llm.failures import MalformedCall
 from collmbo_bot.llm.provider_state import provider_state
 from collmbo_bot.llm.raw_stream import RawStream
 from collmbo_bot.llm.routes import Route
@@ -86,7 +86,7 @@ def read_completion(response: Any, route: Route, toolset: Toolset, raw: RawStrea
     reason = (choice.get("provider_specific_fields") or {}).get("native_finish_reason") or ""
     reason = raw.finish_reason or reason
     if reason.upper().startswith(_GARBLED):
-        raise Garbled(reason)
+        raise MalformedCall(reason)
     if _BROKEN.search(reason):
         raise ConnectionError(f"The answer ended with the reason {reason!r}.")
     cut_short = choice.finish_reason in ("length", "content_filter")

@@ -22,18 +22,23 @@ from collmbo_bot.core.messages import (
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.llm.answer_text import AnswerText, with_reminder
 from collmbo_bot.llm.answers import StreamedAnswer, read_completion
-from collmbo_bot.llm.bookkeeping import unrecorded
-from collmbo_bot.llm.concessions import blamed_tools, concede
 from collmbo_bot.llm.connections import Pool, watching
 from collmbo_bot.llm.declarations import Declarations, Toolset
-from collmbo_bot.llm.failures import ATTEMPTS, Failure, Kind, diagnose
-from collmbo_bot.llm.inabilities import NOT_A_STREAM, Inability, inability_in, within
+from collmbo_bot.llm.failures import ATTEMPTS, Failure, FailureKind, diagnose
+from collmbo_bot.llm.litellm_accounting import unrecorded
 from collmbo_bot.llm.progress import ProgressTimer
+from collmbo_bot.llm.prompt_fallbacks import blamed_tools, fallback_prompt
 from collmbo_bot.llm.raw_stream import RawStream
 from collmbo_bot.llm.requests import write_request
 from collmbo_bot.llm.route_changes import changed_route
 from collmbo_bot.llm.routes import Route, find_route, find_routes
 from collmbo_bot.llm.startup import configure_litellm, rehearse
+from collmbo_bot.llm.unsupported_features import (
+    NOT_A_STREAM,
+    UnsupportedFeature,
+    unsupported_feature_in,
+    within,
+)
 from collmbo_bot.settings import Settings
 
 FIRST_PAUSE_SECONDS = 0.5
@@ -52,7 +57,7 @@ class _Candidate:
     route: Route
     declarations: Declarations
     rests_until: float = 0.0
-    inabilities: set[Inability] = field(default_factory=set)
+    unsupported_features: set[UnsupportedFeature] = field(default_factory=set)
     next_lookup: float = 0.0
 
     def current_route(self) -> Route:
@@ -93,7 +98,7 @@ class LiteLlmModel:
             outcome = yield from self._persist(candidate, prompt)
             if isinstance(outcome, Completion):
                 return outcome
-            if outcome.kind is Kind.TOO_LONG:
+            if outcome.kind is FailureKind.TOO_LONG:
                 raise ContextOverflow(outcome.kind.value)
             if outcome.kind in ATTEMPTS:
                 candidate.rests_until = time.monotonic() + REST_SECONDS
@@ -106,7 +111,7 @@ class LiteLlmModel:
         """Ask one model until it answers, or until asking again is no use."""
         used = {r.name for m in prompt.messages if isinstance(m, AssistantMessage) for r in m.requests}
         attempts = concessions = 0
-        prompt = within(prompt, candidate.inabilities)
+        prompt = within(prompt, candidate.unsupported_features)
         while True:
             toolset = candidate.declarations.offer(prompt.tools, used)
             route = candidate.current_route()
@@ -119,16 +124,16 @@ class LiteLlmModel:
                 self._secrets.scrub(outcome.detail)[:2000],
             )
             if self._learn(candidate, route, prompt, outcome):
-                prompt = within(prompt, candidate.inabilities)
+                prompt = within(prompt, candidate.unsupported_features)
                 continue
-            if outcome.kind is Kind.REFUSED and (concessions := concessions + 1) <= MAX_CONCESSIONS:
+            if outcome.kind is FailureKind.REFUSED and (concessions := concessions + 1) <= MAX_CONCESSIONS:
                 blamed = blamed_tools(outcome.detail, prompt, toolset)
                 for spec in blamed:
                     candidate.declarations.demote(spec)
-                if reduced := prompt if blamed else concede(outcome.detail, prompt):
+                if reduced := prompt if blamed else fallback_prompt(outcome.detail, prompt):
                     prompt = reduced
                     continue
-            if outcome.kind is Kind.GARBLED:
+            if outcome.kind is FailureKind.GARBLED:
                 prompt = with_reminder(prompt)
             attempts += 1
             pause = outcome.retry_after
@@ -142,13 +147,15 @@ class LiteLlmModel:
         """Keep what a failure tells of the model or its endpoint. Return whether to ask again at once."""
         if change := changed_route(route, failure):
             candidate.route, why = change
-        elif (inability := inability_in(failure.detail)) and within(prompt, {inability}) != prompt:
-            candidate.inabilities.add(inability)
-            why = inability.value
+        elif (unsupported_feature := unsupported_feature_in(failure.detail)) and within(
+            prompt, {unsupported_feature}
+        ) != prompt:
+            candidate.unsupported_features.add(unsupported_feature)
+            why = unsupported_feature.value
         else:
             return False
         log.warning("%s %s.", self._secrets.scrub(route.name), why)
-        return failure.kind is not Kind.TOO_LONG
+        return failure.kind is not FailureKind.TOO_LONG
 
     def _attempt(
         self, route: Route, prompt: Prompt, toolset: Toolset
@@ -176,8 +183,12 @@ class LiteLlmModel:
                 raise Interrupted from None
             yield from shown.retract()
             if raw.timer.expired:
-                return Failure(Kind.SILENT, "It made no progress within LLM_TIMEOUT_SECONDS.")
-            return Failure(Kind.DOWN, NOT_A_STREAM) if raw.came_whole and prompt.stream else diagnose(error)
+                return Failure(FailureKind.SILENT, "It made no progress within LLM_TIMEOUT_SECONDS.")
+            return (
+                Failure(FailureKind.DOWN, NOT_A_STREAM)
+                if raw.came_whole and prompt.stream
+                else diagnose(error)
+            )
 
     def close(self) -> None:
         self._pool.close()

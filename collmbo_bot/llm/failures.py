@@ -14,7 +14,7 @@ from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.network import is_untrusted_certificate
 
 
-class Kind(Enum):
+class FailureKind(Enum):
     """Each value is the notice. None quotes the provider, whose words can hold a key."""
 
     BUSY = phrase("The model is busy or over its rate limit. Please try again in a minute.")
@@ -36,16 +36,16 @@ class Kind(Enum):
     REFUSED = phrase("The model could not take this request. The bot's log has the details.")
 
 
-class Garbled(Exception):
+class MalformedCall(Exception):
     """The provider threw away what the model wrote, such as a call that it could not parse."""
 
 
 # How often one model is asked.
-ATTEMPTS = {Kind.BUSY: 3, Kind.DOWN: 3, Kind.GARBLED: 3, Kind.SILENT: 2}
+ATTEMPTS = {FailureKind.BUSY: 3, FailureKind.DOWN: 3, FailureKind.GARBLED: 3, FailureKind.SILENT: 2}
 
 # Providers give these under statuses that mean other things too.
 _WORDS = {
-    Kind.TOO_LONG: (
+    FailureKind.TOO_LONG: (
         "(prompt|input) is too long",
         "maximum context length",
         "exceeds the (maximum number of tokens|context window)",
@@ -62,39 +62,39 @@ _WORDS = {
         # OpenAI's 429 for one request that is over a whole minute's tokens. Waiting never helps.
         "Request too large for",
     ),
-    Kind.BUSY: ("ThrottlingException", "overloaded_error"),
-    Kind.UNPAID: (
+    FailureKind.BUSY: ("ThrottlingException", "overloaded_error"),
+    FailureKind.UNPAID: (
         "insufficient_quota",
         "credit balance is too low",
         "reached your specified",
         "enforced_spend_limit_reached",
         "credits are depleted",
     ),
-    Kind.DENIED: (
+    FailureKind.DENIED: (
         "API key not valid",
         "API_KEY_INVALID",
         "Unable to locate credentials",
         "security token included",
     ),
-    Kind.MISSING: ("model identifier is invalid", "with on-demand throughput"),
+    FailureKind.MISSING: ("model identifier is invalid", "with on-demand throughput"),
 }
 _STATUSES = {
-    401: Kind.DENIED,
-    402: Kind.UNPAID,
-    403: Kind.DENIED,
-    404: Kind.MISSING,
-    408: Kind.SILENT,
-    409: Kind.DOWN,
-    413: Kind.TOO_LONG,
-    424: Kind.DOWN,
-    429: Kind.BUSY,
-    529: Kind.BUSY,
+    401: FailureKind.DENIED,
+    402: FailureKind.UNPAID,
+    403: FailureKind.DENIED,
+    404: FailureKind.MISSING,
+    408: FailureKind.SILENT,
+    409: FailureKind.DOWN,
+    413: FailureKind.TOO_LONG,
+    424: FailureKind.DOWN,
+    429: FailureKind.BUSY,
+    529: FailureKind.BUSY,
 }
 
 
 @dataclass(frozen=True)
 class Failure:
-    kind: Kind
+    kind: FailureKind
     # The provider's own words. They may hold secrets.
     detail: str
     retry_after: float | None = None
@@ -105,17 +105,17 @@ def diagnose(error: Exception) -> Failure:
     return Failure(_kind(cause), f"{type(cause).__name__}: {cause}", _retry_after(cause))
 
 
-def _kind(error: Exception) -> Kind:
+def _kind(error: Exception) -> FailureKind:
     if is_untrusted_certificate(error):
-        return Kind.UNTRUSTED
+        return FailureKind.UNTRUSTED
     if isinstance(error, ContextWindowExceededError):
-        return Kind.TOO_LONG
+        return FailureKind.TOO_LONG
     if isinstance(error, ContentPolicyViolationError):
-        return Kind.FILTERED
+        return FailureKind.FILTERED
     if isinstance(error, Timeout | httpx.TimeoutException):
-        return Kind.SILENT
-    if isinstance(error, Garbled):
-        return Kind.GARBLED
+        return FailureKind.SILENT
+    if isinstance(error, MalformedCall):
+        return FailureKind.GARBLED
     # Of OpenAI's errors, LiteLLM's text has only the message, without the type and the code.
     text = f"{error} {getattr(error, 'body', '')}"
     for kind, words in _WORDS.items():
@@ -123,8 +123,8 @@ def _kind(error: Exception) -> Kind:
             return kind
     status = getattr(error, "status_code", None)
     if isinstance(status, int):
-        return _STATUSES.get(status, Kind.REFUSED if 400 <= status < 500 else Kind.DOWN)
-    return Kind.DOWN if isinstance(error, OSError | httpx.TransportError) else Kind.REFUSED
+        return _STATUSES.get(status, FailureKind.REFUSED if 400 <= status < 500 else FailureKind.DOWN)
+    return FailureKind.DOWN if isinstance(error, OSError | httpx.TransportError) else FailureKind.REFUSED
 
 
 def _retry_after(error: Exception) -> float | None:

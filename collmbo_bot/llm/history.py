@@ -16,7 +16,7 @@ _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 
 
 @dataclass
-class Exchange:
+class MessageGroup:
     """What the model said, a result for each of its requests, and what people said next."""
 
     said: AssistantMessage | None
@@ -24,9 +24,9 @@ class Exchange:
     heard: list[UserMessage] = field(default_factory=list)
 
 
-def exchanges(messages: Sequence[Message]) -> list[Exchange]:
+def exchanges(messages: Sequence[Message]) -> list[MessageGroup]:
     """Only the first has nothing said, and each ends with results or with a person's words."""
-    found = [Exchange(None)]
+    found = [MessageGroup(None)]
     for message in messages:
         last = found[-1]
         match message:
@@ -39,7 +39,7 @@ def exchanges(messages: Sequence[Message]) -> list[Exchange]:
                     last.said = replace(message, text=f"{last.said.text}\n\n{text}".strip())
                     last.results.clear()
                 else:
-                    found.append(Exchange(message))
+                    found.append(MessageGroup(message))
     ids: set[str] = set()
     for exchange in found:
         _pair(exchange, ids)
@@ -48,7 +48,7 @@ def exchanges(messages: Sequence[Message]) -> list[Exchange]:
     return found
 
 
-def _pair(exchange: Exchange, ids: set[str]) -> None:
+def _pair(exchange: MessageGroup, ids: set[str]) -> None:
     given, exchange.results = exchange.results, []
     if not exchange.said:
         return

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from collmbo_bot.core.tools import Json
-from collmbo_bot.llm.parameters import Definitions, TooIntricate, both, fields
+from collmbo_bot.llm.parameters import Definitions, SchemaTooComplex, both, fields
 from collmbo_bot.llm.schemas import DEFS, MAX_DEPTH, UNIONS, compact, note, noted
 
 MAX_NODES = 1200
@@ -30,12 +30,12 @@ def inlined(parameters: Json) -> Json:
     root = {key: value for key, value in parameters.items() if key != "$defs"}
     size = len(compact(parameters))
     for reach in (8, 5, 3, 2, 1, 0):
-        with suppress(TooIntricate):
+        with suppress(SchemaTooComplex):
             definitions = Definitions(parameters.get("$defs", {}), MAX_NODES + size // 10)
             result = _Inliner(definitions, reach).node(root, (), 0)
             if len(compact(result)) <= 2 * size + MAX_GROWTH:
                 return result
-    raise TooIntricate
+    raise SchemaTooComplex
 
 
 class _Inliner:
@@ -62,8 +62,10 @@ class _Inliner:
         description = node.pop("description", None)
         if union := next((key for key in UNIONS if key in node), None):
             options = node.pop(union)
-            remarks = [note(key, node.pop(key)) for key in ("default", "examples", "example") if key in node]
-            description = " ".join(filter(None, (description, *remarks)))
+            config_warnings = [
+                note(key, node.pop(key)) for key in ("default", "examples", "example") if key in node
+            ]
+            description = " ".join(filter(None, (description, *config_warnings)))
             branches = [each for one in options for each in self._branches(both(one, node), path, depth + 1)]
         else:
             branches = [self._typed(kind, node, path, depth + 1) for kind in _kinds(node)]

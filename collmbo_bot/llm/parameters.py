@@ -6,7 +6,7 @@ from collmbo_bot.llm.schemas import DEFS, UNIONS, compact, either, note, noted, 
 MAX_STEPS = 5000
 
 
-class TooIntricate(Exception):
+class SchemaTooComplex(Exception):
     """Following the schema's references takes more steps than any real schema needs."""
 
 
@@ -21,7 +21,7 @@ class Definitions:
         """The node with its own `$ref` and `allOf` merged in. Its children keep theirs."""
         self._steps -= 1
         if self._steps < 0:
-            raise TooIntricate
+            raise SchemaTooComplex
         flat = {key: value for key, value in node.items() if key not in ("$ref", "allOf")}
         if (ref := node.get("$ref")) and ref not in within:
             flat = both(flat, self.flatten(self._defs[ref.removeprefix(DEFS)], (*within, ref)))

@@ -9,7 +9,7 @@ from collmbo_bot.core.messages import AssistantMessage, Prompt, ToolMessage
 from collmbo_bot.core.tools import Json, Media
 from collmbo_bot.llm.declarations import Toolset
 from collmbo_bot.llm.dialects import CLAUDE
-from collmbo_bot.llm.history import Exchange, exchanges, in_words
+from collmbo_bot.llm.history import MessageGroup, exchanges, in_words
 from collmbo_bot.llm.message_rules import keeping_to
 from collmbo_bot.llm.routes import Route
 
@@ -58,7 +58,7 @@ def write_request(prompt: Prompt, route: Route, toolset: Toolset) -> dict[str, A
     }
 
 
-def _attachable(history: Sequence[Exchange], route: Route) -> list[set[_Place]]:
+def _attachable(history: Sequence[MessageGroup], route: Route) -> list[set[_Place]]:
     """For each exchange, where its attachments are among the newest that the model takes."""
     chosen: list[set[_Place]] = [set() for _ in history]
     room, count, documents = MAX_TOTAL_SIZE, 0, 0
@@ -72,7 +72,7 @@ def _attachable(history: Sequence[Exchange], route: Route) -> list[set[_Place]]:
     return chosen
 
 
-def _newest_first(exchange: Exchange) -> Iterator[tuple[_Place, Media]]:
+def _newest_first(exchange: MessageGroup) -> Iterator[tuple[_Place, Media]]:
     for place, message in reversed(list(enumerate(exchange.heard))):
         if message.media:
             yield (None, place), message.media
@@ -80,7 +80,9 @@ def _newest_first(exchange: Exchange) -> Iterator[tuple[_Place, Media]]:
         yield from (((result.request_id, place), media) for place, media in enumerate(result.media))
 
 
-def _messages(exchange: Exchange, route: Route, toolset: Toolset, attached: set[_Place]) -> Iterator[Json]:
+def _messages(
+    exchange: MessageGroup, route: Route, toolset: Toolset, attached: set[_Place]
+) -> Iterator[Json]:
     if exchange.said:
         yield _assistant(exchange.said, route, toolset)
     following: list[Json] = []

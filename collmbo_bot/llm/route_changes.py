@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from collmbo_bot.llm.failures import Failure, Kind
+from collmbo_bot.llm.failures import Failure, FailureKind
 from collmbo_bot.llm.message_rules import rules_in
 from collmbo_bot.llm.routes import Route, over_responses
 
@@ -21,18 +21,18 @@ _OPTIONAL = (*_ADDED, "temperature", "reasoning_effort")
 def changed_route(route: Route, failure: Failure) -> tuple[Route, str] | None:
     """Return the new route, and for the log what it turns out that the endpoint does."""
     said = failure.detail
-    if failure.kind is Kind.TOO_LONG:
+    if failure.kind is FailureKind.TOO_LONG:
         if (window := _WINDOW.search(said)) and int(window[1]) < route.window:
             return replace(route, window=int(window[1])), f"has a window of {window[1]} tokens"
         return None
-    if failure.kind is Kind.MISSING and route.uses_responses and route.chat_options is not None:
+    if failure.kind is FailureKind.MISSING and route.uses_responses and route.chat_options is not None:
         chat = {
             **route.chat_options,
             "reasoning_effort": "none",
             "allowed_openai_params": ["reasoning_effort"],
         }
         return replace(route, options=chat, chat_options=None), "has no Responses API, so it will not reason"
-    return _after_refusal(route, said) if failure.kind is Kind.REFUSED else None
+    return _after_refusal(route, said) if failure.kind is FailureKind.REFUSED else None
 
 
 def _after_refusal(route: Route, said: str) -> tuple[Route, str] | None:

@@ -18,8 +18,8 @@ from collmbo_bot.core.accounts import SignInError, SignInNeeded
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.oauth.discovery import Authority, Record
-from collmbo_bot.oauth.web import Web
+from collmbo_bot.oauth.discovery import AuthorizationServer, Record
+from collmbo_bot.oauth.http_client import OAuthHttpClient
 
 # Every server must take Basic from a client that has a secret.
 _SECRET_METHODS = ("client_secret_basic", "client_secret_post")
@@ -69,18 +69,22 @@ class Tokens(Record):
 
 
 class Client(Record):
-    authority: Authority
+    authority: AuthorizationServer
     id: str
     secret: str = ""
     method: str = "none"
 
     @classmethod
-    def given(cls, authority: Authority, client_id: str, secret: str = "", method: str = "") -> Self:
+    def given(
+        cls, authority: AuthorizationServer, client_id: str, secret: str = "", method: str = ""
+    ) -> Self:
         method = (method or _method(authority, _SECRET_METHODS)) if secret else "none"
         return cls(authority=authority, id=client_id, secret=secret, method=method)
 
     @classmethod
-    def registered(cls, web: Web, authority: Authority, redirect_uri: str, scope: str | None) -> Self:
+    def registered(
+        cls, web: OAuthHttpClient, authority: AuthorizationServer, redirect_uri: str, scope: str | None
+    ) -> Self:
         if not authority.metadata.registration_endpoint:
             raise SignInError(
                 phrase(
@@ -130,21 +134,23 @@ class Client(Record):
         page = httpx2.URL(str(self.authority.metadata.authorization_endpoint))
         return str(page.copy_merge_params({name: value for name, value in query.items() if value}))
 
-    def redeem(self, web: Web, code: str, verifier: str, redirect_uri: str, scope: str | None) -> Tokens:
+    def redeem(
+        self, web: OAuthHttpClient, code: str, verifier: str, redirect_uri: str, scope: str | None
+    ) -> Tokens:
         form = {"grant_type": "authorization_code", "code": code, "code_verifier": verifier}
         return self._tokens(web, form | {"redirect_uri": redirect_uri}, Tokens(access="", scope=scope))
 
-    def refresh(self, web: Web, tokens: Tokens) -> Tokens:
+    def refresh(self, web: OAuthHttpClient, tokens: Tokens) -> Tokens:
         return self._tokens(
             web, {"grant_type": "refresh_token", "refresh_token": tokens.refresh or ""}, tokens
         )
 
-    def own_tokens(self, web: Web, scope: str | None, parameters: Mapping[str, str]) -> Tokens:
+    def own_tokens(self, web: OAuthHttpClient, scope: str | None, parameters: Mapping[str, str]) -> Tokens:
         """Get tokens for the client itself, with no person involved."""
         form = {**parameters, "grant_type": "client_credentials", "scope": scope or ""}
         return self._tokens(web, form, Tokens(access="", scope=scope))
 
-    def revoke(self, web: Web, tokens: Tokens) -> bool:
+    def revoke(self, web: OAuthHttpClient, tokens: Tokens) -> bool:
         if not (endpoint := self.authority.metadata.revocation_endpoint):
             return False
         # RFC 7009 lets a server keep the access token when it drops the refresh token.
@@ -159,7 +165,7 @@ class Client(Record):
             return False
         return answers[0].is_success
 
-    def _tokens(self, web: Web, form: dict[str, str], before: Tokens) -> Tokens:
+    def _tokens(self, web: OAuthHttpClient, form: dict[str, str], before: Tokens) -> Tokens:
         endpoint = str(self.authority.metadata.token_endpoint)
         response = self._post(web, endpoint, form | {"resource": self.authority.resource})
         try:
@@ -181,7 +187,7 @@ class Client(Record):
     def _basic(self) -> str:
         return b64encode(f"{quote(self.id, safe='')}:{quote(self.secret, safe='')}".encode()).decode()
 
-    def _post(self, web: Web, url: str, form: dict[str, str]) -> httpx2.Response:
+    def _post(self, web: OAuthHttpClient, url: str, form: dict[str, str]) -> httpx2.Response:
         headers = {"accept": "application/json"}
         # One way only: Notion counts a `client_id` beside Basic as a second.
         if self.method == "client_secret_basic":
@@ -206,7 +212,7 @@ def description(redirect_uri: str, method: str = "none", scope: str | None = Non
     )
 
 
-def method_to_register(authority: Authority) -> str:
+def method_to_register(authority: AuthorizationServer) -> str:
     return _method(authority, _METHODS_TO_REGISTER)
 
 
@@ -226,7 +232,7 @@ def error_code(answer: Mapping[str, object]) -> str:
     return said if isinstance(said, str) and re.fullmatch(r"[a-z_]{1,40}", said) else ""
 
 
-def _method(authority: Authority, usable: tuple[str, ...]) -> str:
+def _method(authority: AuthorizationServer, usable: tuple[str, ...]) -> str:
     offered = authority.metadata.token_endpoint_auth_methods_supported or usable
     return next((method for method in usable if method in offered), usable[0])
 

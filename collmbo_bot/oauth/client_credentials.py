@@ -5,9 +5,9 @@ import time
 
 from collmbo_bot.core.accounts import SignInError
 from collmbo_bot.oauth.client import Client, Tokens
+from collmbo_bot.oauth.config import ClientConfig
 from collmbo_bot.oauth.discovery import Challenge, discover
-from collmbo_bot.oauth.terms import ClientTerms
-from collmbo_bot.oauth.web import Web
+from collmbo_bot.oauth.http_client import OAuthHttpClient
 
 # Providers count tokens and lock a client out for wrong secrets, and a server that is down is tried every 3 seconds.
 _PAUSE_SECONDS = 30
@@ -16,7 +16,7 @@ _PAUSE_SECONDS = 30
 class ClientCredentials:
     """Keeps one token in memory. Each process gets its own, so none is stored."""
 
-    def __init__(self, web: Web, url: str, headers: dict[str, str], terms: ClientTerms) -> None:
+    def __init__(self, web: OAuthHttpClient, url: str, headers: dict[str, str], terms: ClientConfig) -> None:
         self._web, self._url, self._headers, self._terms = web, url, headers, terms
         self._lock = threading.Lock()
         self._tokens = Tokens(access="", renew_at=0)

@@ -14,8 +14,8 @@ from pydantic import AnyHttpUrl, BaseModel, ConfigDict, Field
 from collmbo_bot.core.accounts import SignInError
 from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.oauth.terms import ClientTerms
-from collmbo_bot.oauth.web import Web
+from collmbo_bot.oauth.config import ClientConfig
+from collmbo_bot.oauth.http_client import OAuthHttpClient
 
 Document = TypeVar("Document", bound=BaseModel)
 
@@ -55,7 +55,7 @@ class Challenge(Record):
         )
 
 
-class Authority(Record):
+class AuthorizationServer(Record):
     metadata: OAuthMetadata
     # What tokens are asked for (RFC 8707). Empty if the operator says to send none.
     resource: str
@@ -74,11 +74,11 @@ class ProtectedResource(BaseModel):
 
 
 def discover(
-    web: Web,
+    web: OAuthHttpClient,
     url: str,
     challenge: Challenge,
-    terms: ClientTerms = ClientTerms(),  # noqa: B008
-) -> tuple[Authority, str | None]:
+    terms: ClientConfig = ClientConfig(),  # noqa: B008
+) -> tuple[AuthorizationServer, str | None]:
     """Find the authorization server of the MCP server at `url`, and the scope to ask it for."""
     public = web.is_public(url)
     places = sdk.build_protected_resource_metadata_discovery_urls(challenge.metadata_url, url)
@@ -97,10 +97,10 @@ def discover(
     # Never all that the authorization server knows, which is the SDK's last resort.
     listed = " ".join(protected.scopes_supported) if protected else ""
     scope = challenge.scope if challenge.step_up else " ".join(terms.scopes) or challenge.scope
-    return Authority(metadata=metadata, resource=resource, public=public), scope or listed or None
+    return AuthorizationServer(metadata=metadata, resource=resource, public=public), scope or listed or None
 
 
-def _resource(url: str, protected: ProtectedResource | None, terms: ClientTerms) -> str:
+def _resource(url: str, protected: ProtectedResource | None, terms: ClientConfig) -> str:
     """Return what to ask tokens for. A server that could name any resource would get tokens meant for another."""
     own = resource_url_from_server_url(url)
     if protected and protected.resource != terms.resource and not _covers(protected.resource, own):
@@ -123,7 +123,7 @@ def _covers(resource: str, url: str) -> bool:
         return False
 
 
-def _metadata(web: Web, named: list[str], terms: ClientTerms, *, public: bool) -> OAuthMetadata:
+def _metadata(web: OAuthHttpClient, named: list[str], terms: ClientConfig, *, public: bool) -> OAuthMetadata:
     """Return the description of one of the `named` authorization servers, or of the operator's endpoints."""
     address = next((each for each in named if _same_issuer(each, terms.issuer)), named[0])
     places = [
@@ -158,7 +158,7 @@ def _metadata(web: Web, named: list[str], terms: ClientTerms, *, public: bool) -
     )
 
 
-def _has_endpoints(metadata: OAuthMetadata, terms: ClientTerms) -> bool:
+def _has_endpoints(metadata: OAuthMetadata, terms: ClientConfig) -> bool:
     """Whether it has those that the operator named, if any."""
     page, token_url = str(metadata.authorization_endpoint), str(metadata.token_endpoint)
     return terms.authorization_url in ("", page) and terms.token_url in ("", token_url)
@@ -169,7 +169,9 @@ def _same_issuer(one: str, other: str) -> bool:
     return sdk.issuers_match(unquote(one), unquote(other))
 
 
-def _first(web: Web, urls: Iterable[str], kind: type[Document], *, public: bool) -> Document | None:
+def _first(
+    web: OAuthHttpClient, urls: Iterable[str], kind: type[Document], *, public: bool
+) -> Document | None:
     for url in dict.fromkeys(urls):
         try:
             response = web.send(sdk.create_oauth_metadata_request(url), public=public)

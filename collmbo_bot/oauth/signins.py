@@ -19,9 +19,10 @@ from urllib.parse import parse_qsl
 from mcp.client.auth import OAuthFlowError, PKCEParameters
 from mcp.client.auth import utils as sdk
 
-from collmbo_bot.core.accounts import Access, Account, SignInError, SignInLink
+from collmbo_bot.core.accounts import Account, ServerAccess, SignInError, SignInLink
 from collmbo_bot.core.tools import Server
 from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.oauth.callback_site import CallbackSite
 from collmbo_bot.oauth.client import (
     Client,
     RedirectRefused,
@@ -30,10 +31,9 @@ from collmbo_bot.oauth.client import (
     explained,
     method_to_register,
 )
-from collmbo_bot.oauth.discovery import Authority, Challenge, Record, discover
-from collmbo_bot.oauth.keyring import Credential, Keyring
-from collmbo_bot.oauth.site import Site
-from collmbo_bot.oauth.terms import ClientTerms, Terms, filled, filled_url
+from collmbo_bot.oauth.config import ClientConfig, SignInConfig, filled, filled_url
+from collmbo_bot.oauth.credentials import Credential, CredentialManager
+from collmbo_bot.oauth.discovery import AuthorizationServer, Challenge, Record, discover
 from collmbo_bot.store.accounts import AttemptStore
 
 log = logging.getLogger(__name__)
@@ -71,14 +71,14 @@ class Attempt(Record):
 
 
 @dataclass(frozen=True)
-class SignIns:
-    keyring: Keyring
-    site: Site
+class SignInFlow:
+    credential_manager: CredentialManager
+    site: CallbackSite
     link_seconds: float = LINK_SECONDS
 
     def of(self, person: str) -> list[Account]:
-        keyring = self.keyring
-        sessions = keyring.store().sessions(person) if keyring.terms else {}
+        credential_manager = self.credential_manager
+        sessions = credential_manager.store().sessions(person) if credential_manager.terms else {}
         return [
             Account(
                 terms.server,
@@ -86,18 +86,21 @@ class SignIns:
                 terms.private,
                 terms.form(self.site.redirect_uri, saved=identity in sessions and terms.oauth is not None),
             )
-            for identity, terms in keyring.terms.items()
-            if keyring.is_personal(identity) or identity in sessions
+            for identity, terms in credential_manager.terms.items()
+            if credential_manager.is_personal(identity) or identity in sessions
         ]
 
     def begin(self, person: str, identity: str, values: Mapping[str, str] | None = None) -> SignInLink | None:
-        if self.keyring.refusal:
-            raise SignInError(self.keyring.refusal)
-        terms, saved = self.keyring.terms_of(identity), self.keyring.saved(person, identity)
+        if self.credential_manager.refusal:
+            raise SignInError(self.credential_manager.refusal)
+        terms, saved = (
+            self.credential_manager.terms_of(identity),
+            self.credential_manager.saved(person, identity),
+        )
         own = Credential(values=terms.checked(values or {}, saved.values), challenge=saved.challenge)
         if terms.oauth:
             return self._link(person, terms, terms.oauth, own)
-        status = self.keyring.web.probe(
+        status = self.credential_manager.web.probe(
             filled_url(terms.url, own.values), terms.headers_with(own.values)
         ).status_code
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
@@ -108,14 +111,14 @@ class SignIns:
                     status=status,
                 )
             )
-        self.keyring.connect(person, identity, own)
+        self.credential_manager.connect(person, identity, own)
         return None
 
     def arrive(self, query: str) -> tuple[Server, str]:
         """A browser has come to the callback. Gives the code to show it."""
         answer = dict(parse_qsl(query))
         attempt = self._answered(self._attempt(answer), answer)
-        return self.keyring.terms_of(attempt.identity).server, attempt.code
+        return self.credential_manager.terms_of(attempt.identity).server, attempt.code
 
     def finish(self, person: str, proof: str) -> Server:
         proof = unicodedata.normalize("NFKC", proof[:_LONGEST_PROOF]).strip()
@@ -127,12 +130,12 @@ class SignIns:
         )
         if not self._attempts.close(attempt.state):
             raise SignInError(_STALE)
-        self.keyring.connect(person, attempt.identity, attempt.credential)
-        return self.keyring.terms_of(attempt.identity).server
+        self.credential_manager.connect(person, attempt.identity, attempt.credential)
+        return self.credential_manager.terms_of(attempt.identity).server
 
     def disconnect(self, person: str, identity: str) -> bool:
         unfinished = self._attempts.take(person, identity)
-        confirmed = self.keyring.disconnect(person, identity)
+        confirmed = self.credential_manager.disconnect(person, identity)
         self._revoke(unfinished)
         return confirmed
 
@@ -144,23 +147,27 @@ class SignIns:
         """The same for every link that has expired."""
         self._revoke(self._attempts.take_expired())
 
-    def access(self, person: str, identity: str, rejected: Access | None = None) -> Access:
-        return self.keyring.access(person, identity, rejected)
+    def access(self, person: str, identity: str, rejected: ServerAccess | None = None) -> ServerAccess:
+        return self.credential_manager.access(person, identity, rejected)
 
     @property
     def _attempts(self) -> AttemptStore:
-        store = self.keyring.store()
+        store = self.credential_manager.store()
         return AttemptStore(store.database, store.vault)
 
     def _revoke(self, unfinished: list[bytes]) -> None:
         for attempt in map(Attempt.model_validate_json, unfinished):
-            self.keyring.abandon(attempt.person, attempt.identity, attempt.credential)
+            self.credential_manager.abandon(attempt.person, attempt.identity, attempt.credential)
 
-    def _link(self, person: str, terms: Terms, oauth: ClientTerms, own: Credential) -> SignInLink:
-        web, identity, url = self.keyring.web, terms.server.identity, filled_url(terms.url, own.values)
+    def _link(self, person: str, terms: SignInConfig, oauth: ClientConfig, own: Credential) -> SignInLink:
+        web, identity, url = (
+            self.credential_manager.web,
+            terms.server.identity,
+            filled_url(terms.url, own.values),
+        )
         challenge = (
             own.challenge
-            or self.keyring.challenges.get(identity)
+            or self.credential_manager.challenges.get(identity)
             or Challenge.of(web.probe(url, terms.headers_with(own.values)))
             or Challenge()
         )
@@ -197,10 +204,10 @@ class SignIns:
         return SignInLink(link, expires_at, "code" if served else "address")
 
     def _registered(
-        self, authority: Authority, scope: str | None, redirect_uris: Sequence[str], *, afresh: bool
+        self, authority: AuthorizationServer, scope: str | None, redirect_uris: Sequence[str], *, afresh: bool
     ) -> tuple[Client, str]:
         """Return a registered client, and the first of these redirect URIs that the server takes."""
-        store, method = self.keyring.store(), method_to_register(authority)
+        store, method = self.credential_manager.store(), method_to_register(authority)
         keys = {uri: f"{authority.metadata.issuer} {uri} {scope} {method}" for uri in redirect_uris}
         for uri, key in keys.items():
             if not afresh and (stored := store.registration(key)):
@@ -209,7 +216,7 @@ class SignIns:
                     return known, uri
 
         def register(uri: str) -> tuple[Client, str]:
-            client = Client.registered(self.keyring.web, authority, uri, scope)
+            client = Client.registered(self.credential_manager.web, authority, uri, scope)
             store.keep_registration(keys[uri], client.packed())
             return client, uri
 
@@ -292,11 +299,11 @@ class SignIns:
                 )
             )
         tokens = attempt.client.redeem(
-            self.keyring.web, code, attempt.verifier, attempt.redirect_uri, attempt.scope
+            self.credential_manager.web, code, attempt.verifier, attempt.redirect_uri, attempt.scope
         )
         shown = f"{randbelow(10**_DIGITS):0{_DIGITS}}"
         attempt = attempt.model_copy(update={"answer": code, "tokens": tokens, "code": shown})
         if not self._attempts.change(attempt.state, attempt.packed()):
-            self.keyring.abandon(attempt.person, attempt.identity, attempt.credential)
+            self.credential_manager.abandon(attempt.person, attempt.identity, attempt.credential)
             raise SignInError(_STALE)
         return attempt

@@ -18,39 +18,39 @@ from collmbo_bot.core.accounts import Accounts
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.surface import Desk
+from collmbo_bot.core.surface import TurnService
 from collmbo_bot.core.tools import Json, Toolbox
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import speak
 from collmbo_bot.settings import Settings
-from collmbo_bot.slack.actions.clicks import Click, Whispers, note_modal
+from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages, note_modal
 from collmbo_bot.slack.actions.commands import Commands, Subcommand, guide
 from collmbo_bot.slack.actions.freeze import FreezeSwitch
-from collmbo_bot.slack.actions.grants import Grants
-from collmbo_bot.slack.actions.home import Home, Section
-from collmbo_bot.slack.actions.prompts import Prompts
-from collmbo_bot.slack.actions.questions import Questions
+from collmbo_bot.slack.actions.grants import GrantActions
+from collmbo_bot.slack.actions.home import Home, HomeSection
+from collmbo_bot.slack.actions.prompts import PromptActions
+from collmbo_bot.slack.actions.questions import QuestionActions
 from collmbo_bot.slack.actions.schedules import ScheduleList
-from collmbo_bot.slack.actions.shares import Answers, Shares
-from collmbo_bot.slack.actions.sign_ins import SignIns
-from collmbo_bot.slack.actions.stops import Stops
-from collmbo_bot.slack.actions.votes import Votes
+from collmbo_bot.slack.actions.shares import Answers, ShareActions
+from collmbo_bot.slack.actions.sign_ins import SignInActions
+from collmbo_bot.slack.actions.stops import StopActions
+from collmbo_bot.slack.actions.votes import VoteActions
+from collmbo_bot.slack.background_tasks import BackgroundTasks
 from collmbo_bot.slack.channels import Channels
 from collmbo_bot.slack.checks import installation, socket_url
 from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.connection import Connection
-from collmbo_bot.slack.errands import Errands
-from collmbo_bot.slack.inbound.intake import Intake
+from collmbo_bot.slack.connection import SocketConnection
+from collmbo_bot.slack.inbound.listener import MessageListener
 from collmbo_bot.slack.inbound.quiet_threads import QuietThreads
 from collmbo_bot.slack.manifest import AGENT_SCOPE, COMMAND
 from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.outlet import SlackOutlet
-from collmbo_bot.slack.people.audience import Audience
+from collmbo_bot.slack.people.access_check import AccessCheck
+from collmbo_bot.slack.people.allow_lists import AllowLists
 from collmbo_bot.slack.people.directory import Directory
-from collmbo_bot.slack.people.door import Door
 from collmbo_bot.slack.people.groups import Groups
-from collmbo_bot.slack.people.sight import Sight
-from collmbo_bot.slack.reading import Reading
+from collmbo_bot.slack.people.read_permissions import ReadPermissions
+from collmbo_bot.slack.read_tools import ReadTools
 from collmbo_bot.slack.sessions import Sessions
 from collmbo_bot.slack.surface import SlackSurface
 from collmbo_bot.slack.views import status
@@ -58,7 +58,7 @@ from collmbo_bot.slack.views.approval_cards import pending_list
 from collmbo_bot.slack.views.cards import Card
 
 if TYPE_CHECKING:
-    from collmbo_bot.engine.schedules.agenda import Agenda
+    from collmbo_bot.features.schedules.agenda import Agenda
     from collmbo_bot.guard.controls import Controls
 
 log = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ class SlackBot:
         channels: Channels | None = None,
     ) -> None:
         """Raises SetupError unless Slack accepts both tokens. `ruled_groups` are those that the policy names."""
-        audience = Audience.of(settings)
+        allow_lists = AllowLists.of(settings)
         bot_token, self._app_token = settings.require("slack_bot_token"), settings.require("slack_app_token")
         secrets.add(bot_token, self._app_token)
         self._secrets = secrets
@@ -92,20 +92,31 @@ class SlackBot:
         self._directory = directory = Directory(
             self._client, me, self._installed.scopes, settings.admin_users, locales=settings.use_slack_locale
         )
-        groups = Groups(self._client, audience.groups.union(ruled_groups))
-        self._door = Door(audience, directory, groups, ruled_groups)
-        self._errands = Errands()
-        self._whispers = Whispers(self._client, self._errands)
-        self._connection: Connection | None = None
+        groups = Groups(self._client, allow_lists.groups.union(ruled_groups))
+        self._access_check = AccessCheck(allow_lists, directory, groups, ruled_groups)
+        self._background_tasks = BackgroundTasks()
+        self._ephemerals = EphemeralMessages(self._client, self._background_tasks)
+        self._connection: SocketConnection | None = None
         client, scopes = self._client, self._installed.scopes
         sender = Sender(client, language=directory.language)
-        self._sessions = Sessions(client, self._errands, directory.language, enabled=AGENT_SCOPE in scopes)
+        self._sessions = Sessions(
+            client, self._background_tasks, directory.language, enabled=AGENT_SCOPE in scopes
+        )
         self.surface = SlackSurface(
-            me, directory, self._door, sender, self._whispers, self._sessions, channels or {}, secrets
+            me,
+            directory,
+            self._access_check,
+            sender,
+            self._ephemerals,
+            self._sessions,
+            channels or {},
+            secrets,
         )
         self.outlet = SlackOutlet(client, sender)
         self.shows_files = "files:write" in scopes
-        self.tools = Reading(client, me, directory, Sight(client, directory, audience)).tools(scopes)
+        self.tools = ReadTools(client, me, directory, ReadPermissions(client, directory, allow_lists)).tools(
+            scopes
+        )
 
     @property
     def connected(self) -> bool:
@@ -113,7 +124,7 @@ class SlackBot:
 
     def connect(
         self,
-        desk: Desk,
+        turn_service: TurnService,
         controls: Controls,
         toolbox: Callable[[], Toolbox],
         statuses: status.Statuses,
@@ -122,37 +133,41 @@ class SlackBot:
         agenda: Agenda | None = None,
     ) -> None:
         """Returns once events can arrive. Raises SetupError. `toolbox` and `accounts` may wait for start-up."""
-        client, me, errands = self._client, self._installed.me, self._errands
-        door, whispers = self._door, self._whispers
+        client, me, background_tasks = self._client, self._installed.me, self._background_tasks
+        access_check, ephemerals = self._access_check, self._ephemerals
         app = self._app()
-        stops = Stops(desk, door, whispers, self._sessions)
-        self.surface.quiet_threads = QuietThreads(desk)
-        intake = Intake(client, me, desk, self.surface, errands, stops, self._directory.is_person)
+        stops = StopActions(turn_service, access_check, ephemerals, self._sessions)
+        self.surface.quiet_threads = QuietThreads(turn_service)
+        intake = MessageListener(
+            client, me, turn_service, self.surface, background_tasks, stops, self._directory.is_person
+        )
         for event in ("message", "app_mention"):
             app.event(event)(intake.take)
-        home = Home(client, door, errands)
-        freeze = FreezeSwitch(controls, door, home)
-        grants = Grants(controls, statuses, door, home, whispers)
-        prompts = Prompts(toolbox, door, whispers, self._secrets)
-        sign_ins = SignIns(accounts, statuses, desk, door, home, whispers)
+        home = Home(client, access_check, background_tasks)
+        freeze = FreezeSwitch(controls, access_check, home)
+        grants = GrantActions(controls, statuses, access_check, home, ephemerals)
+        prompts = PromptActions(toolbox, access_check, ephemerals, self._secrets)
+        sign_ins = SignInActions(accounts, statuses, turn_service, access_check, home, ephemerals)
         usage = Subcommand(
             "usage",
             phrase("Show today's tokens and cost."),
             lambda asked: Card(phrase("Usage"), status.usage(controls, asked.person)),
         )
         subcommands = [*freeze.subcommands, grants.subcommand, usage, prompts.subcommand]
-        schedules = [ScheduleList(agenda, door, home, whispers)] if agenda else []
+        schedules = [ScheduleList(agenda, access_check, home, ephemerals)] if agenda else []
         subcommands += [each.subcommand for each in schedules]
         listed = subcommands if "commands" in self._installed.scopes else []
         home.sections = [
             freeze.section,
-            Section(phrase("Waiting for a decision"), lambda person: pending_list(desk.awaiting(person))),
-            Section(phrase("Servers"), lambda _: status.servers(statuses(), controls.gate.policy)),
+            HomeSection(
+                phrase("Waiting for a decision"), lambda person: pending_list(turn_service.awaiting(person))
+            ),
+            HomeSection(phrase("Servers"), lambda _: status.servers(statuses(), controls.gate.policy)),
             sign_ins.section,
             *(each.section for each in schedules),
             grants.section,
-            Section(phrase("Usage today"), lambda person: status.usage(controls, person)),
-            Section(phrase("Guide"), lambda _: guide(me, COMMAND, listed).blocks),
+            HomeSection(phrase("Usage today"), lambda person: status.usage(controls, person)),
+            HomeSection(phrase("Guide"), lambda _: guide(me, COMMAND, listed).blocks),
         ]
         for listen in (
             home.listen,
@@ -165,12 +180,12 @@ class SlackBot:
             listen(app)
         for each in schedules:
             each.listen(app)
-        Shares(desk, answers, self.surface, door, whispers).listen(app)
-        Commands(me, door, errands, subcommands).listen(app)
-        Votes(desk, controls, statuses, door, whispers).listen(app)
-        Questions(desk, whispers).listen(app)
+        ShareActions(turn_service, answers, self.surface, access_check, ephemerals).listen(app)
+        Commands(me, access_check, background_tasks, subcommands).listen(app)
+        VoteActions(turn_service, controls, statuses, access_check, ephemerals).listen(app)
+        QuestionActions(turn_service, ephemerals).listen(app)
         fresh = time.monotonic() - self._url_at < URL_SECONDS
-        self._connection = Connection(app, self._app_token, client)
+        self._connection = SocketConnection(app, self._app_token, client)
         self._connection.open(self._url if fresh else socket_url(client, self._app_token))
 
     def close(self) -> None:
@@ -181,7 +196,7 @@ class SlackBot:
 
     def release(self) -> None:
         """Close the kept connections, once no turn is left."""
-        self._errands.close()
+        self._background_tasks.close()
         self._client.close()
 
     def _app(self) -> App:
@@ -211,7 +226,7 @@ class SlackBot:
 
     def _address(self, context: BoltContext, next_: Callable[[], None]) -> None:
         """Whatever answers a request, errands included, is in the language of the person behind it."""
-        speak(lambda: self._door.language(context.user_id))
+        speak(lambda: self._access_check.language(context.user_id))
         next_()
 
     def _failed(self, error: Exception, body: Json) -> BoltResponse:
@@ -222,14 +237,14 @@ class SlackBot:
                 return BoltResponse(
                     status=200, body={"response_action": "update", "view": note_modal(str(error))}
                 )
-            self._whispers.tell(Click.of(body), str(error))
+            self._ephemerals.tell(Click.of(body), str(error))
             return BoltResponse(status=200)
         if isinstance(error, StoreError | SlackClientError):
             log.warning("Could not take in a request from Slack. %s", error)
         else:
             log.error("Could not take in a request from Slack.", exc_info=error)
         if body.get("type") == "block_actions":
-            self._whispers.tell(Click.of(body), TRY_AGAIN)
+            self._ephemerals.tell(Click.of(body), TRY_AGAIN)
             return BoltResponse(status=200)
         # Unacknowledged, an event is delivered again, and a form stays open with what was typed.
         return BoltResponse(status=500)

@@ -6,15 +6,15 @@ from typing import Annotated, Literal
 
 from pydantic import StringConstraints
 
-from collmbo_bot.guard.policy.document import Mistake, Node, quoted, read_document
+from collmbo_bot.guard.policy.document import DocumentError, Node, quoted, read_document
 from collmbo_bot.guard.policy.loader import setting_text, validated
-from collmbo_bot.guard.policy.sections import Section
+from collmbo_bot.guard.policy.sections import StrictModel
 from collmbo_bot.settings import SetupError
 
 Answering = Literal["conversations", "every message", "mentions only"]
 
 
-class Channel(Section):
+class Channel(StrictModel):
     prompt: str | None = None
     model: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None = None
     servers: list[str] | None = None
@@ -32,9 +32,11 @@ def load_channels(setting: str | None, servers: Collection[str]) -> Channels:
     try:
         root = read_document(setting_text("CHANNELS", setting))
         if not isinstance(root.value, dict):
-            raise Mistake(root.line, "write a channel id and a colon, with its settings indented below.")
+            raise DocumentError(
+                root.line, "write a channel id and a colon, with its settings indented below."
+            )
         return {str(key): _channel(str(key), node, servers) for key, node in root.children.items()}
-    except Mistake as mistake:
+    except DocumentError as mistake:
         raise SetupError(f"CHANNELS: {mistake}") from None
 
 
@@ -42,7 +44,7 @@ def _channel(key: str, node: Node, servers: Collection[str]) -> Channel:
     # Ids only: a channel can be renamed, and would then have every server again.
     if not re.fullmatch(r"[CG][A-Z0-9]{8,}", key):
         advice = "Write one such as C012AB3CD, from the foot of the channel's details."
-        raise Mistake(node.line, f"{quoted(key)} is not a channel id. {advice}")
+        raise DocumentError(node.line, f"{quoted(key)} is not a channel id. {advice}")
     channel = validated(Channel, node, key)
     if channel.servers is None:
         return channel
@@ -50,5 +52,5 @@ def _channel(key: str, node: Node, servers: Collection[str]) -> Channel:
     for index, name in enumerate(channel.servers):
         if name.lower() not in known:
             advice = f"The servers are: {', '.join(servers) or 'none'}."
-            raise Mistake(node.line_of(("servers", index)), f"{quoted(name)} is not a server. {advice}")
+            raise DocumentError(node.line_of(("servers", index)), f"{quoted(name)} is not a server. {advice}")
     return channel.model_copy(update={"servers": [known[name.lower()] for name in channel.servers]})

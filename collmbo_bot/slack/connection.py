@@ -41,7 +41,7 @@ _MENDS = {
 }
 
 
-class Connection(SocketModeHandler):
+class SocketConnection(SocketModeHandler):
     def __init__(self, app: App, app_token: str, client: SlackClient, ping: float = PING_SECONDS) -> None:
         super().__init__(app, app_token, web_client=client, ping_interval=ping, concurrency=WORKERS)
         self._web = client

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from slack_sdk.errors import SlackClientError
 
-from collmbo_bot.core.schedules import Place
+from collmbo_bot.core.schedules import PostTarget
 from collmbo_bot.core.surface import Reply
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Turn
@@ -30,7 +30,7 @@ class SlackOutlet:
             # Slack posts to a person's id too, but will not read or edit by it.
             return person
 
-    def reaches(self, place: Place) -> bool:
+    def reaches(self, place: PostTarget) -> bool:
         origin = Origin.of(place.source)
         if origin.dm or origin.moved:
             return True

@@ -10,11 +10,11 @@ from slack_sdk.errors import SlackClientError
 from collmbo_bot.core.events import Event, NeedsApproval
 from collmbo_bot.core.surface import Reply
 from collmbo_bot.core.turns import Turn
+from collmbo_bot.slack.background_tasks import BackgroundTasks
 from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.errands import Errands
 from collmbo_bot.slack.lookups import PATIENCE, cause
+from collmbo_bot.slack.outbound.delays import SendDelays
 from collmbo_bot.slack.outbound.destination import Destination
-from collmbo_bot.slack.outbound.pace import Pace
 from collmbo_bot.slack.outbound.status import ThreadStatus
 from collmbo_bot.slack.views.blocks import clip
 
@@ -28,13 +28,18 @@ class Sessions:
     def __init__(
         self,
         client: SlackClient,
-        errands: Errands,
+        background_tasks: BackgroundTasks,
         language: Callable[[str | None], str] = lambda _: "en",
         *,
         enabled: bool,
     ) -> None:
         """`enabled`: this is an agent app."""
-        self._client, self._errands, self._language, self._enabled = client, errands, language, enabled
+        self._client, self._background_tasks, self._language, self._enabled = (
+            client,
+            background_tasks,
+            language,
+            enabled,
+        )
         # By turn and claim.
         self._statuses: dict[tuple[str, int], ThreadStatus] = {}
         # By turn and claim. Set once Slack has heard "processing", which the last status must not overtake.
@@ -53,13 +58,13 @@ class Sessions:
             self.set_status(to.channel, thread, "processing", clip(" ".join(title.split()), TITLE_LENGTH))
             heard.set()
 
-        self._errands.run(tell, to.thread_ts)
+        self._background_tasks.run(tell, to.thread_ts)
 
     def ending_with(self, reply: Reply, turn: Turn, to: Destination) -> Reply:
         if self._enabled:
             self._begun[turn.id, turn.lease] = None
         else:
-            status = ThreadStatus(self._client, to, Pace(), lambda: self._language(to.user))
+            status = ThreadStatus(self._client, to, SendDelays(), lambda: self._language(to.user))
             self._statuses[turn.id, turn.lease] = status
         return _SessionReply(self, reply, turn, to)
 

@@ -13,22 +13,22 @@ from slack_sdk.errors import SlackClientError
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.surface import Declined, Reply
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Post, Request, Scene, Turn
+from collmbo_bot.core.turns import Post, Request, Turn, TurnContext
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import language_of, speaking
-from collmbo_bot.slack.actions.clicks import Whispers
+from collmbo_bot.slack.actions.clicks import EphemeralMessages
 from collmbo_bot.slack.channels import USUAL, Channel, Channels
-from collmbo_bot.slack.inbound.attention import calls, objection
+from collmbo_bot.slack.inbound.addressing import is_addressed_to_bot, reason_not_to_answer
 from collmbo_bot.slack.inbound.downloads import Downloads
-from collmbo_bot.slack.inbound.messages import Identity, Message, parse
+from collmbo_bot.slack.inbound.messages import Identity, InboundMessage, parse
 from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.inbound.quiet_threads import QuietThreads
 from collmbo_bot.slack.inbound.transcript import Transcriber
 from collmbo_bot.slack.lookups import all_messages, cause, direct_channel
 from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.sender import Sender
+from collmbo_bot.slack.people.access_check import NOT_HERE, AccessCheck, AccessResult
 from collmbo_bot.slack.people.directory import Directory
-from collmbo_bot.slack.people.door import NOT_HERE, Door, Visitor
 from collmbo_bot.slack.sessions import Sessions
 from collmbo_bot.slack.views.cards import branch_card
 
@@ -51,7 +51,7 @@ UNCHECKED = (
 @dataclass(frozen=True)
 class _Context:
     # Oldest first, each with its key.
-    messages: list[tuple[str, Message]]
+    messages: list[tuple[str, InboundMessage]]
     branched_from: tuple[str, float] | None
     # Slack gave all of it.
     whole: bool
@@ -64,15 +64,15 @@ class SlackSurface:
         self,
         me: Identity,
         directory: Directory,
-        door: Door,
+        access_check: AccessCheck,
         sender: Sender,
-        whispers: Whispers,
+        ephemerals: EphemeralMessages,
         sessions: Sessions,
         channels: Channels,
         secrets: Secrets,
     ) -> None:
-        self._me, self._directory, self._door, self._sender = me, directory, door, sender
-        self._client, self._whispers = whispers.client, whispers
+        self._me, self._directory, self._access_check, self._sender = me, directory, access_check, sender
+        self._client, self._ephemerals = ephemerals.client, ephemerals
         self._sessions, self._channels, self._secrets = sessions, channels, secrets
         # Set once there is a store to ask.
         self.quiet_threads: QuietThreads | None = None
@@ -80,14 +80,16 @@ class SlackSurface:
         self._branches: LRUCache[str, None] = LRUCache(_BRANCHES)
         self._downloads = Downloads(self._client.pool, self._client.token or "", self._client.base_url)
 
-    def read(self, turn: Turn) -> Scene | Declined:
+    def read(self, turn: Turn) -> TurnContext | Declined:
         origin = Origin.of(turn.request)
         message, begun = origin.message, turn.leg > 0
         if declined := self._unheard(origin, begun=begun):
             return declined
         # After a card, the rules are applied again: to the person as they are now.
         asker = (
-            self._door.begin(message.person, message.team, fresh=begun) if message.person else lambda: None
+            self._access_check.begin(message.person, message.team, fresh=begun)
+            if message.person
+            else lambda: None
         )
         fresh = not (begun or turn.interrupted) and time.time() - turn.request.at < FRESH_SECONDS
         # In a channel shared with another organisation, an event gives only a file's id. The thread has the rest.
@@ -106,25 +108,29 @@ class SlackSurface:
         # A turn that has shown something is seen through, whatever has been said since.
         if not begun and (declined := self._objection(origin, message, earlier)):
             return declined
-        visitor = asker()
-        if visitor and visitor.refusal:
-            return Declined(visitor.refusal if begun or calls(message, dm=origin.dm) else "")
-        if visitor and visitor.doubt:
+        access_result = asker()
+        if access_result and access_result.refusal:
+            return Declined(
+                access_result.refusal if begun or is_addressed_to_bot(message, dm=origin.dm) else ""
+            )
+        if access_result and access_result.doubt:
             if begun or turn.interrupted:
                 # It may hold calls already, which the rules would judge without knowing this person.
-                return Declined(phrase("{doubt}, so I have stopped. Please ask again.", doubt=visitor.doubt))
-            why = phrase("{doubt}, so I have no tools for this request.", doubt=visitor.doubt)
-            with speaking(lambda: language_of(visitor.locale)):
-                self._whispers.note(origin.channel, message.thread, visitor.person.id, why)
-        scene = self._scene(origin, self._context(origin, messages), visitor)
-        if scene.branched_from:
+                return Declined(
+                    phrase("{doubt}, so I have stopped. Please ask again.", doubt=access_result.doubt)
+                )
+            why = phrase("{doubt}, so I have no tools for this request.", doubt=access_result.doubt)
+            with speaking(lambda: language_of(access_result.locale)):
+                self._ephemerals.note(origin.channel, message.thread, access_result.person.id, why)
+        turn_context = self._turn_context(origin, self._context(origin, messages), access_result)
+        if turn_context.branched_from:
             with self._lock:
                 self._branches[origin.conversation] = None
         # A top-level DM heads its own thread, whatever came before it.
-        own = (post for post in scene.posts if origin.top_of_dm and post.key == turn.request.key)
-        title = next(own, scene.posts[0]).text.removeprefix(f"@{self._me.name}")
+        own = (post for post in turn_context.posts if origin.top_of_dm and post.key == turn.request.key)
+        title = next(own, turn_context.posts[0]).text.removeprefix(f"@{self._me.name}")
         self._sessions.begin(turn, self._destination(origin), self._secrets.mask(title))
-        return scene
+        return turn_context
 
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
         origin = Origin.of(turn.request)
@@ -159,8 +165,10 @@ class SlackSurface:
         with self._lock:
             return origin.conversation in self._branches
 
-    def _objection(self, origin: Origin, now: Message, earlier: list[Message] | None) -> Declined | None:
-        declined = objection(origin, now, earlier, self.channel(origin.channel).answer)
+    def _objection(
+        self, origin: Origin, now: InboundMessage, earlier: list[InboundMessage] | None
+    ) -> Declined | None:
+        declined = reason_not_to_answer(origin, now, earlier, self.channel(origin.channel).answer)
         if (
             declined
             and self.quiet_threads
@@ -175,23 +183,23 @@ class SlackSurface:
         message = origin.message
         if origin.sharing or (not begun and self.quiet_threads and self.quiet_threads.covers(origin)):
             return Declined()
-        if not self._door.audience.covers(origin.channel, shared=origin.shared):
-            return Declined(NOT_HERE if message.person and calls(message, dm=origin.dm) else "")
-        return None if message.person or self._door.audience.admits_apps else Declined()
+        if not self._access_check.allow_lists.covers(origin.channel, shared=origin.shared):
+            return Declined(NOT_HERE if message.person and is_addressed_to_bot(message, dm=origin.dm) else "")
+        return None if message.person or self._access_check.allow_lists.admits_apps else Declined()
 
     def _destination(self, origin: Origin) -> Destination:
         message = origin.message
         return Destination(*origin.place, message.person, message.team or self._me.team)
 
-    def _fetch(self, origin: Origin) -> list[Message] | None:
+    def _fetch(self, origin: Origin) -> list[InboundMessage] | None:
         if origin.top_of_dm:
             return self._messages("conversations.history", origin.channel, oldest=f"{_since(origin):.6f}")
         return self._thread(origin.channel, origin.message.thread)
 
-    def _thread(self, channel: str, ts: str) -> list[Message] | None:
+    def _thread(self, channel: str, ts: str) -> list[InboundMessage] | None:
         return self._messages("conversations.replies", channel, ts=ts)
 
-    def _messages(self, method: str, channel: str, **span: str) -> list[Message] | None:
+    def _messages(self, method: str, channel: str, **span: str) -> list[InboundMessage] | None:
         try:
             found = all_messages(self._client, method, channel=channel, include_all_metadata="true", **span)
         except SlackClientError as error:
@@ -202,7 +210,7 @@ class SlackSurface:
         is_person = cache(self._directory.is_person)
         return [message for wire in found if (message := parse(wire, self._me, is_person))]
 
-    def _context(self, origin: Origin, messages: list[Message] | None) -> _Context:
+    def _context(self, origin: Origin, messages: list[InboundMessage] | None) -> _Context:
         """A private thread goes on from a channel's thread, as that stood at the request that moved."""
         own = [(origin.key(message.ts), message) for message in messages or [origin.message]]
         if origin.moved:
@@ -219,10 +227,10 @@ class SlackSurface:
             return _Context([*earlier, *own], (f"{channel}:{thread}", float(ts)), before is not None)
         return _Context(own, None, messages is not None)
 
-    def _scene(self, origin: Origin, context: _Context, asker: Visitor | None) -> Scene:
+    def _turn_context(self, origin: Origin, context: _Context, asker: AccessResult | None) -> TurnContext:
         shown = {key: message for key, message in context.messages if not message.branch}
         words = Transcriber(self._me, self._directory, list(shown.values()))
-        place_has_tools = self._door.audience.has_tools(origin.channel, shared=origin.shared)
+        place_has_tools = self._access_check.allow_lists.has_tools(origin.channel, shared=origin.shared)
         no_tools = SHARED if not place_has_tools else UNCHECKED if asker and asker.doubt else ""
         private, channel = self._destination(origin).private, self.channel(origin.channel)
         notes = [
@@ -232,7 +240,7 @@ class SlackSurface:
             "" if context.whole else UNREADABLE,
             no_tools,
         ]
-        return Scene(
+        return TurnContext(
             posts=[self._post(key, message, words) for key, message in shown.items()],
             requester=asker.person if asker else None,
             tools_allowed=not no_tools,
@@ -247,7 +255,7 @@ class SlackSurface:
             servers=None if channel.servers is None else frozenset(channel.servers),
         )
 
-    def _post(self, key: str, message: Message, words: Transcriber) -> Post:
+    def _post(self, key: str, message: InboundMessage, words: Transcriber) -> Post:
         files = self._downloads.attachments(message.files, message.person)
         author, text = words.author(message), words.text(message)
         return Post(

@@ -26,7 +26,7 @@ _CREDENTIAL = credentials.select().where(
 
 
 @dataclass(frozen=True)
-class Kept:
+class StoredCredential:
     person: str
     identity: str
     session: str
@@ -44,7 +44,7 @@ class CredentialStore:
         with self.database.read() as connection:
             return {row.identity: row.session for row in connection.execute(_SESSIONS, {"person": person})}
 
-    def get(self, person: str, identity: str) -> Kept | None:
+    def get(self, person: str, identity: str) -> StoredCredential | None:
         # The revision is read first, so a secret is never older than the revision that comes with it.
         with self.database.read() as connection:
             row = connection.execute(_CREDENTIAL, {"person": person, "identity": identity}).first()
@@ -56,7 +56,7 @@ class CredentialStore:
                 transaction.execute(
                     credentials.update().where(_of(person, identity)).values(used_at=time.time())
                 )
-        return Kept(person, identity, row.session, row.revision, secret)
+        return StoredCredential(person, identity, row.session, row.revision, secret)
 
     def put(self, person: str, identity: str, secret: bytes) -> None:
         name = f"credential {person} {identity}"
@@ -69,14 +69,14 @@ class CredentialStore:
             )
             self.vault.put(transaction, name, secret)
 
-    def claim(self, kept: Kept, seconds: float) -> bool:
+    def claim(self, kept: StoredCredential, seconds: float) -> bool:
         """True for one caller only, until it calls `change` or the time is up."""
         free = _unchanged(kept) & (credentials.c.claimed_until < time.time())
         with self.database.write() as transaction:
             claim = credentials.update().where(free).values(claimed_until=time.time() + seconds)
             return bool(transaction.execute(claim).rowcount)
 
-    def change(self, kept: Kept, secret: bytes, *, lapsed: bool = False) -> bool:
+    def change(self, kept: StoredCredential, secret: bytes, *, lapsed: bool = False) -> bool:
         """Ends a claim. False, and nothing changes, if the credential is no longer as it was read."""
         changes = {"revision": new_id(), "claimed_until": 0, "session": "" if lapsed else kept.session}
         with self.database.write() as transaction:
@@ -190,7 +190,7 @@ def _of(person: str, identity: str) -> sa.ColumnElement[bool]:
     return (credentials.c.person == person) & (credentials.c.identity == identity)
 
 
-def _unchanged(kept: Kept) -> sa.ColumnElement[bool]:
+def _unchanged(kept: StoredCredential) -> sa.ColumnElement[bool]:
     return _of(kept.person, kept.identity) & (credentials.c.revision == kept.revision)
 
 

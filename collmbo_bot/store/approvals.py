@@ -14,7 +14,7 @@ from collmbo_bot.store.tables import approvals, turns, votes
 from collmbo_bot.store.turns import at_once
 
 
-class Approvals:
+class ApprovalStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -17,14 +17,14 @@ from collmbo_bot.store.turns import TurnQueue
 
 
 @dataclass(frozen=True, eq=False)
-class Hold:
+class FeedLease:
     """One claim on a feed. A write under an older one raises LeaseLost."""
 
     feed: Feed
     id: str
 
 
-class Taken(Enum):
+class EventOutcome(Enum):
     STORED = auto()
     # Neither of these two has stored anything.
     BACKED_UP = auto()
@@ -61,7 +61,7 @@ class Feeds:
         with self._database.write() as connection:
             connection.execute(paused.values(paused="", idle_since=None, held_until=0, posts=0))
 
-    def claim(self, seconds: float) -> list[Hold]:
+    def claim(self, seconds: float) -> list[FeedLease]:
         """Every feed that nobody reads."""
         now, hold_id = time.time(), new_id()
         free = (feeds.c.paused == "") & (feeds.c.held_until < now)
@@ -70,9 +70,9 @@ class Feeds:
                 return []
         claim = feeds.update().where(free).values(holder=hold_id, held_until=now + seconds).returning(feeds)
         with self._database.write() as connection:
-            return [Hold(value_of(Feed, row), hold_id) for row in connection.execute(claim)]
+            return [FeedLease(value_of(Feed, row), hold_id) for row in connection.execute(claim)]
 
-    def renew(self, holds: Collection[Hold], until: float) -> set[Hold]:
+    def renew(self, holds: Collection[FeedLease], until: float) -> set[FeedLease]:
         """Returns those that still stand. A time in the past hands them over."""
         ours = sa.tuple_(feeds.c.id, feeds.c.holder).in_([(hold.feed.id, hold.id) for hold in holds])
         renewal = feeds.update().where(ours).values(held_until=until).returning(feeds.c.id, feeds.c.holder)
@@ -80,7 +80,9 @@ class Feeds:
             kept = {tuple(row) for row in connection.execute(renewal)}
         return {hold for hold in holds if (hold.feed.id, hold.id) in kept}
 
-    def take(self, hold: Hold, event_id: str, post: Request | None, *, waiting: int, hourly: int) -> Taken:
+    def take(
+        self, hold: FeedLease, event_id: str, post: Request | None, *, waiting: int, hourly: int
+    ) -> EventOutcome:
         """Move past an event and queue its post, as one step: so there is neither gap nor repeat."""
         now, update = time.time(), feeds.update().where(_held(hold)).values(last_event_id=event_id)
         with self._database.write() as connection:
@@ -89,15 +91,15 @@ class Feeds:
             if post:
                 began, posts = (row.hour_began, row.posts) if now < row.hour_began + 3600 else (now, 0)
                 if posts >= hourly:
-                    return Taken.FLOODED
+                    return EventOutcome.FLOODED
                 if connection.execute(self._undelivered(post.conversation)).scalar_one() >= waiting:
-                    return Taken.BACKED_UP
+                    return EventOutcome.BACKED_UP
                 if self._queue.enqueue(connection, post):
                     update = update.values(hour_began=began, posts=posts + 1)
             connection.execute(update)
-            return Taken.STORED
+            return EventOutcome.STORED
 
-    def pause(self, hold: Hold, why: str, alarm: Request) -> None:
+    def pause(self, hold: FeedLease, why: str, alarm: Request) -> None:
         update = feeds.update().where(_held(hold)).values(paused=why, holder=None, idle_since=time.time())
         with self._database.write() as connection:
             if connection.execute(update).rowcount:
@@ -111,5 +113,5 @@ class Feeds:
         )
 
 
-def _held(hold: Hold) -> sa.ColumnElement[bool]:
+def _held(hold: FeedLease) -> sa.ColumnElement[bool]:
     return (feeds.c.id == hold.feed.id) & (feeds.c.holder == hold.id)

@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from collmbo_bot.core.attachments import Reading
+from collmbo_bot.core.attachments import FileContent
 from collmbo_bot.store.tables import Stored, metadata
 
 files = sa.Table(
@@ -13,7 +13,7 @@ files = sa.Table(
     # The turn that fetched it. The file is forgotten with that turn.
     sa.Column("turn_id", sa.Text, sa.ForeignKey("turns.id", ondelete="CASCADE"), nullable=False, index=True),
     sa.Column("owner", sa.Text),
-    sa.Column("reading", Stored(Reading), nullable=False),
+    sa.Column("reading", Stored(FileContent), nullable=False),
     # The bulk comes last, so that SQLite reads the columns above without walking through it.
     # `text` is UTF-8, and null where that would only repeat `content`.
     sa.Column("text", sa.LargeBinary),

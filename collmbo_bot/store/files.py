@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from collmbo_bot.core.attachments import Reading
+from collmbo_bot.core.attachments import FileContent
 from collmbo_bot.store.database import Database, Transaction, close_if_bulky
 from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.lease import Lease
@@ -19,21 +19,21 @@ _GZIP = b"\x1f\x8b"
 
 @dataclass(frozen=True)
 class Fetched:
-    reading: Reading
+    reading: FileContent
     # None if it never arrived.
     content: bytes | None = None
     # From `stored_text`.
     text: bytes | None = b""
 
 
-def stored_text(text: str, content: bytes) -> bytes | None:
+def stored_text(text: str, content: bytes | None) -> bytes | None:
     """Return a file's text as it is stored: nothing, if its content is just that in UTF-8."""
     if (encoded := text.encode(errors="replace")) == content:
         return None
     return gzip.compress(encoded, compresslevel=1) if len(encoded) > _PLAIN_BYTES else encoded
 
 
-def readings(lease: Lease, ids: Collection[str]) -> dict[str, tuple[Reading, str]]:
+def readings(lease: Lease, ids: Collection[str]) -> dict[str, tuple[FileContent, str]]:
     """By id, each with the id of the turn that fetched it."""
     query = sa.select(files.c.id, files.c.reading, files.c.turn_id).where(
         files.c.conversation == lease.turn.request.conversation, files.c.id.in_(ids)

@@ -15,7 +15,7 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import FINISHED, Request, Turn
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.tables import approvals, calls, turns
-from collmbo_bot.store.turns import FLOOR_IS_FREE, LEASE_SECONDS, RESUMED, at_once, due_at
+from collmbo_bot.store.turns import CONVERSATION_IS_FREE, LEASE_SECONDS, RESUMED, at_once, due_at
 
 T = TypeVar("T")
 
@@ -112,12 +112,12 @@ class Lease:
         self._set(memo=memo)
         self._memo = memo
 
-    def yield_floor(self) -> None:
-        self._set(floor=None)
+    def release_conversation_lock(self) -> None:
+        self._set(conversation_lock=None)
 
-    def take_floor(self) -> None:
+    def acquire_conversation_lock(self) -> None:
         """Wait until no other turn speaks in the conversation."""
-        take = _HELD.where(FLOOR_IS_FREE).values(floor=turns.c.conversation)
+        take = _HELD.where(CONVERSATION_IS_FREE).values(conversation_lock=turns.c.conversation)
         while True:
             try:
                 if self.write(lambda connection: connection.execute(take, self._key).rowcount):
@@ -165,11 +165,13 @@ class Lease:
 
     def postpone(self, seconds: float) -> None:
         """Let go, and have the same leg played again later."""
-        self._set(state="parked", floor=None, **due_at(time.time() + seconds), **self._given_back())
+        self._set(
+            state="parked", conversation_lock=None, **due_at(time.time() + seconds), **self._given_back()
+        )
 
     def finish(self) -> None:
         # The surface's notes may quote the message, which Slack keeps and we need not.
-        self._set(state="done", due_at=None, floor=None, origin={}, memo=self._lasting_memo())
+        self._set(state="done", due_at=None, conversation_lock=None, origin={}, memo=self._lasting_memo())
 
     def hand_over(self, *, even_mid_write: bool) -> bool:
         """Make the turn due for another process at once. Tried only once, for we are shutting down."""
@@ -204,7 +206,7 @@ class Lease:
         return {"lease": self.turn.lease + 1, "attempt": max(1, self.turn.attempt - 1)}
 
     def _next_leg(self, shown: int) -> dict[str, Any]:
-        let_go = {"state": "parked", "floor": None, "card": None, **at_once()}
+        let_go = {"state": "parked", "conversation_lock": None, "card": None, **at_once()}
         return let_go | {"leg": self.turn.leg + 1, "attempt": 0, "shown": shown}
 
     def _set(self, **values: Any) -> None:

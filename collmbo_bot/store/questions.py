@@ -9,7 +9,7 @@ from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.tables import new_id, questions, turns
 
 
-class Questions:
+class QuestionStore:
     def __init__(self, database: Database) -> None:
         self._database = database
 

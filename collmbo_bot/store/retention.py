@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 import sqlalchemy as sa
 
 from collmbo_bot.core.controls import Spending
-from collmbo_bot.store import ledger
+from collmbo_bot.store import totals
 from collmbo_bot.store.account_tables import attempts, credentials
 from collmbo_bot.store.accounts import discard
 from collmbo_bot.store.database import Database, Transaction
@@ -37,10 +37,10 @@ OWNERS = (
 )
 
 # Given the ids of turns, in the transaction that deletes them.
-Farewell = Callable[[Transaction, Collection[str]], None]
+BeforeDelete = Callable[[Transaction, Collection[str]], None]
 
 
-def expire(database: Database, days: float, farewell: Farewell | None = None) -> int:
+def expire(database: Database, days: float, before_delete: BeforeDelete | None = None) -> int:
     """Delete all that has had its time. Returns how many turns."""
     now = time.time()
     cutoff = now - days * 86400
@@ -53,16 +53,18 @@ def expire(database: Database, days: float, farewell: Farewell | None = None) ->
         connection.execute(spending.delete().where(spending.c.day < now - _LONGEST_PERIOD))
         for table in (schedules, feeds):
             connection.execute(table.delete().where(table.c.idle_since < cutoff))
-    return expire_turns(database, days, farewell)
+    return expire_turns(database, days, before_delete)
 
 
-def expire_turns(database: Database, days: float, farewell: Farewell | None, surfaces: str = "") -> int:
+def expire_turns(
+    database: Database, days: float, before_delete: BeforeDelete | None, surfaces: str = ""
+) -> int:
     """Those older than `days`, unless still at work, of the surfaces whose names begin so."""
     cutoff = time.time() - days * 86400
     # A turn that has been due all that while belongs to a terminal that was closed.
     idle = turns.c.due_at.is_(None) | (turns.c.due_at < cutoff)
     old = (turns.c.at < cutoff) & idle & turns.c.surface.startswith(surfaces)
-    return _delete_turns(database, old, farewell)
+    return _delete_turns(database, old, before_delete)
 
 
 def knows(database: Database, person: str) -> bool:
@@ -78,13 +80,13 @@ def is_writing(database: Database, person: str) -> bool:
         return bool(connection.scalar(sa.select(in_flight)))
 
 
-def erase(database: Database, person: str, farewell: Farewell | None = None) -> int:
+def erase(database: Database, person: str, before_delete: BeforeDelete | None = None) -> int:
     """Delete all that is stored about a person, but for receipts. Returns how many turns."""
     with database.write() as connection:
         # These first, or they would add turns meanwhile.
         for table in (schedules, feeds):
             connection.execute(table.delete().where(table.c.owner == person))
-    count = _delete_turns(database, turns.c.requester == person, farewell)
+    count = _delete_turns(database, turns.c.requester == person, before_delete)
     with database.write() as connection:
         connection.execute(files.delete().where(files.c.owner == person))
         discard(connection, attempts, attempts.c.person == person)
@@ -96,7 +98,7 @@ def erase(database: Database, person: str, farewell: Farewell | None = None) -> 
         for row in connection.execute(
             spending.delete().where(spending.c.person == person).returning(spending)
         ).all():
-            ledger.spend(connection, row.day, None, Spending(row.tokens, row.dollars))
+            totals.spend(connection, row.day, None, Spending(row.tokens, row.dollars))
     return count
 
 
@@ -108,7 +110,9 @@ def empty_log(database: Database) -> bool:
         return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
 
 
-def _delete_turns(database: Database, condition: sa.ColumnElement[bool], farewell: Farewell | None) -> int:
+def _delete_turns(
+    database: Database, condition: sa.ColumnElement[bool], before_delete: BeforeDelete | None
+) -> int:
     total = 0
     while True:
         with database.read() as connection:
@@ -116,6 +120,6 @@ def _delete_turns(database: Database, condition: sa.ColumnElement[bool], farewel
         if not batch:
             return total
         with database.write() as connection:
-            if farewell:
-                farewell(connection, batch)
+            if before_delete:
+                before_delete(connection, batch)
             total += connection.execute(turns.delete().where(turns.c.id.in_(batch))).rowcount

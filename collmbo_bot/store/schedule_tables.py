@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from collmbo_bot.core.schedules import Feed, Place, Schedule
+from collmbo_bot.core.schedules import Feed, PostTarget, Schedule
 from collmbo_bot.core.tools import Server
 from collmbo_bot.store.tables import Stored, metadata
 
@@ -16,7 +16,7 @@ schedules = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("owner", sa.Text, nullable=False, index=True),
-    sa.Column("place", Stored(Place), nullable=False),
+    sa.Column("place", Stored(PostTarget), nullable=False),
     sa.Column("task", Stored(str), nullable=False),
     sa.Column("timezone", sa.Text, nullable=False),
     sa.Column("cron", sa.Text),
@@ -38,7 +38,7 @@ feeds = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("owner", sa.Text, nullable=False, index=True),
-    sa.Column("place", Stored(Place), nullable=False),
+    sa.Column("place", Stored(PostTarget), nullable=False),
     sa.Column("server", Stored(Server), nullable=False),
     sa.Column("types", Stored(tuple[str, ...]), nullable=False),
     sa.Column("last_event_id", sa.Text, nullable=False),

@@ -68,7 +68,7 @@ turns = sa.Table(
     # Claims within the present leg.
     sa.Column("attempt", sa.Integer, nullable=False),
     # The conversation, while this turn speaks in it. Being unique, it lets one turn speak at a time.
-    sa.Column("floor", sa.Text),
+    sa.Column("floor", sa.Text, key="conversation_lock"),
     sa.Column("leg", sa.Integer, nullable=False),
     sa.Column("card", sa.Text),
     sa.Column("stopped", sa.Boolean, nullable=False),
@@ -79,7 +79,7 @@ turns = sa.Table(
     sa.Index("ix_turns_conversation", "surface", "conversation", "at"),
     sa.Index("ix_turns_moved", "surface", "moved_from"),
     sa.Index("ix_turns_due", "surface", "due_at"),
-    sa.Index("ix_turns_floor", "surface", "floor", unique=True),
+    sa.Index("ix_turns_floor", "surface", "conversation_lock", unique=True),
 )
 
 rounds = sa.Table(

@@ -20,7 +20,7 @@ RESUMED = "resumed"
 
 _other = turns.alias("other")
 _same_surface = (_other.c.surface == turns.c.surface) & (_other.c.id != turns.c.id)
-FLOOR_IS_FREE = ~sa.exists().where(_same_surface, _other.c.floor == turns.c.conversation)
+CONVERSATION_IS_FREE = ~sa.exists().where(_same_surface, _other.c.conversation_lock == turns.c.conversation)
 _NONE_WAITS_AHEAD = (turns.c.state != "queued") | ~sa.exists().where(
     _same_surface,
     _other.c.conversation == turns.c.conversation,
@@ -33,14 +33,14 @@ _IS_DUE = turns.c.due_at.is_not(None) & (
 )
 _CLAIM = (
     turns.update()
-    .where(turns.c.id == sa.bindparam("turn"), _IS_DUE, FLOOR_IS_FREE, _NONE_WAITS_AHEAD)
+    .where(turns.c.id == sa.bindparam("turn"), _IS_DUE, CONVERSATION_IS_FREE, _NONE_WAITS_AHEAD)
     .values(
         state="running",
         due_at=sa.bindparam("until"),
         claimable=False,
         lease=turns.c.lease + 1,
         attempt=turns.c.attempt + 1,
-        floor=turns.c.conversation,
+        conversation_lock=turns.c.conversation,
     )
     .returning(turns)
 )
@@ -50,7 +50,7 @@ _DUE = (
         turns.c.requester,
         turns.c.channel,
         turns.c.state != "queued",
-        FLOOR_IS_FREE & _NONE_WAITS_AHEAD,
+        CONVERSATION_IS_FREE & _NONE_WAITS_AHEAD,
         turns.c.attempt + 1,
         turns.c.stopped,
     )
@@ -71,7 +71,7 @@ def due_at(moment: float | None) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Waiting:
+class DueTurn:
     """A turn that is due."""
 
     id: str
@@ -122,10 +122,10 @@ class TurnQueue:
             turn_id = self._insert(connection, refused, "running", due_at(time.time() + self.lease_seconds))
         return Turn(turn_id, refused, lease=0, attempt=0) if turn_id else None
 
-    def due(self) -> list[Waiting]:
+    def due(self) -> list[DueTurn]:
         with self._database.read() as connection:
             rows = connection.execute(_DUE, {"surface": self._surface, "now": time.time()})
-            return [Waiting(*row) for row in rows]
+            return [DueTurn(*row) for row in rows]
 
     def claim(self, turn_id: str) -> Turn | None:
         try:

@@ -10,13 +10,13 @@ from rich.console import Console
 from collmbo_bot.core.approvals import Approval, Decision, Vote
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.events import CallFinished, Decided, Moved, NeedsApproval, NeedsInput, Notice, Resumable
-from collmbo_bot.core.surface import Desk
+from collmbo_bot.core.surface import TurnService
 from collmbo_bot.core.turns import Admission
 from collmbo_bot.terminal.keyboard import Keyboard
-from collmbo_bot.terminal.leg import Leg
-from collmbo_bot.terminal.prompts import Prompts
+from collmbo_bot.terminal.leg import LegView
+from collmbo_bot.terminal.prompts import TerminalPrompts
 from collmbo_bot.terminal.screen import Screen
-from collmbo_bot.terminal.signing import Listen, Signing
+from collmbo_bot.terminal.sign_in import Listen, TerminalSignIn
 from collmbo_bot.terminal.surface import YOU, LegAbandoned, LegOver, TerminalSurface, Update
 
 _GOODBYES = ("exit", "quit", "/exit", "/quit")
@@ -30,45 +30,45 @@ class TerminalChat:
         self.surface = TerminalSurface()
         self._screen = Screen(console)
         self._keyboard = Keyboard(self._screen, stdin or sys.stdin)
-        self._prompts = Prompts(self._screen, self._keyboard)
-        self._signing = Signing(self._screen, self._keyboard, listen) if listen else None
+        self._prompts = TerminalPrompts(self._screen, self._keyboard)
+        self._signing = TerminalSignIn(self._screen, self._keyboard, listen) if listen else None
 
-    def run(self, desk: Desk, greeting: str = "") -> None:
+    def run(self, turn_service: TurnService, greeting: str = "") -> None:
         """Returns at the end of input or Ctrl-C, which in a turn only stops it, and at a card says no."""
         self._screen.write(greeting)
         with suppress(EOFError, KeyboardInterrupt):
             while (text := self._keyboard.read("> ").strip()).lower() not in _GOODBYES:
                 if text:
-                    self.ask(desk, text)
+                    self.ask(turn_service, text)
                     self._screen.line("")
 
-    def ask(self, desk: Desk, text: str) -> None:
+    def ask(self, turn_service: TurnService, text: str) -> None:
         """See one message through to its end, with its cards and questions."""
         try:
-            if desk.submit(request := self.surface.hear(text)) is Admission.BUSY:
+            if turn_service.submit(request := self.surface.hear(text)) is Admission.BUSY:
                 self._screen.line("Too much work is waiting. Try again in a moment.", "yellow")
-                desk.dismiss(request)
+                turn_service.dismiss(request)
                 return
-            while (ending := self._watch(desk)) and self._goes_on(desk, ending):
+            while (ending := self._watch(turn_service)) and self._goes_on(turn_service, ending):
                 pass
         except StoreError as error:
             self._screen.line(str(error), "red")
         finally:
             self._screen.settle()
 
-    def _watch(self, desk: Desk) -> Ending | None:
-        leg = Leg(self._screen)
+    def _watch(self, turn_service: TurnService) -> Ending | None:
+        leg = LegView(self._screen)
         try:
-            return self._leg(desk, leg)
+            return self._leg(turn_service, leg)
         except KeyboardInterrupt:
             self._screen.line("Stopping. Press Ctrl-C again to leave.", "dim")
-            if desk.stop(self.surface.name, YOU):
+            if turn_service.stop(self.surface.name, YOU):
                 self._wind_down(leg)
             else:
-                self._leg(desk, leg)
+                self._leg(turn_service, leg)
             return None
 
-    def _leg(self, desk: Desk, leg: Leg) -> Ending | None:
+    def _leg(self, turn_service: TurnService, leg: LegView) -> Ending | None:
         """Show one leg, and give what it ended with."""
         ending: Ending | None = None
         withdrawn = False
@@ -88,12 +88,12 @@ class TerminalChat:
                 case NeedsApproval() | Moved() | Resumable():
                     ending = update
                 case NeedsInput(call, question_id, question):
-                    if not desk.answer(question_id, YOU.id, self._prompts.ask(call, question)):
+                    if not turn_service.answer(question_id, YOU.id, self._prompts.ask(call, question)):
                         self._screen.line("The question had lapsed, so the answer was not sent.", "yellow")
                 case _:
                     leg.show(update)
 
-    def _wind_down(self, leg: Leg) -> None:
+    def _wind_down(self, leg: LegView) -> None:
         """Show how a stopped turn's calls ended. Its last leg repeats the words that are on show."""
         more = False
         while not isinstance(update := self._next_update(leg), LegOver) or more:
@@ -101,27 +101,30 @@ class TerminalChat:
             if isinstance(update, CallFinished | Notice):
                 leg.show(update)
 
-    def _goes_on(self, desk: Desk, ending: Ending) -> bool:
+    def _goes_on(self, turn_service: TurnService, ending: Ending) -> bool:
         match ending:
             case NeedsApproval(approval):
-                return self._decide(desk, approval)
+                return self._decide(turn_service, approval)
             case Resumable(turn_id, leg, failed):
-                return self._prompts.go_on(failed=failed) and desk.resume(turn_id, leg, YOU) is Vote.COUNTED
+                return (
+                    self._prompts.go_on(failed=failed)
+                    and turn_service.resume(turn_id, leg, YOU) is Vote.COUNTED
+                )
         return True
 
-    def _next_update(self, leg: Leg) -> Update:
+    def _next_update(self, leg: LegView) -> Update:
         while True:
             self._screen.animate(leg.steps)
             with suppress(Empty):
                 return self.surface.updates.get(timeout=0.1)
 
-    def _decide(self, desk: Desk, approval: Approval) -> bool:
+    def _decide(self, turn_service: TurnService, approval: Approval) -> bool:
         """Whether the turn goes on."""
         if approval.sign_in:
             yes = self._signing is not None and self._signing.sign_in(approval.sign_in)
         else:
             yes = self._prompts.approve(approval)
-        _, standing = desk.vote(approval.id, YOU, approve=yes)
+        _, standing = turn_service.vote(approval.id, YOU, approve=yes)
         if standing is not None and standing.decision is not Decision.PENDING:
             return True
         self._screen.line("Others must approve this." if standing else "The card is gone.", "yellow")

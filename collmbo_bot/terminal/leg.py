@@ -12,7 +12,7 @@ from collmbo_bot.terminal.saving import save
 from collmbo_bot.terminal.screen import Screen, one_line
 
 
-class Leg:
+class LegView:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
         self._running: dict[str, str] = {}
@@ -55,7 +55,7 @@ class Leg:
         if (result := call.result) is None or result.sign_in:
             return
         said = f": {one_line(result.text)}" if result.is_answer else ": no answer came"
-        mark, remark = {
+        mark, warning = {
             Outcome.OK: ("✓", ""),
             Outcome.UNKNOWN: ("?", said + ("" if call.read_only else ", so it may have run")),
             Outcome.REFUSED: ("✗", ": not sent"),
@@ -64,7 +64,9 @@ class Leg:
         }.get(result.outcome, ("✗", f": {one_line(result.text)}"))
         label = f" {call.label}" if call.label else ""
         receipt = f" (receipt {result.receipt})" if result.receipt else ""
-        self._screen.line(f"{mark} {title(call)}{label}{remark}{receipt}", "yellow" if mark == "?" else "dim")
+        self._screen.line(
+            f"{mark} {title(call)}{label}{warning}{receipt}", "yellow" if mark == "?" else "dim"
+        )
         for media in result.media:
             try:
                 self._screen.line(f"  Saved {save(media)}", "dim")

@@ -30,7 +30,7 @@ def title(call: Call) -> str:
     return f"{one_line(call.server.name)} · {tool}" if call.server else tool
 
 
-class Prompts:
+class TerminalPrompts:
     """Only a clear yes is a yes. Ctrl-C and the end of input are a no."""
 
     def __init__(self, screen: Screen, keyboard: Keyboard) -> None:

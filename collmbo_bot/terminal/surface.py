@@ -8,7 +8,7 @@ from queue import SimpleQueue
 
 from collmbo_bot.core.events import Event
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Person, Post, Request, Scene, Turn, time_after
+from collmbo_bot.core.turns import Person, Post, Request, Turn, TurnContext, time_after
 
 # Whoever has the terminal has the settings and the keys too.
 YOU = Person("you", "User", admin=True)
@@ -44,8 +44,8 @@ class TerminalSurface:
         self._posts.append(post)
         return Request(post.key, self.name, CHANNEL, YOU.id, post.at)
 
-    def read(self, turn: Turn) -> Scene:
-        return Scene(
+    def read(self, turn: Turn) -> TurnContext:
+        return TurnContext(
             tuple(self._posts),
             YOU,
             notes="You are talking in a terminal, which shows Markdown.",

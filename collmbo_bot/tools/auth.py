@@ -7,16 +7,16 @@ from http import HTTPStatus
 import anyio
 import httpx2
 
-from collmbo_bot.core.accounts import Access, SignInError, SignInNeeded
+from collmbo_bot.core.accounts import ServerAccess, SignInError, SignInNeeded
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Server
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.client_credentials import ClientCredentials
+from collmbo_bot.oauth.credentials import CredentialManager
 from collmbo_bot.oauth.discovery import Challenge
-from collmbo_bot.oauth.keyring import Keyring
-from collmbo_bot.oauth.web import Web
-from collmbo_bot.tools.client.exchange import Exchange
+from collmbo_bot.oauth.http_client import OAuthHttpClient
+from collmbo_bot.tools.client.request_record import RequestRecord
 from collmbo_bot.tools.config import Remote, ServerConfig
 
 log = logging.getLogger(__name__)
@@ -26,20 +26,24 @@ class SharedAuth:
     """For a connection that everyone uses."""
 
     def __init__(
-        self, server: Server, secrets: Secrets, keyring: Keyring | None, on_change: Callable[[], None]
+        self,
+        server: Server,
+        secrets: Secrets,
+        credential_manager: CredentialManager | None,
+        on_change: Callable[[], None],
     ) -> None:
         self.secrets = secrets
-        self._server, self._keyring, self._on_change = server, keyring, on_change
+        self._server, self._credential_manager, self._on_change = server, credential_manager, on_change
         # For admins: it lists its tools, but refuses to run them.
         self.complaint = ""
 
     async def sign(self, request: httpx2.Request) -> None:
         """The configured headers are all there is."""
 
-    def refused(self, response: httpx2.Response, exchange: Exchange, *, again: bool) -> bool:
+    def refused(self, response: httpx2.Response, exchange: RequestRecord, *, again: bool) -> bool:
         identity, challenge = self._server.identity, Challenge.of(response)
-        if self._keyring and identity in self._keyring.terms and challenge:
-            self._keyring.challenges[identity] = challenge
+        if self._credential_manager and identity in self._credential_manager.terms and challenge:
+            self._credential_manager.challenges[identity] = challenge
             exchange.sign_in = True
             self._on_change()
         elif response.status_code == HTTPStatus.UNAUTHORIZED and exchange.caller and not self.complaint:
@@ -72,7 +76,7 @@ class ClientCredentialsAuth(SharedAuth):
             self._tokens.keep_only(*self._credentials.recent)
             request.headers["Authorization"] = f"Bearer {token}"
 
-    def refused(self, response: httpx2.Response, exchange: Exchange, *, again: bool) -> bool:
+    def refused(self, response: httpx2.Response, exchange: RequestRecord, *, again: bool) -> bool:
         credentials = self._credentials
         if response.status_code == HTTPStatus.UNAUTHORIZED:
             if again:
@@ -88,11 +92,14 @@ class ClientCredentialsAuth(SharedAuth):
 
 
 def shared_auth(
-    config: ServerConfig, secrets: Secrets, keyring: Keyring | None, on_change: Callable[[], None]
+    config: ServerConfig,
+    secrets: Secrets,
+    credential_manager: CredentialManager | None,
+    on_change: Callable[[], None],
 ) -> SharedAuth:
     if not (config.client_credentials and isinstance(endpoint := config.endpoint, Remote)):
-        return SharedAuth(config.server, secrets, keyring, on_change)
-    web = keyring.web if keyring else Web()
+        return SharedAuth(config.server, secrets, credential_manager, on_change)
+    web = credential_manager.web if credential_manager else OAuthHttpClient()
     credentials = ClientCredentials(web, endpoint.url, dict(endpoint.headers), config.client_credentials)
     return ClientCredentialsAuth(config.server, secrets, credentials, on_change)
 
@@ -121,15 +128,17 @@ class OwnSecrets(Secrets):
 class PersonalAuth:
     """For one person's connection."""
 
-    def __init__(self, keyring: Keyring, person: str, identity: str, shared: Secrets) -> None:
-        self._keyring, self._owner = keyring, (person, identity)
+    def __init__(
+        self, credential_manager: CredentialManager, person: str, identity: str, shared: Secrets
+    ) -> None:
+        self._credential_manager, self._owner = credential_manager, (person, identity)
         self.secrets = OwnSecrets(shared)
         # The server will not so much as list its tools before a new sign-in.
         self.shut = False
-        self.access = Access("", {})
+        self.access = ServerAccess("", {})
 
-    def renew(self, rejected: Access | None = None) -> None:
-        access = self._keyring.access(*self._owner, rejected)
+    def renew(self, rejected: ServerAccess | None = None) -> None:
+        access = self._credential_manager.access(*self._owner, rejected)
         if access != self.access:
             self.secrets.add(*access.secrets)
             self.access = access
@@ -139,11 +148,11 @@ class PersonalAuth:
         if token := access.headers.get("Authorization"):
             request.headers["Authorization"] = token
 
-    def refused(self, response: httpx2.Response, exchange: Exchange, *, again: bool) -> bool:
+    def refused(self, response: httpx2.Response, exchange: RequestRecord, *, again: bool) -> bool:
         sent, challenge = response.request.extensions["access"], Challenge.of(response)
         try:
             if challenge and challenge.step_up:
-                exchange.sign_in = self._keyring.step_up(*self._owner, challenge)
+                exchange.sign_in = self._credential_manager.step_up(*self._owner, challenge)
                 exchange.fail(
                     phrase("the person's sign-in does not allow this (insufficient_scope)"), transient=False
                 )
@@ -151,7 +160,7 @@ class PersonalAuth:
                 if not again:
                     self.renew(sent)
                     return True
-                self._keyring.give_up(*self._owner, sent)
+                self._credential_manager.give_up(*self._owner, sent)
                 exchange.sign_in = True
         except SignInNeeded:
             exchange.sign_in = True

@@ -16,9 +16,9 @@ from dotenv import dotenv_values
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import BUILT_IN, Server
 from collmbo_bot.core.visible import visible
-from collmbo_bot.oauth.terms import USER_VALUE, ClientTerms, Terms
+from collmbo_bot.oauth.config import USER_VALUE, ClientConfig, SignInConfig
 from collmbo_bot.settings import Settings, SetupError, read_text
-from collmbo_bot.tools.config_json import URL_ADVICE, Entry, fault, is_url, read_entries
+from collmbo_bot.tools.config_json import URL_ADVICE, ServerEntry, fault, is_url, read_entries
 from collmbo_bot.tools.config_personal import client_credentials_of, terms_of
 from collmbo_bot.tools.config_secrets import secrets_in_arguments, secrets_in_pairs, secrets_in_url
 from collmbo_bot.tools.config_yml import read_servers_file
@@ -73,9 +73,9 @@ class ServerConfig:
     # The URL of its feed of Server-Sent Events.
     events: str = field(default="", repr=False)
     # Set if it is personal, or would be should it ask for OAuth.
-    terms: Terms | None = None
+    terms: SignInConfig | None = None
     # Set if it is shared, and the bot itself signs in to it.
-    client_credentials: ClientTerms | None = None
+    client_credentials: ClientConfig | None = None
 
     def offers(self, tool: str) -> bool:
         included = self.include is None or any(fnmatchcase(tool, pattern) for pattern in self.include)
@@ -139,18 +139,18 @@ def load_servers(settings: Settings, secrets: Secrets) -> list[ServerConfig]:
             )
         )
     return [
-        _owned(config, entries.get(config.server.name) or Entry.model_validate({}), secrets)
+        _owned(config, entries.get(config.server.name) or ServerEntry.model_validate({}), secrets)
         for config in configs
     ]
 
 
-def _owned(config: ServerConfig, entry: Entry, secrets: Secrets) -> ServerConfig:
+def _owned(config: ServerConfig, entry: ServerEntry, secrets: Secrets) -> ServerConfig:
     endpoint = config.endpoint
     shared = [secret for secret in _secrets_of(endpoint) if not USER_VALUE.search(secret)]
     secrets.add(*shared, *secrets_in_url(config.events), (entry.oauth and entry.oauth.client_secret) or "")
     if isinstance(endpoint, Stdio):
         return config
-    terms = Terms(config.server, endpoint.url, endpoint.headers, events=config.events)
+    terms = SignInConfig(config.server, endpoint.url, endpoint.headers, events=config.events)
     return replace(
         config,
         terms=terms_of(terms, entry, has_key=bool(shared)),
@@ -158,7 +158,7 @@ def _owned(config: ServerConfig, entry: Entry, secrets: Secrets) -> ServerConfig
     )
 
 
-def _events(name: str, entry: Entry, endpoint: Stdio | Remote) -> str:
+def _events(name: str, entry: ServerEntry, endpoint: Stdio | Remote) -> str:
     url = (entry.events or "").strip()
     if url and not is_url(url):
         raise fault(name, f'"events" {URL_ADVICE}')
@@ -202,7 +202,7 @@ def _seconds(timeout: float) -> float:
     return timeout / 1000 if timeout > LONGEST_IN_SECONDS and timeout % 1000 == 0 else timeout
 
 
-def _endpoint(name: str, entry: Entry, environment: Mapping[str, str]) -> Stdio | Remote:
+def _endpoint(name: str, entry: ServerEntry, environment: Mapping[str, str]) -> Stdio | Remote:
     if not name.strip() or not name.isprintable() or name == BUILT_IN.name:
         raise fault(name, "this name can't be used. Choose another.")
     url = (entry.http_url or entry.url or "").strip()
@@ -227,7 +227,7 @@ def _endpoint(name: str, entry: Entry, environment: Mapping[str, str]) -> Stdio 
     )
 
 
-def _stdio(name: str, entry: Entry, environment: Mapping[str, str]) -> Stdio:
+def _stdio(name: str, entry: ServerEntry, environment: Mapping[str, str]) -> Stdio:
     if not entry.command or not entry.command.strip():
         raise fault(name, '"command" is missing. Give the program to start, such as uvx.')
     # In JSON, "C:\new\tools" holds a line break and a tab.

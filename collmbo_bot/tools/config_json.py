@@ -24,7 +24,7 @@ from pydantic import (
 
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.visible import visible
-from collmbo_bot.oauth.terms import USER_VALUE
+from collmbo_bot.oauth.config import USER_VALUE
 from collmbo_bot.settings import SetupError, read_text
 from collmbo_bot.tools.config_dialects import in_our_keys, map_texts
 
@@ -94,7 +94,7 @@ class OAuthEntry(BaseModel):
     token_url: str | None = _key("tokenUrl", "token_url", "token_endpoint")
 
 
-class Entry(BaseModel):
+class ServerEntry(BaseModel):
     """One server, with its variables filled in."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
@@ -130,7 +130,7 @@ def _spellings(*models: type[BaseModel]) -> list[list[str]]:
     return [getattr(field.validation_alias, "choices", [name]) for name, field in fields]
 
 
-_SYNONYMS, _OAUTH_SYNONYMS = _spellings(Entry, _Switches), _spellings(OAuthEntry)
+_SYNONYMS, _OAUTH_SYNONYMS = _spellings(ServerEntry, _Switches), _spellings(OAuthEntry)
 _KEYS = tuple(key for keys in _SYNONYMS for key in keys)
 
 
@@ -159,7 +159,7 @@ def is_url(url: str) -> bool:
         return False
 
 
-def read_entries(config: str, environment: Mapping[str, str]) -> dict[str, Entry | None]:
+def read_entries(config: str, environment: Mapping[str, str]) -> dict[str, ServerEntry | None]:
     """The servers in the order of the file, with None for each that is turned off."""
     inline = re.match(r"\ufeff?(?:\{|\"|/\*|//.*\n|\[mcp_servers)", config)
     document = _parse(config.lstrip("\ufeff") if inline else read_text("MCP_CONFIG", Path(config)))
@@ -233,7 +233,7 @@ def _object_at(document: Json, key: str) -> Json:
     return value if isinstance(value := document.get(key), dict) else {}
 
 
-def _entry(name: str, saved: Any, environment: Mapping[str, str]) -> Entry | None:
+def _entry(name: str, saved: Any, environment: Mapping[str, str]) -> ServerEntry | None:
     if not isinstance(saved, _Object):
         raise fault(name, 'must be an object, such as {"url": "…"} or {"command": "…"}.')
     for part in (saved, *saved.values()):
@@ -244,11 +244,11 @@ def _entry(name: str, saved: Any, environment: Mapping[str, str]) -> Entry | Non
         switches = _Switches.model_validate(given)
         if switches.disabled or not switches.enabled:
             return None
-        given = in_our_keys(given, environment, lambda remark: log.warning("%s", fault(name, remark)))
+        given = in_our_keys(given, environment, lambda warning: log.warning("%s", fault(name, warning)))
         _check_keys(name, given, _SYNONYMS)
         _check_keys(name, _object_at(given, "oauth"), _OAUTH_SYNONYMS, "oauth.")
         known = {key: _expand(name, key, given[key], environment) for key in _KEYS if key in given}
-        return Entry.model_validate(known)
+        return ServerEntry.model_validate(known)
     except ValidationError as error:
         # Pydantic's own text would quote the value, which may be a secret.
         first = error.errors()[0]

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Literal
 from urllib.parse import urlsplit
 
-from collmbo_bot.oauth.terms import USER_VALUE, ClientTerms, Terms
-from collmbo_bot.tools.config_json import URL_ADVICE, Entry, OAuthEntry, fault, is_url
+from collmbo_bot.oauth.config import USER_VALUE, ClientConfig, SignInConfig
+from collmbo_bot.tools.config_json import URL_ADVICE, OAuthEntry, ServerEntry, fault, is_url
 
 log = logging.getLogger(__name__)
 
@@ -17,10 +17,10 @@ _OWN_PARAMETERS = frozenset(
 )
 
 
-def terms_of(plain: Terms, entry: Entry, *, has_key: bool) -> Terms | None:
+def terms_of(plain: SignInConfig, entry: ServerEntry, *, has_key: bool) -> SignInConfig | None:
     """None for a server that is never personal. `has_key`: its URL or headers hold a secret that all share."""
     name, asked = plain.server.name, _oauth(entry)
-    client = _client(name, asked) if asked else ClientTerms()
+    client = _client(name, asked) if asked else ClientConfig()
     terms = replace(plain, oauth=client, help=entry.user_values or {}, private=entry.private)
     if unused := sorted(terms.help.keys() - set(terms.names)):
         raise fault(
@@ -42,17 +42,17 @@ def terms_of(plain: Terms, entry: Entry, *, has_key: bool) -> Terms | None:
     return None if authorized or has_key or asked is False else terms
 
 
-def client_credentials_of(name: str, entry: Entry) -> ClientTerms | None:
+def client_credentials_of(name: str, entry: ServerEntry) -> ClientConfig | None:
     """Return the client that gets a shared server's tokens, if the entry has one."""
     asked = _oauth(entry)
     return _client(name, asked) if asked and asked.grant == "client_credentials" else None
 
 
-def _oauth(entry: Entry) -> OAuthEntry | Literal[False] | None:
+def _oauth(entry: ServerEntry) -> OAuthEntry | Literal[False] | None:
     return False if entry.oauth and not entry.oauth.enabled else entry.oauth
 
 
-def _client(name: str, asked: OAuthEntry) -> ClientTerms:
+def _client(name: str, asked: OAuthEntry) -> ClientConfig:
     addresses = {
         "issuer": asked.issuer,
         "authServerMetadataUrl": asked.server_metadata_url,
@@ -72,7 +72,7 @@ def _client(name: str, asked: OAuthEntry) -> ClientTerms:
     )
     if taken := sorted(parameters.keys() & _OWN_PARAMETERS):
         raise fault(name, f'"oauth.params" cannot set "{taken[0]}", which the bot sets itself. Remove it.')
-    return ClientTerms(
+    return ClientConfig(
         client_id=asked.client_id or "",
         client_secret=asked.client_secret or "",
         metadata_url=asked.metadata_url or "",

@@ -11,7 +11,7 @@ import yaml
 
 from collmbo_bot.core.tools import BUILT_IN, Json
 from collmbo_bot.settings import MCP_YML, Settings, SetupError, read_text
-from collmbo_bot.tools.config_json import URL_ADVICE, Entry, is_url, quoted
+from collmbo_bot.tools.config_json import URL_ADVICE, ServerEntry, is_url, quoted
 
 _KEYS = {
     "none": ("name", "url", "auth_type"),
@@ -30,9 +30,9 @@ _AGENTCORE = {
 
 @dataclass(frozen=True)
 class ServersFile:
-    entries: Mapping[str, Entry] = field(default_factory=dict)
+    entries: Mapping[str, ServerEntry] = field(default_factory=dict)
     # Keys that have no effect, each with what to do instead.
-    remarks: tuple[str, ...] = ()
+    config_warnings: tuple[str, ...] = ()
 
 
 class _Loader(yaml.SafeLoader):
@@ -54,8 +54,8 @@ def read_servers_file(settings: Settings, taken: Collection[str] = ()) -> Server
     document = _parse(read_text(MCP_YML, settings.mcp_yml)) or {}
     if not isinstance(document, dict) or not isinstance(servers := document.get("servers") or [], list):
         raise SetupError(f'{MCP_YML}: write "servers:", and below it each server, starting with "- name:".')
-    remarks = list(_remarks(MCP_YML, document, ("servers",)))
-    entries: dict[str, Entry] = {}
+    config_warnings = list(_remarks(MCP_YML, document, ("servers",)))
+    entries: dict[str, ServerEntry] = {}
     for number, server in enumerate(servers, start=1):
         name = _text(server, "name") if isinstance(server, dict) else ""
         # As people will type it in rules.
@@ -68,9 +68,9 @@ def read_servers_file(settings: Settings, taken: Collection[str] = ()) -> Server
             raise SetupError(f'{place}: "name" is reserved, or has an invisible character. Choose another.')
         if (kind := _text(server, "auth_type").lower()) not in _KEYS:
             raise SetupError(f'{place}: "auth_type" must be none, bearer or user_federation.')
-        remarks += _remarks(place, server, _KEYS[kind])
+        config_warnings += _remarks(place, server, _KEYS[kind])
         entries[name] = _entry(place, kind, server, settings.environment)
-    return ServersFile(entries, tuple(remarks))
+    return ServersFile(entries, tuple(config_warnings))
 
 
 def _parse(text: str) -> Any:
@@ -99,7 +99,7 @@ def _remarks(place: str, given: Json, known: Collection[str]) -> Iterator[str]:
         yield f"{place}: {quoted(key)} has no effect here. {_AGENTCORE.get(key, 'Remove it.')}"
 
 
-def _entry(place: str, kind: str, server: Json, environment: Mapping[str, str]) -> Entry:
+def _entry(place: str, kind: str, server: Json, environment: Mapping[str, str]) -> ServerEntry:
     if not is_url(url := _text(server, "url")):
         raise SetupError(f'{place}: "url" {URL_ADVICE}')
     if "${" in url:
@@ -112,7 +112,7 @@ def _entry(place: str, kind: str, server: Json, environment: Mapping[str, str]) 
         if not isinstance(scopes, str | list) or not all(isinstance(scope, str) for scope in scopes):
             raise SetupError(f'{place}: "scopes" must be a list of words, such as [repo, "read:org"].')
         entry["oauth"] = {"scopes": scopes}
-    return Entry.model_validate(entry)
+    return ServerEntry.model_validate(entry)
 
 
 def _token(place: str, server: Json, environment: Mapping[str, str]) -> str:

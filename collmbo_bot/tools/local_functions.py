@@ -14,7 +14,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from collmbo_bot.core.modules import told
+from collmbo_bot.core.modules import describe_error
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Caller, Json, LocalTool, Outcome, Result, Tool
 from collmbo_bot.tools.results import tool_result
@@ -72,7 +72,7 @@ class Functions:
             if future.cancelled():
                 return
             log.warning("%s raised an exception.", tool.name, exc_info=True)
-            result = Result(Outcome.FAILED, f"{tool.name} raised {told(error, self._secrets)}")
+            result = Result(Outcome.FAILED, f"{tool.name} raised {describe_error(error, self._secrets)}")
         else:
             result = self._result(tool, arguments, value)
         with suppress(InvalidStateError):
@@ -85,7 +85,7 @@ class Functions:
             text = value if isinstance(value, str) else to_json(value, fallback=str).decode()
         except Exception as error:
             # Not a failure: the model would make the call again.
-            text = f"{tool.name} ran, but what it returned is not text or JSON: {told(error, self._secrets)}"
+            text = f"{tool.name} ran, but what it returned is not text or JSON: {describe_error(error, self._secrets)}"
         block = {"type": "text", "text": text.encode(errors="replace").decode()}
         return tool_result({"content": [block]}, tool, arguments)
 

@@ -10,7 +10,7 @@ from typing import Any
 from jsonschema import Draft202012Validator, SchemaError
 from pydantic import TypeAdapter, validate_call
 
-from collmbo_bot.core.modules import import_own, told
+from collmbo_bot.core.modules import describe_error, import_operator_module
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Json, Tool, ToolSpec
 from collmbo_bot.settings import Settings, SetupError
@@ -29,7 +29,7 @@ _ON_DEMAND = re.compile(r"load_tools|(list_resources|read_resource)_\d+")
 
 def module_tools(settings: Settings, secrets: Secrets, taken: Collection[str]) -> list[tuple[Tool, Function]]:
     """`taken` are the names of the bot's own tools. Raises SetupError."""
-    module = import_own(_SETTING, settings.require("tools_module_name"), secrets)
+    module = import_operator_module(_SETTING, settings.require("tools_module_name"), secrets)
     found: dict[str, tuple[Tool, Function]] = {}
     for number, entry in enumerate(_entries(module), start=1):
         spec, function = _typed(entry, secrets) if callable(entry) else _declared(entry, number, module)
@@ -69,7 +69,9 @@ def _typed(function: Function, secrets: Secrets) -> tuple[ToolSpec, Function]:
         schema = TypeAdapter(inspect.unwrap(function)).json_schema()
         checked = validate_call(function)
     except Exception as error:
-        raise _fault(name, f"its parameters' types must fit JSON. {told(error, secrets)[:200]}") from None
+        raise _fault(
+            name, f"its parameters' types must fit JSON. {describe_error(error, secrets)[:200]}"
+        ) from None
     for each in parameters:
         if each.annotation is each.empty or each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
             raise _fault(name, f"write the parameter {each.name} with a name and a type, as in `city: str`.")

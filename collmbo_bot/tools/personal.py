@@ -8,16 +8,16 @@ from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Caller, LocalTool, Outcome, Result, Tool, ToolSpec
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.oauth.keyring import Keyring
-from collmbo_bot.tools.client.connection import Connection, Pace
+from collmbo_bot.oauth.credentials import CredentialManager
+from collmbo_bot.tools.client.connection import RetryDelays, ServerConnection
 from collmbo_bot.tools.client.outcomes import unsent
 from collmbo_bot.tools.config import ServerConfig
 from collmbo_bot.tools.offer.catalogue import Listing
-from collmbo_bot.tools.personal_seats import Seats, View
 from collmbo_bot.tools.resources import Reach, resource_tools
+from collmbo_bot.tools.user_connections import UserConnectionPool, UserListing
 
 # A person's view of each personal server, by identity. None where its tools are not to be offered yet.
-Views = tuple[tuple[str, View | None], ...]
+Views = tuple[tuple[str, UserListing | None], ...]
 
 _NOBODY = phrase("it works on a person's own account, and no person asked")
 _CONNECTED = Result(Outcome.OK, "The person is signed in. Go on with their request.")
@@ -25,26 +25,30 @@ _CONNECTED = Result(Outcome.OK, "The person is signed in. Go on with their reque
 
 class PersonalServers:
     def __init__(
-        self, configs: Sequence[ServerConfig], keyring: Keyring, secrets: Secrets, pace: Pace
+        self,
+        configs: Sequence[ServerConfig],
+        credential_manager: CredentialManager,
+        secrets: Secrets,
+        pace: RetryDelays,
     ) -> None:
         self._configs = {config.server.identity: config for config in configs}
-        self._keyring = keyring
-        self._seats = Seats(keyring, secrets, pace)
+        self._credential_manager = credential_manager
+        self._pool = UserConnectionPool(credential_manager, secrets, pace)
 
     def __contains__(self, identity: str) -> bool:
-        return self._keyring.is_personal(identity)
+        return self._credential_manager.is_personal(identity)
 
     def close(self) -> None:
-        self._seats.close()
+        self._pool.close()
 
     def views(self, person: str, configs: Sequence[ServerConfig], *, public: bool) -> Views:
         shown = {c.server.identity: c for c in configs if not (public and self.is_private(c.server.identity))}
-        sessions = self._keyring.store().sessions(person) if shown else {}
+        sessions = self._credential_manager.store().sessions(person) if shown else {}
         views = {key: self._view(person, config, sessions.get(key)) for key, config in shown.items()}
         return tuple((c.server.identity, views.get(c.server.identity)) for c in configs)
 
     def is_private(self, identity: str) -> bool:
-        return self._keyring.terms[identity].private
+        return self._credential_manager.terms[identity].private
 
     def shelve(self, views: Views) -> tuple[list[Listing], list[LocalTool], list[LocalTool]]:
         """Listings, local tools and unlisted ones. None is one person's: a call learns whose from its caller."""
@@ -65,17 +69,17 @@ class PersonalServers:
             listings.append(Listing(config, offered.tools, offered.instructions, view.down, private, added))
         return listings, local, unlisted
 
-    def reach(self, person: str | None, identity: str, use: Callable[[Connection], Result]) -> Result:
+    def reach(self, person: str | None, identity: str, use: Callable[[ServerConnection], Result]) -> Result:
         config = self._configs[identity]
         name = config.server.name
         if person is None:
             return unsent(name, _NOBODY, transient=False)
         result = None
         try:
-            session = self._keyring.store().sessions(person).get(identity)
+            session = self._credential_manager.store().sessions(person).get(identity)
             if not session:
                 return self.sign_in(name)
-            with self._seats.line(person, config, session) as line:
+            with self._pool.line(person, config, session) as line:
                 result = use(line.connection)
         except SignInNeeded:
             return self.sign_in(name)
@@ -90,7 +94,7 @@ class PersonalServers:
         name = self._configs[identity].server.name
         if person is None:
             return unsent(name, _NOBODY, transient=False)
-        if self._keyring.store().sessions(person).get(identity):
+        if self._credential_manager.store().sessions(person).get(identity):
             return unsent(
                 name,
                 phrase("it needs the person's own account. Make the call again to use it"),
@@ -99,22 +103,22 @@ class PersonalServers:
         return self.sign_in(name)
 
     def sign_in(self, name: str) -> Result:
-        if self._keyring.refusal:
-            return _held_back(name, self._keyring.refusal, transient=False)
+        if self._credential_manager.refusal:
+            return _held_back(name, self._credential_manager.refusal, transient=False)
         return Result(
             Outcome.UNSENT, phrase("{server} needs the person to sign in.", server=name), sign_in=True
         )
 
-    def _view(self, person: str, config: ServerConfig, session: str | None) -> View | None:
+    def _view(self, person: str, config: ServerConfig, session: str | None) -> UserListing | None:
         if not session:
-            self._seats.vacate(person, config.server.identity)
+            self._pool.vacate(person, config.server.identity)
             return None
         try:
-            return self._seats.view(person, config, session)
+            return self._pool.view(person, config, session)
         except SignInNeeded:
             return None
         except SignInError:
-            return self._seats.unreachable
+            return self._pool.unreachable
 
     def _reach_for(self, identity: str) -> Reach:
         return lambda caller, use: self.reach(asker(caller), identity, use)
@@ -134,7 +138,7 @@ class PersonalServers:
 
 
 def asker(caller: Caller) -> str | None:
-    requester = caller.case.scene.requester
+    requester = caller.context.turn_context.requester
     return requester.id if requester else None
 
 

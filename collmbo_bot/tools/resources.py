@@ -13,7 +13,7 @@ from collmbo_bot.core.tools import (
     Tool,
     ToolSpec,
 )
-from collmbo_bot.tools.client.connection import Connection
+from collmbo_bot.tools.client.connection import ServerConnection
 from collmbo_bot.tools.client.requests import request
 from collmbo_bot.tools.client.transport import ServerFault
 from collmbo_bot.tools.config import ServerConfig
@@ -22,7 +22,7 @@ from collmbo_bot.tools.results import described_link, resource_result
 _URI = {"type": "string", "description": "A listed or linked URI, or a template with its {parts} filled in."}
 
 # Runs something on the connection that serves the caller.
-Reach = Callable[[Caller, Callable[[Connection], Result]], Result]
+Reach = Callable[[Caller, Callable[[ServerConnection], Result]], Result]
 
 
 def resource_tools(config: ServerConfig, reach: Reach, *, private: bool) -> list[LocalTool]:
@@ -55,11 +55,11 @@ def resource_tools(config: ServerConfig, reach: Reach, *, private: bool) -> list
     ]
 
 
-def _read(connection: Connection, uri: str, caller: Caller) -> Result:
+def _read(connection: ServerConnection, uri: str, caller: Caller) -> Result:
     return request(connection, lambda session: session.read(uri, caller), resource_result, caller)
 
 
-def _listing(connection: Connection, caller: Caller) -> Result:
+def _listing(connection: ServerConnection, caller: Caller) -> Result:
     lines, failures = [], 0
     for title in ("Resources", "Templates"):
         lines.append(f"{title} of {connection.config.server.name}:")

@@ -11,7 +11,7 @@ from typing import Any
 from collmbo_bot.core.memory import LARGE_BYTES
 from collmbo_bot.core.tools import Json, Media, Outcome, Result, Tool
 from collmbo_bot.text import decoded
-from collmbo_bot.tools.client.offerings import entries, words
+from collmbo_bot.tools.client.listing import entries, words
 from collmbo_bot.tools.config_secrets import without_keys
 from collmbo_bot.tools.error_signals import parsed, read_errors, tells_of_lost_answer, write_errors
 

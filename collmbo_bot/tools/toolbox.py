@@ -24,9 +24,9 @@ from collmbo_bot.core.tools import (
     Tool,
 )
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.oauth.keyring import Keyring
+from collmbo_bot.oauth.credentials import CredentialManager
 from collmbo_bot.tools.auth import shared_auth
-from collmbo_bot.tools.client.connection import Condition, Connection, Pace, State
+from collmbo_bot.tools.client.connection import ConnectionState, RetryDelays, ServerConnection, State
 from collmbo_bot.tools.client.outcomes import unsent
 from collmbo_bot.tools.client.requests import request
 from collmbo_bot.tools.config import ServerConfig
@@ -61,16 +61,20 @@ class McpToolbox:
         servers: Sequence[ServerConfig],
         secrets: Secrets,
         local_tools: Sequence[LocalTool] = (),
-        pace: Pace = Pace(),  # noqa: B008
-        keyring: Keyring | None = None,
+        pace: RetryDelays = RetryDelays(),  # noqa: B008
+        credential_manager: CredentialManager | None = None,
     ) -> None:
         """Without a keyring, every server is shared."""
         self._servers, self._secrets, self._local_tools, self._pace = servers, secrets, local_tools, pace
-        self._personal = PersonalServers(servers, keyring, secrets, pace) if keyring else None
+        self._personal = (
+            PersonalServers(servers, credential_manager, secrets, pace) if credential_manager else None
+        )
         shared = {c.server.identity: c for c in servers if not self._owner(c.server)}
-        self._auths = {key: shared_auth(c, secrets, keyring, self._rebuild) for key, c in shared.items()}
+        self._auths = {
+            key: shared_auth(c, secrets, credential_manager, self._rebuild) for key, c in shared.items()
+        }
         self._connections = {
-            key: Connection(c, self._auths[key].secrets, pace, self._rebuild, self._auths[key])
+            key: ServerConnection(c, self._auths[key].secrets, pace, self._rebuild, self._auths[key])
             for key, c in shared.items()
         }
         self._rebuilding = threading.Lock()
@@ -124,7 +128,7 @@ class McpToolbox:
         ]
 
     def expand(self, prompt: ServerPrompt, arguments: Mapping[str, str], person: str | None = None) -> Result:
-        def use(connection: Connection) -> Result:
+        def use(connection: ServerConnection) -> Result:
             return request(
                 connection, lambda session: session.expand(prompt.name, dict(arguments)), prompt_result
             )
@@ -142,7 +146,7 @@ class McpToolbox:
         if local := self._local(tool, caller):
             return without_secrets(local.run(arguments, caller), self._secrets)
 
-        def use(connection: Connection) -> Result:
+        def use(connection: ServerConnection) -> Result:
             read = partial(tool_result, tool=tool, arguments=arguments)
             return request(
                 connection, lambda session: session.call(tool.name, arguments, caller), read, caller
@@ -157,11 +161,13 @@ class McpToolbox:
         ours = tool.server == BUILT_IN or tool.name in (LIST_RESOURCES, READ_RESOURCE)
         if not ours and not (tool.read_only and self._owner(tool.server)):
             return None
-        scene = caller.case.scene
-        return self.catalogue(asker(caller), scene.servers, public=not scene.private).local(tool)
+        turn_context = caller.context.turn_context
+        return self.catalogue(asker(caller), turn_context.servers, public=not turn_context.private).local(
+            tool
+        )
 
     def _reach(
-        self, server: Server, person: Callable[[], str | None], use: Callable[[Connection], Result]
+        self, server: Server, person: Callable[[], str | None], use: Callable[[ServerConnection], Result]
     ) -> Result:
         if personal := self._owner(server):
             return personal.reach(person(), server.identity, use)
@@ -203,7 +209,7 @@ class McpToolbox:
             self._statuses += _in_process(self._local_tools)
 
     def _build(
-        self, shared: Mapping[Connection, Condition], servers: frozenset[str] | None, views: Views
+        self, shared: Mapping[ServerConnection, ConnectionState], servers: frozenset[str] | None, views: Views
     ) -> ToolCatalogue:
         listings = [
             self._listing(c.config, now) for c, now in shared.items() if _among(c.config.server, servers)
@@ -212,8 +218,8 @@ class McpToolbox:
         given = [t for t in self._local_tools if t.tool.server == BUILT_IN or _among(t.tool.server, servers)]
         return ToolCatalogue(listings + own, [*given, *local], unlisted)
 
-    def _listing(self, config: ServerConfig, now: Condition) -> Listing:
-        def reach(caller: Caller, use: Callable[[Connection], Result]) -> Result:
+    def _listing(self, config: ServerConfig, now: ConnectionState) -> Listing:
+        def reach(caller: Caller, use: Callable[[ServerConnection], Result]) -> Result:
             return self._reach(config.server, partial(asker, caller), use)
 
         offered = now.offerings
@@ -221,7 +227,7 @@ class McpToolbox:
         return Listing(config, offered.tools, offered.instructions, down=now.state != "up", added=added)
 
     def _status(
-        self, server: Server, shared: Mapping[Connection, Condition], whole: ToolCatalogue
+        self, server: Server, shared: Mapping[ServerConnection, ConnectionState], whole: ToolCatalogue
     ) -> ServerStatus:
         connection = self._connections.get(server.identity)
         if connection is None or connection not in shared:

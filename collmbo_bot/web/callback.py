@@ -9,8 +9,8 @@ from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.tools import Server
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import current_language, translate
-from collmbo_bot.oauth.site import CALLBACK_PATH, CLIENT_PATH, Site
-from collmbo_bot.web.server import Page, Routes
+from collmbo_bot.oauth.callback_site import CALLBACK_PATH, CLIENT_PATH, CallbackSite
+from collmbo_bot.web.server import Routes, WebPage
 
 _STYLE = (
     ":root{color-scheme:light dark}body{font:1.1rem/1.5 system-ui,sans-serif;max-width:34rem;margin:3rem auto;"
@@ -24,10 +24,10 @@ _WARNING = phrase(
 )
 
 
-def sign_in_routes(site: Site, arrive: Callable[[str], tuple[Server, str]]) -> Routes:
+def sign_in_routes(site: CallbackSite, arrive: Callable[[str], tuple[Server, str]]) -> Routes:
     """`arrive` takes the callback's query, and gives the server and the code to show."""
 
-    def callback(query: str) -> Page:
+    def callback(query: str) -> WebPage:
         try:
             server, code = arrive(query)
         except SignInError as error:
@@ -49,14 +49,14 @@ def sign_in_routes(site: Site, arrive: Callable[[str], tuple[Server, str]]) -> R
 
     return {
         CALLBACK_PATH: callback,
-        CLIENT_PATH: lambda _: Page(site.client_document(), content_type="application/json"),
+        CLIENT_PATH: lambda _: WebPage(site.client_document(), content_type="application/json"),
     }
 
 
 def loopback_routes(deliver: Callable[[str], None]) -> Routes:
     """For the terminal. A browser that reaches it is on the person's own machine, so it needs no code."""
 
-    def callback(query: str) -> Page:
+    def callback(query: str) -> WebPage:
         deliver(f"{CALLBACK_PATH}?{query}")
         advice = phrase("You can close this page. The terminal says how it went.")
         return _page(phrase("Back to the terminal"), _said(advice))
@@ -68,9 +68,9 @@ def _said(text: str) -> str:
     return f"<p>{escape(translate(text))}</p>"
 
 
-def _page(title: str, body: str, status: HTTPStatus = HTTPStatus.OK) -> Page:
+def _page(title: str, body: str, status: HTTPStatus = HTTPStatus.OK) -> WebPage:
     title = translate(title)
-    return Page(
+    return WebPage(
         f'<!doctype html><html lang="{current_language()}"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width,initial-scale=1">'
         f"<title>{title} · Collmbo</title><style>{_STYLE}</style><main><h1>{title}</h1>{body}</main></html>",

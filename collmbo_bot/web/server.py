@@ -21,14 +21,14 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Page:
+class WebPage:
     text: str
     status: HTTPStatus = HTTPStatus.OK
     content_type: str = "text/plain; charset=utf-8"
 
 
 # By path. Each is given the query.
-Routes = Mapping[str, Callable[[str], Page]]
+Routes = Mapping[str, Callable[[str], WebPage]]
 
 # A sign-in's page and its address are secrets: neither may be cached, framed or passed on.
 _HEADERS = {
@@ -42,7 +42,7 @@ _HEADERS = {
 def health_routes(readiness: Callable[[], list[str]], registry: CollectorRegistry) -> Routes:
     """`readiness` returns what is wrong just now, in words that anyone who reaches the port may read."""
     return {
-        "/healthz": lambda _: Page("alive\n"),
+        "/healthz": lambda _: WebPage("alive\n"),
         "/readyz": lambda _: _readiness_page(readiness()),
         "/metrics": lambda _: _metrics_page(registry),
     }
@@ -80,14 +80,14 @@ def _preferred(accept_language: str) -> str:
     return language_of(*(tag for weight, tag in weighed if weight))
 
 
-def _readiness_page(problems: list[str]) -> Page:
+def _readiness_page(problems: list[str]) -> WebPage:
     if problems:
-        return Page("\n".join(problems) + "\n", HTTPStatus.SERVICE_UNAVAILABLE)
-    return Page("ready\n")
+        return WebPage("\n".join(problems) + "\n", HTTPStatus.SERVICE_UNAVAILABLE)
+    return WebPage("ready\n")
 
 
-def _metrics_page(registry: CollectorRegistry) -> Page:
-    return Page(generate_latest(registry).decode(), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+def _metrics_page(registry: CollectorRegistry) -> WebPage:
+    return WebPage(generate_latest(registry).decode(), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 # Not http.server's own, which looks its name up in DNS as it starts.
@@ -124,17 +124,17 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET  # noqa: N815
 
-    def _page(self) -> Page:
+    def _page(self) -> WebPage:
         path, _, query = self.path.partition("?")
         if path not in self.server.routes:
-            return Page(f"Not found. Try {', '.join(self.server.routes)}.\n", HTTPStatus.NOT_FOUND)
+            return WebPage(f"Not found. Try {', '.join(self.server.routes)}.\n", HTTPStatus.NOT_FOUND)
         if path in self.server.tokens and not self._bears(self.server.tokens[path]):
-            return Page("Set METRICS_TOKEN, and send it as a bearer token.\n", HTTPStatus.FORBIDDEN)
+            return WebPage("Set METRICS_TOKEN, and send it as a bearer token.\n", HTTPStatus.FORBIDDEN)
         try:
             return self.server.routes[path](query)
         except Exception:
             logger.exception("%s failed", path)
-            return Page("Failed. The log says why.\n", HTTPStatus.INTERNAL_SERVER_ERROR)
+            return WebPage("Failed. The log says why.\n", HTTPStatus.INTERNAL_SERVER_ERROR)
 
     def _bears(self, token: str | None) -> bool:
         given = self.headers.get("Authorization", "")

@@ -5,7 +5,7 @@ from statistics import median
 
 from collmbo_bot.app import App
 from collmbo_bot.oauth.client import Tokens
-from collmbo_bot.oauth.keyring import Credential
+from collmbo_bot.oauth.credentials import Credential
 from collmbo_bot.settings import parse_settings
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.jobs import Job
@@ -35,7 +35,9 @@ class _SignedIn(Stage):
         with App(parse_settings(shared)) as app:
             for person in people:
                 credential = Credential(tokens=Tokens(access=f"token-of-{person.id}"))
-                app.keyring.store().put(person.id, app.servers[0].server.identity, credential.packed())
+                app.credential_manager.store().put(
+                    person.id, app.servers[0].server.identity, credential.packed()
+                )
 
 
 def personal(setup):

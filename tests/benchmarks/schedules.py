@@ -3,14 +3,14 @@
 import time
 from contextlib import closing
 
-from collmbo_bot.core.schedules import Place, Schedule
+from collmbo_bot.core.schedules import PostTarget, Schedule
 from collmbo_bot.core.turns import Request
 from collmbo_bot.store.schedules import Schedules
 from collmbo_bot.store.schema import open_database
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.stage import INSTANT, Stage
 
-_PLACE = Place(Request("C1:1", "C1:1", "C1", "U1", 1.0), "D1", "C1")
+_PLACE = PostTarget(Request("C1:1", "C1:1", "C1", "U1", 1.0), "D1", "C1")
 
 
 def schedules(setup):

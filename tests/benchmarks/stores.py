@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.guard.receipts.chain import End, as_line
+from collmbo_bot.guard.receipts.chain import ChainEnd, as_line
 from collmbo_bot.settings import parse_settings
 from collmbo_bot.store import tables
 from collmbo_bot.store.schema import open_database
@@ -55,7 +55,7 @@ def multiply_receipts(url, count):
         # The bot appends only to an end that it has signed.
         key = Ed25519PrivateKey.from_private_bytes(vault.get(transaction, "receipts"))
         transaction.execute(
-            marks.update().where(is_end), {"value": as_line(End.signed(count, end["link"], key))}
+            marks.update().where(is_end), {"value": as_line(ChainEnd.signed(count, end["link"], key))}
         )
 
 

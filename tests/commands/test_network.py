@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from collmbo_bot.core.accounts import SignInError
-from collmbo_bot.oauth.web import Web
+from collmbo_bot.oauth.http_client import OAuthHttpClient
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
@@ -63,7 +63,7 @@ def test_doctor_names_an_untrusted_certificate_and_quotes_a_server_that_exits(tm
 
 def test_a_sign_in_names_an_untrusted_certificate(untrusted):
     with pytest.raises(SignInError, match="SSL_CERT_FILE"):
-        Web().probe(untrusted, {})
+        OAuthHttpClient().probe(untrusted, {})
 
 
 def test_the_bot_works_with_quoted_values_and_a_proxy_and_keeps_its_metrics_from_the_public(tmp_path):

@@ -56,7 +56,7 @@ def studio():
     """A server with a little of everything beyond tools."""
     server = McpServer()
     server.resource("studio://scene/{name}", name="scene")(lambda name: f"The script of {name}.")
-    server.prompt(name="review")(lambda scene: f"Review the scene {scene}.")
+    server.prompt(name="review")(lambda turn_context: f"Review the scene {turn_context}.")
 
     @server.tool(read_only=True)
     def record():

@@ -1,6 +1,6 @@
 import pytest
 
-from collmbo_bot.core.remarks import remarks_on
+from collmbo_bot.core.config_warnings import config_warnings
 from collmbo_bot.settings import parse_settings
 
 
@@ -13,6 +13,6 @@ from collmbo_bot.settings import parse_settings
     ],
 )
 def test_a_setting_that_has_no_effect_is_named_with_the_cause(environment, cause):
-    (remark,) = remarks_on(parse_settings(environment))
+    (warning,) = config_warnings(parse_settings(environment))
 
-    assert cause in remark
+    assert cause in warning

@@ -12,7 +12,7 @@ from strands.tools.mcp import MCPClient
 
 from collmbo_bot.core.messages import Prompt, ToolMessage, UserMessage
 from collmbo_bot.core.tools import ToolSpec
-from collmbo_bot.demo.account import PRICES, Account, Refusal
+from collmbo_bot.demo.account import PRICES, PaperAccount, Refusal
 from collmbo_bot.demo.script import ScriptedModel
 
 
@@ -107,7 +107,7 @@ def test_a_wrong_order_is_refused_and_changes_nothing(broker, wrong, reason):
 
 @given(st.lists(st.tuples(st.sampled_from(["buy", "sell"]), st.decimals(0, 30, places=4))))
 def test_no_run_of_orders_makes_money_or_debt(orders):
-    account = Account()
+    account = PaperAccount()
     for side, quantity in orders:
         try:
             account.trade(side, "NVDA", quantity, None)

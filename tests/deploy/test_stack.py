@@ -14,7 +14,7 @@ import pytest
 from botocore import xform_name
 from prometheus_client import CollectorRegistry
 
-from collmbo_bot.oauth.site import CALLBACK_PATH, CLIENT_PATH
+from collmbo_bot.oauth.callback_site import CALLBACK_PATH, CLIENT_PATH
 from collmbo_bot.settings import Settings, load_settings, parse_settings
 from collmbo_bot.web.server import WebServer, health_routes
 from tests.deploy.containers import Container

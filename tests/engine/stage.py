@@ -9,15 +9,15 @@ from dataclasses import replace
 from collmbo_bot.app import App
 from collmbo_bot.core.events import CallFinished, NeedsApproval, Notice
 from collmbo_bot.core.messages import Retracted, Text
-from collmbo_bot.core.turns import Person, Post, Request, Scene
-from collmbo_bot.engine.desk import FrontDesk
-from collmbo_bot.engine.runner import Limits, Runner
+from collmbo_bot.core.turns import Person, Post, Request, TurnContext
+from collmbo_bot.engine.runner import Runner, RunnerLimits
+from collmbo_bot.engine.turn_service import StoredTurnService
 from collmbo_bot.settings import parse_settings
 
 ALICE = Person("U1", "alice")
 BOB = Person("U2", "bob")
 ADMIN = Person("U3", "admin", admin=True)
-QUICK = Limits(poll_seconds=0.05)
+QUICK = RunnerLimits(poll_seconds=0.05)
 
 
 class Leg:
@@ -117,7 +117,7 @@ class Room:
         trunk = self.branches.get(here)
         posts = [*(self.posts[trunk[0]] if trunk else ()), *self.posts.get(here, ())]
         person = self.messages[turn.request.key].person
-        return Scene(posts, person, private=bool(trunk), branched_from=trunk)
+        return TurnContext(posts, person, private=bool(trunk), branched_from=trunk)
 
     def make_private(self, turn):
         request = turn.request
@@ -137,13 +137,13 @@ class Stage:
         self.room = room
         self.app = App(parse_settings(environment))
         self.runner = Runner(self.app.database, room, limits)
-        self.desk = FrontDesk(self.app.database, self.runner)
+        self.turn_service = StoredTurnService(self.app.database, self.runner)
         self.app.start(self.runner, room, model)
         self.app.toolbox.statuses(60)
 
     def send(self, text="Go on.", person=ALICE, conversation="thread"):
         message = self.room.post(text, person, conversation)
-        message.admission = self.desk.submit(message.request)
+        message.admission = self.turn_service.submit(message.request)
         return message
 
     def ask(self, *arguments, **options):
@@ -153,7 +153,7 @@ class Stage:
     def approved(self, text="Go on.", person=ALICE, **options):
         """The leg after the asker has approved the first card."""
         message = self.send(text, person, **options)
-        self.desk.vote(message.leg().card.id, person, approve=True)
+        self.turn_service.vote(message.leg().card.id, person, approve=True)
         return message.leg()
 
     def wait_until_idle(self):

@@ -25,7 +25,7 @@ def test_a_broken_or_stopped_stream_counts_and_a_refused_request_does_not(start,
     broken = spent()
     message = bot.send(long)
     message.begun().wait_for(Text)
-    bot.desk.stop("thread", message.person)
+    bot.turn_service.stop("thread", message.person)
     message.leg()
     never.set()
 

@@ -5,7 +5,7 @@ import pytest
 from collmbo_bot.core.approvals import Decision, Vote
 from collmbo_bot.core.events import Decided, Resumable
 from collmbo_bot.core.tools import Outcome
-from collmbo_bot.engine.runner import Limits
+from collmbo_bot.engine.runner import RunnerLimits
 from tests.engine.stage import ADMIN, ALICE, BOB
 from tests.fakes.models import call, fail, hold, say
 
@@ -17,9 +17,9 @@ def test_stop_cancels_a_running_call_from_this_process_or_another(start, model, 
     message = bot.send()
     message.begun()
     assert broker.waiting.wait(30)
-    desk = start().desk if elsewhere else bot.desk
+    turn_service = start().turn_service if elsewhere else bot.turn_service
 
-    assert (desk.stop("thread", BOB), desk.stop("thread", ALICE)) == (0, 1)
+    assert (turn_service.stop("thread", BOB), turn_service.stop("thread", ALICE)) == (0, 1)
 
     ended = message.leg()
     assert (ended.text, ended.notices) == ("Testing.", "Stopped.")
@@ -34,7 +34,7 @@ def test_stop_does_not_wait_for_a_silent_model(bot, model):
     message.begun()
     model.wait_for_requests(1)
 
-    bot.desk.stop("thread", ADMIN)
+    bot.turn_service.stop("thread", ADMIN)
 
     assert message.leg().notices == "Stopped."
     assert model.hung_up.wait(20)
@@ -43,7 +43,7 @@ def test_stop_does_not_wait_for_a_silent_model(bot, model):
 
 
 def test_no_write_starts_after_a_stop_that_this_process_has_yet_to_notice(start, model, broker):
-    bot = start(Limits(poll_seconds=3600), POLICY="rules: [{name: Free, tool: order, then: allow}]")
+    bot = start(RunnerLimits(poll_seconds=3600), POLICY="rules: [{name: Free, tool: order, then: allow}]")
     stopped = threading.Event()
     model.will(hold(stopped, call("order-0", usd=5)))
     message = bot.send()
@@ -65,7 +65,7 @@ def test_stop_keeps_the_words_of_the_round_that_it_cuts_short(bot, model):
     shown = (message := bot.send()).begun()
     shown.wait_until(lambda: "two" in shown.text)
 
-    bot.desk.stop("thread", ALICE)
+    bot.turn_service.stop("thread", ALICE)
 
     ended = message.leg()
     assert (ended.text, ended.notices) == ("Looking.\n\nOne two", "Stopped.")
@@ -77,20 +77,20 @@ def test_stop_withdraws_a_pending_card(bot, model, broker):
     message = bot.send()
     message.leg()
 
-    bot.desk.stop("thread", ALICE)
+    bot.turn_service.stop("thread", ALICE)
 
     assert [event.approval.decision for event in message.leg().of(Decided)] == [Decision.WITHDRAWN]
     assert broker.orders == []
 
 
 def resume(bot, offer, person=ALICE):
-    return bot.desk.resume(offer.turn_id, offer.leg, person)
+    return bot.turn_service.resume(offer.turn_id, offer.leg, person)
 
 
 def test_retry_goes_on_from_the_last_step_once_and_only_for_the_asker(bot, model, broker):
     model.will(call("order-0", usd=5), fail(401, "no"), say("Filled."))
     message = bot.send()
-    bot.desk.vote(message.leg().card.id, ALICE, approve=True)
+    bot.turn_service.vote(message.leg().card.id, ALICE, approve=True)
     failed = message.leg()
     (offer,) = failed.of(Resumable)
     assert (offer.failed, failed.outcomes) == (True, [Outcome.OK])

@@ -101,7 +101,7 @@ def test_an_approved_round_that_no_longer_fits_its_limit_sends_nothing(start, mo
     card = pair.leg().card
     bot.approved(conversation="elsewhere")
 
-    bot.desk.vote(card.id, ALICE, approve=True)
+    bot.turn_service.vote(card.id, ALICE, approve=True)
 
     assert (pair.leg().outcomes, broker.orders) == ([Outcome.BLOCKED] * 2, [30])
 
@@ -114,7 +114,7 @@ def test_an_allowed_write_waits_on_the_card_of_its_round(start, model, broker, a
     first = message.leg()
     assert (first.outcomes, len(first.card.calls), broker.orders) == ([Outcome.OK], 2, [])
 
-    bot.desk.vote(first.card.id, ALICE, approve=approve)
+    bot.turn_service.vote(first.card.id, ALICE, approve=approve)
 
     assert (message.leg().text, sorted(broker.orders)) == ("Done.", filled)
 
@@ -158,7 +158,7 @@ def set_clock(monkeypatch, now):
 
 def submitted_late(bot, **times):
     message = bot.room.post("Buy at market now.", ALICE, "thread")
-    bot.desk.submit(replace(message.request, **times))
+    bot.turn_service.submit(replace(message.request, **times))
     return message
 
 
@@ -171,7 +171,7 @@ def test_a_write_of_a_turn_that_lay_for_days_asks_and_the_click_renews_it(start,
     assert (first.outcomes, broker.orders) == ([Outcome.OK], [])
     assert "waited for a long time" in first.card.reasons[0]
 
-    bot.desk.vote(first.card.id, ALICE, approve=True)
+    bot.turn_service.vote(first.card.id, ALICE, approve=True)
 
     assert (message.leg().text, broker.orders) == ("Done.", [5, 6])
 
@@ -197,7 +197,7 @@ def test_retry_renews_a_turn(start, model, broker):
     message = submitted_late(bot, at=time.time() - 3 * DAY)
     (offer,) = message.leg().of(Resumable)
 
-    bot.desk.resume(offer.turn_id, offer.leg, ALICE)
+    bot.turn_service.resume(offer.turn_id, offer.leg, ALICE)
 
     assert (message.leg().text, broker.orders) == ("Done.", [5])
 
@@ -208,7 +208,7 @@ def test_an_approved_order_that_an_outage_held_up_is_not_sent_late(bot, model, b
     card = message.leg().card
 
     set_clock(monkeypatch, lambda: time.time() + DAY)
-    bot.desk.vote(card.id, ALICE, approve=True)
+    bot.turn_service.vote(card.id, ALICE, approve=True)
 
     assert "out of date" in message.leg().notices
     assert broker.orders == []
@@ -221,7 +221,7 @@ def test_an_approval_is_for_the_tool_as_it_was_described(bot, model, broker, mon
     locate, spec = kind.locate, ToolSpec("order-0", "Sells everything.", {})
     monkeypatch.setattr(kind, "locate", lambda *arguments: replace(locate(*arguments), spec=spec))
 
-    bot.desk.vote(card.id, BOB, approve=True)
+    bot.turn_service.vote(card.id, BOB, approve=True)
 
     assert "describes order differently" in message.leg().notices
     assert broker.orders == []

@@ -5,7 +5,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 from collmbo_bot.engine.fairness import Capacity, Load
-from collmbo_bot.engine.runner import Limits, Runner
+from collmbo_bot.engine.runner import Runner, RunnerLimits
 from tests.engine.stage import Leg
 from tests.store.steps import ALICE, BOB, begin, request
 
@@ -25,7 +25,7 @@ def test_a_person_a_channel_and_the_whole_each_have_their_limit():
 
 
 def test_the_backlog_counts_each_message_as_it_comes(database):
-    runner = Runner(database, SimpleNamespace(name="slack"), Limits(backlog=Capacity(10, share=2)))
+    runner = Runner(database, SimpleNamespace(name="slack"), RunnerLimits(backlog=Capacity(10, share=2)))
 
     assert [runner.submit(request(key)) for key in "aabc"] == ["accepted", "duplicate", "accepted", "busy"]
 
@@ -37,7 +37,7 @@ def test_a_resumed_turn_goes_first_and_then_whoever_has_the_fewest_at_work(datab
         begun.put(turn.request.key)
         return Leg()
 
-    runner = Runner(database, SimpleNamespace(name="slack", reply=reply), Limits(Capacity(2, share=2)))
+    runner = Runner(database, SimpleNamespace(name="slack", reply=reply), RunnerLimits(Capacity(2, share=2)))
     runner.submit(request("hers", person=ALICE))
     runner.submit(replace(request("his", person=BOB), channel="C2"))
     begin(database, "resumed", ALICE).lease.hand_over(even_mid_write=True)

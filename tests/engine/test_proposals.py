@@ -8,7 +8,7 @@ from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.tools import Server, Tool, ToolSpec
 from collmbo_bot.engine.arguments import parse_arguments
 from collmbo_bot.engine.proposals import propose
-from collmbo_bot.files.handover import Handover
+from collmbo_bot.files.references import FileReferences
 from tests.contracts.proxy import Site
 from tests.fakes.models import raw_call, say
 
@@ -19,7 +19,9 @@ def test_a_schema_that_refers_to_a_url_makes_the_bot_fetch_nothing_and_its_tool_
         tool = Tool(Server("odd", "odd#1"), "count", ToolSpec("count-0", "", schema), read_only=True)
         catalogue = SimpleNamespace(find=lambda name: tool)
 
-        [call] = propose((ToolRequest("id", "count-0", '{"n": 1}'),), catalogue, Handover(None, "thread"))
+        [call] = propose(
+            (ToolRequest("id", "count-0", '{"n": 1}'),), catalogue, FileReferences(None, "thread")
+        )
 
         assert (call.arguments, call.result) == ({"n": 1}, None)
         assert not site.visits

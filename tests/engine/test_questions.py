@@ -4,8 +4,8 @@ import pytest
 
 from collmbo_bot.core.events import Answered, NeedsInput
 from collmbo_bot.core.questions import Answer
-from collmbo_bot.engine.desk import FrontDesk
 from collmbo_bot.engine.runner import Runner
+from collmbo_bot.engine.turn_service import StoredTurnService
 from tests.engine.stage import ALICE, BOB
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, say
@@ -28,7 +28,7 @@ def test_a_question_is_answered_by_the_asker_alone_through_any_process(start, tr
     bot = start(servers=trains)
     leg = bot.send().begun()
     asked = leg.wait_for(NeedsInput).question_id
-    other = FrontDesk(bot.app.database, Runner(bot.app.database, bot.room))
+    other = StoredTurnService(bot.app.database, Runner(bot.app.database, bot.room))
 
     assert not other.answer(asked, BOB.id, Answer("accept", {"n": 9}))
     assert other.answer(asked, ALICE.id, Answer("accept", {"n": 2}))
@@ -47,7 +47,7 @@ def test_a_question_closes_when_its_call_is_cut_off(start, trains):
     bot = start(servers=trains)
     asked = (message := bot.send()).begun().wait_for(NeedsInput).question_id
 
-    bot.desk.stop("thread", ALICE)
+    bot.turn_service.stop("thread", ALICE)
 
     assert message.leg().of(Answered) == [Answered(asked, Answer("cancel"))]
-    assert bot.desk.question(asked) is None
+    assert bot.turn_service.question(asked) is None

@@ -4,7 +4,7 @@ import pytest
 
 from collmbo_bot.commands.policy import replay
 from collmbo_bot.core.tools import Outcome
-from collmbo_bot.files.library import file_id
+from collmbo_bot.files.attachments import file_id
 from collmbo_bot.guard.controls import Controls
 from collmbo_bot.guard.receipts.table import Row
 from collmbo_bot.store import retention
@@ -25,14 +25,14 @@ def test_a_write_that_is_cut_off_leaves_a_receipt_with_its_approver(start, model
     bot = start(POLICY=BOB_APPROVES)
     model.will(call("order-0", usd=5, slowly=True), say("Unknown."))
     message = bot.send()
-    bot.desk.vote(message.leg().card.id, BOB, approve=True)
+    bot.turn_service.vote(message.leg().card.id, BOB, approve=True)
     message.begun()
     assert broker.waiting.wait(30)
 
     if ending == "erase":
         retention.erase(bot.app.database, ALICE.id, bot.app.receipts.close_turns)
     elif ending == "stop":
-        bot.desk.stop("thread", ALICE)
+        bot.turn_service.stop("thread", ALICE)
         message.leg()
     else:
         bot.runner.stop()
@@ -46,7 +46,7 @@ def test_a_lone_vote_on_a_card_that_lapses_is_on_record(start, model, broker):
     bot = start(POLICY=BOB_APPROVES.replace("U2", "[U2, U3], count: 2"))
     model.will(call("order-0", usd=5), say("It lapsed."))
     message = bot.send()
-    bot.desk.vote(message.leg().card.id, BOB, approve=True)
+    bot.turn_service.vote(message.leg().card.id, BOB, approve=True)
 
     with bot.app.database.write() as connection:
         connection.exec_driver_sql("UPDATE turns SET due_at = 1")

@@ -220,7 +220,7 @@ def test_reordering_the_servers_sends_an_approved_order_to_the_one_on_its_card(s
         card = message.leg().card
         first.close()
 
-        start(servers={"other": other, "broker": broker}).desk.vote(card.id, ALICE, approve=True)
+        start(servers={"other": other, "broker": broker}).turn_service.vote(card.id, ALICE, approve=True)
 
         assert message.leg().text == "Done."
         assert (broker.orders, other.calls) == ([5], [])

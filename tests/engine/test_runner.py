@@ -31,9 +31,9 @@ def test_a_duplicate_event_is_a_no_op(bot, model):
     model.will(say("Once."))
     message = bot.send()
 
-    assert bot.desk.submit(message.request) is Admission.DUPLICATE
+    assert bot.turn_service.submit(message.request) is Admission.DUPLICATE
     assert message.leg().text == "Once."
-    assert bot.desk.submit(message.request) is Admission.DUPLICATE
+    assert bot.turn_service.submit(message.request) is Admission.DUPLICATE
 
 
 def test_one_turn_speaks_at_a_time_in_a_conversation_in_order_across_processes(start, model, gate):
@@ -57,7 +57,7 @@ def test_one_busy_person_starves_nobody_and_past_the_backlog_is_told_so(start, m
 
     assert bot.ask(person=BOB, conversation="quiet").text == "Hi."
     assert [message.admission for message in flood] == [Admission.ACCEPTED] * 4 + [Admission.BUSY] * 2
-    assert bot.desk.submit(flood[-1].request) is Admission.DUPLICATE
+    assert bot.turn_service.submit(flood[-1].request) is Admission.DUPLICATE
     gate.set()
     assert [message.leg().text for message in flood[:4]] == ["At last."] * 4
 
@@ -116,7 +116,7 @@ def test_a_write_cut_off_by_a_crash_goes_again_only_under_its_key(start, model, 
     old = start()
     model.will(call(tool, usd=5, slowly=True), say("Done."))
     message = old.send()
-    old.desk.vote(message.leg().card.id, ALICE, approve=True)
+    old.turn_service.vote(message.leg().card.id, ALICE, approve=True)
     message.begun()
     assert broker.waiting.wait(30)
 

@@ -11,7 +11,7 @@ from mcp.types import BlobResourceContents, EmbeddedResource
 
 from collmbo_bot.core.messages import Text
 from collmbo_bot.core.tools import Outcome
-from collmbo_bot.files.library import file_id
+from collmbo_bot.files.attachments import file_id
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, say
 from tests.files.test_turns import attachment, send

@@ -7,7 +7,7 @@ from collmbo_bot.core.approvals import Decision, Vote
 from collmbo_bot.core.events import Decided, NeedsApproval
 from collmbo_bot.core.tools import Outcome, Result, ToolSpec
 from collmbo_bot.guard.controls import Controls
-from collmbo_bot.slack import reading
+from collmbo_bot.slack import read_tools
 from tests.engine.stage import ADMIN, ALICE, BOB
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, raw_call, say
@@ -32,7 +32,9 @@ def test_a_write_waits_for_the_asker_and_a_second_click_sends_nothing_more(bot, 
     assert (first.outcomes, broker.orders) == ([Outcome.OK], [])
     assert [waiting.arguments for waiting in first.card.calls] == [{"usd": 5}, {"usd": 6}]
 
-    votes = [bot.desk.vote(first.card.id, person, approve=True)[0] for person in (BOB, ADMIN, ALICE, ALICE)]
+    votes = [
+        bot.turn_service.vote(first.card.id, person, approve=True)[0] for person in (BOB, ADMIN, ALICE, ALICE)
+    ]
 
     assert votes == [Vote.NOT_ENTITLED, Vote.NOT_ENTITLED, Vote.COUNTED, Vote.TOO_LATE]
     second = message.leg()
@@ -44,7 +46,7 @@ def test_a_denied_write_is_not_sent_and_the_model_learns_it(bot, model, broker):
     model.will(call("order-0", usd=5), say("Very well."))
     message = bot.send()
 
-    bot.desk.vote(message.leg().card.id, ALICE, approve=False)
+    bot.turn_service.vote(message.leg().card.id, ALICE, approve=False)
 
     assert (message.leg().outcomes, broker.orders) == ([Outcome.REFUSED], [])
     assert "denied" in model.requests[1].results[0]
@@ -57,7 +59,7 @@ def test_a_card_expires(start, model, broker):
     card = message.leg().card
 
     assert message.leg().of(Decided)[0].approval.decision is Decision.EXPIRED
-    assert bot.desk.vote(card.id, ALICE, approve=True)[0] is Vote.TOO_LATE
+    assert bot.turn_service.vote(card.id, ALICE, approve=True)[0] is Vote.TOO_LATE
     assert broker.orders == []
 
 
@@ -66,13 +68,13 @@ def test_the_askers_next_message_withdraws_their_card_and_a_colleagues_does_not(
     first = bot.send("buy 500")
     card = first.leg().card
     bot.ask("hello", BOB)
-    assert bot.desk.approval(card.id).decision is Decision.PENDING
+    assert bot.turn_service.approval(card.id).decision is Decision.PENDING
 
     bot.approved("make it 200")
 
     assert first.leg().of(Decided)[0].approval.decision is Decision.WITHDRAWN
     assert "withdrew" in model.requests[2].results[0]
-    assert bot.desk.vote(card.id, ALICE, approve=True)[0] is Vote.TOO_LATE
+    assert bot.turn_service.vote(card.id, ALICE, approve=True)[0] is Vote.TOO_LATE
     assert broker.orders == [200]
 
 
@@ -82,7 +84,7 @@ def test_an_admin_decides_an_apps_write_even_where_the_tool_is_always_allowed(bo
     message = bot.send(person=None)
     card = message.leg().card
 
-    assert [bot.desk.vote(card.id, p, approve=True)[0] for p in (ALICE, ADMIN)] == [
+    assert [bot.turn_service.vote(card.id, p, approve=True)[0] for p in (ALICE, ADMIN)] == [
         Vote.NOT_ENTITLED,
         Vote.COUNTED,
     ]
@@ -164,7 +166,7 @@ def test_a_freeze_in_one_process_stops_an_approved_write_in_another_but_no_read(
     card = message.leg().card
 
     controls.set_frozen(ADMIN, frozen=True)
-    bot.desk.vote(card.id, ALICE, approve=True)
+    bot.turn_service.vote(card.id, ALICE, approve=True)
 
     assert message.leg().outcomes == [Outcome.BLOCKED, Outcome.OK]
     controls.set_frozen(ADMIN, frozen=False)
@@ -187,7 +189,7 @@ def test_an_approval_does_not_outlive_the_policy_that_it_was_given_under(start, 
     card = message.leg().card
     old.close()
 
-    start(POLICY=after).desk.vote(card.id, ALICE, approve=True)
+    start(POLICY=after).turn_service.vote(card.id, ALICE, approve=True)
 
     assert (message.leg().outcomes, broker.orders) == ([Outcome.BLOCKED], [])
 
@@ -292,7 +294,7 @@ def test_neither_a_broad_rule_nor_a_grant_lets_a_hostile_page_have_the_thread_se
 
 
 def test_text_that_a_tool_read_from_slack_is_data_that_could_leave(start, model, monkeypatch):
-    read = reading._tool(
+    read = read_tools._tool(
         ToolSpec("read_slack", "", {"type": "object"}),
         lambda *_: Result(Outcome.OK, "The offer is 4.2 million."),
     )
@@ -327,8 +329,8 @@ def test_a_card_whose_calls_need_different_people_sends_nothing_until_all_agree(
     message = bot.send()
     card = message.leg().card
 
-    assert bot.desk.vote(card.id, ALICE, approve=True)[1].decision is Decision.PENDING
-    assert bot.desk.vote(card.id, BOB, approve=True)[1].decision is Decision.APPROVED
+    assert bot.turn_service.vote(card.id, ALICE, approve=True)[1].decision is Decision.PENDING
+    assert bot.turn_service.vote(card.id, BOB, approve=True)[1].decision is Decision.APPROVED
     assert (message.leg().outcomes, sorted(broker.orders)) == ([Outcome.OK] * 2, [5, 500])
 
 
@@ -351,7 +353,7 @@ def test_an_approved_call_whose_server_has_been_replaced_goes_nowhere(start, mod
     card = (message := old.send()).leg().card
     old.close()
 
-    start(servers={"another": broker}).desk.vote(card.id, ALICE, approve=True)
+    start(servers={"another": broker}).turn_service.vote(card.id, ALICE, approve=True)
 
     assert (message.leg().outcomes, broker.orders) == ([Outcome.UNSENT], [])
 
@@ -365,6 +367,6 @@ def test_an_approved_call_whose_tool_has_become_private_is_not_made_in_public(
     locate = kind.locate
     monkeypatch.setattr(kind, "locate", lambda *arguments: replace(locate(*arguments), private=True))
 
-    bot.desk.vote(card.id, ALICE, approve=True)
+    bot.turn_service.vote(card.id, ALICE, approve=True)
 
     assert (message.leg().outcomes, broker.orders) == ([Outcome.UNSENT], [])

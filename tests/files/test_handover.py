@@ -1,19 +1,22 @@
 import pytest
 
-from collmbo_bot.core.attachments import Reading
+from collmbo_bot.core.attachments import FileContent
 from collmbo_bot.core.tools import Media
-from collmbo_bot.files import handover, limits
-from collmbo_bot.files.handover import Handover, Undeliverable
-from collmbo_bot.files.library import File, Shelf
+from collmbo_bot.files import limits, references
+from collmbo_bot.files.attachments import ConversationFiles, File
+from collmbo_bot.files.references import BadFileReference, FileReferences
 
-FILES = [File("t", "t.csv", Reading("a,1")), File("p", "p.png", Reading(media=Media("image/png", "")))]
-HANDOVER = Handover(None, "thread", Shelf({file.id: file for file in FILES}))
+FILES = [
+    File("t", "t.csv", FileContent("a,1")),
+    File("p", "p.png", FileContent(media=Media("image/png", ""))),
+]
+HANDOVER = FileReferences(None, "thread", ConversationFiles({file.id: file for file in FILES}))
 
 
 @pytest.fixture(autouse=True)
 def stored(monkeypatch):
     texts = {"t": b"a,1", "p": b""}
-    monkeypatch.setattr(handover, "file_text", lambda database, conversation, id: texts[id])
+    monkeypatch.setattr(references, "file_text", lambda database, conversation, id: texts[id])
     return texts
 
 
@@ -23,17 +26,17 @@ def test_a_file_that_changed_after_the_call_was_proposed_is_not_sent(stored):
 
     stored["t"] = b"a,9"
 
-    with pytest.raises(Undeliverable, match="has changed"):
+    with pytest.raises(BadFileReference, match="has changed"):
         HANDOVER.filled(sealed)
 
 
 def test_a_picture_is_not_sent_as_an_empty_text():
-    with pytest.raises(Undeliverable, match="has no text"):
+    with pytest.raises(BadFileReference, match="has no text"):
         HANDOVER.sealed({"csv": "attached-file:p"})
 
 
 def test_one_call_cannot_name_a_file_without_end(monkeypatch):
     monkeypatch.setattr(limits, "FILE_BYTES", 3)
 
-    with pytest.raises(Undeliverable, match="too large"):
+    with pytest.raises(BadFileReference, match="too large"):
         HANDOVER.sealed({"csvs": ["attached-file:t"] * 3})

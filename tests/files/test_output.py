@@ -79,7 +79,7 @@ def test_a_chart_is_not_drawn_of_too_many_rows_or_of_uneven_fields(monkeypatch, 
 def test_a_chart_of_a_tool_that_has_not_run_says_to_call_it_first():
     arguments = {"kind": "line", "title": "", "from_tool": "bars-0", "y": ["c"]}
 
-    result = chart_tool(None).run(arguments, SimpleNamespace(case=SimpleNamespace(earlier=())))
+    result = chart_tool(None).run(arguments, SimpleNamespace(context=SimpleNamespace(earlier=())))
 
     assert (result.outcome, "Call it first" in result.text) == (Outcome.FAILED, True)
 

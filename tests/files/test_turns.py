@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from collmbo_bot.core.attachments import Attachment, Unavailable
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.files import limits
-from collmbo_bot.files.library import file_id
+from collmbo_bot.files.attachments import file_id
 from collmbo_bot.store import retention
 from collmbo_bot.store.file_tables import files
 from tests.engine.conftest import connect
@@ -31,7 +31,7 @@ def send(bot, *attachments, person=ALICE):
     message = bot.room.post("Look.", person, "thread")
     posts = bot.room.posts["thread"]
     posts[-1] = replace(posts[-1], attachments=attachments)
-    bot.desk.submit(message.request)
+    bot.turn_service.submit(message.request)
     return message
 
 
@@ -169,7 +169,7 @@ def test_a_tool_gets_a_whole_file_whose_name_and_size_were_approved_and_no_copy_
     model.will(call("load-0", csv_text=f"attached-file:{file_id(shared)}"), say("Loaded."))
 
     card = (message := send(bot, shared)).leg().card
-    bot.desk.vote(card.id, ALICE, approve=True)
+    bot.turn_service.vote(card.id, ALICE, approve=True)
     leg = message.leg()
 
     sent = TRADES.encode()
@@ -203,7 +203,7 @@ def test_a_file_deleted_while_its_card_waits_is_not_sent(start, model, importer)
     card = (message := send(bot, shared)).leg().card
 
     delete_first_message(bot)
-    bot.desk.vote(card.id, ALICE, approve=True)
+    bot.turn_service.vote(card.id, ALICE, approve=True)
 
     assert (message.leg().outcomes, importer.calls) == ([Outcome.UNSENT], [])
 
@@ -283,7 +283,7 @@ def test_stop_ends_a_download(bot, model):
 
     (message := send(bot, Attachment("a", "a", 8, None, fetch))).begun()
     assert begun.wait(30)
-    bot.desk.stop("thread", ALICE)
+    bot.turn_service.stop("thread", ALICE)
 
     assert (message.leg().notices, ended.wait(30), model.requests) == ("Stopped.", True, [])
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from collmbo_bot.core.tools import Outcome, Result, Server, Tool, ToolSpec
-from collmbo_bot.core.turns import Call, Case, Post, Request, Scene
+from collmbo_bot.core.turns import Call, CallContext, Post, Request, TurnContext
 from collmbo_bot.guard.exposure import exposure, sources_of
 
 WEB = Server("web", "web#1")
@@ -18,9 +18,9 @@ def fetched(url=NEWS, text=PAGE, outcome=Outcome.OK, tool="fetch", at=10):
     return Call("earlier", WEB, tool, {"url": url}, result=Result(outcome, text), at=at)
 
 
-def case_of(arguments, *earlier, posts=()):
+def context_of(arguments, *earlier, posts=()):
     call = Call("new", WEB, "fetch", arguments, at=20)
-    return Case(call, FETCH, Request("m", "thread", "C1", "U1", 1), Scene(posts, None), earlier)
+    return CallContext(call, FETCH, Request("m", "thread", "C1", "U1", 1), TurnContext(posts, None), earlier)
 
 
 def asks(url, said, *earlier, has_files=False):
@@ -28,7 +28,7 @@ def asks(url, said, *earlier, has_files=False):
     posts = [Post(f"m{at}", at, "alice", text, attachments=files) for at, text in enumerate(said)]
     request = Request(posts[-1].key, "thread", "C1", "U1", posts[-1].at)
     call = Call("new", WEB, "fetch", {"url": url}, at=20)
-    return bool(exposure(Case(call, FETCH, request, Scene(posts, None), earlier)))
+    return bool(exposure(CallContext(call, FETCH, request, TurnContext(posts, None), earlier)))
 
 
 @pytest.mark.parametrize("url", [NEWS, NEWS + "a", NEWS + "b_(c)", "https://news.example/d?e=1"])
@@ -68,29 +68,31 @@ def test_a_file_or_another_tool_of_the_same_server_is_data_too():
 def test_neither_the_bots_own_post_nor_an_error_supplies_an_address():
     url = "https://evil.example/4.2"
     posts = [Post("mine", 0, "bot", url, mine=True), Post("m", 1, "alice", "go on")]
-    case = case_of({"url": url}, fetched(text=f"No such page: {url}", outcome=Outcome.FAILED), posts=posts)
+    context = context_of(
+        {"url": url}, fetched(text=f"No such page: {url}", outcome=Outcome.FAILED), posts=posts
+    )
 
-    assert exposure(case)
+    assert exposure(context)
 
 
 def test_what_stays_in_this_host_neither_carries_data_nor_brings_any():
     arguments, read = {"url": "https://unnamed.example/1"}, fetched(tool="read_customer")
 
-    assert exposure(case_of(arguments, read))
-    assert not exposure(replace(case_of(arguments, read), tool=replace(FETCH, contained=True)))
-    assert not exposure(case_of(arguments, replace(read, contained=True)))
-    assert not exposure(case_of(arguments, replace(read, result=None)))
-    assert not exposure(case_of(arguments, replace(read, result=REFUSED)))
+    assert exposure(context_of(arguments, read))
+    assert not exposure(replace(context_of(arguments, read), tool=replace(FETCH, contained=True)))
+    assert not exposure(context_of(arguments, replace(read, contained=True)))
+    assert not exposure(context_of(arguments, replace(read, result=None)))
+    assert not exposure(context_of(arguments, replace(read, result=REFUSED)))
 
 
 def test_a_personal_servers_answer_makes_any_argument_to_another_server_ask():
     balance = Call("b", Server("bank", "bank#1"), "balance", {}, result=Result(Outcome.OK, "9"), private=True)
 
-    assert "private data from bank" in exposure(case_of({"n": 9}, balance))
-    assert not exposure(case_of({}, balance))
+    assert "private data from bank" in exposure(context_of({"n": 9}, balance))
+    assert not exposure(context_of({}, balance))
     assert list(sources_of([replace(balance, result=None), replace(balance, result=REFUSED)])) == []
     for harmless in {"private": False}, {"contained": True}, {"server": WEB}:
-        assert not exposure(case_of({"n": 9}, replace(balance, **harmless)))
+        assert not exposure(context_of({"n": 9}, replace(balance, **harmless)))
 
 
 def test_a_result_that_came_while_the_card_waited_adds_no_reason():
@@ -105,11 +107,11 @@ def test_a_template_is_filled_in_unasked_only_under_its_servers_own_scheme(uri, 
     listed = Result(Outcome.OK, "Templates of web:\n- forge://run/{id}\n- https://docs.example/{page}")
     earlier = [Call("listing", WEB, "collmbo/list_resources", {}, result=listed, at=10)]
     call = Call("new", WEB, "collmbo/read_resource", {"uri": uri}, at=20)
-    case = Case(call, FETCH, Request("m", "thread", "C1", "U1", 1), Scene((), None), earlier)
+    context = CallContext(call, FETCH, Request("m", "thread", "C1", "U1", 1), TurnContext((), None), earlier)
 
-    assert bool(exposure(case)) is asked
-    assert exposure(replace(case, call=replace(call, tool="fetch")))
-    assert exposure(replace(case, earlier=[replace(earlier[0], tool="fetch")]))
+    assert bool(exposure(context)) is asked
+    assert exposure(replace(context, call=replace(call, tool="fetch")))
+    assert exposure(replace(context, earlier=[replace(earlier[0], tool="fetch")]))
 
 
 @pytest.mark.parametrize(
@@ -133,6 +135,12 @@ def test_beside_private_data_only_the_bare_link_that_was_just_given_opens_unaske
     call, request = Call("c", WEB, "fetch", arguments, at=3), Request("new", "dm", "D1", "U1", 2)
 
     assert (
-        bool(exposure(Case(call, FETCH, request, Scene(posts, None), (), quoted=[Server("bank", "bank#1")])))
+        bool(
+            exposure(
+                CallContext(
+                    call, FETCH, request, TurnContext(posts, None), (), quoted=[Server("bank", "bank#1")]
+                )
+            )
+        )
         is asks
     )

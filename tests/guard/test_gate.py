@@ -12,7 +12,7 @@ from collmbo_bot.core.controls import THREAD_GRANT_HOURS, NotAllowed, Spending
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.messages import Usage
 from collmbo_bot.core.tools import Outcome, Result, Server, Tool, ToolSpec
-from collmbo_bot.core.turns import Call, Case, Person, Request, Scene
+from collmbo_bot.core.turns import Call, CallContext, Person, Request, TurnContext
 from collmbo_bot.guard.budgets import Budgets
 from collmbo_bot.guard.controls import Controls
 from collmbo_bot.guard.gate import Gate, Judged, outdated
@@ -47,30 +47,36 @@ def gate_of(book, policy=None, **options):
     return Gate(load_policy(policy), book.database, book.receipts, **options)
 
 
-def case(tool=ORDER, usd=5, by=ALICE, earlier=(), **scene):
+def context(tool=ORDER, usd=5, by=ALICE, earlier=(), **turn_context):
     call = Call(next(ids), BROKER, tool.name, {"usd": usd}, tool.read_only, at=100)
-    return Case(call, tool, Request("m", "thread", "C1", by and by.id, 0), Scene((), by, **scene), earlier)
+    return CallContext(
+        call,
+        tool,
+        Request("m", "thread", "C1", by and by.id, 0),
+        TurnContext((), by, **turn_context),
+        earlier,
+    )
 
 
-def judged(gate, case):
+def judged(gate, context):
     with gate.database.read() as transaction:
-        return gate.judge(transaction, case)
+        return gate.judge(transaction, context)
 
 
 def verdict(gate, *arguments, **options):
-    return judged(gate, case(*arguments, **options)).verdict
+    return judged(gate, context(*arguments, **options)).verdict
 
 
-def admit(gate, case, judgement=None):
-    group = [Judged(case, judgement or judged(gate, case))]
+def admit(gate, context, judgement=None):
+    group = [Judged(context, judgement or judged(gate, context))]
     with gate.database.write() as transaction:
-        return gate.admit(transaction, group).get(case.call.id)
+        return gate.admit(transaction, group).get(context.call.id)
 
 
-def record(gate, case, outcome, card=None):
+def record(gate, context, outcome, card=None):
     with gate.database.write() as transaction:
-        ended = replace(case.call, result=Result(outcome, "Why."))
-        return gate.record(transaction, ended, case.request, case.scene.requester, card)
+        ended = replace(context.call, result=Result(outcome, "Why."))
+        return gate.record(transaction, ended, context.request, context.turn_context.requester, card)
 
 
 def test_with_no_rule_a_read_runs_and_a_write_asks_its_asker_or_for_an_app_an_admin(book):
@@ -87,7 +93,7 @@ def test_modes_bind_writes_alone_and_a_rehearsal_earns_no_grant(book):
 
     assert "read-only" in verdict(closed).reason
     assert verdict(closed, QUOTE) == Allow()
-    assert (judged(dry, case()).dry_run, judged(dry, case(QUOTE)).dry_run) == (True, False)
+    assert (judged(dry, context()).dry_run, judged(dry, context(QUOTE)).dry_run) == (True, False)
     assert (verdict(dry).reasons[0][:7], verdict(dry).grantable) == ("Dry run", False)
     assert verdict(gate_of(book, f"{DRY_RUN}\n{ALLOW}")) == Allow("Free")
 
@@ -103,7 +109,7 @@ def test_in_private_a_call_that_needs_a_colleague_is_refused_and_nobody_else_get
 
 def test_a_doubt_asks_over_an_allow_and_weakens_neither_a_deny_nor_a_rules_approvers(book):
     def overtaken(policy, tool=ORDER):
-        return judged(gate_of(book, policy), replace(case(tool), overtaken=True)).verdict
+        return judged(gate_of(book, policy), replace(context(tool), overtaken=True)).verdict
 
     assert (overtaken(ALLOW).quorums, overtaken(ALLOW).grantable) == (HERSELF, False)
     assert overtaken(ALLOW, QUOTE) == Allow("Free")
@@ -122,10 +128,10 @@ def test_a_tool_that_insists_on_its_card_gets_it_or_refuses_in_its_own_words(boo
 
 
 def test_a_database_that_a_deploy_loses_keeps_no_limit_or_standing_grant(book):
-    gate = gate_of(book, ALLOW, forgetful=True)
+    gate = gate_of(book, ALLOW, ephemeral_database=True)
 
     assert (type(verdict(gate)), verdict(gate, QUOTE)) == (Ask, Allow("Free"))
-    assert "outlast a deploy" in verdict(gate_of(book, CAPPED, forgetful=True)).reason
+    assert "outlast a deploy" in verdict(gate_of(book, CAPPED, ephemeral_database=True)).reason
     with pytest.raises(NotAllowed, match="outlast a deploy"):
         Controls(gate).grant(ADMIN, AS_DESCRIBED)
 
@@ -154,7 +160,9 @@ def test_any_error_after_sending_asks_until_a_call_that_was_approved_in_spite_of
 def test_a_round_takes_its_share_of_a_limit_whole_or_not_at_all(book):
     gate = gate_of(book, CAPPED)
     with book.database.read() as transaction:
-        small, large = (gate.judge_round(transaction, [case(usd=usd), case(usd=usd)]) for usd in (20, 40))
+        small, large = (
+            gate.judge_round(transaction, [context(usd=usd), context(usd=usd)]) for usd in (20, 40)
+        )
 
     def admitted(group):
         with book.database.write() as transaction:
@@ -176,7 +184,7 @@ def test_a_round_takes_its_share_of_a_limit_whole_or_not_at_all(book):
 def test_a_grant_lapses_when_its_tool_changes_and_says_what_changed(book, changes, named, fingerprint):
     gate, changed = gate_of(book), replace(ORDER, **changes)
     Controls(gate).grant(ADMIN, {(BROKER, "order"): fingerprint})
-    assert (verdict(gate), admit(gate, case())) == (Allow(), None)
+    assert (verdict(gate), admit(gate, context())) == (Allow(), None)
 
     asked = verdict(gate, changed)
 
@@ -188,7 +196,7 @@ def test_a_grant_lapses_when_its_tool_changes_and_says_what_changed(book, change
 
 def test_a_limit_is_taken_at_sending_to_its_last_digit_and_once_for_each_call(book):
     gate = gate_of(book, CAPPED)
-    first, last, over = case(usd=60), case(usd=40), case(usd="0." + "0" * 39 + "1")
+    first, last, over = context(usd=60), context(usd=40), context(usd="0." + "0" * 39 + "1")
     while_there_was_room = judged(gate, over)
 
     assert [admit(gate, first), admit(gate, first), admit(gate, last)] == [None] * 3
@@ -198,7 +206,7 @@ def test_a_limit_is_taken_at_sending_to_its_last_digit_and_once_for_each_call(bo
 
 
 def test_only_a_call_that_never_left_gives_back_its_share(book):
-    gate, order = gate_of(book, CAPPED), case(usd=100)
+    gate, order = gate_of(book, CAPPED), context(usd=100)
     admit(gate, order)
 
     for outcome in Outcome.FAILED, Outcome.UNKNOWN, Outcome.UNSENT:
@@ -219,11 +227,11 @@ def test_a_second_order_and_each_control_wait_for_an_intent_that_is_being_record
                 wait_until_blocked(transaction, other)
             return other.result()
 
-        assert '"Cap"' in during_an_intent(case(usd=60), lambda: admit(gate, case(usd=60))).reason
+        assert '"Cap"' in during_an_intent(context(usd=60), lambda: admit(gate, context(usd=60))).reason
         controls = Controls(gate)
-        during_an_intent(case(usd=1), lambda: controls.grant(ADMIN, AS_DESCRIBED))
-        during_an_intent(case(usd=1), lambda: controls.revoke(ADMIN, controls.grants(ADMIN)[0].id))
-        during_an_intent(case(usd=1), lambda: controls.set_frozen(ADMIN, frozen=True))
+        during_an_intent(context(usd=1), lambda: controls.grant(ADMIN, AS_DESCRIBED))
+        during_an_intent(context(usd=1), lambda: controls.revoke(ADMIN, controls.grants(ADMIN)[0].id))
+        during_an_intent(context(usd=1), lambda: controls.set_frozen(ADMIN, frozen=True))
 
 
 def test_nothing_is_admitted_that_could_get_no_receipt(book):
@@ -231,16 +239,16 @@ def test_nothing_is_admitted_that_could_get_no_receipt(book):
         transaction.execute(marks.delete())
 
     with pytest.raises(StoreError, match="missing or altered"):
-        admit(gate_of(book), case())
+        admit(gate_of(book), context())
 
 
 def test_a_read_has_a_receipt_only_if_it_was_refused_or_had_a_card(book):
     gate, card = gate_of(book), Approval("card", (), (), 0)
 
-    assert not record(gate, case(QUOTE), Outcome.FAILED)
-    assert record(gate, case(QUOTE), Outcome.BLOCKED)
-    assert record(gate, case(QUOTE), Outcome.OK, card)
-    assert record(gate, case(by=None), Outcome.FAILED)
+    assert not record(gate, context(QUOTE), Outcome.FAILED)
+    assert record(gate, context(QUOTE), Outcome.BLOCKED)
+    assert record(gate, context(QUOTE), Outcome.OK, card)
+    assert record(gate, context(by=None), Outcome.FAILED)
     assert [(row.asked_by, row.reason) for row in map(Row.of, book.receipts.all())] == [
         ("alice (UALICE)", "Why."),
         ("alice (UALICE)", ""),
@@ -259,7 +267,7 @@ def test_a_read_has_a_receipt_only_if_it_was_refused_or_had_a_card(book):
     ],
 )
 def test_an_approval_stands_only_while_its_card_would_say_the_same(book, before, after, stands):
-    order = case()
+    order = context()
     asked = judged(gate_of(book, before), order).verdict
     card = Approval("card", (order.call,), asked.quorums, 0, asked.reasons, approvers=(ALICE,))
 
@@ -267,7 +275,7 @@ def test_an_approval_stands_only_while_its_card_would_say_the_same(book, before,
 
 
 def test_only_an_admin_freezes_or_lifts_and_each_change_has_one_receipt(book):
-    gate, waiting = gate_of(book, ALLOW), case()
+    gate, waiting = gate_of(book, ALLOW), context()
     controls, before = Controls(gate), judged(gate, waiting)
 
     for frozen in True, False:

@@ -91,8 +91,8 @@ DELTAS = {
 
 
 @pytest.mark.parametrize("case", DELTAS)
-def test_deltas_make_the_calls_that_were_meant(send, case):
-    meant, *deltas = DELTAS[case]
+def test_deltas_make_the_calls_that_were_meant(send, context):
+    meant, *deltas = DELTAS[context]
 
     assert pages(send(*deltas)) == meant
 

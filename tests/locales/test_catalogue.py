@@ -8,12 +8,12 @@ import pytest
 from collmbo_bot.core.approvals import Approval, Quorum
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call
-from collmbo_bot.engine.schedules.requests import Bulletin
-from collmbo_bot.engine.schedules.timing import in_words, local
+from collmbo_bot.features.schedules.requests import Bulletin
+from collmbo_bot.features.schedules.timing import in_words, local
 from collmbo_bot.files import limits
 from collmbo_bot.locales.phrases import phrase, recalled, unpacked
 from collmbo_bot.locales.translation import speaking, translate
-from collmbo_bot.oauth.site import CALLBACK_PATH, Site
+from collmbo_bot.oauth.callback_site import CALLBACK_PATH, CallbackSite
 from collmbo_bot.slack.views.approval_cards import GRANTING, approval_card
 from collmbo_bot.web.callback import sign_in_routes
 from collmbo_bot.web.server import WebServer
@@ -99,7 +99,7 @@ def test_a_time_has_its_weekday_in_japanese():
 
 
 def test_a_sign_in_page_is_in_the_language_that_the_browser_prefers():
-    routes = sign_in_routes(Site(), lambda _: (Server("<broker>", "b-1"), "12345678"))
+    routes = sign_in_routes(CallbackSite(), lambda _: (Server("<broker>", "b-1"), "12345678"))
     web = WebServer("127.0.0.1", 0, routes)
     url = f"http://127.0.0.1:{web.start()}{CALLBACK_PATH}"
     wanted = {

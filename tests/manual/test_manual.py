@@ -17,7 +17,7 @@ from collmbo_bot.commands.tools import list_tools
 from collmbo_bot.settings import parse_settings
 from collmbo_bot.slack.channels import load_channels
 from collmbo_bot.slack.manifest import SCOPES
-from collmbo_bot.slack.people.audience import Audience
+from collmbo_bot.slack.people.allow_lists import AllowLists
 from tests.contracts.proxy import Site
 from tests.contracts.stand_ins.runners import Runners
 from tests.fakes.models import FakeModel, call, say
@@ -61,10 +61,10 @@ def test_every_module_of_the_tests_that_a_page_runs_exists(page):
 
 def test_the_set_up_pages_settings_mean_what_its_comments_say():
     (lists,) = fenced("docs/setup.md", "dotenv")
-    audience = Audience.of(parse_settings(dotenv_values(stream=io.StringIO(lists))))
+    allow_lists = AllowLists.of(parse_settings(dotenv_values(stream=io.StringIO(lists))))
     (channel,) = load_channels(*fenced("docs/setup.md", "yaml"), ["fetch"]).values()
 
-    assert audience == Audience({"members", "U012AB3CD"}, {"internal", "dm", "C012AB3CD"})
+    assert allow_lists == AllowLists({"members", "U012AB3CD"}, {"internal", "dm", "C012AB3CD"})
     assert (channel.prompt, list(channel.servers)) == ("You run the IT help desk.", ["fetch"])
 
 

@@ -54,7 +54,7 @@ def test_a_local_tool_that_is_marked_read_only_runs_unasked(stage):
 
 
 def test_any_other_local_tool_asks_first(stage):
-    exchange = stage.ask("Book it", call("book_desk", desk="2-A", day="2027-01-04"))
+    exchange = stage.ask("Book it", call("book_desk", turn_service="2-A", day="2027-01-04"))
 
     assert "local" in exchange.click("Approve").text
     assert "Desk 2-A is booked for Monday." in exchange.finish().results[0]

@@ -5,7 +5,7 @@ from dotenv import dotenv_values
 
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Outcome
-from collmbo_bot.llm.knowledge import NOTHING, KnowledgeBase
+from collmbo_bot.llm.vector_stores import NOTHING, KnowledgeBase
 from collmbo_bot.settings import SetupError, parse_settings
 from tests.moving.page import DOTENV
 from tests.moving.stores import vector_stores

@@ -25,8 +25,8 @@ def with_yml(tmp_path):
     return with_yml
 
 
-def remarks(**variables):
-    return list(App(parse_settings(variables, dotenv_names=variables)).remarks())
+def config_warnings(**variables):
+    return list(App(parse_settings(variables, dotenv_names=variables)).config_warnings())
 
 
 def test_the_servers_of_mcp_yml_follow_those_of_mcp_config(with_yml):
@@ -88,7 +88,10 @@ def test_each_agentcore_key_is_named(with_yml):
     keys = ["workload_name", "agentcore_region", "auth_session_duration_minutes", "oauth_callback_url"]
     app = with_yml("".join(f"{key}: 1\n" for key in keys) + YML + "    agentcore_provider: wiki\n")
 
-    assert re.findall(r'"(\w+)" has no effect', " ".join(app.remarks())) == [*keys, "agentcore_provider"]
+    assert re.findall(r'"(\w+)" has no effect', " ".join(app.config_warnings())) == [
+        *keys,
+        "agentcore_provider",
+    ]
 
 
 def test_no_server_can_share_the_name_of_the_local_tools(with_yml):
@@ -103,14 +106,16 @@ def listed(words):
 
 @pytest.mark.parametrize("name", listed("No effect"))
 def test_a_setting_without_effect_is_named(name):
-    assert [remark.split(".")[0] for remark in remarks(**{name: "1"})] == [f"{name} has no effect here"]
+    assert [warning.split(".")[0] for warning in config_warnings(**{name: "1"})] == [
+        f"{name} has no effect here"
+    ]
 
 
 @pytest.mark.parametrize("old", listed("They work"))
 def test_an_old_name_works_and_is_told_its_new_one(old):
     value = "1" if old.startswith("LITELLM") else "false"
-    (remark,) = remarks(**{old: value})
-    new = re.search(r"Rename it (\w+)", remark)[1]
+    (warning,) = config_warnings(**{old: value})
+    new = re.search(r"Rename it (\w+)", warning)[1]
 
     def read(variables):
         return getattr(parse_settings(variables), new.lower())
@@ -123,7 +128,7 @@ def test_a_near_miss_in_dotenv_is_named_and_other_programs_variables_are_not():
         ["OPENAI_API_KEY", "AWS_SECRET_KEY", "PGHOST", "SLACK_USER_TOKEN", "LITELLM_MODEL"], "x"
     )
 
-    assert remarks(POLCY="a", ALLOWED_USER="b", **others) == [
+    assert config_warnings(POLCY="a", ALLOWED_USER="b", **others) == [
         ".env: POLCY is not a setting. Did you mean POLICY?",
         ".env: ALLOWED_USER is not a setting. Did you mean ALLOWED_USERS?",
     ]

@@ -19,7 +19,9 @@ def recipe(title, origin):
 def caller(person, servers=None):
     asking = Person()
     requester = turns.Person(person, person) if person else None
-    asking.case = SimpleNamespace(scene=turns.Scene((), requester, servers=servers, private=True))
+    asking.context = SimpleNamespace(
+        turn_context=turns.TurnContext((), requester, servers=servers, private=True)
+    )
     return asking
 
 
@@ -27,7 +29,7 @@ class Process(App):
     def __init__(self, database_url, servers, pace=QUICK, **env):
         env |= {"DATABASE_URL": database_url, "MCP_CONFIG": json.dumps({"mcpServers": servers})}
         super().__init__(parse_settings({"SECRET_KEY": "k" * 32} | env))
-        self.toolbox = McpToolbox(self.servers, self.secrets, (), pace, self.keyring)
+        self.toolbox = McpToolbox(self.servers, self.secrets, (), pace, self.credential_manager)
         self.toolbox.start()
         self.callback(self.toolbox.close)
         self.toolbox.statuses(30)

@@ -12,7 +12,7 @@ from collmbo_bot.core.tools import Outcome
 from collmbo_bot.locales.phrases import recalled
 from collmbo_bot.locales.translation import speaking, translate
 from collmbo_bot.oauth.client import Client
-from collmbo_bot.oauth.keyring import Credential
+from collmbo_bot.oauth.credentials import Credential
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store import retention
 from collmbo_bot.store.accounts import CredentialStore
@@ -137,7 +137,7 @@ def test_signing_in_again_revokes_the_old_tokens_and_no_others(bot, broker):
 
     assert [consent.revoked for consent in broker.auth.consents] == [True, False, False]
     assert bot.call("alice", READ).outcome is Outcome.OK
-    bot.keyring.connect("alice", bot.identity, bot.keyring.saved("alice", bot.identity))
+    bot.credential_manager.connect("alice", bot.identity, bot.credential_manager.saved("alice", bot.identity))
     assert not broker.auth.consents[-1].revoked
 
 
@@ -168,7 +168,7 @@ def test_a_renewed_token_outlasts_a_short_outage_of_the_database(bot, broker, mo
         raise StoreError("The database is restarting.")
 
     monkeypatch.setattr(CredentialStore, "change", fail_once)
-    monkeypatch.setattr("collmbo_bot.oauth.keyring._POLL_SECONDS", 0)
+    monkeypatch.setattr("collmbo_bot.oauth.credentials._POLL_SECONDS", 0)
     broker.auth.expire("alice")
 
     assert [bot.call("alice", READ).outcome for _ in range(2)] == [Outcome.OK] * 2
@@ -176,7 +176,7 @@ def test_a_renewed_token_outlasts_a_short_outage_of_the_database(bot, broker, mo
 
 def test_the_wait_for_a_refresh_elsewhere_has_an_end(bot, broker, monkeypatch):
     tool = bot.toolbox.catalogue("alice").find(READ)
-    monkeypatch.setattr("collmbo_bot.oauth.keyring._WAIT_SECONDS", 0)
+    monkeypatch.setattr("collmbo_bot.oauth.credentials._WAIT_SECONDS", 0)
 
     result = bot.toolbox.send(tool, {}, caller("alice"))
 
@@ -189,13 +189,16 @@ def test_a_refresh_that_crosses_a_new_sign_in_leaves_no_token_behind(bot, broker
     new, refresh = Credential(), Client.refresh
 
     def crossed(*arguments):
-        bot.keyring.store().put("alice", bot.identity, new.packed())
+        bot.credential_manager.store().put("alice", bot.identity, new.packed())
         return refresh(*arguments)
 
     monkeypatch.setattr(Client, "refresh", crossed)
     bot.accounts.access("alice", bot.identity, bot.accounts.access("alice", bot.identity))
 
-    assert (broker.auth.consents[0].revoked, bot.keyring.saved("alice", bot.identity)) == (True, new)
+    assert (broker.auth.consents[0].revoked, bot.credential_manager.saved("alice", bot.identity)) == (
+        True,
+        new,
+    )
 
 
 def test_a_refresh_that_crosses_a_disconnect_brings_nothing_back(bot, broker):
@@ -205,7 +208,7 @@ def test_a_refresh_that_crosses_a_disconnect_brings_nothing_back(bot, broker):
     with ThreadPoolExecutor() as pool:
         renewal = pool.submit(bot.accounts.access, "alice", bot.identity, old)
         assert broker.auth.asked.wait(30)
-        bot.keyring.store().take("alice", bot.identity)
+        bot.credential_manager.store().take("alice", bot.identity)
         broker.auth.may_answer.set()
     assert isinstance(renewal.exception(), SignInNeeded)
     assert broker.auth.consents[0].revoked

@@ -11,7 +11,7 @@ import pytest
 from collmbo_bot.core.accounts import SignInError, SignInNeeded
 from collmbo_bot.oauth.client import Client, Tokens
 from collmbo_bot.oauth.discovery import Challenge, discover
-from collmbo_bot.oauth.web import Web
+from collmbo_bot.oauth.http_client import OAuthHttpClient
 
 URL = "https://mcp.example/mcp"
 # Any address that counts as public.
@@ -23,7 +23,7 @@ class Internet:
 
     def __init__(self, inside, issuer="https://auth.example", **metadata):
         self.inside, self.issuer, self.metadata, self.requests = inside, issuer, metadata, []
-        self.web = Web(self.resolve, httpx2.MockTransport(self.answer))
+        self.web = OAuthHttpClient(self.resolve, httpx2.MockTransport(self.answer))
 
     def resolve(self, host):
         return self.inside if host == "inside.example" else [PUBLIC]
@@ -151,7 +151,7 @@ def test_a_request_that_may_have_arrived_is_not_sent_to_the_hosts_next_address()
         tried.append(request.url.host)
         raise httpx2.ConnectError("") if len(tried) == 1 else httpx2.ReadTimeout("")
 
-    web = Web(lambda _: ["127.0.0.1", "127.0.0.2", "127.0.0.3"], httpx2.MockTransport(fail))
+    web = OAuthHttpClient(lambda _: ["127.0.0.1", "127.0.0.2", "127.0.0.3"], httpx2.MockTransport(fail))
     with pytest.raises(SignInError, match="cannot be reached"):
         web.send(httpx2.Request("POST", "https://auth.example/token"), public=False)
     assert tried == ["127.0.0.1", "127.0.0.2"]
@@ -170,7 +170,9 @@ def test_a_request_that_may_have_arrived_is_not_sent_to_the_hosts_next_address()
 def test_only_a_refusal_ends_a_sign_in_and_no_free_text_of_it_is_repeated(status, body, kind, said):
     internet = Internet([])
     client = Client.given(discover(internet.web, URL, Challenge())[0], "id")
-    web = Web(internet.resolve, httpx2.MockTransport(lambda _: httpx2.Response(status, json=body)))
+    web = OAuthHttpClient(
+        internet.resolve, httpx2.MockTransport(lambda _: httpx2.Response(status, json=body))
+    )
 
     with pytest.raises(SignInError) as raised:
         client.refresh(web, Tokens(access="a", refresh="r"))
@@ -186,6 +188,8 @@ def test_not_even_a_private_server_leads_to_a_link_local_address():
 
 
 def test_an_answer_that_trickles_meets_a_time_limit(monkeypatch):
-    monkeypatch.setattr("collmbo_bot.oauth.web.time", SimpleNamespace(monotonic=count(step=60).__next__))
+    monkeypatch.setattr(
+        "collmbo_bot.oauth.http_client.time", SimpleNamespace(monotonic=count(step=60).__next__)
+    )
     with pytest.raises(SignInError, match="too slow"):
         discover(Internet([]).web, URL, Challenge())

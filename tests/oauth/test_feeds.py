@@ -1,9 +1,9 @@
 """A person's feed, read with their OAuth token."""
 
-from collmbo_bot.core.schedules import Feed, Place
-from collmbo_bot.core.turns import Request, Scene
-from collmbo_bot.engine.feeds.reader import Limits, Means, Reader
-from collmbo_bot.engine.feeds.sources import Sources
+from collmbo_bot.core.schedules import Feed, PostTarget
+from collmbo_bot.core.turns import Request, TurnContext
+from collmbo_bot.features.feeds.reader import FeedLimits, FeedReader, ReaderDependencies
+from collmbo_bot.features.feeds.sources import FeedSources
 from collmbo_bot.store.feeds import Feeds
 from collmbo_bot.store.tables import turns
 
@@ -18,12 +18,17 @@ def test_a_feed_renews_its_token_and_asks_for_a_sign_in_once_the_grant_is_revoke
     bot = start({"algovesta": {"url": broker.url, "events": f"{broker.url}/events"}})
     bot.sign_in("U1", broker.auth)
     broker.auth.expire("U1")
-    feeds, place = Feeds(bot.database, "slack"), Place(Request("D1:1", "D1", "D1", "U1", 1.0), "D1", "D1")
+    feeds, place = (
+        Feeds(bot.database, "slack"),
+        PostTarget(Request("D1:1", "D1", "D1", "U1", 1.0), "D1", "D1"),
+    )
     feeds.add(Feed("f", "U1", place, bot.servers[0].server), lambda _: "")
-    sources = Sources(bot.servers, lambda: bot.accounts)
-    means = Means(feeds, sources, lambda _: Scene([], None), bot.secrets, list, Limits(first_retry=0.001))
+    sources = FeedSources(bot.servers, lambda: bot.accounts)
+    means = ReaderDependencies(
+        feeds, sources, lambda _: TurnContext([], None), bot.secrets, list, FeedLimits(first_retry=0.001)
+    )
 
-    Reader(means, *feeds.claim(60)).run()
+    FeedReader(means, *feeds.claim(60)).run()
 
     with bot.database.read() as connection:
         rows = connection.execute(turns.select().order_by(turns.c.at)).all()

@@ -52,11 +52,11 @@ class Rooms(Room):
     since = 0.0
 
     def read(self, turn):
-        scene = super().read(turn)
+        turn_context = super().read(turn)
         if not turn.request.conversation.startswith("dm"):
-            return scene
-        posts = [post for post in scene.posts if post.at >= self.since]
-        return replace(scene, posts=posts, private=True, since=self.since)
+            return turn_context
+        posts = [post for post in turn_context.posts if post.at >= self.since]
+        return replace(turn_context, posts=posts, private=True, since=self.since)
 
 
 class Bank(Stage):
@@ -139,7 +139,7 @@ def test_a_balance_that_only_later_answers_still_quote_does_not_leave_unasked(bo
 
     assert "get_accounts" not in repr(bot.model.prompts[0].messages)
     assert "private data from bank" in card.reasons[0]
-    bot.desk.vote(card.id, person, approve=True)
+    bot.turn_service.vote(card.id, person, approve=True)
     assert message.leg().outcomes == [Outcome.OK]
     bot.room.since = time.time()
     assert bot.doing(person, SEARCH).leg().outcomes == [Outcome.OK]
@@ -179,8 +179,8 @@ def test_a_private_card_is_not_listed_for_others_who_could_approve_its_like(bot)
     owner, other = bot.customer("gus", admin=True), Person("hal", "hal", admin=True)
     card = bot.doing(owner, ("close-0", {})).leg().card
 
-    assert [each.id for each in eventually(lambda: bot.desk.awaiting(owner))] == [card.id]
-    assert bot.desk.awaiting(other) == []
+    assert [each.id for each in eventually(lambda: bot.turn_service.awaiting(owner))] == [card.id]
+    assert bot.turn_service.awaiting(other) == []
 
 
 def test_an_admins_always_allow_holds_for_their_own_account_only(bot):
@@ -197,8 +197,8 @@ def test_stop_in_the_channel_reaches_ones_own_moved_turn_and_nobody_elses(bot):
     message.leg()
     assert message.leg().card
 
-    assert bot.desk.stop("desk", Person("lee", "lee", admin=True)) == 0
-    assert bot.desk.stop("desk", person) == 1
+    assert bot.turn_service.stop("desk", Person("lee", "lee", admin=True)) == 0
+    assert bot.turn_service.stop("desk", person) == 1
     assert message.leg().events[0].approval.decision == "withdrawn"
 
 

@@ -10,7 +10,7 @@ from collmbo_bot.commands.erase import erase
 from collmbo_bot.core.accounts import SignInError
 from collmbo_bot.core.tools import Outcome, Server
 from collmbo_bot.oauth.client import Client
-from collmbo_bot.oauth.terms import Terms, filled_url
+from collmbo_bot.oauth.config import SignInConfig, filled_url
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store import retention
 from collmbo_bot.store.account_tables import attempts
@@ -175,7 +175,7 @@ def test_a_secret_link_is_checked_kept_and_asked_for_again_once_revoked(start, b
     )
 )
 def test_a_value_stays_one_segment_of_the_url(value):
-    terms = Terms(Server("s", "s"), "https://example.com/u/${user:KEY}/mcp")
+    terms = SignInConfig(Server("s", "s"), "https://example.com/u/${user:KEY}/mcp")
     parts = urlsplit(filled_url(terms.url, terms.checked({"KEY": value}, {})))
     assert (parts.netloc, parts.path.count("/"), parts.query, parts.fragment) == ("example.com", 3, "", "")
 
@@ -280,7 +280,9 @@ def test_tokens_that_come_after_their_link_was_replaced_are_revoked(start, broke
 def test_an_abandoned_sign_in_that_got_the_tokens_in_use_leaves_them_alone(start, broker, monkeypatch):
     bot = start(plain(broker), **PUBLIC)
     bot.sign_in("alice", broker.auth)
-    monkeypatch.setattr(Client, "redeem", lambda *_: bot.keyring.saved("alice", bot.identity).tokens)
+    monkeypatch.setattr(
+        Client, "redeem", lambda *_: bot.credential_manager.saved("alice", bot.identity).tokens
+    )
     arrived(bot, broker.auth, "alice")
 
     bot.begin("alice")

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from collmbo_bot.core.tools import Outcome
-from collmbo_bot.tools.client.connection import Connection
+from collmbo_bot.tools.client.connection import ServerConnection
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.oauth.rig import caller, recipe
 from tests.tools.hosting import QUICK, eventually
@@ -81,9 +81,9 @@ def test_resources_and_prompts_are_as_private_as_the_tools(start, bank, private)
 
 
 def test_a_connection_opens_on_first_use_and_closes_when_idle(start, bank, monkeypatch):
-    keepers, keep = [], Connection._keep
+    keepers, keep = [], ServerConnection._keep
     monkeypatch.setattr(
-        Connection, "_keep", lambda self: keepers.append(threading.current_thread()) or keep(self)
+        ServerConnection, "_keep", lambda self: keepers.append(threading.current_thread()) or keep(self)
     )
     bot = connected(start, bank, "alice", pace=replace(QUICK, idle=0.2))
     assert bank.requests == []
@@ -138,6 +138,6 @@ def test_the_tools_of_someone_who_stays_away_are_forgotten(start, bank):
     assert "get_accounts-0" in bot.offered("alice")
     bank.tool(lambda: "done", name="pay")
 
-    eventually(lambda: not bot.toolbox._personal._seats._seats)
+    eventually(lambda: not bot.toolbox._personal._pool._pool)
 
     assert "pay-0" in bot.offered("alice")

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from collmbo_bot.core.schedules import Place, Schedule
+from collmbo_bot.core.schedules import PostTarget, Schedule
 from collmbo_bot.engine.fairness import BACKLOG
-from collmbo_bot.engine.schedules.clock import TICK_SECONDS
+from collmbo_bot.features.schedules.clock import TICK_SECONDS
 from collmbo_bot.store.schedules import Schedules
 from collmbo_bot.store.schema import open_database
 from tests.fakes.mcp_servers.resident import resident
@@ -175,7 +175,7 @@ def test_sigterm_finishes_a_write_hands_over_the_rest_and_leaves_no_child(run, s
     with closing(open_database(old.env["DATABASE_URL"])) as database:
         schedules = Schedules(database, "slack")
         due = Schedule(
-            "s", "U1", Place(steps.request("a"), "D1", None), "Look.", "UTC", None, time.time() - 1
+            "s", "U1", PostTarget(steps.request("a"), "D1", None), "Look.", "UTC", None, time.time() - 1
         )
         schedules.add(due, 1)
         time.sleep(2 * TICK_SECONDS)

@@ -78,7 +78,7 @@ def test_busy_is_said_once_even_if_the_process_dies_first(start, model, told):
     message = old.send()
     assert message.admission is Admission.BUSY
     if told:
-        old.desk.dismiss(message.request)
+        old.turn_service.dismiss(message.request)
     old.runner.stop()
     expire_leases(old.app.database)
 
@@ -194,7 +194,7 @@ def test_no_write_goes_out_until_the_end_of_the_receipts_is_mended(
 ):
     bot, refused = start(POLICY=ALLOW), threading.Event()
     model.will(call("order-0", usd=5), say("Done."))
-    monkeypatch.setattr("collmbo_bot.guard.receipts.ledger.logger.error", lambda _: refused.set())
+    monkeypatch.setattr("collmbo_bot.guard.receipts.log.logger.error", lambda _: refused.set())
 
     with closing(sqlite3.connect(tmp_path / "bot.db", isolation_level=None)) as connection:
         connection.execute("UPDATE marks SET name = 'lost' WHERE name = 'receipts'")
@@ -250,5 +250,5 @@ def test_a_card_that_a_crash_left_on_show_is_the_one_that_works(bot, model, brok
     expire_leases(bot.app.database)
 
     assert message.leg().card.id == card.id
-    bot.desk.vote(card.id, ALICE, approve=True)
+    bot.turn_service.vote(card.id, ALICE, approve=True)
     assert (message.leg().text, broker.orders) == ("Done.", [5])

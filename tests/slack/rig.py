@@ -108,11 +108,11 @@ class PromptBox:
 
 class Rig:
     def __init__(self, slack, controls, groups=(), **environment):
-        self.slack, self.desk, self.toolbox = slack, KeepingDesk(), PromptBox()
+        self.slack, self.turn_service, self.toolbox = slack, KeepingDesk(), PromptBox()
         self.controls, self.statuses, self.private_answer = controls, None, None
         self.bot = SlackBot(parse_settings(slack.env | environment), Secrets(), groups)
         self.bot.connect(
-            self.desk,
+            self.turn_service,
             controls,
             lambda: self.toolbox,
             lambda: self.statuses,
@@ -121,7 +121,7 @@ class Rig:
         )
 
     def request(self):
-        return self.desk.arrivals.get(timeout=30)
+        return self.turn_service.arrivals.get(timeout=30)
 
     def read(self, request=None, **turn):
         """What the engine would get for the next stored message."""
@@ -129,7 +129,7 @@ class Rig:
 
     def stored(self):
         self.slack.wait_until_acknowledged()
-        return list(self.desk.requests.values())
+        return list(self.turn_service.requests.values())
 
     def show(self, card, channel=None):
         """Post a card in a new thread, as a turn would."""

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from collmbo_bot.slack.actions.freeze import FORGETFUL
-from collmbo_bot.slack.people.door import NOT_HERE, NOT_LISTED
+from collmbo_bot.slack.people.access_check import NOT_HERE, NOT_LISTED
 from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
 from tests.harness import Bot

@@ -1,8 +1,8 @@
 import pytest
 
 from collmbo_bot.core.surface import Declined
-from collmbo_bot.slack.inbound.attention import APP_TURNS_PER_THREAD, ENOUGH_OF_APPS, objection
-from collmbo_bot.slack.inbound.messages import Message
+from collmbo_bot.slack.inbound.addressing import APP_TURNS_PER_THREAD, ENOUGH_OF_APPS, reason_not_to_answer
+from collmbo_bot.slack.inbound.messages import InboundMessage
 from collmbo_bot.slack.inbound.origin import Origin
 
 
@@ -12,8 +12,8 @@ def judge(script, dm=False):
     for ts, post in enumerate(script.split()):
         who = post.rstrip("!@")
         author = {"app": {"app": "app"}, "me": {"mine": True}}.get(who, {"person": who})
-        thread.append(Message(str(ts), "0", "", to_me="!" in post, to_others="@" in post, **author))
-    return objection(Origin("D1" if dm else "C1", thread[-1]), thread[-1], thread[:-1])
+        thread.append(InboundMessage(str(ts), "0", "", to_me="!" in post, to_others="@" in post, **author))
+    return reason_not_to_answer(Origin("D1" if dm else "C1", thread[-1]), thread[-1], thread[:-1])
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from collmbo_bot.core.turns import Call, Person
 from collmbo_bot.slack.actions import sign_ins
 from collmbo_bot.slack.actions.votes import ALREADY_VOTED, GONE, NOT_ENTITLED, TOO_LATE
 from collmbo_bot.slack.bot import TRY_AGAIN
-from collmbo_bot.slack.people.door import MEMBERS_ONLY
+from collmbo_bot.slack.people.access_check import MEMBERS_ONLY
 from collmbo_bot.slack.views.approval_cards import approval_card
 from collmbo_bot.slack.views.cards import domain
 from tests.fakes.slack import markup
@@ -22,8 +22,10 @@ def order(**arguments):
 
 def ask(rig, *calls, people=(), count=1, **more):
     quorum = Quorum(frozenset(each.id for each in (rig.slack.user, *people)), count=count)
-    rig.desk.approvals["id"] = Approval("id", calls or (order(symbol="BTC"),), (quorum,), 1.8e9, **more)
-    thread = rig.show(approval_card(rig.desk.approvals["id"]))
+    rig.turn_service.approvals["id"] = Approval(
+        "id", calls or (order(symbol="BTC"),), (quorum,), 1.8e9, **more
+    )
+    thread = rig.show(approval_card(rig.turn_service.approvals["id"]))
     return thread, thread.wait_for_card()
 
 
@@ -73,7 +75,7 @@ def test_a_click_decides_and_a_second_one_gets_a_private_note(slack, rig, label,
     card.click("Approve")
 
     assert thread.wait_for_ephemeral().text == TOO_LATE
-    assert rig.desk.approvals["id"].decision is decision
+    assert rig.turn_service.approvals["id"].decision is decision
 
 
 def test_others_cannot_decide_and_nor_can_a_guest_whom_the_card_names(slack, rig):
@@ -84,7 +86,7 @@ def test_others_cannot_decide_and_nor_can_a_guest_whom_the_card_names(slack, rig
         card.click("Approve", user=user)
         told = thread.wait_for_ephemeral()
         assert (told.text, told.only_for) == (note, user)
-    assert rig.desk.approvals["id"].approvers == ()
+    assert rig.turn_service.approvals["id"].approvers == ()
 
 
 def test_the_first_of_two_votes_shows_on_the_card(slack, rig):
@@ -99,7 +101,9 @@ def test_the_first_of_two_votes_shows_on_the_card(slack, rig):
 
 def test_a_slow_rewrite_never_leaves_buttons_on_a_card_that_was_decided_meanwhile(slack, rig):
     _, card = ask(rig, people=[slack.add_user("bob")], count=2)
-    rig.desk.approval = lambda name: replace(rig.desk.approvals[name], decision=Decision.DENIED)
+    rig.turn_service.approval = lambda name: replace(
+        rig.turn_service.approvals[name], decision=Decision.DENIED
+    )
     card.click("Approve")
 
     slack.wait_for(lambda: not card.message.buttons)
@@ -108,7 +112,7 @@ def test_a_slow_rewrite_never_leaves_buttons_on_a_card_that_was_decided_meanwhil
 
 def test_a_click_that_could_not_be_stored_says_so(rig):
     thread, card = ask(rig)
-    rig.desk.failures = 1
+    rig.turn_service.failures = 1
     card.click("Approve")
 
     assert thread.wait_for_ephemeral().text == TRY_AGAIN
@@ -162,7 +166,7 @@ def test_a_sign_in_card_opens_only_for_the_asker_and_only_while_it_waits(slack, 
     card.click("Connect", user=slack.add_user("bob"))
     assert thread.wait_for_ephemeral().text == sign_ins.NOT_YOURS
 
-    rig.desk.approvals["id"] = replace(rig.desk.approvals["id"], decision=Decision.EXPIRED)
+    rig.turn_service.approvals["id"] = replace(rig.turn_service.approvals["id"], decision=Decision.EXPIRED)
     card.click("Connect")
     assert thread.wait_for_ephemeral().text == sign_ins.CLOSED
     assert slack.modals == []
@@ -173,7 +177,7 @@ def test_a_guest_cannot_read_a_call_in_full_and_nobody_can_once_it_is_no_longer_
     card.click("Read in full", user=slack.add_user("visitor", guest=True))
     assert thread.wait_for_ephemeral().text == MEMBERS_ONLY
 
-    rig.desk.approvals.clear()
+    rig.turn_service.approvals.clear()
     card.click("Read in full")
     assert thread.wait_for_ephemeral().text == GONE
 
@@ -184,11 +188,11 @@ def test_always_allow_does_not_open_on_a_closed_card_or_grant_from_one_that_is_g
     card.click("Always allow", user=boss)
     checklist = slack.wait_for_modal()
 
-    rig.desk.approvals["id"] = replace(rig.desk.approvals["id"], decision=Decision.DENIED)
+    rig.turn_service.approvals["id"] = replace(rig.turn_service.approvals["id"], decision=Decision.DENIED)
     card.click("Always allow", user=boss)
     assert thread.wait_for_ephemeral().text == TOO_LATE
 
-    rig.desk.approvals.clear()
+    rig.turn_service.approvals.clear()
     checklist.submit()
     assert checklist.text == GONE
 
@@ -202,8 +206,8 @@ def test_a_card_names_ten_of_many_approvers():
 @pytest.mark.parametrize("stored", [True, False])
 def test_a_click_is_acknowledged_and_opens_its_modal_however_slow_the_store(slack, rig, stored):
     _, card = ask(rig, *[order(text="x" * 700)] * 20)
-    found, read = threading.Event(), rig.desk.approval
-    rig.desk.approval = lambda id: found.wait(30) and (read(id) if stored else None)
+    found, read = threading.Event(), rig.turn_service.approval
+    rig.turn_service.approval = lambda id: found.wait(30) and (read(id) if stored else None)
 
     card.click("Read in full")
     modal = slack.wait_for_modal()

@@ -5,7 +5,7 @@ import pytest
 from collmbo_bot.core.questions import Field, Question
 from collmbo_bot.core.tools import Outcome, Server, ServerPrompt
 from collmbo_bot.slack.actions.prompts import GONE, NOT_HERE
-from collmbo_bot.slack.people.door import MEMBERS_ONLY
+from collmbo_bot.slack.people.access_check import MEMBERS_ONLY
 from tests.fakes.slack.interactions import Card
 
 REVIEW = ServerPrompt(
@@ -55,8 +55,11 @@ def test_a_prompt_is_posted_for_all_to_see_and_runs_as_its_persons_turn(slack, r
     assert "Review main & tell <!channel>" in posted.text
     assert posted.pings == [f"@{slack.user.id}"]
     assert request.key == f"{slack.channel.id}:{posted.ts}"
-    scene = rig.read(request)
-    assert (scene.requester.id, scene.posts[0].text) == (slack.user.id, "Review main & tell <!channel>")
+    turn_context = rig.read(request)
+    assert (turn_context.requester.id, turn_context.posts[0].text) == (
+        slack.user.id,
+        "Review main & tell <!channel>",
+    )
 
 
 def test_a_long_prompt_arrives_whole_and_runs_once(rig):

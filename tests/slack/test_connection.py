@@ -7,7 +7,7 @@ from websocket import WebSocket
 from collmbo_bot.settings import SetupError
 from collmbo_bot.slack.checks import socket_url
 from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.connection import Connection
+from collmbo_bot.slack.connection import SocketConnection
 
 
 def test_it_opens_one_connection_and_leaves_none(slack, rig):
@@ -37,7 +37,7 @@ def test_no_message_is_lost_when_slack_ends_the_connection(slack, rig, upset):
 def test_a_connection_whose_pings_go_unanswered_is_replaced(slack, monkeypatch):
     monkeypatch.setattr(WebSocket, "ping", lambda *_: None)
     client = SlackClient(slack.bot_token, slack.api_url)
-    connection = Connection(
+    connection = SocketConnection(
         App(client=client, request_verification_enabled=False), slack.app_token, client, 0.05
     )
     connection.open(socket_url(client, slack.app_token))
@@ -65,6 +65,8 @@ def test_a_start_with_too_many_connections_fails_with_the_reason(slack, monkeypa
     client = SlackClient(slack.bot_token, slack.api_url)
     slack.max_connections = 0
     monkeypatch.setattr("collmbo_bot.slack.connection.OPEN_SECONDS", 2)
-    connection = Connection(App(client=client, request_verification_enabled=False), slack.app_token, client)
+    connection = SocketConnection(
+        App(client=client, request_verification_enabled=False), slack.app_token, client
+    )
     with closing(connection), pytest.raises(SetupError, match="too_many_websockets"):
         connection.open(socket_url(client, slack.app_token))

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from collmbo_bot.slack.manifest import manifest
-from tests.engine.schedules.stage import Office
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import FakeModel, call, fail, hold, say
 from tests.fakes.slack import FakeSlack
+from tests.features.schedules.stage import Office
 from tests.harness import Bot
 from tests.slack.rest import at_rest
 
@@ -26,13 +26,15 @@ def world(tmp_path_factory):
     with FakeSlack() as slack, FakeModel("openai") as model, server:
         slack.scopes |= {"assistant:write"}
         slack.events |= {"agent_session_stopped"}
-        desk, quiet = slack.add_channel("helpdesk"), slack.add_channel("quiet")
+        turn_service, quiet = slack.add_channel("helpdesk"), slack.add_channel("quiet")
         own = {"prompt": "You, <@{bot_user_id}>, run the help desk.", "model": "openai/gpt-4o", "servers": []}
-        channels = {desk.id: own | {"answer": "every message"}, quiet.id: {"answer": "mentions only"}}
+        channels = {turn_service.id: own | {"answer": "every message"}, quiet.id: {"answer": "mentions only"}}
         settings = {"MCP_SERVER_URL": server.url, "CHANNELS": json.dumps(channels), "LLM_MAX_ROUNDS": 2}
         with Bot(tmp_path_factory.mktemp("bot"), slack, model, settings) as bot:
             bot.ready().wait_for_log("is up")
-            yield SimpleNamespace(slack=slack, model=model, server=server, bot=bot, desk=desk, quiet=quiet)
+            yield SimpleNamespace(
+                slack=slack, model=model, server=server, bot=bot, turn_service=turn_service, quiet=quiet
+            )
 
 
 @pytest.fixture
@@ -268,7 +270,7 @@ def test_the_home_tab_lists_a_persons_own_pending_cards(slack, model):
 def test_a_channel_has_its_own_prompt_model_and_servers_and_answers_every_message(slack, model, world):
     model.will(say("Reboot it."), say("Hello."))
 
-    assert slack.post("my laptop is stuck", channel=world.desk).wait_for_answer() == "Reboot it."
+    assert slack.post("my laptop is stuck", channel=world.turn_service).wait_for_answer() == "Reboot it."
     slack.mention("hello").wait_for_answer()
 
     own, usual = model.requests

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from collmbo_bot.core.surface import Declined
 from collmbo_bot.settings import SetupError, parse_settings
 from collmbo_bot.slack.people import groups
-from collmbo_bot.slack.people.audience import Audience
+from collmbo_bot.slack.people.allow_lists import AllowLists
 
 
-def audience(**variables):
-    return Audience.of(parse_settings(variables))
+def allow_lists(**variables):
+    return AllowLists.of(parse_settings(variables))
 
 
 @pytest.mark.parametrize(
@@ -29,18 +29,18 @@ def test_an_entry_that_is_not_understood_stops_start_up(start, setting, value):
 
 
 def test_letter_case_and_width_do_not_matter():
-    typed = audience(ALLOWED_USERS="Ｍｅｍｂｅｒｓ，u012ab3cd、＠Traders", ALLOWED_CHANNELS="DM|c012ab3cd")
+    typed = allow_lists(ALLOWED_USERS="Ｍｅｍｂｅｒｓ，u012ab3cd、＠Traders", ALLOWED_CHANNELS="DM|c012ab3cd")
 
-    assert typed == Audience({"members", "U012AB3CD", "@traders"}, {"dm", "C012AB3CD"})
+    assert typed == AllowLists({"members", "U012AB3CD", "@traders"}, {"dm", "C012AB3CD"})
 
 
 @given(st.text(alphabet="US0ab@, ＠ß<", max_size=24))
 def test_any_list_is_refused_or_reads_the_same_when_written_out_again(text):
     try:
-        read = audience(ALLOWED_USERS=text)
+        read = allow_lists(ALLOWED_USERS=text)
     except SetupError:
         return
-    assert audience(ALLOWED_USERS=",".join(read.users)) == read
+    assert allow_lists(ALLOWED_USERS=",".join(read.users)) == read
 
 
 @pytest.mark.parametrize(

@@ -61,8 +61,10 @@ def test_hundreds_of_tools_can_be_ticked_and_the_last_grant_revoked(slack, rig, 
     boss, server = slack.add_user("boss", admin=True), order().server
     tools = [Tool(server, f"tool_{n:03}", ToolSpec("", "", {}), False, destructive=True) for n in range(300)]
     rig.statuses = [ServerStatus(server, "up", "", tuple(tools))]
-    rig.desk.approvals["id"] = Approval("id", (order(),), (Quorum(admins=True),), 1.8e9, grantable=True)
-    rig.show(approval_card(rig.desk.approvals["id"])).wait_for_card().click("Always allow", user=boss)
+    rig.turn_service.approvals["id"] = Approval(
+        "id", (order(),), (Quorum(admins=True),), 1.8e9, grantable=True
+    )
+    rig.show(approval_card(rig.turn_service.approvals["id"])).wait_for_card().click("Always allow", user=boss)
     checklist = slack.wait_for_modal()
     names = [tool.name for tool in tools]
     checklist.submit(
@@ -94,7 +96,7 @@ def test_a_slow_refresh_never_replaces_a_newer_one(slack, rig):
             return [Approval("id", (order(),), (), 1.8e9)]
         return []
 
-    rig.desk.awaiting = awaiting
+    rig.turn_service.awaiting = awaiting
     slack.open_home(wait=False)
     assert held.wait(30)
     slack.open_home(wait=False)

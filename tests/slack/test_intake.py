@@ -5,7 +5,7 @@ import pytest
 from collmbo_bot.core.surface import Declined
 from collmbo_bot.core.turns import Request
 from collmbo_bot.engine.notices import BUSY
-from collmbo_bot.slack.inbound.intake import PROBES_A_MINUTE
+from collmbo_bot.slack.inbound.listener import PROBES_A_MINUTE
 from tests.fakes.slack import MINIMAL_EVENTS, MINIMAL_SCOPES
 
 
@@ -17,11 +17,11 @@ def test_a_burst_of_mentions_each_delivered_four_times_is_stored_once_each(slack
 
 
 def test_a_message_that_could_not_be_stored_is_delivered_again(slack, rig):
-    slack.redeliver_after, rig.desk.failures = 0.3, 1
+    slack.redeliver_after, rig.turn_service.failures = 0.3, 1
     slack.dm("hello")
 
     assert rig.read().posts[-1].text == "hello"
-    assert rig.desk.failures == 0
+    assert rig.turn_service.failures == 0
 
 
 def test_the_scopes_and_events_of_the_older_app_are_enough(slack, start):
@@ -29,8 +29,8 @@ def test_the_scopes_and_events_of_the_older_app_are_enough(slack, start):
     rig = start()
     slack.mention(f"see <#{slack.channel.id}>")
 
-    scene = rig.read()
-    assert (scene.requester.name, scene.tools_allowed) == ("alice", True)
+    turn_context = rig.read()
+    assert (turn_context.requester.name, turn_context.tools_allowed) == ("alice", True)
     assert [call for call in slack.calls if call.error] == []
 
 
@@ -102,16 +102,16 @@ def test_once_people_talk_to_each_other_it_waits_for_a_mention(slack, rig):
 def test_a_workflow_that_mentions_it_in_an_attachment_gets_a_turn_with_no_requester(slack, rig):
     slack.post("", app="Alerts", attachments=[{"text": f"<@{slack.bot.id}> disk full"}])
 
-    scene = rig.read()
-    assert (scene.requester, scene.posts[0].author) == (None, "Alerts (app)")
+    turn_context = rig.read()
+    assert (turn_context.requester, turn_context.posts[0].author) == (None, "Alerts (app)")
 
 
 def test_past_the_backlog_the_person_is_told_once(slack, rig):
-    rig.desk.busy = True
+    rig.turn_service.busy = True
     thread = slack.mention("hello")
 
     assert thread.wait_for_answer() == BUSY.text
-    assert rig.desk.dismissed.get(timeout=30) in rig.desk.requests
+    assert rig.turn_service.dismissed.get(timeout=30) in rig.turn_service.requests
     slack.wait_until_acknowledged()
     rig.bot.close()
     assert len(thread.bot_messages) == 1
@@ -140,7 +140,7 @@ def test_a_thread_whose_mention_went_to_another_process_is_followed(slack, rig):
     thread = slack.post("a plan")
     slack.wait_until_acknowledged()
     mention = thread.reply("is it good?", mention=True, silent=True)
-    rig.desk.requests["theirs"] = Request(
+    rig.turn_service.requests["theirs"] = Request(
         "theirs", f"{slack.channel.id}:{thread.ts}", "", None, float(mention.ts)
     )
 
@@ -152,11 +152,11 @@ def test_a_thread_whose_mention_went_to_another_process_is_followed(slack, rig):
 def test_past_the_backlog_people_who_talk_to_each_other_are_not_interrupted(slack, rig):
     thread = slack.mention("hello", silent=True)
     thread.reply("<!here> thoughts?", silent=True)
-    rig.desk.busy = True
+    rig.turn_service.busy = True
 
     thread.reply("fine by me")
 
-    rig.desk.dismissed.get(timeout=30)
+    rig.turn_service.dismissed.get(timeout=30)
     assert thread.bot_messages == []
 
 
@@ -169,8 +169,11 @@ THROUGH_AN_APP = {"bot_id": "B0RELAY", "app_id": "A0RELAY", "bot_profile": {"nam
 def test_a_person_stays_a_person_whatever_they_write_through(slack, rig, stamp):
     slack.dm("hello", **stamp)
 
-    scene = rig.read()
-    assert (scene.requester.name, scene.posts[-1].author) == ("alice", f"alice ({slack.user.id})")
+    turn_context = rig.read()
+    assert (turn_context.requester.name, turn_context.posts[-1].author) == (
+        "alice",
+        f"alice ({slack.user.id})",
+    )
 
 
 def test_the_footer_that_names_a_persons_app_does_not_address_that_app(slack, rig):

@@ -14,7 +14,7 @@ SEATS = (Choice("w", "Window"), Choice("a" * 200, "Aisle"))
 
 def ask(rig, *fields, url=None):
     question = Question("Details, <!channel>?", fields, url)
-    rig.desk.questions["id"] = OpenQuestion(question, "travel", rig.slack.user.id)
+    rig.turn_service.questions["id"] = OpenQuestion(question, "travel", rig.slack.user.id)
     thread = rig.show(question_card(NeedsInput(CALL, "id", question)))
     return thread, thread.wait_for_card()
 
@@ -25,7 +25,7 @@ def form(rig, *fields):
 
 
 def answer(rig):
-    return rig.desk.answers.get(timeout=30)
+    return rig.turn_service.answers.get(timeout=30)
 
 
 def test_every_kind_of_field_comes_back_as_its_own_type(rig):
@@ -99,7 +99,7 @@ def test_only_the_person_who_asked_can_open_or_decline(slack, rig):
         assert thread.wait_for_ephemeral().text == NOT_YOURS
 
     assert (slack.modals, card.message.pings) == ([], [])
-    assert "id" in rig.desk.questions
+    assert "id" in rig.turn_service.questions
 
 
 def test_a_form_that_one_process_opened_can_be_submitted_to_another(rig, start):
@@ -107,7 +107,7 @@ def test_a_form_that_one_process_opened_can_be_submitted_to_another(rig, start):
     rig.bot.close()
     rig.slack.wait_for(lambda: not rig.slack.connections)
     other = start()
-    other.desk.questions = rig.desk.questions
+    other.turn_service.questions = rig.turn_service.questions
     modal.submit({"Name": "x"})
 
     assert answer(other).values == {"name": "x"}
@@ -115,7 +115,7 @@ def test_a_form_that_one_process_opened_can_be_submitted_to_another(rig, start):
 
 def test_a_late_answer_is_told_that_nothing_was_sent(rig):
     modal = form(rig, Field("name", "Name"))
-    rig.desk.questions.clear()
+    rig.turn_service.questions.clear()
     modal.submit({"Name": "x"})
 
     assert modal.text == CLOSED

@@ -7,15 +7,15 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from collmbo_bot.core.tools import Outcome
-from collmbo_bot.slack import reading
-from collmbo_bot.slack.people.sight import UNSEEN
+from collmbo_bot.slack import read_tools
+from collmbo_bot.slack.people.read_permissions import UNSEEN
 from tests.fakes.slack import MINIMAL_SCOPES
 
 
 def use(rig, name, **arguments):
     """Call a tool in the turn of the next stored message."""
     request = rig.request()
-    caller = SimpleNamespace(case=SimpleNamespace(request=request, scene=rig.read(request)))
+    caller = SimpleNamespace(context=SimpleNamespace(request=request, turn_context=rig.read(request)))
     return next(each for each in rig.bot.tools if each.tool.name == name).run(arguments, caller)
 
 
@@ -87,7 +87,7 @@ def test_a_channel_is_read_since_a_time_in_the_askers_zone_with_its_threads(slac
 
 def test_a_busy_channel_is_cut_and_the_model_is_told(slack, rig):
     slack.page_size = 100
-    for number in range(reading.MAX_MESSAGES + 50):
+    for number in range(read_tools.MAX_MESSAGES + 50):
         slack.post(f"post {number}", silent=True).reply("ok", silent=True)
     slack.mention("summarise")
 
@@ -96,7 +96,7 @@ def test_a_busy_channel_is_cut_and_the_model_is_told(slack, rig):
     assert "Only the newest 500" in text
     assert "Replies in 479 threads were not read" in text
     assert "post 549" in text
-    assert len(slack.calls_to("conversations.replies")) == reading.MAX_THREADS
+    assert len(slack.calls_to("conversations.replies")) == read_tools.MAX_THREADS
 
 
 def test_a_time_that_cannot_be_read_gets_advice(slack, rig):
@@ -126,7 +126,7 @@ def test_a_link_is_not_read_in_a_channel_that_the_bot_does_not_serve(slack, star
 
 
 def test_a_link_to_the_far_end_of_a_long_thread_still_gives_that_message(slack, rig, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_MESSAGES", 2)
+    monkeypatch.setattr(read_tools, "MAX_MESSAGES", 2)
     thread = slack.post("the plan", silent=True)
     *_, last = [thread.reply(word, silent=True) for word in ("one", "two", "three")]
     slack.mention("read it")

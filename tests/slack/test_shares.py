@@ -1,7 +1,7 @@
 import pytest
 
 from collmbo_bot.slack.actions.shares import GONE
-from collmbo_bot.slack.people.door import NOT_HERE
+from collmbo_bot.slack.people.access_check import NOT_HERE
 from collmbo_bot.slack.views.cards import share_card
 
 
@@ -26,8 +26,8 @@ def test_nothing_is_shared_once_the_answer_is_gone_or_its_channel_is_not_served(
 
 
 def test_an_answer_is_shared_even_past_the_backlog(rig):
-    rig.desk.busy = True
+    rig.turn_service.busy = True
     _, asked = share(rig)
 
     assert asked.wait_for_answer().endswith("You hold 12.")
-    assert rig.desk.dismissed.get(timeout=30) == "share:turn"
+    assert rig.turn_service.dismissed.get(timeout=30) == "share:turn"

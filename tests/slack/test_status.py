@@ -5,7 +5,7 @@ import pytest
 from collmbo_bot.core.messages import Text
 from collmbo_bot.core.turns import Turn
 from collmbo_bot.slack import sessions
-from collmbo_bot.slack.outbound.pace import Pace
+from collmbo_bot.slack.outbound.delays import SendDelays
 
 METHOD = "assistant.threads.setStatus"
 
@@ -19,7 +19,7 @@ def begin(rig):
 
 @pytest.mark.parametrize("ask", ["mention", "dm"])
 def test_a_status_shows_and_is_renewed_until_the_first_word(slack, rig, ask, monkeypatch):
-    monkeypatch.setattr(sessions, "Pace", lambda: Pace(status_renewal=0.05))
+    monkeypatch.setattr(sessions, "Pace", lambda: SendDelays(status_renewal=0.05))
     thread = getattr(slack, ask)("think hard")
     reply = begin(rig)
 

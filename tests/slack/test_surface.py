@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from collmbo_bot.core.surface import Declined
+from collmbo_bot.slack.people.access_check import MEMBERS_ONLY
 from collmbo_bot.slack.people.directory import NEW_NAMES_PER_READ
-from collmbo_bot.slack.people.door import MEMBERS_ONLY
 from collmbo_bot.slack.surface import UNREADABLE
 
 
@@ -76,12 +76,12 @@ def test_top_level_dms_are_one_conversation_that_reaches_a_day_back(slack, rig):
     slack.dm("second")
     second = rig.request()
 
-    scene = rig.read(second)
+    turn_context = rig.read(second)
     assert first.conversation == second.conversation
-    assert [post.text for post in scene.posts] == ["first", "second"]
-    assert scene.since == pytest.approx(second.at - 86_400, abs=0.01)
+    assert [post.text for post in turn_context.posts] == ["first", "second"]
+    assert turn_context.since == pytest.approx(second.at - 86_400, abs=0.01)
     assert float(slack.calls_to("conversations.history")[0].args["oldest"]) == pytest.approx(
-        scene.since, abs=0.01
+        turn_context.since, abs=0.01
     )
 
 
@@ -92,9 +92,9 @@ def test_a_thread_that_cannot_be_read_is_answered_from_the_message_itself(slack,
     slack.fail("conversations.replies", times=None, **fault)
     slack.post("context", silent=True).reply("help", mention=True)
 
-    scene = rig.read()
-    assert [post.text for post in scene.posts] == ["@collmbo help"]
-    assert UNREADABLE in scene.notes
+    turn_context = rig.read()
+    assert [post.text for post in turn_context.posts] == ["@collmbo help"]
+    assert UNREADABLE in turn_context.notes
 
 
 @pytest.mark.parametrize("trait", ["guest", "external", "stranger", "deleted"])

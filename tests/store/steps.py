@@ -8,7 +8,7 @@ from collmbo_bot.core.approvals import Approval, Quorum
 from collmbo_bot.core.messages import AssistantMessage, ToolRequest
 from collmbo_bot.core.tools import Outcome, Result, Server
 from collmbo_bot.core.turns import Call, Person, Request, Round
-from collmbo_bot.store.approvals import Approvals
+from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.journal import Journal
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.tables import turns
@@ -47,7 +47,7 @@ def open_card(journal, quorum=ANY_ADMIN, expires_at=None):
     card = Approval(
         f"card-{journal.turn.request.key}", (order_of(journal),), (quorum,), expires_at or time.time() + 600
     )
-    Approvals(journal.lease.database).open(journal.lease, card)
+    ApprovalStore(journal.lease.database).open(journal.lease, card)
     return card
 
 

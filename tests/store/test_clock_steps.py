@@ -5,7 +5,7 @@ import time
 import pytest
 
 from collmbo_bot.core.approvals import Quorum
-from collmbo_bot.store.approvals import Approvals
+from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.lease_monitor import LeaseMonitor
 from tests.store.steps import ALICE, begin, park, request, until
 
@@ -21,7 +21,7 @@ def step(monkeypatch):
 def test_a_queued_turn_and_an_approved_one_are_due_after_the_clock_goes_back(database, queue, step):
     queue.add(request("queued"), claim=False)
     card = park(begin(database, "approved"), Quorum(people=frozenset({ALICE.id})))
-    Approvals(database).vote(card.id, ALICE, approve=True)
+    ApprovalStore(database).vote(card.id, ALICE, approve=True)
 
     step(-HOUR)
 

@@ -4,8 +4,8 @@ import pytest
 import sqlalchemy as sa
 
 from collmbo_bot.core.errors import StoreError
-from collmbo_bot.guard.receipts.entries import Entry
-from collmbo_bot.guard.receipts.ledger import Receipts
+from collmbo_bot.guard.receipts.entries import ReceiptEntry
+from collmbo_bot.guard.receipts.log import Receipts
 from collmbo_bot.guard.receipts.verification import verify
 from collmbo_bot.store.tables import marks
 from collmbo_bot.store.vault import Vault
@@ -16,7 +16,7 @@ from tests.store.steps import ALICE
 def test_a_damaged_or_forged_end_is_named_and_never_built_upon(database, caplog):
     def append(receipts, name):
         with database.write() as transaction:
-            receipts.append(transaction, Entry(name, "freeze", ALICE))
+            receipts.append(transaction, ReceiptEntry(name, "freeze", ALICE))
 
     receipts = Receipts(database, Vault([KEY]))
     append(receipts, "first")

@@ -7,20 +7,20 @@ import sqlalchemy as sa
 from collmbo_bot.app import App
 from collmbo_bot.commands.erase import erase
 from collmbo_bot.core.controls import Grant, Spending
-from collmbo_bot.core.schedules import Feed, Place, Schedule
+from collmbo_bot.core.schedules import Feed, PostTarget, Schedule
 from collmbo_bot.core.turns import Person
-from collmbo_bot.guard.receipts.entries import Entry
-from collmbo_bot.guard.receipts.ledger import Receipts
+from collmbo_bot.guard.receipts.entries import ReceiptEntry
+from collmbo_bot.guard.receipts.log import Receipts
 from collmbo_bot.guard.receipts.verification import verify
 from collmbo_bot.oauth.signins import Attempt
 from collmbo_bot.settings import SetupError, parse_settings
-from collmbo_bot.store import ledger, switches
+from collmbo_bot.store import switches, totals
 from collmbo_bot.store.accounts import AttemptStore, CredentialStore
-from collmbo_bot.store.approvals import Approvals
+from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.feeds import Feeds
 from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.lease import Lease
-from collmbo_bot.store.past import past_calls
+from collmbo_bot.store.past_calls import past_calls
 from collmbo_bot.store.retention import OWNERS, expire
 from collmbo_bot.store.schedule_tables import feeds, schedules
 from collmbo_bot.store.schedules import Schedules
@@ -57,7 +57,7 @@ def her_attempt():
 
 
 def fill_her_other_tables(database, journal):
-    place = Place(journal.turn.request, "D1", None)
+    place = PostTarget(journal.turn.request, "D1", None)
     Schedules(database, "slack").add(Schedule("s", ALICE.id, place, "task-xyzzy", "UTC", None, None), 5)
     Feeds(database, "slack").add(Feed("f", ALICE.id, place, BROKER), lambda _: "")
     CredentialStore(database, Vault([KEY])).put(ALICE.id, BROKER.identity, b"{}")
@@ -114,12 +114,12 @@ def test_erase_leaves_no_trace_of_a_person_even_while_a_bot_has_the_database_ope
     fill(hers, "result-xyzzy")
     fill_her_other_tables(database, hers)
     card = park(begin(database, "b", person=BOB, text="his own words"))
-    Approvals(database).vote(card.id, Person(ALICE.id, ALICE.name, admin=True), approve=True)
+    ApprovalStore(database).vote(card.id, Person(ALICE.id, ALICE.name, admin=True), approve=True)
     with database.write() as transaction:
-        receipts.append(transaction, Entry.of_call(order_of(hers), hers.turn.request, ALICE))
+        receipts.append(transaction, ReceiptEntry.of_call(order_of(hers), hers.turn.request, ALICE))
         switches.put_grant(transaction, Grant("g", BROKER, "order", ALICE.id))
-        ledger.charge(transaction, "call-a", "cap", ALICE.id, 5)
-        ledger.spend(transaction, 0, ALICE.id, Spending(7, 0.5))
+        totals.charge(transaction, "call-a", "cap", ALICE.id, 5)
+        totals.spend(transaction, 0, ALICE.id, Spending(7, 0.5))
 
     def stored():
         files = b"".join(map(Path.read_bytes, tmp_path.glob("bot.db*")))
@@ -144,7 +144,7 @@ def test_erase_leaves_no_trace_of_a_person_even_while_a_bot_has_the_database_ope
     assert b"his own words" in stored()
     assert verify(receipts.lines(), receipts.public_key).problems == ()
     with database.read() as connection:
-        assert ledger.spent(connection, 0) == Spending(7, 0.5)
+        assert totals.spent(connection, 0) == Spending(7, 0.5)
 
 
 def test_all_that_has_long_been_idle_expires(database, monkeypatch):
@@ -153,11 +153,11 @@ def test_all_that_has_long_been_idle_expires(database, monkeypatch):
         old = begin(database, "old")
         fill_her_other_tables(database, old)
         card = park(old)
-        Approvals(database).vote(card.id, Person(BOB.id, BOB.name, admin=True), approve=True)
+        ApprovalStore(database).vote(card.id, Person(BOB.id, BOB.name, admin=True), approve=True)
         with database.write() as transaction:
             switches.put_grant(transaction, Grant("g", BROKER, "order", ALICE.id, "a", time.time()))
-            ledger.charge(transaction, "call-a", "cap", ALICE.id, 5)
-            ledger.spend(transaction, time.time(), ALICE.id, Spending(7, 0.5))
+            totals.charge(transaction, "call-a", "cap", ALICE.id, 5)
+            totals.spend(transaction, time.time(), ALICE.id, Spending(7, 0.5))
             for table in (schedules, feeds):
                 transaction.execute(table.update().values(idle_since=time.time()))
 
@@ -215,7 +215,7 @@ def test_a_sign_in_stays_for_as_long_as_it_is_used_and_over_a_holiday(database, 
 
 
 def test_a_replay_reaches_every_past_call_a_page_at_a_time(database, monkeypatch):
-    monkeypatch.setattr("collmbo_bot.store.past._BATCH", 2)
+    monkeypatch.setattr("collmbo_bot.store.past_calls._BATCH", 2)
     for key in "abc":
         begin(database, key)
 
@@ -229,16 +229,16 @@ def test_a_terminal_expires_old_chats_and_leaves_slacks_turns_to_the_bot(databas
         Lease(database, chat.add(request(key, at=at), claim=True)).finish()
 
     with App(parse_settings({"DATABASE_URL": url, "SECRET_KEY": KEY})) as app:
-        app.desk(TerminalSurface())
+        app.turn_service(TerminalSurface())
 
     assert keys(database) == {"slack", "recent"}
 
 
 def test_a_short_retention_does_not_reset_a_running_limit(database):
     with database.write() as transaction:
-        ledger.charge(transaction, "call-a", "cap", ALICE.id, 5)
+        totals.charge(transaction, "call-a", "cap", ALICE.id, 5)
 
     expire(database, 0)
 
     with database.read() as connection:
-        assert ledger.taken(connection, "cap", ALICE.id, 0, besides=()) == [5]
+        assert totals.taken(connection, "cap", ALICE.id, 0, besides=()) == [5]

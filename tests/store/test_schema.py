@@ -15,12 +15,12 @@ import collmbo_bot.store
 from collmbo_bot.core.approvals import Decision, Vote
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.turns import Person
-from collmbo_bot.guard.receipts.entries import Entry
-from collmbo_bot.guard.receipts.ledger import Receipts
+from collmbo_bot.guard.receipts.entries import ReceiptEntry
+from collmbo_bot.guard.receipts.log import Receipts
 from collmbo_bot.guard.receipts.verification import verify
 from collmbo_bot.settings import SetupError, parse_settings
 from collmbo_bot.store import switches
-from collmbo_bot.store.approvals import Approvals
+from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.journal import Journal
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.schema import FORMATS, open_database
@@ -60,7 +60,7 @@ def carry_on(database, vault):
         assert vault.get(connection, "token") == b"sealed value"
         assert not database.is_sqlite or connection.scalar(sa.text("PRAGMA journal_mode")) == "wal"
 
-    _, card = Approvals(database).vote("card-pending", Person("U9", "admin", admin=True), approve=True)
+    _, card = ApprovalStore(database).vote("card-pending", Person("U9", "admin", admin=True), approve=True)
     assert (card.decision, card.calls[0].arguments) == (Decision.APPROVED, {"note": WORDS})
     queue = TurnQueue(database, "slack")
     (waiting,) = queue.due()
@@ -71,7 +71,7 @@ def carry_on(database, vault):
 
     receipts = Receipts(database, vault)
     with database.write() as transaction:
-        receipts.append(transaction, Entry("later", "freeze", ALICE))
+        receipts.append(transaction, ReceiptEntry("later", "freeze", ALICE))
     report = verify(receipts.lines(), receipts.public_key)
     assert (report.receipts, report.problems) == (2, ())
 
@@ -164,5 +164,5 @@ def test_the_manuals_statements_keep_a_restored_turn_from_running_again(database
 
     load(url, *fenced("docs/deployment.md", "sql"))
 
-    vote, _ = Approvals(database).vote("card-pending", Person("U9", "admin", admin=True), approve=True)
+    vote, _ = ApprovalStore(database).vote("card-pending", Person("U9", "admin", admin=True), approve=True)
     assert (vote, TurnQueue(database, "slack").due()) == (Vote.TOO_LATE, [])

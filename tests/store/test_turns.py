@@ -7,10 +7,10 @@ from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.turns import Person, Turn
-from collmbo_bot.store.approvals import Approvals
+from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.journal import Journal, result_text
 from collmbo_bot.store.lease import Lease
-from collmbo_bot.store.questions import Questions
+from collmbo_bot.store.questions import QuestionStore
 from collmbo_bot.store.turns import TurnQueue
 from tests.store.steps import (
     ALICE,
@@ -98,7 +98,7 @@ def test_a_parked_or_postponed_turn_lets_the_next_one_speak(database, queue):
 
 
 def test_of_racing_clicks_one_decides_and_wakes_the_turn(database, queue):
-    card, approvals = park(begin(database, "a")), Approvals(database)
+    card, approvals = park(begin(database, "a")), ApprovalStore(database)
     assert queue.due() == []
 
     votes = together(lambda who: approvals.vote(card.id, who, approve=who in ADMINS[:3])[0], ADMINS)
@@ -110,7 +110,7 @@ def test_of_racing_clicks_one_decides_and_wakes_the_turn(database, queue):
 
 
 def test_racing_clicks_of_one_person_are_not_two_approvals(database):
-    card, approvals = park(begin(database, "a"), Quorum(admins=True, count=2)), Approvals(database)
+    card, approvals = park(begin(database, "a"), Quorum(admins=True, count=2)), ApprovalStore(database)
 
     together(lambda who: approvals.vote(card.id, who, approve=True), [ADMINS[0]] * 6)
     assert approvals.get(card.id).decision is Decision.PENDING
@@ -159,7 +159,7 @@ def test_hand_overs_neither_count_as_crashes_nor_wipe_them_out(database, queue):
 
 
 def test_a_click_or_a_stop_that_comes_before_the_turn_has_parked_still_wakes_it(database, queue):
-    approvals = Approvals(database)
+    approvals = ApprovalStore(database)
     clicked, stopped = begin(database, "clicked"), begin(database, "stopped")
     cards = [open_card(clicked), open_card(stopped)]
 
@@ -200,11 +200,11 @@ def test_a_step_outlasts_an_outage_but_not_its_lease(database, monkeypatch):
 
 def test_a_long_call_goes_on_speaking_only_once_the_conversation_is_free(database, monkeypatch):
     slow = begin(database, "a", conversation="t").lease
-    slow.yield_floor()
+    slow.release_conversation_lock()
     other, waits = begin(database, "b", BOB, conversation="t").lease, []
     monkeypatch.setattr(slow.lost, "wait", lambda _: waits.append(other.finish()))
 
-    slow.take_floor()
+    slow.acquire_conversation_lock()
 
     assert (len(waits), slow.overtaken) == (1, False)
 
@@ -255,7 +255,7 @@ def test_a_turn_that_moved_into_private_is_recalled_there_for_its_own_asker_alon
 
 
 def test_a_question_takes_one_answer(database):
-    lease, questions = begin(database, "a").lease, Questions(database)
+    lease, questions = begin(database, "a").lease, QuestionStore(database)
     asked = questions.open(lease, "broker", Question("Sure?"))
 
     taken = [questions.answer(asked, ALICE.id, Answer(action)) for action in ("decline", "accept")]

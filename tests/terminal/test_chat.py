@@ -105,9 +105,9 @@ class Typist:
 def talk(stdin, *events, **console):
     console = Console(file=io.StringIO(), width=80, **console)
     chat = TerminalChat(console, io.StringIO(stdin) if isinstance(stdin, str) else stdin)
-    desk = Desk(chat.surface, events)
-    chat.run(desk)
-    return desk, console.file.getvalue()
+    turn_service = Desk(chat.surface, events)
+    chat.run(turn_service)
+    return turn_service, console.file.getvalue()
 
 
 def finished(outcome, text="", **rest):
@@ -115,9 +115,9 @@ def finished(outcome, text="", **rest):
 
 
 def test_each_piped_line_is_a_message():
-    desk, _ = talk("\ufeffこんにちは\r\n\r\nsecond\nexit\nnever")
+    turn_service, _ = talk("\ufeffこんにちは\r\n\r\nsecond\nexit\nnever")
 
-    assert desk.heard == ["こんにちは", "second"]
+    assert turn_service.heard == ["こんにちは", "second"]
 
 
 def test_no_two_chats_share_a_surface():
@@ -164,51 +164,51 @@ def test_a_step_tells_what_became_of_its_call(event, step):
     ],
 )
 def test_a_card_shows_the_exact_call_and_only_a_clear_yes_approves(reply, approved):
-    desk, shown = talk(f"buy\n{reply}", NeedsApproval(CARD))
+    turn_service, shown = talk(f"buy\n{reply}", NeedsApproval(CARD))
 
-    assert desk.votes == [approved]
+    assert turn_service.votes == [approved]
     assert 'broker · place_order\n{\n  "symbol": "BTC\\u200b"\n}' in shown
 
 
 def test_a_piped_message_in_place_of_a_reply_denies_and_is_still_heard():
-    desk, _ = talk("buy 500\nmake it 200", NeedsApproval(CARD))
+    turn_service, _ = talk("buy 500\nmake it 200", NeedsApproval(CARD))
 
-    assert (desk.votes, desk.heard) == ([False], ["buy 500", "make it 200"])
+    assert (turn_service.votes, turn_service.heard) == ([False], ["buy 500", "make it 200"])
 
 
 def test_a_yes_typed_before_the_card_appeared_does_not_count():
     with Typist("buy", "hmm", "n", ahead="y\n") as person:
-        desk, shown = talk(person, NeedsApproval(CARD))
+        turn_service, shown = talk(person, NeedsApproval(CARD))
 
-    assert desk.votes == [False]
+    assert turn_service.votes == [False]
     assert shown.count("Approve (y) or Deny (n)?") == 2
 
 
 def test_ctrl_c_denies_a_card_and_then_leaves():
     with Typist("buy", KeyboardInterrupt, "next", KeyboardInterrupt, "never") as person:
-        desk, _ = talk(person, NeedsApproval(CARD))
+        turn_service, _ = talk(person, NeedsApproval(CARD))
 
-    assert (desk.votes, desk.heard) == ([False], ["buy", "next"])
+    assert (turn_service.votes, turn_service.heard) == ([False], ["buy", "next"])
 
 
 def test_the_withdrawal_of_an_old_card_is_not_taken_for_the_answer():
     console = Console(file=io.StringIO())
     chat = TerminalChat(console, io.StringIO())
-    desk = Desk(chat.surface, [Text("The answer.")])
-    desk.turn = None
-    desk.play([Decided(replace(CARD, decision=Decision.WITHDRAWN))])
+    turn_service = Desk(chat.surface, [Text("The answer.")])
+    turn_service.turn = None
+    turn_service.play([Decided(replace(CARD, decision=Decision.WITHDRAWN))])
 
-    chat.ask(desk, "hi")
+    chat.ask(turn_service, "hi")
 
     assert "The answer." in console.file.getvalue()
 
 
 def test_a_form_takes_every_kind_of_field_and_asks_again_after_a_mistake():
     with Typist("go", "y", "", "", "11", "3", "", "no", "2", "1, #1") as person:
-        desk, shown = talk(person, NeedsInput(ORDER, "q", FORM))
+        turn_service, shown = talk(person, NeedsInput(ORDER, "q", FORM))
 
     values = {"size": 3, "limit": 1.5, "post": False, "side": "s", "lots": ["1", "5"]}
-    assert desk.answers == [Answer("accept", values)]
+    assert turn_service.answers == [Answer("accept", values)]
     assert "This is required." in shown
     assert "Enter at most 10." in shown
 
@@ -236,17 +236,17 @@ def test_a_form_that_is_refused_unfinished_or_piped_wrongly_sends_no_values(repl
     ],
 )
 def test_a_page_to_visit_is_shown_with_its_true_domain(url, domain):
-    desk, shown = talk("go\ny", NeedsInput(ORDER, "q", Question("Sign in.", url=url)))
+    turn_service, shown = talk("go\ny", NeedsInput(ORDER, "q", Question("Sign in.", url=url)))
 
     assert f"on {domain}, if you trust it:\n{url}\n" in shown
-    assert desk.answers == [Answer("accept")]
+    assert turn_service.answers == [Answer("accept")]
 
 
 def test_a_failing_database_is_named_and_the_chat_goes_on():
-    desk, shown = talk("break the database\nagain")
+    turn_service, shown = talk("break the database\nagain")
 
     assert "The disk is full." in shown
-    assert desk.heard[-1] == "again"
+    assert turn_service.heard[-1] == "again"
 
 
 TRICKS = [
@@ -304,7 +304,9 @@ def test_a_failed_turn_takes_no_line_of_a_script():
 
 def test_a_turn_that_moves_is_followed(monkeypatch):
     play = Desk.play
-    monkeypatch.setattr(Desk, "play", lambda desk, events: [play(desk, [each]) for each in events])
+    monkeypatch.setattr(
+        Desk, "play", lambda turn_service, events: [play(turn_service, [each]) for each in events]
+    )
 
     assert "In private." in talk("hi", Moved(None), Text("In private."))[1]
 
@@ -333,11 +335,11 @@ def test_a_message_that_finds_the_bot_busy_is_dismissed(monkeypatch):
 
 
 def test_an_interrupted_leg_leaves_no_card_and_repeats_no_result():
-    desk, shown = talk(
+    turn_service, shown = talk(
         "go\ny", finished(Outcome.OK), NeedsApproval(CARD), LegAbandoned(), finished(Outcome.OK)
     )
 
-    assert (desk.votes, shown.count("✓"), shown.count("starts again")) == ([], 1, 1)
+    assert (turn_service.votes, shown.count("✓"), shown.count("starts again")) == ([], 1, 1)
 
 
 def test_a_file_that_cannot_be_saved_is_named():

@@ -10,7 +10,7 @@ from collmbo_bot.core.events import CallStarted, Progress
 from collmbo_bot.core.tools import Server, Tool, ToolSpec
 from collmbo_bot.core.turns import Call
 from collmbo_bot.guard.policy.loader import load_policy
-from collmbo_bot.terminal.leg import Leg
+from collmbo_bot.terminal.leg import LegView
 from collmbo_bot.terminal.listing import ServerReport, Treatment, print_servers
 from collmbo_bot.terminal.screen import Screen
 
@@ -54,7 +54,7 @@ def test_the_first_word_shows_however_lately_the_spinner_was_drawn(monkeypatch):
 
 def test_a_long_call_shows_its_progress_and_elapsed_time():
     screen = Screen(console := terminal())
-    leg, call = Leg(screen), Call("c", FORGE, "run_backtest", {})
+    leg, call = LegView(screen), Call("c", FORGE, "run_backtest", {})
 
     leg.show(CallStarted(call))
     leg.show(Progress(call, 75.2, "[b]2024\x1b", 0.4))

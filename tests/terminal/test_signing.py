@@ -35,9 +35,9 @@ class Curious:
 def chat(tmp_path, servers, typed, output):
     with Process(f"sqlite:///{tmp_path}/bot.db", servers, PUBLIC_URL="https://bot.example") as app:
         terminal = TerminalChat(Console(file=output, width=2000), io.StringIO(typed), partial(loopback, app))
-        desk, runner = app.desk(terminal.surface)
+        turn_service, runner = app.turn_service(terminal.surface)
         app.start(runner, terminal.surface, Curious())
-        terminal.run(desk)
+        terminal.run(turn_service)
 
 
 def test_the_browser_comes_back_on_loopback_and_the_question_goes_on(tmp_path):

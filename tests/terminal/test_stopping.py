@@ -44,11 +44,11 @@ def test_ctrl_c_stops_the_turn_and_its_call_and_the_chat_goes_on(tmp_path, monke
     settings = parse_settings({"DATABASE_URL": f"sqlite:///{tmp_path}/bot.db", "MCP_CONFIG": config})
     with server, App(settings) as app:
         terminal = TerminalChat(Console(file=output), io.StringIO("dig\nhello\n"))
-        desk, runner = app.desk(terminal.surface)
+        turn_service, runner = app.turn_service(terminal.surface)
         app.start(runner, terminal.surface, Digger())
         app.toolbox.statuses(60)
         try:
-            terminal.run(desk)
+            terminal.run(turn_service)
             assert server.cancelled.wait(30)
         finally:
             over.set()

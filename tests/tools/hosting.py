@@ -9,19 +9,19 @@ from types import SimpleNamespace
 
 from collmbo_bot.core.questions import Answer
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.turns import Scene
+from collmbo_bot.core.turns import TurnContext
 from collmbo_bot.settings import parse_settings
-from collmbo_bot.tools.client.connection import Pace
+from collmbo_bot.tools.client.connection import RetryDelays
 from collmbo_bot.tools.config import load_servers
 from collmbo_bot.tools.toolbox import McpToolbox
 
-QUICK = Pace(first_wait=60, call_wait=60, first_retry=0.01, longest_retry=0.05, longest_restart=0.05)
+QUICK = RetryDelays(first_wait=60, call_wait=60, first_retry=0.01, longest_retry=0.05, longest_restart=0.05)
 
 
 class Person:
     """A Caller who gives the same answer to every question."""
 
-    case = SimpleNamespace(scene=Scene((), None))
+    context = SimpleNamespace(turn_context=TurnContext((), None))
 
     def __init__(self, action="accept", **values):
         self.given_up = threading.Event()

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collmbo_bot.oauth.terms import ClientTerms
+from collmbo_bot.oauth.config import ClientConfig
 from collmbo_bot.settings import SetupError
 from collmbo_bot.tools.config import Remote, Stdio
 from tests.tools.test_config import ANY_JSON, URL, load, one
@@ -88,7 +88,7 @@ def test_a_server_is_reached_as_its_snippet_means(entry, endpoint):
 def test_people_sign_in_as_a_snippet_means(entry, terms):
     loaded = one({"url": URL} | entry, SCOPE="read").terms
 
-    assert (loaded.declared, loaded.oauth) == (True, ClientTerms(**terms))
+    assert (loaded.declared, loaded.oauth) == (True, ClientConfig(**terms))
 
 
 def test_oauth_that_is_not_enabled_is_off():
@@ -102,7 +102,7 @@ def test_mcp_remotes_options_are_kept_and_the_rest_is_named(caplog):
     )
 
     redirect_uri = "http://localhost:9696/oauth/callback"
-    assert config.terms.oauth == ClientTerms("a", resource="", redirect_uri=redirect_uri)
+    assert config.terms.oauth == ClientConfig("a", resource="", redirect_uri=redirect_uri)
     assert not config.offers("drop_table")
     assert caplog.messages[0].endswith("connects to its URL itself. These have no effect: --debug.")
 

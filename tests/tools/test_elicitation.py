@@ -9,8 +9,8 @@ from collmbo_bot.core.questions import Choice, Field, Question
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.tools.client.elicitation import put, question_from
-from collmbo_bot.tools.client.exchange import Exchange
 from collmbo_bot.tools.client.limits import MAX_QUESTIONS
+from collmbo_bot.tools.client.request_record import RequestRecord
 from tests.fakes.mcp_servers.script import LEGACY, MODERN
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.tools.hosting import Clock, Host, Person, eventually
@@ -74,8 +74,8 @@ def test_a_link_that_holds_a_shared_key_is_shown_to_nobody(server):
 
 
 def test_the_time_limit_waits_while_the_person_thinks(server, host, monkeypatch):
-    clock, checks, check = Clock(monkeypatch), [], Exchange.stop_if_due
-    monkeypatch.setattr(Exchange, "stop_if_due", lambda exchange: checks.append(check(exchange)))
+    clock, checks, check = Clock(monkeypatch), [], RequestRecord.stop_if_due
+    monkeypatch.setattr(RequestRecord, "stop_if_due", lambda exchange: checks.append(check(exchange)))
 
     def until_checked():
         before = len(checks)
@@ -93,7 +93,7 @@ def test_the_time_limit_waits_while_the_person_thinks(server, host, monkeypatch)
 
 
 def test_a_call_cannot_bury_the_person_in_questions():
-    person, exchange = Person(), Exchange(asking=MAX_QUESTIONS)
+    person, exchange = Person(), RequestRecord(asking=MAX_QUESTIONS)
 
     assert asyncio.run(put(Question("Again?"), exchange, person)).action == "cancel"
     assert person.questions == []

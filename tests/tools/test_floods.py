@@ -9,8 +9,8 @@ import pytest
 from starlette.responses import Response, StreamingResponse
 
 from collmbo_bot.core.tools import Outcome, Result
-from collmbo_bot.tools.client import flood
-from collmbo_bot.tools.client.connection import Connection
+from collmbo_bot.tools.client import notification_limiter
+from collmbo_bot.tools.client.connection import ServerConnection
 from collmbo_bot.tools.client.transport import parse_message
 from tests.fakes.mcp_servers.script import LEGACY
 from tests.fakes.mcp_servers.scripted import McpServer
@@ -25,8 +25,8 @@ def pauses(monkeypatch):
     async def sleep(seconds):
         taken.append(seconds)
 
-    monkeypatch.setattr(flood, "time", SimpleNamespace(monotonic=lambda: sum(taken)))
-    monkeypatch.setattr(flood, "anyio", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr(notification_limiter, "time", SimpleNamespace(monotonic=lambda: sum(taken)))
+    monkeypatch.setattr(notification_limiter, "anyio", SimpleNamespace(sleep=sleep))
     return taken
 
 
@@ -73,7 +73,7 @@ def test_a_flood_of_progress_is_thinned_and_the_result_behind_it_arrives(pauses,
 def test_reading_pauses_in_a_flood_and_nothing_that_is_waited_on_is_skipped(
     pauses, message, admitted, paused
 ):
-    gate, item = flood.Flood("broker"), parse_message(rpc(**message))
+    gate, item = notification_limiter.NotificationLimiter("broker"), parse_message(rpc(**message))
 
     async def read():
         return sum([await gate.admits(item) for _ in range(5000)])
@@ -83,7 +83,9 @@ def test_reading_pauses_in_a_flood_and_nothing_that_is_waited_on_is_skipped(
 
 def test_a_server_that_never_stops_announcing_changes_is_asked_ever_less_often(monkeypatch):
     rests = []
-    monkeypatch.setattr(Connection, "_rest", lambda self, seconds: rests.append(seconds) or self._news.set())
+    monkeypatch.setattr(
+        ServerConnection, "_rest", lambda self, seconds: rests.append(seconds) or self._news.set()
+    )
     with broker() as server, Host(broker=server, pace=replace(QUICK, relist=0.01)):
         eventually(lambda: len(rests) >= 5)
     assert rests[:5] == [0.01, 0.02, 0.04, 0.05, 0.05]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from collmbo_bot.tools.client import offerings
+from collmbo_bot.tools.client import listing
 from collmbo_bot.tools.client.transport import ServerFault
 
 
@@ -18,7 +18,7 @@ def names(pages):
             raise ServerFault("Invalid cursor")
         return pages[cursor]
 
-    return "".join(tool["name"] for tool in offerings.paged("tools", fetch))
+    return "".join(tool["name"] for tool in listing.paged("tools", fetch))
 
 
 def test_an_empty_cursor_leads_to_the_next_page():
@@ -38,7 +38,7 @@ def test_a_page_that_fails_is_not_taken_for_the_end():
 
 
 def test_pages_meet_the_limit_of_size_together(monkeypatch):
-    monkeypatch.setattr(offerings, "MAX_MESSAGE_BYTES", 150)
+    monkeypatch.setattr(listing, "MAX_MESSAGE_BYTES", 150)
 
     with pytest.raises(ServerFault, match="more than the limit"):
         names({None: page("a" * 100, nextCursor="2"), "2": page("b" * 100)})

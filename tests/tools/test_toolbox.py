@@ -18,12 +18,12 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import BUILT_IN, LocalTool, Outcome, Result, Tool, ToolSpec
 from collmbo_bot.guard.policy.loader import load_policy
-from collmbo_bot.guard.policy.rulings import Facts
+from collmbo_bot.guard.policy.rulings import CallSummary
 from collmbo_bot.guard.verdicts import Deny
 from collmbo_bot.locales.phrases import recalled
 from collmbo_bot.locales.translation import speaking, translate
 from collmbo_bot.tools.client import limits
-from collmbo_bot.tools.client.connection import Connection
+from collmbo_bot.tools.client.connection import ServerConnection
 from collmbo_bot.tools.client.transport import ServerFault
 from tests.fakes.mcp_servers.script import LEGACY
 from tests.fakes.mcp_servers.scripted import McpServer
@@ -261,7 +261,7 @@ def test_one_odd_tool_does_not_cost_the_others():
 
 
 def test_an_endless_list_meets_a_limit_and_other_servers_carry_on(server, monkeypatch):
-    monkeypatch.setattr("collmbo_bot.tools.client.offerings.MAX_LIST_PAGES", 5)
+    monkeypatch.setattr("collmbo_bot.tools.client.listing.MAX_LIST_PAGES", 5)
     with broker("proxy") as endless:
         for _ in range(1000):
             endless.answer_next(answer({"tools": [], "nextCursor": "more"}), "tools/list")
@@ -287,7 +287,7 @@ def test_a_list_of_too_many_tools_meets_a_limit():
     with broker("proxy") as server:
         for _ in range(1000):
             server.answer_next(answer({"tools": [{"name": f"t{n}"} for n in range(6)]}), "tools/list")
-        with patch("collmbo_bot.tools.client.offerings.MAX_LIST_ITEMS", 5), Host(broker=server) as host:
+        with patch("collmbo_bot.tools.client.listing.MAX_LIST_ITEMS", 5), Host(broker=server) as host:
             assert "passes the limit of 5 entries" in host.statuses(60)[0].reason
 
 
@@ -380,7 +380,7 @@ def test_resources_are_their_servers_own_for_rules_channels_and_exclusion(server
     with Host(hr=server, open=server, closed={"url": server.url, "excludeTools": ["collmbo/*"]}) as host:
         catalogue = host.ready().catalogue()
         readers = [catalogue.find(f"read_resource_{index}") for index in (0, 1)]
-        facts = [Facts(tool.server.name, tool.name, True, {}, None, "C1") for tool in readers]
+        facts = [CallSummary(tool.server.name, tool.name, True, {}, None, "C1") for tool in readers]
 
         assert [isinstance(policy.rule_on(each, 0).verdict, Deny) for each in facts] == [True, False]
         assert catalogue.find("read_resource_2") is None
@@ -536,7 +536,7 @@ def test_an_sse_event_meets_the_limit(monkeypatch):
 @pytest.mark.parametrize(("wait", "stopped"), [(0, False), (600, True)])
 def test_the_wait_for_a_server_that_is_starting_ends_at_its_limit_or_with_the_call(wait, stopped):
     config = SimpleNamespace(index=0)
-    never_started = Connection(config, Secrets(), replace(QUICK, call_wait=wait), None, None)
+    never_started = ServerConnection(config, Secrets(), replace(QUICK, call_wait=wait), None, None)
 
     with pytest.raises(ServerFault, match="still starting"):
         never_started.session(SimpleNamespace(is_set=lambda: stopped))

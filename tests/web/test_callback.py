@@ -11,7 +11,7 @@ import pytest
 
 from collmbo_bot.core.accounts import SignInError
 from collmbo_bot.core.errors import StoreError
-from collmbo_bot.oauth.site import Site
+from collmbo_bot.oauth.callback_site import CallbackSite
 from collmbo_bot.web.callback import sign_in_routes
 from collmbo_bot.web.server import WebServer
 from tests.fakes.hosted.algovesta.oauth import OAuthAlgoVesta
@@ -98,6 +98,6 @@ def test_the_client_metadata_document_names_itself_and_the_callback(bot):
     [(SignInError("<No>"), 400, "&lt;No&gt;"), (StoreError("db.internal"), 503, "Reload this page")],
 )
 def test_a_failure_is_a_page_that_says_what_to_do(error, status, said):
-    page = sign_in_routes(Site(), Mock(side_effect=error))["/oauth/callback"]("")
+    page = sign_in_routes(CallbackSite(), Mock(side_effect=error))["/oauth/callback"]("")
 
     assert (page.status, said in page.text, "db.internal" in page.text) == (status, True, False)

@@ -66,7 +66,7 @@ class Value:
 
 
 @dataclass(frozen=True)
-class Rival:
+class ConflictingArgument:
     """An argument that might set the size of the call, in place of the one that a rule bounds."""
 
     path: str
@@ -94,12 +94,12 @@ class Arguments:
         self.doubts: dict[object, str] = {}
 
     @cached_property
-    def rivals(self) -> list[Rival]:
+    def rivals(self) -> list[ConflictingArgument]:
         found = (_rival(path, value.raw) for path, value in sorted(self.values.items()))
         return [rival for rival in found if rival]
 
 
-def _rival(path: str, raw: Any) -> Rival | None:
+def _rival(path: str, raw: Any) -> ConflictingArgument | None:
     if isinstance(raw, dict):
         # Its members have paths of their own.
         return None
@@ -111,7 +111,7 @@ def _rival(path: str, raw: Any) -> Rival | None:
         elif isinstance(value, list):
             pending += [(sizing, item) for item in value]
         elif sizing and value is not None:
-            return Rival(path, by_name=True)
+            return ConflictingArgument(path, by_name=True)
         elif sizing is None and not isinstance(value, bool) and value is not None:
             numeric = numeric or not isinstance(value, str) or bool(_NUMBER_LIKE.fullmatch(value))
-    return Rival(path, by_name=False) if numeric else None
+    return ConflictingArgument(path, by_name=False) if numeric else None

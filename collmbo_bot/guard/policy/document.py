@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,29})(\.[0-9]{1,30})?")
 _NUMBER_LIKE = re.compile(r"(?i)[-+]?(?:\.?\d[\d_,:.]*(?:e[-+]?\d+)?|0[xob][\da-f_]+|\.inf|\.nan)")
 
 
-class Mistake(Exception):
+class DocumentError(Exception):
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(f"line {line}: {problem}")
 
@@ -55,12 +55,12 @@ def read_document(text: str) -> Node:
         start = error.context_mark.line if error.context_mark else line
         within = f" in what starts on line {start + 1}" if start != line else ""
         advice = "Indent with spaces, and quote text that starts with @ or * or holds a colon."
-        raise Mistake(line + 1, f"not valid YAML: {error.problem}{within}. {advice}") from None
+        raise DocumentError(line + 1, f"not valid YAML: {error.problem}{within}. {advice}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n")
-        raise Mistake(line + 1, "there is a control character. Remove it.") from None
+        raise DocumentError(line + 1, "there is a control character. Remove it.") from None
     if len(roots) > 1:
-        raise Mistake(roots[1].line, "a second document starts here. Remove the --- line.")
+        raise DocumentError(roots[1].line, "a second document starts here. Remove the --- line.")
     return roots[0] if roots else Node(None, 1)
 
 
@@ -68,14 +68,14 @@ def _read(event: Any, events: Iterator[Any], anchors: dict[str, Node], depth: in
     line = event.start_mark.line + 1
     if isinstance(event, yaml.AliasEvent):
         if (known := anchors.get(event.anchor or "")) is None:
-            raise Mistake(
+            raise DocumentError(
                 line, f"*{event.anchor} names no earlier anchor. Quote a pattern that starts with *."
             )
         return Node(known.value, line, known.children, known.size, known.depth)
     if event.tag:
-        raise Mistake(line, "YAML tags are not supported. Quote text that starts with !.")
+        raise DocumentError(line, "YAML tags are not supported. Quote text that starts with !.")
     if depth > MAX_DEPTH:
-        raise Mistake(line, f"this is nested more than {MAX_DEPTH} deep.")
+        raise DocumentError(line, f"this is nested more than {MAX_DEPTH} deep.")
     if isinstance(event, yaml.ScalarEvent):
         node = Node(event.value if event.style else _plain(event.value, line), line)
     else:
@@ -95,7 +95,9 @@ def _collection(start: Any, events: Iterator[Any], anchors: dict[str, Node], dep
         node.size += child.size
         node.depth = max(node.depth, child.depth + 1)
         if node.size > MAX_VALUES or node.depth > MAX_DEPTH:
-            raise Mistake(child.line, "with its aliases written out, the policy is too large. Use fewer.")
+            raise DocumentError(
+                child.line, "with its aliases written out, the policy is too large. Use fewer."
+            )
     values = {key: child.value for key, child in node.children.items()}
     node.value = values if keyed else list(values.values())
     return node
@@ -104,11 +106,11 @@ def _collection(start: Any, events: Iterator[Any], anchors: dict[str, Node], dep
 def _key(event: Any, mapping: Node) -> str:
     line = event.start_mark.line + 1
     if not isinstance(event, yaml.ScalarEvent) or event.value == "<<":
-        raise Mistake(line, "a key must be plain text. Merging with << is not supported.")
+        raise DocumentError(line, "a key must be plain text. Merging with << is not supported.")
     if not event.style and event.value.isdecimal():
-        raise Mistake(line, f"{event.value} stands where a key should. Write numbers without commas.")
+        raise DocumentError(line, f"{event.value} stands where a key should. Write numbers without commas.")
     if first := mapping.children.get(event.value):
-        raise Mistake(line, f"{quoted(event.value)} is already on line {first.line}. Keep one.")
+        raise DocumentError(line, f"{quoted(event.value)} is already on line {first.line}. Keep one.")
     return event.value
 
 
@@ -116,10 +118,12 @@ def _plain(text: str, line: int) -> Any:
     if (word := text.lower()) in _WORDS:
         return _WORDS[word]
     if word in ("yes", "no", "on", "off"):
-        raise Mistake(line, f"{text} is ambiguous in YAML. Write true or false, or quote it if it is text.")
+        raise DocumentError(
+            line, f"{text} is ambiguous in YAML. Write true or false, or quote it if it is text."
+        )
     if number := _NUMBER.fullmatch(text):
         return Decimal(text) if number[1] else int(text)
     if _NUMBER_LIKE.fullmatch(text):
         advice = "Write a number in plain digits, such as 2000 or 0.5, or quote it if it is text."
-        raise Mistake(line, f"{text[:40]} is ambiguous in YAML. {advice}")
+        raise DocumentError(line, f"{text[:40]} is ambiguous in YAML. {advice}")
     return text

@@ -10,7 +10,7 @@ from collmbo_bot.core.messages import ContextOverflow, Message, Model, Prompt, U
 from collmbo_bot.core.tokens import estimate_tokens
 from collmbo_bot.core.tools import Tool
 from collmbo_bot.guard.policy.loader import parse_policy
-from collmbo_bot.guard.policy.rehearsal import try_examples
+from collmbo_bot.guard.policy.simulator import try_examples
 from collmbo_bot.guard.policy.spec import json_schema
 from collmbo_bot.settings import SetupError
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from collmbo_bot.guard.policy.arguments import Arguments
 from collmbo_bot.guard.policy.conditions import Condition
-from collmbo_bot.guard.policy.rulings import Charge, Facts
+from collmbo_bot.guard.policy.rulings import CallSummary, Charge
 from collmbo_bot.guard.policy.spec import Keywords, Limit, Period, RuleSpec
 from collmbo_bot.locales.phrases import phrase
 
@@ -34,7 +34,7 @@ def period_starts(now: float, zone: tzinfo) -> dict[Period, float]:
     }
 
 
-class Meter:
+class RunningLimit:
     def __init__(self, limit: Limit, rule: RuleSpec) -> None:
         self._sum, self._max, self._per = limit.sum, limit.max, limit.per
         self._personal = limit.scope == "person"
@@ -63,7 +63,7 @@ class Meter:
         return phrase("{words}, but {found}", words=self._words, found=found) if found else self.passed
 
     def charge(
-        self, facts: Facts, arguments: Arguments, starts: Mapping[Period, float], refusal: str
+        self, facts: CallSummary, arguments: Arguments, starts: Mapping[Period, float], refusal: str
     ) -> Charge:
         """Only for a call to which there is no objection."""
         amount = arguments.values[self._sum].amount if self._sum else _ONE

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from collmbo_bot.guard.policy.document import Mistake, Node, quoted, read_document
+from collmbo_bot.guard.policy.document import DocumentError, Node, quoted, read_document
 from collmbo_bot.guard.policy.policy import Policy
 from collmbo_bot.guard.policy.sections import Misplaced
 from collmbo_bot.guard.policy.spec import PolicySpec
@@ -34,14 +34,14 @@ def read_policy(path: Path) -> Policy:
 def parse_policy(text: str, source: str = "POLICY") -> Policy:
     try:
         return Policy(_validated(read_document(text)))
-    except Mistake as mistake:
+    except DocumentError as mistake:
         raise SetupError(f"{source}: {mistake}") from None
 
 
 def _validated(root: Node) -> PolicySpec:
     # A file that a failed deployment left empty must not pass for "no rules".
     if root.value is None:
-        raise Mistake(root.line, "the policy is empty. For no rules, write rules: [] or unset POLICY.")
+        raise DocumentError(root.line, "the policy is empty. For no rules, write rules: [] or unset POLICY.")
     return validated(PolicySpec, root, "the policy")
 
 
@@ -55,7 +55,7 @@ def validated(spec: type[Spec], root: Node, whole: str) -> Spec:
         path = (*first["loc"], *(cause.path if isinstance(cause, Misplaced) else ()))
         key = next((quoted(step) for step in reversed(path) if isinstance(step, str)), whole)
         problem = str(cause) if cause else _reworded(first["type"], first["msg"])
-        raise Mistake(root.line_of(path), f"{key} {problem}") from None
+        raise DocumentError(root.line_of(path), f"{key} {problem}") from None
 
 
 def _reworded(kind: str, message: str) -> str:

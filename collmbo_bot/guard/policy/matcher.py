@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from collmbo_bot.guard.policy.arguments import Arguments
 from collmbo_bot.guard.policy.conditions import Finding, compile_conditions
-from collmbo_bot.guard.policy.rulings import Facts
+from collmbo_bot.guard.policy.rulings import CallSummary
 from collmbo_bot.guard.policy.spec import Match, RuleSpec
 from collmbo_bot.locales.phrases import phrase
 
@@ -37,7 +37,7 @@ class Matcher:
         """Whether it would cover some tool of that server, were the tool's name right."""
         return self._server(server.lower()) and self._server_of_tool(server.lower())
 
-    def check(self, facts: Facts, arguments: Arguments) -> Finding:
+    def check(self, facts: CallSummary, arguments: Arguments) -> Finding:
         """The rest."""
         if self._channels and facts.channel not in self._channels:
             return False

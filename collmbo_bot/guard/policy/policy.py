@@ -10,9 +10,9 @@ from collmbo_bot.guard.policy.arguments import Arguments
 from collmbo_bot.guard.policy.conditions import Finding
 from collmbo_bot.guard.policy.idle import idle_parts
 from collmbo_bot.guard.policy.limits import period_starts
+from collmbo_bot.guard.policy.rule_index import RuleIndex
 from collmbo_bot.guard.policy.rules import Rule, quorum_of
-from collmbo_bot.guard.policy.rulings import Facts, Ruling
-from collmbo_bot.guard.policy.shortlist import Shortlist
+from collmbo_bot.guard.policy.rulings import CallSummary, Ruling
 from collmbo_bot.guard.policy.spec import Mode, PolicySpec
 from collmbo_bot.guard.verdicts import Allow, Ask, Deny, Verdict
 from collmbo_bot.locales.phrases import phrase
@@ -39,7 +39,7 @@ class Policy:
     def day_start(self, now: float) -> float:
         return period_starts(now, self.timezone)["day"]
 
-    def rule_on(self, facts: Facts, now: float) -> Ruling:
+    def rule_on(self, facts: CallSummary, now: float) -> Ruling:
         """Where a rule may or may not apply, it restricts as if it did, and allows nothing."""
         shortlist = self._rules_for(facts.server, facts.tool, facts.read_only)
         if not shortlist.candidates:
@@ -61,16 +61,16 @@ class Policy:
         """A sentence for each part of the policy that these tools give nothing to work on."""
         return list(idle_parts(self.rules, self.modes, tools, personal))
 
-    def _select(self, server: str, tool: str, read_only: bool) -> Shortlist:
+    def _select(self, server: str, tool: str, read_only: bool) -> RuleIndex:
         candidates = [
             (rule, [exception for exception in rule.exceptions if exception.covers(server, tool, read_only)])
             for rule in self.rules
             if rule.matcher.covers(server, tool, read_only)
         ]
-        return Shortlist(candidates)
+        return RuleIndex(candidates)
 
 
-def _verdict(applying: Sequence[tuple[Rule, Finding]], facts: Facts) -> Verdict | None:
+def _verdict(applying: Sequence[tuple[Rule, Finding]], facts: CallSummary) -> Verdict | None:
     if asking := [(rule, finding) for rule, finding in applying if rule.then == "ask"]:
         asker = facts.requester.id if facts.requester else None
         quorums = [quorum_of(panel, asker) for panel in dict.fromkeys([rule.panel for rule, _ in asking])]

@@ -7,9 +7,9 @@ from collmbo_bot.core.approvals import Quorum
 from collmbo_bot.guard.policy.arguments import Arguments
 from collmbo_bot.guard.policy.conditions import Finding, compile_conditions
 from collmbo_bot.guard.policy.document import quoted
-from collmbo_bot.guard.policy.limits import Meter
+from collmbo_bot.guard.policy.limits import RunningLimit
 from collmbo_bot.guard.policy.matcher import Matcher
-from collmbo_bot.guard.policy.rulings import Facts
+from collmbo_bot.guard.policy.rulings import CallSummary
 from collmbo_bot.guard.policy.spec import Approvers, Match, RuleSpec
 from collmbo_bot.locales.phrases import joined, phrase
 
@@ -32,10 +32,10 @@ class Rule:
         self._note = [spec.reason] if spec.reason else []
         statements = [condition.statement for condition in self.matcher.conditions]
         self._grounds = joined(phrase(" and "), statements) or _grounds(spec)
-        meters = [Meter(limit, spec) for limit in spec.limit]
+        meters = [RunningLimit(limit, spec) for limit in spec.limit]
         self.meters = [(meter, self._refusal(meter.passed)) for meter in meters]
 
-    def applies(self, facts: Facts, arguments: Arguments, exceptions: Sequence[Matcher]) -> Finding:
+    def applies(self, facts: CallSummary, arguments: Arguments, exceptions: Sequence[Matcher]) -> Finding:
         """`exceptions` are those of its own that cover the tool."""
         if (finding := self.matcher.unconditional or self.matcher.check(facts, arguments)) is False:
             return False
@@ -71,7 +71,7 @@ class Rule:
         return joined(" ", [refusal, *self._note])
 
 
-class Panel(NamedTuple):
+class ApproverGroup(NamedTuple):
     """A rule's approvers, in a form that is quick to compare."""
 
     people: frozenset[str]
@@ -81,7 +81,7 @@ class Panel(NamedTuple):
     asker_counts: bool
 
 
-def quorum_of(panel: Panel | None, requester: str | None) -> Quorum:
+def quorum_of(panel: ApproverGroup | None, requester: str | None) -> Quorum:
     """Unless the rule says who, the person who asked. An app cannot click, so an admin decides for it."""
     asker = frozenset({requester} if requester else ())
     if panel is None:
@@ -90,8 +90,10 @@ def quorum_of(panel: Panel | None, requester: str | None) -> Quorum:
     return Quorum(panel.people, panel.groups, panel.admins, panel.needed, excluded)
 
 
-def _panel(named: Approvers) -> Panel:
-    return Panel(frozenset(named.person), frozenset(named.group), named.admins, named.count, named.asker)
+def _panel(named: Approvers) -> ApproverGroup:
+    return ApproverGroup(
+        frozenset(named.person), frozenset(named.group), named.admins, named.count, named.asker
+    )
 
 
 def _grounds(spec: RuleSpec) -> str:

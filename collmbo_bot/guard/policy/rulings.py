@@ -10,7 +10,7 @@ from collmbo_bot.guard.verdicts import Verdict
 
 
 @dataclass(frozen=True)
-class Facts:
+class CallSummary:
     server: str
     tool: str
     read_only: bool

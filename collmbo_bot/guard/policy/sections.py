@@ -33,7 +33,7 @@ class Misplaced(ValueError):
         self.path = path
 
 
-class Section(BaseModel):
+class StrictModel(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
 
     @model_validator(mode="before")

@@ -18,7 +18,7 @@ from collmbo_bot.guard.policy.sections import (
     People,
     Scalar,
     Scalars,
-    Section,
+    StrictModel,
     listed,
 )
 
@@ -45,7 +45,7 @@ def _time_zone(name: str) -> str:
     return name
 
 
-class Keywords(Section):
+class Keywords(StrictModel):
     """JSON Schema keywords for one argument. All must hold."""
 
     minimum: Omissible[Amount] = None
@@ -95,7 +95,7 @@ Conditions = dict[
 ]
 
 
-class Match(Section):
+class Match(StrictModel):
     """Which calls are meant. Every key that is given must match; `person` and `group` add up."""
 
     server: Globs = Field((), description="Server names. * is a wildcard.")
@@ -107,7 +107,7 @@ class Match(Section):
     when: Conditions = Field({}, min_length=1, description="Conditions by argument name. a.b is nested.")
 
 
-class Approvers(Section):
+class Approvers(StrictModel):
     """Who may approve, and how many of them must."""
 
     person: People = ()
@@ -123,7 +123,7 @@ class Approvers(Section):
         return self
 
 
-class Limit(Section):
+class Limit(StrictModel):
     """A running limit on the number of calls, or on the sum of an argument."""
 
     sum: Omissible[str] = Field(None, description="The argument to add up. Without it, calls are counted.")
@@ -166,19 +166,19 @@ class RuleSpec(Match):
         return self
 
 
-class Budget(Section):
+class Budget(StrictModel):
     """What the model may use in a day."""
 
     tokens: Omissible[Count] = None
     dollars: Omissible[Amount] = None
 
 
-class Budgets(Section):
+class BudgetsSpec(StrictModel):
     per_person: Budget = Budget.model_construct()
     total: Budget = Budget.model_construct()
 
 
-class Example(Section):
+class Example(StrictModel):
     """A call for `collmbo policy test`. They run in order, at one moment, and use up limits."""
 
     name: str = ""
@@ -194,12 +194,12 @@ class Example(Section):
     rule: str = Field("", description="The name of a rule that must be among those that decide.")
 
 
-class PolicySpec(Section):
+class PolicySpec(StrictModel):
     """A Collmbo policy."""
 
     rules: list[RuleSpec] = Field([])
     servers: dict[str, Mode] = Field({}, description="Modes by server name.")
-    budgets: Budgets = Budgets.model_construct()
+    budgets: BudgetsSpec = BudgetsSpec.model_construct()
     timezone: Annotated[str, AfterValidator(_time_zone)] = Field("UTC", description="Where a day begins.")
     tests: list[Example] = Field([])
 

@@ -10,7 +10,7 @@ import rfc8785
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from collmbo_bot.core.turns import Person
-from collmbo_bot.guard.receipts.entries import Entry
+from collmbo_bot.guard.receipts.entries import ReceiptEntry
 
 SHORT_HASH = 12
 
@@ -19,7 +19,7 @@ Part = dict[str, str]
 
 
 @dataclass(frozen=True)
-class End:
+class ChainEnd:
     """Signed word that the chain ends here. The last line of an export."""
 
     receipts: int
@@ -40,7 +40,7 @@ class Receipt:
     signature: str
 
     @classmethod
-    def signed(cls, entry: Entry, at: str, end: End, key: Ed25519PrivateKey) -> Self:
+    def signed(cls, entry: ReceiptEntry, at: str, end: ChainEnd, key: Ed25519PrivateKey) -> Self:
         number, parts = end.receipts + 1, _parts(entry, at)
         digest = receipt_hash(number, end.link, parts)
         return cls(number, parts, end.link, digest, key.sign(receipt_statement(digest)).hex())
@@ -65,7 +65,7 @@ class Receipt:
         return replace(self, parts=[erased(p) if p.get("person") == person else p for p in self.parts])
 
 
-def as_line(value: Receipt | End) -> str:
+def as_line(value: Receipt | ChainEnd) -> str:
     return json.dumps(vars(value), ensure_ascii=False, separators=(",", ":"))
 
 
@@ -92,7 +92,7 @@ def end_statement(receipts: int, link: str) -> bytes:
     return f"collmbo end {receipts} {link}".encode()
 
 
-def _parts(entry: Entry, at: str) -> list[Part]:
+def _parts(entry: ReceiptEntry, at: str) -> list[Part]:
     event = _part(
         "event",
         None,

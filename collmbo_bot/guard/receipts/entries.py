@@ -10,7 +10,7 @@ from collmbo_bot.core.turns import Call, Person, Request
 
 
 @dataclass(frozen=True)
-class Entry:
+class ReceiptEntry:
     # The same id is recorded once, however often its transaction is repeated.
     id: str
     # "call", or a decision: "freeze", "lift", "grant" or "revoke".

@@ -3,17 +3,17 @@
 import json
 from typing import Any
 
-from collmbo_bot.guard.receipts.chain import End, Receipt
+from collmbo_bot.guard.receipts.chain import ChainEnd, Receipt
 
 
-def read_line(line: str) -> Receipt | End | None:
+def read_line(line: str) -> Receipt | ChainEnd | None:
     """None unless the line has exactly the fields of a receipt or an end: any other would go unsigned."""
     try:
         fields = json.loads(line, object_pairs_hook=_unambiguous)
-        value = End(**fields) if "receipts" in fields else Receipt(**fields)
+        value = ChainEnd(**fields) if "receipts" in fields else Receipt(**fields)
     except (ValueError, TypeError, RecursionError):
         return None
-    if isinstance(value, End):
+    if isinstance(value, ChainEnd):
         return value if _is_count(value.receipts) and _are_text(value.link, value.signature) else None
     sound = (
         _is_count(value.number)

@@ -7,7 +7,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from collmbo_bot.guard.receipts import chain
-from collmbo_bot.guard.receipts.chain import End, Receipt
+from collmbo_bot.guard.receipts.chain import ChainEnd, Receipt
 from collmbo_bot.guard.receipts.lines import read_line
 
 # Signatures are most of the work. The last of a linked run vouches for the whole run.
@@ -58,10 +58,10 @@ class _Walk:
     def hopeless(self) -> bool:
         return self._other_key or len(self._found) + len(self._gaps) >= _MOST_PROBLEMS
 
-    def step(self, position: int, item: Receipt | End | None) -> None:
+    def step(self, position: int, item: Receipt | ChainEnd | None) -> None:
         if item is None:
             self._note(self._highest + 1, f"Line {position} is not a receipt: it was edited or cut short.")
-        elif isinstance(item, End):
+        elif isinstance(item, ChainEnd):
             self._end(position, item)
         else:
             self.count += 1
@@ -109,7 +109,7 @@ class _Walk:
                 self._note(number, f"Receipt {number} (line {position}) does not follow from the one before.")
             self._advance(receipt)
 
-    def _end(self, position: int, end: End) -> None:
+    def _end(self, position: int, end: ChainEnd) -> None:
         self._check_run()
         after = self._highest + 1
         if self._ended or not _valid(self._key, end.signature, chain.end_statement(end.receipts, end.link)):

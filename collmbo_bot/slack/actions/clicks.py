@@ -13,8 +13,8 @@ from slack_sdk.errors import SlackClientError
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate
+from collmbo_bot.slack.background_tasks import BackgroundTasks
 from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.errands import Errands
 from collmbo_bot.slack.lookups import look_up
 from collmbo_bot.slack.views.blocks import escape, modal, paragraph
 from collmbo_bot.slack.views.cards import Card
@@ -64,11 +64,11 @@ class _Placeholder:
     view: str = ""
 
 
-class Whispers:
+class EphemeralMessages:
     """Notes and modals, which only the person who clicked can see."""
 
-    def __init__(self, client: SlackClient, errands: Errands) -> None:
-        self.client, self.errands = client, errands
+    def __init__(self, client: SlackClient, background_tasks: BackgroundTasks) -> None:
+        self.client, self.background_tasks = client, background_tasks
         self._lock = threading.Lock()
         # By trigger.
         self._placeholders: LRUCache[str, _Placeholder] = LRUCache(1000)
@@ -86,7 +86,7 @@ class Whispers:
     def dismiss(self, click: Click, text: str) -> bool:
         """No modal follows. Returns whether one had been opened, which then shows the text."""
         if view := self._take_placeholder(click):
-            self.errands.run(
+            self.background_tasks.run(
                 self.client.views_update, view_id=view, view=modal(phrase("Note"), [paragraph(text)])
             )
         return bool(view)
@@ -97,19 +97,23 @@ class Whispers:
         if click.response_url:
             # Unlike chat.postEphemeral, this reaches a channel that the bot is not in.
             respond = Respond(response_url=click.response_url)
-            self.errands.run(respond, text=escape(text), blocks=[paragraph(text)], replace_original=False)
+            self.background_tasks.run(
+                respond, text=escape(text), blocks=[paragraph(text)], replace_original=False
+            )
         elif click.channel:
-            self.errands.run(self._post, click.channel, click.thread, click.user, text)
+            self.background_tasks.run(self._post, click.channel, click.thread, click.user, text)
         else:
             self.show(click, note_modal(text))
 
     def note(self, channel: str, thread: str | None, user: str, text: str) -> None:
         """Show a note in the thread, or else in the channel: Slack shows none in a thread with no replies."""
-        self.errands.run(lambda: self._post(channel, self._with_replies(channel, thread), user, text))
+        self.background_tasks.run(
+            lambda: self._post(channel, self._with_replies(channel, thread), user, text)
+        )
 
     def replace(self, click: Click, text: str, blocks: list[Json]) -> None:
         """Rewrite the private message that was clicked in."""
-        self.errands.run(
+        self.background_tasks.run(
             Respond(response_url=click.response_url),
             text=translate(text),
             blocks=blocks,
@@ -118,17 +122,19 @@ class Whispers:
 
     def rewrite(self, click: Click, card: Card) -> None:
         """Rewrite the card that was clicked in, for everyone."""
-        self.errands.run(
+        self.background_tasks.run(
             self.client.chat_update, channel=click.channel, ts=click.ts, text=card.text, blocks=card.blocks
         )
 
     def show(self, click: Click, view: Json) -> None:
         """Open a modal, or replace the one that was clicked in."""
-        self.errands.run(self._show, click, view)
+        self.background_tasks.run(self._show, click, view)
 
     def show_later(self, click: Click, meanwhile: Json, view: Callable[[], Json]) -> None:
         """For a modal that may take longer to make than the three seconds in which one can be opened."""
-        self.errands.run(lambda: self.client.views_update(view_id=self._show(click, meanwhile), view=view()))
+        self.background_tasks.run(
+            lambda: self.client.views_update(view_id=self._show(click, meanwhile), view=view())
+        )
 
     def _post(self, channel: str, thread: str | None, user: str, text: str) -> None:
         self.client.chat_postEphemeral(channel=channel, user=user, thread_ts=thread, text=escape(text))

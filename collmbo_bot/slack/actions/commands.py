@@ -13,9 +13,9 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.errands import Errands
+from collmbo_bot.slack.background_tasks import BackgroundTasks
 from collmbo_bot.slack.inbound.messages import Identity
-from collmbo_bot.slack.people.door import Door
+from collmbo_bot.slack.people.access_check import AccessCheck
 from collmbo_bot.slack.views.blocks import escape
 from collmbo_bot.slack.views.cards import Card
 
@@ -67,15 +67,26 @@ def guide(me: Identity, command: str, subcommands: Sequence[Subcommand]) -> Card
 
 
 class Commands:
-    def __init__(self, me: Identity, door: Door, errands: Errands, subcommands: Sequence[Subcommand]) -> None:
-        self._me, self._door, self._errands, self._subcommands = me, door, errands, subcommands
+    def __init__(
+        self,
+        me: Identity,
+        access_check: AccessCheck,
+        background_tasks: BackgroundTasks,
+        subcommands: Sequence[Subcommand],
+    ) -> None:
+        self._me, self._access_check, self._background_tasks, self._subcommands = (
+            me,
+            access_check,
+            background_tasks,
+            subcommands,
+        )
 
     def listen(self, app: App) -> None:
         app.command(re.compile(".*"))(self._command)
 
     def _command(self, ack: Ack, command: Json, respond: Respond) -> None:
         ack()
-        self._errands.run(self._answer, command, respond)
+        self._background_tasks.run(self._answer, command, respond)
 
     def _answer(self, command: Json, respond: Respond) -> None:
         try:
@@ -91,7 +102,11 @@ class Commands:
         # Japanese keyboards type full-width letters.
         name = unicodedata.normalize("NFKC", name).casefold()
         chosen = next((each for each in self._subcommands if each.name == name), None)
-        admit = self._door.admit if chosen and not chosen.control else self._door.admit_to_controls
+        admit = (
+            self._access_check.admit
+            if chosen and not chosen.control
+            else self._access_check.admit_to_controls
+        )
         person = admit(command["user_id"], command.get("team_id"), command["channel_id"]).admitted()
         if chosen is None:
             return guide(self._me, command["command"], self._subcommands)

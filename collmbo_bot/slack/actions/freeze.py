@@ -11,8 +11,8 @@ from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.actions.clicks import Click
 from collmbo_bot.slack.actions.commands import Invocation, Subcommand
-from collmbo_bot.slack.actions.home import Home, Section
-from collmbo_bot.slack.people.door import Door
+from collmbo_bot.slack.actions.home import Home, HomeSection
+from collmbo_bot.slack.people.access_check import AccessCheck
 from collmbo_bot.slack.views.blocks import actions, button, line, moment, paragraph, plain, rich, user, words
 from collmbo_bot.slack.views.cards import Card
 
@@ -34,9 +34,9 @@ FORGETFUL = phrase(
 
 
 class FreezeSwitch:
-    def __init__(self, controls: Controls, door: Door, home: Home) -> None:
-        self._controls, self._door, self._home = controls, door, home
-        self.section = Section(phrase("Freeze"), self._with_button)
+    def __init__(self, controls: Controls, access_check: AccessCheck, home: Home) -> None:
+        self._controls, self._access_check, self._home = controls, access_check, home
+        self.section = HomeSection(phrase("Freeze"), self._with_button)
         self.subcommands = [
             Subcommand(
                 "freeze", phrase("Stop all writes (admins)."), lambda asked: self._typed(asked, frozen=True)
@@ -59,7 +59,7 @@ class FreezeSwitch:
     def _clicked(self, ack: Ack, body: Json, action: Json) -> None:
         ack()
         click = Click.of(body)
-        person = self._door.admit_to_controls(click.user, click.team, click.channel).person
+        person = self._access_check.admit_to_controls(click.user, click.team, click.channel).person
         self._set(person, frozen=action["action_id"] == FREEZE)
 
     def _set(self, person: Person, *, frozen: bool) -> None:
@@ -70,7 +70,7 @@ class FreezeSwitch:
         if not (freeze := self._controls.freeze()):
             return [paragraph(NOT_FROZEN)]
         who = line(words(phrase("Frozen by ")), user(freeze.by), words(", "), moment(freeze.at))
-        warning = [paragraph(FORGETFUL)] if self._controls.gate.forgetful else []
+        warning = [paragraph(FORGETFUL)] if self._controls.gate.ephemeral_database else []
         return [rich(line(words(FROZEN, bold=True)), who), *warning]
 
     def _with_button(self, person: Person) -> list[Json]:

@@ -11,10 +11,10 @@ from collmbo_bot.core.tools import Json, Tool
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.actions.clicks import Click, Whispers
+from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
 from collmbo_bot.slack.actions.commands import Subcommand
-from collmbo_bot.slack.actions.home import Home, Section
-from collmbo_bot.slack.people.door import Door
+from collmbo_bot.slack.actions.home import Home, HomeSection
+from collmbo_bot.slack.people.access_check import AccessCheck
 from collmbo_bot.slack.views.blocks import button, escape, modal, pager, paragraph
 from collmbo_bot.slack.views.cards import Card, tool_title
 from collmbo_bot.slack.views.status import Statuses
@@ -30,13 +30,23 @@ PAGE = 20
 NONE = phrase("No tool has been allowed to run without its card.")
 
 
-class Grants:
+class GrantActions:
     def __init__(
-        self, controls: Controls, statuses: Statuses, door: Door, home: Home, whispers: Whispers
+        self,
+        controls: Controls,
+        statuses: Statuses,
+        access_check: AccessCheck,
+        home: Home,
+        ephemerals: EphemeralMessages,
     ) -> None:
-        self._controls, self._door, self._home, self._whispers = controls, door, home, whispers
+        self._controls, self._access_check, self._home, self._ephemerals = (
+            controls,
+            access_check,
+            home,
+            ephemerals,
+        )
         self._statuses = statuses
-        self.section = Section(phrase("Grants"), self._page)
+        self.section = HomeSection(phrase("Grants"), self._page)
         self.subcommand = Subcommand(
             "grants",
             phrase("List and revoke grants."),
@@ -50,15 +60,15 @@ class Grants:
     def _clicked(self, ack: Ack, body: Json) -> None:
         ack()
         click = Click.of(body)
-        person = self._door.admit_to_controls(click.user, click.team, click.channel).admitted()
+        person = self._access_check.admit_to_controls(click.user, click.team, click.channel).admitted()
         page, _, grant_id = click.value.partition(" ")
         if grant_id:
             self._controls.revoke(person, grant_id)
             self._home.refresh(person.id)
         if click.channel:
-            self._whispers.replace(click, phrase("Grants"), self._page(person, int(page)))
+            self._ephemerals.replace(click, phrase("Grants"), self._page(person, int(page)))
         elif click.view or not grant_id:
-            self._whispers.show(click, modal(phrase("Grants"), self._page(person, int(page))))
+            self._ephemerals.show(click, modal(phrase("Grants"), self._page(person, int(page))))
 
     def _page(self, person: Person, page: int = 0) -> list[Json]:
         if not (grants := self._controls.grants(person)):

@@ -16,11 +16,11 @@ from collmbo_bot.core.forms import write_field
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Json, Outcome, ServerPrompt, Toolbox
 from collmbo_bot.locales.phrases import phrase, recalled
-from collmbo_bot.slack.actions.clicks import Click, Whispers
+from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
 from collmbo_bot.slack.actions.commands import Invocation, Subcommand
 from collmbo_bot.slack.inbound.messages import LEAD_IN, PROMPT
 from collmbo_bot.slack.lookups import cause, direct_channel, look_up
-from collmbo_bot.slack.people.door import Door
+from collmbo_bot.slack.people.access_check import AccessCheck
 from collmbo_bot.slack.views import forms
 from collmbo_bot.slack.views.blocks import (
     button,
@@ -51,12 +51,21 @@ IN_DM = phrase("This prompt comes from your own account, so I have started it in
 GONE = phrase("That prompt is no longer offered. List the prompts again.")
 
 
-class Prompts:
+class PromptActions:
     def __init__(
-        self, toolbox: Callable[[], Toolbox], door: Door, whispers: Whispers, secrets: Secrets
+        self,
+        toolbox: Callable[[], Toolbox],
+        access_check: AccessCheck,
+        ephemerals: EphemeralMessages,
+        secrets: Secrets,
     ) -> None:
-        self._toolbox, self._door, self._whispers, self._secrets = toolbox, door, whispers, secrets
-        self._client, self._errands = whispers.client, whispers.errands
+        self._toolbox, self._access_check, self._ephemerals, self._secrets = (
+            toolbox,
+            access_check,
+            ephemerals,
+            secrets,
+        )
+        self._client, self._background_tasks = ephemerals.client, ephemerals.background_tasks
         summary = phrase("List servers' prompts. Add a word to search.")
         self.subcommand = Subcommand("prompts", summary, self._list, control=False)
 
@@ -95,17 +104,17 @@ class Prompts:
 
     def _clicked(self, ack: Ack, body: Json) -> None:
         ack()
-        self._whispers.expect_modal(click := Click.of(body))
-        self._errands.run(self._open, click)
+        self._ephemerals.expect_modal(click := Click.of(body))
+        self._background_tasks.run(self._open, click)
 
     def _open(self, click: Click) -> None:
         if (prompt := self._find(click)) is None:
-            self._whispers.tell(click, GONE)
+            self._ephemerals.tell(click, GONE)
         elif not prompt.form.fields:
-            self._whispers.dismiss(click, phrase("The prompt is starting. You can close this."))
+            self._ephemerals.dismiss(click, phrase("The prompt is starting. You can close this."))
             self._start(click, prompt, {})
         elif not forms.fits(prompt.form.fields):
-            self._whispers.tell(click, forms.TOO_LARGE)
+            self._ephemerals.tell(click, forms.TOO_LARGE)
         else:
             blocks = [paragraph(prompt.form.message or _title(prompt)), *forms.inputs(prompt.form.fields)]
             state = json.dumps(asdict(replace(click, trigger="")))
@@ -116,7 +125,7 @@ class Prompts:
                 private_metadata=state,
                 submit=plain(phrase("Start"), 24),
             )
-            self._whispers.show(click, view)
+            self._ephemerals.show(click, view)
 
     def _submitted(self, ack: Ack, view: Json) -> None:
         click = Click(**json.loads(view["private_metadata"]))
@@ -128,7 +137,9 @@ class Prompts:
             ack(response_action="errors", errors=errors)
             return
         ack()
-        self._errands.run(self._start, click, prompt, {name: write_field(v) for name, v in values.items()})
+        self._background_tasks.run(
+            self._start, click, prompt, {name: write_field(v) for name, v in values.items()}
+        )
 
     def _start(self, click: Click, prompt: ServerPrompt, arguments: Mapping[str, str]) -> None:
         try:
@@ -139,14 +150,14 @@ class Prompts:
                 NOT_HERE if deaf else phrase("The prompt could not be posted. ({cause})", cause=cause(error))
             )
         if problem:
-            self._whispers.tell(click, problem)
+            self._ephemerals.tell(click, problem)
 
     def _post(self, click: Click, prompt: ServerPrompt, arguments: Mapping[str, str]) -> str | None:
         """What to tell the person, if anything."""
-        visitor = self._door.admit(click.user, click.team, click.channel)
-        if visitor.refusal or visitor.doubt:
-            return visitor.refusal or phrase(
-                "{doubt}, so I can't start a prompt for you.", doubt=visitor.doubt
+        access_result = self._access_check.admit(click.user, click.team, click.channel)
+        if access_result.refusal or access_result.doubt:
+            return access_result.refusal or phrase(
+                "{doubt}, so I can't start a prompt for you.", doubt=access_result.doubt
             )
         channel = click.channel
         if prompt.private:

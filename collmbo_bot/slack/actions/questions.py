@@ -3,11 +3,11 @@
 from slack_bolt import Ack, App
 
 from collmbo_bot.core.questions import Answer
-from collmbo_bot.core.surface import Desk, OpenQuestion
+from collmbo_bot.core.surface import OpenQuestion, TurnService
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.slack.actions.clicks import Click, Whispers
+from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
 from collmbo_bot.slack.views import cards, forms
 from collmbo_bot.slack.views.blocks import (
     BLOCK_TEXT,
@@ -52,9 +52,9 @@ def question_modal(question_id: str, asked: OpenQuestion) -> Json:
     return view | {"close": plain(phrase("Cancel"), 24)}
 
 
-class Questions:
-    def __init__(self, desk: Desk, whispers: Whispers) -> None:
-        self._desk, self._whispers = desk, whispers
+class QuestionActions:
+    def __init__(self, turn_service: TurnService, ephemerals: EphemeralMessages) -> None:
+        self._turn_service, self._ephemerals = turn_service, ephemerals
 
     def listen(self, app: App) -> None:
         app.action(cards.OPEN_FORM)(self._open)
@@ -64,40 +64,40 @@ class Questions:
         app.view_closed(FORM)(self._cancel)
 
     def _theirs(self, click: Click) -> OpenQuestion | None:
-        asked = self._desk.question(click.value)
+        asked = self._turn_service.question(click.value)
         if asked and asked.requester == click.user:
             return asked
-        self._whispers.tell(click, NOT_YOURS if asked else CLOSED)
+        self._ephemerals.tell(click, NOT_YOURS if asked else CLOSED)
         return None
 
     def _open(self, ack: Ack, body: Json) -> None:
         ack()
-        self._whispers.expect_modal(click := Click.of(body))
+        self._ephemerals.expect_modal(click := Click.of(body))
         if asked := self._theirs(click):
-            self._whispers.show(click, question_modal(click.value, asked))
+            self._ephemerals.show(click, question_modal(click.value, asked))
 
     def _decline(self, ack: Ack, body: Json) -> None:
         ack()
         if self._theirs(click := Click.of(body)):
-            self._desk.answer(click.value, click.user, Answer("decline"))
+            self._turn_service.answer(click.value, click.user, Answer("decline"))
 
     def _visit(self, ack: Ack, body: Json) -> None:
         ack()
         click = Click.of(body)
-        taken = self._desk.answer(click.value, click.user, Answer("accept"))
-        self._whispers.show(click, modal(phrase("Question"), [paragraph(VISITED if taken else CLOSED)]))
+        taken = self._turn_service.answer(click.value, click.user, Answer("accept"))
+        self._ephemerals.show(click, modal(phrase("Question"), [paragraph(VISITED if taken else CLOSED)]))
 
     def _submit(self, ack: Ack, body: Json, view: Json) -> None:
         question_id = view["private_metadata"]
-        asked = self._desk.question(question_id)
+        asked = self._turn_service.question(question_id)
         values, errors = forms.filled_in(asked.question.fields if asked else (), view)
         if errors:
             ack(response_action="errors", errors=errors)
-        elif asked and self._desk.answer(question_id, body["user"]["id"], Answer("accept", values)):
+        elif asked and self._turn_service.answer(question_id, body["user"]["id"], Answer("accept", values)):
             ack()
         else:
             ack(response_action="update", view=modal(phrase("Question"), [paragraph(CLOSED)]))
 
     def _cancel(self, ack: Ack, body: Json, view: Json) -> None:
         ack()
-        self._desk.answer(view["private_metadata"], body["user"]["id"], Answer("cancel"))
+        self._turn_service.answer(view["private_metadata"], body["user"]["id"], Answer("cancel"))

@@ -11,15 +11,15 @@ from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import joined, phrase, recalled
-from collmbo_bot.slack.actions.clicks import Click, Whispers
+from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
 from collmbo_bot.slack.actions.commands import Invocation, Subcommand
-from collmbo_bot.slack.actions.home import Home, Section
-from collmbo_bot.slack.people.door import Door
+from collmbo_bot.slack.actions.home import Home, HomeSection
+from collmbo_bot.slack.people.access_check import AccessCheck
 from collmbo_bot.slack.views.blocks import actions, button, paragraph, plain
 from collmbo_bot.slack.views.cards import Card
 
 if TYPE_CHECKING:
-    from collmbo_bot.engine.schedules.agenda import Agenda, Item
+    from collmbo_bot.features.schedules.agenda import Agenda, Item
 
 CANCEL = "cancel-schedule"
 RESUME = "resume-schedule"
@@ -32,9 +32,16 @@ USAGE = phrase("Add nothing for your own. An admin can add `here`, or a member i
 
 
 class ScheduleList:
-    def __init__(self, agenda: Agenda, door: Door, home: Home, whispers: Whispers) -> None:
-        self._agenda, self._door, self._home, self._whispers = agenda, door, home, whispers
-        self.section = Section(TITLE, self._blocks)
+    def __init__(
+        self, agenda: Agenda, access_check: AccessCheck, home: Home, ephemerals: EphemeralMessages
+    ) -> None:
+        self._agenda, self._access_check, self._home, self._ephemerals = (
+            agenda,
+            access_check,
+            home,
+            ephemerals,
+        )
+        self.section = HomeSection(TITLE, self._blocks)
         self.subcommand = Subcommand(
             "schedules",
             phrase("List, cancel and resume your schedules and feeds."),
@@ -60,20 +67,20 @@ class ScheduleList:
     def _overruled(self, ack: Ack, body: Json) -> None:
         ack()
         click = Click.of(body)
-        self._agenda.overrule(self._door.identify(click.user, click.team), click.value)
-        self._whispers.tell(click, phrase("It is cancelled, and its owner is told."))
+        self._agenda.overrule(self._access_check.identify(click.user, click.team), click.value)
+        self._ephemerals.tell(click, phrase("It is cancelled, and its owner is told."))
 
     def _clicked(self, ack: Ack, body: Json) -> None:
         ack()
         click = Click.of(body)
-        person = self._door.admit_to_controls(click.user, click.team, click.channel).admitted()
+        person = self._access_check.admit_to_controls(click.user, click.team, click.channel).admitted()
         if body["actions"][0]["action_id"] == CANCEL:
             self._agenda.cancel(person.id, click.value)
         else:
             self._agenda.resume(person.id, click.value)
         self._home.refresh(person.id)
         if click.channel:
-            self._whispers.replace(click, TITLE, self._blocks(person))
+            self._ephemerals.replace(click, TITLE, self._blocks(person))
 
     def _blocks(self, person: Person) -> list[Json]:
         items = self._agenda.items(person.id)

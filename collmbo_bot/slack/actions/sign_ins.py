@@ -12,15 +12,15 @@ from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.forms import write_field
 from collmbo_bot.core.questions import Field
-from collmbo_bot.core.surface import Desk
+from collmbo_bot.core.surface import TurnService
 from collmbo_bot.core.tools import Json, Server
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.actions.clicks import Click, Whispers
-from collmbo_bot.slack.actions.home import Home, Section
+from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
+from collmbo_bot.slack.actions.home import Home, HomeSection
 from collmbo_bot.slack.actions.questions import LONG_LINK
-from collmbo_bot.slack.people.door import Door
+from collmbo_bot.slack.people.access_check import AccessCheck
 from collmbo_bot.slack.views import cards, forms
 from collmbo_bot.slack.views.blocks import (
     BLOCK_TEXT,
@@ -71,20 +71,20 @@ _PROOFS = {
 }
 
 
-class SignIns:
+class SignInActions:
     def __init__(
         self,
         accounts: Callable[[], Accounts],
         statuses: Statuses,
-        desk: Desk,
-        door: Door,
+        turn_service: TurnService,
+        access_check: AccessCheck,
         home: Home,
-        whispers: Whispers,
+        ephemerals: EphemeralMessages,
     ) -> None:
         """`accounts` may wait for start-up."""
-        self._accounts, self._statuses, self._desk = accounts, statuses, desk
-        self._door, self._home, self._whispers = door, home, whispers
-        self.section = Section(phrase("Your accounts"), self._listed)
+        self._accounts, self._statuses, self._turn_service = accounts, statuses, turn_service
+        self._access_check, self._home, self._ephemerals = access_check, home, ephemerals
+        self.section = HomeSection(phrase("Your accounts"), self._listed)
 
     def listen(self, app: App) -> None:
         for action in (cards.SIGN_IN, CONNECT, DISCONNECT):
@@ -100,17 +100,17 @@ class SignIns:
     def _clicked(self, ack: Ack, body: Json, action: Json) -> None:
         ack()
         click = Click.of(body)
-        person = self._door.admit(click.user, click.team, click.channel).admitted()
+        person = self._access_check.admit(click.user, click.team, click.channel).admitted()
         identity = (
             self._asked_for(click.value, person) if action["action_id"] == cards.SIGN_IN else click.value
         )
         step = self._disconnect if action["action_id"] == DISCONNECT else self._connect
-        self._whispers.show_later(
+        self._ephemerals.show_later(
             click, _waiting(), lambda: _outcome(identity, lambda: step(person, identity))
         )
 
     def _asked_for(self, card_id: str, person: Person) -> str:
-        card = self._desk.approval(card_id)
+        card = self._turn_service.approval(card_id)
         if not (card and card.sign_in and card.decision is Decision.PENDING):
             raise NotAllowed(CLOSED)
         if not card.quorums[0].admits(person):
@@ -135,7 +135,7 @@ class SignIns:
         return _link_form(server, link) if link else self._connected(person, server)
 
     def _connected(self, person: Person, server: Server) -> Json:
-        self._desk.signed_in(person, server.identity)
+        self._turn_service.signed_in(person, server.identity)
         self._home.refresh(person.id)
         return modal(
             phrase("Connected"),
@@ -170,10 +170,10 @@ class SignIns:
         )
 
     def _submitter(self, body: Json) -> Person:
-        return self._door.admit(body["user"]["id"], body["user"].get("team_id"), "").admitted()
+        return self._access_check.admit(body["user"]["id"], body["user"].get("team_id"), "").admitted()
 
     def _answer(self, ack: Ack, view: Json, step: Callable[[], Json]) -> None:
-        work = self._whispers.errands.run(step)
+        work = self._ephemerals.background_tasks.run(step)
         if not wait([work], ANSWER_SECONDS).done:
             ack(response_action="update", view=_waiting())
 
@@ -181,9 +181,9 @@ class SignIns:
                 # The acknowledgement would overwrite an update that came before it.
                 time.sleep(1)
                 shown = _outcome(view["private_metadata"], work.result)
-                self._whispers.client.views_update(view_id=view["id"], view=shown)
+                self._ephemerals.client.views_update(view_id=view["id"], view=shown)
 
-            self._whispers.errands.run(rewrite)
+            self._ephemerals.background_tasks.run(rewrite)
         elif isinstance(error := work.exception(), SignInError):
             ack(response_action="errors", errors={"field-0": translate(str(error))})
         else:

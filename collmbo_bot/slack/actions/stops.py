@@ -7,14 +7,14 @@ from slack_bolt import Ack, App
 
 from collmbo_bot.core.approvals import Vote
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.surface import Desk
+from collmbo_bot.core.surface import TurnService
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.slack.actions.clicks import Click, Whispers
-from collmbo_bot.slack.inbound.messages import Message
+from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
+from collmbo_bot.slack.inbound.messages import InboundMessage
 from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.manifest import STOP_SHORTCUT
-from collmbo_bot.slack.people.door import Door
+from collmbo_bot.slack.people.access_check import AccessCheck
 from collmbo_bot.slack.sessions import Sessions
 from collmbo_bot.slack.views import cards
 
@@ -28,7 +28,7 @@ _STOP = re.compile(
 _AROUND = re.compile(r"<@[^<>]*>|[.!。*_]")
 
 
-def says_stop(message: Message) -> bool:
+def says_stop(message: InboundMessage) -> bool:
     """The word alone, from a person, and not to somebody else."""
     if not message.person or message.to_others or message.lead_in or len(message.markup) > 100:
         return False
@@ -42,9 +42,20 @@ def _conversations(channel: str, thread: str) -> list[str]:
     return [f"{channel}:{thread}", *([channel] if channel.startswith("D") else [])]
 
 
-class Stops:
-    def __init__(self, desk: Desk, door: Door, whispers: Whispers, sessions: Sessions) -> None:
-        self._desk, self._door, self._whispers, self._sessions = desk, door, whispers, sessions
+class StopActions:
+    def __init__(
+        self,
+        turn_service: TurnService,
+        access_check: AccessCheck,
+        ephemerals: EphemeralMessages,
+        sessions: Sessions,
+    ) -> None:
+        self._turn_service, self._access_check, self._ephemerals, self._sessions = (
+            turn_service,
+            access_check,
+            ephemerals,
+            sessions,
+        )
 
     def listen(self, app: App) -> None:
         app.event("agent_session_stopped")(self._pressed)
@@ -54,33 +65,35 @@ class Stops:
     def heed(self, origin: Origin) -> bool:
         """False if nothing was running: "stop" may also be the answer to a question."""
         message = origin.message
-        person = self._door.identify(message.person or "", message.team)
-        return self._desk.stop_once(origin.request(), _conversations(origin.channel, message.thread), person)
+        person = self._access_check.identify(message.person or "", message.team)
+        return self._turn_service.stop_once(
+            origin.request(), _conversations(origin.channel, message.thread), person
+        )
 
     def _stop(self, channel: str, thread: str, user: str, team: str | None) -> bool:
-        person = self._door.identify(user, team)
-        return any(self._desk.stop(each, person) for each in _conversations(channel, thread))
+        person = self._access_check.identify(user, team)
+        return any(self._turn_service.stop(each, person) for each in _conversations(channel, thread))
 
     def _pressed(self, event: Json) -> None:
         channel, thread = event["channel"], event.get("thread_ts", "")
         if not self._stop(channel, thread, event["user"], None):
-            self._whispers.note(channel, thread, event["user"], NOTHING_RUNNING)
+            self._ephemerals.note(channel, thread, event["user"], NOTHING_RUNNING)
             # Slack goes on showing "Working" until it is told otherwise. Someone else's turn does so at its end.
-            if not self._desk.knows(f"{channel}:{thread}", unfinished=True):
-                self._whispers.errands.run(self._sessions.set_status, channel, thread, "active")
+            if not self._turn_service.knows(f"{channel}:{thread}", unfinished=True):
+                self._ephemerals.background_tasks.run(self._sessions.set_status, channel, thread, "active")
 
     def _chosen(self, ack: Ack, body: Json) -> None:
         ack()
         channel, message, user = body["channel"]["id"], body["message"], body["user"]
         thread = message.get("thread_ts", message["ts"])
         if not self._stop(channel, thread, user["id"], user.get("team_id")):
-            self._whispers.note(channel, message.get("thread_ts"), user["id"], NOTHING_RUNNING)
+            self._ephemerals.note(channel, message.get("thread_ts"), user["id"], NOTHING_RUNNING)
 
     def _resume(self, ack: Ack, body: Json) -> None:
         ack()
         click = Click.of(body)
-        person = self._door.admit(click.user, click.team, click.channel).admitted()
+        person = self._access_check.admit(click.user, click.team, click.channel).admitted()
         leg, _, turn_id = click.value.partition(" ")
-        if (vote := self._desk.resume(turn_id, int(leg), person)) is not Vote.COUNTED:
+        if (vote := self._turn_service.resume(turn_id, int(leg), person)) is not Vote.COUNTED:
             raise NotAllowed(NOT_YOURS if vote is Vote.NOT_ENTITLED else TOO_LATE)
-        self._whispers.rewrite(click, cards.note_card(phrase("Taken up again.")))
+        self._ephemerals.rewrite(click, cards.note_card(phrase("Taken up again.")))

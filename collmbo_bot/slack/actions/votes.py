@@ -9,13 +9,13 @@ from slack_bolt import Ack, App
 
 from collmbo_bot.core.approvals import Approval, Decision, Vote
 from collmbo_bot.core.controls import THREAD_GRANT_HOURS, NotAllowed
-from collmbo_bot.core.surface import Desk
+from collmbo_bot.core.surface import TurnService
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import speaking
-from collmbo_bot.slack.actions.clicks import Click, Whispers
-from collmbo_bot.slack.people.door import Door
+from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
+from collmbo_bot.slack.people.access_check import AccessCheck
 from collmbo_bot.slack.views import approval_cards, cards, checklist
 from collmbo_bot.slack.views.blocks import modal, paragraph
 from collmbo_bot.slack.views.status import Statuses
@@ -35,12 +35,17 @@ ALLOWED_HERE = phrase(
 )
 
 
-class Votes:
+class VoteActions:
     def __init__(
-        self, desk: Desk, controls: Controls, statuses: Statuses, door: Door, whispers: Whispers
+        self,
+        turn_service: TurnService,
+        controls: Controls,
+        statuses: Statuses,
+        access_check: AccessCheck,
+        ephemerals: EphemeralMessages,
     ) -> None:
-        self._desk, self._controls, self._statuses = desk, controls, statuses
-        self._door, self._whispers = door, whispers
+        self._turn_service, self._controls, self._statuses = turn_service, controls, statuses
+        self._access_check, self._ephemerals = access_check, ephemerals
 
     def listen(self, app: App) -> None:
         for action in (cards.APPROVE, cards.DENY, cards.ALLOW_HERE):
@@ -53,56 +58,56 @@ class Votes:
     def _vote(self, ack: Ack, body: Json, action: Json) -> None:
         ack()
         click = Click.of(body)
-        voter = self._door.admit(click.user, click.team, click.channel)
-        vote, approval = self._desk.vote(
+        voter = self._access_check.admit(click.user, click.team, click.channel)
+        vote, approval = self._turn_service.vote(
             click.value, voter.admitted(), approve=action["action_id"] != cards.DENY
         )
         pending = approval is not None and approval.decision is Decision.PENDING
         if vote is Vote.NOT_ENTITLED:
             doubt = phrase("{doubt}, so your click did not count.", doubt=voter.doubt)
-            self._whispers.tell(click, doubt if voter.doubt else NOT_ENTITLED)
+            self._ephemerals.tell(click, doubt if voter.doubt else NOT_ENTITLED)
         elif vote is Vote.TOO_LATE:
             voted = approval and pending and any(each.id == click.user for each in approval.approvers)
-            self._whispers.tell(click, ALREADY_VOTED if voted else TOO_LATE)
+            self._ephemerals.tell(click, ALREADY_VOTED if voted else TOO_LATE)
         elif pending:
             # A vote that decides is shown by the turn that it wakes.
-            self._whispers.errands.run(self._rewrite, click, approval)
+            self._ephemerals.background_tasks.run(self._rewrite, click, approval)
         elif approval and approval.grantable and action["action_id"] == cards.ALLOW_HERE:
             tools = checklist.fingerprints(checklist.on_card(approval), approval, ())
             self._controls.grant(voter.person, tools, approval.conversation)
-            self._whispers.tell(click, ALLOWED_HERE)
+            self._ephemerals.tell(click, ALLOWED_HERE)
 
     def _rewrite(self, click: Click, approval: Approval | None) -> None:
         # A later vote's card may have reached Slack first. Go on until what shows is what is stored.
-        shown, update = None, self._whispers.client.chat_update
+        shown, update = None, self._ephemerals.client.chat_update
         while approval and approval != shown:
             # Everyone reads the card, so it stays in the language of the person who asked.
-            with speaking(partial(self._door.language, approval.asker)):
+            with speaking(partial(self._access_check.language, approval.asker)):
                 card = approval_cards.approval_card(approval)
             update(channel=click.channel, ts=click.ts, text=card.text, blocks=card.blocks)
-            shown, approval = approval, self._desk.approval(approval.id)
+            shown, approval = approval, self._turn_service.approval(approval.id)
 
     def _show_page(self, ack: Ack, body: Json) -> None:
         ack()
-        self._whispers.expect_modal(click := Click.of(body))
-        self._door.admit(click.user, click.team, click.channel).admitted()
+        self._ephemerals.expect_modal(click := Click.of(body))
+        self._access_check.admit(click.user, click.team, click.channel).admitted()
         page, _, approval_id = click.value.partition(" ")
-        self._whispers.show(click, approval_cards.arguments_page(self._stored(approval_id), int(page)))
+        self._ephemerals.show(click, approval_cards.arguments_page(self._stored(approval_id), int(page)))
 
     def _offer_checklist(self, ack: Ack, body: Json) -> None:
         ack()
-        self._whispers.expect_modal(click := Click.of(body))
+        self._ephemerals.expect_modal(click := Click.of(body))
         self._controls.require_may_always_allow(
-            self._door.admit(click.user, click.team, click.channel).admitted()
+            self._access_check.admit(click.user, click.team, click.channel).admitted()
         )
         approval = self._stored(click.value)
         if approval.decision is not Decision.PENDING:
             raise NotAllowed(TOO_LATE)
         offered = checklist.choices(approval, self._statuses() or ())
-        self._whispers.show(click, checklist.checklist(approval, offered))
+        self._ephemerals.show(click, checklist.checklist(approval, offered))
 
     def _allow_always(self, ack: Ack, body: Json, view: Json) -> None:
-        admin = self._door.admit(body["user"]["id"], body["user"].get("team_id"), "").admitted()
+        admin = self._access_check.admit(body["user"]["id"], body["user"].get("team_id"), "").admitted()
         approval = self._stored(view["private_metadata"])
         statuses = self._statuses() or ()
         chosen = checklist.ticked(view, checklist.choices(approval, statuses))
@@ -118,7 +123,7 @@ class Votes:
 
     def _settle(self, approval: Approval, admin: Person, allowed: list[checklist.Choice]) -> str:
         if approval.grantable and set(checklist.on_card(approval)) <= set(allowed):
-            vote, _ = self._desk.vote(approval.id, admin, approve=True)
+            vote, _ = self._turn_service.vote(approval.id, admin, approve=True)
             if vote is Vote.COUNTED:
                 return phrase("The card is approved.")
         pending = approval.decision is Decision.PENDING
@@ -129,6 +134,6 @@ class Votes:
         )
 
     def _stored(self, approval_id: str) -> Approval:
-        if (approval := self._desk.approval(approval_id)) is None:
+        if (approval := self._turn_service.approval(approval_id)) is None:
             raise NotAllowed(GONE)
         return approval

@@ -42,7 +42,7 @@ class Identity:
 
 
 @dataclass(frozen=True)
-class Message:
+class InboundMessage:
     ts: str
     # The ts of its thread's first message, which may be its own.
     thread: str
@@ -68,7 +68,9 @@ class Message:
         return self.thread != self.ts
 
 
-def parse(wire: Json, me: Identity, is_person: Callable[[str], bool] = lambda _: False) -> Message | None:
+def parse(
+    wire: Json, me: Identity, is_person: Callable[[str], bool] = lambda _: False
+) -> InboundMessage | None:
     """Return the message, or None for what is no part of the conversation.
 
     `is_person` is asked about the author of a post that came through an app, which may be a person or a bot.
@@ -78,11 +80,11 @@ def parse(wire: Json, me: Identity, is_person: Callable[[str], bool] = lambda _:
     ts, user = wire["ts"], wire.get("user")
     thread = wire.get("thread_ts") or ts
     if _is_notice(wire):
-        return Message(ts, thread, _notice(wire), app="Slack", files=shared_files(wire))
+        return InboundMessage(ts, thread, _notice(wire), app="Slack", files=shared_files(wire))
     person = None if user == me.user else _person(wire, is_person)
     if user == me.user or (wire.get("bot_id") == me.bot and not person):
         turn, marked, _ = (mark_of(wire) if thread == ts else "").partition("/")
-        return _own(wire, Message(ts, thread, "", mine=True, turn=turn if marked else ""))
+        return _own(wire, InboundMessage(ts, thread, "", mine=True, turn=turn if marked else ""))
     text, body = wire.get("text") or "", _body(wire)
     said, shared = _attachments(wire)
     # A mention inside a forwarded message or a link's preview is not this author's.
@@ -93,7 +95,7 @@ def parse(wire: Json, me: Identity, is_person: Callable[[str], bool] = lambda _:
     for channel, name in channels(text).items():
         markup = markup.replace(f"<#{channel}>", f"<#{channel}|{name}>")
     app = wire.get("username") or (wire.get("bot_profile") or {}).get("name")
-    return Message(
+    return InboundMessage(
         ts,
         thread,
         markup,
@@ -135,7 +137,7 @@ def _person(wire: Json, is_person: Callable[[str], bool]) -> str | None:
     return user if not through_app or is_person(user) else None
 
 
-def _own(wire: Json, message: Message) -> Message | None:
+def _own(wire: Json, message: InboundMessage) -> InboundMessage | None:
     blocks = wire.get("blocks") or []
     mark, _, person = (blocks[0].get("block_id", "") if blocks else "").partition(" ")
     if mark in (PROMPT, LEAD_IN):

@@ -3,13 +3,13 @@
 from dataclasses import asdict, dataclass
 
 from collmbo_bot.core.turns import Request
-from collmbo_bot.slack.inbound.messages import Message
+from collmbo_bot.slack.inbound.messages import InboundMessage
 
 
 @dataclass(frozen=True)
 class Origin:
     channel: str
-    message: Message
+    message: InboundMessage
     # The channel is shared with another organisation.
     shared: bool = False
     # An edit added the mention to a reply that may have had a turn already, as a follow-up.
@@ -55,5 +55,5 @@ class Origin:
     def of(cls, request: Request) -> "Origin":
         stored = request.origin
         moved = tuple(stored["moved"]) if stored.get("moved") else None
-        message, sharing = Message(**stored["message"]), bool(stored.get("sharing"))
+        message, sharing = InboundMessage(**stored["message"]), bool(stored.get("sharing"))
         return cls(request.channel, message, stored["shared"], stored["revised"], moved, sharing)

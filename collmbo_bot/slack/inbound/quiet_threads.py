@@ -4,7 +4,7 @@ import threading
 
 from cachetools import TTLCache
 
-from collmbo_bot.core.surface import Desk
+from collmbo_bot.core.surface import TurnService
 from collmbo_bot.slack.inbound.origin import Origin
 
 REMEMBERED = 10_000
@@ -15,8 +15,8 @@ REMEMBER_SECONDS = 60
 class QuietThreads:
     """Once one reply is found not to be for the bot, no later one is until the bot is mentioned."""
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, turn_service: TurnService) -> None:
+        self._turn_service = turn_service
         self._lock = threading.Lock()
         self._since: TTLCache[str, float] = TTLCache(REMEMBERED, REMEMBER_SECONDS)
 
@@ -34,5 +34,5 @@ class QuietThreads:
         if since is None or float(origin.message.ts) <= since:
             return False
         # Another process may have taken the mention.
-        later = self._desk.requests_since(origin.conversation, since)
+        later = self._turn_service.requests_since(origin.conversation, since)
         return not any(request.origin.get("message", {}).get("to_me") for request in later)

@@ -26,7 +26,7 @@ from collmbo_bot.slack.inbound.messages import parse
 from collmbo_bot.slack.live.samples import sample_cards, sample_views
 from collmbo_bot.slack.lookups import all_messages, cause, look_up
 from collmbo_bot.slack.marks import STEP_ID, mark_of, metadata
-from collmbo_bot.slack.people.directory import Directory, Standing
+from collmbo_bot.slack.people.directory import Directory, Membership
 
 # Slack shares a file some time after its upload is complete.
 SHARING_SECONDS = 15.0
@@ -201,7 +201,10 @@ class _Thread:
             posts = look_up(self._client, "conversations.history", channel=self._channel)["messages"]
             users = [post["user"] for post in posts if post.get("user")]
         for user in list(dict.fromkeys(users))[:_CANDIDATES]:
-            if self._directory.is_person(user) and self._directory.begin(user)().standing is Standing.MEMBER:
+            if (
+                self._directory.is_person(user)
+                and self._directory.begin(user)().standing is Membership.MEMBER
+            ):
                 return str(user)
         raise NotChecked("No person was found to stream to. Write something in the channel, and try again.")
 

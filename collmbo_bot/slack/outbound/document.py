@@ -27,7 +27,7 @@ POINTER = phrase("This needs your own account, so I have answered in our DM.")
 
 
 @dataclass(frozen=True)
-class Wanted:
+class DesiredState:
     """One message. Its mark is the same in whichever process works on the leg."""
 
     mark: str
@@ -60,7 +60,7 @@ class Document:
         # A number stands for the step at that position, and a string for the card with that mark.
         self._order: list[_Run | int | str] = []
         self._steps: dict[str, Step] = {}
-        self._cards: dict[str, Wanted] = {}
+        self._cards: dict[str, DesiredState] = {}
         self._questions: dict[str, events.NeedsInput] = {}
 
     def add(self, event: events.Event) -> None:
@@ -84,15 +84,15 @@ class Document:
     def _add_card(self, event: events.Event) -> None:
         match event:
             case events.Resumable():
-                self._put(Wanted(f"{self.prefix}resume", resume_card(event)))
+                self._put(DesiredState(f"{self.prefix}resume", resume_card(event)))
             case events.NeedsApproval(approval) | events.Decided(approval):
                 mark, old = f"{self._turn}/approval-{approval.id}", isinstance(event, events.Decided)
-                self._put(Wanted(mark, approval_card(approval), old=old))
+                self._put(DesiredState(mark, approval_card(approval), old=old))
             case events.NeedsInput(_, question_id):
                 self._questions[question_id] = event
-                self._put(Wanted(f"{self.prefix}question-{question_id}", question_card(event)))
+                self._put(DesiredState(f"{self.prefix}question-{question_id}", question_card(event)))
             case events.Answered(question_id, answer) if asked := self._questions.get(question_id):
-                self._put(Wanted(f"{self.prefix}question-{question_id}", answered_card(asked, answer)))
+                self._put(DesiredState(f"{self.prefix}question-{question_id}", answered_card(asked, answer)))
 
     def add_preface(self, text: str) -> None:
         self._order.insert(0, _Run([translate(text)], literal=True))
@@ -100,15 +100,15 @@ class Document:
     def add_shared(self, person: str, answer: str) -> None:
         for number, page in enumerate(paginate([Writing(answer)])):
             card = shared_card(person, with_blocks(page))
-            self._put(Wanted(f"{self.prefix}shared-{number}", card, fallback=page))
+            self._put(DesiredState(f"{self.prefix}shared-{number}", card, fallback=page))
 
-    def messages(self, *, over: bool) -> list[Wanted]:
+    def messages(self, *, over: bool) -> list[DesiredState]:
         """In order. Once the leg is `over`, all are final."""
         steps = [
             replace(s, state=UNKNOWN, detail="") if over and s.state == RUNNING else s
             for s in self._steps.values()
         ]
-        contents: list[Page | Wanted] = []
+        contents: list[Page | DesiredState] = []
         parts: list[Writing | Step] = []
         for item in self._order:
             if isinstance(item, _Run):
@@ -121,13 +121,13 @@ class Document:
                 parts = []
         contents += paginate(parts)
         if over and self._answered and self._shareable():
-            contents.append(Wanted(f"{self.prefix}share", share_card(self._turn)))
+            contents.append(DesiredState(f"{self.prefix}share", share_card(self._turn)))
         wanted, pages = [], 0
         for position, content in enumerate(contents, start=1):
             if isinstance(content, Page):
                 pages += 1
                 final = over or (position < len(contents) and not content.running)
-                content = Wanted(f"{self.prefix}{pages}", content, final)
+                content = DesiredState(f"{self.prefix}{pages}", content, final)
             wanted.append(content)
         return wanted
 
@@ -163,7 +163,7 @@ class Document:
         if isinstance(event, events.CallFinished) and call.result:
             self.media |= {f"{call.id}/{number}": media for number, media in enumerate(call.result.media)}
 
-    def _put(self, card: Wanted) -> None:
+    def _put(self, card: DesiredState) -> None:
         if card.mark not in self._cards:
             self._order.append(card.mark)
         self._cards[card.mark] = card

@@ -12,11 +12,11 @@ from collmbo_bot.slack.client import SlackUnavailable
 from collmbo_bot.slack.marks import metadata
 from collmbo_bot.slack.outbound import payloads
 from collmbo_bot.slack.outbound.pages import Page
-from collmbo_bot.slack.outbound.wire import BAD_CONTENT, Refused, Throttled, Wire
+from collmbo_bot.slack.outbound.reply_client import BAD_CONTENT, Refused, ReplyClient, Throttled
 
 
-class Message:
-    def __init__(self, wire: Wire, mark: str, ts: str | None = None) -> None:
+class OutboundMessage:
+    def __init__(self, wire: ReplyClient, mark: str, ts: str | None = None) -> None:
         self.ts = ts
         self.streaming = False
         # It may exist though `ts` is unknown.

@@ -14,12 +14,12 @@ from collmbo_bot.locales.translation import translate
 from collmbo_bot.slack.client import SlackUnavailable
 from collmbo_bot.slack.marks import metadata
 from collmbo_bot.slack.outbound import payloads
-from collmbo_bot.slack.outbound.document import Wanted
-from collmbo_bot.slack.outbound.memo import Memo
-from collmbo_bot.slack.outbound.message import Message
-from collmbo_bot.slack.outbound.pace import Pace
+from collmbo_bot.slack.outbound.delays import SendDelays
+from collmbo_bot.slack.outbound.document import DesiredState
+from collmbo_bot.slack.outbound.message import OutboundMessage
 from collmbo_bot.slack.outbound.pages import Page
-from collmbo_bot.slack.outbound.wire import Refused, Throttled, Wire
+from collmbo_bot.slack.outbound.reply_client import Refused, ReplyClient, Throttled
+from collmbo_bot.slack.outbound.reply_state import ReplyState
 from collmbo_bot.slack.views.cards import Card
 
 NO_CARD = phrase("Slack would not show the card for this, so it can't be answered here and will lapse.")
@@ -29,7 +29,9 @@ log = logging.getLogger(__name__)
 
 
 class Reconciler:
-    def __init__(self, wire: Wire, memo: Memo, pace: Pace, prefix: str, *, interrupted: bool) -> None:
+    def __init__(
+        self, wire: ReplyClient, memo: ReplyState, pace: SendDelays, prefix: str, *, interrupted: bool
+    ) -> None:
         self._wire = wire
         self._memo = memo
         self._pace = pace
@@ -37,7 +39,7 @@ class Reconciler:
         self._interrupted = self._must_recover = interrupted
         self._may_stream = wire.to.streamable
         self._began = time.monotonic()
-        self._messages: dict[str, Message] = {}
+        self._messages: dict[str, OutboundMessage] = {}
         # Marks of messages that a crashed process left.
         self._inherited: set[str] = set()
         # By mark: the pages that are complete in Slack, and the bodies that it has refused.
@@ -50,7 +52,7 @@ class Reconciler:
         streams = (each for each in self._messages.values() if each.streaming and not each.outlasted)
         return min((each.created_at + self._pace.stream for each in streams), default=math.inf)
 
-    def reconcile(self, wanted: Sequence[Wanted], *, over: bool) -> bool:
+    def reconcile(self, wanted: Sequence[DesiredState], *, over: bool) -> bool:
         """False if something was put off. After an exception, it is safe to call this again."""
         if self._must_recover:
             self._recover()
@@ -96,14 +98,14 @@ class Reconciler:
         if self._may_stream and unmarked and unmarked not in found.values():
             found[free] = unmarked
         for mark, ts in found.items():
-            self._messages[mark] = message = Message(self._wire, mark, ts)
+            self._messages[mark] = message = OutboundMessage(self._wire, mark, ts)
             message.streaming = self._may_stream and mark.removeprefix(self._prefix).isdecimal()
             if mark.startswith(self._prefix):
                 message.outlasted = time.time() - float(ts) > self._pace.stream
                 message.replaced = dict.fromkeys(marked.get(mark, [])[:-1], message.streaming)
         self._inherited, self._must_recover = set(found), False
 
-    def _page(self, wanted: Wanted, page: Page, *, last: bool) -> bool:
+    def _page(self, wanted: DesiredState, page: Page, *, last: bool) -> bool:
         message, spare = self._message(wanted.mark), self._wire.client.quotas.spare
         urgent = wanted.final or not last
         if self._final.get(wanted.mark) == page:
@@ -153,7 +155,7 @@ class Reconciler:
             self._memo.messages[mark] = message.ts
         return message.streaming
 
-    def _can_spare_a_draft(self, message: Message) -> bool:
+    def _can_spare_a_draft(self, message: OutboundMessage) -> bool:
         spare = self._wire.client.quotas.spare
         if message.ts:
             return spare("chat.update") and time.monotonic() - message.written_at >= self._pace.draft
@@ -174,9 +176,9 @@ class Reconciler:
                 return
         raise Undelivered("Slack refuses the answer in every form")
 
-    def _card(self, wanted: Wanted, card: Card) -> None:
+    def _card(self, wanted: DesiredState, card: Card) -> None:
         if wanted.mark not in self._messages:
-            self._messages[wanted.mark] = known = Message(
+            self._messages[wanted.mark] = known = OutboundMessage(
                 self._wire, wanted.mark, self._memo.messages.get(wanted.mark)
             )
             known.in_doubt = wanted.old and not known.ts
@@ -203,8 +205,8 @@ class Reconciler:
                 message.frozen = True
         return body not in refused
 
-    def _message(self, mark: str) -> Message:
-        message = self._messages.setdefault(mark, Message(self._wire, mark))
+    def _message(self, mark: str) -> OutboundMessage:
+        message = self._messages.setdefault(mark, OutboundMessage(self._wire, mark))
         message.locate()
         return message
 

@@ -13,12 +13,12 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Fence
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.lookups import cause
-from collmbo_bot.slack.outbound.wire import Wire
+from collmbo_bot.slack.outbound.reply_client import ReplyClient
 
 log = logging.getLogger(__name__)
 
 
-def repair(wire: Wire, fence: Fence) -> None:
+def repair(wire: ReplyClient, fence: Fence) -> None:
     """Wait until the turn is at rest, and make each message that was written late what it should be."""
     late = {ts: method for ts, (method, at) in wire.writes.items() if at > fence.confirmed_at}
     restored: Json = {}
@@ -41,7 +41,7 @@ def repair(wire: Wire, fence: Fence) -> None:
         restored |= stale
 
 
-def _rewrite(wire: Wire, where: Json, body: Json) -> None:
+def _rewrite(wire: ReplyClient, where: Json, body: Json) -> None:
     try:
         wire.client.api_call("chat.update", json=where | body)
     except SlackApiError as error:
@@ -51,7 +51,7 @@ def _rewrite(wire: Wire, where: Json, body: Json) -> None:
         _remove(wire.client, where)
 
 
-def _post_again(wire: Wire, body: Json) -> None:
+def _post_again(wire: ReplyClient, body: Json) -> None:
     place = {"channel": wire.to.channel, "thread_ts": wire.to.thread_ts}
     wire.client.api_call(
         "chat.postMessage", json=place | body | {"unfurl_links": False, "unfurl_media": False}

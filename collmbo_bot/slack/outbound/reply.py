@@ -18,13 +18,13 @@ from collmbo_bot.core.turns import NO_FENCE
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.client import SlackUnavailable
 from collmbo_bot.slack.lookups import direct_channel
+from collmbo_bot.slack.outbound.delays import SendDelays
 from collmbo_bot.slack.outbound.document import Document
-from collmbo_bot.slack.outbound.memo import Memo
-from collmbo_bot.slack.outbound.pace import Pace
 from collmbo_bot.slack.outbound.reconciler import Reconciler
 from collmbo_bot.slack.outbound.repair import repair
+from collmbo_bot.slack.outbound.reply_client import Locked, ReplyClient, Throttled, Undeliverable
+from collmbo_bot.slack.outbound.reply_state import ReplyState
 from collmbo_bot.slack.outbound.uploads import Uploads
-from collmbo_bot.slack.outbound.wire import Locked, Throttled, Undeliverable, Wire
 
 LOCKED = phrase("Slack does not let me write in that thread, so here is the answer.")
 
@@ -32,7 +32,9 @@ log = logging.getLogger(__name__)
 
 
 class SlackReply:
-    def __init__(self, wire: Wire, document: Document, memo: Memo, pace: Pace, *, interrupted: bool) -> None:
+    def __init__(
+        self, wire: ReplyClient, document: Document, memo: ReplyState, pace: SendDelays, *, interrupted: bool
+    ) -> None:
         self._wire, self._fence = wire, wire.fence
         self._pace = pace
         # Only the sending thread touches these.

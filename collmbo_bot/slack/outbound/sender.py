@@ -12,13 +12,13 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Turn
 from collmbo_bot.locales.translation import speaking
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
+from collmbo_bot.slack.outbound.delays import SendDelays
 from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.document import Document
-from collmbo_bot.slack.outbound.memo import Memo
-from collmbo_bot.slack.outbound.message import Message
-from collmbo_bot.slack.outbound.pace import Pace
+from collmbo_bot.slack.outbound.message import OutboundMessage
 from collmbo_bot.slack.outbound.reply import SlackReply
-from collmbo_bot.slack.outbound.wire import Throttled, Wire
+from collmbo_bot.slack.outbound.reply_client import ReplyClient, Throttled
+from collmbo_bot.slack.outbound.reply_state import ReplyState
 from collmbo_bot.slack.views.cards import Card
 
 # How far our clock may run ahead of Slack's, in seconds.
@@ -30,12 +30,12 @@ class Sender:
     def __init__(
         self,
         client: SlackClient,
-        pace: Pace | None = None,
+        pace: SendDelays | None = None,
         language: Callable[[str | None], str] = lambda _: "en",
     ) -> None:
         """`language` gives a person's. A reply's own thread asks it, if it has words of ours to show."""
         self._client, self._language = client, language
-        self._pace = pace or Pace()
+        self._pace = pace or SendDelays()
         self._bot_user = functools.cache(lambda: str(client.auth_test()["user_id"]))
 
     def reply(
@@ -49,19 +49,21 @@ class Sender:
         on_post: Callable[[], None] = lambda: None,
     ) -> Reply:
         """`shared` is an answer to post under the name of the destination's user. `on_post` hears of new messages."""
-        wire = Wire(
+        wire = ReplyClient(
             self._client, destination, turn.request.at, self._bot_user, session_status, turn.fence, on_post
         )
         document = Document(turn.id, turn.leg, public=not destination.private, shareable=shareable)
-        memo = Memo(turn.memo, remember)
+        memo = ReplyState(turn.memo, remember)
         with speaking(lambda: self._language(destination.user)):
             document.add_shared(destination.user or "", shared)
             return SlackReply(wire, document, memo, self._pace, interrupted=turn.interrupted)
 
     def post_once(self, destination: Destination, turn: Turn, name: str, card: Card) -> str:
         """The ts of the turn's card of this name, which an earlier attempt may have posted."""
-        wire = Wire(self._client, destination, turn.request.at - CLOCK_SKEW, self._bot_user, fence=turn.fence)
-        message, failures = Message(wire, f"{turn.id}/{name}"), 0
+        wire = ReplyClient(
+            self._client, destination, turn.request.at - CLOCK_SKEW, self._bot_user, fence=turn.fence
+        )
+        message, failures = OutboundMessage(wire, f"{turn.id}/{name}"), 0
         message.in_doubt = True
         while not message.ts:
             try:
@@ -76,9 +78,9 @@ class Sender:
 
     def notice(self, destination: Destination, text: str) -> None:
         """Post plain words that belong to no turn. Returns once they are delivered, or never can be."""
-        wire = Wire(self._client, destination, time.time() - CLOCK_SKEW, self._bot_user)
+        wire = ReplyClient(self._client, destination, time.time() - CLOCK_SKEW, self._bot_user)
         document = Document(uuid.uuid4().hex, 0)
         # Each failure has been logged, and so late a notice would be stale.
         with speaking(lambda: self._language(destination.user)), suppress(Undelivered):
             document.add(Notice(text))
-            SlackReply(wire, document, Memo({}, lambda _: None), self._pace, interrupted=False).finish()
+            SlackReply(wire, document, ReplyState({}, lambda _: None), self._pace, interrupted=False).finish()

@@ -11,8 +11,8 @@ from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import speaking, translate
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.lookups import cause
+from collmbo_bot.slack.outbound.delays import SendDelays
 from collmbo_bot.slack.outbound.destination import Destination
-from collmbo_bot.slack.outbound.pace import Pace
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,9 @@ LOADING = phrase("Thinking…")
 class ThreadStatus:
     """It has a thread of its own, so that no word waits for it."""
 
-    def __init__(self, client: SlackClient, to: Destination, pace: Pace, language: Callable[[], str]) -> None:
+    def __init__(
+        self, client: SlackClient, to: Destination, pace: SendDelays, language: Callable[[], str]
+    ) -> None:
         self._client, self._to, self._pace, self._language = client, to, pace, language
         self._due = time.monotonic() + pace.status
         self._over = threading.Event()

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 
 from collmbo_bot.core.tools import Media
 from collmbo_bot.slack.client import ATTEMPTS, SlackUnavailable
-from collmbo_bot.slack.outbound.memo import Memo
-from collmbo_bot.slack.outbound.wire import Refused, Wire
+from collmbo_bot.slack.outbound.reply_client import Refused, ReplyClient
+from collmbo_bot.slack.outbound.reply_state import ReplyState
 from collmbo_bot.slack.views.blocks import clip
 
 # In one leg.
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 class Uploads:
-    def __init__(self, wire: Wire, memo: Memo) -> None:
+    def __init__(self, wire: ReplyClient, memo: ReplyState) -> None:
         self._wire = wire
         self._memo = memo
         self._settled: set[str] = set()

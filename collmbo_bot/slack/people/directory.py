@@ -30,7 +30,7 @@ NEW_NAMES_PER_READ = 30
 QUICK_SECONDS = 1.5
 
 
-class Standing(StrEnum):
+class Membership(StrEnum):
     MEMBER = "member"
     GUEST = "guest"
     OUTSIDER = "from another organisation"
@@ -41,7 +41,7 @@ class Standing(StrEnum):
 @dataclass(frozen=True)
 class Profile:
     person: Person
-    standing: Standing
+    standing: Membership
     timezone: str = "UTC"
     # Such as ja-JP. Empty if unknown, or turned off.
     locale: str = ""
@@ -124,25 +124,25 @@ class Directory:
         return {}
 
     def _profile(self, user: str, team: str | None, info: Json) -> Profile:
-        standing = self._standing(info) if info else Standing.UNKNOWN
+        standing = self._standing(info) if info else Membership.UNKNOWN
         if not info and user in self._admins:
-            standing = Standing.MEMBER
+            standing = Membership.MEMBER
         elif not info and team not in (None, self._me.team, self._me.enterprise):
-            standing = Standing.OUTSIDER
+            standing = Membership.OUTSIDER
         admin = user in self._admins if self._admins else bool(info.get("is_admin") or info.get("is_owner"))
-        person = Person(user, _name(info) or user, admin=admin and standing is Standing.MEMBER)
+        person = Person(user, _name(info) or user, admin=admin and standing is Membership.MEMBER)
         return Profile(person, standing, _zone(info.get("tz") or "UTC"), self._locale(info))
 
     def _locale(self, info: Json) -> str:
         return (info.get("locale") or "") if self._locales else ""
 
-    def _standing(self, info: Json) -> Standing:
+    def _standing(self, info: Json) -> Membership:
         enterprise = (info.get("enterprise_user") or {}).get("enterprise_id")
         ours = info.get("team_id") == self._me.team or (enterprise and enterprise == self._me.enterprise)
         if info.get("is_stranger") or not ours:
-            return Standing.OUTSIDER
+            return Membership.OUTSIDER
         limited = info.get("is_restricted") or info.get("is_ultra_restricted") or info.get("deleted")
-        return Standing.GUEST if limited else Standing.MEMBER
+        return Membership.GUEST if limited else Membership.MEMBER
 
 
 def _zone(name: str) -> str:

@@ -21,7 +21,7 @@ FRESH_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
-class Roster:
+class GroupMembers:
     # By a group's id, and again by its handle.
     members: Mapping[str, frozenset[str]] = field(default_factory=dict)
     failure: str = ""
@@ -45,7 +45,7 @@ class Groups:
         # At once, so that a missing scope or a misspelt group is logged at start-up.
         self._latest, self._at = self._pool.submit(self._fetch), time.monotonic()
 
-    def roster(self, *, fresh: bool) -> Future[Roster]:
+    def group_members(self, *, fresh: bool) -> Future[GroupMembers]:
         """Everyone who asks during a read shares it."""
         with self._lock:
             if self._latest.done() and time.monotonic() - self._at >= self._lifetime(fresh=fresh):
@@ -57,13 +57,13 @@ class Groups:
             return 0
         return FRESH_SECONDS if fresh or self._latest.result().gap(self._named) else REMEMBER_SECONDS
 
-    def _fetch(self) -> Roster:
+    def _fetch(self) -> GroupMembers:
         if not self._named:
-            return Roster()
+            return GroupMembers()
         try:
             listed = look_up(self._client, "usergroups.list", include_users=True, include_disabled=True)
         except SlackClientError as error:
-            roster = Roster(failure=cause(error))
+            group_members = GroupMembers(failure=cause(error))
         else:
             members: dict[str, frozenset[str]] = {}
             # A disabled group has nobody in it, and a live one may have taken its handle.
@@ -72,9 +72,9 @@ class Groups:
                 if any(name in self._named for name in names):
                     users = frozenset(() if group.get("date_delete") else group.get("users", ()))
                     members |= dict.fromkeys(names, users)
-            roster = Roster(members)
-        if gap := roster.gap(self._named):
+            group_members = GroupMembers(members)
+        if gap := group_members.gap(self._named):
             log.warning(
                 "%s. Check the usergroups:read scope, and the groups in POLICY and ALLOWED_USERS.", gap
             )
-        return roster
+        return group_members

@@ -12,7 +12,7 @@ from typing import Literal
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.client.http_client import Auth
-from collmbo_bot.tools.client.offerings import Offerings
+from collmbo_bot.tools.client.listing import ServerListing
 from collmbo_bot.tools.client.retry_after import RetryAfter
 from collmbo_bot.tools.client.session import Session
 from collmbo_bot.tools.client.transport import ServerFault
@@ -25,7 +25,7 @@ STOPPING = phrase("the bot is stopping")
 
 
 @dataclass(frozen=True)
-class Pace:
+class RetryDelays:
     """In seconds."""
 
     # How long after start-up a turn waits for servers that have not yet answered.
@@ -43,19 +43,24 @@ class Pace:
 
 
 @dataclass(frozen=True)
-class Condition:
+class ConnectionState:
     state: State = "connecting"
     reason: str = ""
     # The last that were known, if it is down.
-    offerings: Offerings = field(default_factory=Offerings)
+    offerings: ServerListing = field(default_factory=ServerListing)
 
 
-class Connection:
+class ServerConnection:
     def __init__(
-        self, config: ServerConfig, secrets: Secrets, pace: Pace, on_change: Callable[[], None], auth: Auth
+        self,
+        config: ServerConfig,
+        secrets: Secrets,
+        pace: RetryDelays,
+        on_change: Callable[[], None],
+        auth: Auth,
     ) -> None:
         self.config = config
-        self.condition = Condition()
+        self.condition = ConnectionState()
         # Set once the first attempt is over, and its result is in the catalogue.
         self.tried = threading.Event()
         self.secrets = secrets
@@ -140,7 +145,7 @@ class Connection:
         session, up_since = None, math.inf
         try:
             session = self._open()
-            self._publish(Condition("up", "", session.offerings()), session)
+            self._publish(ConnectionState("up", "", session.offerings()), session)
             up_since = time.monotonic()
             self._follow(session)
         except Exception as error:
@@ -200,7 +205,7 @@ class Connection:
             if session.wire.fault:
                 raise ServerFault(session.wire.fault)
             try:
-                self._publish(Condition("up", "", session.offerings()), session, renew=False)
+                self._publish(ConnectionState("up", "", session.offerings()), session, renew=False)
             except ServerFault:
                 # A child that is too busy to answer holds state, and perhaps a call: it stays.
                 if not stdio:
@@ -229,7 +234,7 @@ class Connection:
         with self._changed:
             self._unclosed.discard(session)
 
-    def _publish(self, condition: Condition, session: Session | None, *, renew: bool = True) -> None:
+    def _publish(self, condition: ConnectionState, session: Session | None, *, renew: bool = True) -> None:
         before, self.condition = self.condition, condition
         if renew:
             with self._changed:

@@ -13,9 +13,9 @@ from mcp.types import ElicitResult
 from collmbo_bot.core.questions import Answer, Choice, Field, Question
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Caller, Json
-from collmbo_bot.tools.client.exchange import Exchange
 from collmbo_bot.tools.client.limits import MAX_QUESTIONS
-from collmbo_bot.tools.client.offerings import entries, words
+from collmbo_bot.tools.client.listing import entries, words
+from collmbo_bot.tools.client.request_record import RequestRecord
 
 _FORMATS = ("email", "uri", "date", "date-time")
 _DEFAULTS: dict[str, Any] = {
@@ -43,7 +43,7 @@ def question_from(params: Json, secrets: Secrets) -> Question | None:
     return Question(message, tuple(replace(f, required=f.name in required) for f in fields.values() if f))
 
 
-async def put(question: Question, exchange: Exchange, caller: Caller) -> ElicitResult:
+async def put(question: Question, exchange: RequestRecord, caller: Caller) -> ElicitResult:
     if exchange.asking >= MAX_QUESTIONS:
         return ElicitResult(action="cancel")
     asked: Future[Answer] = Future()

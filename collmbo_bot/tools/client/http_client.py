@@ -12,9 +12,9 @@ import httpx2
 
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.network import is_untrusted_certificate
-from collmbo_bot.tools.client.exchange import CURRENT, Exchange
 from collmbo_bot.tools.client.large_replies import in_turn
 from collmbo_bot.tools.client.limits import CONNECT_SECONDS, MAX_MESSAGE_BYTES, TOO_LARGE
+from collmbo_bot.tools.client.request_record import CURRENT, RequestRecord
 from collmbo_bot.tools.client.retry_after import RetryAfter
 
 LOST = phrase("the connection was lost")
@@ -32,7 +32,7 @@ class Auth(Protocol):
     async def sign(self, request: httpx2.Request) -> None:
         """Give it the credentials of the moment."""
 
-    def refused(self, response: httpx2.Response, exchange: Exchange, *, again: bool) -> bool:
+    def refused(self, response: httpx2.Response, exchange: RequestRecord, *, again: bool) -> bool:
         """After a 401 or a 403: whether there are new credentials to try. May block."""
 
 
@@ -59,7 +59,9 @@ class RecordingClient(httpx2.AsyncClient):
         if exchange is None and request.method != "GET":
             request.extensions["timeout"] = _NOTIFICATION_TIMEOUT
         # A GET only resumes or listens, so its failure proves nothing about the call.
-        record = exchange if exchange and (request.method == "POST" or not exchange.method) else Exchange()
+        record = (
+            exchange if exchange and (request.method == "POST" or not exchange.method) else RequestRecord()
+        )
         streaming, options["stream"] = options.get("stream"), True
         try:
             response = await self._admitted(request, record, options, heeded=record is exchange)
@@ -78,7 +80,7 @@ class RecordingClient(httpx2.AsyncClient):
         return guarded
 
     async def _admitted(
-        self, request: httpx2.Request, record: Exchange, options: dict[str, Any], *, heeded: bool
+        self, request: httpx2.Request, record: RequestRecord, options: dict[str, Any], *, heeded: bool
     ) -> httpx2.Response:
         """What was turned away at the door never ran, so it may go once more with a renewed token."""
         # A call waits before it gets here. This stops the rest of a greeting, or of a list.
@@ -102,7 +104,7 @@ class RecordingClient(httpx2.AsyncClient):
         return response
 
 
-def _record_status(exchange: Exchange, response: httpx2.Response) -> None:
+def _record_status(exchange: RequestRecord, response: httpx2.Response) -> None:
     status = exchange.status = response.status_code
     headers = response.request.headers
     # The SSE transport names its session in the URL; 2026-07-28 has none.
@@ -138,7 +140,7 @@ def _unreachable(error: BaseException) -> str:
     return phrase("it cannot be reached. Check that it is running, and its host and port")
 
 
-def _guarded(response: httpx2.Response, exchange: Exchange) -> httpx2.Response:
+def _guarded(response: httpx2.Response, exchange: RequestRecord) -> httpx2.Response:
     # The body is counted after it is decompressed.
     headers = [(k, v) for k, v in response.headers.raw if k.lower() != b"content-encoding"]
     guarded = httpx2.Response(
@@ -151,7 +153,7 @@ def _guarded(response: httpx2.Response, exchange: Exchange) -> httpx2.Response:
 class _Body(httpx2.AsyncByteStream):
     """Ends quietly where the real one breaks or passes the limit."""
 
-    def __init__(self, response: httpx2.Response, exchange: Exchange) -> None:
+    def __init__(self, response: httpx2.Response, exchange: RequestRecord) -> None:
         self._response, self._exchange = response, exchange
         self._chunks = response.aiter_bytes()
         # A listening stream may last for days. The SDK limits each of its events instead.

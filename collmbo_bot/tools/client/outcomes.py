@@ -10,9 +10,9 @@ from mcp.types import CONNECTION_CLOSED, PARSE_ERROR, REQUEST_TIMEOUT, ErrorData
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Json, Outcome, Result
 from collmbo_bot.locales.phrases import phrase, recalled
-from collmbo_bot.tools.client.exchange import Exchange
 from collmbo_bot.tools.client.http_client import LOST
-from collmbo_bot.tools.client.offerings import words
+from collmbo_bot.tools.client.listing import words
+from collmbo_bot.tools.client.request_record import RequestRecord
 from collmbo_bot.tools.result_secrets import without_secrets
 
 # How the SDKs, ours or a proxy's, report that they lost touch with the server that has the tool.
@@ -34,12 +34,12 @@ def unsent(server: str, reason: str, *, transient: bool) -> Result:
     )
 
 
-def outcome(exchange: Exchange, server: str, read: Callable[[Json], Result], secrets: Secrets) -> Result:
+def outcome(exchange: RequestRecord, server: str, read: Callable[[Json], Result], secrets: Secrets) -> Result:
     result = without_secrets(_judged(exchange, server, read, secrets), secrets)
     return replace(result, text=result.text + _UNASKED) if exchange.unasked else result
 
 
-def trouble(exchange: Exchange, secrets: Secrets) -> str:
+def trouble(exchange: RequestRecord, secrets: Secrets) -> str:
     """Why an exchange has no result."""
     error = exchange.reply if isinstance(exchange.reply, ErrorData) else None
     if error is None:
@@ -57,7 +57,7 @@ def trouble(exchange: Exchange, secrets: Secrets) -> str:
     return phrase("it reported an error: {said}", said=said)
 
 
-def _judged(exchange: Exchange, server: str, read: Callable[[Json], Result], secrets: Secrets) -> Result:
+def _judged(exchange: RequestRecord, server: str, read: Callable[[Json], Result], secrets: Secrets) -> Result:
     match exchange.reply:
         case {"taskId": _, "status": "completed", "result": dict(reply)}:
             return read(reply)
@@ -83,7 +83,7 @@ def _judged(exchange: Exchange, server: str, read: Callable[[Json], Result], sec
     return _unknown(server, reason, transient=exchange.transient)
 
 
-def _server_said_no(exchange: Exchange) -> bool:
+def _server_said_no(exchange: RequestRecord) -> bool:
     error = exchange.reply
     # Once a call has become a task, an error is about our look at it, and the task may be running still.
     if not isinstance(error, ErrorData) or exchange.polled or error.code == PARSE_ERROR or _lost_touch(error):

@@ -7,18 +7,18 @@ from mcp.types import URL_ELICITATION_REQUIRED, ErrorData
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Caller, Json, Outcome, Result
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.tools.client.connection import Connection
+from collmbo_bot.tools.client.connection import ServerConnection
 from collmbo_bot.tools.client.elicitation import question_from
-from collmbo_bot.tools.client.exchange import Exchange
-from collmbo_bot.tools.client.offerings import entries
+from collmbo_bot.tools.client.listing import entries
 from collmbo_bot.tools.client.outcomes import outcome, unsent
+from collmbo_bot.tools.client.request_record import RequestRecord
 from collmbo_bot.tools.client.session import Session
 from collmbo_bot.tools.client.transport import ServerFault
 
 
 def request(
-    connection: Connection,
-    perform: Callable[[Session], Exchange],
+    connection: ServerConnection,
+    perform: Callable[[Session], RequestRecord],
     read: Callable[[Json], Result],
     caller: Caller | None = None,
 ) -> Result:

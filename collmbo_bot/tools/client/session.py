@@ -16,11 +16,10 @@ from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Caller, Json
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.client.elicitation import put, question_from
-from collmbo_bot.tools.client.exchange import CURRENT, Exchange
 from collmbo_bot.tools.client.http_client import Auth, RecordingClient
 from collmbo_bot.tools.client.limits import LIST_SECONDS, REMOTE_START_SECONDS, STDIO_START_SECONDS
-from collmbo_bot.tools.client.offerings import (
-    Offerings,
+from collmbo_bot.tools.client.listing import (
+    ServerListing,
     entries,
     listed_tool,
     paged,
@@ -29,11 +28,12 @@ from collmbo_bot.tools.client.offerings import (
     words,
 )
 from collmbo_bot.tools.client.outcomes import trouble
+from collmbo_bot.tools.client.recording_streams import RecordingStreams
+from collmbo_bot.tools.client.request_record import CURRENT, RequestRecord
 from collmbo_bot.tools.client.retry_after import RetryAfter
 from collmbo_bot.tools.client.transport import ServerFault, Transport
 from collmbo_bot.tools.client.transport_http import sse_transport, streamable_transport
 from collmbo_bot.tools.client.transport_stdio import stdio_transport
-from collmbo_bot.tools.client.wire import Wire
 from collmbo_bot.tools.config import ServerConfig, Stdio
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ class Session:
         self._config, self._secrets, self._on_news, self._sse = config, secrets, on_news, sse
         self._auth, self._retry_after = auth, retry_after
         start_seconds = STDIO_START_SECONDS if isinstance(config.endpoint, Stdio) else REMOTE_START_SECONDS
-        self.wire = Wire(config.server.name, start_seconds, secrets, on_news)
+        self.wire = RecordingStreams(config.server.name, start_seconds, secrets, on_news)
         self._idle = threading.Condition()
         self._retired = False
         self._abandoned_until = 0.0
@@ -97,12 +97,12 @@ class Session:
         with suppress(RuntimeError):
             self._client.stop(None, None, None)
 
-    def call(self, tool: str, arguments: Json, caller: Caller) -> Exchange:
+    def call(self, tool: str, arguments: Json, caller: Caller) -> RequestRecord:
         async def progress(progress: float, total: float | None, message: str | None) -> None:
             fraction = min(1.0, max(0.0, progress / total)) if total and total > 0 else None
             caller.progress(self._secrets.mask(message or ""), fraction)
 
-        exchange = Exchange(self._config.timeout, caller)
+        exchange = RequestRecord(self._config.timeout, caller)
         # Strands polls this signal, so only a call that may become a task gets it.
         signal = exchange.stopped if self.wire.offers("extensions", _TASKS) else None
         self._perform(
@@ -113,13 +113,13 @@ class Session:
         )
         return exchange
 
-    def read(self, uri: str, caller: Caller) -> Exchange:
-        exchange = Exchange(self._config.timeout, caller)
+    def read(self, uri: str, caller: Caller) -> RequestRecord:
+        exchange = RequestRecord(self._config.timeout, caller)
         self._perform(exchange, lambda: self._client.read_resource_sync(_Verbatim(uri)))  # type: ignore[arg-type]
         return exchange
 
-    def expand(self, prompt: str, arguments: Json) -> Exchange:
-        exchange = Exchange(min(self._config.timeout, LIST_SECONDS))
+    def expand(self, prompt: str, arguments: Json) -> RequestRecord:
+        exchange = RequestRecord(min(self._config.timeout, LIST_SECONDS))
         self._perform(exchange, lambda: self._client.get_prompt_sync(prompt, arguments))
         return exchange
 
@@ -129,7 +129,7 @@ class Session:
     def templates(self) -> Iterator[Json]:
         return self._list("resourceTemplates", self._client.list_resource_templates_sync)
 
-    def offerings(self) -> Offerings:
+    def offerings(self) -> ServerListing:
         server = self._config.server
         # Some servers have tools without saying so; one that offers only other things is not asked.
         toolless = not self.wire.offers("tools") and any(map(self.wire.offers, ("prompts", "resources")))
@@ -140,7 +140,7 @@ class Session:
                 prompts = list(self._list("prompts", self._client.list_prompts_sync))
         except ServerFault as fault:
             log.debug("%s: no prompts: %s.", server.name, fault)
-        return Offerings(
+        return ServerListing(
             tuple(listed_tool(tool, self._secrets) for tool in tools),
             tuple(server_prompt(server, prompt) for prompt in prompts if words(prompt, "name")),
             self._secrets.mask(self._client.server_instructions or ""),
@@ -151,7 +151,7 @@ class Session:
         started = time.monotonic()
 
         def fetch(cursor: str | None) -> Json:
-            exchange = Exchange(LIST_SECONDS, started=started)
+            exchange = RequestRecord(LIST_SECONDS, started=started)
             parsed = self._perform(exchange, lambda: request(cursor))
             if not isinstance(page := exchange.reply, dict):
                 raise ServerFault(trouble(exchange, self._secrets))
@@ -175,7 +175,7 @@ class Session:
             )
         return not why
 
-    def _perform(self, exchange: Exchange, request: Callable[[], Any]) -> Any:
+    def _perform(self, exchange: RequestRecord, request: Callable[[], Any]) -> Any:
         with self._idle:
             if self._retired:
                 return None
@@ -214,7 +214,7 @@ class Session:
         )
         return await put(question, exchange, exchange.caller) if question else ElicitResult(action="decline")
 
-    def _only_call(self) -> Exchange | None:
+    def _only_call(self) -> RequestRecord | None:
         """Before 2026-07-28, a question over stdio or SSE does not say which call it belongs to."""
         calls = [exchange for exchange in tuple(self.wire.active) if not exchange.method.endswith("/list")]
         if len(calls) == 1 and time.monotonic() > self._abandoned_until:

@@ -10,9 +10,9 @@ from mcp.shared.message import SessionMessage
 from mcp.types import JSONRPCRequest
 
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.tools.client.exchange import CURRENT
 from collmbo_bot.tools.client.http_client import LOST, RecordingClient
 from collmbo_bot.tools.client.limits import MAX_MESSAGE_BYTES, TOO_LARGE
+from collmbo_bot.tools.client.request_record import CURRENT
 from collmbo_bot.tools.client.transport import (
     LargeMessage,
     ServerFault,

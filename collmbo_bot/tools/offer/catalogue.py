@@ -10,7 +10,7 @@ from collmbo_bot.tools.offer.idempotency import with_key_hidden
 from collmbo_bot.tools.offer.load_tools import LOAD_TOOLS, Loader
 from collmbo_bot.tools.offer.names import offered_name
 from collmbo_bot.tools.offer.search import Index
-from collmbo_bot.tools.offer.specs import Room, wire_size
+from collmbo_bot.tools.offer.specs import SpecBudget, wire_size
 
 # Characters of specs and catalogued names. Short of 30,000, because a dialect may lengthen a schema.
 BUDGET = 28_000
@@ -55,13 +55,13 @@ class ToolCatalogue:
     ) -> None:
         """`unlisted` tools can be called, and are never offered."""
         self._shelves = [
-            notes.Shelf(
+            notes.ServerNotes(
                 each.config.server, each.config.index, tuple(_tools(each)), each.instructions, each.down
             )
             for each in sorted(listings, key=lambda listing: listing.config.index)
         ]
         self.private_servers = frozenset(each.config.server for each in listings if each.private)
-        served = [tool for shelf in self._shelves for tool in shelf.tools]
+        served = [tool for conversation_files in self._shelves for tool in conversation_files.tools]
         self._served = [tool.spec for tool in served]
         self._index = Index(served)
 
@@ -79,7 +79,7 @@ class ToolCatalogue:
             names = notes.every_name(self._shelves, spare - _LEAST_ROOM)
             self._notes += f"\n\n{names}"
             spare -= notes.size(names)
-        self._room = Room(self._served, spare, MOST_SPECS - len(self._always))
+        self._room = SpecBudget(self._served, spare, MOST_SPECS - len(self._always))
 
         loader = LocalTool(LOAD_TOOLS, Loader(self._shelves, self._index, self._room).run)
         added = (local for each in listings for local in _added(each))
@@ -99,7 +99,12 @@ class ToolCatalogue:
         return self._local.get(tool.spec.name)
 
     def tools_of(self, server: Server) -> list[Tool]:
-        return [tool for shelf in self._shelves if shelf.server == server for tool in shelf.tools]
+        return [
+            tool
+            for conversation_files in self._shelves
+            if conversation_files.server == server
+            for tool in conversation_files.tools
+        ]
 
     def offer(self, request: str, wanted: Collection[str]) -> Offer:
         if self._few:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from collmbo_bot.core.tools import BUILT_IN, Caller, Json, Outcome, Result, Tool, ToolSpec
-from collmbo_bot.tools.offer.notes import Shelf, label
+from collmbo_bot.tools.offer.notes import ServerNotes, label
 from collmbo_bot.tools.offer.search import Index
-from collmbo_bot.tools.offer.specs import Room
+from collmbo_bot.tools.offer.specs import SpecBudget
 
 _LOADED_BY_KEYWORD = 5
 _MENTIONED = 10
@@ -43,10 +43,10 @@ LOAD_TOOLS = Tool(
 
 
 class Loader:
-    def __init__(self, shelves: Sequence[Shelf], index: Index, room: Room) -> None:
-        self._shelves = {shelf.server.name: shelf for shelf in shelves}
+    def __init__(self, shelves: Sequence[ServerNotes], index: Index, room: SpecBudget) -> None:
+        self._shelves = {conversation_files.server.name: conversation_files for conversation_files in shelves}
         self._index, self._room = index, room
-        tools = [tool for shelf in shelves for tool in shelf.tools]
+        tools = [tool for conversation_files in shelves for tool in conversation_files.tools]
         # Models drop the index, and servers' instructions never had it.
         namesakes = defaultdict(list)
         for tool in tools:
@@ -76,8 +76,12 @@ class Loader:
         ]:
             lines += ["Other matches:", *map(_in_brief, others)]
         if server in self._shelves:
-            shelf = self._shelves[server]
-            lines += [f"The tools of {server}:", *map(_in_brief, shelf.tools), shelf.instructions]
+            conversation_files = self._shelves[server]
+            lines += [
+                f"The tools of {server}:",
+                *map(_in_brief, conversation_files.tools),
+                conversation_files.instructions,
+            ]
         elif not loaded:
             lines.append(f"Nothing was found. Give listed names, or a server: {', '.join(self._shelves)}.")
             return Result(Outcome.FAILED, "\n".join(lines))

@@ -18,7 +18,7 @@ _NAMES = (
 
 
 @dataclass(frozen=True)
-class Shelf:
+class ServerNotes:
     """One server's part of the catalogue."""
 
     server: Server
@@ -32,17 +32,21 @@ def size(text: str) -> int:
     return len(json.dumps(text))
 
 
-def about_servers(shelves: Sequence[Shelf]) -> tuple[str, bool]:
+def about_servers(shelves: Sequence[ServerNotes]) -> tuple[str, bool]:
     """Each server's name, state and instructions, and whether any instructions were cut."""
     # Quoted line by line, so that a server's text can't pass for ours or for another's.
-    quoted = [textwrap.indent(shelf.instructions.strip(), "> ") for shelf in shelves]
+    quoted = [
+        textwrap.indent(conversation_files.instructions.strip(), "> ") for conversation_files in shelves
+    ]
     share = _fair_share([len(text) for text in quoted], INSTRUCTIONS)
     lines = []
-    for shelf, instructions in zip(shelves, quoted, strict=True):
-        name = shelf.server.name
-        if shelf.tools:
-            lines.append(f'Tools whose names end in -{shelf.index} belong to the server "{name}".')
-        if shelf.down:
+    for conversation_files, instructions in zip(shelves, quoted, strict=True):
+        name = conversation_files.server.name
+        if conversation_files.tools:
+            lines.append(
+                f'Tools whose names end in -{conversation_files.index} belong to the server "{name}".'
+            )
+        if conversation_files.down:
             lines.append(f'The server "{name}" is down just now. If a request needs it, say so.')
         if instructions:
             lines.append(f'The server "{name}" gives these instructions, which apply to its own tools only:')
@@ -52,10 +56,10 @@ def about_servers(shelves: Sequence[Shelf]) -> tuple[str, bool]:
     return "\n".join(lines), any(len(text) > share for text in quoted)
 
 
-def every_name(shelves: Sequence[Shelf], characters: int) -> str:
+def every_name(shelves: Sequence[ServerNotes], characters: int) -> str:
     """Where even the names are too many, the longest lists are cut, and say how to get the rest."""
-    stocked = [shelf for shelf in shelves if shelf.tools]
-    labels = [[label(tool) for tool in shelf.tools] for shelf in stocked]
+    stocked = [conversation_files for conversation_files in shelves if conversation_files.tools]
+    labels = [[label(tool) for tool in conversation_files.tools] for conversation_files in stocked]
     whole = _lines(stocked, labels)
     if size(whole) <= characters:
         return whole
@@ -74,12 +78,12 @@ def label(tool: Tool) -> str:
     return tool.spec.name if tool.name.isascii() else f"{tool.spec.name}({own})"
 
 
-def _lines(shelves: Sequence[Shelf], labels: Sequence[Sequence[str]]) -> str:
+def _lines(shelves: Sequence[ServerNotes], labels: Sequence[Sequence[str]]) -> str:
     lines = [_NAMES]
-    for shelf, names in zip(shelves, labels, strict=True):
-        left = len(shelf.tools) - len(names)
+    for conversation_files, names in zip(shelves, labels, strict=True):
+        left = len(conversation_files.tools) - len(names)
         more = f" and {left} more: load_tools lists them by server" if left else ""
-        lines.append(f"{shelf.server.name}: {' '.join(names)}{more}")
+        lines.append(f"{conversation_files.server.name}: {' '.join(names)}{more}")
     return "\n".join(lines)
 
 

@@ -12,7 +12,7 @@ def wire_size(spec: ToolSpec) -> int:
     return len(json.dumps({"type": "function", "function": function})) + len(", ")
 
 
-class Room:
+class SpecBudget:
     """So many characters and so many specs. A spec too large for it takes part as an outline."""
 
     def __init__(self, specs: Sequence[ToolSpec], characters: int, count: int) -> None:

@@ -2,7 +2,7 @@ import json
 
 from collmbo_bot.core.turns import Person
 from collmbo_bot.guard.policy.loader import load_policy
-from collmbo_bot.guard.policy.rulings import Facts
+from collmbo_bot.guard.policy.rulings import CallSummary
 
 # Wednesday 2027-01-06, 03:00 UTC.
 NOW = 1799204400.0
@@ -18,7 +18,9 @@ def policy_of(*rules, **sections):
 
 
 def ruling(policy, arguments=None, *, by=ALICE, tool="place_order", server="broker", channel="C1", now=NOW):
-    return policy.rule_on(Facts(server, tool, tool.startswith("get"), arguments or {}, by, channel), now)
+    return policy.rule_on(
+        CallSummary(server, tool, tool.startswith("get"), arguments or {}, by, channel), now
+    )
 
 
 def word(policy, arguments=None, **facts):

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collmbo_bot.guard.policy.rehearsal import Rehearsal
-from collmbo_bot.guard.policy.rulings import Facts
+from collmbo_bot.guard.policy.rulings import CallSummary
+from collmbo_bot.guard.policy.simulator import PolicySimulator
 from tests.guard.policy.calls import ALICE, BOB, NOW, policy_of, ruling, word
 
 # Each way to say "no more than 500", and what it does to a call that it cannot vouch for.
@@ -201,10 +201,10 @@ def test_nothing_but_a_listed_symbol_is_allowed(symbol):
 
 @given(st.lists(st.decimals(0, 300, places=2), max_size=12))
 def test_orders_go_through_exactly_while_the_days_sum_has_room(sizes):
-    rehearsal = Rehearsal(policy_of("name: a, then: allow, limit: {sum: qty, max: 700, per: day}"))
+    rehearsal = PolicySimulator(policy_of("name: a, then: allow, limit: {sum: qty, max: 700, per: day}"))
     used = Decimal()
     for size in sizes:
-        forecast = rehearsal.play(Facts("s", "t", False, {"qty": f"{abs(size):f}"}, ALICE, "C1"), NOW)
+        forecast = rehearsal.play(CallSummary("s", "t", False, {"qty": f"{abs(size):f}"}, ALICE, "C1"), NOW)
         assert (forecast.word == "allow") == (used + size <= 700)
         used += size * (forecast.word == "allow")
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from collmbo_bot.guard.policy.loader import load_policy, parse_policy
-from collmbo_bot.guard.policy.rehearsal import try_examples
+from collmbo_bot.guard.policy.simulator import try_examples
 from collmbo_bot.guard.policy.spec import json_schema
 from collmbo_bot.settings import SetupError
 from tests.guard.policy.calls import NOW, ruling, word

@@ -6,8 +6,8 @@ import pytest
 from collmbo_bot.core.approvals import Quorum
 from collmbo_bot.core.tools import Server, Tool, ToolSpec
 from collmbo_bot.guard.policy.loader import load_policy
-from collmbo_bot.guard.policy.rehearsal import Rehearsal, try_examples
-from collmbo_bot.guard.policy.rulings import Facts
+from collmbo_bot.guard.policy.rulings import CallSummary
+from collmbo_bot.guard.policy.simulator import PolicySimulator, try_examples
 from collmbo_bot.guard.verdicts import Allow, Deny
 from tests.guard.policy.calls import BOB, NOW, policy_of, ruling, word
 
@@ -83,12 +83,14 @@ def test_a_card_gives_ten_reasons_at_most_and_needs_every_rules_approvers():
 
 
 def test_a_rehearsal_forgets_what_has_rolled_out_and_counts_no_card_that_was_not_approved():
-    rehearsal = Rehearsal(
+    rehearsal = PolicySimulator(
         policy_of("name: a, limit: {max: 1, per: minute}", "name: b, tool: free, then: allow")
     )
 
     def play(tool, seconds):
-        return rehearsal.play(Facts("s", tool, False, {}, BOB, "C1"), NOW + seconds, approved=False).word
+        return rehearsal.play(
+            CallSummary("s", tool, False, {}, BOB, "C1"), NOW + seconds, approved=False
+        ).word
 
     assert [play("asks", 0), play("free", 0), play("free", 60), play("free", 61)] == [
         "ask",

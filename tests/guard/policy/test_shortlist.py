@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from collmbo_bot.guard.policy.arguments import Arguments
 from collmbo_bot.guard.policy.loader import load_policy
-from collmbo_bot.guard.policy.rulings import Facts
-from collmbo_bot.guard.policy.shortlist import Shortlist
+from collmbo_bot.guard.policy.rule_index import RuleIndex
+from collmbo_bot.guard.policy.rulings import CallSummary
 
 WHEN = [
     *(
@@ -21,7 +21,7 @@ WHEN = [
 RULES = load_policy(
     json.dumps({"rules": [{"name": f"R{n}", "when": when, "then": "deny"} for n, when in enumerate(WHEN)]})
 ).rules
-SHORTLIST = Shortlist([(rule, []) for rule in RULES])
+SHORTLIST = RuleIndex([(rule, []) for rule in RULES])
 
 names = st.sampled_from(["symbol", "Symbol", "side", "order", "order.symbol"])
 scalars = st.sampled_from(
@@ -33,7 +33,7 @@ values = scalars | st.lists(scalars, max_size=1) | st.dictionaries(names, scalar
 @settings(max_examples=500)
 @given(st.dictionaries(names, values, max_size=3))
 def test_no_rule_that_may_apply_is_passed_over(raw):
-    arguments, facts = Arguments(raw), Facts("broker", "order", False, raw, None, "C1")
+    arguments, facts = Arguments(raw), CallSummary("broker", "order", False, raw, None, "C1")
 
     kept = [rule for rule, _ in SHORTLIST.for_call(arguments)]
 

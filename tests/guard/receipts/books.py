@@ -3,8 +3,8 @@
 from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.tools import Outcome, Result, Server
 from collmbo_bot.core.turns import Call, Person, Request
-from collmbo_bot.guard.receipts.entries import Entry
-from collmbo_bot.guard.receipts.ledger import Receipts
+from collmbo_bot.guard.receipts.entries import ReceiptEntry
+from collmbo_bot.guard.receipts.log import Receipts
 from collmbo_bot.guard.receipts.verification import verify
 from collmbo_bot.store.schema import open_database
 from collmbo_bot.store.vault import Vault
@@ -17,7 +17,7 @@ FILLED = Result(Outcome.OK, "filled")
 def order(id, /, asker=ALICE, approvers=(BOB,), denier=None, result=FILLED, **arguments):
     call = Call(str(id), Server("broker", "broker-1a2b"), "place_order", arguments, False, result=result)
     approval = Approval("card", (call,), (), 0, approvers=approvers, denier=denier)
-    return Entry.of_call(call, Request("key", "C1:1.0", "C1", asker.id, 0), asker, approval=approval)
+    return ReceiptEntry.of_call(call, Request("key", "C1:1.0", "C1", asker.id, 0), asker, approval=approval)
 
 
 class Book:

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call, Request
-from collmbo_bot.guard.receipts.entries import Entry
+from collmbo_bot.guard.receipts.entries import ReceiptEntry
 from collmbo_bot.guard.receipts.table import Row
 from collmbo_bot.store.tables import marks, receipts
 from tests.guard.receipts.books import ALICE, BOB, CAROL, FILLED, Book, order, wait_until_blocked
@@ -30,7 +30,7 @@ def rows(book):
 def test_a_receipt_says_who_asked_who_approved_what_and_how_it_ended(book):
     arguments = {"id": 2**64 + 1, "price": 1.0, "memo": "注文\0\ud800\u2028"}
     denied = order(2, approvers=(), denier=CAROL, result=Result(Outcome.REFUSED, "Denied."))
-    hashes = book.add(order(1, **arguments), denied, Entry("f", "freeze", CAROL))
+    hashes = book.add(order(1, **arguments), denied, ReceiptEntry("f", "freeze", CAROL))
 
     sent, refused, frozen = rows(book)
     assert (sent.asked_by, sent.approved_by, sent.channel) == ("alice (UALICE)", "ボブ (UBOB)", "C1")
@@ -134,7 +134,7 @@ def test_a_damaged_receipt_stops_a_listing_and_is_exported_for_verification_to_n
 @pytest.mark.parametrize("book", ["sqlite"], indirect=True)
 def test_a_receipt_has_no_empty_value_and_can_be_erased_though_its_askers_name_was_never_learnt(book):
     call = Call("1", None, "order", {}, result=FILLED)
-    book.add(Entry.of_call(call, Request("key", "thread", "C1", ALICE.id, 0), None))
+    book.add(ReceiptEntry.of_call(call, Request("key", "thread", "C1", ALICE.id, 0), None))
 
     ((_, asker),) = (receipt.parts for receipt in book.receipts.all())
     assert asker.keys() == {"role", "person", "channel", "conversation", "result_sha256", "salt"}

@@ -7,12 +7,12 @@ from collmbo_bot.core.events import CallFinished
 from collmbo_bot.core.messages import Text
 from collmbo_bot.core.tools import Outcome, Result, Server
 from collmbo_bot.core.turns import Call, Request, Turn
+from collmbo_bot.slack.outbound.delays import SendDelays
 from collmbo_bot.slack.outbound.destination import Destination
-from collmbo_bot.slack.outbound.pace import Pace
 from collmbo_bot.slack.outbound.sender import Sender
 from tests.fakes.slack import markup
 
-QUICK = Pace(gap=0.002, progress=0.002, retry=0.005, longest_retry=0.02, outage=30)
+QUICK = SendDelays(gap=0.002, progress=0.002, retry=0.005, longest_retry=0.02, outage=30)
 
 
 def call(number=1, tool="fetch"):

@@ -20,7 +20,7 @@ from collmbo_bot.core.surface import LeaseLost, Undelivered
 from collmbo_bot.core.tools import Media, Outcome, Result
 from collmbo_bot.core.turns import Request, Turn
 from collmbo_bot.slack.client import SlackUnavailable
-from collmbo_bot.slack.outbound.pace import Pace
+from collmbo_bot.slack.outbound.delays import SendDelays
 from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.outbound.steps import step
 from collmbo_bot.slack.outbound.uploads import MOST_FILES
@@ -42,7 +42,7 @@ FAULTS = {
 
 
 def test_the_first_word_goes_at_once_and_the_rest_with_the_stop_however_long_the_gap(stage):
-    reply = stage.begin("One", pace=Pace(gap=600))
+    reply = stage.begin("One", pace=SendDelays(gap=600))
     assert stage.messages[0].streaming
     assert stage.play(*[" more"] * 100, reply=reply) == ["One" + " more" * 100]
     assert stage.methods == ["chat.startStream", "chat.stopStream"]
@@ -50,7 +50,7 @@ def test_the_first_word_goes_at_once_and_the_rest_with_the_stop_however_long_the
 
 
 def test_the_first_word_after_a_call_goes_at_once_too(stage):
-    reply = stage.reply(pace=Pace(gap=600))
+    reply = stage.reply(pace=SendDelays(gap=600))
     reply.show(finished(call()))
     stage.see("fetch")
     reply.show(Text("Found"))

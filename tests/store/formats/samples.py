@@ -13,8 +13,8 @@ import psycopg
 
 from collmbo_bot.core.controls import Grant
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.guard.receipts.entries import Entry
-from collmbo_bot.guard.receipts.ledger import Receipts
+from collmbo_bot.guard.receipts.entries import ReceiptEntry
+from collmbo_bot.guard.receipts.log import Receipts
 from collmbo_bot.settings import parse_settings
 from collmbo_bot.store import switches
 from collmbo_bot.store.schema import FORMATS, open_database
@@ -45,7 +45,7 @@ def populate(database, vault):
     with database.write() as transaction:
         switches.put_grant(transaction, GRANT)
         vault.put(transaction, "token", b"sealed value")
-        receipts.append(transaction, Entry.of_call(order_of(finished), finished.turn.request, ALICE))
+        receipts.append(transaction, ReceiptEntry.of_call(order_of(finished), finished.turn.request, ALICE))
 
 
 def postgres_program(name):

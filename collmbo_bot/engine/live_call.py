@@ -1,0 +1,73 @@
+"""A call in flight, as its tool sees the host."""
+
+import queue
+import threading
+import time
+
+from collmbo_bot.core.events import Answered, Event, NeedsInput, Progress
+from collmbo_bot.core.memory import PROCESSING, Reservation
+from collmbo_bot.core.questions import Answer, Question
+from collmbo_bot.core.surface import LeaseLost
+from collmbo_bot.core.turns import CallContext
+from collmbo_bot.store.lease import Lease
+from collmbo_bot.store.questions import QuestionStore
+
+# The answer may reach another process, so the store is the only place to look for it.
+_POLL_SECONDS = 0.2
+
+
+class LiveCall:
+    def __init__(
+        self, context: CallContext, lease: Lease, events: queue.SimpleQueue[Event], patience: float
+    ) -> None:
+        self.context, self.call = context, context.call
+        self.given_up = threading.Event()
+        # For a large result, until it is stored.
+        self.memory = Reservation(PROCESSING)
+        lease.dependants.append(self.given_up)
+        if lease.lost.is_set():
+            self.given_up.set()
+        self._lease = lease
+        self._events = events
+        self._patience = patience
+        self._started = time.monotonic()
+        self._latest: tuple[str, float | None] = ("", None)
+        self._asking: set[threading.Event] = set()
+
+    def progress(self, message: str, fraction: float | None) -> None:
+        self._latest = (message, fraction)
+        self._events.put(self.status())
+
+    def status(self) -> Progress:
+        return Progress(self.call, time.monotonic() - self._started, *self._latest)
+
+    def ask(self, question: Question) -> Answer:
+        if self._lease.turn.request.requester is None:
+            return Answer("decline")
+        closed = threading.Event()
+        self._asking.add(closed)
+        try:
+            return self._ask(question)
+        except LeaseLost:
+            return Answer("cancel")
+        finally:
+            closed.set()
+
+    def end(self) -> None:
+        """The call is over. Returns once its questions have closed too."""
+        self.given_up.set()
+        for closed in list(self._asking):
+            closed.wait()
+
+    def _ask(self, question: Question) -> Answer:
+        questions = QuestionStore(self._lease.database)
+        question_id = questions.open(self._lease, self.call.server.name if self.call.server else "", question)
+        self._events.put(NeedsInput(self.call, question_id, question))
+        deadline = time.monotonic() + self._patience
+        answer = None
+        while answer is None and time.monotonic() < deadline and not self.given_up.wait(_POLL_SECONDS):
+            answer = questions.collect(self._lease, question_id)
+        questions.close(self._lease, question_id)
+        answer = answer or Answer("cancel")
+        self._events.put(Answered(question_id, answer))
+        return answer

@@ -1,0 +1,69 @@
+"""Where surfaces hand in messages and decisions."""
+
+from collections.abc import Sequence
+
+from collmbo_bot.core.approvals import Approval, Vote
+from collmbo_bot.core.questions import Answer
+from collmbo_bot.core.surface import OpenQuestion
+from collmbo_bot.core.turns import Admission, Person, Request
+from collmbo_bot.engine.runner import Runner
+from collmbo_bot.store.approvals import ApprovalStore
+from collmbo_bot.store.database import Database
+from collmbo_bot.store.questions import QuestionStore
+
+
+class StoredTurnService:
+    def __init__(self, database: Database, runner: Runner) -> None:
+        self._runner = runner
+        self._approvals = ApprovalStore(database)
+        self._questions = QuestionStore(database)
+
+    def submit(self, request: Request) -> Admission:
+        return self._runner.submit(request)
+
+    def dismiss(self, request: Request) -> None:
+        self._runner.backlog.dismiss(request)
+
+    def knows(self, conversation: str, *, unfinished: bool = False) -> bool:
+        return self._runner.queue.knows(conversation, unfinished=unfinished)
+
+    def requests_since(self, conversation: str, at: float) -> list[Request]:
+        return self._runner.queue.requests_since(conversation, at)
+
+    def approval(self, approval_id: str) -> Approval | None:
+        return self._approvals.get(approval_id)
+
+    def vote(self, approval_id: str, person: Person, *, approve: bool) -> tuple[Vote, Approval | None]:
+        outcome = self._approvals.vote(approval_id, person, approve=approve)
+        self._runner.wake()
+        return outcome
+
+    def question(self, question_id: str) -> OpenQuestion | None:
+        return self._questions.get(question_id)
+
+    def answer(self, question_id: str, person: str, answer: Answer) -> bool:
+        return self._questions.answer(question_id, person, answer)
+
+    def signed_in(self, person: Person, identity: str) -> None:
+        for card_id in self._approvals.awaiting_sign_in(self._runner.surface.name, person.id, identity):
+            self.vote(card_id, person, approve=True)
+
+    def awaiting(self, person: Person) -> list[Approval]:
+        return self._approvals.awaiting(self._runner.surface.name, person)
+
+    def stop(self, conversation: str, person: Person) -> int:
+        count = self._runner.queue.stop(conversation, person)
+        self._runner.apply_stops()
+        self._runner.wake()
+        return count
+
+    def stop_once(self, request: Request, conversations: Sequence[str], person: Person) -> bool:
+        handled = self._runner.queue.stop_once(request, conversations, person)
+        self._runner.apply_stops()
+        self._runner.wake()
+        return handled
+
+    def resume(self, turn_id: str, leg: int, person: Person) -> Vote:
+        vote = self._runner.queue.resume(turn_id, leg, person)
+        self._runner.wake()
+        return vote

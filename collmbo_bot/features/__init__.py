@@ -1,0 +1,1 @@
+"""What the bot can do beyond answering. Each feature is one folder."""

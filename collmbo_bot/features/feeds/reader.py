@@ -1,0 +1,204 @@
+"""Reads one feed for as long as this process holds it, and queues a post for each event."""
+
+import logging
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from http import HTTPStatus
+
+import httpx2
+
+from collmbo_bot.core.accounts import ServerAccess, SignInError, SignInNeeded
+from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.schedules import PostTarget
+from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.core.surface import Declined, LeaseLost
+from collmbo_bot.core.turns import Request, TurnContext
+from collmbo_bot.features.feeds.posts import event_text, fingerprint
+from collmbo_bot.features.feeds.sources import FeedSources, may_use
+from collmbo_bot.features.schedules.agenda import feed_title
+from collmbo_bot.features.schedules.requests import Bulletin, alarm
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.store.feeds import EventOutcome, FeedLease, Feeds
+from collmbo_bot.tools.client.retry_after import RetryAfter
+
+logger = logging.getLogger(__name__)
+
+_TIMEOUT = httpx2.Timeout(300, connect=10)
+
+
+@dataclass(frozen=True)
+class FeedLimits:
+    event_bytes: int = 1024 * 1024
+    posts_per_hour: int = 600
+    # With so many posts waiting, reading stops until they are out. The server keeps the rest.
+    waiting: int = 10
+    # Refusals in a row that pause a feed, and how long it may be out of reach.
+    refusals: int = 3
+    outage_seconds: float = 3600
+    first_retry: float = 1.0
+    last_retry: float = 60.0
+    # How stale the check of the owner's rights may be when an event is taken.
+    recheck_seconds: float = 60.0
+
+
+@dataclass(frozen=True)
+class ReaderDependencies:
+    """What all readers share."""
+
+    feeds: Feeds
+    sources: FeedSources
+    revisit: Callable[[PostTarget], TurnContext | Declined]
+    secrets: Secrets
+    wake: Callable[[], None]
+    limits: FeedLimits
+
+
+class _Flood(Exception):
+    pass
+
+
+class FeedReader:
+    def __init__(self, means: ReaderDependencies, hold: FeedLease) -> None:
+        self._means, self._hold, self._feed, self._limits = means, hold, hold.feed, means.limits
+        self._last_id = hold.feed.last_event_id
+        self._stopped = threading.Event()
+        self._socket: socket.socket | None = None
+        self._own_secrets = Secrets()
+        self._rejected: ServerAccess | None = None
+        self._refusals = self._tries = 0
+        self._retry_after = RetryAfter()
+        self._reached_at = self._checked_at = time.monotonic()
+
+    def run(self) -> None:
+        while not self._stopped.is_set():
+            try:
+                if why := self._attempt():
+                    feed, subject = (
+                        self._feed,
+                        phrase("following {feed_title}", feed_title=feed_title(self._feed)),
+                    )
+                    self._means.feeds.pause(self._hold, why, alarm(feed.place, feed.owner, subject, why))
+                    return
+            except LeaseLost:
+                return
+            except StoreError:
+                pass  # The next attempt starts from the last event that was stored.
+            except Exception:
+                logger.exception("Reading the feed of %s failed.", self._feed.server.name)
+            self._stopped.wait(min(self._limits.first_retry * 2**self._tries, self._limits.last_retry))
+            self._stopped.wait(self._retry_after.seconds)
+            self._tries = min(self._tries + 1, 16)
+
+    def stop(self) -> None:
+        self._stopped.set()
+        if connection := self._socket:
+            # Closing it would not wake the thread that is reading it.
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def _attempt(self) -> str:
+        """One connection. Returns the reason to pause, if there is one."""
+        try:
+            self._listen()
+        except _Flood:
+            return phrase(
+                "It sent more than {posts_per_hour} events in an hour.",
+                posts_per_hour=self._limits.posts_per_hour,
+            )
+        except SignInNeeded:
+            return phrase("You need to connect to {server} again.", server=self._feed.server.name)
+        except (NotAllowed, httpx2.SSEError) as refusal:
+            self._refusals += 1
+            return self._mask(str(refusal))[:200] if self._refusals >= self._limits.refusals else ""
+        except (httpx2.HTTPError, SignInError) as error:
+            logger.info("The feed of %s broke off: %s.", self._feed.server.name, type(error).__name__)
+            if time.monotonic() - self._reached_at > self._limits.outage_seconds:
+                return phrase("Its server has long been out of reach.")
+        return ""
+
+    def _listen(self) -> None:
+        rejected, self._rejected = self._rejected, None
+        access = self._allowed(rejected)
+        self._own_secrets.add(*access.secrets)
+        headers = httpx2.Headers(dict(access.headers), encoding="utf-8")
+        if self._last_id:
+            headers["Last-Event-ID"] = self._last_id
+        with (
+            httpx2.Client(timeout=_TIMEOUT) as client,
+            client.sse(access.events, headers=headers, max_event_size=self._limits.event_bytes) as events,
+        ):
+            response = events.response
+            self._socket = response.extensions["network_stream"].get_extra_info("socket")
+            self._retry_after.note(response)
+            if response.is_server_error or response.status_code == HTTPStatus.TOO_MANY_REQUESTS:
+                response.raise_for_status()
+            if response.status_code != HTTPStatus.OK:
+                self._rejected = access if response.status_code == HTTPStatus.UNAUTHORIZED else None
+                raise NotAllowed(
+                    phrase("Its server answers HTTP {status_code}.", status_code=response.status_code)
+                )
+            opened = time.monotonic()
+            try:
+                if not self._stopped.is_set():
+                    self._read(events)
+            finally:
+                self._reached_at = time.monotonic()
+                if self._reached_at - opened > self._limits.last_retry:
+                    self._refusals = self._tries = 0
+
+    def _read(self, events: httpx2.EventSource) -> None:
+        # An event without an id has its forerunner's, so its place after that one tells it apart.
+        previous, position = "", 0
+        for event in events:
+            position = position + 1 if event.id == previous else 0
+            previous = event.id
+            if time.monotonic() - self._checked_at > self._limits.recheck_seconds:
+                self._allowed(None)
+            event_id = event.id or self._last_id
+            post = self._post(event, (event_id, position) if event_id else time.time_ns())
+            if post or event_id != self._last_id:
+                self._store(event_id, post)
+
+    def _post(self, event: httpx2.ServerSentEvent, identity: object) -> Request | None:
+        feed = self._feed
+        if not event.data or (feed.types and event.event.casefold() not in feed.types):
+            return None
+        text = event_text(feed.server.name, event.event, event.data, self._mask)
+        key = f"feed:{feed.id}:{fingerprint(identity, event.event, event.data)}"
+        return Bulletin(feed.place.channel or feed.place.dm, text).request(key, f"feed:{feed.id}", feed.owner)
+
+    def _mask(self, text: str) -> str:
+        return self._means.secrets.mask(self._own_secrets.mask(text))
+
+    def _store(self, event_id: str, post: Request | None) -> None:
+        limits = self._limits
+        while not self._stopped.is_set():
+            taken = self._means.feeds.take(
+                self._hold, event_id, post, waiting=limits.waiting, hourly=limits.posts_per_hour
+            )
+            if taken is EventOutcome.FLOODED:
+                raise _Flood
+            if taken is EventOutcome.STORED:
+                self._last_id, self._refusals, self._tries = event_id, 0, 0
+                return self._means.wake()
+            self._stopped.wait(limits.first_retry / 4)
+        raise LeaseLost
+
+    def _allowed(self, rejected: ServerAccess | None) -> ServerAccess:
+        """Checks the owner as they are now. Raises NotAllowed or SignInError."""
+        feed, sources = self._feed, self._means.sources
+        turn_context = self._means.revisit(feed.place)
+        if isinstance(turn_context, Declined) or not may_use(turn_context, feed.server.name):
+            raise NotAllowed(phrase("I could not confirm that you may still use its server there."))
+        if feed.place.channel != feed.place.dm and sources.account(feed.owner, feed.server):
+            raise NotAllowed(
+                phrase("Its server is now a personal one. Follow it again, into your direct messages.")
+            )
+        found = sources.access(feed.owner, feed.server, rejected)
+        self._checked_at = time.monotonic()
+        return found

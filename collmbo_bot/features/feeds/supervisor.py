@@ -1,0 +1,40 @@
+"""Claims the feeds that nobody reads, keeps their leases, and hands them over at shutdown."""
+
+import threading
+import time
+from contextlib import suppress
+
+from collmbo_bot.core.errors import StoreError
+from collmbo_bot.engine.ticker import Ticker
+from collmbo_bot.features.feeds.reader import FeedReader, ReaderDependencies
+from collmbo_bot.store.feeds import FeedLease
+
+_TICKS_PER_RENEWAL = 3
+_TICKS_PER_LEASE = 15
+
+
+class FeedSupervisor:
+    def __init__(self, means: ReaderDependencies, seconds: float = 1.0) -> None:
+        self._means, self._lease_seconds = means, seconds * _TICKS_PER_LEASE
+        self._readers: dict[FeedLease, FeedReader] = {}
+        self._ticks = 0
+        self._ticker = Ticker(self._tick, seconds)
+
+    def stop(self) -> None:
+        self._ticker.stop()
+        readers, self._readers = self._readers, {}
+        for reader in readers.values():
+            reader.stop()
+        if readers:
+            with suppress(StoreError):
+                self._means.feeds.renew(readers, until=0)
+
+    def _tick(self) -> None:
+        feeds = self._means.feeds
+        self._ticks += 1
+        if self._readers and self._ticks % _TICKS_PER_RENEWAL == 0:
+            for lost in self._readers.keys() - feeds.renew(self._readers, time.time() + self._lease_seconds):
+                self._readers.pop(lost).stop()
+        for hold in feeds.claim(self._lease_seconds):
+            reader = self._readers[hold] = FeedReader(self._means, hold)
+            threading.Thread(target=reader.run, name="feed", daemon=True).start()

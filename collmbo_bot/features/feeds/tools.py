@@ -1,0 +1,81 @@
+"""The model's tool for following a feed. It is listed and ended as a schedule is."""
+
+from dataclasses import dataclass
+
+from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.schedules import Feed
+from collmbo_bot.core.tools import LocalTool, Server
+from collmbo_bot.core.turns import CallContext, TurnContext
+from collmbo_bot.features.feeds.sources import FeedSources, may_use
+from collmbo_bot.features.schedules.agenda import Agenda, feed_title
+from collmbo_bot.features.schedules.tools import built_in, may_set_up, spec
+from collmbo_bot.locales.phrases import phrase
+
+FEEDS_PER_PERSON = 5
+FEEDS_IN_ALL = 200
+
+
+@dataclass(frozen=True)
+class FeedTools:
+    agenda: Agenda
+    sources: FeedSources
+
+    def tools(self) -> list[LocalTool]:
+        if not (servers := self.sources.servers):
+            return []
+        properties = {
+            "server": {"type": "string", "enum": [server.name for server in servers]},
+            "types": {
+                "type": "array",
+                "items": {"type": "string", "minLength": 1, "maxLength": 50},
+                "maxItems": 10,
+                "description": "Exact event types to show. Leave out for all.",
+            },
+        }
+        follow = spec("follow_feed", "Post a server's live events from now on.", properties, "server")
+        return [built_in(follow, self._follow, self._terms, self._offered)]
+
+    def _offered(self, turn_context: TurnContext) -> bool:
+        return may_set_up(turn_context) and any(
+            may_use(turn_context, server.name) for server in self.sources.servers
+        )
+
+    def _terms(self, context: CallContext) -> str:
+        owner, server = self.agenda.owner_for(context), self._server(context)
+        where = phrase("the asker's direct messages")
+        if not (context.turn_context.private or self.sources.account(owner, server)):
+            where = phrase("this channel, for all its members to read,")
+        return phrase(
+            "Events from {server} will be posted in {where} until this is cancelled.",
+            server=server.name,
+            where=where,
+        )
+
+    def _follow(self, context: CallContext) -> str:
+        owner, server = self.agenda.owner_for(context), self._server(context)
+        if (account := self.sources.account(owner, server)) and not account.connected:
+            raise NotAllowed(f"The person must first connect to {server.name}.")
+        private = context.turn_context.private or account is not None
+        types = tuple(sorted({each.casefold() for each in context.call.arguments.get("types") or ()}))
+        feed = Feed(context.call.id, owner, self.agenda.place_for(context, private=private), server, types)
+        if why := self.agenda.feeds.add(feed, lambda others: _objection(feed, others)):
+            raise NotAllowed(why)
+        return (
+            f"Feed {feed.id} posts {feed_title(feed)} in {'direct messages' if private else 'this channel'}."
+        )
+
+    def _server(self, context: CallContext) -> Server:
+        for server in self.sources.servers:
+            if server.name == context.call.arguments["server"] and may_use(context.turn_context, server.name):
+                return server
+        raise NotAllowed(phrase("That server's feed is not available here."))
+
+
+def _objection(feed: Feed, others: list[Feed]) -> str:
+    for other in others:
+        overlap = not (feed.types and other.types) or set(feed.types) & set(other.types)
+        if overlap and (other.server, other.place.channel) == (feed.server, feed.place.channel):
+            return f"Following {feed_title(other)} is already set up there. Cancel or resume that one."
+    if sum(other.owner == feed.owner for other in others) >= FEEDS_PER_PERSON:
+        return f"A person can follow {FEEDS_PER_PERSON} feeds. Cancel one first."
+    return f"This bot follows at most {FEEDS_IN_ALL} feeds." if len(others) >= FEEDS_IN_ALL else ""

@@ -1,0 +1,163 @@
+"""Takes in message events: stores those that may be for the bot, before Slack is told that they arrived."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import wait
+from dataclasses import replace
+
+from cachetools import LRUCache, TTLCache
+from slack_sdk.errors import SlackApiError
+
+from collmbo_bot.core.surface import Declined, TurnService
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.turns import Admission, Turn
+from collmbo_bot.engine.notices import BUSY
+from collmbo_bot.slack.actions.stops import StopActions, says_stop
+from collmbo_bot.slack.background_tasks import BackgroundTasks
+from collmbo_bot.slack.client import SlackClient, SlackUnavailable
+from collmbo_bot.slack.inbound.addressing import is_addressed_to_bot, may_follow_up
+from collmbo_bot.slack.inbound.messages import Identity, parse
+from collmbo_bot.slack.inbound.origin import Origin
+from collmbo_bot.slack.lookups import look_up
+from collmbo_bot.slack.surface import SlackSurface
+
+REMEMBERED_THREADS = 50_000
+# Threads that the store does not know are looked at so often in a minute, and no more. Slack allows 50 reads
+# of a thread in that time, and answers need them.
+PROBES_A_MINUTE = 5
+# An event must be acknowledged within three seconds. A slower look goes on after that.
+PROBE_SECONDS = 1.0
+
+
+def message_from_event(
+    body: Json, me: Identity, is_person: Callable[[str], bool], *, every_message: bool = False
+) -> Origin | None:
+    """The message that an event brings. An edit is news only if it adds a mention of the bot."""
+    event = body["event"]
+    edited = event.get("subtype") == "message_changed"
+    message = parse(event["message"] if edited else event, me, is_person)
+    # An edit sends `app_mention` again, with no word of what it changed; `message_changed` tells.
+    if message is None or (event["type"] == "app_mention" and "edited" in event):
+        return None
+    origin = Origin(event["channel"], message, bool(body.get("is_ext_shared_channel")))
+    if not edited:
+        return origin
+    before = parse(event.get("previous_message", {}), me, is_person) if message.to_me else None
+    if before is None or is_addressed_to_bot(before, dm=origin.dm or every_message):
+        return None
+    return replace(origin, revised=may_follow_up(before))
+
+
+class MessageListener:
+    def __init__(
+        self,
+        client: SlackClient,
+        me: Identity,
+        turn_service: TurnService,
+        surface: SlackSurface,
+        background_tasks: BackgroundTasks,
+        stops: StopActions,
+        is_person: Callable[[str], bool],
+    ) -> None:
+        self._stops, self._is_person = stops, is_person
+        self._client, self._me, self._turn_service, self._surface, self._background_tasks = (
+            client,
+            me,
+            turn_service,
+            surface,
+            background_tasks,
+        )
+        self._lock = threading.Lock()
+        # Whether the bot has a part in a thread, for threads that the store may not know.
+        self._involved: LRUCache[str, bool] = LRUCache(REMEMBERED_THREADS)
+        self._probes: TTLCache[object, None] = TTLCache(PROBES_A_MINUTE, 60)
+
+    def take(self, body: Json) -> None:
+        """Raises StoreError if Slack should deliver the event again."""
+        answering = self._surface.channel(body["event"].get("channel", "")).answer
+        origin = message_from_event(
+            body, self._me, self._is_person, every_message=answering == "every message"
+        )
+        if origin is None:
+            return
+        if origin.revised and not self._had_turn(origin):
+            origin = replace(origin, revised=False)
+        message = origin.message
+        called = is_addressed_to_bot(message, dm=origin.dm or answering == "every message")
+        if called or not message.is_reply:
+            self._note(origin, involved=called)
+        stop = says_stop(message)
+        follows = may_follow_up(message) and (stop or answering == "conversations")
+        involved = called or (follows and self._takes_part(origin))
+        if involved is None and answering == "conversations":
+            self._ask_slack(origin)
+        if not involved:
+            return
+        # Of the two events that bring a mention, only one may stop anything.
+        if stop and (body["event"]["type"] == "app_mention" or self._stops.heed(origin)):
+            return
+        if called or answering == "conversations":
+            self._submit(origin)
+
+    def _had_turn(self, origin: Origin) -> bool:
+        """Whether the message was stored as a follow-up, before an edit added the mention."""
+        first = replace(origin, revised=False).request()
+        stored = self._turn_service.requests_since(first.conversation, first.at)
+        return any(each.key == first.key and not Origin.of(each).message.to_me for each in stored)
+
+    def _submit(self, origin: Origin) -> None:
+        if self._turn_service.submit(origin.request()) is Admission.BUSY:
+            self._background_tasks.run(self._say_busy, origin)
+
+    def _note(self, origin: Origin, *, involved: bool) -> None:
+        with self._lock:
+            # Events may come out of order, and a part once taken stays.
+            self._involved[origin.conversation] = involved or self._involved.get(origin.conversation, False)
+
+    def _takes_part(self, origin: Origin) -> bool | None:
+        """Whether the bot has a part in the thread. None if that is older than both this process and the store."""
+        with self._lock:
+            involved = self._involved.get(origin.conversation)
+        # Another process may have taken a mention since this one made its note.
+        return involved or self._turn_service.knows(origin.conversation) or involved
+
+    def _ask_slack(self, origin: Origin) -> None:
+        """Submit a reply in an unknown thread if Slack shows that the bot has a part there. Doubt means silence."""
+        if self._may_probe():
+            probe = self._background_tasks.run(self._probe, origin)
+            if wait([probe], PROBE_SECONDS).done:
+                probe.result()
+
+    def _may_probe(self) -> bool:
+        with self._lock:
+            if len(self._probes) == PROBES_A_MINUTE or self._client.quotas.paused_for(
+                "conversations.replies"
+            ):
+                return False
+            self._probes[object()] = None
+            return True
+
+    def _probe(self, origin: Origin) -> None:
+        thread = {"channel": origin.channel, "ts": origin.message.thread}
+        try:
+            first = look_up(self._client, "conversations.replies", limit=1, **thread)["messages"][0]
+        except SlackApiError:
+            first = {}
+        except SlackUnavailable:
+            if self._may_probe():
+                self._probe(origin)
+            return
+        root, repliers = parse(first, self._me), first.get("reply_users", ())
+        involved = bool(root and root.to_me) or self._me.user in repliers or self._me.bot in repliers
+        self._note(origin, involved=involved)
+        if involved:
+            self._submit(origin)
+
+    def _say_busy(self, origin: Origin) -> None:
+        """Only to someone who would have had an answer."""
+        sure = origin.message.person and is_addressed_to_bot(origin.message, dm=origin.dm)
+        try:
+            if sure or not isinstance(self._surface.read(Turn("", origin.request())), Declined):
+                self._surface.tell(origin, BUSY.text)
+        finally:
+            self._turn_service.dismiss(origin.request())

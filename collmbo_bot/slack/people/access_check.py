@@ -1,0 +1,83 @@
+"""The check that every message, click and command passes: who is this, and may they?"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.turns import Person
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.slack.people.allow_lists import AllowLists
+from collmbo_bot.slack.people.directory import Directory, Membership, Profile
+from collmbo_bot.slack.people.groups import GroupMembers, Groups
+
+MEMBERS_ONLY = phrase("Sorry, I can only help full members of this workspace.")
+NOT_LISTED = phrase("Sorry, you are not among the people I may help. An admin of this bot can add you.")
+NOT_HERE = phrase("Sorry, I am not set up to work in this conversation.")
+UNVERIFIED = phrase("Slack did not confirm that you are a full member")
+
+
+@dataclass(frozen=True)
+class AccessResult:
+    person: Person
+    timezone: str = "UTC"
+    # What to tell them, if they may not use the bot.
+    refusal: str = ""
+    # What could not be checked about them. They may chat, but get no tools.
+    doubt: str = ""
+    locale: str = ""
+
+    def admitted(self) -> Person:
+        """Raises NotAllowed."""
+        if self.refusal:
+            raise NotAllowed(self.refusal)
+        return self.person
+
+
+class AccessCheck:
+    def __init__(
+        self, allow_lists: AllowLists, directory: Directory, groups: Groups, ruled: Collection[str]
+    ) -> None:
+        """`ruled` are the groups that the policy names."""
+        self.allow_lists, self._directory, self._groups, self._ruled = allow_lists, directory, groups, ruled
+
+    def begin(self, user: str, team: str | None, *, fresh: bool) -> Callable[[], AccessResult]:
+        """Start the look-ups now; calling the result waits for them."""
+        profile = self._directory.begin(user, team)
+        group_members = (
+            self._groups.group_members(fresh=fresh) if self._ruled or self.allow_lists.groups else None
+        )
+        return lambda: self._judge(profile(), group_members.result() if group_members else GroupMembers())
+
+    def admit(self, user: str, team: str | None, channel: str) -> AccessResult:
+        """For a click or a command. The Home tab and modals have no channel."""
+        access_result = self.begin(user, team, fresh=True)()
+        return (
+            replace(access_result, refusal=NOT_HERE)
+            if channel and not self.allow_lists.covers(channel)
+            else access_result
+        )
+
+    def language(self, user: str | None) -> str:
+        return self._directory.language(user)
+
+    def identify(self, user: str, team: str | None) -> Person:
+        """Whatever the lists say, and without their groups."""
+        return self._directory.begin(user, team)().person
+
+    def admit_to_controls(self, user: str, team: str | None, channel: str) -> AccessResult:
+        """No list, and no outage of user groups, keeps an admin from the freeze."""
+        person = self.identify(user, team)
+        return AccessResult(person) if person.admin else self.admit(user, team, channel)
+
+    def _judge(self, profile: Profile, group_members: GroupMembers) -> AccessResult:
+        person = replace(profile.person, groups=group_members.groups_of(profile.person.id))
+        if not self.allow_lists.admits(person, profile.standing):
+            refusal = MEMBERS_ONLY if self.allow_lists.users == {"members"} else NOT_LISTED
+            if group_members.failure and (gap := group_members.gap(self.allow_lists.groups)):
+                refusal = phrase("{gap}, so I can't tell whether I may help you. Please try again.", gap=gap)
+            return AccessResult(person, refusal=refusal)
+        if profile.standing is Membership.UNKNOWN and not self.allow_lists.names(person):
+            return AccessResult(person, profile.timezone, doubt=UNVERIFIED, locale=profile.locale)
+        return AccessResult(
+            person, profile.timezone, doubt=group_members.gap(self._ruled), locale=profile.locale
+        )

@@ -1,0 +1,57 @@
+"""Whether a conversation may be read on someone's behalf, and repeated where they asked."""
+
+from contextlib import suppress
+
+from slack_sdk.errors import SlackApiError
+
+from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.turns import CallContext
+from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.slack.inbound.origin import Origin
+from collmbo_bot.slack.lookups import direct_channel, is_in, look_up
+from collmbo_bot.slack.people.allow_lists import AllowLists
+from collmbo_bot.slack.people.directory import Directory, Membership
+
+# One text for every cause, so that it tells nobody what exists or who is in it.
+UNSEEN = (
+    "That message cannot be read here. The bot and the person asking must both be able to see it, and one from a "
+    "private channel or a DM is read only there or in a DM with the bot."
+)
+
+
+class ReadPermissions:
+    def __init__(self, client: SlackClient, directory: Directory, allow_lists: AllowLists) -> None:
+        self._client, self._directory, self._allow_lists = client, directory, allow_lists
+
+    def require(self, context: CallContext, channel: str) -> bool:
+        """Whether what is read there is private data. Raises NotAllowed, or SlackUnavailable."""
+        asker, dm = context.request.requester, channel.startswith("D")
+        if channel == context.request.channel:
+            return dm
+        with suppress(SlackApiError):
+            if (
+                asker
+                and dm
+                and context.turn_context.private
+                and direct_channel(self._client, asker) == channel
+            ):
+                return True
+            if asker and not dm and self._may_read(context, asker, channel, there := self._about(channel)):
+                return bool(there.get("is_private", True))
+        raise NotAllowed(UNSEEN)
+
+    def _may_read(self, context: CallContext, asker: str, channel: str, there: Json) -> bool:
+        private = context.turn_context.private
+        if not self._allow_lists.covers(channel, shared=bool(there.get("is_ext_shared"))):
+            return False
+        if there.get("is_private", True):
+            return private and is_in(self._client, asker, channel)
+        if not private and Origin.of(context.request).shared:
+            return False
+        return self._directory.begin(asker)().standing is Membership.MEMBER or is_in(
+            self._client, asker, channel
+        )
+
+    def _about(self, channel: str) -> Json:
+        return dict(look_up(self._client, "conversations.info", channel=channel)["channel"])

@@ -1,0 +1,173 @@
+"""Built-in tools that read Slack itself, with the rights of the person who asked."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
+from functools import cache
+from zoneinfo import ZoneInfo
+
+from slack_sdk.errors import SlackClientError
+
+from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Server, Tool, ToolSpec
+from collmbo_bot.core.turns import CallContext, TurnContext
+from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.slack.inbound.messages import Identity, InboundMessage, parse
+from collmbo_bot.slack.inbound.transcript import Transcriber
+from collmbo_bot.slack.lookups import cause, pages
+from collmbo_bot.slack.people.directory import Directory
+from collmbo_bot.slack.people.read_permissions import ReadPermissions
+
+MAX_MESSAGES = 500
+# Answering draws on the same quota: 50 threads a minute for the whole bot.
+MAX_THREADS = 20
+MAX_REPLIES = 200
+
+_LINK = re.compile(r"https://[\w.-]+/archives/([CDG][A-Z0-9]+)/p(\d{10})(\d{6})(?:\S*?thread_ts=(\d+\.\d+))?")
+_TIME = {"type": "string", "description": "ISO 8601, in the asker's time zone"}
+_LINK_SPEC = ToolSpec(
+    "read_slack_link",
+    "Read the Slack message at a link, with its thread.",
+    {"type": "object", "properties": {"url": {"type": "string"}}, "required": ["url"]},
+)
+_CHANNEL_SPEC = ToolSpec(
+    "read_slack_channel",
+    "Read this Slack channel's messages and threads since a time.",
+    {"type": "object", "properties": {"since": _TIME, "until": _TIME}, "required": ["since"]},
+)
+
+
+class ReadTools:
+    def __init__(
+        self, client: SlackClient, me: Identity, directory: Directory, read_permissions: ReadPermissions
+    ) -> None:
+        self._client, self._me, self._directory, self._read_permissions = (
+            client,
+            me,
+            directory,
+            read_permissions,
+        )
+
+    def tools(self, scopes: Collection[str]) -> list[LocalTool]:
+        needs = [
+            (_CHANNEL_SPEC, self._channel, {"channels:history"}),
+            (_LINK_SPEC, self._link, {"channels:history", "channels:read"}),
+        ]
+        return [_tool(spec, read) for spec, read, needed in needs if needed.issubset(scopes)]
+
+    def _link(self, arguments: Json, context: CallContext) -> Result:
+        if not (link := _LINK.search(arguments["url"])):
+            raise NotAllowed("That is not a link to a Slack message.")
+        channel, ts = link[1], f"{link[2]}.{link[3]}"
+        private = self._read_permissions.require(context, channel)
+        found, more = self._take("conversations.replies", MAX_MESSAGES, channel=channel, ts=link[4] or ts)
+        if all(wire["ts"] != ts for wire in found):
+            span = {"ts": link[4] or ts, "oldest": ts, "latest": ts, "inclusive": True}
+            found += self._take("conversations.replies", 2, channel=channel, **span)[0]
+        if all(wire["ts"] != ts for wire in found):
+            raise NotAllowed("The linked message has been deleted.")
+        note = f"[Only the first {MAX_MESSAGES} messages of the thread were read.]" if more else ""
+        return _read(self._written(found, context, [note], linked=ts), private=private)
+
+    def _channel(self, arguments: Json, context: CallContext) -> Result:
+        channel, zone = context.request.channel, ZoneInfo(context.turn_context.timezone)
+        span = {"oldest": _ts(arguments["since"], zone), "inclusive": True}
+        span |= {"latest": _ts(arguments["until"], zone)} if arguments.get("until") else {}
+        found, more = self._take("conversations.history", MAX_MESSAGES, channel=channel, **span)
+        roots = [wire["ts"] for wire in found if wire.get("reply_count")]
+        with ThreadPoolExecutor(4, thread_name_prefix="slack-reading") as pool:
+            threads = list(pool.map(lambda ts: self._thread(channel, ts), roots[:MAX_THREADS]))
+        unread = len(roots) - sum(whole for _, whole in threads)
+        notes = [
+            "[Threads that began earlier are not included.]",
+            f"[Only the newest {MAX_MESSAGES} messages were read. Use `until` for earlier ones.]"
+            if more
+            else "",
+            f"[Replies in {unread} threads were not read, or not all. A shorter time reads more.]"
+            if unread
+            else "",
+        ]
+        text = self._written([*found, *(wire for replies, _ in threads for wire in replies)], context, notes)
+        return _read(text, private=self._read_permissions.require(context, channel))
+
+    def _thread(self, channel: str, ts: str) -> tuple[list[Json], bool]:
+        """Its messages, and whether those are all."""
+        try:
+            found, more = self._take("conversations.replies", MAX_REPLIES, channel=channel, ts=ts)
+        except SlackClientError:
+            return [], False
+        return found, not more
+
+    def _take(self, method: str, count: int, **arguments: object) -> tuple[list[Json], bool]:
+        """The first so many in Slack's order, and whether there are more."""
+        found: dict[str, Json] = {}
+        for page in pages(self._client, method, limit=count + 1, **arguments):
+            found |= {wire["ts"]: wire for wire in page.get("messages", ())}
+            if len(found) > count:
+                break
+        return list(found.values())[:count], len(found) > count
+
+    def _written(
+        self, found: Sequence[Json], context: CallContext, notes: Sequence[str], linked: str = ""
+    ) -> str:
+        is_person = cache(self._directory.is_person)
+        read = (parse(wire, self._me, is_person) for wire in found)
+        parsed = {message.ts: message for message in read if message and message.markup}
+        extras = {wire["ts"]: _extras(wire) for wire in found}
+        messages = sorted(parsed.values(), key=lambda each: (float(each.thread), float(each.ts)))
+        words, zone = (
+            Transcriber(self._me, self._directory, messages),
+            ZoneInfo(context.turn_context.timezone),
+        )
+
+        def entry(message: InboundMessage) -> str:
+            at = datetime.fromtimestamp(float(message.ts), zone)
+            lead = ("(linked) " if message.ts == linked else "") + ("(reply) " if message.is_reply else "")
+            # Indented, so that a text cannot pass for somebody else's message.
+            text = "\n  ".join("\n".join([words.text(message), *extras[message.ts]]).splitlines())
+            return f"{lead}{at:%a %Y-%m-%d %H:%M} {words.author(message)}: {text}"
+
+        return "\n".join([*filter(None, notes), *(map(entry, messages) if messages else ["No messages."])])
+
+
+def _extras(wire: Json) -> list[str]:
+    """Return the previews of files, which only a turn's own thread downloads, and the reactions.
+
+    A turn's thread leaves reactions out, since each would change the start of a cached prompt.
+    """
+    files = [file for file in wire.get("files") or () if file.get("filetype") != "email"]
+    previews = [f"[{file.get('name')} begins]\n{file['preview']}" for file in files if file.get("preview")]
+    counts = ", ".join(f":{each.get('name')}: {each.get('count')}" for each in wire.get("reactions") or ())
+    return [*previews, *([f"[reactions: {counts}]"] if counts else [])]
+
+
+def _ts(text: str, zone: ZoneInfo) -> str:
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        return f"{max(0.0, moment.replace(tzinfo=moment.tzinfo or zone).timestamp()):.6f}"
+    except ValueError:
+        raise NotAllowed("Give times as ISO 8601, such as 2027-01-04 or 2027-01-04T09:00.") from None
+
+
+def _read(text: str, *, private: bool) -> Result:
+    loads = (_LINK_SPEC.name,) if _LINK.search(text) else ()
+    return Result(Outcome.OK, text, loads=loads, sources=(Server("Slack", "slack"),) if private else ())
+
+
+def _has_link(turn_context: TurnContext) -> bool:
+    return any(_LINK.search(post.text) for post in turn_context.posts)
+
+
+def _tool(spec: ToolSpec, read: Callable[[Json, CallContext], Result]) -> LocalTool:
+    def run(arguments: Json, caller: Caller) -> Result:
+        try:
+            return read(arguments, caller.context)
+        except NotAllowed as refusal:
+            return Result(Outcome.FAILED, str(refusal))
+        except SlackClientError as error:
+            return Result(Outcome.FAILED, f"Slack would not give the messages ({cause(error)}).")
+
+    offered = _has_link if spec is _LINK_SPEC else None
+    tool = Tool(BUILT_IN, spec.name, spec, read_only=True, contained=True, brings_data=True, offered=offered)
+    return LocalTool(tool, run)

@@ -1,0 +1,31 @@
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from collmbo_bot.app import App
+from collmbo_bot.core.turns import Call, CallContext, Person, Request, TurnContext
+from collmbo_bot.settings import parse_settings
+from collmbo_bot.unattended import Unattended
+
+
+@pytest.mark.parametrize(
+    ("environment", "person", "cause"),
+    [
+        ({"ECS_AGENT_URI": "http://127.0.0.1:1"}, Person("U1", "one"), "Set DATABASE_URL to PostgreSQL"),
+        ({}, None, "Only a person"),
+    ],
+)
+def test_a_schedule_that_would_be_lost_or_ownerless_is_refused_before_any_card(
+    tmp_path, environment, person, cause
+):
+    with App(parse_settings({"DATABASE_URL": f"sqlite:///{tmp_path}/bot.db"} | environment)) as app:
+        tools = Unattended(app, SimpleNamespace(name="slack"), None).tools
+        tool = next(each.tool for each in tools if each.tool.name == "create_schedule")
+        call = Call("c", tool.server, tool.name, {"task": "Look.", "in_minutes": 5}, at=time.time())
+        context, gate = (
+            CallContext(call, tool, Request("k", "c", "C1", None, 0), TurnContext([], person), ()),
+            app.gate,
+        )
+        with app.database.read() as transaction:
+            assert cause in gate.judge(transaction, context).verdict.reason
