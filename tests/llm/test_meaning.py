@@ -90,9 +90,9 @@ DELTAS = {
 }
 
 
-@pytest.mark.parametrize("case", DELTAS)
-def test_deltas_make_the_calls_that_were_meant(send, context):
-    meant, *deltas = DELTAS[context]
+@pytest.mark.parametrize("habit", DELTAS)
+def test_deltas_make_the_calls_that_were_meant(send, habit):
+    meant, *deltas = DELTAS[habit]
 
     assert pages(send(*deltas)) == meant
 
