@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import MAX_PREC, localcontext
 from typing import NamedTuple
 
@@ -34,6 +34,7 @@ _UNSEEN = Deny(
     )
 )
 _CHANGED = phrase("Things have changed since this was approved, so it needs a new approval.")
+_RELOADED = Deny(phrase("The policy changed just as this call was to be sent. Please ask again."))
 _FROZEN = Deny(phrase("All writes are frozen until an admin lifts the freeze."))
 
 
@@ -42,6 +43,8 @@ class Judgement:
     verdict: Verdict
     charges: Sequence[Charge] = ()
     dry_run: bool = False
+    # The policy that it was made under.
+    policy: Policy | None = field(default=None, compare=False, repr=False)
 
 
 class Judged(NamedTuple):
@@ -49,8 +52,9 @@ class Judged(NamedTuple):
     judgement: Judgement
 
 
-@dataclass(frozen=True)
+@dataclass
 class Gate:
+    # Replaced at each reload.
     policy: Policy
     database: Database
     receipts: Receipts
@@ -69,15 +73,15 @@ class Gate:
         self, transaction: Transaction, context: CallContext, ahead: Sequence[Judged] = ()
     ) -> Judgement:
         """The strictest of the rules, the freeze, the limits and our own doubts wins."""
-        call, tool = context.call, context.tool
-        mode = "normal" if tool.read_only else self.policy.mode(tool.server.name)
+        call, tool, policy = context.call, context.tool, self.policy
+        mode = "normal" if tool.read_only else policy.mode(tool.server.name)
         if mode == "read-only":
             return Judgement(
                 Deny(phrase("The policy makes the server {server} read-only.", server=tool.server.name))
             )
         requester, channel = context.turn_context.requester, context.request.channel
         facts = CallSummary(tool.server.name, tool.name, tool.read_only, call.arguments, requester, channel)
-        ruling = self.policy.rule_on(facts, time.time())
+        ruling = policy.rule_on(facts, time.time())
         verdict = ruling.verdict
         if not isinstance(verdict, Deny):
             obstacle = self._obstacle(transaction, context, ruling.charges, ahead)
@@ -89,7 +93,7 @@ class Gate:
             verdict = replace(verdict, quorums=(_asker(context),)) if alone else _UNSEEN
         if mode == "dry-run" and isinstance(verdict, Ask):
             verdict = replace(verdict, reasons=(_dry_run_note(tool), *verdict.reasons), grantable=False)
-        return Judgement(verdict, ruling.charges, dry_run=mode == "dry-run")
+        return Judgement(verdict, ruling.charges, dry_run=mode == "dry-run", policy=policy)
 
     def admit(self, transaction: Transaction, group: Sequence[Judged]) -> dict[str, Deny]:
         """Give the last word, in the transaction that records the intents. Returns the refusals, by call.
@@ -98,6 +102,9 @@ class Gate:
         """
         self.receipts.check(transaction)
         self.database.lock(transaction, "gate")
+        group = [self._under_newest_policy(transaction, each, group[:n]) for n, each in enumerate(group)]
+        if refusals := {c.call.id: now.verdict for c, now in group if isinstance(now.verdict, Deny)}:
+            return refusals
         refusals = {
             context.call.id: obstacle
             for number, (context, judgement) in enumerate(group)
@@ -135,6 +142,17 @@ class Gate:
         return self.receipts.append(
             transaction, ReceiptEntry.of_call(call, request, requester, approval=card)
         )
+
+    def _under_newest_policy(
+        self, transaction: Transaction, judged: Judged, ahead: Sequence[Judged]
+    ) -> Judged:
+        """Judge a cleared call again if the policy has been reloaded since, as it may be during an outage."""
+        context, before = judged
+        if before.policy is self.policy:
+            return judged
+        now = self.judge(transaction, context, ahead)
+        asks_more = isinstance(now.verdict, Ask) and now.verdict != before.verdict
+        return Judged(context, Judgement(_RELOADED) if asks_more or now.dry_run else now)
 
     def _with_doubts(self, verdict: Allow | Ask | None, context: CallContext) -> Verdict | None:
         """A doubt, or a tool that insists on its card, asks first, whatever else allows the call."""

@@ -51,10 +51,15 @@ class CredentialManager:
         refusal: str = "",
     ) -> None:
         """`refusal` is why nobody may sign in here, if so."""
-        self.terms = {terms.server.identity: terms for terms in servers}
         self.store, self.web, self.refusal = store, web, refusal
         # Servers that have asked for OAuth, and how.
         self.challenges: dict[str, Challenge] = {}
+        self.configure(servers)
+
+    def configure(self, servers: Iterable[SignInConfig]) -> None:
+        self.terms = {terms.server.identity: terms for terms in servers}
+        for identity in self.challenges.keys() - self.terms.keys():
+            del self.challenges[identity]
 
     def is_personal(self, identity: str) -> bool:
         return identity in self.challenges or (identity in self.terms and self.terms[identity].declared)

@@ -77,6 +77,12 @@ class ServerConfig:
     # Set if it is shared, and the bot itself signs in to it.
     client_credentials: ClientConfig | None = None
 
+    def connects_like(self, other: "ServerConfig") -> bool:
+        """Whether a connection made for the one serves the other as well."""
+        return other == replace(
+            self, index=other.index, include=other.include, exclude=other.exclude, events=other.events
+        )
+
     def offers(self, tool: str) -> bool:
         included = self.include is None or any(fnmatchcase(tool, pattern) for pattern in self.include)
         return included and not self.excludes(tool)

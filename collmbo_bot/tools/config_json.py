@@ -159,9 +159,14 @@ def is_url(url: str) -> bool:
         return False
 
 
+def is_inline_json(config: str) -> bool:
+    """Whether MCP_CONFIG holds the text itself, and not a path."""
+    return bool(re.match(r"\ufeff?(?:\{|\"|/\*|//.*\n|\[mcp_servers)", config))
+
+
 def read_entries(config: str, environment: Mapping[str, str]) -> dict[str, ServerEntry | None]:
     """The servers in the order of the file, with None for each that is turned off."""
-    inline = re.match(r"\ufeff?(?:\{|\"|/\*|//.*\n|\[mcp_servers)", config)
+    inline = is_inline_json(config)
     document = _parse(config.lstrip("\ufeff") if inline else read_text("MCP_CONFIG", Path(config)))
     return {name: _entry(name, saved, environment) for name, saved in _servers(document).items()}
 

@@ -26,17 +26,26 @@ _CONNECTED = Result(Outcome.OK, "The person is signed in. Go on with their reque
 class PersonalServers:
     def __init__(
         self,
-        configs: Sequence[ServerConfig],
         credential_manager: CredentialManager,
         secrets: Secrets,
         pace: RetryDelays,
     ) -> None:
-        self._configs = {config.server.identity: config for config in configs}
+        # Also those that have been removed, which a call in flight may yet ask for.
+        self._configs: dict[str, ServerConfig] = {}
         self._credential_manager = credential_manager
         self._pool = UserConnectionPool(credential_manager, secrets, pace)
 
     def __contains__(self, identity: str) -> bool:
         return self._credential_manager.is_personal(identity)
+
+    def configure(self, servers: Sequence[ServerConfig]) -> None:
+        """Serve these from now on. People's connections to a changed or removed one finish their calls."""
+        before, now = self._configs, {config.server.identity: config for config in servers if config.terms}
+        self._configs = before | now
+        self._credential_manager.configure(config.terms for config in servers if config.terms)
+        for identity, config in before.items():
+            if not (identity in now and config.connects_like(now[identity])):
+                self._pool.retire(identity)
 
     def close(self) -> None:
         self._pool.close()
@@ -48,7 +57,8 @@ class PersonalServers:
         return tuple((c.server.identity, views.get(c.server.identity)) for c in configs)
 
     def is_private(self, identity: str) -> bool:
-        return self._credential_manager.terms[identity].private
+        terms = self._configs[identity].terms
+        return not terms or terms.private
 
     def shelve(self, views: Views) -> tuple[list[Listing], list[LocalTool], list[LocalTool]]:
         """Listings, local tools and unlisted ones. None is one person's: a call learns whose from its caller."""

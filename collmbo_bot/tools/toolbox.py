@@ -25,7 +25,7 @@ from collmbo_bot.core.tools import (
 )
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.credentials import CredentialManager
-from collmbo_bot.tools.auth import shared_auth
+from collmbo_bot.tools.auth import SharedAuth, shared_auth
 from collmbo_bot.tools.client.connection import ConnectionState, RetryDelays, ServerConnection, State
 from collmbo_bot.tools.client.outcomes import unsent
 from collmbo_bot.tools.client.requests import request
@@ -65,50 +65,67 @@ class McpToolbox:
         credential_manager: CredentialManager | None = None,
     ) -> None:
         """Without a keyring, every server is shared."""
-        self._servers, self._secrets, self._local_tools, self._pace = servers, secrets, local_tools, pace
-        self._personal = (
-            PersonalServers(servers, credential_manager, secrets, pace) if credential_manager else None
-        )
-        shared = {c.server.identity: c for c in servers if not self._owner(c.server)}
-        self._auths = {
-            key: shared_auth(c, secrets, credential_manager, self._rebuild) for key, c in shared.items()
-        }
-        self._connections = {
-            key: ServerConnection(c, self._auths[key].secrets, pace, self._rebuild, self._auths[key])
-            for key, c in shared.items()
-        }
-        self._rebuilding = threading.Lock()
-        self._patient_until = 0.0
+        self._secrets, self._pace, self._credential_manager = secrets, pace, credential_manager
+        self._personal = PersonalServers(credential_manager, secrets, pace) if credential_manager else None
+        self._servers: Sequence[ServerConfig] = ()
+        # Also of the connections that are finishing their last calls.
+        self._auths: dict[ServerConnection, SharedAuth] = {}
+        self._connections: dict[str, ServerConnection] = {}
+        self._rebuilding = threading.RLock()
         self._statuses: list[ServerStatus] = []
         self._own: list[ServerConfig] = []
-        self._rebuild()
+        self._unstarted: list[ServerConnection] = []
+        self.configure(servers, local_tools)
+
+    def configure(self, servers: Sequence[ServerConfig], local_tools: Sequence[LocalTool]) -> None:
+        """Offer these from now on. `start` connects the servers that are new or changed.
+
+        An unchanged server keeps its connection. A changed or removed one finishes its calls in flight.
+        """
+        with self._rebuilding:
+            if self._personal:
+                self._personal.configure(servers)
+            before = self._connections
+            self._auths = {each: auth for each, auth in self._auths.items() if not each.ended}
+            self._connections = {
+                config.server.identity: self._connection(config, before.get(config.server.identity))
+                for config in servers
+                if not self._owner(config.server)
+            }
+            self._servers, self._local_tools = servers, local_tools
+            self._rebuild()
+            for retired in set(before.values()) - set(self._connections.values()):
+                retired.wind_down()
 
     def start(self) -> None:
         """Returns at once. The servers connect side by side."""
         for name in _LOUD_LOGGERS:
             logging.getLogger(name).setLevel(logging.CRITICAL)
-        self._patient_until = time.monotonic() + self._pace.first_wait
-        for connection in self._connections.values():
-            connection.start()
+        while self._unstarted:
+            self._unstarted.pop(0).start()
 
     def close(self) -> None:
         """Returns once every child process has ended."""
-        for connection in self._connections.values():
+        for connection in self._auths:
             connection.stop()
         if self._personal:
             self._personal.close()
-        for connection in self._connections.values():
+        for connection in self._auths:
             connection.join()
 
     def catalogue(
         self, person: str | None = None, servers: frozenset[str] | None = None, *, public: bool = False
     ) -> ToolCatalogue:
-        self._await_first_attempts(self._patient_until, servers)
+        for connection in self._connections.values():
+            if not connection.tried.is_set() and _among(connection.config.server, servers):
+                connection.tried.wait(connection.started_at + self._pace.first_wait - time.monotonic())
         return self._catalogues(servers, self._views(person, servers, public=public))
 
     def statuses(self, wait: float) -> list[ServerStatus]:
         """Waits up to `wait` seconds for servers that have not yet answered."""
-        self._await_first_attempts(time.monotonic() + wait)
+        deadline = time.monotonic() + wait
+        for connection in self._connections.values():
+            connection.tried.wait(deadline - time.monotonic())
         return self._statuses
 
     def send(self, tool: Tool, arguments: Json, caller: Caller) -> Result:
@@ -176,8 +193,8 @@ class McpToolbox:
         result = use(connection)
         if result.outcome is Outcome.UNSENT and (personal := self._owner(server)):
             return personal.turned_personal(person(), server.identity)
-        if result.outcome is Outcome.OK:
-            self._auths[server.identity].admitted()
+        if result.outcome is Outcome.OK and (auth := self._auths.get(connection)):
+            auth.admitted()
         return result
 
     def _owner(self, server: Server) -> PersonalServers | None:
@@ -188,10 +205,18 @@ class McpToolbox:
         own = [config for config in self._own if _among(config.server, servers)]
         return self._personal.views(person, own, public=public) if own and person and self._personal else ()
 
-    def _await_first_attempts(self, deadline: float, servers: frozenset[str] | None = None) -> None:
-        for connection in self._connections.values():
-            if (left := deadline - time.monotonic()) > 0 and _among(connection.config.server, servers):
-                connection.tried.wait(left)
+    def _connection(self, config: ServerConfig, before: ServerConnection | None) -> ServerConnection:
+        if before and before.config.connects_like(config) and not before.closing:
+            before.config = config
+            return before
+        auth = shared_auth(config, self._secrets, self._credential_manager, self._rebuild)
+        connection = ServerConnection(config, auth.secrets, self._pace, self._rebuild, auth)
+        if before:
+            # A call that is cleared meanwhile still finds its tool, and waits for the new connection.
+            connection.condition = ConnectionState(offerings=before.condition.offerings)
+        self._auths = self._auths | {connection: auth}
+        self._unstarted.append(connection)
+        return connection
 
     def _rebuild(self) -> None:
         with self._rebuilding:
@@ -232,7 +257,7 @@ class McpToolbox:
         connection = self._connections.get(server.identity)
         if connection is None or connection not in shared:
             return ServerStatus(server, "personal", "", ())
-        now, complaint = shared[connection], self._auths[server.identity].complaint
+        now, complaint = shared[connection], self._auths[connection].complaint
         state = "down" if complaint else now.state
         return ServerStatus(server, state, now.reason or complaint, tuple(whole.tools_of(server)))
 

@@ -91,6 +91,16 @@ class UserConnectionPool:
             if (user_session := self._pool.get((person, identity))) and not user_session.users:
                 _hang_up(self._pool.pop((person, identity)))
 
+    def retire(self, identity: str) -> None:
+        """Have everyone's next call to this server connect anew. Calls in flight finish."""
+        with self._lock:
+            for key in [key for key in self._pool if key[1] == identity]:
+                retired = self._pool.pop(key)
+                # Under a key that nobody asks for, until the sweeper removes it.
+                self._pool[f"retired {id(retired)}", ""] = retired
+                if retired.line and not retired.users:
+                    _hang_up(retired)
+
     def close(self) -> None:
         with self._lock:
             self._closing.set()

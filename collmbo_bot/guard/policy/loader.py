@@ -22,9 +22,13 @@ def load_policy(setting: str | None) -> Policy:
     return parse_policy(setting_text("POLICY", setting))
 
 
+def is_inline_yaml(setting: str) -> bool:
+    return bool(re.search(r"^\ufeff?\{|\n|:\s", setting))
+
+
 def setting_text(name: str, setting: str) -> str:
     """The YAML of a setting that holds either it or a path."""
-    return setting if re.search(r"^\ufeff?\{|\n|:\s", setting) else read_text(name, Path(setting))
+    return setting if is_inline_yaml(setting) else read_text(name, Path(setting))
 
 
 def read_policy(path: Path) -> Policy:

@@ -64,6 +64,7 @@ class ServerConnection:
         # Set once the first attempt is over, and its result is in the catalogue.
         self.tried = threading.Event()
         self.secrets = secrets
+        self.started_at = -math.inf
         self._pace, self._on_change, self._auth = pace, on_change, auth
         self._retry_after = RetryAfter()
         self._changed = threading.Condition()
@@ -73,7 +74,16 @@ class ServerConnection:
         self._news, self._wanted, self._closing = threading.Event(), threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep, name=f"mcp-{config.index}", daemon=True)
 
+    @property
+    def closing(self) -> bool:
+        return self._closing.is_set()
+
+    @property
+    def ended(self) -> bool:
+        return self.closing and not (self._unclosed or self._thread.is_alive())
+
     def start(self) -> None:
+        self.started_at = time.monotonic()
         self._thread.start()
 
     def stop(self) -> None:
@@ -136,6 +146,7 @@ class ServerConnection:
             if not self._closing.is_set():
                 self._wanted.wait(delay)
                 self._closing.wait(self._retry_after.seconds)
+        self.tried.set()
 
     def _attempt(self) -> float:
         """How many seconds the server was up."""

@@ -31,6 +31,12 @@ def users_info(slack, args):
     return {"user": wire}
 
 
+def users_list(slack, args):
+    slack.workspace.need("users:read")
+    members = [user.wire() for user in slack.workspace.users.values() if user.team_id == TEAM_ID]
+    return {"members": members, "response_metadata": {"next_cursor": ""}}
+
+
 def bots_info(slack, args):
     slack.workspace.need("users:read")
     if args.get("bot") not in slack.workspace.bots:
@@ -134,6 +140,7 @@ METHODS = {
     "apps.connections.open": connections_open,
     "auth.test": auth_test,
     "users.info": users_info,
+    "users.list": users_list,
     "bots.info": bots_info,
     "usergroups.list": usergroups_list,
     "usergroups.users.list": usergroups_users_list,
