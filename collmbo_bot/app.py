@@ -6,13 +6,15 @@ import gc
 import logging
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import cached_property, partial
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, TypeVar
 
 from collmbo_bot.core.logs import LogFormatter
 from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.features.feature import Feature, SlackFeature
 from collmbo_bot.settings import Settings, SetupError
 
 if TYPE_CHECKING:
@@ -29,28 +31,66 @@ if TYPE_CHECKING:
     from collmbo_bot.guard.redaction import Redactor
     from collmbo_bot.oauth.credentials import CredentialManager
     from collmbo_bot.oauth.signins import SignInFlow
+    from collmbo_bot.slack.bot import SlackBot
     from collmbo_bot.slack.channels import Channels
     from collmbo_bot.store.database import Database
+    from collmbo_bot.store.retention import Retention
     from collmbo_bot.store.vault import Vault
     from collmbo_bot.tools.config import ServerConfig
     from collmbo_bot.tools.toolbox import McpToolbox
 
 logger = logging.getLogger(__name__)
 
+# Each is imported by its name here. The order is that of their tools, and of their sections on the Home tab.
+FEATURES = (
+    "collmbo_bot.features.schedules:SchedulesFeature",
+    "collmbo_bot.features.standing:StandingFeature",
+    "collmbo_bot.features.feeds:FeedsFeature",
+)
+
 # How long a command waits for servers: enough for `uvx` or `npx` to fetch one for the first time.
 CONNECT_SECONDS = 60
 
+F = TypeVar("F", bound=Feature)
+
+
+def load_features() -> list[type[Feature]]:
+    return [resolve_name(name) for name in FEATURES]
+
+
+def slack_scopes(features: Sequence[type[Feature]]) -> dict[str, str]:
+    """Return each scope that the bot or a feature uses, and what follows without it."""
+    from collmbo_bot.slack.manifest import SCOPES
+
+    return SCOPES | {
+        scope: loss for each in features for scope, loss in each.scopes.items() if scope not in SCOPES
+    }
+
 
 class App(ExitStack):
-    """Closes what it has built, last first."""
+    """Builds the parts for a command or a terminal chat, each on first use. Closes them, last first."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, features: Sequence[type[Feature]] | None = None) -> None:
         super().__init__()
         self.settings = settings
         self.secrets = Secrets(settings.secret_values())
-        # A surface's own tools, and whether it can show files. Set them before the toolbox is first used.
-        self.local_tools: list[LocalTool] = []
-        self.shows_files = True
+        self.feature_classes = load_features() if features is None else features
+        # The features' background jobs.
+        self.jobs = ExitStack()
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        """Those that run here."""
+        return [each(self) for each in self.feature_classes if not issubclass(each, SlackFeature)]
+
+    def feature(self, kind: type[F]) -> F:
+        """Return the running feature of this class, for another that builds on it."""
+        (found,) = (each for each in self.features if isinstance(each, kind))
+        return found
+
+    @cached_property
+    def retention(self) -> list[Retention]:
+        return [table for each in self.feature_classes for table in each.retention()]
 
     def log(self, level: str, *, as_json: bool = False) -> None:
         handler = logging.StreamHandler()
@@ -69,7 +109,9 @@ class App(ExitStack):
     def database(self) -> Database:
         from collmbo_bot.store.schema import open_database
 
-        database = open_database(self.settings.database_url)
+        database = open_database(
+            self.settings.database_url, {each.name: each.migrations() for each in self.feature_classes}
+        )
         self.callback(database.close)
         return database
 
@@ -160,13 +202,15 @@ class App(ExitStack):
     @cached_property
     def built_in_tools(self) -> list[LocalTool]:
         from collmbo_bot.engine.paging import reader
+
+        brought = [tool for each in self.features for tool in each.tools()]
+        return [reader(lambda: self.database, self._blanked), *self._surface_tools(), *brought]
+
+    def _surface_tools(self) -> list[LocalTool]:
         from collmbo_bot.files.charts import chart_tool
         from collmbo_bot.files.writing import ATTACH_FILE
 
-        tools = [reader(lambda: self.database, self._blanked)]
-        if self.shows_files:
-            tools += [ATTACH_FILE, chart_tool(lambda: self.database)]
-        return tools + self.local_tools
+        return [ATTACH_FILE, chart_tool(lambda: self.database)]
 
     @cached_property
     def toolbox(self) -> McpToolbox:
@@ -237,23 +281,26 @@ class App(ExitStack):
         return Telemetry(self.metrics, self.enter_context(exported_tracer(self.settings.environment)))
 
     def turn_service(self, surface: Surface) -> tuple[TurnService, Runner]:
-        """Takes messages at once. They are answered from `start` on."""
+        """Return where a terminal hands in its messages, and the runner that answers them from `start` on."""
         from collmbo_bot.engine.runner import Runner
         from collmbo_bot.engine.turn_service import StoredTurnService
         from collmbo_bot.store.retention import expire_turns
 
-        if surface.name.startswith("terminal"):
-            # No bot may ever sweep this database. One that does may keep its own turns for longer.
-            expire_turns(self.database, self.settings.retention_days, self.receipts.close_turns, "terminal")
+        # No bot may ever sweep this database. One that does may keep its own turns for longer.
+        expire_turns(self.database, self.settings.retention_days, self.receipts.close_turns, "terminal")
         runner = Runner(self.database, surface)
         return StoredTurnService(self.database, runner), runner
 
+    def _named_models(self) -> dict[str, Model]:
+        """Return the models that a turn's context may name in place of the default."""
+        return {}
+
     def start(self, runner: Runner, surface: Surface, model: Model | None = None) -> None:
+        """Load the heavy libraries, and start the runner and the features' jobs."""
         # The servers connect while LiteLLM loads.
         toolbox = self.toolbox
         models: dict[str | None, Model] = {None: self.masked(model or self.model)}
-        if surface.name == "slack":
-            models |= {name: self.masked(each) for name, each in self.channel_models.items()}
+        models |= {name: self.masked(each) for name, each in self._named_models().items()}
         if model is None:
             self.install_callbacks()
         with loading():
@@ -279,6 +326,9 @@ class App(ExitStack):
         self.telemetry.watch_load(lambda: runner.workers.count, lambda: runner.waiting.total)
         runner.start(LegRunner(self.settings, surface, models, dispatcher, self.gate, library).play)
         self.callback(runner.stop)
+        self.push(self.jobs)
+        for job in (job for each in self.features for job in each.start_jobs()):
+            self.jobs.callback(job.stop)
 
     @cached_property
     def redactor(self) -> Redactor:
@@ -300,6 +350,85 @@ class App(ExitStack):
         from collmbo_bot.guard.redaction import MASKS
 
         return SecretlessModel(MaskedModel(model, self.redactor), self.secrets, MASKS)
+
+
+class SlackApp(App):
+    """Adds the parts of the Slack bot. `service.py` starts and stops them."""
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        return [each(self) for each in self.feature_classes]
+
+    @cached_property
+    def slack(self) -> SlackBot:
+        from collmbo_bot.slack.bot import SlackBot
+
+        # The gate first: a mistake in the policy or the database stops start-up before Slack is called.
+        groups, scopes = self.gate.policy.groups, slack_scopes(self.feature_classes)
+        bot = SlackBot(self.settings, self.secrets, groups, self.channels, scopes)
+        self.callback(bot.release)
+        self.callback(bot.close)
+        return bot
+
+    @cached_property
+    def surface(self) -> Surface:
+        surface: Surface = self.slack.surface
+        for each in self.features:
+            surface = each.wrap(surface)
+        return surface
+
+    @cached_property
+    def runner(self) -> Runner:
+        from collmbo_bot.engine.runner import Runner
+
+        return Runner(self.database, self.surface)
+
+    @cached_property
+    def turns(self) -> TurnService:
+        from collmbo_bot.engine.turn_service import StoredTurnService
+
+        return StoredTurnService(self.database, self.runner)
+
+    def connect(self) -> None:
+        """Connect to Slack. Messages are stored from now on, and answered from `start` on."""
+        from collmbo_bot.guard.controls import Controls
+        from collmbo_bot.store.private_turns import moved_answer
+
+        self.slack.connect(
+            self.turns,
+            Controls(self.gate),
+            lambda: self._started().toolbox,
+            lambda: self.toolbox.statuses(0) if self.runner.started.is_set() else None,
+            lambda: self._started().accounts,
+            partial(moved_answer, self.database),
+            [views for each in self.features if (views := each.slack_views(self.slack))],
+        )
+
+    def listen(self, port: int, problems: Callable[[], list[str]]) -> None:
+        """Serve the health, metrics and sign-in pages."""
+        from collmbo_bot.oauth.callback_site import CallbackSite
+        from collmbo_bot.web.callback import sign_in_routes
+        from collmbo_bot.web.server import WebServer, health_routes
+
+        routes, site = dict(health_routes(problems, self.metrics)), CallbackSite.at(self.settings.public_url)
+        if site.served:
+            routes |= sign_in_routes(site, lambda query: self._started().accounts.arrive(query))
+        # Behind a reverse proxy, a visitor from the internet cannot be told from a collector on this machine.
+        token = self.settings.metrics_token
+        web = WebServer(self.settings.host, port, routes, {"/metrics": token} if token or site.served else {})
+        web.start()
+        self.callback(web.close)
+
+    def _started(self) -> App:
+        """Wait until `start` has built the parts that load late."""
+        self.runner.started.wait()
+        return self
+
+    def _surface_tools(self) -> list[LocalTool]:
+        return [*(super()._surface_tools() if self.slack.shows_files else ()), *self.slack.tools]
+
+    def _named_models(self) -> dict[str, Model]:
+        return self.channel_models
 
 
 @contextmanager

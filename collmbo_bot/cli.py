@@ -2,14 +2,16 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 import typer
 
 if TYPE_CHECKING:
     from collmbo_bot.app import App
+
+A = TypeVar("A", bound="App")
 
 cli = typer.Typer(
     help="A Slack bot that answers with any LLM and your MCP tools. Reads the environment, then .env.",
@@ -25,26 +27,32 @@ cli.add_typer(receipts_cli, name="receipts")
 
 
 @contextmanager
-def _app() -> Iterator["App"]:
-    from collmbo_bot.app import App
+def _running(kind: type[A]) -> Iterator[A]:
     from collmbo_bot.core.errors import StoreError
     from collmbo_bot.settings import SetupError, load_settings
 
     app = None
     try:
-        with App(load_settings()) as app:
+        with kind(load_settings()) as app:
             app.log("WARNING")
             yield app
     except (SetupError, StoreError) as error:
         sys.exit(app.secrets.mask(str(error)) if app else str(error))
 
 
+def _app() -> AbstractContextManager["App"]:
+    from collmbo_bot.app import App
+
+    return _running(App)
+
+
 @cli.command()
 def run() -> None:
     """Run the Slack bot."""
+    from collmbo_bot.app import SlackApp
     from collmbo_bot.commands import run
 
-    with _app() as app:
+    with _running(SlackApp) as app:
         run.serve(app)
 
 
@@ -114,10 +122,14 @@ def manifest(
     """Print the Slack app manifest, and a link that creates the app."""
     import json
 
+    from collmbo_bot.app import load_features, slack_scopes
     from collmbo_bot.slack import manifest
 
-    print(json.dumps(manifest.manifest(agent=agent), indent=2))
-    print(f"\nCreate the app from it:\n{manifest.creation_link(agent=agent)}", file=sys.stderr)
+    features = load_features()
+    events = [event for each in features for event in each.events]
+    filled = manifest.manifest(agent=agent, scopes=slack_scopes(features), events=events)
+    print(json.dumps(filled, indent=2))
+    print(f"\nCreate the app from it:\n{manifest.creation_link(filled)}", file=sys.stderr)
 
 
 @cli.command()

@@ -10,7 +10,7 @@ from unittest.mock import Mock
 import pytest
 
 from collmbo_bot import cli, service
-from collmbo_bot.app import App
+from collmbo_bot.app import App, SlackApp
 from collmbo_bot.commands import run
 from collmbo_bot.guard.masking import MaskedModel
 from collmbo_bot.settings import SetupError, parse_settings
@@ -85,7 +85,8 @@ def test_a_stop_that_hangs_ends_the_process_before_ecs_does(monkeypatch):
 def test_redaction_covers_a_channels_own_model_too(tmp_path):
     settings = parse_settings({"REDACTION_ENABLED": "true", "DATABASE_URL": f"sqlite:///{tmp_path}/bot.db"})
     runner = Mock()
-    with App(settings) as app:
+    with SlackApp(settings, []) as app:
+        app.slack = Mock(tools=[])
         app.channel_models = {"another": Mock()}
 
         app.start(runner, SimpleNamespace(name="slack"), Mock())

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from importlib.metadata import version
 
-from collmbo_bot.app import CONNECT_SECONDS, App
+from collmbo_bot.app import CONNECT_SECONDS, App, slack_scopes
 from collmbo_bot.commands.doctor_tool_call import check_tool_call
 from collmbo_bot.commands.run import check_port
 from collmbo_bot.core.errors import ModelError
@@ -25,7 +25,7 @@ def examine(app: App, live_channel: str | None = None) -> bool:
         ("Settings", _quiet(lambda: check_port(app.settings))),
         ("Settings", _quiet(lambda: app.settings.redaction_enabled and app.redactor)),
         ("Settings", _quiet(lambda: app.telemetry)),
-        ("Slack", lambda: diagnose(app.settings)),
+        ("Slack", lambda: diagnose(app.settings, slack_scopes(app.feature_classes))),
         ("Database", lambda: _database(app)),
         ("Servers", lambda: _servers(app)),
         ("Policy", _quiet(lambda: app.policy)),

@@ -10,7 +10,7 @@ from collmbo_bot.store.accounts import AttemptStore, CredentialStore
 
 def erase(app: App, typed: str) -> None:
     person = _member_id(typed)
-    if not retention.knows(app.database, person):
+    if not retention.knows(app.database, person, app.retention):
         raise SetupError(
             f"Nothing is stored about {person}, so nothing was erased. Check the id, and DATABASE_URL."
         )
@@ -25,7 +25,7 @@ def erase(app: App, typed: str) -> None:
         if not app.credential_manager.disconnect(person, identity):
             print(f"{identity.rpartition('#')[0]} did not confirm a revocation. They should revoke it there.")
     # The turns first, or one of them could add a receipt afterwards.
-    turns = retention.erase(app.database, person, app.receipts.close_turns)
+    turns = retention.erase(app.database, person, app.receipts.close_turns, app.retention)
     receipts = app.receipts.erase(person)
     print(f"Erased {person}. Turns: {turns}. Receipts with a part of theirs: {receipts}.")
     if not retention.empty_log(app.database):

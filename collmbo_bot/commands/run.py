@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 
-from collmbo_bot.app import App, loading
+from collmbo_bot.app import SlackApp, loading
 from collmbo_bot.core.memory import return_large_blocks_to_system
 from collmbo_bot.settings import Settings, SetupError
 
@@ -39,7 +39,7 @@ def check_port(settings: Settings) -> None:
         raise SetupError("PUBLIC_URL is set, but PORT is not. Set PORT to the port that it leads to.")
 
 
-def serve(app: App) -> None:
+def serve(app: SlackApp) -> None:
     settings = app.settings
     app.log(settings.log_level, as_json=not sys.stderr.isatty())
     app.log_config_warnings()

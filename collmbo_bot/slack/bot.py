@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from slack_bolt import App, BoltContext, BoltResponse
@@ -30,7 +31,6 @@ from collmbo_bot.slack.actions.grants import GrantActions
 from collmbo_bot.slack.actions.home import Home, HomeSection
 from collmbo_bot.slack.actions.prompts import PromptActions
 from collmbo_bot.slack.actions.questions import QuestionActions
-from collmbo_bot.slack.actions.schedules import ScheduleList
 from collmbo_bot.slack.actions.shares import Answers, ShareActions
 from collmbo_bot.slack.actions.sign_ins import SignInActions
 from collmbo_bot.slack.actions.stops import StopActions
@@ -42,7 +42,7 @@ from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.connection import SocketConnection
 from collmbo_bot.slack.inbound.listener import MessageListener
 from collmbo_bot.slack.inbound.quiet_threads import QuietThreads
-from collmbo_bot.slack.manifest import AGENT_SCOPE, COMMAND
+from collmbo_bot.slack.manifest import AGENT_SCOPE, COMMAND, SCOPES
 from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.outlet import SlackOutlet
 from collmbo_bot.slack.people.access_check import AccessCheck
@@ -58,7 +58,6 @@ from collmbo_bot.slack.views.approval_cards import pending_list
 from collmbo_bot.slack.views.cards import Card
 
 if TYPE_CHECKING:
-    from collmbo_bot.features.schedules.agenda import Agenda
     from collmbo_bot.guard.controls import Controls
 
 log = logging.getLogger(__name__)
@@ -68,55 +67,71 @@ URL_SECONDS = 10
 TRY_AGAIN = phrase("Something went wrong, and your click may not have counted. Please try again in a moment.")
 
 
+@dataclass(frozen=True)
+class SlackViews:
+    """What a feature adds to the Slack app."""
+
+    sections: Sequence[HomeSection] = ()
+    subcommands: Sequence[Subcommand] = ()
+    # Each registers listeners for buttons and modals.
+    actions: Sequence[Callable[[App], None]] = ()
+    # By type, such as "message" or "reaction_added". Each gets the request's body before Slack is told that it
+    # arrived, so it must be quick. If one raises, Slack delivers the event again, to all of them.
+    events: Mapping[str, Callable[[Json], None]] = field(default_factory=dict)
+
+
 class SlackBot:
+    """The Slack app. Its public parts are there for features to use."""
+
     def __init__(
         self,
         settings: Settings,
         secrets: Secrets,
         ruled_groups: Collection[str],
         channels: Channels | None = None,
+        wanted_scopes: Mapping[str, str] = SCOPES,
     ) -> None:
         """Raises SetupError unless Slack accepts both tokens. `ruled_groups` are those that the policy names."""
         allow_lists = AllowLists.of(settings)
         bot_token, self._app_token = settings.require("slack_bot_token"), settings.require("slack_app_token")
         secrets.add(bot_token, self._app_token)
         self._secrets = secrets
-        self._client = SlackClient(bot_token, settings.slack_api_url)
+        self.client = SlackClient(bot_token, settings.slack_api_url)
         with ThreadPoolExecutor(1) as beside:
-            url = beside.submit(socket_url, self._client, self._app_token)
-            self._installed = installation(self._client)
+            url = beside.submit(socket_url, self.client, self._app_token)
+            self.installed = installation(self.client, wanted_scopes)
             self._url, self._url_at = url.result(), time.monotonic()
-        for warning in self._installed.warnings:
+        for warning in self.installed.warnings:
             log.warning("%s", warning)
-        me = self._installed.me
-        self._directory = directory = Directory(
-            self._client, me, self._installed.scopes, settings.admin_users, locales=settings.use_slack_locale
+        me = self.installed.me
+        self.directory = directory = Directory(
+            self.client, me, self.installed.scopes, settings.admin_users, locales=settings.use_slack_locale
         )
-        groups = Groups(self._client, allow_lists.groups.union(ruled_groups))
-        self._access_check = AccessCheck(allow_lists, directory, groups, ruled_groups)
-        self._background_tasks = BackgroundTasks()
-        self._ephemerals = EphemeralMessages(self._client, self._background_tasks)
+        groups = Groups(self.client, allow_lists.groups.union(ruled_groups))
+        self.access_check = AccessCheck(allow_lists, directory, groups, ruled_groups)
+        self.background_tasks = BackgroundTasks()
+        self.ephemerals = EphemeralMessages(self.client, self.background_tasks)
+        self.home = Home(self.client, self.access_check, self.background_tasks)
         self._connection: SocketConnection | None = None
-        client, scopes = self._client, self._installed.scopes
+        client, scopes = self.client, self.installed.scopes
         sender = Sender(client, language=directory.language)
         self._sessions = Sessions(
-            client, self._background_tasks, directory.language, enabled=AGENT_SCOPE in scopes
+            client, self.background_tasks, directory.language, enabled=AGENT_SCOPE in scopes
         )
         self.surface = SlackSurface(
             me,
             directory,
-            self._access_check,
+            self.access_check,
             sender,
-            self._ephemerals,
+            self.ephemerals,
             self._sessions,
             channels or {},
             secrets,
         )
         self.outlet = SlackOutlet(client, sender)
         self.shows_files = "files:write" in scopes
-        self.tools = ReadTools(client, me, directory, ReadPermissions(client, directory, allow_lists)).tools(
-            scopes
-        )
+        self.read_permissions = ReadPermissions(client, directory, allow_lists)
+        self.tools = ReadTools(client, me, directory, self.read_permissions).tools(scopes)
 
     @property
     def connected(self) -> bool:
@@ -130,20 +145,21 @@ class SlackBot:
         statuses: status.Statuses,
         accounts: Callable[[], Accounts],
         answers: Answers,
-        agenda: Agenda | None = None,
+        features: Sequence[SlackViews] = (),
     ) -> None:
         """Returns once events can arrive. Raises SetupError. `toolbox` and `accounts` may wait for start-up."""
-        client, me, background_tasks = self._client, self._installed.me, self._background_tasks
-        access_check, ephemerals = self._access_check, self._ephemerals
+        client, me, background_tasks = self.client, self.installed.me, self.background_tasks
+        access_check, ephemerals, home = self.access_check, self.ephemerals, self.home
         app = self._app()
         stops = StopActions(turn_service, access_check, ephemerals, self._sessions)
         self.surface.quiet_threads = QuietThreads(turn_service)
         intake = MessageListener(
-            client, me, turn_service, self.surface, background_tasks, stops, self._directory.is_person
+            client, me, turn_service, self.surface, background_tasks, stops, self.directory.is_person
         )
-        for event in ("message", "app_mention"):
-            app.event(event)(intake.take)
-        home = Home(client, access_check, background_tasks)
+        heard = [dict.fromkeys(("message", "app_mention"), intake.take), *(each.events for each in features)]
+        # Bolt runs only the first listener that matches.
+        for event in set().union(*heard):
+            app.event(event)(_in_turn([each[event] for each in heard if event in each]))
         freeze = FreezeSwitch(controls, access_check, home)
         grants = GrantActions(controls, statuses, access_check, home, ephemerals)
         prompts = PromptActions(toolbox, access_check, ephemerals, self._secrets)
@@ -154,9 +170,8 @@ class SlackBot:
             lambda asked: Card(phrase("Usage"), status.usage(controls, asked.person)),
         )
         subcommands = [*freeze.subcommands, grants.subcommand, usage, prompts.subcommand]
-        schedules = [ScheduleList(agenda, access_check, home, ephemerals)] if agenda else []
-        subcommands += [each.subcommand for each in schedules]
-        listed = subcommands if "commands" in self._installed.scopes else []
+        subcommands += [subcommand for each in features for subcommand in each.subcommands]
+        listed = subcommands if "commands" in self.installed.scopes else []
         home.sections = [
             freeze.section,
             HomeSection(
@@ -164,7 +179,7 @@ class SlackBot:
             ),
             HomeSection(phrase("Servers"), lambda _: status.servers(statuses(), controls.gate.policy)),
             sign_ins.section,
-            *(each.section for each in schedules),
+            *(section for each in features for section in each.sections),
             grants.section,
             HomeSection(phrase("Usage today"), lambda person: status.usage(controls, person)),
             HomeSection(phrase("Guide"), lambda _: guide(me, COMMAND, listed).blocks),
@@ -176,10 +191,9 @@ class SlackBot:
             prompts.listen,
             stops.listen,
             sign_ins.listen,
+            *(listen for each in features for listen in each.actions),
         ):
             listen(app)
-        for each in schedules:
-            each.listen(app)
         ShareActions(turn_service, answers, self.surface, access_check, ephemerals).listen(app)
         Commands(me, access_check, background_tasks, subcommands).listen(app)
         VoteActions(turn_service, controls, statuses, access_check, ephemerals).listen(app)
@@ -196,11 +210,11 @@ class SlackBot:
 
     def release(self) -> None:
         """Close the kept connections, once no turn is left."""
-        self._background_tasks.close()
-        self._client.close()
+        self.background_tasks.close()
+        self.client.close()
 
     def _app(self) -> App:
-        me = self._installed.me
+        me = self.installed.me
         authorized = AuthorizeResult(enterprise_id=me.enterprise, team_id=me.team, bot_user_id=me.user)
         # Below this level, Bolt and the SDK log whole messages.
         quiet = logging.getLogger("slack_bolt")
@@ -209,7 +223,7 @@ class SlackBot:
             name="collmbo",
             logger=quiet,
             # Listeners use our pooled client. With no token here, Bolt makes no calls of its own.
-            client=WebClient(base_url=self._client.base_url),
+            client=WebClient(base_url=self.client.base_url),
             authorize=lambda: authorized,
             # A listener runs before the acknowledgement, and one that raises withholds it.
             process_before_response=True,
@@ -226,7 +240,7 @@ class SlackBot:
 
     def _address(self, context: BoltContext, next_: Callable[[], None]) -> None:
         """Whatever answers a request, errands included, is in the language of the person behind it."""
-        speak(lambda: self._access_check.language(context.user_id))
+        speak(lambda: self.access_check.language(context.user_id))
         next_()
 
     def _failed(self, error: Exception, body: Json) -> BoltResponse:
@@ -237,14 +251,22 @@ class SlackBot:
                 return BoltResponse(
                     status=200, body={"response_action": "update", "view": note_modal(str(error))}
                 )
-            self._ephemerals.tell(Click.of(body), str(error))
+            self.ephemerals.tell(Click.of(body), str(error))
             return BoltResponse(status=200)
         if isinstance(error, StoreError | SlackClientError):
             log.warning("Could not take in a request from Slack. %s", error)
         else:
             log.error("Could not take in a request from Slack.", exc_info=error)
         if body.get("type") == "block_actions":
-            self._ephemerals.tell(Click.of(body), TRY_AGAIN)
+            self.ephemerals.tell(Click.of(body), TRY_AGAIN)
             return BoltResponse(status=200)
         # Unacknowledged, an event is delivered again, and a form stays open with what was typed.
         return BoltResponse(status=500)
+
+
+def _in_turn(listeners: Sequence[Callable[[Json], None]]) -> Callable[[Json], None]:
+    def listen(body: Json) -> None:
+        for each in listeners:
+            each(body)
+
+    return listen

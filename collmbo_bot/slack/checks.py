@@ -1,5 +1,6 @@
 """Checks the two tokens and the scopes, at start-up and for `collmbo doctor`."""
 
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Literal
@@ -26,13 +27,15 @@ class Installation:
     me: Identity
     workspace: str
     scopes: frozenset[str]
+    # Each scope that the bot would use, and what follows without it.
+    wanted: Mapping[str, str]
 
     @property
     def warnings(self) -> list[str]:
         return [
             f"The Slack app lacks the {scope} scope, so {loss}. "
             "Add it under OAuth & Permissions, and reinstall the app."
-            for scope, loss in SCOPES.items()
+            for scope, loss in self.wanted.items()
             if scope not in self.scopes
         ]
 
@@ -45,7 +48,7 @@ class Finding:
     text: str
 
 
-def installation(client: SlackClient) -> Installation:
+def installation(client: SlackClient, wanted: Mapping[str, str] = SCOPES) -> Installation:
     """Whose the bot token is, and what it may do. Raises SetupError."""
     if (client.token or "").startswith("xoxe"):
         raise SetupError(_ROTATING)
@@ -58,8 +61,8 @@ def installation(client: SlackClient) -> Installation:
     me = Identity(found["user_id"], found["bot_id"], found["user"], found["team_id"], found["enterprise_id"])
     # A proxy may drop the header. Slack then refuses whatever is not allowed, call by call.
     granted = found.headers.get("x-oauth-scopes")
-    scopes = frozenset(SCOPES if granted is None else map(str.strip, granted.split(",")))
-    return Installation(me, found["team"], scopes)
+    scopes = frozenset(wanted if granted is None else map(str.strip, granted.split(",")))
+    return Installation(me, found["team"], scopes, wanted)
 
 
 def socket_url(client: SlackClient, app_token: str) -> str:
@@ -70,17 +73,19 @@ def socket_url(client: SlackClient, app_token: str) -> str:
         raise _refusal("SLACK_APP_TOKEN", _APP_MEND, client, error) from None
 
 
-def diagnose(settings: Settings) -> list[Finding]:
+def diagnose(settings: Settings, wanted: Mapping[str, str] = SCOPES) -> list[Finding]:
     """Opens no Socket Mode connection, which would take events away from a running bot."""
     with closing(SlackClient(settings.slack_bot_token or "", settings.slack_api_url)) as client:
-        findings, app = _bot_findings(settings, client)
+        findings, app = _bot_findings(settings, client, wanted)
         return [*findings, _app_finding(settings, client, app)]
 
 
-def _bot_findings(settings: Settings, client: SlackClient) -> tuple[list[Finding], str | None]:
+def _bot_findings(
+    settings: Settings, client: SlackClient, wanted: Mapping[str, str]
+) -> tuple[list[Finding], str | None]:
     try:
         settings.require("slack_bot_token")
-        found = installation(client)
+        found = installation(client, wanted)
     except SetupError as error:
         return [Finding("Slack bot token", "error", str(error))], None
     app = None

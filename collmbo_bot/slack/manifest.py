@@ -1,6 +1,7 @@
 """The Slack app's manifest. Imports nothing heavy: `collmbo manifest` must be instant."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
@@ -47,8 +48,12 @@ SUGGESTED_PROMPTS = {
 }
 
 
-def manifest(name: str = "Collmbo", *, agent: bool = False) -> dict[str, Any]:
-    """Not every plan has agent apps, and guests cannot use one."""
+def manifest(
+    name: str = "Collmbo", *, agent: bool = False, scopes: Iterable[str] = (), events: Iterable[str] = ()
+) -> dict[str, Any]:
+    """Build it, with the features' scopes and events. Agent apps need a plan that has them, and shut out guests."""
+    if agent:
+        scopes, events = [*scopes, AGENT_SCOPE], [*events, "agent_session_stopped"]
     prompts = [{"title": title, "message": message} for title, message in SUGGESTED_PROMPTS.items()]
     pane = {"agent_view": {"agent_description": DESCRIPTION, "suggested_prompts": prompts}} if agent else {}
     command = {
@@ -75,11 +80,9 @@ def manifest(name: str = "Collmbo", *, agent: bool = False) -> dict[str, Any]:
             "shortcuts": [stop],
             **pane,
         },
-        "oauth_config": {"scopes": {"bot": sorted([*SCOPES, AGENT_SCOPE] if agent else SCOPES)}},
+        "oauth_config": {"scopes": {"bot": sorted({*SCOPES, *scopes})}},
         "settings": {
-            "event_subscriptions": {
-                "bot_events": [*EVENTS, "agent_session_stopped"] if agent else list(EVENTS)
-            },
+            "event_subscriptions": {"bot_events": list(dict.fromkeys([*EVENTS, *events]))},
             "interactivity": {"is_enabled": True},
             "socket_mode_enabled": True,
             "org_deploy_enabled": False,
@@ -88,7 +91,7 @@ def manifest(name: str = "Collmbo", *, agent: bool = False) -> dict[str, Any]:
     }
 
 
-def creation_link(name: str = "Collmbo", *, agent: bool = False) -> str:
+def creation_link(filled: dict[str, Any]) -> str:
     """Opens Slack's "create an app" dialog with the manifest filled in."""
-    packed = json.dumps(manifest(name, agent=agent), separators=(",", ":"))
+    packed = json.dumps(filled, separators=(",", ":"))
     return f"https://api.slack.com/apps?new_app=1&manifest_json={quote(packed, safe='')}"

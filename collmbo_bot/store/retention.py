@@ -1,7 +1,9 @@
 """Forgetting: what has grown old, and all that concerns one person."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -12,7 +14,6 @@ from collmbo_bot.store.accounts import discard
 from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.guard_tables import charges, grants, spending
-from collmbo_bot.store.schedule_tables import feeds, schedules
 from collmbo_bot.store.tables import calls, receipt_people, turns, votes
 
 # Small enough that no live turn waits long behind one transaction.
@@ -21,10 +22,8 @@ _BATCH = 200
 _LONGEST_PERIOD = 32 * 86400
 # A short retention must not sign people out over a holiday.
 _UNUSED_CREDENTIAL = 90 * 86400
-# Every column that says whose a row is. All other rows about people go with their turn.
+# Every column that says whose a row is, but for those of features. All other rows about people go with their turn.
 OWNERS = (
-    schedules.c.owner,
-    feeds.c.owner,
     credentials.c.person,
     attempts.c.person,
     grants.c.person,
@@ -40,7 +39,22 @@ OWNERS = (
 BeforeDelete = Callable[[Transaction, Collection[str]], None]
 
 
-def expire(database: Database, days: float, before_delete: BeforeDelete | None = None) -> int:
+@dataclass(frozen=True)
+class Retention:
+    """How the rows of one of a feature's tables are erased and expire."""
+
+    # Whose a row is.
+    owner: sa.Column[Any]
+    # A row is deleted RETENTION_DAYS after this time. It stays while this is NULL, or if there is no such column.
+    idle_since: sa.Column[Any] | None = None
+
+
+def expire(
+    database: Database,
+    days: float,
+    before_delete: BeforeDelete | None = None,
+    features: Sequence[Retention] = (),
+) -> int:
     """Delete all that has had its time. Returns how many turns."""
     now = time.time()
     cutoff = now - days * 86400
@@ -51,8 +65,9 @@ def expire(database: Database, days: float, before_delete: BeforeDelete | None =
         connection.execute(grants.delete().where(grants.c.expires_at < now))
         connection.execute(charges.delete().where(charges.c.at < now - _LONGEST_PERIOD))
         connection.execute(spending.delete().where(spending.c.day < now - _LONGEST_PERIOD))
-        for table in (schedules, feeds):
-            connection.execute(table.delete().where(table.c.idle_since < cutoff))
+        for each in features:
+            if each.idle_since is not None:
+                connection.execute(each.idle_since.table.delete().where(each.idle_since < cutoff))
     return expire_turns(database, days, before_delete)
 
 
@@ -67,9 +82,10 @@ def expire_turns(
     return _delete_turns(database, old, before_delete)
 
 
-def knows(database: Database, person: str) -> bool:
+def knows(database: Database, person: str, features: Sequence[Retention] = ()) -> bool:
+    owners = (*OWNERS, *(each.owner for each in features))
     with database.read() as connection:
-        return any(connection.scalar(sa.select(sa.exists().where(owner == person))) for owner in OWNERS)
+        return any(connection.scalar(sa.select(sa.exists().where(owner == person))) for owner in owners)
 
 
 def is_writing(database: Database, person: str) -> bool:
@@ -80,15 +96,22 @@ def is_writing(database: Database, person: str) -> bool:
         return bool(connection.scalar(sa.select(in_flight)))
 
 
-def erase(database: Database, person: str, before_delete: BeforeDelete | None = None) -> int:
+def erase(
+    database: Database,
+    person: str,
+    before_delete: BeforeDelete | None = None,
+    features: Sequence[Retention] = (),
+) -> int:
     """Delete all that is stored about a person, but for receipts. Returns how many turns."""
+    owned = [each.owner.table.delete().where(each.owner == person) for each in features]
+    # Before the turns, since a feature may start turns; and after them, since a turn may have added a row.
     with database.write() as connection:
-        # These first, or they would add turns meanwhile.
-        for table in (schedules, feeds):
-            connection.execute(table.delete().where(table.c.owner == person))
+        for deletion in owned:
+            connection.execute(deletion)
     count = _delete_turns(database, turns.c.requester == person, before_delete)
     with database.write() as connection:
-        connection.execute(files.delete().where(files.c.owner == person))
+        for deletion in (*owned, files.delete().where(files.c.owner == person)):
+            connection.execute(deletion)
         discard(connection, attempts, attempts.c.person == person)
         discard(connection, credentials, credentials.c.person == person)
         connection.execute(votes.delete().where(votes.c.person_id == person))

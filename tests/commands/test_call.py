@@ -10,16 +10,23 @@ from collmbo_bot.app import App
 from collmbo_bot.commands import chat
 from collmbo_bot.commands.call import call_tool
 from collmbo_bot.core.tools import BUILT_IN, LocalTool, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.features.feature import Feature
 from collmbo_bot.settings import SetupError, parse_settings
 
 SPEC = ToolSpec("page", "Reads a page.", {"type": "object"})
 PAGE = LocalTool(Tool(BUILT_IN, "page", SPEC, read_only=True), lambda *_: Result(Outcome.OK, "a\x1b[2Jb"))
 
 
+class Pages(Feature):
+    name = "pages"
+
+    def tools(self):
+        return [PAGE]
+
+
 @pytest.fixture
 def app(tmp_path):
-    with App(parse_settings({"DATABASE_URL": f"sqlite:///{tmp_path}/bot.db"})) as app:
-        app.local_tools.append(PAGE)
+    with App(parse_settings({"DATABASE_URL": f"sqlite:///{tmp_path}/bot.db"}), [Pages]) as app:
         yield app
 
 

@@ -14,6 +14,7 @@ from collmbo_bot.app import App
 from collmbo_bot.cli import cli
 from collmbo_bot.commands.call import call_tool
 from collmbo_bot.commands.tools import list_tools
+from collmbo_bot.features.feature import Feature
 from collmbo_bot.settings import parse_settings
 from collmbo_bot.slack.channels import load_channels
 from collmbo_bot.slack.manifest import SCOPES
@@ -89,8 +90,13 @@ def test_the_contributors_built_in_tool_works(tmp_path, capsys):
     exec(*fenced(ROOT / "CONTRIBUTING.md", "python"), written)
     (command,) = fenced(ROOT / "CONTRIBUTING.md", "sh")
 
-    with App(parse_settings({"DATABASE_URL": f"sqlite:///{tmp_path}/bot.db"})) as app:
-        app.local_tools.append(written["COUNT_WORDS"])
+    class Words(Feature):
+        name = "words"
+
+        def tools(self):
+            return [written["COUNT_WORDS"]]
+
+    with App(parse_settings({"DATABASE_URL": f"sqlite:///{tmp_path}/bot.db"}), [Words]) as app:
         assert call_tool(app, *shlex.split(command)[-2:])
         assert capsys.readouterr().out == "3\n"
 

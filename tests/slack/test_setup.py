@@ -59,7 +59,7 @@ def test_tokens_of_two_different_apps_are_noticed(slack, monkeypatch, app, level
 
 
 def test_an_app_made_from_the_link_passes_every_check(slack):
-    linked = json.loads(parse_qs(urlsplit(creation_link()).query)["manifest_json"][0])
+    linked = json.loads(parse_qs(urlsplit(creation_link(manifest())).query)["manifest_json"][0])
     slack.scopes = frozenset(linked["oauth_config"]["scopes"]["bot"])
 
     assert linked == manifest()

@@ -2,6 +2,7 @@ import pytest
 
 from collmbo_bot.store.schema import open_database
 from collmbo_bot.store.turns import TurnQueue
+from tests.store.features import MIGRATIONS
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -14,7 +15,7 @@ def url(request, tmp_path):
 
 @pytest.fixture
 def database(url):
-    opened = open_database(url)
+    opened = open_database(url, MIGRATIONS)
     yield opened
     opened.close()
 

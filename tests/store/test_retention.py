@@ -29,6 +29,7 @@ from collmbo_bot.store.turns import TurnQueue
 from collmbo_bot.store.vault import Vault
 from collmbo_bot.terminal.surface import TerminalSurface
 from tests.harness import collmbo
+from tests.store.features import RETENTION, tables_of_later_features
 from tests.store.formats.samples import KEY, dump
 from tests.store.steps import ALICE, BOB, BROKER, begin, fill, order_of, park, request
 
@@ -128,7 +129,8 @@ def test_erase_leaves_no_trace_of_a_person_even_while_a_bot_has_the_database_ope
     traces = [ALICE.id.encode(), ALICE.name.encode(), b"xyzzy"]
     assert all(trace in stored() for trace in traces)
 
-    assert empty_tables(database) == set()
+    # A feature that brings its own migrations shows in its own tests that its rows are erased.
+    assert empty_tables(database) <= tables_of_later_features()
 
     erase_as_operator(url, f"<@{ALICE.id.lower()}>")
 
@@ -161,7 +163,7 @@ def test_all_that_has_long_been_idle_expires(database, monkeypatch):
             for table in (schedules, feeds):
                 transaction.execute(table.update().values(idle_since=time.time()))
 
-    expire(database, 30)
+    expire(database, 30, features=RETENTION)
 
     assert set(metadata.tables) - empty_tables(database) <= {"marks"}
 
@@ -174,7 +176,7 @@ def test_erase_looks_in_every_table_that_says_whose_a_row_is():
         if column.name in {"owner", "person", "person_id", "requester"} and isinstance(column.type, sa.Text)
     }
 
-    assert named == set(map(str, OWNERS))
+    assert named == set(map(str, [*OWNERS, *(each.owner for each in RETENTION)]))
 
 
 def test_erase_says_why_it_erased_nothing(database, url):

@@ -28,6 +28,7 @@ from collmbo_bot.store.tables import metadata
 from collmbo_bot.store.turns import TurnQueue
 from collmbo_bot.store.vault import open_vault
 from tests.manual.pages import fenced
+from tests.store.features import MIGRATIONS
 from tests.store.formats.samples import GRANT, WORDS, dump, load, populate, postgres_program, sample, vault_of
 from tests.store.steps import ALICE, begin, expire_leases, order_of
 
@@ -84,7 +85,7 @@ def test_the_migrations_make_the_tables_that_the_code_expects(database):
 def test_a_database_of_every_released_format_opens_and_its_card_still_works(url, version):
     load(url, sample(url, version).read_text(encoding="utf-8"))
 
-    with closing(open_database(url)) as database:
+    with closing(open_database(url, MIGRATIONS)) as database:
         carry_on(database, vault_of(database))
 
 
@@ -130,12 +131,12 @@ def test_a_backup_of_a_live_sqlite_database_is_restored_with_its_key_file(tmp_pa
             database, parse_settings({"DATABASE_URL": f"sqlite:///{tmp_path}/{name}"}), Secrets()
         )
 
-    with closing(open_database(f"sqlite:///{tmp_path}/live.db")) as live:
+    with closing(open_database(f"sqlite:///{tmp_path}/live.db", MIGRATIONS)) as live:
         populate(live, vault(live, "live.db"))
         with closing(sqlite3.connect(tmp_path / "live.db")) as connection:
             connection.execute(f"VACUUM INTO '{tmp_path}/backup.db'")
 
-    with closing(open_database(f"sqlite:///{tmp_path}/backup.db")) as restored:
+    with closing(open_database(f"sqlite:///{tmp_path}/backup.db", MIGRATIONS)) as restored:
         with pytest.raises(SetupError, match="restore that file"):
             vault(restored, "backup.db")
         shutil.copy(tmp_path / "live.db.key", tmp_path / "backup.db.key")
@@ -144,14 +145,14 @@ def test_a_backup_of_a_live_sqlite_database_is_restored_with_its_key_file(tmp_pa
 
 def test_a_backup_of_a_live_postgresql_database_is_restored_with_its_secret_key(postgres, tmp_path):
     old, new, file = postgres.new_database(), postgres.new_database(), tmp_path / "collmbo.dump"
-    with closing(open_database(old)) as live:
+    with closing(open_database(old, MIGRATIONS)) as live:
         populate(live, vault_of(live))
         subprocess.run([postgres_program("pg_dump"), "--format=custom", f"--file={file}", old], check=True)
 
     options = ["--no-owner", "--single-transaction", f"--dbname={new}"]
     subprocess.run([postgres_program("pg_restore"), *options, file], check=True)
 
-    with closing(open_database(new)) as restored:
+    with closing(open_database(new, MIGRATIONS)) as restored:
         with pytest.raises(SetupError, match="another key"):
             open_vault(restored, parse_settings({"SECRET_KEY": "x" * 32}), Secrets())
         carry_on(restored, vault_of(restored))

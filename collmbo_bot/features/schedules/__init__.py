@@ -1,1 +1,49 @@
-"""Turns that begin by the clock."""
+"""Schedules: turns that begin by the clock."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from collmbo_bot.features.feature import Job
+from collmbo_bot.features.standing import StandingKind
+
+if TYPE_CHECKING:
+    from collmbo_bot.core.surface import Surface
+    from collmbo_bot.core.tools import LocalTool
+    from collmbo_bot.features.schedules.surface import UnattendedSurface
+    from collmbo_bot.store.retention import Retention
+    from collmbo_bot.store.schedules import Schedules
+
+
+class SchedulesFeature(StandingKind):
+    name = "schedules"
+
+    @staticmethod
+    def retention() -> list[Retention]:
+        from collmbo_bot.store.retention import Retention
+        from collmbo_bot.store.schedule_tables import schedules
+
+        return [Retention(schedules.c.owner, schedules.c.idle_since)]
+
+    @cached_property
+    def store(self) -> Schedules:
+        from collmbo_bot.store.schedules import Schedules
+
+        return Schedules(self.app.database, self.app.slack.surface.name)
+
+    def tools(self) -> list[LocalTool]:
+        from collmbo_bot.features.schedules.tools import ScheduleTools
+
+        return ScheduleTools(self.agenda).tools()
+
+    def start_jobs(self) -> Iterator[Job]:
+        from collmbo_bot.features.schedules.clock import start_clock
+
+        yield start_clock(self.store, self.app.runner.wake)
+
+    def wrap(self, surface: Surface) -> UnattendedSurface:
+        from collmbo_bot.features.schedules.surface import UnattendedSurface
+
+        return UnattendedSurface(surface, self.app.slack.outlet, self.store)

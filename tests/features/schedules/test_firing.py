@@ -18,6 +18,7 @@ from collmbo_bot.store.schedule_tables import feeds as feeds_table
 from collmbo_bot.store.schedule_tables import schedules as table
 from collmbo_bot.store.schedules import Schedules
 from tests.features.schedules.stage import far_hour
+from tests.store.features import RETENTION
 
 PLACE = PostTarget(Request("C1:1", "C1:1", "C1", "U1", 1.0), "D1", "C1")
 DAILY = Schedule("s", "U1", PLACE, "look", "UTC", f"0 {far_hour()} * * *", time.time() - 7 * 86400)
@@ -83,7 +84,7 @@ def test_a_one_off_can_look_again_only_so_often(database, schedules, queue):
         Lease(database, run).finish()
 
     assert (booked, schedules.of("U1")) == ([True, True, False], [])
-    expire(database, days=0)
+    expire(database, days=0, features=RETENTION)
     assert schedules.get("s") is None
 
 
@@ -109,10 +110,10 @@ def test_erasing_a_person_removes_their_schedules_and_feeds_alone(database, sche
     feeds.add(FEED, lambda _: "")
     schedules.add(DAILY, 25)
     schedules.add(replace(DAILY, id="t", owner="U2"), 25)
-    expire(database, days=0)
+    expire(database, days=0, features=RETENTION)
     assert (len(schedules.of("U1")), len(feeds.of("U1"))) == (1, 1)
 
-    erase(database, "U1")
+    erase(database, "U1", features=RETENTION)
     assert (schedules.of("U1"), feeds.of("U1"), len(schedules.of("U2"))) == ([], [], 1)
 
 

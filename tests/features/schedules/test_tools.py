@@ -3,10 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from collmbo_bot.app import App
+from collmbo_bot.app import SlackApp
 from collmbo_bot.core.turns import Call, CallContext, Person, Request, TurnContext
 from collmbo_bot.settings import parse_settings
-from collmbo_bot.unattended import Unattended
 
 
 @pytest.mark.parametrize(
@@ -19,8 +18,9 @@ from collmbo_bot.unattended import Unattended
 def test_a_schedule_that_would_be_lost_or_ownerless_is_refused_before_any_card(
     tmp_path, environment, person, cause
 ):
-    with App(parse_settings({"DATABASE_URL": f"sqlite:///{tmp_path}/bot.db"} | environment)) as app:
-        tools = Unattended(app, SimpleNamespace(name="slack"), None).tools
+    with SlackApp(parse_settings({"DATABASE_URL": f"sqlite:///{tmp_path}/bot.db"} | environment)) as app:
+        app.slack = SimpleNamespace(surface=SimpleNamespace(name="slack"), outlet=None)
+        tools = [tool for each in app.features for tool in each.tools()]
         tool = next(each.tool for each in tools if each.tool.name == "create_schedule")
         call = Call("c", tool.server, tool.name, {"task": "Look.", "in_minutes": 5}, at=time.time())
         context, gate = (

@@ -20,6 +20,7 @@ from collmbo_bot.store import switches
 from collmbo_bot.store.schema import FORMATS, open_database
 from collmbo_bot.store.vault import open_vault
 from tests.programs import Postgres, program
+from tests.store.features import MIGRATIONS
 from tests.store.steps import ALICE, BROKER, begin, fill, order_of, park
 
 KEY = "a-key-that-only-the-samples-and-tests-use"
@@ -74,7 +75,7 @@ def load(url, sql):
 def main():
     with tempfile.TemporaryDirectory() as folder, Postgres() as postgres:
         for url in (f"sqlite:///{folder}/bot.db", postgres.new_database()):
-            with closing(open_database(url)) as database:
+            with closing(open_database(url, MIGRATIONS)) as database:
                 populate(database, vault_of(database))
             path = sample(url, FORMATS[-1])
             path.parent.mkdir(exist_ok=True)

@@ -1,15 +1,13 @@
 """A person's schedules and feeds, with buttons to cancel and resume: on the Home tab, or in a command's reply."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 from slack_bolt import Ack, App
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
+from collmbo_bot.features.schedules.agenda import Agenda, Item
 from collmbo_bot.locales.phrases import joined, phrase, recalled
 from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
 from collmbo_bot.slack.actions.commands import Invocation, Subcommand
@@ -17,9 +15,6 @@ from collmbo_bot.slack.actions.home import Home, HomeSection
 from collmbo_bot.slack.people.access_check import AccessCheck
 from collmbo_bot.slack.views.blocks import actions, button, paragraph, plain
 from collmbo_bot.slack.views.cards import Card
-
-if TYPE_CHECKING:
-    from collmbo_bot.features.schedules.agenda import Agenda, Item
 
 CANCEL = "cancel-schedule"
 RESUME = "resume-schedule"

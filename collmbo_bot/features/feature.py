@@ -1,0 +1,68 @@
+"""The base class of all features."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar, Protocol
+
+if TYPE_CHECKING:
+    from collmbo_bot.app import App, SlackApp
+    from collmbo_bot.core.surface import Surface
+    from collmbo_bot.core.tools import LocalTool
+    from collmbo_bot.slack.bot import SlackBot, SlackViews
+    from collmbo_bot.store.retention import Retention
+    from collmbo_bot.store.schema import Migration
+
+
+class Job(Protocol):
+    """Background work that is under way, such as a `Ticker`."""
+
+    def stop(self) -> None: ...
+
+
+class Feature:
+    """Joins one folder to the app, in Slack and in the terminal. Override only what the feature brings.
+
+    Every command imports the subclass, so each of its methods imports what it needs.
+    """
+
+    # The database knows the feature by this name, so it never changes.
+    name: ClassVar[str]
+    # The Slack scopes that it needs, each with what follows without it, and the events that it subscribes to.
+    scopes: ClassVar[Mapping[str, str]] = {}
+    events: ClassVar[Sequence[str]] = ()
+
+    def __init__(self, app: App) -> None:
+        self.app = app
+
+    @staticmethod
+    def migrations() -> Sequence[Migration]:
+        """Return the steps that make its tables, oldest first. A released step is never edited or removed."""
+        return ()
+
+    @staticmethod
+    def retention() -> Sequence[Retention]:
+        """Say, for each of its tables, whose a row is and when it expires."""
+        return ()
+
+    def tools(self) -> Sequence[LocalTool]:
+        """Return its tools. Called once, when the toolbox is built."""
+        return ()
+
+    def slack_views(self, slack: SlackBot) -> SlackViews | None:
+        """Return what it shows and listens to in Slack. Called before Slack connects, so load nothing heavy."""
+        return None
+
+    def start_jobs(self) -> Iterable[Job]:
+        """Start its background work, once turns can run. The app stops each job at shutdown."""
+        return ()
+
+    def wrap(self, surface: Surface) -> Surface:
+        """Return a surface that also plays the turns which this feature starts."""
+        return surface
+
+
+class SlackFeature(Feature):
+    """A feature that only the Slack bot runs. Every command still migrates and erases its data."""
+
+    app: SlackApp
