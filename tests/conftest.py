@@ -1,8 +1,10 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.programs", "tests.harness"]
+pytest.register_assert_rewrite("tests.harness")
+pytest_plugins = ["tests.programs", "tests.harness.fixtures"]
 
 # Our libraries call out by default.
 os.environ.update(

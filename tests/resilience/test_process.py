@@ -1,6 +1,5 @@
 """Crashes, deploys and outages, through the real `collmbo run`."""
 
-import json
 import resource
 import signal
 import time
@@ -58,7 +57,7 @@ def run(start_bot, slack, model, broker, tmp_path):
     def run(child=None, **variables):
         servers = {"broker": {"url": broker.url}} | ({"child": child} if child else {})
         defaults = {"DATABASE_URL": f"sqlite:///{tmp_path}/bot.db", "PORT": free_port()}
-        return start_bot(slack, model, defaults, variables, MCP_CONFIG=json.dumps({"mcpServers": servers}))
+        return start_bot(slack, model, defaults, variables, servers=servers, process=True)
 
     return run
 

@@ -34,7 +34,9 @@ def test_a_turn_shows_in_metrics_logs_and_traces_and_its_words_do_not(start_bot,
     with FakeSlack() as slack, FakeModel("openai") as model:
         model.will(call("price-0", symbol="xyzzy"), say("xyzzy is dear."))
         traces = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{collector.server_port}"}
-        bot = start_bot(slack, model, traces, MCP_SERVER_URL=broker.url, PORT=free_port(), LOG_LEVEL="DEBUG")
+        bot = start_bot(
+            slack, model, traces, MCP_SERVER_URL=broker.url, PORT=free_port(), LOG_LEVEL="DEBUG", process=True
+        )
         assert slack.mention("What does xyzzy cost?").wait_for_answer() == "xyzzy is dear."
         bot.wait_for_log("Turn ended")
         metrics = get(bot, "/metrics").text
