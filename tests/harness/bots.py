@@ -16,7 +16,7 @@ from pathlib import Path
 import httpx
 import psycopg
 
-from collmbo_bot.app import App
+from collmbo_bot.app import SlackApp
 from collmbo_bot.core.logs import LogFormatter
 from collmbo_bot.service import Service
 from collmbo_bot.settings import load_settings
@@ -184,7 +184,7 @@ class InProcessBot(BaseBot):
         with ExitStack() as stack:
             stack.enter_context(chdir(self.folder))
             stack.enter_context(_environment_replaced(self.env | {"DATABASE_URL": self.database_url}))
-            self.app = App(load_settings())
+            self.app = SlackApp(load_settings())
             self._record_log(stack)
             stack.enter_context(self.app)
             self._service = Service(self.app)

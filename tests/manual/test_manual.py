@@ -23,7 +23,7 @@ from tests.contracts.proxy import Site
 from tests.contracts.stand_ins.runners import Runners
 from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
-from tests.harness import collmbo
+from tests.harness import Bot, collmbo
 from tests.manual import picture
 from tests.manual.pages import fenced, read
 from tests.programs import program
@@ -105,7 +105,7 @@ def test_the_contributors_built_in_tool_works(tmp_path, capsys):
 
 
 @pytest.mark.slow
-def test_the_readmes_three_steps_end_in_an_answer_from_the_real_fetch_server(tmp_path, start_bot):
+def test_the_readmes_three_steps_end_in_an_answer_from_the_real_fetch_server(tmp_path):
     runners = Runners(tmp_path)
     runners.script("mcp-server-fetch", program("mcp-server-fetch"), "--allow-private-ips")
     with FakeSlack() as slack, FakeModel("openai") as model, closing(Site()) as site:
@@ -120,9 +120,10 @@ def test_the_readmes_three_steps_end_in_an_answer_from_the_real_fetch_server(tmp
         url = site.page("/news", "Tea is up.")
         model.will(call("fetch-0", url=url), say("I have read it."))
 
-        start_bot(where)
+        with Bot(tmp_path, where) as bot:
+            bot.ready()
+            assert slack.dm(f"read {url}").wait_for_answer() == "I have read it."
 
-        assert slack.dm(f"read {url}").wait_for_answer() == "I have read it."
         assert "Tea is up." in model.requests[1].results[0]
         for line in fenced(ROOT / "docs/troubleshooting.md", "sh")[0].splitlines():
             words = shlex.split(line.replace("https://example.com", url))[1:]
