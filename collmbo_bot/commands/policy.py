@@ -2,12 +2,12 @@
 
 import json
 import sys
-import time
 from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
 from collmbo_bot.app import CONNECT_SECONDS, App
+from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.tools import Outcome, Tool
 from collmbo_bot.guard.policy.document import quoted
@@ -44,7 +44,7 @@ def check(app: App, tools: bool = False) -> None:
 
 def test(app: App) -> bool:
     app.settings.require("policy")
-    trials = list(try_examples(app.policy, time.time()))
+    trials = list(try_examples(app.policy, SYSTEM_CLOCK.now()))
     if not trials:
         raise SetupError("POLICY has no tests. List example calls under tests:, each with tool and expect.")
     for number, trial in enumerate(trials, start=1):

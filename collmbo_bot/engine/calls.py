@@ -1,6 +1,5 @@
 """The one path of every call: judge, ask, record the intent, send, record the outcome."""
 
-import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -34,6 +33,9 @@ class CallPath:
     history: Sequence[Entry]
     approval_seconds: float
     files: FileReferences
+
+    def now(self) -> float:
+        return self.outcomes.gate.clock.now()
 
     def catalogue(self) -> Catalogue | None:
         """The tools that this person has here, if any."""
@@ -99,7 +101,7 @@ class CallPath:
     def _open(self, calls: Sequence[Call], **terms: Any) -> Approval:
         lease = self.outcomes.journal.lease
         calls = [replace(call, asker=lease.turn.request.requester) for call in calls]
-        card = Approval(new_id(), tuple(calls), expires_at=time.time() + self.approval_seconds, **terms)
+        card = Approval(new_id(), tuple(calls), expires_at=self.now() + self.approval_seconds, **terms)
         ApprovalStore(lease.database).open(lease, card)
         return card
 

@@ -1,7 +1,6 @@
 """Turns what the model wrote into calls. One that cannot run is born with its error as its result."""
 
 import secrets
-import time
 import uuid
 from dataclasses import replace
 
@@ -23,9 +22,8 @@ _HAS_MASK = (
 
 
 def propose(
-    requests: tuple[ToolRequest, ...], catalogue: Catalogue | None, files: FileReferences
+    requests: tuple[ToolRequest, ...], catalogue: Catalogue | None, files: FileReferences, now: float
 ) -> tuple[Call, ...]:
-    now = time.time()
     calls = [_call(request, position, catalogue, files) for position, request in enumerate(requests)]
     return labelled([replace(call, at=now) for call in calls], catalogue)
 

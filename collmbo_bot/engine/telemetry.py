@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from opentelemetry.trace import NoOpTracer, Span, StatusCode, Tracer
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
+from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.events import Event, NeedsApproval, Notice
 from collmbo_bot.core.messages import Completion, Model, Prompt, Retracted, Text
 from collmbo_bot.core.tools import Outcome, Result, Tool
@@ -27,7 +28,7 @@ class LegMetrics:
 
     def see(self, event: Event) -> None:
         if isinstance(event, Text):
-            self.first_word_at = self.first_word_at or time.time()
+            self.first_word_at = self.first_word_at or SYSTEM_CLOCK.now()
             self.ending = "answered"
         elif isinstance(event, Notice | NeedsApproval):
             self.ending = "notice" if isinstance(event, Notice) else "waiting"

@@ -1,10 +1,10 @@
 """Daily budgets for the model."""
 
 import logging
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from collmbo_bot.core.clock import SYSTEM_CLOCK, Clock
 from collmbo_bot.core.controls import Spending
 from collmbo_bot.core.messages import Usage
 from collmbo_bot.guard.policy.policy import Policy
@@ -29,7 +29,10 @@ class Advance:
 
 @dataclass(frozen=True)
 class Budgets:
+    """Counts what the model has cost today, and refuses a request once a budget is used up."""
+
     policy: Policy
+    clock: Clock = SYSTEM_CLOCK
 
     @property
     def _both(self) -> tuple[Budget, Budget]:
@@ -52,7 +55,7 @@ class Budgets:
 
     def advance(self, transaction: Transaction, person: str | None, tokens: int) -> Advance:
         """Charges an estimate, at the day's average price, for a request that may never report its usage."""
-        day = self.policy.day_start(time.time())
+        day = self.policy.day_start(self.clock.now())
         so_far = totals.spent(transaction, day)
         amount = Spending(tokens, tokens * so_far.dollars / max(so_far.tokens, 1))
         totals.spend(transaction, day, person, amount)
@@ -60,10 +63,10 @@ class Budgets:
 
     def record(self, transaction: Transaction, person: str | None, usage: Usage) -> None:
         amount = Spending(usage.input_tokens + usage.output_tokens, usage.dollars)
-        totals.spend(transaction, self.policy.day_start(time.time()), person, amount)
+        totals.spend(transaction, self.policy.day_start(self.clock.now()), person, amount)
 
     def today(self, transaction: Transaction, person: str | None = None) -> Spending:
-        return totals.spent(transaction, self.policy.day_start(time.time()), person)
+        return totals.spent(transaction, self.policy.day_start(self.clock.now()), person)
 
     def refusal(self, transaction: Transaction, person: str | None) -> str | None:
         """Apps count together as one person."""

@@ -1,6 +1,5 @@
 """What people may change while the bot runs: the freeze and the grants. Each change gets a receipt."""
 
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -32,14 +31,14 @@ class Controls:
         with self.gate.database.write() as transaction:
             self.gate.database.lock(transaction, "gate")
             if frozen != bool(switches.freeze(transaction)):
-                switches.set_freeze(transaction, Freeze(person.id, time.time()) if frozen else None)
+                switches.set_freeze(transaction, Freeze(person.id, self.gate.clock.now()) if frozen else None)
                 entry = ReceiptEntry(new_id(), "freeze" if frozen else "lift", person)
                 self.gate.receipts.append(transaction, entry)
 
     def grants(self, person: Person) -> list[Grant]:
         """Those that bear on this person; for an admin, all."""
         with self.gate.database.read() as transaction:
-            standing = switches.all_grants(transaction)
+            standing = switches.all_grants(transaction, self.gate.clock.now())
         return [
             grant for grant in standing if person.admin or grant.by == person.id or not grant.conversation
         ]
@@ -53,7 +52,7 @@ class Controls:
         """
         if conversation is None:
             self.require_may_always_allow(person)
-        expires_at = time.time() + THREAD_GRANT_HOURS * 3600 if conversation else None
+        expires_at = self.gate.clock.now() + THREAD_GRANT_HOURS * 3600 if conversation else None
         with self.gate.database.write() as transaction:
             self.gate.database.lock(transaction, "gate")
             for (server, tool), fingerprint in tools.items():
@@ -74,7 +73,7 @@ class Controls:
     def revoke(self, person: Person, grant_id: str) -> None:
         with self.gate.database.write() as transaction:
             self.gate.database.lock(transaction, "gate")
-            standing = switches.all_grants(transaction)
+            standing = switches.all_grants(transaction, self.gate.clock.now())
             if not (chosen := next((grant for grant in standing if grant.id == grant_id), None)):
                 return
             if chosen.by != person.id:
@@ -89,7 +88,7 @@ class Controls:
     def spending(self, person: str | None = None) -> Spending:
         """Today's, of one person or of everyone."""
         with self.gate.database.read() as transaction:
-            return Budgets(self.gate.policy).today(transaction, person)
+            return Budgets(self.gate.policy, self.gate.clock).today(transaction, person)
 
     def _record(self, transaction: Transaction, kind: str, person: Person, grant: Grant) -> None:
         details = {"conversation": grant.conversation} if grant.conversation else {"always": True}

@@ -1,12 +1,12 @@
 """Judges a call when it is proposed, and again as it is sent."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from decimal import MAX_PREC, localcontext
 from typing import NamedTuple
 
 from collmbo_bot.core.approvals import Approval, Quorum
+from collmbo_bot.core.clock import Clock
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Outcome, Tool
 from collmbo_bot.core.turns import Call, CallContext, Person, Request
@@ -61,6 +61,10 @@ class Gate:
     # The database is lost at each deploy, and running totals with it.
     ephemeral_database: bool = False
 
+    @property
+    def clock(self) -> Clock:
+        return self.database.clock
+
     def judge_round(self, transaction: Transaction, cases: Sequence[CallContext]) -> list[Judged]:
         """Judge calls that go together: each finds the limits as those before it would leave them."""
         judged: list[Judged] = []
@@ -81,12 +85,12 @@ class Gate:
             )
         requester, channel = context.turn_context.requester, context.request.channel
         facts = CallSummary(tool.server.name, tool.name, tool.read_only, call.arguments, requester, channel)
-        ruling = policy.rule_on(facts, time.time())
+        ruling = policy.rule_on(facts, self.clock.now())
         verdict = ruling.verdict
         if not isinstance(verdict, Deny):
             obstacle = self._obstacle(transaction, context, ruling.charges, ahead)
             verdict = obstacle or self._with_doubts(verdict, context)
-        verdict = verdict or _by_default(transaction, context)
+        verdict = verdict or _by_default(transaction, context, self.clock.now())
         if isinstance(verdict, Ask) and requester and context.turn_context.private:
             alone = all(quorum.met_by([requester]) for quorum in verdict.quorums)
             # Naming the asker alone keeps the card off the other approvers' Home tabs.
@@ -112,7 +116,14 @@ class Gate:
         }
         for context, judgement in () if refusals else group:
             for charge in judgement.charges:
-                totals.charge(transaction, context.call.id, charge.counter, charge.person, charge.amount)
+                totals.charge(
+                    transaction,
+                    context.call.id,
+                    charge.counter,
+                    charge.person,
+                    charge.amount,
+                    self.clock.now(),
+                )
             if (
                 isinstance(judgement.verdict, Allow)
                 and (grant := judgement.verdict.grant)
@@ -231,13 +242,13 @@ def _asker(context: CallContext) -> Quorum:
     return quorum_of(None, requester.id if requester else None)
 
 
-def _by_default(transaction: Transaction, context: CallContext) -> Verdict:
+def _by_default(transaction: Transaction, context: CallContext, now: float) -> Verdict:
     if context.tool.read_only:
         return Allow()
     # A grant is for someone who is there to see what it does.
     person = None if context.turn_context.unattended else context.turn_context.requester
     grants = (
-        switches.grants_for(transaction, context.tool, person.id, context.request.conversation)
+        switches.grants_for(transaction, context.tool, person.id, context.request.conversation, now)
         if person
         else []
     )

@@ -1,7 +1,6 @@
 """What a failed request means: whether to try again, and what to tell the person."""
 
 import re
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -10,6 +9,7 @@ from enum import Enum
 import httpx
 from litellm.exceptions import ContentPolicyViolationError, ContextWindowExceededError, Timeout
 
+from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.network import is_untrusted_certificate
 
@@ -137,6 +137,7 @@ def _retry_after(error: Exception) -> float | None:
         with suppress(ValueError):
             is_seconds = re.fullmatch(r"[\d.]+", value)
             return max(
-                0.0, float(value) if is_seconds else parsedate_to_datetime(value).timestamp() - time.time()
+                0.0,
+                float(value) if is_seconds else parsedate_to_datetime(value).timestamp() - SYSTEM_CLOCK.now(),
             )
     return None

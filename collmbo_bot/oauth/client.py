@@ -1,7 +1,6 @@
 """Our side of the conversation with one authorization server."""
 
 import re
-import time
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from http import HTTPStatus
@@ -179,7 +178,7 @@ class Client(Record):
         return Tokens(
             access=given.access_token,
             refresh=given.refresh_token or before.refresh,
-            renew_at=time.time() + life - min(_MARGIN_SECONDS, life / 10) if life else None,
+            renew_at=web.clock.now() + life - min(_MARGIN_SECONDS, life / 10) if life else None,
             scope=given.granted or before.scope,
         )
 

@@ -32,7 +32,7 @@ class ClientCredentials:
 
     @property
     def due(self) -> bool:
-        return self._tokens.renew_at is not None and self._tokens.renew_at < time.time()
+        return self._tokens.renew_at is not None and self._tokens.renew_at < self._web.clock.now()
 
     def renew(self, old: str) -> bool:
         """Replace the `old` token, unless another thread has. Return whether there is a new one."""

@@ -83,7 +83,7 @@ class CredentialManager:
                 )
             credential = Credential.model_validate_json(kept.secret)
             access, tokens = _access(terms, credential), credential.tokens
-            due = tokens and tokens.refresh and tokens.renew_at and tokens.renew_at < time.time()
+            due = tokens and tokens.refresh and tokens.renew_at and tokens.renew_at < self.web.clock.now()
             if access != rejected and not due:
                 return access
             if not (credential.client and tokens and tokens.refresh):

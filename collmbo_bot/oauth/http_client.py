@@ -11,6 +11,7 @@ from urllib.request import getproxies, proxy_bypass
 import httpx2
 
 from collmbo_bot.core.accounts import SignInError
+from collmbo_bot.core.clock import SYSTEM_CLOCK, Clock
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.network import is_untrusted_certificate
 
@@ -28,8 +29,13 @@ def look_up(host: str) -> list[str]:
 
 class OAuthHttpClient:
     def __init__(
-        self, resolve: Callable[[str], Sequence[str]] = look_up, transport: httpx2.BaseTransport | None = None
+        self,
+        resolve: Callable[[str], Sequence[str]] = look_up,
+        transport: httpx2.BaseTransport | None = None,
+        clock: Clock = SYSTEM_CLOCK,
     ) -> None:
+        # Tokens are timed from the moment of their answer.
+        self.clock = clock
         self._resolve, self._transport = resolve, transport
 
     def is_public(self, url: str) -> bool:

@@ -7,7 +7,6 @@ code on our page. So a link that is passed on connects nobody's account to its s
 import html
 import logging
 import re
-import time
 import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -187,7 +186,10 @@ class SignInFlow:
             afresh = identity in self._attempts.unfinished(person)
             client, redirect_uri = self._registered(authority, scope, redirect_uris, afresh=afresh)
         self.abandon(person, identity)
-        pkce, expires_at = PKCEParameters.generate(), time.time() + self.link_seconds
+        pkce, expires_at = (
+            PKCEParameters.generate(),
+            self.credential_manager.web.clock.now() + self.link_seconds,
+        )
         attempt = Attempt(
             state=token_urlsafe(32),
             person=person,

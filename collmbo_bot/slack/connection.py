@@ -17,6 +17,7 @@ from slack_sdk.socket_mode.response import SocketModeResponse
 from slack_sdk.socket_mode.websocket_client import SocketModeClient
 from websocket import WebSocketApp, WebSocketException
 
+from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.settings import SetupError
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.lookups import cause, look_up
@@ -116,7 +117,7 @@ class SocketConnection(SocketModeHandler):
             self.client.send_socket_mode_response(answer)
 
     def _on_open(self, session: WebSocketApp) -> None:
-        self._opened_at = time.time()
+        self._opened_at = SYSTEM_CLOCK.now()
         if self.client.closed or session is not self.client.current_session:
             # Closed while it was opening. Left open, it would take a share of the events.
             session.close()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -51,10 +50,12 @@ class CredentialStore:
             secret = self.vault.get(connection, row.name) if row else None
         if row is None or secret is None:
             return None
-        if row.used_at < time.time() - _DAY:
+        if row.used_at < self.database.clock.now() - _DAY:
             with self.database.write() as transaction:
                 transaction.execute(
-                    credentials.update().where(_of(person, identity)).values(used_at=time.time())
+                    credentials.update()
+                    .where(_of(person, identity))
+                    .values(used_at=self.database.clock.now())
                 )
         return StoredCredential(person, identity, row.session, row.revision, secret)
 
@@ -65,15 +66,17 @@ class CredentialStore:
             self.database.lock(transaction, name)
             transaction.execute(credentials.delete().where(_of(person, identity)))
             transaction.execute(
-                credentials.insert().values(**row, revision=new_id(), claimed_until=0, used_at=time.time())
+                credentials.insert().values(
+                    **row, revision=new_id(), claimed_until=0, used_at=self.database.clock.now()
+                )
             )
             self.vault.put(transaction, name, secret)
 
     def claim(self, kept: StoredCredential, seconds: float) -> bool:
         """True for one caller only, until it calls `change` or the time is up."""
-        free = _unchanged(kept) & (credentials.c.claimed_until < time.time())
+        free = _unchanged(kept) & (credentials.c.claimed_until < self.database.clock.now())
         with self.database.write() as transaction:
-            claim = credentials.update().where(free).values(claimed_until=time.time() + seconds)
+            claim = credentials.update().where(free).values(claimed_until=self.database.clock.now() + seconds)
             return bool(transaction.execute(claim).rowcount)
 
     def change(self, kept: StoredCredential, secret: bytes, *, lapsed: bool = False) -> bool:
@@ -129,18 +132,18 @@ class AttemptStore:
 
     def get(self, state: str) -> bytes | None:
         with self.database.read() as connection:
-            name = connection.scalar(sa.select(attempts.c.name).where(_live(state)))
+            name = connection.scalar(sa.select(attempts.c.name).where(self._live(state)))
             return self.vault.get(connection, name) if name else None
 
     def claim(self, state: str) -> bool:
         """True for the first answer to a link only."""
         with self.database.write() as transaction:
-            first = attempts.update().where(_live(state), ~attempts.c.answered).values(answered=True)
+            first = attempts.update().where(self._live(state), ~attempts.c.answered).values(answered=True)
             return bool(transaction.execute(first).rowcount)
 
     def change(self, state: str, secret: bytes) -> bool:
         with self.database.write() as transaction:
-            live = transaction.scalar(sa.select(attempts.c.name).where(_live(state)).with_for_update())
+            live = transaction.scalar(sa.select(attempts.c.name).where(self._live(state)).with_for_update())
             if live:
                 self.vault.put(transaction, live, secret)
         return bool(live)
@@ -149,7 +152,7 @@ class AttemptStore:
         """Count a guess against each of the person's attempts, and give those that had one left."""
         own = (
             (attempts.c.person == person)
-            & (attempts.c.expires_at > time.time())
+            & (attempts.c.expires_at > self.database.clock.now())
             & (attempts.c.guesses < most)
         )
         count = attempts.update().where(own).values(guesses=attempts.c.guesses + 1).returning(attempts.c.name)
@@ -167,7 +170,10 @@ class AttemptStore:
         return self._take((attempts.c.person == person) & (attempts.c.identity == identity))
 
     def take_expired(self) -> list[bytes]:
-        return self._take(attempts.c.expires_at < time.time())
+        return self._take(attempts.c.expires_at < self.database.clock.now())
+
+    def _live(self, state: str) -> sa.ColumnElement[bool]:
+        return (attempts.c.name == _name(state)) & (attempts.c.expires_at > self.database.clock.now())
 
     def _take(self, condition: sa.ColumnElement[bool]) -> list[bytes]:
         with self.database.write() as transaction:
@@ -196,7 +202,3 @@ def _unchanged(kept: StoredCredential) -> sa.ColumnElement[bool]:
 
 def _name(state: str) -> str:
     return f"attempt {hashlib.sha256(state.encode(errors='replace')).hexdigest()}"
-
-
-def _live(state: str) -> sa.ColumnElement[bool]:
-    return (attempts.c.name == _name(state)) & (attempts.c.expires_at > time.time())

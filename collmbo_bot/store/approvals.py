@@ -1,6 +1,5 @@
 """Approval cards and the votes on them. Each change first locks the card's turn, so changes take turns."""
 
-import time
 from collections.abc import Collection
 from typing import Any
 
@@ -55,7 +54,7 @@ class ApprovalStore:
 
     def awaiting(self, surface: str, person: Person) -> list[Approval]:
         """The pending cards that this person asked for or may approve."""
-        parked = (turns.c.surface == surface) & (turns.c.due_at > time.time())
+        parked = (turns.c.surface == surface) & (turns.c.due_at > self._database.clock.now())
         query = (
             sa.select(approvals, turns.c.requester).join(turns, turns.c.card == approvals.c.id).where(parked)
         )
@@ -75,12 +74,19 @@ class ApprovalStore:
             if turn is None:
                 return Vote.TOO_LATE, None
             before = _approval(connection, connection.execute(card).one())
-            vote, after = before.voted(person, approve=approve, requester=turn.requester, now=time.time())
+            vote, after = before.voted(
+                person, approve=approve, requester=turn.requester, now=self._database.clock.now()
+            )
             if vote is Vote.COUNTED:
-                cast = {"person_id": person.id, "person": person, "approve": approve, "at": time.time()}
+                cast = {
+                    "person_id": person.id,
+                    "person": person,
+                    "approve": approve,
+                    "at": self._database.clock.now(),
+                }
                 connection.execute(votes.insert(), cast | {"approval_id": approval_id})
                 connection.execute(
-                    turns.update().where(turns.c.id == turn.id).values(attended_at=time.time())
+                    turns.update().where(turns.c.id == turn.id).values(attended_at=self._database.clock.now())
                 )
                 if after.decision is not Decision.PENDING:
                     _decide(connection, turn.id, approval_id, after.decision)

@@ -12,6 +12,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from collmbo_bot.core.clock import SYSTEM_CLOCK, Clock
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store.tables import marks
@@ -28,7 +29,9 @@ Transaction = sa.Connection
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, clock: Clock = SYSTEM_CLOCK) -> None:
+        # Every stored time, and every comparison with one, comes from this.
+        self.clock = clock
         try:
             address = sa.make_url(url)
         except (sa.exc.ArgumentError, ValueError):
@@ -88,7 +91,9 @@ class Database:
         try:
             with self.write() as connection:
                 self.insert_new(connection, marks, {"name": "probe", "value": 0})
-                connection.execute(marks.update().where(marks.c.name == "probe").values(value=time.time()))
+                connection.execute(
+                    marks.update().where(marks.c.name == "probe").values(value=self.clock.now())
+                )
         except StoreError as error:
             return str(error)
         return None

@@ -1,6 +1,5 @@
 """Stored feeds: who reads each, and how far they have come."""
 
-import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -63,7 +62,7 @@ class Feeds:
 
     def claim(self, seconds: float) -> list[FeedLease]:
         """Every feed that nobody reads."""
-        now, hold_id = time.time(), new_id()
+        now, hold_id = self._database.clock.now(), new_id()
         free = (feeds.c.paused == "") & (feeds.c.held_until < now)
         with self._database.read() as connection:
             if not connection.scalar(sa.select(feeds.c.id).where(free).limit(1)):
@@ -84,7 +83,10 @@ class Feeds:
         self, hold: FeedLease, event_id: str, post: Request | None, *, waiting: int, hourly: int
     ) -> EventOutcome:
         """Move past an event and queue its post, as one step: so there is neither gap nor repeat."""
-        now, update = time.time(), feeds.update().where(_held(hold)).values(last_event_id=event_id)
+        now, update = (
+            self._database.clock.now(),
+            feeds.update().where(_held(hold)).values(last_event_id=event_id),
+        )
         with self._database.write() as connection:
             if not (row := connection.execute(feeds.select().where(_held(hold)).with_for_update()).first()):
                 raise LeaseLost
@@ -100,7 +102,11 @@ class Feeds:
             return EventOutcome.STORED
 
     def pause(self, hold: FeedLease, why: str, alarm: Request) -> None:
-        update = feeds.update().where(_held(hold)).values(paused=why, holder=None, idle_since=time.time())
+        update = (
+            feeds.update()
+            .where(_held(hold))
+            .values(paused=why, holder=None, idle_since=self._database.clock.now())
+        )
         with self._database.write() as connection:
             if connection.execute(update).rowcount:
                 self._queue.enqueue(connection, alarm)

@@ -44,4 +44,4 @@ class LeaseMonitor:
             return connection.execute(release.values(claimable=True)).rowcount
 
     def _patience(self, until: float) -> float:
-        return self._lease_seconds * (2 / RENEWALS_PER_LEASE if until < time.time() else 1)
+        return self._lease_seconds * (2 / RENEWALS_PER_LEASE if until < self._database.clock.now() else 1)

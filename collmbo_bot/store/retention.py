@@ -1,6 +1,5 @@
 """Forgetting: what has grown old, and all that concerns one person."""
 
-import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -56,7 +55,7 @@ def expire(
     features: Sequence[Retention] = (),
 ) -> int:
     """Delete all that has had its time. Returns how many turns."""
-    now = time.time()
+    now = database.clock.now()
     cutoff = now - days * 86400
     with database.write() as connection:
         # Later than `SignIns.sweep`, which can also revoke their tokens.
@@ -75,7 +74,7 @@ def expire_turns(
     database: Database, days: float, before_delete: BeforeDelete | None, surfaces: str = ""
 ) -> int:
     """Those older than `days`, unless still at work, of the surfaces whose names begin so."""
-    cutoff = time.time() - days * 86400
+    cutoff = database.clock.now() - days * 86400
     # A turn that has been due all that while belongs to a terminal that was closed.
     idle = turns.c.due_at.is_(None) | (turns.c.due_at < cutoff)
     old = (turns.c.at < cutoff) & idle & turns.c.surface.startswith(surfaces)
@@ -90,7 +89,9 @@ def knows(database: Database, person: str, features: Sequence[Retention] = ()) -
 
 def is_writing(database: Database, person: str) -> bool:
     """Whether a live process awaits the result of a write of theirs."""
-    live = (turns.c.requester == person) & (turns.c.state == "running") & (turns.c.due_at > time.time())
+    live = (
+        (turns.c.requester == person) & (turns.c.state == "running") & (turns.c.due_at > database.clock.now())
+    )
     in_flight = sa.exists().where(live, calls.c.turn_id == turns.c.id, calls.c.sent, calls.c.result.is_(None))
     with database.read() as connection:
         return bool(connection.scalar(sa.select(in_flight)))

@@ -1,6 +1,5 @@
 """Stored schedules: adding, firing, and counting how their runs end."""
 
-import time
 from collections.abc import Callable
 
 import sqlalchemy as sa
@@ -61,7 +60,7 @@ class Schedules:
 
     def fire(self, firing: Firing, at_once: int) -> int:
         """Queue a turn for each due schedule whose last run is over, up to `at_once` at work. Returns how many."""
-        now = {"surface": self._surface, "now": time.time()}
+        now = {"surface": self._surface, "now": self._database.clock.now()}
         with self._database.read() as connection:
             if not connection.scalar(_ANY_DUE, now):
                 return 0
@@ -97,11 +96,11 @@ class Schedules:
             failures = row.failures + 1 if trouble else 0
             update = _change(row.id).values(running=False, failures=failures)
             if trouble and (failures >= most or row.next_at is None):
-                update = update.values(paused=trouble, next_at=None, idle_since=time.time())
+                update = update.values(paused=trouble, next_at=None, idle_since=self._database.clock.now())
                 self._queue.enqueue(connection, alarm(value_of(Schedule, row)))
             elif row.next_at is None:
                 # Kept a while: after a crash, the last leg is played again.
-                update = update.values(idle_since=time.time())
+                update = update.values(idle_since=self._database.clock.now())
             connection.execute(update)
 
     def resume(self, schedule_id: str, at: float | None) -> None:

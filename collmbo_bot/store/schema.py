@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random
 
+from collmbo_bot.core.clock import SYSTEM_CLOCK, Clock
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store.database import WAIT_SECONDS, Database
@@ -22,10 +23,12 @@ FORMATS = ("1", "2")
 Migration = Callable[["Operations"], None]
 
 
-def open_database(url: str, features: Mapping[str, Sequence[Migration]] | None = None) -> Database:
+def open_database(
+    url: str, features: Mapping[str, Sequence[Migration]] | None = None, clock: Clock = SYSTEM_CLOCK
+) -> Database:
     """Open the database and migrate it: first its own tables, then each feature's. Raises SetupError."""
     features = features or {}
-    database = Database(url)
+    database = Database(url, clock)
     try:
         with database.read() as connection:
             current = _format_of(connection) == FORMATS[-1] and not _pending(connection, features)

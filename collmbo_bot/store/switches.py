@@ -1,6 +1,5 @@
 """The freeze and the grants."""
 
-import time
 from typing import Any
 
 import sqlalchemy as sa
@@ -35,12 +34,14 @@ def set_freeze(transaction: Transaction, new: Freeze | None) -> None:
         transaction.execute(marks.insert(), {"name": "freeze", "value": vars(new)})
 
 
-def grants_for(transaction: Transaction, tool: Tool, person: str, conversation: str) -> list[Grant]:
+def grants_for(
+    transaction: Transaction, tool: Tool, person: str, conversation: str, now: float
+) -> list[Grant]:
     """Return the grants that cover this use of the tool, those that have lapsed included."""
     wanted = {"identity": tool.server.identity, "tool": tool.name, "who": person, "here": conversation}
     # What an admin allows on their own account must not take the card away from a colleague's.
     query = _GRANTED.where(_THEIRS) if tool.private else _GRANTED
-    return [_grant(row) for row in transaction.execute(query, wanted | {"now": time.time()})]
+    return [_grant(row) for row in transaction.execute(query, wanted | {"now": now})]
 
 
 def pin_grant(transaction: Transaction, grant_id: str, fingerprint: str) -> None:
@@ -49,9 +50,9 @@ def pin_grant(transaction: Transaction, grant_id: str, fingerprint: str) -> None
     transaction.execute(unpinned.values(fingerprint=fingerprint))
 
 
-def all_grants(transaction: Transaction) -> list[Grant]:
+def all_grants(transaction: Transaction, now: float) -> list[Grant]:
     query = grants.select().where(_STANDS).order_by(grants.c.server, grants.c.tool)
-    return [_grant(row) for row in transaction.execute(query, {"now": time.time()})]
+    return [_grant(row) for row in transaction.execute(query, {"now": now})]
 
 
 def put_grant(transaction: Transaction, grant: Grant) -> None:

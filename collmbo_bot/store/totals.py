@@ -1,6 +1,5 @@
 """Running totals: what calls have taken from limits, and what the model has cost each day."""
 
-import time
 from collections.abc import Collection
 from decimal import Decimal
 
@@ -32,13 +31,15 @@ def taken(
     return [Decimal(amount) for amount in transaction.scalars(_TAKEN, where)]
 
 
-def charge(transaction: Transaction, call_id: str, counter: str, person: str | None, amount: Decimal) -> None:
+def charge(
+    transaction: Transaction, call_id: str, counter: str, person: str | None, amount: Decimal, at: float
+) -> None:
     transaction.execute(charges.delete().filter_by(call_id=call_id, counter=counter))
     row = {
         "call_id": call_id,
         "counter": counter,
         "person": person or "",
-        "at": time.time(),
+        "at": at,
         "amount": str(amount),
     }
     transaction.execute(charges.insert(), row)

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from queue import Empty, Queue
-from time import time
 
 from collmbo_bot.core.accounts import Accounts, SignInError, SignInLink
+from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.questions import Question
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.visible import visible
@@ -65,7 +65,7 @@ class TerminalSignIn:
         self.screen.line("Waiting. Press Ctrl-C to give up, or if the last page does not load.", "dim")
         with suppress(KeyboardInterrupt):
             try:
-                return arrivals.get(timeout=max(0, link.expires_at - time()))
+                return arrivals.get(timeout=max(0, link.expires_at - SYSTEM_CLOCK.now()))
             except Empty:
                 raise SignInError("The link has expired. Ask again for a new one.") from None
         if pasted := self.keyboard.read(

@@ -20,7 +20,7 @@ def test_a_schema_that_refers_to_a_url_makes_the_bot_fetch_nothing_and_its_tool_
         catalogue = SimpleNamespace(find=lambda name: tool)
 
         [call] = propose(
-            (ToolRequest("id", "count-0", '{"n": 1}'),), catalogue, FileReferences(None, "thread")
+            (ToolRequest("id", "count-0", '{"n": 1}'),), catalogue, FileReferences(None, "thread"), 0
         )
 
         assert (call.arguments, call.result) == ({"n": 1}, None)

@@ -21,6 +21,7 @@ from collmbo_bot.guard.receipts.table import Row
 from collmbo_bot.guard.verdicts import Allow, Ask, Deny
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store.tables import marks
+from tests.fakes.clock import FixedClock
 from tests.guard.policy.calls import NOW
 from tests.guard.receipts.books import ALICE, BOB, Book, wait_until_blocked
 
@@ -311,7 +312,7 @@ def test_a_thread_grant_is_its_owners_and_the_admins_affair_and_lapses(book, mon
     assert [row.kind for row in rows] == ["grant", "grant", "revoke"]
     assert (rows[2].tool, rows[2].arguments) == ("order", '{"conversation": "thread"}')
     tomorrow = time.time() + THREAD_GRANT_HOURS * 3600 + 1
-    monkeypatch.setattr(time, "time", lambda: tomorrow)
+    gate.database.clock = FixedClock(tomorrow)
     assert isinstance(verdict(gate), Ask)
 
 
@@ -337,12 +338,10 @@ def test_revoking_always_allow_stops_the_tool_whichever_admins_allowed_it(book):
 @pytest.mark.parametrize(
     ("budget", "size"), [("{tokens: 30}", "30 tokens"), ("{dollars: 1.5}", "1.5 dollars")]
 )
-def test_a_budget_is_used_up_for_a_person_for_all_apps_together_and_for_the_team(
-    book, budget, size, monkeypatch
-):
-    monkeypatch.setattr(time, "time", lambda: NOW)
+def test_a_budget_is_used_up_for_a_person_for_all_apps_together_and_for_the_team(book, budget, size):
     each, team = (
-        Budgets(load_policy(f"budgets: {{{whose}: {budget}}}")) for whose in ("per_person", "total")
+        Budgets(load_policy(f"budgets: {{{whose}: {budget}}}"), FixedClock(NOW))
+        for whose in ("per_person", "total")
     )
     half = Usage(input_tokens=10, output_tokens=5, dollars=0.75)
     assert (each.are_set, team.are_set, Budgets(load_policy(None)).are_set) == (True, True, False)

@@ -1,6 +1,5 @@
 import logging
 import re
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -16,6 +15,7 @@ from collmbo_bot.oauth.credentials import Credential
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store import retention
 from collmbo_bot.store.accounts import CredentialStore
+from tests.fakes.clock import ShiftedClock
 from tests.oauth.rig import caller, recipe
 from tests.tools.hosting import eventually
 
@@ -250,8 +250,7 @@ def test_erasure_and_retention_take_the_sealed_secrets_too(bot, broker, monkeypa
     retention.erase(bot.database, "alice")
     retention.expire(bot.database, 1)
     assert (owners(), bot.connected("bob")) == (["attempt", "credential"], True)
-    later = time.time() + 91 * 86400
-    monkeypatch.setattr(time, "time", lambda: later)
+    bot.database.clock = ShiftedClock(91 * 86400)
     retention.expire(bot.database, 1)
     assert owners() == []
 

@@ -2,13 +2,13 @@
 
 import json
 import re
-import time
-from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
 from collmbo_bot.core.accounts import SignInError
+from collmbo_bot.core.clock import SYSTEM_CLOCK
+from tests.fakes.clock import ShiftedClock
 from tests.fakes.hosted import providers
 from tests.fakes.hosted.providers import ProtectedServer
 from tests.manual.pages import fenced
@@ -196,9 +196,7 @@ def test_a_shared_server_gets_one_token_for_everyone_and_a_new_one_when_it_is_re
 def test_a_shared_token_is_renewed_before_it_ends(follow, monkeypatch):
     with ProtectedServer(providers.Entra) as server:
         bot = follow("Microsoft Entra ID", server, grantType="client_credentials", params=None)
-        later = SimpleNamespace(time=lambda: time.time() + 3590, monotonic=time.monotonic)
-        for module in ("client", "client_credentials"):
-            monkeypatch.setattr(f"collmbo_bot.oauth.{module}.time", later)
+        monkeypatch.setattr(SYSTEM_CLOCK, "now", ShiftedClock(3590).now)
 
         assert looks(bot)
         assert [each.access == server.last_token for each in server.auth.consents] == [False, True]

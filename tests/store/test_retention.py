@@ -119,7 +119,7 @@ def test_erase_leaves_no_trace_of_a_person_even_while_a_bot_has_the_database_ope
     with database.write() as transaction:
         receipts.append(transaction, ReceiptEntry.of_call(order_of(hers), hers.turn.request, ALICE))
         switches.put_grant(transaction, Grant("g", BROKER, "order", ALICE.id))
-        totals.charge(transaction, "call-a", "cap", ALICE.id, 5)
+        totals.charge(transaction, "call-a", "cap", ALICE.id, 5, database.clock.now())
         totals.spend(transaction, 0, ALICE.id, Spending(7, 0.5))
 
     def stored():
@@ -158,7 +158,7 @@ def test_all_that_has_long_been_idle_expires(database, monkeypatch):
         ApprovalStore(database).vote(card.id, Person(BOB.id, BOB.name, admin=True), approve=True)
         with database.write() as transaction:
             switches.put_grant(transaction, Grant("g", BROKER, "order", ALICE.id, "a", time.time()))
-            totals.charge(transaction, "call-a", "cap", ALICE.id, 5)
+            totals.charge(transaction, "call-a", "cap", ALICE.id, 5, database.clock.now())
             totals.spend(transaction, time.time(), ALICE.id, Spending(7, 0.5))
             for table in (schedules, feeds):
                 transaction.execute(table.update().values(idle_since=time.time()))
@@ -238,7 +238,7 @@ def test_a_terminal_expires_old_chats_and_leaves_slacks_turns_to_the_bot(databas
 
 def test_a_short_retention_does_not_reset_a_running_limit(database):
     with database.write() as transaction:
-        totals.charge(transaction, "call-a", "cap", ALICE.id, 5)
+        totals.charge(transaction, "call-a", "cap", ALICE.id, 5, database.clock.now())
 
     expire(database, 0)
 

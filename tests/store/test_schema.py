@@ -57,7 +57,7 @@ def carry_on(database, vault):
     with database.read() as connection:
         for table in metadata.sorted_tables:
             connection.execute(table.select()).all()
-        assert switches.all_grants(connection) == [GRANT]
+        assert switches.all_grants(connection, 0) == [GRANT]
         assert vault.get(connection, "token") == b"sealed value"
         assert not database.is_sqlite or connection.scalar(sa.text("PRAGMA journal_mode")) == "wal"
 

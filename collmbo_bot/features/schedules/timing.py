@@ -2,12 +2,13 @@
 
 import unicodedata
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from itertools import islice, pairwise
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
 
+from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import joined, phrase, worded
@@ -67,7 +68,7 @@ def next_time(cron: str, timezone: str, after: float) -> float | None:
 
 def in_words(cron: str) -> str:
     """CronSim explains in English only, so other languages get the usual kinds of expression from us."""
-    times = CronSim(cron, datetime.now(UTC))
+    times = CronSim(cron, SYSTEM_CLOCK.utc())
     days, clock = _days(cron), _clock(sorted(times.hours), sorted(times.minutes))
     ours = (
         phrase("{days}, {clock}", days=days, clock=clock)
@@ -85,7 +86,7 @@ def local(at: float, timezone: str) -> str:
 
 def _days(cron: str) -> str:
     """Empty unless the days are all, or plain days of the week, or plain days of the month."""
-    times, (day, month, weekday) = CronSim(cron, datetime.now(UTC)), cron.upper().split()[2:]
+    times, (day, month, weekday) = CronSim(cron, SYSTEM_CLOCK.utc()), cron.upper().split()[2:]
     if month != "*" or "*" not in (day, weekday) or {"L", "#"} & set(day + weekday):
         return ""
     if day != "*":
@@ -119,7 +120,7 @@ def _cron(text: str) -> str:
     parts = unicodedata.normalize("NFKC", text).split()
     if len(parts) != 5:
         raise NotAllowed(phrase("A cron expression has five fields: minute, hour, day, month and weekday."))
-    cron, start = " ".join(parts), datetime.now(UTC)
+    cron, start = " ".join(parts), SYSTEM_CLOCK.utc()
     try:
         times = islice(CronSim(cron, start), _SAMPLES)
     except (CronSimError, ValueError) as error:

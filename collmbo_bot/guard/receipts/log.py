@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 from secrets import token_bytes
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -45,7 +44,7 @@ class Receipts:
         end = self._sound(self._rows.lock_end(transaction))
         if line := self._rows.find(transaction, entry.id):
             return _receipt(line).short_hash
-        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        now = self._database.clock.utc().isoformat(timespec="milliseconds")
         receipt = Receipt.signed(entry, now, end, self._key)
         people = {part["person"] for part in receipt.parts if "person" in part}
         self._rows.add(transaction, receipt.number, entry.id, as_line(receipt), people)

@@ -1,9 +1,9 @@
 """One of each kind of card and form, built by the code that builds the real ones."""
 
-import time
 from dataclasses import replace
 
 from collmbo_bot.core.approvals import Approval, Decision, Quorum
+from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.events import NeedsInput, Resumable
 from collmbo_bot.core.questions import Answer, Choice, Field, Question
 from collmbo_bot.core.surface import OpenQuestion
@@ -73,4 +73,6 @@ def sample_views(me: Identity, channel: str) -> dict[str, Json]:
 
 def _approval(me: Identity, channel: str) -> Approval:
     quorum = Quorum(frozenset({me.user}), admins=True)
-    return Approval("sample", (_CALL,), (quorum,), time.time() + 600, grantable=True, conversation=channel)
+    return Approval(
+        "sample", (_CALL,), (quorum,), SYSTEM_CLOCK.now() + 600, grantable=True, conversation=channel
+    )

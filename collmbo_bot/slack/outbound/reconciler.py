@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
 
+from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.surface import Undelivered
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
@@ -101,7 +102,7 @@ class Reconciler:
             self._messages[mark] = message = OutboundMessage(self._wire, mark, ts)
             message.streaming = self._may_stream and mark.removeprefix(self._prefix).isdecimal()
             if mark.startswith(self._prefix):
-                message.outlasted = time.time() - float(ts) > self._pace.stream
+                message.outlasted = SYSTEM_CLOCK.now() - float(ts) > self._pace.stream
                 message.replaced = dict.fromkeys(marked.get(mark, [])[:-1], message.streaming)
         self._inherited, self._must_recover = set(found), False
 

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 
+from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.events import Notice
 from collmbo_bot.core.surface import Reply, Undelivered
 from collmbo_bot.core.tools import Json
@@ -78,7 +79,7 @@ class Sender:
 
     def notice(self, destination: Destination, text: str) -> None:
         """Post plain words that belong to no turn. Returns once they are delivered, or never can be."""
-        wire = ReplyClient(self._client, destination, time.time() - CLOCK_SKEW, self._bot_user)
+        wire = ReplyClient(self._client, destination, SYSTEM_CLOCK.now() - CLOCK_SKEW, self._bot_user)
         document = Document(uuid.uuid4().hex, 0)
         # Each failure has been logged, and so late a notice would be stale.
         with speaking(lambda: self._language(destination.user)), suppress(Undelivered):

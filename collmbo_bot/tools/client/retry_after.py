@@ -7,6 +7,8 @@ from http import HTTPStatus
 
 import httpx2
 
+from collmbo_bot.core.clock import SYSTEM_CLOCK
+
 # The wait holds for all of a server's tools, though the limit may be one tool's.
 LONGEST_SECONDS = 300
 
@@ -32,5 +34,5 @@ class RetryAfter:
 def _seconds(header: str) -> float:
     """It is a number of seconds, or a date."""
     with suppress(ValueError, OverflowError):
-        return mktime_tz(date) - time.time() if (date := parsedate_tz(header)) else float(header)
+        return mktime_tz(date) - SYSTEM_CLOCK.now() if (date := parsedate_tz(header)) else float(header)
     return 0.0
