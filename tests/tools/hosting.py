@@ -72,7 +72,7 @@ class Clock:
 
     def __init__(self, monkeypatch):
         self.ahead = 0
-        for module in ("exchange", "elicitation"):
+        for module in ("request_record", "elicitation"):
             monkeypatch.setattr(f"collmbo_bot.tools.client.{module}.time", self)
 
     def monotonic(self):
