@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from collmbo_bot.core.tools import Media
+from collmbo_bot.locales.phrases import StoredText
 
 
 class Unreadable(Exception):
@@ -38,7 +39,7 @@ class FileContent:
     # An image, or a PDF that is small enough to send as it is.
     media: Media | None = None
     pages: int = 0
-    problem: str = ""
+    problem: StoredText = ""
     # Whether the problem may pass.
     passing: bool = False
     # Its text has a mask where the file has a secret, so neither may go to a tool.

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from collmbo_bot.core.escapes import Finder, Span
+from collmbo_bot.locales.phrases import edited
 
 MASK = "[secret]"
 # Shorter values, such as "true" or a port, would be masked all over ordinary text.
@@ -58,6 +59,9 @@ class Secrets:
 
     def mask(self, text: str) -> str:
         """Hide the known secrets and nothing else. For results, whose other text must stay whole."""
+        return edited(text, self._mask)
+
+    def _mask(self, text: str) -> str:
         pieces, done = [], 0
         for start, end in self.spans(text):
             pieces += [text[done:start], MASK]
@@ -74,6 +78,9 @@ class Secrets:
 
     def scrub(self, text: str) -> str:
         """Hide anything that might be a secret: a URL keeps only its host. For errors and logs."""
+        return edited(text, self._scrub)
+
+    def _scrub(self, text: str) -> str:
         text = _URL_PARTS.sub(lambda url: url[1] + url[2] + ("/…" if url[3] else ""), text)
         return _KEY_SHAPES.sub(MASK, self.mask(text))
 

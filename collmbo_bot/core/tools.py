@@ -9,6 +9,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Protocol
 
 from collmbo_bot.core.questions import Answer, Question
+from collmbo_bot.locales.phrases import StoredText
 
 if TYPE_CHECKING:
     from collmbo_bot.core.turns import CallContext, TurnContext
@@ -99,7 +100,7 @@ class Outcome(StrEnum):
 @dataclass(frozen=True)
 class Result:
     outcome: Outcome
-    text: str
+    text: StoredText
     media: tuple[Media, ...] = ()
     # With UNSENT or UNKNOWN: another try soon may go better. A time-out is not transient.
     transient: bool = False

@@ -7,7 +7,7 @@ from collmbo_bot.core.events import Notice
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call
 from collmbo_bot.engine.outcomes import REFUSED_WITH_ANOTHER
-from collmbo_bot.locales.phrases import joined, phrase, recalled
+from collmbo_bot.locales.phrases import joined, phrase
 
 FAILED = Notice(phrase("Something went wrong on my side, and I could not finish. Please ask again."))
 GIVEN_UP = Notice(
@@ -90,9 +90,9 @@ def _about_call(call: Call) -> str:
                 name=name,
             )
         case Result(Outcome.UNKNOWN, text):
-            return phrase("No answer came from {name}. {why}", name=name, why=recalled(text))
+            return phrase("No answer came from {name}. {why}", name=name, why=text)
         case Result(Outcome.BLOCKED, text):
-            return phrase("{name} was refused. {why}", name=name, why=recalled(text))
+            return phrase("{name} was refused. {why}", name=name, why=text)
         case Result(Outcome.REHEARSED):
             return phrase("Dry run: {name} was recorded, and not sent.", name=name)
     return ""

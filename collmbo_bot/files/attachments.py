@@ -15,7 +15,7 @@ from collmbo_bot.core.turns import TurnContext
 from collmbo_bot.core.visible import visible
 from collmbo_bot.files import limits
 from collmbo_bot.files.conversion import Converter
-from collmbo_bot.locales.phrases import phrase, recalled
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.files import Fetched, keep, readings, stored_text
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.tools.result_secrets import may_hold_secret
@@ -173,6 +173,4 @@ def _name(attachment: Attachment) -> str:
 
 
 def _notice(file: File) -> Notice:
-    return Notice(
-        phrase("I could not read {file}. {why}", file=file.name, why=recalled(file.reading.problem))
-    )
+    return Notice(phrase("I could not read {file}. {why}", file=file.name, why=file.reading.problem))

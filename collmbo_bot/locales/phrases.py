@@ -1,7 +1,7 @@
 """The bot's own words. They are English everywhere, until a surface translates them for a reader."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, Self
 
 
 class Phrase(str):
@@ -44,7 +44,7 @@ def worded(english: str, like: object) -> str:
 
 def packed(text: str) -> Any:
     """As JSON, for a text that another process may have to show."""
-    if not (isinstance(text, Phrase) and text.template):
+    if not isinstance(text, Phrase):
         return text
     return [text.template, {name: packed(value) for name, value in text.values.items()}]
 
@@ -59,6 +59,35 @@ def _rebuilt(wording: Any) -> Any:
         return wording
     template, values = wording
     return phrase(template, **{name: _rebuilt(value) for name, value in values.items()})
+
+
+def edited(text: str, edit: Callable[[str], str]) -> str:
+    """Return `edit(text)`. It is still a phrase if the same edit of its values gives the same English."""
+    english = edit(text)
+    if not isinstance(text, Phrase):
+        return english
+    again = phrase(text.template, **{name: edited(value, edit) for name, value in text.values.items()})
+    return again if again == english else english
+
+
+def to_json(text: str) -> Any:
+    return [text, packed(text)] if isinstance(text, Phrase) else text
+
+
+def from_json(value: Any) -> str:
+    return value if isinstance(value, str) else unpacked(*value)
+
+
+class _KeepsWording:
+    def __get_pydantic_core_schema__(self, *_: object) -> Any:
+        from pydantic_core import core_schema
+
+        dump = core_schema.plain_serializer_function_ser_schema(to_json)
+        return core_schema.no_info_plain_validator_function(from_json, serialization=dump)
+
+
+# For a field of a stored dataclass: a phrase in it can still be translated after it is read back.
+StoredText = Annotated[str, _KeepsWording()]
 
 
 def recalled(english: str) -> Phrase:

@@ -1,5 +1,6 @@
 """The tables of schedules and feeds."""
 
+import json
 from dataclasses import fields
 from typing import Any, TypeVar
 
@@ -7,9 +8,24 @@ import sqlalchemy as sa
 
 from collmbo_bot.core.schedules import Feed, PostTarget, Schedule
 from collmbo_bot.core.tools import Server
+from collmbo_bot.locales.phrases import from_json, packed
 from collmbo_bot.store.tables import Stored, metadata
 
 T = TypeVar("T", Schedule, Feed)
+
+
+class _Reason(sa.TypeDecorator[str]):
+    """Why something is paused, with its wording, as JSON. Empty if it is not. Format 1 stored plain English."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and json.dumps([value, packed(value)])
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return from_json(json.loads(value)) if value and value.startswith('["') else value
+
 
 schedules = sa.Table(
     "schedules",
@@ -21,7 +37,7 @@ schedules = sa.Table(
     sa.Column("timezone", sa.Text, nullable=False),
     sa.Column("cron", sa.Text),
     sa.Column("next_at", sa.Double, index=True),
-    sa.Column("paused", sa.Text, nullable=False),
+    sa.Column("paused", _Reason, nullable=False),
     sa.Column("runs", Stored(tuple[float, ...]), nullable=False),
     # The key of the last run's turn, and whether its outcome is still to come.
     sa.Column("run_key", sa.Text),
@@ -42,7 +58,7 @@ feeds = sa.Table(
     sa.Column("server", Stored(Server), nullable=False),
     sa.Column("types", Stored(tuple[str, ...]), nullable=False),
     sa.Column("last_event_id", sa.Text, nullable=False),
-    sa.Column("paused", sa.Text, nullable=False),
+    sa.Column("paused", _Reason, nullable=False),
     sa.Column("idle_since", sa.Double),
     # The claim that reads it, and when another may take over.
     sa.Column("holder", sa.Text),

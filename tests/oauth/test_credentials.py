@@ -8,7 +8,6 @@ import sqlalchemy as sa
 from collmbo_bot.core.accounts import SignInNeeded
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.tools import Outcome
-from collmbo_bot.locales.phrases import recalled
 from collmbo_bot.locales.translation import speaking, translate
 from collmbo_bot.oauth.client import Client
 from collmbo_bot.oauth.credentials import Credential
@@ -33,7 +32,7 @@ ORDER = {
 def japanese(text):
     """Fails if an English clause is left."""
     with speaking(lambda: "ja"):
-        said = translate(recalled(text))
+        said = translate(text)
     assert not re.search("[a-z]+ [a-z]+", said), said
     return said
 

@@ -1,6 +1,7 @@
 """Calls over HTTP and SSE: each is sent at most once, and its outcome is told truthfully."""
 
 import asyncio
+import json
 import logging
 import socket
 import threading
@@ -20,7 +21,7 @@ from collmbo_bot.core.tools import BUILT_IN, LocalTool, Outcome, Result, Tool, T
 from collmbo_bot.guard.policy.loader import load_policy
 from collmbo_bot.guard.policy.rulings import CallSummary
 from collmbo_bot.guard.verdicts import Deny
-from collmbo_bot.locales.phrases import recalled
+from collmbo_bot.locales.phrases import from_json, to_json
 from collmbo_bot.locales.translation import speaking, translate
 from collmbo_bot.tools.client import limits
 from collmbo_bot.tools.client.connection import ServerConnection
@@ -444,7 +445,7 @@ def test_a_server_that_refuses_to_announce_changes_still_serves(server):
 def test_why_a_call_was_lost_or_a_server_is_down_can_be_read_in_japanese(server):
     def japanese(stored):
         with speaking(lambda: "ja"):
-            return translate(recalled("".join(list(stored))))
+            return translate(from_json(json.loads(json.dumps(to_json(stored)))))
 
     with Host(
         broker={"url": server.url, "timeout": 0.2}, patient=server, gone={"command": "nothing"}

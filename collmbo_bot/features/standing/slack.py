@@ -8,7 +8,7 @@ from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.features.schedules.agenda import Agenda, Item
-from collmbo_bot.locales.phrases import joined, phrase, recalled
+from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
 from collmbo_bot.slack.actions.commands import Invocation, Subcommand
 from collmbo_bot.slack.actions.home import Home, HomeSection
@@ -90,6 +90,6 @@ def _entry(item: Item, resumable: bool) -> list[Json]:
 
 
 def _row(item: Item, action: str, *heading: str) -> Json:
-    state = [phrase("Paused. {why}", why=recalled(item.paused))] if item.paused else []
+    state = [phrase("Paused. {why}", why=item.paused)] if item.paused else []
     text = plain(joined("\n", [*heading, item.what, item.when, *state]), 600)
     return {"type": "section", "text": text, "accessory": button(phrase("Cancel"), action, item.id)}

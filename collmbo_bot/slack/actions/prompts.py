@@ -15,7 +15,7 @@ from slack_sdk.errors import SlackClientError
 from collmbo_bot.core.forms import write_field
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Json, Outcome, ServerPrompt, Toolbox
-from collmbo_bot.locales.phrases import phrase, recalled
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
 from collmbo_bot.slack.actions.commands import Invocation, Subcommand
 from collmbo_bot.slack.inbound.messages import LEAD_IN, PROMPT
@@ -166,9 +166,8 @@ class PromptActions:
         look_up(self._client, "conversations.history", channel=channel, limit=1)
         result = self._toolbox().expand(prompt, arguments, click.user)
         if result.outcome is not Outcome.OK:
-            # Scrubbing loses how a phrase was made.
-            said = result.text if (safe := self._secrets.scrub(result.text)) == result.text else safe
-            return phrase("The server could not give the prompt: {text}", text=clip(recalled(said), 500))
+            said = self._secrets.scrub(result.text)
+            return phrase("The server could not give the prompt: {text}", text=clip(said, 500))
         if not 0 < len(text := self._secrets.mask(result.text).strip()) <= MAX_PROMPT:
             return phrase(
                 "The prompt has {count} characters. I can post from 1 to {max_prompt}.",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from collmbo_bot.core.controls import Spending
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
-from collmbo_bot.locales.phrases import joined, phrase, recalled
+from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.locales.translation import translate
 from collmbo_bot.slack.views.blocks import clip, paragraph, pieces
 
@@ -55,7 +55,7 @@ def usage(controls: Controls, person: Person) -> list[Json]:
 def _server(status: ServerStatus, mode: str) -> str:
     count = len(status.tools)
     tools = phrase("1 tool") if count == 1 else phrase("{count} tools", count=f"{count:,}")
-    detail = tools if status.state == "up" else clip(recalled(status.reason), 200)
+    detail = tools if status.state == "up" else clip(status.reason, 200)
     facts = [_STATES[status.state], _MODES[mode], detail]
     return f"{status.server.name}: {', '.join(map(translate, filter(None, facts)))}"
 

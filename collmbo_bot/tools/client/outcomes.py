@@ -9,7 +9,7 @@ from mcp.types import CONNECTION_CLOSED, PARSE_ERROR, REQUEST_TIMEOUT, ErrorData
 
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Json, Outcome, Result
-from collmbo_bot.locales.phrases import phrase, recalled
+from collmbo_bot.locales.phrases import edited, joined, phrase
 from collmbo_bot.tools.client.http_client import LOST
 from collmbo_bot.tools.client.listing import words
 from collmbo_bot.tools.client.request_record import RequestRecord
@@ -29,14 +29,14 @@ _LONGEST_ERROR = 20_000
 def unsent(server: str, reason: str, *, transient: bool) -> Result:
     return Result(
         Outcome.UNSENT,
-        phrase("The call was not sent to {server}: {clause}.", server=server, clause=recalled(reason)),
+        phrase("The call was not sent to {server}: {clause}.", server=server, clause=reason),
         transient=transient,
     )
 
 
 def outcome(exchange: RequestRecord, server: str, read: Callable[[Json], Result], secrets: Secrets) -> Result:
     result = without_secrets(_judged(exchange, server, read, secrets), secrets)
-    return replace(result, text=result.text + _UNASKED) if exchange.unasked else result
+    return replace(result, text=joined("", [result.text, _UNASKED])) if exchange.unasked else result
 
 
 def trouble(exchange: RequestRecord, secrets: Secrets) -> str:
@@ -72,13 +72,13 @@ def _judged(exchange: RequestRecord, server: str, read: Callable[[Json], Result]
             # mcp-proxy's words for a child that died during the call.
             died = result.outcome is Outcome.FAILED and result.text == "Connection closed"
             return _unknown(server, LOST, transient=True) if died else result
-    reason = trouble(exchange, secrets).rstrip(".")
+    reason = edited(trouble(exchange, secrets), lambda text: text.rstrip("."))
     if exchange.deliveries <= 0:
         return replace(unsent(server, reason, transient=exchange.transient), sign_in=exchange.sign_in)
     if _server_said_no(exchange):
         return Result(
             Outcome.FAILED,
-            phrase("The call to {server} failed: {clause}.", server=server, clause=recalled(reason)),
+            phrase("The call to {server} failed: {clause}.", server=server, clause=reason),
         )
     return _unknown(server, reason, transient=exchange.transient)
 
@@ -99,6 +99,6 @@ def _lost_touch(error: ErrorData) -> bool:
 def _unknown(server: str, reason: str, *, transient: bool) -> Result:
     return Result(
         Outcome.UNKNOWN,
-        phrase("No result came from {server}: {clause}.", server=server, clause=recalled(reason)),
+        phrase("No result came from {server}: {clause}.", server=server, clause=reason),
         transient=transient,
     )
