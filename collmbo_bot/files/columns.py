@@ -1,0 +1,239 @@
+"""Tells what a table's column holds, and turns its cells into exact numbers and dates."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from decimal import Decimal
+from functools import lru_cache, partial
+from itertools import chain
+from typing import Any, Literal
+
+# A datetime is a date too. None is an empty cell, or an error.
+Value = int | Decimal | bool | date | str | None
+Kind = Literal["text", "integer", "decimal", "date", "datetime", "boolean"]
+
+# Cells that differ only in their digits have one shape, so a million cells need only a few judgements.
+_SHAPE = bytes.maketrans(b"23456789", b"11111111")
+_ABSENT = re.compile(
+    r"|[-‐–—―ー]+|n/?a|nan|null|none|#(n/a|[a-z/0_]+[!?]|getting_data|#+)|err:\d+", re.IGNORECASE
+)
+_CURRENCY = r"[A-Z]{0,2}[$¥\\€£₩₹₽₺₫฿]|円|元|ドル|USD|JPY|EUR|GBP|CHF|CNY|AUD|CAD|KRW"
+_AMOUNT = re.compile(
+    rf"(?P<open>\()?(?P<sign>[-+−–▲△])? ?(?P<before>{_CURRENCY})? ?(?P<inner>[-+−–▲△(])?"
+    r"(?P<digits>[.,]?\d(?:[\d.,'’ ]{0,80}\d)?)(?P<power>[eE][-+]\d{1,3}|(?<=\.\d)[eE]\d{1,2})?"
+    rf" ?(?P<after>%|{_CURRENCY})?(?P<close>\)|-)?"
+)
+# By decimal mark. A leading zero makes a code, and groups of two are India's.
+_DIGITS = {
+    mark: re.compile(
+        rf"(0|[1-9]\d*|[1-9]\d{{0,2}}([{group}'’ ]\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}})?([{mark}]\d+)?"
+    )
+    for mark, group in (".,", ",.")
+}
+_GROUPING = {".": str.maketrans("", "", ",'’ "), ",": str.maketrans(",", ".", ".'’ ")}
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
+_DATE = re.compile(
+    rf"(?P<a>\d{{4}}|\d\d?|{_MONTH})(?:[-/. 年]|\. )(?P<b>\d\d?|{_MONTH})(?:[-/. 月]|[.,] )(?P<c>\d{{4}}|\d\d?)日?"
+    r"(?: ?\(\w{1,3}\))?(?:(?:T|,? )(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:\.\d+)?)?)"
+    r" ?(?P<half>[AP]M)?(?P<zone>Z|[-+]\d\d:?\d\d)?)?",
+    re.IGNORECASE,
+)
+_DIGIT = re.compile(r"\d")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    # Runs of cells in UTF-8, joined by NUL. An object for each cell would take ten times the memory.
+    blocks: Sequence[bytes]
+    kind: Kind = "text"
+    # A currency's sign, or "%". The value of 12.5% is 0.125.
+    unit: str = ""
+    # What was assumed or left undecided. Whoever uses the column must be told.
+    notes: tuple[str, ...] = ()
+    # The decimal mark, if its cells prove it.
+    mark: str = ""
+    convert: Callable[[str], Value] = str
+
+    def cells(self) -> Iterator[str]:
+        """Yield each cell as it is written."""
+        return chain.from_iterable(block.decode().split("\0") for block in self.blocks)
+
+    def values(self) -> Iterator[Value]:
+        """Yield each cell's value. A word among numbers or dates stays text."""
+        for block in self.blocks:
+            cells = block.decode().split("\0")
+            distinct = {cell: self.convert(cell) if cell else None for cell in set(cells)}
+            yield from map(distinct.__getitem__, cells)
+
+
+def typed_columns(columns: Sequence[Column], usual_mark: str) -> list[Column]:
+    """Give each column its kind. `usual_mark` decides 1.234 where no cell of the table does, unless it is empty."""
+    found = [_typed(column, "", proven=False) for column in columns]
+    marks = {column.mark for column in found} - {""}
+    mark = next(iter(marks)) if len(marks) == 1 else "" if marks else usual_mark
+    return [
+        _typed(column, mark, proven=bool(marks)) if mark and first.kind == "text" and first.notes else first
+        for column, first in zip(columns, found, strict=True)
+    ]
+
+
+def kind_of(cell: str) -> Literal["absent", "number", "date", "boolean", "code", "word"]:
+    """Tell what one cell looks like. A code is any other text with a digit in it."""
+    plain = _plain(cell)
+    if _ABSENT.fullmatch(plain):
+        return "absent"
+    if not _DIGIT.search(plain):
+        return "boolean" if plain.lower() in {"true", "false"} else "word"
+    if _marks(plain):
+        return "number"
+    return "date" if (parts := _DATE.fullmatch(plain)) and 4 in (len(parts["a"]), len(parts["c"])) else "code"
+
+
+def _plain(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).strip()
+
+
+def _typed(column: Column, mark: str, *, proven: bool) -> Column:
+    shapes: dict[str, str] = {}
+    counts: Counter[str] = Counter()
+    for block in column.blocks:
+        for shape, count in Counter(block.translate(_SHAPE).decode().split("\0")).items():
+            kind = shapes[shape] = shapes.get(shape) or kind_of(shape)
+            counts[kind] += count if shape else 0
+            if kind == "code":
+                return column
+        if counts["word"] > max(counts["number"] + counts["date"] + counts["boolean"], 100):
+            return column
+    kinds = [kind for kind in ("number", "date", "boolean") if counts[kind]]
+    if len(kinds) != 1 or counts["word"] > counts[kinds[0]]:
+        return column
+    own = [shape for shape, kind in shapes.items() if kind == kinds[0]]
+    if kinds[0] == "number":
+        typed = _numbers(column, own, mark, proven=proven)
+    elif kinds[0] == "date":
+        typed = _dates(column, own)
+    else:
+        typed = replace(column, kind="boolean", convert=lambda cell: _plain(cell).lower() == "true")
+    odd = typed.kind != "text" and (counts["absent"] or counts["word"])
+    return _with_odd_cells(typed, shapes, counts) if odd else typed
+
+
+def _with_odd_cells(typed: Column, shapes: dict[str, str], counts: Counter[str]) -> Column:
+    notes = []
+    for kind, fate in (("absent", "count as empty"), ("word", "stay text")):
+        if counts[kind]:
+            example = next(shape for shape in shapes if shape and shapes[shape] == kind)
+            notes.append(f"cells such as {example[:30]!r} {fate} ({counts[kind]} in all)")
+    return replace(typed, notes=(*typed.notes, *notes), convert=partial(_unless_odd, typed.convert))
+
+
+def _unless_odd(convert: Callable[[str], Value], cell: str) -> Value:
+    if _DIGIT.search(cell) and cell.strip()[0] not in "#E":
+        return convert(cell)
+    kind = kind_of(cell)
+    return None if kind == "absent" else cell if kind == "word" else convert(cell)
+
+
+def _marks(plain: str) -> set[str]:
+    """Return the decimal marks with which this is a number."""
+    if not (parts := _AMOUNT.fullmatch(plain)) or plain.count("(") != plain.count(")"):
+        return set()
+    return {mark for mark, pattern in _DIGITS.items() if pattern.fullmatch(parts["digits"])}
+
+
+def _numbers(column: Column, shapes: Sequence[str], mark: str, *, proven: bool) -> Column:
+    amounts = [parts for shape in shapes if (parts := _AMOUNT.fullmatch(_plain(shape)))]
+    marks = set.intersection(*(_marks(parts.string) for parts in amounts))
+    units = {parts["before"] or parts["after"] or "" for parts in amounts}
+    signs = {"¥" if unit in {"円", "\\", "JPY"} else unit for unit in units} - {""}
+    if len(signs) > 1 or not marks:
+        mixed = " and ".join(sorted(signs)[:3]) if marks else "decimal points and decimal commas"
+        return replace(column, notes=(f"it mixes {mixed}, so it stays text",))
+    notes = ["some of its cells have % and some do not"] if units == {"%", ""} else []
+    if len(marks) == 1:
+        mark = next(iter(marks))
+    elif any({".", ","} & set(parts["digits"]) for parts in amounts):
+        doubt = next(
+            cell for cell in column.cells() if {".", ","} & set(_plain(cell)) and _marks(_plain(cell))
+        )
+        if not mark:
+            return replace(column, notes=(f"{doubt!r} may have decimals or thousands, so it stays text",))
+        notes += [] if proven else [f"{doubt!r} is taken as {_number(mark, doubt)}"]
+    mark = mark or "."
+    whole = not any(mark in parts["digits"] or parts["power"] or parts["after"] == "%" for parts in amounts)
+    plain = mark == "." and all(map(_PLAIN_NUMBER.fullmatch, shapes))
+    exact: Callable[[str], Any] = (int if whole else Decimal) if plain else partial(_number, mark)
+    return replace(
+        column,
+        kind="integer" if whole else "decimal",
+        unit="".join(signs),
+        notes=tuple(notes),
+        mark=mark if len(marks) == 1 else "",
+        convert=(lambda cell: int(exact(cell))) if whole and not plain else exact,
+    )
+
+
+def _number(mark: str, cell: str) -> Decimal:
+    parts = _AMOUNT.fullmatch(_plain(cell))
+    assert parts
+    negative = parts["close"] or (parts["sign"] or parts["inner"] or "+") != "+"
+    power = int((parts["power"] or "e0")[1:]) - 2 * (parts["after"] == "%")
+    return Decimal(f"{'-' if negative else ''}{parts['digits'].translate(_GROUPING[mark])}e{power}")
+
+
+def _dates(column: Column, shapes: Sequence[str]) -> Column:
+    found = [parts for shape in shapes if (parts := _DATE.fullmatch(_plain(shape)))]
+    timed = any(parts["hour"] for parts in found)
+    if len({bool(parts["zone"]) for parts in found}) > 1:
+        return replace(column, notes=("only some of its times have a time zone, so it stays text",))
+    if all(re.match(r"\d{4}-\d\d-\d\d($|[T ]\d\d:[-+\d:.Z]+$)", shape, re.ASCII) for shape in shapes):
+        readers: list[Callable[[str], date]] = [datetime.fromisoformat if timed else date.fromisoformat]
+    else:
+        either = any(len(parts["a"]) < 3 and parts["b"].isdigit() for parts in found)
+        readers = [partial(_date, first, timed) for first in (True, False)[: 1 + either]]
+    fitting = [reader for reader in readers if _reads_all(column, reader)]
+    if len(fitting) == 1:
+        return replace(column, kind="datetime" if timed else "date", convert=fitting[0])
+    example = next(cell for cell in column.cells() if kind_of(cell) == "date")
+    why = f"{example!r} may be day first or month first" if fitting else "not all its dates exist"
+    return replace(column, notes=(f"{why}, so it stays text",))
+
+
+def _reads_all(column: Column, reader: Callable[[str], date]) -> bool:
+    for block in column.blocks:
+        for cell in set(block.decode().split("\0")):
+            try:
+                reader(cell)
+            except ValueError:
+                if kind_of(cell) == "date":
+                    return False
+    return True
+
+
+@lru_cache(maxsize=4096)
+def _day(day_first: bool, a: str, b: str, c: str) -> str:
+    if len(a) == 4 and a.isdigit():
+        year, month, day = a, b, c
+    elif a.isalpha() or (b.isdigit() and not day_first):
+        month, day, year = a, b, c
+    else:
+        day, month, year = a, b, c
+    number = _MONTHS.index(month[:3].lower()) + 1 if month.isalpha() else int(month)
+    return f"{int(year)}-{number:02}-{int(day):02}"
+
+
+def _date(day_first: bool, timed: bool, cell: str) -> date:
+    if not (parts := _DATE.fullmatch(_plain(cell))):
+        raise ValueError(cell)
+    a, b, c, hour, rest, half, zone = parts.groups("")
+    day = _day(day_first, a, b, c)
+    if not hour:
+        return datetime.fromisoformat(day) if timed else date.fromisoformat(day)
+    hours = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour)
+    return datetime.fromisoformat(f"{day}T{hours:02}{rest}{zone}")

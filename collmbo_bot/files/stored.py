@@ -1,0 +1,54 @@
+"""Finds the whole text behind an id: that of an attachment, or of a result of the conversation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from collmbo_bot.core.memory import reserve_for_stored_text
+from collmbo_bot.core.tools import Caller, Server
+from collmbo_bot.files.attachments import attached
+from collmbo_bot.files.tables import NoTable, Table, read_table
+from collmbo_bot.guard.exposure import sources_of
+from collmbo_bot.store.database import Database
+from collmbo_bot.store.files import file_text
+from collmbo_bot.store.journal import result_text
+
+
+class UnknownId(NoTable):
+    """The text is for the model."""
+
+
+@dataclass(frozen=True)
+class StoredText:
+    # Masked and redacted, as the model would see it.
+    text: str
+    # Whose private data it is.
+    sources: tuple[Server, ...] = ()
+    # What followed # in the id: the name of a sheet, or of another of the text's tables.
+    part: str = ""
+
+    def table(self, having: Sequence[str] = ()) -> Table:
+        """Return its one table, or the one that has these columns. Raises NoTable."""
+        return read_table(self.text, self.part, having)
+
+
+@dataclass(frozen=True)
+class StoredTexts:
+    database: Callable[[], Database]
+    # Applied to the whole text, or personal data could be read in pieces, or searched for.
+    mask: Callable[[str], str]
+
+    def read(self, id: str, caller: Caller) -> StoredText:
+        """Return what the caller's conversation holds under this id, once there is room for it. Raises UnknownId."""
+        id, _, part = id.strip().partition("#")
+        context, text = caller.context, None
+        calls = [call for call in context.earlier if call.id == id]
+        if calls:
+            reserve_for_stored_text(caller.given_up)
+            text = result_text(self.database(), id)
+        elif id in attached(context.turn_context):
+            reserve_for_stored_text(caller.given_up)
+            content = file_text(self.database(), context.request.conversation, id)
+            text = content.decode() if content else None
+        if text is None:
+            raise UnknownId(f"No stored result or file with text has the id {id[:60]!r}.")
+        return StoredText(self.mask(text), tuple(dict.fromkeys(sources_of(calls))), part)
