@@ -10,13 +10,13 @@ from mcp import types
 
 from tests.contracts.proxy import Proxy, Site
 from tests.contracts.recipes import recipe, settings
-from tests.contracts.stage import staged
 from tests.contracts.stand_ins import alpaca, forge
 from tests.contracts.stand_ins.runners import Runners
 from tests.fakes.hosted.algovesta.account import Grant
 from tests.fakes.hosted.algovesta.server import AlgoVesta
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call
+from tests.harness import running_bot
 from tests.programs import program
 
 KEY = "avmcp_4f9Kq2Lx7Tz1Vb8Nm3Rw6Hs0"
@@ -56,7 +56,7 @@ def studio():
     """A server with a little of everything beyond tools."""
     server = McpServer()
     server.resource("studio://scene/{name}", name="scene")(lambda name: f"The script of {name}.")
-    server.prompt(name="review")(lambda turn_context: f"Review the scene {turn_context}.")
+    server.prompt(name="review")(lambda scene: f"Review the scene {scene}.")
 
     @server.tool(read_only=True)
     def record():
@@ -73,19 +73,21 @@ def remote_start(tmp_path_factory, proxy, algovesta, studio, site):
     extra = {"mcp.json": json.dumps({"mcpServers": {"studio": {"url": studio.url}}})}
     trading = recipe("AlgoVesta", {"https://api.algovesta.com": algovesta.origin, "avmcp_…": KEY})
     folder = tmp_path_factory.mktemp("bot")
-    with staged(folder, "gemini", settings(proxy.recipe, trading, extra), LOG_LEVEL="DEBUG") as stage:
+    variables = settings(proxy.recipe, trading, extra) | {"LOG_LEVEL": "DEBUG"}
+    with running_bot(folder, variables, provider="gemini", process=True, wait=False) as bot:
+        bot.slack.timeout = 40
         url = site.page("/hours", "The Kyoto office opens at nine. 京都のオフィスは九時に開きます。")
-        first = stage.ask(
+        first = bot.newcomer_asks(
             f"When do we open? {url}", call("fetch-0", url=url), answer="We open at **nine**, daily."
         )
-        stage.bot.ready()
-        yield stage, first.finish()
+        bot.ready()
+        yield bot, first.finish()
 
 
 @pytest.fixture(scope="package")
 def remote(remote_start):
     for name in ("fetch", "aws-docs", "algovesta", "studio"):
-        remote_start[0].bot.wait_for_log(f"{name} is up")
+        remote_start[0].wait_for_log(f"{name} is up")
     return remote_start[0]
 
 
@@ -127,11 +129,9 @@ def local(tmp_path_factory, broker, forge_folder):
         lambda: [types.AudioContent(data="UklGRg==", mime_type="audio/wav")], name="record", read_only=True
     )
     folder = tmp_path_factory.mktemp("bot")
-    with (
-        recorder,
-        staged(folder, "anthropic", variables, PATH=runners.folder, MCP_SERVER_URL=recorder.url) as stage,
-    ):
+    variables |= {"PATH": runners.folder, "MCP_SERVER_URL": recorder.url}
+    with recorder, running_bot(folder, variables, provider="anthropic", process=True) as bot:
+        bot.slack.timeout = 40
         for name in ("hermes", "alpaca", "alpha-forge", "everything"):
-            stage.bot.wait_for_log(f"{name} is up")
-        stage.bot.ready()
-        yield stage
+            bot.wait_for_log(f"{name} is up")
+        yield bot

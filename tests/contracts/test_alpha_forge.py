@@ -16,7 +16,7 @@ def read(uri):
 
 
 def test_the_model_is_given_the_servers_order_of_work(local):
-    asked = local.ask("is the forge ready?", call("forge_status-3")).finish()
+    asked = local.newcomer_asks("is the forge ready?", call("forge_status-3")).finish()
     instructions = (
         asked.requests[0].system.split('"alpha-forge" gives these instructions')[1].split("\nTools")[0]
     )
@@ -28,9 +28,9 @@ def test_the_model_is_given_the_servers_order_of_work(local):
 def test_a_long_backtest_shows_its_progress_and_holds_up_nobody_else(local, forge_folder):
     (forge_folder / "hold").touch()
     try:
-        asked = local.ask("backtest", call("run_backtest-3", symbol="SPY", strategy_id="sma_cross"))
+        asked = local.newcomer_asks("backtest", call("run_backtest-3", symbol="SPY", strategy_id="sma_cross"))
         local.slack.wait_for(lambda: any("開始" in title for title, _ in asked.steps), about=asked.thread)
-        assert local.ask("meanwhile", call("list_strategies-3")).finish().statuses == ["complete"]
+        assert local.newcomer_asks("meanwhile", call("list_strategies-3")).finish().statuses == ["complete"]
         assert asked.statuses == ["in_progress"]
         local.model.will(say("Sharpe is 1.37."))
     finally:
@@ -42,7 +42,9 @@ def test_a_long_backtest_shows_its_progress_and_holds_up_nobody_else(local, forg
 
 
 def test_a_failure_sent_as_a_successful_result_shows_no_tick(local):
-    asked = local.ask("backtest", call("run_backtest-3", symbol="SPY", strategy_id="unknown")).finish()
+    asked = local.newcomer_asks(
+        "backtest", call("run_backtest-3", symbol="SPY", strategy_id="unknown")
+    ).finish()
 
     assert (asked.values[0]["ok"], asked.values[0]["error"]["code"]) == (False, "strategy_not_found")
     assert asked.statuses == ["error"]
@@ -51,7 +53,7 @@ def test_a_failure_sent_as_a_successful_result_shows_no_tick(local):
 def test_the_model_lists_and_reads_resources_and_templates(local):
     uris = ["forge://strategies", "forge://results", "forge://strategy/sma_cross", "forge://result/run_1"]
     listed, *contents = (
-        local.ask("what is there?", call("list_resources_3"), [*map(read, uris)]).finish().results
+        local.newcomer_asks("what is there?", call("list_resources_3"), [*map(read, uris)]).finish().results
     )
 
     for uri in (*uris[:2], "forge://strategy/{strategy_id}", "forge://result/{result_id}"):

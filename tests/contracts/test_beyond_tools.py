@@ -6,14 +6,14 @@ from tests.fakes.slack.interactions import Card
 
 def test_the_model_lists_a_template_and_reads_it_with_no_card(remote):
     read = call("read_resource_3", uri="studio://scene/dawn")
-    listed, content = remote.ask("what is there?", call("list_resources_3"), read).finish().results
+    listed, content = remote.newcomer_asks("what is there?", call("list_resources_3"), read).finish().results
 
     assert "studio://scene/{name}" in listed
     assert "The script of dawn." in content
 
 
 def test_a_servers_question_is_a_form_and_its_file_reaches_the_thread(remote):
-    asked = remote.ask("record", call("record-3"))
+    asked = remote.newcomer_asks("record", call("record-3"))
     asked.click("Answer")
     assert remote.slack.wait_for_modal().submit({"take": 2}) == {}
 

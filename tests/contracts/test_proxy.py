@@ -24,14 +24,16 @@ def test_gemini_gets_fetch_without_the_format_that_it_rejects(remote_start):
 
 
 def test_a_missing_page_is_a_failed_step_and_the_model_is_told_why(remote, site):
-    asked = remote.ask("read it", call("fetch-0", url=f"{site.url}/missing")).finish()
+    asked = remote.newcomer_asks("read it", call("fetch-0", url=f"{site.url}/missing")).finish()
 
     assert "404" in asked.results[0]
     assert asked.statuses == ["error"]
 
 
 def test_the_documentation_tools_are_offered_and_run_without_a_card(remote, site):
-    asked = remote.ask("read the docs", call("read_documentation-1", url=f"{site.url}/not-aws.html")).finish()
+    asked = remote.newcomer_asks(
+        "read the docs", call("read_documentation-1", url=f"{site.url}/not-aws.html")
+    ).finish()
 
     assert {"search_documentation-1", "read_documentation-1", "recommend-1"} <= asked.requests[0].tools.keys()
     assert "supported domains" in asked.results[0]
@@ -45,9 +47,11 @@ def test_the_bot_answers_while_the_proxy_is_down_and_uses_it_again_when_it_is_ba
     fetch = call("fetch-0", url=site.page("/news", "The proxy has come back to life."))
     proxy.kill()
     try:
-        without = remote.ask("any news?", [fetch, call("get_market_price-2", symbol="BTCUSDT")]).finish()
+        without = remote.newcomer_asks(
+            "any news?", [fetch, call("get_market_price-2", symbol="BTCUSDT")]
+        ).finish()
     finally:
         proxy.start()
 
     assert without.statuses == ["error", "complete"]
-    assert "back to life" in remote.ask("and now?", fetch).finish().results[0]
+    assert "back to life" in remote.newcomer_asks("and now?", fetch).finish().results[0]

@@ -19,8 +19,8 @@ def stock(**changes):
 
 def test_hermes_is_started_once_and_keeps_its_cache_between_conversations(local):
     price = call("get_realtime_price-1", symbol="QQQ")
-    first = local.ask("QQQ?", [price, ACCOUNT, call("get_economic_calendar-1")]).finish()
-    second = local.ask("QQQ again?", [price, ACCOUNT]).finish()
+    first = local.newcomer_asks("QQQ?", [price, ACCOUNT, call("get_economic_calendar-1")]).finish()
+    second = local.newcomer_asks("QQQ again?", [price, ACCOUNT]).finish()
 
     assert (first.values[0]["cached"], second.values[0]["cached"]) == (False, True)
     assert first.values[1]["pid"] == second.values[1]["pid"]
@@ -29,14 +29,16 @@ def test_hermes_is_started_once_and_keeps_its_cache_between_conversations(local)
 
 def test_an_order_in_analyze_mode_asks_first_and_is_only_simulated(local):
     order = call("place_order-1", symbol="SPY", direction="long", quantity=2, stop_loss=590, take_profit=620)
-    placed, account = local.ask("go long", order, ACCOUNT).approve().values
+    placed, account = local.newcomer_asks("go long", order, ACCOUNT).approve().values
 
     assert placed == {"status": "simulated"}
     assert (account["mode"], account["cash"]) == ("analyze", 10_000)
 
 
 def test_a_call_past_hermes_time_limit_is_cancelled_and_the_process_is_kept(local):
-    asked = local.ask("bars", ACCOUNT, call("get_historical_bars-1", symbol="STALLED"), ACCOUNT).finish()
+    asked = local.newcomer_asks(
+        "bars", ACCOUNT, call("get_historical_bars-1", symbol="STALLED"), ACCOUNT
+    ).finish()
     before, after = json.loads(asked.results[0]), json.loads(asked.results[2])
 
     assert "2 seconds" in asked.results[1]
@@ -45,21 +47,23 @@ def test_a_call_past_hermes_time_limit_is_cancelled_and_the_process_is_kept(loca
 
 
 def test_tools_of_the_same_name_each_reach_their_own_server(local):
-    hermes, alpaca = local.ask("both accounts", [ACCOUNT, call("get_account_info-2")]).finish().values
+    hermes, alpaca = (
+        local.newcomer_asks("both accounts", [ACCOUNT, call("get_account_info-2")]).finish().values
+    )
 
     assert (hermes["cash"], alpaca["data"]["cash"]) == (10_000, "4321.09")
 
 
 def test_each_alpaca_order_carries_its_exact_amount_and_a_client_order_id_of_its_own(local, broker):
     broker.orders.clear()
-    asked = local.ask("place a stock order twice", [stock(notional="499.99")] * 2).approve()
+    asked = local.newcomer_asks("place a stock order twice", [stock(notional="499.99")] * 2).approve()
 
     assert [order["notional"] for order in broker.orders] == ["499.99"] * 2
     assert not any(order["client_order_id"].startswith("made-by-alpaca") for order in broker.orders)
     assert "client_order_id" not in asked.requests[-1].tools["place_stock_order-2"].schema["properties"]
     assert asked.statuses == ["complete"] * 2
     assert not [
-        key for key in (KEY, SECRET) if key in local.bot.log + asked.shown + repr(asked.requests[-1].body)
+        key for key in (KEY, SECRET) if key in local.log + asked.shown + repr(asked.requests[-1].body)
     ]
 
 
@@ -69,14 +73,14 @@ def test_the_cap_holds_for_amounts_given_as_strings(local, broker):
         stock(qty="9000")
     ]
     crypto = call("place_crypto_order-2", symbol="BTC/USD", side="buy", notional="9000")
-    asked = local.ask("go all in", [*orders, crypto]).finish()
+    asked = local.newcomer_asks("go all in", [*orders, crypto]).finish()
 
     assert ["Stock order caps" in result for result in asked.results] == [True] * len(orders) + [False]
     assert (asked.cards, broker.orders) == ([], [])
 
 
 def test_an_order_that_alpaca_rejects_shows_no_tick(local):
-    asked = local.ask("buy", stock(symbol="NOPE", notional="10")).approve()
+    asked = local.newcomer_asks("buy", stock(symbol="NOPE", notional="10")).approve()
 
     assert "asset not found" in asked.results[0]
     assert asked.statuses == ["error"]
@@ -84,7 +88,7 @@ def test_an_order_that_alpaca_rejects_shows_no_tick(local):
 
 def test_a_sale_that_alpaca_answers_with_504_is_not_made_twice_under_a_grant(local, broker):
     sale = call("close_position-2", symbol_or_asset_id="AAPL", qty=5)
-    asked = local.ask("sell five", sale, sale)
+    asked = local.newcomer_asks("sell five", sale, sale)
 
     asked.click("Allow in this thread")
     asked.thread.wait_for_message(lambda message: "may have run: check first" in message.full_text)

@@ -85,6 +85,11 @@ class BaseBot:
             thread.reply(text, mention=True, **options)
         return Exchange(self, thread or self.slack.mention(text, **options), len(steps) + 1, answer)
 
+    def newcomer_asks(self, text, *steps, **options):
+        """As `ask`, from a new user in a new channel, so that earlier tests have no bearing on it."""
+        user, channel = self.newcomer()
+        return self.ask(text, *steps, user=user, channel=channel, **options)
+
     def dm(self, text, *steps, answer=ANSWER, **options):
         """As `ask`, in a direct message."""
         self._script(*steps, say(answer))

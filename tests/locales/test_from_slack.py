@@ -12,7 +12,6 @@ from tests.fakes.models import FakeModel, call, fail, say
 from tests.fakes.slack import FakeSlack
 from tests.harness import Bot
 from tests.slack.conftest import controls, slack, start  # noqa: F401
-from tests.slack.rest import at_rest
 
 POLICY = """
 rules:
@@ -61,7 +60,7 @@ def world(shared):
     shared.model.reset()
     shared.server.calls.clear()
     yield shared
-    at_rest(shared.slack, shared.bot)
+    shared.bot.wait_until_idle()
 
 
 def test_a_card_stays_in_the_askers_language_and_a_note_is_in_its_readers(world):

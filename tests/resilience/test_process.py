@@ -17,7 +17,6 @@ from tests.fakes.mcp_servers.resident import resident
 from tests.fakes.models import FakeModel, call, hold, say
 from tests.fakes.slack import FakeSlack
 from tests.programs import free_port
-from tests.resilience.site import get, said, sql, sqlite, wait_until_done
 from tests.store import steps
 
 pytestmark = pytest.mark.slow
@@ -62,6 +61,15 @@ def run(start_bot, slack, model, broker, tmp_path):
     return run
 
 
+def said(thread):
+    return "\n".join(message.full_text for message in thread.bot_messages)
+
+
+def wait_until_done(slack, bot):
+    slack.wait_until_acknowledged()
+    slack.wait_for(lambda: not bot.sql("SELECT id FROM turns WHERE state != 'done'"), what="every turn's end")
+
+
 def in_flight(slack, broker, kind):
     thread = slack.mention(f"do-{kind}")
     if kind == "stream":
@@ -93,7 +101,7 @@ def assert_answered_once(*threads):
 
 
 def assert_one_outage(slack, bot):
-    slack.wait_for(lambda: get(bot, "/readyz").status_code == 200, what="readiness")
+    slack.wait_for(lambda: bot.get("/readyz").status_code == 200, what="readiness")
     bot.wait_for_log("The database works again.")
     assert len([record for record in bot.records if record["level"] == "ERROR"]) == 1
     assert bot.log.count("The database works again.") == 1
@@ -124,7 +132,7 @@ def test_after_kill_9_a_new_process_finishes_every_turn_once(run, slack, model, 
 
     bot.kill()
     # The wait for the leases is the only part of the recovery that does not depend on the machine.
-    ((due_at,),) = sql(bot, "SELECT max(due_at) FROM turns WHERE state = 'running'")
+    ((due_at,),) = bot.sql("SELECT max(due_at) FROM turns WHERE state = 'running'")
     assert due_at <= time.time() + 15
     broker.go.set()
     bot.start().ready()
@@ -142,7 +150,7 @@ def test_a_message_that_was_acknowledged_just_before_a_crash_is_answered(run, sl
     bot = run()
     slack.fail("chat.startStream", status=503, times=None)
     slack.fail("chat.postMessage", status=503, times=None)
-    with sqlite(bot) as other:
+    with bot.connect_to_database() as other:
         other.execute("BEGIN IMMEDIATE")
         thread = slack.mention("hello")
         bot.wait_for_log("Could not take in")
@@ -151,7 +159,7 @@ def test_a_message_that_was_acknowledged_just_before_a_crash_is_answered(run, sl
 
     bot.kill()
     slack.mend()
-    sql(bot, "UPDATE turns SET due_at = 1")
+    bot.sql("UPDATE turns SET due_at = 1")
     bot.start()
 
     wait_until_done(slack, bot)
@@ -165,11 +173,11 @@ def test_sigterm_finishes_a_write_hands_over_the_rest_and_leaves_no_child(run, s
 
     old.process.send_signal(signal.SIGTERM)
     old.wait_for_log("Stopping")
-    assert get(old, "/readyz").status_code == 503
+    assert old.get("/readyz").status_code == 503
     threads.append(slack.mention("hello"))
-    slack.wait_for(lambda: sql(old, "SELECT id FROM turns WHERE state = 'queued'"), what="a stored message")
+    slack.wait_for(lambda: old.sql("SELECT id FROM turns WHERE state = 'queued'"), what="a stored message")
     # The stream outlasts the time for finishing. The write is waited for beyond that.
-    slack.wait_for(lambda: sql(old, "SELECT id FROM turns WHERE lease > leg + 1"), what="a hand-over")
+    slack.wait_for(lambda: old.sql("SELECT id FROM turns WHERE lease > leg + 1"), what="a hand-over")
     assert old.process.poll() is None
     with closing(open_database(old.env["DATABASE_URL"])) as database:
         schedules = Schedules(database, "slack")
@@ -213,7 +221,7 @@ def test_past_the_backlog_a_person_is_told_so_at_once_and_others_are_answered(ru
     for _ in range(BACKLOG.share):
         thread.reply("and this", mention=True)
         slack.wait_until_acknowledged()
-    slack.wait_for(lambda: f"collmbo_backlog {BACKLOG.share}.0" in get(bot, "/metrics").text)
+    slack.wait_for(lambda: f"collmbo_backlog {BACKLOG.share}.0" in bot.get("/metrics").text)
 
     assert "too much to do" in slack.mention("one more").wait_for_answer()
     other = slack.mention("hello", user=slack.add_user("bob"), channel=slack.add_channel("quiet"))
@@ -224,12 +232,12 @@ def test_a_locked_database_is_logged_once_fails_readiness_and_loses_nothing(run,
     bot = run()
     thread = in_flight(slack, broker, "write")
 
-    with sqlite(bot) as other:
+    with bot.connect_to_database() as other:
         other.execute("BEGIN IMMEDIATE")
         broker.go.set()
         bot.wait_for_log("The database cannot be used: database is locked")
-        assert "locked" in get(bot, "/readyz").text
-        assert (get(bot, "/readyz").status_code, get(bot, "/healthz").status_code) == (503, 200)
+        assert "locked" in bot.get("/readyz").text
+        assert (bot.get("/readyz").status_code, bot.get("/healthz").status_code) == (503, 200)
 
     wait_until_done(slack, bot)
     assert_one_outage(slack, bot)
@@ -245,7 +253,7 @@ def test_a_disk_that_takes_no_more_is_logged_once_fails_readiness_and_loses_noth
     resource.prlimit(bot.process.pid, resource.RLIMIT_FSIZE, (1, usual[1]))
     broker.go.set()
     bot.wait_for_log("The database cannot be used: disk")
-    assert get(bot, "/readyz").status_code == 503
+    assert bot.get("/readyz").status_code == 503
     meanwhile = slack.mention("hello")
     bot.wait_for_log("Could not take in")
     resource.prlimit(bot.process.pid, resource.RLIMIT_FSIZE, usual)
@@ -254,7 +262,7 @@ def test_a_disk_that_takes_no_more_is_logged_once_fails_readiness_and_loses_noth
     assert_one_outage(slack, bot)
     assert_answered_once(thread, meanwhile)
     assert (broker.orders, "unknown" in said(thread)) == ([1], False)
-    assert sql(bot, "PRAGMA integrity_check") == [("ok",)]
+    assert bot.sql("PRAGMA integrity_check") == [("ok",)]
 
 
 def test_a_postgresql_restart_is_logged_once_fails_readiness_and_loses_nothing(
@@ -266,7 +274,7 @@ def test_a_postgresql_restart_is_logged_once_fails_readiness_and_loses_nothing(
     own_postgres.stop()
     broker.go.set()
     bot.wait_for_log("The database cannot be used")
-    unready = get(bot, "/readyz")
+    unready = bot.get("/readyz")
     assert unready.status_code == 503
     own_postgres.start()
 

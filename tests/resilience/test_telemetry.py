@@ -12,7 +12,6 @@ from collmbo_bot.settings import SetupError
 from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
 from tests.programs import free_port
-from tests.resilience.site import get
 
 
 @pytest.fixture
@@ -39,7 +38,7 @@ def test_a_turn_shows_in_metrics_logs_and_traces_and_its_words_do_not(start_bot,
         )
         assert slack.mention("What does xyzzy cost?").wait_for_answer() == "xyzzy is dear."
         bot.wait_for_log("Turn ended")
-        metrics = get(bot, "/metrics").text
+        metrics = bot.get("/metrics").text
         assert bot.stop() == 0
 
     values = {

@@ -10,7 +10,6 @@ from collmbo_bot.slack.people.access_check import NOT_HERE, NOT_LISTED
 from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
 from tests.harness import Bot
-from tests.slack.rest import at_rest
 from tests.slack.test_guarded import travel_server
 
 # Holds up the loading of tools until the test has opened the pipe.
@@ -66,7 +65,7 @@ def world(shared):
     shared.model.reset()
     shared.model.respond_with(lambda _: say("Hello."))
     yield shared
-    at_rest(shared.slack, shared.bot)
+    shared.bot.wait_until_idle()
 
 
 def test_an_unlisted_admin_can_freeze_before_tools_have_loaded_and_learns_that_a_deploy_undoes_it(world):

@@ -10,9 +10,8 @@ from collmbo_bot.slack.manifest import manifest
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import FakeModel, call, fail, hold, say
 from tests.fakes.slack import FakeSlack
-from tests.features.schedules.stage import Office
 from tests.harness import Bot
-from tests.slack.rest import at_rest
+from tests.harness.schedules import fire, posts, set_up, wait_for_turns
 
 
 @pytest.fixture(scope="module")
@@ -26,14 +25,14 @@ def world(tmp_path_factory):
     with FakeSlack() as slack, FakeModel("openai") as model, server:
         slack.scopes |= {"assistant:write"}
         slack.events |= {"agent_session_stopped"}
-        turn_service, quiet = slack.add_channel("helpdesk"), slack.add_channel("quiet")
+        helpdesk, quiet = slack.add_channel("helpdesk"), slack.add_channel("quiet")
         own = {"prompt": "You, <@{bot_user_id}>, run the help desk.", "model": "openai/gpt-4o", "servers": []}
-        channels = {turn_service.id: own | {"answer": "every message"}, quiet.id: {"answer": "mentions only"}}
+        channels = {helpdesk.id: own | {"answer": "every message"}, quiet.id: {"answer": "mentions only"}}
         settings = {"MCP_SERVER_URL": server.url, "CHANNELS": json.dumps(channels), "LLM_MAX_ROUNDS": 2}
         with Bot(tmp_path_factory.mktemp("bot"), slack, model, settings) as bot:
             bot.ready().wait_for_log("is up")
             yield SimpleNamespace(
-                slack=slack, model=model, server=server, bot=bot, turn_service=turn_service, quiet=quiet
+                slack=slack, model=model, server=server, bot=bot, helpdesk=helpdesk, quiet=quiet
             )
 
 
@@ -46,7 +45,7 @@ def slack(world):
 def model(world):
     world.model.reset()
     yield world.model
-    at_rest(world.slack, world.bot)
+    world.bot.wait_until_idle()
 
 
 @pytest.fixture
@@ -85,7 +84,7 @@ def test_stop_with_nothing_running_is_an_ordinary_message(slack, model, world):
     model.will(say("Limit or stop?"), say("A stop order, then."))
     thread = slack.mention("an order")
     thread.wait_for_answer()
-    at_rest(slack, world.bot)
+    world.bot.wait_until_idle()
 
     thread.reply("stop")
 
@@ -108,7 +107,7 @@ def test_slacks_own_button_stops_only_ones_own_turn_and_the_session_comes_to_res
     press(slack.user)
 
     assert thread.wait_for_answer() == "Stopped."
-    at_rest(slack, world.bot)
+    world.bot.wait_until_idle()
     assert [each["status"] for each in statuses(thread)] == ["processing", "active"]
     assert statuses(thread)[0]["title"] == "a long story"
 
@@ -171,7 +170,7 @@ def test_retry_resumes_after_the_last_step_once_and_only_for_the_asker(slack, mo
     thread = slack.mention("buy")
     thread.wait_for_card().click("Approve")
     retry = thread.wait_for_card()
-    at_rest(slack, world.bot)
+    world.bot.wait_until_idle()
 
     retry.click("Retry", user=slack.add_user("carol"))
     assert "Only the person who asked" in thread.wait_for_ephemeral().text
@@ -188,7 +187,7 @@ def test_continue_goes_on_past_the_limit_on_rounds(slack, model, world):
     model.will(read, read, say("So far."), say("All of it."))
     thread = slack.mention("summarise this channel")
     card = thread.wait_for_card()
-    at_rest(slack, world.bot)
+    world.bot.wait_until_idle()
 
     card.click("Continue")
 
@@ -226,14 +225,14 @@ def test_a_dm_withdraws_a_card_whether_it_is_written_in_a_thread_or_outside(slac
 
 
 def test_an_answer_to_a_scheduled_runs_post_knows_that_its_write_may_have_run(slack, model, world):
-    office, gil = Office(slack, model, world.bot), slack.add_user("gil")
+    gil = slack.add_user("gil")
     dm = slack.dm_channel(gil)
-    office.set_up(gil, dm, "create_schedule", task="Buy the dip.", cron="0 8 29 2 *")
+    set_up(world.bot, gil, dm, "create_schedule", task="Buy the dip.", cron="0 8 29 2 *")
     world.server.lose_next_reply()
-    office.fire(gil, call("buy-0", dollars=9), say("No answer."), call("buy-0", dollars=9))
+    fire(world.bot, gil, call("buy-0", dollars=9), say("No answer."), call("buy-0", dollars=9))
     slack.conversation(dm).wait_for_card().click("Approve")
-    office.settle(gil)
-    post = office.posts(dm)[-1]
+    wait_for_turns(world.bot, gil)
+    post = posts(world.bot, dm)[-1]
 
     thread = slack.conversation(dm, post.ts)
     thread.reply("try again", user=gil)
@@ -270,7 +269,7 @@ def test_the_home_tab_lists_a_persons_own_pending_cards(slack, model):
 def test_a_channel_has_its_own_prompt_model_and_servers_and_answers_every_message(slack, model, world):
     model.will(say("Reboot it."), say("Hello."))
 
-    assert slack.post("my laptop is stuck", channel=world.turn_service).wait_for_answer() == "Reboot it."
+    assert slack.post("my laptop is stuck", channel=world.helpdesk).wait_for_answer() == "Reboot it."
     slack.mention("hello").wait_for_answer()
 
     own, usual = model.requests

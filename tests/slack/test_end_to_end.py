@@ -7,7 +7,6 @@ from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
 from tests.fakes.slack.interactions import Card
 from tests.harness import Bot
-from tests.slack.rest import at_rest
 
 SEATS = {"type": "object", "properties": {"seats": {"type": "integer", "title": "Seats", "maximum": 9}}}
 
@@ -46,10 +45,10 @@ def slack(world):
 
 @pytest.fixture
 def model(world):
-    slack, model, _, bot = world
+    _, model, _, bot = world
     model.reset()
     yield model
-    at_rest(slack, bot)
+    bot.wait_until_idle()
 
 
 def test_it_follows_a_thread_until_people_talk_to_each_other_and_resumes_at_a_mention(slack, model):

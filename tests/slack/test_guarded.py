@@ -13,7 +13,6 @@ from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
 from tests.fakes.slack.interactions import Card
 from tests.harness import Bot
-from tests.slack.rest import at_rest
 
 POLICY = """
 rules:
@@ -59,7 +58,7 @@ def world(shared):
     shared.model.reset()
     shared.server.calls.clear()
     yield shared
-    at_rest(shared.slack, shared.bot)
+    shared.bot.wait_until_idle()
 
 
 def ask(world, tool, *, user=None, thread=None, **arguments):

@@ -17,7 +17,6 @@ from tests.fakes.slack import FakeSlack, markup
 from tests.harness import Bot
 from tests.oauth.rig import recipe
 from tests.programs import free_port
-from tests.slack.rest import at_rest
 
 ORDER = {"venue": "paper", "symbol": "BTCUSDT", "side": "buy", "order_type": "market", "size_usd": 250}
 WANTS = {
@@ -120,7 +119,7 @@ def shared(tmp_path_factory):
 @pytest.fixture
 def world(shared):
     yield shared
-    at_rest(shared.slack, shared.bot)
+    shared.bot.wait_until_idle()
 
 
 def test_two_people_in_one_thread_get_their_own_balances_and_only_share_shows_one(world):

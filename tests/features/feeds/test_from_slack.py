@@ -6,7 +6,8 @@ import pytest
 
 from tests.contracts.recipes import recipe
 from tests.fakes.hosted.algovesta.server import AlgoVesta
-from tests.features.schedules.stage import office_in
+from tests.harness import running_bot
+from tests.harness.schedules import connect, posts, quick_ticks, set_up, wait_for_turns
 
 
 class WatchedAlgoVesta(AlgoVesta):
@@ -33,66 +34,67 @@ def key(algovesta):
 
 
 @pytest.fixture(scope="module")
-def office(tmp_path_factory, algovesta, key):
+def bot(tmp_path_factory, algovesta, key):
     config = json.loads(
         recipe("AlgoVesta's events", {"https://api.algovesta.com": algovesta.origin})["mcp.json"]
     )
     own = {"url": algovesta.link("${user:KEY}"), "events": algovesta.link("${user:KEY}", "events")}
     config["mcpServers"]["mine"] = own | {"userValues": {"KEY": "Your key"}}
-    with office_in(
-        tmp_path_factory.mktemp("bot"), MCP_CONFIG=json.dumps(config), ALGOVESTA_KEY=key
-    ) as office:
-        yield office
+    folder = tmp_path_factory.mktemp("bot")
+    with running_bot(
+        folder, quick_ticks(folder), process=True, MCP_CONFIG=json.dumps(config), ALGOVESTA_KEY=key
+    ) as bot:
+        yield bot
 
 
-def shown(office, channel, count):
-    office.slack.wait_for(lambda: len(office.posts(channel)) >= count)
-    return [post.full_text for post in office.posts(channel)]
+def shown(bot, channel, count):
+    bot.slack.wait_for(lambda: len(posts(bot, channel)) >= count)
+    return [post.full_text for post in posts(bot, channel)]
 
 
 @pytest.mark.slow
-def test_fills_reach_the_channel_once_and_in_order_across_a_restart_and_a_crash(office, algovesta, key):
-    (user, channel), account = office.someone(), algovesta.keys[key].account
-    _, card = office.set_up(user, channel, "follow_feed", server="algovesta", types=["Fill", "sl_hit"])
+def test_fills_reach_the_channel_once_and_in_order_across_a_restart_and_a_crash(bot, algovesta, key):
+    (user, channel), account = bot.newcomer(), algovesta.keys[key].account
+    _, card = set_up(bot, user, channel, "follow_feed", server="algovesta", types=["Fill", "sl_hit"])
     assert "this channel" in card.text
-    office.slack.wait_for(lambda: account in algovesta.listeners)
+    bot.slack.wait_for(lambda: account in algovesta.listeners)
     account.emit("fill", order=1)
     account.emit("replay_progress", percent=50)
-    shown(office, channel, 1)
+    shown(bot, channel, 1)
 
-    assert office.bot.stop() == 0
+    assert bot.stop() == 0
     for order in range(2, 16):
         account.emit("fill", order=order)
-    office.bot.start()
-    shown(office, channel, 4)
-    office.bot.kill()
+    bot.start()
+    shown(bot, channel, 4)
+    bot.kill()
     account.emit("sl_hit", note=f"<!channel> <@{user.id}> {key}")
     # The dead process's leases run out.
-    office.sql("UPDATE feeds SET held_until = 0")
-    office.sql("UPDATE turns SET due_at = at WHERE state = 'running'")
-    office.bot.start()
-    shown(office, channel, 16)
-    office.settle(user)
+    bot.sql("UPDATE feeds SET held_until = 0")
+    bot.sql("UPDATE turns SET due_at = at WHERE state = 'running'")
+    bot.start()
+    shown(bot, channel, 16)
+    wait_for_turns(bot, user)
 
-    *fills, stop = shown(office, channel, 16)
+    *fills, stop = shown(bot, channel, 16)
     assert fills == [f"algovesta: fill\norder: {order}" for order in range(1, 16)]
     assert stop == f"algovesta: sl_hit\nnote: &lt;!channel> &lt;@{user.id}> \\[secret]"
-    assert not office.posts(channel)[-1].pings
-    assert key not in office.bot.log
+    assert not posts(bot, channel)[-1].pings
+    assert key not in bot.log
 
-    home = office.slack.open_home(user)
+    home = bot.slack.open_home(user)
     assert "Follow fill, sl_hit events from algovesta" in home.text
     home.click("Cancel")
-    office.slack.wait_for(lambda: not office.sql("SELECT id FROM feeds"))
+    bot.slack.wait_for(lambda: not bot.sql("SELECT id FROM feeds"))
 
 
-def test_a_personal_feed_goes_only_to_its_owners_dm(office, algovesta):
-    (user, channel), account = office.someone(), algovesta.open_account()
-    office.connect(user, key := algovesta.issue(account))
-    _, card = office.set_up(user, channel, "follow_feed", server="mine")
-    office.slack.wait_for(lambda: account in algovesta.listeners)
+def test_a_personal_feed_goes_only_to_its_owners_dm(bot, algovesta):
+    (user, channel), account = bot.newcomer(), algovesta.open_account()
+    connect(bot, user, key := algovesta.issue(account))
+    _, card = set_up(bot, user, channel, "follow_feed", server="mine")
+    bot.slack.wait_for(lambda: account in algovesta.listeners)
     account.emit("fill", by=key)
 
     assert "direct messages" in card.text
-    assert shown(office, office.slack.dm_channel(user), 1) == ["mine: fill\nby: \\[secret]"]
-    assert office.posts(channel) == []
+    assert shown(bot, bot.slack.dm_channel(user), 1) == ["mine: fill\nby: \\[secret]"]
+    assert posts(bot, channel) == []
