@@ -82,8 +82,11 @@ class BaseBot:
         """
         self._script(*steps, say(answer))
         if thread:
-            thread.reply(text, mention=True, **options)
-        return Exchange(self, thread or self.slack.mention(text, **options), len(steps) + 1, answer)
+            message = thread.reply(text, mention=True, **options)
+        else:
+            thread = self.slack.mention(text, **options)
+            message = thread.root
+        return Exchange(self, thread, message, len(steps) + 1, answer)
 
     def newcomer_asks(self, text, *steps, **options):
         """As `ask`, from a new user in a new channel, so that earlier tests have no bearing on it."""
@@ -93,7 +96,8 @@ class BaseBot:
     def dm(self, text, *steps, answer=ANSWER, **options):
         """As `ask`, in a direct message."""
         self._script(*steps, say(answer))
-        return Exchange(self, self.slack.dm(text, **options), len(steps) + 1, answer)
+        thread = self.slack.dm(text, **options)
+        return Exchange(self, thread, thread.root, len(steps) + 1, answer)
 
     def _script(self, *steps):
         self.model.reset()

@@ -13,6 +13,7 @@ class Exchange:
 
     bot: object
     thread: object
+    message: object
     rounds: int
     answer: str
 
@@ -32,7 +33,10 @@ class Exchange:
         """Wait for the answer and the turn's end. The model must have been asked once for each step."""
         last_word = self.answer.split()[-1]
         self.thread.wait_for_message(lambda message: last_word in message.text and not message.streaming)
-        self.bot.wait_until_idle()
+        running = "SELECT id FROM turns WHERE at = ? AND state = 'running'"
+        self.bot.slack.wait_for(
+            lambda: not self.bot.sql(running, float(self.message.ts)), what="the turn's end", every=0.01
+        )
         assert self.bot.model.rejections == []
         self.requests = list(self.bot.model.requests)
         assert len(self.requests) == self.rounds

@@ -37,7 +37,7 @@ def test_a_card_is_approved_in_a_dm(bot):
     exchange = bot.dm("Buy tea.", call("buy-0", item="tea"), user=bot.bob).approve()
 
     assert exchange.results == ["bought tea"]
-    assert bot.sql("SELECT DISTINCT state FROM turns WHERE requester = ?", bot.bob.id) == [("done",)]
+    assert bot.sql("SELECT state FROM turns WHERE at = ?", float(exchange.message.ts)) == [("done",)]
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgresql"])
