@@ -324,7 +324,7 @@ class App(ExitStack):
         for name in self.server_names:
             self.telemetry.watch_overdue(name, dispatcher.open_calls.overdue)
         self.telemetry.watch_load(lambda: runner.workers.count, lambda: runner.waiting.total)
-        runner.start(LegRunner(self.settings, surface, models, dispatcher, self.gate, library).play)
+        runner.start(LegRunner(self.settings, runner.router, models, dispatcher, self.gate, library).play)
         self.callback(runner.stop)
         self.push(self.jobs)
         for job in (job for each in self.features for job in each.start_jobs()):
@@ -371,17 +371,11 @@ class SlackApp(App):
         return bot
 
     @cached_property
-    def surface(self) -> Surface:
-        surface: Surface = self.slack.surface
-        for each in self.features:
-            surface = each.wrap(surface)
-        return surface
-
-    @cached_property
     def runner(self) -> Runner:
         from collmbo_bot.engine.runner import Runner
 
-        return Runner(self.database, self.surface)
+        owners = [owner for each in self.features for owner in each.run_owners()]
+        return Runner(self.database, self.slack.surface, owners=owners)
 
     @cached_property
     def turns(self) -> TurnService:

@@ -1,18 +1,15 @@
 """`collmbo call`: a turn whose model makes exactly one call, so that it takes the same path as any other."""
 
 import sys
-from collections.abc import Callable, Generator
-from dataclasses import dataclass, field
+from collections.abc import Generator
+from dataclasses import dataclass
 from difflib import get_close_matches
 
 from rich.console import Console
 
 from collmbo_bot.app import CONNECT_SECONDS, App
-from collmbo_bot.core.events import CallFinished, Event
 from collmbo_bot.core.messages import AssistantMessage, Completion, Prompt, Text, ToolMessage, ToolRequest
-from collmbo_bot.core.surface import Declined, Reply, Surface
-from collmbo_bot.core.tools import Json, Outcome, Result
-from collmbo_bot.core.turns import Request, Turn, TurnContext
+from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.visible import visible
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store.journal import result_text
@@ -24,15 +21,14 @@ def call_tool(app: App, name: str, arguments: str) -> bool:
     """The result goes to standard output, and all else to standard error."""
     _require_tool(app, name)
     terminal = TerminalChat(Console(stderr=True))
-    surface = _Watched(terminal.surface)
+    surface = terminal.surface
     turn_service, runner = app.turn_service(surface)
     app.start(runner, surface, _OneCall(ToolRequest("call", name, arguments)))
     # The arguments are the person's own words, so any address in them is one that they supplied.
     terminal.ask(turn_service, f"{name} {arguments}")
-    if not surface.results:
+    if not ((call := surface.last_call) and (result := call.result)):
         return False
-    call_id, result = surface.results[-1]
-    text = result_text(app.database, call_id) or result.text
+    text = result_text(app.database, call.id) or result.text
     succeeded = result.outcome in {Outcome.OK, Outcome.REHEARSED}
     stream = sys.stdout if succeeded else sys.stderr
     print(visible(text.expandtabs()) if stream.isatty() else text, file=stream)
@@ -62,41 +58,3 @@ class _OneCall:
         yield from ()
         called = isinstance(prompt.messages[-1], ToolMessage)
         return Completion(AssistantMessage("Done.") if called else AssistantMessage("", (self.request,)))
-
-
-@dataclass(frozen=True)
-class _Watched:
-    """A surface that also keeps the results which it shows, each with its call's id."""
-
-    surface: Surface
-    results: list[tuple[str, Result]] = field(default_factory=list)
-
-    @property
-    def name(self) -> str:
-        return self.surface.name
-
-    def read(self, turn: Turn) -> TurnContext | Declined:
-        return self.surface.read(turn)
-
-    def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
-        return _WatchedReply(self.surface.reply(turn, remember), self.results)
-
-    def make_private(self, turn: Turn) -> Request:
-        return self.surface.make_private(turn)
-
-
-@dataclass(frozen=True)
-class _WatchedReply:
-    reply: Reply
-    results: list[tuple[str, Result]]
-
-    def show(self, event: Event) -> None:
-        if isinstance(event, CallFinished) and event.call.result:
-            self.results.append((event.call.id, event.call.result))
-        self.reply.show(event)
-
-    def finish(self) -> None:
-        self.reply.finish()
-
-    def abandon(self) -> None:
-        self.reply.abandon()

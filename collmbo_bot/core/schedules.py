@@ -1,12 +1,9 @@
 """Work that goes on while nobody types: schedules, and the feeds that people follow."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
-from collmbo_bot.core.surface import Reply
-from collmbo_bot.core.tools import Json, Server
-from collmbo_bot.core.turns import Request, Turn
+from collmbo_bot.core.tools import Server
+from collmbo_bot.core.turns import Request
 
 
 @dataclass(frozen=True)
@@ -48,16 +45,3 @@ class Feed:
     types: tuple[str, ...] = ()
     last_event_id: str = ""
     paused: str = ""
-
-
-class Outlet(Protocol):
-    """What a surface must add for posts that answer no message."""
-
-    def dm_of(self, person: str) -> str:
-        """The channel that only this person reads."""
-
-    def reaches(self, place: PostTarget) -> bool:
-        """False once nothing can be posted there, its owner has left, or outsiders have been let in."""
-
-    def reply(self, channel: str, turn: Turn, remember: Callable[[Json], None]) -> Reply:
-        """As `Surface.reply`, but at the channel's top level."""

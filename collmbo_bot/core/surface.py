@@ -8,11 +8,14 @@ from collmbo_bot.core.approvals import Approval, Vote
 from collmbo_bot.core.events import Event
 from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Admission, Person, Request, Turn, TurnContext
+from collmbo_bot.core.turns import Admission, Person, Post, Request, Turn, TurnContext
 
 
 class Reply(Protocol):
     """Renders one leg of a turn. An interrupted leg's events come again, from its start."""
+
+    def begin(self, turn_context: TurnContext) -> None:
+        """The model is about to be asked. Not called for a turn that is declined."""
 
     def show(self, event: Event) -> None:
         """Never waits for the network."""
@@ -31,12 +34,57 @@ class Declined:
     notice: str = ""
 
 
+@dataclass(frozen=True)
+class Allowed:
+    # The requester, and what holds in this place. It has no posts yet.
+    turn_context: TurnContext
+
+
+@dataclass(frozen=True)
+class Denied:
+    # What to tell the requester, if anything.
+    notice: str = ""
+
+
+@dataclass(frozen=True)
+class Unavailable:
+    """The requester cannot be checked just now. That is no denial: a later try may succeed."""
+
+    reason: str
+    # What to tell someone who is waiting for an answer, if anything.
+    notice: str = ""
+    # With no tools, if enough is known to let them chat meanwhile.
+    limited: TurnContext | None = None
+
+
+Authorization = Allowed | Denied | Unavailable
+
+
+@dataclass(frozen=True)
+class History:
+    """A conversation as it stands now. The fields are those of TurnContext."""
+
+    posts: Sequence[Post]
+    since: float = 0.0
+    branched_from: tuple[str, float] | None = None
+    notes: str = ""
+
+
 class Surface(Protocol):
+    """A place where people talk to the bot. It says who may ask, what has been said, and shows the answer."""
+
     @property
     def name(self) -> str: ...
 
-    def read(self, turn: Turn) -> TurnContext | Declined:
-        """The conversation as it stands now. Called at the start of each leg."""
+    def authorize(self, request: Request, *, again: bool = False, unattended: bool = False) -> Authorization:
+        """Check whether the requester may use the bot where the request comes from. Reads and posts no message.
+
+        `again`: the request is from earlier, so rely on little that is remembered.
+        `unattended`: as `again`, and the requester must also still be able to see what is posted there.
+        """
+
+    def history(self, turn: Turn) -> History | Declined:
+        """Read the conversation of the turn's origin. Declined if that shows its message to need no answer."""
 
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
         """Does no I/O yet. `remember` stores `turn.memo` for later claims; any thread may call it.
@@ -45,10 +93,13 @@ class Surface(Protocol):
         """
 
     def make_private(self, turn: Turn) -> Request:
-        """Open a place that only the requester can read, for a turn whose scene is not private.
+        """Open a place that only the requester can read, for a turn whose context is not private.
 
         Returns the turn's request with that conversation and origin. After a crash it is called again.
         """
+
+    def private_channel(self, person: str) -> str:
+        """Return the channel that only this person reads."""
 
 
 class Undelivered(Exception):

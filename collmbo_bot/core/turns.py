@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Protocol
 
 from collmbo_bot.core.attachments import Attachment
+from collmbo_bot.core.causes import Cause, IncomingMessage
 from collmbo_bot.core.messages import AssistantMessage
 from collmbo_bot.core.tools import Json, Outcome, Result, Server, Tool
 
@@ -21,7 +22,7 @@ class Person:
 
 @dataclass(frozen=True)
 class Request:
-    """A message to answer, as its surface hands it in."""
+    """A turn to play, as a surface or a feature hands it in."""
 
     # Unique within the surface, so that a duplicate event is a no-op.
     key: str
@@ -35,6 +36,7 @@ class Request:
     origin: Json = field(default_factory=dict)
     # What its age counts from, if not from `at`: a run's due time, or the last click on its card or Retry.
     attended_at: float | None = field(default=None, compare=False)
+    cause: Cause = field(default_factory=IncomingMessage)
 
 
 def time_after(last: float, now: float) -> float:
@@ -142,6 +144,8 @@ class TurnContext:
     notes: str = ""
     # Nobody but the requester reads here. Elsewhere, a call of a private tool moves the turn.
     private: bool = False
+    # What could not be checked about the requester, who therefore has no tools.
+    doubt: str = ""
     # A conversation that this one branched from, and when: its turns up to then are context too.
     branched_from: tuple[str, float] | None = None
     # Nobody typed this request, so no grant applies to its writes.
@@ -239,3 +243,5 @@ class PastTurn:
     # It may have a card pending.
     under_way: bool
     rounds: tuple[Round, ...]
+    # It belongs to the conversation that this one branched from.
+    in_trunk: bool = False

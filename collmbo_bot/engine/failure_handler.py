@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from collmbo_bot.core.events import Notice
-from collmbo_bot.core.surface import LeaseLost, Surface, Undelivered
+from collmbo_bot.core.surface import LeaseLost, Undelivered
 from collmbo_bot.engine import notices
+from collmbo_bot.engine.router import Postponed, TurnRouter
 from collmbo_bot.engine.ticker import logging_errors
 from collmbo_bot.store.lease import Lease
 
@@ -19,7 +20,7 @@ _HOPELESS_ATTEMPT = 8
 
 @dataclass(frozen=True)
 class FailureHandler:
-    surface: Surface
+    router: TurnRouter
     redeliver_seconds: float
     stale_seconds: float
 
@@ -34,6 +35,11 @@ class FailureHandler:
             with suppress(LeaseLost):
                 lease.postpone(self.redeliver_seconds)
 
+    def postponed(self, lease: Lease, error: Postponed) -> None:
+        logger.warning("%s. The run is tried again in %.0f s.", error, error.seconds)
+        with suppress(LeaseLost):
+            lease.postpone(error.seconds)
+
     def failed(self, lease: Lease, error: Exception) -> None:
         turn = lease.turn
         if turn.attempt < _HOPELESS_ATTEMPT:
@@ -46,7 +52,7 @@ class FailureHandler:
 
     def _give_up(self, lease: Lease, notice: Notice) -> None:
         with logging_errors():
-            reply = self.surface.reply(lease.turn, lease.remember)
+            reply = self.router.reply(lease.turn, lease.remember)
             reply.show(notice)
             reply.finish()
         with suppress(LeaseLost):

@@ -1,4 +1,4 @@
-"""Plays one leg of a claimed turn: reads the scene, runs the loop, and sees that the person is told."""
+"""Plays one leg of a claimed turn: gets its context, runs the loop, and sees that the person is told."""
 
 import logging
 from collections.abc import Generator, Iterator, Mapping
@@ -19,7 +19,7 @@ from collmbo_bot.core.events import (
 )
 from collmbo_bot.core.messages import Model, Retracted, Text
 from collmbo_bot.core.questions import Answer
-from collmbo_bot.core.surface import Declined, LeaseLost, Reply, Surface
+from collmbo_bot.core.surface import Declined, LeaseLost, Reply
 from collmbo_bot.core.turns import Call, TurnContext
 from collmbo_bot.engine import notices
 from collmbo_bot.engine.calls import CallPath
@@ -29,8 +29,9 @@ from collmbo_bot.engine.history import calls_in, merge_history
 from collmbo_bot.engine.loop import Ending, Loop
 from collmbo_bot.engine.outcomes import OutcomeRecorder
 from collmbo_bot.engine.prompt_builder import PromptBuilder, instructions
-from collmbo_bot.engine.recall import recall
+from collmbo_bot.engine.recall import past_turns, withdraw_cards
 from collmbo_bot.engine.result_limits import ResultLimits
+from collmbo_bot.engine.router import Postponed, TurnRouter
 from collmbo_bot.engine.template import filled
 from collmbo_bot.files.attachments import AttachmentLoader, ConversationFiles
 from collmbo_bot.files.references import FileReferences
@@ -41,7 +42,6 @@ from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.journal import Journal
 from collmbo_bot.store.lease import SAID, Lease
 from collmbo_bot.store.questions import QuestionStore
-from collmbo_bot.store.turns import REFUSED
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ logger = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class LegRunner:
     settings: Settings
-    surface: Surface
+    router: TurnRouter
     # By `TurnContext.model`.
     models: Mapping[str | None, Model]
     dispatcher: Dispatcher
@@ -60,7 +60,7 @@ class LegRunner:
         """Ends with the turn let go or finished, or raises LeaseLost."""
         journal, event = Journal(lease), None
         with self.dispatcher.telemetry.leg(lease.turn) as watch, closing(ResultLimits(journal)) as limits:
-            for event in self._events(OutcomeRecorder(self.gate, journal, limits)):
+            for event in self._events(OutcomeRecorder(self.gate, journal, limits), reply):
                 if lease.lost.is_set():
                     raise LeaseLost
                 watch.see(event)
@@ -77,7 +77,7 @@ class LegRunner:
                 case _:
                     lease.finish()
 
-    def _events(self, outcomes: OutcomeRecorder) -> Iterator[Event]:
+    def _events(self, outcomes: OutcomeRecorder, reply: Reply) -> Iterator[Event]:
         journal, lease, turn = outcomes.journal, outcomes.journal.lease, outcomes.journal.turn
         decided = None
         if turn.card:
@@ -92,7 +92,7 @@ class LegRunner:
             yield from (
                 Answered(id, Answer("cancel")) for id in QuestionStore(lease.database).close_all(lease)
             )
-        ending = yield from self._work(outcomes, decided)
+        ending = yield from self._work(outcomes, decided, reply)
         if not isinstance(ending, NeedsApproval | Moved):
             yield from map(CallFinished, outcomes.close(decided))
         yield from notices.about_calls(_calls_of_leg(journal, decided))
@@ -100,7 +100,9 @@ class LegRunner:
         if ending:
             yield ending
 
-    def _work(self, outcomes: OutcomeRecorder, decided: Approval | None) -> Generator[Event, None, Ending]:
+    def _work(
+        self, outcomes: OutcomeRecorder, decided: Approval | None, reply: Reply
+    ) -> Generator[Event, None, Ending]:
         journal, turn = outcomes.journal, outcomes.journal.turn
         try:
             if turn.stopped or turn.attempt > MAX_ATTEMPTS:
@@ -108,16 +110,15 @@ class LegRunner:
                     (notices.STOPPED if turn.stopped else notices.GIVEN_UP).text
                 )
             else:
-                turn_context = self.surface.read(turn)
-            if REFUSED in turn.request.origin and not isinstance(turn_context, Declined):
-                turn_context = Declined(notices.BUSY.text)
+                turn_context = self.router.turn_context(turn)
             if isinstance(turn_context, Declined):
                 yield from _closing(journal, decided, turn_context)
                 return None
+            reply.begin(turn_context)
             conversation_files = self.library.open(journal.lease, turn_context)
             yield from conversation_files.notices
             return (yield from self._loop(outcomes, turn_context, conversation_files).run(decided))
-        except (LeaseLost, StoreError):
+        except (LeaseLost, StoreError, Postponed):
             # After an outage the leg is played again, as after a crash.
             raise
         except ModelError as error:
@@ -132,12 +133,9 @@ class LegRunner:
     ) -> Loop:
         journal, settings = outcomes.journal, self.settings
         journal.requester = turn_context.requester
-        history = merge_history(
-            turn_context,
-            recall(journal, self.surface.name, turn_context),
-            journal.turn.request,
-            conversation_files.by_id,
-        )
+        past = past_turns(journal, self.router.surface.name, turn_context)
+        past = withdraw_cards(journal, turn_context, past)
+        history = merge_history(turn_context, past, journal.turn.request, conversation_files.by_id)
         files = FileReferences(journal.lease.database, journal.turn.request.conversation, conversation_files)
         prompt = filled(turn_context.prompt or settings.system_prompt_template, turn_context.bot_user_id)
         return Loop(
@@ -149,7 +147,7 @@ class LegRunner:
             ),
             journal,
             Budgets(self.gate.policy),
-            lambda: self.surface.make_private(journal.turn),
+            lambda: self.router.make_private(journal.turn),
             settings.llm_max_rounds,
         )
 

@@ -1,6 +1,7 @@
-"""Finds the other turns that a turn should know of."""
+"""Finds the other turns that a turn should know of, and withdraws the cards that its message overtakes."""
 
 import math
+from dataclasses import replace
 
 from collmbo_bot.core.approvals import Decision
 from collmbo_bot.core.turns import PastTurn, TurnContext
@@ -11,29 +12,39 @@ from collmbo_bot.store.journal import Journal
 from collmbo_bot.store.private_turns import waiting_nearby
 
 
-def recall(journal: Journal, surface: str, turn_context: TurnContext) -> list[PastTurn]:
-    """Oldest first. A person's new message also withdraws their pending cards."""
-    lease, request = journal.lease, journal.turn.request
+def past_turns(journal: Journal, surface: str, turn_context: TurnContext) -> list[PastTurn]:
+    """Return the other turns of the conversation, and of the one that it branched from. Oldest first."""
+    request = journal.turn.request
     # A conversation that is only remembered so far back has no head.
     root = "" if turn_context.since else turn_context.posts[0].key
-    approvals = ApprovalStore(lease.database)
-    just_asked = not (journal.rounds or turn_context.unattended)
     span = (turn_context.since, math.inf)
     found = journal.neighbours(surface, request.conversation, root, span, private=turn_context.private)
-    if turn_context.private and just_asked:
+    if turn_context.private and _just_asked(journal, turn_context):
         # In private, people answer a card in its thread or outside it, as it comes.
-        for conversation, at in waiting_nearby(lease, surface, request):
+        for conversation, at in waiting_nearby(journal.lease, surface, request):
             found += [t for t in journal.neighbours(surface, conversation, root, (at, at)) if t.at == at]
-    theirs = [t.id for t in found if t.under_way and t.requester == request.requester and t.at < request.at]
-    if theirs and request.requester and just_asked:
-        approvals.withdraw(lease, theirs)
     if turn_context.branched_from:
         trunk, until = turn_context.branched_from
         before = journal.neighbours(surface, trunk, root, (0, until), private=turn_context.private)
-        found += [turn for turn in before if turn.at <= until]
-    past = sorted({turn.id: turn for turn in found}.values(), key=lambda turn: turn.at)
-    if under_way := [turn.id for turn in past if turn.under_way]:
-        # A turn records the withdrawal of its card itself, but may not have got to that yet.
-        withdrawn = approvals.withdrawn_calls(lease, under_way)
-        past = [with_result(turn, withdrawn, REFUSALS[Decision.WITHDRAWN]) for turn in past]
-    return past
+        found += [replace(turn, in_trunk=True) for turn in before if turn.at <= until]
+    return sorted({turn.id: turn for turn in reversed(found)}.values(), key=lambda turn: turn.at)
+
+
+def withdraw_cards(journal: Journal, turn_context: TurnContext, past: list[PastTurn]) -> list[PastTurn]:
+    """Withdraw the pending cards of a person who has written again. Returns `past`, with withdrawn calls refused."""
+    lease, request = journal.lease, journal.turn.request
+    if not (under_way := [turn for turn in past if turn.under_way]):
+        return past
+    approvals = ApprovalStore(lease.database)
+    theirs = [
+        t.id for t in under_way if t.requester == request.requester and t.at < request.at and not t.in_trunk
+    ]
+    if theirs and request.requester and _just_asked(journal, turn_context):
+        approvals.withdraw(lease, theirs)
+    # A turn records the withdrawal of its card itself, but may not have got to that yet.
+    withdrawn = approvals.withdrawn_calls(lease, [turn.id for turn in under_way])
+    return [with_result(turn, withdrawn, REFUSALS[Decision.WITHDRAWN]) for turn in past]
+
+
+def _just_asked(journal: Journal, turn_context: TurnContext) -> bool:
+    return not (journal.rounds or turn_context.unattended)

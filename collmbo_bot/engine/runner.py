@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from collmbo_bot.core.causes import IncomingMessage
 from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.runs import RunOwner
 from collmbo_bot.core.surface import Surface
 from collmbo_bot.core.turns import Admission, Request, Turn
 from collmbo_bot.engine.backlog import Backlog
 from collmbo_bot.engine.crashes import has_room_for_suspect, is_suspect
 from collmbo_bot.engine.failure_handler import FailureHandler
 from collmbo_bot.engine.fairness import AT_ONCE, BACKLOG, Capacity, Load, TurnSource
+from collmbo_bot.engine.router import TurnRouter
 from collmbo_bot.engine.ticker import Ticker
 from collmbo_bot.engine.workers import Play, Workers
 from collmbo_bot.store.database import Database
@@ -36,14 +39,21 @@ class RunnerLimits:
 class Runner:
     """It stores messages from the start, and works on them once `start` has given it the means."""
 
-    def __init__(self, database: Database, surface: Surface, limits: RunnerLimits | None = None) -> None:
+    def __init__(
+        self,
+        database: Database,
+        surface: Surface,
+        limits: RunnerLimits | None = None,
+        owners: Sequence[RunOwner] = (),
+    ) -> None:
         self._database, self.surface = database, surface
+        self.router = TurnRouter(surface, owners)
         self._limits = limits = limits or RunnerLimits()
         self.queue = TurnQueue(database, surface.name, limits.lease_seconds)
         self._monitor = LeaseMonitor(database, surface.name, limits.lease_seconds)
         self.backlog = Backlog(database, self.queue, limits.backlog)
-        failure_handler = FailureHandler(surface, limits.redeliver_seconds, limits.stale_seconds)
-        self.workers = Workers(surface, limits.at_once, failure_handler, self.wake)
+        failure_handler = FailureHandler(self.router, limits.redeliver_seconds, limits.stale_seconds)
+        self.workers = Workers(self.router, limits.at_once, failure_handler, self.wake)
         self.started = threading.Event()
         self._wake = threading.Event()
         self._tickers: list[Ticker] = []
@@ -75,7 +85,8 @@ class Runner:
         # Slack sends most mentions twice within a moment.
         if any(work.lease.turn.request.key == request.key for work in self.workers.held()):
             return Admission.DUPLICATE
-        if not self.waiting.has_room_for(request):
+        # Only whoever wrote a message can be asked to try again.
+        if isinstance(request.cause, IncomingMessage) and not self.waiting.has_room_for(request):
             return self.backlog.refuse(request)
         added: Turn | bool = False
         play = self.workers.reserve(request)

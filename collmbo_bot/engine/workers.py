@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.logs import current_turn
-from collmbo_bot.core.surface import LeaseLost, Reply, Surface, Undelivered
+from collmbo_bot.core.surface import LeaseLost, Reply, Undelivered
 from collmbo_bot.engine.failure_handler import FailureHandler
 from collmbo_bot.engine.fairness import MAX_SET_ASIDE, Capacity, Load, TurnSource
+from collmbo_bot.engine.router import Postponed, TurnRouter
 from collmbo_bot.store.lease import Lease, Stopped
 
 logger = logging.getLogger(__name__)
@@ -37,9 +38,13 @@ class Work:
 
 class Workers:
     def __init__(
-        self, surface: Surface, capacity: Capacity, failure_handler: FailureHandler, freed: Callable[[], None]
+        self,
+        router: TurnRouter,
+        capacity: Capacity,
+        failure_handler: FailureHandler,
+        freed: Callable[[], None],
     ) -> None:
-        self._surface, self._failure_handler, self._freed = surface, failure_handler, freed
+        self._router, self._failure_handler, self._freed = router, failure_handler, freed
         # While this is None, no turn begins.
         self.play: Play | None = None
         # The places that are taken.
@@ -75,7 +80,7 @@ class Workers:
     def begin(self, play: Play, lease: Lease) -> None:
         work = None
         try:
-            work = Work(lease, self._surface.reply(lease.turn, lease.remember))
+            work = Work(lease, self._router.reply(lease.turn, lease.remember))
             with self._changed:
                 self._working.add(work)
             threading.Thread(target=self._work, args=(play, work), name="turn", daemon=True).start()
@@ -131,6 +136,9 @@ class Workers:
         except LeaseLost:
             logger.info("The turn has passed to another process.")
             work.drop()
+        except Postponed as error:
+            work.reply.abandon()
+            self._failure_handler.postponed(work.lease, error)
         except Undelivered as error:
             self._failure_handler.undelivered(work.lease, error)
         except Exception as error:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 
 if TYPE_CHECKING:
     from collmbo_bot.app import App, SlackApp
-    from collmbo_bot.core.surface import Surface
+    from collmbo_bot.core.runs import RunOwner
     from collmbo_bot.core.tools import LocalTool
     from collmbo_bot.slack.bot import SlackBot, SlackViews
     from collmbo_bot.store.retention import Retention
@@ -57,9 +57,9 @@ class Feature:
         """Start its background work, once turns can run. The app stops each job at shutdown."""
         return ()
 
-    def wrap(self, surface: Surface) -> Surface:
-        """Return a surface that also plays the turns which this feature starts."""
-        return surface
+    def run_owners(self) -> Sequence[RunOwner]:
+        """Return what tells the engine about the runs that this feature queues."""
+        return ()
 
 
 class SlackFeature(Feature):

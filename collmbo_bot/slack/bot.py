@@ -44,7 +44,6 @@ from collmbo_bot.slack.inbound.listener import MessageListener
 from collmbo_bot.slack.inbound.quiet_threads import QuietThreads
 from collmbo_bot.slack.manifest import AGENT_SCOPE, COMMAND, SCOPES
 from collmbo_bot.slack.outbound.sender import Sender
-from collmbo_bot.slack.outlet import SlackOutlet
 from collmbo_bot.slack.people.access_check import AccessCheck
 from collmbo_bot.slack.people.allow_lists import AllowLists
 from collmbo_bot.slack.people.directory import Directory
@@ -128,7 +127,6 @@ class SlackBot:
             channels or {},
             secrets,
         )
-        self.outlet = SlackOutlet(client, sender)
         self.shows_files = "files:write" in scopes
         self.read_permissions = ReadPermissions(client, directory, allow_lists)
         self.tools = ReadTools(client, me, directory, self.read_permissions).tools(scopes)
@@ -194,7 +192,7 @@ class SlackBot:
             *(listen for each in features for listen in each.actions),
         ):
             listen(app)
-        ShareActions(turn_service, answers, self.surface, access_check, ephemerals).listen(app)
+        ShareActions(turn_service, answers, access_check, ephemerals).listen(app)
         Commands(me, access_check, background_tasks, subcommands).listen(app)
         VoteActions(turn_service, controls, statuses, access_check, ephemerals).listen(app)
         QuestionActions(turn_service, ephemerals).listen(app)

@@ -9,7 +9,7 @@ from slack_sdk.errors import SlackClientError
 
 from collmbo_bot.core.events import Event, NeedsApproval
 from collmbo_bot.core.surface import Reply
-from collmbo_bot.core.turns import Turn
+from collmbo_bot.core.turns import Turn, TurnContext
 from collmbo_bot.slack.background_tasks import BackgroundTasks
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.lookups import PATIENCE, cause
@@ -49,7 +49,6 @@ class Sessions:
         """For a turn that will be answered. Does not wait."""
         if to.thread_ts and (status := self._statuses.get((turn.id, turn.lease))):
             status.show()
-        # A schedule's turn is read here too, but has a reply of its own, which would never end the session.
         if not to.thread_ts or (turn.id, turn.lease) not in self._begun:
             return
         heard = self._begun[turn.id, turn.lease] = threading.Event()
@@ -60,13 +59,15 @@ class Sessions:
 
         self._background_tasks.run(tell, to.thread_ts)
 
-    def ending_with(self, reply: Reply, turn: Turn, to: Destination) -> Reply:
+    def ending_with(
+        self, reply: Reply, turn: Turn, to: Destination, on_begin: Callable[[TurnContext], None]
+    ) -> Reply:
         if self._enabled:
             self._begun[turn.id, turn.lease] = None
         else:
             status = ThreadStatus(self._client, to, SendDelays(), lambda: self._language(to.user))
             self._statuses[turn.id, turn.lease] = status
-        return _SessionReply(self, reply, turn, to)
+        return _SessionReply(self, reply, turn, to, on_begin)
 
     def clear_status(self, turn: Turn) -> None:
         """The turn has posted a message, or will post none."""
@@ -100,7 +101,11 @@ class _SessionReply:
     reply: Reply
     turn: Turn
     to: Destination
+    on_begin: Callable[[TurnContext], None]
     waits: bool = False
+
+    def begin(self, turn_context: TurnContext) -> None:
+        self.on_begin(turn_context)
 
     def show(self, event: Event) -> None:
         self.waits = isinstance(event, NeedsApproval)

@@ -1,21 +1,21 @@
-"""Slack as the engine sees it: a conversation to read, and a place to reply."""
+"""Slack as the engine sees it: who may ask, a conversation to read, and a place to reply."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 
-from cachetools import LRUCache
 from slack_sdk.errors import SlackClientError
 
+from collmbo_bot.core.causes import PlainPost, Run
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.surface import Declined, Reply
+from collmbo_bot.core.surface import Allowed, Authorization, Declined, Denied, History, Reply, Unavailable
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Post, Request, Turn, TurnContext
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.locales.translation import language_of, speaking
+from collmbo_bot.locales.translation import speaking
 from collmbo_bot.slack.actions.clicks import EphemeralMessages
 from collmbo_bot.slack.channels import USUAL, Channel, Channels
 from collmbo_bot.slack.inbound.addressing import is_addressed_to_bot, reason_not_to_answer
@@ -24,7 +24,7 @@ from collmbo_bot.slack.inbound.messages import Identity, InboundMessage, parse
 from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.inbound.quiet_threads import QuietThreads
 from collmbo_bot.slack.inbound.transcript import Transcriber
-from collmbo_bot.slack.lookups import all_messages, cause, direct_channel
+from collmbo_bot.slack.lookups import all_messages, cause, direct_channel, is_in, look_up
 from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.people.access_check import NOT_HERE, AccessCheck, AccessResult
@@ -37,8 +37,8 @@ log = logging.getLogger(__name__)
 DM_MEMORY_SECONDS = 24 * 60 * 60
 # A message that has waited longer than this is read again, in case it was edited or deleted.
 FRESH_SECONDS = 10
-# More than the turns that can run at once.
-_BRANCHES = 10_000
+# Of what has been said in a DM since a run was set up there, the run reads so many of the last messages.
+RECENT_MESSAGES = 100
 
 UNREADABLE = "The earlier messages could not be read just now. You see only this one; say so if it matters."
 SHARED = "This channel is shared with another organisation, so you have no tools here."
@@ -46,15 +46,6 @@ LANGUAGE = "The asker's Slack is set to {}: use that language unless they write 
 UNCHECKED = (
     "A check on the person asking failed, so you have no tools for this request. They have been told why."
 )
-
-
-@dataclass(frozen=True)
-class _Context:
-    # Oldest first, each with its key.
-    messages: list[tuple[str, InboundMessage]]
-    branched_from: tuple[str, float] | None
-    # Slack gave all of it.
-    whole: bool
 
 
 class SlackSurface:
@@ -76,70 +67,65 @@ class SlackSurface:
         self._sessions, self._channels, self._secrets = sessions, channels, secrets
         # Set once there is a store to ask.
         self.quiet_threads: QuietThreads | None = None
-        self._lock = threading.Lock()
-        self._branches: LRUCache[str, None] = LRUCache(_BRANCHES)
         self._downloads = Downloads(self._client.pool, self._client.token or "", self._client.base_url)
 
-    def read(self, turn: Turn) -> TurnContext | Declined:
-        origin = Origin.of(turn.request)
-        message, begun = origin.message, turn.leg > 0
-        if declined := self._unheard(origin, begun=begun):
-            return declined
-        # After a card, the rules are applied again: to the person as they are now.
-        asker = (
-            self._access_check.begin(message.person, message.team, fresh=begun)
-            if message.person
-            else lambda: None
-        )
-        fresh = not (begun or turn.interrupted) and time.time() - turn.request.at < FRESH_SECONDS
-        # In a channel shared with another organisation, an event gives only a file's id. The thread has the rest.
-        whole = all("url_private" in file for file in message.files)
-        alone = fresh and whole and not (message.is_reply or origin.dm)
-        messages = [message] if alone else self._fetch(origin)
-        if messages is not None:
-            if current := next((each for each in messages if each.ts == message.ts), None):
-                message = current
-            elif begun:
-                message = replace(message, markup="[This message was deleted.]")
-                messages = sorted([*messages, message], key=lambda each: float(each.ts))
-            else:
-                return Declined()
-        earlier = None if messages is None else messages[: messages.index(message)]
-        # A turn that has shown something is seen through, whatever has been said since.
-        if not begun and (declined := self._objection(origin, message, earlier)):
-            return declined
-        access_result = asker()
-        if access_result and access_result.refusal:
-            return Declined(
-                access_result.refusal if begun or is_addressed_to_bot(message, dm=origin.dm) else ""
-            )
-        if access_result and access_result.doubt:
-            if begun or turn.interrupted:
-                # It may hold calls already, which the rules would judge without knowing this person.
-                return Declined(
-                    phrase("{doubt}, so I have stopped. Please ask again.", doubt=access_result.doubt)
-                )
-            why = phrase("{doubt}, so I have no tools for this request.", doubt=access_result.doubt)
-            with speaking(lambda: language_of(access_result.locale)):
-                self._ephemerals.note(origin.channel, message.thread, access_result.person.id, why)
-        turn_context = self._turn_context(origin, self._context(origin, messages), access_result)
-        if turn_context.branched_from:
-            with self._lock:
-                self._branches[origin.conversation] = None
-        # A top-level DM heads its own thread, whatever came before it.
-        own = (post for post in turn_context.posts if origin.top_of_dm and post.key == turn.request.key)
-        title = next(own, turn_context.posts[0]).text.removeprefix(f"@{self._me.name}")
-        self._sessions.begin(turn, self._destination(origin), self._secrets.mask(title))
-        return turn_context
+    def authorize(self, request: Request, *, again: bool = False, unattended: bool = False) -> Authorization:
+        origin, person, again = Origin.of(request), request.requester, again or unattended
+        if denied := self._denied_here(origin, person):
+            return denied
+        if person is None:
+            return Allowed(self._turn_context(origin, None))
+        pending = self._access_check.begin(person, origin.team_of(person), fresh=again)
+        if unattended and not self._still_seen(origin, person):
+            return Denied()
+        asker = pending()
+        if asker.refusal:
+            notice = asker.refusal if again or is_addressed_to_bot(origin.message, dm=origin.dm) else ""
+            return Unavailable(asker.doubt, notice) if asker.doubt else Denied(notice)
+        turn_context = self._turn_context(origin, asker)
+        if asker.doubt:
+            notice = phrase("{doubt}, so I have stopped. Please ask again.", doubt=asker.doubt)
+            return Unavailable(asker.doubt, notice, turn_context)
+        return Allowed(turn_context)
+
+    def history(self, turn: Turn) -> History | Declined:
+        origin, person = Origin.of(turn.request), turn.request.requester
+        if isinstance(turn.request.cause, Run):
+            return self._history(origin, _with_own(origin, self._fetch_for_run(origin, turn.request.at)))
+        if denied := self._denied_here(origin, person):
+            return Declined(denied.notice)
+        if not turn.leg and self.quiet_threads and self.quiet_threads.covers(origin):
+            return Declined()
+        if person:
+            # `authorize` comes next. Its look-ups run while the thread is read.
+            self._access_check.begin(person, origin.team_of(person), fresh=turn.leg > 0)
+        if turn.leg:
+            # A turn that has shown something is seen through, whatever has been said since.
+            return self._history(origin, _with_own(origin, self._fetch(origin)))
+        fresh = not turn.interrupted and time.time() - turn.request.at < FRESH_SECONDS
+        messages = self._fetch(origin, fresh=fresh)
+        return self._reason_not_to_answer(origin, messages) or self._history(origin, messages)
 
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
-        origin = Origin.of(turn.request)
-        to = self._destination(origin)
-        shared = origin.message.markup if origin.sharing else ""
-        shareable, status = partial(self._is_branch, origin), partial(self._sessions.status, turn)
-        on_post = partial(self._sessions.clear_status, turn)
-        reply = self._sender.reply(to, turn, remember, shared, shareable, status, on_post)
-        return self._sessions.ending_with(reply, turn, to)
+        request = turn.request
+        match started_by := request.cause:
+            case PlainPost(text=text, thread=thread, shared=shared):
+                to = Destination(request.channel, thread, request.requester, None)
+                return self._sender.reply(to, turn, remember, text if shared else "")
+            case Run(channel=str(channel)):
+                return self._sender.reply(Destination(channel, None, request.requester, None), turn, remember)
+        origin, is_branch = Origin.of(request), threading.Event()
+        to = self._destination(origin, request.requester)
+
+        def begin(turn_context: TurnContext) -> None:
+            if turn_context.branched_from:
+                is_branch.set()
+            if not isinstance(started_by, Run):
+                self._acknowledge(turn, origin, turn_context)
+
+        status, on_post = partial(self._sessions.status, turn), partial(self._sessions.clear_status, turn)
+        reply = self._sender.reply(to, turn, remember, "", is_branch.is_set, status, on_post)
+        return self._sessions.ending_with(reply, turn, to, begin)
 
     def make_private(self, turn: Turn) -> Request:
         origin, person = Origin.of(turn.request), turn.request.requester
@@ -150,24 +136,68 @@ class SlackSurface:
             head = branch_card(origin.channel, message.thread, message.ts, self._secrets.mask(question))
         thread = self._sender.post_once(Destination(dm, None, person, None), turn, "branch", head)
         moved = replace(origin, moved=(dm, thread)).request()
-        return replace(
-            turn.request, conversation=moved.conversation, origin=turn.request.origin | moved.origin
-        )
+        return replace(turn.request, conversation=moved.conversation, origin=moved.origin)
+
+    def private_channel(self, person: str) -> str:
+        try:
+            return str(self._client.conversations_open(users=person)["channel"]["id"])
+        except SlackClientError as error:
+            log.warning("Could not open a direct message: %s", cause(error))
+            # Slack posts to a person's id too, but will not read or edit by it.
+            return person
+
+    def would_answer(self, origin: Origin) -> bool:
+        """Whether a message that has just arrived is for the bot, and from someone whom it may help."""
+        if not isinstance(self.authorize(origin.request()), Allowed):
+            return False
+        quiet = self.quiet_threads and self.quiet_threads.covers(origin)
+        return not (quiet or self._reason_not_to_answer(origin, self._fetch(origin, fresh=True)))
 
     def tell(self, origin: Origin, text: str) -> None:
-        self._sender.notice(self._destination(origin), text)
+        self._sender.notice(self._destination(origin, origin.message.person), text)
 
     def channel(self, channel_id: str) -> Channel:
         return self._channels.get(channel_id, USUAL)
 
-    def _is_branch(self, origin: Origin) -> bool:
-        """Whether its thread goes on from a channel's. Known once the turn has been read."""
-        with self._lock:
-            return origin.conversation in self._branches
+    def _denied_here(self, origin: Origin, person: str | None) -> Denied | None:
+        """Return the denial that the lists give without a look-up, if any."""
+        allow_lists = self._access_check.allow_lists
+        if not allow_lists.covers(origin.channel, shared=origin.shared):
+            return Denied(NOT_HERE if person and is_addressed_to_bot(origin.message, dm=origin.dm) else "")
+        return None if person or allow_lists.admits_apps else Denied()
 
-    def _objection(
-        self, origin: Origin, now: InboundMessage, earlier: list[InboundMessage] | None
-    ) -> Declined | None:
+    def _still_seen(self, origin: Origin, person: str) -> bool:
+        """Return False once nothing can be posted there, the person has left, or outsiders have been let in."""
+        if origin.dm or origin.moved:
+            return True
+        try:
+            channel = look_up(self._client, "conversations.info", channel=origin.channel)["channel"]
+            opened = channel.get("is_ext_shared") and not origin.shared
+            if opened or channel.get("is_archived") or not channel.get("is_member", True):
+                return False
+            return is_in(self._client, person, origin.channel)
+        except SlackClientError as error:
+            # Without the scope, or in an outage, Slack has said nothing against it.
+            return cause(error) != "channel_not_found"
+
+    def _acknowledge(self, turn: Turn, origin: Origin, turn_context: TurnContext) -> None:
+        """Show that the message is being worked on, and tell its author if that is without tools."""
+        person, posts = turn.request.requester, turn_context.posts
+        if person and turn_context.doubt:
+            why = phrase("{doubt}, so I have no tools for this request.", doubt=turn_context.doubt)
+            with speaking(lambda: self._directory.language(person)):
+                self._ephemerals.note(origin.channel, origin.message.thread, person, why)
+        # A top-level DM heads its own thread, whatever came before it.
+        own = (post for post in posts if origin.top_of_dm and post.key == turn.request.key)
+        title = next(own, posts[0]).text.removeprefix(f"@{self._me.name}")
+        self._sessions.begin(turn, self._destination(origin, person), self._secrets.mask(title))
+
+    def _reason_not_to_answer(self, origin: Origin, messages: list[InboundMessage] | None) -> Declined | None:
+        now, earlier = origin.message, None
+        if messages is not None:
+            if not (current := next((each for each in messages if each.ts == now.ts), None)):
+                return Declined()
+            now, earlier = current, messages[: messages.index(current)]
         declined = reason_not_to_answer(origin, now, earlier, self.channel(origin.channel).answer)
         if (
             declined
@@ -178,30 +208,41 @@ class SlackSurface:
             self.quiet_threads.note(origin)
         return declined
 
-    def _unheard(self, origin: Origin, *, begun: bool) -> Declined | None:
-        """What can be declined without asking Slack."""
-        message = origin.message
-        if origin.sharing or (not begun and self.quiet_threads and self.quiet_threads.covers(origin)):
-            return Declined()
-        if not self._access_check.allow_lists.covers(origin.channel, shared=origin.shared):
-            return Declined(NOT_HERE if message.person and is_addressed_to_bot(message, dm=origin.dm) else "")
-        return None if message.person or self._access_check.allow_lists.admits_apps else Declined()
+    def _destination(self, origin: Origin, person: str | None) -> Destination:
+        return Destination(*origin.place, person, origin.team_of(person) or self._me.team)
 
-    def _destination(self, origin: Origin) -> Destination:
+    def _fetch(self, origin: Origin, *, fresh: bool = False) -> list[InboundMessage] | None:
+        """Return the origin's conversation, or None if it cannot be read. `fresh`: its message has just arrived."""
         message = origin.message
-        return Destination(*origin.place, message.person, message.team or self._me.team)
-
-    def _fetch(self, origin: Origin) -> list[InboundMessage] | None:
+        # In a channel shared with another organisation, an event gives only a file's id. The thread has the rest.
+        whole = all("url_private" in file for file in message.files)
+        if fresh and whole and not (message.is_reply or origin.dm):
+            return [message]
         if origin.top_of_dm:
             return self._messages("conversations.history", origin.channel, oldest=f"{_since(origin):.6f}")
-        return self._thread(origin.channel, origin.message.thread)
+        return self._thread(origin.channel, message.thread)
+
+    def _fetch_for_run(self, origin: Origin, at: float) -> list[InboundMessage] | None:
+        """Return what led up to the run's set-up, and what was said last. A DM's top level has no end."""
+        if not origin.top_of_dm:
+            return self._fetch(origin)
+        read, ts = partial(self._messages, "conversations.history", origin.channel), origin.message.ts
+        if (before := read(oldest=f"{_since(origin):.6f}", latest=ts, inclusive="true")) is None:
+            return None
+        return before + (read(most=RECENT_MESSAGES, oldest=ts, latest=f"{at:.6f}") or [])
 
     def _thread(self, channel: str, ts: str) -> list[InboundMessage] | None:
         return self._messages("conversations.replies", channel, ts=ts)
 
-    def _messages(self, method: str, channel: str, **span: str) -> list[InboundMessage] | None:
+    def _messages(
+        self, method: str, channel: str, *, most: int = 0, **span: str
+    ) -> list[InboundMessage] | None:
+        arguments = {"channel": channel, "include_all_metadata": "true", **span}
         try:
-            found = all_messages(self._client, method, channel=channel, include_all_metadata="true", **span)
+            if most:
+                found = look_up(self._client, method, limit=most, **arguments)["messages"][::-1]
+            else:
+                found = all_messages(self._client, method, **arguments)
         except SlackClientError as error:
             if cause(error) == "thread_not_found":
                 return []
@@ -210,44 +251,43 @@ class SlackSurface:
         is_person = cache(self._directory.is_person)
         return [message for wire in found if (message := parse(wire, self._me, is_person))]
 
-    def _context(self, origin: Origin, messages: list[InboundMessage] | None) -> _Context:
-        """A private thread goes on from a channel's thread, as that stood at the request that moved."""
-        own = [(origin.key(message.ts), message) for message in messages or [origin.message]]
+    def _history(self, origin: Origin, messages: list[InboundMessage] | None) -> History:
+        """Transcribe the messages. A private thread goes on from a channel's, as that stood at the move."""
+        keyed = [(origin.key(message.ts), message) for message in messages or [origin.message]]
+        branched_from, whole = None, messages is not None
         if origin.moved:
             dm, thread = origin.moved
             at = float(origin.message.ts)
-            trunk = (f"{origin.channel}:{origin.message.thread}", at)
-            later = self._thread(dm, thread) or []
-            own = [(key, message) for key, message in own if float(message.ts) <= at]
-            return _Context([*own, *((f"{dm}:{m.ts}", m) for m in later)], trunk, messages is not None)
-        if origin.dm and not origin.top_of_dm and (branch := own[0][1].branch):
+            keyed = [(key, message) for key, message in keyed if float(message.ts) <= at]
+            keyed += [(f"{dm}:{m.ts}", m) for m in self._thread(dm, thread) or ()]
+            branched_from = (f"{origin.channel}:{origin.message.thread}", at)
+        elif origin.dm and not origin.top_of_dm and (branch := keyed[0][1].branch):
             channel, thread, ts = branch.split()
             before = self._thread(channel, thread)
-            earlier = [(f"{channel}:{m.ts}", m) for m in before or () if float(m.ts) <= float(ts)]
-            return _Context([*earlier, *own], (f"{channel}:{thread}", float(ts)), before is not None)
-        return _Context(own, None, messages is not None)
-
-    def _turn_context(self, origin: Origin, context: _Context, asker: AccessResult | None) -> TurnContext:
-        shown = {key: message for key, message in context.messages if not message.branch}
+            keyed = [(f"{channel}:{m.ts}", m) for m in before or () if float(m.ts) <= float(ts)] + keyed
+            branched_from, whole = (f"{channel}:{thread}", float(ts)), before is not None
+        shown = {key: message for key, message in keyed if not message.branch}
         words = Transcriber(self._me, self._directory, list(shown.values()))
+        posts = [self._post(key, message, words) for key, message in shown.items()]
+        return History(posts, _since(origin), branched_from, "" if whole else UNREADABLE)
+
+    def _turn_context(self, origin: Origin, asker: AccessResult | None) -> TurnContext:
         place_has_tools = self._access_check.allow_lists.has_tools(origin.channel, shared=origin.shared)
         no_tools = SHARED if not place_has_tools else UNCHECKED if asker and asker.doubt else ""
-        private, channel = self._destination(origin).private, self.channel(origin.channel)
+        private, channel = self._destination(origin, None).private, self.channel(origin.channel)
         notes = [
             f"You are @{self._me.name} in Slack, in a {'direct message' if private else 'thread'}.",
             "Write Markdown.",
             LANGUAGE.format(asker.locale) if asker and asker.locale else "",
-            "" if context.whole else UNREADABLE,
             no_tools,
         ]
         return TurnContext(
-            posts=[self._post(key, message, words) for key, message in shown.items()],
+            posts=(),
             requester=asker.person if asker else None,
             tools_allowed=not no_tools,
-            since=_since(origin),
             notes=" ".join(filter(None, notes)),
             private=private,
-            branched_from=context.branched_from,
+            doubt=asker.doubt if asker else "",
             timezone=asker.timezone if asker else "UTC",
             bot_user_id=self._me.user,
             prompt=channel.prompt,
@@ -261,6 +301,14 @@ class SlackSurface:
         return Post(
             message.turn or key, float(message.ts), author, text, message.mine, files, key.startswith("D")
         )
+
+
+def _with_own(origin: Origin, messages: list[InboundMessage] | None) -> list[InboundMessage] | None:
+    """Put a stand-in for the origin's message among them, if it has been deleted."""
+    if messages is None or any(each.ts == origin.message.ts for each in messages):
+        return messages
+    deleted = replace(origin.message, markup="[This message was deleted.]")
+    return sorted([*messages, deleted], key=lambda each: float(each.ts))
 
 
 def _since(origin: Origin) -> float:

@@ -15,7 +15,7 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import FINISHED, Request, Turn
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.tables import approvals, calls, turns
-from collmbo_bot.store.turns import CONVERSATION_IS_FREE, LEASE_SECONDS, RESUMED, at_once, due_at
+from collmbo_bot.store.turns import CONVERSATION_IS_FREE, LEASE_SECONDS, at_once, due_at
 
 T = TypeVar("T")
 
@@ -147,17 +147,20 @@ class Lease:
 
     def move(self, request: Request, shown: int) -> None:
         """Go on at once, in another conversation."""
-        place = {"conversation": request.conversation, "origin": request.origin, "memo": self._lasting_memo()}
-        self._set(**self._next_leg(shown), **place, moved_from=self.turn.request.conversation)
+        place = {"conversation": request.conversation, "origin": request.origin, "cause": request.cause}
+        self._set(
+            **self._next_leg(shown),
+            **place,
+            memo=self._lasting_memo(),
+            moved_from=self.turn.request.conversation,
+        )
 
     def pause(self, shown: int) -> None:
         """Let go until someone asks for more, unless they have already."""
 
         def work(connection: sa.Connection) -> None:
-            origin = connection.execute(
-                sa.select(turns.c.origin).where(turns.c.id == self.turn.id)
-            ).scalar_one()
-            asked = origin.get(RESUMED) == self.turn.leg
+            resumed = connection.scalar(sa.select(turns.c.resumed_leg).where(turns.c.id == self.turn.id))
+            asked = resumed == self.turn.leg
             paused = {} if asked else {"state": "paused", "stopped": False, **due_at(None)}
             self._update(connection, _HELD, **self._next_leg(shown) | paused, first_round=shown)
 
@@ -170,8 +173,15 @@ class Lease:
         )
 
     def finish(self) -> None:
-        # The surface's notes may quote the message, which Slack keeps and we need not.
-        self._set(state="done", due_at=None, conversation_lock=None, origin={}, memo=self._lasting_memo())
+        # The origin and the cause may quote the message, which Slack keeps and we need not.
+        self._set(
+            state="done",
+            due_at=None,
+            conversation_lock=None,
+            origin={},
+            cause=None,
+            memo=self._lasting_memo(),
+        )
 
     def hand_over(self, *, even_mid_write: bool) -> bool:
         """Make the turn due for another process at once. Tried only once, for we are shutting down."""

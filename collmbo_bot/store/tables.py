@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from collmbo_bot.core.approvals import Quorum
+from collmbo_bot.core.causes import Cause
 from collmbo_bot.core.messages import AssistantMessage
 from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.core.tools import Media, Result, Server
@@ -55,6 +56,8 @@ turns = sa.Table(
     sa.Column("requester", sa.Text),
     sa.Column("at", sa.Double, nullable=False, index=True),
     sa.Column("origin", sa.JSON, nullable=False),
+    # What started it. Like the origin, it is dropped when the turn finishes.
+    sa.Column("cause", Stored(Cause)),
     sa.Column("attended_at", sa.Double),
     # The shared conversation that it left for a private one.
     sa.Column("moved_from", sa.Text),
@@ -70,6 +73,8 @@ turns = sa.Table(
     # The conversation, while this turn speaks in it. Being unique, it lets one turn speak at a time.
     sa.Column("floor", sa.Text, key="conversation_lock"),
     sa.Column("leg", sa.Integer, nullable=False),
+    # The leg whose Retry or Continue was clicked before the turn had paused.
+    sa.Column("resumed_leg", sa.Integer),
     sa.Column("card", sa.Text),
     sa.Column("stopped", sa.Boolean, nullable=False),
     sa.Column("first_round", sa.Integer, nullable=False),

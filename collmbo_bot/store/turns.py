@@ -8,15 +8,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from collmbo_bot.core.approvals import Vote
+from collmbo_bot.core.causes import IncomingMessage
 from collmbo_bot.core.turns import Person, Request, Turn, time_after
 from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.tables import new_id, turns
 
 LEASE_SECONDS = 15.0
-# In the origin of a turn that was turned away. Whoever claims it has only that to say.
-REFUSED = "refused"
-# In the origin too: the leg whose Retry or Continue was clicked before the turn had paused.
-RESUMED = "resumed"
 
 _other = turns.alias("other")
 _same_surface = (_other.c.surface == turns.c.surface) & (_other.c.id != turns.c.id)
@@ -117,7 +114,7 @@ class TurnQueue:
 
     def add_refused(self, request: Request) -> Turn | None:
         """Store a message that is turned away, if it is new. It is held, with no floor, until that has been said."""
-        refused = replace(request, origin={**request.origin, REFUSED: True})
+        refused = replace(request, cause=IncomingMessage(refused=True))
         with self._database.write() as connection:
             turn_id = self._insert(connection, refused, "running", due_at(time.time() + self.lease_seconds))
         return Turn(turn_id, refused, lease=0, attempt=0) if turn_id else None
@@ -182,7 +179,7 @@ class TurnQueue:
         with self._database.write() as connection:
             row = connection.execute(turns.select().where(this).with_for_update()).first()
             offered = (("running", leg), ("paused", leg + 1))
-            if row is None or (row.state, row.leg) not in offered or row.origin.get(RESUMED) == leg:
+            if row is None or (row.state, row.leg) not in offered or row.resumed_leg == leg:
                 return Vote.TOO_LATE
             if not (row.requester == person.id if row.requester else person.admin):
                 return Vote.NOT_ENTITLED
@@ -190,7 +187,7 @@ class TurnQueue:
             if row.state == "paused":
                 connection.execute(turns.update().where(this).values(state="parked", **at_once()))
             else:
-                connection.execute(turns.update().where(this).values(origin=row.origin | {RESUMED: leg}))
+                connection.execute(turns.update().where(this).values(resumed_leg=leg))
             return Vote.COUNTED
 
     def knows(self, conversation: str, *, unfinished: bool = False) -> bool:
@@ -224,7 +221,14 @@ class TurnQueue:
         if row is None:
             return None
         request = Request(
-            row.key, row.conversation, row.channel, row.requester, row.at, row.origin, row.attended_at
+            row.key,
+            row.conversation,
+            row.channel,
+            row.requester,
+            row.at,
+            row.origin,
+            row.attended_at,
+            row.cause,
         )
         return Turn(
             row.id,

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from queue import SimpleQueue
 
-from collmbo_bot.core.events import Event
+from collmbo_bot.core.events import CallFinished, Event
+from collmbo_bot.core.surface import Allowed, History
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Person, Post, Request, Turn, TurnContext, time_after
+from collmbo_bot.core.turns import Call, Person, Post, Request, Turn, TurnContext, time_after
 
 # Whoever has the terminal has the settings and the keys too.
 YOU = Person("you", "User", admin=True)
@@ -35,6 +36,8 @@ class TerminalSurface:
         self.name = f"terminal-{uuid.uuid4().hex[:12]}"
         self.updates: SimpleQueue[Update] = SimpleQueue()
         self._posts: list[Post] = []
+        # The last call that has ended.
+        self.last_call: Call | None = None
 
     def hear(self, text: str) -> Request:
         """Add the person's message to the conversation."""
@@ -44,25 +47,35 @@ class TerminalSurface:
         self._posts.append(post)
         return Request(post.key, self.name, CHANNEL, YOU.id, post.at)
 
-    def read(self, turn: Turn) -> TurnContext:
-        return TurnContext(
-            tuple(self._posts),
-            YOU,
-            notes="You are talking in a terminal, which shows Markdown.",
-            private=True,
-        )
+    def authorize(self, request: Request, *, again: bool = False, unattended: bool = False) -> Allowed:
+        notes = "You are talking in a terminal, which shows Markdown."
+        return Allowed(TurnContext((), YOU, notes=notes, private=True))
+
+    def history(self, turn: Turn) -> History:
+        return History(tuple(self._posts))
+
+    def private_channel(self, person: str) -> str:
+        return CHANNEL
 
     def make_private(self, turn: Turn) -> Request:
         return turn.request
 
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> "TerminalReply":
-        return TerminalReply(self.updates.put)
+        return TerminalReply(self._put)
+
+    def _put(self, update: Update) -> None:
+        if isinstance(update, CallFinished) and update.call.result:
+            self.last_call = update.call
+        self.updates.put(update)
 
 
 class TerminalReply:
     def __init__(self, put: Callable[[Update], None]) -> None:
         self._put = put
         self._open = True
+
+    def begin(self, turn_context: TurnContext) -> None:
+        pass
 
     def show(self, event: Event) -> None:
         if self._open:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from collmbo_bot.app import App
 from collmbo_bot.core.events import CallFinished, NeedsApproval, Notice
 from collmbo_bot.core.messages import Retracted, Text
+from collmbo_bot.core.surface import Allowed, History
 from collmbo_bot.core.turns import Person, Post, Request, TurnContext
 from collmbo_bot.engine.runner import Runner, RunnerLimits
 from collmbo_bot.engine.turn_service import StoredTurnService
@@ -25,6 +26,9 @@ class Leg:
         self.events = []
         self._changed = threading.Condition()
         self._player = None
+
+    def begin(self, turn_context):
+        pass
 
     def show(self, event):
         with self._changed:
@@ -112,12 +116,18 @@ class Room:
         message = self.messages[request.key] = Message(request, person)
         return message
 
-    def read(self, turn):
+    def authorize(self, request, **_):
+        person = self.messages[request.key].person
+        return Allowed(TurnContext((), person, private=self.is_private(request.conversation)))
+
+    def is_private(self, conversation):
+        return conversation in self.branches
+
+    def history(self, turn):
         here = turn.request.conversation
         trunk = self.branches.get(here)
         posts = [*(self.posts[trunk[0]] if trunk else ()), *self.posts.get(here, ())]
-        person = self.messages[turn.request.key].person
-        return TurnContext(posts, person, private=bool(trunk), branched_from=trunk)
+        return History(posts, branched_from=trunk)
 
     def make_private(self, turn):
         request = turn.request

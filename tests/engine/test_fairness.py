@@ -4,6 +4,7 @@ import queue
 from dataclasses import replace
 from types import SimpleNamespace
 
+from collmbo_bot.core.causes import PlainPost
 from collmbo_bot.engine.fairness import Capacity, Load
 from collmbo_bot.engine.runner import Runner, RunnerLimits
 from tests.engine.stage import Leg
@@ -28,6 +29,7 @@ def test_the_backlog_counts_each_message_as_it_comes(database):
     runner = Runner(database, SimpleNamespace(name="slack"), RunnerLimits(backlog=Capacity(10, share=2)))
 
     assert [runner.submit(request(key)) for key in "aabc"] == ["accepted", "duplicate", "accepted", "busy"]
+    assert runner.submit(replace(request("shared"), cause=PlainPost(text="Hello."))) == "accepted"
 
 
 def test_a_resumed_turn_goes_first_and_then_whoever_has_the_fewest_at_work(database):

@@ -1,14 +1,16 @@
 import json
 import re
+from dataclasses import asdict
 from string import Formatter
 
 import httpx
 import pytest
 
 from collmbo_bot.core.approvals import Approval, Quorum
+from collmbo_bot.core.causes import PlainPost
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call
-from collmbo_bot.features.schedules.requests import Bulletin
+from collmbo_bot.features.schedules.requests import plain_post
 from collmbo_bot.features.schedules.timing import in_words, local
 from collmbo_bot.files import limits
 from collmbo_bot.locales.phrases import phrase, recalled, unpacked
@@ -69,9 +71,7 @@ def test_a_stored_text_is_still_translated():
     assert japanese(recalled("Words of a server.")) == "Words of a server."
 
     text = phrase("Scheduled: {title}", title=phrase("Once"))
-    stored = Bulletin(
-        **json.loads(json.dumps(Bulletin("D1", text).request("k", "c", "U1").origin))["bulletin"]
-    )
+    stored = PlainPost(**json.loads(json.dumps(asdict(plain_post("k", "c", "D1", "U1", text).cause))))
     assert stored.text == "Scheduled: Once"
     assert japanese(unpacked(stored.text, stored.wording)) == "スケジュール実行: 1回のみ"
 

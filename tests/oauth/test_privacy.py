@@ -51,12 +51,16 @@ class Rooms(Room):
 
     since = 0.0
 
-    def read(self, turn):
-        turn_context = super().read(turn)
+    def is_private(self, conversation):
+        return conversation.startswith("dm") or super().is_private(conversation)
+
+    def history(self, turn):
+        history = super().history(turn)
         if not turn.request.conversation.startswith("dm"):
-            return turn_context
-        posts = [post for post in turn_context.posts if post.at >= self.since]
-        return replace(turn_context, posts=posts, private=True, since=self.since)
+            return history
+        return replace(
+            history, posts=[post for post in history.posts if post.at >= self.since], since=self.since
+        )
 
 
 class Bank(Stage):

@@ -8,6 +8,7 @@ from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Admission, Turn
+from collmbo_bot.engine.router import TurnRouter
 from collmbo_bot.settings import parse_settings
 from collmbo_bot.slack.bot import SlackBot
 from collmbo_bot.slack.client import SlackClient
@@ -125,7 +126,14 @@ class Rig:
 
     def read(self, request=None, **turn):
         """What the engine would get for the next stored message."""
-        return self.bot.surface.read(Turn("turn", request or self.request(), **turn))
+        return TurnRouter(self.bot.surface).turn_context(Turn("turn", request or self.request(), **turn))
+
+    def begin(self):
+        """Take up the next stored message as the engine would. Returns its context, and its reply."""
+        turn = Turn("turn", self.request())
+        reply = self.bot.surface.reply(turn, lambda memo: None)
+        reply.begin(turn_context := self.read(turn.request))
+        return turn_context, reply
 
     def stored(self):
         self.slack.wait_until_acknowledged()

@@ -104,7 +104,7 @@ def test_a_renamed_group_does_not_switch_its_rule_off(slack, start):
     rig = start(groups={"interns"})
     slack.mention("hello")
 
-    assert not rig.read().tools_allowed
+    assert not rig.begin()[0].tools_allowed
     assert "no user group named interns" in slack.wait_for_ephemeral().text
 
 

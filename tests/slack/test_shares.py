@@ -1,5 +1,6 @@
 import pytest
 
+from collmbo_bot.core.turns import Turn
 from collmbo_bot.slack.actions.shares import GONE
 from collmbo_bot.slack.people.access_check import NOT_HERE
 from collmbo_bot.slack.views.cards import share_card
@@ -25,9 +26,8 @@ def test_nothing_is_shared_once_the_answer_is_gone_or_its_channel_is_not_served(
     assert rig.stored() == []
 
 
-def test_an_answer_is_shared_even_past_the_backlog(rig):
-    rig.turn_service.busy = True
+def test_a_shared_answer_is_a_turn_that_posts_it_in_the_thread(rig):
     _, asked = share(rig)
+    rig.bot.surface.reply(Turn("turn", rig.request()), lambda _: None).finish()
 
     assert asked.wait_for_answer().endswith("You hold 12.")
-    assert rig.turn_service.dismissed.get(timeout=30) == "share:turn"

@@ -3,25 +3,17 @@
 import pytest
 
 from collmbo_bot.core.messages import Text
-from collmbo_bot.core.turns import Turn
 from collmbo_bot.slack import sessions
 from collmbo_bot.slack.outbound.delays import SendDelays
 
 METHOD = "assistant.threads.setStatus"
 
 
-def begin(rig):
-    turn = Turn("turn", rig.request())
-    reply = rig.bot.surface.reply(turn, lambda memo: None)
-    rig.bot.surface.read(turn)
-    return reply
-
-
 @pytest.mark.parametrize("ask", ["mention", "dm"])
 def test_a_status_shows_and_is_renewed_until_the_first_word(slack, rig, ask, monkeypatch):
-    monkeypatch.setattr(sessions, "Pace", lambda: SendDelays(status_renewal=0.05))
+    monkeypatch.setattr(sessions, "SendDelays", lambda: SendDelays(status_renewal=0.05))
     thread = getattr(slack, ask)("think hard")
-    reply = begin(rig)
+    _, reply = rig.begin()
 
     slack.wait_for(lambda: len(slack.calls_to(METHOD)) > 1)
     assert thread.channel.status(thread.ts) == "is thinking…"
@@ -35,7 +27,7 @@ def test_a_status_shows_and_is_renewed_until_the_first_word(slack, rig, ask, mon
 @pytest.mark.parametrize("end", ["finish", "abandon"])
 def test_a_turn_that_says_nothing_leaves_no_status(slack, rig, end):
     thread = slack.mention("think hard")
-    reply = begin(rig)
+    _, reply = rig.begin()
     slack.wait_for(lambda: thread.channel.status(thread.ts))
 
     getattr(reply, end)()
@@ -46,7 +38,7 @@ def test_a_turn_that_says_nothing_leaves_no_status(slack, rig, end):
 def test_a_status_that_slack_refuses_costs_the_answer_nothing(slack, rig):
     slack.fail(METHOD, status=429, retry_after=600)
     thread = slack.mention("think hard")
-    reply = begin(rig)
+    _, reply = rig.begin()
     slack.wait_for(lambda: slack.calls_to(METHOD))
 
     reply.show(Text("Yes."))
@@ -63,7 +55,7 @@ def test_a_private_note_is_seen_whether_or_not_its_thread_has_replies(slack, rig
     else:
         thread = slack.mention("help")
 
-    rig.read()
+    rig.begin()
 
     note = slack.wait_for_ephemeral()
     assert "no tools" in note.text

@@ -51,7 +51,7 @@ class Desk:
 
     def submit(self, request):
         self.turn = Turn("t", request)
-        self.heard = [post.text for post in self.surface.read(self.turn).posts]
+        self.heard = [post.text for post in self.surface.history(self.turn).posts]
         if self.heard[-1] == "break the database":
             raise StoreError("The disk is full.")
         self.play(self.events)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from collmbo_bot.features.feature import Job
-from collmbo_bot.features.schedules import SchedulesFeature
 from collmbo_bot.features.standing import StandingKind
 
 if TYPE_CHECKING:
@@ -50,9 +49,9 @@ class FeedsFeature(StandingKind):
             from collmbo_bot.features.feeds.supervisor import FeedSupervisor
 
             app = self.app
-            revisit = app.feature(SchedulesFeature).wrap(app.slack.surface).revisit
+            authorize = partial(app.slack.surface.authorize, unattended=True)
             yield FeedSupervisor(
                 ReaderDependencies(
-                    self.store, self.sources, revisit, app.secrets, app.runner.wake, FeedLimits()
+                    self.store, self.sources, authorize, app.secrets, app.runner.wake, FeedLimits()
                 )
             )

@@ -14,14 +14,13 @@ import httpx2
 from collmbo_bot.core.accounts import ServerAccess, SignInError, SignInNeeded
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.errors import StoreError
-from collmbo_bot.core.schedules import PostTarget
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.surface import Declined, LeaseLost
-from collmbo_bot.core.turns import Request, TurnContext
+from collmbo_bot.core.surface import Allowed, Authorization, LeaseLost, Unavailable
+from collmbo_bot.core.turns import Request
 from collmbo_bot.features.feeds.posts import event_text, fingerprint
 from collmbo_bot.features.feeds.sources import FeedSources, may_use
 from collmbo_bot.features.schedules.agenda import feed_title
-from collmbo_bot.features.schedules.requests import Bulletin, alarm
+from collmbo_bot.features.schedules.requests import alarm, plain_post
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.feeds import EventOutcome, FeedLease, Feeds
 from collmbo_bot.tools.client.retry_after import RetryAfter
@@ -52,7 +51,8 @@ class ReaderDependencies:
 
     feeds: Feeds
     sources: FeedSources
-    revisit: Callable[[PostTarget], TurnContext | Declined]
+    # Checks the owner of the request that set a feed up, as they are now.
+    authorize: Callable[[Request], Authorization]
     secrets: Secrets
     wake: Callable[[], None]
     limits: FeedLimits
@@ -170,7 +170,7 @@ class FeedReader:
             return None
         text = event_text(feed.server.name, event.event, event.data, self._mask)
         key = f"feed:{feed.id}:{fingerprint(identity, event.event, event.data)}"
-        return Bulletin(feed.place.channel or feed.place.dm, text).request(key, f"feed:{feed.id}", feed.owner)
+        return plain_post(key, f"feed:{feed.id}", feed.place.channel or feed.place.dm, feed.owner, text)
 
     def _mask(self, text: str) -> str:
         return self._means.secrets.mask(self._own_secrets.mask(text))
@@ -189,11 +189,23 @@ class FeedReader:
             self._stopped.wait(limits.first_retry / 4)
         raise LeaseLost
 
+    def _await_authorization(self) -> Authorization:
+        """Ask until the owner can be checked. The connection stays open meanwhile, so no event is lost."""
+        began, limits = time.monotonic(), self._limits
+        while isinstance(authorization := self._means.authorize(self._feed.place.source), Unavailable):
+            if (waited := time.monotonic() - began) > limits.outage_seconds:
+                raise NotAllowed(
+                    phrase("{doubt}, so I could not check your rights.", doubt=authorization.reason)
+                )
+            if self._stopped.wait(min(max(waited, limits.first_retry), limits.last_retry)):
+                raise LeaseLost
+        return authorization
+
     def _allowed(self, rejected: ServerAccess | None) -> ServerAccess:
         """Checks the owner as they are now. Raises NotAllowed or SignInError."""
         feed, sources = self._feed, self._means.sources
-        turn_context = self._means.revisit(feed.place)
-        if isinstance(turn_context, Declined) or not may_use(turn_context, feed.server.name):
+        authorization = self._await_authorization()
+        if not (isinstance(authorization, Allowed) and may_use(authorization.turn_context, feed.server.name)):
             raise NotAllowed(phrase("I could not confirm that you may still use its server there."))
         if feed.place.channel != feed.place.dm and sources.account(feed.owner, feed.server):
             raise NotAllowed(

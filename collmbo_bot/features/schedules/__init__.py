@@ -10,9 +10,8 @@ from collmbo_bot.features.feature import Job
 from collmbo_bot.features.standing import StandingKind
 
 if TYPE_CHECKING:
-    from collmbo_bot.core.surface import Surface
+    from collmbo_bot.core.runs import RunOwner
     from collmbo_bot.core.tools import LocalTool
-    from collmbo_bot.features.schedules.surface import UnattendedSurface
     from collmbo_bot.store.retention import Retention
     from collmbo_bot.store.schedules import Schedules
 
@@ -43,7 +42,7 @@ class SchedulesFeature(StandingKind):
 
         yield start_clock(self.store, self.app.runner.wake)
 
-    def wrap(self, surface: Surface) -> UnattendedSurface:
-        from collmbo_bot.features.schedules.surface import UnattendedSurface
+    def run_owners(self) -> list[RunOwner]:
+        from collmbo_bot.features.schedules.runs import ScheduleRuns
 
-        return UnattendedSurface(surface, self.app.slack.outlet, self.store)
+        return [ScheduleRuns(self.store)]

@@ -1,10 +1,11 @@
 """People's schedules and feeds: to look at, cancel and resume."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.schedules import Feed, Outlet, PostTarget, Schedule
+from collmbo_bot.core.schedules import Feed, PostTarget, Schedule
 from collmbo_bot.core.turns import CallContext, Person
 from collmbo_bot.features.schedules.requests import title, to_owner
 from collmbo_bot.features.schedules.timing import in_words, local, next_time
@@ -40,7 +41,8 @@ class Item:
 class Agenda:
     schedules: Schedules
     feeds: Feeds
-    outlet: Outlet
+    # Gives the channel that only this person reads.
+    private_channel: Callable[[str], str]
     # The database is lost at each deploy.
     ephemeral_database: bool = False
 
@@ -105,7 +107,7 @@ class Agenda:
 
     def place_for(self, context: CallContext, *, private: bool) -> PostTarget:
         """At the top level: of the owner's direct messages, or else of the channel that asked."""
-        dm = self.outlet.dm_of(self.owner_for(context))
+        dm = self.private_channel(self.owner_for(context))
         return PostTarget(context.request, dm, dm if private else context.request.channel)
 
     def _owns(self, owner: str, item_id: str) -> bool:

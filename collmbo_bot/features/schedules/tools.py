@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from collmbo_bot.core.causes import ScheduledRun
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.schedules import Schedule
 from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
 from collmbo_bot.core.turns import CallContext, TurnContext
 from collmbo_bot.features.schedules.agenda import Agenda, Item
-from collmbo_bot.features.schedules.requests import Run
 from collmbo_bot.features.schedules.timing import in_words, local, next_time, read_timing
 from collmbo_bot.locales.phrases import phrase
 
@@ -142,10 +142,10 @@ class ScheduleTools:
         return f"Ended: {item.what}"
 
     def _again(self, context: CallContext) -> str:
-        run, minutes = Run.of(context.request), context.call.arguments["in_minutes"]
-        if not run:
+        run, minutes = context.request.cause, context.call.arguments["in_minutes"]
+        if not isinstance(run, ScheduledRun):
             raise NotAllowed("This is not a scheduled run. Use create_schedule.")
-        if not self.agenda.schedules.book_again(run.schedule, time.time() + minutes * 60, MOST_LOOKS):
+        if not self.agenda.schedules.book_again(run.id, time.time() + minutes * 60, MOST_LOOKS):
             raise NotAllowed(
                 f"Only a one-off can look again, at most {MOST_LOOKS} times. Tell the person how things stand."
             )

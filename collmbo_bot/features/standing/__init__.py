@@ -34,7 +34,7 @@ class StandingFeature(SlackFeature):
         return Agenda(
             Schedules(app.database, slack.surface.name),
             Feeds(app.database, slack.surface.name),
-            slack.outlet,
+            slack.surface.private_channel,
             app.settings.has_ephemeral_database,
         )
 

@@ -1,20 +1,17 @@
 """Share: an answer that was given in private goes to the thread where it was asked for."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from slack_bolt import Ack, App
 
+from collmbo_bot.core.causes import PlainPost
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.surface import TurnService
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Admission, Request, Turn
+from collmbo_bot.core.turns import Request
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
-from collmbo_bot.slack.inbound.messages import InboundMessage
-from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.people.access_check import AccessCheck
-from collmbo_bot.slack.surface import SlackSurface
 from collmbo_bot.slack.views import cards
 
 # The last words of a turn in a private thread, and the conversation that it came from. Only for the person who asked.
@@ -24,17 +21,16 @@ GONE = phrase("That answer is no longer stored, so nothing was shared.")
 
 
 class ShareActions:
-    """Sharing is a turn with no rounds: its key lets it happen once, and the queue sees it through a crash."""
+    """The post is a turn: its key lets it happen once, and the queue sees it through a crash."""
 
     def __init__(
         self,
         turn_service: TurnService,
         answers: Answers,
-        surface: SlackSurface,
         access_check: AccessCheck,
         ephemerals: EphemeralMessages,
     ) -> None:
-        self._turn_service, self._answers, self._surface = turn_service, answers, surface
+        self._turn_service, self._answers = turn_service, answers
         self._access_check, self._ephemerals = access_check, ephemerals
 
     def listen(self, app: App) -> None:
@@ -48,14 +44,8 @@ class ShareActions:
         answer, trunk = found
         channel, _, thread = trunk.partition(":")
         self._access_check.admit(click.user, click.team, channel).admitted()
-        message = InboundMessage(click.ts, thread, answer, person=click.user, team=click.team)
-        request = replace(Origin(channel, message, sharing=True).request(), key=f"share:{click.value}")
-        if self._turn_service.submit(request) is Admission.BUSY:
-            self._ephemerals.background_tasks.run(self._post, request)
+        post = PlainPost(text=answer, thread=thread, shared=True)
+        self._turn_service.submit(
+            Request(f"share:{click.value}", trunk, channel, click.user, float(click.ts), cause=post)
+        )
         self._ephemerals.rewrite(click, cards.note_card(phrase("Shared to the thread.")))
-
-    def _post(self, request: Request) -> None:
-        try:
-            self._surface.reply(Turn(request.key, request), lambda _: None).finish()
-        finally:
-            self._turn_service.dismiss(request)

@@ -8,9 +8,9 @@ from dataclasses import replace
 from cachetools import LRUCache, TTLCache
 from slack_sdk.errors import SlackApiError
 
-from collmbo_bot.core.surface import Declined, TurnService
+from collmbo_bot.core.surface import TurnService
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Admission, Turn
+from collmbo_bot.core.turns import Admission
 from collmbo_bot.engine.notices import BUSY
 from collmbo_bot.slack.actions.stops import StopActions, says_stop
 from collmbo_bot.slack.background_tasks import BackgroundTasks
@@ -157,7 +157,7 @@ class MessageListener:
         """Only to someone who would have had an answer."""
         sure = origin.message.person and is_addressed_to_bot(origin.message, dm=origin.dm)
         try:
-            if sure or not isinstance(self._surface.read(Turn("", origin.request())), Declined):
+            if sure or self._surface.would_answer(origin):
                 self._surface.tell(origin, BUSY.text)
         finally:
             self._turn_service.dismiss(origin.request())

@@ -16,8 +16,6 @@ class Origin:
     revised: bool = False
     # The DM and the thread in it to which the turn has moved.
     moved: tuple[str, str] | None = None
-    # The message is no request, but a private answer, in Markdown, that its owner shares.
-    sharing: bool = False
 
     @property
     def dm(self) -> bool:
@@ -35,6 +33,10 @@ class Origin:
     @property
     def conversation(self) -> str:
         return self.channel if self.top_of_dm else ":".join(self.place)
+
+    def team_of(self, person: str | None) -> str | None:
+        """Return the person's team, if the message tells it. A run's owner need not be its author."""
+        return self.message.team if person == self.message.person else None
 
     def key(self, ts: str) -> str:
         # Slack sends a mention both as `message` and as `app_mention`, under two event ids.
@@ -55,5 +57,6 @@ class Origin:
     def of(cls, request: Request) -> "Origin":
         stored = request.origin
         moved = tuple(stored["moved"]) if stored.get("moved") else None
-        message, sharing = InboundMessage(**stored["message"]), bool(stored.get("sharing"))
-        return cls(request.channel, message, stored["shared"], stored["revised"], moved, sharing)
+        return cls(
+            request.channel, InboundMessage(**stored["message"]), stored["shared"], stored["revised"], moved
+        )

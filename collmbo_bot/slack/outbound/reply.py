@@ -14,7 +14,7 @@ from slack_sdk.errors import SlackApiError
 from collmbo_bot.core.events import Answered, Decided, Event, NeedsApproval, NeedsInput, Progress
 from collmbo_bot.core.messages import Text
 from collmbo_bot.core.surface import LeaseLost, Undelivered
-from collmbo_bot.core.turns import NO_FENCE
+from collmbo_bot.core.turns import NO_FENCE, TurnContext
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.client import SlackUnavailable
 from collmbo_bot.slack.lookups import direct_channel
@@ -54,6 +54,9 @@ class SlackReply:
         # The copied context keeps the turn's id in the log, and the reader's language.
         run: Callable[..., None] = contextvars.copy_context().run
         self._thread = threading.Thread(target=run, args=(self._run,), name="slack-reply", daemon=True)
+
+    def begin(self, turn_context: TurnContext) -> None:
+        pass
 
     def show(self, event: Event) -> None:
         with self._changed:

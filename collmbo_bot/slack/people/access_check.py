@@ -13,6 +13,7 @@ from collmbo_bot.slack.people.groups import GroupMembers, Groups
 MEMBERS_ONLY = phrase("Sorry, I can only help full members of this workspace.")
 NOT_LISTED = phrase("Sorry, you are not among the people I may help. An admin of this bot can add you.")
 NOT_HERE = phrase("Sorry, I am not set up to work in this conversation.")
+UNKNOWN_PERSON = phrase("Slack did not tell me who you are")
 UNVERIFIED = phrase("Slack did not confirm that you are a full member")
 
 
@@ -22,7 +23,7 @@ class AccessResult:
     timezone: str = "UTC"
     # What to tell them, if they may not use the bot.
     refusal: str = ""
-    # What could not be checked about them. They may chat, but get no tools.
+    # What could not be checked about them. With no refusal, they may chat, but get no tools.
     doubt: str = ""
     locale: str = ""
 
@@ -73,9 +74,16 @@ class AccessCheck:
         person = replace(profile.person, groups=group_members.groups_of(profile.person.id))
         if not self.allow_lists.admits(person, profile.standing):
             refusal = MEMBERS_ONLY if self.allow_lists.users == {"members"} else NOT_LISTED
-            if group_members.failure and (gap := group_members.gap(self.allow_lists.groups)):
+            gap = group_members.gap(self.allow_lists.groups) if group_members.failure else ""
+            if (
+                not gap
+                and profile.standing is Membership.UNKNOWN
+                and self.allow_lists.users & {"guests", "external"}
+            ):
+                gap = UNKNOWN_PERSON
+            if gap:
                 refusal = phrase("{gap}, so I can't tell whether I may help you. Please try again.", gap=gap)
-            return AccessResult(person, refusal=refusal)
+            return AccessResult(person, refusal=refusal, doubt=gap)
         if profile.standing is Membership.UNKNOWN and not self.allow_lists.names(person):
             return AccessResult(person, profile.timezone, doubt=UNVERIFIED, locale=profile.locale)
         return AccessResult(

@@ -16,7 +16,7 @@ from collmbo_bot.core.accounts import SignInNeeded
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.schedules import Feed, PostTarget
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.surface import Declined
+from collmbo_bot.core.surface import Allowed, Denied
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Request, TurnContext
 from collmbo_bot.features.feeds.posts import event_text
@@ -30,6 +30,7 @@ from tests.store.steps import until
 
 BROKER = Server("broker", "broker-1")
 PLACE = PostTarget(Request("C1:1", "C1:1", "C1", "U1", 1.0), "D1", "C1")
+ALLOWED = Allowed(TurnContext([], None))
 NO_ACCOUNTS = SimpleNamespace(of=lambda _: [])
 
 
@@ -67,7 +68,7 @@ def means(database, server):
     sources = FeedSources([ServerConfig(BROKER, 0, Remote(url), events=url)], lambda: NO_ACCOUNTS)
     feeds.add(Feed("f", "U1", PLACE, BROKER), lambda _: "")
     return ReaderDependencies(
-        feeds, sources, lambda _: TurnContext([], None), Secrets(), list, FeedLimits(first_retry=0.001)
+        feeds, sources, lambda _: ALLOWED, Secrets(), list, FeedLimits(first_retry=0.001)
     )
 
 
@@ -80,14 +81,14 @@ def read(database, server, means):
         own = replace(
             means,
             sources=sources,
-            revisit=lambda _: next(scenes, TurnContext([], None)),
+            authorize=lambda _: next(scenes, ALLOWED),
             limits=replace(means.limits, **limits),
         )
         means.feeds.resume("f")
         FeedReader(own, *means.feeds.claim(60)).run()
         with database.read() as connection:
             rows = connection.execute(turns.select().order_by(turns.c.at)).all()
-        texts = [(row.channel, row.origin["bulletin"]["text"]) for row in rows]
+        texts = [(row.channel, row.cause.text) for row in rows]
         return SimpleNamespace(
             posts=[text.partition("\n")[2] for channel, text in texts if channel == "C1"],
             alarm=[text for channel, text in texts if channel == "D1"][-1],
@@ -140,8 +141,8 @@ def test_a_server_that_stays_out_of_reach_is_reported(read):
 
 
 def test_an_owner_who_loses_their_rights_gets_no_more_events(read):
-    allowed, elsewhere = TurnContext([], None), TurnContext([], None, servers=frozenset({"other"}))
-    scenes = [allowed, allowed, Declined(), elsewhere, TurnContext([], None, tools_allowed=False)]
+    elsewhere = Allowed(TurnContext([], None, servers=frozenset({"other"})))
+    scenes = [ALLOWED, ALLOWED, Denied(), elsewhere, Allowed(TurnContext([], None, tools_allowed=False))]
     got = read(events(1, 2), scenes=scenes, recheck_seconds=-1)
 
     assert got.posts == ["1"]

@@ -11,18 +11,19 @@ from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.surface import Declined
 from collmbo_bot.core.tools import BUILT_IN, Outcome, Server
 from collmbo_bot.core.turns import Call, CallContext, Turn, TurnContext
+from collmbo_bot.engine.router import TurnRouter
 from collmbo_bot.features.feeds.sources import FeedSources
 from collmbo_bot.features.feeds.tools import FeedTools
 from collmbo_bot.features.schedules.agenda import Agenda
 from collmbo_bot.features.schedules.requests import firing, to_owner
-from collmbo_bot.features.schedules.surface import UnattendedSurface
+from collmbo_bot.features.schedules.runs import ScheduleRuns
 from collmbo_bot.features.schedules.tools import ScheduleTools
 from collmbo_bot.store.feeds import Feeds
 from collmbo_bot.store.schedules import Schedules
 from collmbo_bot.store.schema import open_database
 from collmbo_bot.store.tables import new_id
 from collmbo_bot.tools.config import Remote, ServerConfig
-from tests.features.schedules.test_quiet import Shown
+from tests.engine.test_quiet_reply import Shown
 from tests.store.steps import ALICE, BOB, BROKER, request
 
 PERSONAL = Server("mine", "mine-1")
@@ -32,8 +33,7 @@ LATER = {"task": "Look.", "in_minutes": 5}
 @pytest.fixture
 def agenda(tmp_path):
     with closing(open_database(f"sqlite:///{tmp_path}/bot.db")) as database:
-        outlet = SimpleNamespace(dm_of=lambda person: f"D{person}")
-        yield Agenda(Schedules(database, "slack"), Feeds(database, "slack"), outlet)
+        yield Agenda(Schedules(database, "slack"), Feeds(database, "slack"), lambda person: f"D{person}")
 
 
 @pytest.fixture
@@ -105,12 +105,12 @@ def test_a_run_stops_once_its_schedule_is_cancelled_and_says_so_if_it_has_spoken
     use("create_schedule", **LATER)
     (schedule,) = agenda.schedules.of(ALICE.id)
     run, _ = firing(schedule)
-    surface = UnattendedSurface(None, agenda.outlet, agenda.schedules)
+    router = TurnRouter(None, [ScheduleRuns(agenda.schedules)])
 
     agenda.cancel(ALICE.id, schedule.id)
 
-    assert surface.read(Turn("t", run)) == Declined("")
-    assert "has been cancelled" in surface.read(Turn("t", run, shown=1)).notice
+    assert router.turn_context(Turn("t", run)) == Declined("")
+    assert "has been cancelled" in router.turn_context(Turn("t", run, shown=1)).notice
 
 
 @pytest.mark.parametrize("stopped", [False, True])
@@ -120,8 +120,8 @@ def test_a_one_off_that_breaks_off_pauses_unless_a_person_stopped_it(use, agenda
     agenda.schedules.delete(schedule.id)
     agenda.schedules.add(due := replace(schedule, next_at=1.0), 25)
     agenda.schedules.fire(firing, 1)
-    surface = UnattendedSurface(SimpleNamespace(reply=lambda *_: Shown()), agenda.outlet, agenda.schedules)
+    router = TurnRouter(SimpleNamespace(reply=lambda *_: Shown()), [ScheduleRuns(agenda.schedules)])
 
-    surface.reply(Turn("t", firing(due)[0], stopped=stopped), None).finish()
+    router.reply(Turn("t", firing(due)[0], stopped=stopped), None).finish()
 
     assert bool(agenda.schedules.get(due.id).paused) is not stopped

@@ -10,7 +10,7 @@ from collmbo_bot.core.schedules import Feed, PostTarget, Schedule
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Request
-from collmbo_bot.features.schedules.requests import Bulletin, firing, to_owner
+from collmbo_bot.features.schedules.requests import firing, plain_post, to_owner
 from collmbo_bot.store.feeds import EventOutcome, Feeds
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.retention import erase, expire
@@ -89,7 +89,7 @@ def test_a_one_off_can_look_again_only_so_often(database, schedules, queue):
 
 
 def test_a_feed_has_one_reader_and_a_frozen_one_cannot_post_after_it_is_replaced(database, queue):
-    feeds, post = Feeds(database, "slack"), Bulletin("C1", "fill").request("event-1", "feed:f", "U1")
+    feeds, post = Feeds(database, "slack"), plain_post("event-1", "feed:f", "C1", "U1", "fill")
     feeds.add(FEED, lambda _: "")
     with ThreadPoolExecutor(6) as processes:
         (old,) = [hold for holds in processes.map(feeds.claim, [60] * 6) for hold in holds]
@@ -139,10 +139,10 @@ def test_a_feeds_allowance_is_new_each_hour_and_its_posts_keep_their_order_acros
     ahead = time.time() + 600
     with database.write() as connection:
         connection.execute(feeds_table.update().values(posts=5, hour_began=time.time() - 3601))
-    earlier = replace(Bulletin("C1", "order").request("event-0", "feed:f", "U1"), at=ahead)
+    earlier = replace(plain_post("event-0", "feed:f", "C1", "U1", "order"), at=ahead)
     Lease(database, queue.add(earlier, claim=True)).finish()
 
-    post = Bulletin("C1", "fill").request("event-1", "feed:f", "U1")
+    post = plain_post("event-1", "feed:f", "C1", "U1", "fill")
 
     assert store.take(hold, "1", post, waiting=5, hourly=5) is EventOutcome.STORED
     assert queue.claim(queue.due()[0].id).request.at > ahead

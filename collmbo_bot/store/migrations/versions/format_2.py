@@ -1,5 +1,7 @@
 """Format 2."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -12,3 +14,47 @@ def upgrade() -> None:
     op.drop_column("feeds", "posted_at")
     op.add_column("turns", sa.Column("attended_at", sa.Double()))
     op.add_column("grants", sa.Column("fingerprint", sa.Text()))
+    op.add_column("turns", sa.Column("cause", sa.JSON()))
+    op.add_column("turns", sa.Column("resumed_leg", sa.Integer()))
+    _move_flags_out_of_origins()
+
+
+_FLAGS = ("refused", "resumed", "run", "bulletin", "sharing")
+
+
+def _move_flags_out_of_origins() -> None:
+    """Format 1 kept a turn's cause, and a quick Retry, as keys of its origin."""
+    connection = op.get_bind()
+    json_columns = (sa.column("origin", sa.JSON), sa.column("cause", sa.JSON))
+    turns = sa.table("turns", sa.column("id"), sa.column("state"), sa.column("resumed_leg"), *json_columns)
+    unfinished = sa.select(turns.c.id, turns.c.origin).where(turns.c.state != "done")
+    for turn_id, origin in connection.execute(unfinished).all():
+        cause = _cause_in(origin)
+        values = {
+            "cause": cause,
+            "origin": {} if cause["kind"] == "post" else _without_flags(origin),
+            # A run has no Retry: its flag was copied from the turn that set it up.
+            "resumed_leg": origin.get("resumed") if cause["kind"] == "message" else None,
+        }
+        connection.execute(turns.update().where(turns.c.id == turn_id).values(values))
+    for name in ("schedules", "feeds"):
+        table = sa.table(name, sa.column("id"), sa.column("place", sa.JSON))
+        for row_id, place in connection.execute(table.select()).all():
+            place["source"]["origin"] = _without_flags(place["source"]["origin"])
+            connection.execute(table.update().where(table.c.id == row_id).values(place=place))
+
+
+def _cause_in(origin: dict[str, Any]) -> dict[str, Any]:
+    if run := origin.get("run"):
+        same = {name: run[name] for name in ("title", "dm", "channel")}
+        return {"kind": "scheduled", "feature": "schedule", "id": run["schedule"], **same}
+    if post := origin.get("bulletin"):
+        return {"kind": "post", "text": post["text"], "wording": post.get("wording")}
+    if origin.get("sharing"):
+        answer = origin["message"]
+        return {"kind": "post", "text": answer["markup"], "thread": answer["thread"], "shared": True}
+    return {"kind": "message", "refused": "refused" in origin}
+
+
+def _without_flags(origin: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in origin.items() if name not in _FLAGS}

@@ -13,7 +13,7 @@ CREATE TABLE approvals (
 	PRIMARY KEY (id), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "approvals" VALUES('card-pending','66415c929502b3434aae4348c',NULL,'[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}]','[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": []}]','[]',4102444800.0,0,'thread','pending');
+INSERT INTO "approvals" VALUES('card-pending','66416435db99a5776ac2b3bd0',NULL,'[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}]','[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": []}]','[]',4102444800.0,0,'thread','pending');
 CREATE TABLE attempts (
 	name TEXT NOT NULL, 
 	person TEXT NOT NULL, 
@@ -38,8 +38,8 @@ CREATE TABLE calls (
 	PRIMARY KEY (id), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "calls" VALUES('call-finished','66415c929257d492fcac8fa0d',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}',1,'{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false}',NULL,'"filled"');
-INSERT INTO "calls" VALUES('call-pending','66415c929502b3434aae4348c',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}',0,NULL,NULL,NULL);
+INSERT INTO "calls" VALUES('call-finished','66416435d65bd6161375a1b54',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}',1,'{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false}',NULL,'"filled"');
+INSERT INTO "calls" VALUES('call-pending','66416435db99a5776ac2b3bd0',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}',0,NULL,NULL,NULL);
 CREATE TABLE charges (
 	call_id TEXT NOT NULL, 
 	counter TEXT NOT NULL, 
@@ -105,7 +105,7 @@ CREATE TABLE marks (
 	value JSON NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "marks" VALUES('receipts','"{\"receipts\":1,\"link\":\"72ecb43a11dabdce0057393af6abe9b66c30459e990c912a0aa5ef4d97399ca8\",\"signature\":\"8333818fa0356194300f2d2538d6838040aeea7433eb3ca72233fd64a87e601bf35f29c8ffc647493cea4a6782c17062dacf58094f1d860391b937d6dbbd810c\"}"');
+INSERT INTO "marks" VALUES('receipts','"{\"receipts\":1,\"link\":\"e1962e3c3e33d4edaeeac9bae177304356e2fb0df09acd5e3f47ccbc285e9452\",\"signature\":\"53d7756869275e268c84fe615ed8d5bb7132f3d941714d6c0b93f870ad048e2c15460f402ddc7e5013ae49f95da6f6073a9183c672e4726da318ffcb15c4a108\"}"');
 CREATE TABLE questions (
 	id TEXT NOT NULL, 
 	turn_id TEXT NOT NULL, 
@@ -127,7 +127,7 @@ CREATE TABLE receipts (
 	line TEXT NOT NULL, 
 	PRIMARY KEY (number)
 );
-INSERT INTO "receipts" VALUES(1,'call:call-finished','{"number":1,"parts":[{"role":"event","at":"2027-01-02T12:56:32.290+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"46cd272352a7461387786fa29465e93a"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"e4b6b757a773ba18481e557c7b87c964"}],"previous":"92160d0aa7418cf1a941341a49726930dea0a51755bec0eb45d6a1cd4c9ccdbf","hash":"13a174a3c54bb27abc219cd23ab975496760c3991a7422e22136843d5f4de3e9","signature":"1e36179933f88ddb4db450d376615d28231ac74ca3fca06a2fb36cc36d00da2acdf4bf304641ed6266ac7f88b11fe8b5ceb8bcc7ce8eb1dd9c17a80c986bfa08"}');
+INSERT INTO "receipts" VALUES(1,'call:call-finished','{"number":1,"parts":[{"role":"event","at":"2027-01-02T13:30:42.557+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"12f629849e641603256f828a0ec893bf"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"9dcdc4a10845592ed5420725bff90bb7"}],"previous":"4ef828d6340292a1c555637ead8218ea1c3e67a09690b0f23ecef028999c0d88","hash":"9c3a0753c8cb06663445892bef155793b505d7ce115f3cf16d7d3f0c57986702","signature":"fa0827782541e7f169a78a67efa27449b9d9e00fe8d146cefb99c39fe25c4c3163799d2ddb5852695bd6d1e1f63fc3f760b03e08a2f00ad9bd689c8c746e5e0e"}');
 CREATE TABLE rounds (
 	turn_id TEXT NOT NULL, 
 	number INTEGER NOT NULL, 
@@ -136,8 +136,8 @@ CREATE TABLE rounds (
 	PRIMARY KEY (turn_id, number), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "rounds" VALUES('66415c929257d492fcac8fa0d',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}, "sources": []}',0);
-INSERT INTO "rounds" VALUES('66415c929502b3434aae4348c',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}"}], "provider_state": {}, "sources": []}',0);
+INSERT INTO "rounds" VALUES('66416435d65bd6161375a1b54',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}',0);
+INSERT INTO "rounds" VALUES('66416435db99a5776ac2b3bd0',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}',0);
 CREATE TABLE schedules (
 	id TEXT NOT NULL, 
 	owner TEXT NOT NULL, 
@@ -160,9 +160,9 @@ CREATE TABLE sealed (
 	value BLOB NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "sealed" VALUES('vault',X'84A0D8EC13ED14D0D7EDECE87E070EB34176F5EC2FB0DD4DAFFF47FC00CEC670E80CEDE4');
-INSERT INTO "sealed" VALUES('receipts',X'84A0D8EC13ED14D0BFFE07308105E4824AEC5374C6E4A5B09859AFE44475950176B7C5B74252242F72801FDBF21CE17075904EA4D93F5A4CA430C42C3A535C6400133F1B');
-INSERT INTO "sealed" VALUES('token',X'84A0D8EC13ED14D031F5BEFE75A87E07357482FF72BC95D4C3975054D90ED414F7F78C94FAE515786AC394EA13E730E5');
+INSERT INTO "sealed" VALUES('vault',X'84A0D8EC13ED14D05E2E2C3BC5DB92347E16A8CE745DC21ECD74C604E37C42527F9DF353');
+INSERT INTO "sealed" VALUES('receipts',X'84A0D8EC13ED14D0D955A344CCBC253313A5A9290428577AB5408A07DC9669B5AB1056CA9D2C8881BADAA5A7F148419DEABE796FB1197A541392C1C12DC6EAC237199C5F');
+INSERT INTO "sealed" VALUES('token',X'84A0D8EC13ED14D0044B05879C0CE3F74E5C4D5C6B17FB6EE7747FEAD5D37093D08FECEBD9FBA639FCA57AFCDEAD25CC');
 CREATE TABLE spending (
 	day DOUBLE NOT NULL, 
 	person TEXT NOT NULL, 
@@ -190,11 +190,11 @@ CREATE TABLE turns (
 	stopped BOOLEAN NOT NULL, 
 	first_round INTEGER NOT NULL, 
 	shown INTEGER NOT NULL, 
-	memo JSON NOT NULL, claimable BOOLEAN DEFAULT 0 NOT NULL, attended_at DOUBLE, 
+	memo JSON NOT NULL, claimable BOOLEAN DEFAULT 0 NOT NULL, attended_at DOUBLE, cause JSON, resumed_leg INTEGER, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "turns" VALUES('66415c929257d492fcac8fa0d','slack','finished','thread','C1','UALICE',1.79889459227162837977e+09,'{}',NULL,'done',NULL,1,1,NULL,0,NULL,0,0,0,'{}',0,NULL);
-INSERT INTO "turns" VALUES('66415c929502b3434aae4348c','slack','pending','thread','C1','UALICE',1.79889459228258776664e+09,'{"text": "BTC \u3092\u8cb7\u3063\u3066"}',NULL,'parked',4102444800.0,1,0,NULL,1,'card-pending',0,0,1,'{}',0,NULL);
+INSERT INTO "turns" VALUES('66416435d65bd6161375a1b54','slack','finished','thread','C1','UALICE',1.79889664251616334918e+09,'{}',NULL,'done',NULL,1,1,NULL,0,NULL,0,0,0,'{}',0,NULL,NULL,NULL);
+INSERT INTO "turns" VALUES('66416435db99a5776ac2b3bd0','slack','pending','thread','C1','UALICE',1.79889664253773713109e+09,'{"text": "BTC \u3092\u8cb7\u3063\u3066"}',NULL,'parked',4102444800.0,1,0,NULL,1,'card-pending',0,0,1,'{}',0,NULL,'{"kind": "message", "refused": false}',NULL);
 CREATE TABLE votes (
 	approval_id TEXT NOT NULL, 
 	person_id TEXT NOT NULL, 

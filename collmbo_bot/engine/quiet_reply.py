@@ -16,11 +16,12 @@ from collmbo_bot.core.events import (
     Resumable,
 )
 from collmbo_bot.core.messages import Retracted, Text
+from collmbo_bot.core.runs import SILENCE
 from collmbo_bot.core.surface import Reply
 from collmbo_bot.core.tools import BUILT_IN, Outcome
+from collmbo_bot.core.turns import TurnContext
 from collmbo_bot.locales.phrases import phrase
 
-SILENCE = "NOTHING_TO_REPORT"
 MOVED = Notice(phrase("This goes on in a direct message, because it uses a personal account."))
 UNFINISHED = phrase(
     "Its last run could not finish: see what it posted, and check that you and I are still in its channel."
@@ -41,6 +42,9 @@ class QuietReply:
         self._events: list[Event] = []
         self._text = ""
         self._answered = self._open = self._abandoned = False
+
+    def begin(self, turn_context: TurnContext) -> None:
+        self._reply.begin(turn_context)
 
     def show(self, event: Event) -> None:
         match event:

@@ -4,7 +4,7 @@ from collmbo_bot.core.approvals import Approval, Decision
 from collmbo_bot.core.events import CallFinished, CallStarted, Decided, Moved, NeedsApproval, Progress
 from collmbo_bot.core.messages import Retracted, Text
 from collmbo_bot.core.turns import Call
-from collmbo_bot.features.schedules.quiet import MOVED, UNAPPROVED, UNFINISHED, QuietReply
+from collmbo_bot.engine.quiet_reply import MOVED, UNAPPROVED, UNFINISHED, QuietReply
 
 READ, WRITE = Call("r", None, "look", {}), Call("w", None, "buy", {}, read_only=False)
 CARD = Approval("a", (WRITE,), (), 0)

@@ -1,0 +1,128 @@
+"""Gives each turn the context and the reply that its cause calls for."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from collmbo_bot.core.causes import EventRun, IncomingMessage, PlainPost, Run
+from collmbo_bot.core.events import Notice
+from collmbo_bot.core.runs import RunOwner, Task
+from collmbo_bot.core.surface import Allowed, Declined, Denied, History, Reply, Surface, Unavailable
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.turns import Post, Request, Turn, TurnContext
+from collmbo_bot.engine import notices
+from collmbo_bot.engine.quiet_reply import QuietReply
+from collmbo_bot.locales.phrases import phrase, unpacked
+
+# A run whose owner cannot be checked is tried again, at growing intervals, until it is this old.
+UNAVAILABLE_SECONDS = 3600
+_FIRST_RETRY_SECONDS = 2
+_LAST_RETRY_SECONDS = 60
+
+
+class Postponed(Exception):
+    """The leg is to be played again later."""
+
+    def __init__(self, reason: str, seconds: float) -> None:
+        super().__init__(reason)
+        self.seconds = seconds
+
+
+class TurnRouter:
+    def __init__(self, surface: Surface, owners: Iterable[RunOwner] = ()) -> None:
+        self.surface = surface
+        self._owners = {owner.name: owner for owner in owners}
+
+    def turn_context(self, turn: Turn) -> TurnContext | Declined:
+        """Return what the model works in during this leg, or why it is not asked. Raises Postponed."""
+        match cause := turn.request.cause:
+            case IncomingMessage():
+                found = self._of_message(turn)
+                return (
+                    Declined(notices.BUSY.text) if cause.refused and isinstance(found, TurnContext) else found
+                )
+            case PlainPost():
+                # The surface's reply shows a shared answer by itself.
+                return Declined("" if cause.shared else unpacked(cause.text, cause.wording))
+            case Run():
+                return self._of_run(turn, cause)
+
+    def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
+        reply, run = self.surface.reply(turn, remember), turn.request.cause
+        if not (isinstance(run, Run) and (owner := self._owners.get(run.feature))):
+            return reply
+        heading = Notice(owner.heading(run)) if run.channel and not turn.card else None
+        return QuietReply(
+            reply, heading, lambda trouble: owner.ended(turn, run, "" if turn.stopped else trouble)
+        )
+
+    def make_private(self, turn: Turn) -> Request:
+        if not isinstance(run := turn.request.cause, Run):
+            return self.surface.make_private(turn)
+        # Nothing is posted yet, for the run may turn out to have nothing to say.
+        conversation = f"private:{run.feature}:{run.id}"
+        return replace(turn.request, conversation=conversation, cause=replace(run, channel=run.dm))
+
+    def _of_message(self, turn: Turn) -> TurnContext | Declined:
+        # First, for most messages that get no answer are not meant for the bot, whoever wrote them.
+        if isinstance(history := self.surface.history(turn), Declined):
+            return history
+        # After a card, the rules are applied again: to the person as they are now.
+        match authorization := self.surface.authorize(turn.request, again=turn.leg > 0):
+            case Allowed(turn_context):
+                return _with_history(turn_context, history)
+            # A turn that has begun may hold calls, which the rules would judge without knowing this person.
+            case Unavailable(limited=TurnContext() as limited) if not (turn.leg or turn.interrupted):
+                return _with_history(limited, history)
+            case _:
+                return Declined(authorization.notice)
+
+    def _of_run(self, turn: Turn, run: Run) -> TurnContext | Declined:
+        owner, request = self._owners.get(run.feature), turn.request
+        if isinstance(task := owner.task(turn, run) if owner else Declined(), Declined):
+            return task
+        authorization = self.surface.authorize(request, unattended=True)
+        if isinstance(authorization, Denied):
+            return Declined(authorization.notice)
+        if isinstance(authorization, Unavailable):
+            waited, reason = time.time() - max(request.at, request.attended_at or 0), authorization.reason
+            if waited < UNAVAILABLE_SECONDS:
+                raise Postponed(reason, min(max(waited, _FIRST_RETRY_SECONDS), _LAST_RETRY_SECONDS))
+            return Declined(phrase("{doubt}, so this run could not go ahead.", doubt=reason))
+        turn_context = authorization.turn_context
+        posts = _posts_of_run(request, run, task, turn_context)
+        history = self.surface.history(turn) if task.continues else History((), since=posts[0].at)
+        if isinstance(history, Declined):
+            return history
+        trunk = (task.continues, request.at) if task.continues and run.private else history.branched_from
+        turn_context = replace(
+            turn_context,
+            unattended=True,
+            private=run.private if run.channel else turn_context.private,
+            timezone=task.timezone,
+            notes=f"{turn_context.notes} {task.notes}",
+        )
+        return _with_history(
+            turn_context, replace(history, posts=[*history.posts, *posts], branched_from=trunk)
+        )
+
+
+def _with_history(turn_context: TurnContext, history: History) -> TurnContext:
+    notes = f"{turn_context.notes} {history.notes}".strip()
+    return replace(
+        turn_context,
+        posts=history.posts,
+        since=history.since,
+        branched_from=history.branched_from,
+        notes=notes,
+    )
+
+
+def _posts_of_run(request: Request, run: Run, task: Task, turn_context: TurnContext) -> list[Post]:
+    """Return the instruction as each run received it. The event that started this run comes just before its own."""
+    person = turn_context.requester
+    author = f"{run.feature} of {person.name} ({person.id})" if person else run.feature
+    posts = [Post(f"run:{at}", at, author, task.instruction) for at in task.earlier_runs]
+    if isinstance(run, EventRun):
+        posts.append(Post(f"event:{request.key}", request.at, f"{run.source} (app)", run.text))
+    return [*posts, Post(request.key, request.at, author, task.instruction)]

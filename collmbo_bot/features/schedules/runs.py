@@ -1,0 +1,49 @@
+"""Tells the engine what a schedule's run is to do, and counts how it ended."""
+
+from dataclasses import dataclass
+
+from collmbo_bot.core.causes import Run
+from collmbo_bot.core.runs import SILENCE, Task
+from collmbo_bot.core.schedules import Schedule
+from collmbo_bot.core.surface import Declined
+from collmbo_bot.core.turns import Request, Turn
+from collmbo_bot.features.schedules.requests import FEATURE, alarm
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.store.schedules import Schedules
+
+FAILURES_TO_PAUSE = 3
+CANCELLED = phrase("The schedule has been cancelled, so I have stopped.")
+
+_UNATTENDED = (
+    "This is a scheduled run: the last message is a task that the person set earlier, and it is due now. "
+    f"Do it; nobody is there to answer questions. If it gives you nothing to tell them, answer only {SILENCE}."
+)
+_ONE_OFF = f"If what it waits for has not ended, call check_again, and then answer {SILENCE}."
+
+
+@dataclass(frozen=True)
+class ScheduleRuns:
+    """The RunOwner of scheduled runs."""
+
+    schedules: Schedules
+    name: str = FEATURE
+
+    def task(self, turn: Turn, run: Run) -> Task | Declined:
+        if not (schedule := self.schedules.get(run.id)):
+            return Declined(CANCELLED if turn.shown else "")
+        earlier = [at for at in schedule.runs if at != turn.request.at]
+        if schedule.cron:
+            return Task(schedule.task, _UNATTENDED, schedule.timezone, earlier)
+        thread = schedule.place.source.conversation
+        return Task(schedule.task, f"{_UNATTENDED} {_ONE_OFF}", schedule.timezone, earlier, continues=thread)
+
+    def heading(self, run: Run) -> str:
+        return phrase("Scheduled: {title}", title=run.title)
+
+    def ended(self, turn: Turn, run: Run, trouble: str) -> None:
+        def tell(schedule: Schedule) -> Request:
+            return alarm(
+                schedule.place, schedule.owner, phrase("your schedule “{title}”", title=run.title), trouble
+            )
+
+        self.schedules.end_run(run.id, turn.request.key, trouble, FAILURES_TO_PAUSE, tell)
