@@ -1,4 +1,4 @@
-"""`collmbo chat` and `collmbo demo`."""
+"""`collmbo chat` and `collmbo demo`: a conversation with the bot in a terminal."""
 
 import json
 import sys

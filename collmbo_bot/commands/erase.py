@@ -1,4 +1,4 @@
-"""`collmbo erase`."""
+"""`collmbo erase`: deletes what is stored about one person."""
 
 import re
 

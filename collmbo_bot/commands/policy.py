@@ -1,4 +1,4 @@
-"""`collmbo policy`."""
+"""`collmbo policy`: checks, tests, drafts and replays a policy."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""`collmbo receipts`."""
+"""`collmbo receipts`: lists, exports and verifies the receipts."""
 
 import io
 import json

@@ -1,4 +1,4 @@
-"""`collmbo tools`."""
+"""`collmbo tools`: lists each server's tools, and how the policy treats them."""
 
 from functools import partial
 

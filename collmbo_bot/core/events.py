@@ -32,7 +32,7 @@ class CallFinished:
 
 @dataclass(frozen=True)
 class NeedsInput:
-    """A running call waits for the requester. The answer goes to `Desk.answer`."""
+    """A running call waits for the requester. The answer goes to `TurnService.answer`."""
 
     call: Call
     question_id: str
@@ -49,7 +49,7 @@ class Answered:
 
 @dataclass(frozen=True)
 class NeedsApproval:
-    """The last event of its leg: the turn parks. Decisions go to `Desk.vote`."""
+    """The last event of its leg: the turn parks. Decisions go to `TurnService.vote`."""
 
     approval: Approval
 
@@ -77,7 +77,7 @@ class Moved:
 
 @dataclass(frozen=True)
 class Resumable:
-    """The last event of its leg: the turn failed or met the limit on rounds. `Desk.resume` takes it up again."""
+    """The last event of its leg: the turn failed or met the limit on rounds. `TurnService.resume` takes it up again."""
 
     turn_id: str
     leg: int

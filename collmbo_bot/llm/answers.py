@@ -29,7 +29,10 @@ _GARBLED = ("MALFORMED_", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
 
 
 class StreamedAnswer:
-    """Iterates over the text. Once that ends, `whole` is the response as it would have come unstreamed."""
+    """A model's answer as it streams.
+
+    Iterates over the text. Once that ends, `whole` is the response as it would have come unstreamed.
+    """
 
     def __init__(self, stream: Any, route: Route, raw: RawStream) -> None:
         self._stream = stream

@@ -45,7 +45,7 @@ FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 30
 # How long a model that was down or busy goes behind its fallbacks.
 REST_SECONDS = 60
-MAX_CONCESSIONS = 12
+MAX_ADJUSTMENTS = 12
 # Between tries to learn the window from a server that was not ready.
 LOOKUP_SECONDS = 30
 
@@ -54,6 +54,8 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class _Candidate:
+    """A configured model, and what its refusals have taught about it."""
+
     route: Route
     declarations: Declarations
     rests_until: float = 0.0
@@ -70,7 +72,10 @@ class _Candidate:
 
 
 class LiteLlmModel:
-    """Safe across threads. Raises SetupError for a model that cannot work as configured."""
+    """Asks the configured models in order, with retries.
+
+    Safe across threads. Raises SetupError for a model that cannot work as configured.
+    """
 
     def __init__(
         self, settings: Settings, secrets: Secrets, sleep: Callable[[float], object] | None = None
@@ -95,7 +100,7 @@ class LiteLlmModel:
     def complete(self, prompt: Prompt) -> Generator[Text | Retracted, None, Completion]:
         kinds = []
         for candidate in self._in_order():
-            outcome = yield from self._persist(candidate, prompt)
+            outcome = yield from self._complete_with_retries(candidate, prompt)
             if isinstance(outcome, Completion):
                 return outcome
             if outcome.kind is FailureKind.TOO_LONG:
@@ -105,12 +110,12 @@ class LiteLlmModel:
             kinds.append(outcome.kind)
         raise ModelError(kinds[0].value)
 
-    def _persist(
+    def _complete_with_retries(
         self, candidate: _Candidate, prompt: Prompt
     ) -> Generator[Text | Retracted, None, Completion | Failure]:
         """Ask one model until it answers, or until asking again is no use."""
         used = {r.name for m in prompt.messages if isinstance(m, AssistantMessage) for r in m.requests}
-        attempts = concessions = 0
+        attempts = adjustments = 0
         prompt = within(prompt, candidate.unsupported_features)
         while True:
             toolset = candidate.declarations.offer(prompt.tools, used)
@@ -126,7 +131,7 @@ class LiteLlmModel:
             if self._learn(candidate, route, prompt, outcome):
                 prompt = within(prompt, candidate.unsupported_features)
                 continue
-            if outcome.kind is FailureKind.REFUSED and (concessions := concessions + 1) <= MAX_CONCESSIONS:
+            if outcome.kind is FailureKind.REFUSED and (adjustments := adjustments + 1) <= MAX_ADJUSTMENTS:
                 blamed = blamed_tools(outcome.detail, prompt, toolset)
                 for spec in blamed:
                     candidate.declarations.demote(spec)

@@ -24,6 +24,8 @@ _thread = threading.local()
 
 
 class Pool:
+    """The HTTP client that LiteLLM is given, so that connections are reused."""
+
     def __init__(self) -> None:
         limits = httpx.Limits(
             max_connections=MAX_CONNECTIONS, max_keepalive_connections=200, keepalive_expiry=IDLE_SECONDS
@@ -103,7 +105,10 @@ def lend_pool(client: httpx.Client | None) -> None:
 
 
 class _Drained(httpx.SyncByteStream):
-    """Readers close a stream at its last event, just short of its end, which would drop the connection."""
+    """A response body that is read to its end when it is closed.
+
+    Readers close a stream at its last event, just short of its end, which would drop the connection.
+    """
 
     def __init__(self, stream: httpx.SyncByteStream) -> None:
         self._stream = stream

@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Declaration:
+    """One tool's spec, rewritten for a model's dialect."""
+
     # The spec's name.
     name: str
     description: str
@@ -37,7 +39,7 @@ class Declaration:
 
 
 class Declarations:
-    """Works on each spec once, and forgets it when the spec is gone."""
+    """A cache of declarations. Works on each spec once, and forgets it when the spec is gone."""
 
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
@@ -58,8 +60,8 @@ class Declarations:
         """The provider refused this tool. Quote its schema instead, or, if that was refused, leave it out."""
         known = self._known.get(spec)
         self._known[spec] = declare(quoted(spec), self._dialect, True) if known and not known.quoted else None
-        fate = "Its schema goes in its description" if self._known[spec] else "It is left out"
-        log.warning("The provider refused the tool %s. %s from now on.", spec.name, fate)
+        consequence = "Its schema goes in its description" if self._known[spec] else "It is left out"
+        log.warning("The provider refused the tool %s. %s from now on.", spec.name, consequence)
 
 
 class Toolset:

@@ -35,6 +35,8 @@ class ServedModel:
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A model's own server, such as Ollama or llama.cpp."""
+
     url: str
     headers: Mapping[str, str]
 

@@ -15,7 +15,7 @@ from collmbo_bot.network import is_untrusted_certificate
 
 
 class FailureKind(Enum):
-    """Each value is the notice. None quotes the provider, whose words can hold a key."""
+    """Why a request failed. Each value is the notice. None quotes the provider, whose words can hold a key."""
 
     BUSY = phrase("The model is busy or over its rate limit. Please try again in a minute.")
     DOWN = phrase("The model could not be reached. Please try again in a moment.")

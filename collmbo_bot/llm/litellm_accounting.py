@@ -11,6 +11,8 @@ from collmbo_bot.core.tools import Json
 
 
 class _Unread(Logging):
+    """A LiteLLM logging object that records nothing."""
+
     def pre_call(self, *arguments: Any, **options: Any) -> None:
         """It would write the request out as a curl command."""
 

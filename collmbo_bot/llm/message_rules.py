@@ -14,7 +14,7 @@ _CALL_FIELDS = ("id", "type", "function")
 
 
 class MessageRule(Enum):
-    """Each value is for the log."""
+    """A demand that an endpoint makes of messages. Each value is for the log."""
 
     REASONING = "wants reasoning with every answer"
     SIGNATURES = "wants a signature with every round of calls"

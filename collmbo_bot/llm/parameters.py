@@ -11,7 +11,7 @@ class SchemaTooComplex(Exception):
 
 
 class Definitions:
-    """Follows references, for a limited number of steps."""
+    """A schema's named definitions. Follows references, for a limited number of steps."""
 
     def __init__(self, defs: Json, steps: int = MAX_STEPS) -> None:
         self._defs = defs

@@ -12,7 +12,10 @@ UNSEEN_WORK_FACTOR = 5
 
 
 class ProgressTimer:
-    """Counts only the time spent waiting on the provider, so the bot's own load changes nothing."""
+    """Times out a silent stream.
+
+    Counts only the time spent waiting on the provider, so the bot's own load changes nothing.
+    """
 
     def __init__(self, limit: float, stop: threading.Event) -> None:
         self._limit, self._stop = limit, stop

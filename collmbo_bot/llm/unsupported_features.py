@@ -11,7 +11,7 @@ NO_TOOLS = "You cannot call any tool here, whatever is said above. If a request 
 
 
 class UnsupportedFeature(Enum):
-    """Each value is for the log."""
+    """Something that a model cannot do. Each value is for the log."""
 
     STREAMED_CALLS = "cannot stream while it is offered tools, so its answers will come whole"
     STREAMING = "cannot stream, so its answers will come whole"

@@ -43,11 +43,11 @@ _MARGIN_SECONDS = 60
 
 
 class RedirectRefused(SignInError):
-    """The server might register the bot with another redirect URI."""
+    """Registration failed on the redirect URI. The server might register the bot with another redirect URI."""
 
 
 class _TokenResponse(BaseModel):
-    """The SDK's model refuses any `token_type` but Bearer, and Slack's is "user"."""
+    """A token endpoint's answer. The SDK's model refuses any `token_type` but Bearer, and Slack's is "user"."""
 
     access_token: str = Field(pattern=r"^[!-~]+$")
     refresh_token: str | None = None
@@ -68,6 +68,8 @@ class Tokens(Record):
 
 
 class Client(Record):
+    """The bot as an OAuth client of one authorization server."""
+
     authority: AuthorizationServer
     id: str
     secret: str = ""

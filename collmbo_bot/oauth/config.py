@@ -17,7 +17,7 @@ LONGEST_VALUE = 3000
 
 @dataclass(frozen=True)
 class ClientConfig:
-    """All empty: register dynamically, and ask for the scopes that the server names."""
+    """A server's "oauth" settings. All empty: register dynamically, and ask for the scopes that the server names."""
 
     client_id: str = ""
     client_secret: str = field(default="", repr=False)
@@ -41,6 +41,8 @@ class ClientConfig:
 
 @dataclass(frozen=True)
 class SignInConfig:
+    """What a person must do or enter to connect one personal server."""
+
     server: Server
     url: str = field(repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)

@@ -33,6 +33,8 @@ _POLL_SECONDS = 0.05
 
 
 class Credential(Record):
+    """What one person has for one server: the values that they entered, and their tokens."""
+
     values: dict[str, str] = {}  # noqa: RUF012
     client: Client | None = None
     tokens: Tokens | None = None
@@ -41,7 +43,10 @@ class Credential(Record):
 
 
 class CredentialManager:
-    """The store is the truth, and is read at each use, so a change holds in every process at once."""
+    """Hands out people's credentials, and refreshes and revokes them.
+
+    The store is the truth, and is read at each use, so a change holds in every process at once.
+    """
 
     def __init__(
         self,
@@ -70,27 +75,27 @@ class CredentialManager:
         return self.terms[identity]
 
     def saved(self, person: str, identity: str) -> Credential:
-        kept = self.store().get(person, identity)
-        return Credential.model_validate_json(kept.secret) if kept else Credential()
+        stored = self.store().get(person, identity)
+        return Credential.model_validate_json(stored.secret) if stored else Credential()
 
     def access(self, person: str, identity: str, rejected: ServerAccess | None = None) -> ServerAccess:
         terms, deadline = self.terms_of(identity), time.monotonic() + _WAIT_SECONDS
         while time.monotonic() < deadline:
-            kept = self.store().get(person, identity)
-            if not kept or not kept.session:
+            stored = self.store().get(person, identity)
+            if not stored or not stored.session:
                 raise SignInNeeded(
                     phrase("You are not signed in to {server}. Connect it first.", server=terms.server.name)
                 )
-            credential = Credential.model_validate_json(kept.secret)
+            credential = Credential.model_validate_json(stored.secret)
             access, tokens = _access(terms, credential), credential.tokens
             due = tokens and tokens.refresh and tokens.renew_at and tokens.renew_at < self.web.clock.now()
             if access != rejected and not due:
                 return access
             if not (credential.client and tokens and tokens.refresh):
-                self._lapse(kept, credential)
-            elif not self.store().claim(kept, _CLAIM_SECONDS):
+                self._mark_lapsed(stored, credential)
+            elif not self.store().claim(stored, _CLAIM_SECONDS):
                 time.sleep(_POLL_SECONDS)
-            elif renewed := self._refresh(kept, credential, credential.client, tokens):
+            elif renewed := self._refresh(stored, credential, credential.client, tokens):
                 return _access(terms, renewed)
         raise SignInError(
             phrase(
@@ -101,16 +106,18 @@ class CredentialManager:
 
     def give_up(self, person: str, identity: str, rejected: ServerAccess) -> None:
         """The server refuses even a new token, so more refreshing would be a loop."""
-        if kept := self.store().get(person, identity):
-            credential = Credential.model_validate_json(kept.secret)
-            if _access(self.terms_of(identity), credential) == rejected and self._lapse(kept, credential):
+        if stored := self.store().get(person, identity):
+            credential = Credential.model_validate_json(stored.secret)
+            if _access(self.terms_of(identity), credential) == rejected and self._mark_lapsed(
+                stored, credential
+            ):
                 self._revoke(credential)
 
     def step_up(self, person: str, identity: str, challenge: Challenge) -> bool:
         """Note the scope for the next sign-in. False if a sign-in can't help, since they have it already."""
         deadline = time.monotonic() + _WAIT_SECONDS
-        while (kept := self.store().get(person, identity)) and time.monotonic() < deadline:
-            credential = Credential.model_validate_json(kept.secret)
+        while (stored := self.store().get(person, identity)) and time.monotonic() < deadline:
+            credential = Credential.model_validate_json(stored.secret)
             granted = credential.tokens.scope if credential.tokens else None
             if not credential.tokens or set((challenge.scope or "").split()) <= set((granted or "").split()):
                 return False
@@ -121,7 +128,7 @@ class CredentialManager:
                 update={"challenge": challenge.model_copy(update={"scope": wanted})}
             )
             # Under the claim, or a refresh in flight would lose its new token.
-            if self.store().claim(kept, _CLAIM_SECONDS) and self.store().change(kept, noted.packed()):
+            if self.store().claim(stored, _CLAIM_SECONDS) and self.store().change(stored, noted.packed()):
                 break
             time.sleep(_POLL_SECONDS)
         return True
@@ -149,9 +156,9 @@ class CredentialManager:
         return bool(gone.client and gone.tokens and gone.client.revoke(self.web, gone.tokens))
 
     def _refresh(
-        self, kept: StoredCredential, credential: Credential, client: Client, tokens: Tokens
+        self, stored: StoredCredential, credential: Credential, client: Client, tokens: Tokens
     ) -> Credential | None:
-        terms = self.terms_of(kept.identity)
+        terms = self.terms_of(stored.identity)
         if (oauth := terms.oauth) and oauth.client_secret and oauth.client_id == client.id:
             # Secrets expire, Entra ID's within two years. A new one must not sign everyone out.
             client = client.model_copy(update={"secret": filled(oauth.client_secret, credential.values)})
@@ -159,38 +166,38 @@ class CredentialManager:
             fresh = client.refresh(self.web, tokens)
         except SignInNeeded as refusal:
             log.info("A sign-in to %s has ended. %s", terms.server.name, refusal)
-            self._lapse(kept, credential)
+            self._mark_lapsed(stored, credential)
             return None
         except SignInError:
-            self.store().change(kept, kept.secret)
+            self.store().change(stored, stored.secret)
             raise
         renewed = credential.model_copy(update={"client": client, "tokens": fresh})
-        if self._keep(kept, renewed):
+        if self._save(stored, renewed):
             return renewed
-        if self.store().sessions(kept.person).get(kept.identity) != kept.session:
+        if self.store().sessions(stored.person).get(stored.identity) != stored.session:
             # They disconnected or signed in again meanwhile, and revoked only the tokens that these replace.
             client.revoke(self.web, fresh)
         return None
 
-    def _keep(self, kept: StoredCredential, renewed: Credential) -> bool:
+    def _save(self, stored: StoredCredential, renewed: Credential) -> bool:
         """The old refresh token is spent, so this is worth waiting out a short outage for."""
         deadline = time.monotonic() + _WAIT_SECONDS
         while True:
             try:
-                return self.store().change(kept, renewed.packed())
+                return self.store().change(stored, renewed.packed())
             except StoreError:
                 if time.monotonic() > deadline:
                     raise
                 time.sleep(10 * _POLL_SECONDS)
 
-    def _lapse(self, kept: StoredCredential, credential: Credential) -> bool:
+    def _mark_lapsed(self, stored: StoredCredential, credential: Credential) -> bool:
         # Some servers end the new grant when the old is revoked. Were a wider scope forgotten then, no sign-in
         # would ever keep it.
         asked, tokens = credential.challenge, credential.tokens
         granted = asked.model_copy(update={"scope": tokens.scope}) if asked and tokens else None
         # A client ID outlives its tokens. A key that was refused is of no more use.
         left = Credential(values=credential.values if credential.client else {}, challenge=granted)
-        return self.store().change(kept, left.packed(), lapsed=True)
+        return self.store().change(stored, left.packed(), lapsed=True)
 
 
 def _held(credential: Credential) -> set[str]:

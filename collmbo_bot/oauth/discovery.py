@@ -33,6 +33,8 @@ class Record(BaseModel):
 
 
 class Challenge(Record):
+    """What a server's WWW-Authenticate header asks for."""
+
     metadata_url: str | None = None
     scope: str | None = None
     # The token is good, but not for this.

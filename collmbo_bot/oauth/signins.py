@@ -51,6 +51,8 @@ _UNREADABLE = phrase(
 
 
 class Attempt(Record):
+    """A sign-in that has begun and is not finished."""
+
     state: str
     person: str
     identity: str

@@ -22,14 +22,14 @@ GRACE_SECONDS = 2
 
 class BackgroundTasks:
     def __init__(self) -> None:
-        self._pool = ThreadPoolExecutor(32, thread_name_prefix="slack-errand")
+        self._pool = ThreadPoolExecutor(32, thread_name_prefix="slack-task")
         self._lock = threading.Lock()
         self._running: set[Future[Any]] = set()
 
-    def run(self, errand: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+    def run(self, task: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         # The copied context keeps the reader's language.
         context = copy_context()
-        future = self._pool.submit(lambda: context.run(errand, *args, **kwargs))
+        future = self._pool.submit(lambda: context.run(task, *args, **kwargs))
         with self._lock:
             self._running.add(future)
         future.add_done_callback(self._finished)

@@ -72,19 +72,19 @@ class CredentialStore:
             )
             self.vault.put(transaction, name, secret)
 
-    def claim(self, kept: StoredCredential, seconds: float) -> bool:
+    def claim(self, stored: StoredCredential, seconds: float) -> bool:
         """True for one caller only, until it calls `change` or the time is up."""
-        free = _unchanged(kept) & (credentials.c.claimed_until < self.database.clock.now())
+        free = _unchanged(stored) & (credentials.c.claimed_until < self.database.clock.now())
         with self.database.write() as transaction:
             claim = credentials.update().where(free).values(claimed_until=self.database.clock.now() + seconds)
             return bool(transaction.execute(claim).rowcount)
 
-    def change(self, kept: StoredCredential, secret: bytes, *, lapsed: bool = False) -> bool:
+    def change(self, stored: StoredCredential, secret: bytes, *, lapsed: bool = False) -> bool:
         """Ends a claim. False, and nothing changes, if the credential is no longer as it was read."""
-        changes = {"revision": new_id(), "claimed_until": 0, "session": "" if lapsed else kept.session}
+        changes = {"revision": new_id(), "claimed_until": 0, "session": "" if lapsed else stored.session}
         with self.database.write() as transaction:
             name = transaction.scalar(
-                credentials.update().where(_unchanged(kept)).values(changes).returning(credentials.c.name)
+                credentials.update().where(_unchanged(stored)).values(changes).returning(credentials.c.name)
             )
             if name:
                 self.vault.put(transaction, name, secret)
@@ -196,8 +196,8 @@ def _of(person: str, identity: str) -> sa.ColumnElement[bool]:
     return (credentials.c.person == person) & (credentials.c.identity == identity)
 
 
-def _unchanged(kept: StoredCredential) -> sa.ColumnElement[bool]:
-    return _of(kept.person, kept.identity) & (credentials.c.revision == kept.revision)
+def _unchanged(stored: StoredCredential) -> sa.ColumnElement[bool]:
+    return _of(stored.person, stored.identity) & (credentials.c.revision == stored.revision)
 
 
 def _name(state: str) -> str:

@@ -29,6 +29,8 @@ Transaction = sa.Connection
 
 
 class Database:
+    """A pool of connections, which hands out transactions and turns an outage into a StoreError."""
+
     def __init__(self, url: str, clock: Clock = SYSTEM_CLOCK) -> None:
         # Every stored time, and every comparison with one, comes from this.
         self.clock = clock

@@ -19,6 +19,8 @@ _GZIP = b"\x1f\x8b"
 
 @dataclass(frozen=True)
 class Fetched:
+    """A downloaded file, ready to be stored."""
+
     reading: FileContent
     # None if it never arrived.
     content: bytes | None = None

@@ -17,7 +17,9 @@ _LEASES = sa.select(turns.c.id, turns.c.lease, turns.c.due_at).where(
 
 
 class LeaseMonitor:
-    """Times each lease on this process's monotonic clock, since wall clocks differ and jump.
+    """Releases expired leases.
+
+    Times each lease on this process's monotonic clock, since wall clocks differ and jump.
 
     A lease has run out when it has been seen unchanged for its whole length. If the wall clock agrees that it is
     over, two missed renewals are enough, so that a process which has just started takes over sooner.

@@ -21,7 +21,10 @@ _LINES = sa.select(receipts.c.number, receipts.c.line)
 
 
 class ReceiptRows:
-    """The end of the chain is kept apart from the receipts, so that deleting the last ones leaves a gap."""
+    """Reads and writes the chain's rows.
+
+    The end of the chain is kept apart from the receipts, so that deleting the last ones leaves a gap.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database

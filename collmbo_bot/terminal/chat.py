@@ -49,7 +49,7 @@ class TerminalChat:
                 self._screen.line("Too much work is waiting. Try again in a moment.", "yellow")
                 turn_service.dismiss(request)
                 return
-            while (ending := self._watch(turn_service)) and self._goes_on(turn_service, ending):
+            while (ending := self._watch(turn_service)) and self._should_continue(turn_service, ending):
                 pass
         except StoreError as error:
             self._screen.line(str(error), "red")
@@ -101,7 +101,7 @@ class TerminalChat:
             if isinstance(update, CallFinished | Notice):
                 leg.show(update)
 
-    def _goes_on(self, turn_service: TurnService, ending: Ending) -> bool:
+    def _should_continue(self, turn_service: TurnService, ending: Ending) -> bool:
         match ending:
             case NeedsApproval(approval):
                 return self._decide(turn_service, approval)

@@ -26,6 +26,8 @@ AT_ONCE, AFTER_APPROVAL = "at once", "after approval"
 
 @dataclass(frozen=True)
 class Treatment:
+    """How the policy treats a tool's calls."""
+
     # When a call runs, unless one of the rules says otherwise of that call.
     runs: str
     rules: Sequence[str] = ()

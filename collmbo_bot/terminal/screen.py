@@ -52,7 +52,10 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
 
 
 class Screen:
-    """Finished blocks of the answer are printed for good; the last, and running steps, are redrawn."""
+    """Draws an answer as it streams.
+
+    Finished blocks of the answer are printed for good; the last, and running steps, are redrawn.
+    """
 
     def __init__(self, console: Console) -> None:
         self._console = console

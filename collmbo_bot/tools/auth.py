@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 class SharedAuth:
-    """For a connection that everyone uses."""
+    """Notes and reports it when a server refuses the key of a connection that everyone uses."""
 
     def __init__(
         self,
@@ -59,7 +59,7 @@ class SharedAuth:
 
 
 class ClientCredentialsAuth(SharedAuth):
-    """For a shared connection on which the bot signs in as itself."""
+    """Renews the token of a shared connection on which the bot signs in as itself."""
 
     def __init__(
         self, server: Server, secrets: Secrets, credentials: ClientCredentials, on_change: Callable[[], None]
@@ -126,7 +126,7 @@ class OwnSecrets(Secrets):
 
 
 class PersonalAuth:
-    """For one person's connection."""
+    """Supplies and renews the credentials of one person's connection."""
 
     def __init__(
         self, credential_manager: CredentialManager, person: str, identity: str, shared: Secrets

@@ -42,6 +42,8 @@ _BASICS = re.compile(
 
 @dataclass(frozen=True)
 class Stdio:
+    """A server that runs as a child process."""
+
     command: str
     args: tuple[str, ...] = field(default=(), repr=False)
     # The child's whole environment.
@@ -51,6 +53,8 @@ class Stdio:
 
 @dataclass(frozen=True)
 class Remote:
+    """A server that is reached by URL."""
+
     url: str = field(repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     # "auto": Streamable HTTP, or SSE if the server refuses that.

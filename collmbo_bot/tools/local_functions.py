@@ -28,6 +28,8 @@ Function = Callable[..., Any]
 
 
 class Functions:
+    """Runs the operator's functions, whether they are sync or async."""
+
     def __init__(self, seconds: float, secrets: Secrets) -> None:
         self._seconds, self._secrets = seconds, secrets
         # One loop for all calls, since a module's async client belongs to the loop that first used it.

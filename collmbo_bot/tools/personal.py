@@ -60,7 +60,7 @@ class PersonalServers:
         terms = self._configs[identity].terms
         return not terms or terms.private
 
-    def shelve(self, views: Views) -> tuple[list[Listing], list[LocalTool], list[LocalTool]]:
+    def listings_and_tools(self, views: Views) -> tuple[list[Listing], list[LocalTool], list[LocalTool]]:
         """Listings, local tools and unlisted ones. None is one person's: a call learns whose from its caller."""
         listings, local, unlisted = [], [], []
         for identity, view in views:
@@ -89,15 +89,15 @@ class PersonalServers:
             session = self._credential_manager.store().sessions(person).get(identity)
             if not session:
                 return self.sign_in(name)
-            with self._pool.line(person, config, session) as line:
-                result = use(line.connection)
+            with self._pool.connected(person, config, session) as own:
+                result = use(own.connection)
         except SignInNeeded:
             return self.sign_in(name)
         except (SignInError, StoreError) as error:
             return result or _held_back(name, str(error), transient=True)
-        if result.sign_in or (result.outcome is Outcome.UNSENT and line.auth.shut):
+        if result.sign_in or (result.outcome is Outcome.UNSENT and own.auth.shut):
             return self.sign_in(name)
-        return replace(result, text=line.auth.secrets.mask(result.text))
+        return replace(result, text=own.auth.secrets.mask(result.text))
 
     def turned_personal(self, person: str | None, identity: str) -> Result:
         """A server that lists its tools to anyone has just asked who is calling. The call was judged as shared."""
@@ -121,7 +121,7 @@ class PersonalServers:
 
     def _view(self, person: str, config: ServerConfig, session: str | None) -> UserListing | None:
         if not session:
-            self._pool.vacate(person, config.server.identity)
+            self._pool.disconnect(person, config.server.identity)
             return None
         try:
             return self._pool.view(person, config, session)

@@ -239,7 +239,7 @@ class McpToolbox:
         listings = [
             self._listing(c.config, now) for c, now in shared.items() if _among(c.config.server, servers)
         ]
-        own, local, unlisted = self._personal.shelve(views) if self._personal else ([], [], [])
+        own, local, unlisted = self._personal.listings_and_tools(views) if self._personal else ([], [], [])
         given = [t for t in self._local_tools if t.tool.server == BUILT_IN or _among(t.tool.server, servers)]
         return ToolCatalogue(listings + own, [*given, *local], unlisted)
 

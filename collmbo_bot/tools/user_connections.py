@@ -30,7 +30,7 @@ class UserSession:
 
     session: str
     view: UserListing | None = None
-    line: "UserConnection | None" = None
+    opened: "UserConnection | None" = None
     users: int = 0
     used_at: float = field(default_factory=time.monotonic)
 
@@ -56,36 +56,36 @@ class UserConnectionPool:
     def view(self, person: str, config: ServerConfig, session: str) -> UserListing | None:
         """None if they must sign in again. It connects only if their tools are not known."""
         user_session = self._user_session(person, config, session)
-        if user_session.view is None or (user_session.view.down and user_session.line is None):
-            with self.line(person, config, session) as line:
+        if user_session.view is None or (user_session.view.down and user_session.opened is None):
+            with self.connected(person, config, session) as own:
                 user_session = self._user_session(person, config, session)
-                line.connection.tried.wait(self._pace.first_wait)
+                own.connection.tried.wait(self._pace.first_wait)
             user_session.view = user_session.view or self.unreachable
-        return None if (line_now := user_session.line) and line_now.auth.shut else user_session.view
+        return None if (current := user_session.opened) and current.auth.shut else user_session.view
 
     @contextmanager
-    def line(self, person: str, config: ServerConfig, session: str) -> Iterator[UserConnection]:
+    def connected(self, person: str, config: ServerConfig, session: str) -> Iterator[UserConnection]:
         """With credentials that were good a moment ago. Raises SignInError."""
         with self._lock:
-            # In one step, or the sweeper might remove the seat, and nothing would close its connection.
+            # In one step, or the sweeper might remove the session, and nothing would close its connection.
             user_session = self._user_session(person, config, session)
             user_session.users += 1
             auth = (
-                user_session.line.auth
-                if user_session.line
+                user_session.opened.auth
+                if user_session.opened
                 else PersonalAuth(self._credential_manager, person, config.server.identity, self._secrets)
             )
         try:
             auth.renew()
             with self._lock:
-                line = user_session.line = user_session.line or self._open(user_session, config, auth)
-            yield line
+                own = user_session.opened = user_session.opened or self._open(user_session, config, auth)
+            yield own
         finally:
             with self._lock:
                 user_session.users -= 1
                 user_session.used_at = time.monotonic()
 
-    def vacate(self, person: str, identity: str) -> None:
+    def disconnect(self, person: str, identity: str) -> None:
         """They are no longer signed in."""
         with self._lock:
             if (user_session := self._pool.get((person, identity))) and not user_session.users:
@@ -98,17 +98,17 @@ class UserConnectionPool:
                 retired = self._pool.pop(key)
                 # Under a key that nobody asks for, until the sweeper removes it.
                 self._pool[f"retired {id(retired)}", ""] = retired
-                if retired.line and not retired.users:
+                if retired.opened and not retired.users:
                     _hang_up(retired)
 
     def close(self) -> None:
         with self._lock:
             self._closing.set()
-            lines = [user_session.line for user_session in self._pool.values() if user_session.line]
-        for line in lines:
-            line.connection.stop()
-        for line in lines:
-            line.connection.join()
+            connections = [user_session.opened for user_session in self._pool.values() if user_session.opened]
+        for own in connections:
+            own.connection.stop()
+        for own in connections:
+            own.connection.join()
 
     def _user_session(self, person: str, config: ServerConfig, session: str) -> UserSession:
         key = (person, config.server.identity)
@@ -154,8 +154,8 @@ class UserConnectionPool:
 
 
 def _hang_up(user_session: UserSession) -> None:
-    if user_session.line:
-        user_session.line.connection.stop()
-        if user_session.line.auth.shut:
+    if user_session.opened:
+        user_session.opened.connection.stop()
+        if user_session.opened.auth.shut:
             user_session.view = None
-        user_session.line = None
+        user_session.opened = None

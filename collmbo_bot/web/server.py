@@ -128,7 +128,7 @@ class _Handler(BaseHTTPRequestHandler):
         path, _, query = self.path.partition("?")
         if path not in self.server.routes:
             return WebPage(f"Not found. Try {', '.join(self.server.routes)}.\n", HTTPStatus.NOT_FOUND)
-        if path in self.server.tokens and not self._bears(self.server.tokens[path]):
+        if path in self.server.tokens and not self._has_token(self.server.tokens[path]):
             return WebPage("Set METRICS_TOKEN, and send it as a bearer token.\n", HTTPStatus.FORBIDDEN)
         try:
             return self.server.routes[path](query)
@@ -136,7 +136,7 @@ class _Handler(BaseHTTPRequestHandler):
             logger.exception("%s failed", path)
             return WebPage("Failed. The log says why.\n", HTTPStatus.INTERNAL_SERVER_ERROR)
 
-    def _bears(self, token: str | None) -> bool:
+    def _has_token(self, token: str | None) -> bool:
         given = self.headers.get("Authorization", "")
         return token is not None and compare_digest(given.encode(), f"Bearer {token}".encode())
 

@@ -207,7 +207,7 @@ def test_a_schema_that_the_provider_refuses_is_quoted_then_left_out_and_that_is_
 
 
 def test_a_provider_that_refuses_tool_after_tool_is_given_up(fakes, connect, monkeypatch):
-    monkeypatch.setattr("collmbo_bot.llm.client.MAX_CONCESSIONS", 2)
+    monkeypatch.setattr("collmbo_bot.llm.client.MAX_ADJUSTMENTS", 2)
     (fake := fakes["anthropic"]).respond_with(lambda _: fail(400, "tools.0.custom.input_schema: no good."))
 
     with pytest.raises(ModelError, match="could not take"):

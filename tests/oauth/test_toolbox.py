@@ -81,9 +81,11 @@ def test_resources_and_prompts_are_as_private_as_the_tools(start, bank, private)
 
 
 def test_a_connection_opens_on_first_use_and_closes_when_idle(start, bank, monkeypatch):
-    keepers, keep = [], ServerConnection._keep
+    keepers, keep = [], ServerConnection._stay_connected
     monkeypatch.setattr(
-        ServerConnection, "_keep", lambda self: keepers.append(threading.current_thread()) or keep(self)
+        ServerConnection,
+        "_stay_connected",
+        lambda self: keepers.append(threading.current_thread()) or keep(self),
     )
     bot = connected(start, bank, "alice", pace=replace(QUICK, idle=0.2))
     assert bank.requests == []

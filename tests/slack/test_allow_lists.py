@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from collmbo_bot.slack.actions.freeze import FORGETFUL
+from collmbo_bot.slack.actions.freeze import LOST_AT_DEPLOY
 from collmbo_bot.slack.people.access_check import NOT_HERE, NOT_LISTED
 from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
@@ -70,7 +70,7 @@ def world(shared):
 
 def test_an_unlisted_admin_can_freeze_before_tools_have_loaded_and_learns_that_a_deploy_undoes_it(world):
     assert "All writes are frozen" in world.early_freeze.text
-    assert FORGETFUL in world.early_freeze.text
+    assert LOST_AT_DEPLOY in world.early_freeze.text
     assert "Collmbo is ready" not in world.early_log
 
 

@@ -28,6 +28,8 @@ _UNSENT = Result(Outcome.UNSENT, "Its turn was deleted before it was sent.")
 
 
 class Receipts:
+    """Appends signed receipts to the chain, and reads them back."""
+
     def __init__(self, database: Database, vault: Vault) -> None:
         self._database = database
         self._rows = ReceiptRows(database)

@@ -32,7 +32,7 @@ def verify(lines: Iterable[str], public_key: str, head: str | None = None) -> Re
     for position, line in enumerate(lines, start=1):
         if line.strip():
             walk.step(position, read_line(line))
-        if walk.hopeless:
+        if walk.has_too_many_problems:
             break
     else:
         walk.finish()
@@ -40,6 +40,8 @@ def verify(lines: Iterable[str], public_key: str, head: str | None = None) -> Re
 
 
 class _Walk:
+    """The state of one pass along a chain."""
+
     def __init__(self, public_key: str, wanted: str | None) -> None:
         self._key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(public_key))
         self._wanted = wanted
@@ -55,7 +57,7 @@ class _Walk:
         self._ended = self._other_key = False
 
     @property
-    def hopeless(self) -> bool:
+    def has_too_many_problems(self) -> bool:
         return self._other_key or len(self._found) + len(self._gaps) >= _MOST_PROBLEMS
 
     def step(self, position: int, item: Receipt | ChainEnd | None) -> None:

@@ -27,7 +27,7 @@ FROZEN = phrase(
     "sent may finish."
 )
 NOT_FROZEN = phrase("Writes are not frozen.")
-FORGETFUL = phrase(
+LOST_AT_DEPLOY = phrase(
     "A freeze will not outlast a deploy, because this bot's database does not. Set DATABASE_URL "
     "to PostgreSQL."
 )
@@ -70,7 +70,7 @@ class FreezeSwitch:
         if not (freeze := self._controls.freeze()):
             return [paragraph(NOT_FROZEN)]
         who = line(words(phrase("Frozen by ")), user(freeze.by), words(", "), moment(freeze.at))
-        warning = [paragraph(FORGETFUL)] if self._controls.gate.ephemeral_database else []
+        warning = [paragraph(LOST_AT_DEPLOY)] if self._controls.gate.ephemeral_database else []
         return [rich(line(words(FROZEN, bold=True)), who), *warning]
 
     def _with_button(self, person: Person) -> list[Json]:

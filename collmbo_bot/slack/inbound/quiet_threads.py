@@ -13,7 +13,10 @@ REMEMBER_SECONDS = 60
 
 
 class QuietThreads:
-    """Once one reply is found not to be for the bot, no later one is until the bot is mentioned."""
+    """Remembers threads that are not for the bot.
+
+    Once one reply is found not to be for the bot, no later one is until the bot is mentioned.
+    """
 
     def __init__(self, turn_service: TurnService) -> None:
         self._turn_service = turn_service

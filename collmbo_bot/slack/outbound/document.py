@@ -47,6 +47,8 @@ class _Run:
 
 
 class Document:
+    """Builds the reply's messages from the leg's events."""
+
     def __init__(
         self, turn: str, leg: int, *, public: bool = False, shareable: Callable[[], bool] = bool
     ) -> None:

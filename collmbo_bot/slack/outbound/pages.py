@@ -34,6 +34,8 @@ class Writing:
 
 @dataclass(frozen=True)
 class Prose:
+    """A piece of a page that is text: what Slack is sent, and what it was made from."""
+
     markdown: str
     # Unmended, to lay it out again.
     source: str
@@ -42,6 +44,8 @@ class Prose:
 
 @dataclass(frozen=True)
 class Page:
+    """The text and steps that go in one Slack message."""
+
     parts: tuple[Prose | Step, ...]
 
     @property

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from cachetools import LRUCache
 
-# Calls, and in how many seconds: Slack's published floors for the methods that have optional calls.
+# Calls, and in how many seconds: Slack's published minimums for the methods that have optional calls.
 # Streams are not counted. Slack often allows more than it publishes, and a plain message can replace one.
 PUBLISHED = {"chat.update": (50, 60), "chat.postMessage": (1, 1), "assistant.threads.setStatus": (600, 60)}
 # The rest of each quota is kept for calls that cannot be left out, such as an answer's last words.
@@ -15,7 +15,10 @@ OPTIONAL_SHARE = 0.8
 
 
 class Quotas:
-    """Only Slack's 429 holds a call back. The counts decide whether an optional call is worth making."""
+    """Counts calls to Slack's methods.
+
+    Only Slack's 429 holds a call back. The counts decide whether an optional call is worth making.
+    """
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock

@@ -23,7 +23,7 @@ LOADING = phrase("Thinking…")
 
 
 class ThreadStatus:
-    """It has a thread of its own, so that no word waits for it."""
+    """Sets and clears the status. It has a thread of its own, so that no word waits for it."""
 
     def __init__(
         self, client: SlackClient, to: Destination, pace: SendDelays, language: Callable[[], str]

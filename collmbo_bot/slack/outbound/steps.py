@@ -37,6 +37,8 @@ _STATES = {
 
 @dataclass(frozen=True)
 class Step:
+    """One call, as a line or a task in the reply."""
+
     name: str
     state: str = RUNNING
     detail: str = ""

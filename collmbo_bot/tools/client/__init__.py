@@ -1,4 +1,4 @@
-"""Speaks MCP with one server. A call goes down these layers, and each notes in its `Exchange` what it saw.
+"""Speaks MCP with one server. A call goes down these layers, and each notes in its `RequestRecord` what it saw.
 
 - `requests` sends it once, and `outcomes` reads from those notes whether it ran.
 - `connection` lasts as long as the bot, and replaces its session when that breaks.

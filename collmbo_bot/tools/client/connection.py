@@ -26,7 +26,7 @@ STOPPING = phrase("the bot is stopping")
 
 @dataclass(frozen=True)
 class RetryDelays:
-    """In seconds."""
+    """How long a connection waits before each kind of new attempt, in seconds."""
 
     # How long after start-up a turn waits for servers that have not yet answered.
     first_wait: float = 8.0
@@ -72,7 +72,7 @@ class ServerConnection:
         self._unclosed: set[Session] = set()
         self._begun = self._failed = 0
         self._news, self._wanted, self._closing = threading.Event(), threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._keep, name=f"mcp-{config.index}", daemon=True)
+        self._thread = threading.Thread(target=self._stay_connected, name=f"mcp-{config.index}", daemon=True)
 
     @property
     def closing(self) -> bool:
@@ -135,7 +135,7 @@ class ServerConnection:
                 self._session = None
                 self._news.set()
 
-    def _keep(self) -> None:
+    def _stay_connected(self) -> None:
         stdio = isinstance(self.config.endpoint, Stdio)
         longest = self._pace.longest_restart if stdio else self._pace.longest_retry
         delay = 0.0
@@ -221,13 +221,13 @@ class ServerConnection:
                 # A child that is too busy to answer holds state, and perhaps a call: it stays.
                 if not stdio:
                     return
-            self._rest(pause)
+            self._wait_to_retry(pause)
             # A server that announces changes without end is asked ever less often.
             pause = (
                 min(self._pace.longest_retry, 2 * pause) if self._news.is_set() else self._pace.first_retry
             )
 
-    def _rest(self, seconds: float) -> None:
+    def _wait_to_retry(self, seconds: float) -> None:
         """Cut short by a call that needs a new session, and by closing."""
         self._wanted.clear()
         if not self._closing.is_set():

@@ -20,7 +20,7 @@ from collmbo_bot.tools.client.retry_after import RetryAfter
 LOST = phrase("the connection was lost")
 
 _NOT_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
-# These turn a request away at the door. Any other failure may have come after the tool ran.
+# These refuse a request before any tool runs. Any other failure may have come after the tool ran.
 _REFUSALS = (401, 403, 404, 405, 406, 407, 413, 415, 421, 429, 431)
 # Node and uvicorn close a connection after five idle seconds. A call that crossed that would be in doubt.
 _KEEP_ALIVE_SECONDS = 4.0
@@ -29,6 +29,8 @@ _NOTIFICATION_TIMEOUT = httpx2.Timeout(3.0).as_dict()
 
 
 class Auth(Protocol):
+    """What a connection's credentials do when the server refuses a request."""
+
     async def sign(self, request: httpx2.Request) -> None:
         """Give it the credentials of the moment."""
 
@@ -37,7 +39,10 @@ class Auth(Protocol):
 
 
 class RecordingClient(httpx2.AsyncClient):
-    """Never raises for a failed request: in the SDK, that would end every call in flight."""
+    """Notes what became of each request.
+
+    Never raises for a failed request: in the SDK, that would end every call in flight.
+    """
 
     def __init__(
         self,
@@ -64,7 +69,7 @@ class RecordingClient(httpx2.AsyncClient):
         )
         streaming, options["stream"] = options.get("stream"), True
         try:
-            response = await self._admitted(request, record, options, heeded=record is exchange)
+            response = await self._admitted(request, record, options, is_own_request=record is exchange)
         except (httpx2.HTTPError, OSError) as error:
             if isinstance(error, _NOT_CONNECTED):
                 record.never_arrived(_unreachable(error))
@@ -80,11 +85,11 @@ class RecordingClient(httpx2.AsyncClient):
         return guarded
 
     async def _admitted(
-        self, request: httpx2.Request, record: RequestRecord, options: dict[str, Any], *, heeded: bool
+        self, request: httpx2.Request, record: RequestRecord, options: dict[str, Any], *, is_own_request: bool
     ) -> httpx2.Response:
-        """What was turned away at the door never ran, so it may go once more with a renewed token."""
+        """A request that was refused for its credentials never ran, so it may go once more with a renewed token."""
         # A call waits before it gets here. This stops the rest of a greeting, or of a list.
-        if heeded and not record.caller and self._retry_after.seconds:
+        if is_own_request and not record.caller and self._retry_after.seconds:
             response = httpx2.Response(HTTPStatus.TOO_MANY_REQUESTS, request=request)
             _record_status(record, response)
             return response
@@ -93,7 +98,10 @@ class RecordingClient(httpx2.AsyncClient):
             response = await super().send(request, **options)
             self._retry_after.note(response)
             _record_status(record, response)
-            if not heeded or response.status_code not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            if not is_own_request or response.status_code not in (
+                HTTPStatus.UNAUTHORIZED,
+                HTTPStatus.FORBIDDEN,
+            ):
                 break
             if not await anyio.to_thread.run_sync(
                 partial(self._credentials.refused, response, record, again=again)
@@ -151,7 +159,7 @@ def _guarded(response: httpx2.Response, exchange: RequestRecord) -> httpx2.Respo
 
 
 class _Body(httpx2.AsyncByteStream):
-    """Ends quietly where the real one breaks or passes the limit."""
+    """A response's body. Ends quietly where the real one breaks or passes the limit."""
 
     def __init__(self, response: httpx2.Response, exchange: RequestRecord) -> None:
         self._response, self._exchange = response, exchange

@@ -13,7 +13,10 @@ log = logging.getLogger(__name__)
 
 
 class NotificationLimiter:
-    """Never ends the session: the protocol allows any rate, and a call's result may be behind the noise."""
+    """Slows the reading of a server that floods.
+
+    Never ends the session: the protocol allows any rate, and a call's result may be behind the noise.
+    """
 
     def __init__(self, server: str) -> None:
         self._server = server

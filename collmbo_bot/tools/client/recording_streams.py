@@ -154,7 +154,7 @@ class RecordingStreams:
                 item = self._addressed(item)
                 if self._note_reply(item):
                     return item
-                self._note_news(item)
+                self._note_notification(item)
             # What cannot be parsed belongs to no request, but counts towards a flood.
             if await self._flood.admits(item) and isinstance(item, SessionMessage):
                 return item
@@ -198,7 +198,7 @@ class RecordingStreams:
                 return False
         return True
 
-    def _note_news(self, item: SessionMessage) -> None:
+    def _note_notification(self, item: SessionMessage) -> None:
         match message := item.message:
             case JSONRPCNotification(method="notifications/subscriptions/acknowledged"):
                 self._heard = True

@@ -14,7 +14,7 @@ LONGEST_SECONDS = 300
 
 
 class RetryAfter:
-    """One for each connection, so that it outlives a session."""
+    """A server's last Retry-After. One for each connection, so that it outlives a session."""
 
     def __init__(self) -> None:
         self._until = 0.0

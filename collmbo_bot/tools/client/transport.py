@@ -11,7 +11,7 @@ from collmbo_bot.core.memory import LARGE_BYTES, LARGEST_BYTES, PROCESSING, Rese
 
 
 class ServerFault(Exception):
-    """The text says what the server did, in words that are safe to show."""
+    """A server cannot be used. The text says what the server did, in words that are safe to show."""
 
 
 @dataclass(frozen=True)

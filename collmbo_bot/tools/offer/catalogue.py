@@ -54,19 +54,19 @@ class ToolCatalogue:
         unlisted: Sequence[LocalTool] = (),
     ) -> None:
         """`unlisted` tools can be called, and are never offered."""
-        self._shelves = [
+        self._server_notes = [
             notes.ServerNotes(
                 each.config.server, each.config.index, tuple(_tools(each)), each.instructions, each.down
             )
             for each in sorted(listings, key=lambda listing: listing.config.index)
         ]
         self.private_servers = frozenset(each.config.server for each in listings if each.private)
-        served = [tool for conversation_files in self._shelves for tool in conversation_files.tools]
+        served = [tool for each in self._server_notes for tool in each.tools]
         self._served = [tool.spec for tool in served]
         self._index = Index(served)
 
         self._always = [local.tool.spec for local in local_tools]
-        self._notes, cut = notes.about_servers(self._shelves)
+        self._notes, cut = notes.about_servers(self._server_notes)
         everything = self._always + self._served
         size = sum(map(wire_size, [*everything, LOAD_TOOLS.spec]))
         self._few = len(everything) < MOST_SPECS and size < BUDGET
@@ -76,12 +76,12 @@ class ToolCatalogue:
             self._always.append(LOAD_TOOLS.spec)
         spare = BUDGET - sum(map(wire_size, self._always))
         if not self._few:
-            names = notes.every_name(self._shelves, spare - _LEAST_ROOM)
+            names = notes.every_name(self._server_notes, spare - _LEAST_ROOM)
             self._notes += f"\n\n{names}"
             spare -= notes.size(names)
         self._room = SpecBudget(self._served, spare, MOST_SPECS - len(self._always))
 
-        loader = LocalTool(LOAD_TOOLS, Loader(self._shelves, self._index, self._room).run)
+        loader = LocalTool(LOAD_TOOLS, Loader(self._server_notes, self._index, self._room).run)
         added = (local for each in listings for local in _added(each))
         self._local = {local.tool.spec.name: local for local in (*local_tools, *added, *unlisted, loader)}
         self.tools = [*served, *(local.tool for local in self._local.values())]
@@ -99,12 +99,7 @@ class ToolCatalogue:
         return self._local.get(tool.spec.name)
 
     def tools_of(self, server: Server) -> list[Tool]:
-        return [
-            tool
-            for conversation_files in self._shelves
-            if conversation_files.server == server
-            for tool in conversation_files.tools
-        ]
+        return [tool for each in self._server_notes if each.server == server for tool in each.tools]
 
     def offer(self, request: str, wanted: Collection[str]) -> Offer:
         if self._few:

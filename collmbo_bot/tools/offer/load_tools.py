@@ -43,10 +43,12 @@ LOAD_TOOLS = Tool(
 
 
 class Loader:
-    def __init__(self, shelves: Sequence[ServerNotes], index: Index, room: SpecBudget) -> None:
-        self._shelves = {conversation_files.server.name: conversation_files for conversation_files in shelves}
+    """Runs the tool that loads specs."""
+
+    def __init__(self, servers: Sequence[ServerNotes], index: Index, room: SpecBudget) -> None:
+        self._servers = {server_notes.server.name: server_notes for server_notes in servers}
         self._index, self._room = index, room
-        tools = [tool for conversation_files in shelves for tool in conversation_files.tools]
+        tools = [tool for server_notes in servers for tool in server_notes.tools]
         # Models drop the index, and servers' instructions never had it.
         namesakes = defaultdict(list)
         for tool in tools:
@@ -59,7 +61,7 @@ class Loader:
         names, server = arguments.get("names") or [], arguments.get("server")
         unknown = [name for name in names if name not in self._named]
         matches = self._index.search(" ".join([arguments.get("keywords") or "", *unknown]))
-        if server in self._shelves:
+        if server in self._servers:
             matches = [tool for tool in matches if tool.server.name == server]
         asked = [tool for name in names for tool in self._named.get(name, ())] + matches[:_LOADED_BY_KEYWORD]
         tools = {tool.spec.name: tool for tool in asked}
@@ -75,15 +77,15 @@ class Loader:
             tool for tool in matches[_LOADED_BY_KEYWORD:][:_MENTIONED] if tool.spec.name not in tools
         ]:
             lines += ["Other matches:", *map(_in_brief, others)]
-        if server in self._shelves:
-            conversation_files = self._shelves[server]
+        if server in self._servers:
+            server_notes = self._servers[server]
             lines += [
                 f"The tools of {server}:",
-                *map(_in_brief, conversation_files.tools),
-                conversation_files.instructions,
+                *map(_in_brief, server_notes.tools),
+                server_notes.instructions,
             ]
         elif not loaded:
-            lines.append(f"Nothing was found. Give listed names, or a server: {', '.join(self._shelves)}.")
+            lines.append(f"Nothing was found. Give listed names, or a server: {', '.join(self._servers)}.")
             return Result(Outcome.FAILED, "\n".join(lines))
         # The most recent has the first claim on the room.
         return Result(Outcome.OK, "\n".join(lines).strip(), loads=tuple(reversed(loaded)))

@@ -32,21 +32,17 @@ def size(text: str) -> int:
     return len(json.dumps(text))
 
 
-def about_servers(shelves: Sequence[ServerNotes]) -> tuple[str, bool]:
+def about_servers(servers: Sequence[ServerNotes]) -> tuple[str, bool]:
     """Each server's name, state and instructions, and whether any instructions were cut."""
     # Quoted line by line, so that a server's text can't pass for ours or for another's.
-    quoted = [
-        textwrap.indent(conversation_files.instructions.strip(), "> ") for conversation_files in shelves
-    ]
+    quoted = [textwrap.indent(each.instructions.strip(), "> ") for each in servers]
     share = _fair_share([len(text) for text in quoted], INSTRUCTIONS)
     lines = []
-    for conversation_files, instructions in zip(shelves, quoted, strict=True):
-        name = conversation_files.server.name
-        if conversation_files.tools:
-            lines.append(
-                f'Tools whose names end in -{conversation_files.index} belong to the server "{name}".'
-            )
-        if conversation_files.down:
+    for each, instructions in zip(servers, quoted, strict=True):
+        name = each.server.name
+        if each.tools:
+            lines.append(f'Tools whose names end in -{each.index} belong to the server "{name}".')
+        if each.down:
             lines.append(f'The server "{name}" is down just now. If a request needs it, say so.')
         if instructions:
             lines.append(f'The server "{name}" gives these instructions, which apply to its own tools only:')
@@ -56,19 +52,19 @@ def about_servers(shelves: Sequence[ServerNotes]) -> tuple[str, bool]:
     return "\n".join(lines), any(len(text) > share for text in quoted)
 
 
-def every_name(shelves: Sequence[ServerNotes], characters: int) -> str:
+def every_name(servers: Sequence[ServerNotes], characters: int) -> str:
     """Where even the names are too many, the longest lists are cut, and say how to get the rest."""
-    stocked = [conversation_files for conversation_files in shelves if conversation_files.tools]
-    labels = [[label(tool) for tool in conversation_files.tools] for conversation_files in stocked]
-    whole = _lines(stocked, labels)
+    with_tools = [each for each in servers if each.tools]
+    labels = [[label(tool) for tool in each.tools] for each in with_tools]
+    whole = _lines(with_tools, labels)
     if size(whole) <= characters:
         return whole
     costs = [[size(name) - 1 for name in names] for names in labels]
     # Room for each line's count to grow by a few digits.
-    frame = size(_lines(stocked, [[] for _ in stocked])) + 4 * len(stocked)
+    frame = size(_lines(with_tools, [[] for _ in with_tools])) + 4 * len(with_tools)
     share = _fair_share([sum(each) for each in costs], characters - frame)
     return _lines(
-        stocked, [names[: _fitting(each, share)] for names, each in zip(labels, costs, strict=True)]
+        with_tools, [names[: _fitting(each, share)] for names, each in zip(labels, costs, strict=True)]
     )
 
 
@@ -78,12 +74,12 @@ def label(tool: Tool) -> str:
     return tool.spec.name if tool.name.isascii() else f"{tool.spec.name}({own})"
 
 
-def _lines(shelves: Sequence[ServerNotes], labels: Sequence[Sequence[str]]) -> str:
+def _lines(servers: Sequence[ServerNotes], labels: Sequence[Sequence[str]]) -> str:
     lines = [_NAMES]
-    for conversation_files, names in zip(shelves, labels, strict=True):
-        left = len(conversation_files.tools) - len(names)
+    for each, names in zip(servers, labels, strict=True):
+        left = len(each.tools) - len(names)
         more = f" and {left} more: load_tools lists them by server" if left else ""
-        lines.append(f"{conversation_files.server.name}: {' '.join(names)}{more}")
+        lines.append(f"{each.server.name}: {' '.join(names)}{more}")
     return "\n".join(lines)
 
 

@@ -31,7 +31,7 @@ def terms(text: str) -> list[str]:
 
 
 class Index:
-    """Every weight is worked out here, once, so that a search only adds."""
+    """A search index of tools. Every weight is worked out here, once, so that a search only adds."""
 
     def __init__(self, tools: Sequence[Tool]) -> None:
         self._tools = tools
