@@ -2,7 +2,7 @@ import pytest
 
 from collmbo_bot.slack.client import SlackClient
 from tests.fakes.slack import FakeSlack
-from tests.slack.outbound.stage import Stage
+from tests.harness.replies import ReplyPlayer
 
 
 @pytest.fixture
@@ -19,5 +19,5 @@ def client(slack):
 
 
 @pytest.fixture
-def stage(slack, client):
-    return Stage(slack, client)
+def player(slack, client):
+    return ReplyPlayer(slack, client)

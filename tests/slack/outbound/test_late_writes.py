@@ -12,7 +12,7 @@ from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.schema import open_database
 from collmbo_bot.store.turns import TurnQueue
-from tests.slack.outbound.stage import QUICK
+from tests.harness.replies import QUICK
 from tests.store.steps import expire_leases
 
 
@@ -50,48 +50,48 @@ def pausing(slack):
     client.close()
 
 
-def claim(stage, database, client, seconds):
-    request = Request("key", "conversation", stage.to.channel, stage.to.user, float(stage.thread.ts))
+def claim(player, database, client, seconds):
+    request = Request("key", "conversation", player.to.channel, player.to.user, float(player.thread.ts))
     lease = Lease(database, TurnQueue(database, "slack").add(request, claim=True), seconds)
-    return lease, Sender(client, QUICK).reply(stage.to, lease.turn, lease.remember)
+    return lease, Sender(client, QUICK).reply(player.to, lease.turn, lease.remember)
 
 
-def take_over(stage, database, lost):
+def take_over(player, database, lost):
     expire_leases(database)
     lease = Lease(database, TurnQueue(database, "slack").claim(lost.turn.id))
-    reply = Sender(stage.client, replace(QUICK, gap=600)).reply(stage.to, lease.turn, lease.remember)
-    stage.play("The **whole** answer.", reply=reply)
+    reply = Sender(player.client, replace(QUICK, gap=600)).reply(player.to, lease.turn, lease.remember)
+    player.play("The **whole** answer.", reply=reply)
     lease.finish()
 
 
-def test_a_process_whose_renewals_have_stopped_writes_nothing_once_its_turn_is_taken(stage, database):
-    stage.slack.streaming = False
-    lost, reply = claim(stage, database, stage.client, seconds=0)
+def test_a_process_whose_renewals_have_stopped_writes_nothing_once_its_turn_is_taken(player, database):
+    player.slack.streaming = False
+    lost, reply = claim(player, database, player.client, seconds=0)
     reply.show(Text("The"))
-    stage.see("The")
-    take_over(stage, database, lost)
+    player.see("The")
+    take_over(player, database, lost)
 
     reply.show(Text(" fragment"))
     reply.finish()
 
-    assert "fragment" not in str(stage.slack.calls)
-    assert stage.texts == ["The **whole** answer."]
+    assert "fragment" not in str(player.slack.calls)
+    assert player.texts == ["The **whole** answer."]
 
 
 @pytest.mark.parametrize("method", ["postMessage", "startStream", "update", "delete", "appendStream"])
-def test_a_write_that_comes_late_is_repaired(stage, database, pausing, method):
-    stage.slack.streaming, pausing.pauses_at = "Stream" in method, f"chat.{method}"
-    lost, reply = claim(stage, database, pausing, seconds=600)
+def test_a_write_that_comes_late_is_repaired(player, database, pausing, method):
+    player.slack.streaming, pausing.pauses_at = "Stream" in method, f"chat.{method}"
+    lost, reply = claim(player, database, pausing, seconds=600)
     reply.show(Text("The"))
     if method not in ("postMessage", "startStream"):
-        stage.see("The")
+        player.see("The")
         reply.show(Retracted(3) if method == "delete" else Text(" fragment"))
     assert pausing.paused.wait(30)
-    take_over(stage, database, lost)
+    take_over(player, database, lost)
 
     pausing.resumed.set()
     assert pausing.sent.wait(30)
     # As the next renewal does.
     reply.abandon()
 
-    stage.slack.wait_for(lambda: stage.texts == ["The **whole** answer."], about=stage.thread)
+    player.slack.wait_for(lambda: player.texts == ["The **whole** answer."], about=player.thread)

@@ -10,7 +10,7 @@ from collmbo_bot.slack.outbound.document import Document
 from collmbo_bot.slack.outbound.pages import Page, Writing, paginate
 from collmbo_bot.slack.outbound.steps import Step
 from tests.fakes.slack import markup
-from tests.slack.outbound.stage import rendered
+from tests.harness.replies import rendered
 
 WORDS = [
     "word",

@@ -1,4 +1,4 @@
-"""A thread in the Slack stand-in, and the engine's side of a reply to it."""
+"""Runs only the code that writes replies to Slack, for tests that time its events and faults themselves."""
 
 import uuid
 from dataclasses import replace
@@ -27,7 +27,9 @@ def rendered(markdown):
     return markup.MARKDOWN.render(markdown).strip()
 
 
-class Stage:
+class ReplyPlayer:
+    """Plays the engine's events into replies to one new thread of the Slack stand-in."""
+
     def __init__(self, slack, client, channel=None):
         self.slack, self.client = slack, client
         self.thread = slack.post("question", channel=channel, silent=True)
