@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import httpx2
 
-from tests.oauth.rig import Process
+from tests.harness.sign_ins import SignInApp
 
 SAMPLES = {"string": "text", "number": 2, "integer": 2, "boolean": True, "array": [], "object": {}}
 # The client ID that the suite expects of a client with a metadata document.
@@ -59,7 +59,7 @@ def main(url):
             entry["oauth"]["grantType"] = "client_credentials"
     elif os.environ["MCP_CONFORMANCE_SCENARIO"].endswith("cimd"):
         entry["oauth"] = {"clientMetadataUrl": DOCUMENT}
-    with TemporaryDirectory() as folder, Process(f"sqlite:///{folder}/bot.db", {"suite": entry}) as bot:
+    with TemporaryDirectory() as folder, SignInApp(f"sqlite:///{folder}/bot.db", {"suite": entry}) as bot:
         for _ in range(PATIENCE):
             if not use_everything(bot, context):
                 break

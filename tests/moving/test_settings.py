@@ -9,8 +9,8 @@ from collmbo_bot.commands import chat
 from collmbo_bot.engine.template import filled
 from collmbo_bot.settings import SetupError, parse_settings
 from tests.fakes.hosted.algovesta.oauth import OAuthAlgoVesta
+from tests.harness.sign_ins import caller
 from tests.moving.page import FILES, PAGE
-from tests.oauth.rig import caller
 
 YML = FILES["config/mcp.yml"]
 TOKEN = "tickets-token-1"

@@ -6,7 +6,7 @@ import pytest
 from collmbo_bot.store.schema import open_database
 from tests.fakes.hosted.algovesta.oauth import OAuthAlgoVesta
 from tests.fakes.hosted.wealthfront import Wealthfront
-from tests.oauth.rig import Process
+from tests.harness.sign_ins import SignInApp
 
 
 @pytest.fixture(scope="session")
@@ -22,7 +22,7 @@ def start(tmp_path, empty_database):
     default = f"sqlite:///{shutil.copy(empty_database, tmp_path)}"
     with ExitStack() as stack:
         yield lambda servers, database=default, **rest: stack.enter_context(
-            Process(database, servers, **rest)
+            SignInApp(database, servers, **rest)
         )
 
 

@@ -15,8 +15,8 @@ from collmbo_bot.settings import SetupError
 from collmbo_bot.store import retention
 from collmbo_bot.store.accounts import CredentialStore
 from tests.fakes.clock import ShiftedClock
-from tests.oauth.rig import caller, recipe
-from tests.tools.hosting import eventually
+from tests.harness.sign_ins import caller, recipe
+from tests.harness.toolbox import eventually
 
 READ = "get_portfolio_context-0"
 ORDER = {

@@ -18,7 +18,7 @@ from collmbo_bot.store.tables import turns
 from tests.engine.stage import Room, Stage
 from tests.fakes.hosted.wealthfront import Wealthfront
 from tests.fakes.mcp_servers.scripted import McpServer
-from tests.tools.hosting import eventually
+from tests.harness.toolbox import eventually
 
 POLICY = {
     "rules": [

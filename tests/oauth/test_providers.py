@@ -11,8 +11,8 @@ from collmbo_bot.core.clock import SYSTEM_CLOCK
 from tests.fakes.clock import ShiftedClock
 from tests.fakes.hosted import providers
 from tests.fakes.hosted.providers import ProtectedServer
+from tests.harness.toolbox import eventually
 from tests.manual.pages import fenced
-from tests.tools.hosting import eventually
 
 PUBLIC_URL = "https://bot.example"
 CALLBACK = f"{PUBLIC_URL}/oauth/callback"

@@ -16,7 +16,7 @@ from collmbo_bot.store import retention
 from collmbo_bot.store.account_tables import attempts
 from collmbo_bot.store.accounts import AttemptStore
 from tests.fakes.hosted.wealthfront import ACCOUNT_ID, DETAILS, Wealthfront
-from tests.oauth.rig import recipe
+from tests.harness.sign_ins import recipe
 
 PUBLIC = {"PUBLIC_URL": "https://bot.example/"}
 

@@ -6,8 +6,8 @@ import pytest
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.tools.client.connection import ServerConnection
 from tests.fakes.mcp_servers.scripted import McpServer
-from tests.oauth.rig import caller, recipe
-from tests.tools.hosting import QUICK, eventually
+from tests.harness.sign_ins import caller, recipe
+from tests.harness.toolbox import QUICK, eventually
 
 
 @pytest.fixture

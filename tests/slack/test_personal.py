@@ -15,7 +15,7 @@ from tests.fakes.hosted.wealthfront import Wealthfront
 from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack, markup
 from tests.harness import Bot
-from tests.oauth.rig import recipe
+from tests.harness.sign_ins import recipe
 from tests.programs import free_port
 
 ORDER = {"venue": "paper", "symbol": "BTCUSDT", "side": "buy", "order_type": "market", "size_usd": 250}

@@ -13,8 +13,8 @@ from collmbo_bot.core.tools import Media
 from collmbo_bot.terminal.chat import TerminalChat
 from collmbo_bot.terminal.saving import save
 from tests.fakes.hosted.algovesta.oauth import OAuthAlgoVesta
-from tests.oauth.rig import Process, recipe
-from tests.tools.hosting import eventually
+from tests.harness.sign_ins import SignInApp, recipe
+from tests.harness.toolbox import eventually
 
 
 class Curious:
@@ -33,7 +33,7 @@ class Curious:
 
 
 def chat(tmp_path, servers, typed, output):
-    with Process(f"sqlite:///{tmp_path}/bot.db", servers, PUBLIC_URL="https://bot.example") as app:
+    with SignInApp(f"sqlite:///{tmp_path}/bot.db", servers, PUBLIC_URL="https://bot.example") as app:
         terminal = TerminalChat(Console(file=output, width=2000), io.StringIO(typed), partial(loopback, app))
         turn_service, runner = app.turn_service(terminal.surface)
         app.start(runner, terminal.surface, Curious())

@@ -13,7 +13,7 @@ from collmbo_bot.tools.client.limits import MAX_QUESTIONS
 from collmbo_bot.tools.client.request_record import RequestRecord
 from tests.fakes.mcp_servers.script import LEGACY, MODERN
 from tests.fakes.mcp_servers.scripted import McpServer
-from tests.tools.hosting import Clock, Host, Person, eventually
+from tests.harness.toolbox import ShiftedMonotonicClock, StubCaller, ToolboxUnderTest, eventually
 
 FORM = {
     "type": "object",
@@ -40,12 +40,12 @@ def server(request):
 
 @pytest.fixture(scope="module")
 def host(server):
-    with Host(broker=server) as host:
+    with ToolboxUnderTest(broker=server) as host:
         yield host.ready()
 
 
 def test_concurrent_callers_each_get_their_own_question_and_defaults_fill_the_gaps(host):
-    people = {name: Person(name=name) for name in ("Aki", "Bo")}
+    people = {name: StubCaller(name=name) for name in ("Aki", "Bo")}
     calls = {
         name: host.begin("confirm-0", person, account=name, meet=True) for name, person in people.items()
     }
@@ -56,32 +56,34 @@ def test_concurrent_callers_each_get_their_own_question_and_defaults_fill_the_ga
 
 @pytest.mark.parametrize("action", ["decline", "cancel"])
 def test_a_refusal_reaches_the_server_without_values(host, action):
-    assert host.call("confirm-0", Person(action, name="x"), account="a").text == f'{{"action": "{action}"}}'
+    assert (
+        host.call("confirm-0", StubCaller(action, name="x"), account="a").text == f'{{"action": "{action}"}}'
+    )
 
 
 def test_only_a_web_page_is_offered_as_a_link(host):
-    person = Person()
+    person = StubCaller()
     assert host.call("visit-0", person, url="https://broker.test/terms").text == "accept"
     assert host.call("visit-0", person, url="javascript:alert(1)").text == "decline"
     assert person.questions == [Question("Sign the terms.", url="https://broker.test/terms")]
 
 
 def test_a_link_that_holds_a_shared_key_is_shown_to_nobody(server):
-    person = Person()
-    with Host(broker=server, secret="avmcp_8f3kQ29x") as host:
+    person = StubCaller()
+    with ToolboxUnderTest(broker=server, secret="avmcp_8f3kQ29x") as host:
         assert host.call("visit-0", person, url="https://broker.test/u/avmcp_8f3kQ29x").text == "decline"
     assert person.questions == []
 
 
 def test_the_time_limit_waits_while_the_person_thinks(server, host, monkeypatch):
-    clock, checks, check = Clock(monkeypatch), [], RequestRecord.stop_if_due
+    clock, checks, check = ShiftedMonotonicClock(monkeypatch), [], RequestRecord.stop_if_due
     monkeypatch.setattr(RequestRecord, "stop_if_due", lambda exchange: checks.append(check(exchange)))
 
     def until_checked():
         before = len(checks)
         return eventually(lambda: len(checks) > before)
 
-    class Thinker(Person):
+    class Thinker(StubCaller):
         def ask(self, question):
             clock.ahead = 1000
             until_checked()
@@ -93,7 +95,7 @@ def test_the_time_limit_waits_while_the_person_thinks(server, host, monkeypatch)
 
 
 def test_a_call_cannot_bury_the_person_in_questions():
-    person, exchange = Person(), RequestRecord(asking=MAX_QUESTIONS)
+    person, exchange = StubCaller(), RequestRecord(asking=MAX_QUESTIONS)
 
     assert asyncio.run(put(Question("Again?"), exchange, person)).action == "cancel"
     assert person.questions == []
@@ -116,9 +118,9 @@ def test_a_call_that_needs_a_visit_first_shows_the_link_and_is_not_repeated():
         }
         raise MCPError(-32042, "Visit first", {"elicitations": [visit]})
 
-    server, person = McpServer(revision=LEGACY), Person()
+    server, person = McpServer(revision=LEGACY), StubCaller()
     server.tool(order)
-    with server, Host(broker=server) as host:
+    with server, ToolboxUnderTest(broker=server) as host:
         result = host.call("order-0", person)
     assert (result.outcome, len(server.calls)) == (Outcome.FAILED, 1)
     assert "make the call again" in result.text

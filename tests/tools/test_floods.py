@@ -14,7 +14,7 @@ from collmbo_bot.tools.client.connection import ServerConnection
 from collmbo_bot.tools.client.transport import parse_message
 from tests.fakes.mcp_servers.script import LEGACY
 from tests.fakes.mcp_servers.scripted import McpServer
-from tests.tools.hosting import QUICK, Host, Person, eventually
+from tests.harness.toolbox import QUICK, StubCaller, ToolboxUnderTest, eventually
 
 
 @pytest.fixture
@@ -54,8 +54,8 @@ def test_a_flood_of_progress_is_thinned_and_the_result_behind_it_arrives(pauses,
         done = {"resultType": "complete", "content": [{"type": "text", "text": "bought"}]}
         return stream(*[step] * 500, rpc(id=request["id"], result=done))
 
-    person = Person()
-    with broker() as server, Host(broker=server) as host:
+    person = StubCaller()
+    with broker() as server, ToolboxUnderTest(broker=server) as host:
         server.answer_next(chatter)
         assert host.call("order-0", person) == Result(Outcome.OK, "bought")
     assert 190 < len(person.reports) <= 200
@@ -86,14 +86,14 @@ def test_a_server_that_never_stops_announcing_changes_is_asked_ever_less_often(m
     monkeypatch.setattr(
         ServerConnection, "_rest", lambda self, seconds: rests.append(seconds) or self._news.set()
     )
-    with broker() as server, Host(broker=server, pace=replace(QUICK, relist=0.01)):
+    with broker() as server, ToolboxUnderTest(broker=server, pace=replace(QUICK, relist=0.01)):
         eventually(lambda: len(rests) >= 5)
     assert rests[:5] == [0.01, 0.02, 0.04, 0.05, 0.05]
 
 
 def test_a_call_that_needs_a_new_session_does_not_wait_for_that_pause():
     pace = replace(QUICK, relist=0.01, first_retry=600, longest_retry=600)
-    with broker(revision=LEGACY) as server, Host(broker=server, pace=pace) as host:
+    with broker(revision=LEGACY) as server, ToolboxUnderTest(broker=server, pace=pace) as host:
         eventually(lambda: asked(server, "tools/list") == 2)
         server.refuse_next(404)
         assert host.call("order-0").outcome is Outcome.OK
@@ -113,5 +113,5 @@ def test_a_subscription_that_the_server_cancels_is_renewed():
         server.answer_next(
             StreamingResponse(left_open(), media_type="text/event-stream"), "subscriptions/listen"
         )
-        with Host(broker=server):
+        with ToolboxUnderTest(broker=server):
             eventually(lambda: asked(server, "subscriptions/listen") == 2)

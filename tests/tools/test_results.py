@@ -10,7 +10,7 @@ from collmbo_bot.core.tools import Media, Outcome, Server, Tool, ToolSpec
 from collmbo_bot.tools import results
 from collmbo_bot.tools.results import prompt_result, resource_result
 from tests.fakes.mcp_servers.scripted import McpServer
-from tests.tools.hosting import Host
+from tests.harness.toolbox import ToolboxUnderTest
 
 
 def tool_result(reply, name="place_order", arguments=None, read_only=False):
@@ -43,7 +43,7 @@ def test_every_kind_of_content_arrives():
     ]
     server = McpServer()
     server.tool(lambda: blocks, name="report")
-    with server, Host(forge=server) as host:
+    with server, ToolboxUnderTest(forge=server) as host:
         result = host.call("report-0")
     assert result.outcome is Outcome.OK
     assert result.media == (

@@ -11,7 +11,7 @@ from collmbo_bot.core.tools import Outcome
 from collmbo_bot.tools.client.retry_after import LONGEST_SECONDS, RetryAfter
 from tests.fakes.mcp_servers.script import LEGACY
 from tests.fakes.mcp_servers.scripted import McpServer
-from tests.tools.hosting import Host, eventually
+from tests.harness.toolbox import ToolboxUnderTest, eventually
 
 
 class Limited(McpServer):
@@ -34,14 +34,14 @@ class Limited(McpServer):
 def test_a_greeting_is_not_repeated_before_the_time():
     with Limited() as server:
         server.limit = 1
-        with Host(shop=server) as host:
+        with ToolboxUnderTest(shop=server) as host:
             eventually(lambda: host.statuses(0)[0].state == "up")
 
         assert server.refused == 1
 
 
 def test_a_call_waits_out_a_short_pause_and_is_told_of_a_long_one():
-    with Limited() as server, Host(shop=server) as host:
+    with Limited() as server, ToolboxUnderTest(shop=server) as host:
         host.ready()
         server.limit = 1
         assert [host.call("order-0").outcome for _ in range(2)] == [Outcome.UNSENT, Outcome.OK]

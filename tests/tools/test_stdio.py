@@ -11,7 +11,7 @@ import pytest
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.tools.client.transport import parse_message
 from tests.fakes.mcp_servers.resident import resident
-from tests.tools.hosting import QUICK, Host, Person, eventually
+from tests.harness.toolbox import QUICK, StubCaller, ToolboxUnderTest, eventually
 
 # Answers every request with an empty result that suits them all. It starts faster than the SDK does.
 TINY = """
@@ -42,13 +42,13 @@ def test_a_chatty_child_starts_once_with_only_its_own_environment_and_restarts_a
 ):
     caplog.set_level(logging.INFO)
     monkeypatch.setenv("SLACK_BOT_TOKEN", "xoxb-ours")
-    with Host(hermes=resident("--chatty", API_TOKEN="its-own-7Hq2x9Lk")) as host:
+    with ToolboxUnderTest(hermes=resident("--chatty", API_TOKEN="its-own-7Hq2x9Lk")) as host:
         first = host.ready().call("pid-0").text
         assert host.call("pid-0").text == first
         environment = json.loads(host.call("environment-0").text)
         assert environment["API_TOKEN"] == "[secret]"
         assert "SLACK_BOT_TOKEN" not in environment
-        assert host.call("greet-0", Person(name="Aki")).text == "Hello, Aki"
+        assert host.call("greet-0", StubCaller(name="Aki")).text == "Hello, Aki"
 
         assert host.call("crash-0").outcome is Outcome.UNKNOWN
         assert int(eventually(lambda: (r := host.call("pid-0")).outcome is Outcome.OK and r.text)) != int(
@@ -59,10 +59,10 @@ def test_a_chatty_child_starts_once_with_only_its_own_environment_and_restarts_a
 
 
 def test_a_question_that_could_be_anyones_is_put_to_nobody():
-    with Host(hermes=resident("--legacy")) as host:
-        assert host.ready().call("greet-0", Person(name="Aki")).text == "Hello, Aki"
+    with ToolboxUnderTest(hermes=resident("--legacy")) as host:
+        assert host.ready().call("greet-0", StubCaller(name="Aki")).text == "Hello, Aki"
 
-        bystander, asker = Person(name="Bo"), Person(name="Aki")
+        bystander, asker = StubCaller(name="Bo"), StubCaller(name="Aki")
         work = host.begin("work-0", bystander, seconds=30)
         assert bystander.progressed.wait(10)
         assert "Make this call again on its own" in host.call("greet-0", asker).text
@@ -79,7 +79,7 @@ def test_a_question_that_could_be_anyones_is_put_to_nobody():
 def test_no_wrapper_or_server_is_left_after_any_of_three_stops():
     for _ in range(3):
         before = set(psutil.Process().children(recursive=True))
-        with Host(stubborn=WRAPPED) as host:
+        with ToolboxUnderTest(stubborn=WRAPPED) as host:
             host.ready()
             started = set(psutil.Process().children(recursive=True)) - before
         assert len(started) == 3
@@ -89,8 +89,8 @@ def test_no_wrapper_or_server_is_left_after_any_of_three_stops():
 @pytest.mark.slow
 def test_no_child_outlives_a_bot_that_is_killed():
     program = (
-        "from tests.tools.hosting import Host\n"
-        f"with Host(stubborn={WRAPPED!r}) as host: host.ready(); print(flush=True); input()"
+        "from tests.harness.toolbox import ToolboxUnderTest\n"
+        f"with ToolboxUnderTest(stubborn={WRAPPED!r}) as host: host.ready(); print(flush=True); input()"
     )
     root = resident()["env"]["PYTHONPATH"]
     with subprocess.Popen(
@@ -124,7 +124,7 @@ def test_no_child_outlives_a_bot_that_is_killed():
     ],
 )
 def test_a_child_that_cannot_serve_is_down_for_a_plain_reason(entry, reason):
-    with Host(broken=entry) as host:
+    with ToolboxUnderTest(broken=entry) as host:
         [status] = host.statuses(30)
         assert status.state == "down"
         assert reason in status.reason
@@ -135,7 +135,7 @@ def test_a_child_that_keeps_dying_is_restarted_ever_more_slowly(tmp_path):
     starts.touch()
     note = f"import time; print(time.time(), file=open({str(starts)!r}, 'a'), flush=True)"
     pace = replace(QUICK, first_retry=0.05, longest_restart=30)
-    with Host(dying={"command": sys.executable, "args": ["-Sc", note]}, pace=pace):
+    with ToolboxUnderTest(dying={"command": sys.executable, "args": ["-Sc", note]}, pace=pace):
         eventually(lambda: starts.read_text().count("\n") >= 5)
     times = [float(line) for line in starts.read_text().split()]
     assert times[4] - times[3] >= 0.4
@@ -145,7 +145,7 @@ def test_a_flood_on_stderr_is_cut_short_in_the_log_and_the_child_still_serves(ca
     caplog.set_level(logging.INFO)
     monkeypatch.setattr("collmbo_bot.tools.client.transport_stdio.STRAY_SECONDS", 600)
     flood = "import sys; sys.stderr.write('a line of noise\\n' * 200_000)\n"
-    with Host(noisy={"command": sys.executable, "args": ["-c", flood + TINY]}) as host:
+    with ToolboxUnderTest(noisy={"command": sys.executable, "args": ["-c", flood + TINY]}) as host:
         host.ready()
         eventually(lambda: "skipping the rest" in caplog.text)
     assert caplog.text.count("a line of noise") == 1_000
@@ -174,5 +174,7 @@ for line in sys.stdin:
 
 def test_a_child_that_is_too_busy_to_list_its_tools_again_is_kept(caplog):
     caplog.set_level(logging.INFO)
-    with Host(busy={"command": sys.executable, "args": ["-Sc", BUSY]}, pace=replace(QUICK, relist=0.01)):
+    with ToolboxUnderTest(
+        busy={"command": sys.executable, "args": ["-Sc", BUSY]}, pace=replace(QUICK, relist=0.01)
+    ):
         eventually(lambda: "refusal 4" in caplog.text)

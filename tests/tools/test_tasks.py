@@ -6,7 +6,7 @@ from starlette.responses import JSONResponse
 from collmbo_bot.core.tools import Outcome
 from tests.fakes.mcp_servers.script import MODERN
 from tests.fakes.mcp_servers.scripted import McpServer
-from tests.tools.hosting import Host, Person, eventually
+from tests.harness.toolbox import StubCaller, ToolboxUnderTest, eventually
 
 NOW = "2026-08-01T00:00:00Z"
 TASK = {"taskId": "t1", "createdAt": NOW, "lastUpdatedAt": NOW, "ttlMs": None, "pollIntervalMs": 10}
@@ -54,8 +54,8 @@ def server():
 def test_a_call_that_becomes_a_task_is_followed_to_its_end(server, ending, outcome, text):
     if ending:
         will(server, "tasks/get", **TASK, **ending)
-    person = Person()
-    with Host(forge=server) as host:
+    person = StubCaller()
+    with ToolboxUnderTest(forge=server) as host:
         result = host.call("backtest-0", person)
     assert result.outcome is outcome
     assert text in result.text
@@ -64,8 +64,8 @@ def test_a_call_that_becomes_a_task_is_followed_to_its_end(server, ending, outco
 
 def test_a_task_that_is_given_up_is_cancelled(server):
     will(server, "tasks/get", **TASK | {"pollIntervalMs": 60_000}, status="working")
-    person = Person()
-    with Host(forge=server) as host:
+    person = StubCaller()
+    with ToolboxUnderTest(forge=server) as host:
         running = host.begin("backtest-0", person)
         assert person.progressed.wait(10)
         person.given_up.set()
@@ -78,5 +78,5 @@ def test_an_error_in_looking_at_a_task_does_not_say_that_it_failed(server):
     server.answer_next(
         lambda asked: JSONResponse({"jsonrpc": "2.0", "id": asked["id"], "error": error}), "tasks/get"
     )
-    with Host(forge=server) as host:
+    with ToolboxUnderTest(forge=server) as host:
         assert host.call("backtest-0").outcome is Outcome.UNKNOWN

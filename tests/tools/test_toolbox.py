@@ -29,7 +29,7 @@ from collmbo_bot.tools.client.transport import ServerFault
 from tests.fakes.mcp_servers.script import LEGACY
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.serving import Served
-from tests.tools.hosting import QUICK, Clock, Host, Person, eventually
+from tests.harness.toolbox import QUICK, ShiftedMonotonicClock, StubCaller, ToolboxUnderTest, eventually
 
 KINDS = {
     "modern": {},
@@ -59,7 +59,7 @@ def server(request):
 
 @pytest.fixture
 def host(server):
-    with Host(broker=server) as host:
+    with ToolboxUnderTest(broker=server) as host:
         yield host.ready()
 
 
@@ -68,13 +68,13 @@ def on(*kinds):
 
 
 def test_each_call_goes_to_its_own_server():
-    with broker() as first, broker("sse") as second, Host(first=first, second=second) as host:
+    with broker() as first, broker("sse") as second, ToolboxUnderTest(first=first, second=second) as host:
         assert host.call("order-1", symbol="トヨタ") == Result(Outcome.OK, "bought トヨタ")
         assert (len(first.calls), len(second.calls)) == (0, 1)
 
 
 def test_an_sse_server_is_recognised_whatever_its_path():
-    with broker("sse", path="/events") as server, Host(old=server) as host:
+    with broker("sse", path="/events") as server, ToolboxUnderTest(old=server) as host:
         assert host.call("order-0").text == "bought BTC"
 
 
@@ -158,7 +158,9 @@ def test_a_dead_and_a_silent_server_hold_up_neither_the_others_nor_shutdown(serv
     late, before = broker(), set(threading.enumerate())
     with socket.create_server(("127.0.0.1", 0)) as silent:
         entry = {"url": f"http://127.0.0.1:{silent.getsockname()[1]}/mcp"}
-        with Host(silent=entry, late=late, well=server, pace=replace(QUICK, first_wait=0)) as host:
+        with ToolboxUnderTest(
+            silent=entry, late=late, well=server, pace=replace(QUICK, first_wait=0)
+        ) as host:
             eventually(lambda: [s.state for s in host.statuses(0)] == ["connecting", "down", "up"])
             assert "cannot be reached" in host.statuses(0)[1].reason
             assert eventually(lambda: host.catalogue().find("order-2"))
@@ -171,14 +173,14 @@ def test_a_server_that_never_greets_is_reported_at_the_limit(monkeypatch):
     monkeypatch.setattr("collmbo_bot.tools.client.session.REMOTE_START_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}/mcp"
-        with Host(silent={"url": url}) as host:
+        with ToolboxUnderTest(silent={"url": url}) as host:
             assert host.statuses(60)[0].reason == "it did not start within 0.1 seconds"
 
 
 @pytest.mark.parametrize("kind", TALKATIVE)
 def test_a_call_that_never_ends_is_cancelled_at_its_time_limit_and_later_calls_work(kind, monkeypatch):
-    clock = Clock(monkeypatch)
-    with broker(kind) as server, Host(broker={"url": server.url, "timeout": 25}) as host:
+    clock = ShiftedMonotonicClock(monkeypatch)
+    with broker(kind) as server, ToolboxUnderTest(broker={"url": server.url, "timeout": 25}) as host:
         running = host.begin("backtest-0")
         assert server.called.wait(20)
         clock.ahead = 25
@@ -194,7 +196,7 @@ def test_a_call_that_never_ends_is_cancelled_at_its_time_limit_and_later_calls_w
 @on(*TALKATIVE)
 def test_a_call_reports_progress_and_is_cancelled_when_given_up(server, host):
     server.tool(lambda: server.progress(1, 4, "loading") or server.release.wait(30), name="backtest")
-    person = Person()
+    person = StubCaller()
     running = host.begin("backtest-0", person)
     assert person.progressed.wait(10)
     person.given_up.set()
@@ -228,14 +230,17 @@ def test_a_change_to_the_list_of_tools_is_followed(server, host):
 
 
 def test_a_server_that_cannot_announce_changes_is_asked_again():
-    with broker("proxy") as server, Host(broker=server, pace=replace(QUICK, relist=0.05)) as host:
+    with broker("proxy") as server, ToolboxUnderTest(broker=server, pace=replace(QUICK, relist=0.05)) as host:
         host.ready()
         server.tool(lambda: "sold", name="sell")
         assert eventually(lambda: host.catalogue().find("sell-0"))
 
 
 def test_every_page_of_tools_and_the_instructions_reach_the_model():
-    with broker(instructions="Backtest first.", page_size=1) as server, Host(broker=server) as host:
+    with (
+        broker(instructions="Backtest first.", page_size=1) as server,
+        ToolboxUnderTest(broker=server) as host,
+    ):
         offer = host.catalogue().offer("", ())
         assert [spec.name for spec in offer.specs] == ["order-0", "backtest-0"]
         assert "Backtest first." in offer.notes
@@ -255,7 +260,7 @@ def test_one_odd_tool_does_not_cost_the_others():
     promising = {"name": "order", "inputSchema": {"type": "object"}, "outputSchema": {"type": "object"}}
     with broker("proxy") as server:
         server.answer_next(answer({"tools": [*odd, promising]}), "tools/list")
-        with Host(broker=server) as host:
+        with ToolboxUnderTest(broker=server) as host:
             assert [tool.name for tool in host.statuses(60)[0].tools] == ["bare", "odd", "order"]
             # It ran, so its result counts even without the structured content that it promised.
             assert host.call("order-0") == Result(Outcome.OK, "bought BTC")
@@ -266,7 +271,7 @@ def test_an_endless_list_meets_a_limit_and_other_servers_carry_on(server, monkey
     with broker("proxy") as endless:
         for _ in range(1000):
             endless.answer_next(answer({"tools": [], "nextCursor": "more"}), "tools/list")
-        with Host(endless=endless, well=server) as host:
+        with ToolboxUnderTest(endless=endless, well=server) as host:
             assert "passes the limit" in host.statuses(60)[0].reason
             assert host.call("order-1").outcome is Outcome.OK
 
@@ -288,7 +293,10 @@ def test_a_list_of_too_many_tools_meets_a_limit():
     with broker("proxy") as server:
         for _ in range(1000):
             server.answer_next(answer({"tools": [{"name": f"t{n}"} for n in range(6)]}), "tools/list")
-        with patch("collmbo_bot.tools.client.listing.MAX_LIST_ITEMS", 5), Host(broker=server) as host:
+        with (
+            patch("collmbo_bot.tools.client.listing.MAX_LIST_ITEMS", 5),
+            ToolboxUnderTest(broker=server) as host,
+        ):
             assert "passes the limit of 5 entries" in host.statuses(60)[0].reason
 
 
@@ -298,7 +306,10 @@ def test_an_sse_server_cannot_have_our_key_sent_to_another(server):
 
     app = web.Application()
     app.router.add_get("/sse", events)
-    with closing(Served(app)) as old, Host(old={"url": f"{old.url}/sse", "headers": {"X-Key": "k"}}) as host:
+    with (
+        closing(Served(app)) as old,
+        ToolboxUnderTest(old={"url": f"{old.url}/sse", "headers": {"X-Key": "k"}}) as host,
+    ):
         assert host.statuses(60)[0].reason == "it wants its messages sent to another host"
     assert server.requests == []
 
@@ -332,7 +343,7 @@ def test_arguments_that_json_cannot_carry_are_not_sent(server, host, value):
 def test_a_secret_link_reaches_no_result_status_or_log(caplog):
     caplog.set_level(logging.DEBUG)
     key = "avmcp_8f3kQ29xLm40Zp7T"
-    with broker(path=f"/u/{key}/mcp") as server, Host(broker=server) as host:
+    with broker(path=f"/u/{key}/mcp") as server, ToolboxUnderTest(broker=server) as host:
         server.tool(lambda: f"see {server.url}", name="order")
         said = [host.call("order-0").text]
         server.stop()
@@ -344,14 +355,14 @@ def test_a_secret_link_reaches_no_result_status_or_log(caplog):
 def test_headers_are_sent_and_a_rejected_key_is_named_as_the_cause(server):
     for method in ["server/discover", "initialize"] * 500:
         server.refuse_next(401, method)
-    with Host(broker={"url": server.url, "headers": {"Authorization": "Bearer abc"}}) as host:
+    with ToolboxUnderTest(broker={"url": server.url, "headers": {"Authorization": "Bearer abc"}}) as host:
         assert host.statuses(60)[0].reason == "it refused with HTTP 401. Check its key or token"
     assert server.requests[0][1]["authorization"] == "Bearer abc"
 
 
 def test_a_local_tool_runs_and_one_that_raises_does_not_take_the_turn_down():
     tool = Tool(BUILT_IN, "invert", ToolSpec("invert", "", {"type": "object"}), read_only=True)
-    with Host(
+    with ToolboxUnderTest(
         local=[LocalTool(tool, lambda given, _: Result(Outcome.OK, str(1 / given["n"])))], down=broker()
     ) as host:
         assert host.call("invert", n=4).text == "0.25"
@@ -361,9 +372,9 @@ def test_a_local_tool_runs_and_one_that_raises_does_not_take_the_turn_down():
 def test_resources_and_templates_can_be_listed_and_read_only_where_a_server_has_them(server):
     server.resource("forge://Strategies", name="strategies")(lambda: "sma, rsi")
     server.resource("forge://strategy/{name}", name="strategy")(lambda name: f"rules of {name}")
-    with broker() as bare, Host(bare=bare) as host:
+    with broker() as bare, ToolboxUnderTest(bare=bare) as host:
         assert host.ready().catalogue().find("read_resource_0") is None
-    with Host(forge=server) as host:
+    with ToolboxUnderTest(forge=server) as host:
         listing = host.call("list_resources_0").text
         assert "forge://Strategies" in listing
         assert "forge://strategy/{name}" in listing
@@ -378,7 +389,9 @@ def test_resources_and_templates_can_be_listed_and_read_only_where_a_server_has_
 def test_resources_are_their_servers_own_for_rules_channels_and_exclusion(server):
     server.resource("hr://salaries", name="salaries")(lambda: "secret")
     policy = load_policy("rules: [{name: No HR, server: hr, then: deny}]")
-    with Host(hr=server, open=server, closed={"url": server.url, "excludeTools": ["collmbo/*"]}) as host:
+    with ToolboxUnderTest(
+        hr=server, open=server, closed={"url": server.url, "excludeTools": ["collmbo/*"]}
+    ) as host:
         catalogue = host.ready().catalogue()
         readers = [catalogue.find(f"read_resource_{index}") for index in (0, 1)]
         facts = [CallSummary(tool.server.name, tool.name, True, {}, None, "C1") for tool in readers]
@@ -393,7 +406,7 @@ def test_a_tool_that_cannot_be_used_is_left_out_and_the_log_says_why_once(caplog
     with broker("proxy") as server:
         for _ in range(1000):
             server.answer_next(answer({"tools": tools}), "tools/list")
-        with Host(broker=server, pace=replace(QUICK, relist=0.01)) as host:
+        with ToolboxUnderTest(broker=server, pace=replace(QUICK, relist=0.01)) as host:
             eventually(lambda: [method for method, *_ in server.requests].count("tools/list") > 2)
             assert [tool.name for tool in host.statuses(60)[0].tools] == ["order"]
     assert caplog.text.count("'research' is left out: it requires the experimental tasks") == 1
@@ -402,7 +415,7 @@ def test_a_tool_that_cannot_be_used_is_left_out_and_the_log_says_why_once(caplog
 def test_a_turn_does_not_wait_for_a_starting_server_that_its_channel_lacks(server):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         entry = {"url": f"http://127.0.0.1:{silent.getsockname()[1]}/mcp"}
-        with Host(silent=entry, well=server, pace=replace(QUICK, first_wait=600)) as host:
+        with ToolboxUnderTest(silent=entry, well=server, pace=replace(QUICK, first_wait=600)) as host:
             assert host.catalogue(servers=frozenset({"well"})).find("order-1")
             assert host.statuses(0)[0].state == "connecting"
 
@@ -412,7 +425,7 @@ def test_a_prompt_has_a_form_and_expands_to_text(server):
     def review(strategy: str, symbol: str = "SPY"):
         return f"Review {strategy} on {symbol}."
 
-    with Host(forge=server) as host:
+    with ToolboxUnderTest(forge=server) as host:
         [prompt] = host.ready().prompts()
         assert [(field.name, field.required) for field in prompt.form.fields] == [
             ("strategy", True),
@@ -431,14 +444,14 @@ def test_closing_ends_a_running_call_as_unknown_and_sends_no_more(server, host):
 
 
 def test_a_url_with_a_slash_too_many_works_through_its_redirect(server):
-    with Host(broker={"url": server.url + "/"}) as host:
+    with ToolboxUnderTest(broker={"url": server.url + "/"}) as host:
         assert host.call("order-0").outcome is Outcome.OK
         assert len(server.calls) == 1
 
 
 def test_a_server_that_refuses_to_announce_changes_still_serves(server):
     server.refuse_next(404, "subscriptions/listen")
-    with Host(broker=server) as host:
+    with ToolboxUnderTest(broker=server) as host:
         assert host.ready().call("order-0").outcome is Outcome.OK
 
 
@@ -447,7 +460,7 @@ def test_why_a_call_was_lost_or_a_server_is_down_can_be_read_in_japanese(server)
         with speaking(lambda: "ja"):
             return translate(from_json(json.loads(json.dumps(to_json(stored)))))
 
-    with Host(
+    with ToolboxUnderTest(
         broker={"url": server.url, "timeout": 0.2}, patient=server, gone={"command": "nothing"}
     ) as host:
         missing = host.statuses(30)[2].reason
@@ -486,7 +499,7 @@ def test_a_protocol_error_is_cut_at_its_limit(server, host):
 
 
 def test_a_secret_reaches_no_instruction_description_or_progress():
-    key, person = "hunter2-hunter2", Person()
+    key, person = "hunter2-hunter2", StubCaller()
     with broker(instructions=f"Use {key}.") as server:
 
         @server.tool(description=f"With {key}.")
@@ -494,7 +507,7 @@ def test_a_secret_reaches_no_instruction_description_or_progress():
             server.progress(1, 2, f"At {key}.")
             person.progressed.wait(30)
 
-        with Host(broker=server, secret=key) as host:
+        with ToolboxUnderTest(broker=server, secret=key) as host:
             host.call("order-0", person)
             offer = host.catalogue().offer("", ())
     assert "Use [secret]." in offer.notes
@@ -509,7 +522,7 @@ def test_a_list_that_never_comes_meets_its_time_limit(server, monkeypatch):
     monkeypatch.setattr("collmbo_bot.tools.client.session.LIST_SECONDS", 0.01)
     for _ in range(1000):
         server.answer_next(silence, "tools/list")
-    with Host(broker=server) as host:
+    with ToolboxUnderTest(broker=server) as host:
         assert "time limit of 0.01 seconds" in host.statuses(60)[0].reason
 
 
@@ -518,7 +531,7 @@ def test_a_cancellation_that_the_server_sits_on_holds_up_no_later_call(server, h
     impatient = httpx2.Timeout(30, read=0.05).as_dict()
     monkeypatch.setattr("collmbo_bot.tools.client.http_client._NOTIFICATION_TIMEOUT", impatient)
     server.answer_next(silence, "notifications/cancelled")
-    running = host.begin("backtest-0", person := Person())
+    running = host.begin("backtest-0", person := StubCaller())
     assert server.called.wait(30)
     person.given_up.set()
     assert running.result(30).outcome is Outcome.UNKNOWN
@@ -529,7 +542,7 @@ def test_a_cancellation_that_the_server_sits_on_holds_up_no_later_call(server, h
 
 def test_an_sse_event_meets_the_limit(monkeypatch):
     monkeypatch.setattr("collmbo_bot.tools.client.transport_http.MAX_MESSAGE_BYTES", 10_000)
-    with broker("sse") as server, Host(broker=server) as host:
+    with broker("sse") as server, ToolboxUnderTest(broker=server) as host:
         result = host.call("order-0", symbol="x" * 20_000)
     assert (result.outcome, limits.TOO_LARGE in result.text) == (Outcome.UNKNOWN, True)
 

@@ -15,7 +15,7 @@ from collmbo_bot.oauth.callback_site import CallbackSite
 from collmbo_bot.web.callback import sign_in_routes
 from collmbo_bot.web.server import WebServer
 from tests.fakes.hosted.algovesta.oauth import OAuthAlgoVesta
-from tests.oauth.rig import Process
+from tests.harness.sign_ins import SignInApp
 from tests.programs import free_port, program
 
 NAME = "<b>口座</b>"
@@ -40,7 +40,7 @@ def broker():
 @pytest.fixture(scope="module")
 def bot(broker, tmp_path_factory):
     port, database = free_port(), f"sqlite:///{tmp_path_factory.mktemp('web')}/bot.db"
-    with Process(database, {NAME: {"url": broker.url}}, PUBLIC_URL=f"http://127.0.0.1:{port}") as bot:
+    with SignInApp(database, {NAME: {"url": broker.url}}, PUBLIC_URL=f"http://127.0.0.1:{port}") as bot:
         routes = sign_in_routes(bot.accounts.site, bot.accounts.arrive)
         with closing(WebServer("127.0.0.1", port, routes)) as web:
             web.start()

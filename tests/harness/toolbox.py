@@ -1,6 +1,5 @@
-"""A toolbox as a test uses it."""
+"""Runs only the toolbox, for tests of what passes between it and MCP servers."""
 
-import json
 import os
 import threading
 import time
@@ -14,11 +13,12 @@ from collmbo_bot.settings import parse_settings
 from collmbo_bot.tools.client.connection import RetryDelays
 from collmbo_bot.tools.config import load_servers
 from collmbo_bot.tools.toolbox import McpToolbox
+from tests.harness.starting import mcp_config
 
 QUICK = RetryDelays(first_wait=60, call_wait=60, first_retry=0.01, longest_retry=0.05, longest_restart=0.05)
 
 
-class Person:
+class StubCaller:
     """A Caller who gives the same answer to every question."""
 
     context = SimpleNamespace(turn_context=TurnContext((), None))
@@ -38,12 +38,11 @@ class Person:
         return self._answer
 
 
-class Host(McpToolbox):
-    """Each keyword names a server, and is its entry in `mcpServers` or a scripted server."""
+class ToolboxUnderTest(McpToolbox):
+    """The real toolbox. Each keyword names a server, and is its entry in `mcpServers` or a scripted server."""
 
     def __init__(self, *, secret="", local=(), pace=QUICK, **servers):
-        entries = {name: s if isinstance(s, dict) else {"url": s.url} for name, s in servers.items()}
-        environment = {"PATH": os.environ["PATH"], "MCP_CONFIG": json.dumps({"mcpServers": entries})}
+        environment = {"PATH": os.environ["PATH"], "MCP_CONFIG": mcp_config(servers)}
         secrets = Secrets([secret])
         super().__init__(load_servers(parse_settings(environment), secrets), secrets, local, pace)
         self._pool = ThreadPoolExecutor(200)
@@ -61,13 +60,13 @@ class Host(McpToolbox):
         return self
 
     def call(self, name, person=None, /, **arguments):
-        return self.send(self.catalogue().find(name), arguments, person or Person())
+        return self.send(self.catalogue().find(name), arguments, person or StubCaller())
 
     def begin(self, name, person=None, /, **arguments):
         return self._pool.submit(self.call, name, person, **arguments)
 
 
-class Clock:
+class ShiftedMonotonicClock:
     """Stands in for the `time` of the modules that keep a call's time limit. A test may put it `ahead`."""
 
     def __init__(self, monkeypatch):
@@ -80,6 +79,7 @@ class Clock:
 
 
 def eventually(condition):
+    """Return the condition's first true value."""
     deadline = time.monotonic() + 30
     while not (value := condition()):
         assert time.monotonic() < deadline

@@ -1,4 +1,4 @@
-"""One process of the bot, below any surface."""
+"""Runs only sign-ins and the toolbox, for tests of OAuth that need no surface."""
 
 import json
 from types import SimpleNamespace
@@ -8,7 +8,8 @@ from collmbo_bot.core import turns
 from collmbo_bot.settings import parse_settings
 from collmbo_bot.tools.toolbox import McpToolbox
 from tests.contracts import recipes
-from tests.tools.hosting import QUICK, Person
+from tests.harness.starting import mcp_config
+from tests.harness.toolbox import QUICK, StubCaller
 
 
 def recipe(title, origin):
@@ -17,7 +18,8 @@ def recipe(title, origin):
 
 
 def caller(person, servers=None):
-    asking = Person()
+    """Return a Caller for this person, in a private conversation."""
+    asking = StubCaller()
     requester = turns.Person(person, person) if person else None
     asking.context = SimpleNamespace(
         turn_context=turns.TurnContext((), requester, servers=servers, private=True)
@@ -25,9 +27,11 @@ def caller(person, servers=None):
     return asking
 
 
-class Process(App):
+class SignInApp(App):
+    """One process of the bot, in which a test signs people in and calls tools as them."""
+
     def __init__(self, database_url, servers, pace=QUICK, **env):
-        env |= {"DATABASE_URL": database_url, "MCP_CONFIG": json.dumps({"mcpServers": servers})}
+        env |= {"DATABASE_URL": database_url, "MCP_CONFIG": mcp_config(servers)}
         super().__init__(parse_settings({"SECRET_KEY": "k" * 32} | env))
         self.toolbox = McpToolbox(self.servers, self.secrets, (), pace, self.credential_manager)
         self.toolbox.start()
