@@ -1,8 +1,9 @@
-"""The tables. A change here needs a migration."""
+"""The tables of turns and receipts. A change here needs a migration."""
 
 import secrets
 import time
-from typing import Any
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
@@ -13,6 +14,11 @@ from collmbo_bot.core.messages import AssistantMessage
 from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.core.tools import Media, Result, Server
 from collmbo_bot.core.turns import Call, Person
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+T = TypeVar("T", bound="DataclassInstance")
 
 
 class Stored(sa.TypeDecorator[Any]):
@@ -31,6 +37,11 @@ class Stored(sa.TypeDecorator[Any]):
 
     def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
         return None if value is None else self._adapter.validate_python(value)
+
+
+def value_of(kind: type[T], row: sa.Row[Any]) -> T:
+    """Build a dataclass from the row's columns of the same names."""
+    return kind(**{field.name: getattr(row, field.name) for field in fields(kind)})
 
 
 def new_id() -> str:

@@ -10,8 +10,8 @@ from collmbo_bot.core.approvals import Approval, Quorum
 from collmbo_bot.core.causes import PlainPost
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call
-from collmbo_bot.features.schedules.requests import plain_post
 from collmbo_bot.features.schedules.timing import in_words, local
+from collmbo_bot.features.standing.posts import plain_post
 from collmbo_bot.files import limits
 from collmbo_bot.locales.phrases import phrase, recalled, unpacked
 from collmbo_bot.locales.translation import speaking, translate

@@ -7,10 +7,10 @@ import pytest
 from collmbo_bot.core.attachments import FileContent
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Outcome, Result
+from collmbo_bot.features.schedules.store import schedules
 from collmbo_bot.files import limits
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import speaking, translate
-from collmbo_bot.store.schedule_tables import schedules
 from collmbo_bot.store.tables import Stored
 
 KEY = "k3y-0f-the-br0ker"

@@ -1,10 +1,11 @@
 """A person's feed, read with their OAuth token."""
 
-from collmbo_bot.core.schedules import Feed, PostTarget
 from collmbo_bot.core.turns import Request, TurnContext
+from collmbo_bot.features.feeds.feed import Feed
 from collmbo_bot.features.feeds.reader import FeedLimits, FeedReader, ReaderDependencies
 from collmbo_bot.features.feeds.sources import FeedSources
-from collmbo_bot.store.feeds import Feeds
+from collmbo_bot.features.feeds.store import Feeds
+from collmbo_bot.features.standing.posts import PostTarget
 from collmbo_bot.store.tables import turns
 
 

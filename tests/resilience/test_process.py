@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from collmbo_bot.core.schedules import PostTarget, Schedule
 from collmbo_bot.engine.fairness import BACKLOG
 from collmbo_bot.features.schedules.clock import TICK_SECONDS
-from collmbo_bot.store.schedules import Schedules
+from collmbo_bot.features.schedules.schedule import Schedule
+from collmbo_bot.features.schedules.store import Schedules
+from collmbo_bot.features.standing.posts import PostTarget
 from collmbo_bot.store.schema import open_database
 from tests.fakes.mcp_servers.resident import resident
 from tests.fakes.models import FakeModel, call, hold, say

@@ -7,8 +7,12 @@ import sqlalchemy as sa
 from collmbo_bot.app import App
 from collmbo_bot.commands.erase import erase
 from collmbo_bot.core.controls import Grant, Spending
-from collmbo_bot.core.schedules import Feed, PostTarget, Schedule
 from collmbo_bot.core.turns import Person
+from collmbo_bot.features.feeds.feed import Feed
+from collmbo_bot.features.feeds.store import Feeds, feeds
+from collmbo_bot.features.schedules.schedule import Schedule
+from collmbo_bot.features.schedules.store import Schedules, schedules
+from collmbo_bot.features.standing.posts import PostTarget
 from collmbo_bot.guard.receipts.entries import ReceiptEntry
 from collmbo_bot.guard.receipts.log import Receipts
 from collmbo_bot.guard.receipts.verification import verify
@@ -17,13 +21,10 @@ from collmbo_bot.settings import SetupError, parse_settings
 from collmbo_bot.store import switches, totals
 from collmbo_bot.store.accounts import AttemptStore, CredentialStore
 from collmbo_bot.store.approvals import ApprovalStore
-from collmbo_bot.store.feeds import Feeds
 from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.past_calls import past_calls
 from collmbo_bot.store.retention import OWNERS, expire
-from collmbo_bot.store.schedule_tables import feeds, schedules
-from collmbo_bot.store.schedules import Schedules
 from collmbo_bot.store.tables import calls, metadata, questions, sealed, turns
 from collmbo_bot.store.turns import TurnQueue
 from collmbo_bot.store.vault import Vault

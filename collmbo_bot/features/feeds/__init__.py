@@ -12,7 +12,7 @@ from collmbo_bot.features.standing import StandingKind
 if TYPE_CHECKING:
     from collmbo_bot.core.tools import LocalTool
     from collmbo_bot.features.feeds.sources import FeedSources
-    from collmbo_bot.store.feeds import Feeds
+    from collmbo_bot.features.feeds.store import Feeds
     from collmbo_bot.store.retention import Retention
 
 
@@ -21,14 +21,13 @@ class FeedsFeature(StandingKind):
 
     @staticmethod
     def retention() -> list[Retention]:
-        from collmbo_bot.store.retention import Retention
-        from collmbo_bot.store.schedule_tables import feeds
+        from collmbo_bot.features.feeds.store import RETENTION
 
-        return [Retention(feeds.c.owner, feeds.c.idle_since)]
+        return [RETENTION]
 
     @cached_property
     def store(self) -> Feeds:
-        from collmbo_bot.store.feeds import Feeds
+        from collmbo_bot.features.feeds.store import Feeds
 
         return Feeds(self.app.database, self.app.slack.surface.name)
 
@@ -41,7 +40,7 @@ class FeedsFeature(StandingKind):
     def tools(self) -> list[LocalTool]:
         from collmbo_bot.features.feeds.tools import FeedTools
 
-        return FeedTools(self.agenda, self.sources).tools()
+        return FeedTools(self.agenda, self.store, self.sources).tools()
 
     def start_jobs(self) -> Iterator[Job]:
         if self.sources.servers:

@@ -17,12 +17,12 @@ from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.surface import Allowed, Authorization, LeaseLost, Unavailable
 from collmbo_bot.core.turns import Request
+from collmbo_bot.features.feeds.feed import feed_title
 from collmbo_bot.features.feeds.posts import event_text, fingerprint
 from collmbo_bot.features.feeds.sources import FeedSources, may_use
-from collmbo_bot.features.schedules.agenda import feed_title
-from collmbo_bot.features.schedules.requests import alarm, plain_post
+from collmbo_bot.features.feeds.store import EventOutcome, FeedLease, Feeds
+from collmbo_bot.features.standing.posts import alarm, plain_post
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.store.feeds import EventOutcome, FeedLease, Feeds
 from collmbo_bot.tools.client.retry_after import RetryAfter
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.engine.ticker import Ticker
 from collmbo_bot.features.feeds.reader import FeedReader, ReaderDependencies
-from collmbo_bot.store.feeds import FeedLease
+from collmbo_bot.features.feeds.store import FeedLease
 
 _TICKS_PER_RENEWAL = 3
 _TICKS_PER_LEASE = 15

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.schedules import Feed
 from collmbo_bot.core.tools import LocalTool, Server
 from collmbo_bot.core.turns import CallContext, TurnContext
+from collmbo_bot.features.feeds.feed import Feed, feed_title
 from collmbo_bot.features.feeds.sources import FeedSources, may_use
-from collmbo_bot.features.schedules.agenda import Agenda, feed_title
-from collmbo_bot.features.schedules.tools import built_in, may_set_up, spec
+from collmbo_bot.features.feeds.store import Feeds
+from collmbo_bot.features.standing.agenda import Agenda
+from collmbo_bot.features.standing.tools import built_in, may_set_up, spec
 from collmbo_bot.locales.phrases import phrase
 
 FEEDS_PER_PERSON = 5
@@ -18,6 +19,7 @@ FEEDS_IN_ALL = 200
 @dataclass(frozen=True)
 class FeedTools:
     agenda: Agenda
+    feeds: Feeds
     sources: FeedSources
 
     def tools(self) -> list[LocalTool]:
@@ -58,7 +60,7 @@ class FeedTools:
         private = context.turn_context.private or account is not None
         types = tuple(sorted({each.casefold() for each in context.call.arguments.get("types") or ()}))
         feed = Feed(context.call.id, owner, self.agenda.place_for(context, private=private), server, types)
-        if why := self.agenda.feeds.add(feed, lambda others: _objection(feed, others)):
+        if why := self.feeds.add(feed, lambda others: _objection(feed, others)):
             raise NotAllowed(why)
         return (
             f"Feed {feed.id} posts {feed_title(feed)} in {'direct messages' if private else 'this channel'}."

@@ -12,8 +12,8 @@ from collmbo_bot.features.standing import StandingKind
 if TYPE_CHECKING:
     from collmbo_bot.core.runs import RunOwner
     from collmbo_bot.core.tools import LocalTool
+    from collmbo_bot.features.schedules.store import Schedules
     from collmbo_bot.store.retention import Retention
-    from collmbo_bot.store.schedules import Schedules
 
 
 class SchedulesFeature(StandingKind):
@@ -21,21 +21,20 @@ class SchedulesFeature(StandingKind):
 
     @staticmethod
     def retention() -> list[Retention]:
-        from collmbo_bot.store.retention import Retention
-        from collmbo_bot.store.schedule_tables import schedules
+        from collmbo_bot.features.schedules.store import RETENTION
 
-        return [Retention(schedules.c.owner, schedules.c.idle_since)]
+        return [RETENTION]
 
     @cached_property
     def store(self) -> Schedules:
-        from collmbo_bot.store.schedules import Schedules
+        from collmbo_bot.features.schedules.store import Schedules
 
         return Schedules(self.app.database, self.app.slack.surface.name)
 
     def tools(self) -> list[LocalTool]:
         from collmbo_bot.features.schedules.tools import ScheduleTools
 
-        return ScheduleTools(self.agenda).tools()
+        return ScheduleTools(self.agenda, self.store).tools()
 
     def start_jobs(self) -> Iterator[Job]:
         from collmbo_bot.features.schedules.clock import start_clock

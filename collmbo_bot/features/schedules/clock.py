@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from collmbo_bot.engine.ticker import Ticker
 from collmbo_bot.features.schedules.requests import firing
-from collmbo_bot.store.schedules import Schedules
+from collmbo_bot.features.schedules.store import Schedules
 
 # A thousand schedules at 08:00 must leave room for the people who are typing.
 RUNS_AT_ONCE = 40

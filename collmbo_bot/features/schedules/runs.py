@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from collmbo_bot.core.causes import Run
 from collmbo_bot.core.runs import SILENCE, Task
-from collmbo_bot.core.schedules import Schedule
 from collmbo_bot.core.surface import Declined
 from collmbo_bot.core.turns import Request, Turn
-from collmbo_bot.features.schedules.requests import FEATURE, alarm
+from collmbo_bot.features.schedules.requests import FEATURE
+from collmbo_bot.features.schedules.schedule import Schedule
+from collmbo_bot.features.schedules.store import Schedules
+from collmbo_bot.features.standing.posts import alarm
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.store.schedules import Schedules
 
 FAILURES_TO_PAUSE = 3
 CANCELLED = phrase("The schedule has been cancelled, so I have stopped.")

@@ -1,25 +1,21 @@
 """The model's tools for schedules."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from collmbo_bot.core.causes import ScheduledRun
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.schedules import Schedule
-from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
-from collmbo_bot.core.turns import CallContext, TurnContext
-from collmbo_bot.features.schedules.agenda import Agenda, Item
+from collmbo_bot.core.tools import LocalTool
+from collmbo_bot.core.turns import CallContext
+from collmbo_bot.features.schedules.schedule import Schedule
+from collmbo_bot.features.schedules.store import Schedules
 from collmbo_bot.features.schedules.timing import in_words, local, next_time, read_timing
+from collmbo_bot.features.standing.agenda import Agenda
+from collmbo_bot.features.standing.tools import built_in, spec
 from collmbo_bot.locales.phrases import phrase
 
 SCHEDULES_PER_PERSON = 25
 MOST_LOOKS = 100
-_TEXT = {"type": "string"}
-
-
-def spec(name: str, description: str, properties: Json, *required: str) -> ToolSpec:
-    return ToolSpec(name, description, {"type": "object", "properties": properties, "required": [*required]})
 
 
 _CREATE = spec(
@@ -34,8 +30,6 @@ _CREATE = spec(
     },
     "task",
 )
-_LIST = spec("list_schedules", "The asker's schedules and feeds. Call it first to cancel one.", {})
-_CANCEL = spec("cancel_schedule", "End a schedule or a followed feed.", {"id": _TEXT}, "id")
 _AGAIN = spec(
     "check_again",
     "Only in a one-off scheduled run: repeat its task later.",
@@ -44,41 +38,14 @@ _AGAIN = spec(
 )
 
 
-def may_set_up(turn_context: TurnContext) -> bool:
-    return bool(turn_context.requester) and not turn_context.unattended
-
-
-def built_in(
-    of: ToolSpec,
-    run: Callable[[CallContext], str],
-    confirmation: Callable[[CallContext], str] | None = None,
-    offered: Callable[[TurnContext], bool] = may_set_up,
-) -> LocalTool:
-    """A write if it has a confirmation. `run` may raise NotAllowed."""
-
-    def answer(_: Json, caller: Caller) -> Result:
-        try:
-            return Result(Outcome.OK, run(caller.context), loads=(_CANCEL.name,))
-        except NotAllowed as refusal:
-            # A refusal comes before anything is stored, so a write is in no doubt.
-            return Result(Outcome.UNSENT if confirmation else Outcome.FAILED, str(refusal))
-
-    tool = Tool(
-        BUILT_IN, of.name, of, not confirmation, contained=True, confirmation=confirmation, offered=offered
-    )
-    return LocalTool(tool, answer)
-
-
 @dataclass(frozen=True)
 class ScheduleTools:
     agenda: Agenda
+    schedules: Schedules
 
     def tools(self) -> list[LocalTool]:
         return [
             built_in(_CREATE, self._create, self._terms),
-            built_in(_LIST, self._list, offered=lambda turn_context: bool(turn_context.requester)),
-            # It needs an id, so the results of the others load it.
-            built_in(_CANCEL, self._cancel, self._ending, offered=lambda _: False),
             # It can only repeat a task that was confirmed, so it needs no card of its own.
             built_in(_AGAIN, self._again, offered=lambda turn_context: turn_context.unattended),
         ]
@@ -119,52 +86,16 @@ class ScheduleTools:
             place = replace(place, channel=None)
         task = call.arguments["task"]
         schedule = Schedule(call.id, owner, place, task, timing.timezone, timing.cron, timing.first)
-        if not self.agenda.schedules.add(schedule, SCHEDULES_PER_PERSON):
+        if not self.schedules.add(schedule, SCHEDULES_PER_PERSON):
             raise NotAllowed(f"A person can have {SCHEDULES_PER_PERSON} schedules. Cancel one first.")
         return f"Schedule {call.id} first runs on {local(timing.first, timing.timezone)} ({timing.timezone})."
-
-    def _list(self, context: CallContext) -> str:
-        shown, hidden = self._items(context)
-        lines = [
-            f"{item.id}: {item.what} | {item.when}" + (f" Paused: {item.paused}" if item.paused else "")
-            for item in shown
-        ]
-        if hidden:
-            lines.append(f"{hidden} set up elsewhere: ask in a direct message, or see the Home tab.")
-        return "\n".join(lines) or "None."
-
-    def _ending(self, context: CallContext) -> str:
-        return phrase("This ends: {what}", what=self._item(context).what)
-
-    def _cancel(self, context: CallContext) -> str:
-        item = self._item(context)
-        self.agenda.cancel(context.request.requester or "", item.id)
-        return f"Ended: {item.what}"
 
     def _again(self, context: CallContext) -> str:
         run, minutes = context.request.cause, context.call.arguments["in_minutes"]
         if not isinstance(run, ScheduledRun):
             raise NotAllowed("This is not a scheduled run. Use create_schedule.")
-        if not self.agenda.schedules.book_again(run.id, time.time() + minutes * 60, MOST_LOOKS):
+        if not self.schedules.book_again(run.id, time.time() + minutes * 60, MOST_LOOKS):
             raise NotAllowed(
                 f"Only a one-off can look again, at most {MOST_LOOKS} times. Tell the person how things stand."
             )
         return f"This task runs again in {minutes} min."
-
-    def _items(self, context: CallContext) -> tuple[list[Item], int]:
-        """Those that everyone who reads here may know of, and how many others there are."""
-        items = self.agenda.items(context.request.requester or "")
-        shown = [
-            item
-            for item in items
-            if context.turn_context.private
-            or item.place.channel == context.request.channel
-            or item.place.source.conversation == context.request.conversation
-        ]
-        return shown, len(items) - len(shown)
-
-    def _item(self, context: CallContext) -> Item:
-        for item in self._items(context)[0]:
-            if item.id == context.call.arguments["id"]:
-                return item
-        raise NotAllowed(phrase("The person has no schedule or feed with that id here."))

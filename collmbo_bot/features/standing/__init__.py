@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from collmbo_bot.features.feature import SlackFeature
 
 if TYPE_CHECKING:
-    from collmbo_bot.features.schedules.agenda import Agenda
+    from collmbo_bot.core.tools import LocalTool
+    from collmbo_bot.features.standing.agenda import Agenda, Kind
     from collmbo_bot.slack.bot import SlackBot, SlackViews
 
 
-class StandingKind(SlackFeature):
+class StandingKind(SlackFeature, ABC):
     """A kind of standing instruction. A subclass is listed, cancelled and resumed along with the others."""
+
+    @property
+    @abstractmethod
+    def store(self) -> Kind: ...
 
     @property
     def agenda(self) -> Agenda:
@@ -25,18 +31,18 @@ class StandingFeature(SlackFeature):
 
     @cached_property
     def agenda(self) -> Agenda:
-        from collmbo_bot.features.schedules.agenda import Agenda
+        from collmbo_bot.features.standing.agenda import Agenda
 
-        app, slack = self.app, self.app.slack
-        from collmbo_bot.store.feeds import Feeds
-        from collmbo_bot.store.schedules import Schedules
-
+        app, surface = self.app, self.app.slack.surface
+        kinds = [each.store for each in app.features if isinstance(each, StandingKind)]
         return Agenda(
-            Schedules(app.database, slack.surface.name),
-            Feeds(app.database, slack.surface.name),
-            slack.surface.private_channel,
-            app.settings.has_ephemeral_database,
+            kinds, app.database, surface.name, surface.private_channel, app.settings.has_ephemeral_database
         )
+
+    def tools(self) -> list[LocalTool]:
+        from collmbo_bot.features.standing.tools import AgendaTools
+
+        return AgendaTools(self.agenda).tools()
 
     def slack_views(self, slack: SlackBot) -> SlackViews:
         from collmbo_bot.features.standing.slack import ScheduleList

@@ -7,7 +7,7 @@ from slack_bolt import Ack, App
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
-from collmbo_bot.features.schedules.agenda import Agenda, Item
+from collmbo_bot.features.standing.agenda import Agenda, Item
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
 from collmbo_bot.slack.actions.commands import Invocation, Subcommand

@@ -14,16 +14,17 @@ from hypothesis import strategies as st
 
 from collmbo_bot.core.accounts import SignInNeeded
 from collmbo_bot.core.errors import StoreError
-from collmbo_bot.core.schedules import Feed, PostTarget
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.surface import Allowed, Denied
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Request, TurnContext
+from collmbo_bot.features.feeds.feed import Feed
 from collmbo_bot.features.feeds.posts import event_text
 from collmbo_bot.features.feeds.reader import FeedLimits, FeedReader, ReaderDependencies
 from collmbo_bot.features.feeds.sources import FeedSources
+from collmbo_bot.features.feeds.store import Feeds
 from collmbo_bot.features.feeds.supervisor import FeedSupervisor
-from collmbo_bot.store.feeds import Feeds
+from collmbo_bot.features.standing.posts import PostTarget
 from collmbo_bot.store.tables import turns
 from collmbo_bot.tools.config import Remote, ServerConfig
 from tests.store.steps import until

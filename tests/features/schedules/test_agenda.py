@@ -13,13 +13,14 @@ from collmbo_bot.core.tools import BUILT_IN, Outcome, Server
 from collmbo_bot.core.turns import Call, CallContext, Turn, TurnContext
 from collmbo_bot.engine.router import TurnRouter
 from collmbo_bot.features.feeds.sources import FeedSources
+from collmbo_bot.features.feeds.store import Feeds
 from collmbo_bot.features.feeds.tools import FeedTools
-from collmbo_bot.features.schedules.agenda import Agenda
-from collmbo_bot.features.schedules.requests import firing, to_owner
+from collmbo_bot.features.schedules.requests import firing
 from collmbo_bot.features.schedules.runs import ScheduleRuns
+from collmbo_bot.features.schedules.store import Schedules
 from collmbo_bot.features.schedules.tools import ScheduleTools
-from collmbo_bot.store.feeds import Feeds
-from collmbo_bot.store.schedules import Schedules
+from collmbo_bot.features.standing.agenda import Agenda
+from collmbo_bot.features.standing.posts import to_owner
 from collmbo_bot.store.schema import open_database
 from collmbo_bot.store.tables import new_id
 from collmbo_bot.tools.config import Remote, ServerConfig
@@ -33,15 +34,33 @@ LATER = {"task": "Look.", "in_minutes": 5}
 @pytest.fixture
 def agenda(tmp_path):
     with closing(open_database(f"sqlite:///{tmp_path}/bot.db")) as database:
-        yield Agenda(Schedules(database, "slack"), Feeds(database, "slack"), lambda person: f"D{person}")
+        yield Agenda(
+            [Schedules(database, "slack"), Feeds(database, "slack")],
+            database,
+            "slack",
+            lambda person: f"D{person}",
+        )
 
 
 @pytest.fixture
-def use(agenda):
+def schedules(agenda):
+    return agenda.kinds[0]
+
+
+@pytest.fixture
+def feeds(agenda):
+    return agenda.kinds[1]
+
+
+@pytest.fixture
+def use(agenda, schedules, feeds):
     """Runs a tool as if its card had been approved. Gives the refusal, if there is one."""
     configs = [ServerConfig(server, 0, Remote("unused"), events="unused") for server in (BROKER, PERSONAL)]
     accounts = SimpleNamespace(of=lambda _: [SimpleNamespace(server=PERSONAL, connected=False)])
-    tools = ScheduleTools(agenda).tools() + FeedTools(agenda, FeedSources(configs, lambda: accounts)).tools()
+    tools = (
+        ScheduleTools(agenda, schedules).tools()
+        + FeedTools(agenda, feeds, FeedSources(configs, lambda: accounts)).tools()
+    )
 
     def use(name, person=ALICE, servers=None, **arguments):
         (local,) = (each for each in tools if each.tool.name == name)
@@ -83,11 +102,11 @@ def test_a_feed_needs_its_server_in_this_channel_and_its_owner_connected(use, ag
     assert agenda.items(None) == []
 
 
-def test_only_its_owner_resumes_a_feed_and_nobody_else_but_an_admin_cancels_it(use, agenda):
+def test_only_its_owner_resumes_a_feed_and_nobody_else_but_an_admin_cancels_it(use, agenda, feeds):
     use("follow_feed", server="broker")
-    (hold,) = agenda.feeds.claim(60)
+    (hold,) = feeds.claim(60)
     feed = hold.feed
-    agenda.feeds.pause(hold, "Flooded.", to_owner(feed.place, ALICE.id, "Paused."))
+    feeds.pause(hold, "Flooded.", to_owner(feed.place, ALICE.id, "Paused."))
 
     agenda.resume(BOB.id, feed.id)
     assert not agenda.cancel(BOB.id, feed.id)
@@ -101,11 +120,11 @@ def test_only_its_owner_resumes_a_feed_and_nobody_else_but_an_admin_cancels_it(u
     assert agenda.items(ALICE.id) == []
 
 
-def test_a_run_stops_once_its_schedule_is_cancelled_and_says_so_if_it_has_spoken(use, agenda):
+def test_a_run_stops_once_its_schedule_is_cancelled_and_says_so_if_it_has_spoken(use, agenda, schedules):
     use("create_schedule", **LATER)
-    (schedule,) = agenda.schedules.of(ALICE.id)
+    (schedule,) = schedules.of(ALICE.id)
     run, _ = firing(schedule)
-    router = TurnRouter(None, [ScheduleRuns(agenda.schedules)])
+    router = TurnRouter(None, [ScheduleRuns(schedules)])
 
     agenda.cancel(ALICE.id, schedule.id)
 
@@ -114,14 +133,14 @@ def test_a_run_stops_once_its_schedule_is_cancelled_and_says_so_if_it_has_spoken
 
 
 @pytest.mark.parametrize("stopped", [False, True])
-def test_a_one_off_that_breaks_off_pauses_unless_a_person_stopped_it(use, agenda, stopped):
+def test_a_one_off_that_breaks_off_pauses_unless_a_person_stopped_it(use, agenda, stopped, schedules):
     use("create_schedule", **LATER)
-    (schedule,) = agenda.schedules.of(ALICE.id)
-    agenda.schedules.delete(schedule.id)
-    agenda.schedules.add(due := replace(schedule, next_at=1.0), 25)
-    agenda.schedules.fire(firing, 1)
-    router = TurnRouter(SimpleNamespace(reply=lambda *_: Shown()), [ScheduleRuns(agenda.schedules)])
+    (schedule,) = schedules.of(ALICE.id)
+    schedules.delete(schedule.id)
+    schedules.add(due := replace(schedule, next_at=1.0), 25)
+    schedules.fire(firing, 1)
+    router = TurnRouter(SimpleNamespace(reply=lambda *_: Shown()), [ScheduleRuns(schedules)])
 
     router.reply(Turn("t", firing(due)[0], stopped=stopped), None).finish()
 
-    assert bool(agenda.schedules.get(due.id).paused) is not stopped
+    assert bool(schedules.get(due.id).paused) is not stopped

@@ -6,17 +6,19 @@ from dataclasses import replace
 
 import pytest
 
-from collmbo_bot.core.schedules import Feed, PostTarget, Schedule
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Request
-from collmbo_bot.features.schedules.requests import firing, plain_post, to_owner
-from collmbo_bot.store.feeds import EventOutcome, Feeds
+from collmbo_bot.features.feeds.feed import Feed
+from collmbo_bot.features.feeds.store import EventOutcome, Feeds
+from collmbo_bot.features.feeds.store import feeds as feeds_table
+from collmbo_bot.features.schedules.requests import firing
+from collmbo_bot.features.schedules.schedule import Schedule
+from collmbo_bot.features.schedules.store import Schedules
+from collmbo_bot.features.schedules.store import schedules as table
+from collmbo_bot.features.standing.posts import PostTarget, plain_post, to_owner
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.retention import erase, expire
-from collmbo_bot.store.schedule_tables import feeds as feeds_table
-from collmbo_bot.store.schedule_tables import schedules as table
-from collmbo_bot.store.schedules import Schedules
 from tests.features.schedules.stage import far_hour
 from tests.store.features import RETENTION
 

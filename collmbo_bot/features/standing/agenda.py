@@ -1,18 +1,16 @@
-"""People's schedules and feeds: to look at, cancel and resume."""
+"""Lists, cancels and resumes people's standing instructions, whatever their kind."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.schedules import Feed, PostTarget, Schedule
 from collmbo_bot.core.turns import CallContext, Person
-from collmbo_bot.features.schedules.requests import title, to_owner
-from collmbo_bot.features.schedules.timing import in_words, local, next_time
+from collmbo_bot.features.standing.posts import PostTarget, to_owner
 from collmbo_bot.guard.gate import EPHEMERAL_DATABASE
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.store.feeds import Feeds
-from collmbo_bot.store.schedules import Schedules
+from collmbo_bot.store.database import Database
+from collmbo_bot.store.turns import TurnQueue
 
 ADMINS_ONLY = phrase("Only an admin can see or cancel other people's schedules.")
 ELSEWHERE = phrase("Set up in another conversation.")
@@ -20,6 +18,8 @@ ELSEWHERE = phrase("Set up in another conversation.")
 
 @dataclass(frozen=True)
 class Item:
+    """A standing instruction as a list shows it."""
+
     id: str
     owner: str
     what: str
@@ -37,17 +37,32 @@ class Item:
         )
 
 
+class Kind(Protocol):
+    """The store of one kind of standing instruction."""
+
+    def items(self, owner: str | None) -> list[Item]:
+        """Return one person's, or everyone's, given None."""
+
+    def delete(self, item_id: str, /) -> None: ...
+
+    def resume(self, item_id: str, /) -> None:
+        """Let it go on, if it is paused."""
+
+
 @dataclass(frozen=True)
 class Agenda:
-    schedules: Schedules
-    feeds: Feeds
+    """The standing instructions of all kinds, and who may do what with them."""
+
+    kinds: Sequence[Kind]
+    database: Database
+    surface: str
     # Gives the channel that only this person reads.
     private_channel: Callable[[str], str]
     # The database is lost at each deploy.
     ephemeral_database: bool = False
 
     def items(self, owner: str | None) -> list[Item]:
-        return [*map(_of_schedule, self.schedules.of(owner)), *map(_of_feed, self.feeds.of(owner))]
+        return [item for kind in self.kinds for item in kind.items(owner)]
 
     def overseen(self, admin: Person, channel: str, owner: str | None) -> list[Item]:
         """One person's, or else everyone's in this channel. Raises NotAllowed."""
@@ -69,26 +84,19 @@ class Agenda:
                 text = phrase(
                     "{admin}, an admin, has cancelled this: {what}", admin=admin.name, what=item.what
                 )
-                self.schedules.tell(to_owner(item.place, item.owner, text))
+                with self.database.write() as transaction:
+                    TurnQueue(self.database, self.surface).enqueue(
+                        transaction, to_owner(item.place, item.owner, text)
+                    )
 
     def cancel(self, owner: str, item_id: str) -> bool:
-        if not self._owns(owner, item_id):
-            return False
-        self.schedules.delete(item_id)
-        self.feeds.delete(item_id)
-        return True
+        if kind := self._kind_of(owner, item_id):
+            kind.delete(item_id)
+        return kind is not None
 
     def resume(self, owner: str, item_id: str) -> None:
-        """A one-off runs at once, and a feed goes on from its last event."""
-        if not self._owns(owner, item_id):
-            return
-        if schedule := self.schedules.get(item_id):
-            now = time.time()
-            self.schedules.resume(
-                item_id, next_time(schedule.cron, schedule.timezone, now) if schedule.cron else now
-            )
-        else:
-            self.feeds.resume(item_id)
+        if kind := self._kind_of(owner, item_id):
+            kind.resume(item_id)
 
     def owner_for(self, context: CallContext) -> str:
         """Who would own what this call sets up. Raises NotAllowed."""
@@ -110,30 +118,6 @@ class Agenda:
         dm = self.private_channel(self.owner_for(context))
         return PostTarget(context.request, dm, dm if private else context.request.channel)
 
-    def _owns(self, owner: str, item_id: str) -> bool:
-        return any(item.id == item_id for item in self.items(owner))
-
-
-def feed_title(feed: Feed) -> str:
-    return phrase(
-        "{types} events from {server}", types=", ".join(feed.types) or phrase("all"), server=feed.server.name
-    )
-
-
-def _of_schedule(schedule: Schedule) -> Item:
-    timing = in_words(schedule.cron) if schedule.cron else phrase("Once")
-    when = phrase("{timing} ({zone}).", timing=timing, zone=schedule.timezone)
-    if schedule.next_at is not None:
-        when = phrase("{when} Next: {time}.", when=when, time=local(schedule.next_at, schedule.timezone))
-    return Item(schedule.id, schedule.owner, title(schedule), when, schedule.place, schedule.paused)
-
-
-def _of_feed(feed: Feed) -> Item:
-    return Item(
-        feed.id,
-        feed.owner,
-        phrase("Follow {feed_title}", feed_title=feed_title(feed)),
-        phrase("Live."),
-        feed.place,
-        feed.paused,
-    )
+    def _kind_of(self, owner: str, item_id: str) -> Kind | None:
+        """Return None unless this person owns the item."""
+        return next((kind for kind in self.kinds for item in kind.items(owner) if item.id == item_id), None)

@@ -6,13 +6,37 @@ from enum import Enum, auto
 
 import sqlalchemy as sa
 
-from collmbo_bot.core.schedules import Feed
 from collmbo_bot.core.surface import LeaseLost
+from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Request
+from collmbo_bot.features.feeds.feed import Feed, as_item
+from collmbo_bot.features.standing.agenda import Item
+from collmbo_bot.features.standing.posts import PostTarget
+from collmbo_bot.features.standing.store import PauseReason
 from collmbo_bot.store.database import Database
-from collmbo_bot.store.schedule_tables import feeds, value_of
-from collmbo_bot.store.tables import new_id, turns
+from collmbo_bot.store.retention import Retention
+from collmbo_bot.store.tables import Stored, metadata, new_id, turns, value_of
 from collmbo_bot.store.turns import TurnQueue
+
+feeds = sa.Table(
+    "feeds",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("owner", sa.Text, nullable=False, index=True),
+    sa.Column("place", Stored(PostTarget), nullable=False),
+    sa.Column("server", Stored(Server), nullable=False),
+    sa.Column("types", Stored(tuple[str, ...]), nullable=False),
+    sa.Column("last_event_id", sa.Text, nullable=False),
+    sa.Column("paused", PauseReason, nullable=False),
+    sa.Column("idle_since", sa.Double),
+    # The claim that reads it, and when another may take over.
+    sa.Column("holder", sa.Text),
+    sa.Column("held_until", sa.Double, nullable=False),
+    # How many posts it has made since `hour_began`.
+    sa.Column("hour_began", sa.Double, nullable=False),
+    sa.Column("posts", sa.Integer, nullable=False),
+)
+RETENTION = Retention(feeds.c.owner, feeds.c.idle_since)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +74,9 @@ class Feeds:
         with self._database.read() as connection:
             rows = connection.execute(feeds.select().where(theirs).order_by(feeds.c.id))
             return [value_of(Feed, row) for row in rows]
+
+    def items(self, owner: str | None) -> list[Item]:
+        return [*map(as_item, self.of(owner))]
 
     def delete(self, feed_id: str) -> None:
         with self._database.write() as connection:

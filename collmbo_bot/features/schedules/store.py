@@ -4,12 +4,39 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 
-from collmbo_bot.core.schedules import Schedule
 from collmbo_bot.core.turns import Request
+from collmbo_bot.features.schedules.schedule import Schedule, as_item
+from collmbo_bot.features.schedules.timing import next_time
+from collmbo_bot.features.standing.agenda import Item
+from collmbo_bot.features.standing.posts import PostTarget
+from collmbo_bot.features.standing.store import PauseReason
 from collmbo_bot.store.database import Database
-from collmbo_bot.store.schedule_tables import schedules, value_of
-from collmbo_bot.store.tables import turns
+from collmbo_bot.store.retention import Retention
+from collmbo_bot.store.tables import Stored, metadata, turns, value_of
 from collmbo_bot.store.turns import TurnQueue
+
+schedules = sa.Table(
+    "schedules",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("owner", sa.Text, nullable=False, index=True),
+    sa.Column("place", Stored(PostTarget), nullable=False),
+    sa.Column("task", Stored(str), nullable=False),
+    sa.Column("timezone", sa.Text, nullable=False),
+    sa.Column("cron", sa.Text),
+    sa.Column("next_at", sa.Double, index=True),
+    sa.Column("paused", PauseReason, nullable=False),
+    sa.Column("runs", Stored(tuple[float, ...]), nullable=False),
+    # The key of the last run's turn, and whether its outcome is still to come.
+    sa.Column("run_key", sa.Text),
+    sa.Column("running", sa.Boolean, nullable=False, index=True),
+    sa.Column("failures", sa.Integer, nullable=False),
+    # How often a one-off has booked itself again.
+    sa.Column("looks", sa.Integer, nullable=False),
+    # Since when it has been paused or over.
+    sa.Column("idle_since", sa.Double),
+)
+RETENTION = Retention(schedules.c.owner, schedules.c.idle_since)
 
 # Gives a due schedule's turn, and the schedule as it stands after that, but for the new run's time.
 Firing = Callable[[Schedule], tuple[Request, Schedule]]
@@ -50,9 +77,8 @@ class Schedules:
         """Everyone's, given None."""
         return self._where(_NOT_OVER if owner is None else (schedules.c.owner == owner) & _NOT_OVER)
 
-    def tell(self, bulletin: Request) -> None:
-        with self._database.write() as connection:
-            self._queue.enqueue(connection, bulletin)
+    def items(self, owner: str | None) -> list[Item]:
+        return [*map(as_item, self.of(owner))]
 
     def delete(self, schedule_id: str) -> None:
         with self._database.write() as connection:
@@ -103,7 +129,12 @@ class Schedules:
                 update = update.values(idle_since=self._database.clock.now())
             connection.execute(update)
 
-    def resume(self, schedule_id: str, at: float | None) -> None:
+    def resume(self, schedule_id: str) -> None:
+        """Let a paused schedule run again: at its next time, or at once if it is a one-off."""
+        if not (schedule := self.get(schedule_id)):
+            return
+        now = self._database.clock.now()
+        at = next_time(schedule.cron, schedule.timezone, now) if schedule.cron else now
         paused = _change(schedule_id).where(schedules.c.paused != "")
         with self._database.write() as connection:
             connection.execute(paused.values(paused="", failures=0, next_at=at, idle_since=None))

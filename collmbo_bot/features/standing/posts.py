@@ -1,0 +1,38 @@
+"""Where a standing instruction speaks, and the plain posts that it makes or that tell its owner of a pause."""
+
+import time
+from dataclasses import dataclass
+
+from collmbo_bot.core.causes import PlainPost
+from collmbo_bot.core.turns import Request
+from collmbo_bot.locales.phrases import Phrase, packed, phrase
+
+
+@dataclass(frozen=True)
+class PostTarget:
+    """Where something was set up, and where it speaks."""
+
+    # The message that asked for it. Its owner's rights are checked as if they sent it again.
+    source: Request
+    # The owner's direct messages.
+    dm: str
+    # It posts at the top level of this channel, or else in the source's own thread.
+    channel: str | None
+
+
+def plain_post(key: str, conversation: str, channel: str, owner: str, text: str) -> Request:
+    """Return the turn that posts this text, as it is, at the channel's top level."""
+    post = PlainPost(text=text, wording=packed(text) if isinstance(text, Phrase) else None)
+    return Request(key, conversation, channel, owner, time.time(), cause=post)
+
+
+def alarm(place: PostTarget, owner: str, subject: str, why: str) -> Request:
+    """Tells an owner that something of theirs has paused."""
+    text = phrase(
+        "I have paused {subject}. {why} You can resume or cancel it on my Home tab.", subject=subject, why=why
+    )
+    return to_owner(place, owner, text)
+
+
+def to_owner(place: PostTarget, owner: str, text: str) -> Request:
+    return plain_post(f"owner:{owner}:{time.time_ns()}", f"owner:{owner}", place.dm, owner, text)
