@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from collmbo_bot.core.messages import Model
     from collmbo_bot.core.surface import Surface, TurnService
     from collmbo_bot.core.tools import LocalTool
+    from collmbo_bot.core.turns import PromptText, Request, TurnContext
     from collmbo_bot.engine.runner import Runner
     from collmbo_bot.engine.telemetry import Telemetry
     from collmbo_bot.guard.gate import Gate
@@ -324,11 +325,18 @@ class App(ExitStack):
         for name in self.server_names:
             self.telemetry.watch_overdue(name, dispatcher.open_calls.overdue)
         self.telemetry.watch_load(lambda: runner.workers.count, lambda: runner.waiting.total)
-        runner.start(LegRunner(self.settings, runner.router, models, dispatcher, self.gate, library).play)
+        runner.start(
+            LegRunner(
+                self.settings, runner.router, models, dispatcher, self.gate, library, self._additions
+            ).play
+        )
         self.callback(runner.stop)
         self.push(self.jobs)
         for job in (job for each in self.features for job in each.start_jobs()):
             self.jobs.callback(job.stop)
+
+    def _additions(self, request: Request, turn_context: TurnContext) -> list[PromptText]:
+        return [text for each in self.features for text in each.prompt(request, turn_context)]
 
     @cached_property
     def redactor(self) -> Redactor:

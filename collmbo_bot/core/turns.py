@@ -131,6 +131,20 @@ class Post:
 
 
 @dataclass(frozen=True)
+class PromptText:
+    """Text that a feature adds to the system prompt, and where it came from.
+
+    It never counts as the asker's words, so it supplies no address.
+    """
+
+    text: str
+    # It may hold words from a file, a tool or an app, which could steer the model.
+    outside: bool
+    # Whose private data it holds. It is then left out wherever others read.
+    sources: tuple[Server, ...] = ()
+
+
+@dataclass(frozen=True)
 class TurnContext:
     """Where a turn takes place."""
 
@@ -158,6 +172,8 @@ class TurnContext:
     servers: frozenset[str] | None = None
     # What {bot_user_id} in a prompt stands for.
     bot_user_id: str = "collmbo"
+    # What the features add to the system prompt.
+    additions: Sequence[PromptText] = ()
 
     @property
     def has_files(self) -> bool:

@@ -1,9 +1,9 @@
 """Plays one leg of a claimed turn: gets its context, runs the loop, and sees that the person is told."""
 
 import logging
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from collmbo_bot.core.approvals import Approval, Decision
 from collmbo_bot.core.errors import ModelError, StoreError
@@ -20,7 +20,7 @@ from collmbo_bot.core.events import (
 from collmbo_bot.core.messages import Model, Retracted, Text
 from collmbo_bot.core.questions import Answer
 from collmbo_bot.core.surface import Declined, LeaseLost, Reply
-from collmbo_bot.core.turns import Call, TurnContext
+from collmbo_bot.core.turns import Call, PromptText, Request, TurnContext
 from collmbo_bot.engine import notices
 from collmbo_bot.engine.calls import CallPath
 from collmbo_bot.engine.crashes import MAX_ATTEMPTS
@@ -55,6 +55,8 @@ class LegRunner:
     dispatcher: Dispatcher
     gate: Gate
     library: AttachmentLoader
+    # Gives what the features add to the prompt.
+    additions: Callable[[Request, TurnContext], Sequence[PromptText]]
 
     def play(self, lease: Lease, reply: Reply) -> None:
         """Ends with the turn let go or finished, or raises LeaseLost."""
@@ -133,6 +135,10 @@ class LegRunner:
     ) -> Loop:
         journal, settings = outcomes.journal, self.settings
         journal.requester = turn_context.requester
+        added = self.additions(journal.turn.request, turn_context)
+        turn_context = replace(
+            turn_context, additions=[each for each in added if turn_context.private or not each.sources]
+        )
         past = past_turns(journal, self.router.surface.name, turn_context)
         past = withdraw_cards(journal, turn_context, past)
         history = merge_history(turn_context, past, journal.turn.request, conversation_files.by_id)

@@ -49,7 +49,8 @@ class PromptBuilder:
         request = question.text if isinstance(question, UserMessage) else ""
         offer = catalogue.offer(request, wanted) if catalogue else Offer()
         files = HOW if catalogue and any(isinstance(entry, WithFiles) for entry in self.history) else ""
-        system = "\n\n".join(filter(None, [self.instructions, offer.notes, files]))
+        added = [each.text for each in self.turn_context.additions]
+        system = "\n\n".join(filter(None, [self.instructions, offer.notes, *added, files]))
         specs = [
             spec
             for spec in offer.specs

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from collmbo_bot.app import App, SlackApp
     from collmbo_bot.core.runs import RunOwner
     from collmbo_bot.core.tools import LocalTool
+    from collmbo_bot.core.turns import PromptText, Request, TurnContext
     from collmbo_bot.slack.bot import SlackBot, SlackViews
     from collmbo_bot.store.retention import Retention
     from collmbo_bot.store.schema import Migration
@@ -47,6 +48,10 @@ class Feature:
 
     def tools(self) -> Sequence[LocalTool]:
         """Return its tools. Called once, when the toolbox is built."""
+        return ()
+
+    def prompt(self, request: Request, turn_context: TurnContext) -> Sequence[PromptText]:
+        """Return what it adds to the system prompt. Called for each leg; a change defeats the prompt's cache."""
         return ()
 
     def slack_views(self, slack: SlackBot) -> SlackViews | None:

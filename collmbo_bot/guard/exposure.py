@@ -31,7 +31,9 @@ def exposure(context: CallContext) -> str | None:
             "This conversation holds private data from {names}, which this call could carry away.",
             names=", ".join(owners),
         )
-    if not (context.turn_context.has_files or read) or _stays_inside(call, read):
+    if not (context.turn_context.has_files or read or _has_outside_text(context)) or _stays_inside(
+        call, read
+    ):
         return None
     made_up = unsupplied_urls(call.arguments, _supplied(context, answered))
     if made_up and (source := _at_stake(context, read, made_up)):
@@ -49,6 +51,10 @@ def sources_of(calls: Iterable[Call]) -> Iterator[Server]:
             yield from call.result.sources
             if call.private and call.server and not call.contained:
                 yield call.server
+
+
+def _has_outside_text(context: CallContext) -> bool:
+    return any(each.outside for each in context.turn_context.additions)
 
 
 def _only_opens_a_given_link(context: CallContext) -> bool:
@@ -83,7 +89,7 @@ def _at_stake(context: CallContext, read: Answered, made_up: Sequence[str]) -> s
     if not all(_same_tool(other, context.call) for other, _ in read):
         return phrase("results from another tool")
     said = [post.text for post in context.turn_context.posts if post.at <= context.request.at]
-    if len(said) > 1 or sum(map(len, said)) > _QUESTION_LENGTH:
+    if _has_outside_text(context) or len(said) > 1 or sum(map(len, said)) > _QUESTION_LENGTH:
         return phrase("people's messages and text from outside")
     seen = "\n".join([*said, *(result.text for _, result in read)]).lower()
     return phrase("text that names that site") if any(site_of(url) in seen for url in made_up) else None

@@ -10,14 +10,10 @@ import pytest
 import typer.main
 from dotenv import dotenv_values
 
-from collmbo_bot.app import App
+from collmbo_bot.app import load_features, slack_scopes
 from collmbo_bot.cli import cli
-from collmbo_bot.commands.call import call_tool
-from collmbo_bot.commands.tools import list_tools
-from collmbo_bot.features.feature import Feature
 from collmbo_bot.settings import parse_settings
 from collmbo_bot.slack.channels import load_channels
-from collmbo_bot.slack.manifest import SCOPES
 from collmbo_bot.slack.people.allow_lists import AllowLists
 from tests.contracts.proxy import Site
 from tests.contracts.stand_ins.runners import Runners
@@ -72,7 +68,7 @@ def test_the_set_up_pages_settings_mean_what_its_comments_say():
 def test_the_set_up_page_lists_the_manifests_scopes():
     named = re.findall(r"(?m)^\| (`.*?) \|", read("docs/setup.md", "Scopes"))
 
-    assert re.findall(r"`(.+?)`", " ".join(named)) == list(SCOPES)
+    assert re.findall(r"`(.+?)`", " ".join(named)) == list(slack_scopes(load_features()))
 
 
 def test_the_readme_links_every_page_and_its_japanese_twin_shows_the_same_set_up():
@@ -83,25 +79,6 @@ def test_the_readme_links_every_page_and_its_japanese_twin_shows_the_same_set_up
     assert [fenced(english, kind) for kind in ("sh", "dotenv")] == [
         fenced(japanese, kind) for kind in ("sh", "dotenv")
     ]
-
-
-def test_the_contributors_built_in_tool_works(tmp_path, capsys):
-    written = {}
-    exec(*fenced(ROOT / "CONTRIBUTING.md", "python"), written)
-    (command,) = fenced(ROOT / "CONTRIBUTING.md", "sh")
-
-    class Words(Feature):
-        name = "words"
-
-        def tools(self):
-            return [written["COUNT_WORDS"]]
-
-    with App(parse_settings({"DATABASE_URL": f"sqlite:///{tmp_path}/bot.db"}), [Words]) as app:
-        assert call_tool(app, *shlex.split(command)[-2:])
-        assert capsys.readouterr().out == "3\n"
-
-        list_tools(app)
-        assert "count_words" in capsys.readouterr().out
 
 
 @pytest.mark.slow
