@@ -1,7 +1,6 @@
 """What becomes of a turn whose leg could not be brought to an end."""
 
 import logging
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -27,7 +26,7 @@ class FailureHandler:
     def undelivered(self, lease: Lease, error: Undelivered) -> None:
         turn = lease.turn
         # A Retry can come days after its message, and still deserves a second try.
-        if turn.interrupted and time.time() - turn.request.at > self.stale_seconds:
+        if turn.interrupted and lease.database.clock.now() - turn.request.at > self.stale_seconds:
             logger.error("The answer is given up: %s", error)
             self._give_up(lease, notices.UNDELIVERED)
         else:

@@ -1,10 +1,10 @@
 """Gives each turn the context and the reply that its cause calls for."""
 
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from collmbo_bot.core.causes import EventRun, IncomingMessage, PlainPost, Run
+from collmbo_bot.core.clock import SYSTEM_CLOCK, Clock
 from collmbo_bot.core.events import Notice
 from collmbo_bot.core.runs import RunOwner, Task
 from collmbo_bot.core.surface import Allowed, Declined, Denied, History, Reply, Surface, Unavailable
@@ -29,8 +29,10 @@ class Postponed(Exception):
 
 
 class TurnRouter:
-    def __init__(self, surface: Surface, owners: Iterable[RunOwner] = ()) -> None:
-        self.surface = surface
+    def __init__(
+        self, surface: Surface, owners: Iterable[RunOwner] = (), clock: Clock = SYSTEM_CLOCK
+    ) -> None:
+        self.surface, self._clock = surface, clock
         self._owners = {owner.name: owner for owner in owners}
 
     def turn_context(self, turn: Turn) -> TurnContext | Declined:
@@ -85,7 +87,10 @@ class TurnRouter:
         if isinstance(authorization, Denied):
             return Declined(authorization.notice)
         if isinstance(authorization, Unavailable):
-            waited, reason = time.time() - max(request.at, request.attended_at or 0), authorization.reason
+            waited, reason = (
+                self._clock.now() - max(request.at, request.attended_at or 0),
+                authorization.reason,
+            )
             if waited < UNAVAILABLE_SECONDS:
                 raise Postponed(reason, min(max(waited, _FIRST_RETRY_SECONDS), _LAST_RETRY_SECONDS))
             return Declined(phrase("{doubt}, so this run could not go ahead.", doubt=reason))

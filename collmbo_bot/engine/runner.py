@@ -47,7 +47,7 @@ class Runner:
         owners: Sequence[RunOwner] = (),
     ) -> None:
         self._database, self.surface = database, surface
-        self.router = TurnRouter(surface, owners)
+        self.router = TurnRouter(surface, owners, database.clock)
         self._limits = limits = limits or RunnerLimits()
         self.queue = TurnQueue(database, surface.name, limits.lease_seconds)
         self._monitor = LeaseMonitor(database, surface.name, limits.lease_seconds)

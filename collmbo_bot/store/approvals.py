@@ -89,7 +89,7 @@ class ApprovalStore:
                     turns.update().where(turns.c.id == turn.id).values(attended_at=self._database.clock.now())
                 )
                 if after.decision is not Decision.PENDING:
-                    _decide(connection, turn.id, approval_id, after.decision)
+                    _decide(connection, turn.id, approval_id, after.decision, self._database.clock.now())
             return vote, after
 
     def withdraw(self, lease: Lease, turn_ids: Collection[str]) -> None:
@@ -98,7 +98,7 @@ class ApprovalStore:
         def work(connection: sa.Connection) -> None:
             connection.execute(sa.select(turns.c.id).where(turns.c.id.in_(turn_ids)).with_for_update())
             for row in connection.execute(_cards(turn_ids, Decision.PENDING)).all():
-                _decide(connection, row.turn_id, row.id, Decision.WITHDRAWN)
+                _decide(connection, row.turn_id, row.id, Decision.WITHDRAWN, self._database.clock.now())
 
         lease.write(work)
 
@@ -117,10 +117,12 @@ def _cards(turn_ids: Collection[str], decision: Decision) -> sa.Select[*tuple[An
     return approvals.select().where(approvals.c.turn_id.in_(turn_ids), approvals.c.decision == decision)
 
 
-def _decide(connection: sa.Connection, turn_id: str, approval_id: str, decision: Decision) -> None:
+def _decide(
+    connection: sa.Connection, turn_id: str, approval_id: str, decision: Decision, now: float
+) -> None:
     connection.execute(approvals.update().where(approvals.c.id == approval_id).values(decision=decision))
     connection.execute(
-        turns.update().where(turns.c.id == turn_id, turns.c.state == "parked").values(at_once())
+        turns.update().where(turns.c.id == turn_id, turns.c.state == "parked").values(at_once(now))
     )
 
 

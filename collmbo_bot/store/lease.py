@@ -52,13 +52,13 @@ class Lease:
         # The person wrote again while the turn did not hold the floor, and it has not read that.
         self.overtaken = False
         self._key = {"turn": turn.id, "held": turn.lease}
-        self._renewed_at = self._taken_up_at = time.time()
+        self._renewed_at = self._taken_up_at = self.database.clock.now()
 
     def note_renewal(self, asked_at: float) -> None:
         """The store extended the lease when asked at this monotonic time."""
         self.confirmed_at = self._extended_at = asked_at
         self._taken_up_at = self._at_work_since()
-        self._renewed_at = time.time()
+        self._renewed_at = self.database.clock.now()
 
     def check(self) -> None:
         if self.lost.is_set():
@@ -140,7 +140,11 @@ class Lease:
             card = connection.execute(approvals.select().where(approvals.c.id == approval_id)).one()
             stopped = self.is_stopped(connection)
             # A quick click can come before the turn has parked.
-            due = due_at(card.expires_at) if card.decision == "pending" and not stopped else at_once()
+            due = (
+                due_at(card.expires_at)
+                if card.decision == "pending" and not stopped
+                else at_once(self.database.clock.now())
+            )
             self._update(connection, _HELD, **self._next_leg(shown) | due | {"card": approval_id})
 
         self.write(work)
@@ -169,7 +173,10 @@ class Lease:
     def postpone(self, seconds: float) -> None:
         """Let go, and have the same leg played again later."""
         self._set(
-            state="parked", conversation_lock=None, **due_at(time.time() + seconds), **self._given_back()
+            state="parked",
+            conversation_lock=None,
+            **due_at(self.database.clock.now() + seconds),
+            **self._given_back(),
         )
 
     def finish(self) -> None:
@@ -194,7 +201,7 @@ class Lease:
             row = connection.execute(turns.select().where(turns.c.id == self.turn.id)).one()
             if row.stopped:
                 self._update(connection, _HELD, memo=row.memo | {SAID: "".join(self.said)})
-            self._update(connection, _HELD, **at_once(), **self._given_back())
+            self._update(connection, _HELD, **at_once(self.database.clock.now()), **self._given_back())
         self.confirmed_at = asked_at
         self.drop()
         return True
@@ -205,7 +212,7 @@ class Lease:
 
     def _at_work_since(self) -> float:
         # A gap in the renewals means that the process was paused, or the database down.
-        now = time.time()
+        now = self.database.clock.now()
         return now if now - self._renewed_at > LEASE_SECONDS else self._taken_up_at
 
     def _lasting_memo(self) -> Json:
@@ -216,7 +223,12 @@ class Lease:
         return {"lease": self.turn.lease + 1, "attempt": max(1, self.turn.attempt - 1)}
 
     def _next_leg(self, shown: int) -> dict[str, Any]:
-        let_go = {"state": "parked", "conversation_lock": None, "card": None, **at_once()}
+        let_go = {
+            "state": "parked",
+            "conversation_lock": None,
+            "card": None,
+            **at_once(self.database.clock.now()),
+        }
         return let_go | {"leg": self.turn.leg + 1, "attempt": 0, "shown": shown}
 
     def _set(self, **values: Any) -> None:

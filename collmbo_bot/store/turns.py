@@ -1,6 +1,5 @@
 """The queue of one surface's turns: adding, claiming and keeping leases."""
 
-import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -57,9 +56,9 @@ _DUE = (
 )
 
 
-def at_once() -> dict[str, Any]:
+def at_once(now: float) -> dict[str, Any]:
     """The column values that let any process claim a turn now."""
-    return due_at(time.time()) | {"claimable": True}
+    return due_at(now) | {"claimable": True}
 
 
 def due_at(moment: float | None) -> dict[str, Any]:
@@ -93,7 +92,11 @@ class TurnQueue:
         """Store a message. Returns the turn if it could be claimed at once, and else whether it was new."""
         try:
             with self._database.write() as connection:
-                if not (turn_id := self._insert(connection, request, "queued", at_once())):
+                if not (
+                    turn_id := self._insert(
+                        connection, request, "queued", at_once(self._database.clock.now())
+                    )
+                ):
                     return False
                 return (claim and self._claim(connection, turn_id)) or True
         except sa.exc.IntegrityError:
@@ -110,18 +113,24 @@ class TurnQueue:
         here = (turns.c.surface == self._surface) & (turns.c.conversation == request.conversation)
         last = transaction.scalar(sa.select(sa.func.max(turns.c.at)).where(here)) or 0
         request = replace(request, at=time_after(last, request.at))
-        return request if self._insert(transaction, request, "queued", at_once()) else None
+        return (
+            request
+            if self._insert(transaction, request, "queued", at_once(self._database.clock.now()))
+            else None
+        )
 
     def add_refused(self, request: Request) -> Turn | None:
         """Store a message that is turned away, if it is new. It is held, with no floor, until that has been said."""
         refused = replace(request, cause=IncomingMessage(refused=True))
         with self._database.write() as connection:
-            turn_id = self._insert(connection, refused, "running", due_at(time.time() + self.lease_seconds))
+            turn_id = self._insert(
+                connection, refused, "running", due_at(self._database.clock.now() + self.lease_seconds)
+            )
         return Turn(turn_id, refused, lease=0, attempt=0) if turn_id else None
 
     def due(self) -> list[DueTurn]:
         with self._database.read() as connection:
-            rows = connection.execute(_DUE, {"surface": self._surface, "now": time.time()})
+            rows = connection.execute(_DUE, {"surface": self._surface, "now": self._database.clock.now()})
             return [DueTurn(*row) for row in rows]
 
     def claim(self, turn_id: str) -> Turn | None:
@@ -137,7 +146,7 @@ class TurnQueue:
         ours = turns.c.id.in_(ids) & sa.tuple_(turns.c.id, turns.c.lease).in_([(t.id, t.lease) for t in held])
         with self._database.write() as connection:
             renewal = turns.update().where(ours, turns.c.state == "running")
-            connection.execute(renewal.values(due_at(time.time() + self.lease_seconds)))
+            connection.execute(renewal.values(due_at(self._database.clock.now() + self.lease_seconds)))
             return set(ids) - set(connection.scalars(sa.select(turns.c.id).where(ours)))
 
     def stop(self, conversation: str, person: Person) -> int:
@@ -183,9 +192,11 @@ class TurnQueue:
                 return Vote.TOO_LATE
             if not (row.requester == person.id if row.requester else person.admin):
                 return Vote.NOT_ENTITLED
-            connection.execute(turns.update().where(this).values(attended_at=time.time()))
+            connection.execute(turns.update().where(this).values(attended_at=self._database.clock.now()))
             if row.state == "paused":
-                connection.execute(turns.update().where(this).values(state="parked", **at_once()))
+                connection.execute(
+                    turns.update().where(this).values(state="parked", **at_once(self._database.clock.now()))
+                )
             else:
                 connection.execute(turns.update().where(this).values(resumed_leg=leg))
             return Vote.COUNTED
@@ -214,7 +225,7 @@ class TurnQueue:
         return turn_id if self._database.insert_new(connection, turns, row) else None
 
     def _claim(self, connection: sa.Connection, turn_id: str) -> Turn | None:
-        now = time.time()
+        now = self._database.clock.now()
         row = connection.execute(
             _CLAIM, {"turn": turn_id, "now": now, "until": now + self.lease_seconds}
         ).first()

@@ -1,11 +1,11 @@
 """The engine's side of the terminal. Worker threads only queue events; the main thread draws them."""
 
-import time
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from queue import SimpleQueue
 
+from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.events import CallFinished, Event
 from collmbo_bot.core.surface import Allowed, History
 from collmbo_bot.core.tools import Json
@@ -42,7 +42,7 @@ class TerminalSurface:
     def hear(self, text: str) -> Request:
         """Add the person's message to the conversation."""
         # Only one person talks here, and the store has the bot's answers.
-        at = time_after(self._posts[-1].at if self._posts else 0, time.time())
+        at = time_after(self._posts[-1].at if self._posts else 0, SYSTEM_CLOCK.now())
         post = Post(str(len(self._posts)), at, author="", text=text)
         self._posts.append(post)
         return Request(post.key, self.name, CHANNEL, YOU.id, post.at)

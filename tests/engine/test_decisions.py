@@ -1,17 +1,20 @@
 """Errors after sending, rounds as one decision, the age of a turn, and tools that change."""
 
+import threading
 import time
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
+from collmbo_bot.core.clock import Clock
 from collmbo_bot.core.events import CallFinished, CallStarted, NeedsApproval, Resumable
 from collmbo_bot.core.tools import Outcome, ToolSpec
 from collmbo_bot.guard.receipts.table import Row
 from collmbo_bot.store import lease
 from tests.engine.stage import ALICE, BOB
 from tests.engine.test_writes import ALLOW, DAILY, grant
+from tests.fakes.clock import FixedClock
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, fail, say
 from tests.store.steps import begin
@@ -152,10 +155,6 @@ def test_steps_come_in_the_rounds_order_and_can_be_told_apart(start, model):
     ]
 
 
-def set_clock(monkeypatch, now):
-    monkeypatch.setattr(lease, "time", SimpleNamespace(time=now, monotonic=time.monotonic))
-
-
 def submitted_late(bot, **times):
     message = bot.room.post("Buy at market now.", ALICE, "thread")
     bot.turn_service.submit(replace(message.request, **times))
@@ -178,15 +177,13 @@ def test_a_write_of_a_turn_that_lay_for_days_asks_and_the_click_renews_it(start,
 
 @pytest.mark.parametrize(("gap", "unattended"), [(3, 0), (600, 1200)], ids=["at work", "paused"])
 def test_long_work_does_not_age_a_turn_but_a_pause_does(database, monkeypatch, gap, unattended):
-    now = [1000]
-    monkeypatch.setattr(
-        lease, "time", type("Clock", (), dict.fromkeys(("time", "monotonic"), staticmethod(lambda: now[0])))
-    )
-    held = begin(database, "long", at=now[0]).lease
+    database.clock = clock = FixedClock(1000)
+    monkeypatch.setattr(lease, "time", SimpleNamespace(monotonic=clock.now))
+    held = begin(database, "long", at=clock.at).lease
 
     for _ in range(1200 // gap):
-        now[0] += gap
-        held.note_renewal(now[0])
+        clock.at += gap
+        held.note_renewal(clock.at)
 
     assert held.unattended_seconds() == unattended
 
@@ -202,12 +199,24 @@ def test_retry_renews_a_turn(start, model, broker):
     assert (message.leg().text, broker.orders) == ("Done.", [5])
 
 
-def test_an_approved_order_that_an_outage_held_up_is_not_sent_late(bot, model, broker, monkeypatch):
+class OutageAfterTheClick(Clock):
+    """The test's own thread votes in time. From then on, it is a day later for the workers."""
+
+    clicked = False
+
+    def now(self):
+        if threading.current_thread() is threading.main_thread():
+            self.clicked = True
+            return time.time()
+        return time.time() + DAY * self.clicked
+
+
+def test_an_approved_order_that_an_outage_held_up_is_not_sent_late(bot, model, broker):
     model.will(*orders(5), say("Too late."))
     message = bot.send()
     card = message.leg().card
 
-    set_clock(monkeypatch, lambda: time.time() + DAY)
+    bot.app.database.clock = OutageAfterTheClick()
     bot.turn_service.vote(card.id, ALICE, approve=True)
 
     assert "out of date" in message.leg().notices

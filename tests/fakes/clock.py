@@ -22,5 +22,8 @@ class ShiftedClock(Clock):
 
     seconds: float = 0
 
+    def shift(self, seconds):
+        self.seconds = seconds
+
     def now(self):
         return time.time() + self.seconds

@@ -1,10 +1,8 @@
 import queue
 import sqlite3
 import threading
-import time
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
@@ -20,6 +18,7 @@ from collmbo_bot.store.journal import Journal
 from collmbo_bot.store.lease import Lease
 from tests.engine.stage import ALICE, QUICK, Leg
 from tests.engine.test_writes import ALLOW
+from tests.fakes.clock import ShiftedClock
 from tests.fakes.models import call, hold, say
 from tests.store.steps import expire_leases
 
@@ -178,8 +177,7 @@ def test_a_write_that_a_locked_database_held_up_is_not_sent_late(start, model, b
     def locked_for_an_hour(*arguments):
         with closing(sqlite3.connect(tmp_path / "bot.db", check_same_thread=False)) as other:
             other.execute("BEGIN IMMEDIATE")
-            later = SimpleNamespace(time=lambda: time.time() + 3600, monotonic=time.monotonic)
-            monkeypatch.setattr("collmbo_bot.store.lease.time", later)
+            arguments[0].lease.database.clock = ShiftedClock(3600)
             threading.Timer(0.3, other.rollback).start()
             return intend(*arguments)
 

@@ -59,7 +59,9 @@ def park(journal, *terms, **options):
 
 def expire_leases(database):
     with database.write() as connection:
-        connection.execute(turns.update().where(turns.c.state == "running").values(at_once()))
+        connection.execute(
+            turns.update().where(turns.c.state == "running").values(at_once(database.clock.now()))
+        )
 
 
 def until(holds):

@@ -1,21 +1,20 @@
 """The queue goes on, in the same order, whatever the wall clock does."""
 
-import time
-
 import pytest
 
 from collmbo_bot.core.approvals import Quorum
 from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.lease_monitor import LeaseMonitor
+from tests.fakes.clock import ShiftedClock
 from tests.store.steps import ALICE, begin, park, request, until
 
 HOUR = 3600
 
 
 @pytest.fixture
-def step(monkeypatch):
-    real = time.time
-    return lambda seconds: monkeypatch.setattr(time, "time", lambda: real() + seconds)
+def step(database):
+    database.clock = clock = ShiftedClock()
+    return clock.shift
 
 
 def test_a_queued_turn_and_an_approved_one_are_due_after_the_clock_goes_back(database, queue, step):
