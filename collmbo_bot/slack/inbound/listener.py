@@ -103,7 +103,10 @@ class MessageListener:
         """Whether the message was stored as a follow-up, before an edit added the mention."""
         first = replace(origin, revised=False).request()
         stored = self._turn_service.requests_since(first.conversation, first.at)
-        return any(each.key == first.key and not Origin.of(each).message.to_me for each in stored)
+        # A finished turn has no origin any more.
+        return any(
+            each.key == first.key and not (each.origin and Origin.of(each).message.to_me) for each in stored
+        )
 
     def _submit(self, origin: Origin) -> None:
         if self._turn_service.submit(origin.request()) is Admission.BUSY:
