@@ -1,5 +1,6 @@
 """A person's feed, read with their OAuth token."""
 
+from collmbo_bot.core.surface import Allowed
 from collmbo_bot.core.turns import Request, TurnContext
 from collmbo_bot.features.feeds.feed import Feed
 from collmbo_bot.features.feeds.reader import FeedLimits, FeedReader, ReaderDependencies
@@ -26,13 +27,18 @@ def test_a_feed_renews_its_token_and_asks_for_a_sign_in_once_the_grant_is_revoke
     feeds.add(Feed("f", "U1", place, bot.servers[0].server), lambda _: "")
     sources = FeedSources(bot.servers, lambda: bot.accounts)
     means = ReaderDependencies(
-        feeds, sources, lambda _: TurnContext([], None), bot.secrets, list, FeedLimits(first_retry=0.001)
+        feeds,
+        sources,
+        lambda _: Allowed(TurnContext([], None)),
+        bot.secrets,
+        list,
+        FeedLimits(first_retry=0.001),
     )
 
     FeedReader(means, *feeds.claim(60)).run()
 
     with bot.database.read() as connection:
         rows = connection.execute(turns.select().order_by(turns.c.at)).all()
-    event, alarm = (row.origin["bulletin"]["text"] for row in rows)
+    event, alarm = (row.cause.text for row in rows)
     assert event == "algovesta: fill\nfor [secret]"
     assert "connect to algovesta again" in alarm

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from collmbo_bot.core.accounts import SignInNeeded
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.surface import Allowed, Denied
+from collmbo_bot.core.surface import Allowed, Denied, Unavailable
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Request, TurnContext
 from collmbo_bot.features.feeds.feed import Feed
@@ -148,6 +148,22 @@ def test_an_owner_who_loses_their_rights_gets_no_more_events(read):
 
     assert got.posts == ["1"]
     assert "may still use" in got.alarm
+
+
+def test_a_feed_waits_while_its_owner_cannot_be_checked_and_loses_no_event(read):
+    outage = [Unavailable("I could not read Slack's user groups (503)")] * 5
+    got = read(["data: a\n\n", "data: b\n\n"], scenes=[*outage, ALLOWED, *outage], recheck_seconds=-1)
+
+    assert got.posts == ["a", "b"]
+    assert "HTTP 401" in got.alarm
+
+
+def test_a_feed_whose_owner_can_long_not_be_checked_pauses_and_says_why(read):
+    got = read(
+        scenes=itertools.repeat(Unavailable("Slack has no user group named traders")), outage_seconds=0
+    )
+
+    assert "no user group named traders" in got.alarm
 
 
 def test_a_feed_pauses_unread_once_its_server_is_personal_or_gone(read, means):
