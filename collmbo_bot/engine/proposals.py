@@ -1,7 +1,9 @@
 """Turns what the model wrote into calls. One that cannot run is born with its error as its result."""
 
+import re
 import secrets
 import uuid
+from collections.abc import Iterable
 from dataclasses import replace
 
 from collmbo_bot.core.messages import ToolRequest
@@ -9,9 +11,13 @@ from collmbo_bot.core.tools import Catalogue, Json, Outcome, Result, Tool
 from collmbo_bot.core.turns import Call
 from collmbo_bot.engine.arguments import mended, parse_arguments, schema_problems
 from collmbo_bot.engine.labels import labelled
-from collmbo_bot.engine.tool_names import tool_meant
 from collmbo_bot.files.references import BadFileReference, FileReferences
 from collmbo_bot.store.tables import new_id
+
+_LONGEST = 300
+# Namespaces from a model's training, and what servers leave behind of its chat template.
+_DECORATION = re.compile(r"\A(?:(?:functions?|tools?|default_api)[.:/]|mcp__)|(?:<.*|\(\)|:\d+)\Z", re.DOTALL)
+_REPEATED = re.compile(r"\A(.{3,}?)\1+\Z")
 
 CALLS_PER_ROUND = 64
 _HAS_MASK = (
@@ -79,3 +85,20 @@ def _new_key(length: int) -> str:
 
 def _failed(call: Call, why: str) -> Call:
     return replace(call, contained=True, result=Result(Outcome.FAILED, f"Not sent. {why}"))
+
+
+def tool_meant(written: str, tools: Iterable[Tool]) -> Tool | None:
+    """Return the only tool that the name can stand for. Nothing is guessed from a likeness or a wrong index."""
+    bare = _DECORATION.sub("", written[:_LONGEST].strip())
+    spellings = {_plain(each) for each in (written, bare, _REPEATED.sub(r"\1", bare))} - {""}
+    found = [tool for tool in tools if spellings & _spellings(tool)]
+    return found[0] if len(found) == 1 else None
+
+
+def _spellings(tool: Tool) -> set[str]:
+    names = (tool.spec.name, tool.name)
+    return {_plain(prefix + name) for name in names for prefix in ("", f"{tool.server.name}_")}
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", name).strip("_").casefold()

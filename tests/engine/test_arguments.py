@@ -4,7 +4,7 @@ import pytest
 
 from collmbo_bot.core.tools import Server, Tool, ToolSpec
 from collmbo_bot.engine.arguments import mended, schema_problems
-from collmbo_bot.engine.tool_names import tool_meant
+from collmbo_bot.engine.proposals import tool_meant
 
 TEXT, NUMBER, NULL = {"type": "string"}, {"type": "number"}, {"type": "null"}
 POSITIVE = {"type": "integer", "minimum": 1}
