@@ -1,15 +1,22 @@
 """Shows the events of one leg of a turn."""
 
+import base64
+import mimetypes
+import re
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
 
 from collmbo_bot.core.approvals import Decision
 from collmbo_bot.core.events import CallFinished, CallStarted, Decided, Event, Notice, Progress
 from collmbo_bot.core.messages import Retracted, Text
-from collmbo_bot.core.tools import Outcome
+from collmbo_bot.core.tools import Media, Outcome
 from collmbo_bot.core.turns import Call
 from collmbo_bot.terminal.prompts import title
-from collmbo_bot.terminal.saving import save
 from collmbo_bot.terminal.screen import Screen, one_line
+
+FOLDER = Path("collmbo-files")
 
 
 class LegView:
@@ -74,3 +81,17 @@ class LegView:
                 self._screen.line(
                     f"  {one_line(media.name or media.mime_type)} can't be saved: {error}", "yellow"
                 )
+
+
+def save(media: Media) -> Path:
+    """Under a name of its own in FOLDER, never over another file. Raises OSError or ValueError."""
+    content = base64.b64decode(media.base64)
+    name = re.sub(r"[^\w.-]+", "_", re.split(r"[/\\]", media.name)[-1])[-60:].lstrip(".-")
+    wanted = FOLDER / (name or f"file{mimetypes.guess_extension(media.mime_type) or ''}")
+    FOLDER.mkdir(mode=0o700, exist_ok=True)
+    for number in count(1):
+        path = wanted if number == 1 else wanted.with_stem(f"{wanted.stem}-{number}")
+        with suppress(FileExistsError), path.open("xb") as file:
+            file.write(content)
+            break
+    return path

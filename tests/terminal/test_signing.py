@@ -11,7 +11,7 @@ from collmbo_bot.commands.chat import loopback
 from collmbo_bot.core.messages import AssistantMessage, Completion, Text, ToolMessage, ToolRequest, Usage
 from collmbo_bot.core.tools import Media
 from collmbo_bot.terminal.chat import TerminalChat
-from collmbo_bot.terminal.saving import save
+from collmbo_bot.terminal.leg import save
 from tests.fakes.hosted.algovesta.oauth import OAuthAlgoVesta
 from tests.harness.sign_ins import SignInApp, recipe
 from tests.harness.toolbox import eventually
