@@ -11,18 +11,20 @@ from typing import Any
 import httpx
 import litellm
 import openai
+from litellm.litellm_core_utils.prompt_templates.factory import BedrockConverseMessagesProcessor
 from litellm.llms.custom_httpx.http_handler import HTTPHandler
 
 from collmbo_bot.core.messages import AssistantMessage, Message, Prompt, ToolMessage, ToolRequest, UserMessage
 from collmbo_bot.core.tools import Json, ToolSpec
 from collmbo_bot.llm.answers import read_completion
-from collmbo_bot.llm.bedrock_documents import pass_on_citations
 from collmbo_bot.llm.declarations import Declarations
 from collmbo_bot.llm.plain_content import pass_on_content
 from collmbo_bot.llm.progress import ProgressTimer
 from collmbo_bot.llm.raw_stream import RawStream
 from collmbo_bot.llm.requests import write_request
 from collmbo_bot.llm.routes import Route
+
+_convert = BedrockConverseMessagesProcessor.process_file_message
 
 # No real transport takes this scheme, so nothing leaves even if LiteLLM ignores the client that it is given.
 _NOWHERE = "rehearsal://nowhere"
@@ -103,3 +105,18 @@ def _play(request: httpx.Request) -> httpx.Response:
     events = scripts.get(request.url.path.rpartition("/")[2], ())
     body = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
     return httpx.Response(200, headers={"content-type": "text/event-stream"}, content=body)
+
+
+def pass_on_citations() -> None:
+    """Let a request turn on citations, without which Bedrock gives Claude only the text of a PDF.
+
+    LiteLLM has no parameter for this, and signs the body that it writes.
+    """
+    BedrockConverseMessagesProcessor.process_file_message = staticmethod(_with_citations)  # type: ignore[method-assign]
+
+
+def _with_citations(message: Any) -> Any:
+    block: Any = _convert(message)
+    if citations := message.get("citations"):
+        block["document"]["citations"] = citations
+    return block

@@ -84,7 +84,7 @@ class LegView:
 
 
 def save(media: Media) -> Path:
-    """Under a name of its own in FOLDER, never over another file. Raises OSError or ValueError."""
+    """Save a tool's file in FOLDER, never over another file. Raises OSError or ValueError."""
     content = base64.b64decode(media.base64)
     name = re.sub(r"[^\w.-]+", "_", re.split(r"[/\\]", media.name)[-1])[-60:].lstrip(".-")
     wanted = FOLDER / (name or f"file{mimetypes.guess_extension(media.mime_type) or ''}")
