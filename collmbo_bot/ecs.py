@@ -17,7 +17,10 @@ EXPIRES_IN_MINUTES = 5
 
 
 class TaskProtection:
-    """Does nothing off ECS. Only its own thread talks to the agent, so a write never waits for that."""
+    """Holds ECS task protection during writes.
+
+    Does nothing off ECS. Only its own thread talks to the agent, so a write never waits for that.
+    """
 
     def __init__(self, settings: Settings, after_seconds: float = 3, renew_seconds: float = 30) -> None:
         self._after = after_seconds

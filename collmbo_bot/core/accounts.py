@@ -9,7 +9,7 @@ from collmbo_bot.core.tools import Server
 
 
 class SignInError(Exception):
-    """The text tells the person what went wrong and what to do. It holds no secret."""
+    """A sign-in failed. The text tells the person what went wrong and what to do. It holds no secret."""
 
 
 class SignInNeeded(SignInError):
@@ -29,7 +29,7 @@ class Account:
 
 @dataclass(frozen=True)
 class SignInLink:
-    """For the eyes of the person who asked."""
+    """The address at which a person signs in. For the eyes of the person who asked."""
 
     url: str = field(repr=False)
     expires_at: float
@@ -50,7 +50,10 @@ class ServerAccess:
 
 
 class Accounts(Protocol):
-    """All but `of` may wait for a server. Each may raise SignInError or StoreError."""
+    """Connects and disconnects people's accounts.
+
+    All but `of` may wait for a server. Each may raise SignInError or StoreError.
+    """
 
     def of(self, person: str) -> Sequence[Account]:
         """One for each personal server."""

@@ -11,7 +11,7 @@ THREAD_GRANT_HOURS = 24
 
 @dataclass(frozen=True)
 class Freeze:
-    """While it stands, no write is sent."""
+    """The emergency stop. While it stands, no write is sent."""
 
     by: str
     at: float
@@ -47,6 +47,8 @@ class Grant:
 
 @dataclass(frozen=True)
 class Spending:
+    """Use of the model, in tokens and dollars."""
+
     tokens: int = 0
     dollars: float = 0.0
 

@@ -34,6 +34,8 @@ _URL_SAFE = str.maketrans("+/", "-_")
 
 
 class Finder:
+    """An index of the strings to find."""
+
     def __init__(self, values: Iterable[str], words: Iterable[str] = ()) -> None:
         """`words` are not looked for in hex or base64, where what stands around them cannot be judged."""
         self._forms = sorted({*words, *(form for value in values for form in _forms(value) if form)})

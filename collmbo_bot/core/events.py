@@ -15,7 +15,7 @@ class CallStarted:
 
 @dataclass(frozen=True)
 class Progress:
-    """Comes when the server reports, and every few seconds in any case."""
+    """How a running call is getting on. Comes when the server reports, and every few seconds in any case."""
 
     call: Call
     elapsed: float
@@ -25,7 +25,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class CallFinished:
-    """`call.result` is set. A call that was never sent finishes without having started."""
+    """A call has ended. `call.result` is set. A call that was never sent finishes without having started."""
 
     call: Call
 

@@ -41,7 +41,7 @@ class AssistantMessage:
 
 @dataclass(frozen=True)
 class ToolMessage:
-    """Follows the AssistantMessage that holds its request."""
+    """A call's result. Follows the AssistantMessage that holds its request."""
 
     request_id: str
     text: str
@@ -53,6 +53,8 @@ Message = UserMessage | AssistantMessage | ToolMessage
 
 @dataclass(frozen=True)
 class Prompt:
+    """All that one request to the model holds."""
+
     system: str
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()
@@ -72,6 +74,8 @@ class Usage:
 
 @dataclass(frozen=True)
 class Completion:
+    """The model's whole answer to one request."""
+
     message: AssistantMessage
     usage: Usage = Usage()
     # The model ran out of output tokens, or a content filter stopped it.
@@ -101,6 +105,8 @@ class Interrupted(Exception):
 
 
 class Model(Protocol):
+    """A language model, as the engine uses it."""
+
     @property
     def input_tokens(self) -> int:
         """How large a prompt may be, with room left for the answer."""

@@ -153,7 +153,7 @@ class TurnService(Protocol):
         """Stop this person's unfinished turns there; an admin stops anyone's. Returns how many."""
 
     def stop_once(self, request: Request, conversations: Sequence[str], person: Person) -> bool:
-        """Heed a message that says stop, in the first of the conversations that has something to stop.
+        """Act on a message that says stop, in the first of the conversations that has something to stop.
 
         False if none has, and the message is new. Delivered again, to any process, it does nothing.
         """

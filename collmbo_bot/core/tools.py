@@ -82,6 +82,8 @@ class Media:
 
 
 class Outcome(StrEnum):
+    """How a call ended."""
+
     OK = "ok"
     # The server answered, with an error. A write may have taken effect all the same.
     FAILED = "failed"
@@ -189,6 +191,8 @@ class Catalogue(Protocol):
 
 
 class Toolbox(Protocol):
+    """Lists the tools, and sends calls to them."""
+
     def catalogue(
         self, person: str | None = None, servers: frozenset[str] | None = None, *, public: bool = False
     ) -> Catalogue:

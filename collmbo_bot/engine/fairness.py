@@ -16,7 +16,7 @@ class TurnSource(Protocol):
 
 @dataclass(frozen=True)
 class Capacity:
-    """So many turns in all, and so many of them from any one person or channel."""
+    """A limit on turns. So many turns in all, and so many of them from any one person or channel."""
 
     total: int
     share: int

@@ -22,6 +22,8 @@ _UNTRACED = Server("", "")
 
 @dataclass(frozen=True)
 class WithFiles:
+    """A person's message, and the files that came with it."""
+
     message: UserMessage
     files: tuple[File, ...]
 

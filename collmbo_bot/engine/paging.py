@@ -55,7 +55,7 @@ def cut_note(id: str, offset: int) -> str:
     return f'[Cut here. {READER} with id "{id}" reads on from offset {offset}, or searches.]'
 
 
-def kept(call_id: str, result: Result) -> tuple[Result, str | None]:
+def first_page(call_id: str, result: Result) -> tuple[Result, str | None]:
     """The result as the model first sees it, and its whole text if that is longer."""
     if len(result.text) <= RESULT_CHARACTERS:
         return result, None

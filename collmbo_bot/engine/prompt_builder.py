@@ -29,7 +29,7 @@ _GO_ON = UserMessage("[From the host: the person asks you to go on from there.]"
 
 @dataclass(frozen=True)
 class PromptBuilder:
-    """The part that stays the same through a leg."""
+    """Builds each round's prompt. The part that stays the same through a leg."""
 
     instructions: str
     # Ends with the message to answer.

@@ -6,7 +6,7 @@ from functools import cached_property
 from collmbo_bot.core.memory import LARGE_BYTES, RESULT_MEDIA, Reservation
 from collmbo_bot.core.tools import Result
 from collmbo_bot.core.turns import Call
-from collmbo_bot.engine.paging import RESULT_CHARACTERS, kept, trim_partial_value
+from collmbo_bot.engine.paging import RESULT_CHARACTERS, first_page, trim_partial_value
 from collmbo_bot.store.journal import Journal
 
 TURN_BYTES = 100_000_000
@@ -24,7 +24,7 @@ _MEDIA_DROPPED = (
 
 
 class ResultLimits:
-    """Serves one leg, and is closed with it."""
+    """Cuts results to the room that is left. Serves one leg, and is closed with it."""
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
@@ -37,7 +37,7 @@ class ResultLimits:
 
         Its outcome never changes: a write whose answer is too large has still run.
         """
-        shown, whole_text = kept(call.id, result)
+        shown, whole_text = first_page(call.id, result)
         if whole_text and not self._store(_size(whole_text)):
             start = trim_partial_value(whole_text[:RESULT_CHARACTERS])
             shown = replace(result, text=f"{start}\n{_REST_DROPPED.format(count=len(whole_text))}")

@@ -37,7 +37,7 @@ class RunnerLimits:
 
 
 class Runner:
-    """It stores messages from the start, and works on them once `start` has given it the means."""
+    """Claims due turns and runs them. It stores messages from the start, and works on them after `start`."""
 
     def __init__(
         self,

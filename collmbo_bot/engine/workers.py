@@ -22,6 +22,8 @@ Play = Callable[[Lease, Reply], None]
 
 @dataclass(frozen=True, eq=False)
 class Work:
+    """One turn that is running here, and its lease."""
+
     lease: Lease
     reply: Reply
     began: float = field(default_factory=time.monotonic)

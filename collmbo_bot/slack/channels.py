@@ -15,6 +15,8 @@ Answering = Literal["conversations", "every message", "mentions only"]
 
 
 class Channel(StrictModel):
+    """One channel's own settings."""
+
     prompt: str | None = None
     model: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None = None
     servers: list[str] | None = None

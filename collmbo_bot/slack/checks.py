@@ -24,6 +24,8 @@ _APP_MEND = "Turn Socket Mode on, and make an app-level token with connections:w
 
 @dataclass(frozen=True)
 class Installation:
+    """What Slack says of the bot's token."""
+
     me: Identity
     workspace: str
     scopes: frozenset[str]
@@ -42,6 +44,8 @@ class Installation:
 
 @dataclass(frozen=True)
 class Finding:
+    """One line of a check's report."""
+
     subject: str
     level: Literal["ok", "warning", "error"]
     # With the mend, unless all is well.

@@ -25,6 +25,8 @@ TITLE_LENGTH = 80
 
 
 class Sessions:
+    """Sets and ends the sign that the bot is at work in a thread."""
+
     def __init__(
         self,
         client: SlackClient,

@@ -49,7 +49,7 @@ class Lease:
         self.dependants: list[threading.Event] = []
         # The text that this claim has shown. The store has only that of whole rounds.
         self.said: list[str] = []
-        # The person wrote again while the turn did not hold the floor, and it has not read that.
+        # The person wrote again while the turn did not hold the conversation's lock, and it has not read that.
         self.overtaken = False
         self._key = {"turn": turn.id, "held": turn.lease}
         self._renewed_at = self._taken_up_at = self.database.clock.now()

@@ -100,7 +100,7 @@ class TurnQueue:
                     return False
                 return (claim and self._claim(connection, turn_id)) or True
         except sa.exc.IntegrityError:
-            # Another process took the floor in the same instant.
+            # Another process took the conversation's lock in the same instant.
             if not claim:
                 raise
             return self.add(request, claim=False)
@@ -120,7 +120,7 @@ class TurnQueue:
         )
 
     def add_refused(self, request: Request) -> Turn | None:
-        """Store a message that is turned away, if it is new. It is held, with no floor, until that has been said."""
+        """Store a message that is turned away, if it is new. It is held, without the conversation's lock, until that has been said."""
         refused = replace(request, cause=IncomingMessage(refused=True))
         with self._database.write() as connection:
             turn_id = self._insert(

@@ -62,7 +62,7 @@ class StopActions:
         app.message_shortcut(STOP_SHORTCUT)(self._chosen)
         app.action(cards.RESUME)(self._resume)
 
-    def heed(self, origin: Origin) -> bool:
+    def stop_by_message(self, origin: Origin) -> bool:
         """False if nothing was running: "stop" may also be the answer to a question."""
         message = origin.message
         person = self._access_check.identify(message.person or "", message.team)

@@ -94,7 +94,7 @@ class MessageListener:
         if not involved:
             return
         # Of the two events that bring a mention, only one may stop anything.
-        if stop and (body["event"]["type"] == "app_mention" or self._stops.heed(origin)):
+        if stop and (body["event"]["type"] == "app_mention" or self._stops.stop_by_message(origin)):
             return
         if called or answering == "conversations":
             self._submit(origin)
