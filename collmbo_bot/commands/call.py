@@ -51,6 +51,8 @@ def _require_tool(app: App, name: str) -> None:
 
 @dataclass(frozen=True)
 class _OneCall:
+    """A model that asks for one given call, and then ends the turn."""
+
     request: ToolRequest
     input_tokens: int = 10**9
 

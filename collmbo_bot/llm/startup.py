@@ -24,7 +24,7 @@ from collmbo_bot.llm.raw_stream import RawStream
 from collmbo_bot.llm.requests import write_request
 from collmbo_bot.llm.routes import Route
 
-_convert = BedrockConverseMessagesProcessor.process_file_message
+_convert_file = BedrockConverseMessagesProcessor.process_file_message
 
 # No real transport takes this scheme, so nothing leaves even if LiteLLM ignores the client that it is given.
 _NOWHERE = "rehearsal://nowhere"
@@ -116,7 +116,7 @@ def pass_on_citations() -> None:
 
 
 def _with_citations(message: Any) -> Any:
-    block: Any = _convert(message)
+    block: Any = _convert_file(message)
     if citations := message.get("citations"):
         block["document"]["citations"] = citations
     return block

@@ -120,7 +120,7 @@ class TurnQueue:
         )
 
     def add_refused(self, request: Request) -> Turn | None:
-        """Store a message that is turned away, if it is new. It is held, without the conversation's lock, until that has been said."""
+        """Store a message that is turned away, if it is new. It is held, unlocked, until that has been said."""
         refused = replace(request, cause=IncomingMessage(refused=True))
         with self._database.write() as connection:
             turn_id = self._insert(

@@ -63,8 +63,13 @@ class _Flood(Exception):
 
 
 class FeedReader:
-    def __init__(self, means: ReaderDependencies, hold: FeedLease) -> None:
-        self._means, self._hold, self._feed, self._limits = means, hold, hold.feed, means.limits
+    def __init__(self, dependencies: ReaderDependencies, hold: FeedLease) -> None:
+        self._dependencies, self._hold, self._feed, self._limits = (
+            dependencies,
+            hold,
+            hold.feed,
+            dependencies.limits,
+        )
         self._last_id = hold.feed.last_event_id
         self._stopped = threading.Event()
         self._socket: socket.socket | None = None
@@ -82,7 +87,9 @@ class FeedReader:
                         self._feed,
                         phrase("following {feed_title}", feed_title=feed_title(self._feed)),
                     )
-                    self._means.feeds.pause(self._hold, why, alarm(feed.place, feed.owner, subject, why))
+                    self._dependencies.feeds.pause(
+                        self._hold, why, alarm(feed.place, feed.owner, subject, why)
+                    )
                     return
             except LeaseLost:
                 return
@@ -173,26 +180,26 @@ class FeedReader:
         return plain_post(key, f"feed:{feed.id}", feed.place.channel or feed.place.dm, feed.owner, text)
 
     def _mask(self, text: str) -> str:
-        return self._means.secrets.mask(self._own_secrets.mask(text))
+        return self._dependencies.secrets.mask(self._own_secrets.mask(text))
 
     def _store(self, event_id: str, post: Request | None) -> None:
         limits = self._limits
         while not self._stopped.is_set():
-            taken = self._means.feeds.take(
+            taken = self._dependencies.feeds.take(
                 self._hold, event_id, post, waiting=limits.waiting, hourly=limits.posts_per_hour
             )
             if taken is EventOutcome.FLOODED:
                 raise _Flood
             if taken is EventOutcome.STORED:
                 self._last_id, self._refusals, self._tries = event_id, 0, 0
-                return self._means.wake()
+                return self._dependencies.wake()
             self._stopped.wait(limits.first_retry / 4)
         raise LeaseLost
 
     def _await_authorization(self) -> Authorization:
         """Ask until the owner can be checked. The connection stays open meanwhile, so no event is lost."""
         began, limits = time.monotonic(), self._limits
-        while isinstance(authorization := self._means.authorize(self._feed.place.source), Unavailable):
+        while isinstance(authorization := self._dependencies.authorize(self._feed.place.source), Unavailable):
             if (waited := time.monotonic() - began) > limits.outage_seconds:
                 raise NotAllowed(
                     phrase("{doubt}, so I could not check your rights.", doubt=authorization.reason)
@@ -203,7 +210,7 @@ class FeedReader:
 
     def _allowed(self, rejected: ServerAccess | None) -> ServerAccess:
         """Checks the owner as they are now. Raises NotAllowed or SignInError."""
-        feed, sources = self._feed, self._means.sources
+        feed, sources = self._feed, self._dependencies.sources
         authorization = self._await_authorization()
         if not (isinstance(authorization, Allowed) and may_use(authorization.turn_context, feed.server.name)):
             raise NotAllowed(phrase("I could not confirm that you may still use its server there."))

@@ -21,7 +21,10 @@ GONE = phrase("That answer is no longer stored, so nothing was shared.")
 
 
 class ShareActions:
-    """The post is a turn: its key lets it happen once, and the queue sees it through a crash."""
+    """Handles the Share button.
+
+    The post is a turn: its key lets it happen once, and the queue sees it through a crash.
+    """
 
     def __init__(
         self,
