@@ -12,6 +12,8 @@ from functools import cached_property, partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, TypeVar
 
+from collmbo_bot.configuration import Configuration
+from collmbo_bot.core.file_watcher import FileWatcher
 from collmbo_bot.core.logs import LogFormatter
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.features.feature import Feature, SlackFeature
@@ -78,6 +80,12 @@ class App(ExitStack):
         self.feature_classes = load_features() if features is None else features
         # The features' background jobs.
         self.jobs = ExitStack()
+        self.configuration = Configuration(settings, self.secrets)
+        # A feature may watch files of its own here. Only the Slack bot checks them.
+        self.watcher = FileWatcher()
+        self._followers: list[Callable[[Configuration], None]] = []
+        # By name. None is ever dropped, since a turn may have begun under an earlier configuration.
+        self._models: dict[str | None, Model] = {}
 
     @cached_property
     def features(self) -> list[Feature]:
@@ -116,17 +124,38 @@ class App(ExitStack):
         self.callback(database.close)
         return database
 
-    @cached_property
+    @property
     def policy(self) -> Policy:
-        from collmbo_bot.guard.policy.loader import load_policy
+        return self.configuration.policy
 
-        return load_policy(self.settings.policy)
-
-    @cached_property
+    @property
     def channels(self) -> Channels:
-        from collmbo_bot.slack.channels import load_channels
+        return self.configuration.channels
 
-        return load_channels(self.settings.channels, self.server_names)
+    @property
+    def servers(self) -> list[ServerConfig]:
+        return self.configuration.servers
+
+    @property
+    def server_names(self) -> list[str]:
+        return self.configuration.server_names
+
+    def check_configuration(self, configuration: Configuration) -> None:
+        """Read all of it and prepare its models. Raises SetupError wherever start-up would."""
+        configuration.check_modes()
+        _require_prices(configuration.policy, self.settings)
+        self.prepare_channel_models(configuration)
+
+    def follow_configuration(self, follower: Callable[[Configuration], None]) -> None:
+        """Hand `follower` the configuration now, and each new one just before it comes into force."""
+        follower(self.configuration)
+        self._followers.append(follower)
+
+    def swap_configuration(self, configuration: Configuration) -> None:
+        # The toolbox first: a removed server must be gone before the rules about it are.
+        for follower in self._followers:
+            follower(configuration)
+        self.gate.policy, self.configuration = configuration.policy, configuration
 
     @cached_property
     def vault(self) -> Vault:
@@ -144,25 +173,8 @@ class App(ExitStack):
     def gate(self) -> Gate:
         from collmbo_bot.guard.gate import Gate
 
-        # A misspelt name would leave real writes on, where a dry run was meant.
-        if unknown := self.policy.modes.keys() - {name.lower() for name in self.server_names}:
-            raise SetupError(
-                f"POLICY: `servers` names {min(unknown)!r}, and there is no such server. Check the name."
-            )
+        self.configuration.check_modes()
         return Gate(self.policy, self.database, self.receipts, self.settings.has_ephemeral_database)
-
-    @cached_property
-    def servers(self) -> list[ServerConfig]:
-        from collmbo_bot.tools.config import load_servers
-
-        return load_servers(self.settings, self.secrets)
-
-    @cached_property
-    def server_names(self) -> list[str]:
-        from collmbo_bot.tools.config import servers_in_process
-
-        servers = [*(config.server for config in self.servers), *servers_in_process(self.settings)]
-        return [server.name for server in servers]
 
     def config_warnings(self) -> Iterator[str]:
         """What is set, and does not do what it seems to."""
@@ -200,7 +212,7 @@ class App(ExitStack):
 
         return SignInFlow(self.credential_manager, CallbackSite.at(self.settings.public_url))
 
-    @cached_property
+    @property
     def built_in_tools(self) -> list[LocalTool]:
         from collmbo_bot.engine.paging import reader
 
@@ -215,17 +227,21 @@ class App(ExitStack):
 
     @cached_property
     def toolbox(self) -> McpToolbox:
-        servers = self.servers
+        # A mistake in the servers is reported before the slow imports.
+        _ = self.servers
         with loading():
             from collmbo_bot.extensions import operators_tools
             from collmbo_bot.tools.toolbox import McpToolbox
 
             built_in = self.built_in_tools
         own = self.enter_context(operators_tools(self.settings, self.secrets, built_in))
-        toolbox = McpToolbox(
-            servers, self.secrets, built_in + own, credential_manager=self.credential_manager
-        )
-        toolbox.start()
+        toolbox = McpToolbox((), self.secrets, credential_manager=self.credential_manager)
+
+        def configure(configuration: Configuration) -> None:
+            toolbox.configure(configuration.servers, self.built_in_tools + own)
+            toolbox.start()
+
+        self.follow_configuration(configure)
         self.callback(toolbox.close)
         return toolbox
 
@@ -238,32 +254,28 @@ class App(ExitStack):
     @cached_property
     def model(self) -> Model:
         self.settings.require("llm_model")
-        return self._model(self.settings)
+        model = self._model(self.settings)
+        _require_prices(self.policy, self.settings)
+        return model
 
-    @cached_property
-    def channel_models(self) -> dict[str, Model]:
-        named = {channel.model for channel in self.channels.values() if channel.model}
-        return {name: self._channels_model(name) for name in named}
-
-    def _channels_model(self, name: str) -> Model:
-        if name == self.settings.llm_model:
-            return self.model
-        try:
-            return self._model(self.settings.for_model(name))
-        except SetupError as error:
-            raise SetupError(f"CHANNELS: the model {name!r} cannot be used. {error}") from None
+    def prepare_channel_models(self, configuration: Configuration) -> None:
+        for name in configuration.channel_models:
+            settings = self.settings if name == self.settings.llm_model else self.settings.for_model(name)
+            try:
+                if name not in self._models:
+                    self._models[name] = self.masked(
+                        self.model if settings is self.settings else self._model(settings)
+                    )
+                _require_prices(configuration.policy, settings)
+            except SetupError as error:
+                raise SetupError(f"CHANNELS: the model {name!r} cannot be used. {error}") from None
 
     def _model(self, settings: Settings) -> Model:
         with loading():
-            from collmbo_bot.guard.budgets import Budgets
             from collmbo_bot.llm.client import LiteLlmModel
-            from collmbo_bot.llm.routes import find_routes
 
             model = LiteLlmModel(settings, self.secrets)
         self.callback(model.close)
-        Budgets(self.policy).require_prices(
-            lambda: (r.name for r in find_routes(settings) if not r.has_price)
-        )
         return model
 
     @cached_property
@@ -292,16 +304,11 @@ class App(ExitStack):
         runner = Runner(self.database, surface)
         return StoredTurnService(self.database, runner), runner
 
-    def _named_models(self) -> dict[str, Model]:
-        """Return the models that a turn's context may name in place of the default."""
-        return {}
-
     def start(self, runner: Runner, surface: Surface, model: Model | None = None) -> None:
         """Load the heavy libraries, and start the runner and the features' jobs."""
         # The servers connect while LiteLLM loads.
         toolbox = self.toolbox
-        models: dict[str | None, Model] = {None: self.masked(model or self.model)}
-        models |= {name: self.masked(each) for name, each in self._named_models().items()}
+        self._models[None] = self.masked(model or self.model)
         if model is None:
             self.install_callbacks()
         with loading():
@@ -322,12 +329,16 @@ class App(ExitStack):
         dispatcher = Dispatcher(
             toolbox, self.telemetry, patience, protection.during_write, runner.workers.set_aside
         )
-        for name in self.server_names:
-            self.telemetry.watch_overdue(name, dispatcher.open_calls.overdue)
+
+        def watch_servers(configuration: Configuration) -> None:
+            for name in configuration.server_names:
+                self.telemetry.watch_overdue(name, dispatcher.open_calls.overdue)
+
+        self.follow_configuration(watch_servers)
         self.telemetry.watch_load(lambda: runner.workers.count, lambda: runner.waiting.total)
         runner.start(
             LegRunner(
-                self.settings, runner.router, models, dispatcher, self.gate, library, self._additions
+                self.settings, runner.router, self._models, dispatcher, self.gate, library, self._additions
             ).play
         )
         self.callback(runner.stop)
@@ -371,9 +382,9 @@ class SlackApp(App):
     def slack(self) -> SlackBot:
         from collmbo_bot.slack.bot import SlackBot
 
-        # The gate first: a mistake in the policy or the database stops start-up before Slack is called.
-        groups, scopes = self.gate.policy.groups, slack_scopes(self.feature_classes)
-        bot = SlackBot(self.settings, self.secrets, groups, self.channels, scopes)
+        # A mistake in the policy, the channels or the database stops start-up before Slack is called.
+        gate, _, scopes = self.gate, self.channels, slack_scopes(self.feature_classes)
+        bot = SlackBot(self.settings, self.secrets, lambda: gate.policy.groups, lambda: self.channels, scopes)
         self.callback(bot.release)
         self.callback(bot.close)
         return bot
@@ -429,8 +440,18 @@ class SlackApp(App):
     def _surface_tools(self) -> list[LocalTool]:
         return [*(super()._surface_tools() if self.slack.shows_files else ()), *self.slack.tools]
 
-    def _named_models(self) -> dict[str, Model]:
-        return self.channel_models
+    def start(self, runner: Runner, surface: Surface, model: Model | None = None) -> None:
+        # The servers connect while LiteLLM loads.
+        _ = self.toolbox
+        self.prepare_channel_models(self.configuration)
+        super().start(runner, surface, model)
+
+
+def _require_prices(policy: Policy, settings: Settings) -> None:
+    from collmbo_bot.guard.budgets import Budgets
+    from collmbo_bot.llm.routes import find_routes
+
+    Budgets(policy).require_prices(lambda: (r.name for r in find_routes(settings) if not r.has_price))
 
 
 @contextmanager

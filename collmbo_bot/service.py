@@ -6,6 +6,8 @@ import time
 
 from collmbo_bot.app import CONNECT_SECONDS, SlackApp
 from collmbo_bot.engine.ticker import Ticker
+from collmbo_bot.guard.policy.policy import Policy
+from collmbo_bot.reloading import Reloader
 from collmbo_bot.store.retention import expire
 
 logger = logging.getLogger(__name__)
@@ -21,6 +23,7 @@ _STUCK_SECONDS = 30
 class Service:
     def __init__(self, app: SlackApp) -> None:
         """Check Slack's tokens and open the database. Raises SetupError."""
+        self.reloader = Reloader(app)
         self._app, self._bot, self._runner, self._database = app, app.slack, app.runner, app.database
 
     def start(self) -> None:
@@ -32,12 +35,19 @@ class Service:
         app.start(app.runner, app.slack.surface)
         # Never waited for: a long sweep must not hold up a stop, and each batch is a transaction.
         Ticker(self._sweep, _SWEEP_SECONDS, at_once=True)
+        app.follow_configuration(
+            lambda new: threading.Thread(
+                target=self._warn_of_idle_rules, args=(new.policy,), daemon=True
+            ).start()
+        )
+        self.reloader.start(self._bot.tell_admins)
         logger.info("Collmbo is ready. MCP servers configured: %d.", len(app.servers))
-        threading.Thread(target=self._warn, daemon=True).start()
+        self._warn_of_ephemeral_database()
 
     def stop(self) -> None:
         began = time.monotonic()
         self._runner.stop_claiming()
+        self.reloader.stop()
         logger.info("Stopping: no new work is taken.")
         # The socket stays open until the App closes, so that a freeze is heard and messages are stored.
         self._app.jobs.close()
@@ -65,14 +75,16 @@ class Service:
         ]
         return [self._app.secrets.scrub(problem) for problem in found if problem]
 
-    def _warn(self) -> None:
+    def _warn_of_ephemeral_database(self) -> None:
         if self._app.settings.has_ephemeral_database:
             logger.warning(
                 "SQLite on a task's own disk is lost at each deploy, with its cards, freeze and receipts. Schedules, "
                 "sign-ins, standing grants and running limits are refused. Set DATABASE_URL to PostgreSQL."
             )
+
+    def _warn_of_idle_rules(self, policy: Policy) -> None:
         statuses = self._app.toolbox.statuses(CONNECT_SECONDS)
         personal = [status.server.name for status in statuses if status.state == "personal"]
         tools = [tool for status in statuses for tool in status.tools]
-        for idle in self._app.policy.idle_rules(tools, personal):
+        for idle in policy.idle_rules(tools, personal):
             logger.warning("POLICY: %s", idle)

@@ -62,7 +62,7 @@ def test_a_commands_last_words_hold_no_secret(monkeypatch, tmp_path):
 
 @pytest.mark.usefixtures("pytests_logging")
 def test_a_public_address_that_leads_to_no_port_stops_start_up(monkeypatch):
-    monkeypatch.setattr(run, "_StopSignal", Mock(side_effect=AssertionError("It went on.")))
+    monkeypatch.setattr(run, "_Signals", Mock(side_effect=AssertionError("It went on.")))
 
     with pytest.raises(SetupError, match="PORT is not"):
         run.serve(App(parse_settings(BOT | {"PUBLIC_URL": "https://bot.example"})))
@@ -73,7 +73,7 @@ def test_a_stop_that_hangs_ends_the_process_before_ecs_does(monkeypatch):
     ended = threading.Event()
     assert service.WRITE_SECONDS < run.EXIT_SECONDS < 120
     monkeypatch.setattr(run, "EXIT_SECONDS", 0)
-    monkeypatch.setattr(run, "_StopSignal", Mock())
+    monkeypatch.setattr(run, "_Signals", Mock())
     monkeypatch.setattr(run, "os", SimpleNamespace(_exit=lambda code: ended.set()))
     monkeypatch.setattr(service, "Service", lambda app: Mock(stop=lambda: ended.wait(30)))
 
@@ -82,12 +82,13 @@ def test_a_stop_that_hangs_ends_the_process_before_ecs_does(monkeypatch):
     assert ended.is_set()
 
 
-def test_redaction_covers_a_channels_own_model_too(tmp_path):
-    settings = parse_settings({"REDACTION_ENABLED": "true", "DATABASE_URL": f"sqlite:///{tmp_path}/bot.db"})
+def test_redaction_covers_a_channels_own_model_too(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-stand-in")
+    variables = {"REDACTION_ENABLED": "true", "DATABASE_URL": f"sqlite:///{tmp_path}/bot.db"}
+    settings = parse_settings(variables | {"CHANNELS": "C012AB3CD: {model: openai/gpt-4o}"})
     runner = Mock()
     with SlackApp(settings, []) as app:
         app.slack = Mock(tools=[])
-        app.channel_models = {"another": Mock()}
 
         app.start(runner, SimpleNamespace(name="slack"), Mock())
 

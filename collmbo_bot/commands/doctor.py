@@ -31,7 +31,7 @@ def examine(app: App, live_channel: str | None = None) -> bool:
         ("Policy", _quiet(lambda: app.policy)),
         ("Policy", _quiet(lambda: app.gate)),
         ("Model", lambda: _model(app)),
-        ("Channels", _quiet(lambda: app.channel_models)),
+        ("Channels", _quiet(lambda: app.prepare_channel_models(app.configuration))),
     ]
     if live_channel is not None:
         checks += [

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 
 from collmbo_bot.app import SlackApp, loading
 from collmbo_bot.core.memory import return_large_blocks_to_system
@@ -13,8 +14,8 @@ from collmbo_bot.settings import Settings, SetupError
 EXIT_SECONDS = 115
 
 
-class _StopSignal:
-    """SIGTERM or Ctrl-C. A pipe, because a signal handler must not take a lock."""
+class _Signals:
+    """SIGTERM or Ctrl-C to stop, and SIGHUP to reload. A pipe, because a signal handler must not take a lock."""
 
     def __init__(self) -> None:
         self._read, self._write = os.pipe()
@@ -23,10 +24,12 @@ class _StopSignal:
         signal.set_wakeup_fd(self._write)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._handle)
+        signal.signal(signal.SIGHUP, lambda *_: os.write(self._write, b"r"))
 
-    def wait(self) -> None:
-        while os.read(self._read, 1) != b".":
-            pass
+    def wait_for_stop(self, reload: Callable[[], None]) -> None:
+        while (heard := os.read(self._read, 1)) != b".":
+            if heard == b"r":
+                reload()
 
     def _handle(self, number: int, _: object) -> None:
         os.write(self._write, b".")
@@ -46,14 +49,14 @@ def serve(app: SlackApp) -> None:
     for name in ("slack_bot_token", "slack_app_token", "llm_model"):
         settings.require(name)
     check_port(settings)
-    stop = _StopSignal()
+    signals = _Signals()
     return_large_blocks_to_system()
     with loading():
         from collmbo_bot.service import Service
 
         service = Service(app)
     service.start()
-    stop.wait()
+    signals.wait_for_stop(service.reloader.reload_now)
     deadline = threading.Timer(EXIT_SECONDS, os._exit, [1])
     deadline.daemon = True
     deadline.start()

@@ -21,6 +21,8 @@ QUIET_CHECKS = 12
 Stamps = dict[Path, tuple[int, ...]]
 # Reads and checks the files, and returns the step that puts them in force. Either may raise SetupError.
 Load = Callable[[], Callable[[], None]]
+# Is told of each load: the watch's name, and its mistake if there was one.
+Report = Callable[[str, str | None], None]
 
 
 @dataclass
@@ -36,9 +38,7 @@ class _Watch:
 class FileWatcher:
     """Polls, because change events do not cross every kind of mount. Call `check` every CHECK_SECONDS."""
 
-    def __init__(self, report: Callable[[str, str | None], None]) -> None:
-        """After each load, `report` is given the watch's name and its mistake, if there was one."""
-        self._report = report
+    def __init__(self) -> None:
         self._watches: list[_Watch] = []
 
     def watch(self, name: str, paths: Sequence[Path], load: Load) -> None:
@@ -46,7 +46,7 @@ class FileWatcher:
         paths = [path.expanduser() for path in paths]
         self._watches.append(_Watch(name, paths, load, _stamps(paths)))
 
-    def check(self, *, at_once: bool = False) -> None:
+    def check(self, report: Report, *, at_once: bool = False) -> None:
         """Load what has been edited and then left alone. `at_once` loads everything, without that wait."""
         for watch in self._watches:
             if (stamps := _stamps(watch.paths)) != watch.seen:
@@ -65,9 +65,9 @@ class FileWatcher:
                 watch.wait = -1
             else:
                 watch.wait = None
-                self._load(watch)
+                self._load(watch, report)
 
-    def _load(self, watch: _Watch) -> None:
+    def _load(self, watch: _Watch, report: Report) -> None:
         mistake = None
         try:
             apply = watch.load()
@@ -77,7 +77,7 @@ class FileWatcher:
             mistake = str(error)
         # What was read during another save counts for nothing. A later check loads that save.
         if _stamps(watch.paths) == watch.seen:
-            self._report(watch.name, mistake)
+            report(watch.name, mistake)
 
 
 def _stamps(paths: Sequence[Path]) -> Stamps:

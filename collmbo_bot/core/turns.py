@@ -18,6 +18,8 @@ class Person:
     admin: bool = False
     # Ids and handles of their user groups; filled in only where a rule names a group.
     groups: frozenset[str] = frozenset()
+    # The groups that were looked up, or None where nobody is in any. It holds for one leg, and is not stored.
+    checked_groups: frozenset[str] | None = field(default=None, compare=False, metadata={"exclude": True})
 
 
 @dataclass(frozen=True)

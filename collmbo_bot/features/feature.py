@@ -47,7 +47,7 @@ class Feature:
         return ()
 
     def tools(self) -> Sequence[LocalTool]:
-        """Return its tools. Called once, when the toolbox is built."""
+        """Return its tools. Called at start-up, and again at each reload of the configuration."""
         return ()
 
     def prompt(self, request: Request, turn_context: TurnContext) -> Sequence[PromptText]:

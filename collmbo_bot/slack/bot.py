@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from slack_bolt import App, BoltContext, BoltResponse
@@ -45,6 +46,7 @@ from collmbo_bot.slack.inbound.quiet_threads import QuietThreads
 from collmbo_bot.slack.manifest import AGENT_SCOPE, COMMAND, SCOPES
 from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.people.access_check import AccessCheck
+from collmbo_bot.slack.people.admins import tell_admins
 from collmbo_bot.slack.people.allow_lists import AllowLists
 from collmbo_bot.slack.people.directory import Directory
 from collmbo_bot.slack.people.groups import Groups
@@ -86,8 +88,8 @@ class SlackBot:
         self,
         settings: Settings,
         secrets: Secrets,
-        ruled_groups: Collection[str],
-        channels: Channels | None = None,
+        ruled_groups: Callable[[], frozenset[str]],
+        channels: Callable[[], Channels] = dict,
         wanted_scopes: Mapping[str, str] = SCOPES,
     ) -> None:
         """Raises SetupError unless Slack accepts both tokens. `ruled_groups` are those that the policy names."""
@@ -106,7 +108,7 @@ class SlackBot:
         self.directory = directory = Directory(
             self.client, me, self.installed.scopes, settings.admin_users, locales=settings.use_slack_locale
         )
-        groups = Groups(self.client, allow_lists.groups.union(ruled_groups))
+        groups = Groups(self.client, allow_lists.groups.union(ruled_groups()))
         self.access_check = AccessCheck(allow_lists, directory, groups, ruled_groups)
         self.background_tasks = BackgroundTasks()
         self.ephemerals = EphemeralMessages(self.client, self.background_tasks)
@@ -114,6 +116,7 @@ class SlackBot:
         self._connection: SocketConnection | None = None
         client, scopes = self.client, self.installed.scopes
         sender = Sender(client, language=directory.language)
+        self.tell_admins = partial(tell_admins, client, sender, settings.admin_users)
         self._sessions = Sessions(
             client, self.background_tasks, directory.language, enabled=AGENT_SCOPE in scopes
         )
@@ -124,7 +127,7 @@ class SlackBot:
             sender,
             self.ephemerals,
             self._sessions,
-            channels or {},
+            channels,
             secrets,
         )
         self.shows_files = "files:write" in scopes

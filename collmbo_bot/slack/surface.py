@@ -59,7 +59,7 @@ class SlackSurface:
         sender: Sender,
         ephemerals: EphemeralMessages,
         sessions: Sessions,
-        channels: Channels,
+        channels: Callable[[], Channels],
         secrets: Secrets,
     ) -> None:
         self._me, self._directory, self._access_check, self._sender = me, directory, access_check, sender
@@ -157,7 +157,7 @@ class SlackSurface:
         self._sender.notice(self._destination(origin, origin.message.person), text)
 
     def channel(self, channel_id: str) -> Channel:
-        return self._channels.get(channel_id, USUAL)
+        return self._channels().get(channel_id, USUAL)
 
     def _denied_here(self, origin: Origin, person: str | None) -> Denied | None:
         """Return the denial that the lists give without a look-up, if any."""

@@ -111,7 +111,7 @@ class Rig:
     def __init__(self, slack, controls, groups=(), **environment):
         self.slack, self.turn_service, self.toolbox = slack, KeepingDesk(), PromptBox()
         self.controls, self.statuses, self.private_answer = controls, None, None
-        self.bot = SlackBot(parse_settings(slack.env | environment), Secrets(), groups)
+        self.bot = SlackBot(parse_settings(slack.env | environment), Secrets(), lambda: frozenset(groups))
         self.bot.connect(
             self.turn_service,
             controls,

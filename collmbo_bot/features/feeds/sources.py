@@ -11,7 +11,7 @@ from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.config import Remote, ServerConfig
 
 
-@dataclass(frozen=True)
+@dataclass
 class FeedSources:
     configs: Sequence[ServerConfig]
     # Built with the toolbox, which loads late.
@@ -21,13 +21,20 @@ class FeedSources:
     def servers(self) -> list[Server]:
         return [config.server for config in self.configs if config.events]
 
+    def configure(self, configs: Sequence[ServerConfig]) -> None:
+        self.configs = configs
+
+    def config_of(self, server: Server) -> ServerConfig | None:
+        """Return the server's configuration, if it has a feed."""
+        return next((each for each in self.configs if each.server == server and each.events), None)
+
     def account(self, person: str, server: Server) -> Account | None:
         """None unless the server is personal."""
         return next((each for each in self.accounts().of(person) if each.server == server), None)
 
     def access(self, person: str, server: Server, rejected: ServerAccess | None = None) -> ServerAccess:
         """Raises NotAllowed or SignInError."""
-        config = next((each for each in self.configs if each.server == server and each.events), None)
+        config = self.config_of(server)
         if config is None and server.name in [each.name for each in self.servers]:
             # A new key in the URL may be another account's, so the feed does not move by itself.
             raise NotAllowed(phrase("The key changed; follow it again. Its server has a new key or address."))

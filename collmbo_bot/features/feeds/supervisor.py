@@ -17,6 +17,8 @@ class FeedSupervisor:
     def __init__(self, means: ReaderDependencies, seconds: float = 1.0) -> None:
         self._means, self._lease_seconds = means, seconds * _TICKS_PER_LEASE
         self._readers: dict[FeedLease, FeedReader] = {}
+        # How each reader's server was reached when it began.
+        self._addresses: dict[FeedLease, object] = {}
         self._ticks = 0
         self._ticker = Ticker(self._tick, seconds)
 
@@ -35,6 +37,17 @@ class FeedSupervisor:
         if self._readers and self._ticks % _TICKS_PER_RENEWAL == 0:
             for lost in self._readers.keys() - feeds.renew(self._readers, time.time() + self._lease_seconds):
                 self._readers.pop(lost).stop()
+        self._addresses = {hold: self._addresses[hold] for hold in self._readers}
+        if changed := [hold for hold, address in self._addresses.items() if address != self._address(hold)]:
+            for hold in changed:
+                self._readers.pop(hold).stop()
+            # The next claim goes on from the last event, with the server as it is configured now.
+            feeds.renew(changed, until=0)
         for hold in feeds.claim(self._lease_seconds):
+            self._addresses[hold] = self._address(hold)
             reader = self._readers[hold] = FeedReader(self._means, hold)
             threading.Thread(target=reader.run, name="feed", daemon=True).start()
+
+    def _address(self, hold: FeedLease) -> object:
+        config = self._means.sources.config_of(hold.feed.server)
+        return config and (config.events, config.endpoint, config.terms)

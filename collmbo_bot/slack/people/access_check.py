@@ -1,6 +1,6 @@
 """The check that every message, click and command passes: who is this, and may they?"""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from collmbo_bot.core.controls import NotAllowed
@@ -36,18 +36,24 @@ class AccessResult:
 
 class AccessCheck:
     def __init__(
-        self, allow_lists: AllowLists, directory: Directory, groups: Groups, ruled: Collection[str]
+        self,
+        allow_lists: AllowLists,
+        directory: Directory,
+        groups: Groups,
+        ruled: Callable[[], frozenset[str]],
     ) -> None:
-        """`ruled` are the groups that the policy names."""
+        """`ruled` gives the groups that the newest policy names."""
         self.allow_lists, self._directory, self._groups, self._ruled = allow_lists, directory, groups, ruled
 
     def begin(self, user: str, team: str | None, *, fresh: bool) -> Callable[[], AccessResult]:
         """Start the look-ups now; calling the result waits for them."""
         profile = self._directory.begin(user, team)
-        group_members = (
-            self._groups.group_members(fresh=fresh) if self._ruled or self.allow_lists.groups else None
+        ruled = self._ruled()
+        named = ruled | self.allow_lists.groups
+        group_members = self._groups.group_members(named, fresh=fresh) if named else None
+        return lambda: self._judge(
+            profile(), group_members.result() if group_members else GroupMembers(), ruled
         )
-        return lambda: self._judge(profile(), group_members.result() if group_members else GroupMembers())
 
     def admit(self, user: str, team: str | None, channel: str) -> AccessResult:
         """For a click or a command. The Home tab and modals have no channel."""
@@ -70,8 +76,10 @@ class AccessCheck:
         person = self.identify(user, team)
         return AccessResult(person) if person.admin else self.admit(user, team, channel)
 
-    def _judge(self, profile: Profile, group_members: GroupMembers) -> AccessResult:
-        person = replace(profile.person, groups=group_members.groups_of(profile.person.id))
+    def _judge(self, profile: Profile, group_members: GroupMembers, ruled: frozenset[str]) -> AccessResult:
+        person = replace(
+            profile.person, groups=group_members.groups_of(profile.person.id), checked_groups=ruled
+        )
         if not self.allow_lists.admits(person, profile.standing):
             refusal = MEMBERS_ONLY if self.allow_lists.users == {"members"} else NOT_LISTED
             gap = group_members.gap(self.allow_lists.groups) if group_members.failure else ""
@@ -86,6 +94,4 @@ class AccessCheck:
             return AccessResult(person, refusal=refusal, doubt=gap)
         if profile.standing is Membership.UNKNOWN and not self.allow_lists.names(person):
             return AccessResult(person, profile.timezone, doubt=UNVERIFIED, locale=profile.locale)
-        return AccessResult(
-            person, profile.timezone, doubt=group_members.gap(self._ruled), locale=profile.locale
-        )
+        return AccessResult(person, profile.timezone, doubt=group_members.gap(ruled), locale=profile.locale)

@@ -43,13 +43,15 @@ class Groups:
         self._lock = threading.Lock()
         self._pool = ThreadPoolExecutor(1, thread_name_prefix="slack-groups")
         # At once, so that a missing scope or a misspelt group is logged at start-up.
-        self._latest, self._at = self._pool.submit(self._fetch), time.monotonic()
+        self._latest, self._at = self._pool.submit(self._fetch, named), time.monotonic()
 
-    def group_members(self, *, fresh: bool) -> Future[GroupMembers]:
-        """Everyone who asks during a read shares it."""
+    def group_members(self, named: Collection[str], *, fresh: bool) -> Future[GroupMembers]:
+        """Return who is in these groups. Everyone who asks during a read shares it."""
         with self._lock:
-            if self._latest.done() and time.monotonic() - self._at >= self._lifetime(fresh=fresh):
-                self._latest, self._at = self._pool.submit(self._fetch), time.monotonic()
+            stale = self._latest.done() and time.monotonic() - self._at >= self._lifetime(fresh=fresh)
+            if stale or named != self._named:
+                self._named = named
+                self._latest, self._at = self._pool.submit(self._fetch, named), time.monotonic()
             return self._latest
 
     def _lifetime(self, *, fresh: bool) -> float:
@@ -57,8 +59,8 @@ class Groups:
             return 0
         return FRESH_SECONDS if fresh or self._latest.result().gap(self._named) else REMEMBER_SECONDS
 
-    def _fetch(self) -> GroupMembers:
-        if not self._named:
+    def _fetch(self, named: Collection[str]) -> GroupMembers:
+        if not named:
             return GroupMembers()
         try:
             listed = look_up(self._client, "usergroups.list", include_users=True, include_disabled=True)
@@ -69,11 +71,11 @@ class Groups:
             # A disabled group has nobody in it, and a live one may have taken its handle.
             for group in sorted(listed["usergroups"], key=lambda group: not group.get("date_delete")):
                 names = (group["id"], group.get("handle", "").lower())
-                if any(name in self._named for name in names):
+                if any(name in named for name in names):
                     users = frozenset(() if group.get("date_delete") else group.get("users", ()))
                     members |= dict.fromkeys(names, users)
             group_members = GroupMembers(members)
-        if gap := group_members.gap(self._named):
+        if gap := group_members.gap(named):
             log.warning(
                 "%s. Check the usergroups:read scope, and the groups in POLICY and ALLOWED_USERS.", gap
             )
