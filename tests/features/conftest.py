@@ -1,1 +1,2 @@
+from tests.engine.conftest import database  # noqa: F401
 from tests.store.conftest import url  # noqa: F401
