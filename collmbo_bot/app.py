@@ -13,6 +13,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, TypeVar
 
 from collmbo_bot.configuration import Configuration
+from collmbo_bot.core.clock import SYSTEM_CLOCK, Clock
 from collmbo_bot.core.file_watcher import FileWatcher
 from collmbo_bot.core.logs import LogFormatter
 from collmbo_bot.core.secrets import Secrets
@@ -73,8 +74,11 @@ def slack_scopes(features: Sequence[type[Feature]]) -> dict[str, str]:
 class App(ExitStack):
     """Builds the parts for a command or a terminal chat, each on first use. Closes them, last first."""
 
-    def __init__(self, settings: Settings, features: Sequence[type[Feature]] | None = None) -> None:
+    def __init__(
+        self, settings: Settings, features: Sequence[type[Feature]] | None = None, clock: Clock = SYSTEM_CLOCK
+    ) -> None:
         super().__init__()
+        self.clock = clock
         self.settings = settings
         self.secrets = Secrets(settings.secret_values())
         self.feature_classes = load_features() if features is None else features
@@ -119,7 +123,9 @@ class App(ExitStack):
         from collmbo_bot.store.schema import open_database
 
         database = open_database(
-            self.settings.database_url, {each.name: each.migrations() for each in self.feature_classes}
+            self.settings.database_url,
+            {each.name: each.migrations() for each in self.feature_classes},
+            self.clock,
         )
         self.callback(database.close)
         return database
@@ -196,7 +202,7 @@ class App(ExitStack):
         from collmbo_bot.oauth.http_client import OAuthHttpClient
         from collmbo_bot.store.accounts import CredentialStore
 
-        web = OAuthHttpClient()
+        web = OAuthHttpClient(clock=self.clock)
         self.callback(web.close)
         return CredentialManager(
             [config.terms for config in self.servers if config.terms],

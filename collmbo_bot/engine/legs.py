@@ -152,7 +152,7 @@ class LegRunner:
                 self.dispatcher, outcomes, turn_context, history, settings.approval_timeout_seconds, files
             ),
             journal,
-            Budgets(self.gate.policy),
+            Budgets(self.gate.policy, self.gate.clock),
             lambda: self.router.make_private(journal.turn),
             settings.llm_max_rounds,
         )

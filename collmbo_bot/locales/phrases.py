@@ -88,8 +88,3 @@ class _KeepsWording:
 
 # For a field of a stored dataclass: a phrase in it can still be translated after it is read back.
 StoredText = Annotated[str, _KeepsWording()]
-
-
-def recalled(english: str) -> Phrase:
-    """For one of our own sentences that was stored as plain text. The catalogue is searched for it."""
-    return english if isinstance(english, Phrase) else Phrase.of(english, "", {})

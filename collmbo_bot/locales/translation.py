@@ -46,8 +46,6 @@ def translate(text: str) -> str:
     if language == "en":
         return str.__str__(text)
     messages = catalogue(language)
-    if not text.template:
-        return _recognised(text, messages)
     values = {name: translate(value) for name, value in text.values.items()}
     return messages.get(text.template, text.template).format_map(values)
 
@@ -58,21 +56,3 @@ def catalogue(language: str) -> Mapping[str, str]:
 
     with files(__package__).joinpath(f"{language}.po").open("rb") as file:
         return {str(each.id): str(each.string) for each in read_po(file) if each.id and each.string}
-
-
-def _recognised(english: str, messages: Mapping[str, str]) -> str:
-    """By the longest whole sentence or clause that fits. Of its values, only a `{clause}` is ours too."""
-    fitting = (each for each in messages if english.startswith(each.split("{")[0]) and _stands_alone(each))
-    for template in sorted(fitting, key=lambda each: ("{clause}" in each, len(each)), reverse=True):
-        pattern = re.sub(r"\\{(\w+)\\}", r"(?P<\1>.{1,500}?)", re.escape(template))
-        if match := re.fullmatch(pattern, english):
-            values = match.groupdict()
-            if "clause" in values:
-                values["clause"] = _recognised(values["clause"], messages)
-            return messages[template].format_map(values)
-    return str.__str__(english)
-
-
-def _stands_alone(template: str) -> bool:
-    sentence = template[0].isupper() and template.endswith(".")
-    return sentence or template.startswith(("it ", "its ", "the ", "{clause}"))

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
@@ -10,6 +9,7 @@ from functools import cache, partial
 from slack_sdk.errors import SlackClientError
 
 from collmbo_bot.core.causes import PlainPost, Run
+from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.surface import Allowed, Authorization, Declined, Denied, History, Reply, Unavailable
 from collmbo_bot.core.tools import Json
@@ -102,7 +102,7 @@ class SlackSurface:
         if turn.leg:
             # A turn that has shown something is seen through, whatever has been said since.
             return self._history(origin, _with_own(origin, self._fetch(origin)))
-        fresh = not turn.interrupted and time.time() - turn.request.at < FRESH_SECONDS
+        fresh = not turn.interrupted and SYSTEM_CLOCK.now() - turn.request.at < FRESH_SECONDS
         messages = self._fetch(origin, fresh=fresh)
         return self._reason_not_to_answer(origin, messages) or self._history(origin, messages)
 

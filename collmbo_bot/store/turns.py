@@ -112,7 +112,7 @@ class TurnQueue:
         """
         here = (turns.c.surface == self._surface) & (turns.c.conversation == request.conversation)
         last = transaction.scalar(sa.select(sa.func.max(turns.c.at)).where(here)) or 0
-        request = replace(request, at=time_after(last, request.at))
+        request = replace(request, at=time_after(last, request.at or self._database.clock.now()))
         return (
             request
             if self._insert(transaction, request, "queued", at_once(self._database.clock.now()))

@@ -12,8 +12,7 @@ from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call
 from collmbo_bot.features.schedules.timing import in_words, local
 from collmbo_bot.features.standing.posts import plain_post
-from collmbo_bot.files import limits
-from collmbo_bot.locales.phrases import phrase, recalled, unpacked
+from collmbo_bot.locales.phrases import phrase, unpacked
 from collmbo_bot.locales.translation import speaking, translate
 from collmbo_bot.oauth.callback_site import CALLBACK_PATH, CallbackSite
 from collmbo_bot.slack.views.approval_cards import GRANTING, approval_card
@@ -67,9 +66,6 @@ def test_other_peoples_text_is_neither_translated_nor_formatted():
 
 
 def test_a_stored_text_is_still_translated():
-    assert japanese(recalled(json.loads(json.dumps(limits.TOO_LARGE)))).startswith("50 MB を超えています。")
-    assert japanese(recalled("Words of a server.")) == "Words of a server."
-
     text = phrase("Scheduled: {title}", title=phrase("Once"))
     stored = PlainPost(**json.loads(json.dumps(asdict(plain_post("k", "c", "D1", "U1", text).cause))))
     assert stored.text == "Scheduled: Once"

@@ -29,6 +29,7 @@ from collmbo_bot.store.tables import calls, metadata, questions, sealed, turns
 from collmbo_bot.store.turns import TurnQueue
 from collmbo_bot.store.vault import Vault
 from collmbo_bot.terminal.surface import TerminalSurface
+from tests.fakes.clock import FixedClock
 from tests.harness import collmbo
 from tests.store.features import RETENTION, tables_of_later_features
 from tests.store.formats.samples import KEY, dump
@@ -63,7 +64,9 @@ def fill_her_other_tables(database, journal):
     Schedules(database, "slack").add(Schedule("s", ALICE.id, place, "task-xyzzy", "UTC", None, None), 5)
     Feeds(database, "slack").add(Feed("f", ALICE.id, place, BROKER), lambda _: "")
     CredentialStore(database, Vault([KEY])).put(ALICE.id, BROKER.identity, b"{}")
-    AttemptStore(database, Vault([KEY])).open("state", ALICE.id, "other", time.time() + 600, her_attempt())
+    AttemptStore(database, Vault([KEY])).open(
+        "state", ALICE.id, "other", database.clock.now() + 600, her_attempt()
+    )
     with database.write() as connection:
         mine = {"turn_id": journal.turn.id, "id": "x"}
         connection.execute(
@@ -97,8 +100,8 @@ def test_old_turns_expire_with_their_calls_unless_they_are_still_at_work(databas
 
 def test_a_turn_that_was_handed_over_to_nobody_expires(database, monkeypatch):
     with monkeypatch.context() as past:
-        past.setattr(time, "time", lambda: MONTHS_AGO)
-        begin(database, "left").lease.hand_over(even_mid_write=True)
+        past.setattr(database, "clock", FixedClock(MONTHS_AGO))
+        begin(database, "left", at=MONTHS_AGO).lease.hand_over(even_mid_write=True)
 
     assert expire(database, 30) == 1
 
@@ -152,17 +155,17 @@ def test_erase_leaves_no_trace_of_a_person_even_while_a_bot_has_the_database_ope
 
 def test_all_that_has_long_been_idle_expires(database, monkeypatch):
     with monkeypatch.context() as past:
-        past.setattr(time, "time", lambda: MONTHS_AGO - 86400)
-        old = begin(database, "old")
+        past.setattr(database, "clock", FixedClock(MONTHS_AGO - 86400))
+        old = begin(database, "old", at=database.clock.now())
         fill_her_other_tables(database, old)
         card = park(old)
         ApprovalStore(database).vote(card.id, Person(BOB.id, BOB.name, admin=True), approve=True)
         with database.write() as transaction:
-            switches.put_grant(transaction, Grant("g", BROKER, "order", ALICE.id, "a", time.time()))
+            switches.put_grant(transaction, Grant("g", BROKER, "order", ALICE.id, "a", database.clock.now()))
             totals.charge(transaction, "call-a", "cap", ALICE.id, 5, database.clock.now())
-            totals.spend(transaction, time.time(), ALICE.id, Spending(7, 0.5))
+            totals.spend(transaction, database.clock.now(), ALICE.id, Spending(7, 0.5))
             for table in (schedules, feeds):
-                transaction.execute(table.update().values(idle_since=time.time()))
+                transaction.execute(table.update().values(idle_since=database.clock.now()))
 
     expire(database, 30, features=RETENTION)
 
@@ -206,10 +209,10 @@ def test_the_command_fails_on_an_id_that_it_does_not_know(tmp_path):
 def test_a_sign_in_stays_for_as_long_as_it_is_used_and_over_a_holiday(database, monkeypatch):
     credentials, now = CredentialStore(database, Vault([KEY])), time.time()
     with monkeypatch.context() as past:
-        past.setattr(time, "time", lambda: MONTHS_AGO - 86400)
+        past.setattr(database, "clock", FixedClock(MONTHS_AGO - 86400))
         for server in ("used", "unused"):
             credentials.put(ALICE.id, server, b"{}")
-        past.setattr(time, "time", lambda: now - 40 * 86400)
+        past.setattr(database, "clock", FixedClock(now - 40 * 86400))
         credentials.get(ALICE.id, "used")
 
     expire(database, 30)

@@ -23,6 +23,7 @@ from collmbo_bot.features.feeds.sources import FeedSources, may_use
 from collmbo_bot.features.feeds.store import EventOutcome, FeedLease, Feeds
 from collmbo_bot.features.standing.posts import alarm, plain_post
 from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.store.tables import new_id
 from collmbo_bot.tools.client.retry_after import RetryAfter
 
 logger = logging.getLogger(__name__)
@@ -167,7 +168,7 @@ class FeedReader:
             if time.monotonic() - self._checked_at > self._limits.recheck_seconds:
                 self._allowed(None)
             event_id = event.id or self._last_id
-            post = self._post(event, (event_id, position) if event_id else time.time_ns())
+            post = self._post(event, (event_id, position) if event_id else new_id())
             if post or event_id != self._last_id:
                 self._store(event_id, post)
 

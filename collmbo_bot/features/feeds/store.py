@@ -56,7 +56,7 @@ class EventOutcome(Enum):
 
 class Feeds:
     def __init__(self, database: Database, surface: str) -> None:
-        self._database, self._surface = database, surface
+        self._database, self._surface, self.clock = database, surface, database.clock
         self._queue = TurnQueue(database, surface)
 
     def add(self, feed: Feed, objection: Callable[[list[Feed]], str]) -> str:

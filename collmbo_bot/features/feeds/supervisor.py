@@ -1,7 +1,6 @@
 """Claims the feeds that nobody reads, keeps their leases, and hands them over at shutdown."""
 
 import threading
-import time
 from contextlib import suppress
 
 from collmbo_bot.core.errors import StoreError
@@ -35,7 +34,9 @@ class FeedSupervisor:
         feeds = self._means.feeds
         self._ticks += 1
         if self._readers and self._ticks % _TICKS_PER_RENEWAL == 0:
-            for lost in self._readers.keys() - feeds.renew(self._readers, time.time() + self._lease_seconds):
+            for lost in self._readers.keys() - feeds.renew(
+                self._readers, feeds.clock.now() + self._lease_seconds
+            ):
                 self._readers.pop(lost).stop()
         self._addresses = {hold: self._addresses[hold] for hold in self._readers}
         if changed := [hold for hold, address in self._addresses.items() if address != self._address(hold)]:

@@ -1,6 +1,5 @@
 """Turns a schedule that is due into a request."""
 
-import time
 from dataclasses import replace
 
 from collmbo_bot.core.causes import ScheduledRun
@@ -13,9 +12,9 @@ FEATURE = "schedule"
 REMEMBERED_RUNS = 3
 
 
-def firing(schedule: Schedule) -> tuple[Request, Schedule]:
+def firing(schedule: Schedule, now: float) -> tuple[Request, Schedule]:
     """The turn of a schedule that is due, and the schedule after it."""
-    now, place = time.time(), schedule.place
+    place = schedule.place
     conversation = f"schedule:{schedule.id}" if schedule.cron else place.source.conversation
     key = f"schedule:{schedule.id}:{schedule.next_at}"
     run = ScheduledRun(

@@ -39,7 +39,7 @@ schedules = sa.Table(
 RETENTION = Retention(schedules.c.owner, schedules.c.idle_since)
 
 # Gives a due schedule's turn, and the schedule as it stands after that, but for the new run's time.
-Firing = Callable[[Schedule], tuple[Request, Schedule]]
+Firing = Callable[[Schedule, float], tuple[Request, Schedule]]
 
 _LAST_RUN = sa.exists().where(turns.c.surface == sa.bindparam("surface"), turns.c.key == schedules.c.run_key)
 _DUE = (
@@ -56,7 +56,7 @@ _NOT_OVER = schedules.c.idle_since.is_(None) | (schedules.c.paused != "")
 
 class Schedules:
     def __init__(self, database: Database, surface: str) -> None:
-        self._database, self._surface = database, surface
+        self._database, self._surface, self.clock = database, surface, database.clock
         self._queue = TurnQueue(database, surface)
 
     def add(self, schedule: Schedule, most: int) -> bool:
@@ -95,7 +95,7 @@ class Schedules:
             room = max(0, at_once - connection.execute(_AT_WORK, now).scalar_one())
             rows = connection.execute(_DUE.limit(room).with_for_update(of=schedules), now).all()
             for row in rows:
-                request, after = firing(value_of(Schedule, row))
+                request, after = firing(value_of(Schedule, row), self._database.clock.now())
                 runs = (*after.runs, (self._queue.enqueue(connection, request) or request).at)
                 connection.execute(
                     _change(row.id).values(

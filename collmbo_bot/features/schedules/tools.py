@@ -1,6 +1,5 @@
 """The model's tools for schedules."""
 
-import time
 from dataclasses import dataclass, replace
 
 from collmbo_bot.core.causes import ScheduledRun
@@ -94,7 +93,7 @@ class ScheduleTools:
         run, minutes = context.request.cause, context.call.arguments["in_minutes"]
         if not isinstance(run, ScheduledRun):
             raise NotAllowed("This is not a scheduled run. Use create_schedule.")
-        if not self.schedules.book_again(run.id, time.time() + minutes * 60, MOST_LOOKS):
+        if not self.schedules.book_again(run.id, self.schedules.clock.now() + minutes * 60, MOST_LOOKS):
             raise NotAllowed(
                 f"Only a one-off can look again, at most {MOST_LOOKS} times. Tell the person how things stand."
             )

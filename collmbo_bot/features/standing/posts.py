@@ -1,11 +1,11 @@
 """Where a standing instruction speaks, and the plain posts that it makes or that tell its owner of a pause."""
 
-import time
 from dataclasses import dataclass
 
 from collmbo_bot.core.causes import PlainPost
 from collmbo_bot.core.turns import Request
 from collmbo_bot.locales.phrases import Phrase, packed, phrase
+from collmbo_bot.store.tables import new_id
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class PostTarget:
 
 
 def plain_post(key: str, conversation: str, channel: str, owner: str, text: str) -> Request:
-    """Return the turn that posts this text, as it is, at the channel's top level."""
+    """Return the turn that posts this text, as it is, at the channel's top level. The queue gives it its time."""
     post = PlainPost(text=text, wording=packed(text) if isinstance(text, Phrase) else None)
-    return Request(key, conversation, channel, owner, time.time(), cause=post)
+    return Request(key, conversation, channel, owner, 0, cause=post)
 
 
 def alarm(place: PostTarget, owner: str, subject: str, why: str) -> Request:
@@ -35,4 +35,4 @@ def alarm(place: PostTarget, owner: str, subject: str, why: str) -> Request:
 
 
 def to_owner(place: PostTarget, owner: str, text: str) -> Request:
-    return plain_post(f"owner:{owner}:{time.time_ns()}", f"owner:{owner}", place.dm, owner, text)
+    return plain_post(f"owner:{owner}:{new_id()}", f"owner:{owner}", place.dm, owner, text)

@@ -123,7 +123,7 @@ def test_only_its_owner_resumes_a_feed_and_nobody_else_but_an_admin_cancels_it(u
 def test_a_run_stops_once_its_schedule_is_cancelled_and_says_so_if_it_has_spoken(use, agenda, schedules):
     use("create_schedule", **LATER)
     (schedule,) = schedules.of(ALICE.id)
-    run, _ = firing(schedule)
+    run, _ = firing(schedule, time.time())
     router = TurnRouter(None, [ScheduleRuns(schedules)])
 
     agenda.cancel(ALICE.id, schedule.id)
@@ -141,6 +141,6 @@ def test_a_one_off_that_breaks_off_pauses_unless_a_person_stopped_it(use, agenda
     schedules.fire(firing, 1)
     router = TurnRouter(SimpleNamespace(reply=lambda *_: Shown()), [ScheduleRuns(schedules)])
 
-    router.reply(Turn("t", firing(due)[0], stopped=stopped), None).finish()
+    router.reply(Turn("t", firing(due, time.time())[0], stopped=stopped), None).finish()
 
     assert bool(schedules.get(due.id).paused) is not stopped

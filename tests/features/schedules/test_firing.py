@@ -42,10 +42,10 @@ def test_a_week_of_missed_firings_runs_once_however_many_processes_see_it(schedu
 
 
 def test_a_crash_while_firing_loses_nothing_and_doubles_nothing(schedules, queue):
-    def crash_at_the_second(schedule):
+    def crash_at_the_second(schedule, now):
         if schedule.id == "t":
             raise KeyboardInterrupt
-        return firing(schedule)
+        return firing(schedule, now)
 
     schedules.add(DAILY, 25)
     schedules.add(replace(DAILY, id="t", next_at=DAILY.next_at + 1), 25)
