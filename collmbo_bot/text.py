@@ -1,39 +1,58 @@
-"""Bytes as text, in the encodings that English and Japanese programs write."""
+"""Turns bytes into text."""
 
 import re
+from collections.abc import Sequence
 
-_ENCODINGS = ["utf_8", "utf_16", "cp932", "euc_jp", "cp1252"]
-# What a wrong reading leaves behind. The library's own scores miss these in a text that is mostly ASCII.
-_GARBLE = re.compile(
-    r"""(?=[^\x00-\x7f])(?:
-        [\x80-\x9f\ue000-\uf8ff｡｢｣､‚ƒ„†‡ˆ‰‹›˜ŒŠŽ¤¦¨¬¯¸]  # What hardly anyone types
-      | (?<=[a-z])[一-鿿] | (?<=[A-Za-z])[｡-ﾟ] | [一-鿿｡-ﾟ](?=[a-z])  # Inside a Western word: don稚
-      | (?<![｡-ﾟ])(?![ｶﾕ])[｡-ﾟ](?![｡-ﾟ]) | (?<![ｳｶ-ﾄﾊ-ﾎ])ﾞ | (?<![ﾊ-ﾎ])ﾟ  # Stray kana, unlike a firm's ｶ)
-      | (?<![A-Za-zÀ-ž])[¡-ž]{2,}(?![A-Za-zÀ-ž])  # Accents and signs outside any word: ÃË
-      | (?<![A-Za-zÀ-ž])[’”–—][A-Za-zÀ-ž] | (?<=\w)[‘“] | •\S  # Punctuation on the wrong side: ”N
-    )""",
-    re.VERBOSE,
-)
-_NOT_ASCII = re.compile(rb"[\x80-\xff]")
-_SAMPLE_CHARACTERS = 100_000
+# Python's name of each encoding, and the one that people know. Of two that fit equally well, the earlier is taken.
+ENCODINGS = {
+    "cp932": "Shift_JIS",
+    "cp1252": "Windows-1252",
+    "euc_jp": "EUC-JP",
+    "cp1251": "Windows-1251",
+    "gbk": "GBK",
+    # Not its superset cp949, which most Shift_JIS text fits too.
+    "euc_kr": "EUC-KR",
+    "cp950": "Big5",
+    "koi8_r": "KOI8-R",
+    "cp1250": "Windows-1250",
+    "iso2022_jp_ext": "ISO-2022-JP",
+}
+UNICODE = ("utf_8", "utf_16")
+# These lines read alike in every encoding, and would drown the few that do not.
+_ASCII_LINE = re.compile(rb"^[\t\r -~]*\n", re.MULTILINE)
 
 
-def possible_texts(data: bytes) -> list[str]:
-    """Empty if it is not text, and several if its bytes do not settle the encoding."""
-    from charset_normalizer import from_bytes
+def guess_encoding(data: bytes, candidates: Sequence[str] = tuple(ENCODINGS)) -> str | None:
+    """Return the Unicode encoding that the bytes are in, or else the likeliest candidate that can decode them."""
+    from charset_normalizer import CharsetMatch, from_bytes
 
-    # With no sample to score, valid UTF-8 always wins. Scoring samples reads its "£3" as Shift_JIS.
-    matches = from_bytes(data, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
-    texts = [str(match) for match in matches if "\0" not in str(match)]
-    if len(texts) < 2 or not (first := _NOT_ASCII.search(data)):
-        return texts
-    garbles = {
-        text: len(_GARBLE.findall(text, first.start(), first.start() + _SAMPLE_CHARACTERS)) for text in texts
-    }
-    return [text for text in texts if garbles[text] == min(garbles.values())]
+    order = [*UNICODE, *candidates]
+    # Short chunks, since the library takes a long run of rare kanji for noise. No threshold, since code is noisy.
+    matches = from_bytes(
+        _ASCII_LINE.sub(b"", data),
+        chunk_size=32,
+        threshold=99,
+        cp_isolation=order,
+        preemptive_behaviour=False,
+    )
+
+    def rank(match: CharsetMatch) -> tuple[int, float, int]:
+        # Bytes do not fit these by chance, and ISO-2022-JP is valid UTF-8 too.
+        certainty = {"iso2022_jp_ext": 0, "utf_16": 1, "utf_8": 1}.get(match.encoding, 2)
+        return certainty, match.chaos, min(map(order.index, match.could_be_from_charset))
+
+    return order[min(map(rank, matches))[2]] if matches else None
+
+
+def decode(data: bytes, candidates: Sequence[str] = tuple(ENCODINGS)) -> tuple[str, str] | None:
+    """Return the text and its encoding, or None if the bytes are not text."""
+    if not (encoding := guess_encoding(data, candidates)):
+        return None
+    text = data.decode(encoding, "replace").removeprefix("\ufeff")
+    return None if "\0" in text else (text, encoding)
 
 
 def decoded(data: bytes) -> str | None:
-    """None rather than a guess."""
-    texts = possible_texts(data)
-    return texts[0] if len(texts) == 1 else None
+    """Return the text of Unicode or Shift_JIS bytes, or None. It suits input where nobody can be told of a guess."""
+    found = decode(data, ["cp932"])
+    return found[0] if found else None

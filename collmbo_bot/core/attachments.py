@@ -38,9 +38,19 @@ class FileContent:
     characters: int = 0
     # An image, or a PDF that is small enough to send as it is.
     media: Media | None = None
+    # Only a PDF has any.
     pages: int = 0
+    # Why none of it can be read.
     problem: StoredText = ""
     # Whether the problem may pass.
     passing: bool = False
     # Its text has a mask where the file has a secret, so neither may go to a tool.
     has_secret: bool = False
+    # Named pictures that go beside the text: scanned pages, slices of a long picture, those in a document.
+    pictures: tuple[Media, ...] = ()
+    # A sentence for each part that was not read. Both the person and the model are told.
+    omissions: tuple[StoredText, ...] = ()
+    # What only the model needs to know about the text.
+    note: str = ""
+    # Python's name for the encoding that was guessed or that the person named. Empty for Unicode.
+    encoding: str = ""

@@ -4,6 +4,7 @@ import html
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from collmbo_bot.core.attachments import FileContent
 from collmbo_bot.core.messages import Message, ToolMessage, UserMessage
 from collmbo_bot.core.tokens import estimate_tokens
 from collmbo_bot.core.tools import BUILT_IN, Catalogue, Outcome
@@ -12,6 +13,7 @@ from collmbo_bot.engine.history import Entry, WithFiles, escape_tags
 from collmbo_bot.engine.paging import cut_note, excerpt, trim_partial_value
 from collmbo_bot.files.attachments import File
 from collmbo_bot.files.charts import CHART
+from collmbo_bot.files.plain_text import encoding_label
 from collmbo_bot.files.writing import ATTACH_FILE
 
 _MEDIA_TOKENS = 1_600
@@ -128,12 +130,32 @@ def _file(file: File, length: int) -> FittedMessages:
         note = "[It is a picture, and you cannot see it here. Say so if it matters.]"
     else:
         note = ""
-    text = f"<{tag}>\n{escape_tags(shown)}\n</attached-file>\n{note}".strip()
-    message = UserMessage(text, media, f"<{tag}/> {'' if reading.pages else shown}".strip())
+    about = _about(reading)
+    text = "\n".join(filter(None, [f"<{tag}>\n{escape_tags(shown)}\n</attached-file>", note, about]))
+    messages = [UserMessage(text, media, f"<{tag}/> {'' if reading.pages else shown}{about}".strip())]
     tokens = estimate_tokens(text) + _MESSAGE_TOKENS
     if media:
         tokens += (reading.pages or 1) * _MEDIA_TOKENS + (reading.characters - len(shown)) // 3
-    return FittedMessages([message], tokens, cut)
+    # They shrink with the text, so that a small window still holds the first pages.
+    room = len(reading.pictures) if length == _WHOLE else length // (3 * _MEDIA_TOKENS)
+    for number, picture in enumerate(reading.pictures):
+        caption = f'<{tag} part="{html.escape(picture.name)}"/>'
+        unseen = f"{caption} [You cannot see this picture here. Say so if it matters.]"
+        messages.append(UserMessage(unseen, picture if number < room else None, caption))
+        tokens += estimate_tokens(unseen) + _MEDIA_TOKENS * (number < room)
+    return FittedMessages(messages, tokens, cut)
+
+
+def _about(reading: FileContent) -> str:
+    """Return the notes that tell the model how a file was read, and what of it was not."""
+    notes = [reading.note]
+    if reading.omissions:
+        notes.append(f"Not all of it was read. The person has been told: {' '.join(reading.omissions)}")
+    if reading.encoding:
+        notes.append(
+            f"Decoded as {encoding_label(reading.encoding)}. If garbled, ask the person for its encoding."
+        )
+    return escape_tags("".join(f"[{note}]" for note in notes if note))
 
 
 def offered_name(call: Call, catalogue: Catalogue | None) -> str | None:

@@ -1,8 +1,8 @@
-"""The files of a conversation as it stands now. Each is fetched and converted once."""
+"""Loads the files of a conversation. Each is fetched and converted once, and then read from the store."""
 
 import hashlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
@@ -11,11 +11,13 @@ from collmbo_bot.core.events import Notice
 from collmbo_bot.core.memory import LARGE_BYTES, LARGEST_BYTES, PROCESSING, MemoryBudget, Reservation
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.surface import LeaseLost
-from collmbo_bot.core.turns import TurnContext
+from collmbo_bot.core.turns import Post, TurnContext
 from collmbo_bot.core.visible import visible
 from collmbo_bot.files import limits
 from collmbo_bot.files.conversion import Converter
-from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.files.kinds import ReadOptions
+from collmbo_bot.files.plain_text import encoding_label, encodings_named
+from collmbo_bot.locales.phrases import edited, joined, phrase
 from collmbo_bot.store.files import Fetched, keep, readings, stored_text
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.tools.result_secrets import may_hold_secret
@@ -29,7 +31,6 @@ _SIDE_BY_SIDE = 10
 _DOWNLOADS = MemoryBudget(limits.FILE_BYTES + 20_000_000)
 _TOO_MANY = phrase("I read only the newest {files} files of a conversation.", files=limits.FILES)
 _NO_IMAGES = phrase("Reading images is turned off here.")
-_NO_PDFS = phrase("Reading PDFs is turned off here.")
 _UNMASKABLE = phrase("Redaction is on, and personal data in a picture cannot be masked. Send it as text.")
 
 
@@ -53,12 +54,14 @@ def file_id(attachment: Attachment) -> str:
 
 
 def attached(turn_context: TurnContext) -> dict[str, Attachment]:
-    """By id, oldest first. A file whose message was deleted is no longer among them."""
+    """Return the attachments by id, oldest first. A file whose message was deleted is no longer among them."""
     return {file_id(each): each for post in turn_context.posts if not post.mine for each in post.attachments}
 
 
 @dataclass(frozen=True)
 class AttachmentLoader:
+    """Fetches, converts and stores attachments, and withholds what the settings keep from the model."""
+
     # Redaction can mask nothing else.
     text_only: bool = False
     images: bool = True
@@ -67,56 +70,83 @@ class AttachmentLoader:
     _converter: Converter = field(default_factory=Converter)
 
     def open(self, lease: Lease, turn_context: TurnContext) -> ConversationFiles:
+        """Return the conversation's files, with notices about those that this turn read."""
         if not (everything := attached(turn_context)):
             return ConversationFiles()
         turn, newest = lease.turn, list(everything)[-limits.FILES :]
         stored = readings(lease, newest)
         before = {id: reading for id, (reading, _) in stored.items()}
+        earlier = {id: before[id] for id, (_, turn_id) in stored.items() if turn_id != turn.id}
+        named, corrected = _encodings_asked_for(turn_context.posts, turn.request.key, earlier)
         # The turn's own threads, so that its large files keep no other turn's small one waiting.
         with ThreadPoolExecutor(_SIDE_BY_SIDE, "file") as threads:
             fetching = {
-                id: threads.submit(self._fetch_in_turn, lease, id, everything[id], before.get(id))
+                id: threads.submit(
+                    self._fetch_within_budget,
+                    lease,
+                    id,
+                    everything[id],
+                    before.get(id),
+                    corrected.get(id, named),
+                )
                 for id in newest
-                if id not in before or self._outdated(before[id])
+                if id not in before or id in corrected or self._outdated(before[id])
             }
         now = before | {id: future.result() for id, future in fetching.items()}
         files = {
             id: File(id, _name(each), self._permitted(now.get(id, FileContent(problem=_TOO_MANY))))
             for id, each in everything.items()
         }
-        news = {id for id in fetching if now[id] != before.get(id)}
+        news = {id for id in fetching if now[id] != before.get(id) or (id in corrected and not turn.leg)}
         if turn.interrupted and not turn.leg:
             # The leg is shown afresh from its start.
             news |= {id for id, (_, turn_id) in stored.items() if turn_id == turn.id}
-        notices = [_notice(file) for id, file in files.items() if id in news and file.reading.problem]
+        notices = [Notice(text) for id, file in files.items() if id in news for text in _notices(file)]
         if news and len(everything) > limits.FILES:
             notices.append(Notice(_TOO_MANY))
         return ConversationFiles(files, tuple(notices))
 
-    def _fetch_in_turn(
-        self, lease: Lease, id: str, attachment: Attachment, before: FileContent | None
+    def _fetch_within_budget(
+        self,
+        lease: Lease,
+        id: str,
+        attachment: Attachment,
+        before: FileContent | None,
+        encodings: tuple[str, ...],
     ) -> FileContent:
         with Reservation(_DOWNLOADS) as download, Reservation(PROCESSING) as processing:
             if attachment.size <= limits.FILE_BYTES:
                 _reserve(download, attachment.size, lease)
-            return self._fetch(lease, id, attachment, before, processing)
+            return self._fetch(lease, id, attachment, before, processing, ReadOptions(encodings, self.pdfs))
 
     def _fetch(
-        self, lease: Lease, id: str, attachment: Attachment, before: FileContent | None, memory: Reservation
+        self,
+        lease: Lease,
+        id: str,
+        attachment: Attachment,
+        before: FileContent | None,
+        memory: Reservation,
+        options: ReadOptions,
     ) -> FileContent:
         content = None
         try:
             content = _download(attachment, lease)
             whole = self._converter.read(
-                content, lambda size: _reserve(memory, min(size, LARGEST_BYTES), lease)
+                content, lambda size: _reserve(memory, min(size, LARGEST_BYTES), lease), options
             )
             if refusal := self._turned_off(whole):
                 content = None
                 raise Unreadable(refusal)
             if (masked := self.secrets.mask(whole.text)) != whole.text:
                 content = None
-                whole = replace(whole, text=masked, characters=len(masked), media=None, has_secret=True)
-            shown = replace(whole, text=whole.text[: limits.SHOWN_CHARACTERS])
+                whole = replace(
+                    whole, text=masked, characters=len(masked), media=None, pictures=(), has_secret=True
+                )
+            # These quote the file's own names for its parts.
+            note, *omissions = (edited(each, self._cleaned) for each in (whole.note, *whole.omissions))
+            shown = replace(
+                whole, text=whole.text[: limits.SHOWN_CHARACTERS], note=note, omissions=tuple(omissions)
+            )
             fetched = Fetched(shown, content, stored_text(whole.text, content))
             # The driver is about to make two more copies.
             del whole
@@ -127,29 +157,59 @@ class AttachmentLoader:
             reading = FileContent(
                 problem=str(error), passing=isinstance(error, Unavailable), has_secret=has_secret
             )
-            fetched = Fetched(reading, None if has_secret else content)
+            fetched = Fetched(reading, None if has_secret or reading.problem == limits.NO_PDFS else content)
         if fetched.reading != before:
             keep(lease, id, attachment.owner, fetched)
         return fetched.reading
 
+    def _cleaned(self, text: str) -> str:
+        return visible(self.secrets.mask(text))
+
     def _outdated(self, stored: FileContent) -> bool:
-        """Fetching a kind that has since been turned off also drops its content, which tools could reach by id."""
-        turned_on = {_NO_PDFS: self.pdfs, _NO_IMAGES: self.images}.get(stored.problem)
+        """Whether to fetch a file again. That also drops the bytes of a kind turned off, which tools could reach."""
+        turned_on = {limits.NO_PDFS: self.pdfs, _NO_IMAGES: self.images}.get(stored.problem)
         return bool(stored.passing or turned_on or self._turned_off(stored))
 
     def _turned_off(self, reading: FileContent) -> str:
         if reading.pages:
-            return "" if self.pdfs else _NO_PDFS
-        return "" if self.images or not reading.media else _NO_IMAGES
+            return "" if self.pdfs else limits.NO_PDFS
+        return "" if self.images or reading.text or not (reading.media or reading.pictures) else _NO_IMAGES
 
     def _permitted(self, reading: FileContent) -> FileContent:
-        if not (self.text_only and reading.media):
+        """Return the content without the pictures that the model may not see, and say so."""
+        if self.text_only and (reading.media or reading.pictures):
+            why = _UNMASKABLE
+        elif not self.images and reading.pictures and not reading.pages:
+            why = _NO_IMAGES
+        else:
             return reading
-        return (
-            replace(reading, media=None)
-            if reading.pages and reading.text
-            else FileContent(problem=_UNMASKABLE)
-        )
+        if not reading.text:
+            return FileContent(problem=why)
+        lost = reading.pictures or limits.SCAN_LABEL in reading.text
+        return replace(reading, media=None, pictures=(), omissions=reading.omissions + (why,) * bool(lost))
+
+
+def _encodings_asked_for(
+    posts: Sequence[Post], key: str, earlier: Mapping[str, FileContent]
+) -> tuple[tuple[str, ...], dict[str, tuple[str, ...]]]:
+    """Return the encodings that the message being answered names, and the earlier files to read again in them.
+
+    Those are the files that it names, or else the newest whose encoding was not Unicode.
+    """
+    message = next((post for post in posts if post.key == key), None)
+    if not message or not (named := tuple(encodings_named(message.text))):
+        return (), {}
+    guessed = {id: reading.encoding for id, reading in earlier.items() if reading.encoding}
+    by_post = [[each for each in post.attachments if file_id(each) in guessed] for post in posts]
+    chosen = [each for files in by_post for each in files if each.name in message.text]
+    if not (chosen or message.attachments):
+        chosen = next(filter(None, reversed(by_post)), [])
+    # In "not Shift_JIS but GBK", the correction is the one that is not in use.
+    others = {
+        id: tuple(each for each in named if encoding_label(each) != encoding_label(guessed[id]))
+        for id in map(file_id, chosen)
+    }
+    return named, {id: encodings for id, encodings in others.items() if encodings}
 
 
 def _reserve(memory: Reservation, size: int, lease: Lease) -> None:
@@ -172,5 +232,17 @@ def _name(attachment: Attachment) -> str:
     return visible(" ".join(attachment.name.split())[:200])
 
 
-def _notice(file: File) -> Notice:
-    return Notice(phrase("I could not read {file}. {why}", file=file.name, why=file.reading.problem))
+def _notices(file: File) -> Iterator[str]:
+    """Yield what the person should know about how a file was read."""
+    reading = file.reading
+    if reading.problem:
+        yield phrase("I could not read {file}. {why}", file=file.name, why=reading.problem)
+    if reading.omissions:
+        why = joined(" ", reading.omissions)
+        yield phrase("I could not read all of {file}. {why}", file=file.name, why=why)
+    if reading.encoding:
+        yield phrase(
+            "I read {file} as {encoding}. If its text looks wrong, reply with the name of its encoding.",
+            file=file.name,
+            encoding=encoding_label(reading.encoding),
+        )

@@ -1,4 +1,4 @@
-"""How large a file may be, and what to say of one that is larger."""
+"""How large a file may be, and what to say of one that cannot be read whole."""
 
 from collmbo_bot.locales.phrases import phrase
 
@@ -7,6 +7,10 @@ UNPACKED_BYTES = 500_000_000
 TEXT_CHARACTERS = 50_000_000
 PIXELS = 120_000_000
 PDF_PAGES = 5_000
+HTML_BYTES = 10_000_000
+# The pages, slices or pictures of one file that a model is shown. One request holds no more.
+PICTURES = 20
+PICTURE_BYTES = 10_000_000
 # For one conversion.
 MEMORY_BYTES = 1_500_000_000
 SECONDS = 90
@@ -20,5 +24,20 @@ TOO_LARGE_UNPACKED = phrase("It is too large once unpacked. Attach a part of it.
 ENCRYPTED = phrase("It is protected by a password. Attach a copy without one.")
 DAMAGED = phrase("It is damaged or incomplete. Save it again, and attach that.")
 UNKNOWN_KIND = phrase(
-    "It is not plain text, a PDF, a spreadsheet or a common image. Save it as PDF, CSV, JPEG or UTF-8 text."
+    "It is not text, a PDF, an office file or a common image. Save it as PDF, CSV, JPEG or UTF-8 text."
 )
+NO_PDFS = phrase("Reading PDFs is turned off here.")
+# Marks a page in a PDF's text.
+SCAN_LABEL = "[A picture, whose words are not in this text.]"
+
+
+def unseen_pages(pages: str) -> str:
+    return phrase("I did not look at these scanned pages: {pages}. Attach them as another file.", pages=pages)
+
+
+def unseen_pictures(count: int) -> str:
+    return phrase("I did not look at {count} of its pictures.", count=count)
+
+
+def unread_files(names: str) -> str:
+    return phrase("I did not open the files inside it: {names}.", names=names)

@@ -1,6 +1,8 @@
 """Files as their usual programs write them."""
 
+from email.message import EmailMessage
 from io import BytesIO
+from zipfile import ZipFile
 
 import pypdf
 import xlsxwriter
@@ -31,7 +33,7 @@ def pdf(*pages, **encryption):
     return out.getvalue()
 
 
-def japanese_pdf(text):
+def japanese_pdf(text, direction="H"):
     """With no embedded font, as older Japanese programs write it."""
     writer = pypdf.PdfWriter()
     order = _names(
@@ -39,10 +41,52 @@ def japanese_pdf(text):
     )
     glyphs = _names(Type="/Font", Subtype="/CIDFontType2", BaseFont="/MS-Mincho", CIDSystemInfo=order)
     font = _names(
-        Type="/Font", Subtype="/Type0", Encoding="/90ms-RKSJ-H", DescendantFonts=ArrayObject([glyphs])
+        Type="/Font",
+        Subtype="/Type0",
+        Encoding=f"/90ms-RKSJ-{direction}",
+        DescendantFonts=ArrayObject([glyphs]),
     )
     _add_page(writer, font, f"<{text.encode('cp932').hex()}> Tj ")
     writer.write(out := BytesIO())
+    return out.getvalue()
+
+
+def placed_pdf(cells):
+    """One page, with each text at its own x and y."""
+    writer = pypdf.PdfWriter()
+    font = _names(Type="/Font", Subtype="/Type1", BaseFont="/Helvetica")
+    _add_page(writer, font, "".join(f"1 0 0 1 {x} {y} Tm ({text}) Tj " for x, y, text in cells))
+    writer.write(out := BytesIO())
+    return out.getvalue()
+
+
+def pdf_form(**values):
+    writer = pypdf.PdfWriter(clone_from=BytesIO(pdf("Application")))
+    fields = ArrayObject()
+    for name, value in values.items():
+        box = ArrayObject(map(NumberObject, (20, 700, 200, 720)))
+        field = _names(
+            Subtype="/Widget", FT="/Tx", T=TextStringObject(name), V=TextStringObject(value), Rect=box
+        )
+        fields.append(writer.add_annotation(0, field).indirect_reference)
+    writer.root_object[NameObject("/AcroForm")] = _names(Fields=fields)
+    writer.write(out := BytesIO())
+    return out.getvalue()
+
+
+def scan(pages, **encryption):
+    content = picture("pdf", save_all=True, append_images=[Image.new("RGB", (400, 20))] * (pages - 1))
+    writer = pypdf.PdfWriter(clone_from=BytesIO(content))
+    if encryption:
+        writer.encrypt(algorithm="AES-128", **encryption)
+    writer.write(out := BytesIO())
+    return out.getvalue()
+
+
+def package(parts):
+    with ZipFile(out := BytesIO(), "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
     return out.getvalue()
 
 
@@ -81,3 +125,12 @@ def trades(rows):
 
 def csv(rows):
     return "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+def email(body, attachments=None, **options):
+    message = EmailMessage()
+    message["From"], message["Subject"] = "sales@example.com", "見積"
+    message.set_content(body, **options)
+    for name, content in (attachments or {}).items():
+        message.add_attachment(content, "application", "octet-stream", filename=name)
+    return bytes(message)

@@ -13,12 +13,19 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from collmbo_bot.core.attachments import Unavailable, Unreadable
-from collmbo_bot.files import image, limits, pdf, workbook
+from collmbo_bot.files import child, image, limits, pdf
 from collmbo_bot.files.conversion import Converter
+from collmbo_bot.files.kinds import ReadOptions
+from collmbo_bot.files.plain_text import encodings_named
 from collmbo_bot.text import decoded
 from tests.files import samples
 
 read = Converter().read
+
+
+def read_here(content):
+    """Read as the child does, without the cost of starting it."""
+    return child.read(content, ReadOptions())
 
 
 def seen(content):
@@ -37,9 +44,8 @@ def test_a_csv_reads_the_same_however_it_was_saved(encoding, newline):
     [
         ("りんご", "cp932"),
         ("ﾔﾏﾀﾞ ﾀﾛｳ", "cp932"),
-        ("㈱髙橋", "cp932"),
+        ("㈱髙橋商店の見積", "cp932"),
         ("金額", "cp932"),
-        ("東京", "euc_jp"),
         ("it’s “fine”", "cp1252"),
         ("£3 at 25°C", "utf-8"),
         ("みかん", "euc_jp"),
@@ -54,8 +60,6 @@ def test_a_few_words_among_many_numbers_are_read_rightly(words, encoding):
     ("words", "encoding"),
     [
         ("don’t", "cp1252"),
-        ("£3 at 25°C", "cp1252"),
-        ("€3.50", "cp1252"),
         ("Größe", "cp1252"),
         ("Muñoz Peña García", "cp1252"),
         ("téléphone numéro", "cp1252"),
@@ -66,9 +70,7 @@ def test_a_few_words_among_many_numbers_are_read_rightly(words, encoding):
         ("Web会議", "cp932"),
         ("A型 B型 O型", "cp932"),
         ("ｶ)ﾔﾏﾀﾞ ﾕ)ｽｽﾞｷ", "cp932"),
-        ("横浜 神戸 福岡", "euc_jp"),
         ("男 女", "euc_jp"),
-        ("100円", "euc_jp"),
     ],
 )
 def test_an_ordinary_table_whose_bytes_fit_two_encodings_is_read_in_the_right_one(words, encoding):
@@ -77,13 +79,55 @@ def test_an_ordinary_table_whose_bytes_fit_two_encodings_is_read_in_the_right_on
     assert read(table.encode(encoding)).text == table
 
 
-@pytest.mark.parametrize(("words", "encoding"), [("ﾀｶﾊｼ ｹﾝ", "cp932"), ("ﾔﾏﾀﾞ ﾀﾛｳ", "euc_jp")])
-def test_text_that_reads_as_well_in_two_encodings_is_not_guessed_at(words, encoding):
-    content = f"name,count\n{words},3\n".encode(encoding)
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("date,name,amount\n0401,ﾌﾘｺﾐ ｶ)ﾔﾏﾀﾞ,1200\n0402,ﾃﾞﾝｷﾀﾞｲ,800\n", "cp932"),
+        ("品名,数量\n" + "りんご,3\nみかん,12\n鉛筆,40\n" * 50, "cp932"),
+        ("品名,数量\nりんご,3\n", "iso2022_jp_ext"),
+        ("日期,产品,数量\n2026-04-01,苹果,3\n2026-04-02,香蕉,5\n2026-04-03,销售部,8\n", "gbk"),
+        ("你好，請確認本月的銷售報表。", "cp950"),
+        ("날짜,제품,수량\n2026-04-01,사과,3\n2026-04-02,바나나,5\n", "euc_kr"),
+        ("Дата,Товар,Сумма\n2026-04-01,яблоко,3\n", "cp1251"),
+        ("Дата,Товар,Сумма\n2026-04-01,яблоко,3\n2026-04-02,Москва,5\n", "koi8_r"),
+        ("Dzień dobry, przesyłam raport sprzedaży.", "cp1250"),
+        ("nom,ville\nHélène,Orléans\nFrançois,Besançon\n", "cp1252"),
+    ],
+)
+def test_a_text_that_is_not_unicode_is_read_and_its_encoding_is_named(text, encoding):
+    file = read(text.encode(encoding))
 
-    with pytest.raises(Unreadable, match=r"which encoding.*UTF-8"):
-        read(content)
-    assert decoded(content) is None
+    assert (file.text, file.encoding) == (text, encoding)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "message"),
+    [
+        ("苹果,3", "gbk", "It is GBK."),
+        ("사과", "euc_kr", "euc-kr"),
+        ("ﾔﾏﾀﾞ ﾀﾛｳ", "euc_jp", "文字コードはＥＵＣ－ＪＰです"),
+        ("Łódź", "cp1250", "Try Windows-1250 please"),
+        ("横浜 神戸 福岡", "euc_jp", "EUC-JP"),
+        ("€3.50", "cp1252", "windows-1252"),
+        ("蘋果,3", "big5", "Big5"),
+        ("μήλο", "cp1253", "cp1253"),
+        ("りんご", "utf_8", "Save it as Shift_JIS"),
+    ],
+)
+def test_a_short_text_is_read_in_the_encoding_that_a_message_names(text, encoding, message):
+    options = ReadOptions(tuple(encodings_named(message)))
+
+    assert read(text.encode(encoding), options=options).text == text
+
+
+def test_a_file_name_or_a_longer_word_names_no_encoding():
+    assert encodings_named("See sales_sjis.csv, gbk.txt and the big50 list, in UTF-8.") == []
+
+
+def test_a_settings_file_is_only_ever_unicode_or_shift_jis():
+    assert decoded("A=ﾀｶﾊｼ ｹﾝ".encode("cp932")) == "A=ﾀｶﾊｼ ｹﾝ"
+    assert decoded("A=上\n下上\n".encode("utf_16")) == "A=上\n下上\n"
+    assert decoded("A=café\n".encode("cp1252")) is None
 
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
@@ -96,7 +140,7 @@ def test_a_workbook_becomes_csv_with_its_dates_and_numbers_as_people_see_them():
     text = '日付,数量,memo\n2026-04-01,3,"a, b"\n,0.3,007\n'
 
     assert read(samples.workbook(売上=rows, blank=[])).text == text
-    assert workbook.read(samples.workbook(売上=rows, b=[[1]])).text == f"[Sheet: 売上]\n{text}[Sheet: b]\n1\n"
+    assert read_here(samples.workbook(売上=rows, b=[[1]])).text == f"[Sheet: 売上]\n{text}[Sheet: b]\n1\n"
 
 
 def test_a_long_id_keeps_its_digits_and_a_failed_formula_is_not_a_blank():
@@ -104,7 +148,7 @@ def test_a_long_id_keeps_its_digits_and_a_failed_formula_is_not_a_blank():
         (sheet := book.add_worksheet()).write("A1", 1234567890123456)
         sheet.write_formula("B1", "=1/0", None, "#DIV/0!")
 
-    assert workbook.read(out.getvalue()).text == "1234567890123456,#DIV/0!\n"
+    assert read_here(out.getvalue()).text == "1234567890123456,#DIV/0!\n"
 
 
 def test_a_japanese_pdf_with_no_embedded_font_gives_its_text():
@@ -159,7 +203,7 @@ def test_a_pdf_that_providers_would_refuse_goes_as_text_alone(content):
         (samples.workbook(a=[[1]])[:900], limits.DAMAGED),
         (samples.picture(size=(12_000, 12_000), mode="1", colour=0), limits.TOO_LARGE_UNPACKED),
         (samples.workbook(a={"A1": 1, "XFD1048576": 2}), limits.TOO_LARGE_UNPACKED),
-        (b"\0\0\0\x18ftypmp42\0\0\0\0", limits.UNKNOWN_KIND),
+        (b"\x7fELF\0\0\0\0", limits.UNKNOWN_KIND),
     ],
     ids=range(8),
 )
@@ -176,7 +220,7 @@ def test_a_workbook_that_unzips_past_the_limit_is_refused(monkeypatch):
         archive.writestr("xl/more.xml", " " * 100_000)
 
     with pytest.raises(Unreadable, match="once unpacked"):
-        workbook.read(out.getvalue())
+        read_here(out.getvalue())
 
 
 @pytest.mark.parametrize("text", ["£3", "é", "KEY=pa§§word", "25°C"])
@@ -191,16 +235,9 @@ def test_an_excel_97_workbook_and_a_webp_picture_are_known_by_their_content():
     assert read(samples.picture("webp")).media.mime_type == "image/png"
 
 
-@pytest.mark.parametrize(
-    ("part", "advice"),
-    [("word/document.xml", "Word or"), ("ppt/presentation.xml", "PowerPoint"), ("a.txt", "not plain text")],
-)
-def test_a_document_or_an_archive_is_refused_with_what_to_send_instead(part, advice):
-    with ZipFile(out := BytesIO(), "w") as archive:
-        archive.writestr(part, "<x/>")
-
-    with pytest.raises(Unreadable, match=advice):
-        workbook.read(out.getvalue())
+def test_an_archive_is_refused_with_what_to_send_instead():
+    with pytest.raises(Unreadable, match="Save it as PDF"):
+        read_here(samples.package({"a.txt": "x"}))
 
 
 def test_an_iphone_photo_is_refused_with_what_to_send_instead():
@@ -217,20 +254,19 @@ def test_a_detailed_picture_that_would_be_a_large_png_becomes_a_jpeg():
 
 
 @pytest.mark.parametrize(
-    ("limit", "reader", "content", "cause"),
+    ("limit", "content", "cause"),
     [
-        ("limits.PDF_PAGES", pdf, samples.pdf("a", "b"), "pages"),
-        ("limits.TEXT_CHARACTERS", pdf, samples.pdf("ab"), "once unpacked"),
-        ("limits.TEXT_CHARACTERS", workbook, samples.workbook(a=[["ab"]]), "once unpacked"),
-        ("pdf._NATIVE_BYTES", pdf, samples.pdf(""), "a scan"),
+        ("limits.PDF_PAGES", samples.pdf("a", "b"), "pages"),
+        ("limits.TEXT_CHARACTERS", samples.pdf("ab"), "once unpacked"),
+        ("limits.TEXT_CHARACTERS", samples.workbook(a=[["ab"]]), "once unpacked"),
     ],
-    ids=range(4),
+    ids=range(3),
 )
-def test_a_file_past_a_limit_is_refused(monkeypatch, limit, reader, content, cause):
+def test_a_file_past_a_limit_is_refused(monkeypatch, limit, content, cause):
     monkeypatch.setattr(f"collmbo_bot.files.{limit}", 1)
 
     with pytest.raises(Unreadable, match=cause):
-        reader.read(content)
+        read_here(content)
 
 
 def test_a_child_that_is_too_slow_is_ended(monkeypatch):
@@ -258,3 +294,58 @@ def test_a_child_gets_no_secrets_and_one_that_cannot_start_is_tried_again(monkey
 def test_a_clip_without_a_transcript_gets_advice_on_how_to_make_one(start):
     with pytest.raises(Unreadable, match="Generate transcript"):
         read(start + bytes(20))
+
+
+def test_white_text_on_a_transparent_picture_still_shows():
+    logo = Image.new("RGBA", (40, 20))
+    logo.paste("white", (10, 5, 30, 15))
+    logo.save(out := BytesIO(), "png")
+
+    picture = seen(out.getvalue())[1]
+
+    assert (picture.getpixel((0, 0)), picture.getpixel((20, 10))) == ((51, 51, 51), (255, 255, 255))
+
+
+def test_a_long_screenshot_is_cut_into_slices_at_its_full_width():
+    file = read_here(samples.picture(size=(1280, 12_000)))
+
+    sizes = [Image.open(BytesIO(b64decode(each.base64))).size for each in file.pictures]
+    assert (sizes, file.omissions) == ([(1280, 2000)] * 7, ())
+
+
+def test_each_page_of_a_fax_is_shown_and_those_past_the_limit_are_named():
+    pages = [Image.new("1", (20, 20))] * (limits.PICTURES + 2)
+
+    file = read_here(samples.picture("tiff", save_all=True, append_images=pages))
+
+    assert (len(file.pictures), file.omissions) == (20, (limits.unseen_pages("21-23"),))
+
+
+def test_a_restricted_scan_that_needs_no_password_is_shown_as_pages():
+    file = read_here(samples.scan(2, user_password="", owner_password="o"))
+
+    assert ([each.name for each in file.pictures], file.media) == (["page 1", "page 2"], None)
+
+
+def test_a_pdf_table_keeps_its_empty_cells_and_a_word_keeps_its_hyphen():
+    cells = [
+        (20, 700, "Item"),
+        (200, 700, "Debit"),
+        (300, 700, "Credit"),
+        (20, 688, "Rent"),
+        (200, 688, "90"),
+    ]
+    cells += [(20, 676, "Sale"), (300, 676, "70"), (20, 664, "a well-"), (20, 652, "known firm")]
+
+    _, header, rent, sale, words = pdf.read(samples.placed_pdf(cells)).text.splitlines()
+
+    assert (rent.index("90"), sale.index("70")) == (header.index("Debit"), header.index("Credit"))
+    assert words == "a well-known firm"
+
+
+def test_a_filled_pdf_form_gives_its_values():
+    assert "[Form field name: 山田]" in pdf.read(samples.pdf_form(name="山田")).text
+
+
+def test_vertical_japanese_in_a_font_that_is_not_embedded_gives_its_text():
+    assert "納期は三月十日です" in read(samples.japanese_pdf("納期は三月十日です", "V")).text

@@ -303,3 +303,47 @@ def test_only_the_newest_files_of_a_conversation_are_read(bot, model, monkeypatc
 
     assert "only the newest" in leg.notices
     assert ("apples" in model.requests[0].text, "pears" in model.requests[0].text) == (False, True)
+
+
+def test_the_reply_names_a_guessed_encoding_and_the_person_can_name_another(bot, model):
+    shared = attachment("a.csv", "苹果,3".encode("gbk"))
+    model.will(say("One."), call("read_result", id=file_id(shared)), say("Two."), say("Three."))
+
+    first = send(bot, shared).leg()
+    second, third = bot.ask("No, it is GBK."), bot.ask("Thanks.")
+
+    assert re.match(r"I read a.csv as (?!GBK).*reply with the name of its encoding", first.notices)
+    assert second.notices.startswith("I read a.csv as GBK.")
+    assert "苹果,3" in second.results[0].text
+    assert ("苹果,3" in model.requests[-1].messages[0].text, third.notices) == (True, "")
+
+
+def test_the_model_sees_a_long_scan_as_pages_and_both_are_told_which_it_does_not(bot, model):
+    model.will(say("Seen."))
+
+    leg = send(bot, attachment("s.pdf", samples.scan(51))).leg()
+
+    assert leg.notices == f"I could not read all of s.pdf. {limits.unseen_pages('21-51')}"
+    assert sum(len(message.images) for message in model.requests[0].messages) == limits.PICTURES
+    assert "21-51" in model.requests[0].text
+
+
+@pytest.mark.parametrize(
+    ("setting", "lost"),
+    [
+        ({"REDACTION_ENABLED": "true"}, "Redaction is on"),
+        ({"IMAGE_INPUT_ENABLED": "false"}, "images is turned off"),
+        ({"PDF_INPUT_ENABLED": "false"}, "PDFs is turned off here. (attachment: b.pdf)"),
+    ],
+)
+def test_the_settings_hold_for_the_files_inside_an_email(start, model, setting, lost):
+    model.will(say("Read."))
+    mail = samples.email("Hello", {"a.png": samples.picture(), "b.pdf": samples.pdf("Revenue rose")})
+
+    leg = send(start(**setting), attachment("m.eml", mail)).leg()
+
+    (request,) = model.requests
+    pdfs_off = "PDF_INPUT_ENABLED" in setting
+    assert (lost in leg.notices, "Hello" in request.text) == (True, True)
+    assert any(message.images for message in request.messages) == pdfs_off
+    assert ("Revenue" in request.text) != pdfs_off

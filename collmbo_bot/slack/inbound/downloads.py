@@ -110,7 +110,7 @@ def _content(answer: urllib3.BaseHTTPResponse, file: Json, limit: int, given_up:
 
 
 def _as_text(html: bytearray) -> bytes:
-    from collmbo_bot.slack.inbound.html_text import as_markdown
+    from collmbo_bot.files.webpage import as_markdown
 
     with suppress(RecursionError):
         if len(html) <= HTML_BYTES:

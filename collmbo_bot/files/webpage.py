@@ -1,9 +1,16 @@
-"""Turns the HTML in which Slack hands out canvases and e-mails into Markdown."""
+"""Reads HTML as Markdown: a saved web page, an e-mail's body, or a Slack canvas."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from bs4 import Tag
+from bs4.dammit import EncodingDetector
 from markdownify import MarkdownConverter
+
+from collmbo_bot.core.attachments import FileContent
+from collmbo_bot.files import limits, plain_text
 
 # A canvas marks a checklist so.
 _CHECKLIST = {"data-section-style": "7"}
@@ -22,6 +29,18 @@ class _Converter(MarkdownConverter):
     def convert_img(self, element: Tag, text: str, parent_tags: Any) -> str:
         """Leave the address out, since it can be the whole picture."""
         return f"[image: {element.get('alt') or ''}]{text}"
+
+
+def read(content: bytes, encodings: Sequence[str] = ()) -> FileContent:
+    """Return what a page shows, or its source if it is too long, too deeply nested, or shows nothing."""
+    charset = EncodingDetector.find_declared_encoding(content, is_html=True)
+    source = plain_text.read_declared(content, charset, encodings)
+    with suppress(RecursionError):
+        if len(content) <= limits.HTML_BYTES and (text := as_markdown(source.text).strip()):
+            return replace(
+                source, text=text, note="This is the text of an HTML file, without its markup or scripts."
+            )
+    return source
 
 
 def as_markdown(html: str) -> str:

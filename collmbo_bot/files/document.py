@@ -1,0 +1,86 @@
+"""Reads Word, PowerPoint, OpenDocument, RTF and EPUB files as Markdown, with their comments and pictures."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from io import BytesIO
+from xml.etree import ElementTree
+from zipfile import BadZipFile, ZipFile
+from zlib import error as ZlibError  # noqa: N812
+
+import anydoc
+
+from collmbo_bot.core.attachments import FileContent, Unreadable
+from collmbo_bot.core.tools import Media
+from collmbo_bot.files import limits
+from collmbo_bot.files.parts import listed, within_limits
+from collmbo_bot.locales.phrases import phrase
+
+# The parts that hold text. The library skips a damaged one without a word.
+_TEXT_PART = re.compile(
+    r"(word|ppt/(slides|notesSlides|comments)|\w+/(charts|diagrams))/[^/]+\.xml|(content|styles)\.xml"
+)
+# The elements that the library leaves out, by their names in any of the formats.
+_MARGINS = {
+    **dict.fromkeys(["comment", "cm", "annotation"], "Comment"),
+    **dict.fromkeys(["hdr", "header"], "Page header"),
+    **dict.fromkeys(["ftr", "footer"], "Page footer"),
+}
+_PICTURES = 8
+# A smaller picture is an icon or a bullet.
+_SMALLEST_PICTURE_BYTES = 2_000
+_NO_MARGINS = phrase("I cannot read comments, page headers or footers in this format.")
+
+
+def read(content: bytes, package: ZipFile | None) -> FileContent:
+    try:
+        body, assets = anydoc.to_markdown_bytes(content), anydoc.to_document(content).assets
+    except anydoc.EncryptedError:
+        raise Unreadable(limits.ENCRYPTED) from None
+    except anydoc.ResourceLimitError:
+        raise Unreadable(limits.TOO_LARGE_UNPACKED) from None
+    margins, damaged = _read_parts(package) if package else ([], [])
+    images = [
+        asset.data
+        for asset in assets
+        if asset.media_type.startswith("image/") and len(asset.data) >= _SMALLEST_PICTURE_BYTES
+    ]
+    pictures = tuple(within_limits(_pictures(images[:_PICTURES])))
+    omissions = [] if package else [_NO_MARGINS]
+    if damaged:
+        omissions.append(
+            phrase("These parts are damaged, and may be missing: {parts}.", parts=listed(damaged))
+        )
+    if unseen := len(images) - len(pictures):
+        omissions.append(limits.unseen_pictures(unseen))
+    return FileContent("\n".join([body, *margins]), pictures=pictures, omissions=tuple(omissions))
+
+
+def _read_parts(package: ZipFile) -> tuple[list[str], list[str]]:
+    """Return the comments, page headers and footers as lines, and the names of the damaged parts."""
+    lines, damaged = {}, []
+    for name in filter(_TEXT_PART.fullmatch, package.namelist()):
+        try:
+            root = ElementTree.parse(BytesIO(package.read(name)))
+        except (ElementTree.ParseError, BadZipFile, ZlibError):
+            damaged.append(name)
+            continue
+        for element in root.iter():
+            if (label := _MARGINS.get(element.tag.rpartition("}")[2])) and (text := _words(element)):
+                author = next((f" by {who}" for key, who in element.items() if key.endswith("}author")), "")
+                lines[f"[{label}{author}: {text}]"] = None
+    return list(lines), damaged
+
+
+def _words(element: ElementTree.Element) -> str:
+    paragraphs = element.findall(".//{*}p") or [element]
+    return " ".join("".join(paragraph.itertext()) for paragraph in paragraphs).strip()
+
+
+def _pictures(images: list[bytes]) -> Iterator[Media]:
+    """Yield the pictures that can be opened. A drawing, such as an EMF, cannot."""
+    for number, data in enumerate(images, 1):
+        from collmbo_bot.files import image
+
+        with suppress(OSError, ValueError, Unreadable):
+            yield image.read_whole(data, f"picture {number}")
