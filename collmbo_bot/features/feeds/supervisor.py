@@ -13,8 +13,8 @@ _TICKS_PER_LEASE = 15
 
 
 class FeedSupervisor:
-    def __init__(self, means: ReaderDependencies, seconds: float = 1.0) -> None:
-        self._means, self._lease_seconds = means, seconds * _TICKS_PER_LEASE
+    def __init__(self, dependencies: ReaderDependencies, seconds: float = 1.0) -> None:
+        self._dependencies, self._lease_seconds = dependencies, seconds * _TICKS_PER_LEASE
         self._readers: dict[FeedLease, FeedReader] = {}
         # How each reader's server was reached when it began.
         self._addresses: dict[FeedLease, object] = {}
@@ -28,10 +28,10 @@ class FeedSupervisor:
             reader.stop()
         if readers:
             with suppress(StoreError):
-                self._means.feeds.renew(readers, until=0)
+                self._dependencies.feeds.renew(readers, until=0)
 
     def _tick(self) -> None:
-        feeds = self._means.feeds
+        feeds = self._dependencies.feeds
         self._ticks += 1
         if self._readers and self._ticks % _TICKS_PER_RENEWAL == 0:
             for lost in self._readers.keys() - feeds.renew(
@@ -46,9 +46,9 @@ class FeedSupervisor:
             feeds.renew(changed, until=0)
         for hold in feeds.claim(self._lease_seconds):
             self._addresses[hold] = self._address(hold)
-            reader = self._readers[hold] = FeedReader(self._means, hold)
+            reader = self._readers[hold] = FeedReader(self._dependencies, hold)
             threading.Thread(target=reader.run, name="feed", daemon=True).start()
 
     def _address(self, hold: FeedLease) -> object:
-        config = self._means.sources.config_of(hold.feed.server)
+        config = self._dependencies.sources.config_of(hold.feed.server)
         return config and (config.events, config.endpoint, config.terms)

@@ -22,6 +22,8 @@ FRESH_SECONDS = 5.0
 
 @dataclass(frozen=True)
 class GroupMembers:
+    """The members of each user group, as they were last fetched."""
+
     # By a group's id, and again by its handle.
     members: Mapping[str, frozenset[str]] = field(default_factory=dict)
     failure: str = ""
