@@ -36,7 +36,10 @@ class _Watch:
 
 
 class FileWatcher:
-    """Polls, because change events do not cross every kind of mount. Call `check` every CHECK_SECONDS."""
+    """Calls a loader when its files change.
+
+    Polls, because change events do not cross every kind of mount. Call `check` every CHECK_SECONDS.
+    """
 
     def __init__(self) -> None:
         self._watches: list[_Watch] = []

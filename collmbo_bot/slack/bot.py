@@ -240,7 +240,7 @@ class SlackBot:
         return app
 
     def _address(self, context: BoltContext, next_: Callable[[], None]) -> None:
-        """Whatever answers a request, errands included, is in the language of the person behind it."""
+        """Whatever answers a request, background tasks included, is in the language of the person behind it."""
         speak(lambda: self.access_check.language(context.user_id))
         next_()
 
