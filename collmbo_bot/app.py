@@ -310,7 +310,7 @@ class App(ExitStack):
         runner = Runner(self.database, surface)
         return StoredTurnService(self.database, runner), runner
 
-    def start(self, runner: Runner, surface: Surface, model: Model | None = None) -> None:
+    def start(self, runner: Runner, model: Model | None = None) -> None:
         """Load the heavy libraries, and start the runner and the features' jobs."""
         # The servers connect while LiteLLM loads.
         toolbox = self.toolbox
@@ -446,11 +446,11 @@ class SlackApp(App):
     def _surface_tools(self) -> list[LocalTool]:
         return [*(super()._surface_tools() if self.slack.shows_files else ()), *self.slack.tools]
 
-    def start(self, runner: Runner, surface: Surface, model: Model | None = None) -> None:
+    def start(self, runner: Runner, model: Model | None = None) -> None:
         # The servers connect while LiteLLM loads.
         _ = self.toolbox
         self.prepare_channel_models(self.configuration)
-        super().start(runner, surface, model)
+        super().start(runner, model)
 
 
 def _require_prices(policy: Policy, settings: Settings) -> None:

@@ -32,7 +32,7 @@ class Service:
             app.listen(app.settings.port, self._problems)
         # Slack first: messages are stored while the heavy libraries load.
         app.connect()
-        app.start(app.runner, app.slack.surface)
+        app.start(app.runner)
         # Never waited for: a long sweep must not hold up a stop, and each batch is a transaction.
         Ticker(self._sweep, _SWEEP_SECONDS, at_once=True)
         app.follow_configuration(

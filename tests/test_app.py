@@ -90,7 +90,7 @@ def test_redaction_covers_a_channels_own_model_too(tmp_path, monkeypatch):
     with SlackApp(settings, []) as app:
         app.slack = Mock(tools=[])
 
-        app.start(runner, SimpleNamespace(name="slack"), Mock())
+        app.start(runner, Mock())
 
     (play,) = runner.start.call_args.args
     assert [type(each.model) for each in play.__self__.models.values()] == [MaskedModel, MaskedModel]

@@ -23,7 +23,7 @@ def call_tool(app: App, name: str, arguments: str) -> bool:
     terminal = TerminalChat(Console(stderr=True))
     surface = terminal.surface
     turn_service, runner = app.turn_service(surface)
-    app.start(runner, surface, _OneCall(ToolRequest("call", name, arguments)))
+    app.start(runner, _OneCall(ToolRequest("call", name, arguments)))
     # The arguments are the person's own words, so any address in them is one that they supplied.
     terminal.ask(turn_service, f"{name} {arguments}")
     if not ((call := surface.last_call) and (result := call.result)):

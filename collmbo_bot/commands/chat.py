@@ -36,7 +36,7 @@ def chat(app: App, greeting: str = "", model: Model | None = None) -> None:
         app.settings.require("llm_model")
     terminal = TerminalChat(Console(), listen=partial(loopback, app))
     turn_service, runner = app.turn_service(terminal.surface)
-    app.start(runner, terminal.surface, model)
+    app.start(runner, model)
     terminal.run(turn_service, greeting)
 
 

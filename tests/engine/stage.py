@@ -148,7 +148,7 @@ class Stage:
         self.app = App(parse_settings(environment))
         self.runner = Runner(self.app.database, room, limits)
         self.turn_service = StoredTurnService(self.app.database, self.runner)
-        self.app.start(self.runner, room, model)
+        self.app.start(self.runner, model)
         self.app.toolbox.statuses(60)
 
     def send(self, text="Go on.", person=ALICE, conversation="thread"):

@@ -36,7 +36,7 @@ def chat(tmp_path, servers, typed, output):
     with SignInApp(f"sqlite:///{tmp_path}/bot.db", servers, PUBLIC_URL="https://bot.example") as app:
         terminal = TerminalChat(Console(file=output, width=2000), io.StringIO(typed), partial(loopback, app))
         turn_service, runner = app.turn_service(terminal.surface)
-        app.start(runner, terminal.surface, Curious())
+        app.start(runner, Curious())
         terminal.run(turn_service)
 
 

@@ -45,7 +45,7 @@ def test_ctrl_c_stops_the_turn_and_its_call_and_the_chat_goes_on(tmp_path, monke
     with server, App(settings) as app:
         terminal = TerminalChat(Console(file=output), io.StringIO("dig\nhello\n"))
         turn_service, runner = app.turn_service(terminal.surface)
-        app.start(runner, terminal.surface, Digger())
+        app.start(runner, Digger())
         app.toolbox.statuses(60)
         try:
             terminal.run(turn_service)
