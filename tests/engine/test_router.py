@@ -7,7 +7,7 @@ import pytest
 from collmbo_bot.core.causes import EventRun
 from collmbo_bot.core.runs import SILENCE, Task
 from collmbo_bot.engine import router
-from collmbo_bot.engine.router import TurnRouter
+from collmbo_bot.features.feature import SlackFeature
 from collmbo_bot.slack import surface
 from collmbo_bot.slack.inbound.messages import InboundMessage
 from collmbo_bot.slack.inbound.origin import Origin
@@ -117,13 +117,17 @@ def test_a_follow_up_that_was_passed_over_is_answered_once_an_edit_adds_the_ment
     thread.wait_for_message(lambda message: "Sunny." in message.text)
 
 
-class Alerts:
+class Alerts(SlackFeature):
     """All that a feature needs in order to start turns on events."""
 
     name = "alert"
 
-    def __init__(self):
+    def __init__(self, app):
+        super().__init__(app)
         self.troubles = []
+
+    def run_owners(self):
+        return [self]
 
     def task(self, turn, run):
         return Task("Say if it is serious.", f"If not, answer {SILENCE}.", "UTC")
@@ -139,10 +143,7 @@ class Alerts:
     ("guest", "answer", "shown"), [(False, "Serious.", 1), (False, SILENCE, 0), (True, "", 1)]
 )
 def test_an_event_runs_quietly_with_its_owners_rights(start_bot, monkeypatch, guest, answer, shown):
-    alerts = Alerts()
-    monkeypatch.setattr(
-        "collmbo_bot.engine.runner.TurnRouter", lambda surface, _: TurnRouter(surface, [alerts])
-    )
+    monkeypatch.setattr("collmbo_bot.app.load_features", lambda: [Alerts])
     bot = start_bot()
     owner, thread = (
         bot.slack.add_user("owner", guest=guest),
@@ -157,7 +158,10 @@ def test_an_event_runs_quietly_with_its_owners_rights(start_bot, monkeypatch, gu
     bot.app.turns.submit(replace(origin.request(), requester=owner.id, cause=run))
     wait_for_turns(bot, owner)
 
-    assert (len(thread.bot_messages), [bool(each) for each in alerts.troubles]) == (shown, [guest])
+    assert (len(thread.bot_messages), [bool(each) for each in bot.app.feature(Alerts).troubles]) == (
+        shown,
+        [guest],
+    )
     if guest:
         assert bot.model.requests == []
     else:
