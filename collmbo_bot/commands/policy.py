@@ -4,6 +4,7 @@ import json
 import sys
 from collections import Counter
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from collmbo_bot.app import CONNECT_SECONDS, App
@@ -13,7 +14,12 @@ from collmbo_bot.core.tools import Outcome, Tool
 from collmbo_bot.guard.policy.document import quoted
 from collmbo_bot.guard.policy.loader import read_policy
 from collmbo_bot.guard.policy.rulings import CallSummary
-from collmbo_bot.guard.policy.simulator import PolicySimulator, try_examples
+from collmbo_bot.guard.policy.simulator import (
+    PolicySimulator,
+    SimulatedVerdict,
+    recorded_answer,
+    try_examples,
+)
 from collmbo_bot.guard.policy.spec import json_schema
 from collmbo_bot.guard.secret_masking import SecretlessModel
 from collmbo_bot.settings import SetupError
@@ -25,6 +31,7 @@ def check(app: App, tools: bool = False) -> None:
     app.settings.require("policy")
     policy = app.policy
     print(f"The policy is valid. Rules: {len(policy.rules)}. Tests: {len(policy.examples)}.")
+    print(f"Version: {policy.version}")
     if not tools:
         return
     personal = [
@@ -51,10 +58,12 @@ def test(app: App) -> bool:
         example, forecast = trial.example, trial.forecast
         title = f"{number} {quoted(example.name or example.tool)}"
         if trial.passed:
-            print(f"ok    {title}: {forecast.word}")
+            _show(f"ok    {title}: {forecast.word}{_values(forecast)}")
         else:
             expected = example.expect + (f" by {quoted(example.rule)}" if example.rule else "")
-            _show(f"FAIL  {title}: expected {expected}, got {forecast.word}. {forecast.why}")
+            _show(
+                f"FAIL  {title}: expected {expected}, got {forecast.word}{_values(forecast)}. {forecast.why}"
+            )
     passed = sum(trial.passed for trial in trials)
     print(f"{passed} of {len(trials)} passed.")
     return passed == len(trials)
@@ -91,11 +100,12 @@ def replay(app: App, path: Path | None) -> None:
             arguments, caveat = refilled(app.database, past.request.conversation, call.arguments), ""
         except BadFileReference as error:
             arguments, caveat = call.arguments, f" {error} The rules saw only its name."
-        facts = CallSummary(
+        summary = CallSummary(
             server.name, call.tool, call.read_only, arguments, past.requester, past.request.channel
         )
         ran = call.result.outcome in _RAN if call.result else call.sent
-        forecast = rehearsal.play(facts, call.at, approved=ran)
+        facts = partial(recorded_answer, call.assessment.facts if call.assessment else ())
+        forecast = rehearsal.play(summary, call.at, facts, approved=ran)
         counts[forecast.word] += 1
         stopped += ran and forecast.word == "deny"
         if caveat or not (call.read_only and ran and forecast.word == "allow"):
@@ -103,7 +113,9 @@ def replay(app: App, path: Path | None) -> None:
             who = past.requester.id if past.requester else "app"
             then = "ran" if ran else "did not run"
             tool = quoted(f"{server.name}/{call.tool}")
-            _show(f"{moment} {who} {tool} {then} -> {forecast.word}. {forecast.why}{caveat}")
+            _show(
+                f"{moment} {who} {tool} {then} -> {forecast.word}{_values(forecast)}. {forecast.why}{caveat}"
+            )
     print(
         f"Past calls: {counts.total()}. Allow: {counts['allow']}. Ask: {counts['ask']}. "
         f"Deny: {counts['deny']}, of which {stopped} ran."
@@ -112,6 +124,11 @@ def replay(app: App, path: Path | None) -> None:
 
 def schema() -> None:
     print(json.dumps(json_schema(), indent=2))
+
+
+def _values(forecast: SimulatedVerdict) -> str:
+    values = dict.fromkeys(f"{value.name}: {value.shown}" for value in forecast.assessment.values)
+    return f" ({'; '.join(values)})" if values else ""
 
 
 def _tools(app: App) -> list[Tool]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self
 
+from collmbo_bot.core.assessments import Assessment
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call, Person
 from collmbo_bot.locales.phrases import unpacked
@@ -81,6 +82,10 @@ class Approval:
 
     def holds(self, call: Call) -> bool:
         return any(call.id == own.id for own in self.calls)
+
+    def assessment_of(self, call: Call) -> Assessment | None:
+        """Return the values and limits that this card showed for the call."""
+        return next((own.assessment for own in self.calls if own.id == call.id), None)
 
     def voted(self, person: Person, *, approve: bool, requester: str | None, now: float) -> tuple[Vote, Self]:
         """Whoever may approve may also deny, and so may the person who asked."""

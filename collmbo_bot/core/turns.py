@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
 
+from collmbo_bot.core.assessments import Assessment
 from collmbo_bot.core.attachments import Attachment
 from collmbo_bot.core.causes import Cause, IncomingMessage
 from collmbo_bot.core.messages import AssistantMessage
@@ -210,6 +211,10 @@ class Call:
     # Only on a card's copy, so that any process can word the card: who asked, and the call's reasons, packed.
     asker: str | None = field(default=None, compare=False)
     wordings: Json = field(default_factory=dict, compare=False)
+    # Also only there: the id of the approved card that no longer holds, if this one asks again.
+    replaces_card: str | None = field(default=None, compare=False)
+    # What the policy found when it last judged the call: for its card, or as it was sent or refused.
+    assessment: Assessment | None = field(default=None, compare=False)
 
     @property
     def in_doubt(self) -> bool:

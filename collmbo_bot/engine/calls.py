@@ -11,6 +11,7 @@ from collmbo_bot.core.tools import Catalogue, Result, Server
 from collmbo_bot.core.turns import Call, Round, TurnContext
 from collmbo_bot.engine.clearance import Asking, Clearance
 from collmbo_bot.engine.dispatch import ClearedCall, Dispatcher
+from collmbo_bot.engine.facts import FactReader
 from collmbo_bot.engine.history import Entry, calls_in, quoted_in
 from collmbo_bot.engine.outcomes import INTERRUPTED, OutcomeRecorder
 from collmbo_bot.files.references import FileReferences
@@ -62,14 +63,7 @@ class CallPath:
         asks = yield from self._settle(
             [call for call in current.calls if not (card and card.holds(call))], None
         )
-        if not asks:
-            return card
-        return self._open(
-            [replace(call, wordings={why: packed(why) for why in ask.reasons}) for call, ask in asks],
-            quorums=tuple(dict.fromkeys(quorum for _, ask in asks for quorum in ask.quorums)),
-            reasons=tuple(dict.fromkeys(reason for _, ask in asks for reason in ask.reasons)),
-            grantable=all(ask.grantable for _, ask in asks),
-        )
+        return self._ask(asks) if asks else card
 
     def sign_in_card(self, last: Round) -> Approval | None:
         """The card to wait for, if a server turned one of these calls away for want of a sign-in."""
@@ -81,13 +75,29 @@ class CallPath:
         stored = self._stored_card(lambda card: bool(card.sign_in) and card.holds(first))
         return stored or self._open(calls, quorums=(asker,), sign_in=first.server)
 
-    def resume(self, current: Round, card: Approval) -> Iterator[Event]:
-        """Act on a card that has been decided."""
+    def resume(self, current: Round, card: Approval) -> Generator[Event, None, Approval | None]:
+        """Act on a card that has been decided. Returns a new card if its calls must be approved again."""
         calls = [call for call in current.calls if card.holds(call)]
         if card.sign_in:
             self.outcomes.after_sign_in(calls, card)
-        else:
-            yield from self._settle(calls, card)
+            return None
+        renewed = self._stored_card(lambda other: any(call.replaces_card == card.id for call in other.calls))
+        asks = yield from self._settle(
+            [call for call in calls if not (renewed and renewed.holds(call))], card
+        )
+        return (
+            self._ask([(replace(call, replaces_card=card.id), ask) for call, ask in asks])
+            if asks
+            else renewed
+        )
+
+    def _ask(self, asks: Sequence[tuple[Call, Ask]]) -> Approval:
+        return self._open(
+            [replace(call, wordings={why: packed(why) for why in ask.reasons}) for call, ask in asks],
+            quorums=tuple(dict.fromkeys(quorum for _, ask in asks for quorum in ask.quorums)),
+            reasons=tuple(dict.fromkeys(reason for _, ask in asks for reason in ask.reasons)),
+            grantable=all(ask.grantable for _, ask in asks),
+        )
 
     def _stored_card(self, wanted: Callable[[Approval], bool]) -> Approval | None:
         """One that was opened just before a crash."""
@@ -117,9 +127,17 @@ class CallPath:
     ) -> Generator[Event, None, list[tuple[Call, Ask]]]:
         journal = self.outcomes.journal
         clearance = Clearance(
-            self.outcomes.gate, journal, self.turn_context, self.catalogue(), files, self.approval_seconds
+            self.outcomes.gate,
+            journal,
+            self.turn_context,
+            self.catalogue(),
+            files,
+            self.approval_seconds,
+            FactReader(self.dispatcher.toolbox, self.dispatcher.telemetry),
         )
-        fates = clearance.decide([call for call in calls if not call.result], self._earlier(calls), card)
+        fates, assessments = clearance.decide(
+            [call for call in calls if not call.result], self._earlier(calls), card
+        )
         batch: list[ClearedCall] = []
         asks: list[tuple[Call, Ask]] = []
         ended: deque[Call] = deque()
@@ -129,9 +147,17 @@ class CallPath:
                     ended.append(call)
                 case Result() as result:
                     # Whatever stops it now, a call that was sent before a crash may have run.
-                    ended.append(self.outcomes.record(call, INTERRUPTED if call.sent else result, card))
+                    found = (
+                        call.assessment
+                        or assessments.get(call.id)
+                        or (card.assessment_of(call) if card else None)
+                    )
+                    assessed = replace(call, assessment=found)
+                    ended.append(self.outcomes.record(assessed, INTERRUPTED if call.sent else result, card))
                 case Asking(ask, fingerprint):
-                    asks.append((replace(call, fingerprint=fingerprint), ask))
+                    asks.append(
+                        (replace(call, fingerprint=fingerprint, assessment=assessments[call.id]), ask)
+                    )
                 case ClearedCall() as sending:
                     batch.append(sending)
         # Steps show in the order in which calls are first heard of, and that must be the round's.

@@ -4,14 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from collmbo_bot.core.approvals import Approval, Decision
+from collmbo_bot.core.assessments import Assessment
 from collmbo_bot.core.surface import LeaseLost
-from collmbo_bot.core.tools import Catalogue, Outcome, Result
+from collmbo_bot.core.tools import Catalogue, Outcome, Result, Tool
 from collmbo_bot.core.turns import Call, CallContext, TurnContext
 from collmbo_bot.engine.dispatch import ClearedCall
+from collmbo_bot.engine.facts import FactReader
 from collmbo_bot.engine.outcomes import INTERRUPTED, REFUSALS, REFUSED_WITH_ANOTHER
 from collmbo_bot.files.references import BadFileReference, FileReferences
-from collmbo_bot.guard.gate import Gate, Judged, calls_in_doubt, outdated
-from collmbo_bot.guard.verdicts import Ask, Deny
+from collmbo_bot.guard.gate import Gate, Judged, calls_in_doubt, outdated, renewed_ask
+from collmbo_bot.guard.verdicts import Ask, Deny, Verdict
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.journal import Journal
@@ -46,22 +48,28 @@ class Clearance:
     catalogue: Catalogue | None
     files: FileReferences
     approval_seconds: float
+    fact_reader: FactReader
 
     def decide(
         self, calls: Sequence[Call], earlier: Sequence[Call], card: Approval | None
-    ) -> dict[str, Fate]:
-        """Return each call's fate by its id. The intents of the writes that are to be sent are on record."""
+    ) -> tuple[dict[str, Fate], dict[str, Assessment | None]]:
+        """Return each call's fate and assessment, by its id. The intents of the writes to be sent are on record."""
         found = {call.id: self._case(call, earlier, card) for call in calls}
         fates: dict[str, Fate] = {id: each for id, each in found.items() if isinstance(each, Result)}
         cases = [each for each in found.values() if isinstance(each, CallContext)]
-        judged = self.journal.lease.read(lambda store: self.gate.judge_round(store, cases)) if cases else []
+        needed = self.gate.facts_needed(cases)
+        facts = self.fact_reader.read(needed, self.catalogue) if needed and self.catalogue else {}
+        judged = (
+            self.journal.lease.read(lambda store: self.gate.judge_round(store, cases, facts)) if cases else []
+        )
         # One that was sent before a crash has had its decision.
         writes = [each for each in judged if not (each.context.tool.read_only or each.context.call.sent)]
         together = {each.context.call.id for each in writes}
         for each in judged:
             if each.context.call.id not in together:
                 fates |= self._decide_group([each], card)
-        return fates | self._decide_group(writes, card, self._spoilers(fates))
+        fates |= self._decide_group(writes, card, self._spoilers(fates))
+        return fates, {context.call.id: judgement.assessment for context, judgement in judged}
 
     def _case(self, call: Call, earlier: Sequence[Call], card: Approval | None) -> CallContext | Result:
         if card and card.decision is not Decision.APPROVED:
@@ -102,13 +110,19 @@ class Clearance:
         self, group: Sequence[Judged], card: Approval | None, spoilers: Sequence[Result] = ()
     ) -> dict[str, Fate]:
         """Refuse them all, ask for them all, or send them all."""
+        renewed = {each.context.call.id: renewed_ask(card, *each) for each in group} if card else {}
+        if any(renewed.values()):
+            card = None
         refusals = {each.context.call.id: deny for each in group if (deny := _refusal(each, card))}
         if refusals or spoilers:
             return _refused(group, refusals, spoilers)
-        if not card and any(isinstance(each.judgement.verdict, Ask) for each in group):
+        verdicts = [renewed.get(context.call.id) or judgement.verdict for context, judgement in group]
+        if not card and any(isinstance(verdict, Ask) for verdict in verdicts):
             return {
-                each.context.call.id: INTERRUPTED if each.context.call.sent else _asking(each)
-                for each in group
+                each.context.call.id: INTERRUPTED
+                if each.context.call.sent
+                else _asking(each.context.tool, verdict)
+                for each, verdict in zip(group, verdicts, strict=True)
             }
         real = [_warned(each) for each in group if not each.judgement.dry_run]
         if objections := self._intend(real):
@@ -137,15 +151,17 @@ class Clearance:
         read_only = context.tool.read_only
         cleared = replace(context, call=replace(context.call, sent=not read_only))
         return ClearedCall(
-            cleared, again=context.call.sent, may_retry=lambda: read_only or self._may_still_write()
+            cleared,
+            again=context.call.sent,
+            may_retry=lambda: read_only or self._may_still_write(context.tool),
         )
 
     def _is_stale(self) -> bool:
         return self.journal.lease.unattended_seconds() > self.approval_seconds
 
-    def _may_still_write(self) -> bool:
+    def _may_still_write(self, tool: Tool) -> bool:
         try:
-            return not self.journal.lease.read(self.gate.is_frozen)
+            return not self.journal.lease.read(lambda store: self.gate.is_frozen(store, tool))
         except LeaseLost:
             return False
 
@@ -169,12 +185,9 @@ def _refused(
     return fates | {id: Result(Outcome.BLOCKED, deny.reason) for id, deny in refusals.items()}
 
 
-def _asking(judged: Judged) -> Asking:
-    """One that is allowed adds no approver or reason of its own."""
-    verdict = judged.judgement.verdict
-    return Asking(
-        verdict if isinstance(verdict, Ask) else Ask((), grantable=True), judged.context.tool.fingerprint
-    )
+def _asking(tool: Tool, verdict: Verdict) -> Asking:
+    """Put a call on the card. One that is allowed adds no approver or reason of its own."""
+    return Asking(verdict if isinstance(verdict, Ask) else Ask((), grantable=True), tool.fingerprint)
 
 
 def _warned(judged: Judged) -> Judged:

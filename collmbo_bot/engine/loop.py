@@ -40,8 +40,8 @@ class Loop:
     def run(self, decided: Approval | None) -> Generator[Event, None, Ending]:
         """One leg, from the turn's last stored step."""
         rounds, turn = self.journal.rounds, self.journal.turn
-        if decided:
-            yield from self.calls.resume(rounds[turn.shown - 1], decided)
+        if decided and (card := (yield from self.calls.resume(rounds[turn.shown - 1], decided))):
+            return NeedsApproval(card)
         number = turn.shown
         while True:
             final = number >= turn.first_round + self.max_rounds

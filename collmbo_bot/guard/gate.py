@@ -1,19 +1,23 @@
 """Judges a call when it is proposed, and again as it is sent."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from decimal import MAX_PREC, localcontext
+from decimal import Decimal
+from functools import partial
+from types import MappingProxyType
 from typing import NamedTuple
 
 from collmbo_bot.core.approvals import Approval, Quorum
+from collmbo_bot.core.assessments import Assessment
 from collmbo_bot.core.clock import Clock
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Outcome, Tool
 from collmbo_bot.core.turns import Call, CallContext, Person, Request
 from collmbo_bot.guard.exposure import exposure
+from collmbo_bot.guard.policy.facts import NOT_READ, FactAnswer, FactRequest
 from collmbo_bot.guard.policy.policy import Policy
 from collmbo_bot.guard.policy.rules import quorum_of
-from collmbo_bot.guard.policy.rulings import CallSummary, Charge
+from collmbo_bot.guard.policy.rulings import CallSummary, Charge, Ruling
 from collmbo_bot.guard.receipts.entries import ReceiptEntry
 from collmbo_bot.guard.receipts.log import Receipts
 from collmbo_bot.guard.verdicts import Allow, Ask, Deny, Verdict
@@ -36,6 +40,10 @@ _UNSEEN = Deny(
 _CHANGED = phrase("Things have changed since this was approved, so it needs a new approval.")
 _RELOADED = Deny(phrase("The policy changed just as this call was to be sent. Please ask again."))
 _FROZEN = Deny(phrase("All writes are frozen until an admin lifts the freeze."))
+_OUTRUN = phrase("Another call has just used up a total that this one was judged by. Please ask again.")
+
+Facts = Mapping[FactRequest, FactAnswer]
+_NO_FACTS: Facts = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,8 @@ class Judgement:
     dry_run: bool = False
     # The policy that it was made under.
     policy: Policy | None = field(default=None, compare=False, repr=False)
+    facts: Facts = field(default_factory=dict, compare=False, repr=False)
+    assessment: Assessment | None = field(default=None, compare=False)
 
 
 class Judged(NamedTuple):
@@ -65,31 +75,47 @@ class Gate:
     def clock(self) -> Clock:
         return self.database.clock
 
-    def judge_round(self, transaction: Transaction, cases: Sequence[CallContext]) -> list[Judged]:
+    def facts_needed(self, cases: Sequence[CallContext]) -> dict[FactRequest, CallContext]:
+        """Return what must be read before these calls are judged, each with a call that needs it."""
+        policy, now = self.policy, self.clock.now()
+        return {request: each for each in cases for request in policy.facts_needed(_summary(each), now)}
+
+    def judge_round(
+        self, transaction: Transaction, cases: Sequence[CallContext], facts: Facts = _NO_FACTS
+    ) -> list[Judged]:
         """Judge calls that go together: each finds the limits as those before it would leave them."""
         judged: list[Judged] = []
         for context in cases:
             ahead = [e for e in judged if not (isinstance(e.judgement.verdict, Deny) or e.judgement.dry_run)]
-            judged.append(Judged(context, self.judge(transaction, context, ahead)))
+            judgement = self.judge(transaction, context, ahead, facts)
+            if judgement.assessment:
+                context = replace(context, call=replace(context.call, assessment=judgement.assessment))
+            judged.append(Judged(context, judgement))
         return judged
 
     def judge(
-        self, transaction: Transaction, context: CallContext, ahead: Sequence[Judged] = ()
+        self,
+        transaction: Transaction,
+        context: CallContext,
+        ahead: Sequence[Judged] = (),
+        facts: Facts = _NO_FACTS,
     ) -> Judgement:
         """The strictest of the rules, the freeze, the limits and our own doubts wins."""
-        call, tool, policy = context.call, context.tool, self.policy
+        tool, policy, requester = context.tool, self.policy, context.turn_context.requester
         mode = "normal" if tool.read_only else policy.mode(tool.server.name)
         if mode == "read-only":
             return Judgement(
-                Deny(phrase("The policy makes the server {server} read-only.", server=tool.server.name))
+                Deny(phrase("The policy makes the server {server} read-only.", server=tool.server.name)),
+                assessment=Assessment(policy.version),
             )
-        requester, channel = context.turn_context.requester, context.request.channel
-        facts = CallSummary(tool.server.name, tool.name, tool.read_only, call.arguments, requester, channel)
-        ruling = policy.rule_on(facts, self.clock.now())
+        ruling = policy.rule_on(
+            _summary(context), self.clock.now(), lambda request: facts.get(request, NOT_READ)
+        )
+        if not isinstance(ruling.verdict, Deny):
+            ruling = self._against_store(transaction, context, ruling, ahead)
         verdict = ruling.verdict
         if not isinstance(verdict, Deny):
-            obstacle = self._obstacle(transaction, context, ruling.charges, ahead)
-            verdict = obstacle or self._with_doubts(verdict, context)
+            verdict = self._with_doubts(verdict, context)
         verdict = verdict or _by_default(transaction, context, self.clock.now())
         if isinstance(verdict, Ask) and requester and context.turn_context.private:
             alone = all(quorum.met_by([requester]) for quorum in verdict.quorums)
@@ -97,7 +123,8 @@ class Gate:
             verdict = replace(verdict, quorums=(_asker(context),)) if alone else _UNSEEN
         if mode == "dry-run" and isinstance(verdict, Ask):
             verdict = replace(verdict, reasons=(_dry_run_note(tool), *verdict.reasons), grantable=False)
-        return Judgement(verdict, ruling.charges, dry_run=mode == "dry-run", policy=policy)
+        assessment = ruling.assessment if policy.version else None
+        return Judgement(verdict, ruling.charges, mode == "dry-run", policy, facts, assessment)
 
     def admit(self, transaction: Transaction, group: Sequence[Judged]) -> dict[str, Deny]:
         """Give the last word, in the transaction that records the intents. Returns the refusals, by call.
@@ -112,7 +139,7 @@ class Gate:
         refusals = {
             context.call.id: obstacle
             for number, (context, judgement) in enumerate(group)
-            if (obstacle := self._obstacle(transaction, context, judgement.charges, group[:number]))
+            if (obstacle := self._last_objection(transaction, context, judgement, group[:number]))
         }
         for context, judgement in () if refusals else group:
             for charge in judgement.charges:
@@ -132,8 +159,10 @@ class Gate:
                 switches.pin_grant(transaction, grant.id, context.tool.fingerprint)
         return refusals
 
-    def is_frozen(self, transaction: Transaction) -> bool:
-        return switches.freeze(transaction) is not None
+    def is_frozen(self, transaction: Transaction, tool: Tool) -> bool:
+        """Return whether a freeze stops this tool."""
+        spared = tool.read_only or self.policy.spares(tool.server.name, tool.name)
+        return not spared and switches.freeze(transaction) is not None
 
     def record(
         self,
@@ -161,7 +190,7 @@ class Gate:
         context, before = judged
         if before.policy is self.policy:
             return judged
-        now = self.judge(transaction, context, ahead)
+        now = self.judge(transaction, context, ahead, before.facts)
         asks_more = isinstance(now.verdict, Ask) and now.verdict != before.verdict
         return Judged(context, Judgement(_RELOADED) if asks_more or now.dry_run else now)
 
@@ -185,36 +214,30 @@ class Gate:
         ask = verdict if isinstance(verdict, Ask) else Ask((_asker(context),))
         return replace(ask, reasons=(*ask.reasons, *doubts))
 
-    def _obstacle(
-        self,
-        transaction: Transaction,
-        context: CallContext,
-        charges: Sequence[Charge],
-        ahead: Sequence[Judged],
-    ) -> Deny | None:
-        if not context.tool.read_only and self.is_frozen(transaction):
-            return _FROZEN
-        if charges and self.ephemeral_database:
-            return Deny(
-                phrase(
-                    "A rule sets a running limit on this call, and {ephemeral_database}",
-                    ephemeral_database=EPHEMERAL_DATABASE,
-                )
+    def _against_store(
+        self, transaction: Transaction, context: CallContext, ruling: Ruling, ahead: Sequence[Judged]
+    ) -> Ruling:
+        """Apply the freeze and the running limits, which change while the policy does not."""
+        if self.is_frozen(transaction, context.tool):
+            return Ruling(_FROZEN, (), replace(ruling.assessment, rules=()))
+        if ruling.charges and self.ephemeral_database:
+            why = phrase(
+                "A rule sets a running limit on this call, and {ephemeral_database}",
+                ephemeral_database=EPHEMERAL_DATABASE,
             )
-        # After a lost commit their charges are in the ledger already, and must not count twice.
-        own = [context.call.id, *(each.context.call.id for each in ahead)]
-        for charge in charges:
-            taken = totals.taken(transaction, charge.counter, charge.person, charge.since, besides=own)
-            taken += [
-                other.amount
-                for each in ahead
-                for other in each.judgement.charges
-                if (other.counter, other.person) == (charge.counter, charge.person)
-            ]
-            with localcontext(prec=MAX_PREC):
-                if sum(taken, charge.amount) > charge.maximum:
-                    return Deny(charge.refusal)
-        return None
+            return Ruling(Deny(why), (), ruling.assessment)
+        return ruling.with_totals(partial(_taken, transaction, context.call, ahead))
+
+    def _last_objection(
+        self, transaction: Transaction, context: CallContext, judgement: Judgement, ahead: Sequence[Judged]
+    ) -> Deny | None:
+        """Refuse a call that a freeze or another call has overtaken since it was judged."""
+        now = self._against_store(transaction, context, Ruling(None, tuple(judgement.charges)), ahead).verdict
+        asked = judgement.verdict.reasons if isinstance(judgement.verdict, Ask) else ()
+        if isinstance(now, Ask):
+            new = [reason for reason in now.reasons if reason not in asked]
+            return Deny(joined(" ", [_OUTRUN, *new])) if new else None
+        return now if isinstance(now, Deny) else None
 
 
 def outdated(card: Approval, context: CallContext, judgement: Judgement) -> Deny | None:
@@ -229,6 +252,45 @@ def outdated(card: Approval, context: CallContext, judgement: Judgement) -> Deny
     if approved and not new_reasons and not rehearsal_turned_real:
         return None
     return Deny(joined(" ", [_CHANGED, *new_reasons]))
+
+
+def renewed_ask(card: Approval, context: CallContext, judgement: Judgement) -> Ask | None:
+    """Return what a new card must ask, if values or totals are no longer what this one was approved on."""
+    now = judgement.assessment
+    if not (now and (now.values or any(limit.left < 0 for limit in now.limits))):
+        return None
+    moves = now.moves_since(card.assessment_of(context.call) or Assessment())
+    if not (moves or outdated(card, context, judgement)):
+        return None
+    ask = judgement.verdict if isinstance(judgement.verdict, Ask) else Ask((_asker(context),))
+    return Ask(ask.quorums, (_CHANGED, *moves, *ask.reasons))
+
+
+def _summary(context: CallContext) -> CallSummary:
+    tool, requester = context.tool, context.turn_context.requester
+    return CallSummary(
+        tool.server.name,
+        tool.name,
+        tool.read_only,
+        context.call.arguments,
+        requester,
+        context.request.channel,
+    )
+
+
+def _taken(transaction: Transaction, call: Call, ahead: Sequence[Judged], charge: Charge) -> list[Decimal]:
+    """Return what other calls have taken from the charge's total, and what those ahead in the round will."""
+    # After a lost commit their charges are stored already, and must not count twice.
+    own = [call.id, *(each.context.call.id for each in ahead)]
+    # By call, since limits that ask and refuse at different heights share a counter.
+    in_round = {
+        context.call.id: other.amount
+        for context, judgement in ahead
+        for other in judgement.charges
+        if (other.counter, other.person) == (charge.counter, charge.person)
+    }
+    stored = totals.taken(transaction, charge.counter, charge.person, charge.since, besides=own)
+    return [*stored, *in_round.values()]
 
 
 def _dry_run_note(tool: Tool) -> str:

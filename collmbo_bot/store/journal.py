@@ -173,7 +173,9 @@ class Journal:
         def work(transaction: Transaction) -> Result:
             result = ending(transaction)
             close_if_bulky(transaction, _size_of_bulk(result, whole_text))
-            transaction.execute(_UPDATE_CALL, _result_row(call, result, whole_text))
+            # The facts of a call that was not sent are stored here, for `collmbo policy replay`.
+            facts = {"call": replace(call, result=None)} if call.assessment and call.assessment.facts else {}
+            transaction.execute(_UPDATE_CALL, _result_row(call, result, whole_text) | facts)
             return result
 
         result = self.lease.write(work)

@@ -42,6 +42,8 @@ class TerminalPrompts:
         for call in approval.calls:
             self._screen.line(title(call), "bold")
             self._screen.line(exact_json(call.arguments))
+            for figure in call.assessment.lines if call.assessment else ():
+                self._screen.line(one_line(figure))
         for reason in approval.reasons:
             self._screen.line(reason, "yellow")
         try:

@@ -1,11 +1,13 @@
 """A call's arguments, read once for all rules, and with suspicion: a server may be more lenient."""
 
+import copy
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from collmbo_bot.core.tools import Json
 
@@ -74,6 +76,17 @@ class ConflictingArgument:
     by_name: bool
 
 
+@dataclass(frozen=True)
+class Computed:
+    """One of a rule's values. With neither `value` nor `doubt`, it is optional and the call has none."""
+
+    value: Value | None
+    doubt: str = ""
+    # The arguments that went into it, which a bound on it therefore bounds.
+    uses: frozenset[str] = frozenset()
+    sets_size: bool = False
+
+
 class Arguments:
     """Values by dotted path."""
 
@@ -92,6 +105,13 @@ class Arguments:
                     pending.append((f"{path}.", raw))
         # What each Cap has found. Many rules share one.
         self.doubts: dict[object, str] = {}
+        self.computed: Mapping[str, Computed] = {}
+
+    def with_values(self, computed: Mapping[str, Computed]) -> Self:
+        """Return the arguments as one rule sees them, with its values beside them."""
+        extended = copy.copy(self)
+        extended.computed, extended.doubts = computed, {}
+        return extended
 
     @cached_property
     def rivals(self) -> list[ConflictingArgument]:

@@ -1,8 +1,8 @@
-"""What a rule asks of a call's arguments."""
+"""What a rule asks of a call's arguments, and of its own values."""
 
 from typing import NamedTuple
 
-from collmbo_bot.guard.policy.arguments import Arguments, fold, sets_size
+from collmbo_bot.guard.policy.arguments import Arguments, Value, fold, sets_size
 from collmbo_bot.guard.policy.document import quoted
 from collmbo_bot.guard.policy.keywords import compile_keywords
 from collmbo_bot.guard.policy.spec import Conditions, RuleSpec
@@ -13,21 +13,31 @@ Finding = bool | str
 
 
 def named_arguments(rule: RuleSpec) -> set[str]:
+    """Return the arguments that the rule's conditions, limits and expressions name."""
     exempting = (path for match in rule.except_ for path in match.when)
-    return {*rule.when, *rule.require, *exempting, *(limit.sum for limit in rule.limit if limit.sum)}
+    limited = (path for limit in rule.limit for path in (limit.sum, limit.by) if path)
+    expressions = [
+        *rule.values.values(),
+        *(e for fact in rule.facts.values() for e in fact.arguments.values()),
+    ]
+    used = (name for expression in expressions for name in expression.names)
+    return {*rule.when, *rule.require, *exempting, *limited, *used} - {*rule.values, *rule.facts}
 
 
 class Cap(NamedTuple):
     """A bound on some arguments means nothing if another can set the size instead."""
 
     bounded: frozenset[str]
+    bounded_values: frozenset[str]
     named: frozenset[str]
     ignored: frozenset[str]
 
     def doubt(self, arguments: Arguments) -> str:
+        uses = (each.uses for name, each in arguments.computed.items() if name in self.bounded_values)
+        bounded = self.bounded.union(*uses)
         for rival in arguments.rivals:
             path = rival.path
-            if path in self.bounded or path in self.ignored or (not rival.by_name and path in self.named):
+            if path in bounded or path in self.ignored or (not rival.by_name and path in self.named):
                 continue
             if path.partition(".")[0] not in self.ignored:
                 return phrase(
@@ -45,10 +55,17 @@ class Condition:
         self._if_absent: Finding = (
             if_optional if path in rule.optional else phrase("{path} is missing", path=path)
         )
+        self.is_value = path in rule.values
         self._cap = None
-        if test.bounds_amount and sets_size(path) is not False:
-            self._cap = Cap(frozenset(conditions), frozenset(named_arguments(rule)), frozenset(rule.ignore))
-        self._run, self.only_near = test.run, test.only_near
+        if test.bounds_amount and (self.is_value or sets_size(path) is not False):
+            bounded = frozenset(conditions)
+            self._cap = Cap(
+                bounded.difference(rule.values),
+                bounded.intersection(rule.values),
+                frozenset(named_arguments(rule)),
+                frozenset(rule.ignore),
+            )
+        self._run, self.only_near = test.run, frozenset[str]() if self.is_value else test.only_near
         form = (
             phrase("a plain number, zero or more")
             if test.bounds_amount
@@ -58,7 +75,15 @@ class Condition:
         self.statement = phrase("{path} is {words}", path=path, words=test.words)
         self.demand = phrase("{path} must be {words}", path=path, words=test.words)
 
+    def subject(self, arguments: Arguments) -> Value | None:
+        """Return the argument or the value that it tests."""
+        if not self.is_value:
+            return arguments.values.get(self.path)
+        return computed.value if (computed := arguments.computed.get(self.path)) else None
+
     def check(self, arguments: Arguments) -> Finding:
+        if self.is_value:
+            return self._check_value(arguments)
         value = arguments.values.get(self.path)
         if arguments.spellings.get(self._folded, 0) > (value is not None):
             return phrase("{path} is given under another spelling", path=self.path)
@@ -73,6 +98,17 @@ class Condition:
             hidden = any(parent and not isinstance(parent.raw, dict) for parent in parents)
             return self._unclear if hidden else self._if_absent
         truth = self._run(value)
+        return self._unclear if truth is None else truth
+
+    def _check_value(self, arguments: Arguments) -> Finding:
+        # The values are still to come while the policy finds out which facts it needs.
+        if (computed := arguments.computed.get(self.path)) is None:
+            return self._unclear
+        if doubt := computed.doubt or (
+            self._cap.doubt(arguments) if self._cap and computed.sets_size else ""
+        ):
+            return doubt
+        truth = self._run(computed.value) if computed.value else self._if_absent
         return self._unclear if truth is None else truth
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from collmbo_bot.core.tools import Tool
 from collmbo_bot.guard.policy.conditions import named_arguments
 from collmbo_bot.guard.policy.document import quoted
-from collmbo_bot.guard.policy.matcher import has_wildcard
+from collmbo_bot.guard.policy.matcher import any_glob, has_wildcard
 from collmbo_bot.guard.policy.rules import Rule, mention
 from collmbo_bot.guard.policy.spec import Mode
 
@@ -27,10 +27,40 @@ def idle_parts(
             faults = [
                 *_unknown_names(rule, {"server": servers, "tool": names}),
                 *_unknown_arguments(rule, matched),
+                *_unreadable_facts(rule, matched, tools, personal),
             ]
         else:
             faults = ["matches no tool"]
         yield from (f"{mention(rule.spec.name)} {fault}." for fault in faults)
+
+
+def idle_spares(spared: Sequence[str], tools: Sequence[Tool], personal: Collection[str]) -> Iterator[str]:
+    names = {name.lower() for tool in tools for name in (tool.name, f"{tool.server.name}/{tool.name}")}
+    for glob in spared:
+        server = glob.partition("/")[0] if "/" in glob else "*"
+        if not any(map(any_glob([glob]), names)) and not any(
+            map(any_glob([server]), map(str.lower, personal))
+        ):
+            yield f"The freeze spares {quoted(glob)}, and there is no such tool."
+
+
+def _unreadable_facts(
+    rule: Rule, matched: Sequence[Tool], tools: Sequence[Tool], personal: Collection[str]
+) -> Iterator[str]:
+    by_name = {(tool.server.name.lower(), tool.name): tool for tool in tools}
+    for name, fact in rule.spec.facts.items():
+        servers = {(fact.server or tool.server.name).lower() for tool in matched}
+        for server in sorted(servers.difference(map(str.lower, personal))):
+            reads = f"reads the fact {quoted(name)} from {quoted(f'{server}/{fact.tool}')}"
+            if (tool := by_name.get((server, fact.tool))) is None:
+                yield f"{reads}, and there is no such tool"
+                continue
+            if not tool.read_only:
+                yield f"{reads}, which is not read-only"
+            for extra in sorted(fact.arguments.keys() - set(tool.spec.schema.get("properties") or ())):
+                yield f"{reads}, which has no argument {quoted(extra)}"
+            for missing in sorted(set(tool.spec.schema.get("required") or ()) - fact.arguments.keys()):
+                yield f"{reads}, which needs the argument {quoted(missing)}"
 
 
 def _unknown_names(rule: Rule, names: Mapping[str, set[str]]) -> Iterator[str]:

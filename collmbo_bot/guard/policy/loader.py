@@ -1,5 +1,6 @@
 """From the POLICY setting to a Policy, or to one line that says what is wrong and where."""
 
+import hashlib
 import re
 from pathlib import Path
 from typing import TypeVar
@@ -37,7 +38,7 @@ def read_policy(path: Path) -> Policy:
 
 def parse_policy(text: str, source: str = "POLICY") -> Policy:
     try:
-        return Policy(_validated(read_document(text)))
+        return Policy(_validated(read_document(text)), hashlib.sha256(text.encode()).hexdigest())
     except DocumentError as mistake:
         raise SetupError(f"{source}: {mistake}") from None
 

@@ -3,6 +3,7 @@
 import fnmatch
 import re
 from collections.abc import Callable, Sequence
+from datetime import datetime
 
 from collmbo_bot.guard.policy.arguments import Arguments
 from collmbo_bot.guard.policy.conditions import Finding, compile_conditions
@@ -15,17 +16,18 @@ _AN_APP = phrase("an app asked, so it is not known who is behind the call")
 
 class Matcher:
     def __init__(self, match: Match, rule: RuleSpec, *, if_optional: bool) -> None:
-        self._server = _any_glob(match.server or ["*"])
-        self._tool = _any_glob(match.tool or ["*"])
-        self._path = _any_glob([glob for glob in match.tool if "/" in glob])
-        self._server_of_tool = _any_glob(
+        self._server = any_glob(match.server or ["*"])
+        self._tool = any_glob(match.tool or ["*"])
+        self._path = any_glob([glob for glob in match.tool if "/" in glob])
+        self._server_of_tool = any_glob(
             [glob.partition("/")[0] if "/" in glob else "*" for glob in match.tool or ["*"]]
         )
         self._read_only = match.read_only
         self._people, self._groups = frozenset(match.person), frozenset(match.group)
         self._channels = frozenset(match.channel)
         self.conditions = compile_conditions(match.when, rule, if_optional=if_optional)
-        self.unconditional = not (match.person or match.group or match.channel or match.when)
+        self._during = match.during
+        self.unconditional = not (match.person or match.group or match.channel or match.when or match.during)
 
     def covers(self, server: str, tool: str, read_only: bool) -> bool:
         """The part that is the same for every call of a tool."""
@@ -37,13 +39,15 @@ class Matcher:
         """Whether it would cover some tool of that server, were the tool's name right."""
         return self._server(server.lower()) and self._server_of_tool(server.lower())
 
-    def check(self, facts: CallSummary, arguments: Arguments) -> Finding:
-        """The rest."""
-        if self._channels and facts.channel not in self._channels:
+    def check(self, call: CallSummary, arguments: Arguments, now: datetime) -> Finding:
+        """Check the part that differs from call to call."""
+        if self._channels and call.channel not in self._channels:
+            return False
+        if self._during and not self._during.includes(now):
             return False
         finding: Finding = True
         if self._people or self._groups:
-            if (person := facts.requester) is None:
+            if (person := call.requester) is None:
                 finding = _AN_APP
             elif person.id not in self._people and self._groups.isdisjoint(person.groups):
                 return False
@@ -59,7 +63,7 @@ def has_wildcard(glob: str) -> bool:
     return not {*"*?["}.isdisjoint(glob)
 
 
-def _any_glob(globs: Sequence[str]) -> Callable[[str], bool]:
+def any_glob(globs: Sequence[str]) -> Callable[[str], bool]:
     # Compiling is slow, and most names have no wildcard.
     names = frozenset(globs)
     patterns = [re.compile(fnmatch.translate(glob)) for glob in globs if has_wildcard(glob)]

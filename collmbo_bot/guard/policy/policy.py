@@ -1,19 +1,23 @@
 """All the rules together. Every matching rule applies, and the strictest wins."""
 
-from collections.abc import Sequence
-from datetime import UTC, tzinfo
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
+from collmbo_bot.core.assessments import Assessment, Fact, RuleValue
 from collmbo_bot.core.tools import Tool
 from collmbo_bot.guard.policy.arguments import Arguments
 from collmbo_bot.guard.policy.conditions import Finding
-from collmbo_bot.guard.policy.idle import idle_parts
+from collmbo_bot.guard.policy.facts import NOT_READ, FactAnswer, FactRequest, FactSource, no_facts
+from collmbo_bot.guard.policy.idle import idle_parts, idle_spares
 from collmbo_bot.guard.policy.limits import period_starts
+from collmbo_bot.guard.policy.matcher import any_glob
 from collmbo_bot.guard.policy.rule_index import RuleIndex
 from collmbo_bot.guard.policy.rules import Rule, quorum_of
 from collmbo_bot.guard.policy.rulings import CallSummary, Ruling
 from collmbo_bot.guard.policy.spec import Mode, PolicySpec
+from collmbo_bot.guard.policy.values import Calculation
 from collmbo_bot.guard.verdicts import Allow, Ask, Deny, Verdict
 from collmbo_bot.locales.phrases import phrase
 
@@ -22,15 +26,25 @@ MAX_REASONS = 10
 
 
 class Policy:
-    def __init__(self, spec: PolicySpec) -> None:
-        # By name, so that the order in the file changes nothing, not even which refusal is given.
-        self.rules = [Rule(rule) for rule in sorted(spec.rules, key=lambda rule: rule.name)]
+    def __init__(self, spec: PolicySpec, version: str = "") -> None:
+        # The SHA-256 of its text. Empty if there is no policy.
+        self.version = version
+        # By name, so that the order in the file changes nothing, not even which refusal is given. Those with
+        # facts come last, so that a call which another rule refuses reveals none.
+        self.rules = [
+            Rule(rule) for rule in sorted(spec.rules, key=lambda rule: (bool(rule.facts), rule.name))
+        ]
+        self._has_facts = any(rule.facts for rule in spec.rules)
+        self.spared = spec.freeze.spare
+        self._is_spared = any_glob(self.spared)
+        self._is_spared_path = any_glob([glob for glob in self.spared if "/" in glob])
         self.examples = spec.tests
         self.budgets = spec.budgets
         self.modes = {name.lower(): mode for name, mode in spec.servers.items()}
         self.timezone: tzinfo = UTC if spec.timezone == "UTC" else ZoneInfo(spec.timezone)
-        parts = (part for rule in spec.rules for part in (rule, rule.approvers, *rule.except_) if part)
-        self.groups = frozenset(group for part in parts for group in part.group)
+        approvers = (each.approvers for rule in spec.rules for each in (rule, *rule.limit) if each.approvers)
+        matches = (match for rule in spec.rules for match in (rule, *rule.except_))
+        self.groups = frozenset(group for part in (*approvers, *matches) for group in part.group)
         self._rules_for = lru_cache(maxsize=4096)(self._select)
 
     def mode(self, server: str) -> Mode:
@@ -39,27 +53,76 @@ class Policy:
     def day_start(self, now: float) -> float:
         return period_starts(now, self.timezone)["day"]
 
-    def rule_on(self, facts: CallSummary, now: float) -> Ruling:
-        """Where a rule may or may not apply, it restricts as if it did, and allows nothing."""
-        shortlist = self._rules_for(facts.server, facts.tool, facts.read_only)
-        if not shortlist.candidates:
-            return Ruling()
-        arguments = Arguments(facts.arguments)
-        applying: list[tuple[Rule, Finding]] = []
-        for rule, exceptions in shortlist.for_call(arguments):
-            if (finding := rule.applies(facts, arguments, exceptions)) is not False:
-                if refusal := rule.refusal(finding, arguments):
-                    return Ruling(Deny(refusal))
-                applying.append((rule, finding))
-        starts = period_starts(now, self.timezone)
-        charges = [
-            m.charge(facts, arguments, starts, text) for rule, _ in applying for m, text in rule.meters
-        ]
-        return Ruling(_verdict(applying, facts), tuple(charges))
+    def spares(self, server: str, tool: str) -> bool:
+        """Return whether the tool may still be called during a freeze."""
+        return self._is_spared(tool.lower()) or self._is_spared_path(f"{server}/{tool}".lower())
+
+    def facts_needed(self, call: CallSummary, now: float) -> list[FactRequest]:
+        """Return what must be read before `rule_on`. A call that is refused whatever the facts needs none."""
+        needed: list[FactRequest] = []
+
+        def note(request: FactRequest) -> FactAnswer:
+            needed.append(request)
+            return NOT_READ
+
+        if self._has_facts:
+            for rule, finding, arguments, _ in self._considered(call, now, note):
+                if not rule.spec.facts and finding is not False and rule.refusal(finding, arguments):
+                    return []
+        return needed
+
+    def rule_on(self, call: CallSummary, now: float, source: FactSource = no_facts) -> Ruling:
+        """Apply the rules. Where one may or may not apply, it restricts as if it did, and allows nothing."""
+        applying: list[tuple[Rule, Finding, Arguments]] = []
+        facts: list[Fact] = []
+        values: list[RuleValue] = []
+
+        def assessment(rules: Sequence[Rule]) -> Assessment:
+            names = tuple(rule.spec.name for rule in rules)
+            keep = tuple(dict.fromkeys(path for rule in rules for path in rule.spec.keep))
+            return Assessment(self.version, names, tuple(dict.fromkeys(facts)), tuple(values), keep=keep)
+
+        for rule, finding, arguments, calculation in self._considered(call, now, source):
+            if calculation:
+                facts += calculation.facts
+                values += calculation.values
+            if finding is False:
+                continue
+            # The model would carry a personal figure on without the guard knowing whose it is.
+            public = calculation is not None and not any(fact.private for fact in calculation.facts)
+            if refusal := rule.refusal(finding, arguments, with_values=public):
+                return Ruling(Deny(refusal), (), assessment([rule]))
+            applying.append((rule, finding, arguments))
+        limited = [(rule, arguments) for rule, _, arguments in applying if rule.spec.limit]
+        starts = period_starts(now, self.timezone) if limited else {}
+        charges = tuple(each for rule, arguments in limited for each in rule.charges(call, arguments, starts))
+        verdict = _verdict([(rule, finding) for rule, finding, _ in applying], call)
+        return Ruling(verdict, charges, assessment([rule for rule, _, _ in applying]))
 
     def idle_rules(self, tools: Sequence[Tool], personal: Sequence[str] = ()) -> list[str]:
-        """A sentence for each part of the policy that these tools give nothing to work on."""
-        return list(idle_parts(self.rules, self.modes, tools, personal))
+        """Return a sentence for each part of the policy that these tools give nothing to work on."""
+        return [
+            *idle_parts(self.rules, self.modes, tools, personal),
+            *idle_spares(self.spared, tools, personal),
+        ]
+
+    def _considered(
+        self, call: CallSummary, now: float, source: FactSource
+    ) -> Iterator[tuple[Rule, Finding, Arguments, Calculation | None]]:
+        """Yield each rule that the call alone does not rule out, whether it applies, and what it worked out."""
+        index = self._rules_for(call.server, call.tool, call.read_only)
+        if not index.candidates:
+            return
+        arguments, moment = Arguments(call.arguments), datetime.fromtimestamp(now, self.timezone)
+        for rule, exceptions in index.for_call(arguments):
+            if (finding := rule.applies(call, arguments, exceptions, moment)) is False:
+                continue
+            if rule.spec.values or rule.spec.facts:
+                calculation = Calculation(rule.spec, call.server, arguments)
+                extended = calculation.run(source)
+                yield rule, rule.applies(call, extended, exceptions, moment), extended, calculation
+            else:
+                yield rule, finding, arguments, None
 
     def _select(self, server: str, tool: str, read_only: bool) -> RuleIndex:
         candidates = [
@@ -70,9 +133,9 @@ class Policy:
         return RuleIndex(candidates)
 
 
-def _verdict(applying: Sequence[tuple[Rule, Finding]], facts: CallSummary) -> Verdict | None:
+def _verdict(applying: Sequence[tuple[Rule, Finding]], call: CallSummary) -> Verdict | None:
     if asking := [(rule, finding) for rule, finding in applying if rule.then == "ask"]:
-        asker = facts.requester.id if facts.requester else None
+        asker = call.requester.id if call.requester else None
         quorums = [quorum_of(panel, asker) for panel in dict.fromkeys([rule.panel for rule, _ in asking])]
         reasons = [rule.question(finding) for rule, finding in asking[:MAX_REASONS]]
         if len(asking) > MAX_REASONS:

@@ -1,16 +1,19 @@
 """One rule, ready to be applied."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from collmbo_bot.core.approvals import Quorum
+from collmbo_bot.core.assessments import shown_number
 from collmbo_bot.guard.policy.arguments import Arguments
 from collmbo_bot.guard.policy.conditions import Finding, compile_conditions
 from collmbo_bot.guard.policy.document import quoted
 from collmbo_bot.guard.policy.limits import RunningLimit
 from collmbo_bot.guard.policy.matcher import Matcher
-from collmbo_bot.guard.policy.rulings import CallSummary
-from collmbo_bot.guard.policy.spec import Approvers, Match, RuleSpec
+from collmbo_bot.guard.policy.rulings import CallSummary, Charge
+from collmbo_bot.guard.policy.spec import Approvers, Match, Period, RuleSpec
+from collmbo_bot.guard.verdicts import Ask, Deny
 from collmbo_bot.locales.phrases import joined, phrase
 
 
@@ -31,36 +34,57 @@ class Rule:
         self._mention = mention(spec.name)
         self._note = [spec.reason] if spec.reason else []
         statements = [condition.statement for condition in self.matcher.conditions]
-        self._grounds = joined(phrase(" and "), statements) or _grounds(spec)
-        meters = [RunningLimit(limit, spec) for limit in spec.limit]
-        self.meters = [(meter, self._refusal(meter.passed)) for meter in meters]
+        self._grounds = _grounds(spec, joined(phrase(" and "), statements))
+        self._limits = [RunningLimit(limit, spec) for limit in spec.limit]
 
-    def applies(self, facts: CallSummary, arguments: Arguments, exceptions: Sequence[Matcher]) -> Finding:
+    def applies(
+        self, call: CallSummary, arguments: Arguments, exceptions: Sequence[Matcher], now: datetime
+    ) -> Finding:
         """`exceptions` are those of its own that cover the tool."""
-        if (finding := self.matcher.unconditional or self.matcher.check(facts, arguments)) is False:
+        if (finding := self.matcher.unconditional or self.matcher.check(call, arguments, now)) is False:
             return False
         for exception in exceptions:
-            if (exempt := exception.check(facts, arguments)) is True:
+            if (exempt := exception.check(call, arguments, now)) is True:
                 return False
             if exempt is not False and finding is True:
                 finding = exempt
+        if finding is True and arguments.computed:
+            return next((each.doubt for each in arguments.computed.values() if each.doubt), True)
         return finding
 
-    def refusal(self, finding: Finding, arguments: Arguments) -> str | None:
-        """Why it refuses a call to which it applies, or may apply."""
+    def refusal(self, finding: Finding, arguments: Arguments, *, with_values: bool = False) -> str | None:
+        """Return why it refuses a call to which it applies, or may apply. `with_values` lets it quote a value."""
         if self.then == "deny":
             return self._refusal(self._why(finding))
         for requirement in self._requirements:
-            if (met := requirement.check(arguments)) is not True:
-                demand = requirement.demand
-                return self._refusal(phrase("{demand}, but {met}", demand=demand, met=met) if met else demand)
-        for meter, _ in self.meters:
-            if objection := meter.objection(arguments):
+            if (met := requirement.check(arguments)) is True:
+                continue
+            value = requirement.subject(arguments) if with_values and requirement.is_value else None
+            if not met and value and value.amount is not None:
+                met = phrase("it is {amount}", amount=shown_number(value.amount))
+            demand = requirement.demand
+            return self._refusal(phrase("{demand}, but {met}", demand=demand, met=met) if met else demand)
+        for limit in self._limits:
+            if objection := limit.objection(arguments):
                 return self._refusal(objection)
         return None
 
+    def charges(
+        self, call: CallSummary, arguments: Arguments, starts: Mapping[Period, float]
+    ) -> Iterator[Charge]:
+        for limit in self._limits:
+            if limit.spec.then == "ask":
+                panel = _panel(limit.spec.approvers) if limit.spec.approvers else None
+                quorum = quorum_of(panel, call.requester.id if call.requester else None)
+                yield limit.charge(call, arguments, starts, Ask((quorum,), (self._question(limit.passed),)))
+            else:
+                yield limit.charge(call, arguments, starts, Deny(self._refusal(limit.passed)))
+
     def question(self, finding: Finding) -> str:
-        question = phrase("{rule} needs approval: {why}.", rule=self._mention, why=self._why(finding))
+        return self._question(self._why(finding))
+
+    def _question(self, why: str) -> str:
+        question = phrase("{rule} needs approval: {why}.", rule=self._mention, why=why)
         return joined(" ", [question, *self._note])
 
     def _why(self, finding: Finding) -> str:
@@ -96,25 +120,29 @@ def _panel(named: Approvers) -> ApproverGroup:
     )
 
 
-def _grounds(spec: RuleSpec) -> str:
-    grounds = phrase("it covers this tool")
-    if spec.person or spec.group:
+def _grounds(spec: RuleSpec, conditions: str) -> str:
+    """Say which calls the rule means: by its conditions if it has any, and else by who asks and where."""
+    grounds = conditions or phrase("it covers this tool")
+    if (spec.person or spec.group) and not conditions:
         grounds = phrase("{grounds} for the person who asked", grounds=grounds)
-    if spec.channel:
+    if spec.channel and not conditions:
         grounds = phrase("{grounds} in this channel", grounds=grounds)
-    if cases := _either(filter(None, map(_exempted, spec.except_))):
+    if spec.during:
+        grounds = phrase("{grounds}, {times}", grounds=grounds, times=spec.during.words)
+    if not conditions and (cases := _either(filter(None, map(_exempted, spec.except_)))):
         grounds = phrase("{grounds}, except {cases}", grounds=grounds, cases=cases)
     return grounds
 
 
 def _exempted(match: Match) -> str:
-    """Whom to turn to, or where to ask instead."""
-    if not match.model_fields_set <= {"person", "group", "channel"}:
+    """Whom to turn to, or where or when to ask instead."""
+    if not match.model_fields_set <= {"person", "group", "channel", "during"}:
         return ""
     groups = [phrase("for members of {group}", group=group) for group in match.group]
     people = [phrase("for {person}", person=person) for person in match.person]
     channels = [phrase("in {channel}", channel=channel) for channel in match.channel]
-    return joined(" ", filter(None, [_either(groups + people), _either(channels)]))
+    times = match.during.words if match.during else ""
+    return joined(" ", filter(None, [_either(groups + people), _either(channels), times]))
 
 
 def _either(cases: Iterable[str]) -> str:

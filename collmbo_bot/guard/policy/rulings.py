@@ -1,12 +1,14 @@
 """What the policy is told about a call, and what it answers."""
 
-from dataclasses import dataclass
-from decimal import Decimal
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from decimal import MAX_PREC, Decimal, localcontext
+from typing import NamedTuple, Self
 
+from collmbo_bot.core.assessments import Assessment, LimitBalance
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
-from collmbo_bot.guard.verdicts import Verdict
+from collmbo_bot.guard.verdicts import Ask, Deny, Verdict
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,20 @@ class CallSummary:
 
 
 class Charge(NamedTuple):
-    """The call is refused if the counter's sum since `since`, plus `amount`, would pass `maximum`."""
+    """What a call adds to a running total. It goes over if the sum since `since` would then pass `maximum`."""
 
     counter: str
     # None when everyone shares the counter.
     person: str | None
     amount: Decimal
-    maximum: Decimal
     since: float
-    refusal: str
+    # Its `left` is still to be worked out.
+    limit: LimitBalance
+    if_over: Ask | Deny
+
+    @property
+    def maximum(self) -> Decimal:
+        return self.limit.maximum
 
 
 @dataclass(frozen=True)
@@ -37,3 +44,20 @@ class Ruling:
     # None when no rule spoke, which leaves the call to the default.
     verdict: Verdict | None = None
     charges: tuple[Charge, ...] = ()
+    assessment: Assessment = field(default_factory=Assessment, compare=False)
+
+    def with_totals(self, taken: Callable[[Charge], Iterable[Decimal]]) -> Self:
+        """Apply the running limits, given the amounts that other calls have taken from each."""
+        if not self.charges:
+            return self
+        verdict, limits = self.verdict, []
+        for charge in self.charges:
+            with localcontext(prec=MAX_PREC):
+                limits.append(replace(charge.limit, left=charge.maximum - sum(taken(charge), charge.amount)))
+            if limits[-1].left >= 0:
+                continue
+            if isinstance(over := charge.if_over, Deny):
+                return type(self)(over, (), replace(self.assessment, rules=(charge.limit.rule,)))
+            ask = verdict if isinstance(verdict, Ask) else Ask(())
+            verdict = Ask(tuple(dict.fromkeys(ask.quorums + over.quorums)), ask.reasons + over.reasons)
+        return replace(self, verdict=verdict, assessment=replace(self.assessment, limits=tuple(limits)))

@@ -83,11 +83,24 @@ def _scalar(value: Any) -> str | bool | Decimal:
     return value if isinstance(value, str | bool) else _amount(value)
 
 
+def _percentage(value: Any) -> Decimal:
+    if not (isinstance(value, str) and re.fullmatch(_PERCENTAGE, value)):
+        raise ValueError("must be a percentage, such as 2%.")
+    return Decimal(value.removesuffix("%")) / 100
+
+
+def _tolerance(value: Any) -> Decimal | dict[str, Decimal]:
+    if isinstance(value, dict):
+        return {name: _percentage(each) for name, each in value.items()}
+    return _percentage(value)
+
+
 def _group(name: str) -> str:
     return name if re.fullmatch(r"S[A-Z0-9]{6,}", name) else name.removeprefix("@").lower()
 
 
 _NAME = r"[^\s,、](?:[^,、]*[^\s,、])?"
+_PERCENTAGE = r"[0-9]{1,6}(\.[0-9]{1,10})?%"
 _AS_LIST = "Write one name, or a list such as [one, two]."
 
 Amount = Annotated[Decimal, PlainValidator(_amount), WithJsonSchema({"type": "number", "minimum": 0})]
@@ -95,6 +108,11 @@ Scalar = Annotated[
     str | bool | Decimal, PlainValidator(_scalar), WithJsonSchema({"type": ["string", "number", "boolean"]})
 ]
 Scalars = Annotated[list[Scalar], BeforeValidator(listed)]
+_Percentage = Annotated[str, WithJsonSchema({"type": "string", "pattern": f"^{_PERCENTAGE}$"})]
+Tolerance = Annotated[
+    Decimal | dict[str, Decimal],
+    PlainValidator(_tolerance, json_schema_input_type=_Percentage | dict[str, _Percentage]),
+]
 Names = Annotated[tuple[str, ...], names(_NAME, _AS_LIST)]
 Globs = Annotated[tuple[str, ...], names(_NAME, _AS_LIST, str.lower)]
 Groups = Annotated[tuple[str, ...], names(r"@?[^\s,、@#]+", "Write a user group's handle or id.", _group)]

@@ -1,12 +1,15 @@
 """The policy file's format. Its JSON Schema is made from these classes."""
 
+import keyword
 import re
+from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 from pydantic.json_schema import GenerateJsonSchema
 
+from collmbo_bot.guard.policy.expressions import Expression
+from collmbo_bot.guard.policy.hours import During, Moment, TimeZone
 from collmbo_bot.guard.policy.sections import (
     Amount,
     Channels,
@@ -19,8 +22,11 @@ from collmbo_bot.guard.policy.sections import (
     Scalar,
     Scalars,
     StrictModel,
+    Tolerance,
     listed,
 )
+
+DEFAULT_TOLERANCE = Decimal("0.01")
 
 Mode = Literal["normal", "read-only", "dry-run"]
 Period = Literal["minute", "hour", "day", "week", "month"]
@@ -37,12 +43,15 @@ def _compilable(pattern: str) -> str:
     return pattern
 
 
-def _time_zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise ValueError("is not a known time zone. Write one such as Asia/Tokyo or UTC.") from None
-    return name
+def _expression(given: Any) -> Expression:
+    if not isinstance(given, str | int | Decimal):
+        raise ValueError("must be an expression, such as qty * quote.last. Quote one that starts with [.")
+    return Expression(f"{given:f}" if isinstance(given, Decimal) else str(given))
+
+
+Formula = Annotated[
+    Expression, PlainValidator(_expression), WithJsonSchema({"type": ["string", "number", "boolean"]})
+]
 
 
 class Keywords(StrictModel):
@@ -104,7 +113,10 @@ class Match(StrictModel):
     person: People = Field((), description="Slack member ids of who asks.")
     group: Groups = Field((), description="Slack user groups of who asks, by handle or id.")
     channel: Channels = Field((), description="Slack channel ids.")
-    when: Conditions = Field({}, min_length=1, description="Conditions by argument name. a.b is nested.")
+    when: Conditions = Field(
+        {}, min_length=1, description="Conditions on arguments and values. a.b is nested."
+    )
+    during: Omissible[During] = None
 
 
 class Approvers(StrictModel):
@@ -124,12 +136,32 @@ class Approvers(StrictModel):
 
 
 class Limit(StrictModel):
-    """A running limit on the number of calls, or on the sum of an argument."""
+    """A running limit on the number of calls, or on the sum of an argument or a value."""
 
-    sum: Omissible[str] = Field(None, description="The argument to add up. Without it, calls are counted.")
+    sum: Omissible[str] = Field(None, description="What to add up. Without it, calls are counted.")
     max: Amount
     per: Period
     scope: Literal["person", "everyone"] = "person"
+    by: Omissible[str] = Field(
+        None, description="An argument, such as symbol. Each of its values has its own total."
+    )
+    then: Literal["deny", "ask"] = Field("deny", description="What happens to a call that would go over.")
+    approvers: Omissible[Approvers] = None
+
+    @model_validator(mode="after")
+    def _check_sense(self) -> Self:
+        if self.approvers and self.then != "ask":
+            raise Misplaced("needs then: ask.", "approvers")
+        return self
+
+
+class FactSpec(StrictModel):
+    """The JSON result of a read-only tool. The host reads it for the card, and again at sending."""
+
+    tool: str = Field(description="The server's own name for the tool.")
+    server: Omissible[str] = Field(None, description="Default: the call's server.")
+    arguments: dict[str, Formula] = Field({}, description="Expressions over the call's arguments.")
+    timeout: int = Field(5, ge=1, le=60, description="Seconds after which the fact counts as missing.")
 
 
 class RuleSpec(Match):
@@ -145,25 +177,85 @@ class RuleSpec(Match):
     limit: Annotated[list[Limit], BeforeValidator(listed, json_schema_input_type=Limit | list[Limit])] = (
         Field([])
     )
-    optional: Names = Field((), description="Arguments whose absence is not held against the call.")
+    facts: dict[str, FactSpec] = Field({}, min_length=1)
+    values: dict[str, Formula] = Field(
+        {}, min_length=1, description="Expressions over the arguments, the facts and earlier values."
+    )
+    tolerance: Tolerance = Field(
+        DEFAULT_TOLERANCE,
+        description="How far a value may move after the card before it asks again, or that by value. Default: 1%.",
+    )
+    keep: Names = Field((), description="Fields of the result for the receipt. a.b is nested.")
+    optional: Names = Field(
+        (), description="Arguments and values whose absence is not held against the call."
+    )
     ignore: Names = Field((), description="Arguments that do not set the size of the call.")
     reason: str = Field("", max_length=300, description="Your own words, added when it asks or refuses.")
 
     @model_validator(mode="after")
     def _check_sense(self) -> Self:
-        if not (self.then or self.require or self.limit):
-            raise ValueError("has a rule that does nothing. Give it then, require or limit.")
+        if not (self.then or self.require or self.limit or self.values or self.keep):
+            raise ValueError("has a rule that does nothing. Give it then, require, limit, values or keep.")
         if self.approvers and self.then != "ask":
             raise Misplaced("needs then: ask.", "approvers")
         if self.then == "deny" and (self.require or self.limit):
             raise Misplaced("deny refuses every matching call. require and limit refuse without it.", "then")
         if any(not match.model_fields_set for match in self.except_):
             raise Misplaced("is empty, so it would exempt every call.", "except")
-        if len({(limit.sum, limit.per, limit.scope) for limit in self.limit}) < len(self.limit):
+        # One total may ask at several heights, and refuse at one.
+        if len({(e.sum, e.per, e.scope, e.by, e.then == "ask" and (e.max,)) for e in self.limit}) < len(
+            self.limit
+        ):
             raise Misplaced("limits the same thing twice. Keep one.", "limit")
         if any(limit.sum in self.optional for limit in self.limit):
             raise Misplaced("cannot hold the argument that a limit adds up.", "optional")
         return self
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        for key, names in ("facts", self.facts), ("values", self.values):
+            for name in names:
+                if not name.isidentifier() or keyword.iskeyword(name) or name in ("true", "false"):
+                    raise Misplaced(
+                        "cannot be used in an expression. Write a name like order_value.", key, name
+                    )
+        if isinstance(self.tolerance, dict) and (unknown := self.tolerance.keys() - self.values.keys()):
+            raise Misplaced("is not one of the rule's values.", "tolerance", min(unknown))
+        return self
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        """Refuse a name that is not yet defined. It would be read as an argument, which the model could supply."""
+        later = set(self.values)
+        for name, expression in self.values.items():
+            later.remove(name)
+            if name in self.facts:
+                raise Misplaced("is also the name of a fact. Choose another.", "values", name)
+            if early := expression.names & later:
+                raise Misplaced(f"uses {min(early)}, which must be defined above it.", "values", name)
+        for name, fact in self.facts.items():
+            if any(each.names & {*self.facts, *self.values} for each in fact.arguments.values()):
+                raise Misplaced("can use only the call's arguments, not facts or values.", "facts", name)
+        limited = (path for limit in self.limit for path in (limit.sum, limit.by) if path)
+        for path in (
+            *self.when,
+            *self.require,
+            *limited,
+            *(path for match in self.except_ for path in match.when),
+        ):
+            if path not in self.values and path.partition(".")[0] in (*self.facts, *self.values):
+                raise Misplaced(
+                    f"must give {path} a name before a condition or a limit can use it.", "values"
+                )
+        return self
+
+    def tolerance_of(self, value: str) -> Decimal:
+        tolerance = self.tolerance
+        return tolerance.get(value, DEFAULT_TOLERANCE) if isinstance(tolerance, dict) else tolerance
+
+
+class FreezeSpec(StrictModel):
+    spare: Globs = Field((), description="Tools, or server/tool, that a freeze does not stop.")
 
 
 class Budget(StrictModel):
@@ -179,7 +271,7 @@ class BudgetsSpec(StrictModel):
 
 
 class Example(StrictModel):
-    """A call for `collmbo policy test`. They run in order, at one moment, and use up limits."""
+    """A call for `collmbo policy test`. They run in order, and use up limits."""
 
     name: str = ""
     server: str = ""
@@ -190,6 +282,11 @@ class Example(StrictModel):
     group: Groups = ()
     app: bool = Field(False, description="An app or a workflow asks, not a person.")
     channel: str = "C0"
+    facts: dict[str, Any] = Field({}, description="What each fact's tool answers, by the fact's name.")
+    at: Omissible[Moment] = Field(
+        None, description="Such as 2027-01-06T09:30-05:00. Default: as the test before."
+    )
+    frozen: bool = Field(False, description="Writes are frozen.")
     expect: Literal["allow", "ask", "deny"]
     rule: str = Field("", description="The name of a rule that must be among those that decide.")
 
@@ -200,7 +297,8 @@ class PolicySpec(StrictModel):
     rules: list[RuleSpec] = Field([])
     servers: dict[str, Mode] = Field({}, description="Modes by server name.")
     budgets: BudgetsSpec = BudgetsSpec.model_construct()
-    timezone: Annotated[str, AfterValidator(_time_zone)] = Field("UTC", description="Where a day begins.")
+    freeze: FreezeSpec = FreezeSpec.model_construct()
+    timezone: TimeZone = Field("UTC", description="Where a day begins.")
     tests: list[Example] = Field([])
 
     @model_validator(mode="after")
@@ -213,6 +311,9 @@ class PolicySpec(StrictModel):
         for index, example in enumerate(self.tests):
             if example.rule and example.rule not in seen:
                 raise Misplaced("is not the name of a rule.", "tests", index, "rule")
+            for name in example.facts:
+                if not any(name in rule.facts for rule in self.rules):
+                    raise Misplaced("is not the name of a fact.", "tests", index, "facts", name)
         for name, mode in self.servers.items():
             if "*" in name or any(o.lower() == name.lower() and m != mode for o, m in self.servers.items()):
                 raise Misplaced("must name one server, once, with no wildcard.", "servers", name)

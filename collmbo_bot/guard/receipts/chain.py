@@ -9,6 +9,8 @@ from typing import Self
 import rfc8785
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from collmbo_bot.core.assessments import Fact
+from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.guard.receipts.entries import ReceiptEntry
 
@@ -102,6 +104,8 @@ def _parts(entry: ReceiptEntry, at: str) -> list[Part]:
         identity=entry.server.identity if entry.server else "",
         tool=entry.tool,
         outcome=entry.outcome.value if entry.outcome else "",
+        policy=entry.assessment.policy,
+        rules=_json(entry.assessment.rules),
     )
     asker = _part(
         "asker",
@@ -109,16 +113,34 @@ def _parts(entry: ReceiptEntry, at: str) -> list[Part]:
         channel=entry.channel,
         conversation=entry.conversation,
         # As text, since RFC 8785 has no integers past 2**53, and would write 1.0 as 1.
-        arguments=json.dumps(entry.arguments, ensure_ascii=False) if entry.arguments else "",
+        arguments=_json(entry.arguments),
         reason=entry.reason,
         result_sha256=entry.result_digest,
+        facts=_json([_fact(fact) for fact in entry.assessment.facts]),
+        values=_json([{"rule": v.rule, "name": v.name, "value": v.text} for v in entry.assessment.values]),
+        result_fields=_json(entry.result_fields),
     )
     deniers = [_part("denier", entry.denier)] if entry.denier else []
     return [event, asker, *(_part("approver", person) for person in entry.approvers), *deniers]
 
 
-def _part(role: str, person: Person | None, **facts: str) -> Part:
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False) if value else ""
+
+
+def _fact(fact: Fact) -> Json:
+    asked = {
+        "name": fact.name,
+        "server": fact.server,
+        "tool": fact.tool,
+        "arguments": json.loads(fact.arguments),
+    }
+    found = {"result": fact.text, "result_sha256": fact.sha256, "problem": fact.problem}
+    return asked | {key: text for key, text in found.items() if text}
+
+
+def _part(role: str, person: Person | None, **fields: str) -> Part:
     who = {"person": person.id, "name": person.name} if person else {}
-    part = {"role": role, **who, **facts, "salt": token_hex(16)}
+    part = {"role": role, **who, **fields, "salt": token_hex(16)}
     # Half a surrogate pair, which a model can write, has no UTF-8. Within JSON text its escape is exact.
     return {name: text.encode(errors="backslashreplace").decode() for name, text in part.items() if text}

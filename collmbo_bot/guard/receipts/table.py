@@ -35,12 +35,17 @@ class Row:
     reason: str
     result_sha256: str
     hash: str
+    policy: str
+    rules: str
+    values: str
+    facts: str
+    result_fields: str
 
     @classmethod
     def of(cls, receipt: Receipt) -> Self:
         cells = {name: text for part in receipt.parts for name, text in part.items()}
         for column, role in ("asked_by", "asker"), ("approved_by", "approver"), ("denied_by", "denier"):
-            cells[column] = ", ".join(_who(part) for part in receipt.parts if part["role"] == role)
+            cells[column] = ", ".join(who(part) for part in receipt.parts if part["role"] == role)
         cells |= {"number": str(receipt.number), "hash": receipt.hash}
         return cls(*(visible(cells.get(column.name, "")).replace("\n", r"\n") for column in fields(cls)))
 
@@ -53,7 +58,7 @@ def write_csv(receipts: Iterable[Receipt], out: TextIO) -> None:
     writer.writerows(map(_inert, vars(Row.of(receipt)).values()) for receipt in receipts)
 
 
-def _who(part: Part) -> str:
+def who(part: Part) -> str:
     if "erased" in part:
         return ERASED
     return f"{part['name']} ({part.get('person', '')})" if "name" in part else part.get("person", "(app)")

@@ -51,6 +51,8 @@ ARGUMENTS_BUDGET = 6_000
 MAX_NAMES = 10
 PIECES_PER_PAGE = 3
 REASONS_BUDGET = 1_000
+# For each call's values and limits.
+FIGURES_BUDGET = 300
 
 GRANTING = phrase(
     "Allow in this thread approves this, and skips the card for your later calls of the same "
@@ -86,7 +88,8 @@ def approval_card(approval: Approval) -> Card:
             button(phrase("Approve"), APPROVE, approval.id, style="primary"),
             button(phrase("Deny"), DENY, approval.id, style="danger"),
         ]
-    if more or shown != arguments or length(reasons) > REASONS_BUDGET:
+    cut = length(reasons) > REASONS_BUDGET or any(length(_figures(call)) > FIGURES_BUDGET for call in calls)
+    if more or shown != arguments or cut:
         buttons.append(button(phrase("Read in full"), READ_ALL, f"0 {approval.id}"))
     if pending and approval.grantable:
         blocks.append({"type": "context", "elements": [plain(GRANTING, 300)]})
@@ -101,7 +104,10 @@ def approval_card(approval: Approval) -> Card:
 
 def arguments_page(approval: Approval, page: int) -> Json:
     """One page of a modal that shows every call whole."""
-    calls = [f"{call_title(call)}\n{exact_json(call.arguments)}" for call in approval.calls]
+    calls = [
+        f"{call_title(call)}\n{exact_json(call.arguments)}\n{_figures(call)}".strip()
+        for call in approval.calls
+    ]
     parts = pieces("\n\n".join(filter(None, [*calls, _reasons(approval)])))
     last = (len(parts) - 1) // PIECES_PER_PAGE
     page = max(0, min(page, last))
@@ -148,6 +154,10 @@ def _sign_in_card(approval: Approval, server: str) -> Card:
     return marked_card(ask, [paragraph(ask), actions(*buttons)])
 
 
+def _figures(call: Call) -> str:
+    return visible("\n".join(map(translate, call.assessment.lines))) if call.assessment else ""
+
+
 def _reasons(approval: Approval) -> str:
     return visible(
         "\n".join(translate(phrase("Why: {reason}", reason=reason)) for reason in approval.phrased_reasons)
@@ -172,6 +182,8 @@ def _call(call: Call, arguments: str, shown: str) -> Json:
             total=f"{len(arguments):,}",
         )
         parts.append(line(words(warning, bold=True)))
+    if figures := _figures(call):
+        parts.append(line(words(clip(figures, FIGURES_BUDGET))))
     return rich(*parts)
 
 

@@ -1,0 +1,99 @@
+"""Reads the facts that rules ask for: side by side, as the person who asked, and unseen by the model."""
+
+import contextvars
+import json
+import threading
+import time
+from collections.abc import Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from collmbo_bot.core.memory import PROCESSING, Reservation, call_memory
+from collmbo_bot.core.questions import Answer, Question
+from collmbo_bot.core.tools import Catalogue, Outcome, Result, Tool, Toolbox
+from collmbo_bot.core.turns import Call, CallContext
+from collmbo_bot.engine.telemetry import Telemetry
+from collmbo_bot.guard.policy.facts import MAX_CHARACTERS, FactAnswer, FactRequest
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.store.tables import new_id
+
+_LATE = FactAnswer(problem=phrase("did not come in time"))
+_UNAVAILABLE = FactAnswer(problem=phrase("needs a tool that is not available here"))
+_NOT_READ_ONLY = FactAnswer(problem=phrase("needs a tool that is not read-only"))
+_PERSONAL = FactAnswer(problem=phrase("is from a personal account, which is read only in a DM"))
+_SIGN_IN = FactAnswer(problem=phrase("needs the person to sign in to its server"))
+_FAILED = FactAnswer(problem=phrase("could not be read from its server"))
+_TOO_LONG = FactAnswer(problem=phrase("is not JSON, or is too long"))
+
+
+@dataclass(frozen=True)
+class _FactCall:
+    """A Caller with no person behind it: nobody sees its progress, or is asked its questions."""
+
+    context: CallContext
+    given_up: threading.Event = field(default_factory=threading.Event)
+
+    def progress(self, message: str, fraction: float | None) -> None:
+        pass
+
+    def ask(self, question: Question) -> Answer:
+        return Answer("decline")
+
+
+@dataclass(frozen=True)
+class FactReader:
+    toolbox: Toolbox
+    telemetry: Telemetry
+
+    def read(
+        self, requests: Mapping[FactRequest, CallContext], catalogue: Catalogue
+    ) -> dict[FactRequest, FactAnswer]:
+        """Return an answer to each request, which comes with the call that needs it, by its time limit."""
+        started = time.monotonic()
+        answers: dict[FactRequest, FactAnswer] = {}
+        running: dict[FactRequest, tuple[_FactCall, Future[FactAnswer]]] = {}
+        for request, context in requests.items():
+            if isinstance(tool := _tool_for(request, catalogue, context), FactAnswer):
+                answers[request] = tool
+                continue
+            call = Call(new_id(), tool.server, tool.name, json.loads(request.arguments), private=tool.private)
+            running[request] = _FactCall(replace(context, call=call, tool=tool)), Future()
+            run, arguments = contextvars.copy_context().run, (self._send, *running[request])
+            threading.Thread(target=run, args=arguments, name="fact", daemon=True).start()
+        for request in sorted(running, key=lambda request: request.seconds):
+            caller, future = running[request]
+            answers[request] = _LATE
+            with suppress(TimeoutError):
+                answers[request] = future.result(max(0, started + request.seconds - time.monotonic()))
+            caller.given_up.set()
+        return answers
+
+    def _send(self, caller: _FactCall, future: Future[FactAnswer]) -> None:
+        tool, arguments = caller.context.tool, caller.context.call.arguments
+        with Reservation(PROCESSING) as memory:
+            call_memory.set(memory)
+            result = self.telemetry.call(tool, lambda: self.toolbox.send(tool, arguments, caller))
+            future.set_result(_answer(result, tool, caller.context))
+
+
+def _tool_for(request: FactRequest, catalogue: Catalogue, context: CallContext) -> Tool | FactAnswer:
+    """Return the tool that gives the fact, or why it may not be asked."""
+    tools = [tool for tool in catalogue.tools if tool.server.name.lower() == request.server]
+    personal = any(tool.private for tool in tools)
+    if personal and not context.turn_context.private:
+        return _PERSONAL
+    if (tool := next((tool for tool in tools if tool.name == request.tool), None)) is None:
+        signed_out = personal and tools[0].server not in catalogue.private_servers
+        return _SIGN_IN if signed_out else _UNAVAILABLE
+    return tool if tool.read_only else _NOT_READ_ONLY
+
+
+def _answer(result: Result, tool: Tool, context: CallContext) -> FactAnswer:
+    """A server's own words about an error are left out, since a refusal is shown to the model and the channel."""
+    if result.outcome is not Outcome.OK:
+        return _SIGN_IN if result.sign_in else _FAILED
+    private = tool.private or bool(result.sources)
+    if private and not context.turn_context.private:
+        return _PERSONAL
+    return FactAnswer(result.text, private=private) if len(result.text) <= MAX_CHARACTERS else _TOO_LONG

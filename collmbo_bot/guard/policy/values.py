@@ -1,0 +1,113 @@
+"""Works out a rule's `values` for one call, from its arguments and the rule's `facts`."""
+
+import json
+from collections.abc import Iterator
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from collmbo_bot.core.assessments import Fact, RuleValue
+from collmbo_bot.guard.policy.arguments import Arguments, Computed, Value, sets_size
+from collmbo_bot.guard.policy.expressions import Expression, as_decimal
+from collmbo_bot.guard.policy.facts import FactRequest, FactSource
+from collmbo_bot.guard.policy.operands import (
+    ArgumentData,
+    MissingArgument,
+    Unknown,
+    as_number,
+    fact_operand,
+)
+from collmbo_bot.guard.policy.spec import RuleSpec
+from collmbo_bot.locales.phrases import phrase
+
+
+class Calculation:
+    """One rule's facts and values, for one call."""
+
+    def __init__(self, rule: RuleSpec, server: str, arguments: Arguments) -> None:
+        self._rule, self._server, self._arguments = rule, server, arguments
+        # By name: each fact and value, or why it is not known, and the arguments that went into it.
+        self._known: dict[str, Any] = {}
+        self._read: dict[str, set[str]] = {name: set() for name in (*rule.facts, *rule.values)}
+        self.requests = list(self._requests())
+        self.facts: list[Fact] = []
+        self.values: list[RuleValue] = []
+
+    def run(self, source: FactSource) -> Arguments:
+        """Fill in `facts` and `values`. Returns the arguments with the values, for the rule's conditions."""
+        for request in self.requests:
+            answer = source(request)
+            self.facts.append(answer.recorded(request))
+            try:
+                if answer.data is None:
+                    problem = answer.problem or phrase("is not JSON, or is too long")
+                    raise Unknown(phrase("the fact {name} {problem}", name=request.name, problem=problem))
+                self._known[request.name] = fact_operand(answer.data, request.name)
+            except Unknown as unknown:
+                self._known[request.name] = unknown
+        computed = {name: self._compute(name, each) for name, each in self._rule.values.items()}
+        return self._arguments.with_values(computed)
+
+    def _requests(self) -> Iterator[FactRequest]:
+        for name, fact in self._rule.facts.items():
+            given = ArgumentData(self._arguments, self._read[name])
+            try:
+                arguments = {key: each.evaluate(given.__getitem__) for key, each in fact.arguments.items()}
+            except Unknown as unknown:
+                self._known[name] = unknown
+            else:
+                text = json.dumps(arguments, sort_keys=True, ensure_ascii=False, default=_json_number)
+                yield FactRequest(
+                    name, (fact.server or self._server).lower(), fact.tool, text, float(fact.timeout)
+                )
+
+    def _compute(self, name: str, expression: Expression) -> Computed:
+        read = self._read[name]
+        given = ArgumentData(self._arguments, read)
+
+        def look_up(other: str) -> Any:
+            if other not in self._known:
+                return given[other]
+            read.update(self._read[other])
+            if isinstance(known := self._known[other], Unknown):
+                raise known
+            return known
+
+        try:
+            result = self._known[name] = expression.evaluate(look_up)
+        except Unknown as unknown:
+            self._known[name] = unknown
+            if isinstance(unknown, MissingArgument) and name in self._rule.optional:
+                return Computed(None, sets_size=self._sets_size(read))
+            self.values.append(RuleValue(self._rule.name, name, None))
+            return Computed(None, phrase("{name} is not known, because {why}", name=name, why=str(unknown)))
+        raw = result if (exact := as_number(result)) is None else as_decimal(exact)
+        text = f"{raw:f}" if isinstance(raw, Decimal) else raw if isinstance(raw, str) else json.dumps(raw)
+        self.values.append(
+            RuleValue(self._rule.name, name, text, exact is not None, self._rule.tolerance_of(name))
+        )
+        return Computed(Value(raw), uses=self._wholly_used(read), sets_size=self._sets_size(read))
+
+    def _sets_size(self, read: set[str]) -> bool:
+        """Whether the value is a size, going by what went into it: a stop's distance from the price is not."""
+        numeric = {conflict.path for conflict in self._arguments.rivals}
+        values = self._arguments.values
+        return any(
+            sets_size(path) or path in numeric or (sets_size(path) is None and path not in values)
+            for path in read
+        )
+
+    def _wholly_used(self, read: set[str]) -> frozenset[str]:
+        """Leave out a list whose items hold an amount that the expression did not read."""
+
+        def has_unread(path: str) -> bool:
+            value = self._arguments.values.get(path)
+            listed = value.raw if value and isinstance(value.raw, list) else ()
+            inner = (each for item in listed if isinstance(item, dict) for each in Arguments(item).rivals)
+            return any(f"{path}.{each.path}" not in read for each in inner)
+
+        return frozenset(path for path in read if not has_unread(path))
+
+
+def _json_number(fraction: Fraction) -> int | float:
+    return int(fraction) if fraction.denominator == 1 else float(fraction)
