@@ -12,7 +12,7 @@ class Unreadable(Exception):
     """A file cannot be used. The text names the cause, for people, and is the same each time."""
 
 
-class Unavailable(Unreadable):
+class FileUnavailable(Unreadable):
     """The fault is not the file's, so a later turn tries again."""
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
-from collmbo_bot.core.attachments import Attachment, FileContent, Unavailable, Unreadable
+from collmbo_bot.core.attachments import Attachment, FileContent, FileUnavailable, Unreadable
 from collmbo_bot.core.events import Notice
 from collmbo_bot.core.memory import LARGE_BYTES, LARGEST_BYTES, PROCESSING, MemoryBudget, Reservation
 from collmbo_bot.core.secrets import Secrets
@@ -155,7 +155,7 @@ class AttachmentLoader:
             # A tool can still be handed the bytes of what the model cannot read, such as a zip.
             has_secret = may_hold_secret(content or b"", self.secrets)
             reading = FileContent(
-                problem=str(error), passing=isinstance(error, Unavailable), has_secret=has_secret
+                problem=str(error), passing=isinstance(error, FileUnavailable), has_secret=has_secret
             )
             fetched = Fetched(reading, None if has_secret or reading.problem == limits.NO_PDFS else content)
         if fetched.reading != before:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from collmbo_bot.core.attachments import FileContent, Unavailable, Unreadable
+from collmbo_bot.core.attachments import FileContent, FileUnavailable, Unreadable
 from collmbo_bot.files import limits, plain_text
 from collmbo_bot.files.kinds import ReadOptions, kind_of
 from collmbo_bot.locales.phrases import phrase
@@ -66,7 +66,7 @@ def _read_in_child(content: bytes, reserve: Callable[[int], None], options: Read
     except subprocess.TimeoutExpired:
         raise Unreadable(_TOO_SLOW) from None
     except OSError:
-        raise Unavailable(_NO_ROOM) from None
+        raise FileUnavailable(_NO_ROOM) from None
     except ValidationError:
         # Native code that runs out of memory aborts.
         raise Unreadable(limits.TOO_LARGE_UNPACKED if child.returncode < 0 else limits.DAMAGED) from None

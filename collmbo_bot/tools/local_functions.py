@@ -17,6 +17,7 @@ from pydantic_core import to_json
 from collmbo_bot.core.modules import describe_error
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Caller, Json, LocalTool, Outcome, Result, Tool
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.results import tool_result
 
 log = logging.getLogger(__name__)
@@ -57,9 +58,16 @@ class Functions:
         while not wait([future], _GLANCE_SECONDS).done:
             stopped = caller.given_up.is_set()
             if (stopped or time.monotonic() > deadline) and future.cancel():
-                why = "it was cancelled" if stopped else f"it took over {self._seconds:g} seconds"
+                why = (
+                    phrase("it was cancelled")
+                    if stopped
+                    else phrase("it took over {seconds} seconds", seconds=f"{self._seconds:g}")
+                )
                 return Result(
-                    Outcome.UNKNOWN, f"No result came from {tool.name}: {why}. It may be running still."
+                    Outcome.UNKNOWN,
+                    phrase(
+                        "No result came from {name}: {why}. It may be running still.", name=tool.name, why=why
+                    ),
                 )
         return future.result()
 

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from collmbo_bot.core.attachments import Unavailable, Unreadable
+from collmbo_bot.core.attachments import FileUnavailable, Unreadable
 from collmbo_bot.files import child, image, limits, pdf
 from collmbo_bot.files.conversion import Converter
 from collmbo_bot.files.kinds import ReadOptions
@@ -285,7 +285,7 @@ def test_a_child_gets_no_secrets_and_one_that_cannot_start_is_tried_again(monkey
 
     monkeypatch.setattr(subprocess, "run", run)
 
-    with pytest.raises(Unavailable, match="no room"):
+    with pytest.raises(FileUnavailable, match="no room"):
         read(samples.picture())
     assert environments == [{}]
 

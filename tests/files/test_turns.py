@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 import sqlalchemy as sa
 
-from collmbo_bot.core.attachments import Attachment, Unavailable
+from collmbo_bot.core.attachments import Attachment, FileUnavailable
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.files import limits
 from collmbo_bot.files.attachments import file_id
@@ -279,7 +279,7 @@ def test_stop_ends_a_download(bot, model):
         begun.set()
         if given_up.wait(60):
             ended.set()
-        raise Unavailable("It broke off.")
+        raise FileUnavailable("It broke off.")
 
     (message := send(bot, Attachment("a", "a", 8, None, fetch))).begun()
     assert begun.wait(30)

@@ -41,6 +41,8 @@ ids = map(str, itertools.count())
 @pytest.fixture
 def book(tmp_path):
     with Book(f"sqlite:///{tmp_path}/c.db") as book:
+        # Standing still, so that no daily limit starts again in the middle of a test.
+        book.database.clock = FixedClock(time.time())
         yield book
 
 

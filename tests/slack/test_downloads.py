@@ -3,7 +3,7 @@ import threading
 import pytest
 import urllib3
 
-from collmbo_bot.core.attachments import Unavailable, Unreadable
+from collmbo_bot.core.attachments import FileUnavailable, Unreadable
 from collmbo_bot.slack.inbound import downloads
 from collmbo_bot.slack.inbound.downloads import Downloads
 from collmbo_bot.slack.inbound.files import shared_files
@@ -53,7 +53,7 @@ def test_a_login_page_is_told_from_a_page_that_someone_uploaded(home, monkeypatc
     assert fetch(home, page) == b"<!DOCTYPE html>"
 
     monkeypatch.setattr(home, "scopes", home.scopes - {"files:read"})
-    with pytest.raises(Unavailable, match="files:read"):
+    with pytest.raises(FileUnavailable, match="files:read"):
         fetch(home, page)
 
 
@@ -92,7 +92,7 @@ def test_a_canvas_is_read_as_text_with_its_ticks_links_and_tables(home):
 def test_a_login_page_is_not_taken_for_a_canvas(home, monkeypatch):
     monkeypatch.setattr(home, "scopes", home.scopes - {"files:read"})
 
-    with pytest.raises(Unavailable, match="files:read"):
+    with pytest.raises(FileUnavailable, match="files:read"):
         fetch(home, canvas(home, "<p>Plan</p>"))
 
 
@@ -123,7 +123,7 @@ def test_a_download_stops_at_the_limit(home):
 def test_a_download_ends_once_its_turn_is_stopped(home):
     (stopped := threading.Event()).set()
 
-    with pytest.raises(Unavailable):
+    with pytest.raises(FileUnavailable):
         fetch(home, share(home), given_up=stopped)
 
 
@@ -137,7 +137,7 @@ def test_a_download_ends_once_its_turn_is_stopped(home):
 def test_a_file_that_slack_does_not_hand_out_gets_advice(home, change, advice):
     file = share(home).files[0].wire() | change
 
-    with pytest.raises((Unreadable, Unavailable), match=advice):
+    with pytest.raises((Unreadable, FileUnavailable), match=advice):
         fetch(home, home.post("", files=[file], silent=True).root)
 
 
@@ -145,12 +145,12 @@ def test_redirects_in_a_circle_end(home):
     (file,) = (message := share(home)).files
     file.redirect = file.url
 
-    with pytest.raises(Unavailable, match="failed"):
+    with pytest.raises(FileUnavailable, match="failed"):
         fetch(home, message)
 
 
 def test_a_download_that_takes_too_long_ends(home, monkeypatch):
     monkeypatch.setattr(downloads, "SECONDS", -1)
 
-    with pytest.raises(Unavailable, match="failed"):
+    with pytest.raises(FileUnavailable, match="failed"):
         fetch(home, share(home))

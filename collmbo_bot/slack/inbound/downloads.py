@@ -13,7 +13,7 @@ import urllib3
 from urllib3.exceptions import HTTPError
 from urllib3.util import Url, parse_url
 
-from collmbo_bot.core.attachments import Attachment, Unavailable, Unreadable
+from collmbo_bot.core.attachments import Attachment, FileUnavailable, Unreadable
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
 
@@ -57,7 +57,7 @@ class Downloads:
         if file.get("is_external"):
             raise Unreadable(_ELSEWHERE)
         if not (url := file.get("url_private")):
-            raise Unavailable(_WITHHELD)
+            raise FileUnavailable(_WITHHELD)
         try:
             for _ in range(_REDIRECTS):
                 # Parsed by the library that will connect, so that both see the same host.
@@ -75,7 +75,7 @@ class Downloads:
                 url = urljoin(url, location)
         except (HTTPError, ValueError):
             pass
-        raise Unavailable(_BROKE_OFF)
+        raise FileUnavailable(_BROKE_OFF)
 
     def _headers(self, address: Url) -> dict[str, str]:
         """Return the headers for one of Slack's file servers. Raises Unreadable for any other."""
@@ -85,7 +85,7 @@ class Downloads:
             return {}
         # Without the scope, Slack sends the visitor on to the workspace's own site.
         if (address.host or "").endswith((".slack.com", ".slack-gov.com")):
-            raise Unavailable(_LOGIN_PAGE)
+            raise FileUnavailable(_LOGIN_PAGE)
         raise Unreadable(_ELSEWHERE)
 
 
@@ -95,17 +95,17 @@ def _place(address: Url) -> tuple[str | None, str | None, int | None]:
 
 def _content(answer: urllib3.BaseHTTPResponse, file: Json, limit: int, given_up: threading.Event) -> bytes:
     if answer.status != 200:
-        raise Unavailable(_WITHHELD if answer.status in {401, 403, 404} else _BROKE_OFF)
+        raise FileUnavailable(_WITHHELD if answer.status in {401, 403, 404} else _BROKE_OFF)
     content, deadline = bytearray(), monotonic() + SECONDS
     while len(content) <= limit and (chunk := answer.read1(_CHUNK)):
         content += chunk
         if given_up.is_set() or monotonic() > deadline:
-            raise Unavailable(_BROKE_OFF)
+            raise FileUnavailable(_BROKE_OFF)
     if not answer.headers.get("Content-Type", "").startswith("text/html"):
         return bytes(content)
     # A page that someone uploaded has the size that Slack gave. A canvas or an e-mail need not.
     if len(content) != file.get("size") and (not file.get("html") or _SLACKS_OWN_PAGE.search(content)):
-        raise Unavailable(_LOGIN_PAGE)
+        raise FileUnavailable(_LOGIN_PAGE)
     return _as_text(content) if file.get("html") else bytes(content)
 
 
