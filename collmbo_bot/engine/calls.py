@@ -55,7 +55,8 @@ class CallPath:
             return ()
         entries = [*self.history, *self.outcomes.journal.rounds]
         quoted = quoted_in(entries, catalogue.private_servers if catalogue else ())
-        return tuple(quoted.union(sources_of(calls_in(entries))))
+        added = (source for each in self.turn_context.additions for source in each.sources)
+        return tuple(quoted.union(sources_of(calls_in(entries)), added))
 
     def run(self, current: Round) -> Generator[Event, None, Approval | None]:
         """Run the calls that need nobody's approval. Returns the card for the others, if there are any."""
