@@ -12,6 +12,7 @@ from collmbo_bot.app import App
 from collmbo_bot.configuration import Configuration, configuration_files
 from collmbo_bot.core.file_watcher import CHECK_SECONDS
 from collmbo_bot.engine.ticker import Ticker
+from collmbo_bot.guard.policy_changes import record_policy
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.settings import SetupError, read_text
 from collmbo_bot.store.marks import swap_mark
@@ -37,6 +38,7 @@ class Reloader:
     def start(self, tell_admins: Callable[[str], None]) -> None:
         """Begin to watch. A policy that changed while the bot was down gets its receipt now."""
         self._tell_admins = tell_admins
+        self._note_policy()
         self._report(_NAME, None)
         # On a thread each, so that a slow database holds up no reload.
         self._tickers = [Ticker(job, CHECK_SECONDS, at_once=True) for job in (self._check, self._record)]
@@ -81,6 +83,7 @@ class Reloader:
     def _apply(self, new: Configuration, texts: dict[str, str], mistake: SetupError | None) -> None:
         self._app.swap_configuration(new)
         self._texts = texts
+        self._note_policy()
         if mistake:
             raise mistake
         logger.info("The configuration is reloaded. MCP servers configured: %d.", len(new.servers))
@@ -106,6 +109,10 @@ class Reloader:
             raise SetupError(
                 f"{name}: line {line}: the file seems cut short. If it is whole, end it with a line break."
             )
+
+    def _note_policy(self) -> None:
+        app = self._app
+        self._unrecorded.append(partial(record_policy, app.database, app.receipts, app.policy.version))
 
     def _report(self, name: str, mistake: str | None) -> None:
         if mistake:

@@ -12,6 +12,9 @@ from collmbo_bot.guard.policy.spec import Match, RuleSpec
 from collmbo_bot.locales.phrases import phrase
 
 _AN_APP = phrase("an app asked, so it is not known who is behind the call")
+_NEW_GROUP = phrase(
+    "the policy has only just named a group, and I have not checked who is in it. Please ask again"
+)
 
 
 class Matcher:
@@ -50,7 +53,9 @@ class Matcher:
             if (person := call.requester) is None:
                 finding = _AN_APP
             elif person.id not in self._people and self._groups.isdisjoint(person.groups):
-                return False
+                if person.checked_groups is None or self._groups <= person.checked_groups:
+                    return False
+                finding = _NEW_GROUP
         for condition in self.conditions:
             if (found := condition.check(arguments)) is False:
                 return False
