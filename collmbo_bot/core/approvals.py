@@ -32,6 +32,8 @@ class Quorum:
 
 
 class Decision(StrEnum):
+    """Where a card stands."""
+
     PENDING = "pending"
     APPROVED = "approved"
     DENIED = "denied"

@@ -48,6 +48,8 @@ def time_after(last: float, now: float) -> float:
 
 
 class Admission(StrEnum):
+    """What became of a request that was handed in."""
+
     ACCEPTED = "accepted"
     DUPLICATE = "duplicate"
     # Past the backlog. The surface should say so, and then dismiss it.

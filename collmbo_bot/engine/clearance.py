@@ -37,7 +37,7 @@ class Asking:
     fingerprint: str
 
 
-Fate = Result | Asking | ClearedCall
+Disposition = Result | Asking | ClearedCall
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,12 @@ class Clearance:
 
     def decide(
         self, calls: Sequence[Call], earlier: Sequence[Call], card: Approval | None
-    ) -> tuple[dict[str, Fate], dict[str, Assessment | None]]:
+    ) -> tuple[dict[str, Disposition], dict[str, Assessment | None]]:
         """Return each call's fate and assessment, by its id. The intents of the writes to be sent are on record."""
-        found = {call.id: self._case(call, earlier, card) for call in calls}
-        fates: dict[str, Fate] = {id: each for id, each in found.items() if isinstance(each, Result)}
+        found = {call.id: self._call_context(call, earlier, card) for call in calls}
+        dispositions: dict[str, Disposition] = {
+            id: each for id, each in found.items() if isinstance(each, Result)
+        }
         cases = [each for each in found.values() if isinstance(each, CallContext)]
         needed = self.gate.facts_needed(cases)
         facts = self.fact_reader.read(needed, self.catalogue) if needed and self.catalogue else {}
@@ -67,11 +69,13 @@ class Clearance:
         together = {each.context.call.id for each in writes}
         for each in judged:
             if each.context.call.id not in together:
-                fates |= self._decide_group([each], card)
-        fates |= self._decide_group(writes, card, self._spoilers(fates))
-        return fates, {context.call.id: judgement.assessment for context, judgement in judged}
+                dispositions |= self._decide_group([each], card)
+        dispositions |= self._decide_group(writes, card, self._failed_writes(dispositions))
+        return dispositions, {context.call.id: judgement.assessment for context, judgement in judged}
 
-    def _case(self, call: Call, earlier: Sequence[Call], card: Approval | None) -> CallContext | Result:
+    def _call_context(
+        self, call: Call, earlier: Sequence[Call], card: Approval | None
+    ) -> CallContext | Result:
         if card and card.decision is not Decision.APPROVED:
             return REFUSALS[card.decision]
         catalogue, journal = self.catalogue, self.journal
@@ -95,10 +99,10 @@ class Clearance:
             self._is_stale(),
         )
 
-    def _spoilers(self, fates: dict[str, Fate]) -> list[Result]:
+    def _failed_writes(self, dispositions: dict[str, Disposition]) -> list[Result]:
         """Return the results of the round's writes that have ended unsent. A tool that does not exist may be one."""
         results = (
-            call.result or fates.get(call.id)
+            call.result or dispositions.get(call.id)
             for call in self.journal.rounds[-1].calls
             if not call.sent and (call.server is None or not call.read_only)
         )
@@ -107,15 +111,15 @@ class Clearance:
         ]
 
     def _decide_group(
-        self, group: Sequence[Judged], card: Approval | None, spoilers: Sequence[Result] = ()
-    ) -> dict[str, Fate]:
+        self, group: Sequence[Judged], card: Approval | None, failures: Sequence[Result] = ()
+    ) -> dict[str, Disposition]:
         """Refuse them all, ask for them all, or send them all."""
         renewed = {each.context.call.id: renewed_ask(card, *each) for each in group} if card else {}
         if any(renewed.values()):
             card = None
         refusals = {each.context.call.id: deny for each in group if (deny := _refusal(each, card))}
-        if refusals or spoilers:
-            return _refused(group, refusals, spoilers)
+        if refusals or failures:
+            return _refused(group, refusals, failures)
         verdicts = [renewed.get(context.call.id) or judgement.verdict for context, judgement in group]
         if not card and any(isinstance(verdict, Ask) for verdict in verdicts):
             return {
@@ -176,13 +180,13 @@ def _refusal(judged: Judged, card: Approval | None) -> Deny | None:
 
 
 def _refused(
-    group: Iterable[Judged], refusals: dict[str, Deny], spoilers: Sequence[Result] = ()
-) -> dict[str, Fate]:
-    by_rule = refusals or any(result.outcome is Outcome.BLOCKED for result in spoilers)
-    fates: dict[str, Fate] = {
+    group: Iterable[Judged], refusals: dict[str, Deny], failures: Sequence[Result] = ()
+) -> dict[str, Disposition]:
+    by_rule = refusals or any(result.outcome is Outcome.BLOCKED for result in failures)
+    dispositions: dict[str, Disposition] = {
         context.call.id: REFUSED_WITH_ANOTHER if by_rule else _HELD_BACK for context, _ in group
     }
-    return fates | {id: Result(Outcome.BLOCKED, deny.reason) for id, deny in refusals.items()}
+    return dispositions | {id: Result(Outcome.BLOCKED, deny.reason) for id, deny in refusals.items()}
 
 
 def _asking(tool: Tool, verdict: Verdict) -> Asking:

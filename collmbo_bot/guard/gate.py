@@ -75,17 +75,17 @@ class Gate:
     def clock(self) -> Clock:
         return self.database.clock
 
-    def facts_needed(self, cases: Sequence[CallContext]) -> dict[FactRequest, CallContext]:
+    def facts_needed(self, contexts: Sequence[CallContext]) -> dict[FactRequest, CallContext]:
         """Return what must be read before these calls are judged, each with a call that needs it."""
         policy, now = self.policy, self.clock.now()
-        return {request: each for each in cases for request in policy.facts_needed(_summary(each), now)}
+        return {request: each for each in contexts for request in policy.facts_needed(_summary(each), now)}
 
     def judge_round(
-        self, transaction: Transaction, cases: Sequence[CallContext], facts: Facts = _NO_FACTS
+        self, transaction: Transaction, contexts: Sequence[CallContext], facts: Facts = _NO_FACTS
     ) -> list[Judged]:
         """Judge calls that go together: each finds the limits as those before it would leave them."""
         judged: list[Judged] = []
-        for context in cases:
+        for context in contexts:
             ahead = [e for e in judged if not (isinstance(e.judgement.verdict, Deny) or e.judgement.dry_run)]
             judgement = self.judge(transaction, context, ahead, facts)
             if judgement.assessment:

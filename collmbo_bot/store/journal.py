@@ -69,14 +69,14 @@ _UPDATE_CALL = calls.update().where(calls.c.id == sa.bindparam("call_id"))
 
 
 class Journal:
-    """`rounds` mirrors what is stored."""
+    """Stores and reads one turn's rounds and calls. `rounds` mirrors what is stored."""
 
     def __init__(self, lease: Lease) -> None:
         self.lease = lease
         self.turn = lease.turn
         self.rounds: list[Round] = []
         self._unstored: list[dict[str, object]] = []
-        # Who asked, for receipts. A leg that reads its scene sets this afresh.
+        # Who asked, for receipts. A leg that reads its context sets this afresh.
         self.requester: Person | None = None
         if self.turn.lease > 1:
             asker = sa.select(calls.c.requester).where(calls.c.turn_id == self.turn.id).limit(1)

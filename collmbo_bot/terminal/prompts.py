@@ -31,7 +31,7 @@ def title(call: Call) -> str:
 
 
 class TerminalPrompts:
-    """Only a clear yes is a yes. Ctrl-C and the end of input are a no."""
+    """Asks at the keyboard. Only a clear yes is a yes. Ctrl-C and the end of input are a no."""
 
     def __init__(self, screen: Screen, keyboard: Keyboard) -> None:
         self._screen, self._keyboard = screen, keyboard

@@ -17,7 +17,7 @@ _LONGEST_CELL = 16_000
 
 @dataclass(frozen=True)
 class Row:
-    """Each cell is one line, with nothing invisible in it."""
+    """One receipt as cells. Each cell is one line, with nothing invisible in it."""
 
     number: str
     at: str
