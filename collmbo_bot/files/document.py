@@ -14,6 +14,7 @@ from collmbo_bot.core.attachments import FileContent, Unreadable
 from collmbo_bot.core.tools import Media
 from collmbo_bot.files import limits
 from collmbo_bot.files.parts import listed, within_limits
+from collmbo_bot.files.slides import numbered
 from collmbo_bot.locales.phrases import phrase
 
 # The parts that hold text. The library skips a damaged one without a word.
@@ -33,6 +34,9 @@ _NO_MARGINS = phrase("I cannot read comments, page headers or footers in this fo
 
 
 def read(content: bytes, package: ZipFile | None) -> FileContent:
+    # The converter forgives more, and a deck without its numbers is still worth reading.
+    with suppress(LookupError, ElementTree.ParseError, BadZipFile, ZlibError):
+        content = numbered(content, package) if package else content
     try:
         body, assets = anydoc.to_markdown_bytes(content), anydoc.to_document(content).assets
     except anydoc.EncryptedError:
@@ -58,7 +62,7 @@ def read(content: bytes, package: ZipFile | None) -> FileContent:
 
 def _read_parts(package: ZipFile) -> tuple[list[str], list[str]]:
     """Return the comments, page headers and footers as lines, and the names of the damaged parts."""
-    lines, damaged = {}, []
+    lines, damaged = [], []
     for name in filter(_TEXT_PART.fullmatch, package.namelist()):
         try:
             root = ElementTree.parse(BytesIO(package.read(name)))
@@ -68,8 +72,8 @@ def _read_parts(package: ZipFile) -> tuple[list[str], list[str]]:
         for element in root.iter():
             if (label := _MARGINS.get(element.tag.rpartition("}")[2])) and (text := _words(element)):
                 author = next((f" by {who}" for key, who in element.items() if key.endswith("}author")), "")
-                lines[f"[{label}{author}: {text}]"] = None
-    return list(lines), damaged
+                lines.append(f"[{label}{author}: {text}]")
+    return list(dict.fromkeys(lines)), damaged
 
 
 def _words(element: ElementTree.Element) -> str:

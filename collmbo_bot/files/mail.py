@@ -43,8 +43,11 @@ def _parts(
         yield FileContent(headers)
     if part.is_multipart():
         inner: list[MIMEPart] = list(part.get_payload())  # type: ignore[arg-type]
-        # Alternatives say the same, and the last is the fullest. The plain one may only point to it.
-        for each in inner[-1:] if part.get_content_subtype() == "alternative" else inner:
+        if part.get_content_subtype() == "alternative":
+            # They say the same, and the last is the fullest. An invitation's calendar entry says something else.
+            bodies = [each for each in inner if each.get_content_type() != "text/calendar"]
+            inner = [each for each in inner if each not in bodies[:-1]]
+        for each in inner:
             yield from _parts(each, encodings, read_file)
     elif part.get_content_type() not in _SIGNATURES:
         data = part.get_payload(decode=True)

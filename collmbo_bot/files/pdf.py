@@ -102,17 +102,20 @@ def _page_text(page: pdfium.PdfPage) -> str:
 def _in_columns(text_page: pdfium.PdfTextPage, line: str, offset: int) -> str:
     """Pad the wide gaps of a line, so that an empty cell of a table still shows."""
 
-    def box(at: int) -> tuple[float, float, float, float]:
-        index = raw.FPDFText_GetCharIndexFromTextIndex(text_page, offset + _utf16_length(line[:at]))
-        return text_page.get_charbox(max(index, 0), loose=True)  # type: ignore[no-any-return]
+    handle, box, astral = text_page.raw, raw.FS_RECTF(), _utf16_length(line) > len(line)
+
+    def edges(at: int) -> tuple[float, float]:
+        position = offset + (_utf16_length(line[:at]) if astral else at)
+        raw.FPDFText_GetLooseCharBox(handle, raw.FPDFText_GetCharIndexFromTextIndex(handle, position), box)
+        return box.left, box.right
 
     gaps = re.finditer(r"(?<=\S) +(?=\S)", line)
-    starts = [gap.end() for gap in gaps if box(gap.end())[0] - box(gap.start() - 1)[2] > _COLUMN_GAP]
+    starts = [gap.end() for gap in gaps if edges(gap.end())[0] - edges(gap.start() - 1)[1] > _COLUMN_GAP]
     if not starts:
         return line
     padded = ""
     for start, end in zip([0, *starts], [*starts, len(line)], strict=True):
-        column = min(round(box(start)[0] / _SPACE), 400)
+        column = min(round(edges(start)[0] / _SPACE), 400)
         padded = (padded and f"{padded}  ").ljust(column) + line[start:end].strip()
     return padded
 

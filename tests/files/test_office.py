@@ -106,6 +106,10 @@ def test_a_documents_pictures_are_shown_and_one_that_cannot_be_is_counted():
     assert (len(file.pictures), file.omissions) == (1, (limits.unseen_pictures(1),))
 
 
+def test_slides_are_numbered():
+    assert read(slides("Plan", "Costs")).text == "(Slide 1)\n\nPlan\n\n(Slide 2)\n\nCosts\n"
+
+
 def test_a_damaged_slide_is_named_and_the_others_are_read():
     file = read(slides("Plan", "<<", "Costs"))
 

@@ -305,7 +305,8 @@ def test_a_shift_jis_csv_is_read_once_a_failed_download_is_tried_again_and_a_csv
     assert any("I could not read 在庫.csv. The download" in each.full_text for each in thread.bot_messages)
 
     thread.reply("もう一度")
-    thread.wait_for_message(lambda message: message.text == "3個です。")
+    thread.wait_for_message(lambda message: message.text.endswith("3個です。"))
+    assert "I read 在庫.csv as Shift_JIS." in thread.bot_messages[-1].text
     assert "品名,数量\nりんご,3" in model.requests[1].text
 
     thread.reply("CSVで")
