@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from collmbo_bot.core.turns import PromptText, Request, TurnContext
     from collmbo_bot.engine.runner import Runner
     from collmbo_bot.engine.telemetry import Telemetry
+    from collmbo_bot.files.stored import StoredTexts
     from collmbo_bot.guard.gate import Gate
     from collmbo_bot.guard.policy.policy import Policy
     from collmbo_bot.guard.receipts.log import Receipts
@@ -223,13 +224,13 @@ class App(ExitStack):
         from collmbo_bot.engine.paging import reader
 
         brought = [tool for each in self.features for tool in each.tools()]
-        return [reader(lambda: self.database, self._blanked), *self._surface_tools(), *brought]
+        return [reader(self.stored_texts), *self._surface_tools(), *brought]
 
     def _surface_tools(self) -> list[LocalTool]:
         from collmbo_bot.files.charts import chart_tool
-        from collmbo_bot.files.writing import ATTACH_FILE
+        from collmbo_bot.files.writing import attach_tool
 
-        return [ATTACH_FILE, chart_tool(lambda: self.database)]
+        return [attach_tool(self.stored_texts), chart_tool(self.stored_texts)]
 
     @cached_property
     def toolbox(self) -> McpToolbox:
@@ -354,6 +355,12 @@ class App(ExitStack):
 
     def _additions(self, request: Request, turn_context: TurnContext) -> list[PromptText]:
         return [text for each in self.features for text in each.prompt(request, turn_context)]
+
+    @cached_property
+    def stored_texts(self) -> StoredTexts:
+        from collmbo_bot.files.stored import StoredTexts
+
+        return StoredTexts(lambda: self.database, self._blanked)
 
     @cached_property
     def redactor(self) -> Redactor:

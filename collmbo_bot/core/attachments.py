@@ -54,3 +54,5 @@ class FileContent:
     note: str = ""
     # Python's name for the encoding that was guessed or that the person named. Empty for Unicode.
     encoding: str = ""
+    # Of a large table: what the model gets in place of the text.
+    description: str = ""

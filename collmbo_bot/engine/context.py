@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from collmbo_bot.core.attachments import FileContent
+from collmbo_bot.core.cuts import trim_partial_value
 from collmbo_bot.core.messages import Message, ToolMessage, UserMessage
 from collmbo_bot.core.tokens import estimate_tokens
 from collmbo_bot.core.tools import BUILT_IN, Catalogue, Outcome
 from collmbo_bot.core.turns import Call
 from collmbo_bot.engine.history import Entry, WithFiles, escape_tags
-from collmbo_bot.engine.paging import cut_note, excerpt, trim_partial_value
+from collmbo_bot.engine.paging import cut_note, excerpt, id_note, table_note
 from collmbo_bot.files.attachments import File
 from collmbo_bot.files.charts import CHART
 from collmbo_bot.files.plain_text import encoding_label
-from collmbo_bot.files.writing import ATTACH_FILE
+from collmbo_bot.files.writing import ATTACH
 
 _MEDIA_TOKENS = 1_600
 _MESSAGE_TOKENS = 8
@@ -23,7 +24,7 @@ _WHOLE = 2**31
 # Nothing is cut, but a PDF goes as its text, without a picture of each page.
 _PDFS_AS_TEXT = _WHOLE - 1
 # What these attach is for the person. The model has it already, in its own words.
-_FOR_PEOPLE = {(BUILT_IN, CHART), (BUILT_IN, ATTACH_FILE.tool.name)}
+_FOR_PEOPLE = {(BUILT_IN, CHART), (BUILT_IN, ATTACH)}
 _LEFT_OUT = UserMessage("[Earlier messages are left out: the conversation is too long.]")
 _LABELS = {
     Outcome.OK: "",
@@ -116,14 +117,16 @@ def _render(entry: Entry, length: int, catalogue: Catalogue | None) -> FittedMes
 
 def _file(file: File, length: int) -> FittedMessages:
     reading, tag = file.reading, f'attached-file id="{file.id}" name="{html.escape(file.name)}"'
-    shown = reading.text[:length]
-    if len(shown) < reading.characters:
+    shown = (reading.description or reading.text)[:length]
+    if len(shown) < (len(reading.description) or reading.characters):
         shown = trim_partial_value(shown)
     # A scan has no text to fall back on, so it stays for as long as an image does.
     keeps_media = length == _WHOLE if reading.pages and shown else length > _OLD_RESULT
     media, cut = reading.media if keeps_media else None, len(shown) < reading.characters
     if reading.problem:
         note = f"[It cannot be read, and the person has been told why: {reading.problem}]"
+    elif reading.description:
+        note = table_note(file.id)
     elif cut:
         note = f"{cut_note(file.id, len(shown))} [{reading.characters} characters in all.]"
     elif reading.media and not (reading.pages and shown):
@@ -176,4 +179,5 @@ def _result(request_id: str, call: Call, length: int) -> ToolMessage:
     if outcome is Outcome.FAILED and call.in_doubt:
         label = _ERROR_AFTER_SENDING
     media = call.result.media if length > _OLD_RESULT and (call.server, call.tool) not in _FOR_PEOPLE else ()
-    return ToolMessage(request_id, label + excerpt(call.id, call.result.text, length), media)
+    text = excerpt(call.id, call.result.text, length)
+    return ToolMessage(request_id, label + text + (id_note(call) if call.id not in text else ""), media)

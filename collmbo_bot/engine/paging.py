@@ -1,36 +1,34 @@
-"""Results and files too large for the model: it gets their start, and a tool that reads and searches the rest."""
+"""Shows the model the start or a description of a large result, and lets it read and search the rest."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 
-from collmbo_bot.core.memory import reserve_for_stored_text
+from collmbo_bot.core.cuts import trim_partial_value
 from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
-from collmbo_bot.core.turns import CallContext
-from collmbo_bot.files.attachments import attached
-from collmbo_bot.store.database import Database
-from collmbo_bot.store.files import file_text
-from collmbo_bot.store.journal import result_text
+from collmbo_bot.core.turns import Call
+from collmbo_bot.files.descriptions import describe
+from collmbo_bot.files.stored import StoredTexts, UnknownId
+from collmbo_bot.files.tables import sheets_in
 
 RESULT_CHARACTERS = 40_000
 READER = "read_result"
 _PAGE = 20_000
 _MATCHES = 30
 _AROUND = 200
-# The start of an address or a long number, which redaction would no longer know for one.
-_TORN = re.compile(r"(?:(?<![!-~！-～])[!-~！-～]*[@＠][!-~！-～]*|[0-9０-９][-0-9０-９ 　.()（）－ー]*)\Z")
-_LONGEST_TORN = 64
+# A text that a tool may take by id: a long one, lines with separators, or JSON with a list in it.
+_LONG = 1_000
+_DATA = re.compile(r'[,;|\t].*\n.*[,;|\t]|\[\s*[-\d"\[{].*,|\}\s*,?\s*\{')
 
 _SPEC = ToolSpec(
     READER,
-    "Read more of a result or file that was cut: a page from `offset`, or the places where `search` occurs.",
+    "Read more of a long result or file: a page from character `offset`, or where the plain text `search` occurs.",
     {
         "type": "object",
         "properties": {
-            "id": {"type": "string", "description": "From the note where it was cut."},
-            "offset": {"type": "integer", "minimum": 0, "description": "The character to start from."},
-            "search": {"type": "string", "description": "Plain text to find, in any letter case."},
+            "id": {"type": "string"},
+            "offset": {"type": "integer", "minimum": 0},
+            "search": {"type": "string"},
         },
         "required": ["id"],
     },
@@ -44,34 +42,43 @@ def excerpt(call_id: str, text: str, length: int) -> str:
     return f"{shown}\n{cut_note(call_id, len(shown))}"
 
 
-def trim_partial_value(start: str) -> str:
-    """The start of a text, without a last address or number that the cut may have torn."""
-    tail = start[-_LONGEST_TORN:]
-    torn = _TORN.search(tail)
-    return start[: -len(torn[0])] if torn and torn.start() else start
-
-
 def cut_note(id: str, offset: int) -> str:
     return f'[Cut here. {READER} with id "{id}" reads on from offset {offset}, or searches.]'
 
 
-def first_page(call_id: str, result: Result) -> tuple[Result, str | None]:
-    """The result as the model first sees it, and its whole text if that is longer."""
-    if len(result.text) <= RESULT_CHARACTERS:
+def table_note(id: str) -> str:
+    return (
+        f'[Most rows are left out. To sum, chart or attach them all, give a tool the id. {READER} with id "{id}" '
+        "pages or searches.]"
+    )
+
+
+def id_note(call: Call) -> str:
+    """Return a line that gives the result's id, if it is data that a tool could take."""
+    result = call.result
+    if not result or result.outcome is not Outcome.OK or _is_page(call):
+        return ""
+    return f'\n[id "{call.id}"]' if len(result.text) > _LONG or _DATA.search(result.text) else ""
+
+
+def first_page(call: Call, result: Result) -> tuple[Result, str | None]:
+    """Return the result as the model first sees it, and its whole text if that is longer."""
+    if result.outcome is Outcome.OK and not _is_page(call) and (description := describe(result.text)):
+        text = f"{description}\n{table_note(call.id)}"
+    elif len(result.text) > RESULT_CHARACTERS:
+        text = f"{excerpt(call.id, result.text, RESULT_CHARACTERS)} [{len(result.text)} characters in all.]"
+    else:
         return result, None
-    text = f"{excerpt(call_id, result.text, RESULT_CHARACTERS)} [{len(result.text)} characters in all.]"
     return replace(result, text=text, loads=(*result.loads, READER)), result.text
 
 
-def reader(database: Callable[[], Database], mask: Callable[[str], str]) -> LocalTool:
-    """`mask` comes first, or personal data could be read in pieces, or searched for."""
-
+def reader(texts: StoredTexts) -> LocalTool:
     def run(arguments: Json, caller: Caller) -> Result:
-        reserve_for_stored_text(caller.given_up)
-        text = _whole(database(), arguments["id"], caller.context)
-        if text is None:
-            return Result(Outcome.FAILED, "No stored result or file has that id.")
-        text = mask(text)
+        try:
+            whole = texts.read(arguments["id"], caller)
+        except UnknownId as error:
+            return Result(Outcome.FAILED, str(error))
+        text = sheets_in(whole.text).get(whole.part, whole.text) if whole.part else whole.text
         offset = int(arguments.get("offset", 0))
         search = arguments.get("search")
         return Result(Outcome.OK, _places(text, search, offset) if search else _page(text, offset))
@@ -79,11 +86,8 @@ def reader(database: Callable[[], Database], mask: Callable[[str], str]) -> Loca
     return LocalTool(Tool(BUILT_IN, READER, _SPEC, read_only=True, contained=True), run)
 
 
-def _whole(database: Database, id: str, context: CallContext) -> str | None:
-    if id in attached(context.turn_context):
-        text = file_text(database, context.request.conversation, id)
-        return None if text is None else text.decode()
-    return result_text(database, id) if any(call.id == id for call in context.earlier) else None
+def _is_page(call: Call) -> bool:
+    return (call.server, call.tool) == (BUILT_IN, READER)
 
 
 def _page(text: str, offset: int) -> str:

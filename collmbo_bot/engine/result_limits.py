@@ -3,20 +3,18 @@
 from dataclasses import replace
 from functools import cached_property
 
+from collmbo_bot.core.cuts import trim_partial_value
 from collmbo_bot.core.memory import LARGE_BYTES, RESULT_MEDIA, Reservation
 from collmbo_bot.core.tools import Result
 from collmbo_bot.core.turns import Call
-from collmbo_bot.engine.paging import RESULT_CHARACTERS, first_page, trim_partial_value
+from collmbo_bot.engine.paging import RESULT_CHARACTERS, first_page
+from collmbo_bot.files.stored import REST_DROPPED
 from collmbo_bot.store.journal import Journal
 
 TURN_BYTES = 100_000_000
 # Room for the largest reply's files, and less than half of RESULT_MEDIA.
 LEG_MEDIA_BYTES = 40_000_000
 
-_REST_DROPPED = (
-    "[Cut here. The call ran, but the rest of its {count} characters is not kept: this turn's results are too "
-    "large together. Tell the person. Ask for less, or go on in a new message.]"
-)
 _MEDIA_DROPPED = (
     "[The call ran, but its files are not kept, and nobody has seen them: there is no room for so much "
     "just now. Tell the person.]"
@@ -37,10 +35,10 @@ class ResultLimits:
 
         Its outcome never changes: a write whose answer is too large has still run.
         """
-        shown, whole_text = first_page(call.id, result)
+        shown, whole_text = first_page(call, result)
         if whole_text and not self._store(_size(whole_text)):
             start = trim_partial_value(whole_text[:RESULT_CHARACTERS])
-            shown = replace(result, text=f"{start}\n{_REST_DROPPED.format(count=len(whole_text))}")
+            shown = replace(result, text=f"{start}\n{REST_DROPPED}")
             whole_text = None
             self.cut.add(call.tool)
         if not self._hold(sum(len(media.base64) for media in result.media)):

@@ -15,6 +15,7 @@ from collmbo_bot.core.turns import Post, TurnContext
 from collmbo_bot.core.visible import visible
 from collmbo_bot.files import limits
 from collmbo_bot.files.conversion import Converter
+from collmbo_bot.files.descriptions import describe
 from collmbo_bot.files.kinds import ReadOptions
 from collmbo_bot.files.plain_text import encoding_label, encodings_named
 from collmbo_bot.locales.phrases import edited, joined, phrase
@@ -145,7 +146,11 @@ class AttachmentLoader:
             # These quote the file's own names for its parts.
             note, *omissions = (edited(each, self._cleaned) for each in (whole.note, *whole.omissions))
             shown = replace(
-                whole, text=whole.text[: limits.SHOWN_CHARACTERS], note=note, omissions=tuple(omissions)
+                whole,
+                text=whole.text[: limits.SHOWN_CHARACTERS],
+                note=note,
+                omissions=tuple(omissions),
+                description="" if whole.pages else describe(whole.text),
             )
             fetched = Fetched(shown, content, stored_text(whole.text, content))
             # The driver is about to make two more copies.

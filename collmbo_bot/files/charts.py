@@ -1,80 +1,82 @@
-"""The tool with which the model charts an earlier result, or values of its own."""
+"""The tool with which the model charts files and results by their ids, or values of its own."""
 
 from base64 import b64encode
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
-from collmbo_bot.core.memory import reserve_for_stored_text
 from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Media, Outcome, Result, Tool, ToolSpec
-from collmbo_bot.core.turns import Call
-from collmbo_bot.files.series import Series, Unchartable, find_series
+from collmbo_bot.files.series import MOST_SERIES, Series, find_series
+from collmbo_bot.files.stored import StoredTexts, WholeText
+from collmbo_bot.files.tables import NoTable, Table, only_table
 from collmbo_bot.files.writing import file_name
-from collmbo_bot.store.database import Database
-from collmbo_bot.store.journal import result_text
 
 CHART = "draw_chart"
-_FIELDS = {"type": "array", "items": {"type": "string"}, "maxItems": 8}
+_STRINGS = {"type": "array", "items": {"type": "string"}}
 _SPEC = ToolSpec(
     CHART,
-    "Attach a chart of fields of a tool's latest JSON or CSV result (`from_tool`), or else of CSV `data`.",
+    "Attach a chart of columns of results or files (`ids`; several are overlaid), or else of CSV `data`.",
     {
         "type": "object",
         "properties": {
             "kind": {"type": "string", "enum": ["line", "bar"]},
             "title": {"type": "string"},
-            "from_tool": {"type": "string"},
-            "back": {"type": "integer", "minimum": 0, "description": "1 for its result before that"},
-            "path": {"type": "string", "description": "Only if it has several tables"},
+            "ids": _STRINGS | {"maxItems": MOST_SERIES},
             "data": {"type": "string"},
             "x": {"type": "string"},
-            "y": _FIELDS | {"minItems": 1},
-            "legend": _FIELDS,
+            "y": _STRINGS | {"minItems": 1},
+            "legend": _STRINGS,
         },
         "required": ["kind", "title", "y"],
     },
 )
 
 
-def chart_tool(database: Callable[[], Database]) -> LocalTool:
+def chart_tool(texts: StoredTexts) -> LocalTool:
     def run(arguments: Json, caller: Caller) -> Result:
+        ids, data, x, y = (
+            arguments.get("ids") or [],
+            arguments.get("data"),
+            arguments.get("x"),
+            arguments["y"],
+        )
+        if not (ids or data):
+            return Result(Outcome.FAILED, "Give `ids` or `data`.")
         try:
-            text, source = arguments.get("data"), "your data"
-            if not text:
-                call = _source(
-                    caller.context.earlier, arguments.get("from_tool", ""), int(arguments.get("back", 0))
-                )
-                reserve_for_stored_text(caller.given_up)
-                text, source = (
-                    result_text(database(), call.id) or "",
-                    f"{call.tool} {str(call.arguments)[:200]}",
-                )
-            series = find_series(text, arguments.get("x"), arguments["y"], arguments.get("path"))
-        except Unchartable as error:
+            if len(ids) + bool(data) == 1:
+                text = WholeText(data) if data else texts.read(ids[0], caller)
+                tables = [text.table([*y, x] if x else y)]
+            else:
+                # One text at a time, since each may be large.
+                tables = [_overlaid(texts.read(id, caller), y) for id in ids]
+                tables += [_overlaid(WholeText(data), y)] if data else []
+                if missing := {*y, x} - {None, "", *(c.name for table in tables for c in table.columns)}:
+                    raise NoTable(f"No table has the column {min(missing)!r}.")
+            return _drawn(find_series(tables, x, y), arguments)
+        except NoTable as error:
             return Result(Outcome.FAILED, str(error))
-        return _drawn(series, arguments, source)
 
     return LocalTool(Tool(BUILT_IN, CHART, _SPEC, read_only=True, contained=True), run)
 
 
-def _source(earlier: Sequence[Call], name: str, back: int) -> Call:
-    # The model knows `get_bars` as `get_bars-0`.
-    names = {name, name.rpartition("-")[0]}
-    calls = [c for c in earlier if c.tool in names and c.result and c.result.outcome is Outcome.OK]
-    if back >= len(calls):
-        raise Unchartable(f"{name!r} has {len(calls)} results so far. Call it first, or give `data`.")
-    return calls[-1 - back]
+def _overlaid(text: WholeText, y: Sequence[str]) -> Table:
+    """Return the text's one table that has any of these columns."""
+    tables = text.tables()
+    fitting = [table for table in tables if any(column.name in y for column in table.columns)]
+    return only_table(fitting) if fitting else only_table(tables, y)
 
 
-def _drawn(series: Series, arguments: Json, source: str) -> Result:
+def _drawn(series: Series, arguments: Json) -> Result:
     from collmbo_bot.files.drawing import draw
 
     legend, title, labels = arguments.get("legend", ()), arguments["title"], series.labels
     if len(set(legend)) == len(legend) == len(series.values):
-        series = Series(labels, dict(zip(legend, series.values.values(), strict=True)))
+        series = replace(series, values=dict(zip(legend, series.values.values(), strict=True)))
+    if all(value is None for own in series.values.values() for value in own.values()):
+        raise NoTable("No row has both a label and a number.")
     png = draw(series, title, bars=arguments["kind"] == "bar")
     media = Media(
         "image/png", b64encode(png).decode(), f"{file_name(title.replace('/', '-'))[:80] or 'chart'}.png"
     )
-    drawn = f"{len(labels)} points, {labels[0][:40]} to {labels[-1][:40]}, from {source}"
-    return Result(
-        Outcome.OK, f"The chart is attached to your answer: {drawn}. Write no link to it.", (media,)
-    )
+    drawn = f"{len(labels)} points, {labels[0][:40]} to {labels[-1][:40]}, of {list(series.values)}"
+    said = [f"The chart is attached to your answer: {drawn}. Write no link to it.", *series.notes]
+    return Result(Outcome.OK, " ".join(said), (media,))

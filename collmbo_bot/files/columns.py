@@ -23,7 +23,7 @@ _ABSENT = re.compile(
 _CURRENCY = r"[A-Z]{0,2}[$¥\\€£₩₹₽₺₫฿]|円|元|ドル|USD|JPY|EUR|GBP|CHF|CNY|AUD|CAD|KRW"
 _AMOUNT = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+−–▲△])? ?(?P<before>{_CURRENCY})? ?(?P<inner>[-+−–▲△(])?"
-    r"(?P<digits>[.,]?\d(?:[\d.,'’ ]{0,80}\d)?)(?P<power>[eE][-+]\d{1,3}|(?<=\.\d)[eE]\d{1,2})?"
+    r"(?P<digits>[.,]?\d(?:[\d.,'’ ]{0,80}\d)?)(?P<power>[eE][-+]?\d{1,3})?"
     rf" ?(?P<after>%|{_CURRENCY})?(?P<close>\)|-)?"
 )
 # By decimal mark. A leading zero makes a code, and groups of two are India's.
@@ -51,6 +51,8 @@ class Column:
     name: str
     # Runs of cells in UTF-8, joined by NUL. An object for each cell would take ten times the memory.
     blocks: Sequence[bytes]
+    # If not, its name is its place.
+    titled: bool = True
     kind: Kind = "text"
     # A currency's sign, or "%". The value of 12.5% is 0.125.
     unit: str = ""
@@ -72,13 +74,15 @@ class Column:
             yield from map(distinct.__getitem__, cells)
 
 
-def typed_columns(columns: Sequence[Column], usual_mark: str) -> list[Column]:
+def typed_columns(columns: Sequence[Column], usual_mark: str, *, sure: bool = False) -> list[Column]:
     """Give each column its kind. `usual_mark` decides 1.234 where no cell of the table does, unless it is empty."""
     found = [_typed(column, "", proven=False) for column in columns]
     marks = {column.mark for column in found} - {""}
-    mark = next(iter(marks)) if len(marks) == 1 else "" if marks else usual_mark
+    mark = usual_mark if sure or not marks else next(iter(marks)) if len(marks) == 1 else ""
     return [
-        _typed(column, mark, proven=bool(marks)) if mark and first.kind == "text" and first.notes else first
+        _typed(column, mark, proven=sure or bool(marks))
+        if mark and first.kind == "text" and first.notes
+        else first
         for column, first in zip(columns, found, strict=True)
     ]
 
@@ -143,6 +147,9 @@ def _unless_odd(convert: Callable[[str], Value], cell: str) -> Value:
 def _marks(plain: str) -> set[str]:
     """Return the decimal marks with which this is a number."""
     if not (parts := _AMOUNT.fullmatch(plain)) or plain.count("(") != plain.count(")"):
+        return set()
+    # 7E12 is more often a code.
+    if parts["power"] and parts["power"].isalnum() and parts["digits"].isdigit():
         return set()
     return {mark for mark, pattern in _DIGITS.items() if pattern.fullmatch(parts["digits"])}
 

@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from io import BytesIO
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from noto_cjk_sans_jp_regular import FONT_PATH  # type: ignore[import-untyped]
 from PIL import Image, ImageDraw, ImageFont
@@ -28,16 +28,19 @@ class _Plot:
     top: float
     right: float
     bottom: float
-    count: int
+    # Where each label stands, in order: its time, or else its index.
+    places: Sequence[float]
+    # The least distance between two of them.
+    step: float
     low: float
     high: float
 
     @property
     def slot(self) -> float:
-        return (self.right - self.left) / self.count
+        return (self.right - self.left) * self.step / (self.places[-1] - self.places[0] + self.step)
 
     def x(self, index: int) -> float:
-        return self.left + (index + 0.5) * self.slot
+        return self.left + ((self.places[index] - self.places[0]) / self.step + 0.5) * self.slot
 
     def y(self, value: float) -> float:
         return self.bottom - (value - self.low) / (self.high - self.low) * (self.bottom - self.top)
@@ -49,15 +52,17 @@ def draw(series: Series, title: str, *, bars: bool) -> bytes:
     heading = font.font_variant(size=54)
     pen.text((_MARGIN, 80), _fitted(title, heading, _WIDTH - 2 * _MARGIN), _INK, heading, "lm")
     _legend(pen, font, list(series.values))
-    numbers = [value for column in series.values.values() for value in column if value is not None]
+    numbers = [value for column in series.values.values() for value in column.values() if value is not None]
     # A bar's length is its value only if it starts at zero.
     marks = ticks([*numbers, 0] if bars else numbers)
     left = _MARGIN + max(map(font.getlength, marks.values())) + _GAP
-    plot = _Plot(left, 230, _WIDTH - _MARGIN, _HEIGHT - 120, len(series.labels), min(marks), max(marks))
+    places = series.times or range(len(series.labels))
+    step = min((after - before for before, after in pairwise(places) if after > before), default=1)
+    plot = _Plot(left, 230, _WIDTH - _MARGIN, _HEIGHT - 120, places, step, min(marks), max(marks))
     for value, text in marks.items():
         pen.line([(left, plot.y(value)), (plot.right, plot.y(value))], _GRID if value else _INK, 2)
         pen.text((left - _GAP, plot.y(value)), text, _INK, font, "rm")
-    _label(pen, font, plot, _dated(series.labels), every_one=bars)
+    _label(pen, font, plot, _dated(series.labels), every_one=bars and not series.times)
     for number, column in enumerate(series.values.values()):
         if bars:
             _bars(pen, plot, column, number, len(series.values))
@@ -103,29 +108,32 @@ def _label(
         min(500, max(font.getlength(label[:50]) for label in labels[:: len(labels) // 50 + 1])) + 2 * _GAP
     )
     # A bar says nothing without its name, so a few bars keep theirs, in smaller type if need be.
-    stride = 1 if every_one and len(labels) <= 16 else math.ceil(widest / plot.slot)
-    room = stride * plot.slot - _GAP / 2
+    apart = plot.slot if every_one and len(labels) <= 16 else max(widest, plot.slot)
+    room = apart - _GAP / 2
     font = font if widest - 2 * _GAP <= room else font.font_variant(size=24)
-    for index in range(0, len(labels), stride):
-        text, x = _fitted(labels[index], font, room), plot.x(index)
-        if (half := font.getlength(text) / 2) + x < _WIDTH:
+    free = -math.inf
+    for index, label in enumerate(labels):
+        if (x := plot.x(index)) < free:
+            continue
+        text, free = _fitted(label, font, room), x + apart - 1
+        if (half := font.getlength(text) / 2) + x < _WIDTH + _GAP * 2:
             pen.line([(x, plot.bottom), (x, plot.bottom + 12)], _INK, 2)
-            pen.text((max(x, half), plot.bottom + 48), text, _INK, font, "mm")
+            pen.text((min(max(x, half), _WIDTH - half), plot.bottom + 48), text, _INK, font, "mm")
 
 
-def _line(pen: ImageDraw.ImageDraw, plot: _Plot, column: Sequence[float | None], colour: str) -> None:
-    for _, run in groupby(enumerate(column), lambda point: point[1] is None):
+def _line(pen: ImageDraw.ImageDraw, plot: _Plot, column: Mapping[int, float | None], colour: str) -> None:
+    for _, run in groupby(column.items(), lambda point: point[1] is None):
         points = [(plot.x(index), plot.y(value)) for index, value in run if value is not None]
         pen.line(points, colour, 5)
-        for point in points if plot.count <= 40 or len(points) == 1 else ():
+        for point in points if len(column) <= 40 or len(points) == 1 else ():
             pen.circle(point, 8, colour)
 
 
 def _bars(
-    pen: ImageDraw.ImageDraw, plot: _Plot, column: Sequence[float | None], number: int, of: int
+    pen: ImageDraw.ImageDraw, plot: _Plot, column: Mapping[int, float | None], number: int, of: int
 ) -> None:
-    width = plot.slot * 0.7 / of
-    for index, value in enumerate(column):
+    width = max(plot.slot * 0.7 / of, 2)
+    for index, value in column.items():
         if value is not None:
             left, ends = plot.x(index) + (number - of / 2) * width, (plot.y(0), plot.y(value))
             pen.rectangle((left, min(ends), left + width, max(ends)), _COLOURS[number])

@@ -4,6 +4,7 @@ What is stored, shown and signed is the reference, sealed with the name, size an
 """
 
 import hashlib
+import mimetypes
 import re
 import threading
 from base64 import b64encode
@@ -17,16 +18,31 @@ from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Json
 from collmbo_bot.files import limits
 from collmbo_bot.files.attachments import ConversationFiles
+from collmbo_bot.files.writing import XLSX
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.files import file_content, file_text
 
 HOW = (
     'To give a tool an attached file, do not retype it: write "attached-file:ID" as the whole value of the '
-    'argument, and the host puts in all of its text. "attached-file-base64:ID" gives its bytes.'
+    'argument, and the host puts in all of its text. "attached-file-base64:ID" gives its bytes, "attached-file-uri:ID" '
+    "a data: URI."
 )
 
-_REFERENCE = re.compile(r"attached-file(-base64)?:\s*(\w{0,40})")
+_REFERENCE = re.compile(r"attached-file(-base64|-uri)?:\s*(\w{0,40})")
 _SEALED_SIZE = re.compile(r"([\d,]+) bytes, sha256 \w+\Z")
+_SEALED_SUFFIX = re.compile(r"(\.\w+), [\d,]+ bytes, sha256 \w+\Z")
+# Python knows these only where the system lists them.
+_TYPES = mimetypes.types_map | {
+    ".docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+    ".pptx": "application/vnd.openxmlformats-officedocument.presentationml.presentation",
+    ".xlsx": XLSX,
+    ".odt": "application/vnd.oasis.opendocument.text",
+    ".ods": "application/vnd.oasis.opendocument.spreadsheet",
+    ".odp": "application/vnd.oasis.opendocument.presentation",
+    ".epub": "application/epub+zip",
+    ".md": "text/markdown",
+    ".webp": "image/webp",
+}
 # For files on their way to a server, until it has answered.
 _UPLOADS = MemoryBudget(limits.FILE_BYTES + 20_000_000)
 
@@ -121,7 +137,11 @@ def refilled(database: Database, conversation: str, sealed: Json) -> Json:
 
 
 def _as_sent(reference: re.Match[str], content: bytes) -> str:
-    return (b64encode(content) if reference[1] else content).decode()
+    text = (b64encode(content) if reference[1] else content).decode()
+    if reference[1] != "-uri":
+        return text
+    suffix = _SEALED_SUFFIX.search(reference.string)
+    return f"data:{_TYPES.get(suffix[1].lower() if suffix else '', 'application/octet-stream')};base64,{text}"
 
 
 def _replaced(value: Any, by: Callable[[re.Match[str]], object]) -> Any:

@@ -1,106 +1,121 @@
-"""Finds the numbers to chart in a text: JSON of any shape, or CSV."""
+"""Lines up the columns of one or more tables along a chart's axis."""
 
-import csv
-import json
 import math
 import re
-import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from io import StringIO
-from itertools import islice
-from typing import Any
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+from collmbo_bot.files.columns import Column, Value, kind_of
+from collmbo_bot.files.tables import NoTable, Table
 
 MOST_POINTS = 200_000
-_LISTED = 20
-# A comma only where it can mean nothing but thousands.
-_NUMBER = re.compile(r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
-_JSON_START = re.compile(r"^[ \t]*[\[{]", re.MULTILINE)
-
-Columns = Mapping[str, Sequence[Any]]
-
-
-class Unchartable(Exception):
-    """The text tells the model what to change."""
+MOST_SERIES = 8
+_EPOCH = re.compile(r"1\d{9}(\d{3})?")
+_MONTH = re.compile(r"((?:19|20)\d\d)[-/年](0?[1-9]|1[0-2])月?")
 
 
 @dataclass(frozen=True)
 class Series:
     labels: Sequence[str]
-    # By name. None is a gap.
-    values: Mapping[str, Sequence[float | None]]
+    # By name, then by the label's index, in order. None is a gap in the line.
+    values: Mapping[str, Mapping[int, float | None]]
+    # If the labels are dates: their times in seconds, in order.
+    times: Sequence[float] = ()
+    notes: Sequence[str] = ()
 
 
-def find_series(text: str, x: str | None, y: Sequence[str], path: str | None) -> Series:
-    tables, wanted = dict(_tables(text)), [*y, x] if x else y
-    fitting = {
-        place: columns
-        for place, columns in tables.items()
-        if all(name in columns for name in wanted) and (len(tables) == 1 or not path or path == place)
-    }
-    if len(fitting) != 1:
-        listed = [
-            f"path {place!r}: {list(tables[place])[:_LISTED]}" for place in islice(fitting or tables, _LISTED)
-        ]
-        why = "Several tables fit: give `path`." if fitting else "No table has those fields."
-        raise Unchartable(" ".join([why, *listed])[:2000])
-    (columns,) = fitting.values()
-    count = len(columns[y[0]])
-    if count > MOST_POINTS:
-        raise Unchartable(f"A chart takes at most {MOST_POINTS:,} rows.")
-    if any(len(columns[name]) != count for name in wanted):
-        raise Unchartable("Those fields differ in length.")
-    values = {name: [_number(name, value) for value in columns[name]] for name in y}
-    if all(value is None for column in values.values() for value in column):
-        raise Unchartable("Those fields hold no numbers.")
-    return Series([str(label) for label in (columns[x] if x else range(1, count + 1))], values)
+def find_series(tables: Sequence[Table], x: str | None, y: Sequence[str]) -> Series:
+    """Return a series for each table's columns among `y`. Raises NoTable."""
+    if sum(table.count for table in tables) > MOST_POINTS:
+        raise NoTable(f"A chart takes at most {MOST_POINTS:,} rows.")
+    axes = [_axis(table, x) for table in tables]
+    times = [_times(table, axis) for table, axis in zip(tables, axes, strict=True)]
+    labels: dict[tuple[Hashable, int], str] = {}
+    points: dict[str, dict[tuple[Hashable, int], float | None]] = {}
+    notes = []
+    for number, (table, axis) in enumerate(zip(tables, axes, strict=True)):
+        cells = list(axis.cells()) if axis else [str(row + 1) for row in range(table.count)]
+        keys = _numbered(times[number] if all(times) else dict(enumerate(cells)))
+        labels |= {key: cells[row] for row, key in keys.items()}
+        columns = [column for name in dict.fromkeys(y) for column in table.columns if column.name == name]
+        for column in columns:
+            values = _numbers(column)
+            name = column.name + f" ({column.unit})" * bool(column.unit)
+            name += f" {table.name} #{number + 1}" * (len(tables) > 1)
+            points[name] = {key: values[row] for row, key in keys.items()}
+        notes += table.notes([column.name for column in [*columns, *filter(None, [axis])]])
+        if len(keys) < table.count:
+            notes.append(f"Left out, having no date: {table.count - len(keys)} rows.")
+    if len(points) > MOST_SERIES:
+        raise NoTable(f"A chart takes at most {MOST_SERIES} series.")
+    order = _ordered(list(labels), dated=all(times), merged=len(tables) > 1)
+    index = {key: place for place, key in enumerate(order)}
+    return Series(
+        [labels[key] for key in order],
+        {name: dict(sorted((index[key], v) for key, v in own.items())) for name, own in points.items()},
+        [float(str(time)) for time, _ in order] if all(times) else (),
+        notes,
+    )
 
 
-def _tables(text: str) -> Iterator[tuple[str, Columns]]:
-    # A server may put a sentence before or after its JSON.
-    for start in islice(_JSON_START.finditer(text), 3):
-        try:
-            return _within(json.JSONDecoder().raw_decode(text, start.end() - 1)[0], "")
-        except ValueError:
-            continue
-    try:
-        delimiter = max(",\t;", key=text.strip().partition("\n")[0].count)
-        rows = list(csv.DictReader(StringIO(text.strip()), delimiter=delimiter, skipinitialspace=True))
-    except csv.Error as error:
-        raise Unchartable(f"The data is neither JSON nor CSV: {error}.") from None
-    if any(None in row for row in rows):
-        raise Unchartable("The data is not JSON, and as CSV it has a row with more cells than its header.")
-    return _within(rows, "")
+def _ordered(keys: list[tuple[Hashable, int]], *, dated: bool, merged: bool) -> list[tuple[Hashable, int]]:
+    if dated or (merged and all(re.fullmatch(r"-?\d+(\.\d+)?", str(label)) for label, _ in keys)):
+        return sorted(keys, key=lambda key: (float(str(key[0])), key[1]))
+    return keys
 
 
-def _within(value: Any, path: str) -> Iterator[tuple[str, Columns]]:
-    """A table is a list of records, of rows or of numbers, or an object of such lists side by side."""
-    if isinstance(value, list) and value:
-        rows = [_record(row) for row in value]
-        names = list(dict.fromkeys(name for row in rows for name in row))[:100]
-        yield path, {name: [row.get(name) for row in rows] for name in names}
-        for number, row in enumerate(value[:_LISTED]):
-            yield from _within(row, f"{path}.{number}".lstrip(".")) if isinstance(row, dict) else ()
-    elif isinstance(value, dict):
-        flat = {
-            k: v for k, v in value.items() if isinstance(v, list) and v and not isinstance(v[0], dict | list)
-        }
-        if flat:
-            yield path, flat
-        for name in [name for name in value if name not in flat]:
-            yield from _within(value[name], f"{path}.{name}".lstrip("."))
+def _numbered(labels: Mapping[int, Hashable]) -> dict[int, tuple[Hashable, int]]:
+    """Tell apart the rows that have the same label."""
+    seen: Counter[Hashable] = Counter()
+    keys = {}
+    for row, label in labels.items():
+        seen[label] += 1
+        keys[row] = label, seen[label]
+    return keys
 
 
-def _record(row: Any) -> Mapping[str, Any]:
-    if isinstance(row, dict):
-        return row
-    return {str(place): cell for place, cell in enumerate(row if isinstance(row, list) else [row])}
-
-
-def _number(name: str, value: Any) -> float | None:
-    text = "" if value is None else unicodedata.normalize("NFKC", str(value)).strip()
-    if text.lower() in {"", "nan", "null"}:
+def _axis(table: Table, x: str | None) -> Column | None:
+    if not x:
         return None
-    if not _NUMBER.fullmatch(text) or not math.isfinite((number := float(text.replace(",", ""))) * 1e9):
-        raise Unchartable(f"{name!r} holds {text[:40]!r}, which is not a number.")
-    return number
+    # Tables from different tools name their dates differently.
+    fitting = [column for column in table.columns if column.name == x] or [
+        column for column in table.columns if column.kind in {"date", "datetime"}
+    ]
+    if len(fitting) != 1:
+        raise NoTable(f"There is no column {x!r} among {[column.name for column in table.columns[:30]]}.")
+    return fitting[0]
+
+
+def _times(table: Table, axis: Column | None) -> dict[int, float]:
+    """Return the time of each row that has one, if the column holds dates."""
+    if not axis:
+        return {}
+    found = {row: time for row, value in enumerate(axis.values()) if (time := _time(value)) is not None}
+    dated = axis.kind in {"date", "datetime"} or len(found) >= table.count - len(table.totals)
+    return found if dated else {}
+
+
+def _time(value: Value) -> float | None:
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=value.tzinfo or UTC).timestamp()
+    if isinstance(value, date):
+        return datetime(value.year, value.month, value.day, tzinfo=UTC).timestamp()
+    if epoch := _EPOCH.fullmatch(str(value)):
+        return int(epoch[0]) / (1000 if epoch[1] else 1)
+    month = _MONTH.fullmatch(str(value))
+    return _time(date(int(month[1]), int(month[2]), 1)) if month else None
+
+
+def _numbers(column: Column) -> list[float | None]:
+    if column.kind not in {"integer", "decimal"}:
+        odd = next((cell for cell in column.cells() if kind_of(cell) not in {"number", "absent"}), "")
+        why = "; ".join(column.notes) or (f"it holds {odd[:40]!r}" if odd else "it is empty")
+        raise NoTable(f"{column.name!r} is not a column of numbers: {why}.")
+    scale = 100 if column.unit == "%" else 1
+    numbers = [float(Decimal(v) * scale) if isinstance(v, int | Decimal) else None for v in column.values()]
+    if not all(math.isfinite(number * 1e9) for number in numbers if number):
+        raise NoTable(f"{column.name!r} holds a number that is too large to draw.")
+    return numbers

@@ -6,11 +6,17 @@ from dataclasses import dataclass
 from collmbo_bot.core.memory import reserve_for_stored_text
 from collmbo_bot.core.tools import Caller, Server
 from collmbo_bot.files.attachments import attached
-from collmbo_bot.files.tables import NoTable, Table, read_table
+from collmbo_bot.files.tables import NoTable, Table, only_table, read_tables
 from collmbo_bot.guard.exposure import sources_of
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.files import file_text
 from collmbo_bot.store.journal import result_text
+
+# In place of the rest of a result for which there was no room.
+REST_DROPPED = (
+    "[Cut here. The call ran, but the rest of its text is not kept: this turn's results are too large together. "
+    "Tell the person. Ask for less, or go on in a new message.]"
+)
 
 
 class UnknownId(NoTable):
@@ -18,7 +24,7 @@ class UnknownId(NoTable):
 
 
 @dataclass(frozen=True)
-class StoredText:
+class WholeText:
     # Masked and redacted, as the model would see it.
     text: str
     # Whose private data it is.
@@ -28,7 +34,11 @@ class StoredText:
 
     def table(self, having: Sequence[str] = ()) -> Table:
         """Return its one table, or the one that has these columns. Raises NoTable."""
-        return read_table(self.text, self.part, having)
+        return only_table(self.tables(), having)
+
+    def tables(self) -> list[Table]:
+        """Return all its tables, or the one that the id names. Raises NoTable."""
+        return read_tables(self.text, self.part)
 
 
 @dataclass(frozen=True)
@@ -37,7 +47,7 @@ class StoredTexts:
     # Applied to the whole text, or personal data could be read in pieces, or searched for.
     mask: Callable[[str], str]
 
-    def read(self, id: str, caller: Caller) -> StoredText:
+    def read(self, id: str, caller: Caller) -> WholeText:
         """Return what the caller's conversation holds under this id, once there is room for it. Raises UnknownId."""
         id, _, part = id.strip().partition("#")
         context, text = caller.context, None
@@ -51,4 +61,6 @@ class StoredTexts:
             text = content.decode() if content else None
         if text is None:
             raise UnknownId(f"No stored result or file with text has the id {id[:60]!r}.")
-        return StoredText(self.mask(text), tuple(dict.fromkeys(sources_of(calls))), part)
+        if calls and REST_DROPPED in text[-1000:]:
+            raise UnknownId("Only the start of that result was kept. Call its tool again, and ask for less.")
+        return WholeText(self.mask(text), tuple(dict.fromkeys(sources_of(calls))), part)

@@ -5,10 +5,10 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from io import StringIO
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 from typing import Any
 
 from collmbo_bot.files.columns import Column, Value, kind_of, typed_columns
@@ -16,11 +16,15 @@ from collmbo_bot.files.columns import Column, Value, kind_of, typed_columns
 MOST_COLUMNS = 2_000
 # Counting the empty ones, which a short text can have without end.
 MOST_CELLS = 50_000_000
+# Parsed, each takes up to a hundred bytes.
+_MOST_JSON_VALUES = 3_000_000
 _MOST_TABLES = 200
 _BLOCK_ROWS = 2_000
 _SAMPLE_ROWS = 60
 _SHEET = re.compile(r"^\[Sheet: (.*?)(?: \(hidden\))?\]\n", re.MULTILINE)
+_HIDDEN_ROW = "[hidden row]"
 _JSON_START = re.compile(r"^[ \t]*(?=[\[{])", re.MULTILINE)
+_JSON_ROWS = re.compile(r'\{\s*"|\[\s*[-\d"\[{]')
 _SPACE = re.compile(r"\s*")
 _MARKDOWN_RULE = re.compile(r"\n(?=[^\n]*\|)[ |:]*-[-|: ]*\n")
 _MARKDOWN_ROWS = re.compile(r"(?:[^\n|]*+\|[^\n]*+\n?)*+")
@@ -49,6 +53,8 @@ class Table:
     captions: Sequence[str] = ()
     # How many rows had fewer cells than the header.
     short_rows: int = 0
+    # How many of the rows their sheet hides.
+    hidden_rows: int = 0
 
     def rows(self) -> Iterator[tuple[Value, ...]]:
         return zip(*(column.values() for column in self.columns), strict=True)
@@ -63,16 +69,22 @@ class Table:
         if self.totals:
             rows = ", ".join(map(str, self.totals[:10])) + ", …" * (len(self.totals) > 10)
             notes.append(f"These rows, counted from 0, look like totals: {rows}.")
+        if self.hidden_rows:
+            notes.append(f"{self.hidden_rows} of the rows are hidden in their sheet.")
         if self.short_rows:
             notes.append(f"{self.short_rows} rows have fewer cells than the header.")
-        if self.captions:
+        if self.captions and names is None:
             notes.append(f"Outside the table: {' / '.join(self.captions)[:300]!r}.")
         return notes
 
 
 def read_table(text: str, part: str = "", having: Sequence[str] = ()) -> Table:
     """Return the one table that has this name and these columns. Raises NoTable."""
-    tables = read_tables(text, part)
+    return only_table(read_tables(text, part), having)
+
+
+def only_table(tables: Sequence[Table], having: Sequence[str] = ()) -> Table:
+    """Return the one that has these columns. Raises NoTable, which lists the choices."""
     fitting = [table for table in tables if {column.name for column in table.columns} >= set(having)]
     if len(fitting) == 1:
         return fitting[0]
@@ -90,9 +102,7 @@ def read_tables(text: str, part: str = "") -> list[Table]:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     try:
-        if _SHEET.match(text):
-            pieces = _SHEET.split(text)
-            sheets = dict(zip(pieces[1::2], pieces[2::2], strict=True))
+        if sheets := sheets_in(text):
             wanted = [part] if part in sheets else list(sheets)
             tables = [_separated(name, sheets[name], ",") for name in wanted]
         else:
@@ -111,7 +121,14 @@ def read_tables(text: str, part: str = "") -> list[Table]:
     return named
 
 
-def _table(name: str, header: Row, rows: Iterable[Row], mark: str = ".", captions: Row = ()) -> Table:
+def sheets_in(text: str) -> dict[str, str]:
+    """Return each sheet's CSV by its name, if the text is that of a workbook with several."""
+    pieces = _SHEET.split(text) if _SHEET.match(text) else []
+    return dict(zip(pieces[1::2], pieces[2::2], strict=True))
+
+
+def _table(name: str, header: Row, rows: Iterable[Row], mark: str | None = None, captions: Row = ()) -> Table:
+    """Build a table. `mark` is the likely decimal mark, if there is one. With None, it is surely a point."""
     if (width := len(header)) > MOST_COLUMNS:
         raise NoTable(f"A table may have at most {MOST_COLUMNS:,} columns.")
     blocks: list[list[bytes]] = [[] for _ in header]
@@ -133,7 +150,8 @@ def _table(name: str, header: Row, rows: Iterable[Row], mark: str = ".", caption
                 totals.update(n for n, cell in enumerate(cells[1:], count) if _TOTAL.fullmatch(cell[:40]))
         if (count := count + len(batch)) * width > MOST_CELLS:
             raise NoTable(f"A table may have at most {MOST_CELLS:,} cells.")
-    return Table(name, typed_columns(_named(header, blocks), mark), count, sorted(totals), captions, short)
+    columns = typed_columns(_named(header, blocks), "." if mark is None else mark, sure=mark is None)
+    return Table(name, columns, count, sorted(totals), captions, short)
 
 
 def _named(header: Row, blocks: Sequence[list[bytes]]) -> list[Column]:
@@ -144,7 +162,7 @@ def _named(header: Row, blocks: Sequence[list[bytes]]) -> list[Column]:
             label = label or str(place)
             while label in columns:
                 label = f"{label}_{place}"
-            columns[label] = Column(label, cells_in)
+            columns[label] = Column(label, cells_in, bool(title.strip()))
     return list(columns.values())
 
 
@@ -175,16 +193,20 @@ def _separator(text: str) -> str:
 def _separated(name: str, text: str, separator: str) -> Table:
     end, footer = _footer(text, separator)
     rows = (row for row in _parsed(text, separator, end) if "".join(row).strip())
+    if hidden := text.count(f",{_HIDDEN_ROW}\n"):
+        rows = (row[:-1] if row[-1] == _HIDDEN_ROW else row for row in rows)
     if not (sample := list(islice(rows, _SAMPLE_ROWS))):
         return Table(name, (), 0)
-    start = _first_row(sample)
+    top = list(islice(_parsed(text, separator, end), _SAMPLE_ROWS))
+    start = _first_row(sample, [row for above, row in pairwise(top) if not any(above)])
     captions = [" ".join(dict.fromkeys(filter(None, row))) for row in sample[:start]] + footer
     header, body = sample[start], sample[start + 1 :]
     if body and not _is_labels(header) and list(map(kind_of, header)) == list(map(kind_of, body[0])):
         header, body = [""] * len(header), sample[start:]
     # Where commas are decimal marks, spreadsheets write semicolons.
     mark = "" if separator == ";" else "."
-    return _table(name, header, filter(header.__ne__, chain(body, rows)), mark, captions)
+    table = _table(name, header, filter(header.__ne__, chain(body, rows)), mark, captions)
+    return replace(table, hidden_rows=hidden)
 
 
 def _footer(text: str, separator: str) -> tuple[int, list[str]]:
@@ -210,7 +232,7 @@ def _is_labels(row: Row) -> bool:
     return all(kind_of(cell) not in {"number", "date"} or _YEAR.fullmatch(cell) for cell in row)
 
 
-def _first_row(sample: Sequence[Row]) -> int:
+def _first_row(sample: Sequence[Row], after_gaps: Sequence[Row]) -> int:
     """Return where the table starts, below any titles."""
 
     def width(row: Row) -> int:
@@ -227,7 +249,7 @@ def _first_row(sample: Sequence[Row]) -> int:
     above = [n for n in labels if n == best - 1 and len(sample[n]) == len(sample[best]) and widths[n] > 2]
     if above and all(map(_is_labels, sample[best:])):
         return above[0]
-    return best if widths[best] > max(widths[:best], default=0) else first
+    return best if widths[best] + (sample[best] in after_gaps) > max(widths[:best], default=0) else first
 
 
 def _in_markdown(text: str) -> Iterator[Table]:
@@ -243,7 +265,7 @@ def _in_markdown(text: str) -> Iterator[Table]:
         assert body
         done, number = body.end(), number + 1
         lines = chain.from_iterable(_pages(body[0], None))
-        yield _table(str(number), _markdown_row(header), map(_markdown_row, lines))
+        yield _table(str(number), _markdown_row(header), map(_markdown_row, lines), ".")
 
 
 def _markdown_row(line: str) -> Row:
@@ -258,6 +280,8 @@ def _in_json(text: str) -> list[Table]:
     # A server may put a sentence before or after its JSON, or send one value after another.
     for start in islice(_JSON_START.finditer(text, 0, 2000), 3):
         values, position = [], start.end()
+        if _JSON_ROWS.match(text, position) and sum(map(text.count, ",[{")) > _MOST_JSON_VALUES:
+            raise NoTable(f"JSON may have at most {_MOST_JSON_VALUES:,} values. CSV may have more.")
         try:
             while text.startswith(("[", "{"), position):
                 value, position = decoder.raw_decode(text, position)

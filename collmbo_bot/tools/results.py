@@ -4,6 +4,7 @@ import base64
 import json
 import mimetypes
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -16,6 +17,9 @@ from collmbo_bot.tools.config_secrets import without_keys
 from collmbo_bot.tools.error_signals import parsed, read_errors, tells_of_lost_answer, write_errors
 
 _TEXTUAL = re.compile(r"text/.*|.*[/+](json|xml|yaml)|application/(javascript|x-yaml|x-ndjson|toml|sql)")
+# Without the zeros that end a fraction, so that 1.50 is 1.5.
+_WORD = re.compile(r"(-?\d+(?:\.\d*[1-9])?|[^\W\d_]+)(?:(?<=\d)\.?0+)?")
+_MANY_VALUES = 20
 _BINARY = "application/octet-stream"
 
 
@@ -28,7 +32,7 @@ def tool_result(reply: Json, tool: Tool, arguments: Json) -> Result:
     is_data = tool.read_only and structured is None and sum(map(len, texts)) > LARGE_BYTES
     values = [] if is_data else [parsed(text) for text in texts]
     if structured is not None and not _repeats(structured, texts, values):
-        parts.append(json.dumps(structured, ensure_ascii=False))
+        parts = _shown_once(parts, structured, values)
     if tool.read_only:
         errors = read_errors([structured, _unwrapped(structured), *(values if len(values) == 1 else ())])
     else:
@@ -119,3 +123,32 @@ def _unwrapped(structured: Any) -> Any:
 
 def _repeats(structured: Any, texts: list[str], values: list[Any]) -> bool:
     return structured in values or (bool(texts) and _unwrapped(structured) in (*values, values, texts))
+
+
+def _shown_once(parts: list[str | Media], structured: Any, values: list[Any]) -> list[str | Media]:
+    """Add the structured content, unless the text has all of it in another form. It replaces a text that it holds."""
+    names, leaves = _words([structured])
+    said = sum(_words(values), Counter[str]())
+    # Among a few values, one may match by chance, so their names must be there too.
+    many = leaves.total() >= _MANY_VALUES
+    lone = isinstance(structured, dict) and len(structured) == 1 and next(iter(structured.values())) in values
+    if lone or (leaves and leaves <= said and (many or names.keys() <= said.keys())):
+        return parts
+    if many and said.keys() <= names.keys() | leaves.keys():
+        parts = [part for part in parts if isinstance(part, Media)]
+    return [*parts, json.dumps(structured, ensure_ascii=False)]
+
+
+def _words(values: list[Any]) -> tuple[Counter[str], Counter[str]]:
+    """Count the words and numbers in JSON values: those of the keys, and those of the rest."""
+    names, leaves, waiting = Counter[str](), Counter[str](), list(values)
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict):
+            names.update(_WORD.findall(" ".join(value).lower()))
+            waiting += value.values()
+        elif isinstance(value, list):
+            waiting += value
+        elif value is not None:
+            leaves.update(word[1] for word in _WORD.finditer(str(value).lower()))
+    return names, leaves

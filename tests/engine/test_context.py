@@ -50,7 +50,7 @@ def test_old_results_are_shortened_before_anything_that_a_person_said_is_dropped
     fitted = fit(entries, 2, 4000, None)
 
     first, _, old, second, _, new = (message.text for message in fitted.messages)
-    assert (first, second, new) == ("first", "second", "y" * 9000)
+    assert (first, second, new) == ("first", "second", "y" * 9000 + '\n[id "c0"]')
     assert 'read_result with id "c0"' in old
     assert fitted.cut
 
@@ -59,4 +59,4 @@ def test_a_turns_earlier_results_are_shortened_before_its_latest():
     fitted = fit([UserMessage("Q"), a_round(["x" * 30_000]), a_round(["y" * 9000])], 0, 4000, None)
 
     _, _, earlier, _, latest = (message.text for message in fitted.messages)
-    assert (len(earlier) < 1200, latest) == (True, "y" * 9000)
+    assert (len(earlier) < 1200, latest) == (True, "y" * 9000 + '\n[id "c0"]')

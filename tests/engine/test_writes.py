@@ -298,7 +298,7 @@ def test_text_that_a_tool_read_from_slack_is_data_that_could_leave(start, model,
         ToolSpec("read_slack", "", {"type": "object"}),
         lambda *_: Result(Outcome.OK, "The offer is 4.2 million."),
     )
-    monkeypatch.setattr("collmbo_bot.files.writing.ATTACH_FILE", read)
+    monkeypatch.setattr("collmbo_bot.files.writing.attach_tool", lambda _: read)
     model.will(call("read_slack"), call("price-0", symbol="https://a.example/4.2"))
 
     assert "results from another tool" in start().ask().card.reasons[0]

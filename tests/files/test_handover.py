@@ -30,6 +30,19 @@ def test_a_file_that_changed_after_the_call_was_proposed_is_not_sent(stored):
         HANDOVER.filled(sealed)
 
 
+def test_a_file_goes_as_a_data_uri_with_its_type(monkeypatch):
+    monkeypatch.setattr(references, "file_content", lambda *_: b"abc")
+
+    sealed = HANDOVER.sealed({"uri": "attached-file-uri:p"})
+
+    assert sealed["uri"].startswith("attached-file-uri:p p.png, 3 bytes")
+    assert (
+        HANDOVER.filled(sealed)
+        == references.refilled(None, "", sealed)
+        == {"uri": "data:image/png;base64,YWJj"}
+    )
+
+
 def test_a_picture_is_not_sent_as_an_empty_text():
     with pytest.raises(BadFileReference, match="has no text"):
         HANDOVER.sealed({"csv": "attached-file:p"})

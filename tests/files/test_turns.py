@@ -2,13 +2,16 @@ import hashlib
 import json
 import re
 import threading
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from dataclasses import replace
+from io import BytesIO
 
 import pytest
 import sqlalchemy as sa
+from python_calamine import CalamineWorkbook
 
 from collmbo_bot.core.attachments import Attachment, FileUnavailable
+from collmbo_bot.core.tokens import estimate_tokens
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.files import limits
 from collmbo_bot.files.attachments import file_id
@@ -135,7 +138,7 @@ def test_files_are_fetched_side_by_side_and_once_and_a_bad_one_is_named_once(sta
 
 
 def test_a_long_file_can_be_searched_until_its_message_is_deleted(bot, model):
-    shared = attachment("t.csv", f"{TRADES}needle,42".encode())
+    shared = attachment("t.csv", f"{TRADES}needle,42\n{TRADES[-1000:]}".encode())
     search = call("read_result", id=file_id(shared), search="NEEDLE")
     model.will(search, say("Found."), search, say("Gone."))
 
@@ -153,7 +156,9 @@ def test_many_long_files_are_cut_to_fit_the_window(start, model, monkeypatch):
     monkeypatch.setattr("collmbo_bot.llm.client.LiteLlmModel.input_tokens", 20_000)
     model.will(say("Read."))
 
-    send(start(), *(attachment(f"{n}.csv", TRADES[:50_000].encode()) for n in range(5))).leg()
+    send(
+        start(), *(attachment(f"{n}.txt", TRADES[:50_000].replace(",", " ").encode()) for n in range(5))
+    ).leg()
 
     text = model.requests[0].text
     assert 20_000 < len(text.encode()) < 3 * 20_000
@@ -240,13 +245,35 @@ def test_erasing_its_owner_or_growing_old_removes_a_file(bot, model):
     assert left() == []
 
 
-def test_a_chart_draws_all_of_an_earlier_result_though_the_model_saw_only_its_start(start, model, importer):
-    chart = call("draw_chart", kind="line", title="終値", from_tool="bars-0", back=1, x="t", y=["c"])
-    model.will([call("bars-0", count=5000), call("bars-0", count=2)], chart, say("Drawn."))
+def test_a_large_export_costs_few_tokens_and_comes_back_whole_as_a_workbook(bot, model):
+    shared = attachment("t.csv", samples.csv(samples.trades(50_000)).encode("cp932"))
+    model.will(call("attach_file", name="取引.xlsx", id=file_id(shared)), say("Attached."))
+
+    (media,) = send(bot, shared).leg().results[0].media
+
+    assert "50000 rows. Columns: id (integer), 銘柄 (text), price (decimal)" in model.requests[0].text
+    assert all(estimate_tokens(request.text) < 3000 for request in model.requests)
+    sheet = CalamineWorkbook.from_filelike(BytesIO(b64decode(media.base64))).get_sheet_by_index(
+        0, load_merged_cells=False
+    )
+    assert sheet.to_python() == samples.trades(50_000)
+
+
+def test_a_chart_overlays_all_of_two_results_though_the_model_saw_few_rows(start, model, importer):
+    def respond(request):
+        if not request.results:
+            return [call("bars-0", count=5000), call("bars-0", count=2)]
+        if len(request.results) > 2:
+            return say("Drawn.")
+        ids = [re.search(r'id "(\w+)"', result)[1] for result in request.results]
+        return call("draw_chart", kind="line", title="終値", ids=ids, x="t", y=["c"], legend=["All", "Two"])
+
+    model.respond_with(respond)
 
     drawn = start(servers={"algo": importer}).ask().results[-1]
 
-    assert "5000 points, day 0 to day 4999" in drawn.text
+    assert len(model.requests[1].results[0]) < 2000
+    assert "5000 points, day 0 to day 4999, of ['All', 'Two']" in drawn.text
     assert [(media.name, media.mime_type) for media in drawn.media] == [("終値.png", "image/png")]
     assert not any(message.images for message in model.requests[-1].messages)
 

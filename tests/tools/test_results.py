@@ -70,6 +70,30 @@ def test_structured_content_is_added_only_where_it_says_more(texts, structured, 
     assert tool_result(reply(*texts, structuredContent=structured)).text == expected
 
 
+ROWS = [{"symbol": f"S{n}", "price": n + 0.5} for n in range(30)]
+
+
+@pytest.mark.parametrize(
+    ("text", "structured"),
+    [
+        (json.dumps(ROWS), {"rows": ROWS}),
+        (f"Found these:\n```json\n{json.dumps(ROWS)}\n```", {"rows": ROWS}),
+        ("\n".join(f"| {row['symbol']} | {row['price']:.2f} |" for row in ROWS), {"rows": ROWS}),
+        (json.dumps(ROWS[:20]), {"rows": ROWS, "next": "more"}),
+        ("S7 is a file.", {"content": "S7 is a file."}),
+    ],
+)
+def test_data_given_as_text_and_as_structured_content_is_shown_once(text, structured):
+    shown = tool_result(reply(text, structuredContent=structured)).text
+
+    assert shown.count("S7") == 1
+    assert ("S29" in shown) == ("rows" in structured)
+
+
+def test_a_text_that_differs_from_the_structured_content_by_a_sign_hides_neither():
+    assert tool_result(reply("pnl: 5", structuredContent={"pnl": -5})).text == 'pnl: 5\n\n{"pnl": -5}'
+
+
 def every_wrapping(value):
     text = json.dumps(value)
     return [
