@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 class Clock:
     def now(self) -> float:
         """Return the seconds since the epoch."""
-        return time.time()
+        return time.time()  # noqa: TID251
 
     def utc(self) -> datetime:
         return datetime.fromtimestamp(self.now(), UTC)

@@ -25,7 +25,7 @@ from collmbo_bot.store.tables import new_id
 
 @dataclass(frozen=True)
 class CallPath:
-    """Serves one leg of one turn."""
+    """Takes a round's calls along that path. Serves one leg of one turn."""
 
     dispatcher: Dispatcher
     outcomes: OutcomeRecorder
@@ -136,14 +136,14 @@ class CallPath:
             self.approval_seconds,
             FactReader(self.dispatcher.toolbox, self.dispatcher.telemetry),
         )
-        fates, assessments = clearance.decide(
+        dispositions, assessments = clearance.decide(
             [call for call in calls if not call.result], self._earlier(calls), card
         )
         batch: list[ClearedCall] = []
         asks: list[tuple[Call, Ask]] = []
         ended: deque[Call] = deque()
         for call in calls:
-            match fates.get(call.id):
+            match dispositions.get(call.id):
                 case None:
                     ended.append(call)
                 case Result() as result:

@@ -43,6 +43,8 @@ _ERROR_AFTER_SENDING = (
 
 @dataclass(frozen=True)
 class FittedMessages:
+    """The messages that fit in the window, and their size."""
+
     messages: list[Message]
     tokens: int
     # Some result was shortened, so the model needs the tool that reads on.

@@ -34,6 +34,6 @@ def unrecorded(request: Json) -> Json:
     if litellm.callbacks or litellm.success_callback or litellm.failure_callback:
         return {}
     call_id, stream = str(uuid.uuid4()), request.get("stream", False)
-    started = datetime.now()  # noqa: DTZ005 - LiteLLM subtracts it from times that have no zone.
+    started = datetime.now()  # noqa: DTZ005, TID251 - LiteLLM subtracts it from times that have no zone.
     record = _Unread(request["model"], [], stream, "completion", started, call_id, function_id="")
     return {"litellm_logging_obj": record, "litellm_call_id": call_id}

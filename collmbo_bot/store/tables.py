@@ -46,7 +46,7 @@ def value_of(kind: type[T], row: sa.Row[Any]) -> T:
 
 def new_id() -> str:
     """Unguessable, and in time order so that indexes grow at their end."""
-    return f"{time.time_ns() // 1000:x}{secrets.token_hex(6)}"
+    return f"{time.time_ns() // 1000:x}{secrets.token_hex(6)}"  # noqa: TID251 - it decides nothing.
 
 
 def _part_of(table: str, *, key: bool = False) -> sa.Column[str]:
