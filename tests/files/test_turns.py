@@ -138,7 +138,7 @@ def test_files_are_fetched_side_by_side_and_once_and_a_bad_one_is_named_once(sta
 
 
 def test_a_long_file_can_be_searched_until_its_message_is_deleted(bot, model):
-    shared = attachment("t.csv", f"{TRADES}needle,42\n{TRADES[-1000:]}".encode())
+    shared = attachment("t.csv", f"{TRADES}0,needle,42\n{TRADES}".encode())
     search = call("read_result", id=file_id(shared), search="NEEDLE")
     model.will(search, say("Found."), search, say("Gone."))
 
