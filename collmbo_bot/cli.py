@@ -190,25 +190,65 @@ def policy_schema() -> None:
     policy.schema()
 
 
+_Since = Annotated[
+    str | None, typer.Option(metavar="DATE", help="From this day or time, in the policy's zone.")
+]
+_Until = Annotated[str | None, typer.Option(metavar="DATE", help="Up to this time, or the end of this day.")]
+_OfTool = Annotated[str | None, typer.Option(help="Only this tool's, or server/tool. * is a wildcard.")]
+_OfOutcome = Annotated[str | None, typer.Option(help="Such as ok, failed, refused or blocked.")]
+_OfPerson = Annotated[str | None, typer.Option(help="Only this member id's.")]
+
+
 @receipts_cli.command("list")
 def receipts_list(
     count: Annotated[int, typer.Option(min=1, help="How many.")] = 20,
-    person: Annotated[str | None, typer.Option(help="Only this member id's.")] = None,
+    since: _Since = None,
+    until: _Until = None,
+    tool: _OfTool = None,
+    outcome: _OfOutcome = None,
+    person: _OfPerson = None,
 ) -> None:
     """Show the latest receipts."""
     from collmbo_bot.commands import receipts
 
     with _app() as app:
-        receipts.list_receipts(app, count, person)
+        receipts.list_receipts(app, count, receipts.receipt_filter(app, since, until, tool, outcome, person))
 
 
-@receipts_cli.command("export")
-def receipts_export(format: Annotated[Literal["jsonl", "csv"], typer.Option()] = "jsonl") -> None:
-    """Write every receipt to standard output."""
+@receipts_cli.command("totals")
+def receipts_totals(
+    sum: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A value, kept field or argument to add up.")
+    ] = None,
+    since: _Since = None,
+    until: _Until = None,
+    tool: _OfTool = None,
+    outcome: _OfOutcome = None,
+    person: _OfPerson = None,
+) -> None:
+    """Count each person's calls by outcome."""
     from collmbo_bot.commands import receipts
 
     with _app() as app:
-        receipts.export(app, as_csv=format == "csv")
+        receipts.print_totals(app, receipts.receipt_filter(app, since, until, tool, outcome, person), sum)
+
+
+@receipts_cli.command("export")
+def receipts_export(
+    format: Annotated[Literal["jsonl", "csv"], typer.Option()] = "jsonl",
+    since: _Since = None,
+    until: _Until = None,
+    tool: _OfTool = None,
+    outcome: _OfOutcome = None,
+    person: _OfPerson = None,
+) -> None:
+    """Write the receipts to standard output. Only the CSV can be filtered."""
+    from collmbo_bot.commands import receipts
+
+    with _app() as app:
+        receipts.export(
+            app, format == "csv", receipts.receipt_filter(app, since, until, tool, outcome, person)
+        )
 
 
 @receipts_cli.command("verify")

@@ -23,10 +23,13 @@ from collmbo_bot.web.server import WebServer
 
 POLICY = """
 rules:
-  - name: At most 1,000 dollars of bitcoin an order
+  - name: Order caps
     tool: place_order
-    when: {symbol: BTC, side: buy}
-    require: {dollars: {maximum: 1000}}
+    when: {side: buy}
+    facts: {quote: {tool: get_price, arguments: {symbol: symbol}}}
+    values: {worth: dollars or quantity * quote.price}
+    require: {worth: {maximum: 1000}}
+    limit: {sum: worth, max: 3000, per: day}
 """
 
 

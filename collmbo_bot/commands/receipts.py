@@ -4,11 +4,18 @@ import io
 import json
 import re
 import sys
+from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 from collmbo_bot.app import App
+from collmbo_bot.core.tools import Outcome
+from collmbo_bot.core.visible import visible
+from collmbo_bot.guard.policy.hours import read_moment, timestamp
 from collmbo_bot.guard.receipts.chain import SHORT_HASH
+from collmbo_bot.guard.receipts.queries import EVERY_RECEIPT, ReceiptFilter, totals_by_person
 from collmbo_bot.guard.receipts.table import Row, write_csv
 from collmbo_bot.guard.receipts.verification import Report, verify
 from collmbo_bot.settings import SetupError
@@ -16,31 +23,71 @@ from collmbo_bot.settings import SetupError
 # Far above any receipt: a model cannot write arguments a tenth this long.
 MAX_LINE = 50_000_000
 
+_LISTED = (
+    *("asked_by", "approved_by", "denied_by", "channel", "arguments", "reason"),
+    *("rules", "policy", "values", "result_fields"),
+)
+
 # In the wrong folder, a command finds a new database, with a key of its own.
 _NONE_STORED = "This database holds no receipts. If it should, check DATABASE_URL and the working directory."
 
 
-def list_receipts(app: App, count: int = 20, person: str | None = None) -> None:
+def receipt_filter(
+    app: App, since: str | None, until: str | None, tool: str | None, outcome: str | None, person: str | None
+) -> ReceiptFilter:
+    """Check the options that pick receipts."""
+    if outcome is not None and outcome not in list(Outcome):
+        raise SetupError(f"--outcome: give one of {', '.join(Outcome)}.")
+    start, end = _moment(app, "--since", since), _moment(app, "--until", until)
+    if start is not None and end is not None and start >= end:
+        raise SetupError("--since: it is not before --until, so nothing could match.")
+    return ReceiptFilter(start, end, tool, outcome, person)
+
+
+def list_receipts(app: App, count: int = 20, wanted: ReceiptFilter = EVERY_RECEIPT) -> None:
     _warn_if_empty(app)
-    rows = [Row.of(receipt) for receipt in reversed(app.receipts.latest(count, person))]
+    if wanted == ReceiptFilter(person=wanted.person):
+        found = app.receipts.latest(count, wanted.person)[::-1]
+    else:
+        found = list(deque(filter(wanted.matches, app.receipts.all()), count))
+    rows = [Row.of(receipt) for receipt in found]
     for row in rows:
         what = " ".join(filter(None, [row.kind, "/".join(filter(None, [row.server, row.tool]))]))
         print(f"{row.number}  {row.hash[:SHORT_HASH]}  {row.at[:19]}Z  {what}  {row.outcome}".rstrip())
-        for name in "asked_by", "approved_by", "denied_by", "channel", "arguments", "reason":
+        for name in _LISTED:
             if text := getattr(row, name):
                 print(f"    {name.replace('_', ' ')}: {text}")
     if not rows:
         print("No receipts.")
 
 
-def export(app: App, as_csv: bool = False) -> None:
+def print_totals(app: App, wanted: ReceiptFilter, name: str | None = None) -> None:
+    """Print a line for each person and outcome. `name` is the value, kept field or argument to add up."""
+    _warn_if_empty(app)
+    totals = totals_by_person(
+        filter(replace(wanted, person=None).matches, app.receipts.all()), name, wanted.person
+    )
+    for total in totals:
+        line = f"{total.person}  {total.outcome}  {total.calls:,} call{'s' * (total.calls != 1)}"
+        if name:
+            line += f"  {name}: {total.sum:,f}" + (
+                f" ({total.without:,} without it)" if total.without else ""
+            )
+        print(visible(line).replace("\n", r"\n"))
+    if not totals:
+        print("No calls.")
+
+
+def export(app: App, as_csv: bool = False, wanted: ReceiptFilter = EVERY_RECEIPT) -> None:
+    if wanted != EVERY_RECEIPT and not as_csv:
+        raise SetupError("Only the whole chain can be verified. To filter an export, add --format csv.")
     _warn_if_empty(app)
     receipts = app.receipts
     # UTF-8 and these line ends, whatever the locale.
     out = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8", newline="")
     try:
         if as_csv:
-            write_csv(receipts.all(), out)
+            write_csv(filter(wanted.matches, receipts.all()), out)
         else:
             out.writelines(f"{line}\n" for line in receipts.lines())
     finally:
@@ -66,6 +113,20 @@ def verify_file(path: Path, key: str | None, head: str | None = None) -> bool:
 def _warn_if_empty(app: App) -> None:
     if app.receipts.is_empty():
         print(_NONE_STORED, file=sys.stderr)
+
+
+def _moment(app: App, option: str, given: str | None) -> float | None:
+    if given is None:
+        return None
+    try:
+        moment = read_moment(given)
+        # A date alone means the whole of that day.
+        whole_day = option == "--until" and len(given) <= len("2027-01-06")
+        return timestamp(moment + timedelta(days=whole_day), app.policy.timezone)
+    except (ValueError, OverflowError):
+        raise SetupError(
+            f"{option}: give a date or a time, such as 2027-01-06 or 2027-01-06T09:30."
+        ) from None
 
 
 def _key(given: str) -> str:

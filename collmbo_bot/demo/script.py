@@ -25,7 +25,7 @@ A paper broker is connected: a real MCP server, with 5,000 made-up dollars. Ctrl
 
 - What is the price of BTC?
 - Buy 2 AAPL
-- Buy 2000 dollars of BTC (a rule refuses this one)
+- Buy 1 BTC (a rule works out what that is worth, and refuses)
 - Show my portfolio
 - ビットコインを500ドル分買って
 """

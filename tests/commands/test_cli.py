@@ -25,7 +25,7 @@ def server():
 
 
 def test_the_demo_runs_from_piped_input_with_no_settings_and_leaves_nothing_behind(tmp_path):
-    typed = "What is the price of BTC?\nBuy 2 AAPL\ny\nBuy 2000 dollars of BTC\nShow my portfolio\n"
+    typed = "What is the price of BTC?\nBuy 2 AAPL\ny\nBuy 1 BTC\nShow my portfolio\n"
 
     done = collmbo("demo", cwd=tmp_path, typed=typed, env={"TMPDIR": tmp_path})
 
@@ -33,7 +33,9 @@ def test_the_demo_runs_from_piped_input_with_no_settings_and_leaves_nothing_behi
     for shown in (
         "scripted",
         "$64,000.00",
+        "worth: 461",
         "Approve",
+        "64,000.",
         "receipt",
         "Bought 2 AAPL",
         "was refused",

@@ -1,4 +1,5 @@
 import json
+from hashlib import sha256
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,6 +11,7 @@ from collmbo_bot.core.messages import AssistantMessage, Completion, Text
 from collmbo_bot.core.tools import Tool, ToolSpec
 from collmbo_bot.guard.policy.drafting import draft_policy
 from collmbo_bot.settings import SetupError, parse_settings
+from tests.contracts.recipes import recipe
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import FakeModel, fail, say
 from tests.harness import collmbo
@@ -69,7 +71,10 @@ def test_check_stops_at_a_mistake_with_one_line(tmp_path):
 def test_check_loads_no_heavy_library_and_makes_no_database(tmp_path):
     done = collmbo("policy", "check", cwd=tmp_path, env={"POLICY": CAP, "PYTHONPROFILEIMPORTTIME": "1"})
 
-    assert done.stdout == "The policy is valid. Rules: 1. Tests: 2.\n"
+    assert (
+        done.stdout
+        == f"The policy is valid. Rules: 1. Tests: 2.\nVersion: {sha256(CAP.strip().encode()).hexdigest()}\n"
+    )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "yaml" in loaded
     assert not loaded & {"litellm", "sqlalchemy", "mcp", "jsonschema", "slack_sdk"}
@@ -204,3 +209,30 @@ def test_schema_prints_the_published_schema(capsys):
 
     published = Path(__file__).parents[2] / "docs" / "policy.schema.json"
     assert json.loads(capsys.readouterr().out) == json.loads(published.read_text())
+
+
+def test_check_with_tools_fails_on_a_fact_that_could_never_be_read(app_with):
+    policy = """
+freeze: {spare: close_postion}
+rules:
+  - name: Worth
+    facts: {quote: {tool: get_qoute}, echo: {tool: place_order, arguments: {ticker: symbol}}}
+    values: {worth: qty * quote.last}
+"""
+    with pytest.raises(SetupError) as raised:
+        commands.check(app_with(POLICY=policy), tools=True)
+
+    for fault in (
+        'get_qoute", and there is no such tool',
+        "which is not read-only",
+        'which has no argument "ticker"',
+        'which needs the argument "symbol"',
+        'names the argument "qty"',
+        'The freeze spares "close_postion"',
+    ):
+        assert fault in str(raised.value)
+
+
+def test_the_alpaca_recipe_passes_its_own_tests_which_show_their_values(app_with, capsys):
+    assert commands.test(app_with(POLICY=recipe("Alpaca")["policy.yaml"]))
+    assert "ask (market_open: true; worth: 2,305; share_of_equity: 0.057625)" in capsys.readouterr().out

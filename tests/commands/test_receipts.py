@@ -1,14 +1,19 @@
 import csv
 import io
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from collmbo_bot.app import App
 from collmbo_bot.commands import receipts
+from collmbo_bot.core.assessments import Assessment, RuleValue
+from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Person
+from collmbo_bot.guard.receipts.queries import ReceiptFilter
 from collmbo_bot.settings import SetupError, parse_settings
 from tests.guard.receipts.books import CAROL, order
+from tests.harness import collmbo
 
 
 @pytest.fixture
@@ -93,7 +98,7 @@ def test_the_csv_opens_in_excel_as_text(app, capsys):
 def test_the_list_shows_the_latest_or_one_persons_and_no_control_codes(app, capsys):
     receipts.list_receipts(app, count=2)
     latest = capsys.readouterr().out
-    receipts.list_receipts(app, person="UALICE")
+    receipts.list_receipts(app, wanted=ReceiptFilter(person="UALICE"))
     hers = capsys.readouterr().out
 
     assert [line[0] for line in latest.splitlines() if line[0] != " "] == ["2", "3"]
@@ -117,3 +122,42 @@ def test_a_mistake_in_the_command_is_not_reported_as_tampering(tmp_path, content
         (tmp_path / "file").write_bytes(content)
     with pytest.raises(SetupError, match=message):
         receipts.verify_file(tmp_path / "file", key, head)
+
+
+def picked(app, capsys, since=None, until=None, tool=None, outcome=None):
+    receipts.list_receipts(app, wanted=receipts.receipt_filter(app, since, until, tool, outcome, None))
+    return "".join(line[0] for line in capsys.readouterr().out.splitlines() if line[0].isdigit())
+
+
+def test_receipts_are_picked_by_day_tool_and_outcome(app, capsys):
+    with app.database.write() as transaction:
+        app.receipts.append(transaction, order(4, result=Result(Outcome.BLOCKED, "No.")))
+    newest, *_, oldest = (
+        datetime.fromisoformat(r.parts[0]["at"]).astimezone(UTC) for r in app.receipts.latest(4)
+    )
+    first, last, day = oldest.date(), newest.date(), timedelta(days=1)
+
+    assert picked(app, capsys, since=str(first), until=str(last)) == "1234"
+    assert picked(app, capsys, since=str(last + day)) == picked(app, capsys, until=str(first - day)) == ""
+    assert picked(app, capsys, tool="Broker/place_*") == "134"
+    assert picked(app, capsys, tool="place_order", outcome="blocked") == "4"
+    for wrong in {"since": "yesterday"}, {"outcome": "fine"}, {"since": str(last + day), "until": str(last)}:
+        with pytest.raises(SetupError, match=f"^--{next(iter(wrong))}"):
+            picked(app, capsys, **wrong)
+    with pytest.raises(SetupError, match="whole chain"):
+        receipts.export(app, wanted=ReceiptFilter(outcome="ok"))
+
+
+def test_totals_add_up_a_value_or_an_argument_for_each_person(app, tmp_path):
+    valued = Assessment(values=(RuleValue("Cap", "worth", "1000.1", is_number=True),))
+    with app.database.write() as transaction:
+        for entry in replace(order(4), assessment=valued), order(5, worth=0.2), order(6, CAROL, worth="7"):
+            app.receipts.append(transaction, entry)
+    words = ["receipts", "totals", "--sum", "worth", "--tool", "place_order"]
+
+    shown = collmbo(*words, cwd=tmp_path, env={"DATABASE_URL": f"sqlite:///{tmp_path}/c.db"})
+
+    assert shown.stdout.splitlines() == [
+        "alice (UALICE)  ok  3 calls  worth: 1,000.3 (1 without it)",
+        "carol (UCAROL)  ok  2 calls  worth: 7 (1 without it)",
+    ]

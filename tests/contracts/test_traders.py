@@ -69,7 +69,7 @@ def test_each_alpaca_order_carries_its_exact_amount_and_a_client_order_id_of_its
 
 def test_the_cap_holds_for_amounts_given_as_strings(local, broker):
     broker.orders.clear()
-    orders = [stock(notional=amount) for amount in ("500.01", "1000", "1e9", "-5", "NaN")] + [
+    orders = [stock(notional=amount) for amount in ("4000.01", "10000", "1e9", "-5", "NaN")] + [
         stock(qty="9000")
     ]
     crypto = call("place_crypto_order-2", symbol="BTC/USD", side="buy", notional="9000")
@@ -77,6 +77,56 @@ def test_the_cap_holds_for_amounts_given_as_strings(local, broker):
 
     assert ["Stock order caps" in result for result in asked.results] == [True] * len(orders) + [False]
     assert (asked.cards, broker.orders) == ([], [])
+
+
+def test_an_order_in_shares_is_capped_by_its_worth_its_share_of_equity_and_the_markets_hours(
+    local, broker, monkeypatch
+):
+    def refusal(**order):
+        return local.newcomer_asks("buy stock", stock(**order)).finish().results[0]
+
+    broker.orders.clear()
+    assert "worth must be at most 5000, but it is 69,150" in refusal(qty="300")
+    assert "share_of_equity must be at most 0.1, but it is 0.11525" in refusal(qty="20")
+    assert "but it is 9,000" in refusal(qty="1", type="limit", limit_price="9000")
+    assert '"latest.data.trades.NOPE" is missing' in refusal(qty="1", symbol="NOPE")
+    monkeypatch.setattr(broker, "is_open", False)
+    assert "Market hours" in refusal(qty="1")
+    assert broker.orders == []
+
+
+def test_an_order_asks_again_when_the_price_moves_and_is_stopped_when_it_jumps(local, broker, monkeypatch):
+    broker.orders.clear()
+    asked = local.newcomer_asks("buy ten shares", stock(qty="10"))
+    first = asked.thread.wait_for_card()
+    assert "worth: 2,305" in first.message.full_text
+    assert "17,695 left of 20,000 worth per day" in first.message.full_text
+
+    monkeypatch.setitem(broker.prices, "AAPL", 240)
+    first.click("Approve")
+    second = asked.thread.wait_for_card()
+    assert "worth was 2,305 on the last card, and is 2,400 now" in second.message.full_text
+
+    monkeypatch.setitem(broker.prices, "AAPL", 600)
+    second.click("Approve")
+    assert "but it is 6,000" in asked.finish().results[0]
+    assert broker.orders == []
+
+
+def test_orders_that_add_up_past_the_days_total_wait_for_two_admins(local, broker):
+    broker.orders.clear()
+    admins = [local.slack.add_user(name, admin=True) for name in ("rita", "ravi")]
+    asked = local.newcomer_asks("buy in six parts", [stock(qty="5")] * 6)
+    card = asked.thread.wait_for_card()
+
+    card.click("Approve")
+    card.click("Approve", user=admins[0])
+    asked.thread.wait_for_message(lambda message: "Approved so far by rita" in message.full_text)
+    assert broker.orders == []
+    card.click("Approve", user=admins[1])
+
+    assert (asked.finish().statuses, len(broker.orders)) == (["complete"] * 6, 6)
+    assert "order-6" in repr(local.sql("SELECT line FROM receipts"))
 
 
 def test_an_order_that_alpaca_rejects_shows_no_tick(local):

@@ -11,7 +11,7 @@ from tests.harness import collmbo
 from tests.settings_pages import ROOT
 
 PICTURE = ROOT / "docs/demo.svg"
-TYPED = "What is the price of BTC?\nBuy 2 AAPL\ny\nBuy 2000 dollars of BTC\n"
+TYPED = "What is the price of BTC?\nBuy 2 AAPL\ny\nBuy 1 BTC\n"
 WIDTH = 88
 
 

@@ -24,6 +24,13 @@ POLICY = {
     "rules": [
         {"name": "Four eyes", "tool": "wire", "then": "ask", "approvers": {"admins": True, "asker": False}},
         {"name": "Admins", "tool": "close", "then": "ask", "approvers": {"admins": True}},
+        {
+            "name": "Within means",
+            "tool": "book",
+            "facts": {"mine": {"server": "bank", "tool": "get_accounts"}},
+            "values": {"balance": "mine.accounts[0].balance"},
+            "require": {"balance": {"minimum": 1000}},
+        },
     ]
 }
 BALANCE, SEARCH = ("get_accounts-0", {}), ("search-1", {"words": "what to do with 1111.11"})
@@ -102,6 +109,7 @@ def bot(tmp_path_factory):
             read_only=True,
             schema={"type": "object", "properties": {"words": {"type": "string"}}},
         )
+        web.tool(lambda: "booked", name="book")
         stage = Bank(tmp_path_factory.mktemp("privacy"), bank, web)
         yield stage
         stage.close()
@@ -232,3 +240,18 @@ def test_a_moved_turn_knows_that_it_withdrew_a_card_whose_own_turn_has_yet_to_sa
     go_on.set()
 
     assert "which withdrew it" in repr(bot.model.prompts[-1].messages)
+
+
+def test_a_personal_fact_is_read_as_its_asker_and_only_in_private(bot):
+    rich, poor, book = bot.customer("rey"), bot.customer("pat"), ("book-1", {})
+    bot.bank.balances["pat"] = "77.77"
+
+    in_channel = bot.doing(rich, book, conversation="hall").leg()
+    assessment = bot.doing(rich, book).leg().card.calls[0].assessment
+    refused = bot.doing(poor, book).leg()
+
+    assert "read only in a DM" in in_channel.notices
+    assert (assessment.lines, assessment.private) == (["balance: 1,111.11"], True)
+    assert "balance must be at least 1000" in refused.notices
+    assert "77.77" not in repr(bot.model.prompts)
+    assert "sign in" in bot.doing(Person("new", "new"), book).leg().notices

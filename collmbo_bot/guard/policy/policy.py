@@ -16,7 +16,7 @@ from collmbo_bot.guard.policy.matcher import any_glob
 from collmbo_bot.guard.policy.rule_index import RuleIndex
 from collmbo_bot.guard.policy.rules import Rule, quorum_of
 from collmbo_bot.guard.policy.rulings import CallSummary, Ruling
-from collmbo_bot.guard.policy.spec import Mode, PolicySpec
+from collmbo_bot.guard.policy.spec import Mode, PolicySpec, RuleSpec
 from collmbo_bot.guard.policy.values import Calculation
 from collmbo_bot.guard.verdicts import Allow, Ask, Deny, Verdict
 from collmbo_bot.locales.phrases import phrase
@@ -42,9 +42,7 @@ class Policy:
         self.budgets = spec.budgets
         self.modes = {name.lower(): mode for name, mode in spec.servers.items()}
         self.timezone: tzinfo = UTC if spec.timezone == "UTC" else ZoneInfo(spec.timezone)
-        approvers = (each.approvers for rule in spec.rules for each in (rule, *rule.limit) if each.approvers)
-        matches = (match for rule in spec.rules for match in (rule, *rule.except_))
-        self.groups = frozenset(group for part in (*approvers, *matches) for group in part.group)
+        self.groups = frozenset(group for rule in spec.rules for group in _groups_in(rule))
         self._rules_for = lru_cache(maxsize=4096)(self._select)
 
     def mode(self, server: str) -> Mode:
@@ -131,6 +129,13 @@ class Policy:
             if rule.matcher.covers(server, tool, read_only)
         ]
         return RuleIndex(candidates)
+
+
+def _groups_in(rule: RuleSpec) -> Iterator[str]:
+    for match in rule, *rule.except_:
+        yield from match.group
+    for approvers in rule.approvers, *(limit.approvers for limit in rule.limit):
+        yield from approvers.group if approvers else ()
 
 
 def _verdict(applying: Sequence[tuple[Rule, Finding]], call: CallSummary) -> Verdict | None:

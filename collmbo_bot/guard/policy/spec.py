@@ -3,6 +3,7 @@
 import keyword
 import re
 from decimal import Decimal
+from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
@@ -179,7 +180,7 @@ class RuleSpec(Match):
     )
     facts: dict[str, FactSpec] = Field({}, min_length=1)
     values: dict[str, Formula] = Field(
-        {}, min_length=1, description="Expressions over the arguments, the facts and earlier values."
+        {}, min_length=1, description="Expressions over the arguments, the facts and other values."
     )
     tolerance: Tolerance = Field(
         DEFAULT_TOLERANCE,
@@ -225,14 +226,15 @@ class RuleSpec(Match):
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
-        """Refuse a name that is not yet defined. It would be read as an argument, which the model could supply."""
-        later = set(self.values)
-        for name, expression in self.values.items():
-            later.remove(name)
-            if name in self.facts:
-                raise Misplaced("is also the name of a fact. Choose another.", "values", name)
-            if early := expression.names & later:
-                raise Misplaced(f"uses {min(early)}, which must be defined above it.", "values", name)
+        """Refuse a name that could not be resolved. It would be read as an argument, which the model supplies."""
+        if both := self.values.keys() & self.facts.keys():
+            raise Misplaced("is also the name of a fact. Choose another.", "values", min(both))
+        try:
+            self.values_in_order()
+        except CycleError as error:
+            raise Misplaced(
+                "depends on itself, by way of another value.", "values", error.args[1][0]
+            ) from None
         for name, fact in self.facts.items():
             if any(each.names & {*self.facts, *self.values} for each in fact.arguments.values()):
                 raise Misplaced("can use only the call's arguments, not facts or values.", "facts", name)
@@ -248,6 +250,11 @@ class RuleSpec(Match):
                     f"must give {path} a name before a condition or a limit can use it.", "values"
                 )
         return self
+
+    def values_in_order(self) -> list[str]:
+        """Return the values' names, each after those that it uses. Its own name in it means the argument."""
+        uses = {name: sorted(each.names & self.values.keys() - {name}) for name, each in self.values.items()}
+        return list(TopologicalSorter(uses).static_order())
 
     def tolerance_of(self, value: str) -> Decimal:
         tolerance = self.tolerance

@@ -45,7 +45,9 @@ class Calculation:
                 self._known[request.name] = fact_operand(answer.data, request.name)
             except Unknown as unknown:
                 self._known[request.name] = unknown
-        computed = {name: self._compute(name, each) for name, each in self._rule.values.items()}
+        computed = {
+            name: self._compute(name, self._rule.values[name]) for name in self._rule.values_in_order()
+        }
         return self._arguments.with_values(computed)
 
     def _requests(self) -> Iterator[FactRequest]:
@@ -54,7 +56,8 @@ class Calculation:
             try:
                 arguments = {key: each.evaluate(given.__getitem__) for key, each in fact.arguments.items()}
             except Unknown as unknown:
-                self._known[name] = unknown
+                # Not a MissingArgument, which `optional` would excuse: a fact that cannot be read never is.
+                self._known[name] = Unknown(*unknown.args)
             else:
                 text = json.dumps(arguments, sort_keys=True, ensure_ascii=False, default=_json_number)
                 yield FactRequest(
@@ -78,6 +81,10 @@ class Calculation:
         except Unknown as unknown:
             self._known[name] = unknown
             if isinstance(unknown, MissingArgument) and name in self._rule.optional:
+                # It stopped at the missing one, so it has not read all that it would have.
+                read.update(
+                    expression.names - self._known.keys(), *(self._read.get(n, ()) for n in expression.names)
+                )
                 return Computed(None, sets_size=self._sets_size(read))
             self.values.append(RuleValue(self._rule.name, name, None))
             return Computed(None, phrase("{name} is not known, because {why}", name=name, why=str(unknown)))

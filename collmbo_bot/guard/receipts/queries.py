@@ -37,6 +37,9 @@ class ReceiptFilter:
         )
 
 
+EVERY_RECEIPT = ReceiptFilter()
+
+
 @dataclass
 class Total:
     """One person's calls that had one outcome."""
@@ -49,12 +52,12 @@ class Total:
     without: int = 0
 
 
-def totals_by_person(receipts: Iterable[Receipt], name: str | None) -> list[Total]:
-    """Count the calls that each person asked for, and add up the value, kept field or argument of this name."""
+def totals_by_person(receipts: Iterable[Receipt], name: str | None, person: str | None) -> list[Total]:
+    """Count each person's calls, or this one's, and add up the value, kept field or argument of this name."""
     totals: defaultdict[tuple[str, str], Total] = defaultdict(Total)
     for receipt in receipts:
         event, asker = _part(receipt, "event"), _part(receipt, "asker")
-        if event["kind"] != "call":
+        if event["kind"] != "call" or person not in (None, asker.get("person")):
             continue
         # By id, since a name can change.
         total = totals[asker.get("person") or who(asker), event.get("outcome", "")]

@@ -71,7 +71,9 @@ class FreezeSwitch:
             return [paragraph(NOT_FROZEN)]
         who = line(words(phrase("Frozen by ")), user(freeze.by), words(", "), moment(freeze.at))
         warning = [paragraph(LOST_AT_DEPLOY)] if self._controls.gate.ephemeral_database else []
-        return [rich(line(words(FROZEN, bold=True)), who), *warning]
+        spared = ", ".join(self._controls.gate.policy.spared)
+        but = [paragraph(phrase("The policy spares these tools: {tools}.", tools=spared))] if spared else []
+        return [rich(line(words(FROZEN, bold=True)), who), *but, *warning]
 
     def _with_button(self, person: Person) -> list[Json]:
         if not person.admin:

@@ -10,8 +10,11 @@ KEY, SECRET = "PKTEST7Q2M9X4B1Z8R5W", "s3cr3tA9x7Lq2Vm5Tz8Kd1Rw4Hy6Bn0Pc"
 class Alpaca(Served):
     def __init__(self):
         self.orders, self.sales = [], []
+        self.prices, self.equity, self.is_open = {"AAPL": 230.5, "SPY": 600}, "40000", True
         app = web.Application(middlewares=[_signed_in])
         app.router.add_get("/v2/account", self._account)
+        app.router.add_get("/v2/clock", self._clock)
+        app.router.add_get("/v2/stocks/trades/latest", self._latest_trades)
         app.router.add_post("/v2/orders", self._order)
         app.router.add_delete("/v2/positions/{symbol}", self._close_position)
         super().__init__(app)
@@ -27,7 +30,17 @@ class Alpaca(Served):
         )
 
     async def _account(self, request):
-        return web.json_response({"status": "ACTIVE", "cash": "4321.09"})
+        return web.json_response({"status": "ACTIVE", "cash": "4321.09", "equity": self.equity})
+
+    async def _clock(self, request):
+        times = dict.fromkeys(("timestamp", "next_open", "next_close"), "2027-01-06T10:00:00-05:00")
+        return web.json_response(times | {"is_open": self.is_open})
+
+    async def _latest_trades(self, request):
+        """A symbol that it does not know is left out."""
+        trade = {"t": "2027-01-06T15:00:00.36Z", "x": "Q", "s": 100, "c": ["@"], "i": 826, "z": "C"}
+        known = self.prices.keys() & request.query["symbols"].split(",")
+        return web.json_response({"trades": {symbol: trade | {"p": self.prices[symbol]} for symbol in known}})
 
     async def _close_position(self, request):
         """It sells, and then its gateway loses the answer."""
@@ -44,7 +57,7 @@ class Alpaca(Served):
         if order["symbol"] not in ("AAPL", "SPY"):
             return web.json_response({"message": "asset not found"}, status=422)
         self.orders.append({"client_order_id": f"made-by-alpaca-{len(self.orders)}", **order})
-        return web.json_response(self.orders[-1] | {"status": "accepted"})
+        return web.json_response(self.orders[-1] | {"id": f"order-{len(self.orders)}", "status": "accepted"})
 
 
 @web.middleware

@@ -139,6 +139,15 @@ def test_what_an_expression_comes_to(expression, arguments, expected):
     assert value_of(expression, fact | {"nothing": None, "empty": ""}, **arguments) == expected
 
 
+def test_values_may_stand_in_any_order_and_one_may_take_its_arguments_name():
+    policy = policy_of({"name": "a", "values": {"double": "notional * 2", "notional": "notional or qty * 5"}})
+
+    assert [judge(policy, order, {}).assessment.lines for order in ({"qty": 1}, {"notional": 2})] == [
+        ["notional: 5", "double: 10"],
+        ["notional: 2", "double: 4"],
+    ]
+
+
 def test_a_value_a_hair_past_its_bound_is_past_it():
     assert isinstance(judge(CAPPED, {"symbol": "A", "qty": f"1.{'0' * 38}1"}, {"last": 2000}).verdict, Deny)
 
@@ -172,6 +181,13 @@ def test_a_stops_distance_is_no_size_and_may_be_optional():
     assert [refused(strict, {"last": 100}, stop_price=price) for price in (95, 94.99)] == [False, True]
     assert [refused(policy, {"last": 100}) for policy in (strict, lenient)] == [True, False]
     assert refused(lenient, {}, stop_price=95)
+
+
+@pytest.mark.parametrize("formula", ["limit_price * 2 * qty", "quote.last * qty"])
+def test_an_optional_worth_excuses_no_order_that_has_a_size(formula):
+    rule = {"name": "a", "facts": QUOTE, "values": {"v": formula}, "require": {"v": {"maximum": 9}}}
+
+    assert isinstance(judge(policy_of(rule | {"optional": "v"}), {"qty": 900}, {"last": 5}).verdict, Deny)
 
 
 def test_facts_are_read_only_for_rules_that_may_apply_to_a_call_that_may_go():
@@ -216,7 +232,7 @@ def test_the_json_of_a_result(text, expected):
         ("values: {v: open('x')}", "cannot use \"open('x')\""),
         ("values: {v: symbol.lower()}", "cannot use"),
         ("values: {v: qty * 1e3}", 'cannot use "1e3"'),
-        ("values: {v: w * 2, w: qty}", "must be defined above"),
+        ("values: {v: w * 2, w: v}", "depends on itself"),
         ("values: {order-value: qty}", "like order_value"),
         ("values: {v: qty}, tolerance: 0.05", "such as 2%"),
         ("values: {v: qty}, tolerance: {w: 5%}", "not one of the rule's values"),
