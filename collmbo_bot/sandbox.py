@@ -88,19 +88,15 @@ def execute(
             lookup = {name: worker.abortable(function) for name, function in (functions or {}).items()}
             try:
                 with worker.watched(given_up, deadline):
-                    session.feed_run(prelude, inputs=dict(inputs or {}), print_callback=worker.print)
-                    # A last expression's value would be copied to this process, whatever its size.
+                    # Without the None, a last expression's value is copied to this process, whatever its size.
                     session.feed_run(
-                        f"{_encodable(code)}\n\nNone", external_lookup=lookup, print_callback=worker.print
+                        f"{prelude}\nNone", inputs=dict(inputs or {}), print_callback=worker.print
                     )
+                    session.feed_run(f"{code}\n\nNone", external_lookup=lookup, print_callback=worker.print)
             except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
                 # The first feed is the prelude, whose lines the code's author has never seen.
-                frames = [frame for frame in error.traceback() if frame.filename == "<python-input-1>"]
-                last = code.count("\n") + 1
-                lines = [
-                    f"Line {min(f.line, last)}: {(f.source_line or '').strip()[:200]}" for f in frames[-3:]
-                ]
-                text = "\n".join([*lines, error.display("type-msg")[:_ERROR_LENGTH]])
+                numbers = [each.line for each in error.traceback() if each.filename == "<python-input-1>"]
+                text = _quoted(code, numbers[-3:]) + error.display("type-msg")[:_ERROR_LENGTH]
                 return worker.ended(text, out_of_memory=isinstance(error.exception(), MemoryError))
             except monty.MontyError as error:
                 return worker.ended(f"The sandbox failed: {str(error)[:_ERROR_LENGTH]}")
@@ -163,8 +159,11 @@ class _Worker:
                 os.kill(self._pid, signal.SIGKILL)
 
 
-def _encodable(code: str) -> str:
-    return code.encode(errors="backslashreplace").decode()
+def _quoted(code: str, numbers: list[int]) -> str:
+    """Return these lines of the code. An error past its end belongs to the last."""
+    lines = code.rstrip().split("\n")
+    within = (min(number, len(lines)) for number in numbers)
+    return "".join(f"Line {number}: {lines[number - 1].strip()[:200]}\n" for number in within)
 
 
 @cache
