@@ -11,6 +11,8 @@ from functools import lru_cache, partial
 from itertools import chain
 from typing import Any, Literal
 
+from collmbo_bot.core.cuts import trim_partial_value
+
 # A datetime is a date too. None is an empty cell, or an error.
 Value = int | Decimal | bool | date | str | None
 Kind = Literal["text", "integer", "decimal", "date", "datetime", "boolean"]
@@ -60,7 +62,7 @@ class Column:
     notes: tuple[str, ...] = ()
     # The decimal mark, if its cells prove it.
     mark: str = ""
-    convert: Callable[[str], Value] = str
+    convert: Callable[[str], Value] = str.strip
 
     def cells(self) -> Iterator[str]:
         """Yield each cell as it is written."""
@@ -110,8 +112,8 @@ def _typed(column: Column, mark: str, *, proven: bool) -> Column:
         for shape, count in Counter(block.translate(_SHAPE).decode().split("\0")).items():
             kind = shapes[shape] = shapes.get(shape) or kind_of(shape)
             counts[kind] += count if shape else 0
-            if kind == "code":
-                return column
+        if counts["code"]:
+            return _spoilt(column, block) if counts["number"] + counts["date"] > counts["code"] else column
         if counts["word"] > max(counts["number"] + counts["date"] + counts["boolean"], 100):
             return column
     kinds = [kind for kind in ("number", "date", "boolean") if counts[kind]]
@@ -128,12 +130,22 @@ def _typed(column: Column, mark: str, *, proven: bool) -> Column:
     return _with_odd_cells(typed, shapes, counts) if odd else typed
 
 
+def _spoilt(column: Column, block: bytes) -> Column:
+    """Return a column that is mostly numbers or dates as text, and say which cell is neither."""
+    odd = next((cell for cell in block.decode().split("\0") if kind_of(cell) == "code"), "")
+    return replace(column, notes=(f"{_quoted(odd)} is no number or date, so all of it stays text",))
+
+
+def _quoted(cell: str) -> str:
+    return repr(cell if len(cell) <= 100 else trim_partial_value(cell[:100]) + "…")
+
+
 def _with_odd_cells(typed: Column, shapes: dict[str, str], counts: Counter[str]) -> Column:
     notes = []
     for kind, fate in (("absent", "count as empty"), ("word", "stay text")):
         if counts[kind]:
             example = next(shape for shape in shapes if shape and shapes[shape] == kind)
-            notes.append(f"cells such as {example[:30]!r} {fate} ({counts[kind]} in all)")
+            notes.append(f"cells such as {_quoted(example)} {fate} ({counts[kind]} in all)")
     return replace(typed, notes=(*typed.notes, *notes), convert=partial(_unless_odd, typed.convert))
 
 

@@ -3,7 +3,7 @@
 import re
 
 from collmbo_bot.core.cuts import trim_partial_value
-from collmbo_bot.files.tables import NoTable, Table, read_tables, sheets_in
+from collmbo_bot.files.tables import BrokenRow, NoTable, Table, read_tables, sheets_in
 
 # A text with fewer characters, or fewer rows, is meant to be read.
 LARGE_CHARACTERS = 16_000
@@ -42,6 +42,9 @@ def describe(text: str) -> str:
 def _described(text: str, sheet: str) -> tuple[str, list[Table]]:
     try:
         tables = read_tables(f"[Sheet: {sheet}]\n{text}" if sheet else text)
+    except BrokenRow as error:
+        lines = text.count("\n")
+        return f"{_ends(text)}[{lines} lines. {error}]" if error.row > _LARGE_ROWS else "", []
     except NoTable:
         return "", []
     regular = [table for table in tables if table.short_rows * 10 <= table.count]

@@ -30,7 +30,9 @@ _MARKDOWN_RULE = re.compile(r"\n(?=[^\n]*\|)[ |:]*-[-|: ]*\n")
 _MARKDOWN_ROWS = re.compile(r"(?:[^\n|]*+\|[^\n]*+\n?)*+")
 _MARKDOWN_BAR = re.compile(r"(?<!\\)\|")
 _YEAR = re.compile(r"(19|20)\d\d")
-_TOTAL = re.compile(r"\W*((grand |sub-?)?totals?|sum|summe|gesamt|(総?合|小|総|累)?\s*計)\W*", re.IGNORECASE)
+_TOTAL = re.compile(
+    r"(.*\W)?((sub)?totals?(\W.*)?|sum|summe|gesamt|計)\W*|.*[合小総累]\s*計\W*", re.IGNORECASE
+)
 _MAY_BE_TOTAL = ("total", "sum", "gesamt", "計")
 
 Row = Sequence[str]
@@ -38,6 +40,14 @@ Row = Sequence[str]
 
 class NoTable(Exception):
     """The text tells the model what is wrong, and what to give instead."""
+
+
+class BrokenRow(NoTable):
+    """A table is sound up to this row."""
+
+    def __init__(self, row: int, fault: str) -> None:
+        super().__init__(f"Row {row} {fault}")
+        self.row = row
 
 
 @dataclass(frozen=True)
@@ -139,10 +149,8 @@ def _table(name: str, header: Row, rows: Iterable[Row], mark: str | None = None,
         if set(map(len, batch)) != {width}:
             short += sum(len(row) < width for row in batch)
             if long := next((row for row in batch if any(row[width:])), None):
-                raise NoTable(
-                    f"Row {count + batch.index(long) + 1} has more cells than the header: {str(long)[:200]}. "
-                    "A value with the separator in it needs quotes."
-                )
+                fault = "has more cells than the header. A value with the separator in it needs quotes."
+                raise BrokenRow(count + batch.index(long) + 1, fault)
         for place, cells in enumerate(islice(zip_longest(header, *batch, fillvalue=""), width)):
             joined = "\0".join(cells[1:])
             blocks[place].append(joined.encode(errors="replace"))
@@ -206,6 +214,9 @@ def _separated(name: str, text: str, separator: str) -> Table:
     # Where commas are decimal marks, spreadsheets write semicolons.
     mark = "" if separator == ";" else "."
     table = _table(name, header, filter(header.__ne__, chain(body, rows)), mark, captions)
+    last = (column.blocks[-1].rpartition(b"\0")[2] for column in table.columns if column.blocks)
+    if text.count('"') % 2 and any(b"\n" in cell for cell in last):
+        raise BrokenRow(table.count, "opens a quote that is never closed.")
     return replace(table, hidden_rows=hidden)
 
 

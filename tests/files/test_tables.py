@@ -26,7 +26,7 @@ def column(*cells, separator="\t"):
     [
         "\ufeffsym,qty\r\nA,1\r\nB,20\r\n",
         "sep=;\nsym;qty\nA;1\nB;20",
-        "sym | qty\nA|1\nB|20",
+        "sym | qty\nA | 1\nB|20",
         "Trades, January\n\nsym\tqty\nA\t1\n\n\t\nB\t20\n\nSource: the broker\n",
         "Account:,123\n\nsym,qty\nA,1\nB,20",
         ",,\n,Trades,\n,sym,qty\n,A,1\n,B,20\n",
@@ -81,7 +81,7 @@ def test_numbers_are_exact_however_they_are_written(cells, numbers):
     [["060-0001", "100-0001"], ["00123", "45678"], ["7203", "130A"], ["1.2.3", "1.2"], ["7E12", "12"]],
 )
 def test_codes_stay_text(cells):
-    assert column(*cells) == (cells, "")
+    assert column(*cells)[0] == cells
 
 
 @pytest.mark.parametrize(
@@ -105,6 +105,7 @@ def test_dates_are_read_where_their_order_is_certain(cells, first):
         (["01/02/2024", "03/04/2024"], "day first or month first"),
         (["1.234", "5"], "decimals or thousands"),
         (["1.5", "2,5"], "decimal points and decimal commas"),
+        (["1", "about 2", "3"], "'about 2' is no number"),
         (["$5", "€5"], "$ and €"),
         (["2024-02-30"], "not all its dates exist"),
     ],
@@ -142,6 +143,7 @@ def test_of_several_sheets_none_is_guessed():
         ("s,v\nA,1\nB,1,200\nC,3\nD,4", "Row 2 has more cells"),
         ('[{"a": 1}, {"a"', "cut short"),
         ("\n", "no table"),
+        ('s,v\nA,1\nB,"2\nC,3\n', "Row 2 opens a quote"),
     ],
 )
 def test_a_broken_table_is_refused_with_its_cause(text, cause):
@@ -179,6 +181,10 @@ def test_a_large_table_is_described_by_its_columns_and_both_its_ends():
     )
     assert "2000 rows" in paged
     assert "page-2" in paged
+
+
+def test_a_large_table_with_one_broken_row_is_described_and_the_row_is_named():
+    assert "Row 5001 has more cells" in describe(f"{TRADES}A,1,200\nB,2\n")
 
 
 @pytest.mark.parametrize(
