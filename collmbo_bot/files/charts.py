@@ -49,7 +49,7 @@ def chart_tool(texts: StoredTexts) -> LocalTool:
                 # One text at a time, since each may be large.
                 tables = [_overlaid(texts.read(id, caller), y) for id in ids]
                 tables += [_overlaid(WholeText(data), y)] if data else []
-                if missing := {*y, x} - {None, "", *(c.name for table in tables for c in table.columns)}:
+                if missing := {*y, x or y[0]} - {c.name for table in tables for c in table.columns}:
                     raise NoTable(f"No table has the column {min(missing)!r}.")
             return _drawn(find_series(tables, x, y), arguments)
         except NoTable as error:
