@@ -10,6 +10,7 @@ from collmbo_bot.core.attachments import Attachment
 from collmbo_bot.core.causes import Cause, IncomingMessage
 from collmbo_bot.core.messages import AssistantMessage
 from collmbo_bot.core.tools import Json, Outcome, Result, Server, Tool
+from collmbo_bot.locales.phrases import StoredText
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,16 @@ class Post:
     attachments: tuple[Attachment, ...] = ()
     # Nobody but the requester can read it.
     private: bool = False
+    # Its author's id, if that is a person.
+    person: str | None = None
+    # An app wrote it, or someone who may not use the bot.
+    outside: bool = False
+    # What its author typed, where `text` has more: a forwarded message, a link's preview or a file's title.
+    typed: str | None = None
+
+    @property
+    def own_text(self) -> str:
+        return self.text if self.typed is None else self.typed
 
 
 @dataclass(frozen=True)
@@ -186,6 +197,16 @@ class TurnContext:
 
 
 @dataclass(frozen=True)
+class Mark:
+    """Tells an approver that a value of a call is not the asker's, and where it came from."""
+
+    # The names and positions that lead to the value, such as ("to", 1).
+    path: tuple[str | int, ...]
+    # A whole sentence, which names the argument.
+    text: StoredText
+
+
+@dataclass(frozen=True)
 class Call:
     """One use of a tool."""
 
@@ -215,6 +236,9 @@ class Call:
     wordings: Json = field(default_factory=dict, compare=False)
     # Also only there: the id of the approved card that no longer holds, if this one asks again.
     replaces_card: str | None = field(default=None, compare=False)
+    # And only there: its values that the asker did not say, and what "Allow in this thread" would cover.
+    marks: tuple[Mark, ...] = field(default=(), compare=False)
+    grant_covers: StoredText = field(default="", compare=False)
     # What the policy found when it last judged the call: for its card, or as it was sent or refused.
     assessment: Assessment | None = field(default=None, compare=False)
 
@@ -245,6 +269,12 @@ class CallContext:
     overtaken: bool = False
     # Its turn lay unattended for longer than a card lasts.
     stale: bool = False
+    # The sequence of its turn's first calls.
+    first_sequence: int = 0
+
+    def is_of_this_turn(self, other: Call) -> bool:
+        """True also of a call that has no sequence to tell by."""
+        return not 0 < other.sequence < self.first_sequence
 
 
 @dataclass(frozen=True)

@@ -129,5 +129,5 @@ def _posts_of_run(request: Request, run: Run, task: Task, turn_context: TurnCont
     author = f"{run.feature} of {person.name} ({person.id})" if person else run.feature
     posts = [Post(f"run:{at}", at, author, task.instruction) for at in task.earlier_runs]
     if isinstance(run, EventRun):
-        posts.append(Post(f"event:{request.key}", request.at, f"{run.source} (app)", run.text))
+        posts.append(Post(f"event:{request.key}", request.at, f"{run.source} (app)", run.text, outside=True))
     return [*posts, Post(request.key, request.at, author, task.instruction)]

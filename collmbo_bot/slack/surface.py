@@ -268,7 +268,16 @@ class SlackSurface:
             branched_from, whole = (f"{channel}:{thread}", float(ts)), before is not None
         shown = {key: message for key, message in keyed if not message.branch}
         words = Transcriber(self._me, self._directory, list(shown.values()))
-        posts = [self._post(key, message, words) for key, message in shown.items()]
+        # The asker has a check of their own.
+        may_use = cache(
+            lambda user, team: user == origin.message.person or self._access_check.may_use(user, team)
+        )
+        posts = [
+            self._post(
+                key, each, words, outside=not (each.mine or (each.person and may_use(each.person, each.team)))
+            )
+            for key, each in shown.items()
+        ]
         return History(posts, _since(origin), branched_from, "" if whole else UNREADABLE)
 
     def _turn_context(self, origin: Origin, asker: AccessResult | None) -> TurnContext:
@@ -295,11 +304,21 @@ class SlackSurface:
             servers=None if channel.servers is None else frozenset(channel.servers),
         )
 
-    def _post(self, key: str, message: InboundMessage, words: Transcriber) -> Post:
+    def _post(self, key: str, message: InboundMessage, words: Transcriber, *, outside: bool) -> Post:
         files = self._downloads.attachments(message.files, message.person)
         author, text = words.author(message), words.text(message)
+        typed = message.markup[: message.typed_length]
         return Post(
-            message.turn or key, float(message.ts), author, text, message.mine, files, key.startswith("D")
+            message.turn or key,
+            float(message.ts),
+            author,
+            text,
+            message.mine,
+            files,
+            key.startswith("D"),
+            person=message.person,
+            outside=outside,
+            typed=None if typed == message.markup else words.text(replace(message, markup=typed)),
         )
 
 
@@ -307,7 +326,7 @@ def _with_own(origin: Origin, messages: list[InboundMessage] | None) -> list[Inb
     """Put a stand-in for the origin's message among them, if it has been deleted."""
     if messages is None or any(each.ts == origin.message.ts for each in messages):
         return messages
-    deleted = replace(origin.message, markup="[This message was deleted.]")
+    deleted = replace(origin.message, markup="[This message was deleted.]", typed_length=0)
     return sorted([*messages, deleted], key=lambda each: float(each.ts))
 
 

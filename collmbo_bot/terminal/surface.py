@@ -43,7 +43,7 @@ class TerminalSurface:
         """Add the person's message to the conversation."""
         # Only one person talks here, and the store has the bot's answers.
         at = time_after(self._posts[-1].at if self._posts else 0, SYSTEM_CLOCK.now())
-        post = Post(str(len(self._posts)), at, author="", text=text)
+        post = Post(str(len(self._posts)), at, author="", text=text, person=YOU.id)
         self._posts.append(post)
         return Request(post.key, self.name, CHANNEL, YOU.id, post.at)
 

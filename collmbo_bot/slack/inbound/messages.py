@@ -62,6 +62,8 @@ class InboundMessage:
     branch: str = ""
     # Only on a top-level post of the bot, such as a scheduled run's: the id of its turn.
     turn: str = ""
+    # How much of `markup`, from its start, the author typed. The rest they passed on, or Slack added.
+    typed_length: int = field(default=0, compare=False)
 
     @property
     def is_reply(self) -> bool:
@@ -91,9 +93,9 @@ def parse(
     addressed = addressees("\n".join([text, body, *said]))
     # Nor is the one in the footer that names the app through which a person wrote.
     footer = [block for block in (wire.get("blocks") or [])[-1:] if person and block.get("type") == "context"]
-    markup = "\n".join(filter(None, [body, *said, *shared, *described_files(wire)]))
     for channel, name in channels(text).items():
-        markup = markup.replace(f"<#{channel}>", f"<#{channel}|{name}>")
+        body = body.replace(f"<#{channel}>", f"<#{channel}|{name}>")
+    markup = "\n".join(filter(None, [body, *said, *shared, *described_files(wire)]))
     app = wire.get("username") or (wire.get("bot_profile") or {}).get("name")
     return InboundMessage(
         ts,
@@ -105,6 +107,7 @@ def parse(
         to_me=me.user in addressed,
         to_others=bool(addressed - {me.user} - addressees(from_blocks(footer))),
         files=shared_files(wire),
+        typed_length=len(body),
     )
 
 

@@ -64,6 +64,13 @@ class AccessCheck:
             else access_result
         )
 
+    def may_use(self, user: str, team: str | None) -> bool:
+        """Whether the author of an earlier message is known to be someone who may use the bot."""
+        named = self.allow_lists.groups
+        group_members = self._groups.group_members(named, fresh=False).result() if named else GroupMembers()
+        found = self._judge(self._directory.known(user, team), group_members, frozenset())
+        return not (found.refusal or found.doubt)
+
     def language(self, user: str | None) -> str:
         return self._directory.language(user)
 

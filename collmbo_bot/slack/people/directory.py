@@ -74,6 +74,14 @@ class Directory:
         entry = self._entry(user)
         return lambda: self._profile(user, team, {} if entry.exception() else entry.result())
 
+    def known(self, user: str, team: str | None) -> Profile:
+        """Return what has been looked up already. It asks Slack nothing, and never waits."""
+        with self._lock:
+            entry = self._entries.get(user)
+        return self._profile(
+            user, team, entry.result() if entry and entry.done() and not entry.exception() else {}
+        )
+
     def language(self, user: str | None) -> str:
         """English for an app, and for someone whom Slack is slow to tell of."""
         if not (user and self._locales):
