@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-# Python's name of each encoding, and the one that people know. Of two that fit equally well, the earlier is taken.
+# Python's name of each encoding, and the one that people know. Of two that fit about as well, the earlier is taken.
 ENCODINGS = {
     "cp932": "Shift_JIS",
     "cp1252": "Windows-1252",
@@ -39,7 +39,10 @@ def guess_encoding(data: bytes, candidates: Sequence[str] = tuple(ENCODINGS)) ->
     def rank(match: CharsetMatch) -> tuple[int, float, int]:
         # Bytes do not fit these by chance, and ISO-2022-JP is valid UTF-8 too.
         certainty = {"iso2022_jp_ext": 0, "utf_16": 1, "utf_8": 1}.get(match.encoding, 2)
-        return certainty, match.chaos, min(map(order.index, match.could_be_from_charset))
+        place = min(map(order.index, match.could_be_from_charset))
+        # Shift_JIS reads any £ or © as a half-width kana, so without a kanji it comes after Windows-1252.
+        kana_only = match.encoding == "cp932" and not match.multi_byte_usage
+        return certainty, match.chaos + 0.005 * (place + 1.5 * kana_only), place
 
     return order[min(map(rank, matches))[2]] if matches else None
 

@@ -137,7 +137,9 @@ def _file(file: File, length: int) -> FittedMessages:
         note = ""
     about = _about(reading)
     text = "\n".join(filter(None, [f"<{tag}>\n{escape_tags(shown)}\n</attached-file>", note, about]))
-    messages = [UserMessage(text, media, f"<{tag}/> {'' if reading.pages else shown}{about}".strip())]
+    messages: list[Message] = [
+        UserMessage(text, media, f"<{tag}/> {'' if reading.pages else shown}{about}".strip())
+    ]
     tokens = estimate_tokens(text) + _MESSAGE_TOKENS
     if media:
         tokens += (reading.pages or 1) * _MEDIA_TOKENS + (reading.characters - len(shown)) // 3

@@ -18,7 +18,11 @@ def read(content: bytes, options: ReadOptions) -> FileContent:
     if kind == "pdf" and not options.pdfs:
         raise Unreadable(limits.NO_PDFS)
     reader = import_module(f"collmbo_bot.files.{kind}").read
-    extra = {"webpage": [options.encodings], "mail": [options.encodings, lambda inner: read(inner, options)]}
+    # Only these can hold text in an unknown encoding, or other files.
+    extra: dict[str, list[object]] = {
+        "webpage": [options.encodings],
+        "mail": [options.encodings, lambda inner: read(inner, options)],
+    }
     try:
         converted: FileContent = reader(content, *extra.get(kind, []))
     except Unreadable:

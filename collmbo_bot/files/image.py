@@ -37,7 +37,7 @@ def read(content: bytes) -> FileContent:
         shown = tuple(within_limits(pages))
         unseen = ranges(range(len(shown) + 1, frames + 1))
         return FileContent(pictures=shown, omissions=(limits.unseen_pages(unseen),) if unseen else ())
-    omissions = (_ANIMATION,) if frames > 1 else ()
+    omissions: tuple[str, ...] = (_ANIMATION,) if frames > 1 else ()
     slices = list(_slices(_flattened(source)))
     if len(slices) == 1:
         return FileContent(media=as_media(slices[0], photo=photo), omissions=omissions)

@@ -91,6 +91,7 @@ def test_an_ordinary_table_whose_bytes_fit_two_encodings_is_read_in_the_right_on
         ("Дата,Товар,Сумма\n2026-04-01,яблоко,3\n", "cp1251"),
         ("Дата,Товар,Сумма\n2026-04-01,яблоко,3\n2026-04-02,Москва,5\n", "koi8_r"),
         ("Dzień dobry, przesyłam raport sprzedaży.", "cp1250"),
+        ("date,item,price\n2026-04-01,coffee beans,£3.50\n2026-04-02,whole milk,£1.20\n", "cp1252"),
         ("nom,ville\nHélène,Orléans\nFrançois,Besançon\n", "cp1252"),
     ],
 )
