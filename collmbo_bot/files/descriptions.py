@@ -25,7 +25,8 @@ def describe(text: str) -> str:
     described = {name: _described(sheet, name) for name, sheet in sheets.items()}
     if not any(description for description, _ in described.values()):
         return ""
-    parts, room = [], _MOST_CHARACTERS
+    parts: list[str] = []
+    room = _MOST_CHARACTERS
     for name, (description, tables) in described.items():
         if not description:
             sheet = sheets[name]
