@@ -96,6 +96,8 @@ def read_table(text: str, part: str = "", having: Sequence[str] = ()) -> Table:
 def only_table(tables: Sequence[Table], having: Sequence[str] = ()) -> Table:
     """Return the one that has these columns. Raises NoTable, which lists the choices."""
     fitting = [table for table in tables if {column.name for column in table.columns} >= set(having)]
+    # A cover sheet has no rows.
+    fitting = [table for table in fitting if table.count] or fitting
     if len(fitting) == 1:
         return fitting[0]
     why = "Several tables fit: add #name to the id." if fitting else "No table has those columns."
@@ -211,6 +213,9 @@ def _separated(name: str, text: str, separator: str) -> Table:
     header, body = sample[start], sample[start + 1 :]
     if body and not _is_labels(header) and list(map(kind_of, header)) == list(map(kind_of, body[0])):
         header, body = [""] * len(header), sample[start:]
+    elif _is_split_header(header, body):
+        lower, *body = body
+        header = [b if b and lower.count(b) == 1 else f"{a} {b}" for a, b in zip(header, lower, strict=True)]
     # Where commas are decimal marks, spreadsheets write semicolons.
     mark = "" if separator == ";" else "."
     table = _table(name, header, filter(header.__ne__, chain(body, rows)), mark, captions)
@@ -241,6 +246,13 @@ def _footer(text: str, separator: str) -> tuple[int, list[str]]:
 
 def _is_labels(row: Row) -> bool:
     return all(kind_of(cell) not in {"number", "date"} or _YEAR.fullmatch(cell) for cell in row)
+
+
+def _is_split_header(upper: Row, below: Sequence[Row]) -> bool:
+    """Tell whether merged titles stand over a second row of names."""
+    merged = any(left and left == right for left, right in pairwise(upper))
+    named = len(below) > 1 and len(below[0]) == len(upper) and _is_labels(below[0])
+    return merged and named and not _is_labels(below[1])
 
 
 def _first_row(sample: Sequence[Row], after_gaps: Sequence[Row]) -> int:

@@ -14,20 +14,18 @@ from xlsxwriter import Workbook  # type: ignore[import-untyped]
 from collmbo_bot.files.columns import Column, Value
 from collmbo_bot.files.tables import NoTable, Table
 
-# Each takes about five microseconds.
-MOST_CELLS = 2_000_000
+# Each takes about ten microseconds.
+MOST_CELLS = 1_000_000
 # Excel's own limits.
-_MOST_ROWS, _LONGEST_TEXT, _LONGEST_NAME, _DIGITS = 1_048_576, 32_767, 31, 15
+_LONGEST_TEXT, _LONGEST_NAME, _DIGITS = 32_767, 31, 15
 _FIRST_DAY = (1900, 3)
 _SAMPLE_ROWS = 1_000
 
 
 def as_workbook(tables: Sequence[Table]) -> bytes:
     """Return a workbook with a sheet for each table. Raises NoTable."""
-    if sum(table.count * len(table.columns) for table in tables) > MOST_CELLS or any(
-        table.count + len(table.captions) + 2 > _MOST_ROWS for table in tables
-    ):
-        raise NoTable(f"A workbook takes at most {MOST_CELLS:,} cells and a million rows. Write a .csv.")
+    if sum(table.count * len(table.columns) for table in tables) > MOST_CELLS:
+        raise NoTable(f"A workbook takes at most {MOST_CELLS:,} cells. Write a .csv.")
     with Workbook(out := BytesIO(), {"constant_memory": True}) as workbook:
         style = cache(lambda form, bold=False: workbook.add_format({"num_format": form, "bold": bold}))
         taken: set[str] = set()

@@ -25,6 +25,8 @@ def column(*cells, separator="\t"):
     "text",
     [
         "\ufeffsym,qty\r\nA,1\r\nB,20\r\n",
+        "Trade,Trade,\nsym,qty,\nA,1,\nB,20,",
+        "[Sheet: Cover]\nExported today\n[Sheet: Data]\nsym,qty\nA,1\nB,20\n",
         "sep=;\nsym;qty\nA;1\nB;20",
         "sym | qty\nA | 1\nB|20",
         "Trades, January\n\nsym\tqty\nA\t1\n\n\t\nB\t20\n\nSource: the broker\n",
@@ -53,6 +55,13 @@ def test_records_by_key_and_nested_records_become_columns():
     assert [each.name for each in table.columns] == ["key", "p.close"]
     assert list(table.rows()) == [(date(2024, 1, 2), Decimal("0.1")), (date(2024, 1, 3), Decimal("1.234"))]
     assert table.notes() == []
+
+
+def test_a_header_of_two_rows_names_each_column_once():
+    table = read_table("Item,Jan,Jan,Feb,Feb\nItem,qty,yen,qty,yen\nA,1,2,3,4")
+
+    assert [each.name for each in table.columns] == ["Item", "Jan qty", "Jan yen", "Feb qty", "Feb yen"]
+    assert list(table.rows()) == [("A", 1, 2, 3, 4)]
 
 
 def test_a_first_row_of_data_is_not_taken_for_a_header():
