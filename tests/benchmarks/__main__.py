@@ -17,7 +17,7 @@ from rich.console import Console
 
 from tests.benchmarks import bulkheads, commands, controls, files, personal, schedules, sizes, terminal, turns
 from tests.benchmarks.figures import Figure, chart, table
-from tests.benchmarks.stage import BASELINE, Setup
+from tests.benchmarks.testbed import BASELINE, Setup
 from tests.programs import Postgres
 
 WORKS = {

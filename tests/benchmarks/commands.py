@@ -16,7 +16,7 @@ from tests.benchmarks.figures import Figure
 from tests.benchmarks.jobs import READ, WRITE, Incorrect, Job, result_for
 from tests.benchmarks.servers import USUAL_TOOLS, generated_tools
 from tests.benchmarks.sizes import policy
-from tests.benchmarks.stage import INSTANT, MIB, SECRET_KEY, Stage
+from tests.benchmarks.testbed import INSTANT, MIB, SECRET_KEY, Testbed
 from tests.guard.receipts.books import Book, order
 from tests.harness import COLLMBO, environment
 
@@ -62,16 +62,18 @@ def connecting(setup):
     """The commands that connect to servers, with 3 tools and with 600."""
     many = generated_tools()
     for label, shelves in ("3 tools", [USUAL_TOOLS]), ("600 tools", [USUAL_TOOLS, many]):
-        with Stage(setup, INSTANT, shelves) as stage:
+        with Testbed(setup, INSTANT, shelves) as testbed:
             job = Job()
-            stage.jobs[job.id] = job
+            testbed.jobs[job.id] = job
             [key, *_] = job.keys(0)
             commands = {
                 "tools": (["tools"], shelves[-1][-1]["name"]),
                 "call": (["call", f"{READ}-0", json.dumps({"key": key})], result_for(key)),
             }
             for name, (arguments, expected) in commands.items():
-                runs = [_run([COLLMBO, *arguments], stage.folder, expected, **stage.env) for _ in range(3)]
+                runs = [
+                    _run([COLLMBO, *arguments], testbed.folder, expected, **testbed.env) for _ in range(3)
+                ]
                 yield Figure(f"collmbo {name}, {label}", median(run.seconds for run in runs), "s")
     with tempfile.TemporaryDirectory() as folder:
         run = _run([COLLMBO, "demo"], folder, "BTC is at", typed="What is the price of BTC?\n")
@@ -81,20 +83,20 @@ def connecting(setup):
 def stored(setup):
     """The commands that go through what is stored, with 10,000 steps and receipts and with ten times that."""
     for rows in setup.size((10_000, 100_000), (100, 1000)):
-        with Stage(setup, INSTANT, POLICY=policy(10)) as stage:
-            stage.warm_up(Job(words=1, rounds=2, tool=WRITE))
-            stage.stop()
-            stores.multiply_steps(stage.database_url, rows)
-            stores.multiply_receipts(stage.database_url, rows)
+        with Testbed(setup, INSTANT, POLICY=policy(10)) as testbed:
+            testbed.warm_up(Job(words=1, rounds=2, tool=WRITE))
+            testbed.stop()
+            stores.multiply_steps(testbed.database_url, rows)
+            stores.multiply_receipts(testbed.database_url, rows)
             commands = {
                 "policy replay": "calls",
                 "receipts list": WRITE,
                 "receipts export": WRITE,
                 "receipts export --format csv": WRITE,
-                f"erase {stage.slack.user.id}": f"theirs: {rows}",
+                f"erase {testbed.slack.user.id}": f"theirs: {rows}",
             }
             for command, expected in commands.items():
-                run = _run([COLLMBO, *command.split()], stage.folder, expected, **stage.env)
+                run = _run([COLLMBO, *command.split()], testbed.folder, expected, **testbed.env)
                 yield Figure(f"collmbo {command}, {rows:,} rows", run.seconds, "s")
                 yield Figure(f"collmbo {command}, {rows:,} rows, memory", run.memory, "MiB")
 

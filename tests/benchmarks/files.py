@@ -7,7 +7,7 @@ import psutil
 
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.jobs import Job
-from tests.benchmarks.stage import INSTANT, MIB, Stage
+from tests.benchmarks.testbed import INSTANT, MIB, Testbed
 from tests.files import samples
 
 _PAGE = "Revenue rose in each region, and costs fell.\n" * 50
@@ -22,22 +22,22 @@ _KINDS = (
 
 def files(setup):
     """A turn with a file of ten times the usual size, against the usual; then a follow-up, against no file."""
-    with Stage(setup, INSTANT) as stage:
-        stage.warm_up()
-        plain = 1000 * min(stage.turn(Job(words=1)).last_word for _ in range(3))
+    with Testbed(setup, INSTANT) as testbed:
+        testbed.warm_up()
+        plain = 1000 * min(testbed.turn(Job(words=1)).last_word for _ in range(3))
         for name, usual, unit, make, sign in _KINDS:
             size, times, peaks = setup.size(usual, usual * 6 // 10), [], []
             for content in make(size), make(10 * size):
-                thread = stage.slack.post("", files={name: content}, silent=True)
-                with _memory_added(stage.bots[0], peaks):
-                    times.append(1000 * stage.turn(Job(words=1, context=(sign,)), thread).last_word)
+                thread = testbed.slack.post("", files={name: content}, silent=True)
+                with _memory_added(testbed.bots[0], peaks):
+                    times.append(1000 * testbed.turn(Job(words=1, context=(sign,)), thread).last_word)
             label = f"{name}, {10 * size:,} {unit}"
             yield Figure(label, times[1], "ms", times[0], times=10)
             yield Figure(f"{label}: memory added", peaks[1], "MiB", peaks[0])
-            again = min(stage.turn(Job(words=1, context=(sign,)), thread).last_word for _ in range(3))
+            again = min(testbed.turn(Job(words=1, context=(sign,)), thread).last_word for _ in range(3))
             yield Figure(f"{label}: a follow-up", 1000 * again, "ms", plain, over=50)
-        if len(stage.slack.calls_to("download")) != 2 * len(_KINDS):
-            stage.fail("a file was downloaded more than once")
+        if len(testbed.slack.calls_to("download")) != 2 * len(_KINDS):
+            testbed.fail("a file was downloaded more than once")
 
 
 @contextmanager

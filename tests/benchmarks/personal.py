@@ -9,13 +9,13 @@ from collmbo_bot.oauth.credentials import Credential
 from collmbo_bot.settings import parse_settings
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.jobs import Job
-from tests.benchmarks.stage import SECRET_KEY, Stage
+from tests.benchmarks.testbed import SECRET_KEY, Testbed
 from tests.benchmarks.turns import TOOLS
 
 SLACK_CALL = 0.06
 
 
-class _SignedIn(Stage):
+class _SignedIn(Testbed):
     """The one server is personal, and each person asks in a channel or, if it is private too, in their DM."""
 
     def __init__(self, setup, count, private):
@@ -45,11 +45,11 @@ def personal(setup):
     count, active = setup.size(1000, 20), setup.size(50, 3)
     # A DM's answer needs the day's messages: one more call to Slack.
     for private, where, floor in (False, "in a channel", TOOLS), (True, "in a DM", TOOLS + SLACK_CALL):
-        with _SignedIn(setup, count, private) as stage:
-            stage.warm_up()
-            stage.check(first := stage.together([Job(rounds=2) for _ in range(active)]))
-            alone = median(stage.turn(Job(rounds=2)).last_word for _ in range(setup.size(3, 1)))
-            memory = stage.peak_memory
+        with _SignedIn(setup, count, private) as testbed:
+            testbed.warm_up()
+            testbed.check(first := testbed.together([Job(rounds=2) for _ in range(active)]))
+            alone = median(testbed.turn(Job(rounds=2)).last_word for _ in range(setup.size(3, 1)))
+            memory = testbed.peak_memory
         yield Figure(f"tools {where}, {count:,} signed in", alone, "s", floor, times=1.05)
     yield Figure(f"{active} connecting at once, slowest", max(job.last_word for job in first), "s", TOOLS)
     yield Figure(f"memory, {active} personal connections", memory, "MiB", most=475)

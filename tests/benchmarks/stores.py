@@ -13,7 +13,7 @@ from collmbo_bot.settings import parse_settings
 from collmbo_bot.store import tables
 from collmbo_bot.store.schema import open_database
 from collmbo_bot.store.vault import open_vault
-from tests.benchmarks.stage import SECRET_KEY
+from tests.benchmarks.testbed import SECRET_KEY
 
 
 def multiply_steps(url, steps):

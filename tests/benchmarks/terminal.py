@@ -11,7 +11,7 @@ from statistics import median
 from tests.benchmarks import turns
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.jobs import Incorrect, Job
-from tests.benchmarks.stage import LONG_ANSWERS, QUICK_MODEL, Stage
+from tests.benchmarks.testbed import LONG_ANSWERS, QUICK_MODEL, Testbed
 from tests.harness import COLLMBO
 
 # Of each floor in Slack: the event's trip, and the trip to Slack with its 40 ms.
@@ -20,7 +20,7 @@ _SLACKS_SHARE = 0.06
 
 def terminal(setup):
     """First word, chat, tools and long answers in `collmbo chat`."""
-    with Stage(setup) as stage, _chat(stage) as ask:
+    with Testbed(setup) as testbed, _chat(testbed) as ask:
         chats = [ask(Job()) for _ in range(setup.size(5, 1))]
         tools = [ask(Job(rounds=2)) for _ in range(setup.size(3, 1))]
     for name, waits, floor, target in (
@@ -29,26 +29,26 @@ def terminal(setup):
         ("tools", [last for _, last in tools], turns.TOOLS, 1.05),
     ):
         yield Figure(f"terminal, {name}", median(waits), "s", floor - _SLACKS_SHARE, times=target)
-    with Stage(setup, QUICK_MODEL) as stage, _chat(stage) as ask:
+    with Testbed(setup, QUICK_MODEL) as testbed, _chat(testbed) as ask:
         for words in setup.size(LONG_ANSWERS, (200,)):
             _, last = ask(Job(words=words))
             yield Figure(f"terminal, an answer of {words:,} words", last, "s", words * QUICK_MODEL.token)
 
 
 @contextmanager
-def _chat(stage):
+def _chat(testbed):
     ours, theirs = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    env = stage.env | {"TERM": "xterm-256color"}
+    env = testbed.env | {"TERM": "xterm-256color"}
 
     def ask(job):
         """The seconds until its first word and its last."""
-        stage.jobs[job.id] = job
+        testbed.jobs[job.id] = job
         os.write(ours, f"{job.text}\n".encode())
         asked_at, waits, unread = time.monotonic(), [], b""
         for text in job.tokens[0], job.tokens[-1].strip(), "> ":
             while text.encode() not in unread:
-                if not select.select([ours], [], [], stage.setup.patience)[0]:
+                if not select.select([ours], [], [], testbed.setup.patience)[0]:
                     raise Incorrect(f"the terminal never showed {text!r}, but {unread!r}")
                 unread = unread[-200:] + os.read(ours, 65536)
             waits.append(time.monotonic() - asked_at)
@@ -57,7 +57,7 @@ def _chat(stage):
             raise Incorrect(job.fault_in_calls)
         return waits[:2]
 
-    with subprocess.Popen([COLLMBO, "chat"], cwd=stage.folder, env=env, **streams) as process:
+    with subprocess.Popen([COLLMBO, "chat"], cwd=testbed.folder, env=env, **streams) as process:
         try:
             ask(Job(words=3, rounds=1))
             yield ask

@@ -8,22 +8,22 @@ from tests.benchmarks.__main__ import WORKS, parse
 from tests.benchmarks.figures import Figure, chart
 from tests.benchmarks.jobs import WRITE, Incorrect, Job
 from tests.benchmarks.sizes import policy
-from tests.benchmarks.stage import INSTANT, USUAL, Setup, Stage
+from tests.benchmarks.testbed import INSTANT, USUAL, Setup, Testbed
 
 
 def test_the_benchmark_accepts_right_answers_and_no_others():
-    with Stage(Setup(quick=True), replace(INSTANT, network=USUAL.network), POLICY=policy(3)) as stage:
-        stage.warm_up(first := Job(rounds=2, tool=WRITE))
-        stage.turn(Job(words=3, context=(first.tokens[0],)), first.thread)
-        stores.multiply_steps(stage.database_url, 100)
-        stores.multiply_receipts(stage.database_url, 100)
-        right, doubled, cut = stage.together([Job(words=5, rounds=1, tool=WRITE) for _ in range(3)])
+    with Testbed(Setup(quick=True), replace(INSTANT, network=USUAL.network), POLICY=policy(3)) as testbed:
+        testbed.warm_up(first := Job(rounds=2, tool=WRITE))
+        testbed.turn(Job(words=3, context=(first.tokens[0],)), first.thread)
+        stores.multiply_steps(testbed.database_url, 100)
+        stores.multiply_receipts(testbed.database_url, 100)
+        right, doubled, cut = testbed.together([Job(words=5, rounds=1, tool=WRITE) for _ in range(3)])
         assert [job.fault for job in (right, doubled, cut)] == [None] * 3
 
         doubled.received.append(doubled.received[0])
         cut.words += 1
         with pytest.raises(Incorrect, match="2 of 3 answers"):
-            stage.check([right, doubled, cut])
+            testbed.check([right, doubled, cut])
 
 
 def test_a_wrong_answer_meets_no_target_and_gets_no_bar():

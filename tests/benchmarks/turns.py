@@ -9,7 +9,7 @@ from statistics import median
 
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.jobs import Job
-from tests.benchmarks.stage import INSTANT, Stage
+from tests.benchmarks.testbed import INSTANT, Testbed
 from tests.programs import Postgres
 
 # Half a round trip for the event, the model's trip and first token, half a trip to Slack and its 40 ms.
@@ -22,25 +22,25 @@ TOOLS = 3.09
 
 def main(setup):
     """First word, chat, tools, burst, Slack calls, start and memory."""
-    with Stage(setup) as stage:
+    with Testbed(setup) as testbed:
         # The first start makes the database. Most starts find one.
-        stage.start()
-        stage.stop()
-        connected = stage.warm_up()
-        idle = stage.memory
-        yield from _alone(stage)
-        yield from _bursts(stage)
+        testbed.start()
+        testbed.stop()
+        connected = testbed.warm_up()
+        idle = testbed.memory
+        yield from _alone(testbed)
+        yield from _bursts(testbed)
         yield Figure("start to connected", connected, "s", most=1.5)
         yield Figure("memory, idle", idle, "MiB", most=345)
-        yield Figure("memory, burst", stage.peak_memory, "MiB", most=375)
+        yield Figure("memory, burst", testbed.peak_memory, "MiB", most=375)
 
 
-def _alone(stage):
+def _alone(testbed):
     # Under 16 turns in all: Slack allows 20 streams a minute, and near that the bot sends whole answers.
-    count = stage.setup.size(5, 1)
-    chats, chat_calls = _counting_calls(stage, [Job() for _ in range(count)])
-    replies = [stage.turn(Job(words=5, context=(chat.id, chat.tokens[0])), chat.thread) for chat in chats]
-    tools, tool_calls = _counting_calls(stage, [Job(rounds=2) for _ in range(stage.setup.size(3, 1))])
+    count = testbed.setup.size(5, 1)
+    chats, chat_calls = _counting_calls(testbed, [Job() for _ in range(count)])
+    replies = [testbed.turn(Job(words=5, context=(chat.id, chat.tokens[0])), chat.thread) for chat in chats]
+    tools, tool_calls = _counting_calls(testbed, [Job(rounds=2) for _ in range(testbed.setup.size(3, 1))])
     yield Figure("first word", median(job.first_word for job in chats), "s", FIRST_WORD, times=1.10)
     in_thread = median(job.first_word for job in replies)
     yield Figure("first word, in a thread", in_thread, "s", FIRST_WORD, times=1.25)
@@ -50,23 +50,23 @@ def _alone(stage):
     yield Figure("Slack calls, tools", tool_calls, "", most=12)
 
 
-def _counting_calls(stage, jobs):
+def _counting_calls(testbed, jobs):
     counts = []
     for job in jobs:
-        before = len(stage.slack.calls)
-        stage.turn(job)
+        before = len(testbed.slack.calls)
+        testbed.turn(job)
         # A call that follows the answer counts too.
         time.sleep(0.2)
-        counts.append(len(stage.slack.calls) - before)
+        counts.append(len(testbed.slack.calls) - before)
     return jobs, max(counts)
 
 
-def _bursts(stage):
-    jobs = _meet(stage, 50)
-    bot, own = stage.cpu, time.process_time()
-    bursts = [_burst(stage, 50) for _ in range(stage.setup.size(3, 1))]
+def _bursts(testbed):
+    jobs = _meet(testbed, 50)
+    bot, own = testbed.cpu, time.process_time()
+    bursts = [_burst(testbed, 50) for _ in range(testbed.setup.size(3, 1))]
     timed = 50 * len(bursts)
-    bot, own = stage.cpu - bot, time.process_time() - own
+    bot, own = testbed.cpu - bot, time.process_time() - own
     lost = _lost(jobs) + sum(map(_lost, bursts))
     wait = None if lost else median(map(_percentile_95, bursts))
     yield Figure("burst, 95th percentile", wait, "s", TOOLS, times=1.5)
@@ -77,32 +77,32 @@ def _bursts(stage):
 
 def quotas(setup):
     """50 turns at once under Slack's published quotas."""
-    with Stage(setup) as stage:
-        stage.warm_up()
-        stage.check(_meet(stage, 50))
-        stage.slack.quotas = True
-        stage.check(jobs := _burst(stage, 50))
+    with Testbed(setup) as testbed:
+        testbed.warm_up()
+        testbed.check(_meet(testbed, 50))
+        testbed.slack.quotas = True
+        testbed.check(jobs := _burst(testbed, 50))
         yield Figure("50 turns under quotas, slowest", max(j.last_word for j in jobs), "s", TOOLS, times=2.5)
         yield Figure(
-            "50 turns under quotas, 429s", sum(c.error == "ratelimited" for c in stage.slack.calls), ""
+            "50 turns under quotas, 429s", sum(c.error == "ratelimited" for c in testbed.slack.calls), ""
         )
 
 
 def capacity(setup):
     """The most turns at once that one process holds with none lost."""
     held = []
-    with Stage(replace(setup, patience=20)) as stage:
-        stage.warm_up()
+    with Testbed(replace(setup, patience=20)) as testbed:
+        testbed.warm_up()
         for count in setup.size((100, 200, 400, 700, 1000), (20, 60)):
-            jobs = _burst(stage, count)
+            jobs = _burst(testbed, count)
             if lost := _lost(jobs):
                 yield Figure(f"{count} at once, turned away or lost", lost, "")
                 break
-            held, memory = jobs, stage.peak_memory
+            held, memory = jobs, testbed.peak_memory
         else:
             yield Figure(f"{count} at once (the most tried), lost", 0, "")
         if not held:
-            stage.check(jobs)
+            testbed.check(jobs)
     yield Figure("most turns at once, none lost", len(held), "")
     yield Figure("most turns at once, 95th percentile", _percentile_95(held), "s", TOOLS)
     yield Figure("most turns at once, memory", memory, "MiB")
@@ -111,14 +111,14 @@ def capacity(setup):
 def soak(setup):
     """10,000 turns: memory, threads and open files after the first tenth, and at the end."""
     total, levels = setup.size(10_000, 200), []
-    with Stage(setup, INSTANT) as stage:
-        stage.warm_up()
+    with Testbed(setup, INSTANT) as testbed:
+        testbed.warm_up()
         for done in range(20, total + 1, 20):
-            stage.check(stage.together([Job(words=20, rounds=int(n < 2)) for n in range(20)]))
-            stage.slack.calls.clear()
+            testbed.check(testbed.together([Job(words=20, rounds=int(n < 2)) for n in range(20)]))
+            testbed.slack.calls.clear()
             if done in (total // 10, total):
                 time.sleep(1)
-                levels.append((stage.memory, stage.bots[0].num_threads(), stage.bots[0].num_fds()))
+                levels.append((testbed.memory, testbed.bots[0].num_threads(), testbed.bots[0].num_fds()))
     (memory, threads, files), end = levels
     yield Figure(f"{total:,} turns, memory", end[0], "MiB", memory, times=1.05)
     # A pool may still grow to the 20 turns that run at once.
@@ -131,27 +131,27 @@ def processes(setup):
     costs = []
     with ExitStack() as stack:
         postgres = setup.postgres or stack.enter_context(Postgres())
-        stage = stack.enter_context(Stage(replace(setup, postgres=postgres)))
+        testbed = stack.enter_context(Testbed(replace(setup, postgres=postgres)))
         for _ in range(2):
-            stage.warm_up()
+            testbed.warm_up()
             for _ in range(setup.size(3, 1)):
-                stage.check(_burst(stage, 50))
-            before, count = [sum(bot.cpu_times()[:2]) for bot in stage.bots], setup.size(4, 1)
+                testbed.check(_burst(testbed, 50))
+            before, count = [sum(bot.cpu_times()[:2]) for bot in testbed.bots], setup.size(4, 1)
             for _ in range(count):
-                stage.check(_burst(stage, 50))
-            spent = [sum(bot.cpu_times()[:2]) - old for bot, old in zip(stage.bots, before, strict=True)]
+                testbed.check(_burst(testbed, 50))
+            spent = [sum(bot.cpu_times()[:2]) - old for bot, old in zip(testbed.bots, before, strict=True)]
             costs.append(1000 * sum(spent) / (50 * count))
     yield Figure("two processes, CPU a turn", costs[1], "ms", costs[0], times=1.15)
     yield Figure("two processes, the busier one's share", 100 * max(spent) / sum(spent), "%")
 
 
-def _meet(stage, count):
+def _meet(testbed, count):
     """Timed turns come from people that the bot has seen before."""
-    return stage.together([Job(words=1) for _ in range(count)])
+    return testbed.together([Job(words=1) for _ in range(count)])
 
 
-def _burst(stage, count):
-    return stage.together([Job(rounds=2) for _ in range(count)])
+def _burst(testbed, count):
+    return testbed.together([Job(rounds=2) for _ in range(count)])
 
 
 def _lost(jobs):

@@ -7,9 +7,9 @@ import pytest
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.settings import parse_settings
 from collmbo_bot.store.schema import open_database
-from tests.engine.stage import QUICK, Room, Stage
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import FakeModel
+from tests.harness.engine import QUICK, Engine, RecordingSurface
 
 
 def connect(fake, monkeypatch):
@@ -95,8 +95,8 @@ def broker():
 
 @pytest.fixture
 def start(tmp_path, _provider, model, broker):
-    """Starts a bot. Each one that a test starts has the same database and the same room."""
-    room, stages = Room(), []
+    """Starts a bot. Each one that a test starts has the same database and the same surface."""
+    surface, engines = RecordingSurface(), []
 
     def start(limits=QUICK, client=None, servers=None, **variables):
         config = {name: {"url": server.url} for name, server in (servers or {"broker": broker}).items()}
@@ -104,12 +104,12 @@ def start(tmp_path, _provider, model, broker):
             "DATABASE_URL": f"sqlite:///{tmp_path}/bot.db",
             "MCP_CONFIG": json.dumps({"mcpServers": config}),
         }
-        stages.append(Stage(room, client or _provider[1], defaults | variables, limits))
-        return stages[-1]
+        engines.append(Engine(surface, client or _provider[1], defaults | variables, limits))
+        return engines[-1]
 
     yield start
-    for stage in stages:
-        stage.close()
+    for engine in engines:
+        engine.close()
 
 
 @pytest.fixture

@@ -12,10 +12,10 @@ from collmbo_bot.core.memory import LARGEST_BYTES, PROCESSING, RESULT_MEDIA, Res
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.engine.fairness import Capacity
 from collmbo_bot.store.lease import Lease
-from tests.engine.stage import BOB, QUICK
 from tests.engine.test_writes import ALLOW
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, hold, say
+from tests.harness.engine import BOB, QUICK
 from tests.store.steps import expire_leases, until
 
 

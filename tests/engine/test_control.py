@@ -6,8 +6,8 @@ from collmbo_bot.core.approvals import Decision, Vote
 from collmbo_bot.core.events import Decided, Resumable
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.engine.runner import RunnerLimits
-from tests.engine.stage import ADMIN, ALICE, BOB
 from tests.fakes.models import call, fail, hold, say
+from tests.harness.engine import ADMIN, ALICE, BOB
 
 
 @pytest.mark.parametrize("elsewhere", [False, True])

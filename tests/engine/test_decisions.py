@@ -12,11 +12,11 @@ from collmbo_bot.core.events import CallFinished, CallStarted, NeedsApproval, Re
 from collmbo_bot.core.tools import Outcome, ToolSpec
 from collmbo_bot.guard.receipts.table import Row
 from collmbo_bot.store import lease
-from tests.engine.stage import ALICE, BOB
 from tests.engine.test_writes import ALLOW, DAILY, grant
 from tests.fakes.clock import FixedClock
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, fail, say
+from tests.harness.engine import ALICE, BOB
 from tests.store.steps import begin
 
 SMALL_IS_FREE = "rules: [{name: Small, tool: order, when: {usd: {maximum: 10}}, then: allow}]"
@@ -156,7 +156,7 @@ def test_steps_come_in_the_rounds_order_and_can_be_told_apart(start, model):
 
 
 def submitted_late(bot, **times):
-    message = bot.room.post("Buy at market now.", ALICE, "thread")
+    message = bot.surface.post("Buy at market now.", ALICE, "thread")
     bot.turn_service.submit(replace(message.request, **times))
     return message
 

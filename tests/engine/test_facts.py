@@ -12,8 +12,8 @@ from collmbo_bot.core.turns import Person
 from collmbo_bot.guard.controls import Controls
 from collmbo_bot.guard.receipts.table import Row
 from collmbo_bot.guard.receipts.verification import verify
-from tests.engine.stage import ADMIN, ALICE, BOB
 from tests.fakes.models import call, say
+from tests.harness.engine import ADMIN, ALICE, BOB
 
 POLICY = """
 rules:

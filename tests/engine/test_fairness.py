@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from collmbo_bot.core.causes import PlainPost
 from collmbo_bot.engine.fairness import Capacity, Load
 from collmbo_bot.engine.runner import Runner, RunnerLimits
-from tests.engine.stage import Leg
+from tests.harness.engine import RecordedLeg
 from tests.store.steps import ALICE, BOB, begin, request
 
 
@@ -37,7 +37,7 @@ def test_a_resumed_turn_goes_first_and_then_whoever_has_the_fewest_at_work(datab
 
     def reply(turn, remember):
         begun.put(turn.request.key)
-        return Leg()
+        return RecordedLeg()
 
     runner = Runner(database, SimpleNamespace(name="slack", reply=reply), RunnerLimits(Capacity(2, share=2)))
     runner.submit(request("hers", person=ALICE))

@@ -6,9 +6,9 @@ from collmbo_bot.core.events import Answered, NeedsInput
 from collmbo_bot.core.questions import Answer
 from collmbo_bot.engine.runner import Runner
 from collmbo_bot.engine.turn_service import StoredTurnService
-from tests.engine.stage import ALICE, BOB
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, say
+from tests.harness.engine import ALICE, BOB
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def test_a_question_is_answered_by_the_asker_alone_through_any_process(start, tr
     bot = start(servers=trains)
     leg = bot.send().begun()
     asked = leg.wait_for(NeedsInput).question_id
-    other = StoredTurnService(bot.app.database, Runner(bot.app.database, bot.room))
+    other = StoredTurnService(bot.app.database, Runner(bot.app.database, bot.surface))
 
     assert not other.answer(asked, BOB.id, Answer("accept", {"n": 9}))
     assert other.answer(asked, ALICE.id, Answer("accept", {"n": 2}))

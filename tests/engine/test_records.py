@@ -8,10 +8,10 @@ from collmbo_bot.files.attachments import file_id
 from collmbo_bot.guard.controls import Controls
 from collmbo_bot.guard.receipts.table import Row
 from collmbo_bot.store import retention
-from tests.engine.stage import ADMIN, ALICE, BOB
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, say
 from tests.files.test_turns import attachment, send
+from tests.harness.engine import ADMIN, ALICE, BOB
 
 BOB_APPROVES = "rules: [{name: Bob, tool: order, then: ask, approvers: {person: U2}}]"
 

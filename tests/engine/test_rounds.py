@@ -8,9 +8,9 @@ import pytest
 from collmbo_bot.core.events import Progress
 from collmbo_bot.core.tools import Outcome
 from tests.engine.conftest import connect
-from tests.engine.stage import ALICE, BOB
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import FakeModel, call, cut, fail, overflow, raw_call, say, think
+from tests.harness.engine import ALICE, BOB
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "gemini", "bedrock"])
@@ -111,7 +111,7 @@ def test_no_turn_ends_in_silence(bot, model, step, notice):
 
 
 def test_a_failure_of_our_own_gives_a_plain_notice(bot, model):
-    bot.room.read = lambda turn: 1 / 0
+    bot.surface.read = lambda turn: 1 / 0
 
     assert bot.ask().notices == "Something went wrong on my side, and I could not finish. Please ask again."
 
@@ -181,7 +181,7 @@ def test_a_huge_result_is_stored_and_the_model_can_search_it_and_page_through_it
 
 def test_a_prompt_that_the_provider_finds_too_long_is_shortened_and_sent_again(bot, model):
     for number in range(40):
-        bot.room.post(f"note {number} " + "x" * 1000, BOB, "thread")
+        bot.surface.post(f"note {number} " + "x" * 1000, BOB, "thread")
     model.will(overflow(), say("Fits."))
 
     assert bot.ask("sum up").text == "Fits."
@@ -194,7 +194,7 @@ def test_an_edited_or_deleted_message_is_not_replayed_in_its_old_form(bot, model
     model.will(say("A."), say("B."), say("C."))
     bot.ask("my pin is 1234")
     bot.ask("I like tea")
-    posts = bot.room.posts["thread"]
+    posts = bot.surface.posts["thread"]
     posts[:] = [replace(posts[1], text="I like coffee")]
 
     bot.ask()

@@ -13,8 +13,7 @@ from collmbo_bot.slack.inbound.messages import InboundMessage
 from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.people import groups
 from tests.fakes.models import call, say
-from tests.features.schedules.stage import far_hour
-from tests.harness.schedules import posts, run_schedule, set_up, wait_for_turns
+from tests.harness.schedules import far_hour, posts, run_schedule, set_up, wait_for_turns
 
 DAILY = {"cron": f"0 {far_hour()} * * *", "timezone": "UTC"}
 READS = ("conversations.history", "conversations.replies")

@@ -9,9 +9,9 @@ from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.turns import Admission
 from collmbo_bot.engine.fairness import Capacity
 from collmbo_bot.store.lease import Lease
-from tests.engine.stage import ALICE, BOB, QUICK
 from tests.engine.test_writes import ALLOW
 from tests.fakes.models import call, hold, say
+from tests.harness.engine import ALICE, BOB, QUICK
 from tests.store.steps import expire_leases, until
 
 
@@ -161,7 +161,7 @@ def test_a_turn_that_crashes_again_and_again_is_given_up_with_a_notice(start, mo
 def test_a_turn_that_outlasts_its_lease_keeps_it_by_renewal(start, model, broker):
     bot = start(replace(QUICK, lease_seconds=0.05, poll_seconds=0.01))
     model.will(call("backtest-0"), say("Up."))
-    message = bot.room.post("Go on.", ALICE, "thread")
+    message = bot.surface.post("Go on.", ALICE, "thread")
     bot.runner.queue.add(message.request, claim=False)
     slow = message.begun()
     assert broker.waiting.wait(30)

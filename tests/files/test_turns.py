@@ -18,10 +18,10 @@ from collmbo_bot.files.attachments import file_id
 from collmbo_bot.store import retention
 from collmbo_bot.store.file_tables import files
 from tests.engine.conftest import connect
-from tests.engine.stage import ALICE, BOB
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import PROVIDERS, FakeModel, call, fail, say
 from tests.files import samples
+from tests.harness.engine import ALICE, BOB
 
 TRADES = samples.csv(samples.trades(65_000))
 
@@ -31,15 +31,15 @@ def attachment(name, content, owner=ALICE):
 
 
 def send(bot, *attachments, person=ALICE):
-    message = bot.room.post("Look.", person, "thread")
-    posts = bot.room.posts["thread"]
+    message = bot.surface.post("Look.", person, "thread")
+    posts = bot.surface.posts["thread"]
     posts[-1] = replace(posts[-1], attachments=attachments)
     bot.turn_service.submit(message.request)
     return message
 
 
 def delete_first_message(bot):
-    posts = bot.room.posts["thread"]
+    posts = bot.surface.posts["thread"]
     posts[0] = replace(posts[0], text="[This message was deleted.]", attachments=())
 
 

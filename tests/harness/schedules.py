@@ -1,11 +1,17 @@
 """Sets up schedules and feeds on a running bot as a person would, and makes a schedule come due."""
 
 import time
+from datetime import UTC, datetime
 
 from tests.fakes.models import call
 
 # Python runs this before the bot starts. Each firing would otherwise wait for the next second.
 _QUICK_TICKS = "import collmbo_bot.features.schedules.clock as clock; clock.TICK_SECONDS = 0.02"
+
+
+def far_hour():
+    """In UTC: a schedule for that hour never comes due by itself while the tests run."""
+    return (datetime.now(UTC).hour + 12) % 24
 
 
 def quick_ticks(folder):

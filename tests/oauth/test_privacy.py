@@ -15,9 +15,9 @@ from collmbo_bot.core.turns import Person, Post
 from collmbo_bot.guard.controls import Controls
 from collmbo_bot.store.private_turns import moved_answer
 from collmbo_bot.store.tables import turns
-from tests.engine.stage import Room, Stage
 from tests.fakes.hosted.wealthfront import Wealthfront
 from tests.fakes.mcp_servers.scripted import McpServer
+from tests.harness.engine import Engine, RecordingSurface
 from tests.harness.toolbox import eventually
 
 POLICY = {
@@ -53,7 +53,7 @@ class Script:
         return Completion(AssistantMessage("", (ToolRequest(name, name, json.dumps(arguments)),)), Usage())
 
 
-class Rooms(Room):
+class SurfaceWithDms(RecordingSurface):
     """A conversation whose name starts with "dm" is private, and forgets what was before `since`."""
 
     since = 0.0
@@ -70,7 +70,7 @@ class Rooms(Room):
         )
 
 
-class Bank(Stage):
+class Bank(Engine):
     def __init__(self, folder, bank, web):
         servers = {
             "bank": {"url": bank.url, "oauth": {"clientId": "${user:ID}"}},
@@ -79,7 +79,9 @@ class Bank(Stage):
         (folder / "policy.yaml").write_text(json.dumps(POLICY))
         self.bank, self.model = bank, Script()
         settings = {"MCP_CONFIG": json.dumps({"mcpServers": servers}), "POLICY": str(folder / "policy.yaml")}
-        super().__init__(Rooms(), self.model, settings | {"DATABASE_URL": f"sqlite:///{folder}/bot.db"})
+        super().__init__(
+            SurfaceWithDms(), self.model, settings | {"DATABASE_URL": f"sqlite:///{folder}/bot.db"}
+        )
 
     def customer(self, name, admin=False):
         accounts, auth = self.app.accounts, self.bank.auth
@@ -110,9 +112,9 @@ def bot(tmp_path_factory):
             schema={"type": "object", "properties": {"words": {"type": "string"}}},
         )
         web.tool(lambda: "booked", name="book")
-        stage = Bank(tmp_path_factory.mktemp("privacy"), bank, web)
-        yield stage
-        stage.close()
+        engine = Bank(tmp_path_factory.mktemp("privacy"), bank, web)
+        yield engine
+        engine.close()
 
 
 def test_a_private_servers_descriptions_reach_the_model_only_after_the_move(bot):
@@ -144,7 +146,7 @@ def test_a_balance_that_only_later_answers_still_quote_does_not_leave_unasked(bo
     bot.doing(person, BALANCE).leg()
     quoted_at = time.time()
     bot.doing(person).leg()
-    monkeypatch.setattr(bot.room, "since", quoted_at)
+    monkeypatch.setattr(bot.surface, "since", quoted_at)
 
     message = bot.doing(person, SEARCH)
     card = message.leg().card
@@ -153,14 +155,14 @@ def test_a_balance_that_only_later_answers_still_quote_does_not_leave_unasked(bo
     assert "private data from bank" in card.reasons[0]
     bot.turn_service.vote(card.id, person, approve=True)
     assert message.leg().outcomes == [Outcome.OK]
-    bot.room.since = time.time()
+    bot.surface.since = time.time()
     assert bot.doing(person, SEARCH).leg().outcomes == [Outcome.OK]
 
 
 @pytest.mark.parametrize(("name", "signed_in"), [("cat", True), ("cy", False)])
 def test_a_post_of_the_bots_with_no_turn_behind_it_counts_as_private_data(bot, name, signed_in):
     person = bot.customer(name) if signed_in else Person(name, name)
-    bot.room.posts[f"dm {name}"] = [
+    bot.surface.posts[f"dm {name}"] = [
         Post("feed", time.time(), "bot", "Filled: 1111.11", mine=True, private=True)
     ]
 
@@ -219,7 +221,7 @@ def test_a_moved_turn_knows_that_it_withdrew_a_card_whose_own_turn_has_yet_to_sa
     first = bot.doing(person, ("connect-0", {}), ("pay-0", {}), conversation="hall")
     first.leg()
     assert first.leg().card
-    go_on, reply = threading.Event(), bot.room.reply
+    go_on, reply = threading.Event(), bot.surface.reply
 
     def held_up(turn, remember):
         leg = reply(turn, remember)
@@ -228,11 +230,11 @@ def test_a_moved_turn_knows_that_it_withdrew_a_card_whose_own_turn_has_yet_to_sa
         return leg
 
     def to_a_new_thread(turn):
-        bot.room.branches["dm again"] = ("hall", turn.request.at)
+        bot.surface.branches["dm again"] = ("hall", turn.request.at)
         return replace(turn.request, conversation="dm again")
 
-    monkeypatch.setattr(bot.room, "reply", held_up)
-    monkeypatch.setattr(bot.room, "make_private", to_a_new_thread)
+    monkeypatch.setattr(bot.surface, "reply", held_up)
+    monkeypatch.setattr(bot.surface, "make_private", to_a_new_thread)
 
     second = bot.doing(person, ("connect-0", {}), conversation="hall")
     second.leg()

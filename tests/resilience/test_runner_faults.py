@@ -16,10 +16,10 @@ from collmbo_bot.engine.fairness import Capacity
 from collmbo_bot.store import database
 from collmbo_bot.store.journal import Journal
 from collmbo_bot.store.lease import Lease
-from tests.engine.stage import ALICE, QUICK, Leg
 from tests.engine.test_writes import ALLOW
 from tests.fakes.clock import ShiftedClock
 from tests.fakes.models import call, hold, say
+from tests.harness.engine import ALICE, QUICK, RecordedLeg
 from tests.store.steps import expire_leases
 
 BRIEF = replace(QUICK, poll_seconds=0.02, redeliver_seconds=0)
@@ -40,7 +40,7 @@ def test_an_answer_that_the_surface_cannot_take_is_kept_through_any_number_of_tr
     start, model, monkeypatch
 ):
     model.will(say("Kept."))
-    fail_at_first(monkeypatch, Leg, "finish", Undelivered("down"), times=10)
+    fail_at_first(monkeypatch, RecordedLeg, "finish", Undelivered("down"), times=10)
 
     message = start(BRIEF).send()
 
@@ -52,14 +52,14 @@ def test_an_answer_that_the_surface_cannot_take_is_kept_through_any_number_of_tr
 
 def test_an_answer_that_is_never_taken_gives_way_to_a_notice(start, model, monkeypatch):
     model.respond_with(lambda _: say("Poison."))
-    finish = Leg.finish
+    finish = RecordedLeg.finish
 
     def choke(leg):
         if leg.text:
             raise Undelivered("500")
         finish(leg)
 
-    monkeypatch.setattr(Leg, "finish", choke)
+    monkeypatch.setattr(RecordedLeg, "finish", choke)
     bot = start(replace(BRIEF, stale_seconds=0))
     message = bot.send()
 
@@ -135,7 +135,7 @@ def test_a_write_is_made_under_scale_in_protection_and_a_read_is_not(start, mode
 def test_a_reply_that_cannot_be_begun_is_tried_again_and_leaks_no_place(start, model, monkeypatch):
     bot = start(replace(BRIEF, lease_seconds=0.1, at_once=replace(QUICK.at_once, total=1)))
     model.respond_with(lambda _: say("Here."))
-    fail_at_first(monkeypatch, bot.room, "reply", RuntimeError(), times=2)
+    fail_at_first(monkeypatch, bot.surface, "reply", RuntimeError(), times=2)
 
     message = bot.send()
 
@@ -147,7 +147,7 @@ def test_the_runner_outlives_an_error_of_any_kind(start, model, monkeypatch):
     bot = start(BRIEF)
     model.respond_with(lambda _: say("Here."))
     fail_at_first(monkeypatch, bot.runner.queue, "due", MemoryError())
-    message = bot.room.post("Hello.", None, "thread")
+    message = bot.surface.post("Hello.", None, "thread")
 
     bot.runner.queue.add(message.request, claim=False)
 
@@ -206,7 +206,7 @@ def test_no_write_goes_out_until_the_end_of_the_receipts_is_mended(
 
 def test_a_turn_that_meets_an_outage_outside_its_own_steps_is_answered_afterwards(bot, model, monkeypatch):
     model.will(say("Here."))
-    fail_at_first(monkeypatch, bot.room, "read", StoreError("down"))
+    fail_at_first(monkeypatch, bot.surface, "read", StoreError("down"))
 
     message = bot.send()
     first = message.begun()
@@ -222,7 +222,7 @@ def test_a_process_whose_turn_was_taken_over_cancels_its_call(start, model, brok
     monkeypatch.setattr("collmbo_bot.engine.dispatch.TICK_SECONDS", 3600)
     bot = start(replace(BRIEF, lease_seconds=0.1))
     model.will(call("backtest-0"))
-    bot.runner.queue.add(bot.room.post("Go on.", None, "thread").request, claim=False)
+    bot.runner.queue.add(bot.surface.post("Go on.", None, "thread").request, claim=False)
     assert broker.waiting.wait(30)
 
     with bot.app.database.write() as connection:

@@ -4,7 +4,7 @@ from collmbo_bot.app import App
 from collmbo_bot.guard.controls import Controls
 from collmbo_bot.settings import parse_settings
 from tests.fakes.slack import FakeSlack
-from tests.slack.rig import Rig
+from tests.harness.slack_surface import SlackSurfaceUnderTest
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def start(slack, controls):
     rigs = []
 
     def start(**environment):
-        rigs.append(Rig(slack, controls, **environment))
+        rigs.append(SlackSurfaceUnderTest(slack, controls, **environment))
         return rigs[-1]
 
     yield start

@@ -19,7 +19,7 @@ from collmbo_bot.features.schedules.store import schedules as table
 from collmbo_bot.features.standing.posts import PostTarget, plain_post, to_owner
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.retention import erase, expire
-from tests.features.schedules.stage import far_hour
+from tests.harness.schedules import far_hour
 from tests.store.features import RETENTION
 
 PLACE = PostTarget(Request("C1:1", "C1:1", "C1", "U1", 1.0), "D1", "C1")

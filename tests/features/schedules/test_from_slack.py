@@ -15,9 +15,17 @@ from tests.contracts.stand_ins.runners import Runners
 from tests.fakes.hosted.algovesta.server import AlgoVesta
 from tests.fakes.models import call, fail, say
 from tests.fakes.slack.interactions import Card
-from tests.features.schedules.stage import far_hour
 from tests.harness import running_bot
-from tests.harness.schedules import connect, fire, posts, quick_ticks, run_schedule, set_up, wait_for_turns
+from tests.harness.schedules import (
+    connect,
+    far_hour,
+    fire,
+    posts,
+    quick_ticks,
+    run_schedule,
+    set_up,
+    wait_for_turns,
+)
 
 QUIET = say("**NOTHING_TO_REPORT**")
 DAILY = {"task": "Check my positions.", "cron": f"0 {far_hour()} * * *", "timezone": "UTC"}

@@ -60,8 +60,13 @@ class Setup:
         return quick if self.quick else full
 
 
-class Stage(ExitStack):
-    """Every stand-in and relay shares one event loop, so that none waits for another's hold on the GIL."""
+class Testbed(ExitStack):
+    """The bot's processes, and stand-ins with set delays, for one measurement.
+
+    Every stand-in and relay shares one event loop, so that none waits for another's hold on the GIL.
+    """
+
+    __test__ = False
 
     def __init__(self, setup, delays=USUAL, shelves=(USUAL_TOOLS,), **variables):
         super().__init__()

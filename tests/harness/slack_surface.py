@@ -1,4 +1,4 @@
-"""The Slack surface on real Bolt and the stand-in, with a desk that only keeps what it is handed."""
+"""Runs only the Slack surface, on real Bolt, for tests of what it takes in and hands to the engine."""
 
 import queue
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,9 @@ from collmbo_bot.slack.client import SlackClient
 
 
 @dataclass
-class KeepingDesk:
+class RecordingTurnService:
+    """A TurnService that keeps what it is handed, and runs no turn."""
+
     requests: dict = field(default_factory=dict)
     approvals: dict = field(default_factory=dict)
     questions: dict = field(default_factory=dict)
@@ -95,7 +97,9 @@ class KeepingDesk:
 
 
 @dataclass
-class PromptBox:
+class StubPrompts:
+    """The part of a toolbox that offers the servers' prompts."""
+
     offered: list = field(default_factory=list)
     text: str = ""
     outcome: Outcome = Outcome.OK
@@ -107,9 +111,11 @@ class PromptBox:
         return Result(self.outcome, self.text.format(**arguments))
 
 
-class Rig:
+class SlackSurfaceUnderTest:
+    """A SlackBot that is connected to the stand-in, with no engine behind it."""
+
     def __init__(self, slack, controls, groups=(), **environment):
-        self.slack, self.turn_service, self.toolbox = slack, KeepingDesk(), PromptBox()
+        self.slack, self.turn_service, self.toolbox = slack, RecordingTurnService(), StubPrompts()
         self.controls, self.statuses, self.private_answer = controls, None, None
         self.bot = SlackBot(parse_settings(slack.env | environment), Secrets(), lambda: frozenset(groups))
         self.bot.connect(

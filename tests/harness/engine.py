@@ -21,7 +21,9 @@ ADMIN = Person("U3", "admin", admin=True)
 QUICK = RunnerLimits(poll_seconds=0.05)
 
 
-class Leg:
+class RecordedLeg:
+    """The events of one leg, as the surface was shown them."""
+
     def __init__(self):
         self.events = []
         self._changed = threading.Condition()
@@ -84,7 +86,9 @@ class Leg:
         return asked.approval
 
 
-class Message:
+class SentMessage:
+    """A message that a test has sent, and the legs of the turn that answers it."""
+
     def __init__(self, request, person):
         self.request, self.person = request, person
         self.legs = queue.SimpleQueue()
@@ -98,10 +102,10 @@ class Message:
         return self.begun().ended()
 
 
-class Room:
-    """A surface. Several stages can share one, as several processes share Slack."""
+class RecordingSurface:
+    """A surface that keeps each reply's events. Engines can share one, as processes share Slack."""
 
-    name = "room"
+    name = "recording"
 
     def __init__(self):
         self.messages, self.posts, self.branches = {}, {}, {}
@@ -113,7 +117,7 @@ class Room:
         )
         author = person.name if person else "an app"
         self.posts.setdefault(conversation, []).append(Post(request.key, request.at, author, text))
-        message = self.messages[request.key] = Message(request, person)
+        message = self.messages[request.key] = SentMessage(request, person)
         return message
 
     def authorize(self, request, **_):
@@ -135,24 +139,24 @@ class Room:
         return replace(request, conversation=f"dm of {request.requester}")
 
     def reply(self, turn, remember):
-        leg = Leg()
+        leg = RecordedLeg()
         self.messages[turn.request.key].legs.put(leg)
         return leg
 
 
-class Stage:
-    """One process's worth of bot."""
+class Engine:
+    """One process of the bot without Slack, for tests of its events, leases and limits."""
 
-    def __init__(self, room, model, environment, limits=QUICK):
-        self.room = room
+    def __init__(self, surface, model, environment, limits=QUICK):
+        self.surface = surface
         self.app = App(parse_settings(environment))
-        self.runner = Runner(self.app.database, room, limits)
+        self.runner = Runner(self.app.database, surface, limits)
         self.turn_service = StoredTurnService(self.app.database, self.runner)
         self.app.start(self.runner, model)
         self.app.toolbox.statuses(60)
 
     def send(self, text="Go on.", person=ALICE, conversation="thread"):
-        message = self.room.post(text, person, conversation)
+        message = self.surface.post(text, person, conversation)
         message.admission = self.turn_service.submit(message.request)
         return message
 
