@@ -55,7 +55,7 @@ def decode(data: bytes, candidates: Sequence[str] = tuple(ENCODINGS)) -> tuple[s
     return None if "\0" in text else (text, encoding)
 
 
-def decoded(data: bytes) -> str | None:
-    """Return the text of Unicode or Shift_JIS bytes, or None. It suits input where nobody can be told of a guess."""
-    found = decode(data, ["cp932"])
+def decoded(data: bytes, candidates: Sequence[str] = ("cp932",)) -> str | None:
+    """Return only the text, or None. Nobody is told of this guess, so give it few candidates."""
+    found = decode(data, candidates)
     return found[0] if found else None

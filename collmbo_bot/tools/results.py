@@ -107,7 +107,7 @@ def _file(encoded: str, declared: str, name: str) -> Iterator[str | Media]:
     except ValueError:
         yield f"[A file of type {mime_type} that could not be read: its base64 is broken.]"
         return
-    text = decoded(data) if _TEXTUAL.fullmatch(mime_type) else None
+    text = decoded(data, ["cp932", "cp1252", "euc_jp"]) if _TEXTUAL.fullmatch(mime_type) else None
     yield f"[Attached: {mime_type}, {len(data):,} bytes]" if text is None else text
     # A model reads an SVG as text, and a person wants the picture.
     if text is None or mime_type.startswith("image/"):
