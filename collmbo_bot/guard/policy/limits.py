@@ -70,15 +70,14 @@ class RunningLimit:
         self, call: CallSummary, arguments: Arguments, starts: Mapping[Period, float], if_over: Ask | Deny
     ) -> Charge:
         """Return what the call adds to the total. Only for a call to which there is no objection."""
-        summed = self._fits.subject(arguments) if self._fits else Value(_ONE)
-        assert summed
-        assert summed.amount is not None
+        amount = summed.amount if self._fits and (summed := self._fits.subject(arguments)) else _ONE
+        assert amount is not None
         counter, balance = self._counter, self._balance
         if self._by and (by := self._by.subject(arguments)):
             counter = f"{counter}/{self._by.path}/{hashlib.sha256(_key(by).encode()).hexdigest()[:32]}"
             balance = replace(balance, key=str(by.raw))
         person = (call.requester.id if call.requester else APPS) if self.spec.scope == "person" else None
-        return Charge(counter, person, summed.amount, starts[self.spec.per], balance, if_over)
+        return Charge(counter, person, amount, starts[self.spec.per], balance, if_over)
 
 
 def _condition(path: str | None, keywords: Keywords, rule: RuleSpec) -> Condition | None:

@@ -34,6 +34,7 @@ class Policy:
         self.rules = [
             Rule(rule) for rule in sorted(spec.rules, key=lambda rule: (bool(rule.facts), rule.name))
         ]
+        self._no_rule = Ruling(assessment=Assessment(version))
         self._has_facts = any(rule.facts for rule in spec.rules)
         self.spared = spec.freeze.spare
         self._is_spared = any_glob(self.spared)
@@ -71,6 +72,8 @@ class Policy:
 
     def rule_on(self, call: CallSummary, now: float, source: FactSource = no_facts) -> Ruling:
         """Apply the rules. Where one may or may not apply, it restricts as if it did, and allows nothing."""
+        if not self._rules_for(call.server, call.tool, call.read_only).candidates:
+            return self._no_rule
         applying: list[tuple[Rule, Finding, Arguments]] = []
         facts: list[Fact] = []
         values: list[RuleValue] = []
@@ -109,8 +112,6 @@ class Policy:
     ) -> Iterator[tuple[Rule, Finding, Arguments, Calculation | None]]:
         """Yield each rule that the call alone does not rule out, whether it applies, and what it worked out."""
         index = self._rules_for(call.server, call.tool, call.read_only)
-        if not index.candidates:
-            return
         arguments, moment = Arguments(call.arguments), datetime.fromtimestamp(now, self.timezone)
         for rule, exceptions in index.for_call(arguments):
             if (finding := rule.applies(call, arguments, exceptions, moment)) is False:

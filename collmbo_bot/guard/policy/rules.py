@@ -36,6 +36,7 @@ class Rule:
         statements = [condition.statement for condition in self.matcher.conditions]
         self._grounds = _grounds(spec, joined(phrase(" and "), statements))
         self._limits = [RunningLimit(limit, spec) for limit in spec.limit]
+        self._refusals = [Deny(self._refusal(limit.passed)) for limit in self._limits]
 
     def applies(
         self, call: CallSummary, arguments: Arguments, exceptions: Sequence[Matcher], now: datetime
@@ -72,13 +73,13 @@ class Rule:
     def charges(
         self, call: CallSummary, arguments: Arguments, starts: Mapping[Period, float]
     ) -> Iterator[Charge]:
-        for limit in self._limits:
+        for limit, refusal in zip(self._limits, self._refusals, strict=True):
             if limit.spec.then == "ask":
                 panel = _panel(limit.spec.approvers) if limit.spec.approvers else None
                 quorum = quorum_of(panel, call.requester.id if call.requester else None)
                 yield limit.charge(call, arguments, starts, Ask((quorum,), (self._question(limit.passed),)))
             else:
-                yield limit.charge(call, arguments, starts, Deny(self._refusal(limit.passed)))
+                yield limit.charge(call, arguments, starts, refusal)
 
     def question(self, finding: Finding) -> str:
         return self._question(self._why(finding))
