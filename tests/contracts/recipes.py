@@ -29,5 +29,5 @@ def settings(*recipes):
     if servers:
         variables["MCP_CONFIG"] = json.dumps({"mcpServers": servers})
     if rules:
-        variables["POLICY"] = yaml.safe_dump({"rules": rules})
+        variables["POLICY"] = yaml.safe_dump({"rules": rules}, sort_keys=False)
     return variables

@@ -121,7 +121,7 @@ def test_orders_that_add_up_past_the_days_total_wait_for_two_admins(local, broke
 
     card.click("Approve")
     card.click("Approve", user=admins[0])
-    asked.thread.wait_for_message(lambda message: "Approved so far by rita" in message.full_text)
+    asked.thread.wait_for_message(lambda message: "2 of these must approve (1 so far)" in message.full_text)
     assert broker.orders == []
     card.click("Approve", user=admins[1])
 
