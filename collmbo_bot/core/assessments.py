@@ -67,9 +67,11 @@ class LimitBalance:
     sum: str
     per: str
     maximum: Decimal
+    # Whether a call that goes over needs approval, and is not refused.
+    asks: bool = False
     # For a limit with `by`: the call's value of that argument, such as "AAPL".
     key: str = ""
-    # Below zero only for a limit that asks, where others refuse.
+    # Below zero only if it asks.
     left: Decimal = Decimal(0)
 
     @property
@@ -83,6 +85,8 @@ class LimitBalance:
             what=what,
             period=PERIODS[self.per],
         )
+        if self.asks:
+            limit = phrase("{limit}, past which it needs more approval", limit=limit)
         amount = shown_number(self.left.copy_abs())
         if self.left < 0:
             return phrase("After this call: {amount} over {limit}", amount=amount, limit=limit)

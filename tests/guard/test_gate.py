@@ -388,3 +388,14 @@ def test_a_cleared_call_meets_a_policy_that_is_reloaded_before_its_intent(book, 
     objection = admit(gate, order, cleared)
 
     assert refusal in objection.reason if refusal else objection is None
+
+
+def test_of_two_calls_judged_at_once_only_one_slips_under_a_total_that_asks(book):
+    gate = gate_of(book, CAPPED.replace("per: hour", "per: hour, then: ask"))
+    first, second = context(usd=60), context(usd=60)
+    early = judged(gate, second)
+
+    assert (early.verdict, admit(gate, first)) == (Allow("Cap"), None)
+    assert "just used up" in admit(gate, second, early).reason
+    assert isinstance(judged(gate, second).verdict, Ask)
+    assert admit(gate, second) is None

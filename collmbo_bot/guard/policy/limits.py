@@ -35,7 +35,9 @@ def period_starts(now: float, zone: tzinfo) -> dict[Period, float]:
 class RunningLimit:
     def __init__(self, limit: Limit, rule: RuleSpec) -> None:
         self.spec = limit
-        self._balance = LimitBalance(rule.name, limit.sum or "", limit.per, limit.max)
+        self._balance = LimitBalance(
+            rule.name, limit.sum or "", limit.per, limit.max, asks=limit.then == "ask"
+        )
         # Without the maximum, so that changing it keeps what has been used.
         self._counter = f"{rule.name}/{limit.sum or ''}/{limit.per}/{limit.scope}"
         self._fits = _condition(limit.sum, Keywords.model_construct(maximum=limit.max), rule)

@@ -1,4 +1,5 @@
 import json
+from datetime import UTC, datetime
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -37,7 +38,9 @@ def test_no_rule_that_may_apply_is_passed_over(raw):
 
     kept = [rule for rule, _ in SHORTLIST.for_call(arguments)]
 
-    assert all(rule in kept or rule.applies(facts, arguments, []) is False for rule in RULES)
+    assert all(
+        rule in kept or rule.applies(facts, arguments, [], datetime.now(UTC)) is False for rule in RULES
+    )
 
 
 def test_the_rules_for_other_symbols_are_not_looked_at():
