@@ -259,6 +259,18 @@ def test_a_large_export_costs_few_tokens_and_comes_back_whole_as_a_workbook(bot,
     assert sheet.to_python() == samples.trades(50_000)
 
 
+def test_with_redaction_on_neither_a_description_nor_a_file_made_by_id_holds_personal_data(start, model):
+    shared = attachment("t.csv", b"mail,yen\n" + b"taro@example.jp,5\n" * 2000)
+    model.will(call("attach_file", name="t.tsv", id=file_id(shared)), say("Attached."))
+
+    (media,) = send(start(REDACTION_ENABLED="true"), shared).leg().results[0].media
+
+    written = b64decode(media.base64).decode()
+    assert "2000 rows" in model.requests[0].text
+    assert written.count("\t5\r\n") == 2000
+    assert "taro" not in written + model.requests[0].text
+
+
 def test_a_chart_overlays_all_of_two_results_though_the_model_saw_few_rows(start, model, importer):
     def respond(request):
         if not request.results:
