@@ -51,6 +51,7 @@ FEATURES = (
     "collmbo_bot.features.schedules:SchedulesFeature",
     "collmbo_bot.features.standing:StandingFeature",
     "collmbo_bot.features.feeds:FeedsFeature",
+    "collmbo_bot.features.code:CodeFeature",
 )
 
 # How long a command waits for servers: enough for `uvx` or `npx` to fetch one for the first time.

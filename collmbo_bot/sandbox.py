@@ -60,7 +60,8 @@ def execute(
 ) -> Execution:
     """Run `prelude` and then `code`, with `inputs` and `functions` as globals. Setting `given_up` ends it.
 
-    The functions run on this thread, and must end by themselves. The code can catch what they raise.
+    The functions run on this thread, and the code can catch what they raise. One that waits should watch
+    `given_up`, which is also set when the time is up.
     """
     import pydantic_monty as monty
 
@@ -139,6 +140,7 @@ class _Worker:
                     self._kill(_STOPPED)
                 elif time.monotonic() > deadline:
                     self._kill(f"The code took more than {self._limits.total_seconds:g} seconds in all.")
+                    given_up.set()
 
         watcher = threading.Thread(target=watch, name="sandbox", daemon=True)
         watcher.start()

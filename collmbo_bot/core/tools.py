@@ -3,7 +3,7 @@
 import hashlib
 import json
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, Protocol
@@ -12,6 +12,7 @@ from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.locales.phrases import StoredText
 
 if TYPE_CHECKING:
+    from collmbo_bot.core.messages import ToolRequest
     from collmbo_bot.core.turns import CallContext, TurnContext
 
 Json = dict[str, Any]
@@ -28,6 +29,8 @@ class Server:
 BUILT_IN = Server("collmbo", "collmbo")
 # The tools that we add to a server which has resources.
 LIST_RESOURCES, READ_RESOURCE = "collmbo/list_resources", "collmbo/read_resource"
+# The built-in tool whose code the surfaces let people open.
+RUN_CODE = "run_code"
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +119,8 @@ class Result:
     sources: tuple[Server, ...] = ()
     # With UNKNOWN: the text is the server's own error, such as a time-out of the service behind it.
     from_server: bool = False
+    # The model chose the text, as it does what its code prints. So it is never the source of an address.
+    model_written: bool = False
 
     @property
     def is_answer(self) -> bool:
@@ -139,6 +144,12 @@ class Caller(Protocol):
 
     def ask(self, question: Question) -> Answer:
         """Put a server's question to the person who asked. Blocks until they answer or it lapses."""
+
+    def call_tools(self, requests: Sequence["ToolRequest"]) -> Generator[tuple[int, Result], None, None]:
+        """Make calls side by side, and yield each one's position and whole result. May raise LeaseLost.
+
+        One that is not read-only, or needs a person, is REFUSED. Closing the generator cancels the rest.
+        """
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from collmbo_bot.core.assessments import Assessment
 from collmbo_bot.core.attachments import Attachment
 from collmbo_bot.core.causes import Cause, IncomingMessage
 from collmbo_bot.core.messages import AssistantMessage
-from collmbo_bot.core.tools import Json, Outcome, Result, Server, Tool
+from collmbo_bot.core.tools import BUILT_IN, RUN_CODE, Json, Outcome, Result, Server, Tool
 from collmbo_bot.locales.phrases import StoredText
 
 
@@ -241,6 +241,13 @@ class Call:
     grant_covers: StoredText = field(default="", compare=False)
     # What the policy found when it last judged the call: for its card, or as it was sent or refused.
     assessment: Assessment | None = field(default=None, compare=False)
+    # The id of the call that made this one, if the model did not make it itself.
+    parent: str | None = None
+
+    @property
+    def code(self) -> str:
+        """The code that it runs, if any."""
+        return str(self.arguments.get("code", "")) if (self.server, self.tool) == (BUILT_IN, RUN_CODE) else ""
 
     @property
     def in_doubt(self) -> bool:
@@ -285,6 +292,8 @@ class Round:
     message: AssistantMessage
     calls: tuple[Call, ...] = ()
     cut_short: bool = False
+    # The calls that its calls have made, all ended. The guard knows of them, and the model does not.
+    nested: tuple[Call, ...] = ()
 
 
 @dataclass(frozen=True)

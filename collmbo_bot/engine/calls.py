@@ -13,6 +13,7 @@ from collmbo_bot.engine.clearance import Asking, Clearance
 from collmbo_bot.engine.dispatch import ClearedCall, Dispatcher
 from collmbo_bot.engine.facts import FactReader
 from collmbo_bot.engine.history import Entry, calls_in, quoted_in
+from collmbo_bot.engine.nested_calls import NestedCalls
 from collmbo_bot.engine.outcomes import INTERRUPTED, OutcomeRecorder
 from collmbo_bot.files.references import FileReferences
 from collmbo_bot.guard.exposure import sources_of
@@ -161,9 +162,10 @@ class CallPath:
                     )
                 case ClearedCall() as sending:
                     batch.append(sending)
+        nested = NestedCalls(self.dispatcher, self.outcomes, clearance, lambda: self._earlier(()))
         # Steps show in the order in which calls are first heard of, and that must be the round's.
         position = {call.id: number for number, call in enumerate(calls)}
-        for event in self._send(batch, calls, card):
+        for event in self._send(batch, calls, card, nested):
             upto = position[event.call.id] if isinstance(event, CallStarted) else len(calls)
             while ended and position[ended[0].id] < upto:
                 yield CallFinished(ended.popleft())
@@ -185,7 +187,7 @@ class CallPath:
         return list({call.id: call for call in (*known, *doubts)}.values())
 
     def _send(
-        self, batch: Sequence[ClearedCall], calls: Sequence[Call], card: Approval | None
+        self, batch: Sequence[ClearedCall], calls: Sequence[Call], card: Approval | None, nested: NestedCalls
     ) -> Iterator[Event]:
         """Only the server gets a file's content. The store, the receipt and the surface get its reference."""
         arguments = {call.id: call.arguments for call in calls}
@@ -197,6 +199,7 @@ class CallPath:
             self.outcomes.journal.lease,
             batch,
             lambda call, result: self.outcomes.record(sealed(call), result, card),
+            nested.make,
         ):
             yield (
                 replace(event, call=sealed(event.call))

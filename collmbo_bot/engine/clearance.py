@@ -148,7 +148,11 @@ class Clearance:
 
         # The store gets a file's reference, not its content.
         stored = {call.id: call.arguments for call in self.journal.rounds[-1].calls}
-        calls = [replace(context.call, arguments=stored[context.call.id]) for context, _ in group]
+        calls = [
+            replace(context.call, arguments=stored[context.call.id])
+            for context, _ in group
+            if not context.call.parent
+        ]
         return self.journal.intend(calls, objection)
 
     def _sending(self, context: CallContext) -> ClearedCall:

@@ -5,7 +5,7 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
@@ -14,7 +14,7 @@ from collmbo_bot.core.memory import call_memory
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Outcome, Result, Toolbox
 from collmbo_bot.core.turns import Call, CallContext
-from collmbo_bot.engine.live_call import LiveCall
+from collmbo_bot.engine.live_call import LiveCall, MakeCalls
 from collmbo_bot.engine.open_calls import OpenCalls, idle_clock
 from collmbo_bot.engine.telemetry import Telemetry
 from collmbo_bot.locales.phrases import phrase
@@ -31,6 +31,7 @@ _SET_ASIDE_SECONDS = 0.25
 # With so many overdue calls on a server, those who wait for it are told.
 _MANY_OVERDUE = 20
 _RETRY_AFTER = (0.1, 1.0)
+_POLL_SECONDS = 0.1
 
 Record = Callable[[Call, Result], Call]
 
@@ -58,17 +59,14 @@ class Dispatcher:
     set_aside: Callable[[Lease], None] = lambda _: None
     open_calls: OpenCalls = field(default_factory=OpenCalls)
 
-    def send(self, lease: Lease, batch: Sequence[ClearedCall], record: Record) -> Iterator[Event]:
+    def send(
+        self, lease: Lease, batch: Sequence[ClearedCall], record: Record, make_calls: MakeCalls
+    ) -> Iterator[Event]:
         events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         running: dict[str, LiveCall] = {}
         try:
             for sending in batch:
-                live = running[sending.context.call.id] = LiveCall(
-                    sending.context, lease, events, self.question_seconds
-                )
-                # Not a pool: since Python 3.12, one loses count of its idle threads and keeps adding more.
-                run, arguments = contextvars.copy_context().run, (self._run, sending, live, events)
-                threading.Thread(target=run, args=arguments, name="call", daemon=True).start()
+                running[sending.context.call.id] = self._start(sending, lease, events, make_calls)
             yield from (CallStarted(sending.context.call) for sending in batch)
             for event in self._follow(lease, running, events):
                 if isinstance(event, CallFinished) and event.call.result:
@@ -76,9 +74,40 @@ class Dispatcher:
                         event = CallFinished(record(event.call, event.call.result))
                 yield event
         finally:
-            for live in running.values():
-                live.given_up.set()
-                live.memory.close()
+            _give_up(running)
+
+    def send_nested(
+        self, lease: Lease, batch: Sequence[ClearedCall], given_up: threading.Event
+    ) -> Generator[tuple[str, Result], None, None]:
+        """Yield each call's id and result. The call that makes them reports the progress, and holds the turn."""
+        events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        running = {each.context.call.id: self._start(each, lease, events) for each in batch}
+        try:
+            while running:
+                if given_up.is_set():
+                    raise LeaseLost
+                try:
+                    event = events.get(timeout=_POLL_SECONDS)
+                except queue.Empty:
+                    continue
+                if isinstance(event, CallFinished) and event.call.result:
+                    with running.pop(event.call.id).memory:
+                        yield event.call.id, event.call.result
+        finally:
+            _give_up(running)
+
+    def _start(
+        self,
+        sending: ClearedCall,
+        lease: Lease,
+        events: queue.SimpleQueue[Event],
+        make_calls: MakeCalls | None = None,
+    ) -> LiveCall:
+        live = LiveCall(sending.context, lease, events, self.question_seconds, make_calls)
+        # Not a pool: since Python 3.12, one loses count of its idle threads and keeps adding more.
+        run, arguments = contextvars.copy_context().run, (self._run, sending, live, events)
+        threading.Thread(target=run, args=arguments, name="call", daemon=True).start()
+        return live
 
     def _follow(
         self, lease: Lease, running: dict[str, LiveCall], events: queue.SimpleQueue[Event]
@@ -154,6 +183,12 @@ class Dispatcher:
                 Outcome.UNKNOWN, f"Its answer was lost. A retry with the same key got: {result.text}"
             )
         return result
+
+
+def _give_up(running: dict[str, LiveCall]) -> None:
+    for live in running.values():
+        live.given_up.set()
+        live.memory.close()
 
 
 def _still_waiting(server: str) -> Notice:

@@ -4,12 +4,13 @@ import contextvars
 import json
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from collmbo_bot.core.memory import PROCESSING, Reservation, call_memory
+from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.core.tools import Catalogue, Outcome, Result, Tool, Toolbox
 from collmbo_bot.core.turns import Call, CallContext
@@ -39,6 +40,9 @@ class _FactCall:
 
     def ask(self, question: Question) -> Answer:
         return Answer("decline")
+
+    def call_tools(self, requests: Sequence[ToolRequest]) -> Generator[tuple[int, Result], None, None]:
+        yield from enumerate([Result(Outcome.REFUSED, "A fact's tool may call no other.")] * len(requests))
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def merge_history(
 
 
 def calls_in(entries: Sequence[Entry]) -> list[Call]:
-    return [call for entry in entries if isinstance(entry, Round) for call in entry.calls]
+    return [call for entry in entries if isinstance(entry, Round) for call in (*entry.calls, *entry.nested)]
 
 
 def quoted_in(entries: Sequence[Entry], accounts: Collection[Server]) -> set[Server]:

@@ -171,7 +171,9 @@ def _closing(journal: Journal, decided: Approval | None, declined: Declined) -> 
     """What an interrupted leg had done, and why it goes no further."""
     texts = [f"{done.message.text}\n\n" for done in journal.rounds[journal.turn.shown :] if done.message.text]
     yield from map(Text, texts)
-    yield from (CallFinished(call) for call in _calls_of_leg(journal, decided) if call.result)
+    yield from (
+        CallFinished(call) for call in _calls_of_leg(journal, decided) if call.result and not call.parent
+    )
     said, stored = journal.turn.memo.get(SAID, "").lstrip(), "".join(texts).strip()
     if said.startswith(stored) and (unfinished := said.removeprefix(stored).strip()):
         yield Text(unfinished)

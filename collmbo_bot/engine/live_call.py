@@ -3,22 +3,35 @@
 import queue
 import threading
 import time
+from collections.abc import Callable, Generator, Sequence
 
 from collmbo_bot.core.events import Answered, Event, NeedsInput, Progress
 from collmbo_bot.core.memory import PROCESSING, Reservation
+from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.core.surface import LeaseLost
-from collmbo_bot.core.turns import CallContext
+from collmbo_bot.core.tools import Outcome, Result
+from collmbo_bot.core.turns import Call, CallContext
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.questions import QuestionStore
 
 # The answer may reach another process, so the store is the only place to look for it.
 _POLL_SECONDS = 0.2
 
+# Makes the calls that a call asks for, until it is given up.
+MakeCalls = Callable[
+    [Call, Sequence[ToolRequest], threading.Event], Generator[tuple[int, Result], None, None]
+]
+
 
 class LiveCall:
     def __init__(
-        self, context: CallContext, lease: Lease, events: queue.SimpleQueue[Event], patience: float
+        self,
+        context: CallContext,
+        lease: Lease,
+        events: queue.SimpleQueue[Event],
+        patience: float,
+        make_calls: MakeCalls | None = None,
     ) -> None:
         self.context, self.call = context, context.call
         self.given_up = threading.Event()
@@ -30,6 +43,7 @@ class LiveCall:
         self._lease = lease
         self._events = events
         self._patience = patience
+        self._make_calls = make_calls
         self._started = time.monotonic()
         self._latest: tuple[str, float | None] = ("", None)
         self._asking: set[threading.Event] = set()
@@ -42,7 +56,7 @@ class LiveCall:
         return Progress(self.call, time.monotonic() - self._started, *self._latest)
 
     def ask(self, question: Question) -> Answer:
-        if self._lease.turn.request.requester is None:
+        if self._lease.turn.request.requester is None or self.call.parent:
             return Answer("decline")
         closed = threading.Event()
         self._asking.add(closed)
@@ -52,6 +66,14 @@ class LiveCall:
             return Answer("cancel")
         finally:
             closed.set()
+
+    def call_tools(self, requests: Sequence[ToolRequest]) -> Generator[tuple[int, Result], None, None]:
+        if self._make_calls:
+            yield from self._make_calls(self.call, requests, self.given_up)
+        else:
+            yield from enumerate(
+                [Result(Outcome.REFUSED, "A nested call may make no other.")] * len(requests)
+            )
 
     def end(self) -> None:
         """The call is over. Returns once its questions have closed too."""

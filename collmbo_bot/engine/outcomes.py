@@ -56,6 +56,17 @@ class OutcomeRecorder:
 
         return replace(call, result=journal.finish(call, with_receipt, whole_text))
 
+    def record_nested(self, ended: Sequence[Call]) -> None:
+        """Store calls that another call made, with a receipt for each that was refused."""
+        journal = self.journal
+
+        def receipts(transaction: Transaction) -> None:
+            for call in ended:
+                self.gate.record(transaction, call, journal.turn.request, journal.requester, None)
+
+        if ended:
+            journal.add_nested(ended, receipts)
+
     def after_sign_in(self, calls: Sequence[Call], card: Approval) -> None:
         """Tell the model how it went. A write is proposed afresh, so that its approval is fresh too."""
         result = _SIGNED_IN if card.decision is Decision.APPROVED else _NOT_SIGNED_IN

@@ -81,7 +81,8 @@ def reader(texts: StoredTexts) -> LocalTool:
         text = sheets_in(whole.text).get(whole.part, whole.text) if whole.part else whole.text
         offset = int(arguments.get("offset", 0))
         search = arguments.get("search")
-        return Result(Outcome.OK, _places(text, search, offset) if search else _page(text, offset))
+        found = _places(text, search, offset) if search else _page(text, offset)
+        return Result(Outcome.OK, found, model_written=whole.model_written)
 
     return LocalTool(Tool(BUILT_IN, READER, _SPEC, read_only=True, contained=True), run)
 

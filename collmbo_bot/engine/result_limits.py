@@ -14,6 +14,8 @@ from collmbo_bot.store.journal import Journal
 TURN_BYTES = 100_000_000
 # Room for the largest reply's files, and less than half of RESULT_MEDIA.
 LEG_MEDIA_BYTES = 40_000_000
+# Of the results of nested calls. Each later turn of the conversation loads them, for the guard.
+LEG_NESTED_CHARACTERS = 1_000_000
 
 _MEDIA_DROPPED = (
     "[The call ran, but its files are not kept, and nobody has seen them: there is no room for so much "
@@ -29,6 +31,7 @@ class ResultLimits:
         self._media = Reservation(RESULT_MEDIA)
         # The tools that lost a part of a result. Not their calls, which hold all of it.
         self.cut: set[str] = set()
+        self._nested_room = LEG_NESTED_CHARACTERS
 
     def fit(self, call: Call, result: Result) -> tuple[Result, str | None]:
         """Return the result as the model first sees it, and its whole text if that is longer and has room.
@@ -45,6 +48,14 @@ class ResultLimits:
             shown = replace(shown, text=f"{shown.text}\n{_MEDIA_DROPPED}", media=())
             self.cut.add(call.tool)
         return shown, whole_text
+
+    def fit_nested(self, result: Result) -> Result:
+        """Return what is kept of a nested call's result: its start, which is as much as the model gets of any."""
+        text = result.text
+        if len(text) > (room := min(RESULT_CHARACTERS, max(0, self._nested_room))):
+            text = trim_partial_value(text[:room])
+        self._nested_room -= len(text)
+        return replace(result, text=text, media=(), loads=(), sign_in=False)
 
     def close(self) -> None:
         self._media.close()

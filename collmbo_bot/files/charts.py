@@ -79,4 +79,4 @@ def _drawn(series: Series, arguments: Json) -> Result:
     )
     drawn = f"{len(labels)} points, {labels[0][:40]} to {labels[-1][:40]}, of {list(series.values)}"
     said = [f"The chart is attached to your answer: {drawn}. Write no link to it.", *series.notes]
-    return Result(Outcome.OK, " ".join(said), (media,))
+    return Result(Outcome.OK, " ".join(said), (media,), model_written=True)

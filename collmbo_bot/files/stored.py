@@ -31,6 +31,7 @@ class WholeText:
     sources: tuple[Server, ...] = ()
     # What followed # in the id: the name of a sheet, or of another of the text's tables.
     part: str = ""
+    model_written: bool = False
 
     def table(self, having: Sequence[str] = ()) -> Table:
         """Return its one table, or the one that has these columns. Raises NoTable."""
@@ -63,4 +64,5 @@ class StoredTexts:
             raise UnknownId(f"No stored result or file with text has the id {id[:60]!r}.")
         if calls and REST_DROPPED in text[-1000:]:
             raise UnknownId("Only the start of that result was kept. Call its tool again, and ask for less.")
-        return WholeText(self.mask(text), tuple(dict.fromkeys(sources_of(calls))), part)
+        model_written = any(call.result and call.result.model_written for call in calls)
+        return WholeText(self.mask(text), tuple(dict.fromkeys(sources_of(calls))), part, model_written)

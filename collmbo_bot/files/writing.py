@@ -70,7 +70,7 @@ def attach_tool(texts: StoredTexts) -> LocalTool:
             return Result(Outcome.FAILED, f"That is not valid CSV: {error}.")
         media = Media(XLSX if suffix == ".xlsx" else "text/plain", b64encode(written).decode(), name)
         said = [f"{name} is attached to your answer. Write no link to it.", *notes]
-        return Result(Outcome.OK, " ".join(said), (media,))
+        return Result(Outcome.OK, " ".join(said), (media,), model_written=True)
 
     return LocalTool(Tool(BUILT_IN, ATTACH, _SPEC, read_only=True, contained=True), run)
 

@@ -99,7 +99,7 @@ def _supplied(context: CallContext, answered: Answered) -> Iterator[str]:
     yield from (post.text for post in context.turn_context.posts if not post.mine)
     for call, result in answered:
         # An error may quote the model's own arguments, and in pieces.
-        if result.outcome is not Outcome.OK:
+        if result.outcome is not Outcome.OK or result.model_written:
             continue
         text, sent = result.text, unsupplied_urls(call.arguments, ())
         if _same_tool(call, context.call):

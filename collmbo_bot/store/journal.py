@@ -1,5 +1,6 @@
 """The steps of a turn: its rounds, its calls and their results."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -75,6 +76,8 @@ class Journal:
         self.lease = lease
         self.turn = lease.turn
         self.rounds: list[Round] = []
+        # Nested calls are added by the threads of the calls that make them.
+        self._changing = threading.Lock()
         self._unstored: list[dict[str, object]] = []
         # Who asked, for receipts. A leg that reads its context sets this afresh.
         self.requester: Person | None = None
@@ -132,9 +135,7 @@ class Journal:
         database, turn_id = self.lease.database, self.turn.id
         row = {"turn_id": turn_id, "number": new.number, "message": new.message, "cut_short": new.cut_short}
         call_rows = [
-            {"id": call.id, "turn_id": turn_id, "round": new.number, "position": position, "sent": False}
-            | {"call": replace(call, result=None), "result": call.result, "valid": call.result is None}
-            | {"requester": self.requester}
+            self._call_row(call, new.number, position, valid=call.result is None)
             for position, call in enumerate(new.calls)
         ]
 
@@ -146,6 +147,24 @@ class Journal:
 
         self.lease.write(work, repeatable=True)
         self.rounds.append(new)
+
+    def add_nested(self, ended: Sequence[Call], also: Callable[[Transaction], None]) -> None:
+        """Store calls that a call of the last round has made. `also` runs in the same transaction, and only once."""
+        last = self.rounds[-1]
+        first, *others = (
+            self._call_row(call, last.number, position, valid=True)
+            for position, call in enumerate(ended, len(last.calls) + len(last.nested))
+        )
+
+        def work(transaction: Transaction) -> None:
+            if self.lease.database.insert_new(transaction, calls, first):
+                if others:
+                    transaction.execute(_INSERT_CALL, others)
+                also(transaction)
+
+        self.lease.write(work)
+        with self._changing:
+            self.rounds[-1] = replace(self.rounds[-1], nested=(*self.rounds[-1].nested, *ended))
 
     def intend(self, batch: Sequence[Call], objection: Callable[[Transaction], T | None]) -> T | None:
         """Record that these calls are about to be sent, unless there is an objection, which is returned.
@@ -207,8 +226,18 @@ class Journal:
             self._unstored.clear()
 
     def _mirror(self, changed: Call) -> None:
-        last = self.rounds[-1]
-        self.rounds[-1] = replace(last, calls=tuple(changed if c.id == changed.id else c for c in last.calls))
+        with self._changing:
+            last = self.rounds[-1]
+            self.rounds[-1] = replace(
+                last, calls=tuple(changed if c.id == changed.id else c for c in last.calls)
+            )
+
+    def _call_row(self, call: Call, number: int, position: int, *, valid: bool) -> dict[str, object]:
+        return (
+            {"id": call.id, "turn_id": self.turn.id, "round": number, "position": position, "sent": False}
+            | {"call": replace(call, result=None), "result": call.result, "valid": valid}
+            | {"requester": self.requester}
+        )
 
 
 def _size_of_bulk(result: Result, whole_text: str | None) -> int:
@@ -241,5 +270,7 @@ def _load(connection: sa.Connection, turn_ids: Sequence[str], *, with_media: boo
         made[row.turn_id, row.round].append(replace(row.call, sent=row.sent, result=result))
     found: dict[str, list[Round]] = defaultdict(list)
     for turn_id, number, message, cut_short in connection.execute(_ROUNDS, {"ids": turn_ids}):
-        found[turn_id].append(Round(number, message, tuple(made[turn_id, number]), cut_short))
+        own = tuple(call for call in made[turn_id, number] if not call.parent)
+        nested = tuple(call for call in made[turn_id, number] if call.parent)
+        found[turn_id].append(Round(number, message, own, cut_short, nested))
     return found

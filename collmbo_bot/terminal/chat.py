@@ -20,6 +20,7 @@ from collmbo_bot.terminal.sign_in import Listen, TerminalSignIn
 from collmbo_bot.terminal.surface import YOU, LegAbandoned, LegOver, TerminalSurface, Update
 
 _GOODBYES = ("exit", "quit", "/exit", "/quit")
+_SHOW_CODE = "/code"
 
 Ending = NeedsApproval | Moved | Resumable
 
@@ -32,14 +33,21 @@ class TerminalChat:
         self._keyboard = Keyboard(self._screen, stdin or sys.stdin)
         self._prompts = TerminalPrompts(self._screen, self._keyboard)
         self._signing = TerminalSignIn(self._screen, self._keyboard, listen) if listen else None
+        # What was run for the latest message, by call.
+        self._code: dict[str, str] = {}
 
     def run(self, turn_service: TurnService, greeting: str = "") -> None:
         """Returns at the end of input or Ctrl-C, which in a turn only stops it, and at a card says no."""
         self._screen.write(greeting)
         with suppress(EOFError, KeyboardInterrupt):
             while (text := self._keyboard.read("> ").strip()).lower() not in _GOODBYES:
-                if text:
+                if text.lower() == _SHOW_CODE:
+                    self._screen.line("\n\n".join(self._code.values()) or "The last answer ran no code.")
+                elif text:
+                    self._code.clear()
                     self.ask(turn_service, text)
+                    if self._code:
+                        self._screen.line(f"Type {_SHOW_CODE} to see the code that ran.", "dim")
                     self._screen.line("")
 
     def ask(self, turn_service: TurnService, text: str) -> None:
@@ -92,6 +100,8 @@ class TerminalChat:
                         self._screen.line("The question had lapsed, so the answer was not sent.", "yellow")
                 case _:
                     leg.show(update)
+                    if isinstance(update, CallFinished) and update.call.code:
+                        self._code[update.call.id] = update.call.code
 
     def _wind_down(self, leg: LegView) -> None:
         """Show how a stopped turn's calls ended. Its last leg repeats the words that are on show."""

@@ -15,6 +15,7 @@ from collmbo_bot.slack.views.approval_cards import approval_card
 from collmbo_bot.slack.views.cards import (
     Card,
     answered_card,
+    code_card,
     question_card,
     resume_card,
     share_card,
@@ -62,6 +63,8 @@ class Document:
         # A number stands for the step at that position, and a string for the card with that mark.
         self._order: list[_Run | int | str] = []
         self._steps: dict[str, Step] = {}
+        # The ids of the calls that ran code.
+        self._code: list[str] = []
         self._cards: dict[str, DesiredState] = {}
         self._questions: dict[str, events.NeedsInput] = {}
 
@@ -122,6 +125,8 @@ class Document:
                 contents += [*paginate(parts), self._cards[item]]
                 parts = []
         contents += paginate(parts)
+        if over and self._code:
+            contents.append(DesiredState(f"{self.prefix}code", code_card(self._code)))
         if over and self._answered and self._shareable():
             contents.append(DesiredState(f"{self.prefix}share", share_card(self._turn)))
         wanted, pages = [], 0
@@ -164,6 +169,8 @@ class Document:
         self._steps[call.id] = step(event)
         if isinstance(event, events.CallFinished) and call.result:
             self.media |= {f"{call.id}/{number}": media for number, media in enumerate(call.result.media)}
+            if call.code and call.result.is_answer and call.id not in self._code:
+                self._code.append(call.id)
 
     def _put(self, card: DesiredState) -> None:
         if card.mark not in self._cards:

@@ -42,6 +42,7 @@ DECLINE = "decline"
 RESUME = "resume"
 SHARE = "share"
 SIGN_IN = "sign-in"
+VIEW_CODE = "view-code"
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,14 @@ def share_card(turn_id: str) -> Card:
     return marked_card(
         phrase("Share this answer?"),
         [*note_card(note).blocks, actions(button(phrase("Share"), SHARE, turn_id))],
+    )
+
+
+def code_card(call_ids: list[str]) -> Card:
+    # A button's value takes 2,000 characters.
+    value = " ".join(call_ids[-50:])
+    return marked_card(
+        phrase("This answer ran code."), [actions(button(phrase("View code"), VIEW_CODE, value))]
     )
 
 

@@ -1,0 +1,90 @@
+"""The `run_code` tool."""
+
+import time
+from collections.abc import Callable
+
+from collmbo_bot.core.escapes import Finder
+from collmbo_bot.core.secrets import MASK, Secrets
+from collmbo_bot.core.tools import (
+    BUILT_IN,
+    RUN_CODE,
+    Caller,
+    Json,
+    LocalTool,
+    Outcome,
+    Result,
+    Tool,
+    ToolSpec,
+)
+from collmbo_bot.features.code.functions import PRELUDE, HostFunctions
+from collmbo_bot.files.stored import StoredTexts
+from collmbo_bot.guard.redaction import MASKS, Redactor
+from collmbo_bot.sandbox import Execution, Limits, execute
+from collmbo_bot.store.database import Database
+
+SPEC = ToolSpec(
+    RUN_CODE,
+    "Run Python for exact arithmetic and data work; returns what it prints. Print CSV to chart or attach the "
+    "result by id. read(id): whole text of a file or result. rows(id): its table as dicts of int, Decimal, date, "
+    "str or None. call(name, arguments): text of a read-only tool; call_all([(name, arguments), ...]): many at "
+    "once. Has json, re, math, decimal, datetime, statistics, collections, itertools. No pandas, numpy, io, "
+    "operator, zoneinfo, yield, disk, network or state between runs.",
+    {"type": "object", "properties": {"code": {"type": "string"}}, "required": ["code"]},
+)
+# A run starts with the least, so that many fit side by side, and starts again with more if it must.
+MEMORY_STEPS = (64_000_000, 256_000_000, 896_000_000)
+
+# Of the output before an error. The error must stay in sight.
+_OUTPUT_BEFORE_ERROR = 2_000
+
+
+class CodeTool:
+    def __init__(self, database: Callable[[], Database], secrets: Secrets, redactor: Redactor | None) -> None:
+        self._texts = StoredTexts(database, self._mask)
+        self._secrets, self._redactor = secrets, redactor
+        self._masks = Finder([MASK, *(MASKS if redactor else ())])
+
+    def local_tool(self) -> LocalTool:
+        return LocalTool(Tool(BUILT_IN, RUN_CODE, SPEC, read_only=True, contained=True), self._run)
+
+    def _run(self, arguments: Json, caller: Caller) -> Result:
+        functions = HostFunctions(caller, self._texts, self._has_mask)
+        ran = _execute(arguments["code"], functions, caller)
+        if ran.error:
+            text = (
+                f"{ran.error}\nIt had printed:\n{ran.output[-_OUTPUT_BEFORE_ERROR:]}"
+                if ran.output
+                else ran.error
+            )
+        else:
+            text = ran.output.removesuffix("\n") or "The code printed nothing."
+        sources = tuple(dict.fromkeys([*caller.context.quoted, *functions.sources]))
+        return Result(Outcome.FAILED if ran.error else Outcome.OK, text, sources=sources, model_written=True)
+
+    def _mask(self, text: str) -> str:
+        text = self._secrets.mask(text)
+        return self._redactor.mask(text) if self._redactor else text
+
+    def _has_mask(self, arguments: str) -> bool:
+        return bool(self._masks.spans(self._secrets.mask(arguments)))
+
+
+def _execute(code: str, functions: HostFunctions, caller: Caller) -> Execution:
+    deadline = time.monotonic() + Limits.total_seconds
+    for memory in MEMORY_STEPS:
+        last = memory == MEMORY_STEPS[-1]
+        if memory < functions.memory_needed and not last:
+            continue
+        functions.memory = memory
+        functions.may_grow = not last
+        ran = execute(
+            code,
+            functions=functions.by_name(),
+            prelude=PRELUDE,
+            limits=Limits(memory, total_seconds=round(deadline - time.monotonic())),
+            timezone=caller.context.turn_context.timezone,
+            given_up=caller.given_up,
+        )
+        if not ran.out_of_memory and functions.memory_needed <= memory:
+            break
+    return ran
