@@ -10,6 +10,11 @@ from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call, Person
 from collmbo_bot.locales.phrases import unpacked
 
+# For `Quorum.send_to`: a direct message to each approver.
+DIRECT = "dm"
+# The longest reason for a denial, in characters.
+MAX_REASON = 500
+
 
 @dataclass(frozen=True)
 class Quorum:
@@ -20,6 +25,8 @@ class Quorum:
     admins: bool = False
     count: int = 1
     excluded: frozenset[str] = frozenset()
+    # Where they get a copy of the card: a channel's id, or DIRECT. Empty if they are to use the card itself.
+    send_to: str = ""
 
     def admits(self, person: Person) -> bool:
         named = (
@@ -40,6 +47,8 @@ class Decision(StrEnum):
     EXPIRED = "expired"
     # The person who asked wrote again.
     WITHDRAWN = "withdrawn"
+    # Someone changed a call, so its votes have lapsed.
+    EDITED = "edited"
 
 
 class Vote(StrEnum):
@@ -71,6 +80,8 @@ class Approval:
     conversation: str = ""
     # Set when the card asks not for approval but for a sign-in to this server. Denying it declines.
     sign_in: Server | None = None
+    # The denier's own words, if they gave any.
+    denial_reason: str = ""
 
     @property
     def asker(self) -> str | None:

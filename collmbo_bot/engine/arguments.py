@@ -1,13 +1,10 @@
 """Reads a call's arguments, checks them against the tool's schema, and mends those with one clear meaning."""
 
 import copy
-import json
 import logging
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from decimal import Context, Decimal
 from functools import cache, lru_cache
 from itertools import groupby, islice
 from typing import Any
@@ -18,6 +15,7 @@ from jsonschema.protocols import Validator
 from jsonschema.validators import extend, validator_for
 from referencing import Registry
 
+from collmbo_bot.core.strict_json import parse_json
 from collmbo_bot.core.tools import Json, Tool, ToolSpec
 
 logger = logging.getLogger(__name__)
@@ -43,30 +41,10 @@ _FORMATS.checks("uri")(lambda value: not (isinstance(value, str) and _WRAPPED_UR
 
 def parse_arguments(text: str) -> Json:
     """Strict JSON only: what is shown for approval must be what any server will read."""
-    value = _parse(text.strip() or "{}")
+    value = parse_json(text.strip() or "{}")
     if value is not None and not isinstance(value, dict):
         raise ValueError("they must be in braces")
     return value or {}
-
-
-def _parse(text: str) -> Any:
-    try:
-        value = json.loads(text, parse_float=_exact, parse_constant=_exact)
-        json.dumps(value, ensure_ascii=False).encode()
-    except RecursionError:
-        raise ValueError("they are nested too deeply") from None
-    except UnicodeError:
-        raise ValueError("they hold half of a surrogate pair") from None
-    return value
-
-
-def _exact(text: str) -> float:
-    """An amount must not be rounded on its way."""
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text[:20]} is not a finite number")
-    if Decimal(text, Context(traps=[])) != Decimal(repr(number)):
-        raise ValueError(f"{text[:40]} has more digits than a number can carry. Round it, or send a string")
-    return number
 
 
 def schema_problems(spec: ToolSpec, arguments: Json) -> list[str]:
@@ -151,7 +129,7 @@ def _converted(value: Any, types: list[Any]) -> Any:
     if not isinstance(value, str) or value in _WORDS_FOR_NOTHING:
         return None
     with suppress(ValueError):
-        decoded = _parse(value.lower() if value.lower() in ("true", "false") else value)
+        decoded = parse_json(value.lower() if value.lower() in ("true", "false") else value)
         kinds = ["boolean"] if isinstance(decoded, bool) else _TYPES
         if any(kind in types and isinstance(decoded, _TYPES[kind]) for kind in kinds):
             return decoded

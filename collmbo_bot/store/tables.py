@@ -149,6 +149,21 @@ votes = sa.Table(
     sa.Column("approve", sa.Boolean, primary_key=True),
     sa.Column("person", Stored(Person), nullable=False),
     sa.Column("at", sa.Double, nullable=False),
+    sa.Column("reason", Stored(str)),
+)
+
+# One row for each posted card, until its turn is done with it.
+announcements = sa.Table(
+    "announcements",
+    metadata,
+    _part_of("approval", key=True),
+    sa.Column("place", sa.JSON, nullable=False),
+    sa.Column("messages", sa.JSON, nullable=False),
+    # The decision and the number of votes that the messages show. Empty at first.
+    sa.Column("shown", sa.Text, nullable=False),
+    sa.Column("remind_at", sa.Double),
+    sa.Column("claim", sa.Text, nullable=False),
+    sa.Column("claimed_until", sa.Double, nullable=False),
 )
 
 questions = sa.Table(

@@ -104,6 +104,7 @@ class ApproverGroup(NamedTuple):
     admins: bool
     needed: int
     asker_counts: bool
+    send_to: str
 
 
 def quorum_of(panel: ApproverGroup | None, requester: str | None) -> Quorum:
@@ -112,13 +113,12 @@ def quorum_of(panel: ApproverGroup | None, requester: str | None) -> Quorum:
     if panel is None:
         return Quorum(people=asker, admins=not asker)
     excluded = frozenset[str]() if panel.asker_counts else asker
-    return Quorum(panel.people, panel.groups, panel.admins, panel.needed, excluded)
+    return Quorum(panel.people, panel.groups, panel.admins, panel.needed, excluded, panel.send_to)
 
 
 def _panel(named: Approvers) -> ApproverGroup:
-    return ApproverGroup(
-        frozenset(named.person), frozenset(named.group), named.admins, named.count, named.asker
-    )
+    people, groups = frozenset(named.person), frozenset(named.group)
+    return ApproverGroup(people, groups, named.admins, named.count, named.asker, named.send_to or "")
 
 
 def _grounds(spec: RuleSpec, conditions: str) -> str:

@@ -44,6 +44,12 @@ def _compilable(pattern: str) -> str:
     return pattern
 
 
+def _card_destination(given: str) -> str:
+    if not re.fullmatch(r"dm|[CG][A-Z0-9]+", given):
+        raise ValueError("must be a channel id, such as C012AB3CD, or dm.")
+    return given
+
+
 def _expression(given: Any) -> Expression:
     if not isinstance(given, str | int | Decimal):
         raise ValueError("must be an expression, such as qty * quote.last. Quote one that starts with [.")
@@ -128,6 +134,9 @@ class Approvers(StrictModel):
     admins: bool = False
     count: int = Field(1, ge=1)
     asker: bool = Field(True, description="false: the approval of the person who asked does not count.")
+    send_to: Omissible[Annotated[str, AfterValidator(_card_destination)]] = Field(
+        None, description="Where they get a copy of the card: a Slack channel id, or dm."
+    )
 
     @model_validator(mode="after")
     def _check_reachable(self) -> Self:

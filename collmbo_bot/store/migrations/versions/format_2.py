@@ -16,6 +16,18 @@ def upgrade() -> None:
     op.add_column("grants", sa.Column("fingerprint", sa.Text()))
     op.add_column("turns", sa.Column("cause", sa.JSON()))
     op.add_column("turns", sa.Column("resumed_leg", sa.Integer()))
+    op.add_column("votes", sa.Column("reason", sa.JSON()))
+    op.create_table(
+        "announcements",
+        sa.Column("approval_id", sa.Text(), primary_key=True),
+        sa.Column("place", sa.JSON(), nullable=False),
+        sa.Column("messages", sa.JSON(), nullable=False),
+        sa.Column("shown", sa.Text(), nullable=False),
+        sa.Column("remind_at", sa.Double()),
+        sa.Column("claim", sa.Text(), nullable=False),
+        sa.Column("claimed_until", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["approval_id"], ["approvals.id"], ondelete="CASCADE"),
+    )
     _move_flags_out_of_origins()
 
 

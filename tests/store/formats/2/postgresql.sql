@@ -1,4 +1,13 @@
 SELECT pg_catalog.set_config('search_path', '', false);
+CREATE TABLE public.announcements (
+    approval_id text NOT NULL,
+    place json NOT NULL,
+    messages json NOT NULL,
+    shown text NOT NULL,
+    remind_at double precision,
+    claim text NOT NULL,
+    claimed_until double precision NOT NULL
+);
 CREATE TABLE public.approvals (
     id text NOT NULL,
     turn_id text NOT NULL,
@@ -167,23 +176,26 @@ CREATE TABLE public.votes (
     person_id text NOT NULL,
     approve boolean NOT NULL,
     person json NOT NULL,
-    at double precision NOT NULL
+    at double precision NOT NULL,
+    reason json
 );
-INSERT INTO public.approvals VALUES ('card-pending', '6641643628b3402cda7cf456e', NULL, '[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}]', '[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": []}]', '[]', 4102444800, false, 'thread', 'pending');
-INSERT INTO public.calls VALUES ('call-finished', '66416436225bc588ecf16782a', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}', true, '{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false}', NULL, '"filled"');
-INSERT INTO public.calls VALUES ('call-pending', '6641643628b3402cda7cf456e', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}', false, NULL, NULL, NULL);
+INSERT INTO public.approvals VALUES ('card-pending', '66416997995d14d61fcce2d77', NULL, '[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "assessment": null, "parent": null}]', '[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": [], "send_to": ""}]', '[]', 4102444800, false, 'thread', 'pending');
+INSERT INTO public.calls VALUES ('call-finished', '66416997962581ab6b298a17c', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "assessment": null, "parent": null}', true, '{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false, "model_written": false}', NULL, '"filled"');
+INSERT INTO public.calls VALUES ('call-pending', '66416997995d14d61fcce2d77', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "assessment": null, "parent": null}', false, NULL, NULL, NULL);
 INSERT INTO public.collmbo_format VALUES ('2');
 INSERT INTO public.grants VALUES ('grant-1', 'broker-1', 'broker', 'order', 'UALICE', '', NULL, NULL);
-INSERT INTO public.marks VALUES ('receipts', '"{\"receipts\":1,\"link\":\"c8099ed203de85f8557f6bd470a74cf2459814cfb38f3d9821b80b18dc6d5420\",\"signature\":\"7a95e5b62f5af52d5bb3e3fa9c06541cf73df057e4dbc393d1200570569a5b0abce5cd1fa54c808a6bda271ef8bb3e9940c032204a52490723f846791ab26a03\"}"');
+INSERT INTO public.marks VALUES ('receipts', '"{\"receipts\":1,\"link\":\"b6a3fe52870b3cf7654e1825ee0cc9a6e7cc8f10c04718030b61eb8f85b8e242\",\"signature\":\"4d7e4237615a17bb25913d4af3f4123bc51b2156e839fafc079e0cd1fe38349913a451300803848384da46fa5266446a30d1891eee0eba371c98ea5edc50ba0d\"}"');
 INSERT INTO public.receipt_people VALUES ('UALICE', 1);
-INSERT INTO public.receipts VALUES (1, 'call:call-finished', '{"number":1,"parts":[{"role":"event","at":"2027-01-02T13:30:42.872+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"422e9de98317d6520bd8d4b3c9a48d97"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"fcc388da50e9e0e637968d78a52ec834"}],"previous":"689e7637b3493eed73750f8b1613ad2ac8c0bf93fc3b7edb470ea7bad0a0834b","hash":"49d6b27dcce31714c3557b5c4e752f50c73f69c002b7b2c154f20430d8b5ebd7","signature":"c60c9a9cfe0c528dc91b6579fcfceaeb259acd5e638c15eaf794ceee793eb3f1cbfdddce5a455bc3de6ef3710800f606358af199d09f2206d56368b16e937c03"}');
-INSERT INTO public.rounds VALUES ('66416436225bc588ecf16782a', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}', false);
-INSERT INTO public.rounds VALUES ('6641643628b3402cda7cf456e', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}', false);
-INSERT INTO public.sealed VALUES ('vault', '\x84a0d8ec13ed14d007a3a8773c1601b9b61ffb4639edcf8e51113b8dfca7423b53635849');
-INSERT INTO public.sealed VALUES ('receipts', '\x84a0d8ec13ed14d0b1ed24e639bdb247927bd138b2356186115baaba12ac57dfd698d5bd0ed87db3614dd3159fcee0259336577feccc9dae726dd8366c9cc20a56cf33c3');
-INSERT INTO public.sealed VALUES ('token', '\x84a0d8ec13ed14d0d5072362801e87929d5e02edcd1a3eec7dec3500a049b2621dc9851a868d2313864e84aee3e68ed5');
-INSERT INTO public.turns VALUES ('66416436225bc588ecf16782a', 'slack', 'finished', 'thread', 'C1', 'UALICE', 1798896642.8275805, '{}', NULL, 'done', NULL, 1, 1, NULL, 0, NULL, false, 0, 0, '{}', false, NULL, NULL, NULL);
-INSERT INTO public.turns VALUES ('6641643628b3402cda7cf456e', 'slack', 'pending', 'thread', 'C1', 'UALICE', 1798896642.8536067, '{"text": "BTC \u3092\u8cb7\u3063\u3066"}', NULL, 'parked', 4102444800, 1, 0, NULL, 1, 'card-pending', false, 0, 1, '{}', false, NULL, '{"kind": "message", "refused": false}', NULL);
+INSERT INTO public.receipts VALUES (1, 'call:call-finished', '{"number":1,"parts":[{"role":"event","at":"2027-01-02T13:54:47.217+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"d958364f8587ef5d4e0314b3856b980e"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"aba735572b813f3892c1e207e5dbfe20"}],"previous":"50a55efa07d6df94b9a2bdb9a3fb90ddb76d03085521f89620f78e1b7d98646d","hash":"c8146989619b4322b39045fb089f429c891b9db16e63011e7043e57f62af1635","signature":"b9c462c26c0129aad6a0595631e08a6035d3b741f00ffacf1ba973e7091a0489742ee2cb3d686eff273e8eaea80d01bda6644826bf6597b9bebccfc637b3280b"}');
+INSERT INTO public.rounds VALUES ('66416997962581ab6b298a17c', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}', false);
+INSERT INTO public.rounds VALUES ('66416997995d14d61fcce2d77', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}', false);
+INSERT INTO public.sealed VALUES ('vault', '\x84a0d8ec13ed14d0bfbc4666127eea1f81da50a5042cec17da112b5026168e728b1f4b14');
+INSERT INTO public.sealed VALUES ('receipts', '\x84a0d8ec13ed14d0692214c449741e3d376f236a58f60cdefa2ecfbe9d7ef89c99ae7f821670e0b7480435d82458de22b750d5543f5cfc396dd822c838abf5c964330c3b');
+INSERT INTO public.sealed VALUES ('token', '\x84a0d8ec13ed14d0032fdf7cf416775bfa16e483c3aa6c7d3b0d573d81ef60f0ab273c6c5edc5cbec8020d164527a674');
+INSERT INTO public.turns VALUES ('66416997962581ab6b298a17c', 'slack', 'finished', 'thread', 'C1', 'UALICE', 1798898087.1910481, '{}', NULL, 'done', NULL, 1, 1, NULL, 0, NULL, false, 0, 0, '{}', false, NULL, NULL, NULL);
+INSERT INTO public.turns VALUES ('66416997995d14d61fcce2d77', 'slack', 'pending', 'thread', 'C1', 'UALICE', 1798898087.2042537, '{"text": "BTC \u3092\u8cb7\u3063\u3066"}', NULL, 'parked', 4102444800, 1, 0, NULL, 1, 'card-pending', false, 0, 1, '{}', false, NULL, '{"kind": "message", "refused": false}', NULL);
+ALTER TABLE ONLY public.announcements
+    ADD CONSTRAINT announcements_pkey PRIMARY KEY (approval_id);
 ALTER TABLE ONLY public.approvals
     ADD CONSTRAINT approvals_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.attempts
@@ -240,6 +252,8 @@ CREATE INDEX ix_turns_due ON public.turns USING btree (surface, due_at);
 CREATE UNIQUE INDEX ix_turns_floor ON public.turns USING btree (surface, floor);
 CREATE UNIQUE INDEX ix_turns_key ON public.turns USING btree (surface, key);
 CREATE INDEX ix_turns_moved ON public.turns USING btree (surface, moved_from);
+ALTER TABLE ONLY public.announcements
+    ADD CONSTRAINT announcements_approval_id_fkey FOREIGN KEY (approval_id) REFERENCES public.approvals(id) ON DELETE CASCADE;
 ALTER TABLE ONLY public.approvals
     ADD CONSTRAINT approvals_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
 ALTER TABLE ONLY public.calls

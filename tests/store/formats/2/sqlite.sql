@@ -1,4 +1,15 @@
 BEGIN TRANSACTION;
+CREATE TABLE announcements (
+	approval_id TEXT NOT NULL, 
+	place JSON NOT NULL, 
+	messages JSON NOT NULL, 
+	shown TEXT NOT NULL, 
+	remind_at DOUBLE, 
+	claim TEXT NOT NULL, 
+	claimed_until DOUBLE NOT NULL, 
+	PRIMARY KEY (approval_id), 
+	FOREIGN KEY(approval_id) REFERENCES approvals (id) ON DELETE CASCADE
+);
 CREATE TABLE approvals (
 	id TEXT NOT NULL, 
 	turn_id TEXT NOT NULL, 
@@ -13,7 +24,7 @@ CREATE TABLE approvals (
 	PRIMARY KEY (id), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "approvals" VALUES('card-pending','66416435db99a5776ac2b3bd0',NULL,'[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}]','[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": []}]','[]',4102444800.0,0,'thread','pending');
+INSERT INTO "approvals" VALUES('card-pending','6641699778aa2f3e974fe1a17',NULL,'[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "assessment": null, "parent": null}]','[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": [], "send_to": ""}]','[]',4102444800.0,0,'thread','pending');
 CREATE TABLE attempts (
 	name TEXT NOT NULL, 
 	person TEXT NOT NULL, 
@@ -38,8 +49,8 @@ CREATE TABLE calls (
 	PRIMARY KEY (id), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "calls" VALUES('call-finished','66416435d65bd6161375a1b54',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}',1,'{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false}',NULL,'"filled"');
-INSERT INTO "calls" VALUES('call-pending','66416435db99a5776ac2b3bd0',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}}',0,NULL,NULL,NULL);
+INSERT INTO "calls" VALUES('call-finished','6641699775f1587f01e1c56fd',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "assessment": null, "parent": null}',1,'{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false, "model_written": false}',NULL,'"filled"');
+INSERT INTO "calls" VALUES('call-pending','6641699778aa2f3e974fe1a17',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "assessment": null, "parent": null}',0,NULL,NULL,NULL);
 CREATE TABLE charges (
 	call_id TEXT NOT NULL, 
 	counter TEXT NOT NULL, 
@@ -105,7 +116,7 @@ CREATE TABLE marks (
 	value JSON NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "marks" VALUES('receipts','"{\"receipts\":1,\"link\":\"e1962e3c3e33d4edaeeac9bae177304356e2fb0df09acd5e3f47ccbc285e9452\",\"signature\":\"53d7756869275e268c84fe615ed8d5bb7132f3d941714d6c0b93f870ad048e2c15460f402ddc7e5013ae49f95da6f6073a9183c672e4726da318ffcb15c4a108\"}"');
+INSERT INTO "marks" VALUES('receipts','"{\"receipts\":1,\"link\":\"9ffb27ab6904dc490d6434ad59a50d7873d0a6c9cb318c8f15ad7e61ef48a721\",\"signature\":\"16bb06efc994a13b22bfb0cc91b822b7d5d00612508001de40572e9263245ce7fa8455060363dce4b9a99759889264f08870707f6de3f4cc6d374e13e9b0930a\"}"');
 CREATE TABLE questions (
 	id TEXT NOT NULL, 
 	turn_id TEXT NOT NULL, 
@@ -127,7 +138,7 @@ CREATE TABLE receipts (
 	line TEXT NOT NULL, 
 	PRIMARY KEY (number)
 );
-INSERT INTO "receipts" VALUES(1,'call:call-finished','{"number":1,"parts":[{"role":"event","at":"2027-01-02T13:30:42.557+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"12f629849e641603256f828a0ec893bf"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"9dcdc4a10845592ed5420725bff90bb7"}],"previous":"4ef828d6340292a1c555637ead8218ea1c3e67a09690b0f23ecef028999c0d88","hash":"9c3a0753c8cb06663445892bef155793b505d7ce115f3cf16d7d3f0c57986702","signature":"fa0827782541e7f169a78a67efa27449b9d9e00fe8d146cefb99c39fe25c4c3163799d2ddb5852695bd6d1e1f63fc3f760b03e08a2f00ad9bd689c8c746e5e0e"}');
+INSERT INTO "receipts" VALUES(1,'call:call-finished','{"number":1,"parts":[{"role":"event","at":"2027-01-02T13:54:47.080+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"cef707151f5e16b042cd3d5c6e3e4068"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"98a12949f55566294e62eabea81be82b"}],"previous":"0aed300eb8bb4cf9796a6b1274b4ead3b096871531c759075693d9e4b64b896a","hash":"5b5f233572a1912bbd04b783bdda8dbb1e47aea032e29e659897e2706fb6d5bc","signature":"1761cf15333ae34b57f701439190c09d7d85aaaf658ef50b12f0c61a6db92060bd1c29f0d2ac51bb4557565e2f0b6c6c1bb3981001c0b37a423cff8f8386560a"}');
 CREATE TABLE rounds (
 	turn_id TEXT NOT NULL, 
 	number INTEGER NOT NULL, 
@@ -136,8 +147,8 @@ CREATE TABLE rounds (
 	PRIMARY KEY (turn_id, number), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "rounds" VALUES('66416435d65bd6161375a1b54',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}',0);
-INSERT INTO "rounds" VALUES('66416435db99a5776ac2b3bd0',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}',0);
+INSERT INTO "rounds" VALUES('6641699775f1587f01e1c56fd',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}',0);
+INSERT INTO "rounds" VALUES('6641699778aa2f3e974fe1a17',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}',0);
 CREATE TABLE schedules (
 	id TEXT NOT NULL, 
 	owner TEXT NOT NULL, 
@@ -160,9 +171,9 @@ CREATE TABLE sealed (
 	value BLOB NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "sealed" VALUES('vault',X'84A0D8EC13ED14D05E2E2C3BC5DB92347E16A8CE745DC21ECD74C604E37C42527F9DF353');
-INSERT INTO "sealed" VALUES('receipts',X'84A0D8EC13ED14D0D955A344CCBC253313A5A9290428577AB5408A07DC9669B5AB1056CA9D2C8881BADAA5A7F148419DEABE796FB1197A541392C1C12DC6EAC237199C5F');
-INSERT INTO "sealed" VALUES('token',X'84A0D8EC13ED14D0044B05879C0CE3F74E5C4D5C6B17FB6EE7747FEAD5D37093D08FECEBD9FBA639FCA57AFCDEAD25CC');
+INSERT INTO "sealed" VALUES('vault',X'84A0D8EC13ED14D09E3E6D6444952A0C30B53FCA6F661762B9ADAEC49DCE91802A7B8AEA');
+INSERT INTO "sealed" VALUES('receipts',X'84A0D8EC13ED14D0615E513ECF8877B0DFA2AF873563B5AF56F028A18746F17A6C60470D34A9D775788F90AF8D59EC144C0B7B35057883CA0A219807C6119AB874825597');
+INSERT INTO "sealed" VALUES('token',X'84A0D8EC13ED14D0AE4A2AFE01532F80113CCFC5B38B163F4B4F79698B8BCD915D2AFE90CBA3CCA95AEA4605ACD63AC7');
 CREATE TABLE spending (
 	day DOUBLE NOT NULL, 
 	person TEXT NOT NULL, 
@@ -193,14 +204,14 @@ CREATE TABLE turns (
 	memo JSON NOT NULL, claimable BOOLEAN DEFAULT 0 NOT NULL, attended_at DOUBLE, cause JSON, resumed_leg INTEGER, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "turns" VALUES('66416435d65bd6161375a1b54','slack','finished','thread','C1','UALICE',1.79889664251616334918e+09,'{}',NULL,'done',NULL,1,1,NULL,0,NULL,0,0,0,'{}',0,NULL,NULL,NULL);
-INSERT INTO "turns" VALUES('66416435db99a5776ac2b3bd0','slack','pending','thread','C1','UALICE',1.79889664253773713109e+09,'{"text": "BTC \u3092\u8cb7\u3063\u3066"}',NULL,'parked',4102444800.0,1,0,NULL,1,'card-pending',0,0,1,'{}',0,NULL,'{"kind": "message", "refused": false}',NULL);
+INSERT INTO "turns" VALUES('6641699775f1587f01e1c56fd','slack','finished','thread','C1','UALICE',1.79889808705907201769e+09,'{}',NULL,'done',NULL,1,1,NULL,0,NULL,0,0,0,'{}',0,NULL,NULL,NULL);
+INSERT INTO "turns" VALUES('6641699778aa2f3e974fe1a17','slack','pending','thread','C1','UALICE',1.79889808707027602199e+09,'{"text": "BTC \u3092\u8cb7\u3063\u3066"}',NULL,'parked',4102444800.0,1,0,NULL,1,'card-pending',0,0,1,'{}',0,NULL,'{"kind": "message", "refused": false}',NULL);
 CREATE TABLE votes (
 	approval_id TEXT NOT NULL, 
 	person_id TEXT NOT NULL, 
 	approve BOOLEAN NOT NULL, 
 	person JSON NOT NULL, 
-	at DOUBLE NOT NULL, 
+	at DOUBLE NOT NULL, reason JSON, 
 	PRIMARY KEY (approval_id, person_id, approve), 
 	FOREIGN KEY(approval_id) REFERENCES approvals (id) ON DELETE CASCADE
 );

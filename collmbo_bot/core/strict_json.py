@@ -1,0 +1,27 @@
+"""Reads JSON that must mean the same to a person and to any server."""
+
+import json
+import math
+from decimal import Context, Decimal
+from typing import Any
+
+
+def parse_json(text: str) -> Any:
+    """Raises ValueError."""
+    try:
+        value = json.loads(text, parse_float=_exact, parse_constant=_exact)
+        json.dumps(value, ensure_ascii=False).encode()
+    except RecursionError:
+        raise ValueError("they are nested too deeply") from None
+    except UnicodeError:
+        raise ValueError("they hold half of a surrogate pair") from None
+    return value
+
+
+def _exact(text: str) -> float:
+    """An amount must not be rounded on its way."""
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:20]} is not a finite number")
+    if Decimal(text, Context(traps=[])) != Decimal(repr(number)):
+        raise ValueError(f"{text[:40]} has more digits than a number can carry. Round it, or send a string")
+    return number
