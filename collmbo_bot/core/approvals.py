@@ -88,6 +88,11 @@ class Approval:
         return self.calls[0].asker if self.calls else None
 
     @property
+    def in_private(self) -> bool:
+        """Whether only the asker may see the conversation. Other approvers then get the calls alone."""
+        return any(call.in_private for call in self.calls)
+
+    @property
     def phrased_reasons(self) -> list[str]:
         """To show. `reasons` are stored in English, so that they compare equal whoever reads the card."""
         wordings = {reason: wording for call in self.calls for reason, wording in call.wordings.items()}
@@ -99,6 +104,11 @@ class Approval:
     def assessment_of(self, call: Call) -> Assessment | None:
         """Return the values and limits that this card showed for the call."""
         return next((own.assessment for own in self.calls if own.id == call.id), None)
+
+    def may_edit(self, person: Person) -> bool:
+        """A private tool's schema can name its owner's accounts, so only they get the form."""
+        approves = any(quorum.admits(person) for quorum in self.quorums)
+        return not self.sign_in and (person.id == self.asker or (approves and not self.in_private))
 
     def voted(self, person: Person, *, approve: bool, requester: str | None, now: float) -> tuple[Vote, Self]:
         """Whoever may approve may also deny, and so may the person who asked."""

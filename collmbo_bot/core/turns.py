@@ -207,6 +207,16 @@ class Mark:
 
 
 @dataclass(frozen=True)
+class Edit:
+    """A person's change to a call's arguments, made on its card."""
+
+    editor: str
+    # Only the arguments that differ. One that was added or taken out is in just one of the two.
+    before: Json
+    after: Json
+
+
+@dataclass(frozen=True)
 class Call:
     """One use of a tool."""
 
@@ -231,6 +241,8 @@ class Call:
     label: str = ""
     # The ids of the calls in doubt that a person was warned of when they approved this one.
     despite: tuple[str, ...] = ()
+    # Oldest first. `arguments` are as the last one left them.
+    edits: tuple[Edit, ...] = ()
     # Only on a card's copy, so that any process can word the card: who asked, and the call's reasons, packed.
     asker: str | None = field(default=None, compare=False)
     wordings: Json = field(default_factory=dict, compare=False)
@@ -239,6 +251,10 @@ class Call:
     # And only there: its values that the asker did not say, and what "Allow in this thread" would cover.
     marks: tuple[Mark, ...] = field(default=(), compare=False)
     grant_covers: StoredText = field(default="", compare=False)
+    # Likewise: as its tool had them, for the form that edits it; and whether it was asked for in private.
+    schema: Json = field(default_factory=dict, compare=False)
+    key_parameter: str | None = field(default=None, compare=False)
+    in_private: bool = field(default=False, compare=False)
     # What the policy found when it last judged the call: for its card, or as it was sent or refused.
     assessment: Assessment | None = field(default=None, compare=False)
     # The id of the call that made this one, if the model did not make it itself.

@@ -119,9 +119,11 @@ def _parts(entry: ReceiptEntry, at: str) -> list[Part]:
         facts=_json([_fact(fact) for fact in entry.assessment.facts]),
         values=_json([{"rule": v.rule, "name": v.name, "value": v.text} for v in entry.assessment.values]),
         result_fields=_json(entry.result_fields),
+        edits=_json([{"before": edit.before, "after": edit.after} for edit in entry.edits]),
     )
     deniers = [_part("denier", entry.denier)] if entry.denier else []
-    return [event, asker, *(_part("approver", person) for person in entry.approvers), *deniers]
+    editors = [_part("editor", Person(edit.editor, "")) for edit in entry.edits]
+    return [event, asker, *(_part("approver", person) for person in entry.approvers), *deniers, *editors]
 
 
 def _json(value: object) -> str:

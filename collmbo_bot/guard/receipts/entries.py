@@ -11,7 +11,7 @@ from typing import Any, Self
 from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.assessments import Assessment
 from collmbo_bot.core.tools import Json, Outcome, Result, Server
-from collmbo_bot.core.turns import Call, Person, Request
+from collmbo_bot.core.turns import Call, Edit, Person, Request
 from collmbo_bot.guard.policy.facts import json_in
 
 _LONGEST_FIELD = 2_000
@@ -38,6 +38,7 @@ class ReceiptEntry:
     assessment: Assessment = field(default_factory=Assessment)
     # What the rules' `keep` asked for, by path.
     result_fields: Json = field(default_factory=dict)
+    edits: tuple[Edit, ...] = ()
 
     @classmethod
     def of_call(
@@ -64,6 +65,7 @@ class ReceiptEntry:
             reason="" if result.is_answer else result.text,
             result_digest=_digest(result),
             assessment=assessment,
+            edits=call.edits,
             result_fields=_fields(result.text, assessment.keep)
             if assessment.keep and result.is_answer
             else {},

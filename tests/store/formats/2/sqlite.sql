@@ -24,7 +24,7 @@ CREATE TABLE approvals (
 	PRIMARY KEY (id), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "approvals" VALUES('card-pending','6641699778aa2f3e974fe1a17',NULL,'[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "assessment": null, "parent": null}]','[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": [], "send_to": ""}]','[]',4102444800.0,0,'thread','pending');
+INSERT INTO "approvals" VALUES('card-pending','664169a9cd898ba1ebc6a5da1',NULL,'[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}]','[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": [], "send_to": ""}]','[]',4102444800.0,0,'thread','pending');
 CREATE TABLE attempts (
 	name TEXT NOT NULL, 
 	person TEXT NOT NULL, 
@@ -49,8 +49,8 @@ CREATE TABLE calls (
 	PRIMARY KEY (id), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "calls" VALUES('call-finished','6641699775f1587f01e1c56fd',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "assessment": null, "parent": null}',1,'{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false, "model_written": false}',NULL,'"filled"');
-INSERT INTO "calls" VALUES('call-pending','6641699778aa2f3e974fe1a17',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "assessment": null, "parent": null}',0,NULL,NULL,NULL);
+INSERT INTO "calls" VALUES('call-finished','664169a9ca75348b3db65a9af',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}',1,'{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false, "model_written": false}',NULL,'"filled"');
+INSERT INTO "calls" VALUES('call-pending','664169a9cd898ba1ebc6a5da1',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}',0,NULL,NULL,NULL);
 CREATE TABLE charges (
 	call_id TEXT NOT NULL, 
 	counter TEXT NOT NULL, 
@@ -116,7 +116,7 @@ CREATE TABLE marks (
 	value JSON NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "marks" VALUES('receipts','"{\"receipts\":1,\"link\":\"9ffb27ab6904dc490d6434ad59a50d7873d0a6c9cb318c8f15ad7e61ef48a721\",\"signature\":\"16bb06efc994a13b22bfb0cc91b822b7d5d00612508001de40572e9263245ce7fa8455060363dce4b9a99759889264f08870707f6de3f4cc6d374e13e9b0930a\"}"');
+INSERT INTO "marks" VALUES('receipts','"{\"receipts\":1,\"link\":\"69a4a500ed30fc843ff57ea5452909734dbd69022b31b46cd1bfd51ddb5cd86d\",\"signature\":\"713cfaec5cc461c260754e514cbfc135d41bdaf262a686fd9680314881808d32b732a22599a55b796b814948a832b860b34513be3f81fb326c628ac4fecaf90d\"}"');
 CREATE TABLE questions (
 	id TEXT NOT NULL, 
 	turn_id TEXT NOT NULL, 
@@ -138,7 +138,7 @@ CREATE TABLE receipts (
 	line TEXT NOT NULL, 
 	PRIMARY KEY (number)
 );
-INSERT INTO "receipts" VALUES(1,'call:call-finished','{"number":1,"parts":[{"role":"event","at":"2027-01-02T13:54:47.080+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"cef707151f5e16b042cd3d5c6e3e4068"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"98a12949f55566294e62eabea81be82b"}],"previous":"0aed300eb8bb4cf9796a6b1274b4ead3b096871531c759075693d9e4b64b896a","hash":"5b5f233572a1912bbd04b783bdda8dbb1e47aea032e29e659897e2706fb6d5bc","signature":"1761cf15333ae34b57f701439190c09d7d85aaaf658ef50b12f0c61a6db92060bd1c29f0d2ac51bb4557565e2f0b6c6c1bb3981001c0b37a423cff8f8386560a"}');
+INSERT INTO "receipts" VALUES(1,'call:call-finished','{"number":1,"parts":[{"role":"event","at":"2027-01-02T13:55:06.299+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"6a2ad86652d716d58578bd652238f9cb"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"74874f1dc984cc207b40c0f4e406a15b"}],"previous":"421498be67d26b1221019d74d7dfffd2501d5e4e2c91290f5af1a5334d7502a0","hash":"091777274677317e25c7cf4344ff35cfa210e08e03763b41c631e643b0bdf6df","signature":"01fed86cb950aa3912081de6a4241d2a72d4efcab4a6922b55f69efbaf06e0380bb40d1c5d0a712ab0417ed2722a98f280e1c1fc48416c4daa33befecf29020f"}');
 CREATE TABLE rounds (
 	turn_id TEXT NOT NULL, 
 	number INTEGER NOT NULL, 
@@ -147,8 +147,8 @@ CREATE TABLE rounds (
 	PRIMARY KEY (turn_id, number), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "rounds" VALUES('6641699775f1587f01e1c56fd',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}',0);
-INSERT INTO "rounds" VALUES('6641699778aa2f3e974fe1a17',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}',0);
+INSERT INTO "rounds" VALUES('664169a9ca75348b3db65a9af',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}',0);
+INSERT INTO "rounds" VALUES('664169a9cd898ba1ebc6a5da1',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}',0);
 CREATE TABLE schedules (
 	id TEXT NOT NULL, 
 	owner TEXT NOT NULL, 
@@ -171,9 +171,9 @@ CREATE TABLE sealed (
 	value BLOB NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "sealed" VALUES('vault',X'84A0D8EC13ED14D09E3E6D6444952A0C30B53FCA6F661762B9ADAEC49DCE91802A7B8AEA');
-INSERT INTO "sealed" VALUES('receipts',X'84A0D8EC13ED14D0615E513ECF8877B0DFA2AF873563B5AF56F028A18746F17A6C60470D34A9D775788F90AF8D59EC144C0B7B35057883CA0A219807C6119AB874825597');
-INSERT INTO "sealed" VALUES('token',X'84A0D8EC13ED14D0AE4A2AFE01532F80113CCFC5B38B163F4B4F79698B8BCD915D2AFE90CBA3CCA95AEA4605ACD63AC7');
+INSERT INTO "sealed" VALUES('vault',X'84A0D8EC13ED14D05D6FC74BE05A7A46DB625556EC3C3EBEDC667CC0EA3182993BA32E3E');
+INSERT INTO "sealed" VALUES('receipts',X'84A0D8EC13ED14D04725F7032886E9DA0CE886E7E5511ABB5D461662842BBAC3F6CCEA148FEAA999ED08BCC256C69F61CF963EDCB8A5D52D7EEE5905E84A366C99F83C30');
+INSERT INTO "sealed" VALUES('token',X'84A0D8EC13ED14D00513070D4D1AE253135DBFA9B58228C5ED65CA42C4C8DD499D51237BAC7C6C3610212A0814F5468C');
 CREATE TABLE spending (
 	day DOUBLE NOT NULL, 
 	person TEXT NOT NULL, 
@@ -204,8 +204,8 @@ CREATE TABLE turns (
 	memo JSON NOT NULL, claimable BOOLEAN DEFAULT 0 NOT NULL, attended_at DOUBLE, cause JSON, resumed_leg INTEGER, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "turns" VALUES('6641699775f1587f01e1c56fd','slack','finished','thread','C1','UALICE',1.79889808705907201769e+09,'{}',NULL,'done',NULL,1,1,NULL,0,NULL,0,0,0,'{}',0,NULL,NULL,NULL);
-INSERT INTO "turns" VALUES('6641699778aa2f3e974fe1a17','slack','pending','thread','C1','UALICE',1.79889808707027602199e+09,'{"text": "BTC \u3092\u8cb7\u3063\u3066"}',NULL,'parked',4102444800.0,1,0,NULL,1,'card-pending',0,0,1,'{}',0,NULL,'{"kind": "message", "refused": false}',NULL);
+INSERT INTO "turns" VALUES('664169a9ca75348b3db65a9af','slack','finished','thread','C1','UALICE',1.79889810627965545655e+09,'{}',NULL,'done',NULL,1,1,NULL,0,NULL,0,0,0,'{}',0,NULL,NULL,NULL);
+INSERT INTO "turns" VALUES('664169a9cd898ba1ebc6a5da1','slack','pending','thread','C1','UALICE',1.79889810629225468637e+09,'{"text": "BTC \u3092\u8cb7\u3063\u3066"}',NULL,'parked',4102444800.0,1,0,NULL,1,'card-pending',0,0,1,'{}',0,NULL,'{"kind": "message", "refused": false}',NULL);
 CREATE TABLE votes (
 	approval_id TEXT NOT NULL, 
 	person_id TEXT NOT NULL, 
