@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import files
@@ -67,7 +67,10 @@ def execute(
 
     limits, given_up = limits or Limits(), given_up or threading.Event()
     deadline = time.monotonic() + limits.total_seconds
-    with Reservation(MEMORY) as memory:
+    with ExitStack() as stack:
+        # Not `close`, which collects this process's garbage. The memory was another's.
+        memory = Reservation(MEMORY)
+        stack.callback(memory.try_resize, 0)
         while not memory.try_resize(limits.memory_bytes):
             if given_up.wait(_POLL_SECONDS) or time.monotonic() > deadline:
                 return Execution(error=_STOPPED if given_up.is_set() else _BUSY)

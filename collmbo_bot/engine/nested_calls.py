@@ -69,7 +69,7 @@ class NestedCalls:
                 ) as sent:
                     for id, result in sent:
                         ended[id] = self.outcomes.limits.fit_nested(result)
-                        yield fit[id], _directly(fit[id], "needs a sign-in") if result.sign_in else result
+                        yield fit[id], _for_parent(fit[id], result)
             finally:
                 self.outcomes.record_nested(
                     [
@@ -86,6 +86,13 @@ class NestedCalls:
             return _directly(call, "is not read-only")
         # These act on the conversation itself, as by attaching a file to the answer.
         return _directly(call, "is one of the host's own") if call.contained else None
+
+
+def _for_parent(call: Call, result: Result) -> Result:
+    """Return the result with all its sources, since the parent sees no more of the call than this."""
+    if result.sign_in:
+        return _directly(call, "needs a sign-in")
+    return replace(result, sources=(*result.sources, call.server)) if call.private and call.server else result
 
 
 def _directly(call: Call, why: str) -> Result:

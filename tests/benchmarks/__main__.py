@@ -15,7 +15,18 @@ from pathlib import Path
 
 from rich.console import Console
 
-from tests.benchmarks import bulkheads, commands, controls, files, personal, schedules, sizes, terminal, turns
+from tests.benchmarks import (
+    bulkheads,
+    code,
+    commands,
+    controls,
+    files,
+    personal,
+    schedules,
+    sizes,
+    terminal,
+    turns,
+)
 from tests.benchmarks.figures import Figure, chart, table
 from tests.benchmarks.testbed import BASELINE, Setup
 from tests.programs import Postgres
@@ -27,7 +38,7 @@ WORKS = {
         *(commands.verify, files.files, sizes.servers, turns.soak, turns.processes, turns.capacity),
         *(schedules.schedules, personal.personal, sizes.answers, sizes.results, terminal.terminal),
         *(controls.controls, controls.web, commands.connecting, commands.stored),
-        *(bulkheads.hung, bulkheads.memory),
+        *(bulkheads.hung, bulkheads.memory, code.code),
     )
 }
 DEFAULT = ("main", "cli")

@@ -37,6 +37,8 @@ class Job:
     hangs: bool = False
     # The bot may add words of its own to the answer.
     notices: bool = False
+    # Python that it runs in place of calling the server. FILE stands for the id of the thread's file.
+    code: str = ""
 
     id: str = field(default_factory=lambda: token_hex(5))
     thread: object = None
@@ -84,7 +86,8 @@ class Job:
 
     @property
     def fault_in_calls(self):
-        if sorted(self.received) != sorted(key for round in range(self.rounds) for key in self.keys(round)):
+        keys = [] if self.code else [key for round in range(self.rounds) for key in self.keys(round)]
+        if sorted(self.received) != sorted(keys):
             return f"the server received {self.received}"
         return None
 

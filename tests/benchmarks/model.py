@@ -63,13 +63,21 @@ def _step(job, request, offered):
     for round in range(job.rounds):
         if all(result_for(key) in request for key in job.keys(round)):
             continue
+        if job.code and job.requests == round + 1:
+            return [], [_call(job, key, "run_code", code=_code(job, key, request)) for key in job.keys(round)]
         name = next((name for name in offered if name.startswith(job.tool)), None)
-        if name and job.requests <= round + 2:
+        if name and not job.code and job.requests <= round + 2:
             return [], [_call(job, key, name, key=key) for key in job.keys(round)]
         if "load_tools" in offered and job.requests == 1:
             return [], [_call(job, job.id, "load_tools", names=[job.tool])]
         return ["The tool or its result did not reach me."], []
     return job.tokens, []
+
+
+def _code(job, key, request):
+    """Return the job's code, and a last line that prints the result. The code itself must not hold that."""
+    file = re.search(r"file[0-9a-f]{12}", request)
+    return f"{job.code.replace('FILE', repr(file and file[0]))}\nprint({result_for(key)[::-1]!r}[::-1])"
 
 
 def _call(job, label, name, **arguments):

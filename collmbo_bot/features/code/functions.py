@@ -44,7 +44,7 @@ def rows(id):
 """
 
 # About how many bytes of the sandbox's memory a character takes, as part of a text and as part of a table.
-_TEXT_BYTES, _TABLE_BYTES = 4, 25
+_TEXT_BYTES, _TABLE_BYTES = 4, 50
 
 
 class HostFunctions:
@@ -151,7 +151,9 @@ def _as_json(column: Column) -> tuple[str, str]:
     if column.kind != "text" and str in set(map(type, values)):
         words = [(position, value) for position, value in enumerate(values) if isinstance(value, str)]
         values = [None if isinstance(value, str) else value for value in values]
-    return json.dumps(values, default=str, ensure_ascii=False, separators=(",", ":")), json.dumps(words)
+    if column.kind in ("decimal", "date", "datetime"):
+        values = [None if value is None else str(value) for value in values]
+    return json.dumps(values, ensure_ascii=False, separators=(",", ":")), json.dumps(words)
 
 
 def _plain(value: object) -> object:

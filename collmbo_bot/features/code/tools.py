@@ -1,7 +1,9 @@
 """The `run_code` tool."""
 
+import threading
 import time
 from collections.abc import Callable
+from weakref import WeakValueDictionary
 
 from collmbo_bot.core.escapes import Finder
 from collmbo_bot.core.secrets import MASK, Secrets
@@ -33,7 +35,10 @@ SPEC = ToolSpec(
 )
 # A run starts with the least, so that many fit side by side, and starts again with more if it must.
 MEMORY_STEPS = (64_000_000, 256_000_000, 896_000_000)
+# At one time, so that nobody takes all of the sandbox's memory.
+RUNS_PER_PERSON = 2
 
+_POLL_SECONDS = 0.1
 # Of the output before an error. The error must stay in sight.
 _OUTPUT_BEFORE_ERROR = 2_000
 
@@ -43,13 +48,29 @@ class CodeTool:
         self._texts = StoredTexts(database, self._mask)
         self._secrets, self._redactor = secrets, redactor
         self._masks = Finder([MASK, *(MASKS if redactor else ())])
+        self._places: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
+        self._lock = threading.Lock()
 
     def local_tool(self) -> LocalTool:
-        return LocalTool(Tool(BUILT_IN, RUN_CODE, SPEC, read_only=True, contained=True), self._run)
+        return LocalTool(Tool(BUILT_IN, RUN_CODE, SPEC, read_only=True, contained=True), self._run_in_turn)
 
-    def _run(self, arguments: Json, caller: Caller) -> Result:
+    def _run_in_turn(self, arguments: Json, caller: Caller) -> Result:
+        request = caller.context.request
+        with self._lock:
+            places = self._places.setdefault(
+                request.requester or request.channel, threading.Semaphore(RUNS_PER_PERSON)
+            )
+        while not places.acquire(timeout=_POLL_SECONDS):
+            if caller.given_up.is_set():
+                return Result(Outcome.UNSENT, "The turn ended before the code could run.")
+        try:
+            return self._run(arguments["code"], caller)
+        finally:
+            places.release()
+
+    def _run(self, code: str, caller: Caller) -> Result:
         functions = HostFunctions(caller, self._texts, self._has_mask)
-        ran = _execute(arguments["code"], functions, caller)
+        ran = _execute(code, functions, caller)
         if ran.error:
             text = (
                 f"{ran.error}\nIt had printed:\n{ran.output[-_OUTPUT_BEFORE_ERROR:]}"

@@ -24,6 +24,7 @@ rules:
   - {name: No gold, tool: quote, when: {symbol: {const: GOLD}}, then: deny}
   - {name: Ask for oil, tool: quote, when: {symbol: {const: OIL}}, then: ask}
   - {name: Three reports, tool: report, limit: {max: 3, per: day}}
+  - {name: Not this code, tool: run_code, when: {code: {const: "print('forbidden')"}}, then: deny}
 """
 PROFIT = """
 from decimal import Decimal
@@ -312,6 +313,20 @@ def test_stop_ends_the_code(bot, market, code):
 
     exchange.thread.wait_for_message(lambda message: "Stopped." in message.full_text)
     bot.slack.wait_for(lambda: sandbox.MEMORY.used == 0, what="the sandbox's end", every=0.01, timeout=15)
+
+
+def test_one_persons_many_runs_leave_room_for_a_colleagues(bot, market):
+    busy = bot.ask("Work it out.", [run("call('hang-0')")] * 20)
+    bot.slack.wait_for(lambda: len(market.calls) >= 2, what="the first calls", every=0.01)
+
+    assert printed(bot, "print(1)") == "1"
+    assert len(market.calls) == 2
+    busy.thread.reply("stop")
+    busy.thread.wait_for_message(lambda message: "Stopped." in message.full_text)
+
+
+def test_a_rule_can_forbid_code(bot):
+    assert "Not this code" in printed(bot, "print('forbidden')")
 
 
 def test_a_colleague_can_open_the_code_behind_an_answer(bot):
