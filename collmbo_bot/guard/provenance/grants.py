@@ -1,0 +1,131 @@
+"""What "Allow in this thread" covers: the targets that were approved, and those that the asker names."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+
+from collmbo_bot.core.controls import THREAD_GRANT_HOURS
+from collmbo_bot.core.tools import Json, Outcome
+from collmbo_bot.core.turns import Call
+from collmbo_bot.guard.provenance.addresses import addresses_in, missing_from
+from collmbo_bot.guard.provenance.origins import Origins
+from collmbo_bot.guard.provenance.prose import is_payment, is_prose
+from collmbo_bot.guard.provenance.values import Value, values_of
+from collmbo_bot.guard.provenance.words import Words
+from collmbo_bot.locales.phrases import joined, phrase
+
+_CLAUSE_END = re.compile(r"[\n;。、]|[.,] | and | then |と(?=[^ぁ-ゖ])")
+
+
+def covers(origins: Origins, approved: Sequence[Call], ahead: Sequence[Call], sites: Collection[str]) -> bool:
+    """Whether the asker's grant for this tool covers the call.
+
+    `approved` were on their approved cards here. `ahead` go with this call, before it. `sites` never ask.
+    """
+    context = origins.context
+    call, tool = context.call, context.tool
+    # A rehearsal's approval, or one that came to nothing, is no pattern for a real call.
+    sent = {other.id for other in context.earlier if other.sent}
+    patterns = [each for each in approved if each.id in sent and (each.server, each.tool) == (call.server, call.tool)]
+    written = list(values_of(tool, origins.written))
+    if is_payment(tool, written):
+        return _has_shape_of(origins, patterns) and _is_asked_for_once_more(origins, written, ahead)
+    targets = _targets(origins, origins.written)
+    like = [each for each in patterns if _spelt(_targets(origins, each.arguments)) == _spelt(targets)]
+    is_named = bool(targets) and _has_shape_of(origins, patterns) and all(map(origins.is_said, targets))
+    if not (like or is_named) or _was_refused(origins):
+        return False
+    prose = [value for value in written if value not in targets]
+    addresses = [address for value in prose for address in addresses_in(value, bare_in_prose=True)]
+    seen = [str(value.content) for each in like for value in values_of(tool, each.arguments)]
+    return all(address.is_within(sites) for address in missing_from(seen, origins.not_from_asker(addresses)))
+
+
+def description(origins: Origins) -> str:
+    """Say what a grant from this call's card would cover."""
+    tool, hours = origins.context.tool, THREAD_GRANT_HOURS
+    written = list(values_of(tool, origins.written))
+    if is_payment(tool, written):
+        return phrase(
+            "Allow in this thread: for {hours} hours, {tool} runs once each time that you write out all its values.",
+            hours=hours,
+            tool=tool.name,
+        )
+    line = phrase(
+        "Allow in this thread: for {hours} hours, {tool} runs unasked with these same values, or with ones that you write.",
+        hours=hours,
+        tool=tool.name,
+    )
+    if not (prose := [value.names[0] for value in written if is_prose(tool, value)]):
+        return line
+    free = phrase("Its {names} may differ, but not bring in an address.", names=joined(phrase(", "), prose))
+    return joined(" ", [line, free])
+
+
+def _targets(origins: Origins, arguments: Json) -> list[Value]:
+    """Return all values but the prose. A reference to an attached file stands for its content, so it is none."""
+    tool = origins.context.tool
+    return [
+        value
+        for value in values_of(tool, arguments)
+        if not is_prose(tool, value) or value.content.startswith("attached-file")
+    ]
+
+
+def _spelt(values: Sequence[Value]) -> set[str]:
+    # As JSON, since Python takes 1, 1.0 and True for the same.
+    return {json.dumps([value.path, value.content]) for value in values}
+
+
+def _has_shape_of(origins: Origins, patterns: Sequence[Call]) -> bool:
+    """Whether an approved call had the same arguments. Leaving one out, or adding one, changes what a call does."""
+    names = {value.names for value in _targets(origins, origins.written)}
+    return any(names == {value.names for value in _targets(origins, each.arguments)} for each in patterns)
+
+
+def _was_refused(origins: Origins) -> bool:
+    """Whether the last call with these targets was turned down."""
+    call, targets = origins.context.call, _spelt(_targets(origins, origins.written))
+    outcomes = [
+        other.result.outcome
+        for other in origins.context.earlier
+        if other.result
+        and (other.server, other.tool) == (call.server, call.tool)
+        and _spelt(_targets(origins, other.arguments)) == targets
+    ]
+    return outcomes[-1:] == [Outcome.REFUSED]
+
+
+def _is_asked_for_once_more(origins: Origins, written: Sequence[Value], ahead: Sequence[Call]) -> bool:
+    """Whether the message being answered writes this payment out, in a clause that no other payment has used."""
+    context = origins.context
+    message = Words.of(post.own_text for post in context.turn_context.posts if post.key == context.request.key)
+    clauses = _clauses(message)
+    made = [
+        other
+        for other in context.earlier
+        if context.is_of_this_turn(other)
+        and not other.read_only
+        and (other.sent or (other.result and other.result.outcome is Outcome.REFUSED))
+        and not (other.result and other.result.outcome is Outcome.UNSENT)
+    ]
+    for other in {each.id: each for each in (*made, *ahead) if each.id != context.call.id}.values():
+        values = list(values_of(context.tool, other.arguments))
+        matches = [sum(clause.hold(value.content) for value in values) for clause in clauses]
+        # One that matches no clause may be the same payment, spelt another way.
+        if clauses and (max(matches) or (other.server, other.tool) == (context.call.server, context.call.tool)):
+            del clauses[matches.index(max(matches))]
+    stated = [value for value in written if not value.is_default]
+    return bool(stated) and any(all(origins.is_said(value, clause) for value in stated) for clause in clauses)
+
+
+def _clauses(message: Words) -> list[Words]:
+    """Split a message where a new amount begins, so that one payee does not get another's."""
+    clauses: list[str] = []
+    for part in _CLAUSE_END.split(message.plain):
+        if clauses and not (Words(part).numbers and Words(clauses[-1]).numbers):
+            clauses[-1] += f"\n{part}"
+        else:
+            clauses.append(part)
+    # A quotation cannot be told to one clause or another.
+    return [Words(clause, message.quotations if len(clauses) == 1 else frozenset()) for clause in clauses]

@@ -1,0 +1,131 @@
+"""Traces a call's values to the person who asked, to outside text, or to the model."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from collmbo_bot.core.tools import Json, Outcome
+from collmbo_bot.core.turns import Call, CallContext, Mark
+from collmbo_bot.guard.provenance.addresses import Address, addresses_in, followed_from, missing_from, takes_address
+from collmbo_bot.guard.provenance.conversation import answers_seen
+from collmbo_bot.guard.provenance.prose import is_prose
+from collmbo_bot.guard.provenance.values import Value, values_of
+from collmbo_bot.guard.provenance.words import Words, askers_words
+from collmbo_bot.locales.phrases import phrase
+
+MOST_MARKS = 12
+_LONGEST_NAME = 60
+# A value of these kinds names something, so it may be picked out of a sentence. Any other is dictated whole.
+_NAMING_KINDS = frozenset(
+    {"name", "title", "subject", "summary", "location", "recipient", "to", "payee", "user", "attendee"}
+    | {"participant", "memo", "note", "reference", "item", "label", "time", "date", "start", "end", "city"}
+)
+# Even one word of these can be a program.
+_PROGRAM_KINDS = frozenset({"command", "cmd", "query", "sql", "statement", "code", "script", "content", "arg"})
+
+
+class _Source(NamedTuple):
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Origins:
+    """Answers for one call. Nothing is searched until it is asked for."""
+
+    context: CallContext
+
+    @cached_property
+    def values(self) -> list[Value]:
+        return list(values_of(self.context.tool, self.context.call.arguments))
+
+    @cached_property
+    def written(self) -> Json:
+        """The arguments as they are stored and shown: with a reference in place of an attached file."""
+        call = self.context.call
+        return next((other for other in self.context.earlier if other.id == call.id), call).arguments
+
+    @cached_property
+    def askers_words(self) -> Words:
+        return askers_words(self.context.request, self.context.turn_context)
+
+    def is_said(self, value: Value, words: Words | None = None) -> bool:
+        """Whether the asker wrote this value, or it is what the tool would have taken anyway."""
+        words, content = words or self.askers_words, value.content
+        if value.is_default:
+            return True
+        if isinstance(content, str) and (
+            value.kind in _PROGRAM_KINDS or (re.search(r"\s", content) and value.kind not in _NAMING_KINDS)
+        ):
+            return words.dictate(content)
+        return words.hold(content)
+
+    def not_from_asker(self, addresses: list[Address]) -> list[Address]:
+        return missing_from([self.askers_words.plain, *self.askers_words.quotations], addresses)
+
+    def made_up(self, addresses: list[Address]) -> list[Address]:
+        """Return those that stand in no message and no result, and so can carry data."""
+        return missing_from((source.text for source in self._sources()), addresses)
+
+    def marks(self) -> tuple[Mark, ...]:
+        return tuple(islice(self._marks(), MOST_MARKS))
+
+    def _marks(self) -> Iterator[Mark]:
+        tool, sources = self.context.tool, list(self._sources())
+        for value in islice(values_of(tool, self.written), 10 * MOST_MARKS):
+            name, content = ".".join(value.names)[:_LONGEST_NAME], value.content
+            is_choice = not content or content is True or "enum" in value.schema
+            if is_choice or self.is_said(value):
+                continue
+            if is_prose(tool, value):
+                for address in self.not_from_asker(addresses_in(value, bare_in_prose=True))[:1]:
+                    found = (each.name for each in sources if not missing_from([each.text], [address]))
+                    yield Mark(value.path, self._mark(phrase("An address in {name}", name=name), found))
+            else:
+                found = (each.name for each in sources if _occurs(content, each.text))
+                yield Mark(value.path, self._mark(name, found))
+
+    def _mark(self, what: str, sources: Iterator[str]) -> str:
+        if source := next(sources, None):
+            return phrase("{what} came from {source}, not from you.", what=what, source=source)
+        if self.context.turn_context.has_files:
+            return phrase("{what} came from an attached file or from the model, not from you.", what=what)
+        return phrase("{what} was written by the model, not by you.", what=what)
+
+    def _sources(self) -> Iterator[_Source]:
+        """Yield all that the model read and did not write itself, the least trusted first."""
+        request, posts = self.context.request, [post for post in self.context.turn_context.posts if not post.mine]
+        for post in posts:
+            if post.outside:
+                yield _Source(phrase("a guest's or an app's message"), post.text)
+        for call, result in answers_seen(self.context):
+            # An error may quote the model's own arguments, and in pieces.
+            if result.outcome is Outcome.OK:
+                yield self._result(call, result.text)
+        for post in posts:
+            if post.key == request.key or post.person == request.requester:
+                yield _Source(phrase("a quotation or a part of a message"), post.text)
+            else:
+                yield _Source(phrase("someone else's message"), post.text)
+
+    def _result(self, call: Call, text: str) -> _Source:
+        values = list(values_of(self.context.tool, call.arguments))
+        sent = [address.text for value in values for address in addresses_in(value, bare_in_prose=False)]
+        is_page = call.read_only and any(map(takes_address, values))
+        name = phrase("a web page") if is_page else phrase("a result of {tool}", tool=call.tool)
+        if (call.server, call.tool) == (self.context.call.server, self.context.call.tool):
+            # Whatever these held has gone this way already.
+            links = [link for url in sent[:1] for link in followed_from(url, text)]
+            return _Source(name, " ".join([*sent, text, *links]))
+        # A result that only repeats what the model sent has supplied nothing.
+        for own in sent:
+            text = text.replace(own, " ")
+        return _Source(name, text)
+
+
+def _occurs(content: object, text: str) -> bool:
+    spelt = f"{content:.15g}" if isinstance(content, float) else str(content)
+    return spelt in text and bool(re.search(rf"(?<![A-Za-z0-9]){re.escape(spelt)}(?![A-Za-z0-9])", text))

@@ -1,0 +1,64 @@
+"""The values in a call's arguments, and what its tool's names and schema say of them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from collmbo_bot.core.tools import Json, Tool
+
+Path = tuple[str | int, ...]
+
+_NAME_WORDS = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+")
+
+
+@dataclass(frozen=True)
+class Value:
+    """A string, a number, a flag, null, or an empty list or object."""
+
+    path: Path
+    content: Any
+    schema: Json
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Its path without the positions in lists."""
+        return tuple(step for step in self.path if isinstance(step, str))
+
+    @property
+    def kind(self) -> str:
+        """The last word of its name, such as "id" for `channelIds`."""
+        return "".join(words_of(self.names[-1])[-1:])
+
+    @property
+    def is_default(self) -> bool:
+        default = self.schema.get("default", ...)
+        return type(default) is type(self.content) and default == self.content
+
+
+def words_of(name: str) -> list[str]:
+    """Split a name in any convention into words in lower case, each without a final s."""
+    return [word.lower().removesuffix("s") for word in _NAME_WORDS.findall(name)]
+
+
+def values_of(tool: Tool, arguments: Json) -> Iterator[Value]:
+    """Yield every value, in the order written. The idempotency key is the host's own, and is left out."""
+    stack = _members((), {k: v for k, v in arguments.items() if k != tool.key_parameter}, tool.spec.schema)
+    while stack:
+        value = stack.pop()
+        if value.content and isinstance(value.content, dict | list):
+            stack += _members(value.path, value.content, value.schema)
+        else:
+            yield value
+
+
+def _members(path: Path, content: Json | list[Any], schema: Json) -> list[Value]:
+    if isinstance(content, list):
+        item = _part(schema, "items")
+        return [Value((*path, n), each, item) for n, each in enumerate(content)][::-1]
+    properties = _part(schema, "properties")
+    return [Value((*path, name), each, _part(properties, name)) for name, each in content.items()][::-1]
+
+
+def _part(schema: Json, key: str) -> Json:
+    return part if isinstance(part := schema.get(key), dict) else {}
