@@ -35,8 +35,10 @@ class AssistantMessage:
     requests: tuple[ToolRequest, ...] = ()
     # Thinking blocks and signatures, as JSON: opaque outside llm/, and replayed unchanged.
     provider_state: dict[str, Any] = field(default_factory=dict)
-    # Whose private data its writer had seen. It may quote that long after the results have left the context.
+    # Whose private data its prompt held.
     sources: tuple[Server, ...] = ()
+    # Those whose data it takes along, after the results have left the context. None: any of them.
+    repeats: tuple[Server, ...] | None = None
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,13 @@ class Tool:
     offered: Callable[["TurnContext"], bool] | None = None
     # MCP's annotations, as its server gave them.
     hints: Json = field(default_factory=dict, compare=False)
+    # The operator says that what is sent to its server stays inside the organisation.
+    internal: bool = False
+
+    @property
+    def closed_world(self) -> bool:
+        """Whether its server says that it reaches nothing outside."""
+        return self.hints.get("openWorldHint") is False
 
     @property
     def fingerprint(self) -> str:

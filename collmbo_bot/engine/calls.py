@@ -12,11 +12,10 @@ from collmbo_bot.core.turns import Call, Round, TurnContext
 from collmbo_bot.engine.clearance import Asking, Clearance
 from collmbo_bot.engine.dispatch import ClearedCall, Dispatcher
 from collmbo_bot.engine.facts import FactReader
-from collmbo_bot.engine.history import Entry, calls_in, quoted_in
+from collmbo_bot.engine.history import Entry, calls_in
 from collmbo_bot.engine.nested_calls import NestedCalls
 from collmbo_bot.engine.outcomes import INTERRUPTED, OutcomeRecorder
 from collmbo_bot.files.references import FileReferences
-from collmbo_bot.guard.exposure import sources_of
 from collmbo_bot.guard.gate import calls_in_doubt
 from collmbo_bot.guard.verdicts import Ask
 from collmbo_bot.locales.phrases import packed
@@ -49,15 +48,6 @@ class CallPath:
             if turn_context.tools_allowed
             else None
         )
-
-    def sources(self, catalogue: Catalogue | None) -> tuple[Server, ...]:
-        """Whose private data the model has seen by now."""
-        if not self.turn_context.private:
-            return ()
-        entries = [*self.history, *self.outcomes.journal.rounds]
-        quoted = quoted_in(entries, catalogue.private_servers if catalogue else ())
-        added = (source for each in self.turn_context.additions for source in each.sources)
-        return tuple(quoted.union(sources_of(calls_in(entries)), added))
 
     def run(self, current: Round) -> Generator[Event, None, Approval | None]:
         """Run the calls that need nobody's approval. Returns the card for the others, if there are any."""
@@ -95,7 +85,10 @@ class CallPath:
 
     def _ask(self, asks: Sequence[tuple[Call, Ask]]) -> Approval:
         return self._open(
-            [replace(call, wordings={why: packed(why) for why in ask.reasons}) for call, ask in asks],
+            [
+                replace(call, wordings={why: packed(why) for why in ask.reasons}, marks=ask.marks, grant_covers=ask.grant_covers)
+                for call, ask in asks
+            ],
             quorums=tuple(dict.fromkeys(quorum for _, ask in asks for quorum in ask.quorums)),
             reasons=tuple(dict.fromkeys(reason for _, ask in asks for reason in ask.reasons)),
             grantable=all(ask.grantable for _, ask in asks),

@@ -13,6 +13,8 @@ from collmbo_bot.engine.facts import FactReader
 from collmbo_bot.engine.outcomes import INTERRUPTED, REFUSALS, REFUSED_WITH_ANOTHER
 from collmbo_bot.files.references import BadFileReference, FileReferences
 from collmbo_bot.guard.gate import Gate, Judged, calls_in_doubt, outdated, renewed_ask
+from collmbo_bot.guard.provenance.grants import description_of_grant
+from collmbo_bot.guard.provenance.origins import Origins
 from collmbo_bot.guard.verdicts import Ask, Deny, Verdict
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.database import Transaction
@@ -97,6 +99,7 @@ class Clearance:
             journal.rounds[-1].message.sources,
             journal.lease.overtaken,
             self._is_stale(),
+            min(each.sequence for done in journal.rounds for each in done.calls),
         )
 
     def _failed_writes(self, dispositions: dict[str, Disposition]) -> list[Result]:
@@ -125,7 +128,7 @@ class Clearance:
             return {
                 each.context.call.id: INTERRUPTED
                 if each.context.call.sent
-                else _asking(each.context.tool, verdict)
+                else _asking(each.context, verdict)
                 for each, verdict in zip(group, verdicts, strict=True)
             }
         real = [_warned(each) for each in group if not each.judgement.dry_run]
@@ -193,9 +196,11 @@ def _refused(
     return dispositions | {id: Result(Outcome.BLOCKED, deny.reason) for id, deny in refusals.items()}
 
 
-def _asking(tool: Tool, verdict: Verdict) -> Asking:
+def _asking(context: CallContext, verdict: Verdict) -> Asking:
     """Put a call on the card. One that is allowed adds no approver or reason of its own."""
-    return Asking(verdict if isinstance(verdict, Ask) else Ask((), grantable=True), tool.fingerprint)
+    ask, origins = verdict if isinstance(verdict, Ask) else Ask((), grantable=True), Origins(context)
+    covers = description_of_grant(origins) if ask.grantable else ""
+    return Asking(replace(ask, marks=origins.marks(), grant_covers=covers), context.tool.fingerprint)
 
 
 def _warned(judged: Judged) -> Judged:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.events import Event, Moved, NeedsApproval, Resumable
-from collmbo_bot.core.messages import Completion, ContextOverflow, Interrupted, Model, Text
+from collmbo_bot.core.messages import Completion, ContextOverflow, Interrupted, Model, Prompt, Text
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Catalogue
 from collmbo_bot.core.turns import Request, Round
@@ -14,6 +14,7 @@ from collmbo_bot.engine import notices
 from collmbo_bot.engine.calls import CallPath
 from collmbo_bot.engine.history import calls_in
 from collmbo_bot.engine.metering import metered
+from collmbo_bot.engine.private_data import with_sources
 from collmbo_bot.engine.prompt_builder import PromptBuilder
 from collmbo_bot.engine.proposals import propose
 from collmbo_bot.engine.telemetry import Telemetry
@@ -76,9 +77,10 @@ class Loop:
         if budgets.are_set and (refusal := journal.lease.read(lambda store: budgets.refusal(store, person))):
             raise ModelError(refusal)
         catalogue = self.calls.catalogue()
-        completion = yield from self._complete(catalogue, final=final)
+        prompt, completion = yield from self._complete(catalogue, final=final)
         message = replace(completion.message, requests=()) if final else completion.message
-        message = replace(message, sources=self.calls.sources(catalogue))
+        accounts = catalogue.private_servers if catalogue else ()
+        message = with_sources(message, prompt, self.calls.history, journal.rounds, self.calls.turn_context, accounts)
         seen = calls_in([*self.calls.history, *journal.rounds])
         sequence = 1 + max((call.sequence for call in seen), default=0)
         with self.calls.files.checking((each.arguments for each in message.requests), journal.lease.lost):
@@ -87,7 +89,7 @@ class Loop:
         new = Round(number, message, calls, completion.cut_short)
         journal.add(new, also=lambda transaction: budgets.record(transaction, person, completion.usage))
 
-    def _complete(self, catalogue: Catalogue | None, *, final: bool) -> Generator[Event, None, Completion]:
+    def _complete(self, catalogue: Catalogue | None, *, final: bool) -> Generator[Event, None, tuple[Prompt, Completion]]:
         tokens = self.model.input_tokens
         for _ in range(_TRIES_TO_FIT):
             prompt, size = self.prompt_builder.prompt(self.journal.rounds, catalogue, tokens, final=final)
@@ -96,7 +98,7 @@ class Loop:
                 answer = self.telemetry.round(self.model, prompt)
                 if self.budgets.are_set:
                     answer = metered(answer, size, self.budgets, self.journal.lease)
-                return (yield from answer)
+                return prompt, (yield from answer)
             except Interrupted:
                 raise LeaseLost from None
             except ContextOverflow:

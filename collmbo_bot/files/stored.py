@@ -7,7 +7,7 @@ from collmbo_bot.core.memory import reserve_for_stored_text
 from collmbo_bot.core.tools import Caller, Server
 from collmbo_bot.files.attachments import attached
 from collmbo_bot.files.tables import NoTable, Table, only_table, read_tables
-from collmbo_bot.guard.exposure import sources_of
+from collmbo_bot.guard.provenance.conversation import sources_of
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.files import file_text
 from collmbo_bot.store.journal import result_text

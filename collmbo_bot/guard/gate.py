@@ -13,16 +13,19 @@ from collmbo_bot.core.clock import Clock
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Outcome, Tool
 from collmbo_bot.core.turns import Call, CallContext, Person, Request
-from collmbo_bot.guard.exposure import exposure
 from collmbo_bot.guard.policy.facts import NOT_READ, FactAnswer, FactRequest
 from collmbo_bot.guard.policy.policy import Policy
 from collmbo_bot.guard.policy.rules import quorum_of
 from collmbo_bot.guard.policy.rulings import CallSummary, Charge, Ruling
+from collmbo_bot.guard.provenance.destinations import reasons_to_ask
+from collmbo_bot.guard.provenance.grants import grant_covers
+from collmbo_bot.guard.provenance.origins import Origins
 from collmbo_bot.guard.receipts.entries import ReceiptEntry
 from collmbo_bot.guard.receipts.log import Receipts
 from collmbo_bot.guard.verdicts import Allow, Ask, Deny, Verdict
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.store import switches, totals
+from collmbo_bot.store.approvals import approved_in
 from collmbo_bot.store.database import Database, Transaction
 
 EPHEMERAL_DATABASE = phrase("this bot's database does not outlast a deploy. Set DATABASE_URL to PostgreSQL.")
@@ -70,6 +73,8 @@ class Gate:
     receipts: Receipts
     # The database is lost at each deploy, and running totals with it.
     ephemeral_database: bool = False
+    # An address at one of these never makes a call ask.
+    trusted_sites: Sequence[str] = ()
 
     @property
     def clock(self) -> Clock:
@@ -116,7 +121,9 @@ class Gate:
         verdict = ruling.verdict
         if not isinstance(verdict, Deny):
             verdict = self._with_doubts(verdict, context)
-        verdict = verdict or _by_default(transaction, context, self.clock.now())
+        verdict = verdict or self._by_default(transaction, context, ahead)
+        if not isinstance(verdict, Deny):
+            verdict = self._with_destinations(transaction, verdict, context)
         if isinstance(verdict, Ask) and requester and context.turn_context.private:
             alone = all(quorum.met_by([requester]) for quorum in verdict.quorums)
             # Naming the asker alone keeps the card off the other approvers' Home tabs.
@@ -206,13 +213,45 @@ class Gate:
         stale = _STALE if context.stale and not context.tool.read_only else None
         doubts = tuple(
             filter(
-                None, [terms, _may_have_run(context), overtaken, stale, exposure(context), ephemeral_database]
+                None, [terms, _may_have_run(context), overtaken, stale, ephemeral_database]
             )
         )
         if not doubts:
             return verdict
         ask = verdict if isinstance(verdict, Ask) else Ask((_asker(context),))
         return replace(ask, reasons=(*ask.reasons, *doubts))
+
+    def _with_destinations(self, transaction: Transaction, verdict: Allow | Ask, context: CallContext) -> Verdict:
+        """Ask before data goes somewhere new, whatever else allows the call."""
+        if reasons := reasons_to_ask(Origins(context), self.trusted_sites):
+            cards = approved_in(transaction, context.request, context.turn_context.since)
+            accepted = {reason for card in cards for reason in card.reasons}
+            reasons = [reason for reason in reasons if reason not in accepted]
+        if not reasons:
+            return verdict
+        ask = verdict if isinstance(verdict, Ask) else Ask((_asker(context),))
+        return replace(ask, reasons=(*ask.reasons, *reasons))
+
+    def _by_default(self, transaction: Transaction, context: CallContext, ahead: Sequence[Judged]) -> Verdict:
+        """Allow a read, and a write that a grant covers."""
+        tool, request = context.tool, context.request
+        if tool.read_only:
+            return Allow()
+        # A grant is for someone who is there to see what it does.
+        if context.turn_context.unattended or not (person := context.turn_context.requester):
+            return Ask((_asker(context),))
+        grants = switches.grants_for(transaction, tool, person.id, request.conversation, self.clock.now())
+        standing = [grant for grant in grants if not grant.lapse(tool)]
+        if always := next((grant for grant in standing if not grant.conversation), None):
+            return Allow(grant=always)
+        if standing:
+            cards = approved_in(transaction, request, context.turn_context.since)
+            approved = [call for card in cards for call in card.calls]
+            before = [each.context.call for each in ahead if not each.context.tool.read_only]
+            if grant_covers(Origins(context), approved, before, self.trusted_sites):
+                return Allow(grant=standing[0])
+        reasons = () if standing else tuple(grant.lapse(tool) for grant in grants[:1])
+        return Ask((_asker(context),), reasons, grantable=True)
 
     def _against_store(
         self, transaction: Transaction, context: CallContext, ruling: Ruling, ahead: Sequence[Judged]
@@ -302,22 +341,6 @@ def _dry_run_note(tool: Tool) -> str:
 def _asker(context: CallContext) -> Quorum:
     requester = context.turn_context.requester
     return quorum_of(None, requester.id if requester else None)
-
-
-def _by_default(transaction: Transaction, context: CallContext, now: float) -> Verdict:
-    if context.tool.read_only:
-        return Allow()
-    # A grant is for someone who is there to see what it does.
-    person = None if context.turn_context.unattended else context.turn_context.requester
-    grants = (
-        switches.grants_for(transaction, context.tool, person.id, context.request.conversation, now)
-        if person
-        else []
-    )
-    if standing := next((grant for grant in grants if not grant.lapse(context.tool)), None):
-        return Allow(grant=standing)
-    reasons = tuple(grant.lapse(context.tool) for grant in grants[:1])
-    return Ask((_asker(context),), reasons, grantable=person is not None)
 
 
 def calls_in_doubt(call: Call, earlier: Sequence[Call]) -> list[Call]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from collmbo_bot.core.approvals import Quorum
 from collmbo_bot.core.controls import Grant
+from collmbo_bot.core.turns import Mark
 
 
 @dataclass(frozen=True)
@@ -16,8 +17,11 @@ class Allow:
 class Ask:
     quorums: tuple[Quorum, ...]
     reasons: tuple[str, ...] = ()
-    # It asks only because the tool is not read-only, so a grant could spare the next card.
+    # It asks only because the tool is not read-only, or for a reason that is given once, so a grant could spare the next card.
     grantable: bool = False
+    # For the card, and filled in only once there is to be one: see `Call`.
+    marks: tuple[Mark, ...] = ()
+    grant_covers: str = ""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from collmbo_bot.core.approvals import Approval, Decision, Vote
-from collmbo_bot.core.turns import Person
+from collmbo_bot.core.turns import Person, Request
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.tables import approvals, turns, votes
@@ -111,6 +111,21 @@ class ApprovalStore:
 def cards_of(connection: sa.Connection, turn_id: str) -> list[Approval]:
     rows = connection.execute(approvals.select().where(approvals.c.turn_id == turn_id)).all()
     return [_approval(connection, row) for row in rows]
+
+
+def approved_in(connection: sa.Connection, request: Request, since: float) -> list[sa.Row[*tuple[Any, ...]]]:
+    """Return the calls and reasons of the requester's approved cards in this conversation, from that time on."""
+    query = sa.select(approvals.c.calls, approvals.c.reasons).join(turns)
+    return list(
+        connection.execute(
+            query.where(
+                turns.c.conversation == request.conversation,
+                turns.c.requester == request.requester,
+                turns.c.at >= since,
+                approvals.c.decision == Decision.APPROVED,
+            )
+        )
+    )
 
 
 def _cards(turn_ids: Collection[str], decision: Decision) -> sa.Select[*tuple[Any, ...]]:

@@ -44,6 +44,8 @@ class TerminalPrompts:
             self._screen.line(exact_json(call.arguments))
             for figure in call.assessment.lines if call.assessment else ():
                 self._screen.line(one_line(figure))
+            for mark in call.marks:
+                self._screen.line(one_line(mark.text, 300), "yellow")
         for reason in approval.reasons:
             self._screen.line(reason, "yellow")
         try:

@@ -72,6 +72,8 @@ class ServerConfig:
     exclude: tuple[str, ...] = ()
     # MCP_READ_ONLY_TOOLS: server/tool globs.
     read_only_patterns: tuple[str, ...] = ()
+    # What is sent to it stays inside the organisation.
+    internal: bool = False
     # What this server's tools call their idempotency key, if not the usual.
     key_parameter: str | None = None
     # The URL of its feed of Server-Sent Events.
@@ -144,6 +146,7 @@ def load_servers(settings: Settings, secrets: Secrets) -> list[ServerConfig]:
                 include=entry.include,
                 exclude=entry.exclude or (),
                 read_only_patterns=patterns,
+                internal=entry.internal,
                 key_parameter=entry.key_parameter,
                 events=_events(name, entry, endpoint),
             )

@@ -117,6 +117,7 @@ class ServerEntry(BaseModel):
     oauth: Annotated[OAuthEntry | Literal[False] | None, BeforeValidator(_as_object)] = None
     user_values: dict[str, str] | None = _key("userValues")
     private: bool = True
+    internal: bool = False
 
 
 class _Switches(BaseModel):

@@ -26,7 +26,7 @@ Reach = Callable[[Caller, Callable[[ServerConnection], Result]], Result]
 
 
 def resource_tools(config: ServerConfig, reach: Reach, *, private: bool) -> list[LocalTool]:
-    """They belong to the server, so that its privacy, its rules and the exposure check cover them."""
+    """They belong to the server, so that its privacy, its rules and the check of destinations cover them."""
     server = config.server
 
     def list_resources(arguments: Json, caller: Caller) -> Result:
@@ -40,7 +40,7 @@ def resource_tools(config: ServerConfig, reach: Reach, *, private: bool) -> list
     ) -> LocalTool:
         schema = {"type": "object", "properties": properties, "required": list(properties)}
         spec = ToolSpec(f"{run.__name__}_{config.index}", description, schema)
-        return LocalTool(Tool(server, name, spec, read_only=True, private=private), run)
+        return LocalTool(Tool(server, name, spec, read_only=True, private=private, internal=config.internal), run)
 
     return [
         tool(

@@ -22,15 +22,16 @@ _WEB_START = re.compile(rf"{_WEB}|//", re.IGNORECASE)
 _IN_PROSE = re.compile(
     rf"(?:{_SCHEME}|(?<![a-z0-9.@/-])www\.|(?<=[(\"'=])//(?=\w))(?=[^\s<>\"`])", re.IGNORECASE
 )
+_WITH_SCHEME = re.compile(rf"(?:{_SCHEME}|www\.)[!#-'*-;=?-_a-~]*", re.IGNORECASE)
 _PLAINLY_AN_ADDRESS = re.compile(
     rf"(?:{_SCHEME}|www\.|//[\w-]+\.)\S+|(?:localhost|\d{{1,3}}(?:\.\d{{1,3}}){{3}}|\[[0-9a-f:]+\])(?:[:/?#]\S*)?",
     re.IGNORECASE,
 )
 # Japanese letters end a label, since a sentence has no spaces round an address.
-_LABEL = r"(?:[^\W\u3000-\u9fff]|-)++"
+_LABEL = r"(?:[^\W_\u3000-\u9fff]++|-++(?=\w))++"
 _DOTTED = re.compile(
-    rf"(?<![a-z0-9_.@/\\%+-])(?<![^\W\u3000-\u9fff])(?P<user>[a-z0-9_.%+-]++@)?(?P<host>(?:{_LABEL}\.)+{_LABEL})"
-    r"(?P<rest>(?::\d+)?[/?#][^\s<>\"`]+|:\d+)?(?![(@])",
+    rf"(?<![/\\])(?<![^\W_\u3000-\u9fff])(?<![^.]\.)(?<!\A\.)(?<!\w-)(?!-)(?P<user>[a-z0-9_.%+-]{{1,64}}+@)?(?P<host>(?:{_LABEL}\.)+{_LABEL})"
+    r"(?P<rest>(?::\d+)?[/?#][^\s<>\"`]+|:\d+)?(?!(?<=\.info)\()",
     re.IGNORECASE,
 )
 # Public suffixes that far more often end a file's name or a dotted identifier.
@@ -147,9 +148,9 @@ def addresses_in(value: Value, *, bare_in_prose: bool) -> list[Address]:
             # All of it is sent, whatever it holds.
             found += [[url.rstrip(",")] for url in re.split(r"(?<!\s)\s+(?=https?://)", text)]
         else:
-            found += _in_prose(text)
+            found += (urls := list(_in_prose(text)))
             if value.kind not in _NAMING_KINDS and (bare_in_prose or len(text.split(maxsplit=1)) == 1):
-                found += _bare(text)
+                found += _bare(_WITH_SCHEME.sub(" ", text) if urls else text)
     return list(dict.fromkeys(Address(tuple(readings)) for readings in found))
 
 

@@ -17,7 +17,7 @@ from collmbo_bot.locales.phrases import joined, phrase
 _CLAUSE_END = re.compile(r"[\n;。、]|[.,] | and | then |と(?=[^ぁ-ゖ])")
 
 
-def covers(origins: Origins, approved: Sequence[Call], ahead: Sequence[Call], sites: Collection[str]) -> bool:
+def grant_covers(origins: Origins, approved: Sequence[Call], ahead: Sequence[Call], sites: Collection[str]) -> bool:
     """Whether the asker's grant for this tool covers the call.
 
     `approved` were on their approved cards here. `ahead` go with this call, before it. `sites` never ask.
@@ -27,25 +27,23 @@ def covers(origins: Origins, approved: Sequence[Call], ahead: Sequence[Call], si
     # A rehearsal's approval, or one that came to nothing, is no pattern for a real call.
     sent = {other.id for other in context.earlier if other.sent}
     patterns = [each for each in approved if each.id in sent and (each.server, each.tool) == (call.server, call.tool)]
-    written = list(values_of(tool, origins.written))
-    if is_payment(tool, written):
-        return _has_shape_of(origins, patterns) and _is_asked_for_once_more(origins, written, ahead)
+    if is_payment(tool, origins.values):
+        return _has_shape_of(origins, patterns) and _is_asked_for_once_more(origins, ahead)
     targets = _targets(origins, origins.written)
     like = [each for each in patterns if _spelt(_targets(origins, each.arguments)) == _spelt(targets)]
     is_named = bool(targets) and _has_shape_of(origins, patterns) and all(map(origins.is_said, targets))
     if not (like or is_named) or _was_refused(origins):
         return False
-    prose = [value for value in written if value not in targets]
+    prose = [value for value in origins.values if value not in targets]
     addresses = [address for value in prose for address in addresses_in(value, bare_in_prose=True)]
     seen = [str(value.content) for each in like for value in values_of(tool, each.arguments)]
     return all(address.is_within(sites) for address in missing_from(seen, origins.not_from_asker(addresses)))
 
 
-def description(origins: Origins) -> str:
+def description_of_grant(origins: Origins) -> str:
     """Say what a grant from this call's card would cover."""
     tool, hours = origins.context.tool, THREAD_GRANT_HOURS
-    written = list(values_of(tool, origins.written))
-    if is_payment(tool, written):
+    if is_payment(tool, origins.values):
         return phrase(
             "Allow in this thread: for {hours} hours, {tool} runs once each time that you write out all its values.",
             hours=hours,
@@ -56,7 +54,7 @@ def description(origins: Origins) -> str:
         hours=hours,
         tool=tool.name,
     )
-    if not (prose := [value.names[0] for value in written if is_prose(tool, value)]):
+    if not (prose := [value.names[0] for value in origins.values if is_prose(tool, value)]):
         return line
     free = phrase("Its {names} may differ, but not bring in an address.", names=joined(phrase(", "), prose))
     return joined(" ", [line, free])
@@ -96,7 +94,7 @@ def _was_refused(origins: Origins) -> bool:
     return outcomes[-1:] == [Outcome.REFUSED]
 
 
-def _is_asked_for_once_more(origins: Origins, written: Sequence[Value], ahead: Sequence[Call]) -> bool:
+def _is_asked_for_once_more(origins: Origins, ahead: Sequence[Call]) -> bool:
     """Whether the message being answered writes this payment out, in a clause that no other payment has used."""
     context = origins.context
     message = Words.of(post.own_text for post in context.turn_context.posts if post.key == context.request.key)
@@ -115,7 +113,7 @@ def _is_asked_for_once_more(origins: Origins, written: Sequence[Value], ahead: S
         # One that matches no clause may be the same payment, spelt another way.
         if clauses and (max(matches) or (other.server, other.tool) == (context.call.server, context.call.tool)):
             del clauses[matches.index(max(matches))]
-    stated = [value for value in written if not value.is_default]
+    stated = [value for value in origins.values if not value.is_default]
     return bool(stated) and any(all(origins.is_said(value, clause) for value in stated) for clause in clauses)
 
 

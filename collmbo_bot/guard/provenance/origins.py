@@ -40,7 +40,7 @@ class Origins:
 
     @cached_property
     def values(self) -> list[Value]:
-        return list(values_of(self.context.tool, self.context.call.arguments))
+        return list(values_of(self.context.tool, self.written))
 
     @cached_property
     def written(self) -> Json:
@@ -75,7 +75,7 @@ class Origins:
 
     def _marks(self) -> Iterator[Mark]:
         tool, sources = self.context.tool, list(self._sources())
-        for value in islice(values_of(tool, self.written), 10 * MOST_MARKS):
+        for value in self.values[: 10 * MOST_MARKS]:
             name, content = ".".join(value.names)[:_LONGEST_NAME], value.content
             is_choice = not content or content is True or "enum" in value.schema
             if is_choice or self.is_said(value):
@@ -103,7 +103,7 @@ class Origins:
                 yield _Source(phrase("a guest's or an app's message"), post.text)
         for call, result in answers_seen(self.context):
             # An error may quote the model's own arguments, and in pieces.
-            if result.outcome is Outcome.OK:
+            if result.outcome is Outcome.OK and not result.model_written:
                 yield self._result(call, result.text)
         for post in posts:
             if post.key == request.key or post.person == request.requester:
@@ -113,7 +113,7 @@ class Origins:
 
     def _result(self, call: Call, text: str) -> _Source:
         values = list(values_of(self.context.tool, call.arguments))
-        sent = [address.text for value in values for address in addresses_in(value, bare_in_prose=False)]
+        sent = [address.text for value in values for address in addresses_in(value, bare_in_prose=True)]
         is_page = call.read_only and any(map(takes_address, values))
         name = phrase("a web page") if is_page else phrase("a result of {tool}", tool=call.tool)
         if (call.server, call.tool) == (self.context.call.server, self.context.call.tool):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from collmbo_bot.core.approvals import Approval, Decision, Quorum
-from collmbo_bot.core.controls import THREAD_GRANT_HOURS
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Call, Person
 from collmbo_bot.core.visible import exact_json, visible
@@ -51,14 +50,11 @@ ARGUMENTS_BUDGET = 6_000
 MAX_NAMES = 10
 PIECES_PER_PAGE = 3
 REASONS_BUDGET = 1_000
-# For each call's values and limits.
+MAX_GRANT_LINES = 3
+# For each call's values, limits and marks.
 FIGURES_BUDGET = 300
 
-GRANTING = phrase(
-    "Allow in this thread approves this, and skips the card for your later calls of the same "
-    "tools here, with any arguments, for {grant_hours} hours. Always allow is for admins.",
-    grant_hours=THREAD_GRANT_HOURS,
-)
+ALWAYS = phrase("Always allow is for admins. It covers any arguments, for everyone.")
 
 
 def approval_card(approval: Approval) -> Card:
@@ -92,7 +88,8 @@ def approval_card(approval: Approval) -> Card:
     if more or shown != arguments or cut:
         buttons.append(button(phrase("Read in full"), READ_ALL, f"0 {approval.id}"))
     if pending and approval.grantable:
-        blocks.append({"type": "context", "elements": [plain(GRANTING, 300)]})
+        covered = [*dict.fromkeys(call.grant_covers for call in calls if call.grant_covers)][:MAX_GRANT_LINES]
+        blocks.append({"type": "context", "elements": [plain(each, 300) for each in (*covered, ALWAYS)]})
         buttons += [
             button(phrase("Allow in this thread"), ALLOW_HERE, approval.id),
             button(phrase("Always allow"), ALLOW_ALWAYS, approval.id),
@@ -155,7 +152,8 @@ def _sign_in_card(approval: Approval, server: str) -> Card:
 
 
 def _figures(call: Call) -> str:
-    return visible("\n".join(map(translate, call.assessment.lines))) if call.assessment else ""
+    lines = [*(call.assessment.lines if call.assessment else ()), *(mark.text for mark in call.marks)]
+    return visible("\n".join(map(translate, lines)))
 
 
 def _reasons(approval: Approval) -> str:

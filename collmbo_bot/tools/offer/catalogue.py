@@ -131,6 +131,7 @@ def _tools(listing: Listing) -> Iterator[Tool]:
             bool(listed.destructive_hint),
             private=listing.private,
             hints=listed.hints,
+            internal=config.internal,
         )
         yield with_key_hidden(tool, config.key_parameter)
     yield from (local.tool for local in _added(listing))
