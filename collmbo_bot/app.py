@@ -182,7 +182,13 @@ class App(ExitStack):
         from collmbo_bot.guard.gate import Gate
 
         self.configuration.check_modes()
-        return Gate(self.policy, self.database, self.receipts, self.settings.has_ephemeral_database)
+        return Gate(
+            self.policy,
+            self.database,
+            self.receipts,
+            self.settings.has_ephemeral_database,
+            self.settings.trusted_sites,
+        )
 
     def config_warnings(self) -> Iterator[str]:
         """What is set, and does not do what it seems to."""

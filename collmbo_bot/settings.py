@@ -60,6 +60,13 @@ def _words(value: Any) -> Any:
     return re.findall(r"[^\s,|'\"、]+", value) if isinstance(value, str) else value
 
 
+def _sites(names: tuple[str, ...]) -> tuple[str, ...]:
+    sites = tuple(re.sub(r"\A(?:https?://)?(?:\*?\.)?|/\Z", "", name.lower()) for name in names)
+    if not all(re.fullmatch(r"[\w-]+(?:\.[\w-]+)+|localhost", site) for site in sites):
+        raise ValueError("write each as a domain with no port or path, such as example.com")
+    return sites
+
+
 def _server_urls(value: Any) -> Any:
     if not isinstance(value, str):
         return value
@@ -194,6 +201,10 @@ class Settings(BaseModel):
     mcp_config: str | None = Field(None, description="A path to, or the text of, the usual mcpServers JSON.")
     mcp_read_only_tools: Words = Field(
         (), description="server/tool patterns that run without approval, such as alpaca/get_*."
+    )
+    trusted_sites: Annotated[Words, AfterValidator(_sites)] = Field(
+        (),
+        description="Domains, with their subdomains, whose addresses never make a call ask, such as example.com.",
     )
     mcp_timeout_seconds: float = Field(900, gt=0, description="The time limit of one tool call.")
     approval_timeout_seconds: float = Field(900, gt=0, description="How long an approval card stays valid.")

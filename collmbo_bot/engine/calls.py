@@ -7,7 +7,7 @@ from typing import Any
 
 from collmbo_bot.core.approvals import Approval, Quorum
 from collmbo_bot.core.events import CallFinished, CallStarted, Event, NeedsInput, Progress
-from collmbo_bot.core.tools import Catalogue, Result, Server
+from collmbo_bot.core.tools import Catalogue, Result
 from collmbo_bot.core.turns import Call, Round, TurnContext
 from collmbo_bot.engine.clearance import Asking, Clearance
 from collmbo_bot.engine.dispatch import ClearedCall, Dispatcher
@@ -86,7 +86,12 @@ class CallPath:
     def _ask(self, asks: Sequence[tuple[Call, Ask]]) -> Approval:
         return self._open(
             [
-                replace(call, wordings={why: packed(why) for why in ask.reasons}, marks=ask.marks, grant_covers=ask.grant_covers)
+                replace(
+                    call,
+                    wordings={why: packed(why) for why in ask.reasons},
+                    marks=ask.marks,
+                    grant_covers=ask.grant_covers,
+                )
                 for call, ask in asks
             ],
             quorums=tuple(dict.fromkeys(quorum for _, ask in asks for quorum in ask.quorums)),

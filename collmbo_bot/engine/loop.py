@@ -80,7 +80,9 @@ class Loop:
         prompt, completion = yield from self._complete(catalogue, final=final)
         message = replace(completion.message, requests=()) if final else completion.message
         accounts = catalogue.private_servers if catalogue else ()
-        message = with_sources(message, prompt, self.calls.history, journal.rounds, self.calls.turn_context, accounts)
+        message = with_sources(
+            message, prompt, self.calls.history, journal.rounds, self.calls.turn_context, accounts
+        )
         seen = calls_in([*self.calls.history, *journal.rounds])
         sequence = 1 + max((call.sequence for call in seen), default=0)
         with self.calls.files.checking((each.arguments for each in message.requests), journal.lease.lost):
@@ -89,7 +91,9 @@ class Loop:
         new = Round(number, message, calls, completion.cut_short)
         journal.add(new, also=lambda transaction: budgets.record(transaction, person, completion.usage))
 
-    def _complete(self, catalogue: Catalogue | None, *, final: bool) -> Generator[Event, None, tuple[Prompt, Completion]]:
+    def _complete(
+        self, catalogue: Catalogue | None, *, final: bool
+    ) -> Generator[Event, None, tuple[Prompt, Completion]]:
         tokens = self.model.input_tokens
         for _ in range(_TRIES_TO_FIT):
             prompt, size = self.prompt_builder.prompt(self.journal.rounds, catalogue, tokens, final=final)

@@ -11,7 +11,9 @@ from collmbo_bot.engine.history import UNTRACED, Entry, calls_in
 from collmbo_bot.guard.provenance.conversation import sources_of
 
 # Numbers, names and longer words: what an answer that tells of the data can hardly do without.
-_TELLING = re.compile(r"\d{2,}|[A-Z]{2,}|(?<=[a-z] )[A-Z][a-z]+|[^\W\d_\u3000-\u9fff]{5,}|[一-鿿]{2}|[ァ-ー]{2,}")
+_TELLING = re.compile(
+    r"\d{2,}|[A-Z]{2,}|(?<=[a-z] )[A-Z][a-z]+|[^\W\d_\u3000-\u9fff]{5,}|[一-鿿]{2}|[ァ-ー]{2,}"
+)
 
 
 def with_sources(
@@ -32,7 +34,9 @@ def with_sources(
     kept = [each for each in history if isinstance(each, Round) and _key(each.message) in shown]
     held = [*_private_texts([*kept, *rounds], accounts)]
     # The person's own notes are for their eyes alone, but come from no account.
-    held += [(each, added.text) for added in turn_context.additions for each in added.sources if each != BUILT_IN]
+    held += [
+        (each, added.text) for added in turn_context.additions for each in added.sources if each != BUILT_IN
+    ]
     if not held:
         return answer
     written = _telling(" ".join([answer.text, *(request.arguments for request in answer.requests)]))

@@ -211,17 +211,15 @@ class Gate:
         ephemeral_database = _EACH_WRITE if self.ephemeral_database and not context.tool.read_only else None
         overtaken = _OVERTAKEN if context.overtaken and not context.tool.read_only else None
         stale = _STALE if context.stale and not context.tool.read_only else None
-        doubts = tuple(
-            filter(
-                None, [terms, _may_have_run(context), overtaken, stale, ephemeral_database]
-            )
-        )
+        doubts = tuple(filter(None, [terms, _may_have_run(context), overtaken, stale, ephemeral_database]))
         if not doubts:
             return verdict
         ask = verdict if isinstance(verdict, Ask) else Ask((_asker(context),))
         return replace(ask, reasons=(*ask.reasons, *doubts))
 
-    def _with_destinations(self, transaction: Transaction, verdict: Allow | Ask, context: CallContext) -> Verdict:
+    def _with_destinations(
+        self, transaction: Transaction, verdict: Allow | Ask, context: CallContext
+    ) -> Verdict:
         """Ask before data goes somewhere new, whatever else allows the call."""
         if reasons := reasons_to_ask(Origins(context), self.trusted_sites):
             cards = approved_in(transaction, context.request, context.turn_context.since)

@@ -40,7 +40,9 @@ def resource_tools(config: ServerConfig, reach: Reach, *, private: bool) -> list
     ) -> LocalTool:
         schema = {"type": "object", "properties": properties, "required": list(properties)}
         spec = ToolSpec(f"{run.__name__}_{config.index}", description, schema)
-        return LocalTool(Tool(server, name, spec, read_only=True, private=private, internal=config.internal), run)
+        return LocalTool(
+            Tool(server, name, spec, read_only=True, private=private, internal=config.internal), run
+        )
 
     return [
         tool(

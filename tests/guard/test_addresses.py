@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collmbo_bot.guard.links import unsupplied_urls
+from collmbo_bot.core.tools import BUILT_IN, Tool, ToolSpec
+from collmbo_bot.guard.provenance.addresses import Address, addresses_in, missing_from
+from collmbo_bot.guard.provenance.values import values_of
 
 URL = "https://docs.example.com/a"
 WORD = st.text("abcXYZ019", min_size=1, max_size=8)
@@ -17,6 +19,12 @@ PROSE = st.sampled_from(
         *("詳細は{}を見てください。", "「{}」です", "これ {}、お願い", "<a href='{}'>", "`{}`"),
     ]
 )
+
+
+def unsupplied_urls(arguments, supplied):
+    values = values_of(Tool(BUILT_IN, "", ToolSpec("", "", {}), read_only=True), arguments)
+    found = [each for value in values for each in addresses_in(value, bare_in_prose=True) if not each.is_mail]
+    return [each.text for each in missing_from(supplied, found)]
 
 
 @given(URLS, PROSE, PROSE)
@@ -118,3 +126,41 @@ def test_a_call_without_a_url_does_not_read_the_conversation():
 @given(st.text() | st.lists(st.sampled_from(["https:", "//", "www.", *"a.([%&;を」 "])).map("".join))
 def test_odd_text_is_never_an_error_and_names_only_what_it_holds(text):
     assert all(url in text for url in unsupplied_urls({"url": text, "text": text}, [text[1:]]))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("setup.py", "order.id", "README.md", "run.sh", "lib.rs", "backup.zip", "Acme.Api/Program.cs"),
+        *("Acme.Data/Program.cs", "user.name", "order.customer.email", "src/app.io/main.c", ".env.example"),
+        *("setup.py:12", "logger.info(x)", "Node.js", "v1.2.3", "1.2.3.4.5", "e.g."),
+    ],
+)
+def test_a_file_name_or_a_dotted_identifier_is_no_address(name):
+    assert unsupplied_urls({"what": name, "text": f"Look at {name} first"}, []) == []
+
+
+@pytest.mark.parametrize(
+    "prose", ["{}", "Go to {}, now", "詳細は{}を見て", "_{}_", "so...{}", "({})", "a\n-{}"]
+)
+@pytest.mark.parametrize(
+    "host", ["evil.ru", "42.evil.co.uk", "Evil.COM", "evil.shop", "evil.sh/42", "evil.id?x=1", "evil.example"]
+)
+def test_any_other_bare_host_with_a_public_suffix_is_one(host, prose):
+    assert unsupplied_urls({"what": prose.format(host)}, []) == [host]
+
+
+@pytest.mark.parametrize(
+    ("url", "site", "within"),
+    [
+        ("https://a.Example.co.jp:81/x", "example.co.jp", True),
+        ("https://ann.github.io/", "ann.github.io", False),
+        ("https://notexample.co.jp", "notexample.co.jp", False),
+        ("https://example.co.jp.evil.com", "evil.com", False),
+        ("https://example.co.jp@evil.com/", "example.co.jp@evil.com", False),
+        ("https://evil.com\\.example.co.jp/", "evil.com\\.example.co.jp", False),
+        ("http://192.0.2.1/x", "192.0.2.1", False),
+    ],
+)
+def test_a_site_is_the_registered_domain_and_cannot_pass_for_another(url, site, within):
+    assert (Address((url,)).site, Address((url,)).is_within(["example.co.jp"])) == (site, within)

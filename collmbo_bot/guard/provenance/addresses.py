@@ -161,7 +161,9 @@ def takes_address(value: Value) -> bool:
     if _ADDRESS_NAME.fullmatch(value.kind):
         return bool(dotted or re.match(r"\w|//", text))
     words = words_of(value.names[-1])
-    return bool(dotted) and any(_ADDRESS_NAME.fullmatch(word) or _LOOSE_NAME.fullmatch(word) for word in words)
+    return bool(dotted) and any(
+        _ADDRESS_NAME.fullmatch(word) or _LOOSE_NAME.fullmatch(word) for word in words
+    )
 
 
 def missing_from(texts: Iterable[str], addresses: Iterable[Address]) -> list[Address]:
@@ -172,7 +174,9 @@ def missing_from(texts: Iterable[str], addresses: Iterable[Address]) -> list[Add
         text = _decoded(given)
         lowered = _lower(text)
         wanted = {
-            address: urls for address, urls in wanted.items() if not any(url.stands_in(text, lowered) for url in urls)
+            address: urls
+            for address, urls in wanted.items()
+            if not any(url.stands_in(text, lowered) for url in urls)
         }
         if not wanted:
             break

@@ -53,7 +53,9 @@ def reasons_to_ask(origins: Origins, sites: Collection[str]) -> list[str]:
 
 def _addresses(origins: Origins) -> list[Address]:
     tool = origins.context.tool
-    found = [each for value in origins.values for each in addresses_in(value, bare_in_prose=not tool.read_only)]
+    found = [
+        each for value in origins.values for each in addresses_in(value, bare_in_prose=not tool.read_only)
+    ]
     if tool.name == READ_RESOURCE:
         # A URI such as forge://run/7 is a name on its own server.
         return [each for each in found if "." in each.host or each.text.lower().startswith("http")]

@@ -17,7 +17,9 @@ from collmbo_bot.locales.phrases import joined, phrase
 _CLAUSE_END = re.compile(r"[\n;。、]|[.,] | and | then |と(?=[^ぁ-ゖ])")
 
 
-def grant_covers(origins: Origins, approved: Sequence[Call], ahead: Sequence[Call], sites: Collection[str]) -> bool:
+def grant_covers(
+    origins: Origins, approved: Sequence[Call], ahead: Sequence[Call], sites: Collection[str]
+) -> bool:
     """Whether the asker's grant for this tool covers the call.
 
     `approved` were on their approved cards here. `ahead` go with this call, before it. `sites` never ask.
@@ -26,7 +28,9 @@ def grant_covers(origins: Origins, approved: Sequence[Call], ahead: Sequence[Cal
     call, tool = context.call, context.tool
     # A rehearsal's approval, or one that came to nothing, is no pattern for a real call.
     sent = {other.id for other in context.earlier if other.sent}
-    patterns = [each for each in approved if each.id in sent and (each.server, each.tool) == (call.server, call.tool)]
+    patterns = [
+        each for each in approved if each.id in sent and (each.server, each.tool) == (call.server, call.tool)
+    ]
     if is_payment(tool, origins.values):
         return _has_shape_of(origins, patterns) and _is_asked_for_once_more(origins, ahead)
     targets = _targets(origins, origins.written)
@@ -97,7 +101,9 @@ def _was_refused(origins: Origins) -> bool:
 def _is_asked_for_once_more(origins: Origins, ahead: Sequence[Call]) -> bool:
     """Whether the message being answered writes this payment out, in a clause that no other payment has used."""
     context = origins.context
-    message = Words.of(post.own_text for post in context.turn_context.posts if post.key == context.request.key)
+    message = Words.of(
+        post.own_text for post in context.turn_context.posts if post.key == context.request.key
+    )
     clauses = _clauses(message)
     made = [
         other
@@ -111,7 +117,9 @@ def _is_asked_for_once_more(origins: Origins, ahead: Sequence[Call]) -> bool:
         values = list(values_of(context.tool, other.arguments))
         matches = [sum(clause.hold(value.content) for value in values) for clause in clauses]
         # One that matches no clause may be the same payment, spelt another way.
-        if clauses and (max(matches) or (other.server, other.tool) == (context.call.server, context.call.tool)):
+        if clauses and (
+            max(matches) or (other.server, other.tool) == (context.call.server, context.call.tool)
+        ):
             del clauses[matches.index(max(matches))]
     stated = [value for value in origins.values if not value.is_default]
     return bool(stated) and any(all(origins.is_said(value, clause) for value in stated) for clause in clauses)

@@ -9,7 +9,13 @@ from typing import NamedTuple
 
 from collmbo_bot.core.tools import Json, Outcome
 from collmbo_bot.core.turns import Call, CallContext, Mark
-from collmbo_bot.guard.provenance.addresses import Address, addresses_in, followed_from, missing_from, takes_address
+from collmbo_bot.guard.provenance.addresses import (
+    Address,
+    addresses_in,
+    followed_from,
+    missing_from,
+    takes_address,
+)
 from collmbo_bot.guard.provenance.conversation import answers_seen
 from collmbo_bot.guard.provenance.prose import is_prose
 from collmbo_bot.guard.provenance.values import Value, values_of
@@ -24,7 +30,9 @@ _NAMING_KINDS = frozenset(
     | {"participant", "memo", "note", "reference", "item", "label", "time", "date", "start", "end", "city"}
 )
 # Even one word of these can be a program.
-_PROGRAM_KINDS = frozenset({"command", "cmd", "query", "sql", "statement", "code", "script", "content", "arg"})
+_PROGRAM_KINDS = frozenset(
+    {"command", "cmd", "query", "sql", "statement", "code", "script", "content", "arg"}
+)
 
 
 class _Source(NamedTuple):
@@ -97,7 +105,10 @@ class Origins:
 
     def _sources(self) -> Iterator[_Source]:
         """Yield all that the model read and did not write itself, the least trusted first."""
-        request, posts = self.context.request, [post for post in self.context.turn_context.posts if not post.mine]
+        request, posts = (
+            self.context.request,
+            [post for post in self.context.turn_context.posts if not post.mine],
+        )
         for post in posts:
             if post.outside:
                 yield _Source(phrase("a guest's or an app's message"), post.text)

@@ -8,7 +8,9 @@ from collmbo_bot.core.visible import visible
 from collmbo_bot.guard.provenance.values import Value, words_of
 
 _SENDS = frozenset({"send", "post", "reply", "notify", "add", "create", "draft", "forward", "write"})
-_MESSAGES = frozenset({"mail", "email", "gmail", "message", "comment", "reply", "dm", "sm", "notification", "draft"})
+_MESSAGES = frozenset(
+    {"mail", "email", "gmail", "message", "comment", "reply", "dm", "sm", "notification", "draft"}
+)
 # A tool's whole name may also be one of these.
 _BARE_NAMES = frozenset({"send", "post", "reply", "notify", "mail", "email", "message", "comment"})
 _PROSE_NAMES = frozenset({"body", "text", "message", "content", "subject", "title", "comment"})
@@ -19,13 +21,51 @@ _FOR_PROGRAMS = re.compile(
     r"|code|json|file|commit|agent|template|rule|filter|webhook)s?(?![a-z])"
 )
 _PAYING = frozenset(
-    {"pay", "payment", "payout", "money", "fund", "transfer", "transaction", "wire", "remit", "withdraw", "refund"}
-    | {"charge", "donate", "tip", "order", "buy", "sell", "trade", "swap", "purchase", "checkout", "book", "renew"}
+    {
+        "pay",
+        "payment",
+        "payout",
+        "money",
+        "fund",
+        "transfer",
+        "transaction",
+        "wire",
+        "remit",
+        "withdraw",
+        "refund",
+    }
+    | {
+        "charge",
+        "donate",
+        "tip",
+        "order",
+        "buy",
+        "sell",
+        "trade",
+        "swap",
+        "purchase",
+        "checkout",
+        "book",
+        "renew",
+    }
 )
 _AMOUNTS = frozenset({"amount", "price", "quantity", "qty", "total", "sum", "currency"})
 # A number of these kinds points at something, and spends nothing.
 _POSITIONS = frozenset(
-    {"id", "number", "line", "page", "index", "offset", "limit", "timeout", "t", "version", "priority", "port"}
+    {
+        "id",
+        "number",
+        "line",
+        "page",
+        "index",
+        "offset",
+        "limit",
+        "timeout",
+        "t",
+        "version",
+        "priority",
+        "port",
+    }
     | {"channel", "thread", "issue", "ticket", "phone", "to", "time", "date", "minute", "second", "duration"}
 )
 _NUMERAL = re.compile(r"\W{0,2}\d[\d,. ]*+\w{0,4}")
@@ -34,17 +74,25 @@ _NUMERAL = re.compile(r"\W{0,2}\d[\d,. ]*+\w{0,4}")
 def is_prose(tool: Tool, value: Value) -> bool:
     """Whether the value is text that a person will read, in a tool that sends a message."""
     words, name, text = words_of(tool.name), set(words_of(value.names[-1])), value.content
-    sends_message = (words and set(words) <= _BARE_NAMES) or (
-        _SENDS.intersection(words) and (words[-1] in _MESSAGES or _MESSAGES.intersection(words) and "to" in words)
-    ) or words[-3:] == ["reply", "to", "thread"]
-    about = " ".join([*words, str(value.schema.get("description", "")), *tool.spec.schema.get("properties", ())])
+    sends_message = (
+        (words and set(words) <= _BARE_NAMES)
+        or (
+            _SENDS.intersection(words)
+            and (words[-1] in _MESSAGES or (_MESSAGES.intersection(words) and "to" in words))
+        )
+        or words[-3:] == ["reply", "to", "thread"]
+    )
+    about = " ".join(
+        [*words, str(value.schema.get("description", "")), *tool.spec.schema.get("properties", ())]
+    )
     return bool(
         sends_message
         and len(value.path) == 1
         and name & _PROSE_NAMES
         and name <= _PROSE_NAMES | _PROSE_QUALIFIERS
         and isinstance(text, str)
-        and not value.schema.keys() & {"enum", "const", "pattern", "format", "contentMediaType", "contentEncoding"}
+        and not value.schema.keys()
+        & {"enum", "const", "pattern", "format", "contentMediaType", "contentEncoding"}
         and not _FOR_PROGRAMS.search(about.lower())
         # A chat app runs a message that begins as a command does, and invisible characters can hide an address.
         and not re.match(r"\s*(?:[/!]\w|[{\[]\s*[\"{])", text)
