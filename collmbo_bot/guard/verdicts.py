@@ -17,7 +17,7 @@ class Allow:
 class Ask:
     quorums: tuple[Quorum, ...]
     reasons: tuple[str, ...] = ()
-    # It asks only because the tool is not read-only, or for a reason that is given once, so a grant could spare the next card.
+    # No rule or lasting doubt is behind it, so a grant could spare the next card.
     grantable: bool = False
     # For the card, and filled in only once there is to be one: see `Call`.
     marks: tuple[Mark, ...] = ()

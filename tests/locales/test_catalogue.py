@@ -15,7 +15,7 @@ from collmbo_bot.features.standing.posts import plain_post
 from collmbo_bot.locales.phrases import phrase, unpacked
 from collmbo_bot.locales.translation import speaking, translate
 from collmbo_bot.oauth.callback_site import CALLBACK_PATH, CallbackSite
-from collmbo_bot.slack.views.approval_cards import GRANTING, approval_card
+from collmbo_bot.slack.views.approval_cards import ALWAYS, approval_card
 from collmbo_bot.web.callback import sign_in_routes
 from collmbo_bot.web.server import WebServer
 from tests.locales.messages import PACKAGE, extracted, translations
@@ -54,7 +54,7 @@ def test_no_title_label_or_hint_is_cut_by_slacks_limits():
         "id", (Call("c", Server("s", "s-1"), "book", {}),), (Quorum(admins=True),), 0, grantable=True
     )
     with speaking(lambda: "ja"):
-        assert translate(GRANTING) in json.dumps(approval_card(card).blocks, ensure_ascii=False)
+        assert translate(ALWAYS) in json.dumps(approval_card(card).blocks, ensure_ascii=False)
 
 
 def test_other_peoples_text_is_neither_translated_nor_formatted():

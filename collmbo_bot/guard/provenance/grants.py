@@ -54,7 +54,8 @@ def description_of_grant(origins: Origins) -> str:
             tool=tool.name,
         )
     line = phrase(
-        "Allow in this thread: for {hours} hours, {tool} runs unasked with these same values, or with ones that you write.",
+        "Allow in this thread: for {hours} hours, {tool} runs unasked with these same values, "
+        "or with ones that you write.",
         hours=hours,
         tool=tool.name,
     )

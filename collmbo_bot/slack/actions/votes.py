@@ -29,7 +29,8 @@ TOO_LATE = phrase("This request is already closed, so your click changed nothing
 GONE = phrase("This request is no longer stored.")
 REVOKING = phrase("The Home tab lists grants, and revokes them.")
 ALLOWED_HERE = phrase(
-    "Approved. Calls with the same targets, or with ones that you write, are allowed for you in this conversation for {grant_hours} hours. {revoking}",
+    "Approved. Calls with the same targets, or with ones that you write, are allowed for you in this "
+    "conversation for {grant_hours} hours. {revoking}",
     grant_hours=THREAD_GRANT_HOURS,
     revoking=REVOKING,
 )
