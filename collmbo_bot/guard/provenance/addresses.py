@@ -201,7 +201,7 @@ def _public_suffixes() -> "PublicSuffixList":
 def _bare(text: str) -> Iterator[list[str]]:
     for found in _DOTTED.finditer(unicodedata.normalize("NFKC", text) if "." in text or "．" in text else ""):
         if found["user"] or _is_host(found["host"], found["rest"] or ""):
-            yield _readings(found[0])
+            yield _readings(found[0], found.string, found.start())
 
 
 def _is_host(name: str, rest: str) -> bool:
@@ -217,10 +217,12 @@ def _is_host(name: str, rest: str) -> bool:
     return not ending.isdigit() and _public_suffixes().publicsuffix(name, accept_unknown=False) is not None
 
 
-def _readings(url: str) -> list[str]:
+def _readings(url: str, text: str, start: int) -> list[str]:
     readings = [url]
     while len(readings) < 6 and readings[-1][-1] in _PUNCTUATION:
         readings.append(readings[-1][:-1])
+    if _JAPANESE.search(text, max(0, start - 2), start) and (tail := _SENTENCE_GOES_ON.search(url)):
+        readings.append(url[: tail.start()])
     return readings
 
 
@@ -231,10 +233,7 @@ def _in_prose(text: str) -> Iterator[list[str]]:
         enclosed = _ENCLOSED.get(text[start - 1 : start], _BARE).match(text, start)
         url = (enclosed or _BARE.match(text, start) or found)[0]
         position = start + len(url)
-        readings = _readings(url)
-        if _JAPANESE.search(text, max(0, start - 2), start) and (tail := _SENTENCE_GOES_ON.search(url)):
-            readings.append(url[: tail.start()])
-        yield readings
+        yield _readings(url, text, start)
 
 
 def _decoded(text: str) -> str:
