@@ -25,6 +25,7 @@ def examine(app: App, live_channel: str | None = None) -> bool:
         ("Settings", _quiet(lambda: check_port(app.settings))),
         ("Settings", _quiet(lambda: app.settings.redaction_enabled and app.redactor)),
         ("Settings", _quiet(lambda: app.telemetry)),
+        ("Settings", _quiet(lambda: app.built_in_tools)),
         ("Slack", lambda: diagnose(app.settings, slack_scopes(app.feature_classes))),
         ("Database", lambda: _database(app)),
         ("Servers", lambda: _servers(app)),

@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from collmbo_bot.settings import SetupError
@@ -28,7 +29,7 @@ Report = Callable[[str, str | None], None]
 @dataclass
 class _Watch:
     name: str
-    paths: Sequence[Path]
+    stamps: Callable[[], Stamps]
     load: Load
     seen: Stamps
     # How many more checks until it is loaded. None while there is nothing to load.
@@ -44,15 +45,18 @@ class FileWatcher:
     def __init__(self) -> None:
         self._watches: list[_Watch] = []
 
-    def watch(self, name: str, paths: Sequence[Path], load: Load) -> None:
-        """Have these files or folders loaded together after each edit. Call it before first reading them."""
-        paths = [path.expanduser() for path in paths]
-        self._watches.append(_Watch(name, paths, load, _stamps(paths)))
+    def watch(self, name: str, paths: Sequence[Path], load: Load, inside: str = "**/*") -> None:
+        """Have these files or folders loaded together after each edit. Call it before first reading them.
+
+        In a folder, only what matches the pattern `inside` counts. Each such file costs time at every check.
+        """
+        stamps = partial(_stamps, [path.expanduser() for path in paths], inside)
+        self._watches.append(_Watch(name, stamps, load, stamps()))
 
     def check(self, report: Report, *, at_once: bool = False) -> None:
         """Load what has been edited and then left alone. `at_once` loads everything, without that wait."""
         for watch in self._watches:
-            if (stamps := _stamps(watch.paths)) != watch.seen:
+            if (stamps := watch.stamps()) != watch.seen:
                 watch.seen, watch.wait = stamps, QUIET_CHECKS
             if at_once:
                 watch.wait = 0
@@ -74,23 +78,18 @@ class FileWatcher:
         mistake = None
         try:
             apply = watch.load()
-            if _stamps(watch.paths) == watch.seen:
+            if watch.stamps() == watch.seen:
                 apply()
         except SetupError as error:
             mistake = str(error)
         # What was read during another save counts for nothing. A later check loads that save.
-        if _stamps(watch.paths) == watch.seen:
+        if watch.stamps() == watch.seen:
             report(watch.name, mistake)
 
 
-def _stamps(paths: Sequence[Path]) -> Stamps:
-    inside = (
-        Path(folder, name)
-        for path in paths
-        for folder, _, names in os.walk(path, followlinks=True)
-        for name in names
-    )
-    return {file: _stamp(file) for file in (*paths, *inside)}
+def _stamps(paths: Sequence[Path], inside: str) -> Stamps:
+    found = (file for path in paths for file in path.glob(inside))
+    return {file: _stamp(file) for file in (*paths, *found)}
 
 
 def _stamp(file: Path) -> tuple[int, ...]:

@@ -182,10 +182,11 @@ class TurnContext:
     unattended: bool = False
     # The requester's, as an IANA name.
     timezone: str = "UTC"
-    # What this place has in place of the bot's own prompt, model and set of servers.
+    # What this place has in place of the bot's own prompt, model, servers and skills.
     prompt: str | None = None
     model: str | None = None
     servers: frozenset[str] | None = None
+    skills: frozenset[str] | None = None
     # What {bot_user_id} in a prompt stands for.
     bot_user_id: str = "collmbo"
     # What the features add to the system prompt.

@@ -46,6 +46,10 @@ class Feature:
         """Say, for each of its tables, whose a row is and when it expires."""
         return ()
 
+    def config_warnings(self) -> Iterable[str]:
+        """Return what is wrong with its configuration, for the log at start-up and for `collmbo doctor`."""
+        return ()
+
     def tools(self) -> Sequence[LocalTool]:
         """Return its tools. Called at start-up, and again at each reload of the configuration."""
         return ()

@@ -1,4 +1,4 @@
-"""The CHANNELS setting: a channel's own prompt, model and servers, and which messages it answers."""
+"""The CHANNELS setting: a channel's own prompt, model, servers and skills, and which messages it answers."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -20,6 +20,7 @@ class Channel(StrictModel):
     prompt: str | None = None
     model: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)] | None = None
     servers: list[str] | None = None
+    skills: list[str] | None = None
     answer: Answering = "conversations"
 
 

@@ -302,6 +302,7 @@ class SlackSurface:
             prompt=channel.prompt,
             model=channel.model,
             servers=None if channel.servers is None else frozenset(channel.servers),
+            skills=None if channel.skills is None else frozenset(channel.skills),
         )
 
     def _post(self, key: str, message: InboundMessage, words: Transcriber, *, outside: bool) -> Post:
