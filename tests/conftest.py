@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.harness")
-pytest_plugins = ["tests.programs", "tests.harness.fixtures"]
+pytest_plugins = ["tests.addresses", "tests.programs", "tests.harness.fixtures"]
 
 # Our libraries call out by default.
 os.environ.update(
