@@ -1,21 +1,23 @@
 """Reads a provider's stream on its way to LiteLLM, for what LiteLLM drops or is slow at."""
 
 import json
+from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from collmbo_bot.core.tools import Json
-from collmbo_bot.llm.plain_content import flatten
 from collmbo_bot.llm.progress import ProgressTimer
 from collmbo_bot.llm.provider_state import ExtraFields
+from collmbo_bot.llm.stream_events import mend_choice, reported_error
 
 _KEEP_ALIVES = ("ping", "keepalive", "keep_alive", "heartbeat", "response.in_progress", "response.queued")
 # These differ from one piece of text to the next, and mean nothing to the answer.
 _VARYING = ("obfuscation", "sequence_number", "created", "id", "p", "usageMetadata", "createTime")
 # What an event of any other shape means, such as [DONE], is for LiteLLM to say.
 _UNEXPECTED = (ValueError, TypeError, AttributeError, LookupError)
+_LAST_CHUNK = {"id": "", "created": 0, "choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
 
 
 class RawStream:
@@ -29,6 +31,7 @@ class RawStream:
         self.usage: Json = {}
         # The body is one Chat Completions response, and no stream.
         self.came_whole = False
+        self._has_answer = self._is_named_error = False
         self._parts: Iterator[bytes] = iter(())
         self._events = 0
         # Lines or frames that were read ahead, and that LiteLLM has yet to get.
@@ -69,14 +72,30 @@ class RawStream:
                 yield self._text
 
     def _read_line(self, line: bytes) -> bytes:
-        if line.startswith(b"data:"):
-            self._text, self._events = "", self._events + 1
-            with suppress(*_UNEXPECTED):
-                event = json.loads(line[5:])
-                if (choices := event.get("choices")) and flatten(choices[0].get("delta") or {}):
+        line = line.removeprefix(BOM_UTF8)
+        field, _, value = line.partition(b":")
+        if field == b"event" or line.isspace():
+            self._is_named_error = value.strip() == b"error"
+        # llama.cpp has had a field of its own for errors.
+        if field not in (b"data", b"error"):
+            return line
+        if value.lstrip()[:1] in (b"", b":"):
+            # A keep-alive, which OpenAI's SDK would try to read as JSON.
+            return b":\n"
+        self._text, self._events = "", self._events + 1
+        if value.strip() == b"[DONE]" and self._has_answer and not self.finish_reason:
+            # Some servers give no finish reason, which LiteLLM takes for a stream that broke.
+            return _data_line(_LAST_CHUNK) + b"\n" + line
+        with suppress(*_UNEXPECTED):
+            event = json.loads(value)
+            if error := reported_error(event, is_named_error=self._is_named_error or field == b"error"):
+                return _data_line({"error": error})
+            if (choices := event.get("choices")) and mend_choice(choices[0], is_first=not self._has_answer):
+                line = _data_line(event)
+                # Reasoning that came as a list of parts has just been dropped, but was progress.
+                if "content" in choices[0]["delta"]:
                     self.timer.restart()
-                    line = f"data: {json.dumps(event)}\n".encode()
-                self._note(event)
+            self._note(event)
         return line
 
     def _read_frame(self, frame: bytes) -> bytes:
@@ -122,11 +141,16 @@ class RawStream:
         choice = event["choices"][0]
         delta = choice.get("delta") or {}
         said = {key for key, value in delta.items() if value} - {"role"}
+        self._has_answer |= bool(said & {"content", "tool_calls"})
         self.finish_reason = str(choice.get("finish_reason") or self.finish_reason)
         if said or choice.get("finish_reason"):
             self.timer.restart()
         self.extra_fields.add(delta)
         return delta.pop("content") if said == {"content"} else None
+
+
+def _data_line(event: Json) -> bytes:
+    return f"data: {json.dumps(event)}\n".encode()
 
 
 def _take_text(event: Json) -> Any:

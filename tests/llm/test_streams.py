@@ -1,0 +1,152 @@
+"""Chat Completions streams that bend OpenAI's framing, as gateways and local servers are reported to send them."""
+
+import json
+
+import pytest
+
+from tests.fakes.models import openai, say
+from tests.llm.asking import ask
+from tests.llm.test_meaning import seen
+
+HEAD = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "house"}
+DONE = b"data: [DONE]\n\n"
+URL = '{"url": "a"}'
+
+
+def event(**fields):
+    return f"data: {json.dumps(HEAD | fields, ensure_ascii=False)}\n\n".encode()
+
+
+def chunk(finish=None, **delta):
+    return event(choices=[{"index": 0, "delta": delta, "finish_reason": finish}])
+
+
+def calling(arguments, finish=None, name=None, **labels):
+    function = {"name": name, "arguments": arguments}
+    return chunk(finish, tool_calls=[{"index": 0, "function": function} | labels])
+
+
+def words(finish=None, **beside):
+    return [chunk(finish, content=each, **beside) for each in ("One", " two", " three.")]
+
+
+END = [chunk("stop"), DONE]
+OPENING = calling("", name="fetch-0", id="call_1", type="function")
+WHOLE = [{"index": 0, "message": {"role": "assistant", "content": "One two three."}, "finish_reason": "stop"}]
+ANSWERS = {
+    "stop on every chunk": [*words("stop"), DONE],
+    "stop after the reasoning": [chunk("stop", reasoning_content="Hm."), *words(), *END],
+    "stop on an empty first chunk": [chunk("stop", role="assistant", content=""), *words(), *END],
+    "an empty reason": [*words(""), *END],
+    "a reason in words": [*words("null"), *END],
+    "no reason": [*words(), DONE],
+    "no DONE": [*words(), chunk("stop")],
+    "an unknown reason": [*words(), chunk("eos_token"), DONE],
+    "empty calls": [*words(tool_calls=[]), *END],
+    "null fields": [*words(tool_calls=None, function_call=None, role=None), *END],
+    "a blank old-style call": [*words(function_call={"name": "", "arguments": ""}), *END],
+    "a blank call": [*words(tool_calls=[{"id": "", "type": "", "function": {"name": ""}}]), *END],
+    "an empty role": [*words(role=""), *END],
+    "null choices": [*words(), chunk("stop"), event(choices=None, usage=openai.USAGE), DONE],
+    "no choices": [event(), *words(), *END],
+    "a null delta": [*words(), event(choices=[{"index": 0, "delta": None, "finish_reason": "stop"}]), DONE],
+    "filter results": [
+        event(id="", model="", created=0, object="", choices=[], prompt_filter_results=[]),
+        *words(),
+        event(choices=[{"index": 0, "finish_reason": None, "content_filter_results": {}}]),
+        *END,
+    ],
+    "null counts": [*words(), chunk("stop"), event(choices=[], usage=dict.fromkeys(openai.USAGE)), DONE],
+    "a null event": [*words(), b"data: null\n\n", *END],
+    "an empty event": [b"data: \n\n", *words(), *END],
+    "a comment as data": [b"data: : keep-alive\n\n", *words(), *END],
+    "a ping": [b'event: ping\ndata: {"type": "ping"}\n\n', *words(), *END],
+    "a null error": [event(choices=[], error=None), *words(), *END],
+    "no space": [each.replace(b"data: ", b"data:") for each in (*words(), *END)],
+    "a byte order mark": [b"\xef\xbb\xbf", *words(), *END],
+    "the whole message at the end": [*words(), event(choices=WHOLE), DONE],
+    "only a whole message": [event(choices=WHOLE), DONE],
+    "an event after DONE": [*words(), *END, event(choices=[], cost="0")],
+}
+CALLS = {
+    "no reason": [OPENING, calling(URL), DONE],
+    "stop on every chunk": [
+        chunk("stop", content=""),
+        OPENING,
+        calling(URL[:5], "stop"),
+        calling(URL[5:], "stop"),
+        DONE,
+    ],
+    "the reason before the arguments": [OPENING, chunk("tool_calls"), calling(URL), DONE],
+    "an object for arguments": [calling(json.loads(URL), name="fetch-0", id="call_1", type="function"), *END],
+    "an empty type": [OPENING, calling(URL, name="", id="", type=""), *END],
+    "a null index": [calling(URL, name="fetch-0", id="call_1", type="function", index=None), *END],
+    "a number for an id": [calling(URL, name="fetch-0", id=7, type="function"), *END],
+    "a null function": [OPENING, calling(URL), chunk(tool_calls=[{"index": 0, "function": None}]), *END],
+    "the old style": [
+        chunk(function_call={"name": "fetch-0", "arguments": URL}),
+        chunk("function_call"),
+        DONE,
+    ],
+}
+BROKEN = {
+    "an end with neither a reason nor DONE": words(),
+    "an error object": [*words(), b'data: {"error": {"message": "Upstream failed.", "code": 502}}\n\n', DONE],
+    "an error in words": [*words(), b'data: {"error": "Upstream failed."}\n\n', DONE],
+    "an error of vLLM's": [
+        *words(),
+        b'data: {"object": "error", "message": "Engine dead.", "code": 500}\n\n',
+        DONE,
+    ],
+    "an error event": [*words(), b'event: error\ndata: {"message": "Upstream failed."}\n\n', DONE],
+    "an error line of llama.cpp's": [*words(), b'error: {"code": 500, "message": "Slot failed."}\n\n', DONE],
+    "an error in the choice": [
+        *words(),
+        event(choices=[{"index": 0, "delta": {}, "error": {"code": 502}}]),
+        DONE,
+    ],
+    "half an event": [*words(), chunk(content=" four")[:60]],
+}
+
+
+@pytest.fixture(params=["openai", "hosted_vllm"])
+def play(request, fakes, connect, monkeypatch):
+    """Answer each request with the next of these bodies. LiteLLM has one reader for OpenAI, and one for the rest."""
+    fake = fakes["openai"]
+    monkeypatch.setenv("HOSTED_VLLM_API_KEY", openai.KEY)
+    monkeypatch.setenv("HOSTED_VLLM_API_BASE", f"{fake.url}/v1")
+
+    def play(*bodies):
+        left = list(bodies)
+        monkeypatch.setattr(openai, "stream", lambda *_: left.pop(0))
+        fake.will(*[say("")] * len(bodies))
+        said = ask(connect(fake, LLM_MODEL=f"{request.param}/house"), events=(events := [])).message
+        assert seen(events) == said.text
+        return said
+
+    return play
+
+
+@pytest.mark.parametrize("kind", ANSWERS)
+def test_an_answer_arrives_whole(play, kind):
+    said = play(ANSWERS[kind])
+
+    assert (said.text, said.requests) == ("One two three.", ())
+
+
+@pytest.mark.parametrize("kind", CALLS)
+def test_a_call_arrives_whole(play, kind):
+    [request] = play(CALLS[kind]).requests
+
+    assert (request.name, json.loads(request.arguments)) == ("fetch-0", {"url": "a"})
+
+
+@pytest.mark.parametrize("kind", BROKEN)
+def test_an_answer_that_broke_off_is_asked_for_again(play, kind):
+    assert play(BROKEN[kind], [chunk(content="Whole."), *END]).text == "Whole."
+
+
+def test_a_line_separator_inside_an_answer_ends_no_event(play):
+    text = "One\u2028two\x85three\u2029four"
+
+    assert play([chunk(content=text), *END]).text == text
