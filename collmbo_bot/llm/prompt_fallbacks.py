@@ -8,6 +8,7 @@ from collmbo_bot.core.tools import ToolSpec
 from collmbo_bot.llm.declarations import QUOTATION, Toolset, quoted
 
 _TOOL_NUMBER = re.compile(r"(?:function_declarations|functionDeclarations)\[(\d+)\]|\btools(?:\.|\[)(\d+)")
+_ABOUT_STATE = re.compile("signature|thinking|reasoning|server_tool_use|srvtoolu_|encrypted.content")
 
 
 def blamed_tools(complaint: str, prompt: Prompt, toolset: Toolset) -> list[ToolSpec]:
@@ -33,7 +34,7 @@ def fallback_prompt(complaint: str, prompt: Prompt) -> Prompt | None:
     said = [m for m in prompt.messages if isinstance(m, AssistantMessage)]
     given = [m for m in prompt.messages if not isinstance(m, AssistantMessage)]
     complaint = complaint.lower()
-    if any(m.provider_state for m in said) and re.search("signature|thinking|reasoning", complaint):
+    if any(m.provider_state for m in said) and _ABOUT_STATE.search(complaint):
         return replace(prompt, messages=[_without_thinking(m) for m in prompt.messages])
     if any(m.media for m in given) and re.search("image|document|audio|pdf|mime|media", complaint):
         return replace(prompt, messages=[_without_media(m) for m in prompt.messages])

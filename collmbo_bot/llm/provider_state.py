@@ -12,7 +12,11 @@ _OPENAI_FIELDS = ("role", "content", "tool_calls", "function_call", "refusal", "
 _JOINED_BY_LITELLM = ("thinking_blocks", "reasoning_items")
 _MESSAGE_FIELDS = {*_OPENAI_FIELDS, *_JOINED_BY_LITELLM, "provider_specific_fields", "index", "images"}
 # Of the fields that LiteLLM fills from a provider's own API, those that it reads again.
-_SIGNED = ("thought_signatures", "server_side_tool_invocations", "phase")
+_READ_AGAIN = (
+    *("thought_signatures", "server_side_tool_invocations", "phase"),
+    # Claude's own tools, such as its web search.
+    *("server_tool_calls", "web_search_results", "tool_results"),
+)
 _CALL_FIELDS = {"index", "id", "type", "function"}
 
 
@@ -85,8 +89,8 @@ def provider_state(message: Any, calls: list[Any], route: Route, extra: ExtraFie
     # LiteLLM joins these itself, and puts them where it will look for them again.
     kept = {key: value for key in _JOINED_BY_LITELLM if (value := message.get(key))}
     own = message.get("provider_specific_fields") or {}
-    if signed := {key: own[key] for key in _SIGNED if own.get(key)}:
-        kept["provider_specific_fields"] = signed
+    if read_again := {key: own[key] for key in _READ_AGAIN if own.get(key)}:
+        kept["provider_specific_fields"] = read_again
     kept, on_calls = extra.of_message() | kept, extra.of_calls()
     if calls and not kept and (reasoning := message.get("reasoning_content")):
         kept["reasoning_content"] = reasoning

@@ -447,6 +447,35 @@ def test_a_search_that_claude_made_itself_is_no_call_for_the_bot(fakes, connect,
     assert (request.name, json.loads(request.arguments)) == ("fetch-0", {"url": "b"})
 
 
+@pytest.mark.parametrize("stream", [True, False])
+def test_what_claude_found_by_its_own_search_goes_back_to_it(fakes, connect, monkeypatch, stream):
+    page = {
+        "type": "web_search_result",
+        "url": "https://a.example",
+        "title": "A",
+        "encrypted_content": "c2ln",
+    }
+    search = {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {"query": "a"}}
+    found = {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": [page]}
+    query = {"type": "input_json_delta", "partial_json": '{"query": "a"}'}
+    blocks, whole = anthropic._blocks, anthropic.whole
+    monkeypatch.setattr(
+        anthropic, "_blocks", lambda step: [(search | {"input": {}}, [query]), (found, []), *blocks(step)]
+    )
+    monkeypatch.setattr(
+        anthropic, "whole", lambda *given: (a := whole(*given)) | {"content": [search, found, *a["content"]]}
+    )
+    fake = fakes["anthropic"]
+    fake.will(call("fetch-0", url="b"), say("Done."))
+    model = connect(fake)
+
+    said = ask(model, stream=stream).message
+    ask(model, HELLO, said, ToolMessage(said.requests[0].id, "The page."))
+
+    *own, asked = fake.requests[1].body["messages"][1]["content"]
+    assert (own, asked["input"], fake.rejections) == ([search, found], {"url": "b"}, [])
+
+
 def test_extra_parameters_do_not_go_to_another_provider(fakes, connect):
     fakes["openai"].will(fail(401))
     fakes["anthropic"].will(say("Hi."))

@@ -64,7 +64,7 @@ def read(http, body):
 
 def _message(role, content):
     require(content, "messages: all messages must have non-empty content")
-    message = Message(role)
+    message, searches = Message(role), set()
     for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
         match block["type"]:
             case "text":
@@ -77,6 +77,10 @@ def _message(role, content):
                 require(isinstance(block["input"], dict), "tool_use.input: Input should be a dictionary")
                 wire.check_name(block["name"], "tool_use.name")
                 message.calls.append(Call(block["name"], json.dumps(block["input"]), block["id"]))
+            case "server_tool_use":
+                searches.add(block["id"])
+            case "web_search_tool_result":
+                require(block["tool_use_id"] in searches, "It must have a server_tool_use block before it.")
             case "tool_result":
                 require(not message.text, "tool_result blocks must come first in their message.")
                 inner = _message("tool", block["content"]) if block.get("content") else Message("tool")
