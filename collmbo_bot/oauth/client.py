@@ -3,6 +3,7 @@
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Self
 from urllib.parse import quote
@@ -10,7 +11,7 @@ from urllib.parse import quote
 import httpx2
 from mcp.client.auth import PKCEParameters
 from mcp.client.auth import utils as sdk
-from mcp.shared.auth import OAuthClientInformationFull, OAuthClientMetadata
+from mcp.shared.auth import OAuthClientMetadata
 from pydantic import BaseModel, Field, ValidationError
 
 from collmbo_bot.core.accounts import SignInError, SignInNeeded
@@ -60,6 +61,14 @@ class _TokenResponse(BaseModel):
         return " ".join(self.scope) if isinstance(self.scope, list) else (self.scope or "").replace(",", " ")
 
 
+class _Registration(BaseModel):
+    """What we use of a registration's answer. The SDK's model refuses it all for one odd field among the rest."""
+
+    client_id: str = Field(min_length=1, coerce_numbers_to_str=True)
+    client_secret: str | None = None
+    token_endpoint_auth_method: str | None = None
+
+
 class Tokens(Record):
     access: str
     refresh: str | None = None
@@ -97,7 +106,7 @@ class Client(Record):
         request = sdk.create_client_registration_request(authority.metadata, asked, "")
         response = web.send(request, public=authority.public)
         try:
-            given = OAuthClientInformationFull.model_validate_json(response.content)
+            given = _Registration.model_validate_json(response.content)
         except ValidationError:
             why = _why(response)
             if scope and "scope" in why.lower():
@@ -142,9 +151,12 @@ class Client(Record):
         return self._tokens(web, form | {"redirect_uri": redirect_uri}, Tokens(access="", scope=scope))
 
     def refresh(self, web: OAuthHttpClient, tokens: Tokens) -> Tokens:
-        return self._tokens(
-            web, {"grant_type": "refresh_token", "refresh_token": tokens.refresh or ""}, tokens
-        )
+        form = {"grant_type": "refresh_token", "refresh_token": tokens.refresh or ""}
+        # With no resource, the scope alone tells Entra ID which API the token is for. Salesforce refuses a scope.
+        if tokens.scope and not self.authority.resource:
+            with suppress(SignInNeeded):
+                return self._tokens(web, form | {"scope": tokens.scope}, tokens)
+        return self._tokens(web, form, tokens)
 
     def own_tokens(self, web: OAuthHttpClient, scope: str | None, parameters: Mapping[str, str]) -> Tokens:
         """Get tokens for the client itself, with no person involved."""

@@ -12,12 +12,14 @@ from mcp.shared.auth_utils import check_resource_allowed, resource_url_from_serv
 from pydantic import AnyHttpUrl, BaseModel, ConfigDict, Field
 
 from collmbo_bot.core.accounts import SignInError
+from collmbo_bot.core.tools import Json
 from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.config import ClientConfig
 from collmbo_bot.oauth.http_client import OAuthHttpClient
 
 Document = TypeVar("Document", bound=BaseModel)
+_LINKS_FOR_PEOPLE = ("service_documentation", "op_policy_uri", "op_tos_uri")
 
 
 class Record(BaseModel):
@@ -70,7 +72,8 @@ class ProtectedResource(BaseModel):
 
     model_config = ConfigDict(url_preserve_empty_path=True)
 
-    resource: str
+    # GitLab gives a list.
+    resource: str | list[str]
     authorization_servers: list[AnyHttpUrl] = Field(min_length=1)
     scopes_supported: list[str] = []
 
@@ -105,17 +108,20 @@ def discover(
 def _resource(url: str, protected: ProtectedResource | None, terms: ClientConfig) -> str:
     """Return what to ask tokens for. A server that could name any resource would get tokens meant for another."""
     own = resource_url_from_server_url(url)
-    if protected and protected.resource != terms.resource and not _covers(protected.resource, own):
+    named = protected.resource if protected else own.partition("?")[0]
+    names = [named] if isinstance(named, str) else named
+    fitting = [each for each in names if each == terms.resource or _covers(each, own)]
+    if protected and not fitting:
         raise SignInError(
             phrase(
                 "The server's sign-in is for another address than the configured one: {resource}. If that is "
                 'right, an admin can set "oauth": {{"resource": …}} to it.',
-                resource=visible(protected.resource[:200]),
+                resource=visible(names[0][:200]),
             )
         )
     if terms.resource is not None:
         return terms.resource
-    return protected.resource if protected else own.partition("?")[0]
+    return max(fitting or names, key=len)
 
 
 def _covers(resource: str, url: str) -> bool:
@@ -171,6 +177,13 @@ def _same_issuer(one: str, other: str) -> bool:
     return sdk.issuers_match(unquote(one), unquote(other))
 
 
+def _read(kind: type[Document], fields: Json) -> Document:
+    """Validate a document without its empty fields, and without links for people to read, which may be relative."""
+    return kind.model_validate(
+        {name: value for name, value in fields.items() if value and name not in _LINKS_FOR_PEOPLE}
+    )
+
+
 def _first(
     web: OAuthHttpClient, urls: Iterable[str], kind: type[Document], *, public: bool
 ) -> Document | None:
@@ -178,8 +191,7 @@ def _first(
         try:
             response = web.send(sdk.create_oauth_metadata_request(url), public=public)
             if response.status_code == HTTPStatus.OK:
-                # Some servers write an empty value for what they lack.
-                return kind.model_validate({name: value for name, value in response.json().items() if value})
+                return _read(kind, response.json())
         except (ValueError, AttributeError, RecursionError, httpx2.InvalidURL):
             continue
         if response.is_server_error or response.status_code == HTTPStatus.TOO_MANY_REQUESTS:

@@ -91,6 +91,32 @@ def test_another_resource_is_refused_unless_the_operator_names_that_very_one(fol
         assert looks(bot)
 
 
+def test_a_list_of_resources_is_read_and_checked_like_one(follow):
+    with ProtectedServer(providers.Cognito) as server:
+        server.auth.protected["resource"] = ["api://other"]
+        with pytest.raises(SignInError, match="another address than the configured one: api://other"):
+            follow("Amazon Cognito", server).begin("alice")
+
+        server.auth.protected["resource"] = ["api://other", server.auth.origin, server.url]
+        sign_in(bot := follow("Amazon Cognito", server), server)
+
+        assert (looks(bot), server.auth.query["resource"]) == (True, server.url)
+
+
+def test_odd_fields_that_the_bot_does_not_use_stop_no_sign_in(follow):
+    class Odd(providers.Notion):
+        def _register(self, given):
+            answer = super()._register(given)
+            fields = answer if isinstance(answer, dict) else json.loads(answer.body)
+            return fields | {"scope": ["read"], "logo_uri": "/logo.png", "client_id_issued_at": "2026-01-01"}
+
+    with ProtectedServer(Odd) as server:
+        server.auth.metadata["service_documentation"] = "/docs"
+        sign_in(bot := follow("Notion", server), server)
+
+        assert looks(bot)
+
+
 @pytest.mark.parametrize("key", ["issuer", "authServerMetadataUrl", "tokenUrl"])
 def test_the_operator_can_say_where_to_sign_in_if_the_server_does_not(follow, key):
     with ProtectedServer(providers.Cognito) as server:

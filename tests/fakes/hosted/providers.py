@@ -71,6 +71,9 @@ class Entra(Provider):
         self._need(given.get("prompt") != "consent", "access_denied", "AADSTS90094: An admin must consent.")
 
     def _token(self, form):
+        if form["grant_type"] == "refresh_token":
+            # Where the client is also the API.
+            self._need(form.get("scope"), "invalid_request", "AADSTS90009: It asks for a token for itself.")
         tokens = super()._token(form)
         if "offline_access" not in self.consents[-1].scopes:
             tokens.pop("refresh_token", None)
