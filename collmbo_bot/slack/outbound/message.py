@@ -174,3 +174,4 @@ class OutboundMessage:
             metadata=metadata(self._mark),
             session_status=self._wire.session_status(),
         )
+        self._wire.client.quotas.settle_stop(self._mark, spent=True)

@@ -8,10 +8,13 @@ from collections.abc import Callable
 from cachetools import LRUCache
 
 # Calls, and in how many seconds: Slack's published minimums for the methods that have optional calls.
-# Streams are not counted. Slack often allows more than it publishes, and a plain message can replace one.
 PUBLISHED = {"chat.update": (50, 60), "chat.postMessage": (1, 1), "assistant.threads.setStatus": (600, 60)}
 # The rest of each quota is kept for calls that cannot be left out, such as an answer's last words.
 OPTIONAL_SHARE = 0.8
+# Slack often allows more streams than it publishes, so this holds only for an hour after it has refused one.
+STREAMS_A_MINUTE = 20
+_STREAM_LIMIT_SECONDS = 3600
+_LONGEST_STREAM_SECONDS = 300
 
 
 class Quotas:
@@ -25,6 +28,24 @@ class Quotas:
         self._lock = threading.Lock()
         self._spent: LRUCache[tuple[str, str], deque[float]] = LRUCache(1000)
         self._paused_until: LRUCache[tuple[str, str], float] = LRUCache(1000)
+        self._streams_limited_until = 0.0
+        # By a stream's mark, when its stop no longer counts against the quota.
+        self._stops: dict[str, float] = {}
+
+    def reserve_stop(self, mark: str) -> bool:
+        """Whether a stream may start. One that Slack won't let us stop would look unfinished for up to a minute."""
+        with self._lock:
+            now = self._clock()
+            self._stops = {each: until for each, until in self._stops.items() if until > now}
+            if now < self._streams_limited_until and len(self._stops) >= STREAMS_A_MINUTE:
+                return False
+            self._stops[mark] = now + _LONGEST_STREAM_SECONDS + 60
+            return True
+
+    def settle_stop(self, mark: str, *, spent: bool) -> None:
+        """The stream was stopped, or it never started."""
+        with self._lock:
+            self._stops[mark] = self._clock() + (60 if spent else 0)
 
     def spend(self, method: str, channel: str = "") -> None:
         if method in PUBLISHED:
@@ -47,6 +68,8 @@ class Quotas:
     def pause(self, method: str, channel: str, seconds: float) -> None:
         with self._lock:
             self._paused_until[_key(method, channel)] = self._clock() + seconds
+            if method in ("chat.startStream", "chat.stopStream"):
+                self._streams_limited_until = self._clock() + _STREAM_LIMIT_SECONDS
 
     def paused_for(self, method: str, channel: str = "") -> float:
         with self._lock:

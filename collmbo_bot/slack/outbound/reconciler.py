@@ -141,8 +141,8 @@ class Reconciler:
         return True
 
     def _start(self, mark: str, page: Page) -> bool:
-        message = self._messages[mark]
-        if not (self._may_stream and all(map(self._wire.client.quotas.spare, _STREAM_METHODS))):
+        message, quotas = self._messages[mark], self._wire.client.quotas
+        if not (self._may_stream and all(map(quotas.spare, _STREAM_METHODS)) and quotas.reserve_stop(mark)):
             return False
         try:
             message.start(page)
@@ -152,6 +152,9 @@ class Reconciler:
         except SlackUnavailable:
             self._may_stream = False
             raise
+        finally:
+            if not message.streaming:
+                quotas.settle_stop(mark, spent=False)
         if message.ts:
             self._memo.messages[mark] = message.ts
         return message.streaming

@@ -302,6 +302,19 @@ def test_a_stream_that_may_not_be_stopped_holds_up_neither_the_last_words_nor_a_
     reply.abandon()
 
 
+def test_once_slack_has_limited_streams_none_starts_that_could_not_be_stopped(slack, client):
+    client.quotas.pause("chat.startStream", "", 0)
+    # Slack's quota of starts is free again, as it is when these began over a minute ago.
+    players = [ReplyPlayer(slack, client, slack.add_channel(f"c{number}")) for number in range(21)]
+    replies = [player.begin("One.", pace=replace(QUICK, patience=0)) for player in players]
+    slack.quotas = True
+
+    answers = [player.play(" Two.", reply=each) for player, each in zip(players, replies, strict=True)]
+
+    assert answers == [["One. Two."]] * 21
+    assert [call.error for call in slack.calls_to("chat.stopStream")] == [None] * 20
+
+
 def test_a_question_does_not_wait_for_a_rate_limited_stream(player):
     player.slack.fail("chat.appendStream", status=429, retry_after=600)
     reply = player.begin("Looking.")
