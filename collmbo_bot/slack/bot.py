@@ -48,6 +48,7 @@ from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.people.access_check import AccessCheck
 from collmbo_bot.slack.people.admins import tell_admins
 from collmbo_bot.slack.people.allow_lists import AllowLists
+from collmbo_bot.slack.people.audiences import Audiences
 from collmbo_bot.slack.people.directory import Directory
 from collmbo_bot.slack.people.groups import Groups
 from collmbo_bot.slack.people.read_permissions import ReadPermissions
@@ -131,6 +132,7 @@ class SlackBot:
             secrets,
         )
         self.shows_files = "files:write" in scopes
+        self.audiences = Audiences(client, directory, allow_lists, scopes)
         self.read_permissions = ReadPermissions(client, directory, allow_lists)
         self.tools = ReadTools(client, me, directory, self.read_permissions).tools(scopes)
 

@@ -23,9 +23,9 @@ SCOPES = {
     "files:read": "it cannot read attached files",
     "im:write": "it cannot move a request that uses a personal server into a DM",
     "app_mentions:read": "it misses the mention that invites it to a channel",
-    "channels:read": "it cannot name linked channels, or read linked messages",
-    "groups:read": "it cannot read linked messages of private channels",
-    "mpim:read": "it cannot read linked messages of group direct messages",
+    "channels:read": "it cannot name linked channels, read linked messages, or use the workspace's notes in channels",
+    "groups:read": "it cannot read linked messages of private channels, or use the workspace's notes there",
+    "mpim:read": "it cannot read linked messages of group direct messages, or use the workspace's notes there",
     "usergroups:read": "POLICY and ALLOWED_USERS cannot name user groups",
     "commands": f"there is no {COMMAND} command, and no Stop in a message's menu",
 }

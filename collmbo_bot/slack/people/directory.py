@@ -132,7 +132,7 @@ class Directory:
         return {}
 
     def _profile(self, user: str, team: str | None, info: Json) -> Profile:
-        standing = self._standing(info) if info else Membership.UNKNOWN
+        standing = self.standing(info) if info else Membership.UNKNOWN
         if not info and user in self._admins:
             standing = Membership.MEMBER
         elif not info and team not in (None, self._me.team, self._me.enterprise):
@@ -144,7 +144,8 @@ class Directory:
     def _locale(self, info: Json) -> str:
         return (info.get("locale") or "") if self._locales else ""
 
-    def _standing(self, info: Json) -> Membership:
+    def standing(self, info: Json) -> Membership:
+        """Return what the holder of this account is, given Slack's record of it."""
         enterprise = (info.get("enterprise_user") or {}).get("enterprise_id")
         ours = info.get("team_id") == self._me.team or (enterprise and enterprise == self._me.enterprise)
         if info.get("is_stranger") or not ours:

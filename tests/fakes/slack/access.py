@@ -17,7 +17,7 @@ ALL_SCOPES = (
     | {"channels:read", "groups:read", "im:read", "mpim:read", "usergroups:read", "users:read.email"}
     | {"app_mentions:read", "commands"}
 )
-ALL_EVENTS = MINIMAL_EVENTS | {"app_mention"}
+ALL_EVENTS = MINIMAL_EVENTS | {"app_mention", "member_joined_channel"}
 
 CALLS_A_MINUTE = {
     **dict.fromkeys(["chat.startStream", "chat.stopStream", "usergroups.list", "usergroups.users.list"], 20),

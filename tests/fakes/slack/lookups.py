@@ -5,6 +5,12 @@ import base64
 from tests.fakes.slack.access import Refused, required
 from tests.fakes.slack.directory import TEAM_ID
 
+_CONVERSATION_TYPES = {
+    "public_channel": ("channel", "channels"),
+    "private_channel": ("group", "groups"),
+    "mpim": ("mpim", "mpim"),
+}
+
 
 def flag(args, name):
     return args.get(name) in (True, "1", "true", "True")
@@ -75,6 +81,20 @@ def conversations_members(slack, args):
     return {"members": [user.id for user in (slack.workspace.users.values() if people is None else people)]}
 
 
+def users_conversations(slack, args):
+    """Of private ones, only those that the bot is in too."""
+    user, kinds = slack.workspace.find_user(args.get("user")), []
+    for name in args.get("types", "public_channel").split(","):
+        kind, family = _CONVERSATION_TYPES[name]
+        slack.workspace.need(f"{family}:read")
+        kinds.append(kind)
+    listed = (
+        c for c in slack.workspace.channels.values() if c.kind in kinds and (c.member or c.kind == "channel")
+    )
+    theirs = [channel.wire() for channel in listed if channel.people is None or user in channel.people]
+    return {"channels": theirs, "response_metadata": {"next_cursor": ""}}
+
+
 def sessions_set_status(slack, args):
     slack.workspace.need("assistant:write")
     channel = slack.workspace.find_channel(required(args, "channel_id"))
@@ -141,6 +161,7 @@ METHODS = {
     "auth.test": auth_test,
     "users.info": users_info,
     "users.list": users_list,
+    "users.conversations": users_conversations,
     "bots.info": bots_info,
     "usergroups.list": usergroups_list,
     "usergroups.users.list": usergroups_users_list,

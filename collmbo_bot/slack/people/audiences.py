@@ -1,0 +1,100 @@
+"""Who can read a channel, and which channels a person is in. What Slack will not tell raises NotAllowed."""
+
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from cachetools import TTLCache, cached
+from slack_sdk.errors import SlackApiError, SlackClientError
+
+from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.slack.lookups import PAGE, cause, look_up, pages
+from collmbo_bot.slack.people.access_check import UNVERIFIED
+from collmbo_bot.slack.people.allow_lists import AllowLists
+from collmbo_bot.slack.people.directory import NEW_NAMES_PER_READ, REMEMBER_SECONDS, Directory, Membership
+
+# So long may a process that did not get the event take to notice that a guest has joined a channel.
+# The guest can read what was said there a minute earlier in any case.
+CHANNEL_SECONDS = 60
+_TYPES = {"channels:read": "public_channel", "groups:read": "private_channel", "mpim:read": "mpim"}
+
+
+class Audiences:
+    def __init__(
+        self, client: SlackClient, directory: Directory, allow_lists: AllowLists, scopes: Collection[str]
+    ) -> None:
+        self._client, self._directory, self._allow_lists = client, directory, allow_lists
+        self._types = ",".join(kind for scope, kind in _TYPES.items() if scope in scopes)
+        # Why `channels_of` leaves some out.
+        self.unlisted = [_lacks(scope) for scope in _TYPES if scope not in scopes]
+        self._channels: TTLCache[str, bool] = TTLCache(10_000, CHANNEL_SECONDS)
+        self._changing = threading.Condition()
+        # With a condition, a burst of turns makes one look-up.
+        self.has_only_members = cached(self._channels, key=str, condition=self._changing)(self._only_members)
+        self._guests = cached(TTLCache(1, REMEMBER_SECONDS), condition=threading.Condition())(
+            self._list_guests
+        )
+
+    def refresh(self, channel: str) -> None:
+        """Have the channel's members looked up again."""
+        with self._changing:
+            self._channels.pop(channel, None)
+
+    def is_member(self, user: str) -> bool:
+        """Whether they are a full member of the workspace."""
+        standing = self._directory.begin(user)().standing
+        if standing is Membership.UNKNOWN:
+            raise NotAllowed(phrase("{doubt}. That needs the users:read scope.", doubt=UNVERIFIED))
+        return standing is Membership.MEMBER
+
+    def is_public(self, channel: str) -> bool:
+        """Whether every full member may read it, and the bot may still work there."""
+        with _explained():
+            about = look_up(self._client, "conversations.info", channel=channel)["channel"]
+        shared = bool(about.get("is_ext_shared"))
+        return not about.get("is_private", True) and self._allow_lists.covers(channel, shared=shared)
+
+    def channels_of(self, user: str) -> dict[str, str]:
+        """Return the names of the channels and group DMs that they are in, by id."""
+        if not self._types:
+            return {}
+        with _explained():
+            found = pages(self._client, "users.conversations", user=user, types=self._types, limit=PAGE)
+            return {each["id"]: each.get("name", each["id"]) for page in found for each in page["channels"]}
+
+    def _only_members(self, channel: str) -> bool:
+        with _explained():
+            found = pages(self._client, "conversations.members", channel=channel, limit=PAGE)
+            readers, guests = {user for page in found for user in page["members"]}, self._guests()
+        # Those who are newer than the list, or of another workspace.
+        others = readers - guests.keys()
+        if any(map(guests.get, readers)) or len(others) > NEW_NAMES_PER_READ:
+            return False
+        profiles = [self._directory.begin(user) for user in others]
+        return all(profile().standing is Membership.MEMBER for profile in profiles)
+
+    def _list_guests(self) -> dict[str, bool]:
+        """Return, for each account of the workspace, whether it can read and is less than a full member."""
+        return {
+            user["id"]: not user.get("deleted") and self._directory.standing(user) is not Membership.MEMBER
+            for page in pages(self._client, "users.list", limit=PAGE)
+            for user in page["members"]
+        }
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except SlackClientError as error:
+        if isinstance(error, SlackApiError) and (needed := error.response.get("needed")):
+            raise NotAllowed(_lacks(needed)) from None
+        raise NotAllowed(
+            phrase("Slack did not say who is in which channel ({why}).", why=cause(error))
+        ) from None
+
+
+def _lacks(scope: str) -> str:
+    return phrase("The Slack app lacks the {scope} scope.", scope=scope)
