@@ -52,6 +52,7 @@ FEATURES = (
     "collmbo_bot.features.standing:StandingFeature",
     "collmbo_bot.features.feeds:FeedsFeature",
     "collmbo_bot.features.code:CodeFeature",
+    "collmbo_bot.features.memory:MemoryFeature",
 )
 
 # How long a command waits for servers: enough for `uvx` or `npx` to fetch one for the first time.
@@ -102,6 +103,11 @@ class App(ExitStack):
         """Return the running feature of this class, for another that builds on it."""
         (found,) = (each for each in self.features if isinstance(each, kind))
         return found
+
+    @property
+    def slack_if_running(self) -> SlackBot | None:
+        """For a feature that runs in the terminal too."""
+        return None
 
     @cached_property
     def retention(self) -> list[Retention]:
@@ -408,6 +414,10 @@ class SlackApp(App):
         self.callback(bot.release)
         self.callback(bot.close)
         return bot
+
+    @property
+    def slack_if_running(self) -> SlackBot:
+        return self.slack
 
     @cached_property
     def runner(self) -> Runner:

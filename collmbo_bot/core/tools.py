@@ -59,7 +59,8 @@ class Tool:
     contained: bool = False
     # Though contained, it brings in data that the conversation did not hold.
     brings_data: bool = False
-    # Every call gets a card with these words on it, whatever rule or grant allows it. May raise NotAllowed.
+    # A call gets a card with these words on it, whatever rule or grant allows it. With no words, even a write needs
+    # no card of its own. May raise NotAllowed.
     confirmation: Callable[["CallContext"], str] | None = None
     # Where this is false, the model gets the spec only once the conversation has called or loaded the tool.
     offered: Callable[["TurnContext"], bool] | None = None
@@ -128,6 +129,8 @@ class Result:
     from_server: bool = False
     # The model chose the text, as it does what its code prints. So it is never the source of an address.
     model_written: bool = False
+    # What a built-in tool tells the person itself, whatever the model goes on to say.
+    notice: StoredText = ""
 
     @property
     def is_answer(self) -> bool:

@@ -158,6 +158,8 @@ class PromptText:
     outside: bool
     # Whose private data it holds. It is then left out wherever others read.
     sources: tuple[Server, ...] = ()
+    # If set, it goes among the messages at this time instead, which leaves the start of a cached prompt as it is.
+    at: float | None = None
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ def merge_history(
             timed.append(
                 (post.at, 0, _said(post, zone, files, inert=post.outside and post.key not in answered))
             )
+    timed += [(each.at, -1, UserMessage(each.text)) for each in turn_context.additions if each.at is not None]
     timed += [(turn.at, 1, done) for turn in past for done in _without_lost_pages(turn, files).rounds]
     timed += [
         (math.inf, 0, _said(post, zone, files)) for post in turn_context.posts if post.key == request.key

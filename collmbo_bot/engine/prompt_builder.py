@@ -49,7 +49,7 @@ class PromptBuilder:
         request = question.text if isinstance(question, UserMessage) else ""
         offer = catalogue.offer(request, wanted) if catalogue else Offer()
         files = HOW if catalogue and any(isinstance(entry, WithFiles) for entry in self.history) else ""
-        added = [each.text for each in self.turn_context.additions]
+        added = [each.text for each in self.turn_context.additions if each.at is None]
         system = "\n\n".join(filter(None, [self.instructions, offer.notes, *added, files]))
         specs = [
             spec

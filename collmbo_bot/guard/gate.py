@@ -231,9 +231,9 @@ class Gate:
         return replace(ask, reasons=(*ask.reasons, *reasons))
 
     def _by_default(self, transaction: Transaction, context: CallContext, ahead: Sequence[Judged]) -> Verdict:
-        """Allow a read, and a write that a grant covers."""
+        """Allow a read, a write whose tool saw no cause for a card, and a write that a grant covers."""
         tool, request = context.tool, context.request
-        if tool.read_only:
+        if tool.read_only or tool.confirmation:
             return Allow()
         # A grant is for someone who is there to see what it does.
         if context.turn_context.unattended or not (person := context.turn_context.requester):

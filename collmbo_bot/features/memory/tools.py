@@ -58,7 +58,7 @@ class NoteTools:
             return phrase(
                 "Nobody typed this request, and its note would be kept for {place}.", place=_FOR[scope]
             )
-        if (holds_outside_text(context) or private_sources(context) - {BUILT_IN}) and not _typed(
+        if (holds_outside_text(context) or private_sources(context)) and not _typed(
             text, context
         ):
             return phrase(

@@ -10,7 +10,10 @@ def test_each_person_sees_their_own_notes_the_workspaces_and_those_of_their_chan
     save(bot, ann, channel(bot, ann, private=True), "Merger")
     save(bot, ann, channel(bot, ann, admin, guest), "Staging")
 
-    seen = [{text for text in texts(bot) if text in home.text} for home in map(bot.slack.open_home, (ann, admin, guest))]
+    seen = [
+        {text for text in texts(bot) if text in home.text}
+        for home in map(bot.slack.open_home, (ann, admin, guest))
+    ]
 
     assert seen == [{"Buckwheat", "March", "Merger", "Staging"}, {"March", "Staging"}, {"Staging"}]
 
@@ -57,7 +60,9 @@ def test_an_old_tab_changes_nothing_for_someone_who_has_left_the_channel(bot):
 def test_many_notes_are_paged_and_leave_room_for_the_rest_of_the_tab(bot):
     ann = person(bot)
     for n in range(50):
-        bot.sql("INSERT INTO notes VALUES (?, 'person', ?, ?, ?, ?, false, NULL)", n, ann.id, f"N{n}.", ann.id, n)
+        bot.sql(
+            "INSERT INTO notes VALUES (?, 'person', ?, ?, ?, ?, false, NULL)", n, ann.id, f"N{n}.", ann.id, n
+        )
     home = bot.slack.open_home(ann)
     assert "Guide" in home.text
 

@@ -13,7 +13,12 @@ def search(bot, user, where, query):
 def test_only_the_askers_own_turns_are_found_and_only_where_they_may_be_repeated(bot):
     ann, ben, guest = person(bot), person(bot), person(bot, guest=True)
     public, closed, mixed = channel(bot, ann, ben), channel(bot, ann, private=True), channel(bot, ann, guest)
-    for user, where, mark in (ann, public, "public"), (ann, closed, "closed"), (ann, None, "direct"), (ben, public, "bens"):
+    for user, where, mark in (
+        (ann, public, "public"),
+        (ann, closed, "closed"),
+        (ann, None, "direct"),
+        (ben, public, "bens"),
+    ):
         thread = write(bot, user, where, "Hello.").finish().thread
         bot.ask(f"Falcon <{mark}>", thread=thread, user=user, answer="Noted.").finish()
 
