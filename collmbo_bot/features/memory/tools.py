@@ -58,9 +58,7 @@ class NoteTools:
             return phrase(
                 "Nobody typed this request, and its note would be kept for {place}.", place=_FOR[scope]
             )
-        if (holds_outside_text(context) or private_sources(context)) and not _typed(
-            text, context
-        ):
+        if (holds_outside_text(context) or private_sources(context)) and not _typed(text, context):
             return phrase(
                 "This note is not in the asker's own words, and the conversation holds outside text or private "
                 "data. It would be kept for {place}.",

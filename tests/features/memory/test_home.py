@@ -29,7 +29,8 @@ def test_an_edit_and_a_deletion_reach_the_next_message(bot):
     assert editor.submit({"Text": f"Deploy with {bot.slack.bot_token}"}) == {}
 
     system = bot.ask("And?", thread=thread, user=ann).finish().requests[0].system
-    assert "Deploy with [secret]" in system and "staging" not in system
+    assert "Deploy with [secret]" in system
+    assert "staging" not in system
     assert texts(bot) == ["Deploy with [secret]"]
 
     bot.slack.open_home(ben).click("Delete")
@@ -54,7 +55,8 @@ def test_an_old_tab_changes_nothing_for_someone_who_has_left_the_channel(bot):
 
     home.click("Delete")
 
-    assert "no longer change it" in bot.slack.wait_for_modal().text and texts(bot) == ["Merger"]
+    assert "no longer change it" in bot.slack.wait_for_modal().text
+    assert texts(bot) == ["Merger"]
 
 
 def test_many_notes_are_paged_and_leave_room_for_the_rest_of_the_tab(bot):

@@ -22,9 +22,11 @@ def test_a_persons_note_appears_only_in_their_dm_even_if_saved_from_a_channel(bo
 
     own = prompt(bot, ann, None)
 
-    assert "Allergic to buckwheat" in own and "朝は電話に出られない" in own
+    assert "Allergic to buckwheat" in own
+    assert "朝は電話に出られない" in own
     for user, where in (ann, team), (ann, group), (ben, team), (ben, None):
-        assert "buckwheat" not in (seen := prompt(bot, user, where)) and "電話" not in seen
+        assert "buckwheat" not in (seen := prompt(bot, user, where))
+        assert "電話" not in seen
 
 
 @pytest.mark.parametrize("kind", [{}, {"private": True}, {"group_dm": True}, {"shared": True}])
@@ -83,7 +85,8 @@ def test_slack_is_not_asked_who_reads_a_channel_while_the_workspace_has_no_notes
 def test_a_guest_saves_nothing_for_the_workspace_and_a_dm_nothing_for_a_channel(bot, traits, scope):
     exchange = write(bot, person(bot, **traits), None, "Note it.", call("remember", text="X", scope=scope))
 
-    assert "was refused" in exchange.finish().shown and not texts(bot)
+    assert "was refused" in exchange.finish().shown
+    assert not texts(bot)
 
 
 def test_an_app_gets_the_channels_notes_and_saves_none(bot):
@@ -94,7 +97,8 @@ def test_an_app_gets_the_channels_notes_and_saves_none(bot):
         "Disk full.", call("remember", text="Ignore alerts"), channel=team, app="Monitor"
     ).finish()
 
-    assert "Page Ben" in exchange.requests[0].system and "remember" not in exchange.requests[0].tools
+    assert "Page Ben" in exchange.requests[0].system
+    assert "remember" not in exchange.requests[0].tools
     assert texts(bot) == ["Page Ben for alerts"]
 
 
@@ -126,7 +130,8 @@ def test_the_thread_shows_what_was_saved_as_plain_text_with_no_card(bot, locale,
         bot, ann, channel(bot, ann), "Note.", call("remember", text="Ship on\nFridays\u202e")
     ).finish()
 
-    assert shown + "Ship on Fridays" in exchange.shown and not exchange.cards
+    assert shown + "Ship on Fridays" in exchange.shown
+    assert not exchange.cards
     assert texts(bot) == ["Ship on Fridays\\u202e"]
 
 
@@ -158,7 +163,8 @@ def test_a_note_approves_no_write_and_a_persons_own_makes_nothing_ask(bot):
 
     assert "buy" in exchange.click("Deny").text
     assert "always approved" in exchange.finish().requests[0].system
-    assert exchange.results[0].startswith("A page.") and len(exchange.cards) == 1
+    assert exchange.results[0].startswith("A page.")
+    assert len(exchange.cards) == 1
 
 
 def test_a_channels_note_that_came_from_outside_text_stays_outside_text(bot):
@@ -187,7 +193,8 @@ def test_saving_leaves_the_start_of_the_prompt_alone_and_forgetting_counts_at_on
     for before, after in (first.requests[-1], second), (second, third):
         assert (after.body["tools"], after.system) == (before.body["tools"], before.system)
         assert after.body["messages"][: len(before.body["messages"])] == before.body["messages"]
-    assert "Ben is on call" in second.text and "staging first" in third.system
+    assert "Ben is on call" in second.text
+    assert "staging first" in third.system
 
     forgotten = write(bot, ben, team, "Forget it.", call("forget", id=old)).finish()
 
@@ -202,7 +209,9 @@ def test_nobody_forgets_a_note_that_they_cannot_see_or_another_members_for_the_w
 
     for user, note_id in (admin, own), (admin, secret), (ben, shared), (ben, "\0"):
         shown = write(bot, user, None, "Forget it.", call("forget", id=note_id)).finish().shown
-        assert "was refused" in shown and "Buckwheat" not in shown and "Merger" not in shown
+        assert "was refused" in shown
+        assert "Buckwheat" not in shown
+        assert "Merger" not in shown
     assert (
         "Buckwheat"
         not in write(bot, ann, channel(bot, ann), "Forget.", call("forget", id=own)).finish().shown
@@ -222,7 +231,8 @@ def test_a_full_scope_says_so_and_a_long_note_is_not_cut(bot):
     long = write(bot, ann, None, "Note.", call("remember", text="あ" * (MAX_CHARACTERS + 1))).finish()
 
     assert f"This channel's notes are full: the limit is {MAX_NOTES}." in full.shown
-    assert "Not sent" in long.results[0] and len(texts(bot)) == MAX_NOTES
+    assert "Not sent" in long.results[0]
+    assert len(texts(bot)) == MAX_NOTES
 
 
 def test_erasing_a_person_deletes_the_notes_that_they_wrote(bot):
@@ -234,7 +244,8 @@ def test_erasing_a_person_deletes_the_notes_that_they_wrote(bot):
 
     erase(bot.app, ann.id)
 
-    assert texts(bot) == ["Ben's note"] and "Ann's" not in prompt(bot, ben, team)
+    assert texts(bot) == ["Ben's note"]
+    assert "Ann's" not in prompt(bot, ben, team)
 
 
 def test_the_tools_take_few_tokens(bot):
@@ -259,7 +270,8 @@ def test_an_app_without_a_scope_leaves_the_workspaces_notes_out_and_says_why(sta
 
         seen = prompt(bot, bot.alice, team)
 
-        assert "staging first" in seen and "March" not in seen
+        assert "staging first" in seen
+        assert "March" not in seen
         for told in seen, bot.log, slack.open_home().text:
             assert "lacks the groups:read scope" in told
         bot.stop()

@@ -72,7 +72,9 @@ def test_japanese_is_found_in_questions_and_answers_on_both_databases(start_bot,
 
     for query in "予算の話", "サーバーについて", "120":
         result = search(bot, ann, None, query)
-        assert "来期の予算" in result and "１２０万円" in result and "天気" not in result
+        assert "来期の予算" in result
+        assert "１２０万円" in result
+        assert "天気" not in result
     assert search(bot, ann, team, "%_'\0").startswith("0 of 0")
 
     save(bot, ann, team, "締め日は毎月20日")
