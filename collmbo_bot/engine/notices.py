@@ -95,4 +95,4 @@ def _about_call(call: Call) -> str:
             return phrase("{name} was refused. {why}", name=name, why=text)
         case Result(Outcome.REHEARSED):
             return phrase("Dry run: {name} was recorded, and not sent.", name=name)
-    return ""
+    return call.result.notice if call.result else ""

@@ -145,7 +145,9 @@ def test_the_thread_shows_what_was_saved_as_plain_text_with_no_card(bot, locale,
     ],
 )
 def test_after_outside_text_only_the_askers_own_words_are_saved_without_asking(bot, message, note, asks):
-    exchange = write(bot, person(bot), None, message, FETCH, call("remember", text=note))
+    exchange = write(
+        bot, person(bot), None, f"https://news.example/ {message}", FETCH, call("remember", text=note)
+    )
     if asks:
         assert "not in the asker's own words" in exchange.click("Deny").text
 
