@@ -45,7 +45,7 @@ class Decision(StrEnum):
     APPROVED = "approved"
     DENIED = "denied"
     EXPIRED = "expired"
-    # The person who asked wrote again.
+    # The person who asked wrote again, or had the model take it back.
     WITHDRAWN = "withdrawn"
     # Someone changed a call, so its votes have lapsed.
     EDITED = "edited"
@@ -97,6 +97,9 @@ class Approval:
         """To show. `reasons` are stored in English, so that they compare equal whoever reads the card."""
         wordings = {reason: wording for call in self.calls for reason, wording in call.wordings.items()}
         return [unpacked(reason, wordings.get(reason)) for reason in self.reasons]
+
+    def waits_only_for(self, person: str) -> bool:
+        return all(q.people <= {person} and not (q.groups or q.admins) for q in self.quorums)
 
     def holds(self, call: Call) -> bool:
         return any(call.id == own.id for own in self.calls)

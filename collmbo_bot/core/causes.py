@@ -11,6 +11,10 @@ class IncomingMessage:
     kind: Literal["message"] = "message"
     # It found the backlog full. Whoever claims the turn has only that to say.
     refused: bool = False
+    # It does not call on the bot, which hears all that is said there. So the model may stay silent.
+    optional: bool = False
+    # Its author's running turn gave way to it, and it goes on with that turn's work.
+    steers: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -37,6 +37,8 @@ class AssistantMessage:
     provider_state: dict[str, Any] = field(default_factory=dict)
     # Whose private data its prompt held.
     sources: tuple[Server, ...] = ()
+    # Its turn ended after it, unfinished, because the asker had written again.
+    steered: bool = False
     # Those whose data it takes along, after the results have left the context. None: any of them.
     repeats: tuple[Server, ...] | None = None
 

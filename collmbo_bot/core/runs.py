@@ -4,6 +4,7 @@ The feature queues a Request whose cause is a Run. The engine checks the request
 checked, and posts only what is worth seeing. The feature says what to do, and hears how that ended.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -12,8 +13,19 @@ from collmbo_bot.core.causes import Run
 from collmbo_bot.core.surface import Declined
 from collmbo_bot.core.turns import Turn
 
-# A run that answers only this posts nothing.
+# Where nobody has called on the bot, an answer whose last line is this shows nothing.
 SILENCE = "NOTHING_TO_REPORT"
+# Models dress even a single word in emphasis, quotes or a full stop, and escape its underscores.
+_SILENT_LINE = re.compile(r"[\W_]*NOTHING\\?_TO\\?_REPORT[\W_]*")
+
+
+def silent_ending(text: str) -> str:
+    """Return the text from its last line of words on, if that line is SILENCE, and else nothing."""
+    lines = text.splitlines(keepends=True)
+    # A code fence may close after it.
+    last = next((n for n in reversed(range(len(lines))) if any(map(str.isalnum, lines[n]))), 0)
+    ending = "".join(lines[last:])
+    return ending if _SILENT_LINE.fullmatch(ending) else ""
 
 
 @dataclass(frozen=True)

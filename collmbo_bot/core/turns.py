@@ -52,6 +52,8 @@ class Admission(StrEnum):
     """What became of a request that was handed in."""
 
     ACCEPTED = "accepted"
+    # Accepted, and it waits for its author's running turn to give way. The surface should acknowledge it.
+    STEERING = "steering"
     DUPLICATE = "duplicate"
     # Past the backlog. The surface should say so, and then dismiss it.
     BUSY = "busy"
@@ -193,6 +195,8 @@ class TurnContext:
     bot_user_id: str = "collmbo"
     # What the features add to the system prompt.
     additions: Sequence[PromptText] = ()
+    # The ids of the requester's earlier cards that still stand, which the model may withdraw.
+    open_cards: Sequence[str] = ()
 
     @property
     def has_files(self) -> bool:
@@ -291,7 +295,7 @@ class CallContext:
     earlier: Sequence[Call]
     # Whose private data the model had seen when it made the call.
     quoted: Sequence[Server] = ()
-    # The person has written again since, and the model has not read that.
+    # The run's owner has written since it began, and the model has not read that.
     overtaken: bool = False
     # Its turn lay unattended for longer than a card lasts.
     stale: bool = False

@@ -19,6 +19,7 @@ UNDELIVERED = Notice(
 )
 BUSY = Notice(phrase("I have too much to do just now. Please ask again in a minute."))
 STOPPED = Notice(phrase("Stopped."))
+STEERED = Notice(phrase("I am going on with your new message."))
 TOO_LONG = Notice(
     phrase("This is too long for the model, even with earlier messages left out. Try a new thread.")
 )
