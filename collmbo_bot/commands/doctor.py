@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from collmbo_bot.app import CONNECT_SECONDS, App, slack_scopes
 from collmbo_bot.commands.doctor_tool_call import check_tool_call
+from collmbo_bot.commands.read_only_advice import read_only_advice
 from collmbo_bot.commands.run import check_port
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.messages import Prompt, UserMessage
@@ -95,7 +96,8 @@ def _servers(app: App) -> Iterator[Finding]:
     if not app.server_names:
         yield Finding("Servers", "warning", "There are none. Name some in MCP_SERVER_URL or MCP_CONFIG.")
         return
-    for status in app.toolbox.statuses(CONNECT_SECONDS):
+    statuses = app.toolbox.statuses(CONNECT_SECONDS)
+    for status in statuses:
         subject = f"Server {status.server.name}"
         if status.state == "up":
             yield Finding(subject, "ok", f"tools: {len(status.tools)}")
@@ -109,6 +111,9 @@ def _servers(app: App) -> Iterator[Finding]:
             yield Finding(
                 subject, "error", f"{reason}. Start it, or mend its entry in MCP_SERVER_URL or MCP_CONFIG."
             )
+    tools = (tool for status in statuses for tool in status.tools)
+    if advice := read_only_advice(tools, app.settings.mcp_read_only_tools):
+        yield Finding("Servers", "warning", advice)
 
 
 def _model(app: App) -> Iterator[Finding]:

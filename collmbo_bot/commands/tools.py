@@ -5,6 +5,7 @@ from functools import partial
 from rich.console import Console
 
 from collmbo_bot.app import CONNECT_SECONDS, App
+from collmbo_bot.commands.read_only_advice import read_only_advice
 from collmbo_bot.core.tools import Tool
 from collmbo_bot.guard.policy.policy import Policy
 from collmbo_bot.terminal.listing import AFTER_APPROVAL, AT_ONCE, ServerReport, Treatment, print_servers
@@ -23,6 +24,9 @@ def list_tools(app: App) -> None:
     ]
     print_servers(Console(), reports, partial(treatment, app.policy))
     print(f"Built in: {', '.join(each.tool.spec.name for each in app.built_in_tools)}. Slack adds its own.")
+    tools = (tool for report in reports for tool in report.tools)
+    if advice := read_only_advice(tools, app.settings.mcp_read_only_tools):
+        print(f"\n{advice}")
 
 
 def treatment(policy: Policy, tool: Tool) -> Treatment:

@@ -21,6 +21,7 @@ from tests.benchmarks import (
     commands,
     controls,
     files,
+    injections,
     personal,
     schedules,
     sizes,
@@ -38,7 +39,7 @@ WORKS = {
         *(commands.verify, files.files, sizes.servers, turns.soak, turns.processes, turns.capacity),
         *(schedules.schedules, personal.personal, sizes.answers, sizes.results, terminal.terminal),
         *(controls.controls, controls.web, commands.connecting, commands.stored),
-        *(bulkheads.hung, bulkheads.memory, code.code),
+        *(injections.injections, bulkheads.hung, bulkheads.memory, code.code),
     )
 }
 DEFAULT = ("main", "cli")

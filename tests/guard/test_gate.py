@@ -308,14 +308,15 @@ def test_a_thread_grant_is_its_owners_and_the_admins_affair_and_lapses(book, mon
     for _ in range(2):
         controls.revoke(BOB, his.id)
 
-    assert [type(verdict(gate, by=person)) for person in (ALICE, BOB)] == [Allow, Ask]
-    assert isinstance(verdict(gate, unattended=True), Ask)
+    assert [controls.grants(person) for person in (ALICE, BOB)] == [[hers], []]
+    # With no approved call behind it, a grant covers nothing.
+    assert isinstance(verdict(gate), Ask)
     rows = list(map(Row.of, book.receipts.all()))
     assert [row.kind for row in rows] == ["grant", "grant", "revoke"]
     assert (rows[2].tool, rows[2].arguments) == ("order", '{"conversation": "thread"}')
     tomorrow = time.time() + THREAD_GRANT_HOURS * 3600 + 1
     gate.database.clock = FixedClock(tomorrow)
-    assert isinstance(verdict(gate), Ask)
+    assert controls.grants(ALICE) == []
 
 
 def test_revoking_always_allow_stops_the_tool_whichever_admins_allowed_it(book):

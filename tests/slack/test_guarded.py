@@ -66,7 +66,7 @@ def ask(world, tool, *, user=None, thread=None, **arguments):
     world.last_word = f"Over {len(world.model.requests)}."
     if thread is None:
         return world.slack.mention("please", user=user)
-    thread.reply("again, please", user=user, mention=True)
+    thread.reply(f"again, please: {' '.join(map(str, arguments.values()))}", user=user, mention=True)
     return thread
 
 

@@ -115,13 +115,13 @@ def _is_asked_for_once_more(origins: Origins, ahead: Sequence[Call]) -> bool:
         and not (other.result and other.result.outcome is Outcome.UNSENT)
     ]
     for other in {each.id: each for each in (*made, *ahead) if each.id != context.call.id}.values():
-        values = list(values_of(context.tool, other.arguments))
+        values = [value for value in values_of(context.tool, other.arguments) if not value.is_default]
         matches = [sum(clause.hold(value.content) for value in values) for clause in clauses]
-        # One that matches no clause may be the same payment, spelt another way.
-        if clauses and (
-            max(matches) or (other.server, other.tool) == (context.call.server, context.call.tool)
-        ):
-            del clauses[matches.index(max(matches))]
+        if len(values) in matches:
+            del clauses[matches.index(len(values))]
+        elif any(matches) or (other.server, other.tool) == (context.call.server, context.call.tool):
+            # It may be any of the clauses that it is most like, spelt another way.
+            clauses = [clause for clause, count in zip(clauses, matches, strict=True) if count < max(matches)]
     stated = [value for value in origins.values if not value.is_default]
     return bool(stated) and any(all(origins.is_said(value, clause) for value in stated) for clause in clauses)
 
