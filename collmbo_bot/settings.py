@@ -225,6 +225,7 @@ class Settings(BaseModel):
         None,
         description="A path to, or the text of, YAML that gives channels their own prompt, model and servers.",
     )
+    skills: str | None = Field(None, description="A folder of skills, each in NAME/SKILL.md.")
     redaction_enabled: bool = Field(False, description="Mask personal data before the model sees it.")
     redact_user_defined_pattern: str | None = Field(None, description="A regular expression to mask as well.")
     redact_email_pattern: str | None = Field(None, description="Masked besides the built-in email shapes.")
