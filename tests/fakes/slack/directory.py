@@ -65,6 +65,8 @@ class Channel:
     archived: bool = False
     user: User | None = None
     people: list | None = None  # Who is in it; None for everyone.
+    # Slack's own, such as {"posting_restricted_to": {"type": ["admin"]}}.
+    properties: dict = field(default_factory=dict)
     messages: dict = field(default_factory=dict, repr=False)
     # By thread_ts; the top level is under None. Ephemeral messages are among them.
     threads: dict = field(default_factory=dict, repr=False)
@@ -95,4 +97,5 @@ class Channel:
             "is_member": self.member,
             "is_shared": self.shared,
             "is_ext_shared": self.shared,
+            **({"properties": self.properties} if self.properties else {}),
         }

@@ -83,7 +83,7 @@ def conversations_members(slack, args):
 
 def users_conversations(slack, args):
     """Of private ones, only those that the bot is in too."""
-    user, kinds = slack.workspace.find_user(args.get("user")), []
+    user, kinds = slack.workspace.find_user(args.get("user") or slack.bot.id), []
     for name in args.get("types", "public_channel").split(","):
         kind, family = _CONVERSATION_TYPES[name]
         slack.workspace.need(f"{family}:read")
@@ -91,7 +91,9 @@ def users_conversations(slack, args):
     listed = (
         c for c in slack.workspace.channels.values() if c.kind in kinds and (c.member or c.kind == "channel")
     )
-    theirs = [channel.wire() for channel in listed if channel.people is None or user in channel.people]
+    theirs = [
+        c.wire() for c in listed if (c.member if user is slack.bot else c.people is None or user in c.people)
+    ]
     return {"channels": theirs, "response_metadata": {"next_cursor": ""}}
 
 
