@@ -129,6 +129,8 @@ class Result:
     from_server: bool = False
     # The model chose the text, as it does what its code prints. So it is never the source of an address.
     model_written: bool = False
+    # For the model, after the text. It is no part of the data that the result's id stands for.
+    note: str = ""
     # What a built-in tool tells the person itself, whatever the model goes on to say.
     notice: StoredText = ""
 

@@ -184,4 +184,5 @@ def _result(request_id: str, call: Call, length: int) -> ToolMessage:
         label = _ERROR_AFTER_SENDING
     media = call.result.media if length > _OLD_RESULT and (call.server, call.tool) not in _FOR_PEOPLE else ()
     text = excerpt(call.id, call.result.text, length)
-    return ToolMessage(request_id, label + text + (id_note(call) if call.id not in text else ""), media)
+    text += id_note(call) if call.id not in text else ""
+    return ToolMessage(request_id, label + text + (call.result.note and f"\n[{call.result.note}]"), media)

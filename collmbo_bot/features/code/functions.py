@@ -55,6 +55,8 @@ class HostFunctions:
         self._calls = 0
         # Whose private data the code has read.
         self.sources: list[Server] = []
+        # By id: what was doubtful in each table that it has read.
+        self.notes: dict[str, str] = {}
         # The sandbox's memory, whether it could start again with more, and what the largest read called for.
         self.memory, self.may_grow, self.memory_needed = 0, False, 0
 
@@ -67,7 +69,9 @@ class HostFunctions:
 
     def columns(self, id: str) -> list[tuple[str, str, str, str]]:
         with self._stored(id, _TABLE_BYTES) as whole:
-            return [(column.name, column.kind, *_as_json(column)) for column in whole.table().columns]
+            table = whole.table()
+            self.notes[str(id)] = " ".join(table.notes())
+            return [(column.name, column.kind, *_as_json(column)) for column in table.columns]
 
     def call(self, name: str, arguments: object = None) -> str | None:
         (text,), problems = self._make([self._request(name, arguments)])

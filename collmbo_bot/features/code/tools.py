@@ -39,6 +39,7 @@ MEMORY_STEPS = (64_000_000, 256_000_000, 896_000_000)
 RUNS_PER_PERSON = 2
 
 _POLL_SECONDS = 0.1
+_NOTE_LENGTH = 2_000
 # Of the output before an error. The error must stay in sight.
 _OUTPUT_BEFORE_ERROR = 2_000
 
@@ -80,7 +81,9 @@ class CodeTool:
         else:
             text = ran.output.removesuffix("\n") or "The code printed nothing."
         sources = tuple(dict.fromkeys([*caller.context.quoted, *functions.sources]))
-        return Result(Outcome.FAILED if ran.error else Outcome.OK, text, sources=sources, model_written=True)
+        note = " ".join(f"rows({id!r}): {notes}" for id, notes in functions.notes.items() if notes)
+        outcome = Outcome.FAILED if ran.error else Outcome.OK
+        return Result(outcome, text, sources=sources, model_written=True, note=note[:_NOTE_LENGTH])
 
     def _mask(self, text: str) -> str:
         text = self._secrets.mask(text)

@@ -177,6 +177,25 @@ def test_rows_have_exact_values_and_keep_empty_cells_and_words(bot):
     )
 
 
+def test_the_model_is_told_what_was_doubtful_in_a_table_that_code_read(bot):
+    with_file(bot, b"item,qty\ntea,1\nrice,#N/A\nsoy,2\nTotal,3\n", "print(len(rows(ID)))")
+
+    output, note = bot.model.requests[-1].results[0].split("\n")
+    assert output == "4"
+    assert "'#N/A' count as empty" in note
+    assert "look like totals: 3" in note
+
+
+def test_what_code_printed_from_a_file_goes_when_the_file_does(bot):
+    thread = with_file(bot, b"The code word is teal.", "print(read(ID).upper())")
+    assert "TEAL" in bot.ask("Again?", thread=thread, user=thread.user).finish().requests[0].text
+
+    thread.root.delete()
+
+    later = bot.ask("And now?", thread=thread, user=thread.user, answer="It is gone.").finish()
+    assert later.results == ["Error: That file is no longer in the conversation."]
+
+
 def test_a_join_over_two_hundred_calls_takes_one_round(bot, market):
     exchange = bot.newcomer_asks("What is it all worth?", run(JOIN)).finish()
 
