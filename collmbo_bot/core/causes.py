@@ -29,6 +29,8 @@ class Run:
     dm: str
     # It posts at the top level of this channel, or else in the thread of the request's origin.
     channel: str | None
+    # The ids of the people whom its post mentions, unless that is in a direct message.
+    notify: tuple[str, ...] = ()
 
     @property
     def private(self) -> bool:
@@ -64,6 +66,10 @@ class PlainPost:
     thread: str | None = None
     # The text is a private answer, in Markdown, which the requester shares under their own name.
     shared: bool = False
+    # The text is Markdown that the model wrote, and the requester approved for posting under their name.
+    on_behalf: bool = False
+    # The ids of the people whom it mentions.
+    notify: tuple[str, ...] = ()
 
 
 Cause = IncomingMessage | ScheduledRun | EventRun | PlainPost

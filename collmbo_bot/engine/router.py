@@ -44,8 +44,9 @@ class TurnRouter:
                     Declined(notices.BUSY.text) if cause.refused and isinstance(found, TurnContext) else found
                 )
             case PlainPost():
-                # The surface's reply shows a shared answer by itself.
-                return Declined("" if cause.shared else unpacked(cause.text, cause.wording))
+                # The surface's reply shows by itself what stands under the requester's name.
+                signed = cause.shared or cause.on_behalf
+                return Declined("" if signed else unpacked(cause.text, cause.wording))
             case Run():
                 return self._of_run(turn, cause)
 

@@ -107,15 +107,20 @@ class SlackSurface:
         return self._reason_not_to_answer(origin, messages) or self._history(origin, messages)
 
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
-        request = turn.request
-        match started_by := request.cause:
-            case PlainPost(text=text, thread=thread, shared=shared):
-                to = Destination(request.channel, thread, request.requester, None)
-                return self._sender.reply(to, turn, remember, text if shared else "")
+        request, started_by = turn.request, turn.request.cause
+        # After a card, they have been told already.
+        notify = started_by.notify if isinstance(started_by, Run) and not turn.card else ()
+        match started_by:
+            case PlainPost(text=text, thread=thread, notify=people):
+                to = Destination(request.channel, thread, request.requester, None, people)
+                signed = started_by.shared or started_by.on_behalf
+                return self._sender.reply(to, turn, remember, self._secrets.mask(text) if signed else "")
             case Run(channel=str(channel)):
-                return self._sender.reply(Destination(channel, None, request.requester, None), turn, remember)
+                return self._sender.reply(
+                    Destination(channel, None, request.requester, None, notify), turn, remember
+                )
         origin, is_branch = Origin.of(request), threading.Event()
-        to = self._destination(origin, request.requester)
+        to = replace(self._destination(origin, request.requester), notify=notify)
 
         def begin(turn_context: TurnContext) -> None:
             if turn_context.branched_from:

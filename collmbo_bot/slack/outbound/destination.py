@@ -11,6 +11,8 @@ class Destination:
     # Who asked, and their workspace. None when an app did.
     user: str | None
     team: str | None
+    # The people whom the first message mentions.
+    notify: tuple[str, ...] = ()
 
     @property
     def private(self) -> bool:
@@ -18,4 +20,5 @@ class Destination:
 
     @property
     def streamable(self) -> bool:
-        return bool(self.thread_ts and self.user)
+        # Only a mention that a message is posted with is sure to notify.
+        return bool(self.thread_ts and self.user) and not self.notify

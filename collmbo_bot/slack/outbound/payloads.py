@@ -10,10 +10,11 @@ from collmbo_bot.slack.outbound.markdown import silence
 from collmbo_bot.slack.outbound.mrkdwn import to_mrkdwn
 from collmbo_bot.slack.outbound.pages import Page, Prose
 from collmbo_bot.slack.outbound.steps import Step
-from collmbo_bot.slack.views.blocks import BLOCK_TEXT, clip, escape, plain
+from collmbo_bot.slack.views.blocks import BLOCK_TEXT, clip, escape, line, plain, rich, user, words
+from collmbo_bot.slack.views.cards import CARD
 
-# chat.update takes 4,000 bytes of text.
-TEXT_BYTES = 3_900
+# chat.update takes 4,000 bytes of text. The rest is room for mentions.
+TEXT_BYTES = 3_800
 SMALL_PAGE_BYTES = 3_000
 NOTIFICATION_LENGTH = 300
 
@@ -58,8 +59,16 @@ def with_blocks(page: Page) -> Json:
         else:
             lines = _pieces(_text(parts), BLOCK_TEXT)
             blocks.append({"type": "context", "elements": [plain(piece, BLOCK_TEXT) for piece in lines]})
-    words = tuple(part for part in page.parts if isinstance(part, Prose)) or page.parts
-    return {"text": _notification(words), "blocks": blocks}
+    said = tuple(part for part in page.parts if isinstance(part, Prose)) or page.parts
+    return {"text": _notification(said), "blocks": blocks}
+
+
+def mentioning(people: Sequence[str], body: Json) -> Json:
+    """Return the message with a last line that notifies these people."""
+    runs = [run for person in people for run in (words(" "), user(person))][1:]
+    block = rich(line(*runs)) | {"block_id": f"{CARD}-mentions"}
+    text = "\n".join([body["text"], " ".join(f"<@{person}>" for person in people)])
+    return body | {"text": text, "blocks": body["blocks"] and [*body["blocks"], block]}
 
 
 def forms(page: Page) -> Iterator[list[Json]]:
@@ -89,9 +98,9 @@ def _text(parts: Sequence[Prose | Step]) -> str:
 def _pieces(text: str, limit: int) -> list[str]:
     """Cut escaped text to so many bytes, between lines where they are short enough."""
     pieces = [""]
-    for line in text.splitlines(keepends=True):
-        whole = _bytes(line) <= limit
-        for bit in [line] if whole else re.findall(r"&\w+;|[^&\s]{1,100}\s?|\s", line):
+    for row in text.splitlines(keepends=True):
+        whole = _bytes(row) <= limit
+        for bit in [row] if whole else re.findall(r"&\w+;|[^&\s]{1,100}\s?|\s", row):
             if _bytes(pieces[-1] + bit) > limit:
                 pieces.append("")
             pieces[-1] += bit

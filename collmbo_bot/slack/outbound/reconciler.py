@@ -39,6 +39,8 @@ class Reconciler:
         self._prefix = prefix
         self._interrupted = self._must_recover = interrupted
         self._may_stream = wire.to.streamable
+        # The mark of the message that carries the mentions.
+        self._first = ""
         self._began = time.monotonic()
         self._messages: dict[str, OutboundMessage] = {}
         # Marks of messages that a crashed process left.
@@ -57,7 +59,7 @@ class Reconciler:
         """False if something was put off. After an exception, it is safe to call this again."""
         if self._must_recover:
             self._recover()
-        level = True
+        level, self._first = True, wanted[0].mark if wanted else ""
         for position, each in enumerate(wanted, start=1):
             if isinstance(each.content, Card):
                 self._card(each, each.content)
@@ -199,7 +201,9 @@ class Reconciler:
 
     def _offer(self, mark: str, body: Json) -> bool:
         """Whether Slack takes this body. A refusal holds for that body alone: a draft may be what it dislikes."""
-        refused, message = self._refused.setdefault(mark, []), self._message(mark)
+        refused, message, to = self._refused.setdefault(mark, []), self._message(mark), self._wire.to
+        if to.notify and mark == self._first and not to.private:
+            body = payloads.mentioning(to.notify, body)
         if body not in refused:
             try:
                 message.write(body)
