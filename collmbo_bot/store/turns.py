@@ -119,6 +119,10 @@ class TurnQueue:
             else None
         )
 
+    def has_key(self, transaction: Transaction, key: str) -> bool:
+        known = sa.exists().where(turns.c.surface == self._surface, turns.c.key == key)
+        return bool(transaction.scalar(sa.select(known)))
+
     def add_refused(self, request: Request) -> Turn | None:
         """Store a message that is turned away, if it is new. It is held, unlocked, until that has been said."""
         refused = replace(request, cause=IncomingMessage(refused=True))

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 from collmbo_bot.features.feature import Job
 from collmbo_bot.features.standing import StandingKind
 
 if TYPE_CHECKING:
-    from collmbo_bot.configuration import Configuration
     from collmbo_bot.core.tools import LocalTool
     from collmbo_bot.features.feeds.sources import FeedSources
-    from collmbo_bot.features.feeds.store import Feeds
+    from collmbo_bot.features.feeds.store import Feeds, FeedStore
     from collmbo_bot.store.retention import Retention
 
 
 class FeedsFeature(StandingKind):
     name = "feeds"
-    _supervising = False
 
     @staticmethod
     def retention() -> list[Retention]:
@@ -46,21 +44,22 @@ class FeedsFeature(StandingKind):
         return FeedTools(self.agenda, self.store, self.sources).tools()
 
     def start_jobs(self) -> list[Job]:
-        self.app.follow_configuration(self._supervise)
+        self.read_for(self.store)
         return []
 
-    def _supervise(self, _: Configuration) -> None:
-        """Begin to read feeds once a server has one."""
-        if self.sources.servers and not self._supervising:
-            self._supervising = True
+    def read_for(self, store: FeedStore) -> None:
+        """Read the feeds that this store holds, from when a server has one until shutdown."""
+        app = self.app
+
+        @cache
+        def start() -> None:
             from collmbo_bot.features.feeds.reader import FeedLimits, ReaderDependencies
             from collmbo_bot.features.feeds.supervisor import FeedSupervisor
 
-            app = self.app
             authorize = partial(app.slack.surface.authorize, unattended=True)
             supervisor = FeedSupervisor(
-                ReaderDependencies(
-                    self.store, self.sources, authorize, app.secrets, app.runner.wake, FeedLimits()
-                )
+                ReaderDependencies(store, self.sources, authorize, app.secrets, app.runner.wake, FeedLimits())
             )
             app.jobs.callback(supervisor.stop)
+
+        app.follow_configuration(lambda _: start() if self.sources.servers else None)

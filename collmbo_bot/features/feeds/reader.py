@@ -20,7 +20,7 @@ from collmbo_bot.core.turns import Request
 from collmbo_bot.features.feeds.feed import feed_title
 from collmbo_bot.features.feeds.posts import event_text, fingerprint
 from collmbo_bot.features.feeds.sources import FeedSources, may_use
-from collmbo_bot.features.feeds.store import EventOutcome, FeedLease, Feeds
+from collmbo_bot.features.feeds.store import EventOutcome, FeedLease, FeedStore
 from collmbo_bot.features.standing.posts import alarm, plain_post
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.tables import new_id
@@ -50,7 +50,7 @@ class FeedLimits:
 class ReaderDependencies:
     """What all readers share."""
 
-    feeds: Feeds
+    feeds: FeedStore
     sources: FeedSources
     # Checks the owner of the request that set a feed up, as they are now.
     authorize: Callable[[Request], Authorization]

@@ -32,6 +32,17 @@ class FeedSources:
         """None unless the server is personal."""
         return next((each for each in self.accounts().of(person) if each.server == server), None)
 
+    def chosen(self, turn_context: TurnContext, person: str, name: str) -> tuple[Server, bool]:
+        """Return the server whose feed the person asks for, and whether it is personal. Raises NotAllowed."""
+        for server in self.servers:
+            if server.name == name and may_use(turn_context, name):
+                return server, self.account(person, server) is not None
+        raise NotAllowed(phrase("That server's feed is not available here."))
+
+    def require_connected(self, person: str, server: Server) -> None:
+        if (account := self.account(person, server)) and not account.connected:
+            raise NotAllowed(f"The person must first connect to {server.name}.")
+
     def access(self, person: str, server: Server, rejected: ServerAccess | None = None) -> ServerAccess:
         """Raises NotAllowed or SignInError."""
         config = self.config_of(server)

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Protocol
 
 import sqlalchemy as sa
 
+from collmbo_bot.core.clock import Clock
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Request
@@ -52,6 +54,22 @@ class EventOutcome(Enum):
     # Neither of these two has stored anything.
     BACKED_UP = auto()
     FLOODED = auto()
+
+
+class FeedStore(Protocol):
+    """What the readers need of whatever keeps feeds. `Feeds` says what each method does."""
+
+    clock: Clock
+
+    def claim(self, seconds: float) -> list[FeedLease]: ...
+
+    def renew(self, holds: Collection[FeedLease], until: float) -> set[FeedLease]: ...
+
+    def take(
+        self, hold: FeedLease, event_id: str, post: Request | None, *, waiting: int, hourly: int
+    ) -> EventOutcome: ...
+
+    def pause(self, hold: FeedLease, why: str, alarm: Request) -> None: ...
 
 
 class Feeds:

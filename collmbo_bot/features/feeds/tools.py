@@ -43,9 +43,9 @@ class FeedTools:
         )
 
     def _terms(self, context: CallContext) -> str:
-        owner, server = self.agenda.owner_for(context), self._server(context)
+        _, server, private = self._asked(context)
         where = phrase("the asker's direct messages")
-        if not (context.turn_context.private or self.sources.account(owner, server)):
+        if not private:
             where = phrase("this channel, for all its members to read,")
         return phrase(
             "Events from {server} will be posted in {where} until this is cancelled.",
@@ -54,10 +54,8 @@ class FeedTools:
         )
 
     def _follow(self, context: CallContext) -> str:
-        owner, server = self.agenda.owner_for(context), self._server(context)
-        if (account := self.sources.account(owner, server)) and not account.connected:
-            raise NotAllowed(f"The person must first connect to {server.name}.")
-        private = context.turn_context.private or account is not None
+        owner, server, private = self._asked(context)
+        self.sources.require_connected(owner, server)
         types = tuple(sorted({each.casefold() for each in context.call.arguments.get("types") or ()}))
         feed = Feed(context.call.id, owner, self.agenda.place_for(context, private=private), server, types)
         if why := self.feeds.add(feed, lambda others: _objection(feed, others)):
@@ -66,11 +64,11 @@ class FeedTools:
             f"Feed {feed.id} posts {feed_title(feed)} in {'direct messages' if private else 'this channel'}."
         )
 
-    def _server(self, context: CallContext) -> Server:
-        for server in self.sources.servers:
-            if server.name == context.call.arguments["server"] and may_use(context.turn_context, server.name):
-                return server
-        raise NotAllowed(phrase("That server's feed is not available here."))
+    def _asked(self, context: CallContext) -> tuple[str, Server, bool]:
+        """Return the feed's owner, its server, and whether it posts in private."""
+        owner, turn_context = self.agenda.owner_for(context), context.turn_context
+        server, personal = self.sources.chosen(turn_context, owner, context.call.arguments["server"])
+        return owner, server, personal or turn_context.private
 
 
 def _objection(feed: Feed, others: list[Feed]) -> str:

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 from collmbo_bot.features.schedules.timing import in_words, local
 from collmbo_bot.features.standing.agenda import Item
-from collmbo_bot.features.standing.posts import PostTarget
+from collmbo_bot.features.standing.posts import PostTarget, title_of
 from collmbo_bot.locales.phrases import phrase
-
-_TITLE_LENGTH = 120
 
 
 @dataclass(frozen=True)
@@ -28,8 +26,7 @@ class Schedule:
 
 
 def title(schedule: Schedule) -> str:
-    line = " ".join(schedule.task.split())
-    return line if len(line) <= _TITLE_LENGTH else f"{line[: _TITLE_LENGTH - 1]}…"
+    return title_of(schedule.task)
 
 
 def as_item(schedule: Schedule) -> Item:

@@ -7,6 +7,8 @@ from collmbo_bot.core.turns import Request
 from collmbo_bot.locales.phrases import Phrase, packed, phrase
 from collmbo_bot.store.tables import new_id
 
+_TITLE_LENGTH = 120
+
 
 @dataclass(frozen=True)
 class PostTarget:
@@ -18,6 +20,12 @@ class PostTarget:
     dm: str
     # It posts at the top level of this channel, or else in the source's own thread.
     channel: str | None
+
+
+def title_of(task: str) -> str:
+    """Return the start of a task, on one line."""
+    line = " ".join(task.split())
+    return line if len(line) <= _TITLE_LENGTH else f"{line[: _TITLE_LENGTH - 1]}…"
 
 
 def plain_post(key: str, conversation: str, channel: str, owner: str, text: str) -> Request:

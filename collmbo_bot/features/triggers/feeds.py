@@ -42,6 +42,7 @@ class TriggerFeeds:
         self._triggers.record_event(hold.feed.id, hold.id, event_id, run)
         return EventOutcome.STORED
 
-    def pause(self, hold: FeedLease, why: str) -> None:
+    def pause(self, hold: FeedLease, why: str, alarm: Request) -> None:
+        """Pause it with an alarm of its own, which names the trigger and not the feed."""
         if self.renew([hold], self.clock.now()):
             self._triggers.pause(hold.feed.id, why)

@@ -98,7 +98,7 @@ class SlackSources:
             return  # The engine checks the channel that a run answers in.
         try:
             self.slack.read_permissions.require_for(
-                place.source, source.channel, private=place.channel == place.dm
+                replace(place.source, channel=place.channel or place.dm), source.channel, private=place.channel == place.dm
             )
         except NotAllowed:
             raise NotAllowed(UNREADABLE) from None

@@ -97,6 +97,8 @@ class TriggerTools:
             trigger = self._judged.pop(context.call.id, None)
         if trigger is None:
             raise NotAllowed("Its card is out of date. Call it again.")
+        if isinstance(trigger.source, FeedEvent):
+            self._feeds.require_connected(trigger.owner, trigger.source.server)
         state = ""
         if isinstance(watch := trigger.source, Watch):
             # Tried once, so that a test which does not fit the result is mended now.
@@ -137,7 +139,7 @@ class TriggerTools:
             types = tuple(sorted({each.casefold() for each in given.get("types", ())}))
             return FeedEvent(server=server, types=types), server if personal else None
         channel, private = self._slack.channel(context, given.get("channel", ""))
-        private_to = SLACK if private else None
+        private_to = SLACK if private and channel != context.request.channel else None
         if kind == "app":
             return self._slack.app_post(channel, given["app"], given.get("contains", "")), private_to
         return self._slack.reaction(channel, given["emoji"], given.get("people", [owner])), private_to

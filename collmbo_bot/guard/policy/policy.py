@@ -14,7 +14,7 @@ from collmbo_bot.guard.policy.idle import idle_parts, idle_spares
 from collmbo_bot.guard.policy.limits import period_starts
 from collmbo_bot.guard.policy.matcher import any_glob
 from collmbo_bot.guard.policy.rule_index import RuleIndex
-from collmbo_bot.guard.policy.rules import Rule, quorum_of
+from collmbo_bot.guard.policy.rules import Rule, mention, quorum_of
 from collmbo_bot.guard.policy.rulings import CallSummary, Ruling
 from collmbo_bot.guard.policy.spec import Mode, PolicySpec, RuleSpec
 from collmbo_bot.guard.policy.values import Calculation
@@ -140,8 +140,8 @@ def _groups_in(rule: RuleSpec) -> Iterator[str]:
 
 
 def _verdict(applying: Sequence[tuple[Rule, Finding]], call: CallSummary) -> Verdict | None:
+    asker = call.requester.id if call.requester else None
     if asking := [(rule, finding) for rule, finding in applying if rule.then == "ask"]:
-        asker = call.requester.id if call.requester else None
         quorums = [quorum_of(panel, asker) for panel in dict.fromkeys([rule.panel for rule, _ in asking])]
         reasons = [rule.question(finding) for rule, finding in asking[:MAX_REASONS]]
         if len(asking) > MAX_REASONS:
@@ -149,5 +149,11 @@ def _verdict(applying: Sequence[tuple[Rule, Finding]], call: CallSummary) -> Ver
                 phrase("Other rules that need approval: {count}.", count=len(asking) - MAX_REASONS)
             )
         return Ask(tuple(quorums), tuple(reasons))
-    allowing = (rule for rule, finding in applying if rule.then == "allow" and finding is True)
-    return next((Allow(rule.spec.name) for rule in allowing), None)
+    allowing = [rule.spec for rule, finding in applying if rule.then == "allow" and finding is True]
+    for spec in allowing:
+        if spec.triggers or call.read_only or not call.triggered:
+            return Allow(spec.name)
+    if not allowing:
+        return None
+    why = phrase("{rule} allows this, but not when a trigger asks.", rule=mention(allowing[0].name))
+    return Ask((quorum_of(None, asker),), (why,))

@@ -20,6 +20,8 @@ class CallSummary:
     # None when an app or a workflow asked.
     requester: Person | None
     channel: str
+    # An event started its turn, so outside text may have chosen the call.
+    triggered: bool = False
 
 
 class Charge(NamedTuple):

@@ -182,6 +182,9 @@ class RuleSpec(Match):
         Field([], alias="except", description="Calls that the rule leaves alone.")
     )
     then: Omissible[Literal["allow", "ask", "deny"]] = None
+    triggers: bool = Field(
+        False, description="With then: allow. It also allows writes in a trigger's run, which would ask."
+    )
     approvers: Omissible[Approvers] = None
     require: Conditions = Field({}, min_length=1, description="Refuses calls that do not meet these.")
     limit: Annotated[list[Limit], BeforeValidator(listed, json_schema_input_type=Limit | list[Limit])] = (
@@ -208,6 +211,8 @@ class RuleSpec(Match):
             raise ValueError("has a rule that does nothing. Give it then, require, limit, values or keep.")
         if self.approvers and self.then != "ask":
             raise Misplaced("needs then: ask.", "approvers")
+        if self.triggers and self.then != "allow":
+            raise Misplaced("needs then: allow.", "triggers")
         if self.then == "deny" and (self.require or self.limit):
             raise Misplaced("deny refuses every matching call. require and limit refuse without it.", "then")
         if any(not match.model_fields_set for match in self.except_):

@@ -95,6 +95,15 @@ class Message:
             self.raw_text, self.blocks = markup.encode_typed(text)
             self.slack.workspace.edited(self, before)
 
+    def react(self, emoji, user):
+        with self.slack.changing():
+            if self.channel.member and "reactions:read" in self.slack.scopes:
+                item = {"type": "message", "channel": self.channel.id, "ts": self.ts}
+                event = {"type": "reaction_added", "user": user.id, "reaction": emoji, "item": item}
+                event |= {"event_ts": self.slack.workspace.new_ts()}
+                event |= {"item_user": self.user.id} if self.user else {}
+                self.slack.workspace.emit("reaction_added", event, self.channel.shared)
+
     def delete(self):
         with self.slack.changing():
             self.slack.workspace.remove(self)
