@@ -23,6 +23,8 @@ MAX_MESSAGES = 500
 # Answering draws on the same quota: 50 threads a minute for the whole bot.
 MAX_THREADS = 20
 MAX_REPLIES = 200
+# The source of what was said in a private channel or a DM.
+SLACK = Server("Slack", "slack")
 
 _LINK = re.compile(r"https://[\w.-]+/archives/([CDG][A-Z0-9]+)/p(\d{10})(\d{6})(?:\S*?thread_ts=(\d+\.\d+))?")
 _TIME = {"type": "string", "description": "ISO 8601, in the asker's time zone"}
@@ -152,7 +154,7 @@ def _ts(text: str, zone: ZoneInfo) -> str:
 
 def _read(text: str, *, private: bool) -> Result:
     loads = (_LINK_SPEC.name,) if _LINK.search(text) else ()
-    return Result(Outcome.OK, text, loads=loads, sources=(Server("Slack", "slack"),) if private else ())
+    return Result(Outcome.OK, text, loads=loads, sources=(SLACK,) if private else ())
 
 
 def _has_link(turn_context: TurnContext) -> bool:

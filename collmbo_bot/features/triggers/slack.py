@@ -71,7 +71,9 @@ class SlackSources:
                 "Give the id of the one that the person means, or ask them to have it post once."
             )
         bot, name = found[0]
-        return AppPost(channel=channel, channel_name=self._name(channel), bot=bot, name=name, contains=contains)
+        return AppPost(
+            channel=channel, channel_name=self._name(channel), bot=bot, name=name, contains=contains
+        )
 
     def reaction(self, channel: str, emoji: str, people: Sequence[str]) -> Reaction:
         if "reactions:read" not in self.slack.installed.scopes:
@@ -98,7 +100,9 @@ class SlackSources:
             return  # The engine checks the channel that a run answers in.
         try:
             self.slack.read_permissions.require_for(
-                replace(place.source, channel=place.channel or place.dm), source.channel, private=place.channel == place.dm
+                replace(place.source, channel=place.channel or place.dm),
+                source.channel,
+                private=place.channel == place.dm,
             )
         except NotAllowed:
             raise NotAllowed(UNREADABLE) from None
@@ -146,8 +150,8 @@ class SlackEvents:
         message = origin.message
         text, mention = self._transcriber(message).text(message), message.to_me
         for trigger in waiting:
-            assert isinstance(source := trigger.source, AppPost)
-            if _folded(source.contains) not in _folded(text):
+            source = trigger.source
+            if not isinstance(source, AppPost) or _folded(source.contains) not in _folded(text):
                 continue
             if not slack.access_check.allow_lists.admits_apps:
                 self.triggers.pause(trigger.id, NO_APPS)

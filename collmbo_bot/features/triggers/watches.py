@@ -93,14 +93,18 @@ class WatchReader:
         alone = replace(turn_context, posts=(), additions=(), unattended=True)
         context = CallContext(call, tool, request, alone, ())
         self._clear(context, catalogue)
-        wanted = FactRequest("", tool.server.name.lower(), tool.name, json.dumps(call.arguments), CALL_SECONDS)
+        wanted = FactRequest(
+            "", tool.server.name.lower(), tool.name, json.dumps(call.arguments), CALL_SECONDS
+        )
         answer = self.fact_reader.read({wanted: context}, catalogue)[wanted]
         if answer.problem:
             raise NoAnswer(phrase("The result of {tool} {problem}.", tool=tool.name, problem=answer.problem))
         return Reading(answer.text, _passes(watch.test, answer, timezone), answer.private)
 
     def _catalogue(self, request: Request, turn_context: TurnContext) -> Catalogue:
-        return self.toolbox.catalogue(request.requester, turn_context.servers, public=not turn_context.private)
+        return self.toolbox.catalogue(
+            request.requester, turn_context.servers, public=not turn_context.private
+        )
 
     def _tool(self, watch: Watch, catalogue: Catalogue, owner: str, *, private: bool) -> Tool:
         account = next((each for each in self.accounts.of(owner) if each.server == watch.server), None)

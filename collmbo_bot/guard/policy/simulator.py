@@ -115,7 +115,13 @@ def try_examples(policy: Policy, now: float) -> Iterator[ExampleResult]:
             None if example.app else Person(example.person, example.person, groups=frozenset(example.group))
         )
         call = CallSummary(
-            example.server, example.tool, example.read_only, example.arguments, person, example.channel
+            example.server,
+            example.tool,
+            example.read_only,
+            example.arguments,
+            person,
+            example.channel,
+            example.trigger,
         )
         if example.frozen and not (call.read_only or policy.spares(call.server, call.tool)):
             yield ExampleResult(example, SimulatedVerdict("deny", "Writes are frozen."))

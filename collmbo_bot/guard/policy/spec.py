@@ -302,6 +302,7 @@ class Example(StrictModel):
     person: str = "U0"
     group: Groups = ()
     app: bool = Field(False, description="An app or a workflow asks, not a person.")
+    trigger: bool = Field(False, description="A trigger's run makes the call.")
     channel: str = "C0"
     facts: dict[str, Any] = Field({}, description="What each fact's tool answers, by the fact's name.")
     at: Omissible[Moment] = Field(

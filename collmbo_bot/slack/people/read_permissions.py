@@ -6,7 +6,7 @@ from slack_sdk.errors import SlackApiError
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import CallContext
+from collmbo_bot.core.turns import CallContext, Request
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.lookups import direct_channel, is_in, look_up
@@ -26,28 +26,30 @@ class ReadPermissions:
 
     def require(self, context: CallContext, channel: str) -> bool:
         """Whether what is read there is private data. Raises NotAllowed, or SlackUnavailable."""
-        asker, dm = context.request.requester, channel.startswith("D")
-        if channel == context.request.channel:
+        return self.require_for(context.request, channel, private=context.turn_context.private)
+
+    def require_for(self, request: Request, channel: str, *, private: bool) -> bool:
+        """As `require`, outside a call. `private`: nobody but the requester reads the answer."""
+        asker, dm = request.requester, channel.startswith("D")
+        if channel == request.channel:
             return dm
         with suppress(SlackApiError):
+            if asker and dm and private and direct_channel(self._client, asker) == channel:
+                return True
             if (
                 asker
-                and dm
-                and context.turn_context.private
-                and direct_channel(self._client, asker) == channel
+                and not dm
+                and self._may_read(request, private, asker, channel, there := self._about(channel))
             ):
-                return True
-            if asker and not dm and self._may_read(context, asker, channel, there := self._about(channel)):
                 return bool(there.get("is_private", True))
         raise NotAllowed(UNSEEN)
 
-    def _may_read(self, context: CallContext, asker: str, channel: str, there: Json) -> bool:
-        private = context.turn_context.private
+    def _may_read(self, request: Request, private: bool, asker: str, channel: str, there: Json) -> bool:
         if not self._allow_lists.covers(channel, shared=bool(there.get("is_ext_shared"))):
             return False
         if there.get("is_private", True):
             return private and is_in(self._client, asker, channel)
-        if not private and Origin.of(context.request).shared:
+        if not private and Origin.of(request).shared:
             return False
         return self._directory.begin(asker)().standing is Membership.MEMBER or is_in(
             self._client, asker, channel
