@@ -51,6 +51,7 @@ FEATURES = (
     "collmbo_bot.features.schedules:SchedulesFeature",
     "collmbo_bot.features.standing:StandingFeature",
     "collmbo_bot.features.feeds:FeedsFeature",
+    "collmbo_bot.features.triggers:TriggersFeature",
     "collmbo_bot.features.code:CodeFeature",
     "collmbo_bot.features.memory:MemoryFeature",
 )

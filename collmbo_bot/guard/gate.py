@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from collmbo_bot.core.approvals import Approval, Quorum
 from collmbo_bot.core.assessments import Assessment
+from collmbo_bot.core.causes import EventRun
 from collmbo_bot.core.clock import Clock
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Outcome, Tool
@@ -312,6 +313,7 @@ def _summary(context: CallContext) -> CallSummary:
         context.call.arguments,
         requester,
         context.request.channel,
+        isinstance(context.request.cause, EventRun),
     )
 
 

@@ -159,7 +159,8 @@ class SlackBot:
         intake = MessageListener(
             client, me, turn_service, self.surface, background_tasks, stops, self.directory.is_person
         )
-        heard = [dict.fromkeys(("message", "app_mention"), intake.take), *(each.events for each in features)]
+        # Features first, so that one can store its own turn under a mention's key.
+        heard = [*(each.events for each in features), dict.fromkeys(("message", "app_mention"), intake.take)]
         # Bolt runs only the first listener that matches.
         for event in set().union(*heard):
             app.event(event)(_in_turn([each[event] for each in heard if event in each]))

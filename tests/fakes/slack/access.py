@@ -15,9 +15,9 @@ MINIMAL_EVENTS = frozenset(
 ALL_SCOPES = (
     MINIMAL_SCOPES
     | {"channels:read", "groups:read", "im:read", "mpim:read", "usergroups:read", "users:read.email"}
-    | {"app_mentions:read", "commands"}
+    | {"app_mentions:read", "commands", "reactions:read"}
 )
-ALL_EVENTS = MINIMAL_EVENTS | {"app_mention", "member_joined_channel"}
+ALL_EVENTS = MINIMAL_EVENTS | {"app_mention", "reaction_added", "member_joined_channel"}
 
 CALLS_A_MINUTE = {
     **dict.fromkeys(["chat.startStream", "chat.stopStream", "usergroups.list", "usergroups.users.list"], 20),
