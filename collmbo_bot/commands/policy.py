@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 from collmbo_bot.app import CONNECT_SECONDS, App
-from collmbo_bot.core.causes import EventRun
 from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.tools import Outcome, Tool
@@ -102,13 +101,7 @@ def replay(app: App, path: Path | None) -> None:
         except BadFileReference as error:
             arguments, caveat = call.arguments, f" {error} The rules saw only its name."
         summary = CallSummary(
-            server.name,
-            call.tool,
-            call.read_only,
-            arguments,
-            past.requester,
-            past.request.channel,
-            isinstance(past.request.cause, EventRun),
+            server.name, call.tool, call.read_only, arguments, past.requester, past.request.channel
         )
         ran = call.result.outcome in _RAN if call.result else call.sent
         facts = partial(recorded_answer, call.assessment.facts if call.assessment else ())

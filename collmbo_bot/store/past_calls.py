@@ -16,7 +16,7 @@ _BATCH = 500
 _CALLS = sa.select(
     *calls.c["id", "call", "sent", "result", "turn_id"],
     calls.c.requester.label("person"),
-    *turns.c["key", "conversation", "channel", "requester", "at", "cause"],
+    *turns.c["key", "conversation", "channel", "requester", "at"],
 ).join_from(calls, turns)
 
 
@@ -51,5 +51,5 @@ def open_calls(
 
 
 def _past(row: sa.Row[*tuple[Any, ...]]) -> PastCall:
-    request = Request(row.key, row.conversation, row.channel, row.requester, row.at, cause=row.cause)
+    request = Request(row.key, row.conversation, row.channel, row.requester, row.at)
     return PastCall(replace(row.call, sent=row.sent, result=row.result), request, row.person)

@@ -11,7 +11,7 @@ def set_trigger(bot, user, channel, **arguments):
         bot.ask("set it", step, user=user, channel=channel) if channel else bot.dm("set it", step, user=user)
     )
     card = asked.thread.wait_for_card()
-    text = card.full_text
+    text = card.text
     card.click("Approve")
     (result,) = asked.finish().results
     return text, result
@@ -36,8 +36,8 @@ def will(bot, *steps):
 def runs(bot, user):
     """Return how many runs the user's triggers have started, once the bot is idle."""
     bot.wait_until_idle()
-    causes = bot.sql("SELECT cause FROM turns WHERE requester = ?", user.id)
-    return sum('"event"' in cause for (cause,) in causes)
+    keys = bot.sql("SELECT key FROM turns WHERE requester = ?", user.id)
+    return sum(key.startswith(("trigger:", "feed:")) for (key,) in keys)
 
 
 def wait_for_pause(bot, user):

@@ -71,7 +71,7 @@ def test_a_write_asks_its_owner_unless_the_rule_that_allows_it_names_triggers(bo
     alert = bot.slack.post("disk full", channel=channel, app="Datadog")
 
     card = alert.wait_for_card()
-    assert "but not when a trigger asks" in card.full_text
+    assert "but not when a trigger asks" in card.text
     assert [each.tool for each in shop.calls if each.tool in ("note", "buy")] == ["note"]
     card.click("Approve", user=user)
     alert.wait_for_message(lambda message: "Done." in message.text)
@@ -207,7 +207,7 @@ def test_the_card_is_in_japanese_for_a_person_whose_slack_is(bot):
 
     asked = bot.ask("設定して", call("create_trigger", task="起票", emoji="bug"), user=user, channel=channel)
 
-    assert "を付けると実行します" in asked.thread.wait_for_card().full_text
+    assert "を付けると実行します" in asked.thread.wait_for_card().text
 
 
 @pytest.mark.parametrize(
