@@ -1,8 +1,15 @@
 """Failures that are expected, and whose text is written for people."""
 
+from collmbo_bot.core.messages import Usage
+
 
 class ModelError(Exception):
     """No model answered. The text is a short notice that is safe to show to anyone."""
+
+    def __init__(self, text: str, usage: Usage | None = None) -> None:
+        super().__init__(text)
+        # What the failed tries cost.
+        self.usage = usage or Usage()
 
 
 class StoreError(Exception):

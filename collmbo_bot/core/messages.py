@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
+from operator import add
 from typing import Any, Protocol
 
 from collmbo_bot.core.tools import Media, Server, ToolSpec
@@ -74,6 +75,11 @@ class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
     dollars: float = 0.0
+    # Tries that broke off partway, which a provider bills and never reports.
+    unreported_tries: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*map(add, astuple(self), astuple(other)))
 
 
 @dataclass(frozen=True)
@@ -95,7 +101,7 @@ class Text:
 
 @dataclass(frozen=True)
 class Retracted:
-    """The last `length` characters of Text are void: the stream broke, and the round starts again."""
+    """The last `length` characters of Text are void: they are being corrected, or the round starts again."""
 
     length: int
 

@@ -1,33 +1,36 @@
 """Counts against the budgets what a provider bills and never reports: a round that breaks or is stopped."""
 
 from collections.abc import Generator
-from contextlib import closing
 
 from collmbo_bot.core.errors import ModelError
-from collmbo_bot.core.messages import Completion, ContextOverflow, Retracted, Text
-from collmbo_bot.guard.budgets import Advance, Budgets
+from collmbo_bot.core.messages import Completion, ContextOverflow, Retracted, Text, Usage
+from collmbo_bot.guard.budgets import Budgets
+from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.lease import Lease
 
 Answer = Generator[Text | Retracted, None, Completion]
 
 
 def metered(answer: Answer, prompt_tokens: int, budgets: Budgets, lease: Lease) -> Answer:
-    """Each try is charged beforehand. That is refunded if the try reports its usage, or is turned away."""
+    """The round is charged beforehand. Unless it is stopped, that is refunded, and each try that broke is charged."""
+    person = lease.turn.request.requester
+    advance = lease.write(lambda store: budgets.advance(store, person, prompt_tokens))
 
-    def charge() -> Advance:
-        return lease.write(lambda store: budgets.advance(store, lease.turn.request.requester, prompt_tokens))
+    def settle(usage: Usage, *, failed: bool) -> None:
+        def write(store: Transaction) -> None:
+            advance.refund(store)
+            # An answer's own usage is recorded with the answer.
+            if failed:
+                budgets.record(store, person, usage)
+            if usage.unreported_tries:
+                budgets.advance(store, person, prompt_tokens * usage.unreported_tries)
 
-    advance = charge()
+        lease.write(write)
+
     try:
-        with closing(answer):
-            while True:
-                if isinstance(event := next(answer), Retracted):
-                    advance = charge()
-                yield event
-    except StopIteration as end:
-        lease.write(advance.refund)
-        completion: Completion = end.value
-        return completion
-    except (ModelError, ContextOverflow):
-        lease.write(advance.refund)
+        completion = yield from answer
+    except (ModelError, ContextOverflow) as error:
+        settle(error.usage if isinstance(error, ModelError) else Usage(), failed=True)
         raise
+    settle(completion.usage, failed=False)
+    return completion

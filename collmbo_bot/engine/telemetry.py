@@ -10,8 +10,9 @@ from opentelemetry.trace import NoOpTracer, Span, StatusCode, Tracer
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from collmbo_bot.core.clock import SYSTEM_CLOCK
+from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.events import Event, NeedsApproval, Notice
-from collmbo_bot.core.messages import Completion, Model, Prompt, Retracted, Text
+from collmbo_bot.core.messages import Completion, Model, Prompt, Retracted, Text, Usage
 from collmbo_bot.core.tools import Outcome, Result, Tool
 from collmbo_bot.core.turns import Turn
 
@@ -90,14 +91,21 @@ class Telemetry:
 
     def round(self, model: Model, prompt: Prompt) -> Generator[Text | Retracted, None, Completion]:
         with self._span("model") as span:
-            completion = yield from model.complete(prompt)
+            try:
+                completion = yield from model.complete(prompt)
+            except ModelError as error:
+                self._count(error.usage)
+                raise
             usage = completion.usage
             span.set_attribute("gen_ai.usage.input_tokens", usage.input_tokens)
             span.set_attribute("gen_ai.usage.output_tokens", usage.output_tokens)
+        self._count(usage)
+        return completion
+
+    def _count(self, usage: Usage) -> None:
         self._tokens.labels("input").inc(usage.input_tokens)
         self._tokens.labels("output").inc(usage.output_tokens)
         self._cost.inc(usage.dollars)
-        return completion
 
     @contextmanager
     def _span(self, name: str) -> Iterator[Span]:

@@ -82,9 +82,9 @@ def _is_only_text(chunk: Any) -> bool:
 
 
 def read_completion(response: Any, route: Route, toolset: Toolset, raw: RawStream) -> Completion:
-    usage = route.usage(getattr(response, "usage", None), raw.usage)
+    """Return the answer without its usage, which the caller needs even if this raises."""
     if not response.choices:
-        return Completion(AssistantMessage(""), usage, cut_short=True)
+        return Completion(AssistantMessage(""), cut_short=True)
     choice, message = response.choices[0], response.choices[0].message
     reason = (choice.get("provider_specific_fields") or {}).get("native_finish_reason") or ""
     reason = raw.finish_reason or reason
@@ -108,4 +108,4 @@ def read_completion(response: Any, route: Route, toolset: Toolset, raw: RawStrea
         )
     state = provider_state(message, [call for call, _ in parts], route, raw.extra_fields)
     said = AssistantMessage(message.content or "", tuple(requests.values()), state)
-    return Completion(said, usage, cut_short)
+    return Completion(said, cut_short=cut_short)

@@ -5,7 +5,7 @@ import random
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import litellm
 
@@ -18,6 +18,7 @@ from collmbo_bot.core.messages import (
     Prompt,
     Retracted,
     Text,
+    Usage,
 )
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.llm.answer_text import AnswerText, with_reminder
@@ -48,6 +49,7 @@ REST_SECONDS = 60
 MAX_ADJUSTMENTS = 12
 # Between tries to learn the window from a server that was not ready.
 LOOKUP_SECONDS = 30
+_UNREPORTED = Usage(unreported_tries=1)
 
 log = logging.getLogger(__name__)
 
@@ -99,28 +101,29 @@ class LiteLlmModel:
 
     def complete(self, prompt: Prompt) -> Generator[Text | Retracted, None, Completion]:
         kinds = []
+        wasted: list[Usage] = []
         for candidate in self._in_order():
-            outcome = yield from self._complete_with_retries(candidate, prompt)
+            outcome = yield from self._complete_with_retries(candidate, prompt, wasted)
             if isinstance(outcome, Completion):
-                return outcome
+                return replace(outcome, usage=sum(wasted, outcome.usage))
             if outcome.kind is FailureKind.TOO_LONG:
                 raise ContextOverflow(outcome.kind.value)
             if outcome.kind in ATTEMPTS:
                 candidate.rests_until = time.monotonic() + REST_SECONDS
             kinds.append(outcome.kind)
-        raise ModelError(kinds[0].value)
+        raise ModelError(kinds[0].value, sum(wasted, Usage()))
 
     def _complete_with_retries(
-        self, candidate: _Candidate, prompt: Prompt
+        self, candidate: _Candidate, prompt: Prompt, wasted: list[Usage]
     ) -> Generator[Text | Retracted, None, Completion | Failure]:
-        """Ask one model until it answers, or until asking again is no use."""
+        """Ask one model until it answers, or until asking again is no use. What failed tries cost goes in `wasted`."""
         used = {r.name for m in prompt.messages if isinstance(m, AssistantMessage) for r in m.requests}
         attempts = adjustments = 0
         prompt = within(prompt, candidate.unsupported_features)
         while True:
             toolset = candidate.declarations.offer(prompt.tools, used)
             route = candidate.current_route()
-            outcome = yield from self._attempt(route, prompt, toolset)
+            outcome = yield from self._attempt(route, prompt, toolset, wasted)
             if isinstance(outcome, Completion):
                 return outcome
             log.warning(
@@ -163,11 +166,12 @@ class LiteLlmModel:
         return failure.kind is not FailureKind.TOO_LONG
 
     def _attempt(
-        self, route: Route, prompt: Prompt, toolset: Toolset
+        self, route: Route, prompt: Prompt, toolset: Toolset, wasted: list[Usage]
     ) -> Generator[Text | Retracted, None, Completion | Failure]:
         if prompt.stop.is_set():
             raise Interrupted
         shown, raw = AnswerText(), RawStream(ProgressTimer(self._timeout, prompt.stop))
+        usage = Usage()
         try:
             request = write_request(prompt, route, toolset)
             request |= {"client": self._pool.handler} if route.takes_client else {}
@@ -178,14 +182,17 @@ class LiteLlmModel:
                 if prompt.stream:
                     with closing(response):
                         for text in (answer := StreamedAnswer(response, route, raw)):
+                            usage = _UNREPORTED
                             yield from shown.feed(text)
                     response = answer.whole()
-            completion = read_completion(response, route, toolset, raw)
+            usage = route.usage(getattr(response, "usage", None), raw.usage)
+            completion = replace(read_completion(response, route, toolset, raw), usage=usage)
             return (yield from shown.finish(completion, response, toolset.by_alias))
         except Exception as error:
             # LiteLLM lets through the errors of every library beneath it.
             if prompt.stop.is_set():
                 raise Interrupted from None
+            wasted.append(usage)
             yield from shown.retract()
             if raw.timer.expired:
                 return Failure(FailureKind.SILENT, "It made no progress within LLM_TIMEOUT_SECONDS.")

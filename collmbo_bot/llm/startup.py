@@ -84,7 +84,9 @@ def rehearse(route: Route) -> None:
         for stage in filter(None, (_stage(route, nowhere), {"mock_response": "Hi"})):
             with suppress(Exception):
                 chunks = list(litellm.completion(**request | stage))
-                read_completion(litellm.stream_chunk_builder(chunks), route, toolset, raw)
+                response: Any = litellm.stream_chunk_builder(chunks)
+                route.usage(response.usage, raw.usage)
+                read_completion(response, route, toolset, raw)
 
 
 def _stage(route: Route, nowhere: Any) -> Json:

@@ -11,6 +11,7 @@ from tests.fakes.models import cut, fail, hold, say
 BUDGET = "budgets: {per_person: {dollars: 5}}"
 # What the stand-in reports for a round.
 REPORTED = 120
+AS_TEXT = '<tool_call>{"name": "look-0", "arguments": {}}</tool_call>'
 
 
 def test_a_broken_or_stopped_stream_counts_and_a_refused_request_does_not(start, model):
@@ -33,6 +34,20 @@ def test_a_broken_or_stopped_stream_counts_and_a_refused_request_does_not(start,
     assert broken.tokens > 2 * REPORTED + 4000
     assert spent().tokens - broken.tokens == broken.tokens - 2 * REPORTED
     assert spent().dollars == pytest.approx(whole.dollars * spent().tokens / REPORTED)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [["Hm.\n</think>\nFive."], [AS_TEXT, "Five."], [AS_TEXT] * 3],
+    ids=["corrected", "a call as text", "only calls as text"],
+)
+def test_each_try_that_reports_its_usage_counts_as_that_and_no_more(start, model, texts):
+    bot = start(POLICY=BUDGET)
+    model.will(*map(say, texts))
+
+    bot.ask("word " * 4000)
+
+    assert Controls(bot.app.gate).spending().tokens == REPORTED * len(texts)
 
 
 def test_a_budget_in_dollars_alone_stops_start_up_if_a_model_has_no_price(model, monkeypatch, caplog):
