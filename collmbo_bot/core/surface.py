@@ -8,7 +8,7 @@ from collmbo_bot.core.approvals import Approval, Vote
 from collmbo_bot.core.events import Event
 from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Admission, Person, Post, Request, Turn, TurnContext
+from collmbo_bot.core.turns import Admission, Call, Person, Post, Request, Turn, TurnContext
 
 
 class Reply(Protocol):
@@ -134,8 +134,13 @@ class TurnService(Protocol):
 
     def approval(self, approval_id: str) -> Approval | None: ...
 
-    def vote(self, approval_id: str, person: Person, *, approve: bool) -> tuple[Vote, Approval | None]:
-        """What became of the vote, and the approval as it now stands."""
+    def vote(
+        self, approval_id: str, person: Person, *, approve: bool, reason: str = ""
+    ) -> tuple[Vote, Approval | None]:
+        """What became of the vote, and the approval as it now stands. `reason` is for a denial."""
+
+    def edit(self, approval_id: str, person: Person, call: Call, arguments: Json) -> Vote:
+        """Give one of the card's calls these arguments, which closes the card. Raises InvalidEdit."""
 
     def question(self, question_id: str) -> OpenQuestion | None:
         """None once it is closed."""

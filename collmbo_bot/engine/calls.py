@@ -5,12 +5,13 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from collmbo_bot.core.approvals import Approval, Quorum
+from collmbo_bot.core.approvals import DIRECT, Approval, Decision, Quorum
 from collmbo_bot.core.events import CallFinished, CallStarted, Event, NeedsInput, Progress
 from collmbo_bot.core.tools import Catalogue, Result
 from collmbo_bot.core.turns import Call, Round, TurnContext
 from collmbo_bot.engine.clearance import Asking, Clearance
 from collmbo_bot.engine.dispatch import ClearedCall, Dispatcher
+from collmbo_bot.engine.edits import edited_names
 from collmbo_bot.engine.facts import FactReader
 from collmbo_bot.engine.history import Entry, calls_in
 from collmbo_bot.engine.nested_calls import NestedCalls
@@ -74,8 +75,10 @@ class CallPath:
             self.outcomes.after_sign_in(calls, card)
             return None
         renewed = self._stored_card(lambda other: any(call.replaces_card == card.id for call in other.calls))
+        # After an edit, the calls are judged as if they had had no card.
         asks = yield from self._settle(
-            [call for call in calls if not (renewed and renewed.holds(call))], card
+            [call for call in calls if not (renewed and renewed.holds(call))],
+            None if card.decision is Decision.EDITED else card,
         )
         return (
             self._ask([(replace(call, replaces_card=card.id), ask) for call, ask in asks])
@@ -84,17 +87,25 @@ class CallPath:
         )
 
     def _ask(self, asks: Sequence[tuple[Call, Ask]]) -> Approval:
+        quorums = [quorum for _, ask in asks for quorum in ask.quorums]
+        personal = any(call.private or (call.assessment and call.assessment.private) for call, _ in asks)
+        if personal or self.outcomes.journal.rounds[-1].message.sources:
+            # What comes from someone's own account never shows in a channel.
+            quorums = [replace(quorum, send_to=DIRECT) if quorum.send_to else quorum for quorum in quorums]
         return self._open(
             [
                 replace(
                     call,
                     wordings={why: packed(why) for why in ask.reasons},
-                    marks=ask.marks,
+                    marks=tuple(
+                        mark for mark in ask.marks if not edited_names(call).intersection(mark.path[:1])
+                    ),
+                    in_private=self.turn_context.private,
                     grant_covers=ask.grant_covers,
                 )
                 for call, ask in asks
             ],
-            quorums=tuple(dict.fromkeys(quorum for _, ask in asks for quorum in ask.quorums)),
+            quorums=tuple(dict.fromkeys(quorums)),
             reasons=tuple(dict.fromkeys(reason for _, ask in asks for reason in ask.reasons)),
             grantable=all(ask.grantable for _, ask in asks),
         )
@@ -154,10 +165,15 @@ class CallPath:
                     )
                     assessed = replace(call, assessment=found)
                     ended.append(self.outcomes.record(assessed, INTERRUPTED if call.sent else result, card))
-                case Asking(ask, fingerprint):
-                    asks.append(
-                        (replace(call, fingerprint=fingerprint, assessment=assessments[call.id]), ask)
+                case Asking(ask, tool):
+                    on_card = replace(
+                        call,
+                        fingerprint=tool.fingerprint,
+                        schema=tool.spec.schema,
+                        key_parameter=tool.key_parameter,
+                        assessment=assessments[call.id],
                     )
+                    asks.append((on_card, ask))
                 case ClearedCall() as sending:
                     batch.append(sending)
         nested = NestedCalls(self.dispatcher, self.outcomes, clearance, lambda: self._earlier(()))

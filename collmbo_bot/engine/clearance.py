@@ -10,7 +10,7 @@ from collmbo_bot.core.tools import Catalogue, Outcome, Result, Tool
 from collmbo_bot.core.turns import Call, CallContext, TurnContext
 from collmbo_bot.engine.dispatch import ClearedCall
 from collmbo_bot.engine.facts import FactReader
-from collmbo_bot.engine.outcomes import INTERRUPTED, REFUSALS, REFUSED_WITH_ANOTHER
+from collmbo_bot.engine.outcomes import INTERRUPTED, REFUSED_WITH_ANOTHER, refusal_of
 from collmbo_bot.files.references import BadFileReference, FileReferences
 from collmbo_bot.guard.gate import Gate, Judged, calls_in_doubt, outdated, renewed_ask
 from collmbo_bot.guard.provenance.grants import description_of_grant
@@ -35,8 +35,8 @@ class Asking:
     """A call that goes on the card."""
 
     ask: Ask
-    # Of its tool as it is described now, which is what an approval or a grant is for.
-    fingerprint: str
+    # As it is described now, which is what an approval or a grant is for.
+    tool: Tool
 
 
 Disposition = Result | Asking | ClearedCall
@@ -79,7 +79,7 @@ class Clearance:
         self, call: Call, earlier: Sequence[Call], card: Approval | None
     ) -> CallContext | Result:
         if card and card.decision is not Decision.APPROVED:
-            return REFUSALS[card.decision]
+            return refusal_of(card)
         catalogue, journal = self.catalogue, self.journal
         tool = catalogue.locate(call.server.identity, call.tool) if catalogue and call.server else None
         if tool is None or (tool.private and not self.turn_context.private):
@@ -200,7 +200,7 @@ def _asking(context: CallContext, verdict: Verdict) -> Asking:
     """Put a call on the card. One that is allowed adds no approver or reason of its own."""
     ask, origins = verdict if isinstance(verdict, Ask) else Ask((), grantable=True), Origins(context)
     covers = description_of_grant(origins) if ask.grantable else ""
-    return Asking(replace(ask, marks=origins.marks(), grant_covers=covers), context.tool.fingerprint)
+    return Asking(replace(ask, marks=origins.marks(), grant_covers=covers), context.tool)
 
 
 def _warned(judged: Judged) -> Judged:

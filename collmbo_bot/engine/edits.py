@@ -34,16 +34,20 @@ def checked_edit(call: Call, arguments: Json, editor: str) -> Edit:
     return edit
 
 
+def edited_names(call: Call) -> set[str]:
+    """Return the arguments that a person has changed."""
+    return {name for edit in call.edits for name in edit.before | edit.after}
+
+
 def edit_note(call: Call) -> str:
     """Return what goes before an edited call's result, since the model's own request stays as it wrote it."""
     if not call.edits:
         return ""
-    names = dict.fromkeys(name for edit in call.edits for name in edit.before | edit.after)
     now = (
         f"{name} is now {json.dumps(call.arguments[name], ensure_ascii=False)}"
         if name in call.arguments
         else f"{name} is now left out"
-        for name in names
+        for name in sorted(edited_names(call))
     )
     return (
         f"[A person edited this call on its card: {'; '.join(now)}. What follows is about the edited call.]\n"

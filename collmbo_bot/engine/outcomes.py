@@ -1,5 +1,6 @@
 """Records how calls end: the result and its receipt, in one transaction."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -83,10 +84,19 @@ class OutcomeRecorder:
         return ended
 
 
+def refusal_of(card: Approval) -> Result:
+    """Return the result of a call whose card was not approved."""
+    result = REFUSALS[card.decision]
+    if not card.denial_reason:
+        return result
+    reason = json.dumps(card.denial_reason, ensure_ascii=False)
+    return replace(result, text=f"{result.text} Their reason: {reason}")
+
+
 def _left_open(call: Call, card: Approval | None) -> Result:
     if call.sent:
         return INTERRUPTED
     if card and card.decision in REFUSALS:
-        return REFUSALS[card.decision]
+        return refusal_of(card)
     # A read has no intent on record, so it may well have gone out.
     return _CANCELLED if call.read_only else _ABANDONED

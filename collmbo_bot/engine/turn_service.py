@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from collmbo_bot.core.approvals import Approval, Vote
+from collmbo_bot.core.approvals import MAX_REASON, Approval, Vote
 from collmbo_bot.core.questions import Answer
 from collmbo_bot.core.surface import OpenQuestion
-from collmbo_bot.core.turns import Admission, Person, Request
+from collmbo_bot.core.tools import Json
+from collmbo_bot.core.turns import Admission, Call, Person, Request
 from collmbo_bot.engine.runner import Runner
 from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.database import Database
@@ -33,8 +34,19 @@ class StoredTurnService:
     def approval(self, approval_id: str) -> Approval | None:
         return self._approvals.get(approval_id)
 
-    def vote(self, approval_id: str, person: Person, *, approve: bool) -> tuple[Vote, Approval | None]:
-        outcome = self._approvals.vote(approval_id, person, approve=approve)
+    def edit(self, approval_id: str, person: Person, call: Call, arguments: Json) -> Vote:
+        # Checking a schema takes a library that start-up need not wait for.
+        from collmbo_bot.engine.edits import checked_edit
+
+        taken = self._approvals.edit(approval_id, person, call.id, checked_edit(call, arguments, person.id))
+        self._runner.wake()
+        return taken
+
+    def vote(
+        self, approval_id: str, person: Person, *, approve: bool, reason: str = ""
+    ) -> tuple[Vote, Approval | None]:
+        reason = " ".join(reason.split())[:MAX_REASON]
+        outcome = self._approvals.vote(approval_id, person, approve=approve, reason=reason)
         self._runner.wake()
         return outcome
 

@@ -1,15 +1,16 @@
 """Approval cards and the votes on them. Each change first locks the card's turn, so changes take turns."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
 
 from collmbo_bot.core.approvals import Approval, Decision, Vote
-from collmbo_bot.core.turns import Person, Request
+from collmbo_bot.core.turns import Edit, Person, Request
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.lease import Lease
-from collmbo_bot.store.tables import approvals, turns, votes
+from collmbo_bot.store.tables import approvals, calls, turns, votes
 from collmbo_bot.store.turns import at_once
 
 
@@ -66,12 +67,12 @@ class ApprovalStore:
                 if row.requester == person.id or any(quorum.admits(person) for quorum in row.quorums)
             ]
 
-    def vote(self, approval_id: str, person: Person, *, approve: bool) -> tuple[Vote, Approval | None]:
+    def vote(
+        self, approval_id: str, person: Person, *, approve: bool, reason: str = ""
+    ) -> tuple[Vote, Approval | None]:
         card = approvals.select().where(approvals.c.id == approval_id)
-        owner = sa.select(approvals.c.turn_id).where(approvals.c.id == approval_id).scalar_subquery()
         with self._database.write() as connection:
-            turn = connection.execute(turns.select().where(turns.c.id == owner).with_for_update()).first()
-            if turn is None:
+            if (turn := _locked_turn(connection, approval_id)) is None:
                 return Vote.TOO_LATE, None
             before = _approval(connection, connection.execute(card).one())
             vote, after = before.voted(
@@ -82,6 +83,7 @@ class ApprovalStore:
                     "person_id": person.id,
                     "person": person,
                     "approve": approve,
+                    "reason": reason or None,
                     "at": self._database.clock.now(),
                 }
                 connection.execute(votes.insert(), cast | {"approval_id": approval_id})
@@ -91,6 +93,26 @@ class ApprovalStore:
                 if after.decision is not Decision.PENDING:
                     _decide(connection, turn.id, approval_id, after.decision, self._database.clock.now())
             return vote, after
+
+    def edit(self, approval_id: str, person: Person, call_id: str, edit: Edit) -> Vote:
+        """Change one of a pending card's calls, and close the card. Its turn then judges them all afresh."""
+        card, now = approvals.select().where(approvals.c.id == approval_id), self._database.clock.now()
+        with self._database.write() as connection:
+            if (turn := _locked_turn(connection, approval_id)) is None:
+                return Vote.TOO_LATE
+            approval = _approval(connection, connection.execute(card).one())
+            if approval.decision is not Decision.PENDING or now >= approval.expires_at:
+                return Vote.TOO_LATE
+            if not (approval.may_edit(person) and any(call.id == call_id for call in approval.calls)):
+                return Vote.NOT_ENTITLED
+            call = connection.execute(sa.select(calls.c.call).where(calls.c.id == call_id)).scalar_one()
+            kept = {k: v for k, v in call.arguments.items() if k in edit.after or k not in edit.before}
+            # Its label told of the old arguments.
+            edited = replace(call, arguments=kept | edit.after, edits=(*call.edits, edit), label="")
+            connection.execute(calls.update().where(calls.c.id == call_id).values(call=edited))
+            connection.execute(turns.update().where(turns.c.id == turn.id).values(attended_at=now))
+            _decide(connection, turn.id, approval_id, Decision.EDITED, now)
+            return Vote.COUNTED
 
     def withdraw(self, lease: Lease, turn_ids: Collection[str]) -> None:
         """Withdraw these turns' pending cards."""
@@ -128,6 +150,11 @@ def approved_in(connection: sa.Connection, request: Request, since: float) -> li
     )
 
 
+def _locked_turn(connection: sa.Connection, approval_id: str) -> sa.Row[Any] | None:
+    owner = sa.select(approvals.c.turn_id).where(approvals.c.id == approval_id).scalar_subquery()
+    return connection.execute(turns.select().where(turns.c.id == owner).with_for_update()).first()
+
+
 def _cards(turn_ids: Collection[str], decision: Decision) -> sa.Select[*tuple[Any, ...]]:
     return approvals.select().where(approvals.c.turn_id.in_(turn_ids), approvals.c.decision == decision)
 
@@ -155,4 +182,5 @@ def _approval(connection: sa.Connection, row: sa.Row[Any]) -> Approval:
         grantable=row.grantable,
         conversation=row.conversation,
         sign_in=row.sign_in,
+        denial_reason=next((vote.reason for vote in cast if vote.reason), ""),
     )

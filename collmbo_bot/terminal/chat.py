@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import suppress
+from functools import partial
 from queue import Empty
 from typing import TextIO
 
@@ -14,7 +15,7 @@ from collmbo_bot.core.surface import TurnService
 from collmbo_bot.core.turns import Admission
 from collmbo_bot.terminal.keyboard import Keyboard
 from collmbo_bot.terminal.leg import LegView
-from collmbo_bot.terminal.prompts import TerminalPrompts
+from collmbo_bot.terminal.prompts import CardAnswer, TerminalPrompts
 from collmbo_bot.terminal.screen import Screen
 from collmbo_bot.terminal.sign_in import Listen, TerminalSignIn
 from collmbo_bot.terminal.surface import YOU, LegAbandoned, LegOver, TerminalSurface, Update
@@ -131,10 +132,14 @@ class TerminalChat:
     def _decide(self, turn_service: TurnService, approval: Approval) -> bool:
         """Whether the turn goes on."""
         if approval.sign_in:
-            yes = self._signing is not None and self._signing.sign_in(approval.sign_in)
+            answer: CardAnswer | None = CardAnswer(
+                bool(self._signing and self._signing.sign_in(approval.sign_in))
+            )
         else:
-            yes = self._prompts.approve(approval)
-        _, standing = turn_service.vote(approval.id, YOU, approve=yes)
+            answer = self._prompts.decide(approval, partial(turn_service.edit, approval.id, YOU))
+        if answer is None:
+            return True
+        _, standing = turn_service.vote(approval.id, YOU, approve=answer.approve, reason=answer.reason)
         if standing is not None and standing.decision is not Decision.PENDING:
             return True
         self._screen.line("Others must approve this." if standing else "The card is gone.", "yellow")

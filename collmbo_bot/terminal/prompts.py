@@ -2,13 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
-from typing import TypeVar
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from collmbo_bot.core.approvals import Approval
+from collmbo_bot.core.call_forms import InvalidEdit, argument_fields, edited_arguments
+from collmbo_bot.core.call_text import changes, labelled_values, summary
 from collmbo_bot.core.forms import read_field, write_field
 from collmbo_bot.core.questions import Answer, Field, Question, Value
+from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Call
 from collmbo_bot.core.visible import exact_json, visible
 from collmbo_bot.terminal.keyboard import Keyboard
@@ -18,11 +21,23 @@ T = TypeVar("T")
 
 _APPROVE = dict.fromkeys(("y", "yes", "approve", "はい", "承認"), True)
 _DENY = dict.fromkeys(("n", "no", "deny", "いいえ", "拒否"), False)
+_ON_CARD = {
+    **dict.fromkeys(_APPROVE, "approve"),
+    **dict.fromkeys(_DENY, "deny"),
+    **dict.fromkeys(("e", "edit", "編集"), "edit"),
+    **dict.fromkeys(("r", "reason", "理由"), "reason"),
+    **dict.fromkeys(("j", "json"), "json"),
+}
 _ACTIONS = {
     **dict.fromkeys(("y", "yes", "accept", "はい"), Answer("accept")),
     **dict.fromkeys(("n", "no", "decline", "いいえ"), Answer("decline")),
     **dict.fromkeys(("c", "cancel", "キャンセル"), Answer("cancel")),
 }
+
+
+class CardAnswer(NamedTuple):
+    approve: bool
+    reason: str = ""
 
 
 def title(call: Call) -> str:
@@ -36,22 +51,71 @@ class TerminalPrompts:
     def __init__(self, screen: Screen, keyboard: Keyboard) -> None:
         self._screen, self._keyboard = screen, keyboard
 
-    def approve(self, approval: Approval) -> bool:
+    def decide(self, approval: Approval, save_edit: Callable[[Call, Json], object]) -> CardAnswer | None:
+        """Show the card, and return the person's answer. None once `save_edit` has taken an edit."""
         self._keyboard.forget_typed_ahead()
+        self._show_card(approval)
+        try:
+            while True:
+                match self._pick("Approve (y) or Deny (n)? ", _ON_CARD, unclear="deny"):
+                    case "json":
+                        for call in approval.calls:
+                            self._screen.line(exact_json(call.arguments))
+                    case "edit":
+                        if self._edit(approval, save_edit):
+                            return None
+                    case "reason":
+                        return CardAnswer(False, self._keyboard.read("Reason: "))
+                    case word:
+                        return CardAnswer(word == "approve")
+        except (EOFError, KeyboardInterrupt):
+            return CardAnswer(False)
+
+    def _show_card(self, approval: Approval) -> None:
         self._screen.heading("Approval needed")
+        self._screen.line(summary(approval.calls), "bold")
         for call in approval.calls:
-            self._screen.line(title(call), "bold")
-            self._screen.line(exact_json(call.arguments))
+            if len(approval.calls) > 1:
+                self._screen.line(title(call), "bold")
+            for field in labelled_values(call):
+                text = f"\n{field.text}".replace("\n", "\n  | ") if field.is_multiline else f" {field.text}"
+                self._screen.line(f"  {field.label}:{text}")
+            for edit in call.edits:
+                self._screen.line(f"Edited: {'; '.join(changes(edit))}")
             for figure in call.assessment.lines if call.assessment else ():
                 self._screen.line(one_line(figure))
             for mark in call.marks:
                 self._screen.line(one_line(mark.text, 300), "yellow")
         for reason in approval.reasons:
             self._screen.line(reason, "yellow")
+        self._screen.line(
+            "You can also edit it (e), deny with a reason (r), or see the exact JSON (j).", "dim"
+        )
+
+    def _edit(self, approval: Approval, save: Callable[[Call, Json], object]) -> bool:
+        """Ask for each argument of one call. Returns whether the edit was saved."""
+        calls = {str(number): call for number, call in enumerate(approval.calls, start=1)}
+        call = self._pick(f"Which call (1-{len(calls)})? ", calls, None) if len(calls) > 1 else calls["1"]
+        if call is None:
+            raise EOFError
+        self._screen.line("Enter keeps a value, and - takes it out.", "dim")
+        typed = {}
+        for field in argument_fields(call):
+            hint = ", ".join(field.choices) if field.kind == "choice" else field.kind
+            if line := self._keyboard.read(
+                f"{one_line(field.name)} ({hint}) [{one_line(field.text)}]: "
+            ).strip():
+                typed[field.name] = "" if line == "-" else line
         try:
-            return self._pick("Approve (y) or Deny (n)? ", _APPROVE | _DENY, unclear=False)
-        except (EOFError, KeyboardInterrupt):
+            save(call, edited_arguments(call, typed))
+        except InvalidEdit as invalid:
+            for name, problem in invalid.problems.items():
+                self._screen.line(f"{one_line(name)}: {problem}" if name else problem, "red")
+            if self._keyboard.piped:
+                # A later "y" was meant for the edited call.
+                raise EOFError from None
             return False
+        return True
 
     def go_on(self, *, failed: bool) -> bool:
         """A script is not asked: it could not know that the question would come."""

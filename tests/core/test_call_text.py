@@ -81,7 +81,14 @@ def test_a_form_follows_the_schema_and_keeps_an_amount_that_is_text_as_text():
     }
     schema = {"properties": properties, "$defs": {"Side": {"enum": ["buy", "sell"]}}}
     call = replace(order(side="buy", qty="10", memo="x", key="k"), schema=schema, key_parameter="key")
-    typed = {"side": "sell", "qty": "0.10", "id": "12345678901234567890123", "late": "false", "memo": "", "key": ""}
+    typed = {
+        "side": "sell",
+        "qty": "0.10",
+        "id": "12345678901234567890123",
+        "late": "false",
+        "memo": "",
+        "key": "",
+    }
 
     assert [field.kind for field in argument_fields(call)] == ["choice", "text", "text", "number", "choice"]
     assert edited_arguments(call, typed) == {

@@ -43,7 +43,10 @@ def broker(sent):
 def desk(slack):
     people = {name: slack.add_user(name) for name in ("rita", "ravi")}
     slack.add_group("risk", people.values())
-    approvals, locked = slack.add_channel("approvals"), slack.add_channel("locked", private=True, member=False)
+    approvals, locked = (
+        slack.add_channel("approvals"),
+        slack.add_channel("locked", private=True, member=False),
+    )
     policy = POLICY.format(approvals=approvals.id, locked=locked.id)
     boss = slack.add_user("boss", admin=True)
     return SimpleNamespace(slack=slack, approvals=approvals, policy=policy, boss=boss, sent=[], **people)

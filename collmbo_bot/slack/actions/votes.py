@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,7 @@ from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import speaking
 from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
 from collmbo_bot.slack.people.access_check import AccessCheck
-from collmbo_bot.slack.views import approval_cards, cards, checklist
+from collmbo_bot.slack.views import approval_cards, approval_forms, cards, checklist
 from collmbo_bot.slack.views.blocks import modal, paragraph
 from collmbo_bot.slack.views.status import Statuses
 
@@ -36,6 +37,15 @@ ALLOWED_HERE = phrase(
 )
 
 
+def is_on_copy(body: Json) -> bool:
+    return str(body["actions"][0].get("block_id")).startswith(cards.COPY)
+
+
+def checked_channel(body: Json) -> str:
+    """Return the channel that ALLOWED_CHANNELS must cover for this click. A rule may send a copy anywhere."""
+    return "" if is_on_copy(body) else Click.of(body).channel
+
+
 class VoteActions:
     def __init__(
         self,
@@ -44,7 +54,9 @@ class VoteActions:
         statuses: Statuses,
         access_check: AccessCheck,
         ephemerals: EphemeralMessages,
+        on_vote: Callable[[], None] = lambda: None,
     ) -> None:
+        self._on_vote = on_vote
         self._turn_service, self._controls, self._statuses = turn_service, controls, statuses
         self._access_check, self._ephemerals = access_check, ephemerals
 
@@ -53,16 +65,19 @@ class VoteActions:
             app.action(action)(self._vote)
         for action in (cards.READ_ALL, cards.PREVIOUS_PAGE, cards.NEXT_PAGE):
             app.action(action)(self._show_page)
+        app.action(cards.DENY_WITH_REASON)(self._ask_for_reason)
+        app.view_submission(approval_forms.DENY_FORM)(self._deny_with_reason)
         app.action(cards.ALLOW_ALWAYS)(self._offer_checklist)
         app.view_submission(checklist.FORM)(self._allow_always)
 
     def _vote(self, ack: Ack, body: Json, action: Json) -> None:
         ack()
         click = Click.of(body)
-        voter = self._access_check.admit(click.user, click.team, click.channel)
+        voter = self._access_check.admit(click.user, click.team, checked_channel(body))
         vote, approval = self._turn_service.vote(
             click.value, voter.admitted(), approve=action["action_id"] != cards.DENY
         )
+        self._on_vote()
         pending = approval is not None and approval.decision is Decision.PENDING
         if vote is Vote.NOT_ENTITLED:
             doubt = phrase("{doubt}, so your click did not count.", doubt=voter.doubt)
@@ -71,8 +86,9 @@ class VoteActions:
             voted = approval and pending and any(each.id == click.user for each in approval.approvers)
             self._ephemerals.tell(click, ALREADY_VOTED if voted else TOO_LATE)
         elif pending:
-            # A vote that decides is shown by the turn that it wakes.
-            self._ephemerals.background_tasks.run(self._rewrite, click, approval)
+            # A vote that decides is shown by the turn that it wakes, and the Announcer sees to the copies.
+            if not is_on_copy(body):
+                self._ephemerals.background_tasks.run(self._rewrite, click, approval)
         elif approval and approval.grantable and action["action_id"] == cards.ALLOW_HERE:
             tools = checklist.fingerprints(checklist.on_card(approval), approval, ())
             self._controls.grant(voter.person, tools, approval.conversation)
@@ -88,12 +104,35 @@ class VoteActions:
             update(channel=click.channel, ts=click.ts, text=card.text, blocks=card.blocks)
             shown, approval = approval, self._turn_service.approval(approval.id)
 
+    def _ask_for_reason(self, ack: Ack, body: Json) -> None:
+        ack()
+        self._ephemerals.expect_modal(click := Click.of(body))
+        person = self._access_check.admit(click.user, click.team, checked_channel(body)).admitted()
+        approval = self._stored(click.value)
+        if approval.decision is not Decision.PENDING:
+            raise NotAllowed(TOO_LATE)
+        if person.id != approval.asker and not any(quorum.admits(person) for quorum in approval.quorums):
+            raise NotAllowed(NOT_ENTITLED)
+        self._ephemerals.show(click, approval_forms.deny_form(approval))
+
+    def _deny_with_reason(self, ack: Ack, body: Json, view: Json) -> None:
+        person = self._access_check.admit(body["user"]["id"], body["user"].get("team_id"), "").admitted()
+        vote, _ = self._turn_service.vote(
+            view["private_metadata"], person, approve=False, reason=approval_forms.reason_in(view)
+        )
+        if vote is not Vote.COUNTED:
+            raise NotAllowed(NOT_ENTITLED if vote is Vote.NOT_ENTITLED else TOO_LATE)
+        self._on_vote()
+        ack()
+
     def _show_page(self, ack: Ack, body: Json) -> None:
         ack()
         self._ephemerals.expect_modal(click := Click.of(body))
-        self._access_check.admit(click.user, click.team, click.channel).admitted()
+        self._access_check.admit(click.user, click.team, checked_channel(body)).admitted()
         page, _, approval_id = click.value.partition(" ")
-        self._ephemerals.show(click, approval_cards.arguments_page(self._stored(approval_id), int(page)))
+        if click.user != (approval := self._stored(approval_id)).asker:
+            approval = approval_cards.as_copied(approval)
+        self._ephemerals.show(click, approval_cards.arguments_page(approval, int(page)))
 
     def _offer_checklist(self, ack: Ack, body: Json) -> None:
         ack()

@@ -3,24 +3,33 @@
 from dataclasses import replace
 
 from collmbo_bot.core.approvals import Approval, Decision, Quorum
+from collmbo_bot.core.assessments import Assessment, RuleValue
 from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.events import NeedsInput, Resumable
 from collmbo_bot.core.questions import Answer, Choice, Field, Question
 from collmbo_bot.core.surface import OpenQuestion
-from collmbo_bot.core.tools import Json, Server
-from collmbo_bot.core.turns import Call, Person
+from collmbo_bot.core.tools import Json, Outcome, Server
+from collmbo_bot.core.turns import Call, Edit, Person
 from collmbo_bot.slack.actions.clicks import note_modal
 from collmbo_bot.slack.actions.commands import guide
 from collmbo_bot.slack.actions.questions import question_modal
 from collmbo_bot.slack.inbound.messages import Identity
 from collmbo_bot.slack.manifest import COMMAND
-from collmbo_bot.slack.views import cards
+from collmbo_bot.slack.views import approval_forms, approval_notes, cards
 from collmbo_bot.slack.views.approval_cards import approval_card, arguments_page, pending_list
 from collmbo_bot.slack.views.blocks import paragraph
 from collmbo_bot.slack.views.checklist import checklist, choices
 
 _SERVER = Server("example", "example")
 _CALL = Call("sample", _SERVER, "place_order", {"symbol": "AAPL", "memo": "<見積> & more"}, read_only=False)
+_EDITABLE = replace(
+    _CALL,
+    arguments={"side": "buy", "qty": 8, "memo": "Two\nlines", "legs": [{"stop": 1.5}]},
+    schema={
+        "properties": {"side": {"enum": ["buy", "sell"]}, "note": {"type": "string", "description": "Any"}}
+    },
+    assessment=Assessment(values=(RuleValue("Caps", "worth", "1844", is_number=True),)),
+)
 _CHOICES = tuple(Choice(str(number), f"Choice {number}") for number in range(101))
 _FORM = Question(
     "Which order?",
@@ -42,11 +51,24 @@ _VISIT = Question("Please confirm.", url="https://example.com/confirm")
 def sample_cards(me: Identity, channel: str) -> dict[str, cards.Card]:
     approval, person = _approval(me, channel), Person(me.user, me.name)
     long = replace(_CALL, arguments={"text": "長い文章。" * 700})
+    edited = replace(_EDITABLE, asker=me.user, edits=(Edit(me.user, {"qty": 10}, {"qty": 8}),))
+    routed = replace(
+        approval,
+        calls=(edited,),
+        quorums=(replace(approval.quorums[0], send_to=channel),),
+        conversation=f"{channel}:1.0",
+    )
+    denied = replace(approval, decision=Decision.DENIED, denier=person, denial_reason="Too large")
     asked = NeedsInput(_CALL, "sample", _FORM)
     return {
         "approval": approval_card(approval),
         "longest approval": approval_card(replace(approval, calls=(long,) * 12, reasons=("A rule asks.",))),
         "approved": approval_card(replace(approval, decision=Decision.APPROVED, approvers=(person,))),
+        "copy of an edited approval": approval_card(routed, copy=True),
+        "denied with a reason": approval_card(denied),
+        "reminder": approval_notes.mention_note(approval, [me.user], reminder=True),
+        "link to a card": approval_notes.pointer_note(channel, "1.0", reminder=False),
+        "outcome": approval_notes.outcome_note([Outcome.OK]),
         "sign-in": approval_card(replace(approval, sign_in=_SERVER)),
         "question": cards.question_card(asked),
         "link question": cards.question_card(replace(asked, question=_VISIT)),
@@ -65,9 +87,15 @@ def sample_views(me: Identity, channel: str) -> dict[str, Json]:
         "form": question_modal("sample", OpenQuestion(_FORM, _SERVER.name, me.user)),
         "link form": question_modal("sample", OpenQuestion(_VISIT, _SERVER.name, me.user)),
         "arguments": arguments_page(approval, 0),
+        "edit": approval_forms.edit_form(replace(approval, calls=(_EDITABLE,)), 0),
+        "calls to edit": approval_forms.call_chooser(replace(approval, calls=(_CALL, _EDITABLE))),
+        "deny with reason": approval_forms.deny_form(approval),
         "checklist": checklist(approval, choices(approval, [])),
         "note": note_modal("A note"),
-        "Home tab": {"type": "home", "blocks": [*pending_list([approval]), *guide(me, COMMAND, []).blocks]},
+        "Home tab": {
+            "type": "home",
+            "blocks": [*pending_list([approval], me.user), *guide(me, COMMAND, []).blocks],
+        },
     }
 
 

@@ -57,12 +57,12 @@ class Announcer:
         store: AnnouncementStore,
         members: Callable[[Quorum], Collection[str]],
         language: Callable[[str | None], str],
+        wake: threading.Event,
     ) -> None:
-        """`members` gives everyone whom a quorum admits."""
+        """`members` gives everyone whom a quorum admits. Setting `wake` has `run` called at once."""
         self._client, self._bot_user, self._store = client, bot_user, store
         self._members, self._language = members, language
-        # Set it to have `run` called at once.
-        self.wake = threading.Event()
+        self.wake = wake
 
     def shown(self, approval: Approval, to: Destination, ts: str | None) -> None:
         """Note that a turn's reply has posted this card, or has shown its decision."""

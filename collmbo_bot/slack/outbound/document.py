@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from collmbo_bot.core import events
+from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.messages import Retracted, Text
 from collmbo_bot.core.tools import Media
 from collmbo_bot.locales.phrases import phrase
@@ -59,6 +60,8 @@ class Document:
         self.prefix = f"{turn}/{leg}/"
         self.length = 0
         self.media: dict[str, Media] = {}
+        # By mark.
+        self.approvals: dict[str, Approval] = {}
         self._turn = turn
         # A number stands for the step at that position, and a string for the card with that mark.
         self._order: list[_Run | int | str] = []
@@ -92,6 +95,7 @@ class Document:
                 self._put(DesiredState(f"{self.prefix}resume", resume_card(event)))
             case events.NeedsApproval(approval) | events.Decided(approval):
                 mark, old = f"{self._turn}/approval-{approval.id}", isinstance(event, events.Decided)
+                self.approvals[mark] = approval
                 self._put(DesiredState(mark, approval_card(approval), old=old))
             case events.NeedsInput(_, question_id):
                 self._questions[question_id] = event

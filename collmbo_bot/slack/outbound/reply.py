@@ -11,6 +11,7 @@ from functools import partial
 
 from slack_sdk.errors import SlackApiError
 
+from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.events import Answered, Decided, Event, NeedsApproval, NeedsInput, Progress
 from collmbo_bot.core.messages import Text
 from collmbo_bot.core.surface import LeaseLost, Undelivered
@@ -19,6 +20,7 @@ from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.client import SlackUnavailable
 from collmbo_bot.slack.lookups import direct_channel
 from collmbo_bot.slack.outbound.delays import SendDelays
+from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.document import Document
 from collmbo_bot.slack.outbound.reconciler import Reconciler
 from collmbo_bot.slack.outbound.repair import repair
@@ -28,13 +30,24 @@ from collmbo_bot.slack.outbound.uploads import Uploads
 
 LOCKED = phrase("Slack does not let me write in that thread, so here is the answer.")
 
+# Hears of each approval card that a reply has shown: where, and its ts.
+OnCard = Callable[[Approval, Destination, str | None], None]
+
 log = logging.getLogger(__name__)
 
 
 class SlackReply:
     def __init__(
-        self, wire: ReplyClient, document: Document, memo: ReplyState, pace: SendDelays, *, interrupted: bool
+        self,
+        wire: ReplyClient,
+        document: Document,
+        memo: ReplyState,
+        pace: SendDelays,
+        *,
+        interrupted: bool,
+        on_card: OnCard = lambda *_: None,
     ) -> None:
+        self._memo, self._on_card = memo, on_card
         self._wire, self._fence = wire, wire.fence
         self._pace = pace
         # Only the sending thread touches these.
@@ -77,6 +90,8 @@ class SlackReply:
         self._settled.wait()
         if self._undelivered:
             raise self._undelivered
+        for mark, approval in self._document.approvals.items():
+            self._on_card(approval, self._wire.to, self._memo.messages.get(mark))
 
     def abandon(self) -> None:
         with self._changed:

@@ -17,7 +17,7 @@ from collmbo_bot.slack.outbound.delays import SendDelays
 from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.document import Document
 from collmbo_bot.slack.outbound.message import OutboundMessage
-from collmbo_bot.slack.outbound.reply import SlackReply
+from collmbo_bot.slack.outbound.reply import OnCard, SlackReply
 from collmbo_bot.slack.outbound.reply_client import ReplyClient, Throttled
 from collmbo_bot.slack.outbound.reply_state import ReplyState
 from collmbo_bot.slack.views.cards import Card
@@ -37,6 +37,8 @@ class Sender:
         """`language` gives a person's. A reply's own thread asks it, if it has words of ours to show."""
         self._client, self._language = client, language
         self._pace = pace or SendDelays()
+        # Set once there is a store.
+        self.on_card: OnCard = lambda *_: None
         self._bot_user = functools.cache(lambda: str(client.auth_test()["user_id"]))
 
     def reply(
@@ -57,7 +59,9 @@ class Sender:
         memo = ReplyState(turn.memo, remember)
         with speaking(lambda: self._language(destination.user)):
             document.add_shared(destination.user or "", shared)
-            return SlackReply(wire, document, memo, self._pace, interrupted=turn.interrupted)
+            return SlackReply(
+                wire, document, memo, self._pace, interrupted=turn.interrupted, on_card=self.on_card
+            )
 
     def post_once(self, destination: Destination, turn: Turn, name: str, card: Card) -> str:
         """The ts of the turn's card of this name, which an earlier attempt may have posted."""

@@ -71,6 +71,10 @@ class AccessCheck:
         found = self._judge(self._directory.known(user, team), group_members, frozenset())
         return not (found.refusal or found.doubt)
 
+    def group_members(self) -> GroupMembers:
+        """Return who is in the groups that the policy and the lists name."""
+        return self._groups.group_members(self._ruled() | self.allow_lists.groups, fresh=False).result()
+
     def language(self, user: str | None) -> str:
         return self._directory.language(user)
 

@@ -15,14 +15,14 @@ log = logging.getLogger(__name__)
 
 def tell_admins(client: SlackClient, sender: Sender, named: Collection[str], text: str) -> None:
     """Tell those named in ADMIN_USERS, or else the workspace's admins, each in their own language."""
-    for admin in named or _workspace_admins(client):
+    for admin in named or workspace_admins(client):
         try:
             sender.notice(Destination(direct_channel(client, admin), None, admin, None), text)
         except SlackClientError as error:
             log.warning("Could not write to the admin %s: %s", admin, cause(error))
 
 
-def _workspace_admins(client: SlackClient) -> list[str]:
+def workspace_admins(client: SlackClient) -> list[str]:
     admins: list[str] = []
     try:
         for page in pages(client, "users.list", limit=PAGE):

@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
-from collmbo_bot.core.approvals import Approval, Decision, Quorum
+from collmbo_bot.core.approvals import DIRECT, Approval, Decision, Quorum
+from collmbo_bot.core.call_text import summary
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Call, Person
+from collmbo_bot.core.turns import Person
 from collmbo_bot.core.visible import exact_json, visible
-from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.locales.translation import translate
 from collmbo_bot.slack.views.blocks import (
-    BLOCK_TEXT,
     actions,
     button,
     clip,
     code,
-    head,
     length,
     line,
     modal,
@@ -28,11 +28,16 @@ from collmbo_bot.slack.views.blocks import (
     user,
     words,
 )
+from collmbo_bot.slack.views.call_fields import call_blocks, is_cut, notes_on
 from collmbo_bot.slack.views.cards import (
     ALLOW_ALWAYS,
     ALLOW_HERE,
     APPROVE,
+    CARD,
+    COPY,
     DENY,
+    DENY_WITH_REASON,
+    EDIT,
     NEXT_PAGE,
     PREVIOUS_PAGE,
     READ_ALL,
@@ -46,35 +51,33 @@ from collmbo_bot.slack.views.cards import (
 
 # Slack refuses a message whose blocks hold much over 12,000 characters.
 MAX_CALLS = 10
-ARGUMENTS_BUDGET = 6_000
 MAX_NAMES = 10
 PIECES_PER_PAGE = 3
 REASONS_BUDGET = 1_000
 MAX_GRANT_LINES = 3
-# For each call's values, limits and marks.
-FIGURES_BUDGET = 300
+# The longest headline fits, so that no figure in a notification is ever cut.
+NOTIFICATION_LENGTH = 1_500
 
 ALWAYS = phrase("Always allow is for admins. It covers any arguments, for everyone.")
 
 
-def approval_card(approval: Approval) -> Card:
+def approval_card(approval: Approval, *, copy: bool = False) -> Card:
+    """`copy`: it is for approvers, somewhere else than in the conversation."""
     if approval.sign_in:
         return _sign_in_card(approval, one_line_name(approval.sign_in.name))
+    if copy:
+        approval = as_copied(approval)
     pending = approval.decision is Decision.PENDING
     heading = phrase("Approval needed") if pending else _outcome(approval)
+    headline = joined(": ", [heading, summary(approval.calls)])
+    blocks = [rich(line(words(headline, bold=True)), *([_origin(approval)] if copy else []))]
+    if approval.denial_reason:
+        blocks.append(paragraph(phrase("Reason: {reason}", reason=visible(approval.denial_reason))))
     calls = approval.calls[:MAX_CALLS]
-    arguments = [exact_json(call.arguments) for call in calls]
-    shown = _fitted(arguments)
-    blocks = [rich(line(words(heading, bold=True)))]
-    blocks += map(_call, calls, arguments, shown)
+    blocks += call_blocks(calls)
     if more := len(approval.calls) - len(calls):
-        blocks.append(
-            rich(
-                line(
-                    words(phrase("This card shows only a part: {more} more not shown.", more=more), bold=True)
-                )
-            )
-        )
+        warning = phrase("This card shows only a part: {more} more not shown.", more=more)
+        blocks.append(rich(line(words(warning, bold=True))))
     if reasons := _reasons(approval):
         blocks.append(paragraph(clip(reasons, REASONS_BUDGET)))
     buttons = []
@@ -83,9 +86,10 @@ def approval_card(approval: Approval) -> Card:
         buttons += [
             button(phrase("Approve"), APPROVE, approval.id, style="primary"),
             button(phrase("Deny"), DENY, approval.id, style="danger"),
+            *([] if copy and approval.in_private else [button(phrase("Edit"), EDIT, approval.id)]),
+            button(phrase("Deny with reason"), DENY_WITH_REASON, approval.id),
         ]
-    cut = length(reasons) > REASONS_BUDGET or any(length(_figures(call)) > FIGURES_BUDGET for call in calls)
-    if more or shown != arguments or cut:
+    if pending or more or length(reasons) > REASONS_BUDGET or is_cut(calls):
         buttons.append(button(phrase("Read in full"), READ_ALL, f"0 {approval.id}"))
     if pending and approval.grantable:
         covered = [*dict.fromkeys(call.grant_covers for call in calls if call.grant_covers)][:MAX_GRANT_LINES]
@@ -96,14 +100,23 @@ def approval_card(approval: Approval) -> Card:
         ]
     if buttons:
         blocks.append(actions(*buttons))
-    return marked_card(f"{translate(heading)}: {', '.join(map(call_title, calls))}", blocks)
+    return marked_card(headline, blocks, NOTIFICATION_LENGTH, COPY if copy else CARD)
+
+
+def as_copied(approval: Approval) -> Approval:
+    """Return what approvers outside the conversation may see. Doubts and marks tell of a private one."""
+    if not approval.in_private:
+        return replace(approval, grantable=False)
+    calls = tuple(replace(call, marks=()) for call in approval.calls)
+    rules = dict.fromkeys(rule for call in calls if call.assessment for rule in call.assessment.rules)
+    reasons = (phrase("Rules: {names}", names=", ".join(rules)),) if rules else ()
+    return replace(approval, calls=calls, reasons=reasons, grantable=False)
 
 
 def arguments_page(approval: Approval, page: int) -> Json:
-    """One page of a modal that shows every call whole."""
+    """One page of a modal that shows every call whole, as the JSON that is sent."""
     calls = [
-        f"{call_title(call)}\n{exact_json(call.arguments)}\n{_figures(call)}".strip()
-        for call in approval.calls
+        "\n".join([call_title(call), exact_json(call.arguments), *notes_on(call)]) for call in approval.calls
     ]
     parts = pieces("\n\n".join(filter(None, [*calls, _reasons(approval)])))
     last = (len(parts) - 1) // PIECES_PER_PAGE
@@ -114,7 +127,7 @@ def arguments_page(approval: Approval, page: int) -> Json:
     return modal(phrase("Arguments in full"), blocks)
 
 
-def pending_list(approvals: Sequence[Approval]) -> list[Json]:
+def pending_list(approvals: Sequence[Approval], viewer: str = "") -> list[Json]:
     """For the Home tab. A decision is made on the card, which shows the arguments."""
 
     def row(approval: Approval) -> Json:
@@ -124,9 +137,9 @@ def pending_list(approvals: Sequence[Approval]) -> list[Json]:
             if approval.sign_in
             else titles
         )
-        channel, _, thread = approval.conversation.partition(":")
-        address = f"https://slack.com/archives/{channel}" + (f"/p{thread.replace('.', '')}" if thread else "")
-        link = {"type": "link", "url": address, "text": clip(what, 150)}
+        link = {"type": "link", "url": _address(approval), "text": clip(what, 150)}
+        if approval.in_private and viewer != approval.asker:
+            link = words(clip(what, 150))
         return line(link, words(phrase(", until ")), moment(approval.expires_at))
 
     more = (
@@ -151,38 +164,26 @@ def _sign_in_card(approval: Approval, server: str) -> Card:
     return marked_card(ask, [paragraph(ask), actions(*buttons)])
 
 
-def _figures(call: Call) -> str:
-    lines = [*(call.assessment.lines if call.assessment else ()), *(mark.text for mark in call.marks)]
-    return visible("\n".join(map(translate, lines)))
+def _origin(approval: Approval) -> Json:
+    runs = [
+        words(phrase("Asked by ")),
+        _person(approval.asker) if approval.asker else words(phrase("an app")),
+    ]
+    if not approval.in_private and re.match(r"[CG]\w+:", approval.conversation):
+        link = {"type": "link", "url": _address(approval), "text": translate(phrase("this thread"))}
+        runs += [words(phrase(" in ")), link]
+    return line(*runs)
+
+
+def _address(approval: Approval) -> str:
+    channel, _, thread = approval.conversation.partition(":")
+    return f"https://slack.com/archives/{channel}" + (f"/p{thread.replace('.', '')}" if thread else "")
 
 
 def _reasons(approval: Approval) -> str:
     return visible(
         "\n".join(translate(phrase("Why: {reason}", reason=reason)) for reason in approval.phrased_reasons)
     )
-
-
-def _fitted(texts: Sequence[str]) -> list[str]:
-    """Share the budget, shortest first, so that one long call never crowds out a short one."""
-    shown, left = list(texts), ARGUMENTS_BUDGET
-    for done, index in enumerate(sorted(range(len(texts)), key=lambda index: len(texts[index]))):
-        shown[index] = head(texts[index], min(BLOCK_TEXT, left // (len(texts) - done)))
-        left -= length(shown[index])
-    return shown
-
-
-def _call(call: Call, arguments: str, shown: str) -> Json:
-    parts = [line(words(call_title(call), bold=True)), code(shown)]
-    if shown != arguments:
-        warning = phrase(
-            "This card shows only a part: the first {count} of {total} characters.",
-            count=f"{len(shown):,}",
-            total=f"{len(arguments):,}",
-        )
-        parts.append(line(words(warning, bold=True)))
-    if figures := _figures(call):
-        parts.append(line(words(clip(figures, FIGURES_BUDGET))))
-    return rich(*parts)
 
 
 def _names(people: Sequence[Person]) -> str:
@@ -203,6 +204,8 @@ def _outcome(approval: Approval) -> str:
                 if approval.denier
                 else phrase("Denied")
             )
+        case Decision.EDITED:
+            return phrase("Edited, so this version was not run")
         case Decision.EXPIRED:
             return phrase("Expired, and not run")
         case _:
@@ -246,6 +249,11 @@ def _quorum(quorum: Quorum, approvers: Sequence[Person]) -> Json:
         if open_ended
         for run in (words(phrase(", but not ")), _person(one))
     ]
+    if quorum.send_to == DIRECT:
+        runs += [words("."), words(phrase(" They get a copy by direct message."))]
+    elif quorum.send_to:
+        runs += [words("."), words(phrase(" They get a copy in "))]
+        runs.append({"type": "channel", "channel_id": quorum.send_to})
     return line(*runs)
 
 

@@ -9,9 +9,8 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Call
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.views.approval_cards import EDIT
 from collmbo_bot.slack.views.blocks import actions, button, length, modal, paragraph, plain
-from collmbo_bot.slack.views.cards import one_line_name
+from collmbo_bot.slack.views.cards import EDIT, one_line_name
 from collmbo_bot.slack.views.forms import MAX_FIELDS, MAX_TYPED
 
 EDIT_FORM = "edit-call"

@@ -26,12 +26,16 @@ from collmbo_bot.slack.views.blocks import (
 
 # Starts the id of each block of a card, so that reading a thread can leave cards out.
 CARD = "collmbo-card"
+# The same, for an approval card's copy.
+COPY = f"{CARD}-copy"
 # These start the id of a message's first block. A space and what `Message` needs of it follow.
 BRANCH = "collmbo-branch"
 SHARED = "collmbo-shared"
 
 APPROVE = "approve"
 DENY = "deny"
+DENY_WITH_REASON = "deny-with-reason"
+EDIT = "edit"
 ALLOW_HERE = "allow-here"
 ALLOW_ALWAYS = "allow-always"
 READ_ALL = "read-all"
@@ -140,9 +144,9 @@ def tool_title(server: Server | None, tool: str) -> str:
     return f"{one_line_name(server.name)} / {one_line_name(tool)}" if server else one_line_name(tool)
 
 
-def marked_card(text: str, blocks: list[Json]) -> Card:
-    marked = [block | {"block_id": f"{CARD}-{number}"} for number, block in enumerate(blocks)]
-    return Card(escape(clip(text, 300)), marked)
+def marked_card(text: str, blocks: list[Json], longest: int = 300, mark: str = CARD) -> Card:
+    marked = [block | {"block_id": f"{mark}-{number}"} for number, block in enumerate(blocks)]
+    return Card(escape(clip(text, longest)), marked)
 
 
 def one_line_name(text: str) -> str:
