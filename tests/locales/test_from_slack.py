@@ -67,7 +67,7 @@ def test_a_card_stays_in_the_askers_language_and_a_note_is_in_its_readers(world)
     world.model.will(call("wire-0"), say("送金しました。"))
     thread = world.slack.mention("送金して", user=world.hana)
     card = thread.wait_for_card()
-    assert card.buttons == ["承認", "却下"]
+    assert card.buttons[:2] == ["承認", "却下"]
 
     card.click("承認", user=world.amy)
     assert thread.wait_for_ephemeral().text == NOT_ENTITLED

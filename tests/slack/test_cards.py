@@ -33,11 +33,14 @@ def test_arguments_show_exactly_and_cannot_format_link_or_ping(slack, rig):
     arguments = {"note": "<!channel> ``` *hi* &amp; <https://a.example|bank> \u202e01"}
     _, card = ask(rig, order(**arguments), reasons=("<!here> over the limit",))
 
-    assert json.loads(card.text[card.text.index("{") : card.text.rindex("}") + 1]) == arguments
+    card.click("Read in full")
+    whole = slack.wait_for_modal().text
+    assert json.loads(whole[whole.index("{") : whole.rindex("}") + 1]) == arguments
+    assert json.loads(card.text.partition("\nnote: ")[2].splitlines()[0]) == arguments["note"]
     assert "\u202e" not in card.text
     assert "broker / place_order" in card.text
     assert "<!here> over the limit" in card.text
-    assert card.buttons == ["Approve", "Deny"]
+    assert card.buttons[:2] == ["Approve", "Deny"]
     assert (card.message.pings, card.message.unfurls) == ([f"@{slack.user.id}"], False)
 
 
@@ -96,7 +99,7 @@ def test_the_first_of_two_votes_shows_on_the_card(slack, rig):
 
     card.click("Approve")
     assert thread.wait_for_ephemeral().text == ALREADY_VOTED
-    assert card.message.buttons == ["Approve", "Deny"]
+    assert card.message.buttons[:2] == ["Approve", "Deny"]
 
 
 def test_a_slow_rewrite_never_leaves_buttons_on_a_card_that_was_decided_meanwhile(slack, rig):

@@ -16,6 +16,8 @@ from tests.fakes.hosted.algovesta.server import AlgoVesta
 from tests.fakes.models import call, fail, say
 from tests.fakes.slack.interactions import Card
 from tests.harness import running_bot
+
+NO_GRANTS = ["Approve", "Deny", "Edit", "Deny with reason", "Read in full"]
 from tests.harness.schedules import (
     connect,
     far_hour,
@@ -83,7 +85,7 @@ def test_the_card_names_the_zone_and_monday_in_tokyo_is_sunday_in_utc(bot):
     ((next_at,),) = bot.sql("SELECT next_at FROM schedules WHERE owner = ?", user.id)
 
     assert "At 08:00 on Monday (Asia/Tokyo): first Mon" in card.text
-    assert card.buttons == ["Approve", "Deny"]
+    assert card.buttons == NO_GRANTS
     assert f"{datetime.fromtimestamp(next_at, UTC):%a %R}" == "Sun 23:00"
 
     run_schedule(bot, user, say("A calm week."))
@@ -124,7 +126,7 @@ def test_an_unattended_write_asks_even_where_a_grant_would_spare_the_card(bot, a
 
     fire(bot, user, BUY, say("Bought again."))
     card = thread.wait_for_card()
-    assert (len(account.fills), card.buttons) == (1, ["Approve", "Deny"])
+    assert (len(account.fills), card.buttons) == (1, NO_GRANTS)
     card.click("Approve")
     wait_for_turns(bot, user)
     assert len(account.fills) == 2

@@ -298,7 +298,7 @@ def test_a_stream_that_may_not_be_stopped_holds_up_neither_the_last_words_nor_a_
     player.slack.fail("chat.stopStream", status=429, retry_after=600)
     reply = player.begin("One." if len(events) == 1 else "One?", pace=replace(QUICK, gap=600))
     *_, text, _ = player.play(*events, NeedsApproval(APPROVAL), reply=reply, stopped=False)
-    assert (text, player.messages[-1].buttons) == ("One. Two.", ["Approve", "Deny"])
+    assert (text, player.messages[-1].buttons[:2]) == ("One. Two.", ["Approve", "Deny"])
     reply.abandon()
 
 
@@ -384,7 +384,7 @@ def test_after_a_crash_neither_answer_nor_card_comes_twice(player):
     before = player.messages
     player.play("I will order.", NeedsApproval(APPROVAL), attempt=2)
     assert player.messages == before
-    assert before[1].buttons == ["Approve", "Deny"]
+    assert before[1].buttons[:2] == ["Approve", "Deny"]
 
 
 def test_after_a_crash_a_shorter_answer_leaves_nothing_of_the_longer(player):
