@@ -10,6 +10,7 @@ from collmbo_bot.core.messages import Message, ToolMessage, UserMessage
 from collmbo_bot.core.tokens import estimate_tokens
 from collmbo_bot.core.tools import BUILT_IN, Catalogue, Outcome
 from collmbo_bot.core.turns import Call
+from collmbo_bot.engine.edits import edit_note
 from collmbo_bot.engine.history import Entry, WithFiles, escape_tags
 from collmbo_bot.engine.paging import cut_note, excerpt, id_note, table_note
 from collmbo_bot.files.attachments import File

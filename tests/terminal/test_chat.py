@@ -41,7 +41,7 @@ class Desk:
 
     def __init__(self, surface, events):
         self.surface, self.events = surface, list(events)
-        self.heard, self.votes, self.answers = [], [], []
+        self.heard, self.votes, self.answers, self.edits = [], [], [], []
 
     def play(self, events):
         reply = self.surface.reply(self.turn, lambda memo: None)
@@ -58,8 +58,13 @@ class Desk:
         self.events = []
         return Admission.ACCEPTED
 
-    def vote(self, approval_id, person, *, approve):
-        self.votes.append(approve)
+    def edit(self, approval_id, person, call, arguments):
+        self.edits.append(arguments)
+        self.play([NeedsApproval(CARD)])
+        return Vote.COUNTED
+
+    def vote(self, approval_id, person, *, approve, reason=""):
+        self.votes.append(reason or approve)
         vote, approval = CARD.voted(person, approve=approve, requester=person.id, now=1)
         self.play([Decided(approval)])
         return vote, approval
@@ -167,7 +172,14 @@ def test_a_card_shows_the_exact_call_and_only_a_clear_yes_approves(reply, approv
     turn_service, shown = talk(f"buy\n{reply}", NeedsApproval(CARD))
 
     assert turn_service.votes == [approved]
-    assert 'broker · place_order\n{\n  "symbol": "BTC\\u200b"\n}' in shown
+    assert 'broker / place_order: symbol="BTC\\u200b"\n  symbol: "BTC\\u200b"\n' in shown
+
+
+def test_a_card_shows_its_json_takes_an_edit_and_is_denied_with_a_reason():
+    turn_service, shown = talk('buy\nj\ne\n"ETH"\nr\nToo late', NeedsApproval(CARD))
+
+    assert '{\n  "symbol": "BTC\\u200b"\n}' in shown
+    assert (turn_service.edits, turn_service.votes) == ([{"symbol": "ETH"}], ["Too late"])
 
 
 def test_a_piped_message_in_place_of_a_reply_denies_and_is_still_heard():
