@@ -472,9 +472,15 @@ class SlackApp(App):
         return [*(super()._surface_tools() if self.slack.shows_files else ()), *self.slack.tools]
 
     def start(self, runner: Runner, model: Model | None = None) -> None:
+        from collmbo_bot.engine.ticker import Ticker
+        from collmbo_bot.slack.outbound.announcer import POLL_SECONDS
+        from collmbo_bot.store.announcements import AnnouncementStore
+
         # The servers connect while LiteLLM loads.
         _ = self.toolbox
         self.prepare_channel_models(self.configuration)
+        announcer = self.slack.announcer(AnnouncementStore(self.database))
+        self.callback(Ticker(announcer.run, POLL_SECONDS, wake=announcer.wake).stop)
         super().start(runner, model)
 
 

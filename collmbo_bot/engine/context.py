@@ -186,4 +186,6 @@ def _result(request_id: str, call: Call, length: int) -> ToolMessage:
     media = call.result.media if length > _OLD_RESULT and (call.server, call.tool) not in _FOR_PEOPLE else ()
     text = excerpt(call.id, call.result.text, length)
     text += id_note(call) if call.id not in text else ""
-    return ToolMessage(request_id, label + text + (call.result.note and f"\n[{call.result.note}]"), media)
+    return ToolMessage(
+        request_id, edit_note(call) + label + text + (call.result.note and f"\n[{call.result.note}]"), media
+    )

@@ -125,10 +125,10 @@ class Gate:
         verdict = verdict or self._by_default(transaction, context, ahead)
         if not isinstance(verdict, Deny):
             verdict = self._with_destinations(transaction, verdict, context)
+        if context.call.edits and not isinstance(verdict, Deny):
+            verdict = _after_edit(verdict, context)
         if isinstance(verdict, Ask) and requester and context.turn_context.private:
-            alone = all(quorum.met_by([requester]) for quorum in verdict.quorums)
-            # Naming the asker alone keeps the card off the other approvers' Home tabs.
-            verdict = replace(verdict, quorums=(_asker(context),)) if alone else _UNSEEN
+            verdict = _in_private(verdict, context, requester)
         if mode == "dry-run" and isinstance(verdict, Ask):
             verdict = replace(verdict, reasons=(_dry_run_note(tool), *verdict.reasons), grantable=False)
         assessment = ruling.assessment if policy.version else None
@@ -302,6 +302,23 @@ def renewed_ask(card: Approval, context: CallContext, judgement: Judgement) -> A
         return None
     ask = judgement.verdict if isinstance(judgement.verdict, Ask) else Ask((_asker(context),))
     return Ask(ask.quorums, (_CHANGED, *moves, *ask.reasons))
+
+
+def _after_edit(verdict: Allow | Ask, context: CallContext) -> Ask:
+    """An edited call always gets a card. It is made in the asker's name, so they approve anyone else's edit."""
+    ask = verdict if isinstance(verdict, Ask) else Ask(())
+    by_another = any(edit.editor != context.request.requester for edit in context.call.edits)
+    added = [_asker(context)] if by_another or not ask.quorums else []
+    return Ask(tuple(dict.fromkeys([*ask.quorums, *added])), ask.reasons)
+
+
+def _in_private(ask: Ask, context: CallContext, requester: Person) -> Ask | Deny:
+    """Only the asker sees all of a private card, so they always approve it. Others need a copy."""
+    # Leaving out those whom the asker can do without keeps the card off their Home tabs.
+    others = [quorum for quorum in ask.quorums if not quorum.met_by([requester])]
+    if not all(quorum.send_to for quorum in others):
+        return _UNSEEN
+    return replace(ask, quorums=(_asker(context), *others))
 
 
 def _summary(context: CallContext) -> CallSummary:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -27,6 +28,7 @@ from collmbo_bot.locales.translation import speak
 from collmbo_bot.settings import Settings
 from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages, note_modal
 from collmbo_bot.slack.actions.commands import Commands, Subcommand, guide
+from collmbo_bot.slack.actions.edits import EditActions
 from collmbo_bot.slack.actions.freeze import FreezeSwitch
 from collmbo_bot.slack.actions.grants import GrantActions
 from collmbo_bot.slack.actions.home import Home, HomeSection
@@ -44,10 +46,12 @@ from collmbo_bot.slack.connection import SocketConnection
 from collmbo_bot.slack.inbound.listener import MessageListener
 from collmbo_bot.slack.inbound.quiet_threads import QuietThreads
 from collmbo_bot.slack.manifest import AGENT_SCOPE, COMMAND, SCOPES
+from collmbo_bot.slack.outbound.announcer import Announcer
 from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.people.access_check import AccessCheck
 from collmbo_bot.slack.people.admins import tell_admins
 from collmbo_bot.slack.people.allow_lists import AllowLists
+from collmbo_bot.slack.people.approvers import Approvers
 from collmbo_bot.slack.people.audiences import Audiences
 from collmbo_bot.slack.people.directory import Directory
 from collmbo_bot.slack.people.groups import Groups
@@ -61,6 +65,7 @@ from collmbo_bot.slack.views.cards import Card
 
 if TYPE_CHECKING:
     from collmbo_bot.guard.controls import Controls
+    from collmbo_bot.store.announcements import AnnouncementStore
 
 log = logging.getLogger(__name__)
 
@@ -116,7 +121,9 @@ class SlackBot:
         self.home = Home(self.client, self.access_check, self.background_tasks)
         self._connection: SocketConnection | None = None
         client, scopes = self.client, self.installed.scopes
-        sender = Sender(client, language=directory.language)
+        self._sender = sender = Sender(client, language=directory.language)
+        self._approvers = Approvers(client, self.access_check, settings.admin_users)
+        self._card_changed = threading.Event()
         self.tell_admins = partial(tell_admins, client, sender, settings.admin_users)
         self._sessions = Sessions(
             client, self.background_tasks, directory.language, enabled=AGENT_SCOPE in scopes
@@ -139,6 +146,13 @@ class SlackBot:
     @property
     def connected(self) -> bool:
         return self._connection is not None and self._connection.connected
+
+    def announcer(self, store: AnnouncementStore) -> Announcer:
+        """Return what brings cards to their approvers. It hears of each card that is posted from now on."""
+        me, language = self.installed.me.user, self.directory.language
+        announcer = Announcer(self.client, me, store, self._approvers.of, language, self._card_changed)
+        self._sender.on_card = announcer.shown
+        return announcer
 
     def connect(
         self,
@@ -179,7 +193,8 @@ class SlackBot:
         home.sections = [
             freeze.section,
             HomeSection(
-                phrase("Waiting for a decision"), lambda person: pending_list(turn_service.awaiting(person))
+                phrase("Waiting for a decision"),
+                lambda person: pending_list(turn_service.awaiting(person), person.id),
             ),
             HomeSection(phrase("Servers"), lambda _: status.servers(statuses(), controls.gate.policy)),
             sign_ins.section,
@@ -200,7 +215,10 @@ class SlackBot:
             listen(app)
         ShareActions(turn_service, answers, access_check, ephemerals).listen(app)
         Commands(me, access_check, background_tasks, subcommands).listen(app)
-        VoteActions(turn_service, controls, statuses, access_check, ephemerals).listen(app)
+        VoteActions(
+            turn_service, controls, statuses, access_check, ephemerals, self._card_changed.set
+        ).listen(app)
+        EditActions(turn_service, access_check, ephemerals).listen(app)
         QuestionActions(turn_service, ephemerals).listen(app)
         fresh = time.monotonic() - self._url_at < URL_SECONDS
         self._connection = SocketConnection(app, self._app_token, client)

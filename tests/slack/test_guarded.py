@@ -14,6 +14,8 @@ from tests.fakes.slack import FakeSlack
 from tests.fakes.slack.interactions import Card
 from tests.harness import Bot
 
+NO_GRANTS = ["Approve", "Deny", "Edit", "Deny with reason", "Read in full"]
+
 POLICY = """
 rules:
   - {{name: Big bookings, tool: book, when: {{seats: {{minimum: 10}}}}, then: ask}}
@@ -107,7 +109,7 @@ def test_allow_in_this_thread_holds_for_that_person_there_never_over_a_rule_and_
     assert sent(world) == ["book", "book"]
 
     ruled = denied(world, ask(world, "book", thread=thread, user=slack.user, seats=10))
-    assert ruled.buttons == ["Approve", "Deny"]
+    assert ruled.buttons == NO_GRANTS
     denied(world, ask(world, "book", thread=thread, user=world.bob, seats=1))
     denied(world, ask(world, "book", seats=1))
 

@@ -16,8 +16,6 @@ from tests.fakes.hosted.algovesta.server import AlgoVesta
 from tests.fakes.models import call, fail, say
 from tests.fakes.slack.interactions import Card
 from tests.harness import running_bot
-
-NO_GRANTS = ["Approve", "Deny", "Edit", "Deny with reason", "Read in full"]
 from tests.harness.schedules import (
     connect,
     far_hour,
@@ -29,6 +27,7 @@ from tests.harness.schedules import (
     wait_for_turns,
 )
 
+NO_GRANTS = ["Approve", "Deny", "Edit", "Deny with reason", "Read in full"]
 QUIET = say("**NOTHING_TO_REPORT**")
 DAILY = {"task": "Check my positions.", "cron": f"0 {far_hour()} * * *", "timezone": "UTC"}
 PRICE = call("get_realtime_price-0", symbol="SPY")
