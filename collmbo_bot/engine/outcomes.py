@@ -26,6 +26,7 @@ REFUSALS = {
         Outcome.REFUSED, "The person wrote again before approving, which withdrew it."
     ),
 }
+DROPPED = Result(Outcome.UNSENT, "The person wrote again first. Make it again only if it still fits.")
 _SIGNED_IN = Result(
     Outcome.UNSENT, "The person has now signed in, and the server's tools work. Go on with their request."
 )
@@ -74,13 +75,13 @@ class OutcomeRecorder:
         for call in calls:
             self.journal.finish(call, lambda _: result, None)
 
-    def close(self, card: Approval | None) -> list[Call]:
-        """End the calls that a turn which stops early leaves open."""
+    def close(self, card: Approval | None, result: Result | None = None) -> list[Call]:
+        """End the calls that a turn which stops early leaves open: with `result`, if none of them has left."""
         ended = []
         for call in self.journal.rounds[-1].calls if self.journal.rounds else ():
             if call.result is None:
                 own = card if card and card.holds(call) else None
-                ended.append(self.record(call, _left_open(call, own), own))
+                ended.append(self.record(call, result or _left_open(call, own), own))
         return ended
 
 

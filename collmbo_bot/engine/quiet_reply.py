@@ -1,6 +1,5 @@
-"""A run's reply. It holds everything back until there is something that its owner must see."""
+"""The reply to a run, or to a message that did not call on the bot. It shows nothing until something must be seen."""
 
-import re
 from collections.abc import Callable
 
 from collmbo_bot.core.approvals import Decision
@@ -16,7 +15,7 @@ from collmbo_bot.core.events import (
     Resumable,
 )
 from collmbo_bot.core.messages import Retracted, Text
-from collmbo_bot.core.runs import SILENCE
+from collmbo_bot.core.runs import SILENCE, silent_ending
 from collmbo_bot.core.surface import Reply
 from collmbo_bot.core.tools import BUILT_IN, Outcome
 from collmbo_bot.core.turns import TurnContext
@@ -29,14 +28,14 @@ UNFINISHED = phrase(
 UNAPPROVED = phrase("Nobody approved what its last run asked for.")
 NO_TOOL_WORKED = phrase("Every tool call of its last run failed.")
 
-# Models dress even a single word in emphasis, quotes or a full stop.
-_SILENT = re.compile(rf"[\W_]*{SILENCE}[\W_]*")
 _FAILURES = {Outcome.FAILED, Outcome.UNSENT, Outcome.UNKNOWN, Outcome.BLOCKED}
 
 
 class QuietReply:
-    def __init__(self, reply: Reply, heading: Notice | None, ended: Callable[[str], None]) -> None:
-        """`ended` gets the trouble, or "" if there was none. It is not called while the run goes on."""
+    def __init__(
+        self, reply: Reply, heading: Notice | None = None, ended: Callable[[str], None] | None = None
+    ) -> None:
+        """Only a run has `ended`. It gets the trouble, or "" if none. It is not called while the run goes on."""
         self._reply, self._ended = reply, ended
         self._held: list[Event] = [heading] if heading else []
         self._events: list[Event] = []
@@ -62,8 +61,11 @@ class QuietReply:
 
     def finish(self) -> None:
         self._end_text(answer=True)
+        if not (self._ended or self._answered) and any(isinstance(each, Notice) for each in self._held):
+            self._release()
         self._reply.finish()
-        if not self._abandoned and not any(isinstance(each, NeedsApproval | Moved) for each in self._events):
+        goes_on = self._abandoned or any(isinstance(each, NeedsApproval | Moved) for each in self._events)
+        if self._ended and not goes_on:
             self._ended(self._trouble())
 
     def abandon(self) -> None:
@@ -75,10 +77,13 @@ class QuietReply:
             case CallStarted(call) | CallFinished(call):
                 refused = call.result is not None and call.result.outcome is Outcome.REFUSED
                 self._add(event, worth_a_post=refused or not call.read_only)
-            case Moved():
+            case Notice() if not self._ended:
+                # Such as that a file could not be read. That matters only if the message was for the bot.
+                self._add(event, worth_a_post=False)
+            case Moved() if self._ended:
                 if self._open:
                     self._reply.show(MOVED)
-            case Resumable():
+            case Resumable() if self._ended:
                 pass  # No Retry button: that run could overlap the next.
             case _:
                 self._add(event, worth_a_post=True)
@@ -88,13 +93,17 @@ class QuietReply:
         if not text.strip():
             return
         self._answered |= answer
-        if not _SILENT.fullmatch(text):
+        if not silent_ending(text):
             self._add(Text(text.replace(SILENCE, "")), worth_a_post=answer)
 
     def _add(self, event: Event, *, worth_a_post: bool) -> None:
         self._held.append(event)
-        self._open |= worth_a_post
-        while self._open and self._held:
+        if self._open or worth_a_post:
+            self._release()
+
+    def _release(self) -> None:
+        self._open = True
+        while self._held:
             self._reply.show(self._held.pop(0))
 
     def _trouble(self) -> str:

@@ -6,18 +6,20 @@ from dataclasses import replace
 from collmbo_bot.core.causes import EventRun, IncomingMessage, PlainPost, Run
 from collmbo_bot.core.clock import SYSTEM_CLOCK, Clock
 from collmbo_bot.core.events import Notice
-from collmbo_bot.core.runs import RunOwner, Task
+from collmbo_bot.core.runs import SILENCE, RunOwner, Task
 from collmbo_bot.core.surface import Allowed, Declined, Denied, History, Reply, Surface, Unavailable
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Post, Request, Turn, TurnContext
 from collmbo_bot.engine import notices
 from collmbo_bot.engine.quiet_reply import QuietReply
+from collmbo_bot.engine.spoken_reply import SpokenReply
 from collmbo_bot.locales.phrases import phrase, unpacked
 
 # A run whose owner cannot be checked is tried again, at growing intervals, until it is this old.
 UNAVAILABLE_SECONDS = 3600
 _FIRST_RETRY_SECONDS = 2
 _LAST_RETRY_SECONDS = 60
+_MAY_STAY_SILENT = f"If there is nothing to tell, answer only {SILENCE}, and nothing is posted."
 
 
 class Postponed(Exception):
@@ -50,8 +52,14 @@ class TurnRouter:
             case Run():
                 return self._of_run(turn, cause)
 
+    def is_for_bot(self, message: Turn) -> bool:
+        """Whether the model would be asked about a message whose turn has yet to begin."""
+        return isinstance(self._of_message(message), TurnContext)
+
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
         reply, run = self.surface.reply(turn, remember), turn.request.cause
+        if isinstance(run, IncomingMessage):
+            return QuietReply(reply) if run.optional else SpokenReply(reply)
         if not (isinstance(run, Run) and (owner := self._owners.get(run.feature))):
             return reply
         heading = Notice(owner.heading(run)) if run.channel and not turn.card else None
@@ -106,7 +114,7 @@ class TurnRouter:
             unattended=True,
             private=run.private if run.channel else turn_context.private,
             timezone=task.timezone,
-            notes=f"{turn_context.notes} {task.notes}",
+            notes=f"{turn_context.notes} {task.notes} {_MAY_STAY_SILENT}",
         )
         return _with_history(
             turn_context, replace(history, posts=[*history.posts, *posts], branched_from=trunk)

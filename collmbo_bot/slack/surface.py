@@ -8,8 +8,9 @@ from functools import cache, partial
 
 from slack_sdk.errors import SlackClientError
 
-from collmbo_bot.core.causes import PlainPost, Run
+from collmbo_bot.core.causes import IncomingMessage, PlainPost, Run
 from collmbo_bot.core.clock import SYSTEM_CLOCK
+from collmbo_bot.core.runs import SILENCE
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.surface import Allowed, Authorization, Declined, Denied, History, Reply, Unavailable
 from collmbo_bot.core.tools import Json
@@ -43,6 +44,7 @@ RECENT_MESSAGES = 100
 UNREADABLE = "The earlier messages could not be read just now. You see only this one; say so if it matters."
 SHARED = "This channel is shared with another organisation, so you have no tools here."
 LANGUAGE = "The asker's Slack is set to {}: use that language unless they write in another."
+HEARS_ALL = f"You get every message here. If one neither mentions you nor needs you, answer only {SILENCE}."
 UNCHECKED = (
     "A check on the person asking failed, so you have no tools for this request. They have been told why."
 )
@@ -125,7 +127,7 @@ class SlackSurface:
         def begin(turn_context: TurnContext) -> None:
             if turn_context.branched_from:
                 is_branch.set()
-            if not isinstance(started_by, Run):
+            if isinstance(started_by, IncomingMessage) and not started_by.optional:
                 self._acknowledge(turn, origin, turn_context)
 
         status, on_post = partial(self._sessions.status, turn), partial(self._sessions.clear_status, turn)
@@ -160,6 +162,13 @@ class SlackSurface:
 
     def tell(self, origin: Origin, text: str) -> None:
         self._sender.notice(self._destination(origin, origin.message.person), text)
+
+    def tell_author(self, origin: Origin, text: str) -> None:
+        """Show a line that only the message's author sees, where they wrote it."""
+        message = origin.message
+        with speaking(lambda: self._directory.language(message.person)):
+            thread = message.thread if message.is_reply else None
+            self._ephemerals.note(origin.channel, thread, message.person or "", text)
 
     def channel(self, channel_id: str) -> Channel:
         return self._channels().get(channel_id, USUAL)
@@ -293,6 +302,7 @@ class SlackSurface:
             f"You are @{self._me.name} in Slack, in a {'direct message' if private else 'thread'}.",
             "Write Markdown.",
             LANGUAGE.format(asker.locale) if asker and asker.locale else "",
+            HEARS_ALL if channel.answer == "every message" and not private else "",
             no_tools,
         ]
         return TurnContext(

@@ -9,12 +9,14 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from collmbo_bot.core.causes import IncomingMessage, Run
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import FINISHED, Request, Turn
+from collmbo_bot.core.turns import FINISHED, Request, Round, Turn
 from collmbo_bot.store.database import Database
-from collmbo_bot.store.tables import approvals, calls, turns
+from collmbo_bot.store.later_messages import LATER_IS_UNANSWERED, LATER_WAITS, LaterMessage, later
+from collmbo_bot.store.tables import approvals, calls, rounds, turns, value_of
 from collmbo_bot.store.turns import CONVERSATION_IS_FREE, LEASE_SECONDS, at_once, due_at
 
 T = TypeVar("T")
@@ -30,6 +32,17 @@ _HELD = turns.update().where(
     turns.c.id == sa.bindparam("turn"), turns.c.lease == sa.bindparam("held"), turns.c.state == "running"
 )
 _TOUCH = _HELD.values(lease=turns.c.lease)
+# By whether the leg follows a card: a touch that misses if the asker has written since, and what they have written.
+_WATCHES = {
+    after_card: (
+        _TOUCH.where(~sa.exists().where(condition).correlate(turns)),
+        sa.select(later, LATER_WAITS.label("waits"))
+        .join_from(turns, later, condition)
+        .where(turns.c.id == sa.bindparam("turn"))
+        .order_by(later.c.at),
+    )
+    for after_card, condition in ((False, LATER_WAITS), (True, LATER_IS_UNANSWERED))
+}
 _IS_STOPPED = sa.select(turns.c.stopped).where(turns.c.id == sa.bindparam("turn"))
 
 
@@ -49,7 +62,9 @@ class Lease:
         self.dependants: list[threading.Event] = []
         # The text that this claim has shown. The store has only that of whole rounds.
         self.said: list[str] = []
-        # The person wrote again while the turn did not hold the conversation's lock, and it has not read that.
+        # As of the last `write`, oldest first.
+        self.later_messages: list[LaterMessage] = []
+        # A run's owner wrote while it did not hold the conversation's lock. No message steers a run.
         self.overtaken = False
         self._key = {"turn": turn.id, "held": turn.lease}
         self._renewed_at = self._taken_up_at = self.database.clock.now()
@@ -100,7 +115,7 @@ class Lease:
 
         def attempt() -> T:
             with self.database.write(repeatable=repeatable) as connection:
-                self._update(connection, _TOUCH)
+                self._touch(connection)
                 return work(connection)
 
         return self._patiently(attempt)
@@ -125,13 +140,15 @@ class Lease:
             except sa.exc.IntegrityError:
                 pass  # Another process took it in the same instant.
             self.lost.wait(_RETRY_SECONDS)
+        if not isinstance(self.turn.request.cause, Run):
+            return
         own = turns.alias("own")
-        later = sa.exists().where(
+        newer = sa.exists().where(
             own.c.id == self.turn.id,
             *(turns.c[name] == own.c[name] for name in ("surface", "conversation", "requester")),
             turns.c.at > own.c.at,
         )
-        self.overtaken = bool(self.read(lambda connection: connection.scalar(sa.select(later))))
+        self.overtaken = bool(self.read(lambda connection: connection.scalar(sa.select(newer))))
 
     def park(self, approval_id: str, shown: int) -> None:
         """Let go until the card is decided or expires."""
@@ -180,15 +197,23 @@ class Lease:
         )
 
     def finish(self) -> None:
-        # The origin and the cause may quote the message, which Slack keeps and we need not.
-        self._set(
-            state="done",
-            due_at=None,
-            conversation_lock=None,
-            origin={},
-            cause=None,
-            memo=self._lasting_memo(),
-        )
+        self._set(**self._finished())
+
+    def give_way(self, successor: Turn, cause: IncomingMessage, last: Round | None) -> None:
+        """Finish, and pass the conversation straight to the asker's waiting turn, which gets this cause."""
+        here = self.turn.request.conversation
+
+        def work(connection: sa.Connection) -> None:
+            self._update(connection, _HELD, **self._finished())
+            if last:
+                this = (rounds.c.turn_id == self.turn.id) & (rounds.c.number == last.number)
+                marked = replace(last.message, steered=True)
+                connection.execute(rounds.update().where(this).values(message=marked))
+            waiting = turns.update().where(turns.c.id == successor.id, turns.c.state == "queued")
+            lock = here if successor.request.conversation == here else None
+            connection.execute(waiting.values(state="parked", conversation_lock=lock, cause=cause))
+
+        self.write(work)
 
     def hand_over(self, *, even_mid_write: bool) -> bool:
         """Make the turn due for another process at once. Tried only once, for we are shutting down."""
@@ -209,6 +234,23 @@ class Lease:
     def drop(self) -> None:
         for event in (self.lost, *self.dependants):
             event.set()
+
+    def _touch(self, connection: sa.Connection) -> None:
+        """Lock the turn's row, and learn of the asker's newer messages. With none, that is one statement."""
+        touch, listing = _WATCHES[bool(self.turn.card)]
+        if connection.execute(touch, self._key).rowcount:
+            self.later_messages = []
+            return
+        self._update(connection, _TOUCH)
+        self.later_messages = [
+            LaterMessage(Turn(row.id, value_of(Request, row)), bool(row.waits))
+            for row in connection.execute(listing, {"turn": self.turn.id})
+        ]
+
+    def _finished(self) -> dict[str, Any]:
+        # The origin and the cause may quote the message, which Slack keeps and we need not.
+        forgotten = {"origin": {}, "cause": None, "memo": self._lasting_memo()}
+        return {"state": "done", "due_at": None, "conversation_lock": None, **forgotten}
 
     def _at_work_since(self) -> float:
         # A gap in the renewals means that the process was paused, or the database down.

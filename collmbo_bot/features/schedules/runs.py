@@ -17,7 +17,7 @@ CANCELLED = phrase("The schedule has been cancelled, so I have stopped.")
 
 _UNATTENDED = (
     "This is a scheduled run: the last message is a task that the person set earlier, and it is due now. "
-    f"Do it; nobody is there to answer questions. If it gives you nothing to tell them, answer only {SILENCE}."
+    "Do it; nobody is there to answer questions."
 )
 _ONE_OFF = f"If what it waits for has not ended, call check_again, and then answer {SILENCE}."
 

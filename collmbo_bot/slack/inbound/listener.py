@@ -8,10 +8,12 @@ from dataclasses import replace
 from cachetools import LRUCache, TTLCache
 from slack_sdk.errors import SlackApiError
 
+from collmbo_bot.core.causes import IncomingMessage
 from collmbo_bot.core.surface import TurnService
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Admission
 from collmbo_bot.engine.notices import BUSY
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.actions.stops import StopActions, says_stop
 from collmbo_bot.slack.background_tasks import BackgroundTasks
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
@@ -27,6 +29,7 @@ REMEMBERED_THREADS = 50_000
 PROBES_A_MINUTE = 5
 # An event must be acknowledged within three seconds. A slower look goes on after that.
 PROBE_SECONDS = 1.0
+HEARD = phrase("Got it. I will read this before I make another call.")
 
 
 def message_from_event(
@@ -109,8 +112,13 @@ class MessageListener:
         )
 
     def _submit(self, origin: Origin) -> None:
-        if self._turn_service.submit(origin.request()) is Admission.BUSY:
-            self._background_tasks.run(self._say_busy, origin)
+        hears_all = self._surface.channel(origin.channel).answer == "every message"
+        cause = IncomingMessage(optional=hears_all and not is_addressed_to_bot(origin.message, dm=origin.dm))
+        match self._turn_service.submit(replace(origin.request(), cause=cause)):
+            case Admission.BUSY:
+                self._background_tasks.run(self._say_busy, origin)
+            case Admission.STEERING:
+                self._background_tasks.run(self._acknowledge, origin)
 
     def _note(self, origin: Origin, *, involved: bool) -> None:
         with self._lock:
@@ -156,11 +164,18 @@ class MessageListener:
         if involved:
             self._submit(origin)
 
+    def _gets_answer(self, origin: Origin) -> bool:
+        sure = origin.message.person and is_addressed_to_bot(origin.message, dm=origin.dm)
+        return bool(sure) or self._surface.would_answer(origin)
+
+    def _acknowledge(self, origin: Origin) -> None:
+        if self._gets_answer(origin):
+            self._surface.tell_author(origin, HEARD)
+
     def _say_busy(self, origin: Origin) -> None:
         """Only to someone who would have had an answer."""
-        sure = origin.message.person and is_addressed_to_bot(origin.message, dm=origin.dm)
         try:
-            if sure or self._surface.would_answer(origin):
+            if self._gets_answer(origin):
                 self._surface.tell(origin, BUSY.text)
         finally:
             self._turn_service.dismiss(origin.request())
