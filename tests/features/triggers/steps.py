@@ -4,7 +4,7 @@ from tests.fakes.models import call, say
 from tests.harness.schedules import posts
 
 
-def set_trigger(bot, user, channel, **arguments):
+def set_trigger(bot, user, channel, /, **arguments):
     """Ask in the channel, or in a DM given None, and approve. Returns the card's text and the tool's result."""
     step = call("create_trigger", **{"task": "Look into it."} | arguments)
     asked = (
@@ -17,7 +17,7 @@ def set_trigger(bot, user, channel, **arguments):
     return text, result
 
 
-def refusal(bot, user, channel, **arguments):
+def refusal(bot, user, channel, /, **arguments):
     """Return why a trigger is refused without a card."""
     step = call("create_trigger", task="Look into it.", **arguments)
     asked = (
