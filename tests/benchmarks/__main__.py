@@ -22,6 +22,7 @@ from tests.benchmarks import (
     controls,
     files,
     injections,
+    notes,
     personal,
     schedules,
     sizes,
@@ -37,7 +38,14 @@ WORKS = {
     for work in (
         *(turns.main, commands.cli, turns.quotas, sizes.calls, sizes.catalogue, sizes.thread, sizes.million),
         *(commands.verify, files.files, sizes.servers, turns.soak, turns.processes, turns.capacity),
-        *(schedules.schedules, personal.personal, sizes.answers, sizes.results, terminal.terminal),
+        *(
+            schedules.schedules,
+            notes.notes,
+            personal.personal,
+            sizes.answers,
+            sizes.results,
+            terminal.terminal,
+        ),
         *(controls.controls, controls.web, commands.connecting, commands.stored),
         *(injections.injections, bulkheads.hung, bulkheads.memory, code.code),
     )

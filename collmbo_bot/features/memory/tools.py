@@ -72,7 +72,11 @@ class NoteTools:
         outside = scope != "person" and holds_outside_text(context) and not _typed(text, context)
         note_id = self.store.add(scope, owner, text, _asker(context).id, outside=outside)
         shown = phrase("Saved a note for {place}: {text}", place=_FOR[scope], text=text)
-        return Result(Outcome.OK, f"Saved for the {scope}, as {note_id}.", notice=shown)
+        # This call stays in the conversation, whatever becomes of the note.
+        saved = (
+            f"Saved for the {scope}, as {note_id}. It can be edited or deleted: later, go by the host's list."
+        )
+        return Result(Outcome.OK, saved, notice=shown)
 
     def _destination(self, context: CallContext) -> tuple[Scope, str]:
         """Return the scope of the note to be saved, and its owner."""

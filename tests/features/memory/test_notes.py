@@ -6,9 +6,12 @@ import pytest
 
 from collmbo_bot.commands.erase import erase
 from collmbo_bot.features.memory.note import MAX_CHARACTERS, MAX_NOTES
-from tests.fakes.models import call, say
+from tests.fakes.hosted.algovesta.server import AlgoVesta
+from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import ALL_SCOPES, FakeSlack
 from tests.features.memory.helpers import channel, person, prompt, save, texts, write
+from tests.harness import collmbo
+from tests.harness.schedules import connect, wait_for_turns
 
 FETCH = call("fetch-0", url="https://news.example/")
 
@@ -277,3 +280,39 @@ def test_an_app_without_a_scope_leaves_the_workspaces_notes_out_and_says_why(sta
         for told in seen, bot.log, slack.open_home().text:
             assert "lacks the groups:read scope" in told
         bot.stop()
+
+
+def test_a_turn_that_moves_into_a_dm_changes_notes_and_asks_before_it_keeps_private_data(start_bot):
+    with AlgoVesta() as broker:
+        bot = start_bot(servers={"mine": {"url": broker.link("${user:KEY}"), "userValues": {"KEY": "Key"}}})
+        ann = bot.alice
+        connect(bot, ann, broker.issue(broker.open_account(balance=7654.0)))
+        save(bot, ann, None, "Allergic to buckwheat")
+        for private in False, True:
+            save(bot, ann, team := channel(bot, ann, private=private), "Report in euros")
+            steps = call("connect-0"), call("get_portfolio_context-0"), call("remember", text="Holds 7654")
+
+            asked = write(bot, ann, team, "What do I hold?", *steps)
+            bot.model.wait_for_requests(3)
+            dm = bot.slack.conversation(bot.slack.dm_channel(ann))
+            bot.slack.conversation(dm.channel, dm.bot_messages[-1].ts).wait_for_card().click("Approve")
+            bot.model.wait_for_requests(4)
+            wait_for_turns(bot, ann)
+
+            before, after = bot.model.requests[0].system, bot.model.requests[-1].system
+            assert ("euros" in before, "buckwheat" in before) == (True, False)
+            assert ("euros" in after, "buckwheat" in after) == (not private, True)
+            assert "7654" not in asked.shown
+        assert bot.sql("SELECT owner FROM notes WHERE text = ?", "Holds 7654") == [(ann.id,)]
+        bot.stop()
+
+
+def test_a_terminal_saves_a_note_and_the_next_chat_has_it_and_finds_the_first(tmp_path):
+    with FakeModel("openai") as model:
+        model.will(call("remember", text="回答は短めに"), say("予算は三万円です。"))
+        model.will(call("search_conversations", query="予算"), say("Done."))
+        first, _ = (collmbo("chat", cwd=tmp_path, env=model.env, typed="覚えて\n") for _ in range(2))
+
+    assert "Saved a note for the asker's direct messages: 回答は短めに" in first.stdout
+    assert "回答は短めに" in model.requests[-1].system
+    assert "予算は三万円です。" in model.requests[-1].results[0]
