@@ -10,7 +10,8 @@ from collmbo_bot.core.tools import Catalogue, Outcome, Result, Tool
 from collmbo_bot.core.turns import Call, CallContext, TurnContext
 from collmbo_bot.engine.dispatch import ClearedCall
 from collmbo_bot.engine.facts import FactReader
-from collmbo_bot.engine.outcomes import INTERRUPTED, REFUSED_WITH_ANOTHER, refusal_of
+from collmbo_bot.engine.notices import REFUSED_WITH_ANOTHER
+from collmbo_bot.engine.outcomes import INTERRUPTED, refusal_of
 from collmbo_bot.files.references import BadFileReference, FileReferences
 from collmbo_bot.guard.gate import Gate, Judged, calls_in_doubt, outdated, renewed_ask
 from collmbo_bot.guard.provenance.grants import description_of_grant

@@ -6,7 +6,6 @@ from itertools import groupby
 from collmbo_bot.core.events import Notice
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call
-from collmbo_bot.engine.outcomes import REFUSED_WITH_ANOTHER
 from collmbo_bot.locales.phrases import joined, phrase
 
 FAILED = Notice(phrase("Something went wrong on my side, and I could not finish. Please ask again."))
@@ -25,6 +24,9 @@ TOO_LONG = Notice(
 )
 EMPTY = Notice(phrase("The model gave no answer. Please ask again."))
 CUT_SHORT = Notice(phrase("The model's answer was cut short, by its length limit or a content filter."))
+REFUSED_WITH_ANOTHER = Result(
+    Outcome.BLOCKED, "Another write of this round was refused, so none of them was sent."
+)
 
 
 def at_limit(max_rounds: int) -> Notice:

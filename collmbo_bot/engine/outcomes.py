@@ -14,9 +14,6 @@ from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.journal import Journal
 
 INTERRUPTED = Result(Outcome.UNKNOWN, phrase("The bot was interrupted while it waited for the answer."))
-REFUSED_WITH_ANOTHER = Result(
-    Outcome.BLOCKED, "Another write of this round was refused, so none of them was sent."
-)
 REFUSALS = {
     Decision.DENIED: Result(
         Outcome.REFUSED, "A person denied this call. Do not try it again unless asked to."
