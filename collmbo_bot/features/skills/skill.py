@@ -15,6 +15,8 @@ DESCRIPTION_LENGTH = 1024
 
 _NAME = re.compile(r"\w[\w .:-]{0,63}")
 _FRONTMATTER = re.compile(r"(\s*---[ \t]*\n)((?:.*\n)*?)---[ \t]*(?:\n|\Z)")
+# A key, however its colon and the space after that were typed.
+_KEY = re.compile(r"^([\w-]+)[:：][^\S\n]*", re.MULTILINE)
 # A top-level value, other than the name, that is neither quoted, a block, a mapping nor one list.
 _UNQUOTED = re.compile(
     r"""^(?!name:)([\w-]+:[ \t]+)((?:[^\s"'|>\[{#]|\[.*?\][ \t]*[^\s#,\]]).*(?:\n[ \t]+\S.*)*)""",
@@ -77,13 +79,15 @@ def _fields(frontmatter: str, first_line: int) -> dict[str, object]:
 
     try:
         # This loader makes only strings, lists and dicts.
-        fields = yaml.load(_UNQUOTED.sub(quoted, frontmatter), yaml.BaseLoader)
+        fields = yaml.load(_UNQUOTED.sub(quoted, _KEY.sub(r"\1: ", frontmatter)), yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark or error.problem_mark
         line = first_line + (mark.line if mark else 0)
         raise SetupError(f"{MAIN_FILE}: line {line}: not valid YAML: {error.problem}.") from None
-    except (yaml.YAMLError, RecursionError):
-        raise SetupError(f"{MAIN_FILE}: its head has a control character, or is nested too deeply.") from None
+    except yaml.YAMLError:
+        raise SetupError(f"{MAIN_FILE}: there is a control character in its head. Remove it.") from None
+    except RecursionError:
+        raise SetupError(f"{MAIN_FILE}: its head is nested too deeply.") from None
     if not isinstance(fields, dict):
         raise SetupError(f'{MAIN_FILE}: write its head as "name: …" and "description: …", a line each.')
     return fields

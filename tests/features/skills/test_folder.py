@@ -23,6 +23,7 @@ def write(folder, name, head=None, body="Do it.", encoding="utf-8", newline="\n"
         ("description: >-\n  Folded\n  lines\nmetadata:\n  version: 1.0.0", "Folded lines"),
         ('description: "Quoted: \\"yes\\""\nargument-hint: [env] [version]', 'Quoted: "yes"'),
         ("description: [Beta] Ships it\nallowed-tools: [Read, Bash]", "[Beta] Ships it"),
+        ("name:\u00a0ship\ndescription：\u3000出荷するとき", "出荷するとき"),
         ("name: ship # a comment\ndescription: no", "no"),
     ],
 )
