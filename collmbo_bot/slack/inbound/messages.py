@@ -149,7 +149,7 @@ def _own(wire: Json, message: InboundMessage) -> InboundMessage | None:
     if mark == BRANCH:
         return replace(message, branch=person)
     if mark == SHARED:
-        text = "[shared from a private answer]\n" + from_blocks(blocks[1:])
+        text = "[written by the bot, and posted at their request]\n" + from_blocks(blocks[1:])
         return replace(message, markup=text, mine=False, person=person, lead_in=True)
     kept = [b for b in blocks if b.get("type") not in _STEPS and not b.get("block_id", "").startswith(CARD)]
     body = from_blocks(kept) if blocks else wire.get("text") or ""

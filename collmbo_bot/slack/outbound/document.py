@@ -106,10 +106,14 @@ class Document:
     def add_preface(self, text: str) -> None:
         self._order.insert(0, _Run([translate(text)], literal=True))
 
-    def add_shared(self, person: str, answer: str) -> None:
+    def add_shared(self, person: str, answer: str, *, on_behalf: bool) -> None:
+        lead = phrase("On behalf of ") if on_behalf else phrase("Shared by ")
         for number, page in enumerate(paginate([Writing(answer)])):
-            card = shared_card(person, with_blocks(page))
-            self._put(DesiredState(f"{self.prefix}shared-{number}", card, fallback=page))
+            card = shared_card(person, with_blocks(page), lead)
+            # Whatever form Slack takes, it says whose the words are.
+            (heading,) = paginate([Writing(translate(lead) + person, literal=True)])
+            fallback = Page(heading.parts + page.parts)
+            self._put(DesiredState(f"{self.prefix}shared-{number}", card, fallback=fallback))
 
     def messages(self, *, over: bool) -> list[DesiredState]:
         """In order. Once the leg is `over`, all are final."""

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 
+from collmbo_bot.core.causes import PlainPost
 from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.events import Notice
 from collmbo_bot.core.surface import Reply, Undelivered
@@ -58,7 +59,8 @@ class Sender:
         document = Document(turn.id, turn.leg, public=not destination.private, shareable=shareable)
         memo = ReplyState(turn.memo, remember)
         with speaking(lambda: self._language(destination.user)):
-            document.add_shared(destination.user or "", shared)
+            on_behalf = isinstance(cause := turn.request.cause, PlainPost) and cause.on_behalf
+            document.add_shared(destination.user or "", shared, on_behalf=on_behalf)
             return SlackReply(
                 wire, document, memo, self._pace, interrupted=turn.interrupted, on_card=self.on_card
             )

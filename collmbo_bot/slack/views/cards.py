@@ -125,9 +125,9 @@ def branch_card(channel: str, thread: str, ts: str, question: str) -> Card:
     return Card(phrase("Your request, in private"), [rich(about, quote) | {"block_id": mark}])
 
 
-def shared_card(person: str, body: Json) -> Card:
-    """One message of an answer, under the name of the person who shares it."""
-    heading = rich(line(words(phrase("Shared by ")), user(person))) | {"block_id": f"{SHARED} {person}"}
+def shared_card(person: str, body: Json, lead: str) -> Card:
+    """One message of the model's words, under the name of the person who has them posted."""
+    heading = rich(line(words(lead), user(person))) | {"block_id": f"{SHARED} {person}"}
     return Card(body["text"], [heading, *body["blocks"]])
 
 
