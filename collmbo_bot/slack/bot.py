@@ -55,6 +55,7 @@ from collmbo_bot.slack.people.approvers import Approvers
 from collmbo_bot.slack.people.audiences import Audiences
 from collmbo_bot.slack.people.directory import Directory
 from collmbo_bot.slack.people.groups import Groups
+from collmbo_bot.slack.people.mentions import Mentions
 from collmbo_bot.slack.people.read_permissions import ReadPermissions
 from collmbo_bot.slack.read_tools import ReadTools
 from collmbo_bot.slack.sessions import Sessions
@@ -138,6 +139,7 @@ class SlackBot:
             channels,
             secrets,
         )
+        self.mentions = Mentions(client)
         self.shows_files = "files:write" in scopes
         self.audiences = Audiences(client, directory, allow_lists, scopes)
         self.read_permissions = ReadPermissions(client, directory, allow_lists)

@@ -6,7 +6,9 @@ from typing import Any
 
 from slack_sdk.errors import SlackApiError, SlackClientError
 
+from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
 
 ATTEMPTS = 2
@@ -55,6 +57,11 @@ def is_in(client: SlackClient, user: str, channel: str) -> bool:
     return any(user in page["members"] for page in found)
 
 
+def members(client: SlackClient, channel: str) -> set[str]:
+    found = pages(client, "conversations.members", channel=channel, limit=PAGE)
+    return {user for page in found for user in page["members"]}
+
+
 def direct_channel(client: SlackClient, user: str) -> str:
     """The id of the bot's DM with this person."""
     return str(look_up(client, "conversations.open", users=user)["channel"]["id"])
@@ -62,3 +69,19 @@ def direct_channel(client: SlackClient, user: str) -> str:
 
 def cause(error: SlackClientError) -> str:
     return str(error.response["error"] if isinstance(error, SlackApiError) else error)
+
+
+def explained(error: SlackClientError) -> NotAllowed:
+    """Return the refusal for someone whose request needed the look-up that failed."""
+    if isinstance(error, SlackApiError) and cause(error) == "missing_scope":
+        return NotAllowed(missing_scope(error.response.get("needed") or "?"))
+    if cause(error) == "not_in_channel":
+        return NotAllowed(phrase("I am not in that channel. Invite me to it first."))
+    return NotAllowed(phrase("Slack would not tell me ({cause}).", cause=cause(error)))
+
+
+def missing_scope(scope: str) -> str:
+    return phrase(
+        "For that, my Slack app may need the scope {scope}. An admin can add it and reinstall the app.",
+        scope=scope,
+    )

@@ -103,7 +103,9 @@ class Directory:
         found = {
             each: entry.result() for each, entry in entries.items() if entry.done() and not entry.exception()
         }
-        return {each: _name(info) for each, info in found.items() if info} | {self._me.user: self._me.name}
+        return {each: display_name(info) for each, info in found.items() if info} | {
+            self._me.user: self._me.name
+        }
 
     def _quickly(self, user: str) -> Json:
         entry = self._entry(user)
@@ -138,7 +140,7 @@ class Directory:
         elif not info and team not in (None, self._me.team, self._me.enterprise):
             standing = Membership.OUTSIDER
         admin = user in self._admins if self._admins else bool(info.get("is_admin") or info.get("is_owner"))
-        person = Person(user, _name(info) or user, admin=admin and standing is Membership.MEMBER)
+        person = Person(user, display_name(info) or user, admin=admin and standing is Membership.MEMBER)
         return Profile(person, standing, _zone(info.get("tz") or "UTC"), self._locale(info))
 
     def _locale(self, info: Json) -> str:
@@ -161,6 +163,6 @@ def _zone(name: str) -> str:
         return "UTC"
 
 
-def _name(info: Json) -> str:
+def display_name(info: Json) -> str:
     profile = info.get("profile") or {}
     return one_line(profile.get("display_name") or profile.get("real_name") or info.get("name") or "")
