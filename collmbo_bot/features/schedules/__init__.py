@@ -34,7 +34,7 @@ class SchedulesFeature(StandingKind):
     def tools(self) -> list[LocalTool]:
         from collmbo_bot.features.schedules.tools import ScheduleTools
 
-        return ScheduleTools(self.agenda, self.store).tools()
+        return ScheduleTools(self.agenda, self.store, self.app.slack.mentions).tools()
 
     def start_jobs(self) -> Iterator[Job]:
         from collmbo_bot.features.schedules.clock import start_clock

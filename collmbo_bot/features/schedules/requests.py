@@ -18,7 +18,12 @@ def firing(schedule: Schedule, now: float) -> tuple[Request, Schedule]:
     conversation = f"schedule:{schedule.id}" if schedule.cron else place.source.conversation
     key = f"schedule:{schedule.id}:{schedule.next_at}"
     run = ScheduledRun(
-        feature=FEATURE, id=schedule.id, title=title(schedule), dm=place.dm, channel=place.channel
+        feature=FEATURE,
+        id=schedule.id,
+        title=title(schedule),
+        dm=place.dm,
+        channel=place.channel,
+        notify=tuple(dict.fromkeys([schedule.owner, *place.notify])),
     )
     request = replace(
         place.source, key=key, conversation=conversation, at=now, attended_at=schedule.next_at, cause=run

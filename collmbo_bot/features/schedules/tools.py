@@ -11,7 +11,8 @@ from collmbo_bot.features.schedules.store import Schedules
 from collmbo_bot.features.schedules.timing import in_words, local, next_time, read_timing
 from collmbo_bot.features.standing.agenda import Agenda
 from collmbo_bot.features.standing.tools import built_in, spec
-from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.locales.phrases import joined, phrase
+from collmbo_bot.slack.people.mentions import PEOPLE, Mentions, listed
 
 SCHEDULES_PER_PERSON = 25
 MOST_LOOKS = 100
@@ -26,6 +27,7 @@ _CREATE = spec(
         "at": {"type": "string", "maxLength": 40, "description": "Local ISO time"},
         "in_minutes": {"type": "integer", "minimum": 1},
         "timezone": {"type": "string", "maxLength": 60, "description": "IANA, if not the asker's"},
+        "notify": PEOPLE,
     },
     "task",
 )
@@ -41,6 +43,7 @@ _AGAIN = spec(
 class ScheduleTools:
     agenda: Agenda
     schedules: Schedules
+    mentions: Mentions
 
     def tools(self) -> list[LocalTool]:
         return [
@@ -50,6 +53,19 @@ class ScheduleTools:
         ]
 
     def _terms(self, context: CallContext) -> str:
+        when = self._timing_terms(context)
+        if not (people := self._notified(context)):
+            return when
+        return joined(" ", [when, phrase("Its posts notify the asker and {people}.", people=listed(people))])
+
+    def _notified(self, context: CallContext) -> dict[str, str]:
+        """Return the names of the others whom its posts mention, by id."""
+        given = context.call.arguments.get("notify") or ()
+        if given and context.turn_context.private:
+            raise NotAllowed(phrase("Nobody else can read here. To notify others, set it up in a channel."))
+        return self.mentions.find(given, context.request.channel, context.request)
+
+    def _timing_terms(self, context: CallContext) -> str:
         # Counted from when it was proposed: the card must say the same when it is approved.
         self.agenda.owner_for(context)
         timing = read_timing(context.call.arguments, context.turn_context.timezone, context.call.at)
@@ -81,8 +97,8 @@ class ScheduleTools:
         call, owner = context.call, self.agenda.owner_for(context)
         timing = read_timing(call.arguments, context.turn_context.timezone, call.at)
         place = self.agenda.place_for(context, private=context.turn_context.private)
-        if not timing.cron:
-            place = replace(place, channel=None)
+        channel = place.channel if timing.cron else None
+        place = replace(place, channel=channel, notify=tuple(self._notified(context)))
         task = call.arguments["task"]
         schedule = Schedule(call.id, owner, place, task, timing.timezone, timing.cron, timing.first)
         if not self.schedules.add(schedule, SCHEDULES_PER_PERSON):

@@ -20,6 +20,8 @@ class PostTarget:
     dm: str
     # It posts at the top level of this channel, or else in the source's own thread.
     channel: str | None
+    # The ids of the people whom its posts mention, besides its owner.
+    notify: tuple[str, ...] = ()
 
 
 def title_of(task: str) -> str:

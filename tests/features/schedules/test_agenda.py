@@ -21,6 +21,7 @@ from collmbo_bot.features.schedules.store import Schedules
 from collmbo_bot.features.schedules.tools import ScheduleTools
 from collmbo_bot.features.standing.agenda import Agenda
 from collmbo_bot.features.standing.posts import to_owner
+from collmbo_bot.slack.people.mentions import Mentions
 from collmbo_bot.store.schema import open_database
 from collmbo_bot.store.tables import new_id
 from collmbo_bot.tools.config import Remote, ServerConfig
@@ -58,7 +59,7 @@ def use(agenda, schedules, feeds):
     configs = [ServerConfig(server, 0, Remote("unused"), events="unused") for server in (BROKER, PERSONAL)]
     accounts = SimpleNamespace(of=lambda _: [SimpleNamespace(server=PERSONAL, connected=False)])
     tools = (
-        ScheduleTools(agenda, schedules).tools()
+        ScheduleTools(agenda, schedules, Mentions(client=None)).tools()
         + FeedTools(agenda, feeds, FeedSources(configs, lambda: accounts)).tools()
     )
 
