@@ -295,7 +295,9 @@ def test_a_turn_that_moves_into_a_dm_changes_notes_and_asks_before_it_keeps_priv
             asked = write(bot, ann, team, "What do I hold?", *steps)
             bot.model.wait_for_requests(3)
             dm = bot.slack.conversation(bot.slack.dm_channel(ann))
-            bot.slack.conversation(dm.channel, dm.bot_messages[-1].ts).wait_for_card().click("Approve")
+            bot.slack.conversation(dm.channel, dm.bot_messages[-1].ts).wait_for_card().click(
+                "Approve", user=ann
+            )
             bot.model.wait_for_requests(4)
             wait_for_turns(bot, ann)
 
