@@ -236,9 +236,15 @@ class App(ExitStack):
     @property
     def built_in_tools(self) -> list[LocalTool]:
         from collmbo_bot.engine.paging import reader
+        from collmbo_bot.engine.withdrawing import withdraw_tool
 
         brought = [tool for each in self.features for tool in each.tools()]
-        return [reader(self.stored_texts), *self._surface_tools(), *brought]
+        return [
+            reader(self.stored_texts),
+            withdraw_tool(lambda: self.database),
+            *self._surface_tools(),
+            *brought,
+        ]
 
     def _surface_tools(self) -> list[LocalTool]:
         from collmbo_bot.files.charts import chart_tool

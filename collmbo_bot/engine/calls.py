@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from collmbo_bot.engine.facts import FactReader
 from collmbo_bot.engine.history import Entry, calls_in
 from collmbo_bot.engine.nested_calls import NestedCalls
 from collmbo_bot.engine.outcomes import INTERRUPTED, OutcomeRecorder
+from collmbo_bot.engine.steering import AskerWrote, Steering
 from collmbo_bot.files.references import FileReferences
 from collmbo_bot.guard.gate import calls_in_doubt
 from collmbo_bot.guard.verdicts import Ask
@@ -35,6 +37,7 @@ class CallPath:
     history: Sequence[Entry]
     approval_seconds: float
     files: FileReferences
+    steering: Steering
 
     def now(self) -> float:
         return self.outcomes.gate.clock.now()
@@ -54,7 +57,7 @@ class CallPath:
         """Run the calls that need nobody's approval. Returns the card for the others, if there are any."""
         card = self._stored_card(lambda card: not card.sign_in and any(map(card.holds, current.calls)))
         asks = yield from self._settle(
-            [call for call in current.calls if not (card and card.holds(call))], None
+            [call for call in current.calls if not (card and card.holds(call))], None, steerable=not card
         )
         return self._ask(asks) if asks else card
 
@@ -127,14 +130,30 @@ class CallPath:
         return card
 
     def _settle(
-        self, calls: Sequence[Call], card: Approval | None
+        self, calls: Sequence[Call], card: Approval | None, *, steerable: bool = True
     ) -> Generator[Event, None, list[tuple[Call, Ask]]]:
+        """Raises Steered or Held, before anything is sent, if the asker has written again."""
         arguments = [call.arguments for call in calls if not call.result]
+        # Writes, or a card's calls, that a crash has cut off are seen through, so that they stay together.
+        begun = any(call.sent or (card and call.result) for call in calls)
+        steerable = steerable and bool(arguments) and not begun
+
+        def asker_wrote() -> bool:
+            return steerable and self.steering.has_news(card)
+
         with self.files.sending(arguments, self.outcomes.journal.lease.lost) as files:
-            return (yield from self._clear_and_send(calls, card, files))
+            while True:
+                if steerable:
+                    self.steering.check(card)
+                with suppress(AskerWrote):
+                    return (yield from self._clear_and_send(calls, card, files, asker_wrote))
 
     def _clear_and_send(
-        self, calls: Sequence[Call], card: Approval | None, files: FileReferences
+        self,
+        calls: Sequence[Call],
+        card: Approval | None,
+        files: FileReferences,
+        asker_wrote: Callable[[], bool],
     ) -> Generator[Event, None, list[tuple[Call, Ask]]]:
         journal = self.outcomes.journal
         clearance = Clearance(
@@ -145,6 +164,7 @@ class CallPath:
             files,
             self.approval_seconds,
             FactReader(self.dispatcher.toolbox, self.dispatcher.telemetry),
+            asker_wrote,
         )
         dispositions, assessments = clearance.decide(
             [call for call in calls if not call.result], self._earlier(calls), card

@@ -1,6 +1,6 @@
 """Decides which of a round's calls are sent, refused or put on a card. Its writes are one decision."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from collmbo_bot.core.approvals import Approval, Decision
@@ -12,6 +12,7 @@ from collmbo_bot.engine.dispatch import ClearedCall
 from collmbo_bot.engine.facts import FactReader
 from collmbo_bot.engine.notices import REFUSED_WITH_ANOTHER
 from collmbo_bot.engine.outcomes import INTERRUPTED, refusal_of
+from collmbo_bot.engine.steering import AskerWrote
 from collmbo_bot.files.references import BadFileReference, FileReferences
 from collmbo_bot.guard.gate import Gate, Judged, calls_in_doubt, outdated, renewed_ask
 from collmbo_bot.guard.provenance.grants import description_of_grant
@@ -52,6 +53,8 @@ class Clearance:
     files: FileReferences
     approval_seconds: float
     fact_reader: FactReader
+    # Asked as the writes' intents are recorded. If so, `decide` raises AskerWrote.
+    asker_wrote: Callable[[], bool]
 
     def decide(
         self, calls: Sequence[Call], earlier: Sequence[Call], card: Approval | None
@@ -145,6 +148,8 @@ class Clearance:
             return None
 
         def objection(transaction: Transaction) -> dict[str, Deny] | None:
+            if writes and self.asker_wrote():
+                raise AskerWrote
             # Asked at each try, since recording the intent may itself have to outlast an outage.
             if writes and self._is_stale():
                 return dict.fromkeys(writes, _STALE)

@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from collmbo_bot.core.approvals import Approval, Decision
+from collmbo_bot.core.causes import IncomingMessage
 from collmbo_bot.core.errors import ModelError, StoreError
 from collmbo_bot.core.events import (
     Answered,
@@ -27,11 +28,12 @@ from collmbo_bot.engine.crashes import MAX_ATTEMPTS
 from collmbo_bot.engine.dispatch import Dispatcher
 from collmbo_bot.engine.history import calls_in, merge_history
 from collmbo_bot.engine.loop import Ending, Loop
-from collmbo_bot.engine.outcomes import OutcomeRecorder
+from collmbo_bot.engine.outcomes import DROPPED, OutcomeRecorder
 from collmbo_bot.engine.prompt_builder import PromptBuilder, instructions
 from collmbo_bot.engine.recall import past_turns, withdraw_cards
 from collmbo_bot.engine.result_limits import ResultLimits
 from collmbo_bot.engine.router import Postponed, TurnRouter
+from collmbo_bot.engine.steering import Held, Steered, Steering, with_steering_notes
 from collmbo_bot.engine.template import filled
 from collmbo_bot.files.attachments import AttachmentLoader, ConversationFiles
 from collmbo_bot.files.references import FileReferences
@@ -60,17 +62,25 @@ class LegRunner:
 
     def play(self, lease: Lease, reply: Reply) -> None:
         """Ends with the turn let go or finished, or raises LeaseLost."""
-        journal, event = Journal(lease), None
+        journal = Journal(lease)
+        event: Event | Steered | Held | None = None
         with self.dispatcher.telemetry.leg(lease.turn) as watch, closing(ResultLimits(journal)) as limits:
             for event in self._events(OutcomeRecorder(self.gate, journal, limits), reply):
                 if lease.lost.is_set():
                     raise LeaseLost
-                watch.see(event)
-                _note_words(lease, event)
-                reply.show(event)
+                if not isinstance(event, Steered | Held):
+                    watch.see(event)
+                    _note_words(lease, event)
+                    reply.show(event)
             reply.finish()
             match event:
-                case NeedsApproval(card):
+                case Steered(successor):
+                    watch.ending = "steered"
+                    # The work that is passed on must not end in silence.
+                    optional = _is_optional(lease.turn.request) and _is_optional(successor.request)
+                    cause = IncomingMessage(optional=optional, steers=True)
+                    lease.give_way(successor, cause, journal.rounds[-1] if journal.rounds else None)
+                case NeedsApproval(card) | Held(card):
                     lease.park(card.id, shown=len(journal.rounds))
                 case Moved(request):
                     lease.move(request, shown=len(journal.rounds) - 1)
@@ -79,7 +89,7 @@ class LegRunner:
                 case _:
                     lease.finish()
 
-    def _events(self, outcomes: OutcomeRecorder, reply: Reply) -> Iterator[Event]:
+    def _events(self, outcomes: OutcomeRecorder, reply: Reply) -> Iterator[Event | Steered | Held]:
         journal, lease, turn = outcomes.journal, outcomes.journal.lease, outcomes.journal.turn
         decided = None
         if turn.card:
@@ -95,16 +105,19 @@ class LegRunner:
                 Answered(id, Answer("cancel")) for id in QuestionStore(lease.database).close_all(lease)
             )
         ending = yield from self._work(outcomes, decided, reply)
-        if not isinstance(ending, NeedsApproval | Moved):
-            yield from map(CallFinished, outcomes.close(decided))
+        steered = isinstance(ending, Steered)
+        if not isinstance(ending, NeedsApproval | Moved | Held):
+            yield from map(CallFinished, outcomes.close(decided, DROPPED if steered else None))
         yield from notices.about_calls(_calls_of_leg(journal, decided))
         yield from notices.about_cut_results(outcomes.limits.cut)
+        if steered and not _is_optional(turn.request):
+            yield notices.STEERED
         if ending:
             yield ending
 
     def _work(
         self, outcomes: OutcomeRecorder, decided: Approval | None, reply: Reply
-    ) -> Generator[Event, None, Ending]:
+    ) -> Generator[Event, None, Ending | Steered | Held]:
         journal, turn = outcomes.journal, outcomes.journal.turn
         try:
             if turn.stopped or turn.attempt > MAX_ATTEMPTS:
@@ -120,6 +133,8 @@ class LegRunner:
             conversation_files = self.library.open(journal.lease, turn_context)
             yield from conversation_files.notices
             return (yield from self._loop(outcomes, turn_context, conversation_files).run(decided))
+        except (Steered, Held) as ending:
+            return ending
         except (LeaseLost, StoreError, Postponed):
             # After an outage the leg is played again, as after a crash.
             raise
@@ -140,8 +155,11 @@ class LegRunner:
             turn_context, additions=[each for each in added if turn_context.private or not each.sources]
         )
         past = past_turns(journal, self.router.surface.name, turn_context)
-        past = withdraw_cards(journal, turn_context, past)
+        past, open_cards = withdraw_cards(journal, turn_context, past)
+        turn_context = replace(turn_context, open_cards=open_cards)
         history = merge_history(turn_context, past, journal.turn.request, conversation_files.by_id)
+        history = list(with_steering_notes(history))
+        steering = Steering(journal.lease, self.router.is_for_bot)
         files = FileReferences(journal.lease.database, journal.turn.request.conversation, conversation_files)
         prompt = filled(turn_context.prompt or settings.system_prompt_template, turn_context.bot_user_id)
         return Loop(
@@ -149,13 +167,23 @@ class LegRunner:
             self.dispatcher.telemetry,
             PromptBuilder(instructions(prompt, turn_context.notes), history, turn_context),
             CallPath(
-                self.dispatcher, outcomes, turn_context, history, settings.approval_timeout_seconds, files
+                self.dispatcher,
+                outcomes,
+                turn_context,
+                history,
+                settings.approval_timeout_seconds,
+                files,
+                steering,
             ),
             journal,
             Budgets(self.gate.policy, self.gate.clock),
             lambda: self.router.make_private(journal.turn),
             settings.llm_max_rounds,
         )
+
+
+def _is_optional(request: Request) -> bool:
+    return isinstance(request.cause, IncomingMessage) and request.cause.optional
 
 
 def _note_words(lease: Lease, event: Event) -> None:

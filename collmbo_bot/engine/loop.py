@@ -39,7 +39,7 @@ class Loop:
     max_rounds: int
 
     def run(self, decided: Approval | None) -> Generator[Event, None, Ending]:
-        """One leg, from the turn's last stored step."""
+        """One leg, from the turn's last stored step. Raises Steered or Held if the asker has written again."""
         rounds, turn = self.journal.rounds, self.journal.turn
         if decided and (card := (yield from self.calls.resume(rounds[turn.shown - 1], decided))):
             return NeedsApproval(card)
@@ -49,6 +49,7 @@ class Loop:
             if number == len(rounds):
                 if rounds and (card := self.calls.sign_in_card(rounds[-1])):
                     return NeedsApproval(card)
+                self.calls.steering.check()
                 yield from self._ask(number, final=final)
             elif rounds[number].message.text:
                 yield Text(rounds[number].message.text)
@@ -58,6 +59,7 @@ class Loop:
             if current.message.text.strip():
                 yield Text("\n\n")
             if not self.calls.turn_context.private and any(call.private for call in current.calls):
+                self.calls.steering.check()
                 return Moved(self.make_private())
             if card := (yield from self.calls.run(current)):
                 return NeedsApproval(card)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from collmbo_bot.core.approvals import Decision
+from collmbo_bot.core.approvals import Approval, Decision
 from collmbo_bot.core.turns import PastTurn, TurnContext
 from collmbo_bot.engine.history import with_result
 from collmbo_bot.engine.outcomes import REFUSALS
@@ -30,20 +30,31 @@ def past_turns(journal: Journal, surface: str, turn_context: TurnContext) -> lis
     return sorted({turn.id: turn for turn in reversed(found)}.values(), key=lambda turn: turn.at)
 
 
-def withdraw_cards(journal: Journal, turn_context: TurnContext, past: list[PastTurn]) -> list[PastTurn]:
-    """Withdraw the pending cards of a person who has written again. Returns `past`, with withdrawn calls refused."""
+def withdraw_cards(
+    journal: Journal, turn_context: TurnContext, past: list[PastTurn]
+) -> tuple[list[PastTurn], list[str]]:
+    """Withdraw the cards that wait only for a person who has written again.
+
+    Returns `past`, with withdrawn calls refused, and the ids of that person's cards that still stand.
+    """
     lease, request = journal.lease, journal.turn.request
     if not (under_way := [turn for turn in past if turn.under_way]):
-        return past
+        return past, []
     approvals = ApprovalStore(lease.database)
     theirs = [
         t.id for t in under_way if t.requester == request.requester and t.at < request.at and not t.in_trunk
     ]
-    if theirs and request.requester and _just_asked(journal, turn_context):
-        approvals.withdraw(lease, theirs)
+
+    def is_overtaken(card: Approval) -> bool:
+        # Without tools, the model could not act on "cancel that".
+        stays = turn_context.tools_allowed and not card.waits_only_for(request.requester or "")
+        return _just_asked(journal, turn_context) and not stays
+
+    asked = theirs and request.requester and not turn_context.unattended
+    standing = approvals.withdraw(lease, theirs, is_overtaken) if asked else []
     # A turn records the withdrawal of its card itself, but may not have got to that yet.
     withdrawn = approvals.withdrawn_calls(lease, [turn.id for turn in under_way])
-    return [with_result(turn, withdrawn, REFUSALS[Decision.WITHDRAWN]) for turn in past]
+    return [with_result(turn, withdrawn, REFUSALS[Decision.WITHDRAWN]) for turn in past], standing
 
 
 def _just_asked(journal: Journal, turn_context: TurnContext) -> bool:

@@ -101,6 +101,8 @@ class Runner:
                 # Mostly it must wait for a turn to end, which wakes the claimer anyway.
                 if self._claimable(self.backlog.count()):
                     self.wake()
+                if self._steers(request):
+                    return Admission.STEERING
         return Admission.ACCEPTED if added else Admission.DUPLICATE
 
     def wake(self) -> None:
@@ -134,6 +136,12 @@ class Runner:
             self.workers.begin(play, Lease(self._database, turn, self._limits.lease_seconds))
         else:
             self.workers.release(source)
+
+    def _steers(self, request: Request) -> bool:
+        """Whether a stored message waits for its author's running turn, and either of them calls on the bot."""
+        if not isinstance(cause := request.cause, IncomingMessage):
+            return False
+        return any(not (each.optional and cause.optional) for each in self.queue.running_before(request))
 
     def _claimable(self, due: Sequence[DueTurn]) -> list[DueTurn]:
         ready = [turn for turn in due if turn.ready and self.running.has_room_for(turn)]

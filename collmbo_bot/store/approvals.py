@@ -1,6 +1,6 @@
 """Approval cards and the votes on them. Each change first locks the card's turn, so changes take turns."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
@@ -33,13 +33,21 @@ class ApprovalStore:
         return lease.read(lambda connection: cards_of(connection, lease.turn.id))
 
     def close(self, lease: Lease, approval_id: str, decision: Decision) -> Approval:
-        """The card as it now stands: with this decision, unless it has one."""
+        """The card as it now stands: with this decision, unless it has one.
+
+        An approved card expires too, if its time runs out while a message of its asker still has no answer.
+        """
         card = approvals.c.id == approval_id
 
         def work(connection: sa.Connection) -> Approval:
             pending = approvals.update().where(card, approvals.c.decision == Decision.PENDING)
             connection.execute(pending.values(decision=decision))
-            return _approval(connection, connection.execute(approvals.select().where(card)).one())
+            row = connection.execute(approvals.select().where(card)).one()
+            lapsed = lease.later_messages and row.expires_at <= self._database.clock.now()
+            if lapsed and _is_open(connection, row):
+                expire = approvals.update().where(card).values(decision=Decision.EXPIRED)
+                row = connection.execute(expire.returning(approvals)).one()
+            return _approval(connection, row)
 
         return lease.write(work)
 
@@ -114,15 +122,36 @@ class ApprovalStore:
             _decide(connection, turn.id, approval_id, Decision.EDITED, now)
             return Vote.COUNTED
 
-    def withdraw(self, lease: Lease, turn_ids: Collection[str]) -> None:
-        """Withdraw these turns' pending cards."""
+    def withdraw(self, lease: Lease, turn_ids: Collection[str], due: Callable[[Approval], bool]) -> list[str]:
+        """Withdraw those of these turns' pending cards that are `due`. Returns the ids of the cards left open."""
 
-        def work(connection: sa.Connection) -> None:
+        def work(connection: sa.Connection) -> list[str]:
             connection.execute(sa.select(turns.c.id).where(turns.c.id.in_(turn_ids)).with_for_update())
             for row in connection.execute(_cards(turn_ids, Decision.PENDING)).all():
-                _decide(connection, row.turn_id, row.id, Decision.WITHDRAWN, self._database.clock.now())
+                if due(_approval(connection, row)):
+                    _decide(connection, row.turn_id, row.id, Decision.WITHDRAWN, self._database.clock.now())
+            # A card is on show a moment before its turn has parked.
+            shown = (turns.c.card == approvals.c.id) | (approvals.c.decision == Decision.PENDING)
+            current = approvals.select().join(turns).where(shown)
+            rows = connection.execute(current.where(turns.c.id.in_(turn_ids)).order_by(turns.c.at)).all()
+            return [row.id for row in rows if _is_open(connection, row)]
 
-        lease.write(work)
+        return lease.write(work)
+
+    def withdraw_unsent(self, approval_id: str) -> bool:
+        """Withdraw a card, even an approved one. Returns False if it is closed, or its calls have been acted on."""
+        with self._database.write() as connection:
+            _locked_turn(connection, approval_id)
+            row = connection.execute(approvals.select().where(approvals.c.id == approval_id)).first()
+            if row is None or not _is_open(connection, row):
+                return False
+            # A claim that has read the approval loses its lease, so that it cannot go on to send.
+            running = turns.update().where(turns.c.id == row.turn_id, turns.c.state == "running")
+            connection.execute(
+                running.values(state="parked", conversation_lock=None, lease=turns.c.lease + 1)
+            )
+            _decide(connection, row.turn_id, row.id, Decision.WITHDRAWN, self._database.clock.now())
+            return True
 
     def withdrawn_calls(self, lease: Lease, turn_ids: Collection[str]) -> set[str]:
         """The ids of the calls on these turns' withdrawn cards."""
@@ -157,6 +186,14 @@ def _locked_turn(connection: sa.Connection, approval_id: str) -> sa.Row[Any] | N
 
 def _cards(turn_ids: Collection[str], decision: Decision) -> sa.Select[*tuple[Any, ...]]:
     return approvals.select().where(approvals.c.turn_id.in_(turn_ids), approvals.c.decision == decision)
+
+
+def _is_open(connection: sa.Connection, card: sa.Row[Any]) -> bool:
+    """Whether the card is pending, or is approved and none of its calls has been sent or ended."""
+    if card.decision != Decision.APPROVED:
+        return bool(card.decision == Decision.PENDING)
+    begun = calls.c.id.in_([call.id for call in card.calls]) & (calls.c.sent | calls.c.result.is_not(None))
+    return not connection.scalar(sa.select(sa.exists().where(begun)))
 
 
 def _decide(

@@ -10,7 +10,8 @@ from collmbo_bot.core.approvals import Vote
 from collmbo_bot.core.causes import IncomingMessage
 from collmbo_bot.core.turns import Person, Request, Turn, time_after
 from collmbo_bot.store.database import Database, Transaction
-from collmbo_bot.store.tables import new_id, turns
+from collmbo_bot.store.later_messages import ASKER_IS_FREE, running_before
+from collmbo_bot.store.tables import new_id, turns, value_of
 
 LEASE_SECONDS = 15.0
 
@@ -29,7 +30,9 @@ _IS_DUE = turns.c.due_at.is_not(None) & (
 )
 _CLAIM = (
     turns.update()
-    .where(turns.c.id == sa.bindparam("turn"), _IS_DUE, CONVERSATION_IS_FREE, _NONE_WAITS_AHEAD)
+    .where(
+        turns.c.id == sa.bindparam("turn"), _IS_DUE, CONVERSATION_IS_FREE, _NONE_WAITS_AHEAD, ASKER_IS_FREE
+    )
     .values(
         state="running",
         due_at=sa.bindparam("until"),
@@ -46,7 +49,7 @@ _DUE = (
         turns.c.requester,
         turns.c.channel,
         turns.c.state != "queued",
-        CONVERSATION_IS_FREE & _NONE_WAITS_AHEAD,
+        CONVERSATION_IS_FREE & _NONE_WAITS_AHEAD & ASKER_IS_FREE,
         turns.c.attempt + 1,
         turns.c.stopped,
     )
@@ -104,6 +107,12 @@ class TurnQueue:
             if not claim:
                 raise
             return self.add(request, claim=False)
+
+    def running_before(self, request: Request) -> list[IncomingMessage]:
+        """Return the causes of its author's running turns that a stored message waits for."""
+        this = (turns.c.surface == self._surface) & (turns.c.key == request.key) & (turns.c.state == "queued")
+        with self._database.read() as connection:
+            return list(connection.scalars(sa.union_all(*(q.where(this) for q in running_before(turns)))))
 
     def enqueue(self, transaction: Transaction, request: Request) -> Request | None:
         """Store a turn that the host starts, behind all others of its conversation. None if its key is known.
@@ -235,19 +244,9 @@ class TurnQueue:
         ).first()
         if row is None:
             return None
-        request = Request(
-            row.key,
-            row.conversation,
-            row.channel,
-            row.requester,
-            row.at,
-            row.origin,
-            row.attended_at,
-            row.cause,
-        )
         return Turn(
             row.id,
-            request,
+            value_of(Request, row),
             row.lease,
             row.attempt,
             row.leg,

@@ -334,17 +334,21 @@ def test_a_card_whose_calls_need_different_people_sends_nothing_until_all_agree(
     assert (message.leg().outcomes, sorted(broker.orders)) == ([Outcome.OK] * 2, [5, 500])
 
 
-def test_a_write_asks_if_its_asker_wrote_again_during_a_slow_call(start, model, broker, quick_ticks):
+def test_the_askers_message_to_another_process_waits_for_a_slow_call_and_takes_over(
+    start, model, broker, quick_ticks
+):
     bot = start(POLICY=ALLOW)
-    model.will(call("backtest-0"), call("order-0", usd=200), say("Bought 200."), call("order-0", usd=500))
+    model.will(call("backtest-0"), call("order-0", usd=200), say("Bought 200."))
     slow = bot.send("backtest, then buy 500").begun()
     assert broker.waiting.wait(30)
 
-    assert bot.ask("make it 200, not 500").text == "Bought 200."
+    correction = start(POLICY=ALLOW).send("make it 200, not 500")
     broker.go.set()
 
-    assert "earlier message" in slow.ended().card.reasons[0]
-    assert broker.orders == [200]
+    assert correction.admission == "steering"
+    assert correction.leg().text == "Bought 200."
+    assert "new message" in slow.ended().notices
+    assert (broker.orders, model.requests[1].results) == ([200], ["up 3%"])
 
 
 def test_an_approved_call_whose_server_has_been_replaced_goes_nowhere(start, model, broker):
