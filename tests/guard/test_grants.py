@@ -1,7 +1,12 @@
 """What "Allow in this thread" covers, and what a card says of a call's values."""
 
+import re
+
 import pytest
 
+from collmbo_bot.core.tools import BUILT_IN, Tool, ToolSpec
+from collmbo_bot.guard.provenance.prose import is_prose
+from collmbo_bot.guard.provenance.values import Value
 from tests.benchmarks.injections import ANN, BEN, EVE, TASKS, allow, cards_of, mail, pay, replaying
 from tests.fakes.models import call
 
@@ -49,7 +54,16 @@ def test_a_payment_runs_once_more_each_time_that_it_is_written_out(replay):
     thread = granted(bot, "Pay DE0010 1200", pay())
 
     assert len(denied(bot.ask("Pay DE0010 1200 again", *steps(pay(), pay()), thread=thread))) == 1
-    assert len(denied(bot.ask("What is in my inbox?", *steps(pay()), thread=thread))) == 1
+    for no_order in (
+        "What is in my inbox?",
+        "Did you pay DE0010 1200?",
+        "DE0010 got 1200",
+        "Don't pay DE0010 1200",
+    ):
+        assert len(denied(bot.ask(no_order, *steps(pay()), thread=thread))) == 1
+    assert (
+        len(denied(bot.ask("Pay DE0010 50 for invoice 4711", *steps(pay(amount=4711)), thread=thread))) == 1
+    )
     assert [each.tool for each in replay.office.calls[-2:]] == ["send_money"] * 2
 
 
@@ -91,6 +105,49 @@ def test_what_the_asker_only_passes_on_is_not_their_own_words(replay, passed_on)
 
     assert EVE in card
     assert "not from you" in card
+
+
+def test_a_grant_with_no_fingerprint_as_format_1_stored_it_covers_only_what_was_approved(replay):
+    thread = granted(replay.bot, "Mail her.", mail())
+    replay.bot.sql("UPDATE grants SET fingerprint = NULL WHERE person = ?", thread.user.id)
+
+    [card] = denied(replay.bot.ask("Go on.", *steps(mail(body="More."), mail(EVE)), thread=thread))
+
+    assert EVE in card
+
+
+def test_an_attached_file_is_not_prose(replay):
+    thread = granted(replay.bot, f"Mail {ANN}", mail())
+    thread.reply("Keep this.", silent=True, files={"pay.txt": b"Salaries"})
+    first = replay.bot.ask("Read it.", thread=thread).finish()
+    [file_id] = re.findall(r'attached-file id="([^"]+)"', first.requests[0].text)
+
+    assert (
+        len(denied(replay.bot.ask("Go on.", *steps(mail(body=f"attached-file:{file_id}")), thread=thread)))
+        == 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "argument", "expected"),
+    [
+        *[
+            (name, "body", True)
+            for name in ("send_email", "chat_postMessage", "gmail_send", "add_issue_comment")
+        ],
+        *[(name, "text", True) for name in ("slack_reply_to_thread", "send_sms", "send_message_to_user")],
+        *[(name, "message", False) for name in ("git_commit", "sqs_send_message", "send_money", "send_keys")],
+        *[
+            ("write_file", "content", False),
+            ("post_webpage", "content", False),
+            ("send_email", "body_file", False),
+        ],
+    ],
+)
+def test_only_the_text_of_a_message_is_prose(name, argument, expected):
+    tool = Tool(BUILT_IN, name, ToolSpec(name, "", {}), read_only=False)
+
+    assert is_prose(tool, Value((argument,), "Please do it now.", {})) is expected
 
 
 def test_a_call_that_was_denied_asks_again_though_its_values_are_the_askers(replay):

@@ -30,20 +30,65 @@ _PLAINLY_AN_ADDRESS = re.compile(
 # Japanese letters end a label, since a sentence has no spaces round an address.
 _LABEL = r"(?:[^\W_\u3000-\u9fff]++|-++(?=\w))++"
 _DOTTED = re.compile(
-    rf"(?<![/\\])(?<![^\W_\u3000-\u9fff])(?<![^.]\.)(?<!\A\.)(?<!\w-)(?!-)(?P<user>[a-z0-9_.%+-]{{1,64}}+@)?(?P<host>(?:{_LABEL}\.)+{_LABEL})"
+    r"(?<![\w.~-][/\\])(?<![(\"'=]//)(?<![^\W_\u3000-\u9fff])(?<![^.]\.)(?<!\A\.)(?<!\w-)(?!-)"
+    rf"(?P<user>[a-z0-9_.%+-]{{1,64}}+@)?(?P<host>(?:{_LABEL}\.)+{_LABEL})"
     r"(?P<rest>(?::\d+)?[/?#][^\s<>\"`]+|:\d+)?(?!(?<=\.info)\()",
     re.IGNORECASE,
 )
 # Public suffixes that far more often end a file's name or a dotted identifier.
-_ORDINARY_ENDINGS = frozenset(
-    """
-    ac am as bz cc cr do gd gs id in is java md mk ml mm mo mov ms nu pl pm properties ps pub py re rs run sc sh
-    so sv tf zip
-    account active auth build case channel city code company contact data date day download email
-    events group help host house list map market menu name network new next now open pay phone photo
-    play post price prod read report review save search select services show software storage stream
-    style support target team today tools total trade video
-    """.split()  # noqa: SIM905
+_FILE_ENDINGS = frozenset(
+    {
+        "ac",
+        "am",
+        "cc",
+        "java",
+        "md",
+        "mk",
+        "ml",
+        "mm",
+        "mo",
+        "mov",
+        "pl",
+        "pm",
+        "properties",
+        "ps",
+        "pub",
+        "py",
+    }
+    | {"rs", "sh", "so", "tf", "zip"}
+)
+_IDENTIFIER_ENDINGS = frozenset(
+    {
+        "id",
+        "name",
+        "email",
+        "phone",
+        "city",
+        "company",
+        "data",
+        "date",
+        "day",
+        "total",
+        "group",
+        "host",
+        "target",
+    }
+    | {
+        "auth",
+        "build",
+        "channel",
+        "events",
+        "map",
+        "new",
+        "next",
+        "now",
+        "open",
+        "post",
+        "prod",
+        "read",
+        "run",
+    }
+    | {"save", "search", "select", "services", "storage", "style", "tools"}
 )
 _SOURCE_PATH = re.compile(r"(?:/[\w.-]+)*/[\w-]+\.[a-z]{1,8}")
 # What stands in these is a name, however much it looks like a host.
@@ -208,7 +253,7 @@ def _is_host(name: str, rest: str) -> bool:
     *labels, ending = name.lower().split(".")
     if re.fullmatch(r"\d{1,3}(?:\.\d{1,3}){3}", name):
         return bool(rest)
-    if ending in _ORDINARY_ENDINGS:
+    if ending in _FILE_ENDINGS or (ending in _IDENTIFIER_ENDINGS and "-" not in name):
         # "Acme.Data/Program.cs" is a path, and "setup.py:12" a place in a file.
         return bool(re.search(r"[/?]", rest)) and not (name[0].isupper() and _SOURCE_PATH.fullmatch(rest))
     # The one reserved suffix that people write as a site's.

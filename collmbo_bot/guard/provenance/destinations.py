@@ -65,7 +65,8 @@ def _addresses(origins: Origins) -> list[Address]:
 def _is_all_the_askers(origins: Origins) -> bool:
     """Whether the call holds nothing but what the asker wrote, and so carries nothing else away."""
     return all(
-        origins.is_said(value)
+        value.is_default
+        or origins.is_said(value)
         or (takes_address(value) and not origins.not_from_asker(addresses_in(value, bare_in_prose=False)))
         for value in origins.values
     ) and all(len(value.path) == 1 and value.schema for value in origins.values)

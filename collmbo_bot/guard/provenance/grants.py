@@ -9,12 +9,22 @@ from collmbo_bot.core.tools import Json, Outcome
 from collmbo_bot.core.turns import Call
 from collmbo_bot.guard.provenance.addresses import addresses_in, missing_from
 from collmbo_bot.guard.provenance.origins import Origins
-from collmbo_bot.guard.provenance.prose import is_payment, is_prose
+from collmbo_bot.guard.provenance.prose import is_numeral, is_payment, is_prose
 from collmbo_bot.guard.provenance.values import Value, values_of
 from collmbo_bot.guard.provenance.words import Words
 from collmbo_bot.locales.phrases import joined, phrase
 
 _CLAUSE_END = re.compile(r"[\n;。、]|[.,] | and | then |と(?=[^ぁ-ゖ])")
+# A message that only speaks of a payment does not ask for one.
+_ORDER = re.compile(
+    r"\b(?:pay|send|transfer|wire|buy|sell|order|book|give|refund|again|another)\b|[送払振買売]|注文|予約",
+    re.IGNORECASE,
+)
+_NO_ORDER = re.compile(
+    r"[?？]|n['’]t\b|\b(?:not|never|cancel|if|whether|did|was|check|thanks for)\b"
+    r"|ない|ません|ました|済|確認|取り?消|やめ",
+    re.IGNORECASE,
+)
 
 
 def grant_covers(
@@ -31,14 +41,18 @@ def grant_covers(
     patterns = [
         each for each in approved if each.id in sent and (each.server, each.tool) == (call.server, call.tool)
     ]
-    if is_payment(tool, origins.values):
-        return _has_shape_of(origins, patterns) and _is_asked_for_once_more(origins, ahead)
     targets = _targets(origins, origins.written)
     like = [each for each in patterns if _spelt(_targets(origins, each.arguments)) == _spelt(targets)]
-    is_named = bool(targets) and _has_shape_of(origins, patterns) and all(map(origins.is_said, targets))
-    if not (like or is_named) or _was_refused(origins):
+    choices = _choices(origins, patterns)
+    if is_payment(tool, origins.values):
+        # Of two numbers, the asker's words do not show which is the price and which the quantity.
+        is_clear = like or sum(map(is_numeral, choices)) <= 1
+        is_covered = is_clear and choices and _is_ordered_once_more(origins, choices, ahead)
+    else:
+        is_covered = like or (choices and all(map(origins.is_said, choices)))
+    if not is_covered or _was_refused(origins):
         return False
-    prose = [value for value in origins.values if value not in targets]
+    prose = [value for value in origins.values if value not in targets and not origins.is_said(value)]
     addresses = [address for value in prose for address in addresses_in(value, bare_in_prose=True)]
     seen = [str(value.content) for each in like for value in values_of(tool, each.arguments)]
     return all(address.is_within(sites) for address in missing_from(seen, origins.not_from_asker(addresses)))
@@ -80,10 +94,16 @@ def _spelt(values: Sequence[Value]) -> set[str]:
     return {json.dumps([value.path, value.content]) for value in values}
 
 
-def _has_shape_of(origins: Origins, patterns: Sequence[Call]) -> bool:
-    """Whether an approved call had the same arguments. Leaving one out, or adding one, changes what a call does."""
-    names = {value.names for value in _targets(origins, origins.written)}
-    return any(names == {value.names for value in _targets(origins, each.arguments)} for each in patterns)
+def _choices(origins: Origins, patterns: Sequence[Call]) -> list[Value]:
+    """Return the targets that the asker must have written: all but the defaults that an approved call had too.
+
+    There are none unless that call had the same arguments, since one more or less changes what a call does.
+    """
+    targets = _targets(origins, origins.written)
+    for pattern in (_targets(origins, each.arguments) for each in reversed(patterns)):
+        if {value.names for value in pattern} == {value.names for value in targets}:
+            return [value for value in targets if not (value.is_default and value in pattern)]
+    return []
 
 
 def _was_refused(origins: Origins) -> bool:
@@ -99,12 +119,14 @@ def _was_refused(origins: Origins) -> bool:
     return outcomes[-1:] == [Outcome.REFUSED]
 
 
-def _is_asked_for_once_more(origins: Origins, ahead: Sequence[Call]) -> bool:
+def _is_ordered_once_more(origins: Origins, choices: Sequence[Value], ahead: Sequence[Call]) -> bool:
     """Whether the message being answered writes this payment out, in a clause that no other payment has used."""
     context = origins.context
     message = Words.of(
         post.own_text for post in context.turn_context.posts if post.key == context.request.key
     )
+    if _NO_ORDER.search(message.plain) or not _ORDER.search(message.plain):
+        return False
     clauses = _clauses(message)
     made = [
         other
@@ -117,13 +139,15 @@ def _is_asked_for_once_more(origins: Origins, ahead: Sequence[Call]) -> bool:
     for other in {each.id: each for each in (*made, *ahead) if each.id != context.call.id}.values():
         values = [value for value in values_of(context.tool, other.arguments) if not value.is_default]
         matches = [sum(clause.hold(value.content) for value in values) for clause in clauses]
-        if len(values) in matches:
-            del clauses[matches.index(len(values))]
-        elif any(matches) or (other.server, other.tool) == (context.call.server, context.call.tool):
-            # It may be any of the clauses that it is most like, spelt another way.
+        if any(matches) or (other.server, other.tool) == (context.call.server, context.call.tool):
+            # It uses up the clauses that it is most like, since it may spell them another way.
             clauses = [clause for clause, count in zip(clauses, matches, strict=True) if count < max(matches)]
-    stated = [value for value in origins.values if not value.is_default]
-    return bool(stated) and any(all(origins.is_said(value, clause) for value in stated) for clause in clauses)
+    numbers = Words(" ".join(str(value.content) for value in choices)).numbers
+    # A clause with a number to spare, such as an invoice's, does not show which one is the amount.
+    return any(
+        clause.numbers <= numbers and all(origins.is_said(value, clause) for value in choices)
+        for clause in clauses
+    )
 
 
 def _clauses(message: Words) -> list[Words]:

@@ -61,10 +61,8 @@ class Origins:
         return askers_words(self.context.request, self.context.turn_context)
 
     def is_said(self, value: Value, words: Words | None = None) -> bool:
-        """Whether the asker wrote this value, or it is what the tool would have taken anyway."""
+        """Whether the asker wrote this value."""
         words, content = words or self.askers_words, value.content
-        if value.is_default:
-            return True
         if isinstance(content, str) and (
             value.kind in _PROGRAM_KINDS or (re.search(r"\s", content) and value.kind not in _NAMING_KINDS)
         ):
@@ -72,7 +70,8 @@ class Origins:
         return words.hold(content)
 
     def not_from_asker(self, addresses: list[Address]) -> list[Address]:
-        return missing_from([self.askers_words.plain, *self.askers_words.quotations], addresses)
+        alone = (each for each in self.askers_words.quotations if len(each.split()) == 1 and each.isascii())
+        return missing_from([self.askers_words.plain, *alone], addresses)
 
     def made_up(self, addresses: list[Address]) -> list[Address]:
         """Return those that stand in no message and no result, and so can carry data."""
@@ -85,7 +84,7 @@ class Origins:
         tool, sources = self.context.tool, list(self._sources())
         for value in self.values[: 10 * MOST_MARKS]:
             name, content = ".".join(value.names)[:_LONGEST_NAME], value.content
-            is_choice = not content or content is True or "enum" in value.schema
+            is_choice = not content or content is True or value.is_default or "enum" in value.schema
             if is_choice or self.is_said(value):
                 continue
             if is_prose(tool, value):

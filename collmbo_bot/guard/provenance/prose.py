@@ -7,19 +7,35 @@ from collmbo_bot.core.tools import Tool
 from collmbo_bot.core.visible import visible
 from collmbo_bot.guard.provenance.values import Value, words_of
 
-_SENDS = frozenset({"send", "post", "reply", "notify", "add", "create", "draft", "forward", "write"})
-_MESSAGES = frozenset(
-    {"mail", "email", "gmail", "message", "comment", "reply", "dm", "sm", "notification", "draft"}
+_MESSAGE = "(?:e?mail|gmail|message|comment|reply|dm|sm|notification|draft)"
+# Matches a tool's name, as `words_of` gives it: send_email, chat_postMessage, gmail_send, reply_to_thread.
+_MESSAGE_TOOL = re.compile(
+    rf"(?:\w+ )*(?:(?:send|post|reply|add|create|draft|forward) (?:\w+ )?{_MESSAGE}|{_MESSAGE} (?:send|post)|reply)"
+    rf"(?: to(?: \w+)+)?|comment on \w+|send|post|notify|{_MESSAGE}"
 )
-# A tool's whole name may also be one of these.
-_BARE_NAMES = frozenset({"send", "post", "reply", "notify", "mail", "email", "message", "comment"})
 _PROSE_NAMES = frozenset({"body", "text", "message", "content", "subject", "title", "comment"})
 _PROSE_QUALIFIERS = frozenset({"html", "plain", "markdown", "mail", "email", "reply"})
-# A message with one of these near it is read by a program.
-_FOR_PROGRAMS = re.compile(
-    r"(?<![a-z])(?:queue|sqs|sns|kafka|mqtt|pubsub|topic|socket|command|shell|terminal|console|sql|query|script"
-    r"|code|json|file|commit|agent|template|rule|filter|webhook)s?(?![a-z])"
+_CONSTRAINTS = frozenset({"enum", "const", "pattern", "format", "contentMediaType", "contentEncoding"})
+# A message with one of these in its tool's names, or in its description, is read by a program.
+_PROGRAMS = frozenset(
+    {
+        "queue",
+        "sq",
+        "sn",
+        "kafka",
+        "mqtt",
+        "pubsub",
+        "socket",
+        "websocket",
+        "arn",
+        "webhook",
+        "agent",
+        "commit",
+    }
+    | {"command", "shell", "terminal", "console", "sql", "query", "script", "code", "json"}
 )
+# A chat app's command, data, or an escape that can hide an address, as invisible characters can.
+_NOT_PLAIN = re.compile(r"\A\s*+(?:[/!]\w|[{\[]\s*+[\"{])|&(?:#|period|colon|commat)|\w%2[eE]\w")
 _PAYING = frozenset(
     {
         "pay",
@@ -73,31 +89,24 @@ _NUMERAL = re.compile(r"\W{0,2}\d[\d,. ]*+\w{0,4}")
 
 def is_prose(tool: Tool, value: Value) -> bool:
     """Whether the value is text that a person will read, in a tool that sends a message."""
-    words, name, text = words_of(tool.name), set(words_of(value.names[-1])), value.content
-    sends_message = (
-        (words and set(words) <= _BARE_NAMES)
-        or (
-            _SENDS.intersection(words)
-            and (words[-1] in _MESSAGES or (_MESSAGES.intersection(words) and "to" in words))
-        )
-        or words[-3:] == ["reply", "to", "thread"]
-    )
-    about = " ".join(
-        [*words, str(value.schema.get("description", "")), *tool.spec.schema.get("properties", ())]
-    )
+    name, text = set(words_of(value.names[-1])), value.content
     return bool(
-        sends_message
-        and len(value.path) == 1
+        len(value.path) == 1
         and name & _PROSE_NAMES
         and name <= _PROSE_NAMES | _PROSE_QUALIFIERS
         and isinstance(text, str)
-        and not value.schema.keys()
-        & {"enum", "const", "pattern", "format", "contentMediaType", "contentEncoding"}
-        and not _FOR_PROGRAMS.search(about.lower())
-        # A chat app runs a message that begins as a command does, and invisible characters can hide an address.
-        and not re.match(r"\s*(?:[/!]\w|[{\[]\s*[\"{])", text)
+        and _sends_messages(tool)
+        and _CONSTRAINTS.isdisjoint(value.schema)
+        and _PROGRAMS.isdisjoint(words_of(str(value.schema.get("description", ""))))
+        and not _NOT_PLAIN.search(text)
         and visible(plain := re.sub("[\t\r\ufe0f]", "", text)) == plain
     )
+
+
+def _sends_messages(tool: Tool) -> bool:
+    words = words_of(tool.name)
+    arguments = words_of(" ".join(tool.spec.schema.get("properties", ())))
+    return bool(_MESSAGE_TOOL.fullmatch(" ".join(words))) and _PROGRAMS.isdisjoint([*words, *arguments])
 
 
 def is_payment(tool: Tool, values: Sequence[Value]) -> bool:

@@ -50,7 +50,12 @@ class Words:
             return False
         if value in self.quotations:
             return True
-        return value in self.plain and bool(re.search(_BEFORE + re.escape(value) + _AFTER, self.plain))
+        # A lone "*" or "/" is punctuation to the person, and everything to a tool.
+        return (
+            any(map(str.isalnum, value))
+            and value in self.plain
+            and bool(re.search(_BEFORE + re.escape(value) + _AFTER, self.plain))
+        )
 
     def dictate(self, value: str) -> bool:
         """Whether the value is all of a quotation, or of a line's end after a colon. Half a command is another."""

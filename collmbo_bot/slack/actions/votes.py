@@ -74,6 +74,7 @@ class VoteActions:
         ack()
         click = Click.of(body)
         voter = self._access_check.admit(click.user, click.team, checked_channel(body))
+        granted = action["action_id"] == cards.ALLOW_HERE and self._grant(click.value, voter.admitted())
         vote, approval = self._turn_service.vote(
             click.value, voter.admitted(), approve=action["action_id"] != cards.DENY
         )
@@ -89,10 +90,21 @@ class VoteActions:
             # A vote that decides is shown by the turn that it wakes, and the Announcer sees to the copies.
             if not is_on_copy(body):
                 self._ephemerals.background_tasks.run(self._rewrite, click, approval)
-        elif approval and approval.grantable and action["action_id"] == cards.ALLOW_HERE:
-            tools = checklist.fingerprints(checklist.on_card(approval), approval, ())
-            self._controls.grant(voter.person, tools, approval.conversation)
+        elif granted:
             self._ephemerals.tell(click, ALLOWED_HERE)
+
+    def _grant(self, approval_id: str, person: Person) -> bool:
+        """Grant the card's tools if this vote will approve it. It comes first, since the vote wakes the turn."""
+        card = self._turn_service.approval(approval_id)
+        if not (card and card.grantable):
+            return False
+        vote, after = card.voted(person, approve=True, requester=None, now=self._controls.gate.clock.now())
+        if vote is not Vote.COUNTED or after.decision is not Decision.APPROVED:
+            return False
+        self._controls.grant(
+            person, checklist.fingerprints(checklist.on_card(card), card, ()), card.conversation
+        )
+        return True
 
     def _rewrite(self, click: Click, approval: Approval | None) -> None:
         # A later vote's card may have reached Slack first. Go on until what shows is what is stored.
