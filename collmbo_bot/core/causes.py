@@ -52,6 +52,8 @@ class EventRun(Run):
     # Who or what reported it, and in which words. The model reads them as an app's post: as data.
     source: str
     text: str
+    # The event is a post that mentions the bot, and this run is its answer.
+    mentioned: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

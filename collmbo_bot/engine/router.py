@@ -62,6 +62,8 @@ class TurnRouter:
             return QuietReply(reply) if run.optional else SpokenReply(reply)
         if not (isinstance(run, Run) and (owner := self._owners.get(run.feature))):
             return reply
+        if _must_answer(run):
+            return SpokenReply(reply)
         heading = Notice(owner.heading(run)) if run.channel and not turn.card else None
         return QuietReply(
             reply, heading, lambda trouble: owner.ended(turn, run, "" if turn.stopped else trouble)
@@ -114,11 +116,15 @@ class TurnRouter:
             unattended=True,
             private=run.private if run.channel else turn_context.private,
             timezone=task.timezone,
-            notes=f"{turn_context.notes} {task.notes} {_MAY_STAY_SILENT}",
+            notes=f"{turn_context.notes} {task.notes} {'' if _must_answer(run) else _MAY_STAY_SILENT}",
         )
         return _with_history(
             turn_context, replace(history, posts=[*history.posts, *posts], branched_from=trunk)
         )
+
+
+def _must_answer(run: Run) -> bool:
+    return isinstance(run, EventRun) and run.mentioned
 
 
 def _with_history(turn_context: TurnContext, history: History) -> TurnContext:

@@ -27,6 +27,7 @@ from tests.benchmarks import (
     schedules,
     sizes,
     terminal,
+    triggers,
     turns,
 )
 from tests.benchmarks.figures import Figure, chart, table
@@ -40,6 +41,7 @@ WORKS = {
         *(commands.verify, files.files, sizes.servers, turns.soak, turns.processes, turns.capacity),
         *(
             schedules.schedules,
+            triggers.triggers,
             notes.notes,
             personal.personal,
             sizes.answers,

@@ -26,7 +26,15 @@ class Firing(NamedTuple):
     conversation: str
 
 
-def run_request(trigger: Trigger, key: str, source: str, text: str, under: Request | None = None) -> Request:
+def run_request(
+    trigger: Trigger,
+    key: str,
+    source: str,
+    text: str,
+    under: Request | None = None,
+    *,
+    mentioned: bool = False,
+) -> Request:
     """Return the turn for an event. It answers in the thread of `under`, or else at the top level."""
     if (more := len(text) - EVENT_CHARACTERS) > 0:
         text = f"{text[:EVENT_CHARACTERS]}\n[{more:,} more characters are left out.]"
@@ -37,6 +45,8 @@ def run_request(trigger: Trigger, key: str, source: str, text: str, under: Reque
         title=trigger.title,
         dm=place.dm,
         channel=None if under else place.channel,
+        notify=() if under else (trigger.owner,),
+        mentioned=mentioned,
         source=source,
         text=text,
     )

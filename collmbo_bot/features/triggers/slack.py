@@ -155,12 +155,10 @@ class SlackEvents:
                 continue
             if not slack.access_check.allow_lists.admits_apps:
                 self.triggers.pause(trigger.id, NO_APPS)
-            elif mention and trigger.answers_in_thread:
-                # With the mention's own key, so that the mention finds its turn there already.
-                self._fire(trigger, origin, source.name, text, origin.key(message.ts))
-                mention = False
-            else:
-                self._fire(trigger, origin, source.name, text)
+                continue
+            answers_mention = mention and trigger.answers_in_thread
+            self._fire(trigger, origin, source.name, text, mentioned=answers_mention)
+            mention = mention and not answers_mention
         self.wake()
 
     def reacted(self, body: Json) -> None:
@@ -188,12 +186,15 @@ class SlackEvents:
             self._fire(trigger, Origin(item["channel"], message), "Slack", text)
         self.wake()
 
-    def _fire(self, trigger: Trigger, origin: Origin, source: str, text: str, key: str = "") -> None:
+    def _fire(
+        self, trigger: Trigger, origin: Origin, source: str, text: str, *, mentioned: bool = False
+    ) -> None:
         # As the channel was at set-up, so that the engine notices if outsiders have been let in since.
-        under = replace(origin, shared=Origin.of(trigger.place.source).shared).request()
-        key = key or f"{FEATURE}:{trigger.id}:{origin.message.ts}"
-        request = run_request(trigger, key, source, text, under if trigger.answers_in_thread else None)
-        self.triggers.fire(trigger.id, request)
+        post = replace(origin, shared=Origin.of(trigger.place.source).shared).request()
+        # Under a mention's own key, the run takes the place of that mention's turn.
+        key = post.key if mentioned else f"{FEATURE}:{trigger.id}:{origin.message.ts}"
+        under = post if trigger.answers_in_thread else None
+        self.triggers.fire(trigger.id, run_request(trigger, key, source, text, under, mentioned=mentioned))
 
     def _transcriber(self, message: InboundMessage) -> Transcriber:
         return Transcriber(self.slack.installed.me, self.slack.directory, [message])
@@ -207,7 +208,7 @@ class SlackEvents:
             if cause(error) in ("thread_not_found", "message_not_found"):
                 return None
             raise
-        wire = next((each for each in page["messages"] if each["ts"] == ts), {})
+        wire: Json = next((each for each in page["messages"] if each["ts"] == ts), {})
         return parse(wire, slack.installed.me, slack.directory.is_person)
 
 

@@ -64,6 +64,42 @@ def test_a_post_that_also_mentions_the_bot_starts_one_turn_which_has_the_task(bo
     assert len(alert.bot_messages) == 1
 
 
+def test_a_post_that_mentions_the_bot_is_answered_even_if_there_is_nothing_to_report(bot):
+    _, channel = on_alerts(bot)
+    will(bot, SILENCE)
+
+    alert = bot.slack.mention("all clear", channel=channel, app="Datadog")
+
+    alert.wait_for_message(lambda message: "nothing to report" in message.full_text)
+
+
+def test_a_run_that_answers_elsewhere_notifies_its_owner(bot):
+    (user, channel), (_, deploys) = bot.newcomer(), bot.newcomer()
+    bot.slack.post("hello", channel=deploys, app="GitHub", silent=True)
+    set_trigger(bot, user, channel, app="GitHub", channel=deploys.id)
+    will(bot, "Deployed.")
+
+    bot.slack.post("v2 is out", channel=deploys, app="GitHub")
+
+    assert runs(bot, user) == 1
+    assert [list(each.pings) for each in posts(bot, channel)] == [[f"@{user.id}"]]
+
+
+def test_a_call_that_could_carry_a_private_channels_event_away_asks_first(bot):
+    user, _ = bot.newcomer()
+    secret = bot.slack.add_channel("payroll", private=True, people=[user])
+    bot.slack.post("hello", channel=secret, app="Payroll", silent=True)
+    set_trigger(bot, user, None, app="Payroll", channel=secret.id)
+    will(bot, call("note-0", item="raises"))
+
+    bot.slack.post("raises", channel=secret, app="Payroll")
+
+    card = bot.slack.wait_for(
+        lambda: [each for each in posts(bot, bot.slack.dm_channel(user)) if each.buttons]
+    )
+    assert "private data from Slack" in card[0].full_text
+
+
 def test_a_write_asks_its_owner_unless_the_rule_that_allows_it_names_triggers(bot, shop):
     user, channel = on_alerts(bot)
     will(bot, call("note-0", item="alert"), call("buy-0", item="disks"), "Done.")
