@@ -103,14 +103,14 @@ class Agenda:
         if self.ephemeral_database:
             raise NotAllowed(
                 phrase(
-                    "Schedules and feeds must be stored, and {ephemeral_database}",
+                    "Schedules, feeds and triggers must be stored, and {ephemeral_database}",
                     ephemeral_database=EPHEMERAL_DATABASE,
                 )
             )
         if context.turn_context.unattended:
-            raise NotAllowed(phrase("A scheduled run cannot set up schedules or feeds."))
+            raise NotAllowed(phrase("An unattended run cannot set up schedules, feeds or triggers."))
         if not context.turn_context.requester:
-            raise NotAllowed(phrase("Only a person can own a schedule or a feed."))
+            raise NotAllowed(phrase("Only a person can own a schedule, a feed or a trigger."))
         return context.turn_context.requester.id
 
     def place_for(self, context: CallContext, *, private: bool) -> PostTarget:

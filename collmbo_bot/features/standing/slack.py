@@ -39,7 +39,7 @@ class ScheduleList:
         self.section = HomeSection(TITLE, self._blocks)
         self.subcommand = Subcommand(
             "schedules",
-            phrase("List, cancel and resume your schedules and feeds."),
+            phrase("List, cancel and resume your schedules, feeds and triggers."),
             self._listed,
         )
 

@@ -14,8 +14,8 @@ def spec(name: str, description: str, properties: Json, *required: str) -> ToolS
     return ToolSpec(name, description, {"type": "object", "properties": properties, "required": [*required]})
 
 
-_LIST = spec("list_schedules", "The asker's schedules and feeds. Call it first to cancel one.", {})
-_CANCEL = spec("cancel_schedule", "End a schedule or a followed feed.", {"id": {"type": "string"}}, "id")
+_LIST = spec("list_schedules", "The asker's schedules, feeds and triggers. Call it first to cancel one.", {})
+_CANCEL = spec("cancel_schedule", "End a schedule, feed or trigger.", {"id": {"type": "string"}}, "id")
 
 
 def may_set_up(turn_context: TurnContext) -> bool:
@@ -88,4 +88,4 @@ class AgendaTools:
         for item in self._items(context)[0]:
             if item.id == context.call.arguments["id"]:
                 return item
-        raise NotAllowed(phrase("The person has no schedule or feed with that id here."))
+        raise NotAllowed(phrase("The person has no schedule, feed or trigger with that id here."))
