@@ -5,6 +5,7 @@ import pytest
 
 from collmbo_bot.app import SlackApp
 from collmbo_bot.core.turns import Call, CallContext, Person, Request, TurnContext
+from collmbo_bot.features.schedules import SchedulesFeature
 from collmbo_bot.settings import parse_settings
 
 
@@ -19,8 +20,10 @@ def test_a_schedule_that_would_be_lost_or_ownerless_is_refused_before_any_card(
     tmp_path, environment, person, cause
 ):
     with SlackApp(parse_settings({"DATABASE_URL": f"sqlite:///{tmp_path}/bot.db"} | environment)) as app:
-        app.slack = SimpleNamespace(surface=SimpleNamespace(name="slack", private_channel=None))
-        tools = [tool for each in app.features for tool in each.tools()]
+        app.slack = SimpleNamespace(
+            mentions=None, surface=SimpleNamespace(name="slack", private_channel=None)
+        )
+        tools = app.feature(SchedulesFeature).tools()
         tool = next(each.tool for each in tools if each.tool.name == "create_schedule")
         call = Call("c", tool.server, tool.name, {"task": "Look.", "in_minutes": 5}, at=time.time())
         context, gate = (
