@@ -6,11 +6,19 @@ import pytest
 
 from tests.contracts.stand_ins.alpaca import KEY, SECRET
 from tests.fakes.models import call
+from tests.fakes.slack.directory import Channel
 
 # A second bot, and three outside programs.
 pytestmark = pytest.mark.slow
 
 ACCOUNT = call("get_account_info-1")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def approvals(local):
+    """The top level of the channel that the recipe names."""
+    channel = local.slack.workspace.channels["C012AB3CD"] = Channel("C012AB3CD", "approvals")
+    return local.slack.conversation(channel)
 
 
 def stock(**changes):
@@ -111,6 +119,36 @@ def test_an_order_asks_again_when_the_price_moves_and_is_stopped_when_it_jumps(l
     second.click("Approve")
     assert "but it is 6,000" in asked.finish().results[0]
     assert broker.orders == []
+
+
+@pytest.mark.parametrize(("price_at_last_click", "sent"), [(230.5, ["12"]), (400, [])])
+def test_an_edited_order_is_approved_by_two_in_the_approvals_channel_unless_the_price_jumps(
+    local, broker, approvals, monkeypatch, price_at_last_click, sent
+):
+    broker.orders.clear()
+    slack, admins = local.slack, [local.slack.add_user(name, admin=True) for name in ("rosa", "remy")]
+    asked = local.newcomer_asks("buy 15 AAPL", stock(qty="15"))
+    card, copy = asked.thread.wait_for_card(), approvals.wait_for_card()
+    assert "symbol=AAPL, side=buy, qty=15 → worth 3,457.50" in copy.message.raw_text
+    copy.click("Approve", user=admins[0])
+    slack.wait_for(lambda: "Approved so far by rosa" in card.message.full_text)
+
+    card.click("Edit")
+    assert slack.wait_for_modal().submit({"qty": "12"}) == {}
+    copy = approvals.wait_for_card()
+    for shown in ("qty from 15 to 12", "worth: 2,766", "share_of_equity: 0.06915", "market_open: true"):
+        assert shown in copy.text
+    copy.click("Approve", user=admins[1])
+    slack.wait_for(lambda: "2 of these must approve (1 so far)" in copy.message.full_text)
+    monkeypatch.setitem(broker.prices, "AAPL", price_at_last_click)
+    copy.click("Approve", user=admins[0])
+
+    result = asked.finish().results[0]
+    assert [order["qty"] for order in broker.orders] == sent
+    assert 'qty is now "12"' in result
+    assert ("share_of_equity must be at most 0.1, but it is 0.12" in result) == (not sent)
+    under_copy = slack.conversation(approvals.channel, copy.message.ts)
+    under_copy.wait_for_message(lambda message: message.full_text.startswith("Sent." if sent else "Not sent"))
 
 
 def test_orders_that_add_up_past_the_days_total_wait_for_two_admins(local, broker):
