@@ -124,9 +124,9 @@ def _choices(schema: Json) -> Json:
     return choices if legible and len(choices) == len(values) <= MAX_CHOICES else {}
 
 
-def _resolved(schema: Any, root: Json) -> Json:
+def _resolved(given: Any, root: Json) -> Json:
     """Return a parameter's schema, seen through a reference and through "this or null"."""
-    schema = _mapping(schema)
+    schema = _mapping(given)
     for _ in range(3):
         branches = schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")
         others = (

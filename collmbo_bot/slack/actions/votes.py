@@ -54,7 +54,7 @@ class VoteActions:
         statuses: Statuses,
         access_check: AccessCheck,
         ephemerals: EphemeralMessages,
-        on_vote: Callable[[], None] = lambda: None,
+        on_vote: Callable[[], None],
     ) -> None:
         self._on_vote = on_vote
         self._turn_service, self._controls, self._statuses = turn_service, controls, statuses

@@ -127,7 +127,7 @@ def arguments_page(approval: Approval, page: int) -> Json:
     return modal(phrase("Arguments in full"), blocks)
 
 
-def pending_list(approvals: Sequence[Approval], viewer: str = "") -> list[Json]:
+def pending_list(approvals: Sequence[Approval], viewer: str) -> list[Json]:
     """For the Home tab. A decision is made on the card, which shows the arguments."""
 
     def row(approval: Approval) -> Json:
