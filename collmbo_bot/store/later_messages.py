@@ -72,7 +72,10 @@ _ANSWERED_SINCE = (
     .correlate(later)
 )
 LATER_IS_UNANSWERED = sa.and_(
-    _is_askers_next(turns, later),
+    # Compared as an expression, or SQLite would search all of the surface's turns, and not just the newer ones.
+    later.c.surface + "" == turns.c.surface,
+    later.c.requester == turns.c.requester,
+    later.c.at > turns.c.at,
     later.c.state != "done",
     # A card of its own is an answer.
     later.c.card.is_(None),
@@ -81,19 +84,17 @@ LATER_IS_UNANSWERED = sa.and_(
     (later.c.state != "paused") | ~_ANSWERED_SINCE,
 )
 
-_WAITS_FOR_ASKERS_TURN = (turns.c.state == "queued") & sa.or_(
-    *(query.correlate(turns).exists() for query in running_before(turns))
-)
-_CARD_IS_HELD = sa.and_(
-    turns.c.card.is_not(None),
-    turns.c.state == "parked",
-    ~turns.c.stopped,
-    sa.exists().where(
-        approvals.c.id == turns.c.card,
-        approvals.c.decision == "approved",
-        approvals.c.expires_at > sa.bindparam("now"),
-    ),
-    sa.exists().where(LATER_IS_UNANSWERED).correlate(turns),
+_WAITS_FOR_ASKERS_TURN = sa.or_(*(query.correlate(turns).exists() for query in running_before(turns)))
+_CARD_IS_APPROVED = sa.exists().where(
+    approvals.c.id == turns.c.card,
+    approvals.c.decision == "approved",
+    approvals.c.expires_at > sa.bindparam("now"),
 )
 # A message waits for its author's running turn, and an approved card for the answer to its asker's message.
-ASKER_IS_FREE = ~_WAITS_FOR_ASKERS_TURN & ~_CARD_IS_HELD
+# Unlike AND, CASE is sure to skip the searches that do not apply.
+ASKER_IS_FREE = sa.case(
+    (turns.c.state == "queued", ~_WAITS_FOR_ASKERS_TURN),
+    ((turns.c.state != "parked") | turns.c.stopped, sa.true()),
+    (_CARD_IS_APPROVED, ~sa.exists().where(LATER_IS_UNANSWERED).correlate(turns)),
+    else_=sa.true(),
+)
