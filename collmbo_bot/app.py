@@ -53,6 +53,7 @@ FEATURES = (
     "collmbo_bot.features.feeds:FeedsFeature",
     "collmbo_bot.features.triggers:TriggersFeature",
     "collmbo_bot.features.code:CodeFeature",
+    "collmbo_bot.features.skills:SkillsFeature",
     "collmbo_bot.features.memory:MemoryFeature",
 )
 
@@ -206,6 +207,8 @@ class App(ExitStack):
             from collmbo_bot.tools.config_yml import read_servers_file
 
             yield from read_servers_file(self.settings).config_warnings
+        for feature in self.features:
+            yield from feature.config_warnings()
 
     def log_config_warnings(self) -> None:
         for warning in self.config_warnings():
