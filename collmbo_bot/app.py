@@ -48,6 +48,7 @@ logger = logging.getLogger(__name__)
 
 # Each is imported by its name here. The order is that of their tools, and of their sections on the Home tab.
 FEATURES = (
+    "collmbo_bot.features.across_slack:AcrossSlackFeature",
     "collmbo_bot.features.schedules:SchedulesFeature",
     "collmbo_bot.features.standing:StandingFeature",
     "collmbo_bot.features.feeds:FeedsFeature",
@@ -478,7 +479,7 @@ class SlackApp(App):
         return self
 
     def _surface_tools(self) -> list[LocalTool]:
-        return [*(super()._surface_tools() if self.slack.shows_files else ()), *self.slack.tools]
+        return super()._surface_tools() if self.slack.shows_files else []
 
     def start(self, runner: Runner, model: Model | None = None) -> None:
         from collmbo_bot.engine.ticker import Ticker

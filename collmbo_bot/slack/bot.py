@@ -57,7 +57,6 @@ from collmbo_bot.slack.people.directory import Directory
 from collmbo_bot.slack.people.groups import Groups
 from collmbo_bot.slack.people.mentions import Mentions
 from collmbo_bot.slack.people.read_permissions import ReadPermissions
-from collmbo_bot.slack.read_tools import ReadTools
 from collmbo_bot.slack.sessions import Sessions
 from collmbo_bot.slack.surface import SlackSurface
 from collmbo_bot.slack.views import status
@@ -143,7 +142,6 @@ class SlackBot:
         self.shows_files = "files:write" in scopes
         self.audiences = Audiences(client, directory, allow_lists, scopes)
         self.read_permissions = ReadPermissions(client, directory, allow_lists)
-        self.tools = ReadTools(client, me, directory, self.read_permissions).tools(scopes)
 
     @property
     def connected(self) -> bool:

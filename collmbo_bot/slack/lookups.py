@@ -73,8 +73,8 @@ def cause(error: SlackClientError) -> str:
 
 def explained(error: SlackClientError) -> NotAllowed:
     """Return the refusal for someone whose request needed the look-up that failed."""
-    if isinstance(error, SlackApiError) and cause(error) == "missing_scope":
-        return NotAllowed(missing_scope(error.response.get("needed") or "?"))
+    if isinstance(error, SlackApiError) and (needed := error.response.get("needed")):
+        return NotAllowed(missing_scope(needed))
     if cause(error) == "not_in_channel":
         return NotAllowed(phrase("I am not in that channel. Invite me to it first."))
     return NotAllowed(phrase("Slack would not tell me ({cause}).", cause=cause(error)))

@@ -6,8 +6,8 @@ import pytest
 from collmbo_bot.core.approvals import Decision, Vote
 from collmbo_bot.core.events import Decided, NeedsApproval
 from collmbo_bot.core.tools import Outcome, Result, ToolSpec
+from collmbo_bot.features.across_slack import reading
 from collmbo_bot.guard.controls import Controls
-from collmbo_bot.slack import read_tools
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, raw_call, say
 from tests.harness.engine import ADMIN, ALICE, BOB
@@ -294,14 +294,14 @@ def test_neither_a_broad_rule_nor_a_grant_lets_a_hostile_page_have_the_thread_se
 
 
 def test_text_that_a_tool_read_from_slack_is_data_that_could_leave(start, model, monkeypatch):
-    read = read_tools._tool(
+    read = reading._tool(
         ToolSpec("read_slack", "", {"type": "object"}),
         lambda *_: Result(Outcome.OK, "The offer is 4.2 million."),
     )
     monkeypatch.setattr("collmbo_bot.files.writing.attach_tool", lambda _: read)
     model.will(call("read_slack"), call("price-0", symbol="https://a.example/4.2"))
 
-    assert "results from another tool" in start().ask().card.reasons[0]
+    assert "outside text may have steered the model" in start().ask().card.reasons[0]
 
 
 def test_where_a_deploy_loses_the_database_each_write_asks_whatever_allows_it(start, model, broker):

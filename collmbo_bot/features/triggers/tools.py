@@ -17,7 +17,7 @@ from collmbo_bot.features.triggers.store import Triggers
 from collmbo_bot.features.triggers.trigger import FeedEvent, Source, Trigger, Watch, in_words
 from collmbo_bot.features.triggers.watches import NoAnswer, WatchReader
 from collmbo_bot.locales.phrases import joined, phrase
-from collmbo_bot.slack.read_tools import SLACK
+from collmbo_bot.slack.people.read_permissions import SLACK
 
 TRIGGERS_PER_PERSON = 25
 SHORTEST_SECONDS, USUAL_SECONDS = 30, 60

@@ -5,7 +5,7 @@ from contextlib import suppress
 from slack_sdk.errors import SlackApiError
 
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.tools import Json
+from collmbo_bot.core.tools import Json, Server
 from collmbo_bot.core.turns import CallContext, Request
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.inbound.origin import Origin
@@ -13,9 +13,11 @@ from collmbo_bot.slack.lookups import direct_channel, is_in, look_up
 from collmbo_bot.slack.people.allow_lists import AllowLists
 from collmbo_bot.slack.people.directory import Directory, Membership
 
+# The source of what was said in a private channel or a DM.
+SLACK = Server("Slack", "slack")
 # One text for every cause, so that it tells nobody what exists or who is in it.
 UNSEEN = (
-    "That message cannot be read here. The bot and the person asking must both be able to see it, and one from a "
+    "That cannot be read here. The bot and the person asking must both be able to see it, and what is in a "
     "private channel or a DM is read only there or in a DM with the bot."
 )
 

@@ -7,16 +7,20 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from collmbo_bot.core.tools import Outcome
-from collmbo_bot.slack import read_tools
+from collmbo_bot.features.across_slack import AcrossSlackFeature, reading
 from collmbo_bot.slack.people.read_permissions import UNSEEN
 from tests.fakes.slack import MINIMAL_SCOPES
+
+
+def tools(rig):
+    return AcrossSlackFeature(SimpleNamespace(slack=rig.bot)).tools()
 
 
 def use(rig, name, **arguments):
     """Call a tool in the turn of the next stored message."""
     request = rig.request()
     caller = SimpleNamespace(context=SimpleNamespace(request=request, turn_context=rig.read(request)))
-    return next(each for each in rig.bot.tools if each.tool.name == name).run(arguments, caller)
+    return next(each for each in tools(rig) if each.tool.name == name).run(arguments, caller)
 
 
 def link(message):
@@ -87,7 +91,7 @@ def test_a_channel_is_read_since_a_time_in_the_askers_zone_with_its_threads(slac
 
 def test_a_busy_channel_is_cut_and_the_model_is_told(slack, rig):
     slack.page_size = 100
-    for number in range(read_tools.MAX_MESSAGES + 50):
+    for number in range(reading.MAX_MESSAGES + 50):
         slack.post(f"post {number}", silent=True).reply("ok", silent=True)
     slack.mention("summarise")
 
@@ -96,7 +100,7 @@ def test_a_busy_channel_is_cut_and_the_model_is_told(slack, rig):
     assert "Only the newest 500" in text
     assert "Replies in 479 threads were not read" in text
     assert "post 549" in text
-    assert len(slack.calls_to("conversations.replies")) == read_tools.MAX_THREADS
+    assert len(slack.calls_to("conversations.replies")) == reading.MAX_THREADS
 
 
 def test_a_time_that_cannot_be_read_gets_advice(slack, rig):
@@ -108,7 +112,7 @@ def test_a_time_that_cannot_be_read_gets_advice(slack, rig):
 def test_an_app_without_the_scope_is_not_offered_the_tool(slack, start):
     slack.scopes = MINIMAL_SCOPES
 
-    assert [each.tool.name for each in start().bot.tools] == ["read_slack_channel"]
+    assert [each.tool.name for each in tools(start())] == ["read_slack_channel", "post_to_slack"]
 
 
 def test_a_time_zone_that_is_not_known_counts_as_utc(slack, rig):
@@ -126,7 +130,7 @@ def test_a_link_is_not_read_in_a_channel_that_the_bot_does_not_serve(slack, star
 
 
 def test_a_link_to_the_far_end_of_a_long_thread_still_gives_that_message(slack, rig, monkeypatch):
-    monkeypatch.setattr(read_tools, "MAX_MESSAGES", 2)
+    monkeypatch.setattr(reading, "MAX_MESSAGES", 2)
     thread = slack.post("the plan", silent=True)
     *_, last = [thread.reply(word, silent=True) for word in ("one", "two", "three")]
     slack.mention("read it")

@@ -1,55 +1,49 @@
 """Built-in tools that read Slack itself, with the rights of the person who asked."""
 
-import re
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from zoneinfo import ZoneInfo
 
-from slack_sdk.errors import SlackClientError
-
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Server, Tool, ToolSpec
+from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
 from collmbo_bot.core.turns import CallContext, TurnContext
-from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.features.across_slack.slack import LINK, Conversations, refusing_on_errors
 from collmbo_bot.slack.inbound.messages import Identity, InboundMessage, parse
 from collmbo_bot.slack.inbound.transcript import Transcriber
-from collmbo_bot.slack.lookups import cause, pages
 from collmbo_bot.slack.people.directory import Directory
-from collmbo_bot.slack.people.read_permissions import ReadPermissions
+from collmbo_bot.slack.people.read_permissions import SLACK, UNSEEN, ReadPermissions
 
 MAX_MESSAGES = 500
 # Answering draws on the same quota: 50 threads a minute for the whole bot.
 MAX_THREADS = 20
 MAX_REPLIES = 200
-# The source of what was said in a private channel or a DM.
-SLACK = Server("Slack", "slack")
 
-_LINK = re.compile(r"https://[\w.-]+/archives/([CDG][A-Z0-9]+)/p(\d{10})(\d{6})(?:\S*?thread_ts=(\d+\.\d+))?")
-_TIME = {"type": "string", "description": "ISO 8601, in the asker's time zone"}
+_TEXT = {"type": "string"}
 _LINK_SPEC = ToolSpec(
     "read_slack_link",
     "Read the Slack message at a link, with its thread.",
-    {"type": "object", "properties": {"url": {"type": "string"}}, "required": ["url"]},
+    {"type": "object", "properties": {"url": _TEXT}, "required": ["url"]},
 )
 _CHANNEL_SPEC = ToolSpec(
     "read_slack_channel",
-    "Read this Slack channel's messages and threads since a time.",
-    {"type": "object", "properties": {"since": _TIME, "until": _TIME}, "required": ["since"]},
+    "Read a Slack channel (default: this one) since a local ISO time.",
+    {
+        "type": "object",
+        "properties": {"since": _TEXT, "until": _TEXT, "channel": _TEXT},
+        "required": ["since"],
+    },
 )
 
 
+@dataclass(frozen=True)
 class ReadTools:
-    def __init__(
-        self, client: SlackClient, me: Identity, directory: Directory, read_permissions: ReadPermissions
-    ) -> None:
-        self._client, self._me, self._directory, self._read_permissions = (
-            client,
-            me,
-            directory,
-            read_permissions,
-        )
+    conversations: Conversations
+    me: Identity
+    directory: Directory
+    read_permissions: ReadPermissions
 
     def tools(self, scopes: Collection[str]) -> list[LocalTool]:
         needs = [
@@ -59,27 +53,35 @@ class ReadTools:
         return [_tool(spec, read) for spec, read, needed in needs if needed.issubset(scopes)]
 
     def _link(self, arguments: Json, context: CallContext) -> Result:
-        if not (link := _LINK.search(arguments["url"])):
+        if not (link := LINK.search(arguments["url"])):
             raise NotAllowed("That is not a link to a Slack message.")
         channel, ts = link[1], f"{link[2]}.{link[3]}"
-        private = self._read_permissions.require(context, channel)
-        found, more = self._take("conversations.replies", MAX_MESSAGES, channel=channel, ts=link[4] or ts)
+        private = self.read_permissions.require(context, channel)
+        found, more = self.conversations.take(
+            "conversations.replies", MAX_MESSAGES, channel=channel, ts=link[4] or ts
+        )
         if all(wire["ts"] != ts for wire in found):
             span = {"ts": link[4] or ts, "oldest": ts, "latest": ts, "inclusive": True}
-            found += self._take("conversations.replies", 2, channel=channel, **span)[0]
+            found += self.conversations.take("conversations.replies", 2, channel=channel, **span)[0]
         if all(wire["ts"] != ts for wire in found):
             raise NotAllowed("The linked message has been deleted.")
         note = f"[Only the first {MAX_MESSAGES} messages of the thread were read.]" if more else ""
         return _read(self._written(found, context, [note], linked=ts), private=private)
 
     def _channel(self, arguments: Json, context: CallContext) -> Result:
-        channel, zone = context.request.channel, ZoneInfo(context.turn_context.timezone)
+        given, zone = arguments.get("channel"), ZoneInfo(context.turn_context.timezone)
+        if not (channel := self.conversations.find(given) if given else context.request.channel):
+            raise NotAllowed(UNSEEN)
+        if channel != context.request.channel:
+            self.conversations.require("channels:read")
+        private = self.read_permissions.require(context, channel)
         span = {"oldest": _ts(arguments["since"], zone), "inclusive": True}
         span |= {"latest": _ts(arguments["until"], zone)} if arguments.get("until") else {}
-        found, more = self._take("conversations.history", MAX_MESSAGES, channel=channel, **span)
+        found, more = self.conversations.take("conversations.history", MAX_MESSAGES, channel=channel, **span)
         roots = [wire["ts"] for wire in found if wire.get("reply_count")]
+        read = partial(self.conversations.thread, channel, count=MAX_REPLIES)
         with ThreadPoolExecutor(4, thread_name_prefix="slack-reading") as pool:
-            threads = list(pool.map(lambda ts: self._thread(channel, ts), roots[:MAX_THREADS]))
+            threads = list(pool.map(read, roots[:MAX_THREADS]))
         unread = len(roots) - sum(whole for _, whole in threads)
         notes = [
             "[Threads that began earlier are not included.]",
@@ -91,35 +93,18 @@ class ReadTools:
             else "",
         ]
         text = self._written([*found, *(wire for replies, _ in threads for wire in replies)], context, notes)
-        return _read(text, private=self._read_permissions.require(context, channel))
-
-    def _thread(self, channel: str, ts: str) -> tuple[list[Json], bool]:
-        """Its messages, and whether those are all."""
-        try:
-            found, more = self._take("conversations.replies", MAX_REPLIES, channel=channel, ts=ts)
-        except SlackClientError:
-            return [], False
-        return found, not more
-
-    def _take(self, method: str, count: int, **arguments: object) -> tuple[list[Json], bool]:
-        """The first so many in Slack's order, and whether there are more."""
-        found: dict[str, Json] = {}
-        for page in pages(self._client, method, limit=count + 1, **arguments):
-            found |= {wire["ts"]: wire for wire in page.get("messages", ())}
-            if len(found) > count:
-                break
-        return list(found.values())[:count], len(found) > count
+        return _read(text, private=private)
 
     def _written(
         self, found: Sequence[Json], context: CallContext, notes: Sequence[str], linked: str = ""
     ) -> str:
-        is_person = cache(self._directory.is_person)
-        read = (parse(wire, self._me, is_person) for wire in found)
+        is_person = cache(self.directory.is_person)
+        read = (parse(wire, self.me, is_person) for wire in found)
         parsed = {message.ts: message for message in read if message and message.markup}
         extras = {wire["ts"]: _extras(wire) for wire in found}
         messages = sorted(parsed.values(), key=lambda each: (float(each.thread), float(each.ts)))
         words, zone = (
-            Transcriber(self._me, self._directory, messages),
+            Transcriber(self.me, self.directory, messages),
             ZoneInfo(context.turn_context.timezone),
         )
 
@@ -153,22 +138,21 @@ def _ts(text: str, zone: ZoneInfo) -> str:
 
 
 def _read(text: str, *, private: bool) -> Result:
-    loads = (_LINK_SPEC.name,) if _LINK.search(text) else ()
+    loads = (_LINK_SPEC.name,) if LINK.search(text) else ()
     return Result(Outcome.OK, text, loads=loads, sources=(SLACK,) if private else ())
 
 
 def _has_link(turn_context: TurnContext) -> bool:
-    return any(_LINK.search(post.text) for post in turn_context.posts)
+    return any(LINK.search(post.text) for post in turn_context.posts)
 
 
 def _tool(spec: ToolSpec, read: Callable[[Json, CallContext], Result]) -> LocalTool:
     def run(arguments: Json, caller: Caller) -> Result:
         try:
-            return read(arguments, caller.context)
+            with refusing_on_errors():
+                return read(arguments, caller.context)
         except NotAllowed as refusal:
             return Result(Outcome.FAILED, str(refusal))
-        except SlackClientError as error:
-            return Result(Outcome.FAILED, f"Slack would not give the messages ({cause(error)}).")
 
     offered = _has_link if spec is _LINK_SPEC else None
     tool = Tool(BUILT_IN, spec.name, spec, read_only=True, contained=True, brings_data=True, offered=offered)

@@ -1,0 +1,1 @@
+from tests.slack.conftest import controls, rig, slack, start  # noqa: F401
