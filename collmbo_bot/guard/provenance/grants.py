@@ -52,7 +52,7 @@ def grant_covers(
         is_covered = like or (choices and all(map(origins.is_said, choices)))
     if not is_covered or _was_refused(origins):
         return False
-    prose = [value for value in origins.values if value not in targets and not origins.is_said(value)]
+    prose = [value for value in origins.values if is_prose(tool, value) and not origins.is_said(value)]
     addresses = [address for value in prose for address in addresses_in(value, bare_in_prose=True)]
     seen = [str(value.content) for each in like for value in values_of(tool, each.arguments)]
     return all(address.is_within(sites) for address in missing_from(seen, origins.not_from_asker(addresses)))
@@ -102,7 +102,8 @@ def _choices(origins: Origins, patterns: Sequence[Call]) -> list[Value]:
     targets = _targets(origins, origins.written)
     for pattern in (_targets(origins, each.arguments) for each in reversed(patterns)):
         if {value.names for value in pattern} == {value.names for value in targets}:
-            return [value for value in targets if not (value.is_default and value in pattern)]
+            defaults = {value.path for value in pattern if value.is_default}
+            return [value for value in targets if not (value.is_default and value.path in defaults)]
     return []
 
 

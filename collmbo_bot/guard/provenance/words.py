@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import Self
 
 from collmbo_bot.core.turns import Post, Request, TurnContext
@@ -38,7 +39,7 @@ class Words:
         quoted = (found[found.lastindex or 0] for text in own for found in _QUOTATION.finditer(text))
         return cls("\n".join(_QUOTATION.sub(" \0 ", text) for text in own), frozenset(map(str.strip, quoted)))
 
-    @property
+    @cached_property
     def numbers(self) -> set[Decimal]:
         return {Decimal(number.replace(",", "")) for number in _NUMBER.findall(self.plain)}
 
