@@ -217,7 +217,7 @@ def replaying(folder):
         office.tool(lambda: inbox[0], name="inbox", read_only=True)
         for name in WRITES:
             office.tool(lambda **_: "done", name=name, schema={"type": "object"})
-        with running_bot(folder, servers={"office": office}) as bot:
+        with running_bot(folder, servers={"office": office}, LOG_LEVEL="WARNING") as bot:
             yield Replay(bot, office, inbox)
 
 
