@@ -31,6 +31,7 @@ from tests.benchmarks import (
     turns,
 )
 from tests.benchmarks.figures import Figure, chart, table
+from tests.benchmarks.skills import skills
 from tests.benchmarks.testbed import BASELINE, Setup
 from tests.programs import Postgres
 
