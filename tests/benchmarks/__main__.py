@@ -44,6 +44,7 @@ WORKS = {
             schedules.schedules,
             triggers.triggers,
             notes.notes,
+            skills,
             personal.personal,
             sizes.answers,
             sizes.results,

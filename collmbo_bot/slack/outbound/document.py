@@ -14,6 +14,8 @@ from collmbo_bot.slack.outbound.payloads import with_blocks
 from collmbo_bot.slack.outbound.steps import RUNNING, UNKNOWN, Step, step, tally
 from collmbo_bot.slack.views.approval_cards import approval_card
 from collmbo_bot.slack.views.cards import (
+    ON_BEHALF_OF,
+    SHARED_BY,
     Card,
     answered_card,
     code_card,
@@ -107,7 +109,7 @@ class Document:
         self._order.insert(0, _Run([translate(text)], literal=True))
 
     def add_shared(self, person: str, answer: str, *, on_behalf: bool) -> None:
-        lead = phrase("On behalf of ") if on_behalf else phrase("Shared by ")
+        lead = ON_BEHALF_OF if on_behalf else SHARED_BY
         for number, page in enumerate(paginate([Writing(answer)])):
             card = shared_card(person, with_blocks(page), lead)
             # Whatever form Slack takes, it says whose the words are.

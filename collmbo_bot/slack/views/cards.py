@@ -48,6 +48,9 @@ SHARE = "share"
 SIGN_IN = "sign-in"
 VIEW_CODE = "view-code"
 
+# These come before the name of the person whose post it is.
+SHARED_BY, ON_BEHALF_OF = phrase("Shared by "), phrase("On behalf of ")
+
 
 @dataclass(frozen=True)
 class Card:
@@ -125,7 +128,7 @@ def branch_card(channel: str, thread: str, ts: str, question: str) -> Card:
     return Card(phrase("Your request, in private"), [rich(about, quote) | {"block_id": mark}])
 
 
-def shared_card(person: str, body: Json, lead: str) -> Card:
+def shared_card(person: str, body: Json, lead: str = SHARED_BY) -> Card:
     """One message of the model's words, under the name of the person who has them posted."""
     heading = rich(line(words(lead), user(person))) | {"block_id": f"{SHARED} {person}"}
     return Card(body["text"], [heading, *body["blocks"]])
