@@ -6,10 +6,10 @@ from collmbo_bot.core.messages import Usage
 class ModelError(Exception):
     """No model answered. The text is a short notice that is safe to show to anyone."""
 
-    def __init__(self, text: str, usage: Usage | None = None) -> None:
+    def __init__(self, text: str, usage: Usage | None = None, model: str = "") -> None:
         super().__init__(text)
         # What the failed tries cost.
-        self.usage = usage or Usage()
+        self.usage, self.model = usage or Usage(), model
 
 
 class StoreError(Exception):

@@ -15,6 +15,8 @@ class UserMessage:
     # A model that can take this gets it, under `caption`, in place of `text`.
     media: Media | None = None
     caption: str = ""
+    # The key of the Post that it quotes, if any.
+    post: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ class Usage:
     dollars: float = 0.0
     # Tries that broke off partway, which a provider bills and never reports.
     unreported_tries: int = 0
+    # How many of the input tokens the provider read from its cache.
+    cached_tokens: int = 0
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(*map(add, astuple(self), astuple(other)))
@@ -90,6 +94,8 @@ class Completion:
     usage: Usage = Usage()
     # The model ran out of output tokens, or a content filter stopped it.
     cut_short: bool = False
+    # The model that answered, which may be a fallback.
+    model: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)

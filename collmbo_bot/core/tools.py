@@ -127,6 +127,8 @@ class Result:
     sources: tuple[Server, ...] = ()
     # With UNKNOWN: the text is the server's own error, such as a time-out of the service behind it.
     from_server: bool = False
+    # How long the call took, if it was sent.
+    seconds: float | None = field(default=None, compare=False)
     # The model chose the text, as it does what its code prints. So it is never the source of an address.
     model_written: bool = False
     # For the model, after the text. It is no part of the data that the result's id stands for.

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opentelemetry.trace import NoOpTracer, Span, StatusCode, Tracer
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
@@ -50,6 +50,7 @@ class Telemetry:
         self._calls = counter("tool_calls", "Tool calls.", "server", "tool", "outcome")
         self._call_time = histogram("tool_call_seconds", "How long tool calls took.", "server")
         self._tokens = counter("tokens", "Tokens that the model read and wrote.", "direction")
+        self._cached = counter("cached_tokens", "Input tokens that the provider read from its cache.")
         self._cost = counter("cost_dollars", "The model's cost, at LiteLLM's list prices.")
         self._running = Gauge("collmbo_turns_running", "Turns at work in this process.", registry=registry)
         self._backlog = Gauge("collmbo_backlog", "Turns that wait to be worked on.", registry=registry)
@@ -78,7 +79,7 @@ class Telemetry:
         logger.info("Turn ended as %s after %.2f s.", watch.ending, time.monotonic() - started)
 
     def call(self, tool: Tool, send: Callable[[], Result]) -> Result:
-        server = tool.server.name
+        server, started = tool.server.name, time.monotonic()
         with self._span(f"tool {tool.name}") as span, self._call_time.labels(server).time():
             result = send()
             span.set_attributes({"gen_ai.tool.name": tool.name, "collmbo.server": server})
@@ -87,7 +88,7 @@ class Telemetry:
                 span.set_status(StatusCode.ERROR)
         self._calls.labels(server, tool.name, result.outcome).inc()
         logger.info("Call of %s on %s: %s.", tool.name, server, result.outcome)
-        return result
+        return replace(result, seconds=time.monotonic() - started)
 
     def round(self, model: Model, prompt: Prompt) -> Generator[Text | Retracted, None, Completion]:
         with self._span("model") as span:
@@ -105,6 +106,7 @@ class Telemetry:
     def _count(self, usage: Usage) -> None:
         self._tokens.labels("input").inc(usage.input_tokens)
         self._tokens.labels("output").inc(usage.output_tokens)
+        self._cached.inc(usage.cached_tokens)
         self._cost.inc(usage.dollars)
 
     @contextmanager

@@ -105,13 +105,13 @@ class LiteLlmModel:
         for candidate in self._in_order():
             outcome = yield from self._complete_with_retries(candidate, prompt, wasted)
             if isinstance(outcome, Completion):
-                return replace(outcome, usage=sum(wasted, outcome.usage))
+                return replace(outcome, usage=sum(wasted, outcome.usage), model=candidate.route.name)
             if outcome.kind is FailureKind.TOO_LONG:
                 raise ContextOverflow(outcome.kind.value)
             if outcome.kind in ATTEMPTS:
                 candidate.rests_until = time.monotonic() + REST_SECONDS
             kinds.append(outcome.kind)
-        raise ModelError(kinds[0].value, sum(wasted, Usage()))
+        raise ModelError(kinds[0].value, sum(wasted, Usage()), self._candidates[0].route.name)
 
     def _complete_with_retries(
         self, candidate: _Candidate, prompt: Prompt, wasted: list[Usage]

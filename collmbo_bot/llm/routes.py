@@ -116,7 +116,11 @@ class Route:
             # LiteLLM raises a bare Exception for a model that has no price.
             with suppress(Exception):
                 dollars = sum(litellm.cost_per_token(model=self.real_name, usage_object=reported))
-        return Usage(reported.prompt_tokens or 0, reported.completion_tokens or 0, dollars)
+        # LiteLLM puts every provider's count here, and includes it in `prompt_tokens`.
+        cached = getattr(reported.prompt_tokens_details, "cached_tokens", None) or 0
+        return Usage(
+            reported.prompt_tokens or 0, reported.completion_tokens or 0, dollars, cached_tokens=cached
+        )
 
 
 def find_routes(settings: Settings) -> list[Route]:
