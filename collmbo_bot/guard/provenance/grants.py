@@ -47,9 +47,9 @@ def grant_covers(
     if is_payment(tool, origins.values):
         # Of two numbers, the asker's words do not show which is the price and which the quantity.
         is_clear = like or sum(map(is_numeral, choices)) <= 1
-        is_covered = is_clear and choices and _is_ordered_once_more(origins, choices, ahead)
+        is_covered = bool(is_clear and choices) and _is_ordered_once_more(origins, choices, ahead)
     else:
-        is_covered = like or (choices and all(map(origins.is_said, choices)))
+        is_covered = bool(like or (choices and all(map(origins.is_said, choices))))
     if not is_covered or _was_refused(origins):
         return False
     prose = [value for value in origins.values if is_prose(tool, value) and not origins.is_said(value)]
