@@ -13,7 +13,7 @@ from collmbo_bot.store.accounts import discard
 from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.guard_tables import charges, grants, spending
-from collmbo_bot.store.tables import calls, receipt_people, turns, votes
+from collmbo_bot.store.tables import calls, receipt_people, summaries, turns, votes
 
 # Small enough that no live turn waits long behind one transaction.
 _BATCH = 200
@@ -84,7 +84,8 @@ def expire_turns(
 def knows(database: Database, person: str, features: Sequence[Retention] = ()) -> bool:
     owners = (*OWNERS, *(each.owner for each in features))
     with database.read() as connection:
-        return any(connection.scalar(sa.select(sa.exists().where(owner == person))) for owner in owners)
+        theirs = [*(owner == person for owner in owners), _in_summary(person)]
+        return any(connection.scalar(sa.select(sa.exists().where(each))) for each in theirs)
 
 
 def is_writing(database: Database, person: str) -> bool:
@@ -115,6 +116,7 @@ def erase(
             connection.execute(deletion)
         discard(connection, attempts, attempts.c.person == person)
         discard(connection, credentials, credentials.c.person == person)
+        connection.execute(summaries.delete().where(_in_summary(person)))
         connection.execute(votes.delete().where(votes.c.person_id == person))
         connection.execute(grants.delete().where(grants.c.person == person))
         connection.execute(charges.delete().where(charges.c.person == person))
@@ -132,6 +134,10 @@ def empty_log(database: Database) -> bool:
         return True
     with database.read() as connection:
         return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+
+
+def _in_summary(person: str) -> sa.ColumnElement[bool]:
+    return summaries.c.people.contains(f" {person} ", autoescape=True)
 
 
 def _delete_turns(

@@ -12,6 +12,7 @@ from collmbo_bot.core.approvals import Quorum
 from collmbo_bot.core.causes import Cause
 from collmbo_bot.core.messages import AssistantMessage
 from collmbo_bot.core.questions import Answer, Question
+from collmbo_bot.core.summaries import Summary
 from collmbo_bot.core.tools import Media, Result, Server
 from collmbo_bot.core.turns import Call, Person
 
@@ -124,6 +125,17 @@ calls = sa.Table(
     # The bulky parts of the result, which later turns do not load.
     sa.Column("media", Stored(tuple[Media, ...])),
     sa.Column("whole_text", Stored(str)),
+)
+
+summaries = sa.Table(
+    "summaries",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _part_of("turn"),
+    sa.Column("conversation", sa.Text, nullable=False),
+    # The ids of all whose words it may hold, each between spaces.
+    sa.Column("people", sa.Text, nullable=False),
+    sa.Column("summary", Stored(Summary), nullable=False),
 )
 
 approvals = sa.Table(

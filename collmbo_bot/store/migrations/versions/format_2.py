@@ -28,6 +28,15 @@ def upgrade() -> None:
         sa.Column("claimed_until", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["approval_id"], ["approvals.id"], ondelete="CASCADE"),
     )
+    op.create_table(
+        "summaries",
+        sa.Column("id", sa.Text(), primary_key=True),
+        sa.Column("turn_id", sa.Text(), nullable=False, index=True),
+        sa.Column("conversation", sa.Text(), nullable=False),
+        sa.Column("people", sa.Text(), nullable=False),
+        sa.Column("summary", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["turn_id"], ["turns.id"], ondelete="CASCADE"),
+    )
     _move_flags_out_of_origins()
 
 

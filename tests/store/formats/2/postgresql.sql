@@ -97,6 +97,16 @@ CREATE TABLE public.marks (
     name text NOT NULL,
     value json NOT NULL
 );
+CREATE TABLE public.notes (
+    id text NOT NULL,
+    scope text NOT NULL,
+    owner text NOT NULL,
+    text text NOT NULL,
+    author text NOT NULL,
+    saved_at double precision NOT NULL,
+    outside boolean NOT NULL,
+    editor text
+);
 CREATE TABLE public.questions (
     id text NOT NULL,
     turn_id text NOT NULL,
@@ -145,6 +155,33 @@ CREATE TABLE public.spending (
     tokens bigint NOT NULL,
     dollars double precision NOT NULL
 );
+CREATE TABLE public.summaries (
+    id text NOT NULL,
+    turn_id text NOT NULL,
+    conversation text NOT NULL,
+    people text NOT NULL,
+    summary json NOT NULL
+);
+CREATE TABLE public.triggers (
+    id text NOT NULL,
+    owner text NOT NULL,
+    place json NOT NULL,
+    task json NOT NULL,
+    timezone text NOT NULL,
+    source json NOT NULL,
+    private_to json,
+    paused text NOT NULL,
+    idle_since double precision,
+    topic text NOT NULL,
+    firings json NOT NULL,
+    failures integer NOT NULL,
+    last_ended text,
+    holder text,
+    due_at double precision NOT NULL,
+    last_event_id text NOT NULL,
+    was_true boolean NOT NULL,
+    misses integer NOT NULL
+);
 CREATE TABLE public.turns (
     id text NOT NULL,
     surface text NOT NULL,
@@ -179,21 +216,23 @@ CREATE TABLE public.votes (
     at double precision NOT NULL,
     reason json
 );
-INSERT INTO public.approvals VALUES ('card-pending', '664169a9ee87fbe4cd143047d', NULL, '[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}]', '[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": [], "send_to": ""}]', '[]', 4102444800, false, 'thread', 'pending');
-INSERT INTO public.calls VALUES ('call-finished', '664169a9eaf4048aef85e5bc6', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}', true, '{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false, "model_written": false}', NULL, '"filled"');
-INSERT INTO public.calls VALUES ('call-pending', '664169a9ee87fbe4cd143047d', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}', false, NULL, NULL, NULL);
+INSERT INTO public.approvals VALUES ('card-pending', '66416e52867811f62f884d3fe', NULL, '[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}]', '[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": [], "send_to": ""}]', '[]', 4102444800, false, 'thread', 'pending');
+INSERT INTO public.calls VALUES ('call-finished', '66416e527218cadbc94602baf', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}', true, '{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false, "seconds": null, "model_written": false, "note": "", "notice": ""}', NULL, '"filled"');
+INSERT INTO public.calls VALUES ('call-pending', '66416e52867811f62f884d3fe', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}', false, NULL, NULL, NULL);
 INSERT INTO public.collmbo_format VALUES ('2');
 INSERT INTO public.grants VALUES ('grant-1', 'broker-1', 'broker', 'order', 'UALICE', '', NULL, NULL);
-INSERT INTO public.marks VALUES ('receipts', '"{\"receipts\":1,\"link\":\"3bc3e21ee57c8001351c58efc4d703304f3884f986b1e0a691bc3ff77f576cfc\",\"signature\":\"3b2ae36b97003bddb3a53e1e15f2f6c719e9c65fb14ca463a4edb6fa10427247b3b0394ab98ac8c0aed2a4debf9560dcfb8f2895aa16ad5de4ac1723782e0a08\"}"');
+INSERT INTO public.marks VALUES ('format:triggers', '{"steps": 1}');
+INSERT INTO public.marks VALUES ('format:memory', '{"steps": 1}');
+INSERT INTO public.marks VALUES ('receipts', '"{\"receipts\":1,\"link\":\"e871bf0084c9ab1763de34a01cee958fe7b32c3e79a68298ddca7de1060f0d3d\",\"signature\":\"614db8521f247650ddad142ade4a14cf0ebe8bbabcee37544a69595bdf11f65c94cb6a12b7cc71a8cc21e9450e251564ef4b18af710129c9fb36544f9bbc940b\"}"');
 INSERT INTO public.receipt_people VALUES ('UALICE', 1);
-INSERT INTO public.receipts VALUES (1, 'call:call-finished', '{"number":1,"parts":[{"role":"event","at":"2027-01-02T13:55:06.438+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"58b178144a9d78d710cd1fa2bacfc781"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"85aea0bf3042bf9c001e6d7faedd5950"}],"previous":"31bab5cb0c5a8e35bd9efb501903e8b58a698163feebebaf9adea0fdd8f3bf66","hash":"6cac77baf8ac37882e0c9055c716bb8d8890931e07aa804556f3934cf3b7d6ae","signature":"acb90393b3384792a099c52977e3868cf31eb01950b21b096d40a061e18bbfdf0313c0bd12a3afb4565228887902a0d6b97f4dc17d7e9c1b4cf17adf494a8e00"}');
-INSERT INTO public.rounds VALUES ('664169a9eaf4048aef85e5bc6', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}', false);
-INSERT INTO public.rounds VALUES ('664169a9ee87fbe4cd143047d', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}', false);
-INSERT INTO public.sealed VALUES ('vault', '\x84a0d8ec13ed14d0ca0c008914954108fab53c7568ae0bb4db5e10b6ddc61c36ee0bbe8e');
-INSERT INTO public.sealed VALUES ('receipts', '\x84a0d8ec13ed14d048843fca19ae4fdc132d2343021b777a7a62c088a32f668f47388b439ecea1fe9331d24bf7105ae32960e43289f0bcd7ceb0222098afca9511ccd704');
-INSERT INTO public.sealed VALUES ('token', '\x84a0d8ec13ed14d056fca48fbca2bb3c3daa00c0940e6a2ef5b433b4deb39b2359a0255240e439febfa76e2560d93ab0');
-INSERT INTO public.turns VALUES ('664169a9eaf4048aef85e5bc6', 'slack', 'finished', 'thread', 'C1', 'UALICE', 1798898106.4128041, '{}', NULL, 'done', NULL, 1, 1, NULL, 0, NULL, false, 0, 0, '{}', false, NULL, NULL, NULL);
-INSERT INTO public.turns VALUES ('664169a9ee87fbe4cd143047d', 'slack', 'pending', 'thread', 'C1', 'UALICE', 1798898106.4274757, '{"text": "BTC \u3092\u8cb7\u3063\u3066"}', NULL, 'parked', 4102444800, 1, 0, NULL, 1, 'card-pending', false, 0, 1, '{}', false, NULL, '{"kind": "message", "refused": false}', NULL);
+INSERT INTO public.receipts VALUES (1, 'call:call-finished', '{"number":1,"parts":[{"role":"event","at":"2027-01-02T14:15:57.010+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"edf33485254ca5296a9f9dc5db33d983"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"aa339af536f972adbbf3de094956b562"}],"previous":"9f404ca7c975aa86292b973d8a64b14b3cbb50424cbcff09d29e543123ce9377","hash":"e440eafbf96b54868592cbdd3775b099fb316e32d2c859829d79e7fc19b7b35f","signature":"86ec97220cc4b2920dd88ee6df39a984116f8bea227ad5c590ffcf8ea72d644ac7a4609660d96f27941677b0dba049fe71e955d4d0504bcacdc082bc936d890d"}');
+INSERT INTO public.rounds VALUES ('66416e527218cadbc94602baf', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": [], "steered": false, "repeats": null}', false);
+INSERT INTO public.rounds VALUES ('66416e52867811f62f884d3fe', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": [], "steered": false, "repeats": null}', false);
+INSERT INTO public.sealed VALUES ('vault', '\x84a0d8ec13ed14d0838a8f8a16ef5039e58d9bf313c55a3924c7922348f45b67ac342bb5');
+INSERT INTO public.sealed VALUES ('receipts', '\x84a0d8ec13ed14d0503834ad19578b433356e813fb97c5a9bee288d2508ea43b482e7bd93fcd9c1160d781fc0f7dcd793da321d74d953905af6d39375cb21799fe11dc40');
+INSERT INTO public.sealed VALUES ('token', '\x84a0d8ec13ed14d0435e3788514800e8da68a09b9f775040efe5e548859f5743cc1ea21f03715511e2a4b1bdf9f4840b');
+INSERT INTO public.turns VALUES ('66416e527218cadbc94602baf', 'slack', 'finished', 'thread', 'C1', 'UALICE', 1798899356.8688953, '{}', NULL, 'done', NULL, 1, 1, NULL, 0, NULL, false, 0, 0, '{}', false, NULL, NULL, NULL);
+INSERT INTO public.turns VALUES ('66416e52867811f62f884d3fe', 'slack', 'pending', 'thread', 'C1', 'UALICE', 1798899356.9523377, '{"text": "BTC \u3092\u8cb7\u3063\u3066"}', NULL, 'parked', 4102444800, 1, 0, NULL, 1, 'card-pending', false, 0, 1, '{}', false, NULL, '{"kind": "message", "refused": false, "optional": false, "steers": false}', NULL);
 ALTER TABLE ONLY public.announcements
     ADD CONSTRAINT announcements_pkey PRIMARY KEY (approval_id);
 ALTER TABLE ONLY public.approvals
@@ -216,6 +255,8 @@ ALTER TABLE ONLY public.grants
     ADD CONSTRAINT grants_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.marks
     ADD CONSTRAINT marks_pkey PRIMARY KEY (name);
+ALTER TABLE ONLY public.notes
+    ADD CONSTRAINT notes_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.questions
     ADD CONSTRAINT questions_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.receipt_people
@@ -230,6 +271,10 @@ ALTER TABLE ONLY public.sealed
     ADD CONSTRAINT sealed_pkey PRIMARY KEY (name);
 ALTER TABLE ONLY public.spending
     ADD CONSTRAINT spending_pkey PRIMARY KEY (day, person);
+ALTER TABLE ONLY public.summaries
+    ADD CONSTRAINT summaries_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.triggers
+    ADD CONSTRAINT triggers_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.turns
     ADD CONSTRAINT turns_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.votes
@@ -241,11 +286,15 @@ CREATE INDEX ix_charges_counter ON public.charges USING btree (counter, person, 
 CREATE INDEX ix_feeds_owner ON public.feeds USING btree (owner);
 CREATE INDEX ix_files_turn_id ON public.files USING btree (turn_id);
 CREATE UNIQUE INDEX ix_grants_tool ON public.grants USING btree (identity, tool, conversation, person);
+CREATE INDEX ix_notes_owner ON public.notes USING btree (owner);
 CREATE INDEX ix_questions_turn_id ON public.questions USING btree (turn_id);
 CREATE UNIQUE INDEX ix_receipts_id ON public.receipts USING btree (id);
 CREATE INDEX ix_schedules_next_at ON public.schedules USING btree (next_at);
 CREATE INDEX ix_schedules_owner ON public.schedules USING btree (owner);
 CREATE INDEX ix_schedules_running ON public.schedules USING btree (running);
+CREATE INDEX ix_summaries_turn_id ON public.summaries USING btree (turn_id);
+CREATE INDEX ix_triggers_owner ON public.triggers USING btree (owner);
+CREATE INDEX ix_triggers_topic ON public.triggers USING btree (topic);
 CREATE INDEX ix_turns_at ON public.turns USING btree (at);
 CREATE INDEX ix_turns_conversation ON public.turns USING btree (surface, conversation, at);
 CREATE INDEX ix_turns_due ON public.turns USING btree (surface, due_at);
@@ -264,5 +313,7 @@ ALTER TABLE ONLY public.questions
     ADD CONSTRAINT questions_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
 ALTER TABLE ONLY public.rounds
     ADD CONSTRAINT rounds_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.summaries
+    ADD CONSTRAINT summaries_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
 ALTER TABLE ONLY public.votes
     ADD CONSTRAINT votes_approval_id_fkey FOREIGN KEY (approval_id) REFERENCES public.approvals(id) ON DELETE CASCADE;

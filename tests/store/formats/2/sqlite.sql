@@ -24,7 +24,7 @@ CREATE TABLE approvals (
 	PRIMARY KEY (id), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "approvals" VALUES('card-pending','664169a9cd898ba1ebc6a5da1',NULL,'[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}]','[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": [], "send_to": ""}]','[]',4102444800.0,0,'thread','pending');
+INSERT INTO "approvals" VALUES('card-pending','66416e51d6773b73224168058',NULL,'[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}]','[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": [], "send_to": ""}]','[]',4102444800.0,0,'thread','pending');
 CREATE TABLE attempts (
 	name TEXT NOT NULL, 
 	person TEXT NOT NULL, 
@@ -49,8 +49,8 @@ CREATE TABLE calls (
 	PRIMARY KEY (id), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "calls" VALUES('call-finished','664169a9ca75348b3db65a9af',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}',1,'{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false, "model_written": false}',NULL,'"filled"');
-INSERT INTO "calls" VALUES('call-pending','664169a9cd898ba1ebc6a5da1',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}',0,NULL,NULL,NULL);
+INSERT INTO "calls" VALUES('call-finished','66416e51c0ddf5d45aa98c6fb',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}',1,'{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false, "seconds": null, "model_written": false, "note": "", "notice": ""}',NULL,'"filled"');
+INSERT INTO "calls" VALUES('call-pending','66416e51d6773b73224168058',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}',0,NULL,NULL,NULL);
 CREATE TABLE charges (
 	call_id TEXT NOT NULL, 
 	counter TEXT NOT NULL, 
@@ -116,7 +116,20 @@ CREATE TABLE marks (
 	value JSON NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "marks" VALUES('receipts','"{\"receipts\":1,\"link\":\"69a4a500ed30fc843ff57ea5452909734dbd69022b31b46cd1bfd51ddb5cd86d\",\"signature\":\"713cfaec5cc461c260754e514cbfc135d41bdaf262a686fd9680314881808d32b732a22599a55b796b814948a832b860b34513be3f81fb326c628ac4fecaf90d\"}"');
+INSERT INTO "marks" VALUES('format:triggers','{"steps": 1}');
+INSERT INTO "marks" VALUES('format:memory','{"steps": 1}');
+INSERT INTO "marks" VALUES('receipts','"{\"receipts\":1,\"link\":\"fb13c6617e9a91fd5a5af71d0b625ee72eff092f9bbc9d04e4434304541563c5\",\"signature\":\"8d3717ff5ff9d3c2d0ca584b289f2c42d8e8a569db07f74ea9d0159aab3f8e452c438b1de43adbc77267c1b23347fa1799e30e9da44acf573094fbfcb38af907\"}"');
+CREATE TABLE notes (
+	id TEXT NOT NULL, 
+	scope TEXT NOT NULL, 
+	owner TEXT NOT NULL, 
+	text TEXT NOT NULL, 
+	author TEXT NOT NULL, 
+	saved_at DOUBLE NOT NULL, 
+	outside BOOLEAN NOT NULL, 
+	editor TEXT, 
+	PRIMARY KEY (id)
+);
 CREATE TABLE questions (
 	id TEXT NOT NULL, 
 	turn_id TEXT NOT NULL, 
@@ -138,7 +151,7 @@ CREATE TABLE receipts (
 	line TEXT NOT NULL, 
 	PRIMARY KEY (number)
 );
-INSERT INTO "receipts" VALUES(1,'call:call-finished','{"number":1,"parts":[{"role":"event","at":"2027-01-02T13:55:06.299+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"6a2ad86652d716d58578bd652238f9cb"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"74874f1dc984cc207b40c0f4e406a15b"}],"previous":"421498be67d26b1221019d74d7dfffd2501d5e4e2c91290f5af1a5334d7502a0","hash":"091777274677317e25c7cf4344ff35cfa210e08e03763b41c631e643b0bdf6df","signature":"01fed86cb950aa3912081de6a4241d2a72d4efcab4a6922b55f69efbaf06e0380bb40d1c5d0a712ab0417ed2722a98f280e1c1fc48416c4daa33befecf29020f"}');
+INSERT INTO "receipts" VALUES(1,'call:call-finished','{"number":1,"parts":[{"role":"event","at":"2027-01-02T14:15:56.279+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"b865974a0e7f91fee59e53f2853966ae"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"eea73d6952bd4e04fcf9bbaba01b5acf"}],"previous":"7a96ff0ee767e9aafc1e166a8e629668bda1847b403b3881ab23d0f77e465bcf","hash":"130872fc79b8651979417d90d7bad36bcaa3ade0b583c46f986838fb5e0d5ed9","signature":"0a009402d455f8f821e367f90f75d482950d9a596b6bc8973ff6f62cf57c6c8fb6500d5716a619c2e8ff6cc6d4b6b40e810426ddd467589d288e37f86933b807"}');
 CREATE TABLE rounds (
 	turn_id TEXT NOT NULL, 
 	number INTEGER NOT NULL, 
@@ -147,8 +160,8 @@ CREATE TABLE rounds (
 	PRIMARY KEY (turn_id, number), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "rounds" VALUES('664169a9ca75348b3db65a9af',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}',0);
-INSERT INTO "rounds" VALUES('664169a9cd898ba1ebc6a5da1',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": []}',0);
+INSERT INTO "rounds" VALUES('66416e51c0ddf5d45aa98c6fb',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": [], "steered": false, "repeats": null}',0);
+INSERT INTO "rounds" VALUES('66416e51d6773b73224168058',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": [], "steered": false, "repeats": null}',0);
 CREATE TABLE schedules (
 	id TEXT NOT NULL, 
 	owner TEXT NOT NULL, 
@@ -171,15 +184,45 @@ CREATE TABLE sealed (
 	value BLOB NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "sealed" VALUES('vault',X'84A0D8EC13ED14D05D6FC74BE05A7A46DB625556EC3C3EBEDC667CC0EA3182993BA32E3E');
-INSERT INTO "sealed" VALUES('receipts',X'84A0D8EC13ED14D04725F7032886E9DA0CE886E7E5511ABB5D461662842BBAC3F6CCEA148FEAA999ED08BCC256C69F61CF963EDCB8A5D52D7EEE5905E84A366C99F83C30');
-INSERT INTO "sealed" VALUES('token',X'84A0D8EC13ED14D00513070D4D1AE253135DBFA9B58228C5ED65CA42C4C8DD499D51237BAC7C6C3610212A0814F5468C');
+INSERT INTO "sealed" VALUES('vault',X'84A0D8EC13ED14D0A2FE893386C1DF95BE2E2DBCD137458802D2B7377D7CBE16738F4C61');
+INSERT INTO "sealed" VALUES('receipts',X'84A0D8EC13ED14D08C6957B5F92A2092BFC975A6FCB62FB3DF1130AC49D363CE9E196782F83FD965399DAE746BA2FFC05F7AA388834942C930D24D540FA9C0003A5235DD');
+INSERT INTO "sealed" VALUES('token',X'84A0D8EC13ED14D02C86D8DC8F05DA4FB8B93D8EE86E2DE372B2654874DBCADBB99B9883F1108B174F1C9A46F79AA34D');
 CREATE TABLE spending (
 	day DOUBLE NOT NULL, 
 	person TEXT NOT NULL, 
 	tokens BIGINT NOT NULL, 
 	dollars DOUBLE NOT NULL, 
 	PRIMARY KEY (day, person)
+);
+CREATE TABLE summaries (
+	id TEXT NOT NULL, 
+	turn_id TEXT NOT NULL, 
+	conversation TEXT NOT NULL, 
+	people TEXT NOT NULL, 
+	summary JSON NOT NULL, 
+	PRIMARY KEY (id), 
+	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
+);
+CREATE TABLE triggers (
+	id TEXT NOT NULL, 
+	owner TEXT NOT NULL, 
+	place JSON NOT NULL, 
+	task JSON NOT NULL, 
+	timezone TEXT NOT NULL, 
+	source JSON NOT NULL, 
+	private_to JSON, 
+	paused TEXT NOT NULL, 
+	idle_since DOUBLE, 
+	topic TEXT NOT NULL, 
+	firings JSON NOT NULL, 
+	failures INTEGER NOT NULL, 
+	last_ended TEXT, 
+	holder TEXT, 
+	due_at DOUBLE NOT NULL, 
+	last_event_id TEXT NOT NULL, 
+	was_true BOOLEAN NOT NULL, 
+	misses INTEGER NOT NULL, 
+	PRIMARY KEY (id)
 );
 CREATE TABLE turns (
 	id TEXT NOT NULL, 
@@ -204,8 +247,8 @@ CREATE TABLE turns (
 	memo JSON NOT NULL, claimable BOOLEAN DEFAULT 0 NOT NULL, attended_at DOUBLE, cause JSON, resumed_leg INTEGER, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "turns" VALUES('664169a9ca75348b3db65a9af','slack','finished','thread','C1','UALICE',1.79889810627965545655e+09,'{}',NULL,'done',NULL,1,1,NULL,0,NULL,0,0,0,'{}',0,NULL,NULL,NULL);
-INSERT INTO "turns" VALUES('664169a9cd898ba1ebc6a5da1','slack','pending','thread','C1','UALICE',1.79889810629225468637e+09,'{"text": "BTC \u3092\u8cb7\u3063\u3066"}',NULL,'parked',4102444800.0,1,0,NULL,1,'card-pending',0,0,1,'{}',0,NULL,'{"kind": "message", "refused": false}',NULL);
+INSERT INTO "turns" VALUES('66416e51c0ddf5d45aa98c6fb','slack','finished','thread','C1','UALICE',1.79889935614281892776e+09,'{}',NULL,'done',NULL,1,1,NULL,0,NULL,0,0,0,'{}',0,NULL,NULL,NULL);
+INSERT INTO "turns" VALUES('66416e51d6773b73224168058','slack','pending','thread','C1','UALICE',1.79889935623136210446e+09,'{"text": "BTC \u3092\u8cb7\u3063\u3066"}',NULL,'parked',4102444800.0,1,0,NULL,1,'card-pending',0,0,1,'{}',0,NULL,'{"kind": "message", "refused": false, "optional": false, "steers": false}',NULL);
 CREATE TABLE votes (
 	approval_id TEXT NOT NULL, 
 	person_id TEXT NOT NULL, 
@@ -233,4 +276,8 @@ CREATE INDEX ix_approvals_turn_id ON approvals (turn_id);
 CREATE INDEX ix_calls_turn_id ON calls (turn_id);
 CREATE INDEX ix_files_turn_id ON files (turn_id);
 CREATE INDEX ix_questions_turn_id ON questions (turn_id);
+CREATE INDEX ix_summaries_turn_id ON summaries (turn_id);
+CREATE INDEX ix_triggers_topic ON triggers (topic);
+CREATE INDEX ix_triggers_owner ON triggers (owner);
+CREATE INDEX ix_notes_owner ON notes (owner);
 COMMIT;

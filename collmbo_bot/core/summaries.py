@@ -1,0 +1,13 @@
+"""What stands in for the earlier part of a conversation, once the model's window is full."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Summary:
+    # The model's own words, or excerpts if it gave none.
+    text: str
+    # A digest of each message, round and note that it was made from. It is void once any of them changes.
+    covers: frozenset[str]
+    # The digest of the message that was being answered, which stays in view.
+    question: str
