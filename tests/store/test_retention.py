@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from collmbo_bot.app import App
 from collmbo_bot.commands.erase import erase
 from collmbo_bot.core.controls import Grant, Spending
+from collmbo_bot.core.summaries import Summary
 from collmbo_bot.core.turns import Person
 from collmbo_bot.features.feeds.feed import Feed
 from collmbo_bot.features.feeds.store import Feeds, feeds
@@ -25,6 +26,7 @@ from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.past_calls import past_calls
 from collmbo_bot.store.retention import OWNERS, expire
+from collmbo_bot.store.summaries import SummaryStore
 from collmbo_bot.store.tables import calls, metadata, questions, sealed, turns
 from collmbo_bot.store.turns import TurnQueue
 from collmbo_bot.store.vault import Vault
@@ -118,7 +120,9 @@ def test_erase_leaves_no_trace_of_a_person_even_while_a_bot_has_the_database_ope
     hers = begin(database, "a", text="plan-xyzzy " * 2000)
     fill(hers, "result-xyzzy")
     fill_her_other_tables(database, hers)
-    card = park(begin(database, "b", person=BOB, text="his own words"))
+    his = begin(database, "b", person=BOB, text="his own words")
+    SummaryStore(his.lease, (), [BOB.id, ALICE.id]).add(Summary("xyzzy", frozenset(), ""), lambda _: None)
+    card = park(his)
     ApprovalStore(database).vote(card.id, Person(ALICE.id, ALICE.name, admin=True), approve=True)
     with database.write() as transaction:
         receipts.append(transaction, ReceiptEntry.of_call(order_of(hers), hers.turn.request, ALICE))
