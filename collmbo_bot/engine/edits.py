@@ -1,6 +1,7 @@
 """Checks a person's edit of a call, and tells the model of it."""
 
 import json
+from collections.abc import Callable
 
 from collmbo_bot.core.call_forms import InvalidEdit
 from collmbo_bot.core.tools import Json, ToolSpec
@@ -9,11 +10,14 @@ from collmbo_bot.engine.arguments import schema_problems
 from collmbo_bot.locales.phrases import phrase
 
 
-def checked_edit(call: Call, arguments: Json, editor: str) -> Edit:
+def checked_edit(call: Call, arguments: Json, editor: str, mask: Callable[[str], str]) -> Edit:
     """Return what the arguments change in a card's call. Raises InvalidEdit."""
     edit = Edit(editor, _differing(call.arguments, arguments), _differing(arguments, call.arguments))
     if not (changed := edit.before | edit.after):
         raise InvalidEdit({"": phrase("Nothing was changed.")})
+    for name, value in edit.after.items():
+        if mask(text := json.dumps(value, ensure_ascii=False)) != text:
+            raise InvalidEdit({name: phrase("This holds one of the bot's secrets, which no card may show.")})
     spec = ToolSpec(call.tool, "", call.schema)
 
     def problems(given: Json) -> list[str]:

@@ -1,6 +1,6 @@
 """Where surfaces hand in messages and decisions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from collmbo_bot.core.approvals import MAX_REASON, Approval, Vote
 from collmbo_bot.core.questions import Answer
@@ -14,8 +14,9 @@ from collmbo_bot.store.questions import QuestionStore
 
 
 class StoredTurnService:
-    def __init__(self, database: Database, runner: Runner) -> None:
-        self._runner = runner
+    def __init__(self, database: Database, runner: Runner, mask: Callable[[str], str] = str) -> None:
+        """`mask` hides the bot's secrets in a text."""
+        self._runner, self._mask = runner, mask
         self._approvals = ApprovalStore(database)
         self._questions = QuestionStore(database)
 
@@ -38,14 +39,15 @@ class StoredTurnService:
         # Checking a schema takes a library that start-up need not wait for.
         from collmbo_bot.engine.edits import checked_edit
 
-        taken = self._approvals.edit(approval_id, person, call.id, checked_edit(call, arguments, person.id))
+        edit = checked_edit(call, arguments, person.id, self._mask)
+        taken = self._approvals.edit(approval_id, person, call.id, edit)
         self._runner.wake()
         return taken
 
     def vote(
         self, approval_id: str, person: Person, *, approve: bool, reason: str = ""
     ) -> tuple[Vote, Approval | None]:
-        reason = " ".join(reason.split())[:MAX_REASON]
+        reason = " ".join(self._mask(reason).split())[:MAX_REASON]
         outcome = self._approvals.vote(approval_id, person, approve=approve, reason=reason)
         self._runner.wake()
         return outcome

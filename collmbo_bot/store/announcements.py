@@ -17,9 +17,12 @@ from collmbo_bot.store.tables import announcements, approvals, calls, new_id, tu
 CLAIM_SECONDS = 30
 
 _VOTES = sa.select(sa.func.count()).where(votes.c.approval_id == approvals.c.id).scalar_subquery()
-# The turn is done with the card: it has acted on the decision.
-_SETTLED = (approvals.c.decision != Decision.PENDING) & (
-    turns.c.due_at.is_(None) | (sa.func.coalesce(turns.c.card, "") != approvals.c.id)
+_MOVED_ON = turns.c.state.in_(("done", "paused")) | (
+    (turns.c.state == "parked") & (sa.func.coalesce(turns.c.card, "") > approvals.c.id)
+)
+# Nothing more can happen to it. An approved card may yet be withdrawn, until its turn has acted on it.
+_SETTLED = approvals.c.decision.not_in((Decision.PENDING, Decision.APPROVED)) | (
+    (approvals.c.decision == Decision.APPROVED) & _MOVED_ON
 )
 _STATES = sa.select(
     announcements.c.approval_id,
@@ -45,7 +48,7 @@ class Announcement:
     messages: Json = field(default_factory=dict)
     is_new: bool = False
     reminder_due: bool = False
-    # The turn has acted on the decision, so this is the last claim.
+    # Nothing more can happen to the card, so this is the last claim.
     settled: bool = False
 
 

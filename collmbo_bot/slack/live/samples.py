@@ -75,7 +75,9 @@ def sample_cards(me: Identity, channel: str) -> dict[str, cards.Card]:
         "answered": cards.answered_card(asked, Answer("accept")),
         "retry": cards.resume_card(Resumable("sample", 0, failed=True)),
         "share": cards.share_card("sample"),
-        "shared": cards.shared_card(me.user, {"text": "An answer", "blocks": [paragraph("An answer")]}),
+        "shared": cards.shared_card(
+            me.user, {"text": "An answer", "blocks": [paragraph("An answer")]}, "Shared by "
+        ),
         "private thread": cards.branch_card(channel, "1.0", "1.0", "A request"),
         "guide": guide(me, COMMAND, []),
     }
