@@ -14,6 +14,7 @@ from tests.fakes.hosted.algovesta.oauth import OAuthAlgoVesta
 from tests.fakes.hosted.wealthfront import Wealthfront
 from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack, markup
+from tests.fakes.slack.directory import Channel
 from tests.harness import Bot
 from tests.harness.sign_ins import recipe
 from tests.programs import free_port
@@ -362,3 +363,22 @@ def test_a_first_sign_in_shows_no_failed_step(world):
         ("connect (algovesta) · needs a sign-in", "complete"),
         ("get_portfolio_context (algovesta)", "complete"),
     ]
+
+
+def test_a_second_approver_of_a_personal_order_gets_it_by_dm_even_if_the_rule_names_a_channel(tmp_path):
+    approvers = "{admins: true, asker: false, send_to: C012AB3CD}"
+    policy = f"rules: [{{name: Four eyes, tool: place_order, then: ask, approvers: {approvers}}}]"
+    with started(tmp_path, POLICY=policy) as world:
+        slack, buyer, boss = world.slack, world.person(), world.slack.add_user("boss", admin=True)
+        channel = slack.workspace.channels["C012AB3CD"] = Channel("C012AB3CD", "approvals")
+        thread, _, _ = world.begin(buyer, "for my divorce, buy")
+        world.paste(buyer, world.algovesta)
+        card, copy = thread.wait_for_card(), slack.conversation(slack.dm_channel(boss)).wait_for_card()
+        assert "size_usd: 250" in copy.text
+        assert "divorce" not in json.dumps(copy.message.wire())
+        copy.click("Approve")
+        slack.wait_for(lambda: "Approved so far by boss" in card.message.full_text)
+        card.click("Approve")
+
+        slack.wait_for(lambda: f"Approved by boss, {buyer.name}" in copy.message.full_text)
+        assert channel.messages == {}
