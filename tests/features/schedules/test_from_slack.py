@@ -147,7 +147,7 @@ def test_a_backtest_job_is_followed_to_its_end_in_its_own_thread(bot):
     run_schedule(bot, user, status, say("The backtest is done."))
 
     assert "DONE" in bot.model.requests[1].results[-1]
-    assert [message.text for message in thread.bot_messages[before:]] == ["The backtest is done."]
+    assert [each.text for each in thread.bot_messages[before:]] == [f"The backtest is done.\n<@{user.id}>"]
     assert "You have no schedules" in bot.slack.open_home(user).text
 
 
