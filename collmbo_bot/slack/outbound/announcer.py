@@ -14,6 +14,7 @@ from slack_sdk.errors import SlackApiError
 
 from collmbo_bot.core.approvals import DIRECT, Approval, Decision, Quorum
 from collmbo_bot.core.surface import LeaseLost, Undelivered
+from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.translation import speaking
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
 from collmbo_bot.slack.lookups import PAGE, cause, direct_channel, pages
@@ -218,7 +219,7 @@ class Announcer:
                     if found := marked.get(f"{claimed.approval.id}/{name}"):
                         known["ts"] = found[-1]
 
-    def _body(self, claimed: Announcement, card: Callable[[], Card], reader: str | None) -> dict[str, object]:
+    def _body(self, claimed: Announcement, card: Callable[[], Card], reader: str | None) -> Json:
         with speaking(partial(self._language, reader or claimed.approval.asker)):
             made = card()
         return {"text": made.text, "blocks": made.blocks}
