@@ -3,6 +3,7 @@
 import asyncio
 import ctypes
 import gc
+import re
 import threading
 from contextlib import suppress
 from contextvars import ContextVar
@@ -12,7 +13,11 @@ from typing import Self
 LARGE_BYTES = 128_000
 # Anything larger counts as this much, so that it leaves room for others of a moderate size.
 LARGEST_BYTES = 32_000_000
+# Parsed, a value takes a few hundred bytes, however short its text.
+MAX_JSON_VALUES = 1_000_000
 
+# Each value but the first follows a comma or a bracket that is outside the strings.
+_TOO_MANY_VALUES = re.compile(rf'(?:(?:[^",\[{{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{{]){{{MAX_JSON_VALUES}}}+')
 _POLL_SECONDS = 0.01
 _COLLECT_AFTER_BYTES = 8_000_000
 _M_MMAP_THRESHOLD = -3
@@ -95,6 +100,20 @@ RESULT_MEDIA = MemoryBudget(100_000_000)
 
 # The running call's part of PROCESSING. The engine closes it once the result is stored.
 call_memory: ContextVar[Reservation | None] = ContextVar("call_memory", default=None)
+
+
+def room_for_json(text: str) -> int:
+    """Return how much of PROCESSING a message needs, for its length or for its values, in its strings too."""
+    return min(max(len(text), _separators(text) * (LARGEST_BYTES // MAX_JSON_VALUES)), LARGEST_BYTES)
+
+
+def has_too_many_values(text: str) -> bool:
+    """Say whether JSON would take too much memory to parse."""
+    return len(text) >= MAX_JSON_VALUES <= _separators(text) and bool(_TOO_MANY_VALUES.match(text))
+
+
+def _separators(text: str) -> int:
+    return sum(map(text.count, ",[{"))
 
 
 def reserve_for_stored_text(given_up: threading.Event) -> None:

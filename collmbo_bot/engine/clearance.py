@@ -23,7 +23,8 @@ from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.journal import Journal
 
 _GONE = Result(Outcome.UNSENT, "The tool is not available now.")
-_STALE = Deny(phrase("The bot was down for so long that this call is out of date."))
+# Nobody is shown this: the writes are judged again, and then they ask.
+_STALE = Deny("The turn went stale while its intents were being recorded.")
 _REHEARSED = Result(Outcome.REHEARSED, "The policy has this server in a dry run.")
 _HELD_BACK = Result(
     Outcome.UNSENT,
@@ -136,7 +137,11 @@ class Clearance:
                 for each, verdict in zip(group, verdicts, strict=True)
             }
         real = [_warned(each) for each in group if not each.judgement.dry_run]
-        if objections := self._intend(real):
+        if (objections := self._intend(real)) and _STALE in objections.values():
+            aged, facts = [replace(each.context, stale=True) for each in group], group[0].judgement.facts
+            again = self.journal.lease.read(lambda store: self.gate.judge_round(store, aged, facts))
+            return self._decide_group(again, card)
+        if objections:
             return _refused(group, objections)
         sendings = {each.context.call.id: self._sending(each.context) for each in real}
         return {each.context.call.id: sendings.get(each.context.call.id, _REHEARSED) for each in group}
@@ -187,9 +192,7 @@ def _refusal(judged: Judged, card: Approval | None) -> Deny | None:
     context, judgement = judged
     if isinstance(judgement.verdict, Deny):
         return judgement.verdict
-    if not card:
-        return None
-    return _STALE if context.stale and not context.tool.read_only else outdated(card, context, judgement)
+    return outdated(card, context, judgement) if card else None
 
 
 def _refused(

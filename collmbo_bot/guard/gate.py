@@ -121,7 +121,7 @@ class Gate:
             ruling = self._against_store(transaction, context, ruling, ahead)
         verdict = ruling.verdict
         if not isinstance(verdict, Deny):
-            verdict = self._with_doubts(verdict, context)
+            verdict = self._with_doubts(verdict, context, ahead)
         verdict = verdict or self._by_default(transaction, context, ahead)
         if not isinstance(verdict, Deny):
             verdict = self._with_destinations(transaction, verdict, context)
@@ -202,7 +202,7 @@ class Gate:
         asks_more = isinstance(now.verdict, Ask) and now.verdict != before.verdict
         return Judged(context, Judgement(_RELOADED) if asks_more or now.dry_run else now)
 
-    def _with_doubts(self, verdict: Allow | Ask | None, context: CallContext) -> Verdict | None:
+    def _with_doubts(self, verdict: Allow | Ask | None, context: CallContext, ahead: Sequence[Judged]) -> Verdict | None:
         """A doubt, or a tool that insists on its card, asks first, whatever else allows the call."""
         try:
             terms = context.tool.confirmation(context) if context.tool.confirmation else None
@@ -212,7 +212,7 @@ class Gate:
         ephemeral_database = _EACH_WRITE if self.ephemeral_database and not context.tool.read_only else None
         overtaken = _OVERTAKEN if context.overtaken and not context.tool.read_only else None
         stale = _STALE if context.stale and not context.tool.read_only else None
-        doubts = tuple(filter(None, [terms, _may_have_run(context), overtaken, stale, ephemeral_database]))
+        doubts = tuple(filter(None, [terms, _may_have_run(context), _repeated(context, ahead), overtaken, stale, ephemeral_database]))
         if not doubts:
             return verdict
         ask = verdict if isinstance(verdict, Ask) else Ask((_asker(context),))
@@ -293,7 +293,12 @@ def outdated(card: Approval, context: CallContext, judgement: Judgement) -> Deny
 
 
 def renewed_ask(card: Approval, context: CallContext, judgement: Judgement) -> Ask | None:
-    """Return what a new card must ask, if values or totals are no longer what this one was approved on."""
+    """Return what a new card must ask, if values or totals are no longer what this one was approved on.
+
+    So too if the approved write has since lain unattended for too long.
+    """
+    if context.stale and not context.tool.read_only and isinstance(judgement.verdict, Ask):
+        return judgement.verdict
     now = judgement.assessment
     if not (now and (now.values or any(limit.left < 0 for limit in now.limits))):
         return None
@@ -369,6 +374,18 @@ def calls_in_doubt(call: Call, earlier: Sequence[Call]) -> list[Call]:
     left = [other for other in same if not (other.result and other.result.outcome is Outcome.UNSENT)]
     checked = {id for other in left for id in other.despite}
     return [other for other in same if other.in_doubt and other.id not in checked]
+
+
+def _repeated(context: CallContext, ahead: Sequence[Judged]) -> str | None:
+    """Models and their streams sometimes double a call, and each copy gets an idempotency key of its own."""
+    tool = context.tool
+
+    def gist(call: Call) -> object:
+        return call.server, call.tool, {k: v for k, v in call.arguments.items() if k != tool.key_parameter}
+
+    if tool.read_only or context.call.sent or gist(context.call) not in (gist(e.context.call) for e in ahead):
+        return None
+    return phrase("The very same {tool} call is here more than once, and each will run.", tool=tool.name)
 
 
 def _may_have_run(context: CallContext) -> str | None:

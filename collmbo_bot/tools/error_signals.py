@@ -4,8 +4,10 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
+from collmbo_bot.core.memory import has_too_many_values
 from collmbo_bot.core.tools import Json
 
 # Keys and values are matched in snake case, so `errorCode` and `Error-Code` are both `error_code`.
@@ -24,6 +26,7 @@ _EXIT_CODE_KEY = re.compile(r"(exit|ret|return)_?(code|status)")
 _MESSAGE_KEYS = {"message", "msg", "detail", "details", "reason", "description"}
 # Warnings, and what an object says of its own past, are no verdict on this call.
 _ASIDE_KEY = re.compile(r"(.+_)?(last|previous|prev|history|logs?|warnings?)(_.+)?")
+_TELLING_KEYS = (_SUCCESS_KEY, _ERROR_KEY, _QUALIFIED_ERROR_KEY, _TIMEOUT_KEY, _STATUS_KEY, _HTTP_STATUS_KEY, _EXIT_CODE_KEY)
 
 _NO_ERROR = {"", "0", "false", "none", "null", "nil", "no_error", "no_errors", "ok", "success", "n_a"}
 _FAILURE = re.compile(
@@ -37,6 +40,8 @@ _BEFORE_JSON = re.compile(r"[\s`\ufeff]*+(json\s++)?(?=[{\[])")
 _DECODER = json.JSONDecoder()
 
 Signal = tuple[str, Any]
+# Stands for whatever may be in JSON that is too large to parse.
+UNCHECKED: Signal = ("error", "not checked")
 
 
 def write_errors(answers: Sequence[Any], tool: str, arguments: Json) -> list[Signal]:
@@ -70,40 +75,56 @@ def read_errors(answers: Sequence[Any]) -> list[Signal]:
 
 
 def tells_of_lost_answer(signals: Sequence[Signal]) -> bool:
-    """Say whether the server itself got no clear answer from the service behind it."""
+    """Say whether the server itself got no clear answer from the service behind it, or ours could not be checked."""
     return any(
-        _TIMEOUT_KEY.fullmatch(key)
+        (key, value) == UNCHECKED
+        or _TIMEOUT_KEY.fullmatch(key)
         or (_HTTP_STATUS_KEY.fullmatch(key) and 500 <= (_number(value) or 0) < 600)
         or (isinstance(value, str) and _LOST_ANSWER.search(value))
         for key, value in signals
     )
 
 
+def too_large_to_parse(texts: Sequence[str]) -> bool:
+    """Say whether the JSON among these texts has too many values."""
+    return has_too_many_values(",".join(filter(_BEFORE_JSON.match, texts)))
+
+
 def parsed(text: str) -> Any:
     """Return the JSON value that the text holds, or else the text."""
     try:
-        return json.loads(text)
+        return text if too_large_to_parse([text]) else json.loads(text)
     except (ValueError, RecursionError):
         return text
 
 
 def _fields(values: Sequence[Any]) -> Iterator[Signal]:
-    """Yield every key, in snake case, with its value. JSON inside a string counts too."""
-    waiting, names = list(values), dict[str, str]()
+    """Yield each key that could tell of an error, in snake case, with its value. JSON inside a string counts too."""
+    waiting, kind_of = list(values), lru_cache(1024)(_kind_of_key)
     while waiting:
         match waiting.pop():
             case dict(fields):
-                if _is_bare_error_code(fields):
+                if "code" in fields and _is_bare_error_code(fields):
                     yield "error_code", fields["code"]
                 for key, value in fields.items():
-                    name = names.get(key) or names.setdefault(key, _snake(key[:_LONGEST_STATUS]))
-                    if not _ASIDE_KEY.fullmatch(name):
+                    name, aside, telling = kind_of(key)
+                    if telling and not aside:
                         yield name, value
+                    if not aside and isinstance(value, dict | list | str):
                         waiting.append(value)
             case list(items):
                 waiting += items
-            case str(text):
-                waiting += _leading_json(text)
+            case str(text) if _BEFORE_JSON.match(text):
+                if has_too_many_values(text):
+                    yield UNCHECKED
+                else:
+                    waiting += _leading_json(text)
+
+
+def _kind_of_key(key: str) -> tuple[str, bool, bool]:
+    """Return it in snake case, whether it is an aside, and whether it could tell of an error."""
+    name = _snake(key[:_LONGEST_STATUS])
+    return name, bool(_ASIDE_KEY.fullmatch(name)), any(each.fullmatch(name) for each in _TELLING_KEYS)
 
 
 def _leading_json(text: str) -> Iterator[Any]:

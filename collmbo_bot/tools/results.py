@@ -14,7 +14,7 @@ from collmbo_bot.core.tools import Json, Media, Outcome, Result, Tool
 from collmbo_bot.text import decoded
 from collmbo_bot.tools.client.listing import entries, words
 from collmbo_bot.tools.config_secrets import without_keys
-from collmbo_bot.tools.error_signals import parsed, read_errors, tells_of_lost_answer, write_errors
+from collmbo_bot.tools.error_signals import UNCHECKED, parsed, read_errors, tells_of_lost_answer, too_large_to_parse, write_errors
 
 _TEXTUAL = re.compile(r"text/.*|.*[/+](json|xml|yaml)|application/(javascript|x-yaml|x-ndjson|toml|sql)")
 # Without the zeros that end a fraction, so that 1.50 is 1.5.
@@ -30,13 +30,16 @@ def tool_result(reply: Json, tool: Tool, arguments: Json) -> Result:
     texts = [part for part in parts if isinstance(part, str)]
     # Parsed, a table takes up to twenty times its size, and a read's error is never so long.
     is_data = tool.read_only and structured is None and sum(map(len, texts)) > LARGE_BYTES
-    values = [] if is_data else [parsed(text) for text in texts]
+    unparsed = is_data or too_large_to_parse(texts)
+    values = [] if unparsed else [parsed(text) for text in texts]
     if structured is not None and not _repeats(structured, texts, values):
         parts = _shown_once(parts, structured, values)
     if tool.read_only:
         errors = read_errors([structured, _unwrapped(structured), *(values if len(values) == 1 else ())])
     else:
-        errors = write_errors([structured, *values], tool.name, arguments)
+        errors = [UNCHECKED] if unparsed else write_errors([structured, *values], tool.name, arguments)
+    if UNCHECKED in errors:
+        parts = ["[The answer has too many values for the host to check it for errors.]", *parts]
     if reply.get("isError") not in (None, False, "false"):
         errors += [("error", text) for text in texts or [""]]
     if errors and not tool.read_only and tells_of_lost_answer(errors):

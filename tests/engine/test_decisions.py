@@ -211,16 +211,33 @@ class OutageAfterTheClick(Clock):
         return time.time() + DAY * self.clicked
 
 
-def test_an_approved_order_that_an_outage_held_up_is_not_sent_late(bot, model, broker):
-    model.will(*orders(5), say("Too late."))
+def test_an_approved_order_that_an_outage_held_up_asks_again(bot, model, broker):
+    model.will(*orders(5), say("Done."))
     message = bot.send()
     card = message.leg().card
 
     bot.app.database.clock = OutageAfterTheClick()
     bot.turn_service.vote(card.id, ALICE, approve=True)
 
-    assert "out of date" in message.leg().notices
-    assert broker.orders == []
+    again = message.leg().card
+    assert ("out of date" in again.reasons[0], broker.orders) == (True, [])
+
+    bot.app.database.clock = Clock()
+    bot.turn_service.vote(again.id, ALICE, approve=True)
+
+    assert (message.leg().text, broker.orders) == ("Done.", [5])
+
+
+@pytest.mark.parametrize("tool", ["order-0", "keyed_order-0"])
+def test_the_very_same_write_twice_in_a_round_asks_whatever_allows_it(start, model, broker, tool):
+    bot = start(POLICY=ALLOW)
+    model.will([call(tool, usd=5), call(tool, usd=6), call(tool, usd=5.0)], say("Done."))
+    card = (message := bot.send()).leg().card
+    assert ("more than once" in card.reasons[0], broker.orders) == (True, [])
+
+    bot.turn_service.vote(card.id, ALICE, approve=True)
+
+    assert (message.leg().text, sorted(broker.orders)) == ("Done.", [5, 5, 6])
 
 
 def test_an_approval_is_for_the_tool_as_it_was_described(bot, model, broker, monkeypatch):

@@ -111,7 +111,7 @@ def test_no_turn_ends_in_silence(bot, model, step, notice):
 
 
 def test_a_failure_of_our_own_gives_a_plain_notice(bot, model):
-    bot.surface.read = lambda turn: 1 / 0
+    bot.surface.history = lambda turn: 1 / 0
 
     assert bot.ask().notices == "Something went wrong on my side, and I could not finish. Please ask again."
 

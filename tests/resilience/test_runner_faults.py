@@ -171,7 +171,7 @@ def test_a_turn_that_can_never_be_played_ends_with_a_notice_and_frees_its_thread
 
 def test_a_write_that_a_locked_database_held_up_is_not_sent_late(start, model, broker, monkeypatch, tmp_path):
     monkeypatch.setattr(database, "WAIT_SECONDS", 0.2)
-    model.will(call("order-0", usd=5), say("Too late."))
+    model.will(call("order-0", usd=5))
     intend = Journal.intend
 
     def locked_for_an_hour(*arguments):
@@ -183,7 +183,7 @@ def test_a_write_that_a_locked_database_held_up_is_not_sent_late(start, model, b
 
     monkeypatch.setattr(Journal, "intend", locked_for_an_hour)
 
-    assert "out of date" in start(POLICY=ALLOW).ask().notices
+    assert "out of date" in start(POLICY=ALLOW).ask().card.reasons[0]
     assert broker.orders == []
 
 

@@ -44,7 +44,7 @@ def test_a_call_waits_out_a_short_pause_and_is_told_of_a_long_one():
     with Limited() as server, ToolboxUnderTest(shop=server) as host:
         host.ready()
         server.limit = 1
-        assert [host.call("order-0").outcome for _ in range(2)] == [Outcome.UNSENT, Outcome.OK]
+        assert [host.call("order-0").outcome for _ in range(2)] == [Outcome.UNKNOWN, Outcome.OK]
 
         server.limit = 200
         _, held = host.call("order-0"), host.call("order-0")

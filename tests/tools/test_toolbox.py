@@ -14,8 +14,10 @@ import httpx2
 import pytest
 from aiohttp import web
 from mcp.shared.exceptions import MCPError
+from mcp.types import CallToolResult, TextContent
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
+from collmbo_bot.core.memory import MAX_JSON_VALUES
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import BUILT_IN, LocalTool, Outcome, Result, Tool, ToolSpec
 from collmbo_bot.guard.policy.loader import load_policy
@@ -92,11 +94,14 @@ def test_a_lost_reply_is_unknown_and_neither_repeats_the_order_nor_fails_another
 
 
 @on(*KINDS)
-def test_a_refusal_never_reached_the_tool_but_a_server_error_may_have(server, host):
+def test_after_any_http_error_but_a_challenge_a_write_may_have_run(server, host):
+    server.challenge_next()
+    assert host.call("order-0").outcome is Outcome.UNSENT
     for status, outcome, transient in [
-        (401, Outcome.UNSENT, False),
-        (403, Outcome.UNSENT, False),
-        (429, Outcome.UNSENT, True),
+        (401, Outcome.UNKNOWN, False),
+        (403, Outcome.UNKNOWN, False),
+        (413, Outcome.UNKNOWN, False),
+        (429, Outcome.UNKNOWN, True),
         (408, Outcome.UNKNOWN, False),
         (500, Outcome.UNKNOWN, True),
         (504, Outcome.UNKNOWN, True),
@@ -107,6 +112,29 @@ def test_a_refusal_never_reached_the_tool_but_a_server_error_may_have(server, ho
         assert f"HTTP {status}" in result.text
     assert server.calls == []
     assert host.call("order-0").outcome is Outcome.OK
+
+
+@on("sessions", "sse")
+def test_a_write_goes_to_a_new_session_after_http_400_only_if_that_was_about_the_session(server, host):
+    server.answer_next(JSONResponse({"message": "partly filled"}, 400))
+    assert (host.call("order-0").outcome, server.calls) == (Outcome.UNKNOWN, [])
+
+    server.answer_next(Response("Bad Request: No valid session ID provided", 400))
+    assert (host.call("order-0").outcome, len(server.calls)) == (Outcome.OK, 1)
+
+
+@on(*KINDS)
+def test_a_reply_of_too_many_values_is_refused_but_a_text_with_as_many_commas_is_not(server, host):
+    many = [0] * MAX_JSON_VALUES
+    server.tool(lambda: CallToolResult(content=[], structured_content={"rows": many}), name="dense")
+    server.tool(lambda: CallToolResult(content=[TextContent(text='"a",' * MAX_JSON_VALUES)]), name="csv")
+    server.tool(lambda: CallToolResult(content=[TextContent(text=json.dumps(many))]), name="text")
+    with ToolboxUnderTest(broker=server) as host:
+        host.ready()
+        assert host.call("csv-0").outcome is Outcome.OK
+        for tool, words in [("text-0", "too many values"), ("dense-0", "1,000,000 JSON values")]:
+            result = host.call(tool)
+            assert (result.outcome, words in result.text[:200]) == (Outcome.UNKNOWN, True)
 
 
 @on(*KINDS)

@@ -13,15 +13,16 @@ import httpx2
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.network import is_untrusted_certificate
 from collmbo_bot.tools.client.large_replies import in_turn
-from collmbo_bot.tools.client.limits import CONNECT_SECONDS, MAX_MESSAGE_BYTES, TOO_LARGE
+from collmbo_bot.tools.client.limits import CONNECT_SECONDS, MAX_MESSAGE_BYTES, TOO_LARGE, TOO_MANY_VALUES
 from collmbo_bot.tools.client.request_record import CURRENT, RequestRecord
 from collmbo_bot.tools.client.retry_after import RetryAfter
 
 LOST = phrase("the connection was lost")
 
 _NOT_CONNECTED = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
-# These refuse a request before any tool runs. Any other failure may have come after the tool ran.
+# These usually come before any tool runs. But a server may be passing on what its own upstream said.
 _REFUSALS = (401, 403, 404, 405, 406, 407, 413, 415, 421, 429, 431)
+_ABOUT_THE_SESSION = re.compile(rb"session|not initiali[sz]ed", re.IGNORECASE)
 # Node and uvicorn close a connection after five idle seconds. A call that crossed that would be in doubt.
 _KEEP_ALIVE_SECONDS = 4.0
 # The SDK sends notifications one by one, and requests queue behind them.
@@ -80,6 +81,11 @@ class RecordingClient(httpx2.AsyncClient):
         if request.method == "GET" and response.status_code == HTTPStatus.NOT_FOUND:
             self._on_trouble()
         guarded = _guarded(response, exchange or record)
+        if record.is_write and record.expired and response.status_code == HTTPStatus.BAD_REQUEST:
+            # Only its words tell a forgotten session from a tool that ran and failed.
+            record.deliveries += not _ABOUT_THE_SESSION.search(await guarded.aread())
+            if record.deliveries > 0:
+                record.fail(_refusal(response.status_code), transient=False)
         if not streaming:
             await guarded.aread()
         return guarded
@@ -103,9 +109,10 @@ class RecordingClient(httpx2.AsyncClient):
                 HTTPStatus.FORBIDDEN,
             ):
                 break
-            if not await anyio.to_thread.run_sync(
+            renewed = await anyio.to_thread.run_sync(
                 partial(self._credentials.refused, response, record, again=again)
-            ):
+            )
+            if not renewed or (record.is_write and not _is_challenge(response)):
                 break
             await response.aclose()
             record.deliveries += 1
@@ -122,6 +129,8 @@ def _record_status(exchange: RequestRecord, response: httpx2.Response) -> None:
     if status in (400, 404) and in_session:
         exchange.expired = True
         exchange.never_arrived(phrase("it does not know the session (HTTP {status})", status=status))
+    elif status in _REFUSALS and exchange.is_write and not _is_challenge(response):
+        exchange.fail(_refusal(status), transient=status == 429)
     elif status in _REFUSALS:
         exchange.never_arrived(_refusal(status), transient=status == 429)
     elif status >= 400:
@@ -132,6 +141,11 @@ def _record_status(exchange: RequestRecord, response: httpx2.Response) -> None:
         exchange.fail(phrase("its reply is not MCP. Check its URL"), transient=False)
     else:
         exchange.fail("")
+
+
+def _is_challenge(response: httpx2.Response) -> bool:
+    """Say whether the endpoint itself asks for credentials, as MCP has it do before it takes a request."""
+    return response.status_code in (401, 403) and "www-authenticate" in response.headers
 
 
 def _refusal(status: int) -> str:
@@ -170,7 +184,8 @@ class _Body(httpx2.AsyncByteStream):
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         memory = self._exchange.memory
-        return in_turn(self._read(), self._response, memory) if memory else self._read()
+        refuse = partial(self._exchange.fail, TOO_MANY_VALUES, transient=False)
+        return in_turn(self._read(), self._response, memory, refuse) if memory else self._read()
 
     async def _read(self) -> AsyncIterator[bytes]:
         try:

@@ -1,27 +1,29 @@
 """Makes large HTTP replies wait their turn. While one waits, it is its server that holds the rest."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from functools import cache
 
 import httpx2
 
-from collmbo_bot.core.memory import LARGE_BYTES, LARGEST_BYTES, MemoryBudget, Reservation
+from collmbo_bot.core.memory import LARGE_BYTES, MemoryBudget, Reservation, has_too_many_values, room_for_json
 
 _EVENT_END = re.compile(rb"\n\r?\n|\r\r")
 
 
 async def in_turn(
-    chunks: AsyncIterator[bytes], response: httpx2.Response, memory: Reservation
+    chunks: AsyncIterator[bytes], response: httpx2.Response, memory: Reservation, refuse: Callable[[], None]
 ) -> AsyncIterator[bytes]:
     """Pass a body on, holding back the end of each large message until `memory` has room for it.
 
     Room is taken only once all of the message is here, so a server that stalls in the middle of one keeps
-    no other server's waiting.
+    no other server's waiting. At a message with too many values, it calls `refuse` and ends.
     """
     is_stream = response.headers.get("content-type", "").lower().startswith("text/event-")
     url = response.request.url
     size, tail = 0, b""
+    # What has been passed on of the current message.
+    start = b""
 
     def ends_message(chunk: bytes) -> bool:
         nonlocal tail
@@ -32,7 +34,7 @@ async def in_turn(
         size += len(chunk)
         ended = ends_message(chunk)
         if size <= LARGE_BYTES:
-            size = 0 if ended else size
+            size, start = (0, _EVENT_END.split(chunk)[-1]) if ended else (size, start + chunk)
             yield chunk
             continue
         held = [chunk]
@@ -41,7 +43,14 @@ async def in_turn(
             while not ended and (more := await anext(chunks, None)) is not None:
                 held.append(more)
                 size, ended = size + len(more), ends_message(more)
-            await memory.resize_async(min(size, LARGEST_BYTES))
+            # Only the punctuation matters, and Latin-1 takes one byte for each byte.
+            text = b"".join([start, *held]).decode("latin-1")
+            if has_too_many_values(text):
+                refuse()
+                return
+            room, start = room_for_json(text), _EVENT_END.split(held[-1])[-1]
+            del text
+            await memory.resize_async(room)
         held.reverse()
         while held:
             yield held.pop()

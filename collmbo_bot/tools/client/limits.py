@@ -1,10 +1,14 @@
 """How much a server may send, and how long it may take. Times are in seconds."""
 
+from collmbo_bot.core.memory import MAX_JSON_VALUES
 from collmbo_bot.locales.phrases import phrase
 
 MAX_MESSAGE_BYTES = 32_000_000
 TOO_LARGE = phrase(
     "it sent more than the limit of {count} MB in one reply", count=MAX_MESSAGE_BYTES // 1_000_000
+)
+TOO_MANY_VALUES = phrase(
+    "it sent more than the limit of {count} JSON values in one reply", count=f"{MAX_JSON_VALUES:,}"
 )
 
 # For each of a server's lists: tools, prompts, resources, templates.

@@ -17,6 +17,7 @@ from collmbo_bot.locales.phrases import phrase
 class RequestRecord:
     seconds: float = 0.0
     caller: Caller | None = None
+    is_write: bool = False
     started: float = field(default_factory=time.monotonic)
     # Holds a large reply's room in memory. Only a call has one.
     memory: Reservation | None = field(default_factory=call_memory.get)

@@ -31,11 +31,11 @@ def request(
         except ServerFault as fault:
             return unsent(name, str(fault), transient=True)
         exchange = perform(session)
+        if exchange.expired:
+            connection.drop(session)
         # Only what provably never arrived, because its session was over, goes to the next session.
         if exchange.deliveries > 0 or not (exchange.expired or session.wire.fault or not exchange.method):
             break
-        if exchange.expired:
-            connection.drop(session)
     result = outcome(exchange, name, read, secrets)
     match exchange.reply:
         case dict(reply):

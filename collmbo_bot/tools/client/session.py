@@ -97,12 +97,12 @@ class Session:
         with suppress(RuntimeError):
             self._client.stop(None, None, None)
 
-    def call(self, tool: str, arguments: Json, caller: Caller) -> RequestRecord:
+    def call(self, tool: str, arguments: Json, caller: Caller, *, is_write: bool) -> RequestRecord:
         async def progress(progress: float, total: float | None, message: str | None) -> None:
             fraction = min(1.0, max(0.0, progress / total)) if total and total > 0 else None
             caller.progress(self._secrets.mask(message or ""), fraction)
 
-        exchange = RequestRecord(self._config.timeout, caller)
+        exchange = RequestRecord(self._config.timeout, caller, is_write)
         # Strands polls this signal, so only a call that may become a task gets it.
         signal = exchange.stopped if self.wire.offers("extensions", _TASKS) else None
         self._perform(

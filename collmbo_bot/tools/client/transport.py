@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from mcp.shared.message import SessionMessage
 from mcp.types import PARSE_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adapter
 
-from collmbo_bot.core.memory import LARGE_BYTES, LARGEST_BYTES, PROCESSING, Reservation
+from collmbo_bot.core.memory import LARGE_BYTES, PROCESSING, Reservation, has_too_many_values, room_for_json
+from collmbo_bot.tools.client.limits import TOO_MANY_VALUES
 
 
 class ServerFault(Exception):
@@ -33,13 +34,20 @@ async def read_message(data: bytes | str) -> SessionMessage | None:
     if len(data) <= LARGE_BYTES:
         return parse_message(_text(data))
     with Reservation(PROCESSING) as memory:
-        await memory.resize_async(min(len(data), LARGEST_BYTES))
+        await memory.resize_async(_room(data))
         if (parsed := parse_message(_text(data))) is None:
             return None
         message = LargeMessage(parsed.message)
         message.memory = Reservation(PROCESSING)
         message.memory.take_over(memory)
         return message
+
+
+def _room(data: bytes | str) -> int:
+    text = data if isinstance(data, str) else data.decode("latin-1")
+    if has_too_many_values(text):
+        raise ServerFault(TOO_MANY_VALUES)
+    return room_for_json(text)
 
 
 def _text(data: bytes | str) -> str:

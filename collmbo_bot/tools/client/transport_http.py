@@ -48,6 +48,8 @@ async def sse_transport(url: str, client: RecordingClient) -> AsyncIterator[Tran
                         raise
             except httpx2.SSEError:
                 await inbox.send(ServerFault(TOO_LARGE))
+            except ServerFault as fault:
+                await inbox.send(fault)
 
     async def send(message: SessionMessage) -> None:
         headers = {"content-type": "application/json"}

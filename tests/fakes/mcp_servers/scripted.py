@@ -76,6 +76,10 @@ class McpServer(Script):
     def refuse_next(self, status, method="tools/call"):
         self.answer_next(Response(status_code=status), method)
 
+    def challenge_next(self):
+        """Refuse the next call for its credentials, before the tool."""
+        self.answer_next(Response(status_code=403, headers={"WWW-Authenticate": 'Basic realm="mcp"'}))
+
     def answer_next(self, response, method="tools/call"):
         """Answer with a Starlette response, or a function from the JSON-RPC request to one."""
         self._faults.append((method, response))
