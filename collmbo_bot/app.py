@@ -369,7 +369,14 @@ class App(ExitStack):
         self.telemetry.watch_load(lambda: runner.workers.count, lambda: runner.waiting.total)
         runner.start(
             LegRunner(
-                self.settings, runner.router, self._models, dispatcher, self.gate, library, self._additions
+                self.settings,
+                runner.router,
+                self._models,
+                dispatcher,
+                self.gate,
+                library,
+                self._additions,
+                self.credential_manager.keys_of,
             ).play
         )
         self.callback(runner.stop)

@@ -95,7 +95,7 @@ class Reservation:
 
 # For data from when it is parsed until it is stored. Meanwhile its copies take up to ten times its size.
 PROCESSING = MemoryBudget(LARGEST_BYTES + 2_000_000)
-# For the images and files of results, which stay in memory until their leg ends.
+# For the images and files of results, and attached pictures, which stay in memory until their leg ends.
 RESULT_MEDIA = MemoryBudget(100_000_000)
 
 # The running call's part of PROCESSING. The engine closes it once the result is stored.

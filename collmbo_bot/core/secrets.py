@@ -39,6 +39,10 @@ class Secrets:
         self._built: Finder | None = None
         self.add(*values)
 
+    @property
+    def values(self) -> frozenset[str]:
+        return self._values
+
     def add(self, *values: str) -> None:
         # A private key is logged, and often shown, a line at a time.
         lines = [line for value in values if "\n" in value for line in _KEY_LINE.findall(value)]

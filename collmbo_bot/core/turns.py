@@ -54,6 +54,8 @@ class Admission(StrEnum):
     ACCEPTED = "accepted"
     # Accepted, and it waits for its author's running turn to give way. The surface should acknowledge it.
     STEERING = "steering"
+    # Accepted, but the turns at work are stuck and leave it no place. The surface should say so.
+    QUEUED = "queued"
     DUPLICATE = "duplicate"
     # Past the backlog. The surface should say so, and then dismiss it.
     BUSY = "busy"

@@ -18,7 +18,6 @@ from collmbo_bot.guard.gate import Gate, Judged, calls_in_doubt, outdated, renew
 from collmbo_bot.guard.provenance.grants import description_of_grant
 from collmbo_bot.guard.provenance.origins import Origins
 from collmbo_bot.guard.verdicts import Ask, Deny, Verdict
-from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.journal import Journal
 

@@ -29,6 +29,7 @@ from collmbo_bot.engine.dispatch import Dispatcher
 from collmbo_bot.engine.history import calls_in, merge_history
 from collmbo_bot.engine.loop import Ending, Loop
 from collmbo_bot.engine.outcomes import DROPPED, OutcomeRecorder
+from collmbo_bot.engine.own_keys import KeysOf, own_secrets, without_own_keys
 from collmbo_bot.engine.prompt_builder import PromptBuilder, instructions
 from collmbo_bot.engine.recall import past_turns, withdraw_cards
 from collmbo_bot.engine.result_limits import ResultLimits
@@ -59,6 +60,7 @@ class LegRunner:
     library: AttachmentLoader
     # Gives what the features add to the prompt.
     additions: Callable[[Request, TurnContext], Sequence[PromptText]]
+    keys_of: KeysOf
 
     def play(self, lease: Lease, reply: Reply) -> None:
         """Ends with the turn let go or finished, or raises LeaseLost."""
@@ -130,7 +132,9 @@ class LegRunner:
                 yield from _closing(journal, decided, turn_context)
                 return None
             reply.begin(turn_context)
-            conversation_files = self.library.open(journal.lease, turn_context)
+            own = own_secrets(turn_context, self.keys_of)
+            turn_context = without_own_keys(turn_context, own)
+            conversation_files = self.library.open(journal.lease, turn_context, own, outcomes.limits.attached)
             yield from conversation_files.notices
             return (yield from self._loop(outcomes, turn_context, conversation_files).run(decided))
         except (Steered, Held) as ending:

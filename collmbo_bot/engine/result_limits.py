@@ -29,6 +29,8 @@ class ResultLimits:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._media = Reservation(RESULT_MEDIA)
+        # For the pictures and PDFs that people have attached.
+        self.attached = Reservation(RESULT_MEDIA)
         # The tools that lost a part of a result. Not their calls, which hold all of it.
         self.cut: set[str] = set()
         self._nested_room = LEG_NESTED_CHARACTERS
@@ -59,6 +61,7 @@ class ResultLimits:
 
     def close(self) -> None:
         self._media.close()
+        self.attached.close()
 
     @cached_property
     def _stored(self) -> int:

@@ -103,6 +103,8 @@ class Runner:
                     self.wake()
                 if self._steers(request):
                     return Admission.STEERING
+            if not play and isinstance(request.cause, IncomingMessage) and self.workers.is_stuck_for(request):
+                return Admission.ACCEPTED if request.cause.optional else Admission.QUEUED
         return Admission.ACCEPTED if added else Admission.DUPLICATE
 
     def wake(self) -> None:

@@ -17,6 +17,8 @@ from collmbo_bot.store.lease import Lease, Stopped
 
 logger = logging.getLogger(__name__)
 
+STUCK_SECONDS = 10.0
+
 Play = Callable[[Lease, Reply], None]
 
 
@@ -65,6 +67,14 @@ class Workers:
     def seconds_full(self) -> float:
         """For how long every place has been taken, with none given back."""
         return time.monotonic() - self._reserved_at if self.load.is_full else 0
+
+    def is_stuck_for(self, source: TurnSource) -> bool:
+        """Say whether there is no place for it, and some of the turns at work have held theirs for long."""
+        before = time.monotonic() - STUCK_SECONDS
+        with self._changed:
+            return not self.load.has_room_for(source) and any(
+                work.began < before and work.lease not in self._aside for work in self._working
+            )
 
     def held(self) -> list[Work]:
         with self._changed:

@@ -16,10 +16,11 @@ from collmbo_bot.core.visible import visible
 from collmbo_bot.files import limits
 from collmbo_bot.files.conversion import Converter
 from collmbo_bot.files.descriptions import describe
+from collmbo_bot.files.held_pictures import NO_ROOM, HeldPictures
 from collmbo_bot.files.kinds import ReadOptions
 from collmbo_bot.files.plain_text import encoding_label, encodings_named
 from collmbo_bot.locales.phrases import edited, joined, phrase
-from collmbo_bot.store.files import Fetched, keep, readings, stored_text
+from collmbo_bot.store.files import Fetched, keep, large_reading, readings, stored_text
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.tools.result_secrets import may_hold_secret
 
@@ -70,21 +71,32 @@ class AttachmentLoader:
     secrets: Secrets = field(default_factory=Secrets)
     _converter: Converter = field(default_factory=Converter)
 
-    def open(self, lease: Lease, turn_context: TurnContext) -> ConversationFiles:
-        """Return the conversation's files, with notices about those that this turn read."""
+    def open(
+        self, lease: Lease, turn_context: TurnContext, own: Mapping[str | None, Secrets], memory: Reservation
+    ) -> ConversationFiles:
+        """Return the conversation's files, with notices about those that this turn read.
+
+        `own` has people's own secrets, and `memory` takes the room that the pictures need.
+        """
         if not (everything := attached(turn_context)):
             return ConversationFiles()
         turn, newest = lease.turn, list(everything)[-limits.FILES :]
         stored = readings(lease, newest)
-        before = {id: reading for id, (reading, _) in stored.items()}
-        earlier = {id: before[id] for id, (_, turn_id) in stored.items() if turn_id != turn.id}
+        held = HeldPictures(memory)
+        before = {
+            id: held.fit(id, reading, earlier=stored[id][1] != turn.id)
+            for id in reversed(newest)
+            if id in stored and (reading := _loaded(lease, id, stored[id][0]))
+        }
+        earlier = {id: reading for id, reading in before.items() if stored[id][1] != turn.id}
         named, corrected = _encodings_asked_for(turn_context.posts, turn.request.key, earlier)
         # The turn's own threads, so that its large files keep no other turn's small one waiting.
         with ThreadPoolExecutor(_SIDE_BY_SIDE, "file") as threads:
             fetching = {
                 id: threads.submit(
-                    self._fetch_within_budget,
+                    self._with(own.get(everything[id].owner))._fetch_within_budget,
                     lease,
+                    held,
                     id,
                     everything[id],
                     before.get(id),
@@ -105,11 +117,19 @@ class AttachmentLoader:
         notices = [Notice(text) for id, file in files.items() if id in news for text in _notices(file)]
         if news and len(everything) > limits.FILES:
             notices.append(Notice(_TOO_MANY))
+        if unseen := [file.name for id, file in files.items() if id in held.dropped - news]:
+            notices.append(
+                Notice(phrase("I could not read all of {file}. {why}", file=", ".join(unseen), why=NO_ROOM))
+            )
         return ConversationFiles(files, tuple(notices))
+
+    def _with(self, own: Secrets | None) -> "AttachmentLoader":
+        return replace(self, secrets=Secrets([*self.secrets.values, *own.values])) if own else self
 
     def _fetch_within_budget(
         self,
         lease: Lease,
+        held: HeldPictures,
         id: str,
         attachment: Attachment,
         before: FileContent | None,
@@ -118,7 +138,8 @@ class AttachmentLoader:
         with Reservation(_DOWNLOADS) as download, Reservation(PROCESSING) as processing:
             if attachment.size <= limits.FILE_BYTES:
                 _reserve(download, attachment.size, lease)
-            return self._fetch(lease, id, attachment, before, processing, ReadOptions(encodings, self.pdfs))
+            options = ReadOptions(encodings, self.pdfs)
+            return held.fit(id, self._fetch(lease, id, attachment, before, processing, options))
 
     def _fetch(
         self,
@@ -215,6 +236,14 @@ def _encodings_asked_for(
         for id in map(file_id, chosen)
     }
     return named, {id: encodings for id, encodings in others.items() if encodings}
+
+
+def _loaded(lease: Lease, id: str, stored: FileContent | int) -> FileContent | None:
+    if isinstance(stored, FileContent):
+        return stored
+    with Reservation(PROCESSING) as memory:
+        _reserve(memory, min(stored, LARGEST_BYTES), lease)
+        return large_reading(lease, id)
 
 
 def _reserve(memory: Reservation, size: int, lease: Lease) -> None:

@@ -202,7 +202,9 @@ class Gate:
         asks_more = isinstance(now.verdict, Ask) and now.verdict != before.verdict
         return Judged(context, Judgement(_RELOADED) if asks_more or now.dry_run else now)
 
-    def _with_doubts(self, verdict: Allow | Ask | None, context: CallContext, ahead: Sequence[Judged]) -> Verdict | None:
+    def _with_doubts(
+        self, verdict: Allow | Ask | None, context: CallContext, ahead: Sequence[Judged]
+    ) -> Verdict | None:
         """A doubt, or a tool that insists on its card, asks first, whatever else allows the call."""
         try:
             terms = context.tool.confirmation(context) if context.tool.confirmation else None
@@ -212,7 +214,19 @@ class Gate:
         ephemeral_database = _EACH_WRITE if self.ephemeral_database and not context.tool.read_only else None
         overtaken = _OVERTAKEN if context.overtaken and not context.tool.read_only else None
         stale = _STALE if context.stale and not context.tool.read_only else None
-        doubts = tuple(filter(None, [terms, _may_have_run(context), _repeated(context, ahead), overtaken, stale, ephemeral_database]))
+        doubts = tuple(
+            filter(
+                None,
+                [
+                    terms,
+                    _may_have_run(context),
+                    _repeated(context, ahead),
+                    overtaken,
+                    stale,
+                    ephemeral_database,
+                ],
+            )
+        )
         if not doubts:
             return verdict
         ask = verdict if isinstance(verdict, Ask) else Ask((_asker(context),))

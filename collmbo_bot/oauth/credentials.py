@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING
 
 from mcp.client.auth.utils import union_scopes
@@ -28,6 +28,7 @@ EPHEMERAL_DATABASE = phrase(
 )
 # Longer than a refresh can take, so that a claim runs out only when its process has died.
 _CLAIM_SECONDS = 120
+_SHORTEST_KEY = 16
 _WAIT_SECONDS = 25
 _POLL_SECONDS = 0.05
 
@@ -77,6 +78,17 @@ class CredentialManager:
     def saved(self, person: str, identity: str) -> Credential:
         stored = self.store().get(person, identity)
         return Credential.model_validate_json(stored.secret) if stored else Credential()
+
+    def keys_of(self, people: Collection[str]) -> dict[str, frozenset[str]]:
+        """Return people's own keys and tokens. A short value or an e-mail address only names an account."""
+        keys: dict[str, frozenset[str]] = {}
+        if people and any(map(self.is_personal, list(self.terms))):
+            for person, secret in self.store().secrets_of(people):
+                credential = Credential.model_validate_json(secret)
+                values = (*credential.values.values(), *_held(credential))
+                long = {each for each in values if len(each) >= _SHORTEST_KEY and "@" not in each}
+                keys[person] = keys.get(person, frozenset()) | long
+        return keys
 
     def access(self, person: str, identity: str, rejected: ServerAccess | None = None) -> ServerAccess:
         terms, deadline = self.terms_of(identity), time.monotonic() + _WAIT_SECONDS

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -58,6 +59,15 @@ class CredentialStore:
                     .values(used_at=self.database.clock.now())
                 )
         return StoredCredential(person, identity, row.session, row.revision, secret)
+
+    def secrets_of(self, people: Collection[str]) -> list[tuple[str, bytes]]:
+        """Return what each of them has stored, without counting that as a use."""
+        query = sa.select(credentials.c.person, credentials.c.name).where(credentials.c.person.in_(people))
+        with self.database.read() as connection:
+            found = [
+                (row.person, self.vault.get(connection, row.name)) for row in connection.execute(query).all()
+            ]
+        return [(person, secret) for person, secret in found if secret]
 
     def put(self, person: str, identity: str, secret: bytes) -> None:
         name = f"credential {person} {identity}"

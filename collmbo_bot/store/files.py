@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from collmbo_bot.core.attachments import FileContent
+from collmbo_bot.core.memory import LARGE_BYTES
 from collmbo_bot.store.database import Database, Transaction, close_if_bulky
 from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.lease import Lease
@@ -35,12 +36,22 @@ def stored_text(text: str, content: bytes | None) -> bytes | None:
     return gzip.compress(encoded, compresslevel=1) if len(encoded) > _PLAIN_BYTES else encoded
 
 
-def readings(lease: Lease, ids: Collection[str]) -> dict[str, tuple[FileContent, str]]:
-    """By id, each with the id of the turn that fetched it."""
-    query = sa.select(files.c.id, files.c.reading, files.c.turn_id).where(
+def readings(lease: Lease, ids: Collection[str]) -> dict[str, tuple[FileContent | int, str]]:
+    """By id, each with the id of the turn that fetched it. Of a large one only its size: see `large_reading`."""
+    size = sa.func.length(sa.cast(files.c.reading, sa.Text))
+    small = sa.case((size <= LARGE_BYTES, files.c.reading))
+    query = sa.select(files.c.id, small, size, files.c.turn_id).where(
         files.c.conversation == lease.turn.request.conversation, files.c.id.in_(ids)
     )
-    return lease.read(lambda store: {row.id: (row.reading, row.turn_id) for row in store.execute(query)})
+    return lease.read(
+        lambda store: {id: (reading or length, turn) for id, reading, length, turn in store.execute(query)}
+    )
+
+
+def large_reading(lease: Lease, id: str) -> FileContent | None:
+    query = sa.select(files.c.reading).where(_is(lease.turn.request.conversation, id))
+    found: FileContent | None = lease.read(lambda store: store.scalar(query))
+    return found
 
 
 def keep(lease: Lease, id: str, owner: str | None, fetched: Fetched) -> None:

@@ -26,7 +26,15 @@ _EXIT_CODE_KEY = re.compile(r"(exit|ret|return)_?(code|status)")
 _MESSAGE_KEYS = {"message", "msg", "detail", "details", "reason", "description"}
 # Warnings, and what an object says of its own past, are no verdict on this call.
 _ASIDE_KEY = re.compile(r"(.+_)?(last|previous|prev|history|logs?|warnings?)(_.+)?")
-_TELLING_KEYS = (_SUCCESS_KEY, _ERROR_KEY, _QUALIFIED_ERROR_KEY, _TIMEOUT_KEY, _STATUS_KEY, _HTTP_STATUS_KEY, _EXIT_CODE_KEY)
+_TELLING_KEYS = (
+    _SUCCESS_KEY,
+    _ERROR_KEY,
+    _QUALIFIED_ERROR_KEY,
+    _TIMEOUT_KEY,
+    _STATUS_KEY,
+    _HTTP_STATUS_KEY,
+    _EXIT_CODE_KEY,
+)
 
 _NO_ERROR = {"", "0", "false", "none", "null", "nil", "no_error", "no_errors", "ok", "success", "n_a"}
 _FAILURE = re.compile(

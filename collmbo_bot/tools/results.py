@@ -14,7 +14,14 @@ from collmbo_bot.core.tools import Json, Media, Outcome, Result, Tool
 from collmbo_bot.text import decoded
 from collmbo_bot.tools.client.listing import entries, words
 from collmbo_bot.tools.config_secrets import without_keys
-from collmbo_bot.tools.error_signals import UNCHECKED, parsed, read_errors, tells_of_lost_answer, too_large_to_parse, write_errors
+from collmbo_bot.tools.error_signals import (
+    UNCHECKED,
+    parsed,
+    read_errors,
+    tells_of_lost_answer,
+    too_large_to_parse,
+    write_errors,
+)
 
 _TEXTUAL = re.compile(r"text/.*|.*[/+](json|xml|yaml)|application/(javascript|x-yaml|x-ndjson|toml|sql)")
 # Without the zeros that end a fraction, so that 1.50 is 1.5.

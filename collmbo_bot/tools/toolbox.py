@@ -166,7 +166,10 @@ class McpToolbox:
         def use(connection: ServerConnection) -> Result:
             read = partial(tool_result, tool=tool, arguments=arguments)
             return request(
-                connection, lambda session: session.call(tool.name, arguments, caller, is_write=not tool.read_only), read, caller
+                connection,
+                lambda session: session.call(tool.name, arguments, caller, is_write=not tool.read_only),
+                read,
+                caller,
             )
 
         return self._reach(tool.server, partial(asker, caller), use)

@@ -3,18 +3,22 @@
 import base64
 import threading
 from dataclasses import replace
+from io import BytesIO
 
 import pytest
 from mcp.types import ImageContent
+from PIL import Image
 
 from collmbo_bot.core.events import Notice
 from collmbo_bot.core.memory import LARGEST_BYTES, PROCESSING, RESULT_MEDIA, Reservation
 from collmbo_bot.core.tools import Outcome
+from collmbo_bot.core.turns import Admission
 from collmbo_bot.engine.fairness import Capacity
 from collmbo_bot.store.lease import Lease
 from tests.engine.test_writes import ALLOW
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, hold, say
+from tests.files.test_turns import attachment, send
 from tests.harness.engine import BOB, QUICK
 from tests.store.steps import expire_leases, until
 
@@ -119,6 +123,36 @@ def test_a_results_files_are_refused_while_other_turns_hold_all_the_room_for_the
     assert [len(leg.results[0].media) for leg in (refused, shown)] == [0, 1]
     assert "too large to keep" in refused.notices
     assert RESULT_MEDIA.used == 0
+
+
+def test_attached_pictures_wait_in_the_store_while_other_turns_hold_all_the_room(start, model):
+    bot = start()
+    model.will(say("One."), say("Two."), say("Three."))
+    Image.effect_noise((900, 900), 90).save(noise := BytesIO(), "png")
+
+    with Reservation(RESULT_MEDIA) as others:
+        others.try_resize(RESULT_MEDIA.size)
+        refused = [send(bot, attachment("noise.png", noise.getvalue())).leg(), bot.ask()]
+    shown = bot.ask()
+    bot.wait_until_idle()
+
+    assert [leg.notices.count("no room") for leg in (*refused, shown)] == [1, 1, 0]
+    assert [len(str(request.body)) > 100_000 for request in model.requests] == [False, False, True]
+    assert RESULT_MEDIA.used == 0
+
+
+def test_whoever_queues_behind_a_hung_model_is_told_and_then_answered(start, model, monkeypatch):
+    monkeypatch.setattr("collmbo_bot.engine.workers.STUCK_SECONDS", 0)
+    bot, recovered = start(replace(QUICK, at_once=Capacity(1, share=1))), threading.Event()
+    model.respond_with(lambda _: hold(recovered, say("Done.")))
+    (first := bot.send(conversation="first")).begun()
+
+    second = bot.send(person=BOB, conversation="second")
+
+    assert (first.admission, second.admission) == (Admission.ACCEPTED, Admission.QUEUED)
+    assert bot.runner.workers.seconds_full() > 0
+    recovered.set()
+    assert second.leg().text == "Done."
 
 
 @pytest.mark.parametrize("order", [("fatal", "harmless"), ("harmless", "fatal")])

@@ -140,8 +140,8 @@ def test_when_one_write_fails_at_the_server_the_thread_says_which_ran(start, mod
 
 
 def test_steps_come_in_the_rounds_order_and_can_be_told_apart(start, model):
-    same = call("keyed_order-0", usd=1)
-    model.will([same, call("price-0"), *orders(5, 6), same], say("Done."))
+    first, second = (call("keyed_order-0", usd=too_long_to_show) for too_long_to_show in (10**40, 10**41))
+    model.will([first, call("price-0"), *orders(5, 6), second], say("Done."))
 
     events = start(POLICY=ALLOW).ask().of(CallStarted | CallFinished)
 

@@ -104,11 +104,14 @@ def test_a_write_whose_reply_is_lost_is_not_repeated_and_the_next_needs_approval
     assert "unknown" in leg.card.reasons[0]
 
 
-def test_a_write_that_provably_never_left_is_sent_again(bot, model, broker):
+@pytest.mark.parametrize(
+    ("tool", "outcome", "orders"), [("order-0", Outcome.UNKNOWN, []), ("keyed_order-0", Outcome.OK, [5])]
+)
+def test_after_http_429_a_write_goes_again_only_under_its_key(bot, model, broker, tool, outcome, orders):
     broker.refuse_next(429)
-    model.will(call("order-0", usd=5), say("Done."))
+    model.will(call(tool, usd=5), say("Done."))
 
-    assert (bot.approved().outcomes, broker.orders) == ([Outcome.OK], [5])
+    assert (bot.approved().outcomes, broker.orders) == ([outcome], orders)
 
 
 def test_the_host_gives_each_intended_call_its_own_key_and_retries_under_it(start, model, broker):
@@ -153,7 +156,7 @@ def test_two_processes_racing_for_the_last_of_a_limit_place_one_order(start, mod
 
 
 def test_a_call_that_never_left_gives_back_its_share_of_a_limit(start, model, broker):
-    broker.refuse_next(403)
+    broker.challenge_next()
     model.will(call("order-0", usd=60), call("order-0", usd=70), say("Done."))
 
     assert start(POLICY=DAILY).ask().outcomes == [Outcome.UNSENT, Outcome.OK]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from collmbo_bot.engine.crashes import MAX_ATTEMPTS, SHARED_ATTEMPTS
 from collmbo_bot.engine.fairness import BACKLOG
 from collmbo_bot.features.schedules.clock import TICK_SECONDS
 from collmbo_bot.features.schedules.schedule import Schedule
@@ -99,6 +100,32 @@ def assert_answered_once(*threads):
     for thread in threads:
         assert (said(thread).count(SENTENCE), said(thread).count("One")) == (1, 1), thread
         assert not any(message.streaming or message.buttons for message in thread.bot_messages), thread
+
+
+def test_a_tool_that_kills_its_process_is_given_up_and_a_colleague_is_answered(
+    run, slack, model, broker, tmp_path
+):
+    source = 'import os\n\ndef fatal() -> str:\n    """Ends the process."""\n    os._exit(9)\n'
+    (tmp_path / "fatal_tools.py").write_text(source)
+    model.respond_with(
+        lambda request: (
+            call("fatal") if "do-fatal" in request.text else hold(broker.go, say(SENTENCE), after=3)
+        )
+    )
+    bot = run(TOOLS_MODULE_NAME="fatal_tools", PYTHONPATH=str(tmp_path), MCP_READ_ONLY_TOOLS="fatal").ready()
+    harmless = in_flight(slack, broker, "stream")
+    fatal = slack.mention("do-fatal", user=bot.bob)
+
+    for crash in range(1, MAX_ATTEMPTS + 1):
+        assert bot.wait() == 9
+        if crash == SHARED_ATTEMPTS:
+            broker.go.set()
+        bot.sql("UPDATE turns SET claimable = TRUE WHERE state = 'running'")
+        bot.start()
+
+    wait_until_done(slack, bot)
+    assert "interrupted too many times" in said(fatal)
+    assert_answered_once(harmless)
 
 
 def assert_one_outage(slack, bot):

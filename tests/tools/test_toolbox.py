@@ -6,6 +6,7 @@ import logging
 import socket
 import threading
 from contextlib import closing
+from contextvars import copy_context
 from dataclasses import replace
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -17,7 +18,7 @@ from mcp.shared.exceptions import MCPError
 from mcp.types import CallToolResult, TextContent
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
-from collmbo_bot.core.memory import MAX_JSON_VALUES
+from collmbo_bot.core.memory import MAX_JSON_VALUES, PROCESSING, Reservation, call_memory
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import BUILT_IN, LocalTool, Outcome, Result, Tool, ToolSpec
 from collmbo_bot.guard.policy.loader import load_policy
@@ -124,17 +125,19 @@ def test_a_write_goes_to_a_new_session_after_http_400_only_if_that_was_about_the
 
 
 @on(*KINDS)
-def test_a_reply_of_too_many_values_is_refused_but_a_text_with_as_many_commas_is_not(server, host):
+def test_a_reply_of_too_many_values_is_refused_but_a_text_with_as_many_commas_is_not(server):
     many = [0] * MAX_JSON_VALUES
     server.tool(lambda: CallToolResult(content=[], structured_content={"rows": many}), name="dense")
     server.tool(lambda: CallToolResult(content=[TextContent(text='"a",' * MAX_JSON_VALUES)]), name="csv")
     server.tool(lambda: CallToolResult(content=[TextContent(text=json.dumps(many))]), name="text")
-    with ToolboxUnderTest(broker=server) as host:
+    with ToolboxUnderTest(broker=server) as host, Reservation(PROCESSING) as memory:
         host.ready()
-        assert host.call("csv-0").outcome is Outcome.OK
-        for tool, words in [("text-0", "too many values"), ("dense-0", "1,000,000 JSON values")]:
-            result = host.call(tool)
-            assert (result.outcome, words in result.text[:200]) == (Outcome.UNKNOWN, True)
+        (as_in_a_turn := copy_context()).run(call_memory.set, memory)
+        csv, text, dense = (as_in_a_turn.run(host.call, f"{tool}-0") for tool in ("csv", "text", "dense"))
+
+    assert [each.outcome for each in (csv, text, dense)] == [Outcome.OK, Outcome.UNKNOWN, Outcome.UNKNOWN]
+    assert "too many values" in text.text[:200]
+    assert "1,000,000 JSON values" in dense.text
 
 
 @on(*KINDS)
@@ -161,7 +164,7 @@ def test_a_server_that_restarted_while_idle_costs_no_call(server, host):
 @on("sessions")
 @pytest.mark.parametrize("status", [400, 404])
 def test_a_call_that_met_an_expired_session_runs_once_in_a_new_one(server, host, status):
-    server.refuse_next(status)
+    server.answer_next(Response("Bad Request: Server not initialized" if status == 400 else "", status))
     assert host.call("order-0").outcome is Outcome.OK
     assert len(server.calls) == 1
 

@@ -30,6 +30,7 @@ PROBES_A_MINUTE = 5
 # An event must be acknowledged within three seconds. A slower look goes on after that.
 PROBE_SECONDS = 1.0
 HEARD = phrase("Got it. I will read this before I make another call.")
+QUEUED = phrase("Other requests are taking long, so yours is waiting its turn. I will answer it.")
 
 
 def message_from_event(
@@ -118,7 +119,9 @@ class MessageListener:
             case Admission.BUSY:
                 self._background_tasks.run(self._say_busy, origin)
             case Admission.STEERING:
-                self._background_tasks.run(self._acknowledge, origin)
+                self._background_tasks.run(self._acknowledge, origin, HEARD)
+            case Admission.QUEUED:
+                self._background_tasks.run(self._acknowledge, origin, QUEUED)
 
     def _note(self, origin: Origin, *, involved: bool) -> None:
         with self._lock:
@@ -168,9 +171,9 @@ class MessageListener:
         sure = origin.message.person and is_addressed_to_bot(origin.message, dm=origin.dm)
         return bool(sure) or self._surface.would_answer(origin)
 
-    def _acknowledge(self, origin: Origin) -> None:
+    def _acknowledge(self, origin: Origin, text: str) -> None:
         if self._gets_answer(origin):
-            self._surface.tell_author(origin, HEARD)
+            self._surface.tell_author(origin, text)
 
     def _say_busy(self, origin: Origin) -> None:
         """Only to someone who would have had an answer."""
