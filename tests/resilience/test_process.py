@@ -112,7 +112,7 @@ def test_a_tool_that_kills_its_process_is_given_up_and_a_colleague_is_answered(
             call("fatal") if "do-fatal" in request.text else hold(broker.go, say(SENTENCE), after=3)
         )
     )
-    bot = run(TOOLS_MODULE_NAME="fatal_tools", PYTHONPATH=str(tmp_path), MCP_READ_ONLY_TOOLS="fatal").ready()
+    bot = run(TOOLS_MODULE_NAME="fatal_tools", PYTHONPATH=str(tmp_path), MCP_READ_ONLY_TOOLS="*/fatal")
     harmless = in_flight(slack, broker, "stream")
     fatal = slack.mention("do-fatal", user=bot.bob)
 
