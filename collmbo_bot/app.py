@@ -333,7 +333,7 @@ class App(ExitStack):
         # No bot may ever sweep this database. One that does may keep its own turns for longer.
         expire_turns(self.database, self.settings.retention_days, self.receipts.close_turns, "terminal")
         runner = Runner(self.database, surface)
-        return StoredTurnService(self.database, runner), runner
+        return StoredTurnService(self.database, runner, self.secrets.mask), runner
 
     def start(self, runner: Runner, model: Model | None = None) -> None:
         """Load the heavy libraries, and start the runner and the features' jobs."""
@@ -448,7 +448,7 @@ class SlackApp(App):
     def turns(self) -> TurnService:
         from collmbo_bot.engine.turn_service import StoredTurnService
 
-        return StoredTurnService(self.database, self.runner)
+        return StoredTurnService(self.database, self.runner, self.secrets.mask)
 
     def connect(self) -> None:
         """Connect to Slack. Messages are stored from now on, and answered from `start` on."""

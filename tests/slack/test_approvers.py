@@ -247,6 +247,20 @@ def test_a_card_that_stop_withdraws_is_withdrawn_on_its_copy_too(world):
     assert copy.message.buttons == []
 
 
+def test_a_secret_of_the_bots_is_refused_in_an_edit_and_masked_in_a_reason(world):
+    secret = world.bot.env["SLACK_BOT_TOKEN"]
+    asked = world.bot.ask("buy", order())
+    card = asked.thread.wait_for_card()
+    form, errors = edit(world, card, {"symbol": secret})
+    assert "secret" in errors["symbol"]
+    form.close()
+    card.click("Deny with reason")
+    world.slack.wait_for_modal().submit({"Reason": f"It leaks {secret}"})
+
+    assert "Reason: It leaks [secret]" in asked.finish().shown
+    assert secret not in str(last_receipt(world))
+
+
 def test_a_copy_whose_answer_was_lost_is_not_posted_twice(world, monkeypatch):
     monkeypatch.setattr("collmbo_bot.slack.outbound.announcer.RETRY_SECONDS", 0)
     shown = world.bot.app.slack._sender.on_card
