@@ -1,0 +1,48 @@
+"""The texts that prompts have quoted."""
+
+from collections.abc import Collection, Sequence
+
+import sqlalchemy as sa
+
+from collmbo_bot.core.records import QuotedText, digest_of
+from collmbo_bot.store.database import Database, Transaction
+from collmbo_bot.store.tables import turns
+from collmbo_bot.store.usage_tables import prompt_texts
+
+# The same words in SQLite and PostgreSQL.
+_KEEP = sa.text(
+    "INSERT INTO prompt_texts (digest, turn_id, post, person, text) SELECT :digest, :turn, :post, :person, :text "
+    "WHERE NOT EXISTS (SELECT 1 FROM prompt_texts WHERE post = :post AND turn_id = :turn AND text IS NULL) "
+    "ON CONFLICT (digest) DO NOTHING"
+).bindparams(sa.bindparam("text", type_=prompt_texts.c.text.type), sa.bindparam("post", type_=sa.Text))
+_AT_ONCE = 500
+
+
+def keep(transaction: Transaction, turn_id: str, texts: Sequence[QuotedText]) -> None:
+    if texts:
+        transaction.execute(_KEEP, [vars(each) | {"turn": turn_id} for each in texts])
+
+
+def find(connection: sa.Connection, digests: Collection[str]) -> dict[str, str]:
+    wanted, query = list(digests), sa.select(prompt_texts.c.digest, prompt_texts.c.text)
+    batches = (wanted[start : start + _AT_ONCE] for start in range(0, len(wanted), _AT_ONCE))
+    rows = (row for batch in batches for row in connection.execute(query.where(prompt_texts.c.digest.in_(batch))))
+    return {row.digest: row.text for row in rows}
+
+
+def remove_post(database: Database, surface: str, channel: str, keys: Sequence[str]) -> None:
+    """Remove the copies of a post that was edited or deleted. `keys` are all that it goes by."""
+    copies = prompt_texts.c.post.in_(keys) & prompt_texts.c.text.is_not(None)
+    # They may have read the post, and have yet to store it. The test of `due_at` is for its index.
+    at_work = sa.select(turns.c.id).where(
+        turns.c.surface == surface, turns.c.due_at > 0, turns.c.state == "running", turns.c.channel == channel
+    )
+    with database.read() as connection:
+        if not connection.scalar(sa.select(sa.exists().where(copies) | at_work.exists())):
+            return
+    with database.write() as transaction:
+        for turn_id in transaction.scalars(at_work.with_for_update()).all():
+            for key in keys:
+                mark = {"digest": digest_of(turn_id, key), "turn_id": turn_id, "post": key}
+                database.insert_new(transaction, prompt_texts, mark)
+        transaction.execute(prompt_texts.delete().where(copies))

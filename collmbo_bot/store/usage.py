@@ -1,0 +1,146 @@
+"""Totals of use and cost, by day, person, channel, model and tool. They outlast the turns."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass, fields, replace
+from datetime import date, datetime, tzinfo
+from typing import Literal, get_args
+
+import sqlalchemy as sa
+
+from collmbo_bot.core.messages import Usage
+from collmbo_bot.core.tools import Outcome
+from collmbo_bot.core.turns import Call
+from collmbo_bot.store.database import Database, Transaction
+from collmbo_bot.store.usage_tables import usage_totals
+
+Grouping = Literal["person", "channel", "model", "tool", "day"]
+GROUPINGS: tuple[Grouping, ...] = get_args(Grouping)
+
+# In place of a person, a channel or a tool.
+APPS, ERASED, DIRECT, NO_TOOL, UNKNOWN_TOOL = "(apps)", "(erased)", "(direct)", "(no tool)", "(unknown tool)"
+FAILURES = (Outcome.FAILED, Outcome.UNKNOWN, Outcome.UNSENT)
+
+
+@dataclass(frozen=True)
+class Totals:
+    turns: int = 0
+    input_tokens: int = 0
+    # Of the input tokens.
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    dollars: float = 0.0
+    calls: int = 0
+    failed_calls: int = 0
+    # Ratings of answers.
+    good: int = 0
+    bad: int = 0
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    @classmethod
+    def of(cls, usage: Usage) -> "Totals":
+        return cls(0, usage.input_tokens, usage.cached_tokens, usage.output_tokens, usage.dollars)
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """Names one row of the totals."""
+
+    day: str
+    person: str
+    channel: str
+    model: str
+    tool: str = NO_TOOL
+
+    @classmethod
+    def of(cls, at: float, zone: tzinfo, person: str | None, channel: str, model: str) -> "Bucket":
+        # A DM's id would tell whose it is, even after they have been erased.
+        place = DIRECT if channel.startswith(("D", "U", "W")) else channel
+        return cls(datetime.fromtimestamp(at, zone).date().isoformat(), person or APPS, place, model)
+
+
+_KEYS, _SUMS = [each.name for each in fields(Bucket)], [each.name for each in fields(Totals)]
+
+
+def _adding(condition: str) -> sa.TextClause:
+    """The same words in SQLite and PostgreSQL."""
+    return sa.text(
+        f"INSERT INTO usage_totals ({', '.join(_KEYS + _SUMS)}) SELECT :{', :'.join(_KEYS + _SUMS)} "
+        f"WHERE {condition} ON CONFLICT ({', '.join(_KEYS)}) DO UPDATE SET "
+        + ", ".join(f"{name} = usage_totals.{name} + excluded.{name}" for name in _SUMS)
+    )
+
+
+_ADD = _adding("true")
+_ADD_IF_OPEN = _adding("EXISTS (SELECT 1 FROM calls WHERE id = :call AND result IS NULL)")
+
+
+def add(transaction: Transaction, amounts: Sequence[tuple[Bucket, Totals]]) -> None:
+    # Rows are always locked in one order, so that two turns cannot deadlock.
+    if ordered := sorted(amounts, key=lambda each: tuple(vars(each[0]).values())):
+        transaction.execute(_ADD, [vars(bucket) | vars(totals) for bucket, totals in ordered])
+
+
+def add_ending_calls(transaction: Transaction, bucket: Bucket, ended: Sequence[Call]) -> None:
+    """Count calls whose results are about to be stored. If that is done twice, they still count once."""
+    rows = [
+        vars(where) | vars(totals) | {"call": call.id}
+        for call in sorted(ended, key=tool_name)
+        for where, totals in of_calls(bucket, [call])
+    ]
+    transaction.execute(_ADD_IF_OPEN, rows)
+
+
+def of_calls(bucket: Bucket, calls: Sequence[Call]) -> list[tuple[Bucket, Totals]]:
+    """Return what those calls count for that have ended."""
+    return [
+        (replace(bucket, tool=tool_name(call)), Totals(calls=1, failed_calls=int(has_failed(call))))
+        for call in calls
+        if call.result
+    ]
+
+
+def of_request(bucket: Bucket, usage: Usage, calls: Sequence[Call]) -> list[tuple[Bucket, Totals]]:
+    """Share out what a model request cost among the calls that it made."""
+    tools = list(map(tool_name, calls)) or [NO_TOOL]
+    count, tokens = len(tools), (usage.input_tokens, usage.cached_tokens, usage.output_tokens)
+    shares = (((each + number) // count for each in tokens) for number in range(count))
+    return [
+        (replace(bucket, tool=tool), Totals(0, read, cached, written, usage.dollars / count))
+        for tool, (read, cached, written) in zip(tools, shares, strict=True)
+    ]
+
+
+def has_failed(call: Call) -> bool:
+    """A refusal is no failure, and nor is a call that waited for a sign-in."""
+    return bool(call.result and call.result.outcome in FAILURES and not call.result.sign_in)
+
+
+def tool_name(call: Call) -> str:
+    # A name that the model made up could hold anything that it has read.
+    return f"{call.server.name}/{call.tool}" if call.server else UNKNOWN_TOOL
+
+
+def grouped(database: Database, by: Grouping, since: date | None, until: date | None) -> dict[str, Totals]:
+    """Return the totals of those days, both included: days in order, and anything else the costliest first."""
+    key, day = usage_totals.c[by], usage_totals.c.day
+    query = sa.select(key, *(sa.func.sum(usage_totals.c[name]) for name in _SUMS)).group_by(key)
+    query = query.where(day >= since.isoformat()) if since else query
+    query = query.where(day <= until.isoformat()) if until else query
+    with database.read() as connection:
+        found = {
+            # PostgreSQL adds integers up as decimals.
+            name: Totals(*(type(zero)(each) for zero, each in zip(astuple(Totals()), sums, strict=True)))
+            for name, *sums in connection.execute(query.order_by(key))
+        }
+    if by == "day":
+        return found
+    return dict(sorted(found.items(), key=lambda each: (-each[1].dollars, -each[1].input_tokens)))
+
+
+def anonymize(transaction: Transaction, person: str) -> None:
+    """Move a person's totals to those of everyone who has been erased."""
+    theirs = usage_totals.delete().where(usage_totals.c.person == person).returning(usage_totals)
+    rows = transaction.execute(theirs).all()
+    add(transaction, [(replace(Bucket(*row[: len(_KEYS)]), person=ERASED), Totals(*row[len(_KEYS) :])) for row in rows])
