@@ -97,7 +97,8 @@ def _said(
     text = escape_tags(post.text)
     author, at = html.escape(post.author or "the user"), datetime.fromtimestamp(post.at, zone)
     note = _INERT if inert else ""
-    said = UserMessage(f'<message from="{author}" at="{at:%a %Y-%m-%d %H:%M %z}"{note}>\n{text}\n</message>')
+    tagged = f'<message from="{author}" at="{at:%a %Y-%m-%d %H:%M %z}"{note}>\n{text}\n</message>'
+    said = UserMessage(tagged, post=post.key)
     return (
         WithFiles(said, tuple(files[file_id(each)] for each in post.attachments))
         if post.attachments

@@ -1,5 +1,6 @@
 """The loop: ask the model, run its calls, and go round until it answers or must wait for a person."""
 
+import time
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 
@@ -7,6 +8,7 @@ from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.events import Event, Moved, NeedsApproval, Resumable
 from collmbo_bot.core.messages import Completion, ContextOverflow, Interrupted, Model, Prompt, Text
+from collmbo_bot.core.records import RoundRecord
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Catalogue
 from collmbo_bot.core.turns import Request, Round
@@ -16,6 +18,7 @@ from collmbo_bot.engine.history import calls_in
 from collmbo_bot.engine.metering import metered
 from collmbo_bot.engine.private_data import with_sources
 from collmbo_bot.engine.prompt_builder import PromptBuilder
+from collmbo_bot.engine.prompt_log import PromptLog
 from collmbo_bot.engine.proposals import propose
 from collmbo_bot.engine.telemetry import Telemetry
 from collmbo_bot.guard.budgets import Budgets
@@ -37,6 +40,7 @@ class Loop:
     budgets: Budgets
     make_private: Callable[[], Request]
     max_rounds: int
+    prompt_log: PromptLog
 
     def run(self, decided: Approval | None) -> Generator[Event, None, Ending]:
         """One leg, from the turn's last stored step. Raises Steered or Held if the asker has written again."""
@@ -79,7 +83,15 @@ class Loop:
         if budgets.are_set and (refusal := journal.lease.read(lambda store: budgets.refusal(store, person))):
             raise ModelError(refusal)
         catalogue = self.calls.catalogue()
-        prompt, completion = yield from self._complete(catalogue, final=final)
+        asked_at, started = self.calls.now(), time.monotonic()
+        try:
+            prompt, completion = yield from self._complete(catalogue, final=final)
+        except ModelError as error:
+            journal.count_failure(error.model, error.usage)
+            raise
+        seconds = time.monotonic() - started
+        repeated, parts, texts = self.prompt_log.changes(prompt)
+        record = RoundRecord(completion.model, completion.usage, asked_at, seconds, repeated, parts)
         message = replace(completion.message, requests=()) if final else completion.message
         accounts = catalogue.private_servers if catalogue else ()
         message = with_sources(
@@ -91,7 +103,7 @@ class Loop:
             proposed = propose(message.requests, catalogue, self.calls.files, self.calls.now())
         calls = tuple(replace(call, sequence=sequence) for call in proposed)
         new = Round(number, message, calls, completion.cut_short)
-        journal.add(new, also=lambda transaction: budgets.record(transaction, person, completion.usage))
+        journal.add(new, lambda store: budgets.record(store, person, completion.usage), record, texts)
 
     def _complete(
         self, catalogue: Catalogue | None, *, final: bool

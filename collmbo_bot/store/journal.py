@@ -4,14 +4,17 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import UTC, tzinfo
 from typing import TypeVar
 
 import sqlalchemy as sa
 
 from collmbo_bot.core.memory import LARGE_BYTES
-from collmbo_bot.core.messages import AssistantMessage
+from collmbo_bot.core.messages import AssistantMessage, Usage
+from collmbo_bot.core.records import QuotedText, RoundRecord
 from collmbo_bot.core.tools import Result
 from collmbo_bot.core.turns import Call, PastTurn, Person, Round
+from collmbo_bot.store import prompt_texts, usage
 from collmbo_bot.store.database import Database, Transaction, close_if_bulky
 from collmbo_bot.store.lease import Lease, Stopped
 from collmbo_bot.store.tables import calls, rounds, turns
@@ -45,7 +48,7 @@ _NEIGHBOURS = sa.union(
     _about.where(turns.c.id == sa.bindparam("root")),
 )
 _ids = sa.bindparam("ids", expanding=True, type_=sa.Text)
-_ROUNDS = rounds.select().where(rounds.c.turn_id.in_(_ids)).order_by(rounds.c.number)
+_ROUNDS = sa.select(*rounds.c["turn_id", "number", "message", "cut_short"]).where(rounds.c.turn_id.in_(_ids)).order_by(rounds.c.number)
 _CALLS = (
     sa.select(calls.c.turn_id, calls.c.round, calls.c.call, calls.c.sent, calls.c.result)
     .where(calls.c.turn_id.in_(_ids))
@@ -72,20 +75,24 @@ _UPDATE_CALL = calls.update().where(calls.c.id == sa.bindparam("call_id"))
 class Journal:
     """Stores and reads one turn's rounds and calls. `rounds` mirrors what is stored."""
 
-    def __init__(self, lease: Lease) -> None:
+    def __init__(self, lease: Lease, zone: tzinfo = UTC) -> None:
+        """`zone` is the one whose days the totals of usage go by."""
         self.lease = lease
+        # The model that made the last round. Its calls count towards that model's totals.
+        self._zone, self._model = zone, ""
         self.turn = lease.turn
         self.rounds: list[Round] = []
         # Nested calls are added by the threads of the calls that make them.
         self._changing = threading.Lock()
-        self._unstored: list[dict[str, object]] = []
+        self._unstored: list[tuple[Call, dict[str, object]]] = []
         # Who asked, for receipts. A leg that reads its context sets this afresh.
         self.requester: Person | None = None
         if self.turn.lease > 1:
             asker = sa.select(calls.c.requester).where(calls.c.turn_id == self.turn.id).limit(1)
             self.requester = lease.read(lambda connection: connection.scalar(asker))
-            stored = lease.read(lambda connection: _load(connection, [self.turn.id], with_media=True))
+            stored = lease.read(lambda connection: load_rounds(connection, [self.turn.id], with_media=True))
             self.rounds = stored[self.turn.id]
+            self._model = lease.read(lambda connection: last_model(connection, self.turn.id))
 
     def neighbours(
         self, surface: str, conversation: str, root: str, span: tuple[float, float], *, private: bool = False
@@ -114,7 +121,7 @@ class Journal:
                 or row.conversation == conversation
                 or (private and row.requester == asker)
             }
-            done = _load(connection, list(open_ids), with_media=False) if open_ids else {}
+            done = load_rounds(connection, list(open_ids), with_media=False) if open_ids else {}
             return [
                 PastTurn(row.id, row.key, row.at, row.requester, row.state in _UNDER_WAY, tuple(done[row.id]))
                 if row.id in open_ids
@@ -130,10 +137,21 @@ class Journal:
         rows = self.lease.read(lambda connection: connection.execute(_SENT, where).all())
         return [replace(row.call, sent=True, result=row.result) for row in rows]
 
-    def add(self, new: Round, also: Callable[[Transaction], None]) -> None:
+    def add(
+        self,
+        new: Round,
+        also: Callable[[Transaction], None],
+        record: RoundRecord | None = None,
+        texts: Sequence[QuotedText] = (),
+    ) -> None:
         """`also` runs in the same transaction, and only once."""
         database, turn_id = self.lease.database, self.turn.id
         row = {"turn_id": turn_id, "number": new.number, "message": new.message, "cut_short": new.cut_short}
+        row["record"] = record
+        self._model = record.model if record else ""
+        bucket = self._bucket(self._model)
+        amounts = usage.of_request(bucket, record.usage if record else Usage(), new.calls)
+        amounts += [*usage.of_calls(bucket, new.calls), *self._first_request(bucket)]
         call_rows = [
             self._call_row(call, new.number, position, valid=call.result is None)
             for position, call in enumerate(new.calls)
@@ -144,9 +162,21 @@ class Journal:
                 if call_rows:
                     transaction.execute(_INSERT_CALL, call_rows)
                 also(transaction)
+                prompt_texts.keep(transaction, turn_id, texts)
+                usage.add(transaction, amounts)
 
         self.lease.write(work, repeatable=True)
         self.rounds.append(new)
+
+    def count(self, transaction: Transaction, model: str, used: Usage) -> None:
+        """Add a model request that made no round to the totals."""
+        usage.add(transaction, usage.of_request(self._bucket(model), used, ()))
+
+    def count_failure(self, model: str, used: Usage) -> None:
+        """Add a request that failed to the totals, and its turn too if that ends without a round."""
+        bucket = self._bucket(model)
+        amounts = [*usage.of_request(bucket, used, ()), *self._first_request(bucket)]
+        self.lease.write(lambda transaction: usage.add(transaction, amounts))
 
     def add_nested(self, ended: Sequence[Call], also: Callable[[Transaction], None]) -> None:
         """Store calls that a call of the last round has made. `also` runs in the same transaction, and only once."""
@@ -161,6 +191,7 @@ class Journal:
                 if others:
                     transaction.execute(_INSERT_CALL, others)
                 also(transaction)
+                usage.add(transaction, usage.of_calls(self._bucket(self._model), ended))
 
         self.lease.write(work)
         with self._changing:
@@ -194,6 +225,7 @@ class Journal:
             close_if_bulky(transaction, _size_of_bulk(result, whole_text))
             # The facts of a call that was not sent are stored here, for `collmbo policy replay`.
             facts = {"call": replace(call, result=None)} if call.assessment and call.assessment.facts else {}
+            usage.add_ending_calls(transaction, self._bucket(self._model), [replace(call, result=result)])
             transaction.execute(_UPDATE_CALL, _result_row(call, result, whole_text) | facts)
             return result
 
@@ -207,7 +239,7 @@ class Journal:
             # It has room in memory only until this returns.
             self.finish(call, lambda _: result, whole_text)
             return
-        self._unstored.append(_result_row(call, result, whole_text))
+        self._unstored.append((replace(call, result=result), _result_row(call, result, whole_text)))
         self._mirror(replace(call, result=result))
 
     def bulk_size(self) -> int:
@@ -219,11 +251,21 @@ class Journal:
         return sum(size or 0 for size in self.lease.read(lambda connection: connection.execute(query).one()))
 
     def flush(self) -> None:
+        def work(transaction: Transaction) -> None:
+            usage.add_ending_calls(transaction, self._bucket(self._model), [call for call, _ in self._unstored])
+            transaction.execute(_UPDATE_CALL, [row for _, row in self._unstored])
+
         if self._unstored:
-            self.lease.write(
-                lambda transaction: transaction.execute(_UPDATE_CALL, self._unstored), repeatable=True
-            )
+            self.lease.write(work, repeatable=True)
             self._unstored.clear()
+
+    def _bucket(self, model: str) -> usage.Bucket:
+        request, now = self.turn.request, self.lease.database.clock.now()
+        return usage.Bucket.of(now, self._zone, request.requester, request.channel, model)
+
+    def _first_request(self, bucket: usage.Bucket) -> list[tuple[usage.Bucket, usage.Totals]]:
+        """A turn counts once, with its first request to the model."""
+        return [] if self.rounds or self.turn.leg else [(bucket, usage.Totals(turns=1))]
 
     def _mirror(self, changed: Call) -> None:
         with self._changing:
@@ -261,7 +303,13 @@ def result_text(database: Database, call_id: str) -> str | None:
     return str(row.whole_text or row.result.text) if row and row.result else None
 
 
-def _load(connection: sa.Connection, turn_ids: Sequence[str], *, with_media: bool) -> dict[str, list[Round]]:
+def last_model(connection: sa.Connection, turn_id: str) -> str:
+    query = sa.select(rounds.c.record).where(rounds.c.turn_id == turn_id).order_by(rounds.c.number.desc())
+    record = connection.scalar(query.limit(1))
+    return record.model if record else ""
+
+
+def load_rounds(connection: sa.Connection, turn_ids: Sequence[str], *, with_media: bool) -> dict[str, list[Round]]:
     made: dict[tuple[str, int], list[Call]] = defaultdict(list)
     for row in connection.execute(
         _CALLS.add_columns(calls.c.media) if with_media else _CALLS, {"ids": turn_ids}

@@ -41,7 +41,7 @@ def remove_post(database: Database, surface: str, channel: str, keys: Sequence[s
         if not connection.scalar(sa.select(sa.exists().where(copies) | at_work.exists())):
             return
     with database.write() as transaction:
-        for turn_id in transaction.scalars(at_work.with_for_update()).all():
+        for turn_id in transaction.scalars(at_work.order_by(turns.c.id).with_for_update()).all():
             for key in keys:
                 mark = {"digest": digest_of(turn_id, key), "turn_id": turn_id, "post": key}
                 database.insert_new(transaction, prompt_texts, mark)

@@ -18,6 +18,8 @@ GROUPINGS: tuple[Grouping, ...] = get_args(Grouping)
 
 # In place of a person, a channel or a tool.
 APPS, ERASED, DIRECT, NO_TOOL, UNKNOWN_TOOL = "(apps)", "(erased)", "(direct)", "(no tool)", "(unknown tool)"
+# Of a round that was stored before there were totals.
+UNKNOWN_MODEL = "(unknown model)"
 FAILURES = (Outcome.FAILED, Outcome.UNKNOWN, Outcome.UNSENT)
 
 
@@ -57,7 +59,7 @@ class Bucket:
     def of(cls, at: float, zone: tzinfo, person: str | None, channel: str, model: str) -> "Bucket":
         # A DM's id would tell whose it is, even after they have been erased.
         place = DIRECT if channel.startswith(("D", "U", "W")) else channel
-        return cls(datetime.fromtimestamp(at, zone).date().isoformat(), person or APPS, place, model)
+        return cls(datetime.fromtimestamp(at, zone).date().isoformat(), person or APPS, place, model or UNKNOWN_MODEL)
 
 
 _KEYS, _SUMS = [each.name for each in fields(Bucket)], [each.name for each in fields(Totals)]

@@ -1,0 +1,22 @@
+"""Activity: what a turn did and cost, people's feedback on it, and the totals of usage."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from collmbo_bot.features.feature import SlackFeature
+
+if TYPE_CHECKING:
+    from collmbo_bot.slack.bot import SlackBot, SlackViews
+
+
+class ActivityFeature(SlackFeature):
+    """Shows it in Slack. The engine records it with each round, so its tables are the store's own."""
+
+    name = "activity"
+
+    def slack_views(self, slack: SlackBot) -> SlackViews:
+        from collmbo_bot.features.activity.slack import ActivityActions
+
+        app = self.app
+        return ActivityActions(app.database, slack, app.secrets, lambda: app.policy.timezone).views()
