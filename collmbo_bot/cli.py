@@ -22,6 +22,8 @@ cli = typer.Typer(
 )
 policy_cli = typer.Typer(help="Check, test, draft and replay a policy.", no_args_is_help=True)
 receipts_cli = typer.Typer(help="List, export and verify receipts.", no_args_is_help=True)
+turns_cli = typer.Typer(help="See what the bot did for each request, and what that cost.", no_args_is_help=True)
+cli.add_typer(turns_cli, name="turns")
 cli.add_typer(policy_cli, name="policy")
 cli.add_typer(receipts_cli, name="receipts")
 
@@ -272,6 +274,52 @@ def receipts_key() -> None:
 
     with _app() as app:
         receipts.print_key(app)
+
+
+_AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@turns_cli.command("list")
+def turns_list(
+    count: Annotated[int, typer.Option(min=1, max=1_000_000, help="How many.")] = 20,
+    since: _Since = None,
+    until: _Until = None,
+    person: _OfPerson = None,
+    channel: Annotated[str | None, typer.Option(help="Only those in the channel of this id.")] = None,
+    feedback: Annotated[Literal["good", "bad", "any"] | None, typer.Option(help="Only those rated so.")] = None,
+    as_json: _AsJson = False,
+) -> None:
+    """List the latest turns, newest first."""
+    from collmbo_bot.commands import activity
+
+    with _app() as app:
+        wanted = activity.turn_filter(app, since, until, person, channel, feedback)
+        activity.list_turns(app, count, wanted, as_json=as_json)
+
+
+@turns_cli.command("show")
+def turns_show(
+    id: Annotated[str, typer.Argument(help="As `collmbo turns list` shows it.")], as_json: _AsJson = False
+) -> None:
+    """Show a turn's prompt, calls, results, verdicts, timings, tokens and cost."""
+    from collmbo_bot.commands import activity
+
+    with _app() as app:
+        activity.show_turn(app, id, as_json=as_json)
+
+
+@cli.command()
+def usage(
+    by: Annotated[Literal["person", "channel", "model", "tool", "day"], typer.Option()] = "day",
+    since: Annotated[str | None, typer.Option(metavar="DATE", help="The first day, in the policy's zone.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="DATE", help="The last day.")] = None,
+    as_json: _AsJson = False,
+) -> None:
+    """Add up turns, tokens, cache hits, cost, failed calls and feedback."""
+    from collmbo_bot.commands import activity
+
+    with _app() as app:
+        activity.print_usage(app, by, since, until, as_json=as_json)
 
 
 def main() -> None:

@@ -3,13 +3,14 @@
 import re
 
 from collmbo_bot.app import App
+from collmbo_bot.commands.options import member_id
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store import retention
 from collmbo_bot.store.accounts import AttemptStore, CredentialStore
 
 
 def erase(app: App, typed: str) -> None:
-    person = _member_id(typed)
+    person = member_id(typed)
     if not retention.knows(app.database, person, app.retention):
         raise SetupError(
             f"Nothing is stored about {person}, so nothing was erased. Check the id, and DATABASE_URL."
@@ -34,12 +35,3 @@ def erase(app: App, typed: str) -> None:
         )
 
 
-def _member_id(typed: str) -> str:
-    """Also in lower case, or as a mention. "you" is whoever chats in the terminal."""
-    if match := re.fullmatch(r"(?:<@)?([UW][A-Z0-9]+)(?:\|[^>]*)?>?", typed.strip().upper()):
-        return match[1]
-    if typed == "you":
-        return typed
-    raise SetupError(
-        f"{typed!r} is not a Slack member id, such as U012AB3CD. Take it from their profile, with Copy member ID."
-    )

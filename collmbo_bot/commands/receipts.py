@@ -11,6 +11,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from collmbo_bot.app import App
+from collmbo_bot.commands.options import time_span
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.visible import visible
 from collmbo_bot.guard.policy.hours import read_moment, timestamp
@@ -38,10 +39,7 @@ def receipt_filter(
     """Check the options that pick receipts."""
     if outcome is not None and outcome not in list(Outcome):
         raise SetupError(f"--outcome: give one of {', '.join(Outcome)}.")
-    start, end = _moment(app, "--since", since), _moment(app, "--until", until)
-    if start is not None and end is not None and start >= end:
-        raise SetupError("--since: it is not before --until, so nothing could match.")
-    return ReceiptFilter(start, end, tool, outcome, person)
+    return ReceiptFilter(*time_span(app, since, until), tool, outcome, person)
 
 
 def list_receipts(app: App, count: int = 20, wanted: ReceiptFilter = EVERY_RECEIPT) -> None:
@@ -113,20 +111,6 @@ def verify_file(path: Path, key: str | None, head: str | None = None) -> bool:
 def _warn_if_empty(app: App) -> None:
     if app.receipts.is_empty():
         print(_NONE_STORED, file=sys.stderr)
-
-
-def _moment(app: App, option: str, given: str | None) -> float | None:
-    if given is None:
-        return None
-    try:
-        moment = read_moment(given)
-        # A date alone means the whole of that day.
-        whole_day = option == "--until" and len(given) <= len("2027-01-06")
-        return timestamp(moment + timedelta(days=whole_day), app.policy.timezone)
-    except (ValueError, OverflowError):
-        raise SetupError(
-            f"{option}: give a date or a time, such as 2027-01-06 or 2027-01-06T09:30."
-        ) from None
 
 
 def _key(given: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 COMMAND = "/collmbo"
-STOP_SHORTCUT = "stop"
+STOP_SHORTCUT, DETAILS_SHORTCUT = "stop", "details"
 
 # Each scope, and what follows without it.
 SCOPES = {
@@ -67,6 +67,12 @@ def manifest(
         "name": "Stop / 停止",
         "description": "Stop the answer in this thread",
     }
+    details = {
+        "type": "message",
+        "callback_id": DETAILS_SHORTCUT,
+        "name": "Details / 詳細",
+        "description": "See how your answer came about, and its cost",
+    }
     return {
         "display_information": {"name": name, "description": DESCRIPTION},
         "features": {
@@ -77,7 +83,7 @@ def manifest(
             },
             "bot_user": {"display_name": name, "always_online": True},
             "slash_commands": [command],
-            "shortcuts": [stop],
+            "shortcuts": [stop, details],
             **pane,
         },
         "oauth_config": {"scopes": {"bot": sorted({*SCOPES, *scopes})}},

@@ -50,7 +50,7 @@ class ActivityActions:
     def _listen(self, app: App) -> None:
         app.action(FEEDBACK)(self._rate)
         app.view(views.COMMENT)(self._comment)
-        app.shortcut(DETAILS_SHORTCUT)(self._open_from_menu)
+        app.message_shortcut(DETAILS_SHORTCUT)(self._open_from_menu)
         app.action(re.compile(f"^{views.DETAILS}"))(self._open)
         for action in views.PAGE_ACTIONS:
             app.action(action)(self._open)
@@ -77,9 +77,10 @@ class ActivityActions:
         ack()
         self._admit(click := Click.of(body))
         rating, turn_id = click.value.split()
-        if not (turn := store.rate(self.database, turn_id, click.user, rating == GOOD, self.zone())):
+        if not (turn := store.summary(self.database, turn_id)):
             raise NotAllowed(_GONE)
-        self.slack.ephemerals.show(click, views.comment_form(turn_id, own=turn.requester == click.user))
+        store.rate(self.database, turn_id, click.user, rating == GOOD, self.zone())
+        self.slack.ephemerals.show(click, views.comment_form(turn_id, own=turn.person == click.user))
 
     def _comment(self, ack: Ack, body: Json, view: Json) -> None:
         text = self.secrets.mask(view["state"]["values"][views.COMMENT][views.COMMENT].get("value") or "")

@@ -96,7 +96,14 @@ def latest(database: Database, count: int, wanted: TurnFilter) -> list[TurnSumma
     with database.read() as connection:
         rows = connection.execute(query.order_by(turns.c.at.desc()).limit(count)).all()
         batches = (rows[start : start + _AT_ONCE] for start in range(0, len(rows), _AT_ONCE))
-        return [summary for batch in batches for summary in _summaries(connection, batch)]
+        return [each for batch in batches for each in _summaries(connection, batch)]
+
+
+def summary(database: Database, turn_id: str) -> TurnSummary | None:
+    if not turn_id.isprintable():
+        return None
+    with database.read() as connection:
+        return next(iter(_summaries(connection, connection.execute(_ABOUT.where(turns.c.id == turn_id)).all())), None)
 
 
 def details(database: Database, turn_id: str) -> TurnDetails | None:
@@ -105,25 +112,25 @@ def details(database: Database, turn_id: str) -> TurnDetails | None:
     with database.read() as connection:
         if not (row := connection.execute(_ABOUT.where(turns.c.id == turn_id)).first()):
             return None
-        (summary,) = _summaries(connection, [row])
-        parts = [part for record in summary.records if record for part in record.parts]
+        (about,) = _summaries(connection, [row])
+        parts = [part for record in about.records if record for part in record.parts]
         made = load_rounds(connection, [turn_id, *_quoted_turns(connection, row, parts)], with_media=False)
         return TurnDetails(
-            summary,
+            about,
             # A turn that is at work may have gained a round since its summary was read.
-            made[turn_id][: len(summary.records)],
+            made[turn_id][: len(about.records)],
             cards_of(connection, turn_id),
             prompt_texts.find(connection, {part.digest for part in parts if part.role != "assistant"}),
             {message_digest(each.message): each for some in made.values() for each in some},
         )
 
 
-def rate(database: Database, turn_id: str, person: str, good: bool, zone: tzinfo) -> bool:
-    """Store a rating, in place of the person's last one. Returns False if the turn is gone."""
+def rate(database: Database, turn_id: str, person: str, good: bool, zone: tzinfo) -> None:
+    """Store a rating, in place of the person's last one. It counts towards the turn's own day and asker."""
     theirs = (feedback.c.turn_id == turn_id) & (feedback.c.person == person)
     with database.write() as transaction:
         if not (turn := transaction.execute(_ABOUT.where(turns.c.id == turn_id).with_for_update()).first()):
-            return False
+            return
         before = transaction.scalar(sa.select(feedback.c.good).where(theirs))
         if before != good:
             transaction.execute(feedback.delete().where(theirs))
@@ -131,7 +138,6 @@ def rate(database: Database, turn_id: str, person: str, good: bool, zone: tzinfo
             change = usage.Totals(good=good - (before is True), bad=(not good) - (before is False))
             bucket = usage.Bucket.of(turn.at, zone, turn.requester, turn.channel, last_model(transaction, turn_id))
             usage.add(transaction, [(bucket, change)])
-    return True
 
 
 def comment(database: Database, turn_id: str, person: str, text: str) -> bool:

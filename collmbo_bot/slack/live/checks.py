@@ -25,6 +25,7 @@ from collmbo_bot.slack.inbound.markup import readable
 from collmbo_bot.slack.inbound.messages import parse
 from collmbo_bot.slack.live.samples import sample_cards, sample_views
 from collmbo_bot.slack.lookups import all_messages, cause, look_up
+from collmbo_bot.slack.views.feedback import feedback_blocks, turn_of
 from collmbo_bot.slack.marks import STEP_ID, mark_of, metadata
 from collmbo_bot.slack.people.directory import Directory, Membership
 
@@ -127,16 +128,16 @@ class _Thread:
             text = {"type": "markdown_text", "text": _ANSWER}
             self._call("chat.appendStream", ts=ts, chunks=[step | {"status": "complete"}, text])
         finally:
-            self._call("chat.stopStream", ts=ts)
+            self._call("chat.stopStream", ts=ts, blocks=feedback_blocks("sample"))
         if (state := self._read_back(ts).get("streaming_state")) != "completed":
             raise CheckFailed(
                 f"It read back with streaming_state {state}, which recovery after a crash needs."
             )
-        return "A step, a table and Japanese text were streamed, and read back whole."
+        return "A step, a table, Japanese text and feedback buttons were streamed, and read back whole."
 
     def _edit(self) -> str:
         ts = self._post(text="A draft", blocks=[{"type": "markdown", "text": "A draft"}])
-        blocks = [{"type": "markdown", "text": _ANSWER}]
+        blocks = [{"type": "markdown", "text": _ANSWER}, *feedback_blocks("sample")]
         self._call("chat.update", ts=ts, text="An answer", blocks=blocks, metadata=metadata(_MARK))
         self._read_back(ts)
         return "A draft became a long answer with a table, which read back whole."
@@ -218,6 +219,8 @@ class _Thread:
             raise CheckFailed(f"It read back without {lost}, in blocks of the kinds {kinds}.")
         if mark_of(wire) != _MARK:
             raise CheckFailed("It read back without its mark, which recovery after a crash needs.")
+        if not turn_of(wire):
+            raise CheckFailed("It read back without its feedback buttons.")
         return wire
 
     def _shared(self, file_id: str) -> Json:

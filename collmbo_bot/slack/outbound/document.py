@@ -135,6 +135,8 @@ class Document:
                 contents += [*paginate(parts), self._cards[item]]
                 parts = []
         contents += paginate(parts)
+        if over and self._answered and contents and isinstance(last := contents[-1], Page):
+            contents[-1] = replace(last, ends_answer=self._turn)
         if over and self._code:
             contents.append(DesiredState(f"{self.prefix}code", code_card(self._code)))
         if over and self._answered and self._shareable():

@@ -13,6 +13,7 @@ from collmbo_bot.slack.marks import metadata
 from collmbo_bot.slack.outbound import payloads
 from collmbo_bot.slack.outbound.pages import Page
 from collmbo_bot.slack.outbound.reply_client import BAD_CONTENT, Refused, ReplyClient, Throttled
+from collmbo_bot.slack.views.feedback import feedback_blocks
 
 
 class OutboundMessage:
@@ -69,11 +70,12 @@ class OutboundMessage:
             if not final:
                 self._append(page, chunks)
                 return True
+            closing = feedback_blocks(page.ends_answer)
             try:
-                self._stop(self.ts, chunks)
+                self._stop(self.ts, chunks, closing)
             except Throttled:
                 try:
-                    self._append(page, [*chunks, payloads.marker(self._mark)])
+                    self._append(page, [*chunks, payloads.marker(self._mark, closing)])
                 except Throttled:
                     return False
                 self._stop_owed = True
@@ -166,11 +168,12 @@ class OutboundMessage:
             self._wire.call("chat.appendStream", ts=self.ts, chunks=chunks)
         self._streamed = page
 
-    def _stop(self, ts: str | None, chunks: list[Json]) -> None:
+    def _stop(self, ts: str | None, chunks: list[Json], blocks: list[Json] | None = None) -> None:
         self._wire.call(
             "chat.stopStream",
             ts=ts,
             chunks=chunks or None,
+            blocks=blocks or None,
             metadata=metadata(self._mark),
             session_status=self._wire.session_status(),
         )

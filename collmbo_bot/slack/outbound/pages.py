@@ -47,6 +47,8 @@ class Page:
     """The text and steps that go in one Slack message."""
 
     parts: tuple[Prose | Step, ...]
+    # The id of the turn whose answer it ends, if it does. It then carries the feedback buttons.
+    ends_answer: str = ""
 
     @property
     def running(self) -> bool:

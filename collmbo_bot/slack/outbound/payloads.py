@@ -12,6 +12,7 @@ from collmbo_bot.slack.outbound.pages import Page, Prose
 from collmbo_bot.slack.outbound.steps import Step
 from collmbo_bot.slack.views.blocks import BLOCK_TEXT, clip, escape, line, plain, rich, user, words
 from collmbo_bot.slack.views.cards import CARD
+from collmbo_bot.slack.views.feedback import feedback_blocks
 
 # chat.update takes 4,000 bytes of text. The rest is room for mentions.
 TEXT_BYTES = 3_800
@@ -45,9 +46,9 @@ def chunks(shown: Page, wanted: Page, mark: str) -> list[Json] | None:
     return found
 
 
-def marker(mark: str) -> Json:
+def marker(mark: str, closing: Sequence[Json] = ()) -> Json:
     """A chunk that marks a stream which stays open after its leg, so that no later leg takes it for its own."""
-    return {"type": "blocks", "blocks": [{"type": "divider", "block_id": f"{STEP_ID}{mark}#"}]}
+    return {"type": "blocks", "blocks": [{"type": "divider", "block_id": f"{STEP_ID}{mark}#"}, *closing]}
 
 
 def with_blocks(page: Page) -> Json:
@@ -60,7 +61,7 @@ def with_blocks(page: Page) -> Json:
             lines = _pieces(_text(parts), BLOCK_TEXT)
             blocks.append({"type": "context", "elements": [plain(piece, BLOCK_TEXT) for piece in lines]})
     said = tuple(part for part in page.parts if isinstance(part, Prose)) or page.parts
-    return {"text": _notification(said), "blocks": blocks}
+    return {"text": _notification(said), "blocks": [*blocks, *feedback_blocks(page.ends_answer)]}
 
 
 def mentioning(people: Sequence[str], body: Json) -> Json:
@@ -74,6 +75,8 @@ def mentioning(people: Sequence[str], body: Json) -> Json:
 def forms(page: Page) -> Iterator[list[Json]]:
     """Yield the ways to send a page, best first, each as the messages that it takes."""
     yield [with_blocks(page)]
+    # A body that Slack has refused is not sent again, so this costs nothing for a page without buttons.
+    yield [with_blocks(Page(page.parts))]
     # What Slack counts towards a message's size is not documented.
     smaller = page.split(SMALL_PAGE_BYTES)
     if len(smaller) > 1:

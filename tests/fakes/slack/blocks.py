@@ -133,13 +133,15 @@ EVERYWHERE = {
     ),
     "rich_text": RICH_TEXT,
 }
+RATING = shape({"text": plain(75), "value": string(2000)}, accessibility_label=string(75))
+FEEDBACK = shape({"positive_button": RATING, "negative_button": RATING}, action_id=string(255))
 MESSAGE_BLOCK = typed(
     **EVERYWHERE,
     markdown=block({"text": string()}),
     table=block({"rows": array(array(CELL, 20), 100)}, column_settings=array(anything, 20, 0)),
     task_card=TASK,
     plan=block({"title": string()}, tasks=array(TASK, least=0)),
-    context_actions=block({"elements": array(typed(feedback_buttons=anything, icon_button=anything), 5)}),
+    context_actions=block({"elements": array(typed(feedback_buttons=FEEDBACK, icon_button=anything), 5)}),
 )
 CHUNK = typed(
     markdown_text=shape({"text": string(least=0)}),

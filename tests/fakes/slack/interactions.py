@@ -87,7 +87,7 @@ class Interactions:
         return self.slack.sockets.send("interactive", payload, on_ack)
 
     def click(self, blocks, label, index, user, **fields):
-        buttons = markup.buttons(blocks)
+        buttons = [*markup.buttons(blocks), *_feedback_buttons(blocks)]
         found = [pair for pair in buttons if markup.shown(pair[0]["text"]) == label]
         assert found, f"No button {label!r} among {[button['text']['text'] for button, _ in buttons]}."
         button, block = found[index]
@@ -110,6 +110,14 @@ class Interactions:
 
         self.slack.sockets.send("slash_commands", payload, on_ack)
         return responder
+
+
+def _feedback_buttons(blocks):
+    """Each of the pair is reported under the element's own type and id."""
+    for block in blocks:
+        for node in markup.nodes(block):
+            if node.get("type") == "feedback_buttons":
+                yield from ((node | node[side], block) for side in ("positive_button", "negative_button"))
 
 
 class Card:
