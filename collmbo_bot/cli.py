@@ -22,7 +22,9 @@ cli = typer.Typer(
 )
 policy_cli = typer.Typer(help="Check, test, draft and replay a policy.", no_args_is_help=True)
 receipts_cli = typer.Typer(help="List, export and verify receipts.", no_args_is_help=True)
-turns_cli = typer.Typer(help="See what the bot did for each request, and what that cost.", no_args_is_help=True)
+turns_cli = typer.Typer(
+    help="See what the bot did for each request, and what that cost.", no_args_is_help=True
+)
 cli.add_typer(turns_cli, name="turns")
 cli.add_typer(policy_cli, name="policy")
 cli.add_typer(receipts_cli, name="receipts")
@@ -286,7 +288,9 @@ def turns_list(
     until: _Until = None,
     person: _OfPerson = None,
     channel: Annotated[str | None, typer.Option(help="Only those in the channel of this id.")] = None,
-    feedback: Annotated[Literal["good", "bad", "any"] | None, typer.Option(help="Only those rated so.")] = None,
+    feedback: Annotated[
+        Literal["good", "bad", "any"] | None, typer.Option(help="Only those rated so.")
+    ] = None,
     as_json: _AsJson = False,
 ) -> None:
     """List the latest turns, newest first."""
@@ -311,7 +315,9 @@ def turns_show(
 @cli.command()
 def usage(
     by: Annotated[Literal["person", "channel", "model", "tool", "day"], typer.Option()] = "day",
-    since: Annotated[str | None, typer.Option(metavar="DATE", help="The first day, in the policy's zone.")] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="DATE", help="The first day, in the policy's zone.")
+    ] = None,
     until: Annotated[str | None, typer.Option(metavar="DATE", help="The last day.")] = None,
     as_json: _AsJson = False,
 ) -> None:

@@ -18,10 +18,17 @@ _TOKENS = ("input_tokens", "cached_tokens", "output_tokens")
 
 
 def turn_filter(
-    app: App, since: str | None, until: str | None, person: str | None, channel: str | None, feedback: str | None
+    app: App,
+    since: str | None,
+    until: str | None,
+    person: str | None,
+    channel: str | None,
+    feedback: str | None,
 ) -> store.TurnFilter:
     """Check the options that pick turns."""
-    return store.TurnFilter(*time_span(app, since, until), None if person is None else member_id(person), channel, feedback)
+    return store.TurnFilter(
+        *time_span(app, since, until), None if person is None else member_id(person), channel, feedback
+    )
 
 
 def list_turns(app: App, count: int, wanted: store.TurnFilter, *, as_json: bool) -> None:
@@ -30,11 +37,38 @@ def list_turns(app: App, count: int, wanted: store.TurnFilter, *, as_json: bool)
     if as_json:
         _print_json(app, rows)
         return
-    table = [["id", "at", "person", "channel", "state", "calls", "failed", "seconds", "tokens in", "cached", "out", "cost", "feedback"]]
+    table = [
+        [
+            "id",
+            "at",
+            "person",
+            "channel",
+            "state",
+            "calls",
+            "failed",
+            "seconds",
+            "tokens in",
+            "cached",
+            "out",
+            "cost",
+            "feedback",
+        ]
+    ]
     for row, turn in zip(rows, found, strict=True):
         about = [row["id"], row["at"], row["person"] or usage.APPS, row["channel"], row["state"]]
-        figures = [f"{turn.seconds:,.1f}", *(f"{row[name]:,}" for name in _TOKENS), report.dollars(turn.usage.dollars)] if turn.usage else ["-"] * 5
-        ratings = (each["rating"] + (f": {each['comment'][:80]}" if each["comment"] else "") for each in row["feedback"])
+        figures = (
+            [
+                f"{turn.seconds:,.1f}",
+                *(f"{row[name]:,}" for name in _TOKENS),
+                report.dollars(turn.usage.dollars),
+            ]
+            if turn.usage
+            else ["-"] * 5
+        )
+        ratings = (
+            each["rating"] + (f": {each['comment'][:80]}" if each["comment"] else "")
+            for each in row["feedback"]
+        )
         table.append([*about, str(turn.calls), str(turn.failed_calls), *figures, "; ".join(ratings)])
     _print_table(app, table, numbers=range(5, 12), empty="No turns.")
 
@@ -63,11 +97,20 @@ def print_usage(app: App, by: usage.Grouping, since: str | None, until: str | No
     if as_json:
         _print_json(app, [{by: name, **asdict(totals)} for name, totals in groups.items()])
         return
-    table = [[by, "turns", "tokens in", "cached", "cache hits", "out", "cost", "calls", "failed", "good", "bad"]]
+    table = [
+        [by, "turns", "tokens in", "cached", "cache hits", "out", "cost", "calls", "failed", "good", "bad"]
+    ]
     total = [("Total", sum(groups.values(), usage.Totals()))] if groups else []
     for name, each in [*groups.items(), *total]:
         hits = f"{each.cached_tokens / each.input_tokens:.0%}" if each.input_tokens else "-"
-        cells = (each.turns, each.input_tokens, each.cached_tokens, hits, each.output_tokens, report.dollars(each.dollars))
+        cells = (
+            each.turns,
+            each.input_tokens,
+            each.cached_tokens,
+            hits,
+            each.output_tokens,
+            report.dollars(each.dollars),
+        )
         cells += (each.calls, each.failed_calls, each.good, each.bad)
         table.append([name, *(cell if isinstance(cell, str) else f"{cell:,}" for cell in cells)])
     _print_table(app, table, numbers=range(1, 11), empty="No usage.")
@@ -113,7 +156,9 @@ def _print_table(app: App, table: Sequence[Sequence[str]], *, numbers: range, em
     rows = [[_one_line(app, cell) for cell in row] for row in table]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = (
-        "  ".join(cell.rjust(widths[n]) if n in numbers else cell.ljust(widths[n]) for n, cell in enumerate(row))
+        "  ".join(
+            cell.rjust(widths[n]) if n in numbers else cell.ljust(widths[n]) for n, cell in enumerate(row)
+        )
         for row in rows
     )
     print("\n".join(map(str.rstrip, lines)) if rows[1:] else empty)

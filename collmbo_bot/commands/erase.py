@@ -1,7 +1,5 @@
 """`collmbo erase`: deletes what is stored about one person."""
 
-import re
-
 from collmbo_bot.app import App
 from collmbo_bot.commands.options import member_id
 from collmbo_bot.settings import SetupError
@@ -33,5 +31,3 @@ def erase(app: App, typed: str) -> None:
         print(
             "Another process is reading the database, so old pages stay in its -wal file until the bot restarts."
         )
-
-

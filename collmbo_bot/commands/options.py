@@ -38,5 +38,3 @@ def _moment(app: App, option: str, given: str | None) -> float | None:
         raise SetupError(
             f"{option}: give a date or a time, such as 2027-01-06 or 2027-01-06T09:30."
         ) from None
-
-

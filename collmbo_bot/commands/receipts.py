@@ -7,14 +7,12 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import timedelta
 from pathlib import Path
 
 from collmbo_bot.app import App
 from collmbo_bot.commands.options import time_span
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.visible import visible
-from collmbo_bot.guard.policy.hours import read_moment, timestamp
 from collmbo_bot.guard.receipts.chain import SHORT_HASH
 from collmbo_bot.guard.receipts.queries import EVERY_RECEIPT, ReceiptFilter, totals_by_person
 from collmbo_bot.guard.receipts.table import Row, write_csv

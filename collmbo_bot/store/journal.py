@@ -48,7 +48,11 @@ _NEIGHBOURS = sa.union(
     _about.where(turns.c.id == sa.bindparam("root")),
 )
 _ids = sa.bindparam("ids", expanding=True, type_=sa.Text)
-_ROUNDS = sa.select(*rounds.c["turn_id", "number", "message", "cut_short"]).where(rounds.c.turn_id.in_(_ids)).order_by(rounds.c.number)
+_ROUNDS = (
+    sa.select(*rounds.c["turn_id", "number", "message", "cut_short"])
+    .where(rounds.c.turn_id.in_(_ids))
+    .order_by(rounds.c.number)
+)
 _CALLS = (
     sa.select(calls.c.turn_id, calls.c.round, calls.c.call, calls.c.sent, calls.c.result)
     .where(calls.c.turn_id.in_(_ids))
@@ -252,7 +256,9 @@ class Journal:
 
     def flush(self) -> None:
         def work(transaction: Transaction) -> None:
-            usage.add_ending_calls(transaction, self._bucket(self._model), [call for call, _ in self._unstored])
+            usage.add_ending_calls(
+                transaction, self._bucket(self._model), [call for call, _ in self._unstored]
+            )
             transaction.execute(_UPDATE_CALL, [row for _, row in self._unstored])
 
         if self._unstored:
@@ -309,7 +315,9 @@ def last_model(connection: sa.Connection, turn_id: str) -> str:
     return record.model if record else ""
 
 
-def load_rounds(connection: sa.Connection, turn_ids: Sequence[str], *, with_media: bool) -> dict[str, list[Round]]:
+def load_rounds(
+    connection: sa.Connection, turn_ids: Sequence[str], *, with_media: bool
+) -> dict[str, list[Round]]:
     made: dict[tuple[str, int], list[Call]] = defaultdict(list)
     for row in connection.execute(
         _CALLS.add_columns(calls.c.media) if with_media else _CALLS, {"ids": turn_ids}

@@ -26,7 +26,9 @@ def keep(transaction: Transaction, turn_id: str, texts: Sequence[QuotedText]) ->
 def find(connection: sa.Connection, digests: Collection[str]) -> dict[str, str]:
     wanted, query = list(digests), sa.select(prompt_texts.c.digest, prompt_texts.c.text)
     batches = (wanted[start : start + _AT_ONCE] for start in range(0, len(wanted), _AT_ONCE))
-    rows = (row for batch in batches for row in connection.execute(query.where(prompt_texts.c.digest.in_(batch))))
+    rows = (
+        row for batch in batches for row in connection.execute(query.where(prompt_texts.c.digest.in_(batch)))
+    )
     return {row.digest: row.text for row in rows}
 
 

@@ -7,13 +7,14 @@ from typing import Any
 import sqlalchemy as sa
 
 from collmbo_bot.core.controls import Spending
-from collmbo_bot.store import totals
+from collmbo_bot.store import totals, usage
 from collmbo_bot.store.account_tables import attempts, credentials
 from collmbo_bot.store.accounts import discard
 from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.guard_tables import charges, grants, spending
 from collmbo_bot.store.tables import calls, receipt_people, summaries, turns, votes
+from collmbo_bot.store.usage_tables import feedback, prompt_texts, usage_totals
 
 # Small enough that no live turn waits long behind one transaction.
 _BATCH = 200
@@ -32,6 +33,9 @@ OWNERS = (
     votes.c.person_id,
     files.c.owner,
     turns.c.requester,
+    usage_totals.c.person,
+    feedback.c.person,
+    prompt_texts.c.person,
 )
 
 # Given the ids of turns, in the transaction that deletes them.
@@ -118,6 +122,8 @@ def erase(
         discard(connection, credentials, credentials.c.person == person)
         connection.execute(summaries.delete().where(_in_summary(person)))
         connection.execute(votes.delete().where(votes.c.person_id == person))
+        connection.execute(feedback.delete().where(feedback.c.person == person))
+        connection.execute(prompt_texts.delete().where(prompt_texts.c.person == person))
         connection.execute(grants.delete().where(grants.c.person == person))
         connection.execute(charges.delete().where(charges.c.person == person))
         # The team's budget still counts what they spent.
@@ -125,6 +131,7 @@ def erase(
             spending.delete().where(spending.c.person == person).returning(spending)
         ).all():
             totals.spend(connection, row.day, None, Spending(row.tokens, row.dollars))
+        usage.anonymize(connection, person)
     return count
 
 

@@ -12,6 +12,7 @@ from collmbo_bot.core.approvals import Quorum
 from collmbo_bot.core.causes import Cause
 from collmbo_bot.core.messages import AssistantMessage
 from collmbo_bot.core.questions import Answer, Question
+from collmbo_bot.core.records import RoundRecord
 from collmbo_bot.core.summaries import Summary
 from collmbo_bot.core.tools import Media, Result, Server
 from collmbo_bot.core.turns import Call, Person
@@ -106,6 +107,8 @@ rounds = sa.Table(
     sa.Column("number", sa.Integer, primary_key=True),
     sa.Column("message", Stored(AssistantMessage), nullable=False),
     sa.Column("cut_short", sa.Boolean, nullable=False),
+    # Format 1 kept none.
+    sa.Column("record", Stored(RoundRecord)),
 )
 
 calls = sa.Table(

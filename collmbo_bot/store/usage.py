@@ -59,7 +59,9 @@ class Bucket:
     def of(cls, at: float, zone: tzinfo, person: str | None, channel: str, model: str) -> "Bucket":
         # A DM's id would tell whose it is, even after they have been erased.
         place = DIRECT if channel.startswith(("D", "U", "W")) else channel
-        return cls(datetime.fromtimestamp(at, zone).date().isoformat(), person or APPS, place, model or UNKNOWN_MODEL)
+        return cls(
+            datetime.fromtimestamp(at, zone).date().isoformat(), person or APPS, place, model or UNKNOWN_MODEL
+        )
 
 
 _KEYS, _SUMS = [each.name for each in fields(Bucket)], [each.name for each in fields(Totals)]
@@ -145,4 +147,7 @@ def anonymize(transaction: Transaction, person: str) -> None:
     """Move a person's totals to those of everyone who has been erased."""
     theirs = usage_totals.delete().where(usage_totals.c.person == person).returning(usage_totals)
     rows = transaction.execute(theirs).all()
-    add(transaction, [(replace(Bucket(*row[: len(_KEYS)]), person=ERASED), Totals(*row[len(_KEYS) :])) for row in rows])
+    add(
+        transaction,
+        [(replace(Bucket(*row[: len(_KEYS)]), person=ERASED), Totals(*row[len(_KEYS) :])) for row in rows],
+    )

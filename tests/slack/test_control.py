@@ -139,7 +139,7 @@ def test_stop_in_a_messages_menu_ends_the_answer_and_keeps_its_words(slack, mode
     model.will(hold(never, say("Once upon a time"), after=2))
     thread = slack.mention("a long story")
     says(thread, "Once upon")
-    (shortcut,) = manifest()["features"]["shortcuts"]
+    (shortcut, _) = manifest()["features"]["shortcuts"]
 
     def choose(user):
         fields = {"channel": {"id": thread.channel.id}, "message": thread.bot_messages[0].wire()}

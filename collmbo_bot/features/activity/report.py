@@ -60,7 +60,11 @@ def sections(turn: TurnDetails, zone: tzinfo) -> Iterator[Section]:
     summary = turn.summary
     yield Section(phrase("Turn {id}", id=summary.id), translate(joined("\n", _overview(summary, zone))))
     for each in summary.feedback:
-        rating = phrase("Rated good by {person}", person=each.person) if each.good else phrase("Rated bad by {person}", person=each.person)
+        rating = (
+            phrase("Rated good by {person}", person=each.person)
+            if each.good
+            else phrase("Rated bad by {person}", person=each.person)
+        )
         yield Section(rating, each.comment or "")
     for done, record in zip(turn.rounds, summary.records, strict=True):
         yield Section(phrase("Round {number}", number=done.number + 1), translate(_about_round(record)))
@@ -90,10 +94,20 @@ def local_time(at: float, zone: tzinfo) -> str:
 
 
 def _overview(summary: TurnSummary, zone: tzinfo) -> Iterator[str]:
-    yield joined("  ", [local_time(summary.at, zone), summary.person or phrase("an app"), summary.channel, STATES[summary.state]])
+    yield joined(
+        "  ",
+        [
+            local_time(summary.at, zone),
+            summary.person or phrase("an app"),
+            summary.channel,
+            STATES[summary.state],
+        ],
+    )
     if summary.usage and summary.seconds is not None:
         yield tokens_and_cost(summary.usage)
-        yield phrase("{seconds} s from the message to the model's last word", seconds=f"{summary.seconds:,.2f}")
+        yield phrase(
+            "{seconds} s from the message to the model's last word", seconds=f"{summary.seconds:,.2f}"
+        )
 
 
 def _about_round(record: RoundRecord | None) -> str:
@@ -101,7 +115,9 @@ def _about_round(record: RoundRecord | None) -> str:
         return phrase("An earlier release ran it, and kept no prompt, time or tokens.")
     lines = [joined(", ", [record.model, _seconds(record.seconds), tokens_and_cost(record.usage)])]
     if record.repeated:
-        lines.append(phrase("Its prompt repeats the first {count} parts of the last one.", count=record.repeated))
+        lines.append(
+            phrase("Its prompt repeats the first {count} parts of the last one.", count=record.repeated)
+        )
     return joined("\n", lines)
 
 
@@ -139,22 +155,32 @@ def _said(done: Round) -> str:
 
 def _call(call: Call, cards: Sequence[Approval]) -> Iterator[Section]:
     name = f"{call.server.name}/{call.tool}" if call.server else call.tool
-    heading = phrase("Call from code: {tool}", tool=name) if call.parent else phrase("Call: {tool}", tool=name)
+    heading = (
+        phrase("Call from code: {tool}", tool=name) if call.parent else phrase("Call: {tool}", tool=name)
+    )
     yield Section(heading, json.dumps(call.arguments, ensure_ascii=False))
     assessments = (call.assessment, *(card.assessment_of(call) for card in cards))
     names = dict.fromkeys(rule for each in assessments if each for rule in each.rules)
     rules = [phrase("Rules: {rules}", rules=", ".join(names))] if names else []
     for card in cards:
-        people = ", ".join(each.name for each in (card.denier,) if each) or ", ".join(each.name for each in card.approvers)
+        people = ", ".join(each.name for each in (card.denier,) if each) or ", ".join(
+            each.name for each in card.approvers
+        )
         votes = [phrase("Decided by {people}", people=people)] if people else []
         lines = [*rules, *card.phrased_reasons, *votes, card.denial_reason]
         yield Section(_DECISIONS[card.decision], "\n".join(map(translate, filter(None, lines))))
     if not (result := call.result):
         yield Section(phrase("No result yet"))
         return
-    was_let_through = call.sent or result.seconds is not None or result.outcome in (Outcome.OK, Outcome.REHEARSED)
+    was_let_through = (
+        call.sent or result.seconds is not None or result.outcome in (Outcome.OK, Outcome.REHEARSED)
+    )
     if result.outcome is Outcome.BLOCKED or (was_let_through and not cards):
-        verdict = phrase("Verdict: blocked") if result.outcome is Outcome.BLOCKED else phrase("Verdict: allowed without asking")
+        verdict = (
+            phrase("Verdict: blocked")
+            if result.outcome is Outcome.BLOCKED
+            else phrase("Verdict: allowed without asking")
+        )
         yield Section(verdict, "\n".join(map(translate, rules)))
     notes = [_OUTCOMES[result.outcome], "" if result.seconds is None else _seconds(result.seconds)]
     notes += [phrase("receipt {hash}", hash=result.receipt)] if result.receipt else []

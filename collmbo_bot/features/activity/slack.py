@@ -63,11 +63,16 @@ class ActivityActions:
             return
         before, now = event.get("previous_message") or {}, event.get("message") or {}
         # A new reply or a link's preview changes a message too, and takes nothing out of it.
-        intact = now and all(not before.get(part) or before[part] == now.get(part) for part in ("text", "blocks", "files", "attachments"))
+        intact = now and all(
+            not before.get(part) or before[part] == now.get(part)
+            for part in ("text", "blocks", "files", "attachments")
+        )
         if now.get("user") == self.slack.installed.me.user or (before and intact):
             return
         key = f"{event['channel']}:{event.get('deleted_ts') or now.get('ts')}"
-        prompt_texts.remove_post(self.database, self.slack.surface.name, event["channel"], [key, f"{key}:revised"])
+        prompt_texts.remove_post(
+            self.database, self.slack.surface.name, event["channel"], [key, f"{key}:revised"]
+        )
 
     def _admit(self, click: Click) -> None:
         self.slack.ephemerals.expect_modal(click)
@@ -84,7 +89,9 @@ class ActivityActions:
 
     def _comment(self, ack: Ack, body: Json, view: Json) -> None:
         text = self.secrets.mask(view["state"]["values"][views.COMMENT][views.COMMENT].get("value") or "")
-        if text.strip() and not store.comment(self.database, view["private_metadata"], body["user"]["id"], text):
+        if text.strip() and not store.comment(
+            self.database, view["private_metadata"], body["user"]["id"], text
+        ):
             raise NotAllowed(_GONE)
         ack()
 
@@ -92,7 +99,14 @@ class ActivityActions:
         ack()
         message, who = body["message"], body["user"]
         turn_id = turn_of(message) or mark_of(message).partition("/")[0]
-        click = Click(who["id"], who.get("team_id"), turn_id, body["trigger_id"], body["channel"]["id"], thread=message.get("thread_ts"))
+        click = Click(
+            who["id"],
+            who.get("team_id"),
+            turn_id,
+            body["trigger_id"],
+            body["channel"]["id"],
+            thread=message.get("thread_ts"),
+        )
         try:
             self._show(click)
         except NotAllowed as refusal:
@@ -116,13 +130,17 @@ class ActivityActions:
 
     def _recent_answers(self, person: Person) -> list[Json]:
         since = self.database.clock.now() - 7 * 86400
-        return views.recent_answers(store.latest(self.database, _RECENT_ANSWERS, store.TurnFilter(since, person=person.id)))
+        return views.recent_answers(
+            store.latest(self.database, _RECENT_ANSWERS, store.TurnFilter(since, person=person.id))
+        )
 
     def _overview(self, person: Person) -> list[Json]:
         if not person.admin:
             return []
         days = self._recent_days()
-        return views.usage_overview({by: usage.grouped(self.database, by, *days) for by in usage.GROUPINGS if by != "day"})
+        return views.usage_overview(
+            {by: usage.grouped(self.database, by, *days) for by in usage.GROUPINGS if by != "day"}
+        )
 
     def _open_usage(self, ack: Ack, body: Json) -> None:
         ack()
@@ -135,11 +153,18 @@ class ActivityActions:
     def _break_down(self, ack: Ack, body: Json, view: Json) -> None:
         self._require_admin(body)
         values = view["state"]["values"]
-        since, until = (date.fromisoformat(values[name][name]["selected_date"]) for name in ("since", "until"))
+        since, until = (
+            date.fromisoformat(values[name][name]["selected_date"]) for name in ("since", "until")
+        )
         if since > until:
-            ack(response_action="errors", errors={"until": translate(phrase("This is before the first day."))})
+            ack(
+                response_action="errors", errors={"until": translate(phrase("This is before the first day."))}
+            )
             return
-        ack(response_action="update", view=self._usage(values["by"]["by"]["selected_option"]["value"], since, until))
+        ack(
+            response_action="update",
+            view=self._usage(values["by"]["by"]["selected_option"]["value"], since, until),
+        )
 
     def _usage(self, by: usage.Grouping, since: date, until: date) -> Json:
         return views.usage_form(by, since, until, usage.grouped(self.database, by, since, until))

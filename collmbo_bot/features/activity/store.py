@@ -20,7 +20,9 @@ from collmbo_bot.store.tables import calls, rounds, turns
 from collmbo_bot.store.usage_tables import feedback
 
 _AT_ONCE = 500
-_ABOUT = sa.select(*turns.c["id", "at", "surface", "conversation", "moved_from", "channel", "requester", "state", "stopped"])
+_ABOUT = sa.select(
+    *turns.c["id", "at", "surface", "conversation", "moved_from", "channel", "requester", "state", "stopped"]
+)
 # A message that was not for the bot, or a plain post, leaves a turn with nothing to tell.
 _HAS_WORKED = (turns.c.state != "done") | turns.c.stopped | sa.exists().where(rounds.c.turn_id == turns.c.id)
 
@@ -103,7 +105,9 @@ def summary(database: Database, turn_id: str) -> TurnSummary | None:
     if not turn_id.isprintable():
         return None
     with database.read() as connection:
-        return next(iter(_summaries(connection, connection.execute(_ABOUT.where(turns.c.id == turn_id)).all())), None)
+        return next(
+            iter(_summaries(connection, connection.execute(_ABOUT.where(turns.c.id == turn_id)).all())), None
+        )
 
 
 def details(database: Database, turn_id: str) -> TurnDetails | None:
@@ -136,7 +140,9 @@ def rate(database: Database, turn_id: str, person: str, good: bool, zone: tzinfo
             transaction.execute(feedback.delete().where(theirs))
             transaction.execute(feedback.insert(), {"turn_id": turn_id, "person": person, "good": good})
             change = usage.Totals(good=good - (before is True), bad=(not good) - (before is False))
-            bucket = usage.Bucket.of(turn.at, zone, turn.requester, turn.channel, last_model(transaction, turn_id))
+            bucket = usage.Bucket.of(
+                turn.at, zone, turn.requester, turn.channel, last_model(transaction, turn_id)
+            )
             usage.add(transaction, [(bucket, change)])
 
 

@@ -11,7 +11,22 @@ from collmbo_bot.features.activity.report import STATES, Section, tokens_and_cos
 from collmbo_bot.features.activity.store import TurnSummary
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.views.blocks import actions, button, clip, code, line, modal, moment, pager, paragraph, pieces, plain, rich, user, words
+from collmbo_bot.slack.views.blocks import (
+    actions,
+    button,
+    clip,
+    code,
+    line,
+    modal,
+    moment,
+    pager,
+    paragraph,
+    pieces,
+    plain,
+    rich,
+    user,
+    words,
+)
 from collmbo_bot.store import usage
 from collmbo_bot.store.usage import GROUPINGS, Grouping, Totals
 
@@ -41,10 +56,17 @@ def recent_answers(turns: Sequence[TurnSummary]) -> list[Json]:
     if not turns:
         return []
     rows = [
-        line(words(f"{n}. "), moment(turn.at), words(joined("  ", ["", STATES[turn.state], tokens_and_cost(turn.usage) if turn.usage else ""])))
+        line(
+            words(f"{n}. "),
+            moment(turn.at),
+            words(joined("  ", ["", STATES[turn.state], tokens_and_cost(turn.usage) if turn.usage else ""])),
+        )
         for n, turn in enumerate(turns, 1)
     ]
-    buttons = [button(phrase("Details of {number}", number=n), f"{DETAILS}-{n}", turn.id) for n, turn in enumerate(turns, 1)]
+    buttons = [
+        button(phrase("Details of {number}", number=n), f"{DETAILS}-{n}", turn.id)
+        for n, turn in enumerate(turns, 1)
+    ]
     return [rich(*rows), actions(*buttons)]
 
 
@@ -91,12 +113,23 @@ def usage_form(by: Grouping, since: date, until: date, rows: Mapping[str, Totals
         *(rich(_row(by, name, totals)) for name, totals in islice((rows or {}).items(), _ROWS_IN_MODAL)),
     ]
     if (more := len(rows or ()) - _ROWS_IN_MODAL) > 0:
-        blocks.append(paragraph(phrase("{count} more rows are in the total. `collmbo usage` lists them all.", count=f"{more:,}")))
+        blocks.append(
+            paragraph(
+                phrase(
+                    "{count} more rows are in the total. `collmbo usage` lists them all.", count=f"{more:,}"
+                )
+            )
+        )
     return modal(phrase("Usage"), blocks, callback_id=BREAK_DOWN, submit=plain(phrase("Show"), 24))
 
 
 def _input(name: str, label: str, element: Json) -> Json:
-    return {"type": "input", "block_id": name, "label": plain(label, 100), "element": element | {"action_id": name}}
+    return {
+        "type": "input",
+        "block_id": name,
+        "label": plain(label, 100),
+        "element": element | {"action_id": name},
+    }
 
 
 def _total(rows: Mapping[str, Totals]) -> Json:
@@ -114,7 +147,9 @@ def _row(by: Grouping, name: str, totals: Totals) -> Json:
 
 
 def _figures(totals: Totals) -> Json:
-    used = Usage(totals.input_tokens, totals.output_tokens, totals.dollars, cached_tokens=totals.cached_tokens)
+    used = Usage(
+        totals.input_tokens, totals.output_tokens, totals.dollars, cached_tokens=totals.cached_tokens
+    )
     figures = phrase(
         "Turns: {turns}. {tokens}. Calls: {calls}, of which {failed} failed. Rated good: {good}, bad: {bad}.",
         turns=f"{totals.turns:,}",

@@ -25,9 +25,9 @@ from collmbo_bot.slack.inbound.markup import readable
 from collmbo_bot.slack.inbound.messages import parse
 from collmbo_bot.slack.live.samples import sample_cards, sample_views
 from collmbo_bot.slack.lookups import all_messages, cause, look_up
-from collmbo_bot.slack.views.feedback import feedback_blocks, turn_of
 from collmbo_bot.slack.marks import STEP_ID, mark_of, metadata
 from collmbo_bot.slack.people.directory import Directory, Membership
+from collmbo_bot.slack.views.feedback import feedback_blocks, turn_of
 
 # Slack shares a file some time after its upload is complete.
 SHARING_SECONDS = 15.0

@@ -37,7 +37,46 @@ def upgrade() -> None:
         sa.Column("summary", sa.JSON(), nullable=False),
         sa.ForeignKeyConstraint(["turn_id"], ["turns.id"], ondelete="CASCADE"),
     )
+    _add_usage_tables()
     _move_flags_out_of_origins()
+
+
+def _add_usage_tables() -> None:
+    op.add_column("rounds", sa.Column("record", sa.JSON()))
+    op.create_table(
+        "prompt_texts",
+        sa.Column("digest", sa.Text(), primary_key=True),
+        sa.Column("turn_id", sa.Text(), nullable=False, index=True),
+        sa.Column("post", sa.Text(), index=True),
+        sa.Column("person", sa.Text()),
+        sa.Column("text", sa.JSON()),
+        sa.ForeignKeyConstraint(["turn_id"], ["turns.id"], ondelete="CASCADE"),
+    )
+    op.create_table(
+        "feedback",
+        sa.Column("turn_id", sa.Text(), primary_key=True),
+        sa.Column("person", sa.Text(), primary_key=True),
+        sa.Column("good", sa.Boolean(), nullable=False),
+        sa.Column("comment", sa.JSON()),
+        sa.ForeignKeyConstraint(["turn_id"], ["turns.id"], ondelete="CASCADE"),
+    )
+    keys = ("day", "person", "channel", "model", "tool")
+    counts = (
+        "turns",
+        "input_tokens",
+        "cached_tokens",
+        "output_tokens",
+        "calls",
+        "failed_calls",
+        "good",
+        "bad",
+    )
+    op.create_table(
+        "usage_totals",
+        *(sa.Column(name, sa.Text(), primary_key=True) for name in keys),
+        *(sa.Column(name, sa.BigInteger(), nullable=False) for name in counts),
+        sa.Column("dollars", sa.Double(), nullable=False),
+    )
 
 
 _FLAGS = ("refused", "resumed", "run", "bulletin", "sharing")

@@ -60,6 +60,12 @@ CREATE TABLE public.credentials (
     claimed_until double precision NOT NULL,
     used_at double precision NOT NULL
 );
+CREATE TABLE public.feedback (
+    turn_id text NOT NULL,
+    person text NOT NULL,
+    good boolean NOT NULL,
+    comment json
+);
 CREATE TABLE public.feeds (
     id text NOT NULL,
     owner text NOT NULL,
@@ -107,6 +113,13 @@ CREATE TABLE public.notes (
     outside boolean NOT NULL,
     editor text
 );
+CREATE TABLE public.prompt_texts (
+    digest text NOT NULL,
+    turn_id text NOT NULL,
+    post text,
+    person text,
+    text json
+);
 CREATE TABLE public.questions (
     id text NOT NULL,
     turn_id text NOT NULL,
@@ -127,7 +140,8 @@ CREATE TABLE public.rounds (
     turn_id text NOT NULL,
     number integer NOT NULL,
     message json NOT NULL,
-    cut_short boolean NOT NULL
+    cut_short boolean NOT NULL,
+    record json
 );
 CREATE TABLE public.schedules (
     id text NOT NULL,
@@ -208,6 +222,22 @@ CREATE TABLE public.turns (
     cause json,
     resumed_leg integer
 );
+CREATE TABLE public.usage_totals (
+    day text NOT NULL,
+    person text NOT NULL,
+    channel text NOT NULL,
+    model text NOT NULL,
+    tool text NOT NULL,
+    turns bigint NOT NULL,
+    input_tokens bigint NOT NULL,
+    cached_tokens bigint NOT NULL,
+    output_tokens bigint NOT NULL,
+    calls bigint NOT NULL,
+    failed_calls bigint NOT NULL,
+    good bigint NOT NULL,
+    bad bigint NOT NULL,
+    dollars double precision NOT NULL
+);
 CREATE TABLE public.votes (
     approval_id text NOT NULL,
     person_id text NOT NULL,
@@ -216,23 +246,25 @@ CREATE TABLE public.votes (
     at double precision NOT NULL,
     reason json
 );
-INSERT INTO public.approvals VALUES ('card-pending', '66416e52867811f62f884d3fe', NULL, '[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}]', '[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": [], "send_to": ""}]', '[]', 4102444800, false, 'thread', 'pending');
-INSERT INTO public.calls VALUES ('call-finished', '66416e527218cadbc94602baf', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}', true, '{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false, "seconds": null, "model_written": false, "note": "", "notice": ""}', NULL, '"filled"');
-INSERT INTO public.calls VALUES ('call-pending', '66416e52867811f62f884d3fe', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}', false, NULL, NULL, NULL);
+INSERT INTO public.approvals VALUES ('card-pending', '66416fa39275c074f1097dce9', NULL, '[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}]', '[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": [], "send_to": ""}]', '[]', 4102444800, false, 'thread', 'pending');
+INSERT INTO public.calls VALUES ('call-finished', '66416fa3511ca0b5f720ed292', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}', true, '{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false, "seconds": null, "model_written": false, "note": "", "notice": ""}', NULL, '"filled"');
+INSERT INTO public.calls VALUES ('call-pending', '66416fa39275c074f1097dce9', 0, 0, '{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}', true, '{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}', false, NULL, NULL, NULL);
 INSERT INTO public.collmbo_format VALUES ('2');
 INSERT INTO public.grants VALUES ('grant-1', 'broker-1', 'broker', 'order', 'UALICE', '', NULL, NULL);
 INSERT INTO public.marks VALUES ('format:triggers', '{"steps": 1}');
 INSERT INTO public.marks VALUES ('format:memory', '{"steps": 1}');
-INSERT INTO public.marks VALUES ('receipts', '"{\"receipts\":1,\"link\":\"e871bf0084c9ab1763de34a01cee958fe7b32c3e79a68298ddca7de1060f0d3d\",\"signature\":\"614db8521f247650ddad142ade4a14cf0ebe8bbabcee37544a69595bdf11f65c94cb6a12b7cc71a8cc21e9450e251564ef4b18af710129c9fb36544f9bbc940b\"}"');
+INSERT INTO public.marks VALUES ('receipts', '"{\"receipts\":1,\"link\":\"3564dfd0fc37e91cae7772b95afdfec308a3eacf8eadbc4e5ff0a2b6dcc4ffbb\",\"signature\":\"dfd4eb50ac01aa289846c2b816a88ac13eb76ffe373965843ef4bb331d6ad6ff4d8080996a7bf56b3666666f8745ad9ded659549284357ce568e9c2d6c7ec602\"}"');
 INSERT INTO public.receipt_people VALUES ('UALICE', 1);
-INSERT INTO public.receipts VALUES (1, 'call:call-finished', '{"number":1,"parts":[{"role":"event","at":"2027-01-02T14:15:57.010+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"edf33485254ca5296a9f9dc5db33d983"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"aa339af536f972adbbf3de094956b562"}],"previous":"9f404ca7c975aa86292b973d8a64b14b3cbb50424cbcff09d29e543123ce9377","hash":"e440eafbf96b54868592cbdd3775b099fb316e32d2c859829d79e7fc19b7b35f","signature":"86ec97220cc4b2920dd88ee6df39a984116f8bea227ad5c590ffcf8ea72d644ac7a4609660d96f27941677b0dba049fe71e955d4d0504bcacdc082bc936d890d"}');
-INSERT INTO public.rounds VALUES ('66416e527218cadbc94602baf', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": [], "steered": false, "repeats": null}', false);
-INSERT INTO public.rounds VALUES ('66416e52867811f62f884d3fe', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": [], "steered": false, "repeats": null}', false);
-INSERT INTO public.sealed VALUES ('vault', '\x84a0d8ec13ed14d0838a8f8a16ef5039e58d9bf313c55a3924c7922348f45b67ac342bb5');
-INSERT INTO public.sealed VALUES ('receipts', '\x84a0d8ec13ed14d0503834ad19578b433356e813fb97c5a9bee288d2508ea43b482e7bd93fcd9c1160d781fc0f7dcd793da321d74d953905af6d39375cb21799fe11dc40');
-INSERT INTO public.sealed VALUES ('token', '\x84a0d8ec13ed14d0435e3788514800e8da68a09b9f775040efe5e548859f5743cc1ea21f03715511e2a4b1bdf9f4840b');
-INSERT INTO public.turns VALUES ('66416e527218cadbc94602baf', 'slack', 'finished', 'thread', 'C1', 'UALICE', 1798899356.8688953, '{}', NULL, 'done', NULL, 1, 1, NULL, 0, NULL, false, 0, 0, '{}', false, NULL, NULL, NULL);
-INSERT INTO public.turns VALUES ('66416e52867811f62f884d3fe', 'slack', 'pending', 'thread', 'C1', 'UALICE', 1798899356.9523377, '{"text": "BTC \u3092\u8cb7\u3063\u3066"}', NULL, 'parked', 4102444800, 1, 0, NULL, 1, 'card-pending', false, 0, 1, '{}', false, NULL, '{"kind": "message", "refused": false, "optional": false, "steers": false}', NULL);
+INSERT INTO public.receipts VALUES (1, 'call:call-finished', '{"number":1,"parts":[{"role":"event","at":"2027-01-02T14:21:50.623+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"45eb0390c748298e5a3227c2750bd6f3"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"1adce3658d74988b93ee72d5d8cfb3aa"}],"previous":"6973e7e298d9682938562ed34d757ab6ce44fd8c76af6eacddc13afe7f6fc3f0","hash":"66e5f4526babba1c0860649892bd41ea21f868c08b639af2e3a2b9d266b77ea4","signature":"6cc162d067e416455d5f16f6c88cac6cffef78fff4c9c3cc86c71f0413e117f8aca428e6b77cea30599e9cc0370ec8220d3ead311882d5e2e6a6369d5b1c6108"}');
+INSERT INTO public.rounds VALUES ('66416fa3511ca0b5f720ed292', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": [], "steered": false, "repeats": null}', false, NULL);
+INSERT INTO public.rounds VALUES ('66416fa39275c074f1097dce9', 0, '{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": [], "steered": false, "repeats": null}', false, NULL);
+INSERT INTO public.sealed VALUES ('vault', '\x84a0d8ec13ed14d02519de04ae5b3b64d6f7388ffe1aeb2d6d8cf0257f2a668fcf40a446');
+INSERT INTO public.sealed VALUES ('receipts', '\x84a0d8ec13ed14d0f0466a07f000454b8e32665f70fede6edb17f66a1fe36fa98f618b7a3dd0dda0a782f39ecbef9a48e36398f90f370c87453d55eed6aa0ae923852231');
+INSERT INTO public.sealed VALUES ('token', '\x84a0d8ec13ed14d0c74154530c7b0d31214191bdeff5ef26f9625602e8d1ffb8f61c54c985f88a7b28ccb821dd171e60');
+INSERT INTO public.turns VALUES ('66416fa3511ca0b5f720ed292', 'slack', 'finished', 'thread', 'C1', 'UALICE', 1798899710.103876, '{}', NULL, 'done', NULL, 1, 1, NULL, 0, NULL, false, 0, 0, '{}', false, NULL, NULL, NULL);
+INSERT INTO public.turns VALUES ('66416fa39275c074f1097dce9', 'slack', 'pending', 'thread', 'C1', 'UALICE', 1798899710.3715284, '{"text": "BTC \u3092\u8cb7\u3063\u3066"}', NULL, 'parked', 4102444800, 1, 0, NULL, 1, 'card-pending', false, 0, 1, '{}', false, NULL, '{"kind": "message", "refused": false, "optional": false, "steers": false}', NULL);
+INSERT INTO public.usage_totals VALUES ('2027-01-02', 'UALICE', 'C1', '(unknown model)', '(no tool)', 2, 0, 0, 0, 0, 0, 0, 0, 0);
+INSERT INTO public.usage_totals VALUES ('2027-01-02', 'UALICE', 'C1', '(unknown model)', 'broker/order', 0, 0, 0, 0, 1, 0, 0, 0, 0);
 ALTER TABLE ONLY public.announcements
     ADD CONSTRAINT announcements_pkey PRIMARY KEY (approval_id);
 ALTER TABLE ONLY public.approvals
@@ -247,6 +279,8 @@ ALTER TABLE ONLY public.collmbo_format
     ADD CONSTRAINT collmbo_format_pkc PRIMARY KEY (version_num);
 ALTER TABLE ONLY public.credentials
     ADD CONSTRAINT credentials_pkey PRIMARY KEY (person, identity);
+ALTER TABLE ONLY public.feedback
+    ADD CONSTRAINT feedback_pkey PRIMARY KEY (turn_id, person);
 ALTER TABLE ONLY public.feeds
     ADD CONSTRAINT feeds_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.files
@@ -257,6 +291,8 @@ ALTER TABLE ONLY public.marks
     ADD CONSTRAINT marks_pkey PRIMARY KEY (name);
 ALTER TABLE ONLY public.notes
     ADD CONSTRAINT notes_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.prompt_texts
+    ADD CONSTRAINT prompt_texts_pkey PRIMARY KEY (digest);
 ALTER TABLE ONLY public.questions
     ADD CONSTRAINT questions_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.receipt_people
@@ -277,6 +313,8 @@ ALTER TABLE ONLY public.triggers
     ADD CONSTRAINT triggers_pkey PRIMARY KEY (id);
 ALTER TABLE ONLY public.turns
     ADD CONSTRAINT turns_pkey PRIMARY KEY (id);
+ALTER TABLE ONLY public.usage_totals
+    ADD CONSTRAINT usage_totals_pkey PRIMARY KEY (day, person, channel, model, tool);
 ALTER TABLE ONLY public.votes
     ADD CONSTRAINT votes_pkey PRIMARY KEY (approval_id, person_id, approve);
 CREATE INDEX ix_approvals_turn_id ON public.approvals USING btree (turn_id);
@@ -287,6 +325,8 @@ CREATE INDEX ix_feeds_owner ON public.feeds USING btree (owner);
 CREATE INDEX ix_files_turn_id ON public.files USING btree (turn_id);
 CREATE UNIQUE INDEX ix_grants_tool ON public.grants USING btree (identity, tool, conversation, person);
 CREATE INDEX ix_notes_owner ON public.notes USING btree (owner);
+CREATE INDEX ix_prompt_texts_post ON public.prompt_texts USING btree (post);
+CREATE INDEX ix_prompt_texts_turn_id ON public.prompt_texts USING btree (turn_id);
 CREATE INDEX ix_questions_turn_id ON public.questions USING btree (turn_id);
 CREATE UNIQUE INDEX ix_receipts_id ON public.receipts USING btree (id);
 CREATE INDEX ix_schedules_next_at ON public.schedules USING btree (next_at);
@@ -307,8 +347,12 @@ ALTER TABLE ONLY public.approvals
     ADD CONSTRAINT approvals_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
 ALTER TABLE ONLY public.calls
     ADD CONSTRAINT calls_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.feedback
+    ADD CONSTRAINT feedback_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
 ALTER TABLE ONLY public.files
     ADD CONSTRAINT files_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
+ALTER TABLE ONLY public.prompt_texts
+    ADD CONSTRAINT prompt_texts_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
 ALTER TABLE ONLY public.questions
     ADD CONSTRAINT questions_turn_id_fkey FOREIGN KEY (turn_id) REFERENCES public.turns(id) ON DELETE CASCADE;
 ALTER TABLE ONLY public.rounds

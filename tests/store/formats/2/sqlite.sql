@@ -24,7 +24,7 @@ CREATE TABLE approvals (
 	PRIMARY KEY (id), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "approvals" VALUES('card-pending','66416e51d6773b73224168058',NULL,'[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}]','[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": [], "send_to": ""}]','[]',4102444800.0,0,'thread','pending');
+INSERT INTO "approvals" VALUES('card-pending','66416fa1f02c7e6bff900b3d2',NULL,'[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}]','[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": [], "send_to": ""}]','[]',4102444800.0,0,'thread','pending');
 CREATE TABLE attempts (
 	name TEXT NOT NULL, 
 	person TEXT NOT NULL, 
@@ -49,8 +49,8 @@ CREATE TABLE calls (
 	PRIMARY KEY (id), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "calls" VALUES('call-finished','66416e51c0ddf5d45aa98c6fb',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}',1,'{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false, "seconds": null, "model_written": false, "note": "", "notice": ""}',NULL,'"filled"');
-INSERT INTO "calls" VALUES('call-pending','66416e51d6773b73224168058',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}',0,NULL,NULL,NULL);
+INSERT INTO "calls" VALUES('call-finished','66416fa1ccdea0ed64a6e33fd',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}',1,'{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false, "seconds": null, "model_written": false, "note": "", "notice": ""}',NULL,'"filled"');
+INSERT INTO "calls" VALUES('call-pending','66416fa1f02c7e6bff900b3d2',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}',0,NULL,NULL,NULL);
 CREATE TABLE charges (
 	call_id TEXT NOT NULL, 
 	counter TEXT NOT NULL, 
@@ -73,6 +73,14 @@ CREATE TABLE credentials (
 	claimed_until DOUBLE NOT NULL, 
 	used_at DOUBLE NOT NULL, 
 	PRIMARY KEY (person, identity)
+);
+CREATE TABLE feedback (
+	turn_id TEXT NOT NULL, 
+	person TEXT NOT NULL, 
+	good BOOLEAN NOT NULL, 
+	comment JSON, 
+	PRIMARY KEY (turn_id, person), 
+	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
 CREATE TABLE feeds (
 	id TEXT NOT NULL, 
@@ -118,7 +126,7 @@ CREATE TABLE marks (
 );
 INSERT INTO "marks" VALUES('format:triggers','{"steps": 1}');
 INSERT INTO "marks" VALUES('format:memory','{"steps": 1}');
-INSERT INTO "marks" VALUES('receipts','"{\"receipts\":1,\"link\":\"fb13c6617e9a91fd5a5af71d0b625ee72eff092f9bbc9d04e4434304541563c5\",\"signature\":\"8d3717ff5ff9d3c2d0ca584b289f2c42d8e8a569db07f74ea9d0159aab3f8e452c438b1de43adbc77267c1b23347fa1799e30e9da44acf573094fbfcb38af907\"}"');
+INSERT INTO "marks" VALUES('receipts','"{\"receipts\":1,\"link\":\"fc0e1a6a7bbd0c8a809ab84d2d56d1aacdb6861fa717171d069feab74fe91417\",\"signature\":\"d9417ea6f866cff6bccad0e6f3cc1b2fe29714627729ce5f01f9811ab82878b4151616b979d9947c94812666bc328d8ee41c77043c9e37c077d2b7b26ad38c03\"}"');
 CREATE TABLE notes (
 	id TEXT NOT NULL, 
 	scope TEXT NOT NULL, 
@@ -129,6 +137,15 @@ CREATE TABLE notes (
 	outside BOOLEAN NOT NULL, 
 	editor TEXT, 
 	PRIMARY KEY (id)
+);
+CREATE TABLE prompt_texts (
+	digest TEXT NOT NULL, 
+	turn_id TEXT NOT NULL, 
+	post TEXT, 
+	person TEXT, 
+	text JSON, 
+	PRIMARY KEY (digest), 
+	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
 CREATE TABLE questions (
 	id TEXT NOT NULL, 
@@ -151,17 +168,17 @@ CREATE TABLE receipts (
 	line TEXT NOT NULL, 
 	PRIMARY KEY (number)
 );
-INSERT INTO "receipts" VALUES(1,'call:call-finished','{"number":1,"parts":[{"role":"event","at":"2027-01-02T14:15:56.279+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"b865974a0e7f91fee59e53f2853966ae"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"eea73d6952bd4e04fcf9bbaba01b5acf"}],"previous":"7a96ff0ee767e9aafc1e166a8e629668bda1847b403b3881ab23d0f77e465bcf","hash":"130872fc79b8651979417d90d7bad36bcaa3ade0b583c46f986838fb5e0d5ed9","signature":"0a009402d455f8f821e367f90f75d482950d9a596b6bc8973ff6f62cf57c6c8fb6500d5716a619c2e8ff6cc6d4b6b40e810426ddd467589d288e37f86933b807"}');
+INSERT INTO "receipts" VALUES(1,'call:call-finished','{"number":1,"parts":[{"role":"event","at":"2027-01-02T14:21:48.797+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"a7f2f6cece8b5527e88d3801b951d90a"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"f8936cd7ae2359282d52aa3b7caddc9f"}],"previous":"eed01203dc6bce697d6ccb0e9747b88c4868781a2a9c2f8d74cc11c152badedf","hash":"ede76e909d2e909cd184bb75c29f51488610fe13c650998956e4c84ab738bfda","signature":"15322e541159cceefb7877c857ef3faa79d9a95a2b843488d524b516472f8d6427d509e3d40f5918e4127a45290357c09893994fa3a6e47e756809df21ec990e"}');
 CREATE TABLE rounds (
 	turn_id TEXT NOT NULL, 
 	number INTEGER NOT NULL, 
 	message JSON NOT NULL, 
-	cut_short BOOLEAN NOT NULL, 
+	cut_short BOOLEAN NOT NULL, record JSON, 
 	PRIMARY KEY (turn_id, number), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "rounds" VALUES('66416e51c0ddf5d45aa98c6fb',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": [], "steered": false, "repeats": null}',0);
-INSERT INTO "rounds" VALUES('66416e51d6773b73224168058',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": [], "steered": false, "repeats": null}',0);
+INSERT INTO "rounds" VALUES('66416fa1ccdea0ed64a6e33fd',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": [], "steered": false, "repeats": null}',0,NULL);
+INSERT INTO "rounds" VALUES('66416fa1f02c7e6bff900b3d2',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": [], "steered": false, "repeats": null}',0,NULL);
 CREATE TABLE schedules (
 	id TEXT NOT NULL, 
 	owner TEXT NOT NULL, 
@@ -184,9 +201,9 @@ CREATE TABLE sealed (
 	value BLOB NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "sealed" VALUES('vault',X'84A0D8EC13ED14D0A2FE893386C1DF95BE2E2DBCD137458802D2B7377D7CBE16738F4C61');
-INSERT INTO "sealed" VALUES('receipts',X'84A0D8EC13ED14D08C6957B5F92A2092BFC975A6FCB62FB3DF1130AC49D363CE9E196782F83FD965399DAE746BA2FFC05F7AA388834942C930D24D540FA9C0003A5235DD');
-INSERT INTO "sealed" VALUES('token',X'84A0D8EC13ED14D02C86D8DC8F05DA4FB8B93D8EE86E2DE372B2654874DBCADBB99B9883F1108B174F1C9A46F79AA34D');
+INSERT INTO "sealed" VALUES('vault',X'84A0D8EC13ED14D089DB26FC914FD744574088B51EF1ED9959151A21A8A5FD0ED6469564');
+INSERT INTO "sealed" VALUES('receipts',X'84A0D8EC13ED14D0D7A55B7A8A24FE48191BE0E6187FEBA3509D8518D6B26C209913AF3C9C95E1FA470481F2564BE07E5E68013F7A9D59842FCC17DD8BEEDCE36F851BC6');
+INSERT INTO "sealed" VALUES('token',X'84A0D8EC13ED14D01C63B322E26EDF72A7EEB8FC7858B1BAF40C562DA8CB81203A0F4DFAD009860F7C736EF726563F8F');
 CREATE TABLE spending (
 	day DOUBLE NOT NULL, 
 	person TEXT NOT NULL, 
@@ -247,8 +264,27 @@ CREATE TABLE turns (
 	memo JSON NOT NULL, claimable BOOLEAN DEFAULT 0 NOT NULL, attended_at DOUBLE, cause JSON, resumed_leg INTEGER, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "turns" VALUES('66416e51c0ddf5d45aa98c6fb','slack','finished','thread','C1','UALICE',1.79889935614281892776e+09,'{}',NULL,'done',NULL,1,1,NULL,0,NULL,0,0,0,'{}',0,NULL,NULL,NULL);
-INSERT INTO "turns" VALUES('66416e51d6773b73224168058','slack','pending','thread','C1','UALICE',1.79889935623136210446e+09,'{"text": "BTC \u3092\u8cb7\u3063\u3066"}',NULL,'parked',4102444800.0,1,0,NULL,1,'card-pending',0,0,1,'{}',0,NULL,'{"kind": "message", "refused": false, "optional": false, "steers": false}',NULL);
+INSERT INTO "turns" VALUES('66416fa1ccdea0ed64a6e33fd','slack','finished','thread','C1','UALICE',1.79889970851353549956e+09,'{}',NULL,'done',NULL,1,1,NULL,0,NULL,0,0,0,'{}',0,NULL,NULL,NULL);
+INSERT INTO "turns" VALUES('66416fa1f02c7e6bff900b3d2','slack','pending','thread','C1','UALICE',1.79889970865803885458e+09,'{"text": "BTC \u3092\u8cb7\u3063\u3066"}',NULL,'parked',4102444800.0,1,0,NULL,1,'card-pending',0,0,1,'{}',0,NULL,'{"kind": "message", "refused": false, "optional": false, "steers": false}',NULL);
+CREATE TABLE usage_totals (
+	day TEXT NOT NULL, 
+	person TEXT NOT NULL, 
+	channel TEXT NOT NULL, 
+	model TEXT NOT NULL, 
+	tool TEXT NOT NULL, 
+	turns BIGINT NOT NULL, 
+	input_tokens BIGINT NOT NULL, 
+	cached_tokens BIGINT NOT NULL, 
+	output_tokens BIGINT NOT NULL, 
+	calls BIGINT NOT NULL, 
+	failed_calls BIGINT NOT NULL, 
+	good BIGINT NOT NULL, 
+	bad BIGINT NOT NULL, 
+	dollars DOUBLE NOT NULL, 
+	PRIMARY KEY (day, person, channel, model, tool)
+);
+INSERT INTO "usage_totals" VALUES('2027-01-02','UALICE','C1','(unknown model)','(no tool)',2,0,0,0,0,0,0,0,0.0);
+INSERT INTO "usage_totals" VALUES('2027-01-02','UALICE','C1','(unknown model)','broker/order',0,0,0,0,1,0,0,0,0.0);
 CREATE TABLE votes (
 	approval_id TEXT NOT NULL, 
 	person_id TEXT NOT NULL, 
@@ -277,6 +313,8 @@ CREATE INDEX ix_calls_turn_id ON calls (turn_id);
 CREATE INDEX ix_files_turn_id ON files (turn_id);
 CREATE INDEX ix_questions_turn_id ON questions (turn_id);
 CREATE INDEX ix_summaries_turn_id ON summaries (turn_id);
+CREATE INDEX ix_prompt_texts_turn_id ON prompt_texts (turn_id);
+CREATE INDEX ix_prompt_texts_post ON prompt_texts (post);
 CREATE INDEX ix_triggers_topic ON triggers (topic);
 CREATE INDEX ix_triggers_owner ON triggers (owner);
 CREATE INDEX ix_notes_owner ON notes (owner);
