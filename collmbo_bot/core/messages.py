@@ -44,6 +44,8 @@ class AssistantMessage:
     steered: bool = False
     # Those whose data it takes along, after the results have left the context. None: any of them.
     repeats: tuple[Server, ...] | None = None
+    # The provider's count of its prompt's tokens, over our estimate.
+    token_ratio: float = field(default=1.0, compare=False)
 
 
 @dataclass(frozen=True)

@@ -212,7 +212,7 @@ class Catalogue(Protocol):
         """The tool that a stored call meant, wherever its server now stands in the list."""
 
     def offer(self, request: str, wanted: Collection[str]) -> Offer:
-        """`request` is the person's message; `wanted` are offered names, the most recent last."""
+        """`request` is the conversation's first; `wanted` are offered names, the most recent last."""
 
 
 class Toolbox(Protocol):

@@ -144,6 +144,9 @@ class Post:
     outside: bool = False
     # What its author typed, where `text` has more: a forwarded message, a link's preview or a file's title.
     typed: str | None = None
+    # Its author's, so that it reads the same whoever asks next. Without a time zone, both are the requester's.
+    timezone: str | None = None
+    locale: str = ""
 
     @property
     def own_text(self) -> str:
@@ -188,6 +191,8 @@ class TurnContext:
     unattended: bool = False
     # The requester's, as an IANA name.
     timezone: str = "UTC"
+    # The language of their app, such as ja-JP, if it is known.
+    locale: str = ""
     # What this place has in place of the bot's own prompt, model, servers and skills.
     prompt: str | None = None
     model: str | None = None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from itertools import pairwise
 from typing import Any
 
 from collmbo_bot.core.messages import AssistantMessage, Prompt, ToolMessage
@@ -47,7 +48,9 @@ def write_request(prompt: Prompt, route: Route, toolset: Toolset) -> dict[str, A
     ]
     if route.marks_cache:
         # The tools outlast the system prompt, which outlasts the thread. The next round starts with all three.
-        for marked in (*request.get("tools", [])[-1:], *system, messages[-1]):
+        # Claude looks only 20 blocks back from a mark, and a round can add more, so the last request's end has one too.
+        last_end = [before for before, each in pairwise(messages) if each["role"] == "assistant"][-1:]
+        for marked in (*request.get("tools", [])[-1:], *system, *last_end, messages[-1]):
             marked["cache_control"] = {"type": "ephemeral"}
     if providers_tools and ("tools" in request or not prompt.final):
         request["tools"] = [*request.get("tools", []), *providers_tools]

@@ -300,7 +300,6 @@ class SlackSurface:
         private, channel = self._destination(origin, None).private, self.channel(origin.channel)
         notes = [
             f"You are @{self._me.name} in Slack, in a {'direct message' if private else 'thread'}.",
-            "Write Markdown.",
             LANGUAGE.format(asker.locale) if asker and asker.locale else "",
             HEARS_ALL if channel.answer == "every message" and not private else "",
             no_tools,
@@ -313,6 +312,7 @@ class SlackSurface:
             private=private,
             doubt=asker.doubt if asker else "",
             timezone=asker.timezone if asker else "UTC",
+            locale=asker.locale if asker else "",
             bot_user_id=self._me.user,
             prompt=channel.prompt,
             model=channel.model,
@@ -324,6 +324,7 @@ class SlackSurface:
         files = self._downloads.attachments(message.files, message.person)
         author, text = words.author(message), words.text(message)
         typed = message.markup[: message.typed_length]
+        profile = self._directory.known(message.person or "", message.team)
         return Post(
             message.turn or key,
             float(message.ts),
@@ -334,6 +335,8 @@ class SlackSurface:
             key.startswith("D"),
             person=message.person,
             outside=outside,
+            timezone=profile.timezone,
+            locale=profile.locale,
             typed=None if typed == message.markup else words.text(replace(message, markup=typed)),
         )
 
@@ -347,4 +350,5 @@ def _with_own(origin: Origin, messages: list[InboundMessage] | None) -> list[Inb
 
 
 def _since(origin: Origin) -> float:
-    return float(origin.message.ts) - DM_MEMORY_SECONDS if origin.top_of_dm else 0.0
+    """A DM's memory starts on the hour, so that its start, and with it the cached prompt, shifts only once an hour."""
+    return (float(origin.message.ts) - DM_MEMORY_SECONDS) // 3600 * 3600 if origin.top_of_dm else 0.0

@@ -1,12 +1,11 @@
 """Stored summaries of conversations."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from collmbo_bot.core.summaries import Summary
-from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.tables import new_id, summaries
 
@@ -36,17 +35,12 @@ class SummaryStore:
         rows = self.lease.read(lambda connection: connection.execute(_OF_TURNS, where).all())
         return {row.id: row.summary for row in rows}
 
-    def add(self, summary: Summary, also: Callable[[Transaction], None]) -> None:
-        """`also` runs in the same transaction, and only once."""
+    def add(self, summary: Summary) -> None:
         turn = self.lease.turn
         row = {"id": new_id(), "turn_id": turn.id, "conversation": turn.request.conversation}
         about = {"summary": summary, "people": f" {' '.join(self.people)} "}
-
-        def work(transaction: Transaction) -> None:
-            if self.lease.database.insert_new(transaction, summaries, row | about):
-                also(transaction)
-
-        self.lease.write(work, repeatable=True)
+        insert = self.lease.database.insert_new
+        self.lease.write(lambda transaction: insert(transaction, summaries, row | about), repeatable=True)
 
     def discard(self, ids: Collection[str]) -> None:
         deletion = summaries.delete().where(summaries.c.id.in_(ids))

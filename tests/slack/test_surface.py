@@ -79,7 +79,7 @@ def test_top_level_dms_are_one_conversation_that_reaches_a_day_back(slack, rig):
     turn_context = rig.read(second)
     assert first.conversation == second.conversation
     assert [post.text for post in turn_context.posts] == ["first", "second"]
-    assert turn_context.since == pytest.approx(second.at - 86_400, abs=0.01)
+    assert (turn_context.since % 3600, (second.at - turn_context.since) // 3600) == (0, 24)
     assert float(slack.calls_to("conversations.history")[0].args["oldest"]) == pytest.approx(
         turn_context.since, abs=0.01
     )

@@ -121,7 +121,7 @@ def test_erase_leaves_no_trace_of_a_person_even_while_a_bot_has_the_database_ope
     fill(hers, "result-xyzzy")
     fill_her_other_tables(database, hers)
     his = begin(database, "b", person=BOB, text="his own words")
-    SummaryStore(his.lease, (), [BOB.id, ALICE.id]).add(Summary("xyzzy", frozenset(), ""), lambda _: None)
+    SummaryStore(his.lease, (), [BOB.id, ALICE.id]).add(Summary("xyzzy", frozenset(), ""))
     card = park(his)
     ApprovalStore(database).vote(card.id, Person(ALICE.id, ALICE.name, admin=True), approve=True)
     with database.write() as transaction:

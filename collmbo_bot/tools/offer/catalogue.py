@@ -16,7 +16,9 @@ from collmbo_bot.tools.offer.specs import SpecBudget, wire_size
 BUDGET = 28_000
 # OpenAI takes 128.
 MOST_SPECS = 127
-LIKELIEST = 20
+# The most specs, and characters of them, that are offered on a guess. Every request pays for them.
+LIKELIEST = 8
+LIKELIEST_SIZE = 7_000
 # What the names must leave for the specs.
 _LEAST_ROOM = 7_000
 
@@ -80,6 +82,7 @@ class ToolCatalogue:
             self._notes += f"\n\n{names}"
             spare -= notes.size(names)
         self._room = SpecBudget(self._served, spare, MOST_SPECS - len(self._always))
+        self._guesses = self._room if self._fillers else SpecBudget(self._served, LIKELIEST_SIZE, LIKELIEST)
 
         loader = LocalTool(LOAD_TOOLS, Loader(self._server_notes, self._index, self._room).run)
         added = (local for each in listings for local in _added(each))
@@ -105,10 +108,11 @@ class ToolCatalogue:
         if self._few:
             return Offer([*self._always, *self._served], self._notes)
         likeliest = [tool.spec.name for tool in self._index.search(request)[:LIKELIEST]]
-        chosen = self._room.fill(list(wanted)[::-1], likeliest + self._fillers)
-        # Always in the same order, whatever the ranking, so that providers' prompt caches hit.
+        guessed = self._guesses.fill((), likeliest + self._fillers)
+        chosen = self._room.fill(list(wanted)[::-1], list(guessed))
+        # Whatever the ranking, the order is fixed, and loaded tools come last, so that providers' prompt caches hit.
         specs = [chosen[spec.name] for spec in self._served if spec.name in chosen]
-        return Offer([*self._always, *specs], self._notes)
+        return Offer([*self._always, *sorted(specs, key=lambda spec: spec.name not in guessed)], self._notes)
 
 
 def _tools(listing: Listing) -> Iterator[Tool]:
