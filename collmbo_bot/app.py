@@ -56,6 +56,7 @@ FEATURES = (
     "collmbo_bot.features.code:CodeFeature",
     "collmbo_bot.features.skills:SkillsFeature",
     "collmbo_bot.features.memory:MemoryFeature",
+    "collmbo_bot.features.activity:ActivityFeature",
 )
 
 # How long a command waits for servers: enough for `uvx` or `npx` to fetch one for the first time.
