@@ -75,11 +75,9 @@ def mentioning(people: Sequence[str], body: Json) -> Json:
 def forms(page: Page) -> Iterator[list[Json]]:
     """Yield the ways to send a page, best first, each as the messages that it takes."""
     yield [with_blocks(page)]
-    # A body that Slack has refused is not sent again, so this costs nothing for a page without buttons.
-    yield [with_blocks(Page(page.parts))]
-    # What Slack counts towards a message's size is not documented.
+    # What Slack counts towards a message's size is not documented. These pages also lack the feedback buttons.
     smaller = page.split(SMALL_PAGE_BYTES)
-    if len(smaller) > 1:
+    if len(smaller) > 1 or page.ends_answer:
         yield [with_blocks(each) for each in smaller]
     texts = (text for each in smaller for text in _pieces(_text(each.parts), TEXT_BYTES))
     yield [{"text": text, "blocks": [], "parse": "none"} for text in texts]

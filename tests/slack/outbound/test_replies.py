@@ -89,9 +89,16 @@ def test_a_stream_that_slack_closes_after_one_sentence_still_gets_all_three(play
     assert player.play(" Three.", reply=reply) == ["One. Two. Three."]
 
 
-def test_an_answer_whose_blocks_slack_refuses_keeps_its_rows_and_styles(player):
+def test_an_answer_whose_feedback_buttons_slack_refuses_comes_without_them(player):
     player.client.quotas.pause("chat.startStream", "", 600)
     player.slack.fail("chat.postMessage", error="invalid_blocks")
+    player.play("**Hello**")
+    assert [block["type"] for block in player.messages[0].blocks] == ["markdown"]
+
+
+def test_an_answer_whose_blocks_slack_refuses_keeps_its_rows_and_styles(player):
+    player.client.quotas.pause("chat.startStream", "", 600)
+    player.slack.fail("chat.postMessage", error="invalid_blocks", times=2)
     player.play(
         "# Plan\n\n| a | b |\n|---|---|\n| **one** | <!here> & co |\n\n2. [See](https://e.test) `x`\n[y](!here)"
     )
@@ -116,7 +123,7 @@ def test_an_answer_that_turns_out_to_be_a_table_arrives_whole_and_formatted(play
     player.to = replace(player.to, user=None)
     rest = "\n|---|---|" + "\n| 東京 | 晴れのち曇り、夕方から雨になるでしょう |" * 80
     assert player.play(rest, reply=player.begin("| 都市 | 天気 |")) == ["| 都市 | 天気 |" + rest]
-    assert [block["type"] for block in player.messages[0].wire()["blocks"]] == ["table"]
+    assert [block["type"] for block in player.messages[0].wire()["blocks"]] == ["table", "context_actions"]
     assert [body["error"] for _, body in player.slack.refusals] == ["block_mismatch"]
 
 
