@@ -207,5 +207,5 @@ def test_a_key_revoked_while_the_card_waits_places_nothing_and_the_person_gets_a
     grant.revoked = True
     card.click("Approve")
 
-    assert re.search("not sent to algovesta.*401", asked.finish().results[0])
+    assert re.search("may have run.*algovesta.*401", asked.finish().results[0])
     assert (asked.statuses, grant.account.fills) == (["error"], [])
