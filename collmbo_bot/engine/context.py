@@ -1,7 +1,7 @@
 """Fits a conversation into the model's window."""
 
 import html
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from collmbo_bot.core.attachments import FileContent
@@ -21,6 +21,8 @@ from collmbo_bot.files.writing import ATTACH
 _MEDIA_TOKENS = 1_600
 _MESSAGE_TOKENS = 8
 _OLD_RESULT = 1_000
+# In tokens. Anything less takes no more room than its summary.
+_WORTH_A_SUMMARY = 1_000
 _WHOLE = 2**31
 # Nothing is cut, but a PDF goes as its text, without a picture of each page.
 _PDFS_AS_TEXT = _WHOLE - 1
@@ -48,45 +50,46 @@ class FittedMessages:
 
     messages: list[Message]
     tokens: int
-    # Some result was shortened, so the model needs the tool that reads on.
-    cut: bool = False
+    # Text had to be cut, and a summary of all but the question and the last entry would free a good part of the room.
+    needs_summary: bool = False
 
 
 def fit(entries: Sequence[Entry], question: int, budget: int, catalogue: Catalogue | None) -> FittedMessages:
     """Shorten old results and files, then drop old entries, and only then cut into this turn's own.
 
-    `entries[question]` is the message being answered, and those after it are this turn's rounds.
+    `entries[question]` is the message being answered, and those after it are this turn's rounds. Entries are dropped
+    only where a summary is needed, so that happens only in the request for one.
     """
     parts = [_render(entry, _WHOLE, catalogue) for entry in entries]
     over = sum(part.tokens for part in parts) - budget
 
-    def shorten(index: int, length: int) -> int:
-        before, parts[index] = parts[index], _render(entries[index], length, catalogue)
-        return before.tokens - parts[index].tokens
+    def shorten(indexes: Iterable[int], length: int) -> None:
+        nonlocal over
+        for index in indexes:
+            if over > 0:
+                before, parts[index] = parts[index], _render(entries[index], length, catalogue)
+                over -= before.tokens - parts[index].tokens
 
-    steps = [(n, _PDFS_AS_TEXT) for n, entry in enumerate(entries) if isinstance(entry, WithFiles)]
-    steps += [(n, _OLD_RESULT) for n in range(question) if not isinstance(entries[n], UserMessage)]
-    for index, length in steps:
-        if over > 0:
-            over -= shorten(index, length)
+    shorten((n for n, entry in enumerate(entries) if isinstance(entry, WithFiles)), _PDFS_AS_TEXT)
+    earlier = sum(part.tokens for index, part in enumerate(parts[:-1]) if index != question)
+    needs_summary = over > 0 and earlier >= max(budget // 4, _WORTH_A_SUMMARY)
+    shorten((n for n in range(question) if not isinstance(entries[n], UserMessage)), _OLD_RESULT)
     # A thread's first message says what it is about, so it goes last.
     dropped = []
     for index in [*range(1, question), 0][:question]:
-        if over > 0:
+        if over > 0 and needs_summary:
             over -= parts[index].tokens
             parts[index] = FittedMessages([], 0)
             dropped.append(index)
     if dropped:
         parts[min(dropped)] = _render(_LEFT_OUT, _WHOLE, None)
         over += parts[min(dropped)].tokens
-    for index in range(question + 1, len(entries) - 1):
-        if over > 0:
-            over -= shorten(index, _OLD_RESULT)
+    shorten(range(question + 1, len(entries) - 1), _OLD_RESULT)
     length = budget * 3
     while over > 0 and (length := length * 2 // 3) >= _OLD_RESULT // 4:
-        over -= shorten(question, length) + shorten(len(entries) - 1, length)
+        shorten((len(entries) - 1, question), length)
     messages = [message for part in parts for message in part.messages]
-    return FittedMessages(messages, budget + over, any(part.cut for part in parts))
+    return FittedMessages(messages, budget + over, needs_summary)
 
 
 def _render(entry: Entry, length: int, catalogue: Catalogue | None) -> FittedMessages:
@@ -95,7 +98,7 @@ def _render(entry: Entry, length: int, catalogue: Catalogue | None) -> FittedMes
         parts = [_file(file, length) for file in entry.files]
         parts.append(_render(entry.message, max(length, _OLD_RESULT), None))
         messages = [message for part in parts for message in part.messages]
-        return FittedMessages(messages, sum(part.tokens for part in parts), any(part.cut for part in parts))
+        return FittedMessages(messages, sum(part.tokens for part in parts))
     if isinstance(entry, UserMessage):
         if len(entry.text) > length:
             entry = UserMessage(
@@ -114,7 +117,6 @@ def _render(entry: Entry, length: int, catalogue: Catalogue | None) -> FittedMes
         [replace(entry.message, requests=requests), *results],
         sum(estimate_tokens(text) + _MESSAGE_TOKENS for text in texts)
         + sum(len(result.media) for result in results) * _MEDIA_TOKENS,
-        cut=any(call.result and len(call.result.text) > length for call in entry.calls),
     )
 
 
@@ -151,7 +153,7 @@ def _file(file: File, length: int) -> FittedMessages:
         unseen = f"{caption} [You cannot see this picture here. Say so if it matters.]"
         messages.append(UserMessage(unseen, picture if number < room else None, caption))
         tokens += estimate_tokens(unseen) + _MEDIA_TOKENS * (number < room)
-    return FittedMessages(messages, tokens, cut)
+    return FittedMessages(messages, tokens)
 
 
 def _about(reading: FileContent) -> str:
@@ -175,14 +177,21 @@ def offered_name(call: Call, catalogue: Catalogue | None) -> str | None:
     return tool.spec.name if tool else "removed_tool"
 
 
-def _result(request_id: str, call: Call, length: int) -> ToolMessage:
+def outcome_label(call: Call) -> str:
+    """Return what the host says about how the call ended. That is nothing if it succeeded."""
     if call.result is None:
         waiting = "It was sent and may have run." if call.sent else "It is running, or waits for approval."
-        return ToolMessage(request_id, f"No result yet. {waiting}")
+        return f"No result yet. {waiting}"
     outcome = call.result.outcome
-    label = _MAY_HAVE_RUN if outcome is Outcome.UNKNOWN and not call.read_only else _LABELS[outcome]
     if outcome is Outcome.FAILED and call.in_doubt:
-        label = _ERROR_AFTER_SENDING
+        return _ERROR_AFTER_SENDING
+    return _MAY_HAVE_RUN if outcome is Outcome.UNKNOWN and not call.read_only else _LABELS[outcome]
+
+
+def _result(request_id: str, call: Call, length: int) -> ToolMessage:
+    label = outcome_label(call)
+    if call.result is None:
+        return ToolMessage(request_id, label)
     media = call.result.media if length > _OLD_RESULT and (call.server, call.tool) not in _FOR_PEOPLE else ()
     text = excerpt(call.id, call.result.text, length)
     text += id_note(call) if call.id not in text else ""

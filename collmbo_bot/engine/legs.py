@@ -24,6 +24,7 @@ from collmbo_bot.core.surface import Declined, LeaseLost, Reply
 from collmbo_bot.core.turns import Call, PromptText, Request, TurnContext
 from collmbo_bot.engine import notices
 from collmbo_bot.engine.calls import CallPath
+from collmbo_bot.engine.compaction import Compactor
 from collmbo_bot.engine.crashes import MAX_ATTEMPTS
 from collmbo_bot.engine.dispatch import Dispatcher
 from collmbo_bot.engine.history import calls_in, merge_history
@@ -45,6 +46,7 @@ from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.journal import Journal
 from collmbo_bot.store.lease import SAID, Lease
 from collmbo_bot.store.questions import QuestionStore
+from collmbo_bot.store.summaries import SummaryStore
 
 logger = logging.getLogger(__name__)
 
@@ -166,10 +168,13 @@ class LegRunner:
         steering = Steering(journal.lease, self.router.is_for_bot)
         files = FileReferences(journal.lease.database, journal.turn.request.conversation, conversation_files)
         prompt = filled(turn_context.prompt or settings.system_prompt_template, turn_context.bot_user_id)
+        builder = PromptBuilder(instructions(prompt, turn_context.notes), history, turn_context)
+        people = {*(post.person for post in turn_context.posts), *(turn.requester for turn in past)}
+        summaries = SummaryStore(journal.lease, [turn.id for turn in past], list(filter(None, people)))
         return Loop(
             self.models[turn_context.model],
             self.dispatcher.telemetry,
-            PromptBuilder(instructions(prompt, turn_context.notes), history, turn_context),
+            Compactor(builder, summaries, journal.rounds),
             CallPath(
                 self.dispatcher,
                 outcomes,

@@ -14,10 +14,11 @@ from collmbo_bot.core.tools import Catalogue
 from collmbo_bot.core.turns import Request, Round
 from collmbo_bot.engine import notices
 from collmbo_bot.engine.calls import CallPath
+from collmbo_bot.engine.compaction import Compactor, token_ratio
 from collmbo_bot.engine.history import calls_in
-from collmbo_bot.engine.metering import metered
+from collmbo_bot.engine.metering import Answer, metered
 from collmbo_bot.engine.private_data import with_sources
-from collmbo_bot.engine.prompt_builder import PromptBuilder
+from collmbo_bot.engine.prompt_builder import BuiltPrompt
 from collmbo_bot.engine.prompt_log import PromptLog
 from collmbo_bot.engine.proposals import propose
 from collmbo_bot.engine.telemetry import Telemetry
@@ -34,7 +35,7 @@ Ending = NeedsApproval | Moved | Resumable | None
 class Loop:
     model: Model
     telemetry: Telemetry
-    prompt_builder: PromptBuilder
+    compactor: Compactor
     calls: CallPath
     journal: Journal
     budgets: Budgets
@@ -94,8 +95,9 @@ class Loop:
         record = RoundRecord(completion.model, completion.usage, asked_at, seconds, repeated, parts)
         message = replace(completion.message, requests=()) if final else completion.message
         accounts = catalogue.private_servers if catalogue else ()
+        summarised = self.compactor.summarised()
         message = with_sources(
-            message, prompt, self.calls.history, journal.rounds, self.calls.turn_context, accounts
+            message, prompt, self.calls.history, summarised, journal.rounds, self.calls.turn_context, accounts
         )
         seen = calls_in([*self.calls.history, *journal.rounds])
         sequence = 1 + max((call.sequence for call in seen), default=0)
@@ -108,18 +110,40 @@ class Loop:
     def _complete(
         self, catalogue: Catalogue | None, *, final: bool
     ) -> Generator[Event, None, tuple[Prompt, Completion]]:
-        tokens = self.model.input_tokens
+        compactor = self.compactor
+        tokens = window = compactor.usable(self.model.input_tokens)
         for _ in range(_TRIES_TO_FIT):
-            prompt, size = self.prompt_builder.prompt(self.journal.rounds, catalogue, tokens, final=final)
-            prompt = replace(prompt, stop=self.journal.lease.lost)
+            built = yield from compactor.prompt(catalogue, tokens, window, self._request_unseen, final=final)
             try:
-                answer = self.telemetry.round(self.model, prompt)
-                if self.budgets.are_set:
-                    answer = metered(answer, size, self.budgets, self.journal.lease)
-                return prompt, (yield from answer)
-            except Interrupted:
-                raise LeaseLost from None
+                return built.prompt, (yield from self._request(built))
             except ContextOverflow:
                 # Our count is an estimate, and a refusal may have named a smaller window.
-                tokens = min(size // 2, self.model.input_tokens)
+                window = compactor.usable(self.model.input_tokens)
+                tokens = min(built.tokens // 2, window)
         raise ModelError(notices.TOO_LONG.text)
+
+    def _request(self, built: BuiltPrompt) -> Answer:
+        lease = self.journal.lease
+        answer = self.telemetry.round(self.model, replace(built.prompt, stop=lease.lost))
+        if self.budgets.are_set:
+            answer = metered(answer, built.tokens, self.budgets, lease)
+        try:
+            completion = yield from answer
+        except Interrupted:
+            raise LeaseLost from None
+        ratio = token_ratio(completion.usage, built.tokens)
+        return replace(completion, message=replace(completion.message, token_ratio=ratio))
+
+    def _request_unseen(self, built: BuiltPrompt) -> Completion:
+        """Make a request that is no round: nobody is shown its answer, but it is paid for like any other."""
+        answer, person = self._request(built), self.journal.turn.request.requester
+        try:
+            while True:
+                next(answer)
+        except StopIteration as end:
+            completion: Completion = end.value
+        used = completion.usage
+        self.journal.count_summary(
+            completion.model, used, lambda store: self.budgets.record(store, person, used)
+        )
+        return completion

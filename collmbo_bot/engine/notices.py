@@ -22,6 +22,9 @@ STEERED = Notice(phrase("I am going on with your new message."))
 TOO_LONG = Notice(
     phrase("This is too long for the model, even with earlier messages left out. Try a new thread.")
 )
+SUMMARISED = Notice(
+    phrase("This conversation is long, so I now work from a summary of its earlier part. I may miss details.")
+)
 EMPTY = Notice(phrase("The model gave no answer. Please ask again."))
 CUT_SHORT = Notice(phrase("The model's answer was cut short, by its length limit or a content filter."))
 REFUSED_WITH_ANOTHER = Result(

@@ -1,18 +1,21 @@
 """Shows the model the start or a description of a large result, and lets it read and search the rest."""
 
+import json
 import re
 from dataclasses import replace
 from itertools import islice
 
 from collmbo_bot.core.cuts import trim_partial_value
 from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
-from collmbo_bot.core.turns import Call
+from collmbo_bot.core.turns import Call, CallContext
 from collmbo_bot.files.descriptions import describe
-from collmbo_bot.files.stored import StoredTexts, UnknownId
+from collmbo_bot.files.stored import StoredTexts, UnknownId, WholeText
 from collmbo_bot.files.tables import sheets_in
 
 RESULT_CHARACTERS = 40_000
 READER = "read_result"
+# The id under which the reader gives the messages and calls that a summary stands in for.
+CONVERSATION = "conversation"
 _PAGE = 20_000
 _MATCHES = 30
 _AROUND = 200
@@ -69,13 +72,17 @@ def first_page(call: Call, result: Result) -> tuple[Result, str | None]:
         text = f"{excerpt(call.id, result.text, RESULT_CHARACTERS)} [{len(result.text)} characters in all.]"
     else:
         return result, None
-    return replace(result, text=text, loads=(*result.loads, READER)), result.text
+    return replace(result, text=text), result.text
 
 
 def reader(texts: StoredTexts) -> LocalTool:
     def run(arguments: Json, caller: Caller) -> Result:
         try:
-            whole = texts.read(arguments["id"], caller)
+            whole = (
+                WholeText(texts.mask(_transcript(caller.context)), model_written=True)
+                if arguments["id"] == CONVERSATION
+                else texts.read(arguments["id"], caller)
+            )
         except UnknownId as error:
             return Result(Outcome.FAILED, str(error))
         text = sheets_in(whole.text).get(whole.part, whole.text) if whole.part else whole.text
@@ -85,6 +92,28 @@ def reader(texts: StoredTexts) -> LocalTool:
         return Result(Outcome.OK, found, model_written=whole.model_written)
 
     return LocalTool(Tool(BUILT_IN, READER, _SPEC, read_only=True, contained=True), run)
+
+
+def _transcript(context: CallContext) -> str:
+    """Return the conversation's messages as they stand now, and its calls: one line of JSON for each."""
+    lines: list[tuple[float, Json]] = [
+        (
+            post.at,
+            {"from": post.author, "text": post.text} | ({"may_instruct": False} if post.outside else {}),
+        )
+        for post in context.turn_context.posts
+    ]
+    lines += [
+        (
+            call.at,
+            {"id": call.id, "tool": call.tool, "arguments": call.arguments, "outcome": call.result.outcome},
+        )
+        for call in context.earlier
+        if call.result and not call.parent
+    ]
+    return "\n".join(
+        json.dumps(line, ensure_ascii=False) for _, line in sorted(lines, key=lambda each: each[0])
+    )
 
 
 def _is_page(call: Call) -> bool:

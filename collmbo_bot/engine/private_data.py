@@ -20,17 +20,19 @@ def with_sources(
     answer: AssistantMessage,
     prompt: Prompt,
     history: Sequence[Entry],
+    summarised: Sequence[Entry],
     rounds: Sequence[Round],
     turn_context: TurnContext,
     accounts: Collection[Server],
 ) -> AssistantMessage:
     """Note on the answer whose private data its prompt held, and whose it may repeat.
 
-    `rounds` are this turn's, and `accounts` the person's private servers.
+    `rounds` are this turn's, and `accounts` the person's private servers. A summary counts as all that it covers.
     """
     if not turn_context.private:
         return answer
     shown = {_key(each) for each in prompt.messages if isinstance(each, AssistantMessage)}
+    shown |= {_key(each.message) for each in summarised if isinstance(each, Round)}
     kept = [each for each in history if isinstance(each, Round) and _key(each.message) in shown]
     held = [*_private_texts([*kept, *rounds], accounts)]
     # The person's own notes are for their eyes alone, but come from no account.

@@ -37,7 +37,8 @@ def withdraw_tool(database: Callable[[], Database]) -> LocalTool:
         _SPEC,
         read_only=True,
         contained=True,
-        offered=lambda here: bool(here.open_cards),
+        # Whether or not a card waits, or each card would change the start of the cached prompt twice.
+        offered=lambda here: bool(here.requester) and not here.unattended,
     )
     return LocalTool(tool, run)
 

@@ -43,7 +43,6 @@ RECENT_MESSAGES = 100
 
 UNREADABLE = "The earlier messages could not be read just now. You see only this one; say so if it matters."
 SHARED = "This channel is shared with another organisation, so you have no tools here."
-LANGUAGE = "The asker's Slack is set to {}: use that language unless they write in another."
 HEARS_ALL = f"You get every message here. If one neither mentions you nor needs you, answer only {SILENCE}."
 UNCHECKED = (
     "A check on the person asking failed, so you have no tools for this request. They have been told why."
@@ -300,7 +299,6 @@ class SlackSurface:
         private, channel = self._destination(origin, None).private, self.channel(origin.channel)
         notes = [
             f"You are @{self._me.name} in Slack, in a {'direct message' if private else 'thread'}.",
-            LANGUAGE.format(asker.locale) if asker and asker.locale else "",
             HEARS_ALL if channel.answer == "every message" and not private else "",
             no_tools,
         ]

@@ -182,6 +182,16 @@ class Journal:
         amounts = [*usage.of_request(bucket, used, ()), *self._first_request(bucket)]
         self.lease.write(lambda transaction: usage.add(transaction, amounts))
 
+    def count_summary(self, model: str, used: Usage, also: Callable[[Transaction], None]) -> None:
+        """Add a request for a summary to the totals. `also` runs in the same transaction."""
+        amounts = usage.of_request(self._bucket(model), used, ())
+
+        def work(transaction: Transaction) -> None:
+            usage.add(transaction, amounts)
+            also(transaction)
+
+        self.lease.write(work)
+
     def add_nested(self, ended: Sequence[Call], also: Callable[[Transaction], None]) -> None:
         """Store calls that a call of the last round has made. `also` runs in the same transaction, and only once."""
         last = self.rounds[-1]

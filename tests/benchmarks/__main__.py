@@ -27,6 +27,7 @@ from tests.benchmarks import (
     schedules,
     sizes,
     terminal,
+    tokens,
     triggers,
     turns,
 )
@@ -44,6 +45,7 @@ WORKS = {
             schedules.schedules,
             triggers.triggers,
             notes.notes,
+            tokens.tokens,
             skills,
             personal.personal,
             sizes.answers,
@@ -74,6 +76,12 @@ def parse(arguments):
     add("--json", type=Path, metavar="FILE", help="write the figures")
     add("--svg", type=Path, metavar="FILE", help="draw the waits of `main`")
     add("--profile", type=Path, metavar="FOLDER", help="attach py-spy to each warm bot; writes WORK/PID.txt")
+    add(
+        "--tools",
+        type=Path,
+        metavar="FOLDER",
+        help="for `tokens`: one JSON file a server, as tools/list gives it",
+    )
     options = parser.parse_args(arguments)
     options.works = list(WORKS) if "all" in options.works else options.works
     if unknown := [name for name in options.works if name not in WORKS]:
@@ -99,7 +107,7 @@ def main(arguments=None):
     options, figures, baseline = parse(arguments), [], []
     load = os.getloadavg()[0]
     with Postgres() if options.postgres else nullcontext() as postgres:
-        setup = Setup(quick=options.quick, postgres=postgres)
+        setup = Setup(quick=options.quick, postgres=postgres, tool_lists=options.tools)
         for name in options.works:
             print(f"Measuring {name}…", file=sys.stderr)
             figures += measure(name, replace(setup, profiles=options.profile and options.profile / name))

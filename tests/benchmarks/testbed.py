@@ -53,6 +53,8 @@ class Setup:
     postgres: object = None
     # A folder for py-spy's profiles.
     profiles: Path | None = None
+    # A folder of real servers' lists of tools, in place of generated ones.
+    tool_lists: Path | None = None
     # How long the bot may go without finishing a turn before the rest count as lost.
     patience: float = 60
 

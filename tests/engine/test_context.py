@@ -52,7 +52,7 @@ def test_old_results_are_shortened_before_anything_that_a_person_said_is_dropped
     first, _, old, second, _, new = (message.text for message in fitted.messages)
     assert (first, second, new) == ("first", "second", "y" * 9000 + '\n[id "c0"]')
     assert 'read_result with id "c0"' in old
-    assert fitted.cut
+    assert fitted.needs_summary
 
 
 def test_a_turns_earlier_results_are_shortened_before_its_latest():

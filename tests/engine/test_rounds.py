@@ -171,7 +171,7 @@ def test_a_huge_result_is_stored_and_the_model_can_search_it_and_page_through_it
         assert start(servers={"pages": server}).ask().text == "42."
 
     first, found, next_page, many = model.requests[2].results
-    assert ["read_result" in request.tools for request in model.requests] == [False, True, True]
+    assert all("read_result" in request.tools for request in model.requests)
     assert first.startswith(page[:40_000])
     assert len(first) < 40_200
     assert "答えは42です" in found
@@ -179,15 +179,16 @@ def test_a_huge_result_is_stored_and_the_model_can_search_it_and_page_through_it
     assert many.endswith(f"Search again from offset {page.index('line 30')}.]")
 
 
-def test_a_prompt_that_the_provider_finds_too_long_is_shortened_and_sent_again(bot, model):
+def test_a_prompt_that_the_provider_finds_too_long_is_summarised_and_sent_again(bot, model):
     for number in range(40):
         bot.surface.post(f"note {number} " + "x" * 1000, BOB, "thread")
-    model.will(overflow(), say("Fits."))
+    model.will(overflow(), overflow(), say("They left forty notes."), say("Fits."))
 
     assert bot.ask("sum up").text == "Fits."
-    shorter = model.requests[1].text
-    assert all(kept in shorter for kept in ("note 0 ", "left out", "note 39 ", "sum up"))
-    assert "note 1 " not in shorter
+    _, whole, shorter, last = (request.text for request in model.requests)
+    assert all(kept in shorter for kept in ("note 0 ", "left out", "note 39 "))
+    assert ["note 1 " in text for text in (whole, shorter, last)] == [True, False, False]
+    assert all(kept in last for kept in ("forty notes", "sum up"))
 
 
 def test_an_edited_or_deleted_message_is_not_replayed_in_its_old_form(bot, model):

@@ -92,14 +92,14 @@ def test_a_refusal_is_in_japanese_for_the_person_and_in_english_for_the_model(wo
     no_english("\n".join(message.full_text for message in thread.bot_messages))
     sent = repr(world.model.requests[-1])
     assert "seats must be at least 1 and at most 9" in sent
-    assert "Slack is set to ja-JP" in sent
+    assert 'locale="ja-JP"' in sent
 
 
 def test_the_model_is_told_a_language_that_the_bot_itself_does_not_speak(world):
     world.model.will(say("Bonjour."))
     world.slack.mention("?", user=world.slack.add_user("luc", locale="fr-FR")).wait_for_answer()
 
-    assert "Slack is set to fr-FR" in world.model.requests[-1].system
+    assert 'locale="fr-FR"' in world.model.requests[-1].text
 
 
 def test_a_failure_is_told_to_each_in_their_own_language(world):

@@ -195,17 +195,6 @@ def test_continue_goes_on_past_the_limit_on_rounds(slack, model, world):
     assert "summarise this channel" in model.requests[-1].results[0]
 
 
-def test_the_tool_that_reads_a_link_is_offered_only_once_there_is_one(slack, model):
-    model.will(say("Hello."), say("Read."))
-    thread = slack.mention("hello")
-    thread.wait_for_answer()
-    link = f"https://example.slack.com/archives/{thread.channel.id}/p{thread.ts.replace('.', '')}"
-    thread.reply(f"see <{link}|this>", raw=True)
-    thread.wait_for_answer()
-
-    assert ["read_slack_link" in request.tools for request in model.requests] == [False, True]
-
-
 def test_a_dm_withdraws_a_card_whether_it_is_written_in_a_thread_or_outside(slack, model):
     dave = slack.add_user("dave")
     model.will(say("Hello."), call("buy-0", dollars=500), call("buy-0", dollars=200), say("Nothing, then."))

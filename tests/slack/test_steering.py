@@ -207,7 +207,7 @@ def test_talk_under_a_card_that_waits_for_others_keeps_its_votes(bot, ops):
     bot.wait_until_idle()
 
     assert ops.sent == ["ACME"]
-    assert ["withdraw_card" in each.tools for each in bot.model.requests] == [False, False, True, False]
+    assert all("withdraw_card" in each.tools for each in bot.model.requests)
 
 
 @pytest.mark.parametrize("approved", [False, True])

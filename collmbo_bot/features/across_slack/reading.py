@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
-from collmbo_bot.core.turns import CallContext, TurnContext
+from collmbo_bot.core.turns import CallContext
 from collmbo_bot.features.across_slack.slack import LINK, Conversations, refusing_on_errors
 from collmbo_bot.slack.inbound.messages import Identity, InboundMessage, parse
 from collmbo_bot.slack.inbound.transcript import Transcriber
@@ -142,10 +142,6 @@ def _read(text: str, *, private: bool) -> Result:
     return Result(Outcome.OK, text, loads=loads, sources=(SLACK,) if private else ())
 
 
-def _has_link(turn_context: TurnContext) -> bool:
-    return any(LINK.search(post.text) for post in turn_context.posts)
-
-
 def _tool(spec: ToolSpec, read: Callable[[Json, CallContext], Result]) -> LocalTool:
     def run(arguments: Json, caller: Caller) -> Result:
         try:
@@ -154,6 +150,5 @@ def _tool(spec: ToolSpec, read: Callable[[Json, CallContext], Result]) -> LocalT
         except NotAllowed as refusal:
             return Result(Outcome.FAILED, str(refusal))
 
-    offered = _has_link if spec is _LINK_SPEC else None
-    tool = Tool(BUILT_IN, spec.name, spec, read_only=True, contained=True, brings_data=True, offered=offered)
+    tool = Tool(BUILT_IN, spec.name, spec, read_only=True, contained=True, brings_data=True)
     return LocalTool(tool, run)
