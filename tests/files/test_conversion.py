@@ -44,8 +44,9 @@ def test_a_csv_reads_the_same_however_it_was_saved(encoding, newline):
     [
         ("りんご", "cp932"),
         ("ﾔﾏﾀﾞ ﾀﾛｳ", "cp932"),
-        ("㈱髙橋商店の見積", "cp932"),
+        ("㈱髙橋", "cp932"),
         ("金額", "cp932"),
+        ("東京", "euc_jp"),
         ("it’s “fine”", "cp1252"),
         ("£3 at 25°C", "utf-8"),
         ("みかん", "euc_jp"),
@@ -60,6 +61,9 @@ def test_a_few_words_among_many_numbers_are_read_rightly(words, encoding):
     ("words", "encoding"),
     [
         ("don’t", "cp1252"),
+        ("£3 at 25°C", "cp1252"),
+        ("3°C 25°C", "cp1252"),
+        ("€3.50", "cp1252"),
         ("Größe", "cp1252"),
         ("Muñoz Peña García", "cp1252"),
         ("téléphone numéro", "cp1252"),
@@ -70,7 +74,10 @@ def test_a_few_words_among_many_numbers_are_read_rightly(words, encoding):
         ("Web会議", "cp932"),
         ("A型 B型 O型", "cp932"),
         ("ｶ)ﾔﾏﾀﾞ ﾕ)ｽｽﾞｷ", "cp932"),
+        ("横浜 神戸 福岡", "euc_jp"),
         ("男 女", "euc_jp"),
+        ("ATMﾃｽｳﾘｮｳ VISAﾃﾞﾋﾞｯﾄ", "cp932"),
+        ("Kraków jabłko Dąbrowski Wrocław", "cp1250"),
     ],
 )
 def test_an_ordinary_table_whose_bytes_fit_two_encodings_is_read_in_the_right_one(words, encoding):
@@ -84,6 +91,9 @@ def test_an_ordinary_table_whose_bytes_fit_two_encodings_is_read_in_the_right_on
     [
         ("date,name,amount\n0401,ﾌﾘｺﾐ ｶ)ﾔﾏﾀﾞ,1200\n0402,ﾃﾞﾝｷﾀﾞｲ,800\n", "cp932"),
         ("品名,数量\n" + "りんご,3\nみかん,12\n鉛筆,40\n" * 50, "cp932"),
+        ("苹果,3", "gbk"),
+        ("사과", "euc_kr"),
+        ("蘋果,3", "cp950"),
         ("品名,数量\nりんご,3\n", "iso2022_jp_ext"),
         ("日期,产品,数量\n2026-04-01,苹果,3\n2026-04-02,香蕉,5\n2026-04-03,销售部,8\n", "gbk"),
         ("你好，請確認本月的銷售報表。", "cp950"),
@@ -104,13 +114,12 @@ def test_a_text_that_is_not_unicode_is_read_and_its_encoding_is_named(text, enco
 @pytest.mark.parametrize(
     ("text", "encoding", "message"),
     [
-        ("苹果,3", "gbk", "It is GBK."),
-        ("사과", "euc_kr", "euc-kr"),
+        ("数量", "gbk", "It is GBK."),
         ("ﾔﾏﾀﾞ ﾀﾛｳ", "euc_jp", "文字コードはＥＵＣ－ＪＰです"),
         ("Łódź", "cp1250", "Try Windows-1250 please"),
-        ("横浜 神戸 福岡", "euc_jp", "EUC-JP"),
-        ("€3.50", "cp1252", "windows-1252"),
-        ("蘋果,3", "big5", "Big5"),
+        ("100円", "euc_jp", "EUC-JP"),
+        ("사과", "euc_kr", "euc-kr"),
+        ("日期", "big5", "Big5"),
         ("μήλο", "cp1253", "cp1253"),
         ("りんご", "utf_8", "Save it as Shift_JIS"),
     ],
