@@ -39,8 +39,10 @@ _GROUPING = {".": str.maketrans("", "", ",'’ "), ",": str.maketrans(",", ".", 
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
+# The year before each Japanese era's first.
+_ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "R": 2018, "H": 1988, "S": 1925}
 _DATE = re.compile(
-    rf"(?P<a>\d{{4}}|\d\d?|{_MONTH})(?:[-/. 年]|\. )(?P<b>\d\d?|{_MONTH})(?:[-/. 月]|[.,] )(?P<c>\d{{4}}|\d\d?)日?"
+    rf"(?P<era>{'|'.join(_ERAS)})?(?P<a>\d{{4}}|元|\d\d?|{_MONTH})(?:[-/. 年]|\. )(?P<b>\d\d?|{_MONTH})(?:[-/. 月]|[.,] )(?P<c>\d{{4}}|\d\d?)日?"
     r"(?: ?\(\w{1,3}\))?(?:(?:T|,? )(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:\.\d+)?)?)"
     r" ?(?P<half>[AP]M)?(?P<zone>Z|[-+]\d\d:?\d\d)?)?",
     re.IGNORECASE,
@@ -98,7 +100,27 @@ def kind_of(cell: str) -> Literal["absent", "number", "date", "boolean", "code",
         return "boolean" if plain.lower() in {"true", "false"} else "word"
     if _marks(plain):
         return "number"
-    return "date" if (parts := _DATE.fullmatch(plain)) and 4 in (len(parts["a"]), len(parts["c"])) else "code"
+    return "date" if (parts := _DATE.fullmatch(plain)) and _orders(parts) else "code"
+
+
+def _orders(parts: re.Match[str]) -> set[str]:
+    """Return the orders in which these could be a year, a month and a day."""
+    a, b, c = parts["a"], parts["b"], parts["c"]
+    if parts["era"]:
+        # R1-2-3 is more often a shelf.
+        known = not parts["era"].isascii() or (parts["era"].isupper() and "-" not in parts.string[:6])
+        return {"ymd"} if known and (a == "元" or (a.isdigit() and len(a) < 3)) else set()
+    if len(a) == 4 and a.isdigit():
+        return {"ymd"}
+    if a == "元":
+        return set()
+    named = {"mdy"} if a.isalpha() else {"dmy"} if b.isalpha() else set()
+    if len(c) == 4 or (named and len(c) == 2):
+        return named or {"dmy", "mdy"}
+    # With dots or hyphens, it is more often a version or a code.
+    if named or parts.string.count("/") != 2:
+        return set()
+    return ({"ymd"} if len(a) == 2 else set()) | ({"dmy", "mdy"} if len(c) == 2 else set())
 
 
 def _plain(cell: str) -> str:
@@ -214,13 +236,21 @@ def _dates(column: Column, shapes: Sequence[str]) -> Column:
     if all(re.match(r"\d{4}-\d\d-\d\d($|[T ]\d\d:[-+\d:.Z]+$)", shape, re.ASCII) for shape in shapes):
         readers: list[Callable[[str], date]] = [datetime.fromisoformat if timed else date.fromisoformat]
     else:
-        either = any(len(parts["a"]) < 3 and parts["b"].isdigit() for parts in found)
-        readers = [partial(_date, first, timed) for first in (True, False)[: 1 + either]]
+        open_orders = [orders for orders in map(_orders, found) if len(orders) > 1]
+        readers = [partial(_date, order, timed) for order in set().union(*open_orders) or {""}]
     fitting = [reader for reader in readers if _reads_all(column, reader)]
     if len(fitting) == 1:
-        return replace(column, kind="datetime" if timed else "date", convert=fitting[0])
+        short = any(
+            not parts["era"] and not re.search(r"\d{4}", parts["a"] + " " + parts["c"]) for parts in found
+        )
+        notes = ("its two-digit years are taken as 1969 to 2068",) if short else ()
+        return replace(column, kind="datetime" if timed else "date", convert=fitting[0], notes=notes)
     example = next(cell for cell in column.cells() if kind_of(cell) == "date")
-    why = f"{example!r} may be day first or month first" if fitting else "not all its dates exist"
+    why = (
+        f"the order of year, month and day in {example!r} is not certain"
+        if fitting
+        else "not all its dates exist"
+    )
     return replace(column, notes=(f"{why}, so it stays text",))
 
 
@@ -236,22 +266,29 @@ def _reads_all(column: Column, reader: Callable[[str], date]) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _day(day_first: bool, a: str, b: str, c: str) -> str:
-    if len(a) == 4 and a.isdigit():
-        year, month, day = a, b, c
-    elif a.isalpha() or (b.isdigit() and not day_first):
-        month, day, year = a, b, c
-    else:
-        day, month, year = a, b, c
+def _day(order: str, written: str) -> str:
+    """Return a date in ISO form. `order` decides only where the date's own form leaves a choice."""
+    parts = _DATE.fullmatch(written)
+    assert parts
+    orders = _orders(parts)
+    if len(orders) == 1:
+        (order,) = orders
+    if order not in orders:
+        raise ValueError(written)
+    year, month, day = (parts["abc"[order.index(each)]] for each in "ymd")
+    if parts["era"]:
+        year = str(_ERAS[parts["era"]] + int(year.replace("元", "1")))
+    elif len(year) == 2:
+        year = ("20" if int(year) < 69 else "19") + year
     number = _MONTHS.index(month[:3].lower()) + 1 if month.isalpha() else int(month)
     return f"{int(year)}-{number:02}-{int(day):02}"
 
 
-def _date(day_first: bool, timed: bool, cell: str) -> date:
+def _date(order: str, timed: bool, cell: str) -> date:
     if not (parts := _DATE.fullmatch(_plain(cell))):
         raise ValueError(cell)
-    a, b, c, hour, rest, half, zone = parts.groups("")
-    day = _day(day_first, a, b, c)
+    *_, hour, rest, half, zone = parts.groups("")
+    day = _day(order, parts.string[: parts.end("c")])
     if not hour:
         return datetime.fromisoformat(day) if timed else date.fromisoformat(day)
     hours = int(hour) % 12 + 12 * (half.upper() == "PM") if half else int(hour)

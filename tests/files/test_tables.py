@@ -100,6 +100,12 @@ def test_codes_stay_text(cells):
         (["2024年1月2日(火)"], date(2024, 1, 2)),
         (["02.01.2024", "13.01.2024"], date(2024, 1, 2)),
         (["1/2/2024 3:04 PM", "1/13/2024"], datetime.fromisoformat("2024-01-02T15:04")),
+        (["令和6年1月2日", "平成元年1月8日"], date(2024, 1, 2)),
+        (["令和元年5月1日"], date(2019, 5, 1)),
+        (["H31.4.30", "R06/01/02"], date(2019, 4, 30)),
+        (["1/2/24", "1/13/24"], date(2024, 1, 2)),
+        (["99/12/31", "00/01/04"], date(1999, 12, 31)),
+        (["02-Jan-24"], date(2024, 1, 2)),
         (["Jan 2, 2024", "3-Feb-2024"], date(2024, 1, 2)),
         (["2024-01-02T03:04:05Z"], datetime(2024, 1, 2, 3, 4, 5, tzinfo=UTC)),
     ],
@@ -111,7 +117,8 @@ def test_dates_are_read_where_their_order_is_certain(cells, first):
 @pytest.mark.parametrize(
     ("cells", "doubt"),
     [
-        (["01/02/2024", "03/04/2024"], "day first or month first"),
+        (["01/02/2024", "03/04/2024"], "order of year, month and day"),
+        (["24/04/01", "24/04/30"], "order of year, month and day"),
         (["1.234", "5"], "decimals or thousands"),
         (["1.5", "2,5"], "decimal points and decimal commas"),
         (["1", "about 2", "3"], "'about 2' is no number"),
@@ -124,6 +131,11 @@ def test_a_doubtful_column_stays_text_and_says_why(cells, doubt):
 
     assert values == cells
     assert doubt in notes
+
+
+@pytest.mark.parametrize("code", ["1.2.10", "12-11-10", "R1-2-3", "1/2/3"])
+def test_a_code_that_could_be_a_short_date_stays_text(code):
+    assert column(code, code)[0] == [code, code]
 
 
 def test_a_decimal_mark_is_learnt_from_another_column_or_else_declared():
