@@ -18,8 +18,20 @@ from collmbo_bot.sandbox import Abort
 
 MOST_CALLS = 1_000
 
-# Runs in the sandbox. A million objects cross into it several times faster as JSON, a column at a time.
+# Runs in the sandbox. In `rows`, a million objects cross into it several times faster as JSON, a column at a time.
 PRELUDE = """
+_next = next
+
+def next(items, *default):
+    # Monty makes a list of a generator expression, of zip and of filter.
+    return _next(iter(items), *default)
+
+class _Output:
+    def write(self, text):
+        print(text, end="")
+
+stdout = _Output()
+
 def rows(id):
     import json
     from datetime import date, datetime

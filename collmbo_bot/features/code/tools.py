@@ -1,5 +1,6 @@
 """The `run_code` tool."""
 
+import re
 import threading
 import time
 from collections.abc import Callable
@@ -38,6 +39,25 @@ MEMORY_STEPS = (64_000_000, 256_000_000, 896_000_000)
 # At one time, so that nobody takes all of the sandbox's memory.
 RUNS_PER_PERSON = 2
 
+# What to write in place of common Python that the sandbox lacks, by the error that it gives.
+_ADVICE = {
+    r"named '(pandas|numpy|polars)|Permission denied|'list' object has no attribute": (
+        "rows(id) gives a table as a plain list of dicts, and read(id) gives a text."
+    ),
+    r"named '(matplotlib|seaborn|plotly|openpyxl|xlsxwriter)": (
+        "Print CSV, then give this result's id to draw_chart or attach_file."
+    ),
+    r"named 'io'|\"write\" method|attribute 'write'": (
+        "Write CSV with csv.writer(stdout); stdout is predefined. Read it with csv.reader(text.splitlines())."
+    ),
+    r"Decimal' to numerator": "statistics needs floats here. For an exact mean, use sum(values) / len(values).",
+    r"Decimal' and 'float'|'float' and 'decimal": "Write Decimal('1.1') or Decimal(str(x)), which stays exact.",
+    r"not JSON serializable": "Pass default=str.",
+    r"'del' statement": "Use .pop().",
+    r"'isocalendar'": "Use .strftime('%G-%V').",
+    r"'OrderedDict'": "A dict keeps its order.",
+    r"No module named": "Nothing can be installed. Write it in plain Python.",
+}
 _POLL_SECONDS = 0.1
 _NOTE_LENGTH = 2_000
 # Of the output before an error. The error must stay in sight.
@@ -73,11 +93,9 @@ class CodeTool:
         functions = HostFunctions(caller, self._texts, self._has_mask)
         ran = _execute(code, functions, caller)
         if ran.error:
-            text = (
-                f"{ran.error}\nIt had printed:\n{ran.output[-_OUTPUT_BEFORE_ERROR:]}"
-                if ran.output
-                else ran.error
-            )
+            text = _with_advice(ran.error)
+            if ran.output:
+                text += f"\nIt had printed:\n{ran.output[-_OUTPUT_BEFORE_ERROR:]}"
         else:
             text = ran.output.removesuffix("\n") or "The code printed nothing."
         sources = tuple(dict.fromkeys([*caller.context.quoted, *functions.sources]))
@@ -91,6 +109,11 @@ class CodeTool:
 
     def _has_mask(self, arguments: str) -> bool:
         return bool(self._masks.spans(self._secrets.mask(arguments)))
+
+
+def _with_advice(error: str) -> str:
+    last = error.rpartition("\n")[2]
+    return next((f"{error}\n{advice}" for sign, advice in _ADVICE.items() if re.search(sign, last)), error)
 
 
 def _execute(code: str, functions: HostFunctions, caller: Caller) -> Execution:

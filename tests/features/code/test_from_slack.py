@@ -368,3 +368,25 @@ def test_long_code_opens_in_pages(bot):
     modal.click("Next")
 
     bot.slack.wait_for(lambda: "print('the end')" in modal.text)
+
+
+def test_common_idioms_work(bot):
+    code = (
+        "import csv\ncsv.writer(stdout).writerow([next(n for n in (1, 2) if n > 1), 'a,b', next(zip(), 0)])"
+    )
+
+    assert '2,"a,b",0' in printed(bot, code)
+
+
+@pytest.mark.parametrize(
+    ("code", "advice"),
+    [
+        ("import pandas as pd", "rows(id)"),
+        ("import matplotlib.pyplot as plt", "draw_chart"),
+        ("from io import StringIO", "csv.writer(stdout)"),
+        ("import statistics, decimal\nstatistics.mean([decimal.Decimal(1)])", "sum(values)"),
+        ("import decimal\n1.1 * decimal.Decimal(1)", "Decimal(str(x))"),
+    ],
+)
+def test_code_that_the_sandbox_cannot_run_is_told_what_to_write_instead(bot, code, advice):
+    assert advice in printed(bot, code)
