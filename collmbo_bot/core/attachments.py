@@ -56,3 +56,5 @@ class FileContent:
     encoding: str = ""
     # Of a large table: what the model gets in place of the text.
     description: str = ""
+    # Whether the file is itself text, as HTML and e-mail are, of which `text` is only what a reader sees.
+    has_source: bool = False

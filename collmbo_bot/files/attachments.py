@@ -164,6 +164,8 @@ class AttachmentLoader:
                 whole = replace(
                     whole, text=masked, characters=len(masked), media=None, pictures=(), has_secret=True
                 )
+            elif whole.has_source and may_hold_secret(content, self.secrets):
+                content, whole = None, replace(whole, has_secret=True)
             # These quote the file's own names for its parts.
             note, *omissions = (edited(each, self._cleaned) for each in (whole.note, *whole.omissions))
             shown = replace(

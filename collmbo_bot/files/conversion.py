@@ -37,7 +37,7 @@ class Converter:
 
         `reserve` waits for room to work on so many bytes.
         """
-        if kind_of(content):
+        if kind := kind_of(content):
             with self._children:
                 converted = _read_in_child(content, reserve, options)
         else:
@@ -45,8 +45,12 @@ class Converter:
             converted = plain_text.read(content, options.encodings)
         if converted.problem:
             raise Unreadable(converted.problem)
-        text = converted.text.replace("\r\n", "\n").replace("\r", "\n")
-        return replace(converted, text=text, characters=len(text))
+        text = with_plain_line_ends(converted.text)
+        return replace(converted, text=text, characters=len(text), has_source=kind in ("webpage", "mail"))
+
+
+def with_plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _read_in_child(content: bytes, reserve: Callable[[int], None], options: ReadOptions) -> FileContent:

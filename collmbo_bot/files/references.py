@@ -18,9 +18,11 @@ from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Json
 from collmbo_bot.files import limits
 from collmbo_bot.files.attachments import ConversationFiles
+from collmbo_bot.files.conversion import with_plain_line_ends
 from collmbo_bot.files.writing import XLSX
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.files import file_content, file_text
+from collmbo_bot.text import ENCODINGS, decoded
 
 HOW = (
     'To give a tool an attached file, do not retype it: write "attached-file:ID" as the whole value of the '
@@ -114,7 +116,10 @@ class FileReferences:
             raise BadFileReference(f"{file.name} holds one of the bot's secrets, so no tool may have it.")
         if not as_bytes and (reading.problem or (reading.media and not (reading.pages and reading.text))):
             raise BadFileReference(f"{file.name} has no text. {reading.problem}")
-        content = (file_content if as_bytes else file_text)(self.database, self.conversation, id)
+        if reading.has_source and not as_bytes:
+            content = _source(self.database, self.conversation, id, reading.encoding)
+        else:
+            content = (file_content if as_bytes else file_text)(self.database, self.conversation, id)
         if content is None:
             raise BadFileReference(f"{file.name} is not at hand. {reading.problem}")
         digest = hashlib.sha256(content).hexdigest()
@@ -128,12 +133,20 @@ def refilled(database: Database, conversation: str, sealed: Json) -> Json:
     """What a past call sent. Raises Undeliverable."""
 
     def fill(reference: re.Match[str]) -> str:
-        content = (file_content if reference[1] else file_text)(database, conversation, reference[2])
-        if content is None or not reference.string.endswith(hashlib.sha256(content).hexdigest()):
-            raise BadFileReference("Its file is no longer stored.")
-        return _as_sent(reference, content)
+        for load in (file_content,) if reference[1] else (file_text, _source):
+            content = load(database, conversation, reference[2])
+            if content is not None and reference.string.endswith(hashlib.sha256(content).hexdigest()):
+                return _as_sent(reference, content)
+        raise BadFileReference("Its file is no longer stored.")
 
     return dict(_replaced(sealed, fill))
+
+
+def _source(database: Database, conversation: str, id: str, encoding: str = "") -> bytes | None:
+    """Return the source of a web page or an e-mail, in UTF-8."""
+    content = file_content(database, conversation, id)
+    text = decoded(content, [encoding] if encoding else list(ENCODINGS)) if content else None
+    return None if text is None else with_plain_line_ends(text).encode()
 
 
 def _as_sent(reference: re.Match[str], content: bytes) -> str:

@@ -13,6 +13,7 @@ from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Media, Out
 from collmbo_bot.core.visible import visible
 from collmbo_bot.files.stored import StoredTexts, WholeText
 from collmbo_bot.files.tables import NoTable
+from collmbo_bot.guard.redaction import MASKS
 
 ATTACH = "attach_file"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -70,6 +71,8 @@ def attach_tool(texts: StoredTexts) -> LocalTool:
             return Result(Outcome.FAILED, f"That is not valid CSV: {error}.")
         media = Media(XLSX if suffix == ".xlsx" else "text/plain", b64encode(written).decode(), name)
         said = [f"{name} is attached to your answer. Write no link to it.", *notes]
+        if id and any(mask in text.text for mask in MASKS):
+            said.append("Personal data is masked in it. Tell the person.")
         return Result(Outcome.OK, " ".join(said), (media,), model_written=True)
 
     return LocalTool(Tool(BUILT_IN, ATTACH, _SPEC, read_only=True, contained=True), run)

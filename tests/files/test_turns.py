@@ -263,7 +263,10 @@ def test_with_redaction_on_neither_a_description_nor_a_file_made_by_id_holds_per
     shared = attachment("t.csv", b"mail,yen\n" + b"taro@example.jp,5\n" * 2000)
     model.will(call("attach_file", name="t.tsv", id=file_id(shared)), say("Attached."))
 
-    (media,) = send(start(REDACTION_ENABLED="true"), shared).leg().results[0].media
+    result = send(start(REDACTION_ENABLED="true"), shared).leg().results[0]
+    (media,) = result.media
+
+    assert "Personal data is masked in it." in result.text
 
     written = b64decode(media.base64).decode()
     assert "2000 rows" in model.requests[0].text
@@ -386,3 +389,35 @@ def test_the_settings_hold_for_the_files_inside_an_email(start, model, setting, 
     assert (lost in leg.notices, "Hello" in request.text) == (True, True)
     assert any(message.images for message in request.messages) == pdfs_off
     assert ("Revenue" in request.text) != pdfs_off
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "<html><body><a id='x'>見積書です</a></body></html>",
+        "From: a@b.example\nMIME-Version: 1.0\n\n見積書です\n",
+    ],
+    ids=["html", "eml"],
+)
+def test_a_tool_gets_the_source_of_a_page_or_an_email(start, model, importer, source):
+    source += " " * 500
+    bot, shared = start(servers={"algo": importer}), attachment("saved", source.encode("cp932"))
+    model.will(call("load-0", csv_text=f"attached-file:{file_id(shared)}"), say("Loaded."))
+
+    card = (message := send(bot, shared)).leg().card
+    bot.turn_service.vote(card.id, ALICE, approve=True)
+    message.leg()
+
+    assert [each.arguments for each in importer.calls] == [{"csv_text": source}]
+
+
+def test_no_tool_gets_a_page_whose_markup_holds_a_secret(start, model, importer):
+    key = "k7Qw9Zr2Lm4Xv8Bn6Tc1Hy5Jd3Fg0PsA"
+    shared = attachment(
+        "a.html", f"<html><script>key='{key}'</script><p>Hello</p></html>{' ' * 500}".encode()
+    )
+    model.will(call("load-0", csv_text=f"attached-file:{file_id(shared)}"), say("I cannot."))
+
+    (result,) = send(start(servers={"algo": importer}, SECRET_KEY=key), shared).leg().results
+
+    assert "holds one of the bot's secrets" in result.text
