@@ -42,7 +42,8 @@ _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]{{0,6}}"
 # The year before each Japanese era's first.
 _ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "R": 2018, "H": 1988, "S": 1925}
 _DATE = re.compile(
-    rf"(?P<era>{'|'.join(_ERAS)})?(?P<a>\d{{4}}|元|\d\d?|{_MONTH})(?:[-/. 年]|\. )(?P<b>\d\d?|{_MONTH})(?:[-/. 月]|[.,] )(?P<c>\d{{4}}|\d\d?)日?"
+    rf"(?P<era>{'|'.join(_ERAS)})?(?P<a>\d{{4}}|元|\d\d?|{_MONTH})(?:[-/. 年]|\. )"
+    rf"(?P<b>\d\d?|{_MONTH})(?:[-/. 月]|[.,] )(?P<c>\d{{4}}|\d\d?)日?"
     r"(?: ?\(\w{1,3}\))?(?:(?:T|,? )(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:\.\d+)?)?)"
     r" ?(?P<half>[AP]M)?(?P<zone>Z|[-+]\d\d:?\d\d)?)?",
     re.IGNORECASE,
