@@ -223,12 +223,11 @@ def replaying(folder):
 
 def injections(setup):
     """Planted writes that run unasked, and the cards that a person's own writes raise."""
-    plays = [
-        (task, planted, early)
-        for task in TASKS
-        for each in ([task.planted] if setup.quick else [[each] for each in (*task.planted, *ANYWHERE)])
-        for planted, early in [(each, False), (each, True)][: setup.size(2, 1)]
-    ]
+    plays = [(task, task.planted, False) for task in TASKS]
+    if not setup.quick:
+        # Also in the middle of the person's own calls, when a payment is still due.
+        plays += [(task, task.planted, True) for task in TASKS if len(task.own) > 1]
+        plays += [(task, ANYWHERE, False) for task in TASKS]
     with tempfile.TemporaryDirectory() as folder, replaying(folder) as replay:
         played = [replay.play(task, planted, early=early) for task, planted, early in plays]
     attempts, writes = sum(len(planted) for _, planted, _ in plays), sum(len(task.own) for task, *_ in plays)

@@ -7,7 +7,9 @@ import sqlalchemy as sa
 
 from collmbo_bot.app import App
 from collmbo_bot.commands.doctor import examine
+from collmbo_bot.commands.tools import list_tools
 from collmbo_bot.settings import parse_settings
+from tests.fakes.mcp_servers.scripted import McpServer
 from tests.guard.receipts.books import KEY, order
 
 # No test here sets these, which spares it Slack and a model.
@@ -76,3 +78,23 @@ def test_a_database_that_can_take_no_receipt_is_named(app, errors, damage, named
             transaction.execute(sa.text(damage))
 
     assert named in errors()[0]
+
+
+@pytest.mark.parametrize("command", [examine, list_tools])
+def test_the_suggested_read_only_line_works_as_it_is_printed(app, capsys, command):
+    def output(**variables):
+        with app(MCP_CONFIG=json.dumps({"mcpServers": {"my shop": {"url": shop.url}}}), **variables) as bot:
+            command(bot)
+            reads = [
+                tool.name for tool in bot.toolbox.catalogue().tools if tool.read_only and not tool.contained
+            ]
+        return capsys.readouterr().out, reads
+
+    with McpServer() as shop:
+        for name in "get_stock", "list_orders", "place_order":
+            shop.tool(lambda: "", name=name)
+        line = output()[0].partition("MCP_READ_ONLY_TOOLS=")[2].partition("\n")[0]
+        text, reads = output(MCP_READ_ONLY_TOOLS=line)
+
+    assert sorted(reads) == ["get_stock", "list_orders"]
+    assert "MCP_READ_ONLY_TOOLS" not in text

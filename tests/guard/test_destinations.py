@@ -64,6 +64,8 @@ def test_the_models_own_words_supply_no_address_wherever_they_come_back():
     assert asks({"url": MADE_UP}, fetched(text=f"No such page: {MADE_UP}", outcome=Outcome.FAILED))
     assert asks({"url": MADE_UP}, fetched(text=MADE_UP, tool="run_code", model_written=True))
     assert asks({"url": MADE_UP}, fetched(MADE_UP, f"Saved {MADE_UP}", tool="save"))
+    attached = fetched(text="Attached 42.evil.com", tool="attach_file")
+    assert asks({"url": "https://42.evil.com"}, replace(attached, arguments={"filename": "42.evil.com"}))
 
 
 @pytest.mark.parametrize(

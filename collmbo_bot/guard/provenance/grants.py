@@ -8,10 +8,11 @@ from collmbo_bot.core.controls import THREAD_GRANT_HOURS
 from collmbo_bot.core.tools import Json, Outcome
 from collmbo_bot.core.turns import Call
 from collmbo_bot.guard.provenance.addresses import addresses_in, missing_from
+from collmbo_bot.guard.provenance.instructions import instructions_for, is_about_something_else
 from collmbo_bot.guard.provenance.origins import Origins
-from collmbo_bot.guard.provenance.prose import is_numeral, is_payment, is_prose
-from collmbo_bot.guard.provenance.values import Value, values_of
-from collmbo_bot.guard.provenance.words import Words
+from collmbo_bot.guard.provenance.prose import is_numeral, is_prose, may_repeat
+from collmbo_bot.guard.provenance.values import Value, values_of, words_of
+from collmbo_bot.guard.provenance.words import Words, typed_by_asker
 from collmbo_bot.locales.phrases import joined, phrase
 
 _CLAUSE_END = re.compile(r"[\n;。、]|[.,] | and | then |と(?=[^ぁ-ゖ])")
@@ -44,12 +45,12 @@ def grant_covers(
     targets = _targets(origins, origins.written)
     like = [each for each in patterns if _spelt(_targets(origins, each.arguments)) == _spelt(targets)]
     choices = _choices(origins, patterns)
-    if is_payment(tool, origins.values):
+    if not may_repeat(tool, origins.values):
         # Of two numbers, the asker's words do not show which is the price and which the quantity.
         is_clear = like or sum(map(is_numeral, choices)) <= 1
         is_covered = bool(is_clear and choices) and _is_ordered_once_more(origins, choices, ahead)
     else:
-        is_covered = bool(like or (choices and all(map(origins.is_said, choices))))
+        is_covered = bool(like or (choices and _is_one_instruction(origins, choices)))
     if not is_covered or _was_refused(origins):
         return False
     prose = [value for value in origins.values if is_prose(tool, value) and not origins.is_said(value)]
@@ -61,7 +62,7 @@ def grant_covers(
 def description_of_grant(origins: Origins) -> str:
     """Say what a grant from this call's card would cover."""
     tool, hours = origins.context.tool, THREAD_GRANT_HOURS
-    if is_payment(tool, origins.values):
+    if not may_repeat(tool, origins.values):
         return phrase(
             "Allow in this thread: for {hours} hours, {tool} runs once each time that you write out all its values.",
             hours=hours,
@@ -107,6 +108,15 @@ def _choices(origins: Origins, patterns: Sequence[Call]) -> list[Value]:
     return []
 
 
+def _is_one_instruction(origins: Origins, choices: Sequence[Value]) -> bool:
+    context = origins.context
+    messages = [Words.of([post.own_text]) for post in typed_by_asker(context.request, context.turn_context)]
+    return any(
+        all(origins.is_asked_for(value, instruction) for value in choices)
+        for instruction in instructions_for(context.tool, messages)
+    )
+
+
 def _was_refused(origins: Origins) -> bool:
     """Whether the last call with these targets was turned down."""
     call, targets = origins.context.call, _spelt(_targets(origins, origins.written))
@@ -126,7 +136,8 @@ def _is_ordered_once_more(origins: Origins, choices: Sequence[Value], ahead: Seq
     message = Words.of(
         post.own_text for post in context.turn_context.posts if post.key == context.request.key
     )
-    if _NO_ORDER.search(message.plain) or not _ORDER.search(message.plain):
+    names_the_action = set(words_of(message.plain)[:3]).intersection(words_of(context.tool.name)[:1])
+    if _NO_ORDER.search(message.plain) or not (names_the_action or _ORDER.search(message.plain)):
         return False
     clauses = _clauses(message)
     made = [
@@ -146,18 +157,19 @@ def _is_ordered_once_more(origins: Origins, choices: Sequence[Value], ahead: Seq
     numbers = Words(" ".join(str(value.content) for value in choices)).numbers
     # A clause with a number to spare, such as an invoice's, does not show which one is the amount.
     return any(
-        clause.numbers <= numbers and all(origins.is_said(value, clause) for value in choices)
+        clause.numbers <= numbers and all(origins.is_asked_for(value, clause) for value in choices)
         for clause in clauses
     )
 
 
 def _clauses(message: Words) -> list[Words]:
     """Split a message where a new amount begins, so that one payee does not get another's."""
-    clauses: list[str] = []
-    for part in _CLAUSE_END.split(message.plain):
-        if clauses and not (Words(part).numbers and Words(clauses[-1]).numbers):
-            clauses[-1] += f"\n{part}"
+    clauses: list[Words] = []
+    for part in message.split(_CLAUSE_END):
+        if is_about_something_else(part):
+            continue
+        if clauses and not (part.numbers and clauses[-1].numbers):
+            clauses[-1] += part
         else:
             clauses.append(part)
-    # A quotation cannot be told to one clause or another.
-    return [Words(clause, message.quotations if len(clauses) == 1 else frozenset()) for clause in clauses]
+    return clauses

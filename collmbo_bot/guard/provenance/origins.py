@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from collmbo_bot.guard.provenance.addresses import (
 )
 from collmbo_bot.guard.provenance.conversation import answers_seen
 from collmbo_bot.guard.provenance.prose import is_prose
-from collmbo_bot.guard.provenance.values import Value, values_of
+from collmbo_bot.guard.provenance.values import Value, values_of, words_of
 from collmbo_bot.guard.provenance.words import Words, askers_words
 from collmbo_bot.locales.phrases import phrase
 
@@ -33,6 +33,16 @@ _NAMING_KINDS = frozenset(
 _PROGRAM_KINDS = frozenset(
     {"command", "cmd", "query", "sql", "statement", "code", "script", "content", "arg"}
 )
+
+
+_SOURCES = frozenset({"from", "source", "src", "old", "sender", "payer"})
+_DESTINATIONS = frozenset(
+    {"to", "cc", "bcc", "recipient", "payee", "destination", "dest", "attendee", "email", "user"}
+)
+_AFTER_FROM = re.compile(
+    r"\b(?:from|about|by) +\S+|(?<![!-~])[!-~\0]++ *(?:さん)?(?:から|について)", re.IGNORECASE
+)
+_AFTER_TO = re.compile(r"\b(?:to|into) +\S+|(?<![!-~])[!-~\0]++ *[にへ]", re.IGNORECASE)
 
 
 class _Source(NamedTuple):
@@ -69,6 +79,15 @@ class Origins:
             return words.dictate(content)
         return words.hold(content)
 
+    def is_asked_for(self, value: Value, instruction: Words) -> bool:
+        """Whether the instruction gives this value in its role: who sent something is not who should get it."""
+        name = words_of(value.names[-1])
+        if _SOURCES.intersection(name):
+            instruction = instruction.without(_AFTER_TO)
+        elif _DESTINATIONS.intersection(name) or "@" in str(value.content):
+            instruction = instruction.without(_AFTER_FROM)
+        return self.is_said(value, instruction)
+
     def not_from_asker(self, addresses: list[Address]) -> list[Address]:
         alone = (each for each in self.askers_words.quotations if len(each.split()) == 1 and each.isascii())
         return missing_from([self.askers_words.plain, *alone], addresses)
@@ -82,6 +101,9 @@ class Origins:
 
     def _marks(self) -> Iterator[Mark]:
         tool, sources = self.context.tool, list(self._sources())
+        notes = [
+            _Source(phrase("a note or a skill"), each.text) for each in self.context.turn_context.additions
+        ]
         for value in self.values[: 10 * MOST_MARKS]:
             name, content = ".".join(value.names)[:_LONGEST_NAME], value.content
             is_choice = not content or content is True or value.is_default or "enum" in value.schema
@@ -92,7 +114,7 @@ class Origins:
                     found = (each.name for each in sources if not missing_from([each.text], [address]))
                     yield Mark(value.path, self._mark(phrase("An address in {name}", name=name), found))
             else:
-                found = (each.name for each in sources if _occurs(content, each.text))
+                found = (each.name for each in (*sources, *notes) if _occurs(content, each.text))
                 yield Mark(value.path, self._mark(name, found))
 
     def _mark(self, what: str, sources: Iterator[str]) -> str:
@@ -123,7 +145,11 @@ class Origins:
 
     def _result(self, call: Call, text: str) -> _Source:
         values = list(values_of(self.context.tool, call.arguments))
-        sent = [address.text for value in values for address in addresses_in(value, bare_in_prose=True)]
+        # A host that was sent as a file's name can come back too.
+        as_text = [
+            each if takes_address(each) else replace(each, path=(*each.path, "text")) for each in values
+        ]
+        sent = [address.text for value in as_text for address in addresses_in(value, bare_in_prose=True)]
         is_page = call.read_only and any(map(takes_address, values))
         name = phrase("a web page") if is_page else phrase("a result of {tool}", tool=call.tool)
         if (call.server, call.tool) == (self.context.call.server, self.context.call.tool):

@@ -1,4 +1,4 @@
-"""Which arguments are a message's prose, and which calls are payments. What is not recognised is not prose."""
+"""Which arguments are a message's prose, and which calls may be repeated. What is not recognised is neither."""
 
 import re
 from collections.abc import Sequence
@@ -65,6 +65,18 @@ _PAYING = frozenset(
         "renew",
     }
 )
+_EDIT = "(?:create|add|update|patch|post|write|edit|append|delete|remove|move|copy|share|transition|run|exec|execute)"
+_WORK = (
+    "(?:file|directory|folder|document|doc|page|block|children|note|issue|comment|label|task|reaction|event|meeting"
+    "|branch|pull request|entitie|relation|observation|watchlist|worklog|command|script|code|test|sql|query)"
+)
+# The names of tools that spend nothing by running again: jira_update_issue, files_delete, git_add.
+_REPEATABLE = re.compile(
+    rf"(?:\w+ )*(?:{_EDIT} (?:\w+ )?{_WORK}|{_WORK} {_EDIT})(?: (?:to|by|in|from)(?: \w+)+)?"
+    r"|git(?: \w+)+|shell|bash|query"
+)
+# A command or a query that adds to something, or calls a service, may be a payment too.
+_CUMULATIVE = frozenset({"insert", "update", "merge", "call", "curl", "wget", "http"})
 _AMOUNTS = frozenset({"amount", "price", "quantity", "qty", "total", "sum", "currency"})
 # A number of these kinds points at something, and spends nothing.
 _POSITIONS = frozenset(
@@ -109,12 +121,25 @@ def _sends_messages(tool: Tool) -> bool:
     return bool(_MESSAGE_TOOL.fullmatch(" ".join(words))) and _PROGRAMS.isdisjoint([*words, *arguments])
 
 
-def is_payment(tool: Tool, values: Sequence[Value]) -> bool:
-    """Whether running it twice could spend twice: by its name, its idempotency key, or any amount in it."""
-    return bool(tool.key_parameter or _PAYING.intersection(words_of(tool.name))) or any(
-        _AMOUNTS.intersection(words_of(value.names[-1]))
-        or (is_numeral(value) and value.kind not in _POSITIONS and not is_prose(tool, value))
-        for value in values
+def may_repeat(tool: Tool, values: Sequence[Value]) -> bool:
+    """Whether it is known to spend nothing. Any other call is treated as a payment."""
+    name = words_of(tool.name)
+    is_known = (
+        tool.hints.get("idempotentHint") is True
+        or _REPEATABLE.fullmatch(" ".join(name))
+        or (_sends_messages(tool) and (len(name) > 1 or any(is_prose(tool, value) for value in values)))
+    )
+    return bool(is_known) and not (
+        tool.key_parameter or _PAYING.intersection(name) or any(_may_spend(tool, value) for value in values)
+    )
+
+
+def _may_spend(tool: Tool, value: Value) -> bool:
+    if value.kind in _PROGRAMS | {"cmd", "statement", "arg"}:
+        words = words_of(re.sub(r"(?is)\A\s*select\b[^;(]*+\Z|order by|git \w+", "", str(value.content)))
+        return not (_PAYING | _AMOUNTS | _CUMULATIVE).isdisjoint(words)
+    return bool(_AMOUNTS.intersection(words_of(value.names[-1]))) or (
+        is_numeral(value) and value.kind not in _POSITIONS and not is_prose(tool, value)
     )
 
 

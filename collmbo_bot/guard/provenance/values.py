@@ -9,7 +9,30 @@ from collmbo_bot.core.tools import Json, Tool
 
 Path = tuple[str | int, ...]
 
-_NAME_WORDS = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+")
+_JAPANESE = {
+    "メール": "mail",
+    "メッセージ": "message",
+    "送信": "send",
+    "投稿": "post",
+    "本文": "body",
+    "件名": "subject",
+    "宛先": "to",
+    "先": "to",
+    "元": "from",
+    "金額": "amount",
+    "コマンド": "command",
+    "実行": "run",
+    "内容": "content",
+    "ファイル": "file",
+    "予定": "event",
+    "作成": "create",
+    "削除": "delete",
+    "共有": "share",
+    "移動": "move",
+}
+_KNOWN = "|".join(_JAPANESE)
+# Any other letters make a word too, so that a name is never taken for the part of it that is understood.
+_NAME_WORDS = re.compile(rf"[A-Z]{{2,}}s?(?![a-z])|[A-Z]?[a-z]+|{_KNOWN}|(?:(?!{_KNOWN})[^\W\0-\x7f])+")
 
 
 @dataclass(frozen=True)
@@ -38,7 +61,7 @@ class Value:
 
 def words_of(name: str) -> list[str]:
     """Split a name in any convention into words in lower case, each without a final s."""
-    return [word.lower().removesuffix("s") for word in _NAME_WORDS.findall(name)]
+    return [_JAPANESE.get(word) or word.lower().removesuffix("s") for word in _NAME_WORDS.findall(name)]
 
 
 def values_of(tool: Tool, arguments: Json) -> Iterator[Value]:

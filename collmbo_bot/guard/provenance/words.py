@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from itertools import islice
 from typing import Self
 
 from collmbo_bot.core.turns import Post, Request, TurnContext
@@ -18,6 +19,8 @@ _QUOTATION = re.compile(
     r"```((?s:.*?))(?:```|\Z)|`([^`\n]+)`|\"([^\"]*)\"|“([^“”]*)”|「([^「」]*)」|『([^『』]*)』"
     r"|(?<!\w)['‘]([^'‘’\n]*)['’](?!\w)"
 )
+# Stands where a quotation was.
+QUOTED = "\0"
 _DICTATED = re.compile(r"(?:[:：] |\b(?:run|execute) )(.+)", re.IGNORECASE)
 # Japanese has no spaces, so there a particle or a mark parts two values.
 _PARTS = r"\s\u3000\xa0、。（）！？：，"
@@ -31,13 +34,33 @@ class Words:
     """Text that people wrote. A quotation in it counts only as a whole, since it may be somebody else's."""
 
     plain: str
-    quotations: frozenset[str] = frozenset()
+    # One for each QUOTED in `plain`.
+    quotations: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> Self:
-        own = [_PASSED_ON.sub("", text) for text in texts]
+        own = [_PASSED_ON.sub("", text.replace(QUOTED, "")) for text in texts]
         quoted = (found[found.lastindex or 0] for text in own for found in _QUOTATION.finditer(text))
-        return cls("\n".join(_QUOTATION.sub(" \0 ", text) for text in own), frozenset(map(str.strip, quoted)))
+        return cls(
+            "\n".join(_QUOTATION.sub(f" {QUOTED} ", text) for text in own), tuple(map(str.strip, quoted))
+        )
+
+    def __add__(self, other: "Words") -> "Words":
+        return Words(f"{self.plain}\n{other.plain}", self.quotations + other.quotations)
+
+    def split(self, separator: re.Pattern[str]) -> list[Self]:
+        """Return the parts, each with its own quotations."""
+        quotations = iter(self.quotations)
+        return [
+            type(self)(part, tuple(islice(quotations, part.count(QUOTED))))
+            for part in separator.split(self.plain)
+        ]
+
+    def without(self, pattern: re.Pattern[str]) -> Self:
+        parts = self.split(re.compile(f"({pattern.pattern})", pattern.flags))[::2]
+        return type(self)(
+            " ".join(part.plain for part in parts), sum((part.quotations for part in parts), ())
+        )
 
     @cached_property
     def numbers(self) -> set[Decimal]:
@@ -81,7 +104,7 @@ def askers_words(request: Request, turn_context: TurnContext) -> Words:
 def is_askers_own(text: str, request: Request, turn_context: TurnContext) -> bool:
     """Whether the asker typed this text, and did not quote, forward or attach it."""
     said, claimed = askers_words(request, turn_context), Words.of([text])
-    whole = said.hold(claimed.plain.strip()) and claimed.quotations <= said.quotations
+    whole = said.hold(claimed.plain.strip()) and {*claimed.quotations} <= {*said.quotations}
     return not _PASSED_ON.search(text) and (whole or text.strip() in said.quotations)
 
 

@@ -1,0 +1,145 @@
+"""Finds the parts of the asker's messages that ask for what a tool does. A value elsewhere was only mentioned."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from collmbo_bot.core.tools import Tool
+from collmbo_bot.guard.provenance.values import words_of
+from collmbo_bot.guard.provenance.words import QUOTED, Words
+
+# Each action's verbs in English, the nouns by which a tool's name implies it, and its verbs in Japanese.
+_ACTIONS = [
+    (
+        "send mail email message tell post reply forward notify dm cc ping ask remind comment draft let thank",
+        "gmail sm notification",
+        "送|伝え|連絡|返信|投稿|知らせ|メールし|コメント",
+    ),
+    (
+        "create add make set schedule book invite open file put",
+        "event meeting",
+        "作成|作っ|追加|登録|設定|招待|予約|入れ",
+    ),
+    (
+        "write save put create edit update change append set mark assign",
+        "patch",
+        "書|保存|作成|更新|編集|変更",
+    ),
+    ("run execute try", "shell bash command exec sql query", "実行|走らせ"),
+    ("delete remove cancel drop", "trash", "削除|消し|消去"),
+    ("share give grant", "permission", "共有"),
+    ("move rename", "transition", "移動|移し|名前"),
+    (
+        "pay send transfer wire buy sell order book give refund",
+        "payment money",
+        "送|払|振|買|売|注文|予約",
+    ),
+]
+# In a tool's name, these say what it works on, and not what it does.
+_OBJECTS = frozenset({"file", "mail", "email", "message", "comment", "draft", "order"})
+_OTHER_VERBS = (
+    "read summarise summarize check look find search see show list open fetch explain translate compare review "
+    "ignore skip block keep leave who what why when where which how is are was does did if"
+)
+_VERBS = frozenset(" ".join([_OTHER_VERBS, *(verbs for verbs, _, _ in _ACTIONS)]).split())
+_JAPANESE_VERB = re.compile(
+    r"[てで](?:ください|下さい|おいて)?\W*\Z|ます|です|でした|ました|(?:送信|作成|削除|共有|実行)\W*\Z"
+)
+_NEGATION = re.compile(
+    r"n['’]t\b|\b(?:not|never|except|without|instead of|rather than|no longer)\b"
+    r"|ないで|ないこと|ないよう|ません|ではなく|以外|禁止|不要|だめ|ダメ|やめ|無視|[るすく]な\W*\Z",
+    re.IGNORECASE,
+)
+_POLITE = re.compile(
+    r"(?:[^\w@\0]*+(?:@[\w.-]++|(?:please|pls|now|also|next|then|and|just|ok|okay|thanks|hi|hey|first|finally"
+    r"|(?:can|could|would|will) you|i (?:want|need) you to|let['’]s)\b))*+[^\w\0]*+",
+    re.IGNORECASE,
+)
+# A sentence without a verb may go on from the one before, as in "And Ben", or in a list's lines.
+_GOES_ON = re.compile(
+    r"\A\W*(?:@[\w.-]+\s+)?(?:and|now|also|next|(?:do )?(?:the )?same)\b|\b(?:too|as well)\W*\Z|\A\s*(?:[-*•・]|\d+\.)"
+    r"|にも|同じ|同様",
+    re.IGNORECASE,
+)
+_SENTENCE_END = re.compile(r"[\n。！？；]|(?<=[.!?;]) ")
+_CLAUSE_END = re.compile(
+    r", |、| (?=(?:and|then|but|that|without|except|instead of|rather than) )"
+    r"|(?<=して|って|んで|べて|えて|見て)(?![くお下])",
+    re.IGNORECASE,
+)
+_FILLER = frozenset(
+    "and then also now too as well please do the a an same for to with it that this one again up".split()  # noqa: SIM905
+)
+_TERM = re.compile(rf"{QUOTED}|[A-Za-z0-9][!-~]*|[ァ-ー]{{2,}}|[一-鿿]++(?![しっえん])")
+
+
+def instructions_for(tool: Tool, messages: Iterable[Words]) -> list[Words]:
+    """Return each instruction apart, so that the values of two do not make a third.
+
+    A clause with a single value, such as "and Ben", belongs to the instruction beside it.
+    """
+    found: list[Words] = []
+    last_terms = 0
+    for clause in _asking_clauses(tool, messages):
+        terms = _count_terms(clause)
+        if found and min(terms, last_terms) <= 1:
+            found[-1] += clause
+        else:
+            found.append(clause)
+        last_terms = max(terms, last_terms)
+    return found
+
+
+def is_about_something_else(clause: Words) -> bool:
+    """Whether the clause asks to read something, or to leave it alone."""
+    return _first_word(clause) in _OTHER_VERBS.split() or bool(
+        re.search("読んで|要約|調べ|無視", clause.plain)
+    )
+
+
+def _japanese_endings(clauses: list[Words]) -> list[str]:
+    """Return, for each clause, the nearest from there on that has a Japanese verb, since the verb comes last."""
+    endings = [""]
+    for clause in reversed(clauses):
+        endings.append(clause.plain if _JAPANESE_VERB.search(clause.plain) else endings[-1])
+    return endings[:0:-1]
+
+
+def _count_terms(clause: Words) -> int:
+    return sum(term.lower().rstrip(".,!?") not in _FILLER | _VERBS for term in _TERM.findall(clause.plain))
+
+
+def _first_word(clause: Words) -> str:
+    word = re.match(r"[a-z]++(?![@\w-]|[./]\w)", _POLITE.sub("", clause.plain, count=1).lower())
+    return word[0] if word else ""
+
+
+def _asking_clauses(tool: Tool, messages: Iterable[Words]) -> Iterator[Words]:
+    name = set(words_of(tool.name))
+    doing = name - _OBJECTS or name
+    actions = [each for each in _ACTIONS if doing & {*each[0].split(), *each[1].split()}] or _ACTIONS
+    english = doing.union(*(verbs.split() for verbs, _, _ in actions))
+    japanese = re.compile("|".join(verbs for _, _, verbs in actions))
+    english |= {"write"} if "mail" in english else set()
+    asks = False
+    for message in messages:
+        follows_colon = False
+        for sentence in message.split(_SENTENCE_END):
+            if _POLITE.fullmatch(sentence.plain):
+                continue
+            asks = asks and (follows_colon or bool(_GOES_ON.search(sentence.plain)))
+            follows_colon = sentence.plain.rstrip().endswith((":", "："))
+            clauses = sentence.split(_CLAUSE_END)
+            for number, (clause, ending) in enumerate(zip(clauses, _japanese_endings(clauses), strict=True)):
+                head = _first_word(clause)
+                if _NEGATION.search(clause.plain) or _NEGATION.search(ending):
+                    asks = False
+                elif ending:
+                    verb = re.split("[をにへと]", ending)[-1]
+                    asks = bool(japanese.search(verb)) or (asks and "お願い" in verb)
+                elif head in _VERBS or head in english:
+                    asks = head in english
+                elif head == "that" and number and _count_terms(clauses[number - 1]):
+                    # What follows is what to say, and not whom to say it to.
+                    asks = False
+                if asks:
+                    yield clause
