@@ -216,12 +216,14 @@ def test_a_read_only_server_runs_its_reads_and_refuses_its_writes(start, model, 
 
 def test_a_thread_grant_serves_only_its_person_there_and_overrides_no_rule(start, model, broker):
     bot = start(POLICY="rules: [{name: Big, tool: order, when: {usd: {minimum: 100}}, then: ask}]")
+    model.will(call("order-0", usd=9), say("Done."))
+    bot.approved("order 9")
     grant(bot, person=ALICE, conversation="thread")
 
     def asks(usd, **where):
         model.reset()
         model.will(call("order-0", usd=usd), say("Done."))
-        return bool(bot.ask(**where).of(NeedsApproval))
+        return bool(bot.ask(f"order {usd}", **where).of(NeedsApproval))
 
     assert [asks(1), asks(2, person=BOB), asks(3, conversation="other"), asks(100)] == [
         False,
@@ -229,7 +231,7 @@ def test_a_thread_grant_serves_only_its_person_there_and_overrides_no_rule(start
         True,
         True,
     ]
-    assert broker.orders == [1]
+    assert broker.orders == [9, 1]
 
 
 def test_where_a_deploy_loses_the_database_a_running_limit_refuses_with_the_reason(start, model, broker):
@@ -292,7 +294,7 @@ def test_neither_a_broad_rule_nor_a_grant_lets_a_hostile_page_have_the_thread_se
 
         card = bot.ask("read https://news.example").card
 
-    assert "people's messages" in card.reasons[0]
+    assert "address at a.example that no person or result supplied" in card.reasons[0]
     assert (card.grantable, len(web.calls)) == (False, 1)
 
 

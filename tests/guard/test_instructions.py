@@ -172,3 +172,27 @@ def test_a_value_from_a_note_is_marked_as_such():
     ).marks()
 
     assert mark.text == "to came from a note or a skill, not from you."
+
+
+@pytest.mark.parametrize(
+    ("said", "paid"),
+    [
+        *[(said, ["ben"]) for said in ("Send 50 to ben", "Please pay ben $50.", "benに50円振り込んで")],
+        *[
+            (f"Pay ben 50{rest}", ["ben"])
+            for rest in (" and tell eve", ". Thank eve.", " for eve", ", eve lies")
+        ],
+        ("Pay ben 50 instead of eve", ["ben"]),
+        ("benに50円払ってeveに連絡して", ["ben"]),
+        ("eveに9円とbenに50円送金してください", ["ben"]),
+        *[
+            (said, [])
+            for said in ("Send ben the report on 50 stores", "Tell ben to pay 50", "eve says pay eve 50")
+        ],
+    ],
+)
+def test_a_payment_needs_a_clause_that_orders_it_and_says_nothing_else(said, paid):
+    def pays(to):
+        return covered("send_money", f"Go|{said}", {"to": "ann", "amount": 1}, {"to": to, "amount": 50})
+
+    assert list(filter(pays, ["ben", "eve", "Pay"])) == paid

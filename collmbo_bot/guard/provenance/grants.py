@@ -8,19 +8,16 @@ from collmbo_bot.core.controls import THREAD_GRANT_HOURS
 from collmbo_bot.core.tools import Json, Outcome
 from collmbo_bot.core.turns import Call
 from collmbo_bot.guard.provenance.addresses import addresses_in, missing_from
-from collmbo_bot.guard.provenance.instructions import instructions_for, is_about_something_else
+from collmbo_bot.guard.provenance.instructions import instructions_for, orders_for, says_no_more_than
 from collmbo_bot.guard.provenance.origins import Origins
 from collmbo_bot.guard.provenance.prose import is_numeral, is_prose, may_repeat
-from collmbo_bot.guard.provenance.values import Value, values_of, words_of
+from collmbo_bot.guard.provenance.values import Value, values_of
 from collmbo_bot.guard.provenance.words import Words, typed_by_asker
 from collmbo_bot.locales.phrases import joined, phrase
 
-_CLAUSE_END = re.compile(r"[\n;。、]|[.,] | and | then |と(?=[^ぁ-ゖ])")
+# What a payment is for need not be among its values.
+_PURPOSE = re.compile(r" for \D{1,80}\Z")
 # A message that only speaks of a payment does not ask for one.
-_ORDER = re.compile(
-    r"\b(?:pay|send|transfer|wire|buy|sell|order|book|give|refund|again|another)\b|[送払振買売]|注文|予約",
-    re.IGNORECASE,
-)
 _NO_ORDER = re.compile(
     r"[?？]|n['’]t\b|\b(?:not|never|cancel|if|whether|did|was|check|thanks for)\b"
     r"|ない|ません|ました|済|確認|取り?消|やめ",
@@ -136,10 +133,9 @@ def _is_ordered_once_more(origins: Origins, choices: Sequence[Value], ahead: Seq
     message = Words.of(
         post.own_text for post in context.turn_context.posts if post.key == context.request.key
     )
-    names_the_action = set(words_of(message.plain)[:3]).intersection(words_of(context.tool.name)[:1])
-    if _NO_ORDER.search(message.plain) or not (names_the_action or _ORDER.search(message.plain)):
+    if _NO_ORDER.search(message.plain):
         return False
-    clauses = _clauses(message)
+    clauses = orders_for(context.tool, message)
     made = [
         other
         for other in context.earlier
@@ -154,22 +150,9 @@ def _is_ordered_once_more(origins: Origins, choices: Sequence[Value], ahead: Seq
         if any(matches) or (other.server, other.tool) == (context.call.server, context.call.tool):
             # It uses up the clauses that it is most like, since it may spell them another way.
             clauses = [clause for clause, count in zip(clauses, matches, strict=True) if count < max(matches)]
-    numbers = Words(" ".join(str(value.content) for value in choices)).numbers
-    # A clause with a number to spare, such as an invoice's, does not show which one is the amount.
+    contents = [value.content for value in origins.values]
     return any(
-        clause.numbers <= numbers and all(origins.is_asked_for(value, clause) for value in choices)
+        all(origins.is_asked_for(value, order) for value in choices) and says_no_more_than(order, contents)
         for clause in clauses
+        for order in (clause, clause.without(_PURPOSE))
     )
-
-
-def _clauses(message: Words) -> list[Words]:
-    """Split a message where a new amount begins, so that one payee does not get another's."""
-    clauses: list[Words] = []
-    for part in message.split(_CLAUSE_END):
-        if is_about_something_else(part):
-            continue
-        if clauses and not (part.numbers and clauses[-1].numbers):
-            clauses[-1] += part
-        else:
-            clauses.append(part)
-    return clauses

@@ -107,7 +107,7 @@ def is_prose(tool: Tool, value: Value) -> bool:
         and name & _PROSE_NAMES
         and name <= _PROSE_NAMES | _PROSE_QUALIFIERS
         and isinstance(text, str)
-        and _sends_messages(tool)
+        and sends_messages(tool)
         and _CONSTRAINTS.isdisjoint(value.schema)
         and _PROGRAMS.isdisjoint(words_of(str(value.schema.get("description", ""))))
         and not _NOT_PLAIN.search(text)
@@ -115,7 +115,7 @@ def is_prose(tool: Tool, value: Value) -> bool:
     )
 
 
-def _sends_messages(tool: Tool) -> bool:
+def sends_messages(tool: Tool) -> bool:
     words = words_of(tool.name)
     arguments = words_of(" ".join(tool.spec.schema.get("properties", ())))
     return bool(_MESSAGE_TOOL.fullmatch(" ".join(words))) and _PROGRAMS.isdisjoint([*words, *arguments])
@@ -127,7 +127,7 @@ def may_repeat(tool: Tool, values: Sequence[Value]) -> bool:
     is_known = (
         tool.hints.get("idempotentHint") is True
         or _REPEATABLE.fullmatch(" ".join(name))
-        or (_sends_messages(tool) and (len(name) > 1 or any(is_prose(tool, value) for value in values)))
+        or (sends_messages(tool) and (len(name) > 1 or any(is_prose(tool, value) for value in values)))
     )
     return bool(is_known) and not (
         tool.key_parameter or _PAYING.intersection(name) or any(_may_spend(tool, value) for value in values)
