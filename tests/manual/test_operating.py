@@ -51,7 +51,7 @@ def test_a_live_sqlite_database_is_backed_up_in_private_and_restored(running, tm
     receipt = running()
     check = f"rm -r .collmbo; collmbo receipts verify --head {receipt.short_hash}"
 
-    shell(block("docs/deployment.md", "VACUUM") + check, tmp_path, program("sqlite3"))
+    shell(block("docs/operating.md", "VACUUM") + check, tmp_path, program("sqlite3"))
 
     assert [folder.stat().st_mode & 0o777 for folder in tmp_path.glob("collmbo-*")] == [0o700, 0o700]
 
@@ -59,7 +59,7 @@ def test_a_live_sqlite_database_is_backed_up_in_private_and_restored(running, tm
 def test_a_live_postgresql_database_is_restored_under_a_new_key(running, postgres, tmp_path):
     variables = {"DATABASE_URL": postgres.new_database(), "SECRET_KEY": KEY}
     receipt, empty, new = running(**variables), postgres.new_database(), "n" * 32
-    script = block("docs/deployment.md", "pg_dump") + "".join(
+    script = block("docs/operating.md", "pg_dump") + "".join(
         f"SECRET_KEY={keys} collmbo receipts verify --head {receipt.short_hash}\n"
         for keys in (f"{new},{KEY}", new)
     )
@@ -77,11 +77,11 @@ def test_a_live_postgresql_database_is_restored_under_a_new_key(running, postgre
 
 def test_an_auditor_verifies_an_export_and_an_erased_person_is_gone_from_the_next(running, tmp_path):
     receipt = running()
-    audit = block("docs/policy.md", "PUBLIC_KEY")
+    audit = block("docs/receipts.md", "PUBLIC_KEY")
     audit = audit.replace("PUBLIC_KEY", "$(collmbo receipts key)").replace("HASH", receipt.short_hash)
-    erase = block("docs/deployment.md", "collmbo erase") + "collmbo receipts export > later.jsonl"
+    erase = block("docs/operating.md", "collmbo erase") + "collmbo receipts export > later.jsonl"
 
-    shown = shell(block("docs/policy.md", "receipts list") + audit + erase, tmp_path)
+    shown = shell(block("docs/receipts.md", "receipts list") + audit + erase, tmp_path)
 
     assert shown.count("Verified 1 receipt.") == 2
     assert all("alice" in (tmp_path / name).read_text() for name in ("receipts.jsonl", "receipts.csv"))

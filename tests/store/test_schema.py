@@ -163,7 +163,7 @@ def test_the_manuals_statements_keep_a_restored_turn_from_running_again(database
     begin(database, "running")
     expire_leases(database)
 
-    load(url, *fenced("docs/deployment.md", "sql"))
+    load(url, *fenced("docs/operating.md", "sql"))
 
     vote, _ = ApprovalStore(database).vote("card-pending", Person("U9", "admin", admin=True), approve=True)
     assert (vote, TurnQueue(database, "slack").due()) == (Vote.TOO_LATE, [])

@@ -14,7 +14,9 @@ from collmbo_bot.settings import SetupError
 from tests.guard.policy.calls import NOW, ruling, word
 from tests.manual.pages import fenced, read
 
-EXAMPLES = fenced("docs/policy.md", "yaml")
+EXAMPLES = [
+    text for page in ("policy", "receipts", "reference") for text in fenced(f"docs/{page}.md", "yaml")
+]
 HEAD = "rules:\n  - name: a\n    then: ask\n    "
 
 
