@@ -126,7 +126,8 @@ class Drawing:
 
     def _box(self, left, top, wide, high, fill, stroke="none"):
         self._shapes.append(
-            f'<rect x="{left:.0f}" y="{top}" width="{wide:.0f}" height="{high}" rx="4" fill="{fill}" stroke="{stroke}"/>'
+            f'<rect x="{left:.0f}" y="{top}" width="{wide:.0f}" height="{high}" rx="4"'
+            f' fill="{fill}" stroke="{stroke}"/>'
         )
 
 
