@@ -29,6 +29,8 @@ _TELLING = re.compile(rb'(?<![^\t\r\n,;"])[^\t\r\n,;"\x80-\xff]*+[\x80-\xff][^\t
 _SAMPLE_CELLS, _SAMPLE_BYTES = 2_000, 100_000
 # chardet never takes half-width kana for Shift_JIS, and Japanese banks write little else.
 _KANA_WORD = re.compile(r"(?<![a-z｡-ﾟ])(?:(?:[ｳｶ-ﾄ]ﾞ|[ﾊ-ﾎ][ﾞﾟ]|[ｦｱ-ﾝ])[ｧ-ｰ･]{0,2}){2,}+(?![a-z｡-ﾟ])")
+# It also rules Japanese out where few first bytes occur, as in a list of names in full-width kana.
+_NO_KANJI = re.compile(r"[\0-\x7f※①-⑳■-◯×\u3000-ヾ！-～]+")
 
 
 def decode(data: bytes, candidates: Sequence[str] = tuple(ENCODINGS)) -> tuple[str, str] | None:
@@ -65,6 +67,9 @@ def _likeliest_first(data: bytes, candidates: Sequence[str]) -> Sequence[str]:
     )
     scores = {guess["encoding"]: guess["confidence"] for guess in guesses}
     scores["cp932"] = scores.get("cp932", 0) + 0.05 * _kana_likeness(sample)
+    for encoding in ("cp932", "euc_jp"):
+        if _NO_KANJI.fullmatch(sample.decode(encoding, "replace")):
+            scores[encoding] = scores.get(encoding, 0) + 0.05
     # Signs belong to no language, so chardet has nothing to go by.
     if sample.translate(None, "£€°".encode("cp1252")).isascii():
         scores["cp1252"] = 1
