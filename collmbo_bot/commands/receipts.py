@@ -23,7 +23,7 @@ from collmbo_bot.settings import SetupError
 MAX_LINE = 50_000_000
 
 _LISTED = (
-    *("asked_by", "approved_by", "denied_by", "channel", "arguments", "reason"),
+    *("asked_by", "approved_by", "denied_by", "edited_by", "channel", "arguments", "reason"),
     *("rules", "policy", "values", "result_fields"),
 )
 

@@ -12,6 +12,10 @@ from collmbo_bot.locales.phrases import unpacked
 
 # For `Quorum.send_to`: a direct message to each approver.
 DIRECT = "dm"
+# The name of the built-in tool that takes a card back.
+WITHDRAW_CARD = "withdraw_card"
+# In a denied call's result, this goes before the denier's words.
+BEFORE_REASON = " Their reason: "
 # The longest reason for a denial, in characters.
 MAX_REASON = 500
 

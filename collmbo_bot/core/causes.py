@@ -15,6 +15,8 @@ class IncomingMessage:
     optional: bool = False
     # Its author's running turn gave way to it, and it goes on with that turn's work.
     steers: bool = False
+    # Its turn has ended, and the model had no chance to act on it. It may have said "cancel that".
+    unanswered: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

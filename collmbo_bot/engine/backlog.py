@@ -37,7 +37,7 @@ class Backlog:
 
     def dismiss(self, request: Request) -> None:
         with suppress(LeaseLost):
-            self._refused[request.key].finish()
+            self._refused[request.key].finish(unanswered=True)
         with self._refusing:
             del self._refused[request.key]
 

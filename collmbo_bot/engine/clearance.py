@@ -1,6 +1,7 @@
 """Decides which of a round's calls are sent, refused or put on a card. Its writes are one decision."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from collmbo_bot.core.approvals import Approval, Decision
@@ -14,7 +15,7 @@ from collmbo_bot.engine.notices import REFUSED_WITH_ANOTHER
 from collmbo_bot.engine.outcomes import INTERRUPTED, refusal_of
 from collmbo_bot.engine.steering import AskerWrote
 from collmbo_bot.files.references import BadFileReference, FileReferences
-from collmbo_bot.guard.gate import Gate, Judged, calls_in_doubt, outdated, renewed_ask
+from collmbo_bot.guard.gate import Gate, Judged, PolicyReloaded, calls_in_doubt, outdated, renewed_ask
 from collmbo_bot.guard.provenance.grants import description_of_grant
 from collmbo_bot.guard.provenance.origins import Origins
 from collmbo_bot.guard.verdicts import Ask, Deny, Verdict
@@ -60,6 +61,13 @@ class Clearance:
         self, calls: Sequence[Call], earlier: Sequence[Call], card: Approval | None
     ) -> tuple[dict[str, Disposition], dict[str, Assessment | None]]:
         """Return each call's fate and assessment, by its id. The intents of the writes to be sent are on record."""
+        while True:
+            with suppress(PolicyReloaded):
+                return self._decide(calls, earlier, card)
+
+    def _decide(
+        self, calls: Sequence[Call], earlier: Sequence[Call], card: Approval | None
+    ) -> tuple[dict[str, Disposition], dict[str, Assessment | None]]:
         found = {call.id: self._call_context(call, earlier, card) for call in calls}
         dispositions: dict[str, Disposition] = {
             id: each for id, each in found.items() if isinstance(each, Result)

@@ -55,4 +55,4 @@ class FailureHandler:
             reply.show(notice)
             reply.finish()
         with suppress(LeaseLost):
-            lease.finish()
+            lease.finish(unanswered=True)

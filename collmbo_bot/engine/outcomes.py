@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from collmbo_bot.core.approvals import Approval, Decision
+from collmbo_bot.core.approvals import BEFORE_REASON, Approval, Decision
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call
 from collmbo_bot.engine.result_limits import ResultLimits
@@ -88,7 +88,7 @@ def refusal_of(card: Approval) -> Result:
     if not card.denial_reason:
         return result
     reason = json.dumps(card.denial_reason, ensure_ascii=False)
-    return replace(result, text=f"{result.text} Their reason: {reason}")
+    return replace(result, text=f"{result.text}{BEFORE_REASON}{reason}")
 
 
 def _left_open(call: Call, card: Approval | None) -> Result:

@@ -41,9 +41,9 @@ def withdraw_cards(
     if not (under_way := [turn for turn in past if turn.under_way]):
         return past, []
     approvals = ApprovalStore(lease.database)
-    theirs = [
-        t.id for t in under_way if t.requester == request.requester and t.at < request.at and not t.in_trunk
-    ]
+    # A turn that has moved into private may still have to withdraw a card in the thread that it came from.
+    near = [t for t in under_way if not (t.in_trunk and _just_asked(journal, turn_context))]
+    theirs = [t.id for t in near if t.requester == request.requester and t.at < request.at]
 
     def is_overtaken(card: Approval) -> bool:
         # Without tools, the model could not act on "cancel that".

@@ -7,12 +7,12 @@ from functools import partial
 from types import MappingProxyType
 from typing import NamedTuple
 
-from collmbo_bot.core.approvals import Approval, Quorum
+from collmbo_bot.core.approvals import WITHDRAW_CARD, Approval, Quorum
 from collmbo_bot.core.assessments import Assessment
 from collmbo_bot.core.causes import EventRun
 from collmbo_bot.core.clock import Clock
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.tools import Outcome, Tool
+from collmbo_bot.core.tools import BUILT_IN, Outcome, Tool
 from collmbo_bot.core.turns import Call, CallContext, Person, Request
 from collmbo_bot.guard.policy.facts import NOT_READ, FactAnswer, FactRequest
 from collmbo_bot.guard.policy.policy import Policy
@@ -42,12 +42,15 @@ _UNSEEN = Deny(
     )
 )
 _CHANGED = phrase("Things have changed since this was approved, so it needs a new approval.")
-_RELOADED = Deny(phrase("The policy changed just as this call was to be sent. Please ask again."))
 _FROZEN = Deny(phrase("All writes are frozen until an admin lifts the freeze."))
 _OUTRUN = phrase("Another call has just used up a total that this one was judged by. Please ask again.")
 
 Facts = Mapping[FactRequest, FactAnswer]
 _NO_FACTS: Facts = MappingProxyType({})
+
+
+class PolicyReloaded(Exception):
+    """The calls were judged under an earlier policy, as they may be during an outage."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,9 @@ class Gate:
     ) -> Judgement:
         """The strictest of the rules, the freeze, the limits and our own doubts wins."""
         tool, policy, requester = context.tool, self.policy, context.turn_context.requester
+        if (tool.server, tool.name) == (BUILT_IN, WITHDRAW_CARD):
+            # A rule that refused or delayed it would let the cancelled calls go out.
+            return Judgement(Allow(), policy=policy)
         mode = "normal" if tool.read_only else policy.mode(tool.server.name)
         if mode == "read-only":
             return Judgement(
@@ -137,13 +143,12 @@ class Gate:
     def admit(self, transaction: Transaction, group: Sequence[Judged]) -> dict[str, Deny]:
         """Give the last word, in the transaction that records the intents. Returns the refusals, by call.
 
-        Unless there is one, the calls take their share of each limit.
+        Unless there is one, the calls take their share of each limit. Raises PolicyReloaded.
         """
         self.receipts.check(transaction)
         self.database.lock(transaction, "gate")
-        group = [self._under_newest_policy(transaction, each, group[:n]) for n, each in enumerate(group)]
-        if refusals := {c.call.id: now.verdict for c, now in group if isinstance(now.verdict, Deny)}:
-            return refusals
+        if any(judgement.policy is not self.policy for _, judgement in group):
+            raise PolicyReloaded
         refusals = {
             context.call.id: obstacle
             for number, (context, judgement) in enumerate(group)
@@ -190,17 +195,6 @@ class Gate:
         return self.receipts.append(
             transaction, ReceiptEntry.of_call(call, request, requester, approval=card)
         )
-
-    def _under_newest_policy(
-        self, transaction: Transaction, judged: Judged, ahead: Sequence[Judged]
-    ) -> Judged:
-        """Judge a cleared call again if the policy has been reloaded since, as it may be during an outage."""
-        context, before = judged
-        if before.policy is self.policy:
-            return judged
-        now = self.judge(transaction, context, ahead, before.facts)
-        asks_more = isinstance(now.verdict, Ask) and now.verdict != before.verdict
-        return Judged(context, Judgement(_RELOADED) if asks_more or now.dry_run else now)
 
     def _with_doubts(
         self, verdict: Allow | Ask | None, context: CallContext, ahead: Sequence[Judged]

@@ -57,10 +57,12 @@ LATER_WAITS = sa.and_(
 _NEAR_CARD = sa.or_(
     later.c.conversation == turns.c.conversation,
     later.c.conversation == turns.c.moved_from,
+    later.c.moved_from == turns.c.conversation,
+    later.c.moved_from == turns.c.moved_from,
     later.c.conversation.startswith(turns.c.conversation + ":"),
     turns.c.conversation.startswith(later.c.conversation + ":"),
 )
-# A message whose turn has failed is dealt with by the answer to a newer one.
+# A message whose turn has failed, or was turned away, is dealt with by the answer to a newer one.
 _ANSWERED_SINCE = (
     sa.exists()
     .where(
@@ -76,12 +78,12 @@ LATER_IS_UNANSWERED = sa.and_(
     later.c.surface + "" == turns.c.surface,
     later.c.requester == turns.c.requester,
     later.c.at > turns.c.at,
-    later.c.state != "done",
+    (later.c.state != "done") | sa.type_coerce(later.c.cause, sa.JSON)["unanswered"].as_boolean(),
     # A card of its own is an answer.
     later.c.card.is_(None),
     _is_message(later),
     _NEAR_CARD,
-    (later.c.state != "paused") | ~_ANSWERED_SINCE,
+    ((later.c.state != "paused") & (later.c.state != "done")) | ~_ANSWERED_SINCE,
 )
 
 _WAITS_FOR_ASKERS_TURN = sa.or_(*(query.correlate(turns).exists() for query in running_before(turns)))

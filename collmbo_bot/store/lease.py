@@ -196,8 +196,10 @@ class Lease:
             **self._given_back(),
         )
 
-    def finish(self) -> None:
-        self._set(**self._finished())
+    def finish(self, *, unanswered: bool = False) -> None:
+        """End the turn. A message that is left `unanswered` goes on holding its author's approved cards."""
+        noted = unanswered and isinstance(self.turn.request.cause, IncomingMessage)
+        self._set(**self._finished() | {"cause": IncomingMessage(unanswered=True) if noted else None})
 
     def give_way(self, successor: Turn, cause: IncomingMessage, last: Round | None) -> None:
         """Finish, and pass the conversation straight to the asker's waiting turn, which gets this cause."""

@@ -1,19 +1,21 @@
 """Forgetting: what has grown old, and all that concerns one person."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
 
+from collmbo_bot.core.approvals import BEFORE_REASON
 from collmbo_bot.core.controls import Spending
+from collmbo_bot.core.turns import Call
 from collmbo_bot.store import totals, usage
 from collmbo_bot.store.account_tables import attempts, credentials
 from collmbo_bot.store.accounts import discard
 from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.guard_tables import charges, grants, spending
-from collmbo_bot.store.tables import calls, receipt_people, summaries, turns, votes
+from collmbo_bot.store.tables import approvals, calls, receipt_people, summaries, turns, votes
 from collmbo_bot.store.usage_tables import feedback, prompt_texts, usage_totals
 
 # Small enough that no live turn waits long behind one transaction.
@@ -88,7 +90,7 @@ def expire_turns(
 def knows(database: Database, person: str, features: Sequence[Retention] = ()) -> bool:
     owners = (*OWNERS, *(each.owner for each in features))
     with database.read() as connection:
-        theirs = [*(owner == person for owner in owners), _in_summary(person)]
+        theirs = [*(owner == person for owner in owners), _in_summary(person), _edited_by(calls.c.call, person)]
         return any(connection.scalar(sa.select(sa.exists().where(each))) for each in theirs)
 
 
@@ -121,6 +123,7 @@ def erase(
         discard(connection, attempts, attempts.c.person == person)
         discard(connection, credentials, credentials.c.person == person)
         connection.execute(summaries.delete().where(_in_summary(person)))
+        _erase_from_cards(connection, person)
         connection.execute(votes.delete().where(votes.c.person_id == person))
         connection.execute(feedback.delete().where(feedback.c.person == person))
         connection.execute(prompt_texts.delete().where(prompt_texts.c.person == person))
@@ -141,6 +144,32 @@ def empty_log(database: Database) -> bool:
         return True
     with database.read() as connection:
         return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+
+
+def _erase_from_cards(connection: sa.Connection, person: str) -> None:
+    """Take a person's id off their edits of others' calls, and their reasons out of the calls that they denied."""
+
+    def unsigned(call: Call) -> Call:
+        edits = (replace(edit, editor="") if edit.editor == person else edit for edit in call.edits)
+        return replace(call, edits=tuple(edits))
+
+    for id, call in connection.execute(
+        sa.select(calls.c.id, calls.c.call).where(_edited_by(calls.c.call, person))
+    ).all():
+        connection.execute(calls.update().where(calls.c.id == id).values(call=unsigned(call)))
+    cards = sa.select(approvals.c.id, approvals.c.calls)
+    for id, held in connection.execute(cards.where(_edited_by(approvals.c.calls, person))).all():
+        connection.execute(approvals.update().where(approvals.c.id == id).values(calls=tuple(map(unsigned, held))))
+    denied = cards.join(votes).where(votes.c.person_id == person, votes.c.reason.is_not(None))
+    ids = [call.id for _, held in connection.execute(denied) for call in held]
+    ended = sa.select(calls.c.id, calls.c.result).where(calls.c.id.in_(ids), calls.c.result.is_not(None))
+    for id, result in connection.execute(ended).all():
+        bare = replace(result, text=result.text.partition(BEFORE_REASON)[0])
+        connection.execute(calls.update().where(calls.c.id == id).values(result=bare))
+
+
+def _edited_by(column: sa.Column[Any], person: str) -> sa.ColumnElement[bool]:
+    return sa.cast(column, sa.Text).contains(f'"editor": "{person}"', autoescape=True)
 
 
 def _in_summary(person: str) -> sa.ColumnElement[bool]:

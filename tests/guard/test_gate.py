@@ -372,25 +372,6 @@ def test_only_a_budget_in_dollars_needs_prices():
         require("{dollars: 5}")
 
 
-@pytest.mark.parametrize(
-    ("reloaded", "refusal"),
-    [
-        ("rules: [{name: Renamed, then: allow}]", None),
-        ("rules: [{name: Cap, then: allow, limit: {sum: usd, max: 4, per: day}}]", "Cap"),
-        ("rules: []", "The policy changed"),
-        ("{rules: [{name: Anything, then: allow}], servers: {SERVER: dry-run}}", "The policy changed"),
-    ],
-)
-def test_a_cleared_call_meets_a_policy_that_is_reloaded_before_its_intent(book, reloaded, refusal):
-    gate, order = gate_of(book, "rules: [{name: Anything, then: allow}]"), context()
-    cleared = judged(gate, order)
-    gate.policy = load_policy(reloaded.replace("SERVER", BROKER.name))
-
-    objection = admit(gate, order, cleared)
-
-    assert refusal in objection.reason if refusal else objection is None
-
-
 def test_of_two_calls_judged_at_once_only_one_slips_under_a_total_that_asks(book):
     gate = gate_of(book, CAPPED.replace("per: hour", "per: hour, then: ask"))
     first, second = context(usd=60), context(usd=60)

@@ -195,7 +195,7 @@ def test_a_reason_for_a_denial_reaches_every_copy_the_model_and_the_receipt(worl
 
     assert "Earnings <!here> tonight" in asked.finish().results[0]
     all_show(world, "Reason: Earnings <!here> tonight", *cards)
-    assert "Earnings <!here> tonight" in last_receipt(world)["asker"]["reason"]
+    assert "Earnings <!here> tonight" in last_receipt(world)["denier"]["reason"]
     assert (world.sent, cards[1].message.buttons, "!here" in str(cards[1].message.pings)) == ([], [], False)
 
 

@@ -117,7 +117,7 @@ class Expression:
             raise Unknown(phrase("the data does not have the shape that it expects")) from None
         if not isinstance(result, Fraction | str | bool):
             raise Unknown(phrase("it comes to a list or an object"))
-        return result
+        return str(result) if isinstance(result, str) else result
 
 
 def as_decimal(fraction: Fraction) -> Decimal:

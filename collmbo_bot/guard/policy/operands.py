@@ -12,6 +12,7 @@ from collmbo_bot.locales.phrases import phrase
 # Of a number, on either side of the point. 1e999999999 is short in JSON, and would take minutes to multiply.
 _MOST_DIGITS = 40
 _NEGATIVE = re.compile(r"\s*-[\d.]+\s*")
+_MAY_MEAN_NO = frozenset({"false", "f", "no", "n", "off", "none", "null"})
 
 
 class Unknown(Exception):
@@ -33,6 +34,17 @@ class Absent:
 
     def __getitem__(self, key: object) -> "Absent":
         return self
+
+
+class _Text(str):
+    """A text from an argument or a fact. In a test it is what a server would take it for, so "0" is false."""
+
+    def __bool__(self) -> bool:
+        if (amount := as_number(self)) is not None:
+            return bool(amount)
+        if len(self) and (not (word := fold(self).strip("0")) or word in _MAY_MEAN_NO):
+            raise Unknown(phrase("it tests a text that may or may not mean false"))
+        return bool(len(self))
 
 
 def present(operand: Any) -> Any:
@@ -66,7 +78,7 @@ def items(operand: Any) -> list[Any]:
 
 def _scalar(raw: Any, path: str) -> Any:
     if isinstance(raw, str | bool):
-        return raw
+        return _Text(raw) if isinstance(raw, str) else raw
     # By way of its text, so that 0.1 is the 0.1 that is sent.
     exact = Decimal(repr(raw) if isinstance(raw, float) else raw)
     if not exact.is_finite() or max(exact.adjusted(), -int(exact.as_tuple().exponent)) > _MOST_DIGITS:

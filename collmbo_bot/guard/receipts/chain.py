@@ -121,7 +121,7 @@ def _parts(entry: ReceiptEntry, at: str) -> list[Part]:
         result_fields=_json(entry.result_fields),
         edits=_json([{"before": edit.before, "after": edit.after} for edit in entry.edits]),
     )
-    deniers = [_part("denier", entry.denier)] if entry.denier else []
+    deniers = [_part("denier", entry.denier, reason=entry.denial_reason)] if entry.denier else []
     editors = [_part("editor", Person(edit.editor, "")) for edit in entry.edits]
     return [event, asker, *(_part("approver", person) for person in entry.approvers), *deniers, *editors]
 

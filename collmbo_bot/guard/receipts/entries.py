@@ -8,7 +8,7 @@ from decimal import Decimal
 from functools import reduce
 from typing import Any, Self
 
-from collmbo_bot.core.approvals import Approval
+from collmbo_bot.core.approvals import BEFORE_REASON, Approval
 from collmbo_bot.core.assessments import Assessment
 from collmbo_bot.core.tools import Json, Outcome, Result, Server
 from collmbo_bot.core.turns import Call, Edit, Person, Request
@@ -39,6 +39,7 @@ class ReceiptEntry:
     # What the rules' `keep` asked for, by path.
     result_fields: Json = field(default_factory=dict)
     edits: tuple[Edit, ...] = ()
+    denial_reason: str = ""
 
     @classmethod
     def of_call(
@@ -62,10 +63,11 @@ class ReceiptEntry:
             denier=approval.denier if approval else None,
             outcome=result.outcome,
             # What a server answered is kept only as a digest. Other results are the host's own words.
-            reason="" if result.is_answer else result.text,
+            reason="" if result.is_answer else result.text.partition(BEFORE_REASON)[0],
             result_digest=_digest(result),
             assessment=assessment,
             edits=call.edits,
+            denial_reason=approval.denial_reason if approval else "",
             result_fields=_fields(result.text, assessment.keep)
             if assessment.keep and result.is_answer
             else {},

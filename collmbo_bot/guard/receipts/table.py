@@ -13,6 +13,7 @@ ERASED = "(erased)"
 
 # Excel spills what is past 32,767 UTF-16 units into the next row, where it could begin a formula.
 _LONGEST_CELL = 16_000
+_ROLES = {"asked_by": "asker", "approved_by": "approver", "denied_by": "denier", "edited_by": "editor"}
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,13 @@ class Row:
     values: str
     facts: str
     result_fields: str
+    edited_by: str
+    edits: str
 
     @classmethod
     def of(cls, receipt: Receipt) -> Self:
         cells = {name: text for part in receipt.parts for name, text in part.items()}
-        for column, role in ("asked_by", "asker"), ("approved_by", "approver"), ("denied_by", "denier"):
+        for column, role in _ROLES.items():
             cells[column] = ", ".join(who(part) for part in receipt.parts if part["role"] == role)
         cells |= {"number": str(receipt.number), "hash": receipt.hash}
         return cls(*(visible(cells.get(column.name, "")).replace("\n", r"\n") for column in fields(cls)))

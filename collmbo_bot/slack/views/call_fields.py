@@ -57,7 +57,9 @@ def _block(call: Call, calls: int) -> Json:
         parts.append(line(words(warning, bold=True)))
     for edit in call.edits[-_EDITS_SHOWN:]:
         what = clip(joined("; ", changes(edit)), _LONGEST_EDIT // calls)
-        parts.append(line(words(phrase("Edited by ")), user(edit.editor), words(f": {what}")))
+        # An editor who has been erased has no id.
+        editor = user(edit.editor) if edit.editor else words("?")
+        parts.append(line(words(phrase("Edited by ")), editor, words(f": {what}")))
     if notes := "\n".join(notes_on(call)):
         parts.append({"type": "rich_text_quote", "elements": [words(clip(notes, NOTES_BUDGET // calls))]})
     return rich(*parts or [line(words(title))])
