@@ -139,6 +139,15 @@ def test_what_an_expression_comes_to(expression, arguments, expected):
     assert value_of(expression, fact | {"nothing": None, "empty": ""}, **arguments) == expected
 
 
+@pytest.mark.parametrize(
+    ("flag", "expected"),
+    [("true", "1"), ("1", "1"), ("", "9"), ("0", "9"), ("0.0", "9"), ("false", None), (" No", None), ("00", None)],
+)
+def test_a_text_that_a_server_reads_as_false_is_never_true(flag, expected):
+    assert value_of("1 if reduce_only else 9", reduce_only=flag) == expected
+    assert value_of("1 if f.is_open else 9", {"is_open": flag}) == expected
+
+
 def test_values_may_stand_in_any_order_and_one_may_take_its_arguments_name():
     policy = policy_of({"name": "a", "values": {"double": "notional * 2", "notional": "notional or qty * 5"}})
 
