@@ -46,12 +46,14 @@ def withdraw_cards(
     theirs = [t.id for t in near if t.requester == request.requester and t.at < request.at]
 
     def is_overtaken(card: Approval) -> bool:
-        # Without tools, the model could not act on "cancel that".
-        stays = turn_context.tools_allowed and not card.waits_only_for(request.requester or "")
-        return _just_asked(journal, turn_context) and not stays
+        return _just_asked(journal, turn_context) and card.waits_only_for(request.requester or "")
 
     asked = theirs and request.requester and not turn_context.unattended
     standing = approvals.withdraw(lease, theirs, is_overtaken) if asked else []
+    if not turn_context.tools_allowed:
+        # The model could not act on "cancel that", so even a card that has been approved meanwhile goes.
+        while standing:
+            approvals.withdraw_unsent(standing.pop())
     # A turn records the withdrawal of its card itself, but may not have got to that yet.
     withdrawn = approvals.withdrawn_calls(lease, [turn.id for turn in under_way])
     return [with_result(turn, withdrawn, REFUSALS[Decision.WITHDRAWN]) for turn in past], standing

@@ -70,13 +70,12 @@ def withdraws(bot, thread):
     bot.wait_until_idle()
 
 
-@pytest.mark.parametrize("fate", ["busy", "given up", "unreadable", "no tools"])
+@pytest.mark.parametrize("fate", ["busy", "given up", "unreadable"])
 def test_a_message_that_the_model_could_not_act_on_holds_the_card_until_a_newer_one_is_answered(
     bot, broker, fate, monkeypatch
 ):
     thread, card = order_with_one_vote(bot)
     runner = bot.app.runner
-    real = runner.router.turn_context
     with monkeypatch.context() as patch:
         match fate:
             case "busy":
@@ -85,17 +84,13 @@ def test_a_message_that_the_model_could_not_act_on_holds_the_card_until_a_newer_
                 patch.setattr("collmbo_bot.engine.legs.MAX_ATTEMPTS", 0)
             case "unreadable":
                 patch.setattr(runner.router, "turn_context", lambda _: Declined("Sorry."))
-            case "no tools":
-                patch.setattr(runner.router, "turn_context", lambda t: replace(real(t), tools_allowed=False))
-                bot.model.will(say("Sorry."))
         thread.reply("Cancel that.", user=bot.alice, mention=True)
         answer(thread, {"busy": BUSY.text, "given up": GIVEN_UP.text}.get(fate, "Sorry."))
         bot.wait_until_idle()
-    if fate != "no tools":
-        last_vote(bot, card)
-        assert [due.ready for due in runner.queue.due()] == [False]
-        bot.model.will(call("withdraw_card"), say("Cancelled."))
-        thread.reply("I said, cancel that.", user=bot.alice, mention=True)
+    last_vote(bot, card)
+    assert [due.ready for due in runner.queue.due()] == [False]
+    bot.model.will(call("withdraw_card"), say("Cancelled."))
+    thread.reply("I said, cancel that.", user=bot.alice, mention=True)
     withdraws(bot, thread)
 
     assert broker.sent == []
@@ -115,10 +110,17 @@ def test_a_card_that_was_held_by_a_busy_message_goes_once_a_newer_one_is_answere
     assert broker.sent == ["ACME"]
 
 
-def test_a_message_that_comes_between_the_last_approval_and_the_send_still_cancels(bot, broker):
+@pytest.mark.parametrize("tools", [True, False])
+def test_a_message_between_the_last_approval_and_the_send_still_cancels(bot, broker, tools, monkeypatch):
     thread, card = order_with_one_vote(bot)
+    real = bot.app.runner.router.turn_context
+    monkeypatch.setattr(
+        bot.app.runner.router,
+        "turn_context",
+        lambda turn: replace(real(turn), tools_allowed=tools or bool(turn.card)),
+    )
     broker.before_answer = lambda: stored(bot, thread.reply("Cancel that.", user=bot.alice))
-    bot.model.will(call("withdraw_card"), say("Cancelled."))
+    bot.model.will(*[call("withdraw_card")] * tools, say("Cancelled."))
     last_vote(bot, card)
     withdraws(bot, thread)
 

@@ -21,6 +21,7 @@ from collmbo_bot.oauth.signins import Attempt
 from collmbo_bot.settings import SetupError, parse_settings
 from collmbo_bot.store import switches, totals
 from collmbo_bot.store.accounts import AttemptStore, CredentialStore
+from collmbo_bot.store.announcements import AnnouncementStore
 from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.lease import Lease
@@ -29,6 +30,7 @@ from collmbo_bot.store.retention import OWNERS, expire
 from collmbo_bot.store.summaries import SummaryStore
 from collmbo_bot.store.tables import calls, metadata, questions, sealed, turns
 from collmbo_bot.store.turns import TurnQueue
+from collmbo_bot.store.usage_tables import feedback, prompt_texts
 from collmbo_bot.store.vault import Vault
 from collmbo_bot.terminal.surface import TerminalSurface
 from tests.fakes.clock import FixedClock
@@ -79,6 +81,9 @@ def fill_her_other_tables(database, journal):
                 **mine, conversation="a", owner=ALICE.id, reading=sa.literal_column("'{}'"), content=b"xyzzy"
             )
         )
+        hers = {"turn_id": journal.turn.id, "person": ALICE.id}
+        connection.execute(feedback.insert().values(**hers, good=False, comment="xyzzy"))
+        connection.execute(prompt_texts.insert().values(**hers, digest="d", text="xyzzy"))
 
 
 def erase_as_operator(url, typed):
@@ -123,6 +128,7 @@ def test_erase_leaves_no_trace_of_a_person_even_while_a_bot_has_the_database_ope
     his = begin(database, "b", person=BOB, text="his own words")
     SummaryStore(his.lease, (), [BOB.id, ALICE.id]).add(Summary("xyzzy", frozenset(), ""))
     card = park(his)
+    AnnouncementStore(database).add(card.id, {}, None)
     ApprovalStore(database).vote(card.id, Person(ALICE.id, ALICE.name, admin=True), approve=True)
     with database.write() as transaction:
         receipts.append(transaction, ReceiptEntry.of_call(order_of(hers), hers.turn.request, ALICE))
@@ -143,8 +149,8 @@ def test_erase_leaves_no_trace_of_a_person_even_while_a_bot_has_the_database_ope
     erase_as_operator(url, f"<@{ALICE.id.lower()}>")
 
     assert set(metadata.tables) - empty_tables(database) == {
-        *("turns", "rounds", "calls", "approvals"),  # Bob's
-        *("marks", "sealed", "receipts", "spending"),
+        *("turns", "rounds", "calls", "approvals", "announcements"),  # Bob's
+        *("marks", "sealed", "receipts", "spending", "usage_totals"),
     }
     with database.read() as connection:
         assert not [
@@ -173,7 +179,7 @@ def test_all_that_has_long_been_idle_expires(database, monkeypatch):
 
     expire(database, 30, features=RETENTION)
 
-    assert set(metadata.tables) - empty_tables(database) <= {"marks"}
+    assert set(metadata.tables) - empty_tables(database) <= {"marks", "usage_totals"}
 
 
 def test_erase_looks_in_every_table_that_says_whose_a_row_is():
