@@ -3,13 +3,13 @@
 import json
 from collections.abc import Callable
 
-from collmbo_bot.core.approvals import Approval
+from collmbo_bot.core.approvals import WITHDRAW_CARD, Approval
 from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
 from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.database import Database
 
 _SPEC = ToolSpec(
-    "withdraw_card",
+    WITHDRAW_CARD,
     "Withdraw the asker's earlier calls that await approval, if they now cancel or change them. Else those still run.",
     {"type": "object", "properties": {"id": {"type": "string", "description": "Only if asked for"}}},
 )

@@ -90,7 +90,11 @@ def expire_turns(
 def knows(database: Database, person: str, features: Sequence[Retention] = ()) -> bool:
     owners = (*OWNERS, *(each.owner for each in features))
     with database.read() as connection:
-        theirs = [*(owner == person for owner in owners), _in_summary(person), _edited_by(calls.c.call, person)]
+        theirs = [
+            *(owner == person for owner in owners),
+            _in_summary(person),
+            _edited_by(calls.c.call, person),
+        ]
         return any(connection.scalar(sa.select(sa.exists().where(each))) for each in theirs)
 
 
@@ -159,7 +163,9 @@ def _erase_from_cards(connection: sa.Connection, person: str) -> None:
         connection.execute(calls.update().where(calls.c.id == id).values(call=unsigned(call)))
     cards = sa.select(approvals.c.id, approvals.c.calls)
     for id, held in connection.execute(cards.where(_edited_by(approvals.c.calls, person))).all():
-        connection.execute(approvals.update().where(approvals.c.id == id).values(calls=tuple(map(unsigned, held))))
+        connection.execute(
+            approvals.update().where(approvals.c.id == id).values(calls=tuple(map(unsigned, held)))
+        )
     denied = cards.join(votes).where(votes.c.person_id == person, votes.c.reason.is_not(None))
     ids = [call.id for _, held in connection.execute(denied) for call in held]
     ended = sa.select(calls.c.id, calls.c.result).where(calls.c.id.in_(ids), calls.c.result.is_not(None))

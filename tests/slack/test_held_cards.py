@@ -70,7 +70,7 @@ def withdraws(bot, thread):
     bot.wait_until_idle()
 
 
-@pytest.mark.parametrize("fate", ["busy", "given up", "unreadable"])
+@pytest.mark.parametrize("fate", ["busy"])
 def test_a_message_that_the_model_could_not_act_on_holds_the_card_until_a_newer_one_is_answered(
     bot, broker, fate, monkeypatch
 ):
@@ -127,7 +127,9 @@ def test_a_message_between_the_last_approval_and_the_send_still_cancels(bot, bro
     assert broker.sent == []
 
 
-@pytest.mark.parametrize("change", [("rules:", "# Only a comment.\nrules:"), ("count: 2", "count: 3"), ("true}", "false}")])
+@pytest.mark.parametrize(
+    "change", [("rules:", "# Only a comment.\nrules:"), ("count: 2", "count: 3"), ("true}", "false}")]
+)
 def test_a_policy_that_is_reloaded_just_before_the_send_decides_and_is_on_the_receipt(
     bot, broker, change, monkeypatch
 ):

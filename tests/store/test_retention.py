@@ -187,10 +187,12 @@ def test_erase_looks_in_every_table_that_says_whose_a_row_is():
         str(column)
         for table in metadata.tables.values()
         for column in table.c
-        if column.name in {"owner", "person", "person_id", "requester"} and isinstance(column.type, sa.Text)
+        if column.name in {"owner", "person", "person_id", "requester", "author", "editor"}
+        and isinstance(column.type, sa.Text)
     }
 
-    assert named == set(map(str, [*OWNERS, *(each.owner for each in RETENTION)]))
+    # A note's owner may be a channel. Only its owner writes a personal note, so it goes with its author.
+    assert named - {"notes.owner"} == set(map(str, [*OWNERS, *(each.owner for each in RETENTION)]))
 
 
 def test_erase_says_why_it_erased_nothing(database, url):

@@ -141,7 +141,16 @@ def test_what_an_expression_comes_to(expression, arguments, expected):
 
 @pytest.mark.parametrize(
     ("flag", "expected"),
-    [("true", "1"), ("1", "1"), ("", "9"), ("0", "9"), ("0.0", "9"), ("false", None), (" No", None), ("00", None)],
+    [
+        ("true", "1"),
+        ("1", "1"),
+        ("", "9"),
+        ("0", "9"),
+        ("0.0", "9"),
+        ("false", None),
+        (" No", None),
+        ("00", None),
+    ],
 )
 def test_a_text_that_a_server_reads_as_false_is_never_true(flag, expected):
     assert value_of("1 if reduce_only else 9", reduce_only=flag) == expected
