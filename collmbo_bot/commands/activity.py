@@ -111,8 +111,8 @@ def print_usage(app: App, by: usage.Grouping, since: str | None, until: str | No
             each.output_tokens,
             report.dollars(each.dollars),
         )
-        cells += (each.calls, each.failed_calls, each.good, each.bad)
-        table.append([name, *(cell if isinstance(cell, str) else f"{cell:,}" for cell in cells)])
+        counts = (each.calls, each.failed_calls, each.good, each.bad)
+        table.append([name, *(cell if isinstance(cell, str) else f"{cell:,}" for cell in (*cells, *counts))])
     _print_table(app, table, numbers=range(1, 11), empty="No usage.")
 
 

@@ -134,7 +134,7 @@ def _prompt(turn: TurnDetails, parts: Sequence[PromptPart]) -> Iterator[Section]
         if part.role == "assistant":
             quoted = turn.quoted_rounds.get(part.digest)
             calls, own = iter(quoted.calls if quoted else ()), any(quoted is each for each in turn.rounds)
-            text = quoted and _said(quoted)
+            text = _said(quoted) if quoted else None
         elif part.role == "result" and (call := next(calls, None)) and call.result:
             text = translate(call.result.text)[: part.characters]
         size = f"{part.characters:,}"
