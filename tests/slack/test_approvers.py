@@ -305,3 +305,25 @@ def test_those_who_have_not_voted_are_reminded_once_across_a_restart_and_the_cop
         all_show(world, "Expired", card, copy)
         slack.wait_for(lambda: bot.sql("SELECT * FROM announcements") == [])
         bot.kill()
+
+
+def test_two_bots_on_postgresql_post_one_copy_and_one_reminder(start_bot, postgres, tmp_path_factory):
+    with FakeSlack() as slack, broker([]) as server:
+        world = desk(slack)
+        settings = {"POLICY": world.policy, "DATABASE_URL": postgres.new_database(), "SECRET_KEY": "k" * 32}
+        bot = start_bot(slack, servers={"broker": server}, **settings)
+        folder = tmp_path_factory.mktemp("other")
+        with running_bot(folder, slack, bot.model, servers={"broker": server}, **settings) as other:
+            bot.ask("buy", order(qty=20))
+            thread = slack.conversation(world.approvals, copy_in(world, world.approvals).message.ts)
+            slack.wait_for(lambda: bot.sql("SELECT shown FROM announcements") == [("pending 0",)])
+            bot.sql("UPDATE announcements SET remind_at = 0")
+            for each in bot, other:
+                each.app.slack._card_changed.set()
+            slack.wait_for(lambda: bot.sql("SELECT remind_at FROM announcements") == [(None,)])
+
+            assert ["Reminder" in each.full_text for each in thread.bot_messages[-2:]] == [False, True]
+            assert (
+                sum("Approve" in each.buttons for each in slack.conversation(world.approvals).messages) == 1
+            )
+        bot.kill()

@@ -3,9 +3,10 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import datetime, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 
 from collmbo_bot.core.assessments import PERIODS, LimitBalance
 from collmbo_bot.guard.policy.arguments import Arguments, Value, read_amount
@@ -22,10 +23,14 @@ _ONE = Decimal(1)
 
 def period_starts(now: float, zone: tzinfo) -> dict[Period, float]:
     """The short periods roll, or a burst across the hour would get twice the limit."""
-    midnight = datetime.fromtimestamp(now, zone).replace(hour=0, minute=0, second=0, microsecond=0, fold=0)
+    today = datetime.fromtimestamp(now, zone).date()
+    return {"minute": now - 60, "hour": now - 3600, **_calendar_starts(today, zone)}
+
+
+@lru_cache(maxsize=8)
+def _calendar_starts(today: date, zone: tzinfo) -> Mapping[Period, float]:
+    midnight = datetime.combine(today, time(), zone)
     return {
-        "minute": now - 60,
-        "hour": now - 3600,
         "day": midnight.timestamp(),
         "week": (midnight - timedelta(days=midnight.weekday())).timestamp(),
         "month": midnight.replace(day=1).timestamp(),

@@ -79,8 +79,8 @@ class Policy:
         values: list[RuleValue] = []
 
         def assessment(rules: Sequence[Rule]) -> Assessment:
-            names = tuple(rule.spec.name for rule in rules)
-            keep = tuple(dict.fromkeys(path for rule in rules for path in rule.spec.keep))
+            names = tuple([rule.name for rule in rules])
+            keep = tuple(dict.fromkeys([path for rule in rules for path in rule.keep]))
             return Assessment(self.version, names, tuple(dict.fromkeys(facts)), tuple(values), keep=keep)
 
         for rule, finding, arguments, calculation in self._considered(call, now, source):
@@ -116,7 +116,7 @@ class Policy:
         for rule, exceptions in index.for_call(arguments):
             if (finding := rule.applies(call, arguments, exceptions, moment)) is False:
                 continue
-            if rule.spec.values or rule.spec.facts:
+            if rule.calculates:
                 calculation = Calculation(rule.spec, call.server, arguments)
                 extended = calculation.run(source)
                 yield rule, rule.applies(call, extended, exceptions, moment), extended, calculation

@@ -25,7 +25,9 @@ def mention(name: str) -> str:
 class Rule:
     def __init__(self, spec: RuleSpec) -> None:
         self.spec = spec
-        self.then = spec.then
+        # Read for every call, and quicker to reach here.
+        self.name, self.then, self.keep = spec.name, spec.then, spec.keep
+        self.calculates = bool(spec.values or spec.facts)
         self.panel = _panel(spec.approvers) if spec.approvers else None
         allows = spec.then == "allow"
         self.matcher = Matcher(spec, spec, if_optional=allows)
