@@ -86,6 +86,9 @@ class Surface(Protocol):
     def history(self, turn: Turn) -> History | Declined:
         """Read the conversation of the turn's origin. Declined if that shows its message to need no answer."""
 
+    def likely_history(self, turn: Turn) -> History | None:
+        """Guess what `history` will return for a new message, where that would have to wait for a read."""
+
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
         """Does no I/O yet. `remember` stores `turn.memo` for later claims; any thread may call it.
 

@@ -52,6 +52,17 @@ class TurnRouter:
             case Run():
                 return self._of_run(turn, cause)
 
+    def likely_history(self, turn: Turn) -> History | None:
+        """Guess the conversation of a message that has just come, if the surface can."""
+        cause = turn.request.cause
+        plain = isinstance(cause, IncomingMessage) and not (cause.refused or cause.steers)
+        return self.surface.likely_history(turn) if plain and not (turn.leg or turn.interrupted) else None
+
+    def context_with(self, turn: Turn, history: History) -> TurnContext | None:
+        """Return the context that a message would have with this history, if its author may use the bot."""
+        found = self.surface.authorize(turn.request)
+        return _with_history(found.turn_context, history) if isinstance(found, Allowed) else None
+
     def is_for_bot(self, message: Turn) -> bool:
         """Whether the model would be asked about a message whose turn has yet to begin."""
         return isinstance(self._of_message(message), TurnContext)

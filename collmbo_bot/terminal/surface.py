@@ -54,6 +54,9 @@ class TerminalSurface:
     def history(self, turn: Turn) -> History:
         return History(tuple(self._posts))
 
+    def likely_history(self, turn: Turn) -> None:
+        return None
+
     def private_channel(self, person: str) -> str:
         return CHANNEL
 

@@ -8,7 +8,10 @@ from rich import box
 from rich.markup import escape
 from rich.table import Table
 
-_CHARTED = ("first word", "first word, in a thread", "chat", "tools", "burst, 95th percentile")
+_CHARTED = (
+    *("first word", "first word, follow-up", "first word, in a thread", "first word, 20 at once"),
+    *("chat", "tools", "burst, 95th percentile"),
+)
 
 
 @dataclass(frozen=True)

@@ -36,13 +36,17 @@ def main(setup):
 
 
 def _alone(testbed):
-    # Under 16 turns in all: Slack allows 20 streams a minute, and near that the bot sends whole answers.
     count = testbed.setup.size(5, 1)
     chats, chat_calls = _counting_calls(testbed, [Job() for _ in range(count)])
     replies = [testbed.turn(Job(words=5, context=(chat.id, chat.tokens[0])), chat.thread) for chat in chats]
+    threads = [testbed.slack.post("Some talk.") for _ in chats]
+    strangers = [testbed.turn(Job(words=5, context=("Some talk.",)), thread) for thread in threads]
     tools, tool_calls = _counting_calls(testbed, [Job(rounds=2) for _ in range(testbed.setup.size(3, 1))])
-    yield Figure("first word", median(job.first_word for job in chats), "s", FIRST_WORD, times=1.10)
-    in_thread = median(job.first_word for job in replies)
+    yield Figure("first word", median(job.first_word for job in chats), "s", FIRST_WORD, times=1.08)
+    follow_up = median(job.first_word for job in replies)
+    yield Figure("first word, follow-up", follow_up, "s", FIRST_WORD, times=1.08)
+    yield Figure("model requests, follow-up", max(job.requests for job in replies), "", most=1)
+    in_thread = median(job.first_word for job in strangers)
     yield Figure("first word, in a thread", in_thread, "s", FIRST_WORD, times=1.25)
     yield Figure("chat", median(job.last_word for job in chats), "s", CHAT, times=1.035)
     yield Figure("tools", median(job.last_word for job in tools), "s", TOOLS, times=1.05)
@@ -61,8 +65,17 @@ def _counting_calls(testbed, jobs):
     return jobs, max(counts)
 
 
+def _chats_at_once(testbed):
+    medians = []
+    for _ in range(testbed.setup.size(3, 1)):
+        testbed.check(jobs := testbed.together([Job() for _ in range(20)]))
+        medians.append(median(job.first_word for job in jobs))
+    return Figure("first word, 20 at once", median(medians), "s", FIRST_WORD, times=1.7)
+
+
 def _bursts(testbed):
     jobs = _meet(testbed, 50)
+    yield _chats_at_once(testbed)
     bot, own = testbed.cpu, time.process_time()
     bursts = [_burst(testbed, 50) for _ in range(testbed.setup.size(3, 1))]
     timed = 50 * len(bursts)

@@ -133,6 +133,9 @@ class RecordingSurface:
         posts = [*(self.posts[trunk[0]] if trunk else ()), *self.posts.get(here, ())]
         return History(posts, branched_from=trunk)
 
+    def likely_history(self, turn):
+        return None
+
     def make_private(self, turn):
         request = turn.request
         self.branches[f"dm of {request.requester}"] = (request.conversation, request.at)

@@ -1,0 +1,100 @@
+"""Asks the model about a conversation as it was last known, while the surface reads it as it stands.
+
+The turn itself works only from that read. It gets the early answer if it comes to the very same prompt.
+"""
+
+import contextvars
+import logging
+import threading
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, replace
+from queue import Empty, SimpleQueue
+
+from collmbo_bot.core.messages import Completion, Interrupted, Model, Prompt, Retracted, Text
+
+logger = logging.getLogger(__name__)
+
+_STOP_CHECK_SECONDS = 0.05
+
+Answer = Generator[Text | Retracted, None, Completion]
+
+
+class EarlyRequest:
+    """One leg's request that is made ahead of time. Closing it interrupts the request."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._stop = threading.Event()
+        self._asked: tuple[Model, Prompt] | None = None
+        self._too_late = False
+        self._pieces: SimpleQueue[Text | Retracted | Completion | Exception] = SimpleQueue()
+
+    def start(self, guess: Callable[[], tuple[Model, Prompt] | None]) -> None:
+        """Call `guess` on another thread, and make the request that it returns."""
+        run: Callable[..., None] = contextvars.copy_context().run
+        threading.Thread(target=run, args=(self._run, guess), name="early-request", daemon=True).start()
+
+    def answer(self, model: Model, prompt: Prompt) -> Answer:
+        """Return the early answer if it is to this prompt, or else a new one."""
+        if self._take() == (model, prompt):
+            return self._relay(prompt.stop)
+        self._stop.set()
+        return model.complete(prompt)
+
+    def close(self) -> None:
+        self._take()
+        self._stop.set()
+
+    def _take(self) -> tuple[Model, Prompt] | None:
+        with self._lock:
+            asked, self._asked, self._too_late = self._asked, None, True
+        return asked
+
+    def _run(self, guess: Callable[[], tuple[Model, Prompt] | None]) -> None:
+        try:
+            asked = guess()
+        except Exception:
+            # The turn takes the same steps, and reports what goes wrong in them.
+            logger.debug("The model could not be asked early.", exc_info=True)
+            return
+        with self._lock:
+            if asked is None or self._too_late:
+                return
+            model, prompt = self._asked = asked
+        try:
+            answer = model.complete(replace(prompt, stop=self._stop))
+            while True:
+                self._pieces.put(next(answer))
+        except StopIteration as end:
+            self._pieces.put(end.value)
+        except Exception as error:
+            self._pieces.put(error)
+
+    def _relay(self, stop: threading.Event) -> Answer:
+        while not stop.is_set():
+            try:
+                piece = self._pieces.get(timeout=_STOP_CHECK_SECONDS)
+            except Empty:
+                continue
+            if isinstance(piece, Completion):
+                return piece
+            if isinstance(piece, Exception):
+                raise piece
+            yield piece
+        self._stop.set()
+        raise Interrupted
+
+
+@dataclass(frozen=True)
+class AskedEarly:
+    """A model that may already be at work on the prompt that it is given."""
+
+    model: Model
+    early: EarlyRequest
+
+    @property
+    def input_tokens(self) -> int:
+        return self.model.input_tokens
+
+    def complete(self, prompt: Prompt) -> Answer:
+        return self.early.answer(self.model, prompt)
