@@ -174,7 +174,11 @@ class SlackBot:
             client, me, turn_service, self.surface, background_tasks, stops, self.directory.is_person
         )
         # Features first, so that one can store its own turn under a mention's key.
-        heard = [*(each.events for each in features), dict.fromkeys(("message", "app_mention"), intake.take)]
+        heard = [
+            {"message": self.surface.known_threads.hear},
+            *(each.events for each in features),
+            dict.fromkeys(("message", "app_mention"), intake.take),
+        ]
         # Bolt runs only the first listener that matches.
         for event in set().union(*heard):
             app.event(event)(_in_turn([each[event] for each in heard if event in each]))

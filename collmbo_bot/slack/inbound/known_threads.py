@@ -33,8 +33,9 @@ class KnownThreads:
             if origin.top_of_dm:
                 self._keep(":".join(origin.place), {origin.message.ts: origin.message})
 
-    def hear(self, event: Json) -> None:
+    def hear(self, body: Json) -> None:
         """Apply a `message` event: a new message, an edit or a deletion."""
+        event = body["event"]
         wire = event.get("message") or event.get("previous_message") or event
         ts, channel = wire.get("ts", ""), event.get("channel", "")
         thread = wire.get("thread_ts") or ts
