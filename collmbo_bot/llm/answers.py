@@ -14,6 +14,7 @@ from collmbo_bot.llm.call_syntax import strict_arguments
 from collmbo_bot.llm.citations import keep_listed_sources
 from collmbo_bot.llm.declarations import Toolset
 from collmbo_bot.llm.failures import MalformedCall
+from collmbo_bot.llm.litellm_accounting import skip_final_record, usage_chunks
 from collmbo_bot.llm.provider_state import provider_state
 from collmbo_bot.llm.raw_stream import RawStream
 from collmbo_bot.llm.routes import Route
@@ -40,19 +41,22 @@ class StreamedAnswer:
         self._route = route
         self._chunks: list[Any] = []
         self._text: list[str] = []
+        # A callback handler is given the answer as LiteLLM builds it from its chunks.
+        self._unrecorded = litellm.disable_streaming_logging
+        if self._unrecorded:
+            skip_final_record(stream)
 
     def __iter__(self) -> Iterator[str]:
         for chunk in self._stream:
             text = chunk.choices[0].delta.content if chunk.choices else None
-            # A callback handler is given the answer as LiteLLM builds it from its chunks.
-            spare = litellm.disable_streaming_logging and text and self._text
+            spare = self._unrecorded and text and self._text
             if spare and _is_only_text(chunk) and self._stream.chunks[-1] is chunk:
-                # At the end LiteLLM goes twice through the chunks that it kept, which holds up the last word.
+                # Going through every chunk at the end would hold up the last word.
                 self._stream.chunks.pop()
             else:
                 self._chunks.append(chunk)
             if text:
-                rest = self._raw.text_after(text) if litellm.disable_streaming_logging else ()
+                rest = self._raw.text_after(text) if self._unrecorded else ()
                 for piece in chain([text], rest):
                     self._text.append(piece)
                     yield piece
@@ -69,7 +73,9 @@ class StreamedAnswer:
         if not self._chunks or unread or (self._route.is_native and not finished):
             raise ConnectionError("The stream ended before the answer did.")
         relabel_call_deltas(self._chunks)
-        response: Any = litellm.stream_chunk_builder(self._chunks)
+        counts = usage_chunks(stream) if self._unrecorded else []
+        # Without a logging object, this would work out a cost that nobody reads.
+        response: Any = litellm.stream_chunk_builder([*self._chunks, *counts], logging_obj=stream.logging_obj)
         keep_listed_sources(self._chunks, response)
         response.choices[0].message.content = "".join(self._text)
         return response

@@ -37,3 +37,14 @@ def unrecorded(request: Json) -> Json:
     started = datetime.now()  # noqa: DTZ005, TID251 - LiteLLM subtracts it from times that have no zone.
     record = _Unread(request["model"], [], stream, "completion", started, call_id, function_id="")
     return {"litellm_logging_obj": record, "litellm_call_id": call_id}
+
+
+def skip_final_record(stream: Any) -> None:
+    """At its end, a stream would twice build the whole answer, copy it and log it. Its usage then comes in no chunk."""
+    stream._build_complete_streaming_response = lambda: None
+    stream.sent_stream_usage = True
+
+
+def usage_chunks(stream: Any) -> list[Any]:
+    """Return the provider's counts, which a stream keeps to itself, as chunks that hold nothing else."""
+    return [each.model_copy(update={"choices": []}) for each in stream.chunks if getattr(each, "usage", None)]

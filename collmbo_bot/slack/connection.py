@@ -15,7 +15,7 @@ from slack_sdk.socket_mode.interval_runner import IntervalRunner
 from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.socket_mode.response import SocketModeResponse
 from slack_sdk.socket_mode.websocket_client import SocketModeClient
-from websocket import WebSocketApp, WebSocketException
+from websocket import WebSocketApp, WebSocketException, _abnf
 
 from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.settings import SetupError
@@ -40,6 +40,10 @@ _MENDS = {
     "too_many_websockets": " An app may have ten connections. Stop other processes that use SLACK_APP_TOKEN.",
     "link_disabled": " Turn Socket Mode on in the app's settings.",
 }
+
+# websocket-client checks each byte in Python before it decodes a frame, which checks them again. Slack's SDK does
+# not pass on the option that skips this.
+_abnf.validate_utf8 = lambda utfbytes: True  # type: ignore[attr-defined]
 
 
 class SocketConnection(SocketModeHandler):
