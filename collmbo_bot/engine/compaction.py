@@ -55,18 +55,18 @@ class Compactor:
         final: bool,
     ) -> Generator[Event, None, BuiltPrompt]:
         """Return a prompt within `tokens`. A request for a summary goes to `ask`, and may fill the whole `window`."""
-
-        def build() -> BuiltPrompt:
-            view, closing = self._view(catalogue), WRAP_UP if final else ""
-            return self._builder.build(view, self._rounds, catalogue, tokens, closing)
-
-        if (built := build()).needs_summary:
+        closing = WRAP_UP if final else ""
+        if (built := self.as_it_stands(catalogue, tokens, closing)).needs_summary:
             self._compact(catalogue, tokens, window, ask)
             if not self._told:
                 self._told = True
                 yield notices.SUMMARISED
-            built = build()
+            built = self.as_it_stands(catalogue, tokens, closing)
         return replace(built, prompt=replace(built.prompt, final=final))
+
+    def as_it_stands(self, catalogue: Catalogue | None, tokens: int, closing: str = "") -> BuiltPrompt:
+        """Return the prompt without a new summary."""
+        return self._builder.build(self._view(catalogue), self._rounds, catalogue, tokens, closing)
 
     def usable(self, input_tokens: int) -> int:
         """Return how many tokens, as we estimate them, fit in a window, going by the provider's latest count."""

@@ -6,17 +6,16 @@ The turn itself works only from that read. It gets the early answer if it comes 
 import contextvars
 import logging
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from queue import Empty, SimpleQueue
 
 from collmbo_bot.core.messages import Completion, Interrupted, Model, Prompt, Retracted, Text
+from collmbo_bot.engine.metering import Answer
 
 logger = logging.getLogger(__name__)
 
 _STOP_CHECK_SECONDS = 0.05
-
-Answer = Generator[Text | Retracted, None, Completion]
 
 
 class EarlyRequest:

@@ -18,15 +18,16 @@ from collmbo_bot.core.events import (
     Notice,
     Resumable,
 )
-from collmbo_bot.core.messages import Model, Retracted, Text
+from collmbo_bot.core.messages import Model, Prompt, Retracted, Text
 from collmbo_bot.core.questions import Answer
-from collmbo_bot.core.surface import Declined, LeaseLost, Reply
-from collmbo_bot.core.turns import Call, PromptText, Request, TurnContext
+from collmbo_bot.core.surface import Declined, History, LeaseLost, Reply
+from collmbo_bot.core.turns import Call, PastTurn, PromptText, Request, TurnContext
 from collmbo_bot.engine import notices
 from collmbo_bot.engine.calls import CallPath
 from collmbo_bot.engine.compaction import Compactor
 from collmbo_bot.engine.crashes import MAX_ATTEMPTS
 from collmbo_bot.engine.dispatch import Dispatcher
+from collmbo_bot.engine.early_request import AskedEarly, EarlyRequest
 from collmbo_bot.engine.history import calls_in, merge_history
 from collmbo_bot.engine.loop import Ending, Loop
 from collmbo_bot.engine.outcomes import DROPPED, OutcomeRecorder
@@ -122,13 +123,15 @@ class LegRunner:
     def _work(
         self, outcomes: OutcomeRecorder, decided: Approval | None, reply: Reply
     ) -> Generator[Event, None, Ending | Steered | Held]:
-        journal, turn = outcomes.journal, outcomes.journal.turn
+        journal, turn, early = outcomes.journal, outcomes.journal.turn, EarlyRequest()
         try:
             if turn.stopped or turn.attempt > MAX_ATTEMPTS:
                 turn_context: TurnContext | Declined = Declined(
                     (notices.STOPPED if turn.stopped else notices.GIVEN_UP).text
                 )
             else:
+                if likely := self.router.likely_history(turn):
+                    early.start(lambda: self._likely_request(outcomes, likely))
                 turn_context = self.router.turn_context(turn)
             if isinstance(turn_context, Declined):
                 yield from _closing(journal, decided, turn_context)
@@ -138,7 +141,9 @@ class LegRunner:
             turn_context = without_own_keys(turn_context, own)
             conversation_files = self.library.open(journal.lease, turn_context, own, outcomes.limits.attached)
             yield from conversation_files.notices
-            return (yield from self._loop(outcomes, turn_context, conversation_files).run(decided))
+            past = past_turns(journal, self.router.surface.name, turn_context)
+            loop = self._loop(outcomes, turn_context, past, conversation_files)
+            return (yield from replace(loop, model=AskedEarly(loop.model, early)).run(decided))
         except (Steered, Held) as ending:
             return ending
         except (LeaseLost, StoreError, Postponed):
@@ -149,10 +154,33 @@ class LegRunner:
         except Exception:
             logger.exception("The turn failed.")
             yield notices.FAILED
+        finally:
+            early.close()
         return Resumable(turn.id, turn.leg, failed=True)
 
+    def _likely_request(self, outcomes: OutcomeRecorder, history: History) -> tuple[Model, Prompt] | None:
+        """Return the first request that this history leads to, unless making it would download or withdraw anything."""
+        journal = outcomes.journal
+        turn_context = self.router.context_with(journal.turn, history)
+        if not turn_context or turn_context.has_files:
+            return None
+        past = past_turns(journal, self.router.surface.name, turn_context)
+        known = {post.key for post in history.posts}
+        # A turn without its message shows that another process has heard more of the conversation.
+        if any(
+            t.under_way or t.at > journal.turn.request.at or known.isdisjoint((t.key, t.id)) for t in past
+        ):
+            return None
+        loop = self._loop(outcomes, turn_context, past, ConversationFiles())
+        prompt = loop.first_prompt()
+        return (loop.model, prompt) if prompt else None
+
     def _loop(
-        self, outcomes: OutcomeRecorder, turn_context: TurnContext, conversation_files: ConversationFiles
+        self,
+        outcomes: OutcomeRecorder,
+        turn_context: TurnContext,
+        past: list[PastTurn],
+        conversation_files: ConversationFiles,
     ) -> Loop:
         journal, settings = outcomes.journal, self.settings
         journal.requester = turn_context.requester
@@ -160,7 +188,6 @@ class LegRunner:
         turn_context = replace(
             turn_context, additions=[each for each in added if turn_context.private or not each.sources]
         )
-        past = past_turns(journal, self.router.surface.name, turn_context)
         past, open_cards = withdraw_cards(journal, turn_context, past)
         turn_context = replace(turn_context, open_cards=open_cards)
         history = merge_history(turn_context, past, journal.turn.request, conversation_files.by_id)

@@ -70,6 +70,15 @@ class Loop:
                 return NeedsApproval(card)
             number += 1
 
+    def first_prompt(self) -> Prompt | None:
+        """Return what a new turn would ask first, unless that must wait for a summary or be charged to a budget."""
+        if self.budgets.are_set:
+            return None
+        built = self.compactor.as_it_stands(
+            self.calls.catalogue(), self.compactor.usable(self.model.input_tokens)
+        )
+        return None if built.needs_summary else built.prompt
+
     def _conclude(self, last: Round, *, final: bool) -> Generator[Event, None, Ending]:
         turn = self.journal.turn
         if final or last.cut_short:

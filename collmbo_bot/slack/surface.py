@@ -21,6 +21,7 @@ from collmbo_bot.slack.actions.clicks import EphemeralMessages
 from collmbo_bot.slack.channels import USUAL, Channel, Channels
 from collmbo_bot.slack.inbound.addressing import is_addressed_to_bot, reason_not_to_answer
 from collmbo_bot.slack.inbound.downloads import Downloads
+from collmbo_bot.slack.inbound.known_threads import KnownThreads
 from collmbo_bot.slack.inbound.messages import Identity, InboundMessage, parse
 from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.inbound.quiet_threads import QuietThreads
@@ -68,6 +69,7 @@ class SlackSurface:
         self._sessions, self._channels, self._secrets = sessions, channels, secrets
         # Set once there is a store to ask.
         self.quiet_threads: QuietThreads | None = None
+        self.known_threads = KnownThreads(me, directory.is_person)
         self._downloads = Downloads(self._client.pool, self._client.token or "", self._client.base_url)
 
     def authorize(self, request: Request, *, again: bool = False, unattended: bool = False) -> Authorization:
@@ -103,9 +105,22 @@ class SlackSurface:
         if turn.leg:
             # A turn that has shown something is seen through, whatever has been said since.
             return self._history(origin, _with_own(origin, self._fetch(origin)))
-        fresh = not turn.interrupted and SYSTEM_CLOCK.now() - turn.request.at < FRESH_SECONDS
-        messages = self._fetch(origin, fresh=fresh)
+        if (messages := self._fetch(origin, fresh=_is_fresh(turn))) is not None:
+            self.known_threads.note(origin, messages)
         return self._reason_not_to_answer(origin, messages) or self._history(origin, messages)
+
+    def likely_history(self, turn: Turn) -> History | None:
+        origin = Origin.of(turn.request)
+        reads = "conversations.history" if origin.top_of_dm else "conversations.replies"
+        if not (_is_fresh(turn) and (origin.message.is_reply or origin.dm)) or self._client.quotas.paused_for(
+            reads
+        ):
+            return None
+        messages = [each for each in self.known_threads.guess(origin) if float(each.ts) > _since(origin)]
+        # A private thread that goes on from a channel's takes a read of that one too.
+        if not messages or messages[0].branch or self._declines(origin, messages):
+            return None
+        return self._history(origin, messages)
 
     def reply(self, turn: Turn, remember: Callable[[Json], None]) -> Reply:
         request, started_by = turn.request, turn.request.cause
@@ -206,20 +221,19 @@ class SlackSurface:
         self._sessions.begin(turn, self._destination(origin, person), self._secrets.mask(title))
 
     def _reason_not_to_answer(self, origin: Origin, messages: list[InboundMessage] | None) -> Declined | None:
+        declined = self._declines(origin, messages)
+        now = next((each for each in messages or () if each.ts == origin.message.ts), None)
+        if declined and self.quiet_threads and now and not (now.to_me or origin.message.to_me):
+            self.quiet_threads.note(origin)
+        return declined
+
+    def _declines(self, origin: Origin, messages: list[InboundMessage] | None) -> Declined | None:
         now, earlier = origin.message, None
         if messages is not None:
             if not (current := next((each for each in messages if each.ts == now.ts), None)):
                 return Declined()
             now, earlier = current, messages[: messages.index(current)]
-        declined = reason_not_to_answer(origin, now, earlier, self.channel(origin.channel).answer)
-        if (
-            declined
-            and self.quiet_threads
-            and earlier is not None
-            and not (now.to_me or origin.message.to_me)
-        ):
-            self.quiet_threads.note(origin)
-        return declined
+        return reason_not_to_answer(origin, now, earlier, self.channel(origin.channel).answer)
 
     def _destination(self, origin: Origin, person: str | None) -> Destination:
         return Destination(*origin.place, person, origin.team_of(person) or self._me.team)
@@ -337,6 +351,10 @@ class SlackSurface:
             locale=profile.locale,
             typed=None if typed == message.markup else words.text(replace(message, markup=typed)),
         )
+
+
+def _is_fresh(turn: Turn) -> bool:
+    return not turn.interrupted and SYSTEM_CLOCK.now() - turn.request.at < FRESH_SECONDS
 
 
 def _with_own(origin: Origin, messages: list[InboundMessage] | None) -> list[InboundMessage] | None:

@@ -90,7 +90,10 @@ def stored(setup):
             stores.multiply_receipts(testbed.database_url, rows)
             commands = {
                 "policy replay": "calls",
+                "turns list": "tokens in",
+                "usage": "Total",
                 "receipts list": WRITE,
+                "receipts totals": "ok",
                 "receipts export": WRITE,
                 "receipts export --format csv": WRITE,
                 f"erase {testbed.slack.user.id}": f"theirs: {rows}",

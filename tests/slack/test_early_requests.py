@@ -77,7 +77,9 @@ def test_an_edit_that_was_heard_of_costs_no_request(bot, hold_reads):
     assert "I want tea" not in second.requests[0].text
 
 
-@pytest.mark.parametrize("change", [lambda message: message.edit("Never mind."), lambda message: message.delete()])
+@pytest.mark.parametrize(
+    "change", [lambda message: message.edit("Never mind."), lambda message: message.delete()]
+)
 def test_nothing_comes_of_an_early_answer_to_a_message_that_changed_unheard(bot, hold_reads, change):
     thread = bot.newcomer_asks("Hello.").finish().thread
     stale = bot.ask("I want cocoa.", thread=thread, answer="Noted.").finish().message

@@ -52,12 +52,12 @@ class KnownThreads:
                     others = {key: each for key, each in known.items() if key != ts}
                     self._keep(conversation, others | ({ts: message} if message else {}))
 
-    def guess(self, origin: Origin) -> list[InboundMessage] | None:
-        """Return the conversation with the origin's message, oldest first, or None if it is not known."""
+    def guess(self, origin: Origin) -> list[InboundMessage]:
+        """Return the conversation with the origin's message, oldest first, or nothing if it is not known."""
         with self._lock:
             known = self._known.get(origin.conversation)
         if not known:
-            return None
+            return []
         return sorted(({origin.message.ts: origin.message} | known).values(), key=lambda each: float(each.ts))
 
     def _keep(self, conversation: str, messages: dict[str, InboundMessage]) -> None:
