@@ -25,6 +25,9 @@ class _Unread(Logging):
     def success_handler(self, *arguments: Any, **options: Any) -> None:
         """A stream calls this at its end, whatever is claimed."""
 
+    def stream_end_success_handler(self, *arguments: Any, **options: Any) -> None:
+        """And this, which would gather a record of the whole request."""
+
     def claim_sync_success_log(self) -> bool:
         return False
 
@@ -40,9 +43,8 @@ def unrecorded(request: Json) -> Json:
 
 
 def skip_final_record(stream: Any) -> None:
-    """At its end, a stream would twice build the whole answer, copy it and log it. Its usage then comes in no chunk."""
+    """At its end, a stream would twice build the whole answer and copy it. Its usage then comes in no chunk."""
     stream._build_complete_streaming_response = lambda: None
-    stream.sent_stream_usage = True
 
 
 def usage_chunks(stream: Any) -> list[Any]:
