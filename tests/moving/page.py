@@ -1,7 +1,7 @@
-"""The files and settings that docs/moving.md shows."""
+"""The files and settings that the manual shows to those who move from iwamot/collmbo."""
 
-from tests.manual.pages import blocks, fenced, read
+from tests.manual.pages import blocks, read
 
-PAGE = read("docs/moving.md")
+PAGE = read("docs/python.md") + read("docs/models.md", "Vector stores") + read("docs/moving.md")
 FILES = {name: text for _, name, text in blocks(PAGE) if name}
-DOTENV = "".join(fenced("docs/moving.md", "dotenv"))
+DOTENV = "".join(text for language, _, text in blocks(PAGE) if language == "dotenv")
