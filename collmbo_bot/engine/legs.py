@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from collmbo_bot.core.approvals import Approval, Decision
 from collmbo_bot.core.causes import IncomingMessage
@@ -33,6 +34,7 @@ from collmbo_bot.engine.loop import Ending, Loop
 from collmbo_bot.engine.outcomes import DROPPED, OutcomeRecorder
 from collmbo_bot.engine.own_keys import KeysOf, own_secrets, without_own_keys
 from collmbo_bot.engine.prompt_builder import PromptBuilder, instructions
+from collmbo_bot.engine.prompt_log import PromptLog
 from collmbo_bot.engine.recall import past_turns, withdraw_cards
 from collmbo_bot.engine.result_limits import ResultLimits
 from collmbo_bot.engine.router import Postponed, TurnRouter
@@ -42,6 +44,7 @@ from collmbo_bot.files.attachments import AttachmentLoader, ConversationFiles
 from collmbo_bot.files.references import FileReferences
 from collmbo_bot.guard.budgets import Budgets
 from collmbo_bot.guard.gate import Gate
+from collmbo_bot.guard.redaction import Redactor
 from collmbo_bot.settings import Settings
 from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.journal import Journal
@@ -67,7 +70,7 @@ class LegRunner:
 
     def play(self, lease: Lease, reply: Reply) -> None:
         """Ends with the turn let go or finished, or raises LeaseLost."""
-        journal = Journal(lease)
+        journal = Journal(lease, self.gate.policy.timezone)
         event: Event | Steered | Held | None = None
         with self.dispatcher.telemetry.leg(lease.turn) as watch, closing(ResultLimits(journal)) as limits:
             for event in self._events(OutcomeRecorder(self.gate, journal, limits), reply):
@@ -215,7 +218,17 @@ class LegRunner:
             Budgets(self.gate.policy, self.gate.clock),
             lambda: self.router.make_private(journal.turn),
             settings.llm_max_rounds,
+            PromptLog(journal.turn.request.conversation, turn_context, self._masked),
         )
+
+    def _masked(self, text: str) -> str:
+        """Hide what the model is not shown either."""
+        text = self.library.secrets.mask(text)
+        return self._redactor.mask(text) if self.settings.redaction_enabled else text
+
+    @cached_property
+    def _redactor(self) -> Redactor:
+        return Redactor(self.settings.redaction_patterns)
 
 
 def _is_optional(request: Request) -> bool:

@@ -41,7 +41,7 @@ class Loop:
     budgets: Budgets
     make_private: Callable[[], Request]
     max_rounds: int
-    prompt_log: PromptLog | None = None
+    prompt_log: PromptLog
 
     def run(self, decided: Approval | None) -> Generator[Event, None, Ending]:
         """One leg, from the turn's last stored step. Raises Steered or Held if the asker has written again."""
@@ -100,7 +100,7 @@ class Loop:
             journal.count_failure(error.model, error.usage)
             raise
         seconds = time.monotonic() - started
-        repeated, parts, texts = self.prompt_log.changes(prompt) if self.prompt_log else (0, (), [])
+        repeated, parts, texts = self.prompt_log.changes(prompt)
         record = RoundRecord(completion.model, completion.usage, asked_at, seconds, repeated, parts)
         message = replace(completion.message, requests=()) if final else completion.message
         accounts = catalogue.private_servers if catalogue else ()
