@@ -17,6 +17,8 @@ logger = logging.getLogger(__name__)
 CHECK_SECONDS = 0.25
 # Files must stay as they are for so many checks in a row. A save in several pieces looks valid in between.
 QUIET_CHECKS = 12
+# While nothing changes, a check looks at about so many of a watch's files: a larger watch sits some checks out.
+FILES_PER_CHECK = 20
 
 # Each file's inode, size and times. Links are followed, since Kubernetes updates a mount by swapping one.
 Stamps = dict[Path, tuple[int, ...]]
@@ -34,6 +36,8 @@ class _Watch:
     seen: Stamps
     # How many more checks until it is loaded. None while there is nothing to load.
     wait: int | None = None
+    # How many checks it has sat out in a row.
+    skipped: int = 0
 
 
 class FileWatcher:
@@ -48,7 +52,7 @@ class FileWatcher:
     def watch(self, name: str, paths: Sequence[Path], load: Load, inside: str = "**/*") -> None:
         """Have these files or folders loaded together after each edit. Call it before first reading them.
 
-        In a folder, only what matches the pattern `inside` counts. Each such file costs time at every check.
+        In a folder, only what matches the pattern `inside` counts.
         """
         stamps = partial(_stamps, [path.expanduser() for path in paths], inside)
         self._watches.append(_Watch(name, stamps, load, stamps()))
@@ -56,6 +60,10 @@ class FileWatcher:
     def check(self, report: Report, *, at_once: bool = False) -> None:
         """Load what has been edited and then left alone. `at_once` loads everything, without that wait."""
         for watch in self._watches:
+            if watch.wait is None and not at_once and watch.skipped < len(watch.seen) // FILES_PER_CHECK:
+                watch.skipped += 1
+                continue
+            watch.skipped = 0
             if (stamps := watch.stamps()) != watch.seen:
                 watch.seen, watch.wait = stamps, QUIET_CHECKS
             if at_once:

@@ -22,7 +22,6 @@ from tests.benchmarks import (
     controls,
     files,
     injections,
-    notes,
     personal,
     schedules,
     sizes,
@@ -44,7 +43,6 @@ WORKS = {
         *(
             schedules.schedules,
             triggers.triggers,
-            notes.notes,
             tokens.tokens,
             skills,
             personal.personal,

@@ -1,5 +1,6 @@
 import pytest
 
+from collmbo_bot.core import file_watcher
 from collmbo_bot.core.file_watcher import QUIET_CHECKS, FileWatcher
 
 
@@ -81,3 +82,17 @@ def test_what_was_read_during_another_save_is_dropped(file):
     watched.while_loading.append("and second")
     assert watched.after() == []
     assert watched.after() == ["and second"]
+
+
+def test_a_large_folder_is_looked_at_less_often_and_its_edit_is_still_loaded(tmp_path, monkeypatch):
+    for number in range(200):
+        (tmp_path / str(number)).write_text("old")
+    looks, stamp = [], file_watcher._stamp
+    monkeypatch.setattr(file_watcher, "_stamp", lambda file: looks.append(file) or stamp(file))
+    watched = Watched(tmp_path, tmp_path / "7")
+    looks.clear()
+
+    assert watched.after(100) == []
+    assert len(looks) <= 100 * file_watcher.FILES_PER_CHECK
+    watched.file.write_text("edited")
+    assert watched.after(2 * QUIET_CHECKS) == ["edited"]

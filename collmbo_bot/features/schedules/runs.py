@@ -19,7 +19,7 @@ _UNATTENDED = (
     "This is a scheduled run: the last message is a task that the person set earlier, and it is due now. "
     "Do it; nobody is there to answer questions."
 )
-_ONE_OFF = f"If what it waits for has not ended, call check_again, and then answer {SILENCE}."
+ONE_OFF = f"If what it waits for has not ended, call check_again, and then answer {SILENCE}."
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class ScheduleRuns:
         if schedule.cron:
             return Task(schedule.task, _UNATTENDED, schedule.timezone, earlier)
         thread = schedule.place.source.conversation
-        return Task(schedule.task, f"{_UNATTENDED} {_ONE_OFF}", schedule.timezone, earlier, continues=thread)
+        return Task(schedule.task, f"{_UNATTENDED} {ONE_OFF}", schedule.timezone, earlier, continues=thread)
 
     def heading(self, run: Run) -> str:
         return phrase("Scheduled: {title}", title=run.title)

@@ -6,6 +6,7 @@ from collmbo_bot.core.causes import ScheduledRun
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import LocalTool
 from collmbo_bot.core.turns import CallContext
+from collmbo_bot.features.schedules.runs import ONE_OFF
 from collmbo_bot.features.schedules.schedule import Schedule
 from collmbo_bot.features.schedules.store import Schedules
 from collmbo_bot.features.schedules.timing import in_words, local, next_time, read_timing
@@ -33,7 +34,7 @@ _CREATE = spec(
 )
 _AGAIN = spec(
     "check_again",
-    "Only in a one-off scheduled run: repeat its task later.",
+    "Repeat this run's task later.",
     {"in_minutes": {"type": "integer", "minimum": 1, "maximum": 1440}},
     "in_minutes",
 )
@@ -49,7 +50,7 @@ class ScheduleTools:
         return [
             built_in(_CREATE, self._create, self._terms),
             # It can only repeat a task that was confirmed, so it needs no card of its own.
-            built_in(_AGAIN, self._again, offered=lambda turn_context: turn_context.unattended),
+            built_in(_AGAIN, self._again, offered=lambda turn_context: ONE_OFF in turn_context.notes),
         ]
 
     def _terms(self, context: CallContext) -> str:

@@ -157,8 +157,8 @@ class SlackEvents:
                 self.triggers.pause(trigger.id, NO_APPS)
                 continue
             answers_mention = mention and trigger.answers_in_thread
-            self._fire(trigger, origin, source.name, text, mentioned=answers_mention)
-            mention = mention and not answers_mention
+            if self._fire(trigger, origin, source.name, text, mentioned=answers_mention) and answers_mention:
+                mention = False
         self.wake()
 
     def reacted(self, body: Json) -> None:
@@ -188,13 +188,15 @@ class SlackEvents:
 
     def _fire(
         self, trigger: Trigger, origin: Origin, source: str, text: str, *, mentioned: bool = False
-    ) -> None:
+    ) -> bool:
         # As the channel was at set-up, so that the engine notices if outsiders have been let in since.
         post = replace(origin, shared=Origin.of(trigger.place.source).shared).request()
         # Under a mention's own key, the run takes the place of that mention's turn.
         key = post.key if mentioned else f"{FEATURE}:{trigger.id}:{origin.message.ts}"
         under = post if trigger.answers_in_thread else None
-        self.triggers.fire(trigger.id, run_request(trigger, key, source, text, under, mentioned=mentioned))
+        return self.triggers.fire(
+            trigger.id, run_request(trigger, key, source, text, under, mentioned=mentioned)
+        )
 
     def _transcriber(self, message: InboundMessage) -> Transcriber:
         return Transcriber(self.slack.installed.me, self.slack.directory, [message])

@@ -125,11 +125,11 @@ class Triggers:
         """Return those with this topic that are not paused, oldest first."""
         return self._where(_ACTIVE & (triggers.c.topic == topic)) if self.has_topic(topic) else []
 
-    def fire(self, trigger_id: str, request: Request) -> None:
-        """Queue the run, unless its key is known or the trigger is paused. One too many pauses it."""
+    def fire(self, trigger_id: str, request: Request) -> bool:
+        """Queue the run, unless its key is known. Returns False if it is paused, as one run too many leaves it."""
         with self._database.write() as connection:
-            if row := _locked(connection, trigger_id):
-                self._fire(connection, row, request)
+            row = _locked(connection, trigger_id)
+            return row is not None and self._fire(connection, row, request)
 
     def end_run(self, trigger_id: str, key: str, trouble: str) -> None:
         """Count how a run ended, once. Several failures in a row pause the trigger."""

@@ -1,5 +1,7 @@
 """Polls watches: one guarded, read-only call and one sandboxed test each time, with no model."""
 
+import ast
+import builtins
 import json
 import threading
 from collections.abc import Callable, Sequence
@@ -38,6 +40,7 @@ OUTAGE_SECONDS = 3600
 RECHECK_SECONDS = 300
 
 _LIMITS = sandbox.Limits(memory_bytes=32_000_000, work_seconds=2, total_seconds=20, output_characters=10_000)
+_MODULES = ("datetime", "json", "math", "re")
 _NO_RIGHTS = phrase("I could not confirm that you may still use its server there.")
 _UNREACHABLE = phrase("Its server has long been out of reach.")
 _MOVED = phrase("Its server is gone, or has a new key or address. Set the watch up again.")
@@ -79,6 +82,7 @@ class WatchReader:
         arguments = mended(tool, arguments)
         if problems := schema_problems(tool.spec, arguments):
             raise NotAllowed(f"The arguments do not fit {name}: {' '.join(problems)}")
+        _check_test(test)
         return Watch(server=tool.server, tool=tool.name, arguments=arguments, test=test, seconds=seconds)
 
     def read(self, watch: Watch, request: Request, turn_context: TurnContext, timezone: str) -> Reading:
@@ -137,6 +141,27 @@ class WatchReader:
             raise NotAllowed(refusal.reason)
 
 
+def _check_test(test: str) -> None:
+    """Raise NotAllowed for a mistake that shows without a result, so that nobody is asked to approve it."""
+    try:
+        nodes = list(ast.walk(ast.parse(f"({test}\n)", mode="eval")))
+    except (SyntaxError, ValueError) as error:
+        raise NotAllowed(f"The test is not one Python expression: {error.args[0]}.") from None
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    known = {"result", *_MODULES, *dir(builtins), *(node.arg for node in nodes if isinstance(node, ast.arg))}
+    known |= {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    if unknown := sorted({name.id for name in names} - known):
+        raise NotAllowed(
+            f"The test cannot use {', '.join(unknown)}. It has `result` and the modules {', '.join(_MODULES)}."
+        )
+    for node in nodes:
+        match node:
+            case ast.Attribute(ast.Name("result"), key) if not any(
+                hasattr(t, key) for t in (dict, list, str, float)
+            ):
+                raise NotAllowed(f"`result` is plain JSON, so write result[{key!r}].")
+
+
 def _passes(test: str, answer: FactAnswer, timezone: str) -> bool:
     """Return what the test makes of the result. Raises NotAllowed unless that is True or False."""
     result = answer.text if answer.data is None else json.loads(json.dumps(answer.data, default=float))
@@ -145,7 +170,7 @@ def _passes(test: str, answer: FactAnswer, timezone: str) -> bool:
         f"report(({test}\n))",
         inputs={"result": result},
         functions={"report": found.append},
-        prelude="import datetime, json, math, re",
+        prelude=f"import {', '.join(_MODULES)}",
         limits=_LIMITS,
         timezone=timezone,
     )

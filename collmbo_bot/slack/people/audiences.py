@@ -29,10 +29,10 @@ class Audiences:
         self._types = ",".join(kind for scope, kind in _TYPES.items() if scope in scopes)
         # Why `channels_of` leaves some out.
         self.unlisted = [_lacks(scope) for scope in _TYPES if scope not in scopes]
-        self._channels: TTLCache[str, bool] = TTLCache(10_000, CHANNEL_SECONDS)
+        self._channels: TTLCache[str, bool | None] = TTLCache(10_000, CHANNEL_SECONDS)
         self._changing = threading.Condition()
         # With a condition, a burst of turns makes one look-up.
-        self.has_only_members = cached(self._channels, key=str, condition=self._changing)(self._only_members)
+        self._checked = cached(self._channels, key=str, condition=self._changing)(self._only_members)
         self._guests = cached(TTLCache(1, REMEMBER_SECONDS), condition=threading.Condition())(
             self._list_guests
         )
@@ -41,6 +41,14 @@ class Audiences:
         """Have the channel's members looked up again."""
         with self._changing:
             self._channels.pop(channel, None)
+
+    def has_only_members(self, channel: str) -> bool:
+        """Whether everyone in the channel is a full member."""
+        if (answer := self._checked(channel)) is None:
+            raise NotAllowed(
+                phrase("Slack's list of this workspace lacks people of this channel, who may be guests.")
+            )
+        return answer
 
     def is_member(self, user: str) -> bool:
         """Whether they are a full member of the workspace."""
@@ -64,16 +72,20 @@ class Audiences:
             found = pages(self._client, "users.conversations", user=user, types=self._types, limit=PAGE)
             return {each["id"]: each.get("name", each["id"]) for page in found for each in page["channels"]}
 
-    def _only_members(self, channel: str) -> bool:
+    def _only_members(self, channel: str) -> bool | None:
+        """Return None if some could not be identified."""
         with _explained():
             found = pages(self._client, "conversations.members", channel=channel, limit=PAGE)
             readers, guests = {user for page in found for user in page["members"]}, self._guests()
         # Those who are newer than the list, or of another workspace.
         others = readers - guests.keys()
-        if any(map(guests.get, readers)) or len(others) > NEW_NAMES_PER_READ:
+        if any(map(guests.get, readers)):
             return False
+        if len(others) > NEW_NAMES_PER_READ:
+            return None
         profiles = [self._directory.begin(user) for user in others]
-        return all(profile().standing is Membership.MEMBER for profile in profiles)
+        standings = {profile().standing for profile in profiles} - {Membership.MEMBER}
+        return None if standings == {Membership.UNKNOWN} else not standings
 
     def _list_guests(self) -> dict[str, bool]:
         """Return, for each account of the workspace, whether it can read and is less than a full member."""

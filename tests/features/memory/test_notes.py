@@ -1,13 +1,15 @@
 """Notes, from Slack: who sees them, when saving asks, and what they do to the prompt."""
 
 import json
+import re
+import threading
 
 import pytest
 
 from collmbo_bot.commands.erase import erase
 from collmbo_bot.features.memory.note import MAX_CHARACTERS, MAX_NOTES
 from tests.fakes.hosted.algovesta.server import AlgoVesta
-from tests.fakes.models import FakeModel, call, say
+from tests.fakes.models import FakeModel, call, hold, say
 from tests.fakes.slack import ALL_SCOPES, FakeSlack
 from tests.features.memory.helpers import channel, person, prompt, save, texts, write
 from tests.harness import collmbo
@@ -318,3 +320,43 @@ def test_a_terminal_saves_a_note_and_the_next_chat_has_it_and_finds_the_first(tm
     assert "Saved a note for the asker's direct messages: 回答は短めに" in first.stdout
     assert "回答は短めに" in model.requests[-1].system
     assert "予算は三万円です。" in model.requests[-1].results[0]
+
+
+def test_a_channel_whose_people_cannot_all_be_identified_says_why_it_lacks_the_workspaces_notes(bot):
+    ann = person(bot)
+    save(bot, ann, None, "The year ends in March", scope="workspace")
+    assert "March" in prompt(bot, ann, channel(bot, ann))
+    few, many = ([person(bot) for _ in range(count)] for count in (3, 40))
+
+    assert "March" in prompt(bot, ann, channel(bot, ann, *few))
+    seen = prompt(bot, ann, channel(bot, ann, *many))
+
+    assert "March" not in seen
+    assert "who may be guests" in seen
+    assert "who may be guests" in bot.log
+
+
+def test_people_who_ask_at_the_same_moment_each_get_only_their_own_notes_and_earlier_words(bot):
+    ann, ben, guest = person(bot), person(bot), person(bot, guest=True)
+    closed = channel(bot, ann, private=True)
+    places = {"ann": (ann, None), "ben": (ben, None), "guest": (guest, None), "closed": (ann, closed)}
+    for mark, (user, where) in places.items():
+        save(bot, user, where, f"note-of-{mark}")
+        thread = write(bot, user, where, "Hello.").finish().thread
+        bot.ask("Falcon?", thread=thread, user=user, answer=f"Falcon answer-to-{mark}").finish()
+    bot.model.reset()
+    go = threading.Event()
+    search = hold(go, call("search_conversations", query="falcon"))
+    bot.model.will(*[search] * len(places), *[say("Done.")] * len(places))
+
+    for mark, (user, where) in places.items():
+        text = f"asked-by-{mark}"
+        bot.slack.mention(text, user=user, channel=where) if where else bot.slack.dm(text, user=user)
+    bot.model.wait_for_requests(len(places))
+    go.set()
+    bot.model.wait_for_requests(2 * len(places))
+
+    for request in bot.model.requests[len(places) :]:
+        (mark,) = set(re.findall(r"(?:asked-by|note-of|answer-to)-(\w+)", json.dumps(request.body)))
+        assert f"note-of-{mark}" in request.system + request.text
+        assert f"answer-to-{mark}" in request.results[-1]

@@ -169,6 +169,7 @@ def test_a_run_cannot_create_a_schedule_and_the_attempt_is_shown(bot):
     set_up(bot, user, channel, "create_schedule", **DAILY)
     run_schedule(bot, user, call("create_schedule", **DAILY), call("check_again", in_minutes=1), QUIET)
 
+    assert "check_again" not in bot.model.requests[0].tools
     assert "Only a one-off" in bot.model.requests[-1].results[-1]
     assert "cannot set up schedules" in posts(bot, channel)[0].full_text
     assert len(bot.sql("SELECT id FROM schedules WHERE owner = ?", user.id)) == 1

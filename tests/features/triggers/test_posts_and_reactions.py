@@ -6,6 +6,7 @@ from collmbo_bot.core.runs import SILENCE
 from collmbo_bot.features.triggers import firing
 from collmbo_bot.features.triggers.store import Triggers
 from collmbo_bot.features.triggers.trigger import Reaction, Trigger
+from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call
 from tests.fakes.slack import FakeSlack
 from tests.fakes.slack.access import MINIMAL_EVENTS, MINIMAL_SCOPES
@@ -62,6 +63,58 @@ def test_a_post_that_also_mentions_the_bot_starts_one_turn_which_has_the_task(bo
     (request,) = bot.model.requests
     assert "Look into it." in request.text
     assert len(alert.bot_messages) == 1
+
+
+@pytest.mark.parametrize("first_pauses", [False, True])
+def test_a_mention_that_two_peoples_triggers_match_gives_each_one_run_and_has_no_turn_of_its_own(
+    bot, monkeypatch, first_pauses
+):
+    monkeypatch.setattr(firing, "RUNS_PER_HOUR", 1)
+    _, channel = on_alerts(bot, task="Ann's task.")
+    if first_pauses:
+        will(bot, SILENCE)
+        bot.slack.post("earlier", channel=channel, app="Datadog")
+        bot.wait_until_idle()
+    ben, _ = bot.newcomer()
+    channel.people.append(ben)
+    set_trigger(bot, ben, channel, app="Datadog", task="Ben's task.")
+    will(bot, "One.", "Two.")
+    monkeypatch.setattr(bot.slack, "duplicate_events", True)
+
+    bot.slack.mention("disk full", channel=channel, app="Datadog")
+    bot.wait_until_idle()
+
+    tasks = [
+        [name for name in ("Ann", "Ben") if f"{name}'s task" in each.text] for each in bot.model.requests
+    ]
+    assert tasks == ([["Ben"]] if first_pauses else [["Ann"], ["Ben"]])
+    assert "check_again" not in bot.model.requests[0].tools
+
+
+def test_two_triggers_whose_runs_cause_each_others_events_come_to_a_stop(start_bot, monkeypatch):
+    monkeypatch.setattr(firing, "RUNS_PER_HOUR", 3)
+    relay, channels = McpServer(), {}
+    relay.tool(lambda to: "sent", name="send")
+    with relay:
+        bot = start_bot(servers={"relay": relay}, POLICY="rules: [{name: All, then: allow, triggers: true}]")
+        (ann, channels["ann"]), (ben, channels["ben"]) = (
+            on_alerts(bot, task=f"Tell {to}.") for to in ("ben", "ann")
+        )
+
+        will(bot, *(step for to in ("ben", "ann") * 3 for step in (call("send-0", to=to), SILENCE)))
+
+        to = "ann"
+        for _ in range(10):
+            relay.calls.clear()
+            bot.slack.post("ping", channel=channels[to], app="Datadog")
+            bot.wait_until_idle()
+            if not relay.calls:
+                break
+            to = relay.calls[0].arguments["to"]
+
+        assert "a loop" in wait_for_pause(bot, ann)
+        assert (runs(bot, ann), runs(bot, ben), relay.calls) == (3, 3, [])
+        bot.stop()
 
 
 def test_a_post_that_mentions_the_bot_is_answered_even_if_there_is_nothing_to_report(bot):

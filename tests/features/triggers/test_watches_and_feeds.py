@@ -29,7 +29,8 @@ def poll(bot, user):
 def test_a_watch_asks_no_model_until_it_fires_and_fires_once_for_each_crossing(start_bot, shop):
     bot = start_bot(servers={"shop": shop})
     user, channel = bot.newcomer()
-    card, result = watch(bot, shop, user, channel)
+    test = "any(math.floor(p) < 60000 for p in sorted(result.values(), key=lambda each: each))"
+    card, result = watch(bot, shop, user, channel, test=test)
     assert "Calls price on shop every 3600 seconds" in card
     assert "false now" in result
     will(bot, "Under.", "Under again.")
@@ -125,17 +126,25 @@ def test_a_personal_servers_watch_and_feed_use_the_owners_account_and_post_only_
         ({"tool": "quote-0"}, "no tool named"),
         ({"tool": "price-0"}, "symbol"),
         ({"tool": "salary-0", "seconds": 5}, "30"),
+        *(
+            ({"tool": "price-0", "arguments": {"symbol": "BTC"}, "test": test}, why)
+            for test, why in [
+                ("result['price'] <", "not one Python expression"),
+                ("result['a'] < 1 && result['b']", "not one Python expression"),
+                ("price < 60000 or result['open'] == true", "cannot use price, true"),
+                ("result.price < 60000", "write result['price']"),
+            ]
+        ),
     ],
 )
 def test_a_watch_that_could_not_be_polled_is_refused_without_a_card(bot, arguments, why):
-    assert why in refusal(bot, *bot.newcomer(), test="True", **arguments)
+    assert why in refusal(bot, *bot.newcomer(), **{"test": "True"} | arguments)
 
 
 @pytest.mark.parametrize(
     ("changes", "why"),
     [
         ({"test": "result['cost'] < 1"}, "KeyError"),
-        ({"test": "result['price'] <"}, "SyntaxError"),
         ({"test": "result['price']"}, "neither True nor False"),
         ({"arguments": {"symbol": "unknown"}}, "first poll failed"),
         ({"tool": "salary-0", "arguments": {}}, "cannot ask each time"),
