@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from collmbo_bot.core.approvals import Approval, Decision
 from collmbo_bot.core.assessments import Assessment
@@ -21,6 +22,7 @@ from collmbo_bot.guard.provenance.origins import Origins
 from collmbo_bot.guard.verdicts import Ask, Deny, Verdict
 from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.journal import Journal
+from collmbo_bot.store.private_turns import has_written_outside
 
 _GONE = Result(Outcome.UNSENT, "The tool is not available now.")
 # Nobody is shown this: the writes are judged again, and then they ask.
@@ -109,10 +111,16 @@ class Clearance:
             self.turn_context,
             earlier,
             journal.rounds[-1].message.sources,
-            journal.lease.overtaken,
+            journal.lease.overtaken or (not (card or tool.read_only) and self._is_corrected_elsewhere),
             self._is_stale(),
             min(each.sequence for done in journal.rounds for each in done.calls),
         )
+
+    @cached_property
+    def _is_corrected_elsewhere(self) -> bool:
+        """Whether the asker may have corrected it in a place from which no message steers it."""
+        typed_in_private = self.turn_context.private and not self.turn_context.unattended
+        return typed_in_private and has_written_outside(self.journal.lease)
 
     def _failed_writes(self, dispositions: dict[str, Disposition]) -> list[Result]:
         """Return the results of the round's writes that have ended unsent. A tool that does not exist may be one."""

@@ -43,3 +43,18 @@ def waiting_nearby(lease: Lease, surface: str, request: Request) -> list[tuple[s
         turns.c.conversation == parent if in_thread else below,
     )
     return lease.read(lambda connection: [(name, at) for name, at in connection.execute(query)])
+
+
+def has_written_outside(lease: Lease) -> bool:
+    """Whether the asker of a turn in a private thread has since written above it, or in the thread that it left."""
+    request, own = lease.turn.request, turns.alias("own")
+    parent, in_thread, _ = request.conversation.partition(":")
+    newer = sa.exists().where(
+        own.c.id == lease.turn.id,
+        turns.c.surface == own.c.surface,
+        turns.c.conversation.in_([sa.literal(parent), own.c.moved_from]),
+        turns.c.requester == request.requester,
+        # A click on its card or on Retry is newer word than what came before it.
+        turns.c.at > (request.attended_at or request.at),
+    )
+    return bool(in_thread and lease.read(lambda connection: connection.scalar(sa.select(newer))))

@@ -52,6 +52,8 @@ class Retention:
     owner: sa.Column[Any]
     # A row is deleted RETENTION_DAYS after this time. It stays while this is NULL, or if there is no such column.
     idle_since: sa.Column[Any] | None = None
+    # A column that may name other people, and what its value becomes without one of them.
+    others: tuple[sa.Column[Any], Callable[[Any, str], Any]] | None = None
 
 
 def expire(
@@ -95,7 +97,8 @@ def knows(database: Database, person: str, features: Sequence[Retention] = ()) -
             _in_summary(person),
             _edited_by(calls.c.call, person),
         ]
-        return any(connection.scalar(sa.select(sa.exists().where(each))) for each in theirs)
+        stored = any(connection.scalar(sa.select(sa.exists().where(each))) for each in theirs)
+        return stored or bool(_removals_from_others(connection, person, features))
 
 
 def is_writing(database: Database, person: str) -> bool:
@@ -128,6 +131,8 @@ def erase(
         discard(connection, credentials, credentials.c.person == person)
         connection.execute(summaries.delete().where(_in_summary(person)))
         _erase_from_cards(connection, person)
+        for removal in _removals_from_others(connection, person, features):
+            connection.execute(removal)
         connection.execute(votes.delete().where(votes.c.person_id == person))
         connection.execute(feedback.delete().where(feedback.c.person == person))
         connection.execute(prompt_texts.delete().where(prompt_texts.c.person == person))
@@ -172,6 +177,20 @@ def _erase_from_cards(connection: sa.Connection, person: str) -> None:
     for id, result in connection.execute(ended).all():
         bare = replace(result, text=result.text.partition(BEFORE_REASON)[0])
         connection.execute(calls.update().where(calls.c.id == id).values(result=bare))
+
+
+def _removals_from_others(
+    connection: sa.Connection, person: str, features: Sequence[Retention]
+) -> list[sa.Update]:
+    """Return the updates that take a person out of other people's rows."""
+    updates = []
+    for column, without in (each.others for each in features if each.others):
+        (key,) = column.table.primary_key
+        named = sa.cast(column, sa.Text).contains(f'"{person}"', autoescape=True)
+        for id, value in connection.execute(sa.select(key, column).where(named)):
+            if (rest := without(value, person)) != value:
+                updates.append(column.table.update().where(key == id).values({column: rest}))
+    return updates
 
 
 def _edited_by(column: sa.Column[Any], person: str) -> sa.ColumnElement[bool]:

@@ -122,6 +122,25 @@ def test_in_a_dm_a_running_call_finishes_and_one_request_reads_all_new_messages(
     assert later.messages[: len(steered.messages)] == steered.messages
 
 
+@pytest.mark.parametrize("corrected", [False, True])
+def test_a_write_in_a_dms_thread_asks_first_if_its_asker_has_written_at_the_top_level(bot, ops, corrected):
+    user, _ = bot.newcomer()
+    thread = bot.dm("Hello.", user=user).finish().thread
+    bot.model.reset()
+    bot.model.will(hold(ops.go, call("deploy-0", to="production")), say("Noted."), say("Deployed."))
+    thread.reply("Deploy to production.", user=user)
+    bot.model.wait_for_requests(1)
+    answer(bot.slack.dm("No, use staging.", user=user if corrected else bot.bob), "Noted.")
+    ops.go.set()
+
+    if corrected:
+        card = thread.wait_for_card()
+        assert ("what was written since" in card.full_text, ops.sent) == (True, [])
+        card.click("Approve", user=user)
+    answer(thread, "Deployed.")
+    assert ops.sent == ["production"]
+
+
 def test_a_message_that_comes_while_a_write_is_being_judged_still_stops_it(bot, ops):
     bot.model.will(call("release-0", to="production"), say("Left alone."))
     thread = bot.slack.mention("Release to production.")

@@ -36,7 +36,7 @@ schedules = sa.Table(
     # Since when it has been paused or over.
     sa.Column("idle_since", sa.Double),
 )
-RETENTION = Retention(schedules.c.owner, schedules.c.idle_since)
+RETENTION = Retention(schedules.c.owner, schedules.c.idle_since, (schedules.c.place, PostTarget.without))
 
 # Gives a due schedule's turn, and the schedule as it stands after that, but for the new run's time.
 Firing = Callable[[Schedule, float], tuple[Request, Schedule]]

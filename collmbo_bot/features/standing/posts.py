@@ -1,6 +1,6 @@
 """Where a standing instruction speaks, and the plain posts that it makes or that tell its owner of a pause."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from collmbo_bot.core.causes import PlainPost
 from collmbo_bot.core.turns import Request
@@ -22,6 +22,10 @@ class PostTarget:
     channel: str | None
     # The ids of the people whom its posts mention, besides its owner.
     notify: tuple[str, ...] = ()
+
+    def without(self, person: str) -> "PostTarget":
+        """Return it with this person no longer mentioned."""
+        return replace(self, notify=tuple(each for each in self.notify if each != person))
 
 
 def title_of(task: str) -> str:

@@ -13,7 +13,7 @@ from collmbo_bot.features.standing.agenda import Item
 from collmbo_bot.features.standing.posts import PostTarget, alarm
 from collmbo_bot.features.standing.store import PauseReason
 from collmbo_bot.features.triggers.firing import DAY, Firing, excess
-from collmbo_bot.features.triggers.trigger import Source, Trigger, as_item, topic_of
+from collmbo_bot.features.triggers.trigger import Source, Trigger, as_item, topic_of, without_person
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.marks import swap_mark
@@ -47,7 +47,7 @@ triggers = sa.Table(
     sa.Column("was_true", sa.Boolean, nullable=False),
     sa.Column("misses", sa.Integer, nullable=False),
 )
-RETENTION = Retention(triggers.c.owner, triggers.c.idle_since)
+RETENTION = Retention(triggers.c.owner, triggers.c.idle_since, (triggers.c.source, without_person))
 FAILURES_TO_PAUSE = 3
 
 # It changes whenever a trigger is added or deleted.

@@ -1,6 +1,6 @@
 """A trigger, what it waits for, and how a list shows it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from collmbo_bot.core.tools import Json, Server
@@ -101,6 +101,13 @@ def topic_of(source: Source) -> str:
     return source.kind
 
 
+def without_person(source: Source, person: str) -> Source:
+    """Return it with this person no longer among those who fire it."""
+    if not isinstance(source, Reaction):
+        return source
+    return replace(source, people={id: name for id, name in source.people.items() if id != person})
+
+
 def in_words(source: Source) -> str:
     """Say what fires it, as a sentence for its card and for lists."""
     match source:
@@ -119,7 +126,8 @@ def in_words(source: Source) -> str:
                 "Fires when :{emoji}: is added to a message in {channel} by: {people}.",
                 emoji=source.emoji,
                 channel=source.channel_name,
-                people=", ".join(f"{name} ({person})" for person, name in source.people.items()),
+                people=", ".join(f"{name} ({person})" for person, name in source.people.items())
+                or phrase("nobody"),
             )
         case FeedEvent():
             types = ", ".join(source.types) or phrase("all")

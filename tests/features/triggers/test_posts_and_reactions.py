@@ -2,6 +2,7 @@
 
 import pytest
 
+from collmbo_bot.commands.erase import erase
 from collmbo_bot.core.runs import SILENCE
 from collmbo_bot.features.triggers import firing
 from collmbo_bot.features.triggers.store import Triggers
@@ -76,7 +77,6 @@ def test_a_mention_that_two_peoples_triggers_match_gives_each_one_run_and_has_no
         bot.slack.post("earlier", channel=channel, app="Datadog")
         bot.wait_until_idle()
     ben, _ = bot.newcomer()
-    channel.people.append(ben)
     set_trigger(bot, ben, channel, app="Datadog", task="Ben's task.")
     will(bot, "One.", "Two.")
     monkeypatch.setattr(bot.slack, "duplicate_events", True)
@@ -323,3 +323,17 @@ def test_erasing_a_person_ends_their_triggers_and_nobody_elses(bot):
     bot.slack.post("disk full", channel=channel, app="Datadog")
     assert runs(bot, gone) == 0
     assert bot.sql("SELECT owner FROM triggers WHERE owner IN (?, ?)", gone.id, kept.id) == [(kept.id,)]
+
+
+def test_erasing_a_person_takes_them_off_other_peoples_triggers_and_schedules(bot):
+    (owner, channel), (gone, _) = bot.newcomer(), bot.newcomer()
+    set_trigger(bot, owner, channel, emoji="bug", people=[owner.id, gone.id])
+    daily = call("create_schedule", task="Report.", cron="0 9 * * *", notify=[gone.id])
+    bot.ask("set it", daily, user=owner, channel=channel).approve()
+    assert gone.name in bot.slack.open_home(owner).text
+
+    erase(bot.app, gone.id)
+
+    ((source,),) = bot.sql("SELECT source FROM triggers WHERE owner = ?", owner.id)
+    ((place,),) = bot.sql("SELECT place FROM schedules WHERE owner = ?", owner.id)
+    assert [each in source + place for each in (owner.name, gone.name, gone.id)] == [True, False, False]
