@@ -19,7 +19,7 @@ from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import speaking
 from collmbo_bot.slack.actions.clicks import EphemeralMessages
 from collmbo_bot.slack.channels import USUAL, Channel, Channels
-from collmbo_bot.slack.inbound.addressing import is_addressed_to_bot, reason_not_to_answer
+from collmbo_bot.slack.inbound.addressing import is_addressed_to_bot, is_answered, reason_not_to_answer
 from collmbo_bot.slack.inbound.downloads import Downloads
 from collmbo_bot.slack.inbound.known_threads import KnownThreads
 from collmbo_bot.slack.inbound.messages import Identity, InboundMessage, parse
@@ -228,12 +228,15 @@ class SlackSurface:
         return declined
 
     def _declines(self, origin: Origin, messages: list[InboundMessage] | None) -> Declined | None:
-        now, earlier = origin.message, None
+        now, earlier, answering = origin.message, None, self.channel(origin.channel).answer
         if messages is not None:
             if not (current := next((each for each in messages if each.ts == now.ts), None)):
                 return Declined()
-            now, earlier = current, messages[: messages.index(current)]
-        return reason_not_to_answer(origin, now, earlier, self.channel(origin.channel).answer)
+            index = messages.index(current)
+            now, earlier = current, messages[:index]
+            if origin.revised and answering == "every message" and is_answered(now, messages[index + 1 :]):
+                return Declined()
+        return reason_not_to_answer(origin, now, earlier, answering)
 
     def _destination(self, origin: Origin, person: str | None) -> Destination:
         return Destination(*origin.place, person, origin.team_of(person) or self._me.team)
@@ -354,7 +357,8 @@ class SlackSurface:
 
 
 def _is_fresh(turn: Turn) -> bool:
-    return not turn.interrupted and SYSTEM_CLOCK.now() - turn.request.at < FRESH_SECONDS
+    is_new = SYSTEM_CLOCK.now() - turn.request.at < FRESH_SECONDS
+    return is_new and not (turn.interrupted or Origin.of(turn.request).revised)
 
 
 def _with_own(origin: Origin, messages: list[InboundMessage] | None) -> list[InboundMessage] | None:

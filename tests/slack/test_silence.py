@@ -66,3 +66,15 @@ def test_a_mention_is_always_answered_and_never_with_the_word(bot, said, shown):
     thread = hear(bot, say(said), mention=True)
 
     assert [message.text.strip() for message in thread.bot_messages] == [shown]
+
+
+@pytest.mark.parametrize(("first", "shown"), [(SILENCE, "Yes, please."), ("Try the cafe.", "Try the cafe.")])
+def test_a_message_that_gains_a_mention_by_an_edit_has_one_answer(bot, first, shown):
+    thread = hear(bot, say(first))
+    bot.model.will(say("Yes, please."))
+
+    thread.root.edit(f"<@{bot.app.slack.installed.me.user}> Lunch, anyone?")
+    bot.wait_until_idle()
+
+    assert [message.text for message in thread.bot_messages] == [shown]
+    assert bot.model.rejections == []

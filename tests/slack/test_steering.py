@@ -135,7 +135,7 @@ def test_a_write_in_a_dms_thread_asks_first_if_its_asker_has_written_at_the_top_
 
     if corrected:
         card = thread.wait_for_card()
-        assert ("what was written since" in card.full_text, ops.sent) == (True, [])
+        assert ("what was written since" in card.text, ops.sent) == (True, [])
         card.click("Approve", user=user)
     answer(thread, "Deployed.")
     assert ops.sent == ["production"]

@@ -24,6 +24,11 @@ def may_follow_up(message: InboundMessage) -> bool:
     return message.is_reply and message.person is not None and not (message.to_others or message.lead_in)
 
 
+def is_answered(message: InboundMessage, later: Sequence[InboundMessage]) -> bool:
+    """Whether the bot has replied to it, as far as the thread tells: it spoke before anyone else did."""
+    return next((each.mine for each in later if each.person != message.person), False)
+
+
 def reason_not_to_answer(
     origin: Origin,
     now: InboundMessage,

@@ -47,9 +47,9 @@ def message_from_event(
     if not edited:
         return origin
     before = parse(event.get("previous_message", {}), me, is_person) if message.to_me else None
-    if before is None or is_addressed_to_bot(before, dm=origin.dm or every_message):
+    if before is None or is_addressed_to_bot(before, dm=origin.dm):
         return None
-    return replace(origin, revised=may_follow_up(before))
+    return replace(origin, revised=every_message or may_follow_up(before))
 
 
 class MessageListener:
@@ -104,7 +104,7 @@ class MessageListener:
             self._submit(origin)
 
     def _had_turn(self, origin: Origin) -> bool:
-        """Whether the message was stored as a follow-up, before an edit added the mention."""
+        """Whether the message was stored before an edit added the mention."""
         first = replace(origin, revised=False).request()
         stored = self._turn_service.requests_since(first.conversation, first.at)
         # A finished turn has no origin any more.

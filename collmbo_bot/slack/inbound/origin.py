@@ -12,7 +12,7 @@ class Origin:
     message: InboundMessage
     # The channel is shared with another organisation.
     shared: bool = False
-    # An edit added the mention to a reply that may have had a turn already, as a follow-up.
+    # An edit added the mention to a message that may have had a turn already.
     revised: bool = False
     # The DM and the thread in it to which the turn has moved.
     moved: tuple[str, str] | None = None
