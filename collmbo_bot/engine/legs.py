@@ -95,7 +95,9 @@ class LegRunner:
                 case Resumable():
                     lease.pause(shown=len(journal.rounds))
                 case _:
-                    lease.finish()
+                    answered = journal.rounds and not journal.rounds[-1].calls
+                    # A message that was not for the bot ends without a notice.
+                    lease.finish(unanswered=isinstance(event, Notice) and not answered)
 
     def _events(self, outcomes: OutcomeRecorder, reply: Reply) -> Iterator[Event | Steered | Held]:
         journal, lease, turn = outcomes.journal, outcomes.journal.lease, outcomes.journal.turn

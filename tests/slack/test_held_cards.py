@@ -70,7 +70,7 @@ def withdraws(bot, thread):
     bot.wait_until_idle()
 
 
-@pytest.mark.parametrize("fate", ["busy"])
+@pytest.mark.parametrize("fate", ["busy", "given up", "unreadable"])
 def test_a_message_that_the_model_could_not_act_on_holds_the_card_until_a_newer_one_is_answered(
     bot, broker, fate, monkeypatch
 ):
