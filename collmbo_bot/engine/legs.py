@@ -176,6 +176,7 @@ class LegRunner:
             t.under_way or t.at > journal.turn.request.at or known.isdisjoint((t.key, t.id)) for t in past
         ):
             return None
+        turn_context = without_own_keys(turn_context, own_secrets(turn_context, self.keys_of))
         loop = self._loop(outcomes, turn_context, past, ConversationFiles())
         prompt = loop.first_prompt()
         return (loop.model, prompt) if prompt else None
