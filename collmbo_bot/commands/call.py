@@ -18,9 +18,9 @@ from collmbo_bot.terminal.surface import YOU
 
 
 def call_tool(app: App, name: str, arguments: str) -> bool:
-    """The result goes to standard output, and all else to standard error."""
+    """Return whether the call succeeded. Its result goes to standard output, and all else to standard error."""
     _require_tool(app, name)
-    terminal = TerminalChat(Console(stderr=True))
+    terminal = TerminalChat(Console(stderr=True), show_origins=False)
     surface = terminal.surface
     turn_service, runner = app.turn_service(surface)
     app.start(runner, _OneCall(ToolRequest("call", name, arguments)))

@@ -27,12 +27,19 @@ Ending = NeedsApproval | Moved | Resumable
 
 
 class TerminalChat:
-    def __init__(self, console: Console, stdin: TextIO | None = None, listen: Listen | None = None) -> None:
-        """Without `listen`, a sign-in is declined."""
+    def __init__(
+        self,
+        console: Console,
+        stdin: TextIO | None = None,
+        listen: Listen | None = None,
+        *,
+        show_origins: bool = True,
+    ) -> None:
+        """Without `listen`, a sign-in is declined. `show_origins` marks values on a card that a model chose."""
         self.surface = TerminalSurface()
         self._screen = Screen(console)
         self._keyboard = Keyboard(self._screen, stdin or sys.stdin)
-        self._prompts = TerminalPrompts(self._screen, self._keyboard)
+        self._prompts = TerminalPrompts(self._screen, self._keyboard, show_origins=show_origins)
         self._signing = TerminalSignIn(self._screen, self._keyboard, listen) if listen else None
         # What was run for the latest message, by call.
         self._code: dict[str, str] = {}

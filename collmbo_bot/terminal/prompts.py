@@ -48,8 +48,8 @@ def title(call: Call) -> str:
 class TerminalPrompts:
     """Asks at the keyboard. Only a clear yes is a yes. Ctrl-C and the end of input are a no."""
 
-    def __init__(self, screen: Screen, keyboard: Keyboard) -> None:
-        self._screen, self._keyboard = screen, keyboard
+    def __init__(self, screen: Screen, keyboard: Keyboard, *, show_origins: bool = True) -> None:
+        self._screen, self._keyboard, self._show_origins = screen, keyboard, show_origins
 
     def decide(self, approval: Approval, save_edit: Callable[[Call, Json], object]) -> CardAnswer | None:
         """Show the card, and return the person's answer. None once `save_edit` has taken an edit."""
@@ -84,7 +84,7 @@ class TerminalPrompts:
                 self._screen.line(f"Edited: {'; '.join(changes(edit))}")
             for figure in call.assessment.lines if call.assessment else ():
                 self._screen.line(one_line(figure))
-            for mark in call.marks:
+            for mark in call.marks if self._show_origins else ():
                 self._screen.line(one_line(mark.text, 300), "yellow")
         for reason in approval.reasons:
             self._screen.line(reason, "yellow")

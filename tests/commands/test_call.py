@@ -1,7 +1,9 @@
 """`collmbo call` and `collmbo chat`, in this process."""
 
+import io
 import socket
 import sys
+from dataclasses import replace
 from unittest.mock import Mock
 
 import pytest
@@ -15,13 +17,16 @@ from collmbo_bot.settings import SetupError, parse_settings
 
 SPEC = ToolSpec("page", "Reads a page.", {"type": "object"})
 PAGE = LocalTool(Tool(BUILT_IN, "page", SPEC, read_only=True), lambda *_: Result(Outcome.OK, "a\x1b[2Jb"))
+SAVE = LocalTool(
+    Tool(BUILT_IN, "save", replace(SPEC, name="save"), read_only=False), lambda *_: Result(Outcome.OK, "ok")
+)
 
 
 class Pages(Feature):
     name = "pages"
 
     def tools(self):
-        return [PAGE]
+        return [PAGE, SAVE]
 
 
 @pytest.fixture
@@ -37,6 +42,17 @@ def test_a_result_cannot_steer_a_terminal_and_reaches_a_pipe_whole(app, capsys, 
     assert call_tool(app, "page", "{}")
 
     assert ("\x1b" in capsys.readouterr().out) is not terminal
+
+
+def test_a_card_does_not_say_that_typed_arguments_came_from_someone_else(app, capsys, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.StringIO("y\n"))
+
+    assert call_tool(app, "save", r'{"n":2,"query":"a \"b\"","name":"\u8336"}')
+
+    shown = capsys.readouterr().err
+    assert "n: 2" in shown
+    assert "not from you" not in shown
+    assert "not by you" not in shown
 
 
 def test_a_tool_that_does_not_exist_is_named(app):
