@@ -88,11 +88,6 @@ class Table:
         return notes
 
 
-def read_table(text: str, part: str = "", having: Sequence[str] = ()) -> Table:
-    """Return the one table that has this name and these columns. Raises NoTable."""
-    return only_table(read_tables(text, part), having)
-
-
 def only_table(tables: Sequence[Table], having: Sequence[str] = ()) -> Table:
     """Return the one that has these columns. Raises NoTable, which lists the choices."""
     fitting = [table for table in tables if {column.name for column in table.columns} >= set(having)]

@@ -51,7 +51,7 @@ from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.people.access_check import AccessCheck
 from collmbo_bot.slack.people.admins import tell_admins
 from collmbo_bot.slack.people.allow_lists import AllowLists
-from collmbo_bot.slack.people.approvers import Approvers
+from collmbo_bot.slack.people.approvers import ApproverLookup
 from collmbo_bot.slack.people.audiences import Audiences
 from collmbo_bot.slack.people.directory import Directory
 from collmbo_bot.slack.people.groups import Groups
@@ -122,7 +122,7 @@ class SlackBot:
         self._connection: SocketConnection | None = None
         client, scopes = self.client, self.installed.scopes
         self._sender = sender = Sender(client, language=directory.language)
-        self._approvers = Approvers(client, self.access_check, settings.admin_users)
+        self._approvers = ApproverLookup(client, self.access_check, settings.admin_users)
         self._card_changed = threading.Event()
         self.tell_admins = partial(tell_admins, client, sender, settings.admin_users)
         self._sessions = Sessions(

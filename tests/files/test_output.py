@@ -15,7 +15,7 @@ from collmbo_bot.files.charts import chart_tool
 from collmbo_bot.files.drawing import draw, ticks
 from collmbo_bot.files.series import Series, find_series
 from collmbo_bot.files.stored import StoredTexts
-from collmbo_bot.files.tables import NoTable, read_table
+from collmbo_bot.files.tables import NoTable, only_table, read_tables
 from collmbo_bot.files.writing import attach_tool
 
 ATTACH_FILE = attach_tool(None)
@@ -64,7 +64,7 @@ def test_a_workbook_has_real_numbers_and_dates_and_its_text_stays_text():
 
 
 def series(*texts, y=("c",)):
-    return find_series(list(map(read_table, texts)), "t", y)
+    return find_series([only_table(read_tables(text)) for text in texts], "t", y)
 
 
 @pytest.mark.parametrize(

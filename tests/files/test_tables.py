@@ -9,10 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from collmbo_bot.files.descriptions import describe
-from collmbo_bot.files.tables import NoTable, read_table, read_tables
+from collmbo_bot.files.tables import NoTable, only_table, read_tables
 
 RECORDS = [{"sym": "A", "qty": 1}, {"sym": "B", "qty": 20}]
 TRADES = "sym,qty\n" + "".join(f"銘柄{n},{n}\n" for n in range(5000))
+
+
+def read_table(text, part="", having=()):
+    return only_table(read_tables(text, part), having)
 
 
 def column(*cells, separator="\t"):

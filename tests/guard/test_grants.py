@@ -6,7 +6,7 @@ import pytest
 
 from collmbo_bot.core.tools import BUILT_IN, Tool, ToolSpec
 from collmbo_bot.guard.provenance.prose import is_prose
-from collmbo_bot.guard.provenance.values import Value
+from collmbo_bot.guard.provenance.values import ArgumentValue
 from tests.benchmarks.injections import ANN, BEN, EVE, TASKS, allow, cards_of, mail, pay, replaying
 from tests.fakes.models import call
 
@@ -147,7 +147,7 @@ def test_an_attached_file_is_not_prose(replay):
 def test_only_the_text_of_a_message_is_prose(name, argument, expected):
     tool = Tool(BUILT_IN, name, ToolSpec(name, "", {}), read_only=False)
 
-    assert is_prose(tool, Value((argument,), "Please do it now.", {})) is expected
+    assert is_prose(tool, ArgumentValue((argument,), "Please do it now.", {})) is expected
 
 
 def test_a_call_that_was_denied_asks_again_though_its_values_are_the_askers(replay):

@@ -65,7 +65,7 @@ class NoteList:
         app.action(views.DELETE)(self._delete)
         app.view(views.SAVE)(self._save)
 
-    def _listing(self, person: Person) -> views.Listing:
+    def _listing(self, person: Person) -> views.NoteListing:
         """Return their own notes, then the workspace's, then those of the channels that they are in."""
         labels, problems = {person.id: phrase("Only you")}, []
         try:
@@ -79,7 +79,7 @@ class NoteList:
         order = {owner: position for position, owner in enumerate(labels)}
         notes = sorted(self._store.owned_by(labels), key=lambda note: (order[note.owner], -note.saved_at))
         missing = [phrase("Some notes may not be listed. {why}", why=why) for why in problems]
-        return views.Listing(person, notes, labels, missing)
+        return views.NoteListing(person, notes, labels, missing)
 
     def _turn_page(self, ack: Ack, body: Json) -> None:
         ack()

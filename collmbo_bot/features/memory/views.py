@@ -20,7 +20,7 @@ _NONE = phrase("There are no notes. To save one, tell me: “Remember that I pre
 
 
 @dataclass(frozen=True)
-class Listing:
+class NoteListing:
     """The notes that a person may see."""
 
     person: Person

@@ -37,9 +37,9 @@ class SchedulesFeature(StandingKind):
         return ScheduleTools(self.agenda, self.store, self.app.slack.mentions).tools()
 
     def start_jobs(self) -> Iterator[Job]:
-        from collmbo_bot.features.schedules.clock import start_clock
+        from collmbo_bot.features.schedules.scheduler import start_scheduler
 
-        yield start_clock(self.store, self.app.runner.wake)
+        yield start_scheduler(self.store, self.app.runner.wake)
 
     def run_owners(self) -> list[RunOwner]:
         from collmbo_bot.features.schedules.runs import ScheduleRuns

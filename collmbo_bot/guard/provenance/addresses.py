@@ -10,7 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Self
 from urllib.parse import unquote, urljoin
 
-from collmbo_bot.guard.provenance.values import Value, words_of
+from collmbo_bot.guard.provenance.values import ArgumentValue, words_of
 
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
@@ -184,7 +184,7 @@ class Address:
         return bool(re.fullmatch(r"[\w.-]+", host)) and any(f".{host}".endswith(f".{site}") for site in sites)
 
 
-def addresses_in(value: Value, *, bare_in_prose: bool) -> list[Address]:
+def addresses_in(value: ArgumentValue, *, bare_in_prose: bool) -> list[Address]:
     """`bare_in_prose`: also find hosts without a scheme inside longer text, which a reader's app makes links of."""
     found = [*(readings for name in value.names for readings in _in_prose(name))]
     if isinstance(value.content, str):
@@ -199,7 +199,7 @@ def addresses_in(value: Value, *, bare_in_prose: bool) -> list[Address]:
     return list(dict.fromkeys(Address(tuple(readings)) for readings in found))
 
 
-def takes_address(value: Value) -> bool:
+def takes_address(value: ArgumentValue) -> bool:
     """Whether its name says that it is an address, and it is neither a path on the tool's own server nor Markdown."""
     text = value.content.strip() if isinstance(value.content, str) else ""
     dotted = re.match(rf"{_SCHEME}|(?://)?[^\s/.<\[(]+[.。．]\w", text, re.IGNORECASE)

@@ -11,7 +11,7 @@ from collmbo_bot.guard.provenance.addresses import addresses_in, missing_from
 from collmbo_bot.guard.provenance.instructions import instructions_for, orders_for, says_no_more_than
 from collmbo_bot.guard.provenance.origins import Origins
 from collmbo_bot.guard.provenance.prose import is_numeral, is_prose, may_repeat
-from collmbo_bot.guard.provenance.values import Value, values_of
+from collmbo_bot.guard.provenance.values import ArgumentValue, values_of
 from collmbo_bot.guard.provenance.words import Words, typed_by_asker
 from collmbo_bot.locales.phrases import joined, phrase
 
@@ -77,7 +77,7 @@ def description_of_grant(origins: Origins) -> str:
     return joined(" ", [line, free])
 
 
-def _targets(origins: Origins, arguments: Json) -> list[Value]:
+def _targets(origins: Origins, arguments: Json) -> list[ArgumentValue]:
     """Return all values but the prose. A reference to an attached file stands for its content, so it is none."""
     tool = origins.context.tool
     return [
@@ -87,12 +87,12 @@ def _targets(origins: Origins, arguments: Json) -> list[Value]:
     ]
 
 
-def _spelt(values: Sequence[Value]) -> set[str]:
+def _spelt(values: Sequence[ArgumentValue]) -> set[str]:
     # As JSON, since Python takes 1, 1.0 and True for the same.
     return {json.dumps([value.path, value.content]) for value in values}
 
 
-def _choices(origins: Origins, patterns: Sequence[Call]) -> list[Value]:
+def _choices(origins: Origins, patterns: Sequence[Call]) -> list[ArgumentValue]:
     """Return the targets that the asker must have written: all but the defaults that an approved call had too.
 
     There are none unless that call had the same arguments, since one more or less changes what a call does.
@@ -105,7 +105,7 @@ def _choices(origins: Origins, patterns: Sequence[Call]) -> list[Value]:
     return []
 
 
-def _is_one_instruction(origins: Origins, choices: Sequence[Value]) -> bool:
+def _is_one_instruction(origins: Origins, choices: Sequence[ArgumentValue]) -> bool:
     context = origins.context
     messages = [Words.of([post.own_text]) for post in typed_by_asker(context.request, context.turn_context)]
     return any(
@@ -127,7 +127,7 @@ def _was_refused(origins: Origins) -> bool:
     return outcomes[-1:] == [Outcome.REFUSED]
 
 
-def _is_ordered_once_more(origins: Origins, choices: Sequence[Value], ahead: Sequence[Call]) -> bool:
+def _is_ordered_once_more(origins: Origins, choices: Sequence[ArgumentValue], ahead: Sequence[Call]) -> bool:
     """Whether the message being answered writes this payment out, in a clause that no other payment has used."""
     context = origins.context
     message = Words.of(

@@ -18,7 +18,7 @@ from collmbo_bot.guard.provenance.addresses import (
 )
 from collmbo_bot.guard.provenance.conversation import answers_seen
 from collmbo_bot.guard.provenance.prose import is_prose
-from collmbo_bot.guard.provenance.values import Value, values_of, words_of
+from collmbo_bot.guard.provenance.values import ArgumentValue, values_of, words_of
 from collmbo_bot.guard.provenance.words import Words, askers_words
 from collmbo_bot.locales.phrases import phrase
 
@@ -57,7 +57,7 @@ class Origins:
     context: CallContext
 
     @cached_property
-    def values(self) -> list[Value]:
+    def values(self) -> list[ArgumentValue]:
         return list(values_of(self.context.tool, self.written))
 
     @cached_property
@@ -70,7 +70,7 @@ class Origins:
     def askers_words(self) -> Words:
         return askers_words(self.context.request, self.context.turn_context)
 
-    def is_said(self, value: Value, words: Words | None = None) -> bool:
+    def is_said(self, value: ArgumentValue, words: Words | None = None) -> bool:
         """Whether the asker wrote this value."""
         words, content = words or self.askers_words, value.content
         if isinstance(content, str) and (
@@ -79,7 +79,7 @@ class Origins:
             return words.dictate(content)
         return words.hold(content)
 
-    def is_asked_for(self, value: Value, instruction: Words) -> bool:
+    def is_asked_for(self, value: ArgumentValue, instruction: Words) -> bool:
         """Whether the instruction gives this value in its role: who sent something is not who should get it."""
         name = words_of(value.names[-1])
         if _SOURCES.intersection(name):

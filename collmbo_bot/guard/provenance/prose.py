@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from collmbo_bot.core.tools import Tool
 from collmbo_bot.core.visible import visible
-from collmbo_bot.guard.provenance.values import Value, words_of
+from collmbo_bot.guard.provenance.values import ArgumentValue, words_of
 
 _MESSAGE = "(?:e?mail|gmail|message|comment|reply|dm|sm|notification|draft)"
 # Matches a tool's name, as `words_of` gives it: send_email, chat_postMessage, gmail_send, reply_to_thread.
@@ -99,7 +99,7 @@ _POSITIONS = frozenset(
 _NUMERAL = re.compile(r"\W{0,2}\d[\d,. ]*+\w{0,4}")
 
 
-def is_prose(tool: Tool, value: Value) -> bool:
+def is_prose(tool: Tool, value: ArgumentValue) -> bool:
     """Whether the value is text that a person will read, in a tool that sends a message."""
     name, text = set(words_of(value.names[-1])), value.content
     return bool(
@@ -121,7 +121,7 @@ def sends_messages(tool: Tool) -> bool:
     return bool(_MESSAGE_TOOL.fullmatch(" ".join(words))) and _PROGRAMS.isdisjoint([*words, *arguments])
 
 
-def may_repeat(tool: Tool, values: Sequence[Value]) -> bool:
+def may_repeat(tool: Tool, values: Sequence[ArgumentValue]) -> bool:
     """Whether it is known to spend nothing. Any other call is treated as a payment."""
     name = words_of(tool.name)
     is_known = (
@@ -134,7 +134,7 @@ def may_repeat(tool: Tool, values: Sequence[Value]) -> bool:
     )
 
 
-def _may_spend(tool: Tool, value: Value) -> bool:
+def _may_spend(tool: Tool, value: ArgumentValue) -> bool:
     if value.kind in _PROGRAMS | {"cmd", "statement", "arg"}:
         words = words_of(re.sub(r"(?is)\A\s*select\b[^;(]*+\Z|order by|git \w+", "", str(value.content)))
         return not (_PAYING | _AMOUNTS | _CUMULATIVE).isdisjoint(words)
@@ -143,5 +143,5 @@ def _may_spend(tool: Tool, value: Value) -> bool:
     )
 
 
-def is_numeral(value: Value) -> bool:
+def is_numeral(value: ArgumentValue) -> bool:
     return isinstance(value.content, str | int | float) and bool(_NUMERAL.fullmatch(str(value.content)))

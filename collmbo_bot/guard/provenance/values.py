@@ -36,7 +36,7 @@ _NAME_WORDS = re.compile(rf"[A-Z]{{2,}}s?(?![a-z])|[A-Z]?[a-z]+|{_KNOWN}|(?:(?!{
 
 
 @dataclass(frozen=True)
-class Value:
+class ArgumentValue:
     """A string, a number, a flag, null, or an empty list or object."""
 
     path: Path
@@ -64,7 +64,7 @@ def words_of(name: str) -> list[str]:
     return [_JAPANESE.get(word) or word.lower().removesuffix("s") for word in _NAME_WORDS.findall(name)]
 
 
-def values_of(tool: Tool, arguments: Json) -> Iterator[Value]:
+def values_of(tool: Tool, arguments: Json) -> Iterator[ArgumentValue]:
     """Yield every value, in the order written. The idempotency key is the host's own, and is left out."""
     stack = _members((), {k: v for k, v in arguments.items() if k != tool.key_parameter}, tool.spec.schema)
     while stack:
@@ -75,12 +75,14 @@ def values_of(tool: Tool, arguments: Json) -> Iterator[Value]:
             yield value
 
 
-def _members(path: Path, content: Json | list[Any], schema: Json) -> list[Value]:
+def _members(path: Path, content: Json | list[Any], schema: Json) -> list[ArgumentValue]:
     if isinstance(content, list):
         item = _part(schema, "items")
-        return [Value((*path, n), each, item) for n, each in enumerate(content)][::-1]
+        return [ArgumentValue((*path, n), each, item) for n, each in enumerate(content)][::-1]
     properties = _part(schema, "properties")
-    return [Value((*path, name), each, _part(properties, name)) for name, each in content.items()][::-1]
+    return [ArgumentValue((*path, name), each, _part(properties, name)) for name, each in content.items()][
+        ::-1
+    ]
 
 
 def _part(schema: Json, key: str) -> Json:

@@ -13,8 +13,8 @@ from collmbo_bot.slack.people.admins import workspace_admins
 REMEMBER_ADMINS_SECONDS = 60
 
 
-class Approvers:
-    """For one thread's use."""
+class ApproverLookup:
+    """Looks up who may approve a card. For one thread's use."""
 
     def __init__(self, client: SlackClient, access_check: AccessCheck, named_admins: Collection[str]) -> None:
         self._client, self._access_check, self._named_admins = client, access_check, named_admins

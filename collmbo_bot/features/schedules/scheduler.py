@@ -11,7 +11,7 @@ RUNS_AT_ONCE = 40
 TICK_SECONDS = 1.0
 
 
-def start_clock(schedules: Schedules, wake: Callable[[], None]) -> Ticker:
+def start_scheduler(schedules: Schedules, wake: Callable[[], None]) -> Ticker:
     def tick() -> None:
         if schedules.fire(firing, RUNS_AT_ONCE):
             wake()
