@@ -35,11 +35,10 @@ _FILLER = " It takes a filter in the query language, such as `state = open AND t
 def tokens(setup):
     """Fresh characters in ten questions with 107 tools, and in forty rounds of long results, for each dialect."""
     for dialect in DIALECTS:
-        with _bot(dialect, _tool_lists(setup.tool_lists)) as bot:
-            yield from _figures(f"ten questions, {dialect}", _ten_questions(bot), 25)
         with _bot(
             dialect, _tool_lists(setup.tool_lists), LLM_CONTEXT_TOKENS=128_000, LLM_MAX_ROUNDS=50
         ) as bot:
+            yield from _figures(f"ten questions, {dialect}", _ten_questions(bot), 25)
             yield from _figures(f"forty rounds, {dialect}", _investigation(bot, setup.size(40, 3)), 950)
 
 

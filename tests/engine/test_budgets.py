@@ -6,7 +6,8 @@ from collmbo_bot.app import App
 from collmbo_bot.core.messages import Text
 from collmbo_bot.guard.controls import Controls
 from collmbo_bot.settings import SetupError, parse_settings
-from tests.fakes.models import cut, fail, hold, say
+from tests.fakes.models import cut, fail, hold, overflow, say
+from tests.harness.engine import BOB
 
 BUDGET = "budgets: {per_person: {dollars: 5}}"
 # What the stand-in reports for a round.
@@ -63,3 +64,12 @@ def test_a_budget_in_dollars_alone_stops_start_up_if_a_model_has_no_price(model,
         load(BUDGET, LLM_FALLBACK_MODELS="openai/our-own")
     assert load(BUDGET.replace("dollars", "tokens: 9, dollars"), LLM_MODEL="openai/our-own")
     assert "Only its tokens count" in caplog.text
+
+
+def test_a_request_for_a_summary_counts_and_is_shown_to_nobody(start, model):
+    bot = start(POLICY=BUDGET)
+    bot.surface.post("word " * 4000, BOB, "thread")
+    model.will(overflow(), say("A summary."), say("An answer."))
+
+    assert bot.ask().text == "An answer."
+    assert Controls(bot.app.gate).spending().tokens == 2 * REPORTED

@@ -257,3 +257,18 @@ def test_a_personal_fact_is_read_as_its_asker_and_only_in_private(bot):
     assert "balance must be at least 1000" in refused.notices
     assert "77.77" not in repr(bot.model.prompts)
     assert "sign in" in bot.doing(Person("new", "new"), book).leg().notices
+
+
+def test_a_balance_that_only_a_summary_holds_does_not_leave_unasked(bot, monkeypatch):
+    person = bot.customer("max")
+    bot.doing(person, BALANCE).leg()
+    bot.send("Note this. " * 3000, person, "dm max").leg()
+    monkeypatch.setattr(bot.model, "input_tokens", 10_000)
+    bot.doing(person).leg()
+
+    card = bot.doing(person, SEARCH).leg().card
+
+    summary, *rest = bot.model.prompts[0].messages
+    assert "<earlier-summary>" in summary.text
+    assert not any(getattr(message, "requests", ()) for message in rest)
+    assert "private data from bank" in card.reasons[0]

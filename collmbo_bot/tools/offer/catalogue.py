@@ -17,8 +17,8 @@ BUDGET = 28_000
 # OpenAI takes 128.
 MOST_SPECS = 127
 # The most specs, and characters of them, that are offered on a guess. Every request pays for them.
-LIKELIEST = 8
-LIKELIEST_SIZE = 7_000
+LIKELIEST = 20
+LIKELIEST_SIZE = 4_500
 # What the names must leave for the specs.
 _LEAST_ROOM = 7_000
 

@@ -1,7 +1,7 @@
 """What a prompt cache could serve of the requests that a stand-in has received."""
 
 import json
-from os.path import commonprefix
+from bisect import bisect_left
 
 # Each provider's names for the tools, the system prompt and the messages, in the order in which they are cached.
 _PARTS = (
@@ -24,7 +24,7 @@ def fresh_characters(requests):
     """Return how many characters lie past the longest prefix that an earlier request had, and how many in all."""
     texts = [prompt_text(request) for request in requests]
     cached = sum(
-        max((len(commonprefix([text, earlier])) for earlier in texts[:n]), default=0)  # noqa: RUF071
+        max((_shared_length(text, earlier) for earlier in texts[:n]), default=0)
         for n, text in enumerate(texts)
     )
     total = sum(map(len, texts))
@@ -33,6 +33,10 @@ def fresh_characters(requests):
 
 def is_request_for_summary(request):
     return "replaced by your notes" in request.messages[-1].text
+
+
+def _shared_length(text, other):
+    return bisect_left(range(len(text)), True, key=lambda n: not other.startswith(text[: n + 1]))
 
 
 def _unmarked(value):
