@@ -7,7 +7,6 @@ import signal
 import sqlite3
 import subprocess
 import threading
-import time
 import uuid
 from contextlib import ExitStack, chdir, closing, contextmanager
 from functools import cached_property
@@ -17,6 +16,7 @@ import httpx
 import psycopg
 
 from collmbo_bot.app import SlackApp
+from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.logs import LogFormatter
 from collmbo_bot.service import Service
 from collmbo_bot.settings import load_settings
@@ -28,6 +28,8 @@ from tests.harness.exchange import ANSWER, Exchange
 
 class BaseBot:
     """A bot whose state is under `folder`. It starts at once; `slack` and `model` are the stand-ins in `parts`."""
+
+    clock = SYSTEM_CLOCK
 
     def __init__(self, folder, *parts, **variables):
         self.folder = Path(folder)
@@ -138,7 +140,7 @@ class BaseBot:
             if any(delivery.kind == "events_api" for delivery in list(self.slack.sockets.pending)):
                 return False
             return not self.sql(
-                "SELECT id FROM turns WHERE state = 'running' OR due_at <= ?", time.time() + 1
+                "SELECT id FROM turns WHERE state = 'running' OR due_at <= ?", self.clock.now() + 1
             )
 
         self.slack.wait_for(idle, what="the bot to be idle", every=0.01)
@@ -175,6 +177,10 @@ class InProcessBot(BaseBot):
     LiteLLM and relative paths need. So of two that run at once, the later one's hold, and it must end first.
     """
 
+    def __init__(self, folder, *parts, clock=SYSTEM_CLOCK, **variables):
+        self.clock = clock
+        super().__init__(folder, *parts, **variables)
+
     def ready(self):
         """Wait until each server is up, or has failed."""
         self.app.toolbox.statuses(60)
@@ -193,7 +199,7 @@ class InProcessBot(BaseBot):
         with ExitStack() as stack:
             stack.enter_context(chdir(self.folder))
             stack.enter_context(_environment_replaced(self.env | {"DATABASE_URL": self.database_url}))
-            self.app = SlackApp(load_settings())
+            self.app = SlackApp(load_settings(), clock=self.clock)
             self._record_log(stack)
             stack.enter_context(self.app)
             self._service = Service(self.app)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.fakes.clock import ShiftedClock
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call
 from tests.harness import running_bot
@@ -64,3 +65,16 @@ def test_a_bot_does_not_see_the_developers_settings_and_puts_them_back(tmp_path,
 
     assert (os.environ["LLM_MAX_ROUNDS"], Path.cwd()) == ("not a number", before)
     assert os.environ.get("LLM_MODEL") != bot.env["LLM_MODEL"]
+
+
+def test_a_card_expires_when_the_test_moves_the_clock(start_bot, shop):
+    bot = start_bot(servers={"shop": shop}, clock=ShiftedClock())
+    exchange = bot.dm("Buy tea.", call("buy-0", item="tea"))
+    exchange.thread.wait_for_message(lambda message: "Approve" in message.buttons)
+    bot.wait_until_idle()
+
+    bot.clock.shift(2 * 86400)
+
+    exchange.finish()
+    assert "bought tea" not in exchange.results
+    assert bot.sql("SELECT decision FROM approvals") == [("expired",)]
