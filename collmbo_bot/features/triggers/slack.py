@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from slack_sdk.errors import SlackApiError, SlackClientError
 
 from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.surface import Denied
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import CallContext, Turn
 from collmbo_bot.engine.router import UNAVAILABLE_SECONDS, Postponed
@@ -156,7 +157,7 @@ class SlackEvents:
             if not slack.access_check.allow_lists.admits_apps:
                 self.triggers.pause(trigger.id, NO_APPS)
                 continue
-            answers_mention = mention and trigger.answers_in_thread
+            answers_mention = mention and trigger.answers_in_thread and not self._is_denied(trigger)
             if self._fire(trigger, origin, source.name, text, mentioned=answers_mention) and answers_mention:
                 mention = False
         self.wake()
@@ -197,6 +198,10 @@ class SlackEvents:
         return self.triggers.fire(
             trigger.id, run_request(trigger, key, source, text, under, mentioned=mentioned)
         )
+
+    def _is_denied(self, trigger: Trigger) -> bool:
+        """Whether its runs would be refused, as when its owner has left. Such a run answers no mention."""
+        return isinstance(self.slack.surface.authorize(trigger.place.source, unattended=True), Denied)
 
     def _transcriber(self, message: InboundMessage) -> Transcriber:
         return Transcriber(self.slack.installed.me, self.slack.directory, [message])

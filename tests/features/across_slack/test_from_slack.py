@@ -1,11 +1,13 @@
 """Reading a named channel, posting elsewhere and mentioning people, as two colleagues meet them."""
 
+import threading
+
 import pytest
 
 from collmbo_bot.features.across_slack.posting import CLOSED, RESTRICTED, SHARED, UNREACHABLE
 from collmbo_bot.slack.client import SlackUnavailable
 from collmbo_bot.slack.people.read_permissions import UNSEEN
-from tests.fakes.models import call, say
+from tests.fakes.models import call, hold, say
 from tests.fakes.slack import MINIMAL_SCOPES, FakeSlack
 from tests.features.across_slack.test_reading import link
 from tests.harness import running_bot
@@ -57,6 +59,30 @@ def test_a_private_channel_is_read_only_for_its_member_in_their_dm(bot):
     assert bot.ask("News?", read("#board"), user=member, channel=public).finish().results == [
         f"Error: {UNSEEN}"
     ]
+
+
+def test_a_member_and_a_stranger_who_ask_at_the_same_moment_each_have_only_their_own_rights(bot):
+    (member, _), (other, _) = bot.newcomer(), bot.newcomer()
+    there = bot.slack.add_channel("mergers", private=True, people=[member])
+    bot.slack.post("We buy Initech.", user=member, channel=there, silent=True)
+    go = threading.Event()
+    bot.model.reset()
+    bot.model.will(*[hold(go, [read("#mergers"), post("#mergers")])] * 2, say("Done."), say("Done."))
+
+    members, others = bot.slack.dm("News?", user=member), bot.slack.dm("News?", user=other)
+    bot.model.wait_for_requests(2)
+    go.set()
+    card = members.wait_for_card()
+    bot.model.wait_for_requests(3)
+    card.click("Approve", user=member)
+    bot.model.wait_for_requests(4)
+
+    refused, allowed = bot.model.requests[2:]
+    assert (UNSEEN in refused.results[0], UNREACHABLE in refused.results[1]) == (True, True)
+    assert "Initech" in allowed.results[0]
+    (only,) = posted(bot, there)
+    assert member.id in only.full_text
+    assert all(there.id not in each.full_text for each in others.bot_messages)
 
 
 def test_a_guest_reads_no_public_channel_that_they_are_not_in(bot):

@@ -91,6 +91,21 @@ def test_a_mention_that_two_peoples_triggers_match_gives_each_one_run_and_has_no
     assert "check_again" not in bot.model.requests[0].tools
 
 
+def test_a_mention_is_still_answered_when_the_owner_of_its_trigger_has_left(bot):
+    (gone, _), (other, _) = bot.newcomer(), bot.newcomer()
+    channel = bot.slack.add_channel("pager", people=[gone, other])
+    bot.slack.post("hello", channel=channel, app="Datadog", silent=True)
+    set_trigger(bot, gone, channel, app="Datadog")
+    channel.people.remove(gone)
+    will(bot, "Serious.")
+
+    alert = bot.slack.mention("disk full", channel=channel, app="Datadog")
+    bot.wait_until_idle()
+
+    assert [each.text for each in alert.bot_messages] == ["Serious."]
+    assert "Look into it." not in bot.model.requests[0].text
+
+
 def test_two_triggers_whose_runs_cause_each_others_events_come_to_a_stop(start_bot, monkeypatch):
     monkeypatch.setattr(firing, "RUNS_PER_HOUR", 3)
     relay, channels = McpServer(), {}
