@@ -25,3 +25,12 @@ def test_an_own_key_is_masked_in_its_owners_words_and_files_but_blanks_out_nobod
 
         slack.mention(f"Look up {KEY}", user=bot.bob).wait_for_answer()
         assert KEY in model.requests[-1].text
+
+        # A follow-up's request goes out while this slow Slack is still reading the thread.
+        thread = slack.mention("Hello.", user=bot.alice)
+        thread.wait_for_answer()
+        bot.wait_until_idle()
+        before, slack.delay = len(model.requests), 0.5
+        thread.reply(f"My key is {KEY}", mention=True)
+        thread.wait_for_answer()
+        assert [KEY in request.text for request in model.requests[before:]] == [False]
