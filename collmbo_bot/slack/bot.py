@@ -175,7 +175,6 @@ class SlackBot:
         )
         # Features first, so that one can store its own turn under a mention's key.
         heard = [
-            {"message": self.surface.known_threads.hear},
             *(each.events for each in features),
             dict.fromkeys(("message", "app_mention"), intake.take),
         ]
@@ -226,6 +225,7 @@ class SlackBot:
         QuestionActions(turn_service, ephemerals).listen(app)
         fresh = time.monotonic() - self._url_at < URL_SECONDS
         self._connection = SocketConnection(app, self._app_token, client)
+        self._connection.on_event(self.surface.known_threads.hear)
         self._connection.open(self._url if fresh else socket_url(client, self._app_token))
 
     def close(self) -> None:

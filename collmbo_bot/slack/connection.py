@@ -5,6 +5,7 @@ import logging
 import random
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -18,6 +19,7 @@ from slack_sdk.socket_mode.websocket_client import SocketModeClient
 from websocket import WebSocketApp, WebSocketException, _abnf
 
 from collmbo_bot.core.clock import SYSTEM_CLOCK
+from collmbo_bot.core.tools import Json
 from collmbo_bot.settings import SetupError
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.lookups import cause, look_up
@@ -77,6 +79,15 @@ class SocketConnection(SocketModeHandler):
         session = self.client.current_session
         socket = session.sock if session and session is self._greeted else None
         return bool(socket and socket.connected)
+
+    def on_event(self, listener: Callable[[Json], None]) -> None:
+        """Tell of each event before the next is taken in. Bolt's listeners get them in any order. It must not wait."""
+
+        def tell(_: WebSocketApp, text: str) -> None:
+            if '"events_api"' in text and (event := json.loads(text).get("payload", {}).get("event")):
+                listener(event)
+
+        self.client.on_message_listeners.append(tell)
 
     def open(self, url: str) -> None:
         self.client.wss_uri = url

@@ -69,7 +69,7 @@ class SlackSurface:
         self._sessions, self._channels, self._secrets = sessions, channels, secrets
         # Set once there is a store to ask.
         self.quiet_threads: QuietThreads | None = None
-        self.known_threads = KnownThreads(me, directory.is_person)
+        self.known_threads = KnownThreads(me)
         self._downloads = Downloads(self._client.pool, self._client.token or "", self._client.base_url)
 
     def authorize(self, request: Request, *, again: bool = False, unattended: bool = False) -> Authorization:

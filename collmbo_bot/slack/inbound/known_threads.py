@@ -1,7 +1,7 @@
 """The conversations that this process has read, as far as it has heard of their changes since."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from cachetools import TTLCache
 
@@ -18,8 +18,8 @@ _CHARACTERS_A_MESSAGE = 500
 class KnownThreads:
     """Guesses what a read of a conversation will show. Events get lost or go to other processes, so it may be wrong."""
 
-    def __init__(self, me: Identity, is_person: Callable[[str], bool]) -> None:
-        self._me, self._is_person = me, is_person
+    def __init__(self, me: Identity) -> None:
+        self._me = me
         self._lock = threading.Lock()
         # By conversation, then by ts.
         self._known: TTLCache[str, dict[str, InboundMessage]] = TTLCache(
@@ -33,9 +33,10 @@ class KnownThreads:
             if origin.top_of_dm:
                 self._keep(":".join(origin.place), {origin.message.ts: origin.message})
 
-    def hear(self, body: Json) -> None:
-        """Apply a `message` event: a new message, an edit or a deletion."""
-        event = body["event"]
+    def hear(self, event: Json) -> None:
+        """Apply an event that tells of a new message, an edit or a deletion."""
+        if event.get("type") != "message":
+            return
         wire = event.get("message") or event.get("previous_message") or event
         ts, channel = wire.get("ts", ""), event.get("channel", "")
         thread = wire.get("thread_ts") or ts
@@ -45,7 +46,7 @@ class KnownThreads:
         if not conversations:
             return
         deleted = event.get("subtype") == "message_deleted"
-        message = None if deleted else parse(wire, self._me, self._is_person)
+        message = None if deleted else parse(wire, self._me)
         with self._lock:
             for conversation in conversations:
                 if known := self._known.get(conversation):
@@ -58,7 +59,7 @@ class KnownThreads:
             known = self._known.get(origin.conversation)
         if not known:
             return []
-        return sorted(({origin.message.ts: origin.message} | known).values(), key=lambda each: float(each.ts))
+        return sorted((known | {origin.message.ts: origin.message}).values(), key=lambda each: float(each.ts))
 
     def _keep(self, conversation: str, messages: dict[str, InboundMessage]) -> None:
         self._known.pop(conversation, None)
