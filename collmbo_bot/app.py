@@ -378,6 +378,7 @@ class App(ExitStack):
                 library,
                 self._additions,
                 self.credential_manager.keys_of,
+                self._blanked,
             ).play
         )
         self.callback(runner.stop)

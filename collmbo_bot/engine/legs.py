@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from collmbo_bot.core.approvals import Approval, Decision
 from collmbo_bot.core.causes import IncomingMessage
@@ -44,7 +43,6 @@ from collmbo_bot.files.attachments import AttachmentLoader, ConversationFiles
 from collmbo_bot.files.references import FileReferences
 from collmbo_bot.guard.budgets import Budgets
 from collmbo_bot.guard.gate import Gate
-from collmbo_bot.guard.redaction import Redactor
 from collmbo_bot.settings import Settings
 from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.journal import Journal
@@ -67,6 +65,8 @@ class LegRunner:
     # Gives what the features add to the prompt.
     additions: Callable[[Request, TurnContext], Sequence[PromptText]]
     keys_of: KeysOf
+    # Hides what the model is not shown either.
+    mask: Callable[[str], str]
 
     def play(self, lease: Lease, reply: Reply) -> None:
         """Ends with the turn let go or finished, or raises LeaseLost."""
@@ -221,17 +221,8 @@ class LegRunner:
             Budgets(self.gate.policy, self.gate.clock),
             lambda: self.router.make_private(journal.turn),
             settings.llm_max_rounds,
-            PromptLog(journal.turn.request.conversation, turn_context, self._masked),
+            PromptLog(journal.turn.request.conversation, turn_context, self.mask),
         )
-
-    def _masked(self, text: str) -> str:
-        """Hide what the model is not shown either."""
-        text = self.library.secrets.mask(text)
-        return self._redactor.mask(text) if self.settings.redaction_enabled else text
-
-    @cached_property
-    def _redactor(self) -> Redactor:
-        return Redactor(self.settings.redaction_patterns)
 
 
 def _is_optional(request: Request) -> bool:

@@ -235,4 +235,4 @@ rules:
 
 def test_the_alpaca_recipe_passes_its_own_tests_which_show_their_values(app_with, capsys):
     assert commands.test(app_with(POLICY=recipe("Alpaca")["policy.yaml"]))
-    assert "ask (market_open: true; worth: 2,305; share_of_equity: 0.057625)" in capsys.readouterr().out
+    assert "ask (worth: 2,305; market_open: true; share_of_equity: 0.057625)" in capsys.readouterr().out

@@ -74,7 +74,7 @@ def test_a_run_waits_out_a_passing_failure_to_check_its_owner(bot_of_traders):
     run_schedule(bot, bot.alice, say("Done."))
 
     assert bot.log.count("The run is tried again") == 2
-    assert [message.text for message in bot.thread.bot_messages[before:]] == ["Done."]
+    assert [message.text for message in bot.thread.bot_messages[before:]] == [f"Done.\n<@{bot.alice.id}>"]
     assert bot.sql("SELECT paused, failures FROM schedules") == [("", 0)]
 
 

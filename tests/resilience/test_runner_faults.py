@@ -206,7 +206,7 @@ def test_no_write_goes_out_until_the_end_of_the_receipts_is_mended(
 
 def test_a_turn_that_meets_an_outage_outside_its_own_steps_is_answered_afterwards(bot, model, monkeypatch):
     model.will(say("Here."))
-    fail_at_first(monkeypatch, bot.surface, "read", StoreError("down"))
+    fail_at_first(monkeypatch, bot.surface, "history", StoreError("down"))
 
     message = bot.send()
     first = message.begun()

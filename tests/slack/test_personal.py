@@ -166,7 +166,9 @@ def test_two_people_in_one_thread_get_their_own_balances_and_only_share_shows_on
     thread.reply("now?", user=other, mention=True)
     slack.wait_for(lambda: [each.text for each in thread.bot_messages].count("Noted.") == 2)
     assert sum("1111.11" in each.text for each in thread.bot_messages) == 1
-    assert re.search(rf'from="{one.name}[^>]*>\n\[shared[^<]*1111\.11', world.model.requests[-1].text)
+    assert re.search(
+        rf'from="{one.name}[^>]*>\n\[written by the bot[^<]*1111\.11', world.model.requests[-1].text
+    )
     assert not [each for each in world.model.requests if "1111.11" in each.text and "2222.22" in each.text]
 
     later.click("Share")

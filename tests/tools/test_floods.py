@@ -84,7 +84,7 @@ def test_reading_pauses_in_a_flood_and_nothing_that_is_waited_on_is_skipped(
 def test_a_server_that_never_stops_announcing_changes_is_asked_ever_less_often(monkeypatch):
     rests = []
     monkeypatch.setattr(
-        ServerConnection, "_rest", lambda self, seconds: rests.append(seconds) or self._news.set()
+        ServerConnection, "_wait_to_retry", lambda self, seconds: rests.append(seconds) or self._news.set()
     )
     with broker() as server, ToolboxUnderTest(broker=server, pace=replace(QUICK, relist=0.01)):
         eventually(lambda: len(rests) >= 5)
