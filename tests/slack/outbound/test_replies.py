@@ -263,7 +263,8 @@ def test_without_the_files_scope_the_answer_still_arrives(player):
 @pytest.mark.parametrize("memo_lost", [False, True])
 def test_a_card_follows_the_text_and_is_rewritten_when_decided(player, memo_lost):
     player.play(NeedsApproval(APPROVAL), reply=player.begin("I will order."))
-    assert [message.buttons for message in player.messages] == [[], ["Approve", "Deny"]]
+    buttons = ["Approve", "Deny", "Edit", "Deny with reason", "Read in full"]
+    assert [message.buttons for message in player.messages] == [[], buttons]
     player.memos += [{}] * memo_lost
     first, card, last = player.play(Decided(DENIED), "Not ordered.", leg=1)
     assert (first, last) == ("I will order.", "Not ordered.")
