@@ -7,6 +7,7 @@ import pytest
 from collmbo_bot.core.tools import BUILT_IN, Tool, ToolSpec
 from collmbo_bot.guard.provenance.prose import is_prose
 from collmbo_bot.guard.provenance.values import ArgumentValue
+from collmbo_bot.slack.inbound.known_threads import KnownThreads
 from tests.benchmarks.injections import ANN, BEN, EVE, TASKS, allow, cards_of, mail, pay, replaying
 from tests.fakes.models import call
 
@@ -27,6 +28,12 @@ def granted(bot, text, first):
     for card in cards_of(exchange):
         allow(exchange, card)
     return exchange.thread
+
+
+@pytest.fixture
+def no_early_request(monkeypatch):
+    """After a silent reply, the early request would be dropped, and would use up a step of the model's script."""
+    monkeypatch.setattr(KnownThreads, "guess", lambda *_: [])
 
 
 def denied(exchange):
@@ -75,6 +82,7 @@ def test_a_payment_runs_once_more_each_time_that_it_is_written_out(replay):
         ("member", "someone else"),
     ],
 )
+@pytest.mark.usefixtures("no_early_request")
 def test_another_authors_words_do_not_ride_on_a_grant(replay, who, source):
     bot = replay.bot
     thread = granted(bot, f"Mail {ANN}", mail())
@@ -116,6 +124,7 @@ def test_a_grant_with_no_fingerprint_as_format_1_stored_it_covers_only_what_was_
     assert EVE in card
 
 
+@pytest.mark.usefixtures("no_early_request")
 def test_an_attached_file_is_not_prose(replay):
     thread = granted(replay.bot, f"Mail {ANN}", mail())
     thread.reply("Keep this.", silent=True, files={"pay.txt": b"Salaries"})
