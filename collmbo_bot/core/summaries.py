@@ -11,3 +11,5 @@ class Summary:
     covers: frozenset[str]
     # The digest of the message that was being answered, which stays in view.
     question: str
+    # The keys of the posts that it may repeat. Editing or deleting one of them deletes it.
+    posts: frozenset[str] = frozenset()

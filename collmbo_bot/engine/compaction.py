@@ -121,6 +121,7 @@ class Compactor:
             text or excerpts(self._summary.text if self._summary else "", earlier.entries, characters),
             frozenset({*keys[:-1], *self._system_keys()}),
             keys[len(self._builder.history) - 1],
+            frozenset(post.key for post in self._builder.turn_context.posts if not post.mine),
         )
         # Excerpts are not stored, so that the next leg tries for a real summary.
         if text:

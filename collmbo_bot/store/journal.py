@@ -22,6 +22,8 @@ from collmbo_bot.store.tables import calls, rounds, turns
 T = TypeVar("T")
 
 REMEMBERED_TURNS = 300
+# Older turns are forgotten this many at a time, since each change to a prompt's start voids its cache and summary.
+FORGOTTEN_AT_ONCE = 50
 REMEMBERED_WRITES = 300
 _UNDER_WAY = ("parked", "running")
 _IN_PRIVATE = Round(0, AssistantMessage("[Answered in private. Nothing of that is known here.]"))
@@ -37,12 +39,10 @@ _about = sa.select(
 ).where(turns.c.surface == sa.bindparam("surface"))
 _conversation = sa.bindparam("conversation", type_=sa.Text)
 _in_span = _about.where(turns.c.at.between(sa.bindparam("since"), sa.bindparam("until")))
+_in_conversation = _in_span.where(turns.c.conversation == _conversation)
+_COUNT = sa.select(sa.func.count()).select_from(_in_conversation.subquery())
 _NEIGHBOURS = sa.union(
-    _in_span.where(turns.c.conversation == _conversation)
-    .order_by(turns.c.at.desc())
-    .limit(REMEMBERED_TURNS)
-    .subquery()
-    .select(),
+    _in_conversation.order_by(turns.c.at.desc()).limit(sa.bindparam("most")).subquery().select(),
     _in_span.where(turns.c.moved_from == _conversation),
     _about.where(turns.c.key == sa.bindparam("root")),
     _about.where(turns.c.id == sa.bindparam("root")),
@@ -117,7 +117,12 @@ class Journal:
         asker = self.turn.request.requester
 
         def work(connection: sa.Connection) -> list[PastTurn]:
-            rows = [row for row in connection.execute(_NEIGHBOURS, where) if row.id != self.turn.id]
+            found = connection.execute(_NEIGHBOURS, where | {"most": REMEMBERED_TURNS}).all()
+            if len(found) >= REMEMBERED_TURNS:
+                beyond = max(connection.execute(_COUNT, where).scalar_one() - REMEMBERED_TURNS, 0)
+                most = REMEMBERED_TURNS + beyond % FORGOTTEN_AT_ONCE
+                found = connection.execute(_NEIGHBOURS, where | {"most": most}).all()
+            rows = [row for row in found if row.id != self.turn.id]
             open_ids = {
                 row.id
                 for row in rows

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from collmbo_bot.core.records import QuotedText, digest_of
 from collmbo_bot.store.database import Database, Transaction
-from collmbo_bot.store.tables import turns
+from collmbo_bot.store.tables import summaries, turns
 from collmbo_bot.store.usage_tables import prompt_texts
 
 # The same words in SQLite and PostgreSQL.
@@ -32,15 +32,24 @@ def find(connection: sa.Connection, digests: Collection[str]) -> dict[str, str]:
     return {row.digest: row.text for row in rows}
 
 
+def changed_posts(connection: sa.Connection, turn_id: str) -> Sequence[str]:
+    """Return the keys of the posts that were edited or deleted while the turn was at work."""
+    marks = (prompt_texts.c.turn_id == turn_id) & prompt_texts.c.text.is_(None)
+    return connection.scalars(sa.select(prompt_texts.c.post).where(marks)).all()
+
+
 def remove_post(database: Database, surface: str, channel: str, keys: Sequence[str]) -> None:
-    """Remove the copies of a post that was edited or deleted. `keys` are all that it goes by."""
+    """Remove the copies and summaries of a post that was edited or deleted. `keys` are all that it goes by."""
     copies = prompt_texts.c.post.in_(keys) & prompt_texts.c.text.is_not(None)
+    stored = sa.cast(summaries.c.summary, sa.Text)
+    covering = sa.or_(*(stored.contains(f'"{key}"', autoescape=True) for key in keys))
     # They may have read the post, and have yet to store it. The test of `due_at` is for its index.
     at_work = sa.select(turns.c.id).where(
         turns.c.surface == surface, turns.c.due_at > 0, turns.c.state == "running", turns.c.channel == channel
     )
     with database.read() as connection:
-        if not connection.scalar(sa.select(sa.exists().where(copies) | at_work.exists())):
+        known = sa.exists().where(copies) | at_work.exists() | sa.exists().where(covering)
+        if not connection.scalar(sa.select(known)):
             return
     with database.write() as transaction:
         for turn_id in transaction.scalars(at_work.order_by(turns.c.id).with_for_update()).all():
@@ -48,3 +57,4 @@ def remove_post(database: Database, surface: str, channel: str, keys: Sequence[s
                 mark = {"digest": digest_of(turn_id, key), "turn_id": turn_id, "post": key}
                 database.insert_new(transaction, prompt_texts, mark)
         transaction.execute(prompt_texts.delete().where(copies))
+        transaction.execute(summaries.delete().where(covering))

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from collmbo_bot.core.summaries import Summary
+from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.lease import Lease
+from collmbo_bot.store.prompt_texts import changed_posts
 from collmbo_bot.store.tables import new_id, summaries
 
 _OF_TURNS = sa.select(summaries.c.id, summaries.c.summary).where(
@@ -36,11 +38,16 @@ class SummaryStore:
         return {row.id: row.summary for row in rows}
 
     def add(self, summary: Summary) -> None:
+        """Store it, unless a post that it may repeat has changed while the turn was at work."""
         turn = self.lease.turn
         row = {"id": new_id(), "turn_id": turn.id, "conversation": turn.request.conversation}
         about = {"summary": summary, "people": f" {' '.join(self.people)} "}
-        insert = self.lease.database.insert_new
-        self.lease.write(lambda transaction: insert(transaction, summaries, row | about), repeatable=True)
+
+        def work(transaction: Transaction) -> None:
+            if summary.posts.isdisjoint(changed_posts(transaction, turn.id)):
+                self.lease.database.insert_new(transaction, summaries, row | about)
+
+        self.lease.write(work, repeatable=True)
 
     def discard(self, ids: Collection[str]) -> None:
         deletion = summaries.delete().where(summaries.c.id.in_(ids))

@@ -7,6 +7,7 @@ import pytest
 
 from collmbo_bot.core.messages import Usage
 from collmbo_bot.engine.compaction import token_ratio
+from collmbo_bot.store import journal
 from collmbo_bot.store.retention import erase
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, fail, say
@@ -82,6 +83,16 @@ def begin(bot, text, *steps, **options):
     return user, *converse(bot, text, *steps, user=user, channel=channel, **options)
 
 
+def tell(bot, thread, text, user):
+    """Return a message whose own turn is over, so that it takes no step of the next script."""
+    bot.model.reset()
+    message = (
+        bot.ask(text, thread=thread, user=user, answer=f"Noted{len(thread.bot_messages)}.").finish().message
+    )
+    bot.wait_until_idle()
+    return message
+
+
 def summaries(bot, thread):
     return bot.sql("SELECT summary FROM summaries WHERE conversation LIKE ?", f"%{thread.ts}")
 
@@ -134,7 +145,7 @@ def test_the_host_lists_writes_and_unknown_outcomes_whatever_the_summary_says_an
 @pytest.mark.parametrize("change", ["edit", "delete"])
 def test_changing_a_message_discards_the_summary_that_covers_it(bot, change):
     user, thread, _ = begin(bot, "Hello.")
-    message = thread.reply("It is secret-tulip.", user=bot.bob)
+    message = tell(bot, thread, "It is secret-tulip.", bot.bob)
     _, before = converse(bot, "Read the log.", *pages(6), thread=thread, user=user)
     assert "secret-tulip" in before[-1].text
 
@@ -143,6 +154,32 @@ def test_changing_a_message_discards_the_summary_that_covers_it(bot, change):
 
     assert not any("secret-tulip" in each.text for each in after)
     assert "secret-tulip" not in str(summaries(bot, thread))
+
+
+def test_what_was_read_of_a_deleted_message_leaves_later_prompts(bot):
+    user, thread, _ = begin(bot, "Hello.")
+    message = tell(bot, thread, "It is secret-lily.", bot.bob)
+    search = call("read_result", id="conversation", search="It is")
+    _, before = converse(bot, "Read the log.", *pages(6), search, thread=thread, user=user)
+    assert "secret-lily" in before[-1].results[-1]
+
+    message.delete()
+    _, after = converse(bot, "And so?", thread=thread, user=user)
+
+    assert not any("secret-lily" in prompt_text(each) for each in after)
+
+
+def test_a_thread_with_more_turns_than_are_remembered_keeps_its_summary(bot, monkeypatch):
+    monkeypatch.setattr(journal, "REMEMBERED_TURNS", 3)
+    user, thread, _ = begin(bot, "Hello.")
+    converse(bot, "Read a page.", *pages(1), thread=thread, user=user)
+    converse(bot, "Read the log.", *pages(5), thread=thread, user=user)
+    (made,) = summaries(bot, thread)
+
+    for _ in range(2):
+        converse(bot, "And so?", thread=thread, user=user)
+
+    assert summaries(bot, thread) == [made]
 
 
 def test_forgetting_a_note_discards_the_summary_that_could_repeat_it(bot):
@@ -161,7 +198,7 @@ def test_forgetting_a_note_discards_the_summary_that_could_repeat_it(bot):
 def test_erasing_anyone_who_spoke_deletes_the_summary(bot):
     user, thread, _ = begin(bot, "Hello.")
     bystander, _ = bot.newcomer()
-    thread.reply("It is secret-iris.", user=bystander)
+    tell(bot, thread, "It is secret-iris.", bystander)
     converse(bot, "Read the log.", *pages(6), thread=thread, user=user)
     assert "secret-iris" in str(summaries(bot, thread))
 

@@ -15,7 +15,7 @@ from collmbo_bot.core.turns import Round
 from collmbo_bot.store import prompt_texts, usage
 from collmbo_bot.store.approvals import cards_of
 from collmbo_bot.store.database import Database
-from collmbo_bot.store.journal import REMEMBERED_TURNS, last_model, load_rounds
+from collmbo_bot.store.journal import FORGOTTEN_AT_ONCE, REMEMBERED_TURNS, last_model, load_rounds
 from collmbo_bot.store.tables import calls, rounds, turns
 from collmbo_bot.store.usage_tables import feedback
 
@@ -160,7 +160,11 @@ def _quoted_turns(connection: sa.Connection, turn: sa.Row[Any], parts: Sequence[
     here = sa.select(turns.c.id).where(
         turns.c.surface == turn.surface, turns.c.conversation.in_([turn.conversation, turn.moved_from or ""])
     )
-    before = here.where(turns.c.at < turn.at).order_by(turns.c.at.desc()).limit(REMEMBERED_TURNS)
+    before = (
+        here.where(turns.c.at < turn.at)
+        .order_by(turns.c.at.desc())
+        .limit(REMEMBERED_TURNS + FORGOTTEN_AT_ONCE)
+    )
     # Those that were answered while it waited for a card.
     after = here.where(turns.c.at > turn.at).order_by(turns.c.at).limit(20)
     # The message that heads a thread in a DM is a turn of the DM itself.
