@@ -5,9 +5,12 @@ from datetime import datetime
 from typing import Any
 
 import litellm
+from litellm._service_logger import ServiceLogging
 from litellm.litellm_core_utils.litellm_logging import Logging
 
 from collmbo_bot.core.tools import Json
+
+_report_timing = ServiceLogging.service_success_hook
 
 
 class _Unread(Logging):
@@ -45,6 +48,16 @@ def unrecorded(request: Json) -> Json:
 def skip_final_record(stream: Any) -> None:
     """At its end, a stream would twice build the whole answer and copy it. Its usage then comes in no chunk."""
     stream._build_complete_streaming_response = lambda: None
+
+
+def skip_unread_timings() -> None:
+    """LiteLLM would open an event loop for each request, only to report its time to no callback."""
+    ServiceLogging.service_success_hook = _report_timing_if_read  # type: ignore[method-assign]
+
+
+def _report_timing_if_read(*arguments: Any, **options: Any) -> None:
+    if litellm.service_callback:
+        _report_timing(*arguments, **options)
 
 
 def usage_chunks(stream: Any) -> list[Any]:

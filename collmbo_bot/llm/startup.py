@@ -18,6 +18,7 @@ from collmbo_bot.core.messages import AssistantMessage, Message, Prompt, ToolMes
 from collmbo_bot.core.tools import Json, ToolSpec
 from collmbo_bot.llm.answers import read_completion
 from collmbo_bot.llm.declarations import Declarations
+from collmbo_bot.llm.litellm_accounting import skip_unread_timings
 from collmbo_bot.llm.plain_content import pass_on_content
 from collmbo_bot.llm.progress import ProgressTimer
 from collmbo_bot.llm.raw_stream import RawStream
@@ -53,6 +54,7 @@ def configure_litellm() -> None:
     litellm.suppress_debug_info = True
     litellm.disable_streaming_logging = True
     litellm.disable_token_counter = True
+    skip_unread_timings()
     pass_on_citations()
     pass_on_content()
     # The first connection would load this.
