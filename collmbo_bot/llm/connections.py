@@ -10,6 +10,7 @@ import httpx
 import litellm
 from litellm.llms.custom_httpx.http_handler import HTTPHandler, get_ssl_configuration
 
+from collmbo_bot.llm.progress import ProgressTimer
 from collmbo_bot.llm.raw_stream import RawStream
 
 MAX_CONNECTIONS = 1000
@@ -19,7 +20,8 @@ CONNECT_SECONDS = 10
 IDLE_SECONDS = 240
 DRAIN_SECONDS = 0.1
 
-_LAST_EVENT = re.compile(rb'(data: ?\[DONE\]|"message_stop"\s*\})\s*$')
+# LiteLLM may close Claude's stream at the event before its last, which has the reason for the stop.
+_ENDING = re.compile(rb'data: ?\[DONE\]\s*$|"message_(?:delta|stop)"')
 _thread = threading.local()
 
 
@@ -48,7 +50,7 @@ def watching(raw: RawStream) -> Iterator[None]:
     within the pool's lock, which that needs too: no request would ever get past it again.
     """
     with ExitStack() as responses:
-        _thread.responses, _thread.raw = responses, raw
+        _thread.responses, _thread.raw, _thread.timer = responses, raw, raw.timer
         # The thread's own values, since another thread may be the one that ends this.
         responses.callback(vars(_thread).clear)
         yield
@@ -74,10 +76,8 @@ def _traced(event: str, details: dict[str, Any]) -> None:
         read = socket.read
 
         def timed_read(max_bytes: int, timeout: float | None = None) -> Any:
-            raw = getattr(_thread, "raw", None)
-            return (
-                raw.timer.read(lambda seconds: read(max_bytes, seconds)) if raw else read(max_bytes, timeout)
-            )
+            timer = getattr(_thread, "timer", None)
+            return timer.read(lambda seconds: read(max_bytes, seconds)) if timer else read(max_bytes, timeout)
 
         socket.read = timed_read
 
@@ -113,24 +113,28 @@ class _Drained(httpx.SyncByteStream):
     def __init__(self, stream: httpx.SyncByteStream) -> None:
         self._stream = stream
         self._chunks = iter(stream)
-        self._tail = b""
+        self._is_ending = False
 
     def __iter__(self) -> Iterator[bytes]:
+        recent = b""
         for chunk in self._chunks:
-            self._tail = (self._tail + chunk)[-64:]
+            recent = recent[-64:] + chunk
+            self._is_ending |= bool(_ENDING.search(recent))
             yield chunk
-        self._tail = b""
+        self._is_ending = False
 
     def close(self) -> None:
-        if not _LAST_EVENT.search(self._tail):
-            self._stream.close()
-            return
-        # A gateway that leaves the body open must not hold up the answer.
-        drain = threading.Thread(target=self._drain, name="llm-drain", daemon=True)
-        drain.start()
-        drain.join(DRAIN_SECONDS)
+        with closing(self._stream):
+            if self._is_ending:
+                self._drain()
 
     def _drain(self) -> None:
-        with closing(self._stream), suppress(httpx.HTTPError):
-            for _ in self._chunks:
-                pass
+        timer = getattr(_thread, "timer", None)
+        # A gateway that leaves the body open must not hold up the answer.
+        _thread.timer = ProgressTimer(DRAIN_SECONDS, threading.Event())
+        try:
+            with suppress(httpx.HTTPError):
+                for _ in self._chunks:
+                    pass
+        finally:
+            _thread.timer = timer

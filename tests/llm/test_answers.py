@@ -69,9 +69,6 @@ def test_a_gateway_that_leaves_the_body_open_does_not_hold_up_the_answer(fakes, 
             assert pool.submit(ask, connect(fakes["openai"])).result(20).message.text == "Hi."
         finally:
             release.set()
-    for thread in threading.enumerate():
-        if thread.name == "llm-drain":
-            thread.join(20)
 
 
 def test_a_call_that_a_content_filter_cut_off_is_not_made(fakes, connect, monkeypatch):
