@@ -348,16 +348,16 @@ def test_only_the_newest_files_of_a_conversation_are_read(bot, model, monkeypatc
 
 
 def test_the_reply_names_a_guessed_encoding_and_the_person_can_name_another(bot, model):
-    shared = attachment("a.csv", "苹果,3".encode("gbk"))
+    shared = attachment("a.csv", "Łódź".encode("cp1250"))
     model.will(say("One."), call("read_result", id=file_id(shared)), say("Two."), say("Three."))
 
     first = send(bot, shared).leg()
-    second, third = bot.ask("No, it is GBK."), bot.ask("Thanks.")
+    second, third = bot.ask("No, it is Windows-1250."), bot.ask("Thanks.")
 
-    assert re.match(r"I read a.csv as (?!GBK).*reply with the name of its encoding", first.notices)
-    assert second.notices.startswith("I read a.csv as GBK.")
-    assert "苹果,3" in second.results[0].text
-    assert ("苹果,3" in model.requests[-1].messages[0].text, third.notices) == (True, "")
+    assert re.match(r"I read a.csv as (?!Windows-1250).*reply with the name of its encoding", first.notices)
+    assert second.notices.startswith("I read a.csv as Windows-1250.")
+    assert "Łódź" in second.results[0].text
+    assert ("Łódź" in model.requests[-1].messages[0].text, third.notices) == (True, "")
 
 
 def test_the_model_sees_a_long_scan_as_pages_and_both_are_told_which_it_does_not(bot, model):

@@ -124,4 +124,4 @@ def test_the_list_binds_clicks_commands_and_the_home_tab(world):
     assert thread.wait_for_ephemeral().text == NOT_LISTED
     assert slack.command("/collmbo", "grants", user=world.bob).wait_for_reply().text == NOT_LISTED
     assert slack.open_home(world.bob).text == NOT_LISTED
-    assert slack.open_home(world.boss).buttons == ["Freeze"]
+    assert slack.open_home(world.boss).buttons == ["Freeze", "Choose dates"]

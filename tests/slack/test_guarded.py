@@ -93,6 +93,11 @@ def command(world, text, user=None):
     return world.slack.command("/collmbo", text, user=user).wait_for_reply()
 
 
+def controls(home):
+    """Return the Home tab's buttons, without those that only open a report."""
+    return [label for label in home.buttons if not label.startswith(("Details", "Choose dates"))]
+
+
 def test_allow_in_this_thread_holds_for_that_person_there_never_over_a_rule_and_until_revoked(world):
     slack = world.slack
     thread = ask(world, "book", seats=1)
@@ -141,11 +146,11 @@ def test_always_allow_is_for_admins_covers_the_ticked_tools_and_is_revoked_on_th
     denied(world, ask(world, "cancel"))
     denied(world, ask(world, "wire"))
     assert "No interns" in ended(world, ask(world, "book", user=world.intern, seats=1))
-    assert slack.open_home(world.bob).buttons == []
+    assert controls(slack.open_home(world.bob)) == []
 
     home = slack.open_home(world.boss)
     home.click("Revoke")
-    slack.wait_for(lambda: home.buttons == ["Freeze", "Revoke"])
+    slack.wait_for(lambda: controls(home) == ["Freeze", "Revoke"])
     home.click("Revoke")
     slack.wait_for(lambda: NONE in home.text)
     denied(world, ask(world, "book", seats=1))
@@ -183,7 +188,7 @@ def test_a_freeze_stops_a_card_that_was_already_waiting_and_only_an_admin_lifts_
 
     home = world.slack.open_home(world.boss)
     home.click("Lift")
-    world.slack.wait_for(lambda: home.buttons == ["Freeze"])
+    world.slack.wait_for(lambda: controls(home) == ["Freeze"])
     thread = ask(world, "book", seats=1)
     thread.wait_for_card().click("Approve")
     ended(world, thread)
