@@ -24,7 +24,7 @@ CREATE TABLE approvals (
 	PRIMARY KEY (id), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "approvals" VALUES('card-pending','66416fa1f02c7e6bff900b3d2',NULL,'[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}]','[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": [], "send_to": ""}]','[]',4102444800.0,0,'thread','pending');
+INSERT INTO "approvals" VALUES('card-pending','664177dce09d90d71f3270c46',NULL,'[{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}]','[{"people": [], "groups": [], "admins": true, "count": 1, "excluded": [], "send_to": ""}]','[]',4102444800.0,0,'thread','pending');
 CREATE TABLE attempts (
 	name TEXT NOT NULL, 
 	person TEXT NOT NULL, 
@@ -49,8 +49,8 @@ CREATE TABLE calls (
 	PRIMARY KEY (id), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "calls" VALUES('call-finished','66416fa1ccdea0ed64a6e33fd',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}',1,'{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false, "seconds": null, "model_written": false, "note": "", "notice": ""}',NULL,'"filled"');
-INSERT INTO "calls" VALUES('call-pending','66416fa1f02c7e6bff900b3d2',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}',0,NULL,NULL,NULL);
+INSERT INTO "calls" VALUES('call-finished','664177dcd9d54cf37e77a6a80',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-finished", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}',1,'{"outcome": "ok", "text": "filled", "media": [], "transient": false, "loads": [], "receipt": "", "sign_in": false, "sources": [], "from_server": false, "seconds": null, "model_written": false, "note": "", "notice": ""}',NULL,'"filled"');
+INSERT INTO "calls" VALUES('call-pending','664177dce09d90d71f3270c46',0,0,'{"id": "UALICE", "name": "Alice Aoki", "admin": false, "groups": []}',1,'{"id": "call-pending", "server": {"name": "broker", "identity": "broker-1"}, "tool": "order", "arguments": {"note": "BTC \u3092\u8cb7\u3063\u3066"}, "read_only": false, "sent": false, "result": null, "at": 0.0, "sequence": 0, "private": false, "contained": false, "fingerprint": null, "label": "", "despite": [], "edits": [], "asker": null, "wordings": {}, "replaces_card": null, "marks": [], "grant_covers": "", "schema": {}, "key_parameter": null, "in_private": false, "assessment": null, "parent": null}',0,NULL,NULL,NULL);
 CREATE TABLE charges (
 	call_id TEXT NOT NULL, 
 	counter TEXT NOT NULL, 
@@ -126,7 +126,7 @@ CREATE TABLE marks (
 );
 INSERT INTO "marks" VALUES('format:triggers','{"steps": 1}');
 INSERT INTO "marks" VALUES('format:memory','{"steps": 1}');
-INSERT INTO "marks" VALUES('receipts','"{\"receipts\":1,\"link\":\"fc0e1a6a7bbd0c8a809ab84d2d56d1aacdb6861fa717171d069feab74fe91417\",\"signature\":\"d9417ea6f866cff6bccad0e6f3cc1b2fe29714627729ce5f01f9811ab82878b4151616b979d9947c94812666bc328d8ee41c77043c9e37c077d2b7b26ad38c03\"}"');
+INSERT INTO "marks" VALUES('receipts','"{\"receipts\":1,\"link\":\"e369525bc84253cd42f37a941e2a29b35e928aa13eb089ea96d63056cc1b739a\",\"signature\":\"6da45d1dd19fd83437a7cae3b6c1888b258aeb8d931aee3aa5a6cff64b6b772a86d07e14409a1bc91290ad442385a4f8887aae212cce4305da9a814bacee3706\"}"');
 CREATE TABLE notes (
 	id TEXT NOT NULL, 
 	scope TEXT NOT NULL, 
@@ -168,7 +168,7 @@ CREATE TABLE receipts (
 	line TEXT NOT NULL, 
 	PRIMARY KEY (number)
 );
-INSERT INTO "receipts" VALUES(1,'call:call-finished','{"number":1,"parts":[{"role":"event","at":"2027-01-02T14:21:48.797+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"a7f2f6cece8b5527e88d3801b951d90a"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"f8936cd7ae2359282d52aa3b7caddc9f"}],"previous":"eed01203dc6bce697d6ccb0e9747b88c4868781a2a9c2f8d74cc11c152badedf","hash":"ede76e909d2e909cd184bb75c29f51488610fe13c650998956e4c84ab738bfda","signature":"15322e541159cceefb7877c857ef3faa79d9a95a2b843488d524b516472f8d6427d509e3d40f5918e4127a45290357c09893994fa3a6e47e756809df21ec990e"}');
+INSERT INTO "receipts" VALUES(1,'call:call-finished','{"number":1,"parts":[{"role":"event","at":"2027-01-02T14:58:37.958+00:00","kind":"call","server":"broker","identity":"broker-1","tool":"order","outcome":"ok","salt":"7abdf237845d37bd9964f831de989ec0"},{"role":"asker","person":"UALICE","name":"Alice Aoki","channel":"C1","conversation":"thread","arguments":"{\"note\": \"BTC を買って\"}","result_sha256":"8a2f8bcb5572a89ae969186af0e03c56c87c22be98cb81e0c79ef69c80319670","salt":"bd9121f43e41fc2ca697a7f6acc50991"}],"previous":"5d6f53b5d1e2cf2db17b12dc429f57d5dc0e9b11e87c70c6174bbd2f8587c264","hash":"38d60b41beec609a7bdfac9aa2ddd52857da960bd15c68a583d96e07b0215ca8","signature":"ac4e552988c4fee0f4fbf77de1cfa44ff406b1ecdba6eda0e55bb8bc8ca3d394d84f50876ec9a3a9fd4bcd141cc871575bbcbcdfdc81f28652793a917e6d030a"}');
 CREATE TABLE rounds (
 	turn_id TEXT NOT NULL, 
 	number INTEGER NOT NULL, 
@@ -177,8 +177,8 @@ CREATE TABLE rounds (
 	PRIMARY KEY (turn_id, number), 
 	FOREIGN KEY(turn_id) REFERENCES turns (id) ON DELETE CASCADE
 );
-INSERT INTO "rounds" VALUES('66416fa1ccdea0ed64a6e33fd',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": [], "steered": false, "repeats": null}',0,NULL);
-INSERT INTO "rounds" VALUES('66416fa1f02c7e6bff900b3d2',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": [], "steered": false, "repeats": null}',0,NULL);
+INSERT INTO "rounds" VALUES('664177dcd9d54cf37e77a6a80',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": [], "steered": false, "repeats": null, "token_ratio": 1.0}',0,NULL);
+INSERT INTO "rounds" VALUES('664177dce09d90d71f3270c46',0,'{"text": "BTC \u3092\u8cb7\u3063\u3066", "requests": [{"id": "1", "name": "order-0", "arguments": "{}", "has_mask": false, "was_joined": false}], "provider_state": {}, "sources": [], "steered": false, "repeats": null, "token_ratio": 1.0}',0,NULL);
 CREATE TABLE schedules (
 	id TEXT NOT NULL, 
 	owner TEXT NOT NULL, 
@@ -201,9 +201,9 @@ CREATE TABLE sealed (
 	value BLOB NOT NULL, 
 	PRIMARY KEY (name)
 );
-INSERT INTO "sealed" VALUES('vault',X'84A0D8EC13ED14D089DB26FC914FD744574088B51EF1ED9959151A21A8A5FD0ED6469564');
-INSERT INTO "sealed" VALUES('receipts',X'84A0D8EC13ED14D0D7A55B7A8A24FE48191BE0E6187FEBA3509D8518D6B26C209913AF3C9C95E1FA470481F2564BE07E5E68013F7A9D59842FCC17DD8BEEDCE36F851BC6');
-INSERT INTO "sealed" VALUES('token',X'84A0D8EC13ED14D01C63B322E26EDF72A7EEB8FC7858B1BAF40C562DA8CB81203A0F4DFAD009860F7C736EF726563F8F');
+INSERT INTO "sealed" VALUES('vault',X'84A0D8EC13ED14D02D490B152FDBE9AD5D957FFFB4D4ECD4BC73CDC5639A04AD5FF04066');
+INSERT INTO "sealed" VALUES('receipts',X'84A0D8EC13ED14D0A6BCA3EEDD6E548AE5E2401110A7052F0314513AE5AC0A0780267768701650983FA3A8480063514284BE8A65B07EBE70C55783068EF1A2A793114C7B');
+INSERT INTO "sealed" VALUES('token',X'84A0D8EC13ED14D00AA288E3E109A60ECD24594A192241CD1CDD92197194E2C015C3D8222CF91E9C0C3E90D4CC6B8B56');
 CREATE TABLE spending (
 	day DOUBLE NOT NULL, 
 	person TEXT NOT NULL, 
@@ -264,8 +264,8 @@ CREATE TABLE turns (
 	memo JSON NOT NULL, claimable BOOLEAN DEFAULT 0 NOT NULL, attended_at DOUBLE, cause JSON, resumed_leg INTEGER, 
 	PRIMARY KEY (id)
 );
-INSERT INTO "turns" VALUES('66416fa1ccdea0ed64a6e33fd','slack','finished','thread','C1','UALICE',1.79889970851353549956e+09,'{}',NULL,'done',NULL,1,1,NULL,0,NULL,0,0,0,'{}',0,NULL,NULL,NULL);
-INSERT INTO "turns" VALUES('66416fa1f02c7e6bff900b3d2','slack','pending','thread','C1','UALICE',1.79889970865803885458e+09,'{"text": "BTC \u3092\u8cb7\u3063\u3066"}',NULL,'parked',4102444800.0,1,0,NULL,1,'card-pending',0,0,1,'{}',0,NULL,'{"kind": "message", "refused": false, "optional": false, "steers": false}',NULL);
+INSERT INTO "turns" VALUES('664177dcd9d54cf37e77a6a80','slack','finished','thread','C1','UALICE',1.79890191791631889341e+09,'{}',NULL,'done',NULL,1,1,NULL,0,NULL,0,0,0,'{}',0,NULL,NULL,NULL);
+INSERT INTO "turns" VALUES('664177dce09d90d71f3270c46','slack','pending','thread','C1','UALICE',1.79890191794414186477e+09,'{"text": "BTC \u3092\u8cb7\u3063\u3066"}',NULL,'parked',4102444800.0,1,0,NULL,1,'card-pending',0,0,1,'{}',0,NULL,'{"kind": "message", "refused": false, "optional": false, "steers": false, "unanswered": false}',NULL);
 CREATE TABLE usage_totals (
 	day TEXT NOT NULL, 
 	person TEXT NOT NULL, 
