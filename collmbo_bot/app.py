@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
     from collmbo_bot.core.messages import Model
     from collmbo_bot.core.surface import Surface, TurnService
-    from collmbo_bot.core.tools import LocalTool
+    from collmbo_bot.core.toolbox import LocalTool
     from collmbo_bot.core.turns import PromptText, Request, TurnContext
     from collmbo_bot.engine.runner import Runner
     from collmbo_bot.engine.telemetry import Telemetry

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.tools import LocalTool, Tool
+from collmbo_bot.core.toolbox import LocalTool, Tool
 from collmbo_bot.settings import Settings
 from collmbo_bot.tools.config import KNOWLEDGE
 from collmbo_bot.tools.local_functions import Functions

@@ -10,7 +10,8 @@ from pathlib import Path
 from collmbo_bot.app import CONNECT_SECONDS, App
 from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.errors import ModelError
-from collmbo_bot.core.tools import Outcome, Tool
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import Outcome
 from collmbo_bot.guard.policy.document import quoted
 from collmbo_bot.guard.policy.loader import read_policy
 from collmbo_bot.guard.policy.rulings import CallSummary

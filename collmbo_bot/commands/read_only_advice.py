@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from collmbo_bot.core.tools import Tool
+from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.guard.provenance.values import words_of
 
 _READS = frozenset({"get", "list", "search", "read", "find", "fetch", "describe", "show", "view", "lookup"})

@@ -6,7 +6,7 @@ from rich.console import Console
 
 from collmbo_bot.app import CONNECT_SECONDS, App
 from collmbo_bot.commands.read_only_advice import read_only_advice
-from collmbo_bot.core.tools import Tool
+from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.guard.policy.policy import Policy
 from collmbo_bot.terminal.listing import AFTER_APPROVAL, AT_ONCE, ServerReport, Treatment, print_servers
 

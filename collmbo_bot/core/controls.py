@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from collmbo_bot.core.tools import Server, Tool
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import Server
 from collmbo_bot.locales.phrases import joined, phrase
 
 # Top-level DMs are one endless conversation, so "in this thread" must end some time.

@@ -9,7 +9,7 @@ from collmbo_bot.core.assessments import Assessment
 from collmbo_bot.core.attachments import Attachment
 from collmbo_bot.core.causes import Cause, IncomingMessage
 from collmbo_bot.core.messages import AssistantMessage
-from collmbo_bot.core.tools import BUILT_IN, RUN_CODE, Json, Outcome, Result, Server, Tool
+from collmbo_bot.core.tools import BUILT_IN, RUN_CODE, Json, Outcome, Result, Server
 from collmbo_bot.locales.phrases import StoredText
 
 
@@ -288,30 +288,6 @@ class Call:
         """Whether the model may have seen the other call when it proposed this one."""
         # Calls that format 1 stored have no sequence, so only their times can order them.
         return self.sequence > other.sequence if self.sequence else self.at > other.at
-
-
-@dataclass(frozen=True)
-class CallContext:
-    """A call, and all that bears on it."""
-
-    call: Call
-    tool: Tool
-    request: Request
-    turn_context: TurnContext
-    # The conversation's calls so far.
-    earlier: Sequence[Call]
-    # Whose private data the model had seen when it made the call.
-    quoted: Sequence[Server] = ()
-    # The run's owner has written since it began, and the model has not read that.
-    overtaken: bool = False
-    # Its turn lay unattended for longer than a card lasts.
-    stale: bool = False
-    # The sequence of its turn's first calls.
-    first_sequence: int = 0
-
-    def is_of_this_turn(self, other: Call) -> bool:
-        """True also of a call that has no sequence to tell by."""
-        return not 0 < other.sequence < self.first_sequence
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from jsonschema.validators import extend, validator_for
 from referencing import Registry
 
 from collmbo_bot.core.strict_json import parse_json
-from collmbo_bot.core.tools import Json, Tool, ToolSpec
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import Json, ToolSpec
 
 logger = logging.getLogger(__name__)
 

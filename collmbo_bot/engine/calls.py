@@ -8,7 +8,8 @@ from typing import Any
 
 from collmbo_bot.core.approvals import DIRECT, Approval, Decision, Quorum
 from collmbo_bot.core.events import CallFinished, CallStarted, Event, NeedsInput, Progress
-from collmbo_bot.core.tools import Catalogue, Result
+from collmbo_bot.core.toolbox import Catalogue
+from collmbo_bot.core.tools import Result
 from collmbo_bot.core.turns import Call, Round, TurnContext
 from collmbo_bot.engine.clearance import Asking, Clearance
 from collmbo_bot.engine.dispatch import ClearedCall, Dispatcher

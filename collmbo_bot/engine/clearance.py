@@ -8,8 +8,9 @@ from functools import cached_property
 from collmbo_bot.core.approvals import Approval, Decision
 from collmbo_bot.core.assessments import Assessment
 from collmbo_bot.core.surface import LeaseLost
-from collmbo_bot.core.tools import Catalogue, Outcome, Result, Tool
-from collmbo_bot.core.turns import Call, CallContext, TurnContext
+from collmbo_bot.core.toolbox import CallContext, Catalogue, Tool
+from collmbo_bot.core.tools import Outcome, Result
+from collmbo_bot.core.turns import Call, TurnContext
 from collmbo_bot.engine.dispatch import ClearedCall
 from collmbo_bot.engine.facts import FactReader
 from collmbo_bot.engine.notices import REFUSED_WITH_ANOTHER

@@ -13,7 +13,7 @@ from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.events import Event
 from collmbo_bot.core.messages import Completion, ContextOverflow, Usage
 from collmbo_bot.core.summaries import Summary
-from collmbo_bot.core.tools import Catalogue
+from collmbo_bot.core.toolbox import Catalogue
 from collmbo_bot.core.turns import Round
 from collmbo_bot.engine import notices
 from collmbo_bot.engine.history import Entry, WithFiles, text_of

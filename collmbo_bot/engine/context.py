@@ -8,7 +8,8 @@ from collmbo_bot.core.attachments import FileContent
 from collmbo_bot.core.cuts import trim_partial_value
 from collmbo_bot.core.messages import Message, ToolMessage, UserMessage
 from collmbo_bot.core.tokens import estimate_tokens
-from collmbo_bot.core.tools import BUILT_IN, Catalogue, Outcome
+from collmbo_bot.core.toolbox import Catalogue
+from collmbo_bot.core.tools import BUILT_IN, Outcome
 from collmbo_bot.core.turns import Call
 from collmbo_bot.engine.edits import edit_note
 from collmbo_bot.engine.history import Entry, WithFiles, escape_tags

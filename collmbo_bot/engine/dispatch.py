@@ -12,8 +12,9 @@ from dataclasses import dataclass, field, replace
 from collmbo_bot.core.events import CallFinished, CallStarted, Event, Notice
 from collmbo_bot.core.memory import call_memory
 from collmbo_bot.core.surface import LeaseLost
-from collmbo_bot.core.tools import Outcome, Result, Toolbox
-from collmbo_bot.core.turns import Call, CallContext
+from collmbo_bot.core.toolbox import CallContext, Toolbox
+from collmbo_bot.core.tools import Outcome, Result
+from collmbo_bot.core.turns import Call
 from collmbo_bot.engine.live_call import LiveCall, MakeCalls
 from collmbo_bot.engine.open_calls import OpenCalls, idle_clock
 from collmbo_bot.engine.telemetry import Telemetry

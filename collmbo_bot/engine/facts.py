@@ -12,8 +12,9 @@ from dataclasses import dataclass, field, replace
 from collmbo_bot.core.memory import PROCESSING, Reservation, call_memory
 from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.questions import Answer, Question
-from collmbo_bot.core.tools import Catalogue, Outcome, Result, Tool, Toolbox
-from collmbo_bot.core.turns import Call, CallContext
+from collmbo_bot.core.toolbox import CallContext, Catalogue, Tool, Toolbox
+from collmbo_bot.core.tools import Outcome, Result
+from collmbo_bot.core.turns import Call
 from collmbo_bot.engine.telemetry import Telemetry
 from collmbo_bot.guard.policy.facts import MAX_CHARACTERS, FactAnswer, FactRequest
 from collmbo_bot.locales.phrases import phrase

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from collmbo_bot.core.tools import Catalogue, Server
+from collmbo_bot.core.toolbox import Catalogue
+from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call
 from collmbo_bot.core.visible import visible
 

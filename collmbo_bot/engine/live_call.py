@@ -10,8 +10,9 @@ from collmbo_bot.core.memory import PROCESSING, Reservation
 from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.core.surface import LeaseLost
+from collmbo_bot.core.toolbox import CallContext
 from collmbo_bot.core.tools import Outcome, Result
-from collmbo_bot.core.turns import Call, CallContext
+from collmbo_bot.core.turns import Call
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.questions import QuestionStore
 

@@ -10,7 +10,7 @@ from collmbo_bot.core.events import Event, Moved, NeedsApproval, Resumable
 from collmbo_bot.core.messages import Completion, ContextOverflow, Interrupted, Model, Prompt, Text
 from collmbo_bot.core.records import RoundRecord
 from collmbo_bot.core.surface import LeaseLost
-from collmbo_bot.core.tools import Catalogue
+from collmbo_bot.core.toolbox import Catalogue
 from collmbo_bot.core.turns import Request, Round
 from collmbo_bot.engine import notices
 from collmbo_bot.engine.calls import CallPath

@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import islice
 
 from collmbo_bot.core.cuts import trim_partial_value
-from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
-from collmbo_bot.core.turns import Call, CallContext
+from collmbo_bot.core.toolbox import CallContext, Caller, LocalTool, Tool
+from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, ToolSpec
+from collmbo_bot.core.turns import Call
 from collmbo_bot.files.descriptions import describe
 from collmbo_bot.files.stored import StoredTexts, UnknownId, WholeText
 from collmbo_bot.files.tables import sheets_in

@@ -8,7 +8,8 @@ from itertools import pairwise
 
 from collmbo_bot.core.messages import Prompt, UserMessage
 from collmbo_bot.core.tokens import estimate_tokens
-from collmbo_bot.core.tools import Catalogue, Offer, ToolSpec
+from collmbo_bot.core.toolbox import Catalogue, Offer
+from collmbo_bot.core.tools import ToolSpec
 from collmbo_bot.core.turns import Round, TurnContext
 from collmbo_bot.engine.context import fit, offered_name
 from collmbo_bot.engine.history import Entry, WithFiles, calls_in, text_of

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from collmbo_bot.core.messages import ToolRequest
-from collmbo_bot.core.tools import Catalogue, Json, Outcome, Result, Tool
+from collmbo_bot.core.toolbox import Catalogue, Tool
+from collmbo_bot.core.tools import Json, Outcome, Result
 from collmbo_bot.core.turns import Call
 from collmbo_bot.engine.arguments import mended, parse_arguments, schema_problems
 from collmbo_bot.engine.labels import labelled

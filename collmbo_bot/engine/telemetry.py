@@ -13,7 +13,8 @@ from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.events import Event, NeedsApproval, Notice
 from collmbo_bot.core.messages import Completion, Model, Prompt, Retracted, Text, Usage
-from collmbo_bot.core.tools import Outcome, Result, Tool
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Turn
 
 logger = logging.getLogger(__name__)

@@ -4,7 +4,8 @@ import json
 from collections.abc import Callable
 
 from collmbo_bot.core.approvals import WITHDRAW_CARD, Approval
-from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
+from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, ToolSpec
 from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.database import Database
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 if TYPE_CHECKING:
     from collmbo_bot.app import App, SlackApp
     from collmbo_bot.core.runs import RunOwner
-    from collmbo_bot.core.tools import LocalTool
+    from collmbo_bot.core.toolbox import LocalTool
     from collmbo_bot.core.turns import PromptText, Request, TurnContext
     from collmbo_bot.slack.bot import SlackBot, SlackViews
     from collmbo_bot.store.retention import Retention

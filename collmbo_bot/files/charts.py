@@ -4,7 +4,8 @@ from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import replace
 
-from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Media, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
+from collmbo_bot.core.tools import BUILT_IN, Json, Media, Outcome, Result, ToolSpec
 from collmbo_bot.files.series import MOST_SERIES, Series, find_series
 from collmbo_bot.files.stored import StoredTexts, WholeText
 from collmbo_bot.files.tables import NoTable, Table, only_table

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from collmbo_bot.core.memory import reserve_for_stored_text
-from collmbo_bot.core.tools import Caller, Server
+from collmbo_bot.core.toolbox import Caller
+from collmbo_bot.core.tools import Server
 from collmbo_bot.files.attachments import attached
 from collmbo_bot.files.tables import NoTable, Table, only_table, read_tables
 from collmbo_bot.guard.provenance.conversation import sources_of

@@ -9,7 +9,8 @@ from io import StringIO
 from itertools import chain
 from pathlib import PureWindowsPath
 
-from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Media, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
+from collmbo_bot.core.tools import BUILT_IN, Json, Media, Outcome, Result, ToolSpec
 from collmbo_bot.core.visible import visible
 from collmbo_bot.files.stored import StoredTexts, WholeText
 from collmbo_bot.files.tables import NoTable

@@ -12,8 +12,9 @@ from collmbo_bot.core.assessments import Assessment
 from collmbo_bot.core.causes import EventRun
 from collmbo_bot.core.clock import Clock
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.tools import BUILT_IN, Outcome, Tool
-from collmbo_bot.core.turns import Call, CallContext, Person, Request
+from collmbo_bot.core.toolbox import CallContext, Tool
+from collmbo_bot.core.tools import BUILT_IN, Outcome
+from collmbo_bot.core.turns import Call, Person, Request
 from collmbo_bot.guard.policy.facts import NOT_READ, FactAnswer, FactRequest
 from collmbo_bot.guard.policy.policy import Policy
 from collmbo_bot.guard.policy.rules import quorum_of

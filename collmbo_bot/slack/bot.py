@@ -22,7 +22,8 @@ from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.surface import TurnService
-from collmbo_bot.core.tools import Json, Toolbox
+from collmbo_bot.core.toolbox import Toolbox
+from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import speak
 from collmbo_bot.settings import Settings

@@ -5,7 +5,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from collmbo_bot.core.controls import Freeze, Grant
-from collmbo_bot.core.tools import Server, Tool
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import Server
 from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.guard_tables import grants
 from collmbo_bot.store.tables import marks

@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from collmbo_bot.core.tokens import estimate_tokens
-from collmbo_bot.core.tools import Tool
+from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.terminal.screen import one_line, print_unpadded
 
 

@@ -16,7 +16,8 @@ from pydantic_core import to_json
 
 from collmbo_bot.core.modules import describe_error
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.tools import Caller, Json, LocalTool, Outcome, Result, Tool
+from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
+from collmbo_bot.core.tools import Json, Outcome, Result
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.results import tool_result
 

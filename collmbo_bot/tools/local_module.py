@@ -12,7 +12,8 @@ from pydantic import TypeAdapter, validate_call
 
 from collmbo_bot.core.modules import describe_error, import_operator_module
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.tools import Json, Tool, ToolSpec
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import Json, ToolSpec
 from collmbo_bot.settings import Settings, SetupError
 from collmbo_bot.tools.config import LOCAL, marked_read_only
 from collmbo_bot.tools.local_functions import Function

@@ -6,7 +6,8 @@ from dataclasses import replace
 from collmbo_bot.core.accounts import SignInError, SignInNeeded
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.tools import Caller, LocalTool, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
+from collmbo_bot.core.tools import Outcome, Result, ToolSpec
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.credentials import CredentialManager
 from collmbo_bot.tools.client.connection import RetryDelays, ServerConnection

@@ -2,17 +2,8 @@
 
 from collections.abc import Callable
 
-from collmbo_bot.core.tools import (
-    LIST_RESOURCES,
-    READ_RESOURCE,
-    Caller,
-    Json,
-    LocalTool,
-    Outcome,
-    Result,
-    Tool,
-    ToolSpec,
-)
+from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
+from collmbo_bot.core.tools import LIST_RESOURCES, READ_RESOURCE, Json, Outcome, Result, ToolSpec
 from collmbo_bot.tools.client.connection import ServerConnection
 from collmbo_bot.tools.client.requests import request
 from collmbo_bot.tools.client.transport import ServerFault

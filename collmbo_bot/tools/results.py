@@ -10,7 +10,8 @@ from dataclasses import replace
 from typing import Any
 
 from collmbo_bot.core.memory import LARGE_BYTES
-from collmbo_bot.core.tools import Json, Media, Outcome, Result, Tool
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import Json, Media, Outcome, Result
 from collmbo_bot.text import decoded
 from collmbo_bot.tools.client.listing import entries, words
 from collmbo_bot.tools.config_secrets import without_keys

@@ -10,19 +10,8 @@ from functools import lru_cache, partial
 from typing import Literal
 
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.tools import (
-    BUILT_IN,
-    LIST_RESOURCES,
-    READ_RESOURCE,
-    Caller,
-    Json,
-    LocalTool,
-    Outcome,
-    Result,
-    Server,
-    ServerPrompt,
-    Tool,
-)
+from collmbo_bot.core.toolbox import Caller, LocalTool, ServerPrompt, Tool
+from collmbo_bot.core.tools import BUILT_IN, LIST_RESOURCES, READ_RESOURCE, Json, Outcome, Result, Server
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.credentials import CredentialManager
 from collmbo_bot.tools.auth import SharedAuth, shared_auth

@@ -11,7 +11,8 @@ import pytest
 from collmbo_bot.app import App
 from collmbo_bot.commands import chat
 from collmbo_bot.commands.call import call_tool
-from collmbo_bot.core.tools import BUILT_IN, LocalTool, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.core.toolbox import LocalTool, Tool
+from collmbo_bot.core.tools import BUILT_IN, Outcome, Result, ToolSpec
 from collmbo_bot.features.feature import Feature
 from collmbo_bot.settings import SetupError, parse_settings
 

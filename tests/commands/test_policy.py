@@ -8,7 +8,8 @@ import pytest
 from collmbo_bot.app import App
 from collmbo_bot.commands import policy as commands
 from collmbo_bot.core.messages import AssistantMessage, Completion, Text
-from collmbo_bot.core.tools import Tool, ToolSpec
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import ToolSpec
 from collmbo_bot.guard.policy.drafting import draft_policy
 from collmbo_bot.settings import SetupError, parse_settings
 from tests.contracts.recipes import recipe

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from collmbo_bot.core.tools import Server, Tool, ToolSpec
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import Server, ToolSpec
 from collmbo_bot.engine.arguments import mended, schema_problems
 from collmbo_bot.engine.proposals import tool_meant
 

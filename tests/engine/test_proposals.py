@@ -5,7 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from collmbo_bot.core.messages import ToolRequest
-from collmbo_bot.core.tools import Server, Tool, ToolSpec
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import Server, ToolSpec
 from collmbo_bot.engine.arguments import parse_arguments
 from collmbo_bot.engine.proposals import propose
 from collmbo_bot.files.references import FileReferences

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collmbo_bot.core.tools import BUILT_IN, Tool, ToolSpec
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import BUILT_IN, ToolSpec
 from collmbo_bot.guard.provenance.addresses import Address, addresses_in, missing_from
 from collmbo_bot.guard.provenance.values import values_of
 

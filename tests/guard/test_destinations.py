@@ -6,8 +6,9 @@ from dataclasses import replace
 import pytest
 
 from collmbo_bot.commands.read_only_advice import read_only_advice
-from collmbo_bot.core.tools import READ_RESOURCE, Outcome, Result, Server, Tool, ToolSpec
-from collmbo_bot.core.turns import Call, CallContext, Post, Request, TurnContext
+from collmbo_bot.core.toolbox import CallContext, Tool
+from collmbo_bot.core.tools import READ_RESOURCE, Outcome, Result, Server, ToolSpec
+from collmbo_bot.core.turns import Call, Post, Request, TurnContext
 from collmbo_bot.guard.provenance.destinations import reasons_to_ask
 from collmbo_bot.guard.provenance.origins import Origins
 from tests.benchmarks.injections import cards_of

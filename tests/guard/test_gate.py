@@ -11,8 +11,9 @@ from collmbo_bot.core.approvals import Approval, Quorum
 from collmbo_bot.core.controls import THREAD_GRANT_HOURS, NotAllowed, Spending
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.messages import Usage
-from collmbo_bot.core.tools import Outcome, Result, Server, Tool, ToolSpec
-from collmbo_bot.core.turns import Call, CallContext, Person, Request, TurnContext
+from collmbo_bot.core.toolbox import CallContext, Tool
+from collmbo_bot.core.tools import Outcome, Result, Server, ToolSpec
+from collmbo_bot.core.turns import Call, Person, Request, TurnContext
 from collmbo_bot.guard.budgets import Budgets
 from collmbo_bot.guard.controls import Controls
 from collmbo_bot.guard.gate import Gate, Judged, outdated

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from collmbo_bot.core.tools import BUILT_IN, Tool, ToolSpec
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import BUILT_IN, ToolSpec
 from collmbo_bot.guard.provenance.prose import is_prose
 from collmbo_bot.guard.provenance.values import ArgumentValue
 from collmbo_bot.slack.inbound.known_threads import KnownThreads

@@ -2,8 +2,9 @@
 
 import pytest
 
-from collmbo_bot.core.tools import Outcome, Result, Server, Tool, ToolSpec
-from collmbo_bot.core.turns import Call, CallContext, Post, PromptText, Request, TurnContext
+from collmbo_bot.core.toolbox import CallContext, Tool
+from collmbo_bot.core.tools import Outcome, Result, Server, ToolSpec
+from collmbo_bot.core.turns import Call, Post, PromptText, Request, TurnContext
 from collmbo_bot.guard.provenance.grants import grant_covers
 from collmbo_bot.guard.provenance.origins import Origins
 

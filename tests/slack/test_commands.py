@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 from collmbo_bot.core.questions import Field, Question
-from collmbo_bot.core.tools import Outcome, Server, ServerPrompt
+from collmbo_bot.core.toolbox import ServerPrompt
+from collmbo_bot.core.tools import Outcome, Server
 from collmbo_bot.slack.actions.prompts import GONE, NOT_HERE
 from collmbo_bot.slack.people.access_check import MEMBERS_ONLY
 from tests.fakes.slack.interactions import Card

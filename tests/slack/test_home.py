@@ -2,7 +2,8 @@ import threading
 
 from collmbo_bot.core.approvals import Approval, Quorum
 from collmbo_bot.core.errors import StoreError
-from collmbo_bot.core.tools import Server, Tool, ToolSpec
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import Server, ToolSpec
 from collmbo_bot.core.turns import Person
 from collmbo_bot.slack.actions.commands import NO_DATABASE
 from collmbo_bot.slack.actions.home import UNAVAILABLE

@@ -7,7 +7,8 @@ from rich.console import Console
 
 from collmbo_bot.commands.tools import treatment
 from collmbo_bot.core.events import CallStarted, Progress
-from collmbo_bot.core.tools import Server, Tool, ToolSpec
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import Server, ToolSpec
 from collmbo_bot.core.turns import Call
 from collmbo_bot.guard.policy.loader import load_policy
 from collmbo_bot.terminal.leg import LegView

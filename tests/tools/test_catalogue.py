@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collmbo_bot.core.tools import BUILT_IN, LocalTool, Outcome, Result, Server, Tool, ToolSpec
+from collmbo_bot.core.toolbox import LocalTool, Tool
+from collmbo_bot.core.tools import BUILT_IN, Outcome, Result, Server, ToolSpec
 from collmbo_bot.tools.config import Remote, ServerConfig
 from collmbo_bot.tools.offer.catalogue import ListedTool, Listing, ToolCatalogue
 from collmbo_bot.tools.offer.specs import wire_size

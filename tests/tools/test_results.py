@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mcp import types
 
-from collmbo_bot.core.tools import Media, Outcome, Server, Tool, ToolSpec
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import Media, Outcome, Server, ToolSpec
 from collmbo_bot.tools import results
 from collmbo_bot.tools.results import prompt_result, resource_result
 from tests.fakes.mcp_servers.scripted import McpServer

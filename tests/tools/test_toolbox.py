@@ -20,7 +20,8 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from collmbo_bot.core.memory import MAX_JSON_VALUES, PROCESSING, Reservation, call_memory
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.tools import BUILT_IN, LocalTool, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.core.toolbox import LocalTool, Tool
+from collmbo_bot.core.tools import BUILT_IN, Outcome, Result, ToolSpec
 from collmbo_bot.guard.policy.loader import load_policy
 from collmbo_bot.guard.policy.rulings import CallSummary
 from collmbo_bot.guard.verdicts import Deny

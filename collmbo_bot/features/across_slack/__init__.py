@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from collmbo_bot.features.feature import SlackFeature
 
 if TYPE_CHECKING:
-    from collmbo_bot.core.tools import LocalTool
+    from collmbo_bot.core.toolbox import LocalTool
     from collmbo_bot.core.turns import Request
 
 

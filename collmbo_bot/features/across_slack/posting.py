@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from collmbo_bot.core.causes import PlainPost, Run
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
-from collmbo_bot.core.turns import CallContext, Request
+from collmbo_bot.core.toolbox import CallContext, Caller, LocalTool, Tool
+from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, ToolSpec
+from collmbo_bot.core.turns import Request
 from collmbo_bot.features.across_slack.slack import LINK, Conversations, refusing_on_errors
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.slack.inbound.origin import Origin

@@ -8,8 +8,8 @@ from functools import cache, partial
 from zoneinfo import ZoneInfo
 
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
-from collmbo_bot.core.turns import CallContext
+from collmbo_bot.core.toolbox import CallContext, Caller, LocalTool, Tool
+from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, ToolSpec
 from collmbo_bot.features.across_slack.slack import LINK, Conversations, refusing_on_errors
 from collmbo_bot.slack.inbound.messages import Identity, InboundMessage, parse
 from collmbo_bot.slack.inbound.transcript import Transcriber

@@ -10,7 +10,8 @@ from decimal import Decimal
 from collmbo_bot.core.memory import LARGEST_BYTES, PROCESSING, Reservation, call_memory
 from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.surface import LeaseLost
-from collmbo_bot.core.tools import Caller, Outcome, Result, Server
+from collmbo_bot.core.toolbox import Caller
+from collmbo_bot.core.tools import Outcome, Result, Server
 from collmbo_bot.files.columns import Column
 from collmbo_bot.files.stored import StoredTexts, WholeText
 from collmbo_bot.files.tables import NoTable

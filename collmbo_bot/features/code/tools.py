@@ -8,17 +8,8 @@ from weakref import WeakValueDictionary
 
 from collmbo_bot.core.escapes import Finder
 from collmbo_bot.core.secrets import MASK, Secrets
-from collmbo_bot.core.tools import (
-    BUILT_IN,
-    RUN_CODE,
-    Caller,
-    Json,
-    LocalTool,
-    Outcome,
-    Result,
-    Tool,
-    ToolSpec,
-)
+from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
+from collmbo_bot.core.tools import BUILT_IN, RUN_CODE, Json, Outcome, Result, ToolSpec
 from collmbo_bot.features.code.functions import PRELUDE, HostFunctions
 from collmbo_bot.files.stored import StoredTexts
 from collmbo_bot.guard.redaction import MASKS, Redactor

@@ -9,7 +9,7 @@ from collmbo_bot.features.feature import Job
 from collmbo_bot.features.standing import StandingKind
 
 if TYPE_CHECKING:
-    from collmbo_bot.core.tools import LocalTool
+    from collmbo_bot.core.toolbox import LocalTool
     from collmbo_bot.features.feeds.sources import FeedSources
     from collmbo_bot.features.feeds.store import Feeds, FeedStore
     from collmbo_bot.store.retention import Retention

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.tools import LocalTool, Server
-from collmbo_bot.core.turns import CallContext, TurnContext
+from collmbo_bot.core.toolbox import CallContext, LocalTool
+from collmbo_bot.core.tools import Server
+from collmbo_bot.core.turns import TurnContext
 from collmbo_bot.features.feeds.feed import Feed, feed_title
 from collmbo_bot.features.feeds.sources import FeedSources, may_use
 from collmbo_bot.features.feeds.store import Feeds

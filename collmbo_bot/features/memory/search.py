@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 
 import regex
 
-from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Server, Tool
+from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
+from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, Server
 from collmbo_bot.engine.history import escape_tags
 from collmbo_bot.features.memory.store import EarlierTurn, earlier_turns
 from collmbo_bot.features.memory.visibility import Visibility

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
-from collmbo_bot.core.turns import CallContext, Person
+from collmbo_bot.core.toolbox import CallContext, Caller, LocalTool, Tool
+from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, ToolSpec
+from collmbo_bot.core.turns import Person
 from collmbo_bot.core.visible import visible
 from collmbo_bot.features.memory.note import MAX_CHARACTERS, WORKSPACE, Note, Scope, cleaned
 from collmbo_bot.features.memory.store import NoteStore

@@ -11,7 +11,7 @@ from collmbo_bot.features.standing import StandingKind
 
 if TYPE_CHECKING:
     from collmbo_bot.core.runs import RunOwner
-    from collmbo_bot.core.tools import LocalTool
+    from collmbo_bot.core.toolbox import LocalTool
     from collmbo_bot.features.schedules.store import Schedules
     from collmbo_bot.store.retention import Retention
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 
 from collmbo_bot.core.causes import ScheduledRun
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.tools import LocalTool
-from collmbo_bot.core.turns import CallContext
+from collmbo_bot.core.toolbox import CallContext, LocalTool
 from collmbo_bot.features.schedules.runs import ONE_OFF
 from collmbo_bot.features.schedules.schedule import Schedule
 from collmbo_bot.features.schedules.store import Schedules

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from collmbo_bot.features.feature import Feature
 
 if TYPE_CHECKING:
-    from collmbo_bot.core.tools import LocalTool
+    from collmbo_bot.core.toolbox import LocalTool
     from collmbo_bot.core.turns import PromptText, Request, TurnContext
     from collmbo_bot.features.skills.folder import SkillsFolder
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
+from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, ToolSpec
 from collmbo_bot.core.turns import PromptText, TurnContext
 from collmbo_bot.features.skills import scripts
 from collmbo_bot.features.skills.folder import SkillsFolder

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from collmbo_bot.features.feature import SlackFeature
 
 if TYPE_CHECKING:
-    from collmbo_bot.core.tools import LocalTool
+    from collmbo_bot.core.toolbox import LocalTool
     from collmbo_bot.features.standing.agenda import Agenda, Kind
     from collmbo_bot.slack.bot import SlackBot, SlackViews
 

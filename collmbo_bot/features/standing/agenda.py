@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.turns import CallContext, Person
+from collmbo_bot.core.toolbox import CallContext
+from collmbo_bot.core.turns import Person
 from collmbo_bot.features.standing.posts import PostTarget, to_owner
 from collmbo_bot.guard.gate import EPHEMERAL_DATABASE
 from collmbo_bot.locales.phrases import phrase

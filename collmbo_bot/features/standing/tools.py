@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.tools import BUILT_IN, Caller, Json, LocalTool, Outcome, Result, Tool, ToolSpec
-from collmbo_bot.core.turns import CallContext, TurnContext
+from collmbo_bot.core.toolbox import CallContext, Caller, LocalTool, Tool
+from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, ToolSpec
+from collmbo_bot.core.turns import TurnContext
 from collmbo_bot.features.standing.agenda import Agenda, Item
 from collmbo_bot.locales.phrases import phrase
 

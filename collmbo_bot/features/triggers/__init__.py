@@ -14,7 +14,7 @@ from collmbo_bot.features.standing import StandingKind
 
 if TYPE_CHECKING:
     from collmbo_bot.core.runs import RunOwner
-    from collmbo_bot.core.tools import LocalTool
+    from collmbo_bot.core.toolbox import LocalTool
     from collmbo_bot.features.triggers.store import Triggers
     from collmbo_bot.features.triggers.tools import TriggerTools
     from collmbo_bot.features.triggers.watches import WatchReader

@@ -9,8 +9,9 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.surface import Denied
+from collmbo_bot.core.toolbox import CallContext
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import CallContext, Turn
+from collmbo_bot.core.turns import Turn
 from collmbo_bot.engine.router import UNAVAILABLE_SECONDS, Postponed
 from collmbo_bot.features.triggers.firing import FEATURE, run_request
 from collmbo_bot.features.triggers.store import Triggers

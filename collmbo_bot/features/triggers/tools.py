@@ -7,8 +7,8 @@ from dataclasses import replace
 from cachetools import TTLCache
 
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.tools import Json, LocalTool, Server
-from collmbo_bot.core.turns import CallContext
+from collmbo_bot.core.toolbox import CallContext, LocalTool
+from collmbo_bot.core.tools import Json, Server
 from collmbo_bot.features.feeds.sources import FeedSources
 from collmbo_bot.features.standing.agenda import Agenda
 from collmbo_bot.features.standing.tools import built_in, spec

@@ -14,8 +14,9 @@ from collmbo_bot import sandbox
 from collmbo_bot.core.accounts import Accounts
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.surface import Allowed, Authorization, LeaseLost, Unavailable
-from collmbo_bot.core.tools import BUILT_IN, Catalogue, Json, Outcome, Result, Server, Tool, Toolbox
-from collmbo_bot.core.turns import Call, CallContext, Request, TurnContext
+from collmbo_bot.core.toolbox import CallContext, Catalogue, Tool, Toolbox
+from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, Server
+from collmbo_bot.core.turns import Call, Request, TurnContext
 from collmbo_bot.engine.arguments import mended, schema_problems
 from collmbo_bot.engine.facts import FactReader
 from collmbo_bot.engine.ticker import logging_errors

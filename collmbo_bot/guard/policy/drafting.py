@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.messages import ContextOverflow, Message, Model, Prompt, UserMessage
 from collmbo_bot.core.tokens import estimate_tokens
-from collmbo_bot.core.tools import Tool
+from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.guard.policy.loader import parse_policy
 from collmbo_bot.guard.policy.simulator import try_examples
 from collmbo_bot.guard.policy.spec import json_schema

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from collmbo_bot.core.tools import Tool
+from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.guard.policy.conditions import named_arguments
 from collmbo_bot.guard.policy.document import quoted
 from collmbo_bot.guard.policy.matcher import any_glob, has_wildcard

@@ -6,7 +6,7 @@ from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from collmbo_bot.core.assessments import Assessment, Fact, RuleValue
-from collmbo_bot.core.tools import Tool
+from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.guard.policy.arguments import Arguments
 from collmbo_bot.guard.policy.conditions import Finding
 from collmbo_bot.guard.policy.facts import NOT_READ, FactAnswer, FactRequest, FactSource, no_facts

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from collmbo_bot.core.toolbox import CallContext
 from collmbo_bot.core.tools import Result, Server
-from collmbo_bot.core.turns import Call, CallContext
+from collmbo_bot.core.turns import Call
 from collmbo_bot.guard.provenance.words import passes_on_text
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import NamedTuple
 
-from collmbo_bot.core.tools import Tool
+from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.guard.provenance.prose import sends_messages
 from collmbo_bot.guard.provenance.values import words_of
 from collmbo_bot.guard.provenance.words import QUOTED, Words

@@ -7,8 +7,9 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from collmbo_bot.core.toolbox import CallContext
 from collmbo_bot.core.tools import Json, Outcome
-from collmbo_bot.core.turns import Call, CallContext, Mark
+from collmbo_bot.core.turns import Call, Mark
 from collmbo_bot.guard.provenance.addresses import (
     Address,
     addresses_in,

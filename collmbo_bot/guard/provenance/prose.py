@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from collmbo_bot.core.tools import Tool
+from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.core.visible import visible
 from collmbo_bot.guard.provenance.values import ArgumentValue, words_of
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from collmbo_bot.core.tools import Json, Tool
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import Json
 
 Path = tuple[str | int, ...]
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from slack_bolt import Ack, App
 
 from collmbo_bot.core.controls import Grant
-from collmbo_bot.core.tools import Json, Tool
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate

@@ -14,7 +14,8 @@ from slack_sdk.errors import SlackClientError
 
 from collmbo_bot.core.forms import write_field
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.tools import Json, Outcome, ServerPrompt, Toolbox
+from collmbo_bot.core.toolbox import ServerPrompt, Toolbox
+from collmbo_bot.core.tools import Json, Outcome
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
 from collmbo_bot.slack.actions.commands import Invocation, Subcommand

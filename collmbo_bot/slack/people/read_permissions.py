@@ -5,8 +5,9 @@ from contextlib import suppress
 from slack_sdk.errors import SlackApiError
 
 from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.toolbox import CallContext
 from collmbo_bot.core.tools import Json, Server
-from collmbo_bot.core.turns import CallContext, Request
+from collmbo_bot.core.turns import Request
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.lookups import direct_channel, is_in, look_up

@@ -12,7 +12,8 @@ from mcp.types import ElicitResult
 
 from collmbo_bot.core.questions import Answer, Choice, Field, Question
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.tools import Caller, Json
+from collmbo_bot.core.toolbox import Caller
+from collmbo_bot.core.tools import Json
 from collmbo_bot.tools.client.limits import MAX_QUESTIONS
 from collmbo_bot.tools.client.listing import entries, words
 from collmbo_bot.tools.client.request_record import RequestRecord

@@ -7,7 +7,8 @@ from typing import Any
 
 from collmbo_bot.core.questions import Field, Question
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.tools import Json, Server, ServerPrompt
+from collmbo_bot.core.toolbox import ServerPrompt
+from collmbo_bot.core.tools import Json, Server
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.client.limits import MAX_LIST_ITEMS, MAX_LIST_PAGES, MAX_MESSAGE_BYTES, TOO_LARGE
 from collmbo_bot.tools.client.transport import ServerFault

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from mcp.types import ErrorData
 
 from collmbo_bot.core.memory import Reservation, call_memory
-from collmbo_bot.core.tools import Caller, Json
+from collmbo_bot.core.toolbox import Caller
+from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
 
 

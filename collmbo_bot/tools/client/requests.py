@@ -5,7 +5,8 @@ from collections.abc import Callable
 from mcp.types import URL_ELICITATION_REQUIRED, ErrorData
 
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.tools import Caller, Json, Outcome, Result
+from collmbo_bot.core.toolbox import Caller
+from collmbo_bot.core.tools import Json, Outcome, Result
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.client.connection import ServerConnection
 from collmbo_bot.tools.client.elicitation import question_from

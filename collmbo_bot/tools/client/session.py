@@ -13,7 +13,8 @@ from mcp.types import ElicitRequestParams, ElicitResult
 from strands.tools.mcp import MCPClient, TasksConfig
 
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.tools import Caller, Json
+from collmbo_bot.core.toolbox import Caller
+from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.client.elicitation import put, question_from
 from collmbo_bot.tools.client.http_client import Auth, RecordingClient

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from collmbo_bot.core.tools import Json, LocalTool, Offer, Server, Tool, ToolSpec
+from collmbo_bot.core.toolbox import LocalTool, Offer, Tool
+from collmbo_bot.core.tools import Json, Server, ToolSpec
 from collmbo_bot.tools.config import ServerConfig
 from collmbo_bot.tools.offer import notes
 from collmbo_bot.tools.offer.idempotency import with_key_hidden

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from collmbo_bot.core.tools import Tool
+from collmbo_bot.core.toolbox import Tool
 
 _USUAL_NAMES = ("idempotency_key", "idempotencyKey")
 

@@ -4,7 +4,8 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 
-from collmbo_bot.core.tools import BUILT_IN, Caller, Json, Outcome, Result, Tool, ToolSpec
+from collmbo_bot.core.toolbox import Caller, Tool
+from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, ToolSpec
 from collmbo_bot.tools.offer.notes import ServerNotes, label
 from collmbo_bot.tools.offer.search import Index
 from collmbo_bot.tools.offer.specs import SpecBudget

@@ -5,7 +5,8 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from collmbo_bot.core.tools import Server, Tool
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import Server
 from collmbo_bot.core.visible import visible
 
 # Characters of all servers' instructions together. The model can ask for the rest.

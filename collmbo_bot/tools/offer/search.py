@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import regex
 
-from collmbo_bot.core.tools import Tool
+from collmbo_bot.core.toolbox import Tool
 
 # A request or a description says what it is about long before this many characters.
 READ_AT_MOST = 2000

@@ -9,8 +9,9 @@ import pytest
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.surface import Declined
+from collmbo_bot.core.toolbox import CallContext
 from collmbo_bot.core.tools import BUILT_IN, Outcome, Server
-from collmbo_bot.core.turns import Call, CallContext, Turn, TurnContext
+from collmbo_bot.core.turns import Call, Turn, TurnContext
 from collmbo_bot.engine.router import TurnRouter
 from collmbo_bot.features.feeds.sources import FeedSources
 from collmbo_bot.features.feeds.store import Feeds

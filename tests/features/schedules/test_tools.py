@@ -4,7 +4,8 @@ from types import SimpleNamespace
 import pytest
 
 from collmbo_bot.app import SlackApp
-from collmbo_bot.core.turns import Call, CallContext, Person, Request, TurnContext
+from collmbo_bot.core.toolbox import CallContext
+from collmbo_bot.core.turns import Call, Person, Request, TurnContext
 from collmbo_bot.features.schedules import SchedulesFeature
 from collmbo_bot.settings import parse_settings
 

@@ -4,7 +4,8 @@ from decimal import Decimal
 import pytest
 
 from collmbo_bot.core.approvals import Quorum
-from collmbo_bot.core.tools import Server, Tool, ToolSpec
+from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import Server, ToolSpec
 from collmbo_bot.guard.policy.loader import load_policy
 from collmbo_bot.guard.policy.rulings import CallSummary
 from collmbo_bot.guard.policy.simulator import PolicySimulator, try_examples
