@@ -61,9 +61,10 @@ class Postgres:
             "--pwfile=password",
         )
         self._tls = tls
+        self.certificate = self._folder / "data/server.crt"
         if tls:
             certificate = "req -x509 -noenc -subj /CN=localhost -keyout data/server.key -out data/server.crt"
-            self._run(shutil.which("openssl"), *certificate.split())
+            self._run(shutil.which("openssl"), *certificate.split(), "-addext", "subjectAltName=IP:127.0.0.1")
         self.start()
 
     def url(self, database):

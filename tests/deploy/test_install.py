@@ -66,6 +66,8 @@ def test_the_ecs_task_becomes_healthy_answers_with_a_sidecar_tool_and_stops_clea
         stand_ins = slack.env | model.env
         secret = stand_ins | {"SECRET_KEY": os.urandom(32).hex()}
         env = bot_image.env | OFF_AWS | stand_ins | stack.environment(secret, postgres.password)
+        # The server's own certificate stands in for the authorities that the image downloads.
+        env["DATABASE_URL"] = env["DATABASE_URL"].replace("/etc/ssl/rds.pem", str(postgres.certificate))
         ports = {8000: free_port(), 8080: free_port()}
         sidecar = Container(stack.sidecar, sidecar_image.workdir, sidecar_image.env, ports)
         bot = Container(stack.bot, bot_image.workdir, env, ports)
