@@ -77,7 +77,9 @@ class OutboundMessage:
                 try:
                     self._append(page, [*chunks, payloads.marker(self._mark, closing)])
                 except Throttled:
-                    return False
+                    # With all of its text on show, a new message would only repeat the answer.
+                    if chunks:
+                        return False
                 self._stop_owed = True
             self.streaming, self._streamed, self.body = False, None, payloads.with_blocks(page)
         except Refused as refusal:

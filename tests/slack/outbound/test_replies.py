@@ -441,7 +441,9 @@ def test_fifty_turns_at_once_never_wait_for_the_published_quotas(slack, client, 
     answers = [
         player.play(reply=each, stopped=not unlimited) for player, each in zip(players, replies, strict=True)
     ]
-    assert answers == [["Done."]] * 50
+    assert [(texts[-1], texts.count("Done.")) for texts in answers] == [("Done.", 1)] * 50
+    # An unfinished stream that Slack lets us neither add to nor stop stays above the answer, until it can be deleted.
+    assert all(each.streaming for player in players for each in player.messages[:-1])
     for reply in replies:
         reply.abandon()
     assert {call.method for call in slack.calls if call.error} <= {
