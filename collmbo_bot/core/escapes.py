@@ -8,11 +8,13 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import accumulate
+from typing import TypeVar
 from urllib.parse import quote, quote_plus
 
 from ahocorasick_rs import AhoCorasick, Implementation
 
 Span = tuple[int, int]
+T = TypeVar("T")
 
 # JSON inside JSON inside a URL, around wrapped base64.
 _LAYERS = 4
@@ -20,6 +22,8 @@ _LAYERS = 4
 _PIECE = 1 << 19
 # So many characters of a string make it worth waiting for the rest.
 _HEAD = 4
+# The most texts, and spans in one of them, that a search remembers.
+_REMEMBERED_TEXTS, _REMEMBERED_SPANS = 4096, 50
 # Escapes of ASCII, invisible characters, and the line breaks of wrapped base64. Each branch starts with a plain
 # character, which lets `re` skip ordinary text quickly.
 _ESCAPE = re.compile(
@@ -41,7 +45,9 @@ class Finder:
         self._forms = sorted({*words, *(form for value in values for form in _forms(value) if form)})
         # The default, a DFA, would take tens of megabytes for one long token.
         self._whole = AhoCorasick(self._forms, implementation=Implementation.ContiguousNFA)
-        self._heads = AhoCorasick({form[:_HEAD] for form in self._forms})
+        self._head_set = {form[:_HEAD] for form in self._forms}
+        self._head_sizes = set(map(len, self._head_set))
+        self._heads = AhoCorasick(self._head_set)
         # An escaped character is seldom more than twelve long.
         self._overlap = 12 * max(map(len, self._forms), default=0)
 
@@ -72,9 +78,34 @@ class Finder:
 
         return min((start for start, _ in _in_layers(_encodable(text), find)), default=len(text))
 
+    def may_begin_one(self, text: str, new: int) -> bool:
+        """Whether the characters from position `new` on may bring the beginning of one of the strings into the text.
+
+        It spares a stream's every delta the two searches above, each of which also gives up the GIL.
+        """
+        tail = _encodable(text[max(0, new - _HEAD + 1) :])
+        pieces = [tail[at : at + size] for size in self._head_sizes for at in range(len(tail) - size + 1)]
+        return not self._head_set.isdisjoint(pieces) or bool(_ESCAPE.search(text))
+
     def _begins_one(self, start: str) -> bool:
         index = bisect_left(self._forms, start)
         return index < len(self._forms) and self._forms[index].startswith(start)
+
+
+def remembering(search: Callable[[str], list[T]]) -> Callable[[str], list[T]]:
+    """Return the search with a memory, since each round's prompt repeats the last one's. It keeps no text."""
+    known: dict[tuple[int, int], list[T]] = {}
+
+    def spans(text: str) -> list[T]:
+        # Python's hash of a string is SipHash, under a key that is new in each process.
+        key = len(text), hash(text)
+        if (found := known.get(key)) is None and len(found := search(text)) <= _REMEMBERED_SPANS:
+            if len(known) >= _REMEMBERED_TEXTS:
+                known.clear()
+            known[key] = found
+        return found
+
+    return spans
 
 
 def _forms(value: str) -> set[str]:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable
 from typing import Any
 
-from collmbo_bot.core.escapes import Finder, Span
+from collmbo_bot.core.escapes import Finder, Span, remembering
 from collmbo_bot.locales.phrases import edited
 
 MASK = "[secret]"
@@ -37,6 +37,7 @@ class Secrets:
         self._lock = threading.Lock()
         self._values: frozenset[str] = frozenset()
         self._built: Finder | None = None
+        self._known_spans = remembering(self.spans)
         self.add(*values)
 
     @property
@@ -52,14 +53,11 @@ class Secrets:
                 - self._values
             ):
                 self._values, self._built = self._values | new, None
+                self._known_spans = remembering(self.spans)
 
     def spans(self, text: str) -> list[Span]:
         """Where the known secrets stand in the text, in any common escaping."""
-        return self._finder().spans(text, self._is_secret_here)
-
-    def unfinished(self, text: str) -> int:
-        """Where the text's end may be the beginning of a secret. Its length, if nowhere."""
-        return self._finder().unfinished(text)
+        return self.finder().spans(text, self._is_secret_here)
 
     def mask(self, text: str) -> str:
         """Hide the known secrets and nothing else. For results, whose other text must stay whole."""
@@ -67,7 +65,7 @@ class Secrets:
 
     def _mask(self, text: str) -> str:
         pieces, done = [], 0
-        for start, end in self.spans(text):
+        for start, end in self._known_spans(text):
             pieces += [text[done:start], MASK]
             done = end
         return "".join([*pieces, text[done:]]) if pieces else text
@@ -88,7 +86,8 @@ class Secrets:
         text = _URL_PARTS.sub(lambda url: url[1] + url[2] + ("/…" if url[3] else ""), text)
         return _KEY_SHAPES.sub(MASK, self.mask(text))
 
-    def _finder(self) -> Finder:
+    def finder(self) -> Finder:
+        """The index of the secrets. It is another object once one has been added."""
         with self._lock:
             if self._built is None:
                 words = set(filter(_WORD.fullmatch, self._values))

@@ -10,6 +10,7 @@ from stdnum import luhn
 from stdnum.jp import in_ as my_number
 from stdnum.us import ssn
 
+from collmbo_bot.core.escapes import remembering
 from collmbo_bot.settings import SetupError
 
 WITHHELD = "[REDACTED: a redaction pattern took too long on this text]"
@@ -116,6 +117,7 @@ class Redactor:
     def __init__(self, patterns: Mapping[str, str] | None = None, seconds: float = 2.0) -> None:
         """Patterns go by their setting. Each may take `seconds` on a text, and as much again a million characters."""
         self._seconds = seconds
+        self._known_spans = remembering(self._spans)
         self._patterns = []
         for setting, pattern in (patterns or {}).items():
             try:
@@ -126,7 +128,7 @@ class Redactor:
     def mask(self, text: str, *, same_length: bool = False) -> str:
         """With `same_length`, positions in the text still hold."""
         try:
-            spans = self._spans(text)
+            spans = self._known_spans(text)
         except TimeoutError:
             return WITHHELD
         pieces: list[str] = []

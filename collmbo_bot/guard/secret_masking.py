@@ -102,13 +102,20 @@ class MaskedStream:
         # Text that is no longer searched: as it came, and as it was shown.
         self._settled: list[tuple[str, str]] = []
         self._written = self._shown = ""
+        # The index by which the text that is searched holds no secret, and ends in no beginning of one.
+        self._cleared_by: Finder | None = None
 
     def add(self, event: Text | Retracted) -> Iterator[Text | Retracted]:
+        finder, new = self._secrets.finder(), len(self._written)
         if isinstance(event, Retracted):
             self._unsettle()
             self._written = self._written[: len(self._written) - event.length]
         else:
             self._written += event.delta
+            is_clear = finder is self._cleared_by and len(self._written) <= 2 * _CONTEXT
+            if is_clear and not finder.may_begin_one(self._written, new):
+                yield from self._show(self._written)
+                return
         spans = self._secrets.spans(self._written)
 
         def outside_secrets(position: int) -> int:
@@ -117,7 +124,8 @@ class MaskedStream:
         def masked(end: int) -> str:
             return self._secrets.mask(self._written[:end]) if spans else self._written[:end]
 
-        clear = outside_secrets(self._secrets.unfinished(self._written))
+        clear = outside_secrets(finder.unfinished(self._written))
+        self._cleared_by = finder if clear == len(self._written) and not spans else None
         text = masked(clear)
         if isinstance(event, Retracted) or not self._shown.startswith(text):
             yield from self._show(text)

@@ -6,6 +6,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
+from collmbo_bot.core.escapes import Finder
 from collmbo_bot.core.messages import Retracted, Text
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.guard.secret_masking import MaskedStream
@@ -102,3 +103,42 @@ def test_ordinary_text_streams_at_once_and_a_retraction_counts_what_was_shown():
     assert list(stream.add(Retracted(len(f"Hello world {KEYS[0]}.")))) == [
         Retracted(len("Hello world [secret]."))
     ]
+
+
+def test_the_shortcut_for_ordinary_deltas_changes_nothing_that_a_stream_shows(monkeypatch):
+    keys = [*KEYS, "postgres", "%41%42%43"]
+    secrets, chance = Secrets(keys), random.Random(2)
+    spelt = [escape(key) for escape in ESCAPES.values() for key in keys]
+    filler = ["words ", "password=", "%", "&", "\\", "\n", "\u200b", "A" * 61, "\ud83d", "plain text " * 20]
+    streams = []
+    for _ in range(150):
+        parts = [
+            chance.choice(spelt)[: chance.choice([3, 6, None])] if n % 3 == 1 else chance.choice(filler)
+            for n in range(9)
+        ]
+        text, events, at = "".join(parts), [], 0
+        while at < len(text):
+            size = chance.randint(0, 9)
+            events += [
+                Text(text[at : at + size]),
+                *([Retracted(1)] if size and chance.random() < 0.02 else ()),
+            ]
+            at += size
+        streams.append(events)
+
+    quick = [streamed(secrets, events) for events in streams]
+    monkeypatch.setattr(Finder, "may_begin_one", lambda *_: True)
+
+    assert quick == [streamed(secrets, events) for events in streams]
+
+
+def test_a_secret_that_is_learnt_late_is_masked_in_text_that_was_clear_before():
+    secrets = Secrets(KEYS)
+    stream = MaskedStream(secrets)
+    assert secrets.mask("a new-key-8842") == "a new-key-8842"
+    assert list(stream.add(Text("a new-k"))) == [Text("a new-k")]
+
+    secrets.add("new-key-8842")
+
+    assert secrets.mask("a new-key-8842") == "a [secret]"
+    assert list(stream.add(Text("ey-88"))) == []
