@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,12 +11,11 @@ from collmbo_bot.core.messages import AssistantMessage, Usage
 
 @dataclass(frozen=True)
 class PromptPart:
-    """One message of a prompt. It names its text, which is stored once for the whole conversation."""
+    """One message of a prompt. It names its text, which is stored once for all the turns that repeat it."""
 
     role: Literal["system", "tools", "user", "assistant", "result"]
     characters: int
-    # Of a QuotedText, or of a round's message. A result belongs to the round before it, and has none.
-    # Nor has what is not stored, such as a file's content.
+    # Of a QuotedText, a summary's message or a round's. A result belongs to the round before it, and has none.
     digest: str = ""
 
 
@@ -28,6 +28,22 @@ class QuotedText:
     # The key of the post that it quotes, and its author. Editing or deleting the one, or erasing the other, removes it.
     post: str | None = None
     person: str | None = None
+
+
+@dataclass(frozen=True)
+class Quote:
+    """Words in a prompt that a feature keeps and people can change, such as a note. The record never copies them."""
+
+    # Hand it to `prompt_texts.remove_copies` when the words change, so that the summaries that may repeat them go.
+    key: str
+    text: str
+    # Who wrote them. Erasing any of these people deletes those summaries too.
+    people: tuple[str, ...]
+
+    @property
+    def placeholder(self) -> str:
+        """What the record holds instead. The words are shown again only while they still give this placeholder."""
+        return f"[{self.key} ({zlib.crc32(self.text.encode(errors='replace')):08x}), edited or deleted since]"
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ BUILT_IN = Server("collmbo", "collmbo")
 LIST_RESOURCES, READ_RESOURCE = "collmbo/list_resources", "collmbo/read_resource"
 # The built-in tool whose code the surfaces let people open.
 RUN_CODE = "run_code"
+# The built-in tool that reads a stored text, and the id under which it gives the conversation's messages and calls.
+READER, CONVERSATION = "read_result", "conversation"
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from collmbo_bot.core.assessments import Assessment
 from collmbo_bot.core.attachments import Attachment
 from collmbo_bot.core.causes import Cause, IncomingMessage
 from collmbo_bot.core.messages import AssistantMessage
+from collmbo_bot.core.records import Quote
 from collmbo_bot.core.tools import BUILT_IN, RUN_CODE, Json, Outcome, Result, Server
 from collmbo_bot.locales.phrases import StoredText
 
@@ -167,6 +168,8 @@ class PromptText:
     sources: tuple[Server, ...] = ()
     # If set, it goes among the messages at this time instead, which leaves the start of a cached prompt as it is.
     at: float | None = None
+    # The text is stored with the turn's prompt, except for these pieces of it.
+    quotes: tuple[Quote, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -204,6 +207,10 @@ class TurnContext:
     additions: Sequence[PromptText] = ()
     # The ids of the requester's earlier cards that still stand, which the model may withdraw.
     open_cards: Sequence[str] = ()
+
+    @property
+    def quotes(self) -> list[Quote]:
+        return [quote for each in self.additions for quote in each.quotes]
 
     @property
     def has_files(self) -> bool:

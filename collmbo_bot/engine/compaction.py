@@ -117,16 +117,17 @@ class Compactor:
         words = min(_MOST_WORDS, tokens // 20)
         characters = words * 10
         text = shortened(self._ask_for_summary(earlier, catalogue, window, words, ask), characters)
-        summary = Summary(
+        turn_context = self._builder.turn_context
+        posts = (post.key for post in turn_context.posts if not post.mine)
+        summary = self._summary = Summary(
             text or excerpts(self._summary.text if self._summary else "", earlier.entries, characters),
             frozenset({*keys[:-1], *self._system_keys()}),
             keys[len(self._builder.history) - 1],
-            frozenset(post.key for post in self._builder.turn_context.posts if not post.mine),
+            frozenset({*posts, *(quote.key for quote in turn_context.quotes)}),
         )
         # Excerpts are not stored, so that the next leg tries for a real summary.
         if text:
-            self._store.add(summary)
-        self._summary = summary
+            self._store.add(replace(summary, message=self._view(catalogue).summary))
 
     def _ask_for_summary(
         self,

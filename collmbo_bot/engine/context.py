@@ -96,21 +96,22 @@ def fit(entries: Sequence[Entry], question: int, budget: int, catalogue: Catalog
 def _render(entry: Entry, length: int, catalogue: Catalogue | None) -> FittedMessages:
     if isinstance(entry, WithFiles):
         # The files come first: models answer better when the question is last.
-        parts = [_file(file, length) for file in entry.files]
+        parts = [_file(file, length, entry.message.post) for file in entry.files]
         parts.append(_render(entry.message, max(length, _OLD_RESULT), None))
         messages = [message for part in parts for message in part.messages]
         return FittedMessages(messages, sum(part.tokens for part in parts))
     if isinstance(entry, UserMessage):
         if len(entry.text) > length:
             entry = UserMessage(
-                f"{trim_partial_value(entry.text[:length])}\n[The rest of this message is too long to show. Say so.]"
+                f"{trim_partial_value(entry.text[:length])}\n[The rest of this message is too long to show. Say so.]",
+                post=entry.post,
             )
         return FittedMessages([entry], estimate_tokens(entry.text) + _MESSAGE_TOKENS)
     pairs = list(zip(entry.message.requests, entry.calls, strict=True))
     requests = tuple(
         replace(request, name=offered_name(call, catalogue) or request.name) for request, call in pairs
     )
-    results = [_result(request.id, call, length) for request, call in pairs]
+    results = [result_message(request.id, call, length) for request, call in pairs]
     texts = [entry.message.text, *(r.arguments for r in requests), *(r.text for r in results)]
     if entry.message.provider_state:
         texts.append(str(entry.message.provider_state))
@@ -121,7 +122,7 @@ def _render(entry: Entry, length: int, catalogue: Catalogue | None) -> FittedMes
     )
 
 
-def _file(file: File, length: int) -> FittedMessages:
+def _file(file: File, length: int, post: str) -> FittedMessages:
     reading, tag = file.reading, f'attached-file id="{file.id}" name="{html.escape(file.name)}"'
     shown = (reading.description or reading.text)[:length]
     if len(shown) < (len(reading.description) or reading.characters):
@@ -142,7 +143,7 @@ def _file(file: File, length: int) -> FittedMessages:
     about = _about(reading)
     text = "\n".join(filter(None, [f"<{tag}>\n{escape_tags(shown)}\n</attached-file>", note, about]))
     messages: list[Message] = [
-        UserMessage(text, media, f"<{tag}/> {'' if reading.pages else shown}{about}".strip())
+        UserMessage(text, media, f"<{tag}/> {'' if reading.pages else shown}{about}".strip(), post)
     ]
     tokens = estimate_tokens(text) + _MESSAGE_TOKENS
     if media:
@@ -152,7 +153,7 @@ def _file(file: File, length: int) -> FittedMessages:
     for number, picture in enumerate(reading.pictures):
         caption = f'<{tag} part="{html.escape(picture.name)}"/>'
         unseen = f"{caption} [You cannot see this picture here. Say so if it matters.]"
-        messages.append(UserMessage(unseen, picture if number < room else None, caption))
+        messages.append(UserMessage(unseen, picture if number < room else None, caption, post))
         tokens += estimate_tokens(unseen) + _MEDIA_TOKENS * (number < room)
     return FittedMessages(messages, tokens)
 
@@ -189,7 +190,8 @@ def outcome_label(call: Call) -> str:
     return _MAY_HAVE_RUN if outcome is Outcome.UNKNOWN and not call.read_only else _LABELS[outcome]
 
 
-def _result(request_id: str, call: Call, length: int) -> ToolMessage:
+def result_message(request_id: str, call: Call, length: int = _WHOLE) -> ToolMessage:
+    """Return a call's result as the model reads it, with at most `length` characters of the tool's own text."""
     label = outcome_label(call)
     if call.result is None:
         return ToolMessage(request_id, label)

@@ -203,6 +203,7 @@ class LegRunner:
         prompt = filled(turn_context.prompt or settings.system_prompt_template, turn_context.bot_user_id)
         builder = PromptBuilder(instructions(prompt, turn_context.notes), history, turn_context)
         people = {*(post.person for post in turn_context.posts), *(turn.requester for turn in past)}
+        people.update(*(quote.people for quote in turn_context.quotes))
         summaries = SummaryStore(journal.lease, [turn.id for turn in past], list(filter(None, people)))
         return Loop(
             self.models[turn_context.model],
@@ -221,7 +222,7 @@ class LegRunner:
             Budgets(self.gate.policy, self.gate.clock),
             lambda: self.router.make_private(journal.turn),
             settings.llm_max_rounds,
-            PromptLog(journal.turn.request.conversation, turn_context, self.mask),
+            PromptLog(journal.turn.request, turn_context, self.mask),
         )
 
 

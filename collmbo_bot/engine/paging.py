@@ -7,16 +7,13 @@ from itertools import islice
 
 from collmbo_bot.core.cuts import trim_partial_value
 from collmbo_bot.core.toolbox import CallContext, Caller, LocalTool, Tool
-from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, ToolSpec
+from collmbo_bot.core.tools import BUILT_IN, CONVERSATION, READER, Json, Outcome, Result, ToolSpec
 from collmbo_bot.core.turns import Call
 from collmbo_bot.files.descriptions import describe
 from collmbo_bot.files.stored import StoredTexts, UnknownId, WholeText
 from collmbo_bot.files.tables import sheets_in
 
 RESULT_CHARACTERS = 40_000
-READER = "read_result"
-# The id under which the reader gives the messages and calls that a summary stands in for.
-CONVERSATION = "conversation"
 _PAGE = 20_000
 _MATCHES = 30
 _AROUND = 200

@@ -6,11 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from collmbo_bot.core.cuts import trim_partial_value
-from collmbo_bot.core.tools import Outcome
+from collmbo_bot.core.tools import CONVERSATION, READER, Outcome
 from collmbo_bot.core.turns import Call, Round
 from collmbo_bot.engine.context import outcome_label
 from collmbo_bot.engine.history import Entry, WithFiles, escape_tags, text_of
-from collmbo_bot.engine.paging import CONVERSATION, READER
 from collmbo_bot.files.references import HOW
 
 _HEADING = (

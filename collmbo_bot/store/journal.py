@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from collmbo_bot.core.memory import LARGE_BYTES
 from collmbo_bot.core.messages import AssistantMessage, Usage
 from collmbo_bot.core.records import QuotedText, RoundRecord
-from collmbo_bot.core.tools import Result
+from collmbo_bot.core.tools import BUILT_IN, CONVERSATION, READER, Outcome, Result
 from collmbo_bot.core.turns import Call, PastTurn, Person, Round
 from collmbo_bot.store import prompt_texts, usage
 from collmbo_bot.store.database import Database, Transaction, close_if_bulky
@@ -27,6 +27,7 @@ FORGOTTEN_AT_ONCE = 50
 REMEMBERED_WRITES = 300
 _UNDER_WAY = ("parked", "running")
 _IN_PRIVATE = Round(0, AssistantMessage("[Answered in private. Nothing of that is known here.]"))
+_READ_AGAIN = "Left out, since messages may have changed. Read it again if you need it."
 
 _about = sa.select(
     turns.c.id,
@@ -298,9 +299,22 @@ class Journal:
     def _call_row(self, call: Call, number: int, position: int, *, valid: bool) -> dict[str, object]:
         return (
             {"id": call.id, "turn_id": self.turn.id, "round": number, "position": position, "sent": False}
-            | {"call": replace(call, result=None), "result": call.result, "valid": valid}
+            | {
+                "call": replace(call, result=None),
+                "result": call.result and _kept(call, call.result),
+                "valid": valid,
+            }
             | {"requester": self.requester}
         )
+
+
+def _kept(call: Call, result: Result) -> Result:
+    """Return the result without its text if that is a copy of the conversation, whose messages can be deleted.
+
+    Results pass through here as they are read, too, since an earlier release stored such copies.
+    """
+    is_copy = call.tool == READER and call.server == BUILT_IN and call.arguments.get("id") == CONVERSATION
+    return replace(result, text=_READ_AGAIN) if is_copy and result.outcome is Outcome.OK else result
 
 
 def _size_of_bulk(result: Result, whole_text: str | None) -> int:
@@ -309,7 +323,7 @@ def _size_of_bulk(result: Result, whole_text: str | None) -> int:
 
 def _result_row(call: Call, result: Result, whole_text: str | None) -> dict[str, object]:
     bulk = {"media": result.media or None, "whole_text": whole_text}
-    return {"call_id": call.id, "result": replace(result, media=()), **bulk}
+    return {"call_id": call.id, "result": replace(_kept(call, result), media=()), **bulk}
 
 
 def result_text(database: Database, call_id: str) -> str | None:
@@ -318,10 +332,10 @@ def result_text(database: Database, call_id: str) -> str | None:
         return None
     with database.read() as connection:
         row = connection.execute(
-            sa.select(calls.c.whole_text, calls.c.result).where(calls.c.id == call_id)
+            sa.select(calls.c.call, calls.c.whole_text, calls.c.result).where(calls.c.id == call_id)
         ).first()
         close_if_bulky(connection, len(row.whole_text or "") if row else 0)
-    return str(row.whole_text or row.result.text) if row and row.result else None
+    return str(row.whole_text or _kept(row.call, row.result).text) if row and row.result else None
 
 
 def last_model(connection: sa.Connection, turn_id: str) -> str:
@@ -337,7 +351,9 @@ def load_rounds(
     for row in connection.execute(
         _CALLS.add_columns(calls.c.media) if with_media else _CALLS, {"ids": turn_ids}
     ):
-        result = replace(row.result, media=row.media) if with_media and row.media else row.result
+        result = row.result and _kept(row.call, row.result)
+        if with_media and row.media:
+            result = replace(result, media=row.media)
         made[row.turn_id, row.round].append(replace(row.call, sent=row.sent, result=result))
     found: dict[str, list[Round]] = defaultdict(list)
     for turn_id, number, message, cut_short in connection.execute(_ROUNDS, {"ids": turn_ids}):

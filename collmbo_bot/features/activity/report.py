@@ -10,6 +10,7 @@ from collmbo_bot.core.messages import Usage
 from collmbo_bot.core.records import PromptPart, RoundRecord
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.turns import Call, Round
+from collmbo_bot.engine.context import result_message
 from collmbo_bot.features.activity.store import TurnDetails, TurnSummary
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.locales.translation import translate
@@ -135,8 +136,8 @@ def _prompt(turn: TurnDetails, parts: Sequence[PromptPart]) -> Iterator[Section]
             quoted = turn.quoted_rounds.get(part.digest)
             calls, own = iter(quoted.calls if quoted else ()), any(quoted is each for each in turn.rounds)
             text = _said(quoted) if quoted else None
-        elif part.role == "result" and (call := next(calls, None)) and call.result:
-            text = translate(call.result.text)[: part.characters]
+        elif part.role == "result" and (call := next(calls, None)):
+            text = result_message("", call).text[: part.characters]
         size = f"{part.characters:,}"
         if own and part.role == "assistant":
             text = translate(phrase("[As above]"))

@@ -70,9 +70,8 @@ class ActivityActions:
         if now.get("user") == self.slack.installed.me.user or (before and intact):
             return
         key = f"{event['channel']}:{event.get('deleted_ts') or now.get('ts')}"
-        prompt_texts.remove_post(
-            self.database, self.slack.surface.name, event["channel"], [key, f"{key}:revised"]
-        )
+        place = self.slack.surface.name, event["channel"]
+        prompt_texts.remove_copies(self.database, [key, f"{key}:revised"], place)
 
     def _admit(self, click: Click) -> None:
         self.slack.ephemerals.expect_modal(click)

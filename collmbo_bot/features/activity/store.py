@@ -10,13 +10,15 @@ import sqlalchemy as sa
 
 from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.messages import Usage
-from collmbo_bot.core.records import PromptPart, RoundRecord, message_digest
+from collmbo_bot.core.records import PromptPart, RoundRecord, digest_of, message_digest
 from collmbo_bot.core.turns import Round
+from collmbo_bot.features.memory.prompt import with_notes
+from collmbo_bot.features.memory.store import NoteStore
 from collmbo_bot.store import prompt_texts, usage
 from collmbo_bot.store.approvals import cards_of
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.journal import FORGOTTEN_AT_ONCE, REMEMBERED_TURNS, last_model, load_rounds
-from collmbo_bot.store.tables import calls, rounds, turns
+from collmbo_bot.store.tables import calls, rounds, summaries, turns
 from collmbo_bot.store.usage_tables import feedback
 
 _AT_ONCE = 500
@@ -119,14 +121,16 @@ def details(database: Database, turn_id: str) -> TurnDetails | None:
         (about,) = _summaries(connection, [row])
         parts = [part for record in about.records if record for part in record.parts]
         made = load_rounds(connection, [turn_id, *_quoted_turns(connection, row, parts)], with_media=False)
-        return TurnDetails(
-            about,
-            # A turn that is at work may have gained a round since its summary was read.
-            made[turn_id][: len(about.records)],
-            cards_of(connection, turn_id),
-            prompt_texts.find(connection, {part.digest for part in parts if part.role != "assistant"}),
-            {message_digest(each.message): each for some in made.values() for each in some},
-        )
+        cards, texts = cards_of(connection, turn_id), _texts(connection, row, parts)
+    notes = NoteStore(lambda: database)
+    return TurnDetails(
+        about,
+        # A turn that is at work may have gained a round since its summary was read.
+        made[turn_id][: len(about.records)],
+        cards,
+        {digest: with_notes(text, notes) for digest, text in texts.items()},
+        {message_digest(each.message): each for some in made.values() for each in some},
+    )
 
 
 def rate(database: Database, turn_id: str, person: str, good: bool, zone: tzinfo) -> None:
@@ -151,6 +155,17 @@ def comment(database: Database, turn_id: str, person: str, text: str) -> bool:
     update = feedback.update().where(feedback.c.turn_id == turn_id, feedback.c.person == person)
     with database.write() as transaction:
         return bool(transaction.execute(update.values(comment=text)).rowcount)
+
+
+def _texts(connection: sa.Connection, turn: sa.Row[Any], parts: Sequence[PromptPart]) -> dict[str, str]:
+    """Return the stored texts and summaries that these parts name, by digest."""
+    wanted = {part.digest for part in parts if part.role != "assistant"} - {""}
+    texts = prompt_texts.find(connection, wanted)
+    if wanted - texts.keys():
+        here = summaries.c.conversation.in_([turn.conversation, turn.moved_from or ""])
+        stored = connection.scalars(sa.select(summaries.c.summary).where(here))
+        texts |= {digest_of(each.message): each.message for each in stored}
+    return texts
 
 
 def _quoted_turns(connection: sa.Connection, turn: sa.Row[Any], parts: Sequence[PromptPart]) -> list[str]:

@@ -14,6 +14,9 @@ MAX_NOTES = 50
 # The owner of the workspace's notes. No person or channel has this id.
 WORKSPACE = "workspace"
 
+# A note's id after this is its key as a Quote.
+KEY_PREFIX = "note "
+
 Scope = Literal["person", "channel", "workspace"]
 
 
@@ -28,6 +31,8 @@ class Note:
     saved_at: float
     # The model wrote it after reading outside text.
     outside: bool = False
+    # Who last changed its text.
+    editor: str | None = None
 
     def may_be_changed_by(self, reader: Person) -> bool:
         """Whether someone who may see it may also edit or delete it."""

@@ -9,9 +9,10 @@ import sqlalchemy as sa
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Server
-from collmbo_bot.features.memory.note import MAX_NOTES, Note, Scope
+from collmbo_bot.features.memory.note import KEY_PREFIX, MAX_NOTES, Note, Scope
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.database import Database
+from collmbo_bot.store.prompt_texts import remove_copies
 from collmbo_bot.store.retention import Retention
 from collmbo_bot.store.tables import metadata, rounds, turns
 
@@ -28,7 +29,6 @@ notes = sa.Table(
     sa.Column("author", sa.Text, nullable=False),
     sa.Column("saved_at", sa.Double, nullable=False),
     sa.Column("outside", sa.Boolean, nullable=False),
-    # Who last changed its text.
     sa.Column("editor", sa.Text),
 )
 RETENTION = [Retention(owner=notes.c.author), Retention(owner=notes.c.editor)]
@@ -95,11 +95,16 @@ class NoteStore:
     def edit(self, note_id: str, text: str, editor: str) -> None:
         changed = (notes.c.id == note_id) & (notes.c.text != text)
         with self._database().write() as connection:
-            connection.execute(notes.update().where(changed).values(text=text, editor=editor))
+            edited = connection.execute(
+                notes.update().where(changed).values(text=text, editor=editor)
+            ).rowcount
+        if edited:
+            remove_copies(self._database(), [KEY_PREFIX + note_id])
 
     def delete(self, note_id: str) -> None:
         with self._database().write() as connection:
             connection.execute(notes.delete().where(notes.c.id == note_id))
+        remove_copies(self._database(), [KEY_PREFIX + note_id])
 
 
 def _require_room(scope: Scope, count: int) -> None:

@@ -106,6 +106,28 @@ def test_a_turn_shows_its_prompt_calls_results_verdicts_and_cost(bot):
     assert bot.slack.bot_token not in "".join(copies)
 
 
+def test_the_shown_prompt_is_whole_and_loses_a_note_or_a_file_that_goes(bot):
+    (ann, team), (ben, _) = bot.newcomer(), bot.newcomer()
+    bot.ask("Remember plugh", call("remember", text="plugh"), user=ben, channel=team).finish()
+    thread = bot.ask("Hello.", call("broken-0"), user=ann, channel=team).finish().thread
+    exchange = bot.ask("Read it.", files={"a.txt": b"It says xyzzy."}, thread=thread, user=ann).finish()
+    request = bot.model.requests[-1]
+
+    whole, sent = shown(ann), "\n".join([request.system, *(each.text for each in request.messages)])
+    assert "plugh" in sent
+    assert "xyzzy" in sent
+    assert [line for line in sent.splitlines() if line not in whole] == []
+    assert '"properties": {"item": ' in whole
+    assert "plugh" not in str(bot.sql("SELECT text FROM prompt_texts WHERE post IS NULL"))
+
+    exchange.message.delete()
+    bot.wait_until_idle()
+    run("erase", ben.id)
+
+    assert not [word for word in ("xyzzy", "plugh", ben.id) if word in shown(ann)]
+    assert "edited or deleted since" in shown(ann)
+
+
 @pytest.mark.parametrize(
     "change", [lambda message: message.edit("Never mind."), lambda message: message.delete()]
 )
