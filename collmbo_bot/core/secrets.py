@@ -35,9 +35,7 @@ class Secrets:
 
     def __init__(self, values: Iterable[str] = ()) -> None:
         self._lock = threading.Lock()
-        self._values: frozenset[str] = frozenset()
-        self._built: Finder | None = None
-        self._known_spans = remembering(self.spans)
+        self._hold(frozenset())
         self.add(*values)
 
     @property
@@ -47,13 +45,21 @@ class Secrets:
     def add(self, *values: str) -> None:
         # A private key is logged, and often shown, a line at a time.
         lines = [line for value in values if "\n" in value for line in _KEY_LINE.findall(value)]
+        new = {value for value in map(str.strip, (*values, *lines)) if len(value) >= SHORTEST}
         with self._lock:
-            if (
-                new := {value for value in map(str.strip, (*values, *lines)) if len(value) >= SHORTEST}
-                - self._values
-            ):
-                self._values, self._built = self._values | new, None
-                self._known_spans = remembering(self.spans)
+            if not new <= self._values:
+                self._hold(self._values | new)
+
+    def keep_only(self, *values: str) -> None:
+        """Replace them all. For a connection that lasts, whose tokens would otherwise pile up."""
+        with self._lock:
+            if self._values != frozenset(values):
+                self._hold(frozenset(values))
+
+    def _hold(self, values: frozenset[str]) -> None:
+        self._values = values
+        self._built: Finder | None = None
+        self._known_spans = remembering(self.spans)
 
     def spans(self, text: str) -> list[Span]:
         """Where the known secrets stand in the text, in any common escaping."""
@@ -87,7 +93,7 @@ class Secrets:
         return _KEY_SHAPES.sub(MASK, self.mask(text))
 
     def finder(self) -> Finder:
-        """The index of the secrets. It is another object once one has been added."""
+        """The index of the secrets. It is another object once they have changed."""
         with self._lock:
             if self._built is None:
                 words = set(filter(_WORD.fullmatch, self._values))

@@ -115,12 +115,6 @@ class OwnSecrets(Secrets):
         super().__init__()
         self._shared = shared
 
-    def keep_only(self, *values: str) -> None:
-        """For a connection that lasts, whose tokens would otherwise pile up."""
-        with self._lock:
-            if self._values != frozenset(values):
-                self._values, self._built = frozenset(values), None
-
     def mask(self, text: str) -> str:
         return self._shared.mask(super().mask(text))
 

@@ -64,3 +64,12 @@ def test_arguments_on_a_card_read_back_exactly_and_hide_nothing(arguments):
         "Zl",
         "Zp",
     }
+
+
+def test_a_token_that_replaces_another_is_masked_in_a_text_that_was_clear_before():
+    secrets = Secrets(["first-token-1"])
+    assert secrets.mask("first-token-1 second-token-2") == "[secret] second-token-2"
+
+    secrets.keep_only("second-token-2")
+
+    assert secrets.mask("first-token-1 second-token-2") == "first-token-1 [secret]"
