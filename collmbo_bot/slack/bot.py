@@ -225,8 +225,9 @@ class SlackBot:
         EditActions(turn_service, access_check, ephemerals).listen(app)
         QuestionActions(turn_service, ephemerals).listen(app)
         fresh = time.monotonic() - self._url_at < URL_SECONDS
-        self._connection = SocketConnection(app, self._app_token, client)
-        self._connection.on_event(self.surface.known_threads.hear)
+        self._connection = SocketConnection(
+            app, self._app_token, client, on_event=self.surface.known_threads.hear
+        )
         self._connection.open(self._url if fresh else socket_url(client, self._app_token))
 
     def close(self) -> None:

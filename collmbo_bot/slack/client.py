@@ -100,7 +100,7 @@ class SlackClient(WebClient):
             req_args=dict.fromkeys(("json", "data", "params"))
             | {"headers": headers, "json" if as_json else "params": given},
             data=verdict,
-            headers={**answer.headers, **{name.lower(): value for name, value in answer.headers.items()}},
+            headers=answer.headers,  # type: ignore[arg-type]
             status_code=answer.status,
         )
         if not verdict["ok"]:
@@ -118,7 +118,7 @@ class SlackClient(WebClient):
 
     def _post(self, url: str, body: bytes, headers: Mapping[str, str]) -> urllib3.BaseHTTPResponse:
         try:
-            return self.pool.request("POST", url, body=body, headers=headers, redirect=False)
+            return self.pool.urlopen("POST", url, body=body, headers=headers, redirect=False)
         except HTTPError as error:
             # A refused connection and an unknown host are kinds of ConnectTimeoutError.
             cause = error.original_error if isinstance(error, ProxyError) else error

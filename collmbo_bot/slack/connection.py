@@ -4,7 +4,6 @@ import json
 import logging
 import random
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,10 +11,8 @@ from contextlib import suppress
 from slack_bolt import App
 from slack_bolt.adapter.socket_mode.websocket_client import SocketModeHandler
 from slack_sdk.errors import SlackClientError
-from slack_sdk.socket_mode.interval_runner import IntervalRunner
 from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.socket_mode.response import SocketModeResponse
-from slack_sdk.socket_mode.websocket_client import SocketModeClient
 from websocket import WebSocketApp, WebSocketException, _abnf
 
 from collmbo_bot.core.clock import SYSTEM_CLOCK
@@ -27,7 +24,6 @@ from collmbo_bot.slack.lookups import cause, look_up
 log = logging.getLogger(__name__)
 
 OPEN_SECONDS = 15
-TICK_SECONDS = 0.05
 # The wait after a connection that Slack did not accept. It doubles each time.
 RETRY_SECONDS = 1
 LONGEST_RETRY_SECONDS = 15
@@ -49,30 +45,37 @@ _abnf.validate_utf8 = lambda utfbytes: True  # type: ignore[attr-defined]
 
 
 class SocketConnection(SocketModeHandler):
-    def __init__(self, app: App, app_token: str, client: SlackClient, ping: float = PING_SECONDS) -> None:
-        super().__init__(app, app_token, web_client=client, ping_interval=ping, concurrency=WORKERS)
-        self._web = client
+    """Hands Slack's requests to Bolt, and connects again whenever the connection ends."""
+
+    def __init__(
+        self,
+        app: App,
+        app_token: str,
+        client: SlackClient,
+        ping: float = PING_SECONDS,
+        on_event: Callable[[Json], None] = lambda _: None,
+    ) -> None:
+        """`on_event` hears of events in the order of their arrival, unlike Bolt's listeners. It must not wait."""
+        super().__init__(app, app_token, web_client=client, ping_interval=ping)
+        self._web, self._on_event = client, on_event
         # Apart, so that no click waits behind a burst of messages.
         self._events = ThreadPoolExecutor(WORKERS, thread_name_prefix="slack-event")
         self._clicks = ThreadPoolExecutor(WORKERS, thread_name_prefix="slack-click")
-        self._opened = threading.Event()
-        self._opened_at = self._next_try = self._retry = 0.0
+        # Slack has greeted a connection; the latest one has ended; no other is wanted.
+        self._opened, self._ended, self._closed = threading.Event(), threading.Event(), threading.Event()
+        self._opened_at = self._retry = 0.0
         self._refusal = ""
-        # The latest connection that has been started, that Slack has greeted, and that has ended.
-        self._started: WebSocketApp | None = None
         self._greeted: WebSocketApp | None = None
-        self._ended: WebSocketApp | None = None
         socket = self.client
         socket.on_open_listeners.append(self._on_open)
         socket.on_message_listeners.append(self._on_message)
         socket.on_close_listeners.append(self._on_end)
         # The adapter would reconnect at once whatever Slack's reason, many times a second.
         socket.default_auto_reconnect_enabled = socket.auto_reconnect_enabled = False
-        socket.connect_to_new_endpoint = lambda force=False: None  # type: ignore[method-assign]
+        socket.enqueue_message = lambda message: None  # type: ignore[method-assign]
         # It looks for a new connection to run twice a second: a wait at start and after every refresh.
         self._run_session = socket.current_session_runner.target
         socket.current_session_runner.shutdown()  # type: ignore[no-untyped-call]
-        socket.current_session_runner = IntervalRunner(self._tick, TICK_SECONDS)
 
     @property
     def connected(self) -> bool:
@@ -80,19 +83,10 @@ class SocketConnection(SocketModeHandler):
         socket = session.sock if session and session is self._greeted else None
         return bool(socket and socket.connected)
 
-    def on_event(self, listener: Callable[[Json], None]) -> None:
-        """Tell of each event before the next is taken in. Bolt's listeners get them in any order. It must not wait."""
-
-        def tell(_: WebSocketApp, text: str) -> None:
-            if '"events_api"' in text and (event := json.loads(text).get("payload", {}).get("event")):
-                listener(event)
-
-        self.client.on_message_listeners.append(tell)
-
     def open(self, url: str) -> None:
-        self.client.wss_uri = url
-        self.client.connect()
-        self.client.current_session_runner.start()
+        """Return once Slack has greeted the connection. Raises SetupError."""
+        self._connect(url)
+        threading.Thread(target=self._keep_connected, name="slack-connection", daemon=True).start()
         if not self._opened.wait(OPEN_SECONDS):
             raise SetupError(
                 self._refusal
@@ -100,32 +94,38 @@ class SocketConnection(SocketModeHandler):
                 "Allow outgoing wss:// connections in the firewall or proxy."
             )
 
-    def handle(self, client: SocketModeClient, req: SocketModeRequest) -> None:  # type: ignore[override]
-        # A form's acknowledgement carries its errors, so only its listener can give it.
-        clicked = req.type != "events_api" and req.payload.get("type") != "view_submission"
-        answer = SocketModeResponse(req.envelope_id)
-        deadline = threading.Timer(ACKNOWLEDGE_SECONDS, self._acknowledge, [answer])
-        if clicked:
-            deadline.start()
-        (self._events if req.type == "events_api" else self._clicks).submit(self._dispatch, req, deadline)
-
     def close(self) -> None:
         self.client.closed = True
+        self._closed.set()
+        self._ended.set()
         # Wakes the thread that would wait out a second on the empty queue.
         self.client.message_queue.put(None)
         self.client.close()
         self._events.shutdown()
         self._clicks.shutdown()
 
-    def _dispatch(self, request: SocketModeRequest, deadline: threading.Timer) -> None:
+    def _take(self, request: SocketModeRequest) -> None:
+        if request.type == "events_api":
+            try:
+                self._on_event(request.payload.get("event") or {})
+            finally:
+                self._events.submit(self._dispatch, request)
+        elif request.payload.get("type") == "view_submission":
+            # A form's acknowledgement carries its errors, so only its listener can give it.
+            self._clicks.submit(self._dispatch, request)
+        else:
+            answer = SocketModeResponse(request.envelope_id)
+            deadline = threading.Timer(ACKNOWLEDGE_SECONDS, self._acknowledge, [answer])
+            deadline.start()
+            self._clicks.submit(self._dispatch, request).add_done_callback(lambda _: deadline.cancel())
+
+    def _dispatch(self, request: SocketModeRequest) -> None:
         try:
             # The acknowledgement went down with the connection. Slack delivers the event again, as a duplicate.
             with suppress(WebSocketException, ConnectionError):
-                super().handle(self.client, request)
+                self.handle(self.client, request)
         except Exception:
             log.exception("Could not take in a request from Slack.")
-        finally:
-            deadline.cancel()
 
     def _acknowledge(self, answer: SocketModeResponse) -> None:
         with suppress(WebSocketException, ConnectionError):
@@ -138,8 +138,10 @@ class SocketConnection(SocketModeHandler):
             session.close()
 
     def _on_message(self, session: WebSocketApp, text: str) -> None:
-        frame = {} if '"envelope_id"' in text or not text.startswith("{") else json.loads(text)
-        if frame.get("type") == "hello":
+        frame = json.loads(text) if text.startswith("{") else {}
+        if request := SocketModeRequest.from_dict(frame):
+            self._take(request)
+        elif frame.get("type") == "hello":
             self._greeted = session
             self._opened.set()
             log.info("Connected to Slack.")
@@ -147,7 +149,7 @@ class SocketConnection(SocketModeHandler):
             self._on_end(session, str(frame.get("reason")))
 
     def _on_end(self, session: WebSocketApp, reason: str = "") -> None:
-        if session is not self.client.current_session or session is self._ended or self.client.closed:
+        if session is not self.client.current_session or self._ended.is_set():
             return
         if session is self._greeted and (not reason or reason in _ROUTINE):
             self._retry = 0
@@ -156,31 +158,39 @@ class SocketConnection(SocketModeHandler):
             self._back_off(self._refusal)
         else:
             self._back_off("The connection to Slack did not open.")
-        self._ended = session
+        self._ended.set()
 
     def _back_off(self, why: str) -> None:
         self._retry = min(2 * self._retry or RETRY_SECONDS, LONGEST_RETRY_SECONDS)
-        # Spread, so that processes that were refused together don't come back together.
-        self._next_try = time.monotonic() + self._retry * random.uniform(0.8, 1)
         log.warning("%s Trying again in %.0f s.", why, self._retry)
 
-    def _tick(self) -> None:
-        if self.client.current_session is self._ended and time.monotonic() >= self._next_try:
-            self._reconnect()
+    def _keep_connected(self) -> None:
+        while not self._closed.is_set():
+            if not self._ended.wait(self.client.ping_interval):
+                self._drop_if_silent()
+            # Spread, so that processes that were refused together don't come back together.
+            elif not self._closed.wait(self._retry * random.uniform(0.8, 1)):
+                self._reconnect()
+
+    def _drop_if_silent(self) -> None:
+        """The adapter pings but never misses the answer: a line that a NAT dropped would still look open."""
         session = self.client.current_session
-        if session is not self._started:
-            self._started = session
-            self._run_session()
-        # The adapter pings but never misses the answer: a line that a NAT dropped would still look open.
         if session and (socket := session.sock) and socket.connected:
             silence = session.last_ping_tm - max(session.last_pong_tm, self._opened_at)
             if silence > MISSED_PINGS * self.client.ping_interval:
-                socket.abort()  # type: ignore[no-untyped-call]
+                with suppress(OSError):
+                    socket.abort()  # type: ignore[no-untyped-call]
 
     def _reconnect(self) -> None:
         try:
-            self.client.wss_uri = look_up(self._web, "apps.connections.open", token=self.app_token)["url"]
+            url = look_up(self._web, "apps.connections.open", token=self.app_token)["url"]
         except SlackClientError as error:
             self._back_off(f"Slack gave no address for a connection ({cause(error)}).")
         else:
-            self.client.connect()
+            self._connect(url)
+
+    def _connect(self, url: str) -> None:
+        self.client.wss_uri = url
+        self.client.connect()
+        self._ended.clear()
+        self._run_session()

@@ -74,6 +74,8 @@ class MessageListener:
         self._lock = threading.Lock()
         # Whether the bot has a part in a thread, for threads that the store may not know.
         self._involved: LRUCache[str, bool] = LRUCache(REMEMBERED_THREADS)
+        # By a request's key, the type of the first event that brought it.
+        self._first_events: LRUCache[str, str] = LRUCache(1000)
         self._probes: TTLCache[object, None] = TTLCache(PROBES_A_MINUTE, 60)
 
     def take(self, body: Json) -> None:
@@ -100,8 +102,13 @@ class MessageListener:
         # Of the two events that bring a mention, only one may stop anything.
         if stop and (body["event"]["type"] == "app_mention" or self._stops.stop_by_message(origin)):
             return
-        if called or answering == "conversations":
+        if (called or answering == "conversations") and self._is_first(origin, body["event"]["type"]):
             self._submit(origin)
+
+    def _is_first(self, origin: Origin, event_type: str) -> bool:
+        """Of the two events that bring a mention, only the first need be stored. If that fails, it comes again."""
+        with self._lock:
+            return self._first_events.setdefault(origin.key(origin.message.ts), event_type) == event_type
 
     def _had_turn(self, origin: Origin) -> bool:
         """Whether the message was stored before an edit added the mention."""

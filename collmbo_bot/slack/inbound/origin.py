@@ -1,6 +1,6 @@
 """What a turn stores about its Slack message, so that any process can take it up."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from collmbo_bot.core.turns import Request
 from collmbo_bot.slack.inbound.messages import InboundMessage
@@ -50,7 +50,12 @@ class Origin:
             channel=self.channel,
             requester=message.person,
             at=float(message.ts),
-            origin={name: value for name, value in asdict(self).items() if name != "channel"},
+            origin={
+                "message": vars(message).copy(),
+                "shared": self.shared,
+                "revised": self.revised,
+                "moved": self.moved,
+            },
         )
 
     @classmethod

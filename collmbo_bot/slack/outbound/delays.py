@@ -28,9 +28,12 @@ class SendDelays:
         """The least gap between rewrites of a plain message, whose quota is half that of a stream."""
         return 3 * self.gap
 
-    def after(self, sends: int, length: int) -> float:
+    def after(self, sends: int, length: int, streams: int) -> float:
+        """Return the gap after so many sends, of an answer of this length, while so many streams are open."""
         # Each send lays out the whole answer, so a gap that grows with its length keeps the total linear.
-        return self.gap * (min(1 + (sends - 1) / 4, 5) + length / 2_500)
+        own = min(1 + (sends - 1) / 4, 5) + length / 2_500
+        # All streams share Slack's 100 appends a minute.
+        return self.gap * max(own, min(2 * (streams - 1), 15))
 
     def backoff(self, failures: int) -> float:
         return min(self.retry * 2.0 ** min(failures - 1, 20), self.longest_retry)

@@ -47,6 +47,11 @@ class Quotas:
         with self._lock:
             self._stops[mark] = self._clock() + (60 if spent else 0)
 
+    def open_streams(self) -> int:
+        with self._lock:
+            beyond = self._clock() + 60
+            return sum(until > beyond for until in self._stops.values())
+
     def spend(self, method: str, channel: str = "") -> None:
         if method in PUBLISHED:
             with self._lock:

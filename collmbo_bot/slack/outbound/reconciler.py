@@ -21,6 +21,7 @@ from collmbo_bot.slack.outbound.message import OutboundMessage
 from collmbo_bot.slack.outbound.pages import Page
 from collmbo_bot.slack.outbound.reply_client import Refused, ReplyClient, Throttled
 from collmbo_bot.slack.outbound.reply_state import ReplyState
+from collmbo_bot.slack.outbound.steps import Step
 from collmbo_bot.slack.views.cards import Card
 
 NO_CARD = phrase("Slack would not show the card for this, so it can't be answered here and will lapse.")
@@ -157,7 +158,8 @@ class Reconciler:
         finally:
             if not message.streaming:
                 quotas.settle_stop(mark, spent=False)
-        if message.ts:
+        # One with a step bears its mark, so it can be found as a plain message is.
+        if message.ts and not any(isinstance(part, Step) for part in page.parts):
             self._memo.messages[mark] = message.ts
         return message.streaming
 

@@ -74,8 +74,11 @@ class SlackReply:
     def show(self, event: Event) -> None:
         with self._changed:
             self._events.append(event)
-            first_word = isinstance(event, Text) and not self._writing
-            self._writing = isinstance(event, Text)
+            was_writing, self._writing = self._writing, isinstance(event, Text)
+            if was_writing and self._writing and len(self._events) > 1:
+                # It goes with the waiting words before it.
+                return
+            first_word = self._writing and not was_writing
             due = self._sent_at + self._gap
             if isinstance(event, Progress):
                 due = max(due, self._sent_at + self._pace.progress)
@@ -148,7 +151,8 @@ class SlackReply:
             wanted = self._document.messages(over=over)
             if any(not each.old for each in wanted):
                 sends += 1
-                self._keep_gap(self._pace.after(sends, self._document.length))
+                streams = self._wire.client.quotas.open_streams()
+                self._keep_gap(self._pace.after(sends, self._document.length, streams))
             try:
                 level = self._reconciler.reconcile(wanted, over=over)
                 self._uploads.share(self._document.media)

@@ -5,6 +5,7 @@ import pytest
 from slack_sdk.errors import SlackApiError
 
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
+from collmbo_bot.slack.outbound.delays import SendDelays
 from collmbo_bot.slack.outbound.quotas import Quotas
 
 
@@ -91,3 +92,14 @@ def test_posting_is_limited_for_each_channel_alone():
     quotas = Quotas(lambda: 0.0)
     quotas.spend("chat.postMessage", "C1")
     assert (quotas.spare("chat.postMessage", "C1"), quotas.spare("chat.postMessage", "C2")) == (False, True)
+
+
+def test_the_more_streams_are_open_the_less_often_each_is_added_to():
+    quotas = Quotas(lambda: 0.0)
+    gaps = []
+    for mark in "abcd":
+        quotas.reserve_stop(mark)
+        gaps.append(SendDelays().after(1, 0, quotas.open_streams()))
+    assert gaps == pytest.approx([0.3, 0.6, 1.2, 1.8])
+    quotas.settle_stop("a", spent=True)
+    assert quotas.open_streams() == 3
