@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.settings import Settings, SetupError
 
 if TYPE_CHECKING:
@@ -56,7 +57,10 @@ class Configuration:
         # A misspelt name would leave real writes on, where a dry run was meant.
         if unknown := self.policy.modes.keys() - {name.lower() for name in self.server_names}:
             raise SetupError(
-                f"POLICY: `servers` names {min(unknown)!r}, and there is no such server. Check the name."
+                phrase(
+                    "POLICY: `servers` names {unknown}, and there is no such server. Check the name.",
+                    unknown=repr(min(unknown)),
+                )
             )
 
     def with_policy(self, policy: Policy) -> Configuration:

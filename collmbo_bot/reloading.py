@@ -7,11 +7,13 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from collmbo_bot.app import App
 from collmbo_bot.configuration import Configuration, configuration_files
 from collmbo_bot.core.file_watcher import CHECK_SECONDS
 from collmbo_bot.engine.ticker import Ticker
+from collmbo_bot.guard.policy.document import DocumentError
 from collmbo_bot.guard.policy_changes import record_policy
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.settings import SetupError, read_text
@@ -20,6 +22,10 @@ from collmbo_bot.store.marks import swap_mark
 logger = logging.getLogger(__name__)
 
 _NAME = "configuration"
+# YAML's own sign that a document is over, with nothing but comments after it.
+_END_MARKER = re.compile(r"^\.\.\.(?:\s*#.*+)*+\s*\Z", re.MULTILINE)
+# A writer that is killed between two buffers, or that fills the disk, leaves a multiple of this.
+_BLOCK_BYTES = 4096
 
 
 class Reloader:
@@ -82,6 +88,7 @@ class Reloader:
 
     def _apply(self, new: Configuration, texts: dict[str, str], mistake: SetupError | None) -> None:
         self._app.swap_configuration(new)
+        self._note_lost_end(texts)
         self._texts = texts
         self._note_policy()
         if mistake:
@@ -97,46 +104,59 @@ class Reloader:
         return texts
 
     def _require_whole(self, name: str, texts: dict[str, str]) -> None:
-        """Refuse an empty file, and what a save that broke off leaves: the old text, up to the middle of a line."""
-        if name not in texts:
-            return
-        old, new = self._texts.get(name, ""), texts[name]
-        if old.strip() and not new.strip():
-            raise SetupError(f"{name}: line 1: the file is empty.")
-        rest = old.removeprefix(new)
-        if old.startswith(new) and "\n" in rest and rest.strip() and not new.endswith("\n"):
-            line = new.count("\n") + 1
-            raise SetupError(
-                f"{name}: line {line}: the file seems cut short. If it is whole, end it with a line break."
-            )
+        """Raise SetupError if the file has changed into what a save that broke off would leave."""
+        old, new = self._texts.get(name, ""), texts.get(name)
+        if new is not None and new != old and (problem := _sign_of_cut(old, new, self._files[name])):
+            raise DocumentError(new.count("\n") + 1, problem).in_file(name)
 
     def _note_policy(self) -> None:
         app = self._app
         self._unrecorded.append(partial(record_policy, app.database, app.receipts, app.policy.version))
 
+    def _note_lost_end(self, texts: dict[str, str]) -> None:
+        """Tell the admins if all that has changed is that the policy ends sooner. They know if that was meant."""
+        old, new, notice = self._texts.get("POLICY", ""), texts.get("POLICY", ""), ""
+        if old.startswith(new) and old.removeprefix(new).strip():
+            notice = phrase(
+                "POLICY now ends at line {line}, and I no longer apply what followed. If nobody meant to delete "
+                "that, a save broke off: save the file again.",
+                line=len(new.splitlines()),
+            )
+            logger.warning("%s", notice)
+        self._unrecorded.append(partial(self._tell_once, "end of POLICY", notice))
+
     def _report(self, name: str, mistake: str | None) -> None:
+        notice = ""
         if mistake:
             logger.error("%s The last working version stays in force.", mistake)
-        self._unrecorded.append(partial(self._tell_once, name, mistake and self._app.secrets.scrub(mistake)))
+            notice = phrase(
+                "{mistake} I still use the last working version.", mistake=self._app.secrets.scrub(mistake)
+            )
+        self._unrecorded.append(partial(self._tell_once, f"mistake in {name}", notice))
 
-    def _tell_once(self, name: str, mistake: str | None) -> None:
-        """Of all the processes that meet a mistake, the first tells the admins."""
+    def _tell_once(self, subject: str, notice: str) -> None:
+        """Of all the processes that have this to say, the first tells the admins. An empty one ends the subject."""
         database = self._app.database
         with database.write() as transaction:
-            told = swap_mark(database, transaction, f"mistake in {name}", mistake or "")
-        if mistake and mistake != told:
-            threading.Thread(target=self._tell_admins, args=(_notice(mistake),), daemon=True).start()
+            told = swap_mark(database, transaction, subject, notice)
+        if notice and notice != told:
+            threading.Thread(target=self._tell_admins, args=(notice,), daemon=True).start()
 
 
-def _notice(mistake: str) -> str:
-    setting = mistake.partition(":")[0]
-    if line := re.search(r"\bline (\d+)", mistake):
+def _sign_of_cut(old: str, new: str, file: Path) -> str:
+    """Return why the new text seems to be only the start of a save, or nothing."""
+    if old.strip() and not new.strip():
+        return phrase("the file is empty.")
+    if _END_MARKER.search(new):
+        return ""
+    if (end := _END_MARKER.search(old)) and old[: end.start()].strip() != new.strip():
         return phrase(
-            "{setting} has a mistake on line {line}, so I still use its last working version. {mistake}",
-            setting=setting,
-            line=line[1],
-            mistake=mistake,
+            "the file seems cut short, since its closing line of three dots is gone. Put that back."
         )
-    return phrase(
-        "The configuration has a mistake, so I still use its last working version. {mistake}", mistake=mistake
-    )
+    rest, size = old.removeprefix(new), 1
+    within_line = old.startswith(new) and "\n" in rest and rest.strip() and not new.endswith("\n")
+    with suppress(OSError):
+        size = file.expanduser().stat().st_size
+    if within_line or (new and size % _BLOCK_BYTES == 0):
+        return phrase("the file seems cut short. If it is whole, add a line break at its end.")
+    return ""

@@ -46,10 +46,15 @@ class Budgets:
         """A model without a price would never use up a budget in dollars."""
         in_dollars = [budget for budget in self._both if budget.dollars is not None]
         for model in unpriced() if in_dollars else ():
-            problem = f"POLICY: a budget is in dollars, and LiteLLM knows no price for {model}."
+            problem = phrase(
+                "POLICY: a budget is in dollars, and LiteLLM knows no price for {model}.", model=model
+            )
             if any(budget.tokens is None for budget in in_dollars):
                 raise SetupError(
-                    f"{problem} Add `tokens` to it, or name the real model in LITELLM_MODEL_TYPE."
+                    phrase(
+                        "{problem} Add `tokens` to it, or name the real model in LITELLM_MODEL_TYPE.",
+                        problem=problem,
+                    )
                 )
             logger.warning("%s Only its tokens count.", problem)
 

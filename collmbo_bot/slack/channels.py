@@ -9,7 +9,7 @@ from pydantic import StringConstraints
 from collmbo_bot.guard.policy.document import DocumentError, Node, quoted, read_document
 from collmbo_bot.guard.policy.loader import setting_text, validated
 from collmbo_bot.guard.policy.sections import StrictModel
-from collmbo_bot.settings import SetupError
+from collmbo_bot.locales.phrases import phrase
 
 Answering = Literal["conversations", "every message", "mentions only"]
 
@@ -36,24 +36,29 @@ def load_channels(setting: str | None, servers: Collection[str]) -> Channels:
         root = read_document(setting_text("CHANNELS", setting))
         if not isinstance(root.value, dict):
             raise DocumentError(
-                root.line, "write a channel id and a colon, with its settings indented below."
+                root.line, phrase("write a channel id and a colon, with its settings indented below.")
             )
         return {str(key): _channel(str(key), node, servers) for key, node in root.children.items()}
     except DocumentError as mistake:
-        raise SetupError(f"CHANNELS: {mistake}") from None
+        raise mistake.in_file("CHANNELS") from None
 
 
 def _channel(key: str, node: Node, servers: Collection[str]) -> Channel:
     # Ids only: a channel can be renamed, and would then have every server again.
     if not re.fullmatch(r"[CG][A-Z0-9]{8,}", key):
-        advice = "Write one such as C012AB3CD, from the foot of the channel's details."
-        raise DocumentError(node.line, f"{quoted(key)} is not a channel id. {advice}")
+        advice = phrase("Write one such as C012AB3CD, from the foot of the channel's details.")
+        raise DocumentError(
+            node.line, phrase("{key} is not a channel id. {advice}", key=quoted(key), advice=advice)
+        )
     channel = validated(Channel, node, key)
     if channel.servers is None:
         return channel
     known = {name.lower(): name for name in servers}
     for index, name in enumerate(channel.servers):
         if name.lower() not in known:
-            advice = f"The servers are: {', '.join(servers) or 'none'}."
-            raise DocumentError(node.line_of(("servers", index)), f"{quoted(name)} is not a server. {advice}")
+            advice = phrase("The servers are: {servers}.", servers=", ".join(servers) or phrase("none"))
+            raise DocumentError(
+                node.line_of(("servers", index)),
+                phrase("{name} is not a server. {advice}", name=quoted(name), advice=advice),
+            )
     return channel.model_copy(update={"servers": [known[name.lower()] for name in channel.servers]})

@@ -16,6 +16,7 @@ from dotenv import dotenv_values
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import BUILT_IN, Server
 from collmbo_bot.core.visible import visible
+from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.oauth.config import USER_VALUE, ClientConfig, SignInConfig
 from collmbo_bot.settings import Settings, SetupError, read_text
 from collmbo_bot.tools.config_json import URL_ADVICE, ServerEntry, fault, is_url, read_entries
@@ -125,7 +126,10 @@ def load_servers(settings: Settings, secrets: Secrets) -> list[ServerConfig]:
     reserved = {server.name for server in servers_in_process(settings)}
     if clash := [name for name, entry in entries.items() if entry and name.lower() in reserved]:
         raise SetupError(
-            f"The server {clash[0]!r} has the name that TOOLS_MODULE_NAME or VECTOR_STORE_IDS uses. Rename it."
+            phrase(
+                "The server {clash} has the name that TOOLS_MODULE_NAME or VECTOR_STORE_IDS uses. Rename it.",
+                clash=repr(clash[0]),
+            )
         )
     names = _names_of_urls(settings.mcp_server_url, taken={*entries, *reserved, BUILT_IN.name})
     configs = [
@@ -174,10 +178,13 @@ def _owned(config: ServerConfig, entry: ServerEntry, secrets: Secrets) -> Server
 def _events(name: str, entry: ServerEntry, endpoint: Stdio | Remote) -> str:
     url = (entry.events or "").strip()
     if url and not is_url(url):
-        raise fault(name, f'"events" {URL_ADVICE}')
+        raise fault(name, joined(" ", ['"events"', URL_ADVICE]))
     if url and isinstance(endpoint, Remote) and urlsplit(url)[:2] != urlsplit(endpoint.url)[:2]:
         raise fault(
-            name, '"events" must have the scheme, host and port of "url", since it gets the same credentials.'
+            name,
+            phrase(
+                '"events" must have the scheme, host and port of "url", since it gets the same credentials.'
+            ),
         )
     return url
 
@@ -217,22 +224,27 @@ def _seconds(timeout: float) -> float:
 
 def _endpoint(name: str, entry: ServerEntry, environment: Mapping[str, str]) -> Stdio | Remote:
     if not name.strip() or not name.isprintable() or name == BUILT_IN.name:
-        raise fault(name, "this name can't be used. Choose another.")
+        raise fault(name, phrase("this name can't be used. Choose another."))
     url = (entry.http_url or entry.url or "").strip()
     kind = re.sub(r"[-_]|streamable", "", (entry.type or "").lower())
     if not kind and bool(url) == bool(entry.command):
-        raise fault(name, 'needs either "url" or "command", and only one of them.')
+        raise fault(name, phrase('needs either "url" or "command", and only one of them.'))
     if kind in ("stdio", "local") or (not kind and entry.command):
         return _stdio(name, entry, environment)
     if kind not in ("", "remote", "http", "sse"):
-        raise fault(name, '"type" must be stdio, http or sse.')
+        raise fault(name, phrase('"type" must be stdio, http or sse.'))
     if re.match(r"[^/]*(//[^/?#]*)?\$\{user:", url):
-        raise fault(name, "${user:…} can't be part of the host, which would let anyone aim the bot anywhere.")
+        raise fault(
+            name,
+            phrase("${{user:…}} can't be part of the host, which would let anyone aim the bot anywhere."),
+        )
     if not is_url(url):
-        raise fault(name, f'"{"httpUrl" if entry.http_url else "url"}" {URL_ADVICE}')
+        raise fault(name, joined(" ", ['"httpUrl"' if entry.http_url else '"url"', URL_ADVICE]))
     headers = {key: value.strip() for key, value in entry.headers.items()}
     if not all(re.fullmatch(r"[\w.-]+:[ -~]*", f"{key}:{value}", re.ASCII) for key, value in headers.items()):
-        raise fault(name, '"headers" holds a line break or a character that HTTP forbids. Use plain ASCII.')
+        raise fault(
+            name, phrase('"headers" holds a line break or a character that HTTP forbids. Use plain ASCII.')
+        )
     if kind == "http" or entry.http_url:
         return Remote(url, headers, "http")
     return Remote(
@@ -242,11 +254,14 @@ def _endpoint(name: str, entry: ServerEntry, environment: Mapping[str, str]) -> 
 
 def _stdio(name: str, entry: ServerEntry, environment: Mapping[str, str]) -> Stdio:
     if not entry.command or not entry.command.strip():
-        raise fault(name, '"command" is missing. Give the program to start, such as uvx.')
+        raise fault(name, phrase('"command" is missing. Give the program to start, such as uvx.'))
     # In JSON, "C:\new\tools" holds a line break and a tab.
     for key, path in (("command", entry.command.strip()), ("cwd", entry.cwd or "")):
         if re.search(r"[\x00-\x1f]", path):
-            raise fault(name, f'"{key}" holds a control character. Write each backslash twice, or use /.')
+            raise fault(
+                name,
+                phrase('"{key}" holds a control character. Write each backslash twice, or use /.', key=key),
+            )
     basics = {key: value for key, value in environment.items() if _BASICS.fullmatch(key)}
     saved = read_text(str(fault(name, '"envFile"')), Path(entry.env_file)) if entry.env_file else ""
     given = basics | dotenv_values(stream=io.StringIO(saved, newline=None), interpolate=False) | entry.env

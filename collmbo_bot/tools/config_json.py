@@ -24,6 +24,7 @@ from pydantic import (
 
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.visible import visible
+from collmbo_bot.locales.phrases import joined, phrase, worded
 from collmbo_bot.oauth.config import USER_VALUE
 from collmbo_bot.settings import SetupError, read_text
 from collmbo_bot.tools.config_dialects import in_our_keys, map_texts
@@ -32,9 +33,11 @@ log = logging.getLogger(__name__)
 
 # The parser that takes comments and trailing commas is slow.
 LONGEST_LOOSE_JSON = 200_000
-URL_ADVICE = "must be a URL with a host, such as https://example.com/mcp."
+URL_ADVICE = phrase("must be a URL with a host, such as {example}.", example="https://example.com/mcp")
 
-_NO_SERVERS = 'MCP_CONFIG: found no servers. Write {"mcpServers": {"NAME": {"url": "…"}}}.'
+_NO_SERVERS = phrase('MCP_CONFIG: found no servers. Write {{"mcpServers": {{"NAME": {{"url": "…"}}}}}}.')
+# Pydantic explains a wrong value in English only.
+_WRONG_VALUE = phrase("has the wrong kind of value, or lacks one.")
 _SECTIONS = ("mcpServers", "servers", "mcp_servers", "context_servers", "amp.mcpServers")
 # These describe a server, and do nothing in any client.
 _LABELS = frozenset({"description", "name", "gallery", "version", "source"})
@@ -147,7 +150,9 @@ class _Object(Json):
 
 
 def fault(server: str, problem: str) -> SetupError:
-    return SetupError(f"MCP_CONFIG: server {quoted(server)}: {problem}")
+    return SetupError(
+        phrase("MCP_CONFIG: server {server}: {problem}", server=quoted(server), problem=problem)
+    )
 
 
 def is_url(url: str) -> bool:
@@ -179,8 +184,8 @@ def _parse(text: str) -> Any:
         try:
             return json.loads(json.dumps(tomllib.loads(text), default=str), object_pairs_hook=_Object)
         except (ValueError, RecursionError) as error:
-            place = re.search(r"at line \d+, column \d+", str(error))
-            raise SetupError(f"MCP_CONFIG: not valid TOML {place[0] if place else 'at its end'}.") from None
+            where = _at(re.search(r"at line (\d+), column (\d+)", str(error))) or phrase(" at its end")
+            raise SetupError(phrase("MCP_CONFIG: not valid TOML{where}.", where=where)) from None
     # A block copied out of a larger file lacks the outer braces.
     if text.lstrip().startswith('"'):
         text = "{" + text + "\n}"
@@ -188,19 +193,30 @@ def _parse(text: str) -> Any:
     for token in re.finditer(r'//[^\r\n]*|/\*.*?(?:\*/|\Z)|"(?:[^"\\\n]|\\.)*"?', text, re.DOTALL):
         if token[0].startswith('"') and set(re.findall(r"\\(.)", token[0])) - set('"\\/bfnrtu'):
             line = text.count("\n", 0, token.start()) + 1
-            raise SetupError(f"MCP_CONFIG: line {line} has a lone backslash. Write it twice, or use /.")
+            raise SetupError(
+                phrase("MCP_CONFIG: line {line} has a lone backslash. Write it twice, or use /.", line=line)
+            )
     try:
         try:
             return json.loads(text, object_pairs_hook=_Object)
         except ValueError:
             if len(text) > LONGEST_LOOSE_JSON:
-                problem = f"over {LONGEST_LOOSE_JSON:,} characters, and not strict JSON"
-                raise SetupError(f"MCP_CONFIG: {problem}. Save the servers in a file of their own.") from None
+                problem = phrase(
+                    "over {most} characters, and not strict JSON", most=f"{LONGEST_LOOSE_JSON:,}"
+                )
+                raise SetupError(
+                    phrase("MCP_CONFIG: {problem}. Save the servers in a file of their own.", problem=problem)
+                ) from None
             return json5.loads(text, object_pairs_hook=_Object)
     except (ValueError, RecursionError) as error:
-        place = re.search(r":(\d+) .* column (\d+)", str(error), re.DOTALL)
-        where = f" at line {place[1]}, column {place[2]}" if place else ""
-        raise SetupError(f"MCP_CONFIG: not valid JSON{where}. Check its commas, quotes and braces.") from None
+        where = _at(re.search(r":(\d+) .* column (\d+)", str(error), re.DOTALL))
+        raise SetupError(
+            phrase("MCP_CONFIG: not valid JSON{where}. Check its commas, quotes and braces.", where=where)
+        ) from None
+
+
+def _at(place: re.Match[str] | None) -> str:
+    return phrase(" at line {line}, column {column}", line=place[1], column=place[2]) if place else ""
 
 
 def _servers(document: Any) -> Json:
@@ -218,7 +234,9 @@ def _servers(document: Any) -> Json:
     if not sections or not all(isinstance(document[key], dict) for key in sections):
         raise SetupError(_NO_SERVERS)
     if twice := set(sections) & set(document.repeated):
-        raise SetupError(f'MCP_CONFIG: "{twice.pop()}" is there twice. Put all servers in one.')
+        raise SetupError(
+            phrase('MCP_CONFIG: "{twice}" is there twice. Put all servers in one.', twice=twice.pop())
+        )
     # Composed, as people will type the names in rules.
     servers = _Object(
         (unicodedata.normalize("NFC", name), saved)
@@ -226,7 +244,7 @@ def _servers(document: Any) -> Json:
         for name, saved in document[key].items()
     )
     if repeated := servers.repeated + [name for key in sections for name in document[key].repeated]:
-        raise fault(repeated[0], "the name is used twice. Rename one.")
+        raise fault(repeated[0], phrase("the name is used twice. Rename one."))
     return servers
 
 
@@ -241,10 +259,12 @@ def _object_at(document: Json, key: str) -> Json:
 
 def _entry(name: str, saved: Any, environment: Mapping[str, str]) -> ServerEntry | None:
     if not isinstance(saved, _Object):
-        raise fault(name, 'must be an object, such as {"url": "…"} or {"command": "…"}.')
+        raise fault(name, phrase('must be an object, such as {{"url": "…"}} or {{"command": "…"}}.'))
     for part in (saved, *saved.values()):
         if isinstance(part, _Object) and part.repeated:
-            raise fault(name, f"{quoted(part.repeated[0])} is there twice. Remove one.")
+            raise fault(
+                name, phrase("{repeated} is there twice. Remove one.", repeated=quoted(part.repeated[0]))
+            )
     given = {key: value for key, value in saved.items() if value is not None}
     try:
         switches = _Switches.model_validate(given)
@@ -262,14 +282,19 @@ def _entry(name: str, saved: Any, environment: Mapping[str, str]) -> ServerEntry
         advice = advice.replace("valid tuple", "list").replace("a valid dictionary", "an object")
         # A union's members are named in the path too.
         path = [str(part) for part in first["loc"] if part not in ("OAuthEntry", "str")]
-        raise fault(name, f"{quoted('.'.join(path))} {advice}.") from None
+        raise fault(name, joined(" ", [quoted(".".join(path)), worded(f"{advice}.", _WRONG_VALUE)])) from None
 
 
 def _check_keys(name: str, given: Json, known: Collection[list[str]], prefix: str = "") -> None:
     """Refuse a key that looks misspelt, and say which others are ignored."""
     for synonyms in known:
         if len(both := [key for key in synonyms if key in given]) > 1 and given[both[0]] != given[both[1]]:
-            raise fault(name, f'"{both[0]}" and "{both[1]}" mean the same, but differ. Keep one.')
+            raise fault(
+                name,
+                phrase(
+                    '"{both}" and "{other}" mean the same, but differ. Keep one.', both=both[0], other=both[1]
+                ),
+            )
     spellings = {key.lower(): key for keys in known for key in reversed(keys)}
     for key, value in given.items():
         if any(key in keys for keys in known) or key in _LABELS or key.startswith(("$", "_", "//")):
@@ -281,7 +306,14 @@ def _check_keys(name: str, given: Json, known: Collection[list[str]], prefix: st
         # Passing over a misspelt "excludeTools" would offer the tools that it names, and "scopes" ask for all.
         meant = difflib.get_close_matches(key.lower(), spellings, n=1, cutoff=0.8)
         if meant and key not in _LOOKALIKES:
-            raise fault(name, f'unknown key {quoted(prefix + key)}. Did you mean "{spellings[meant[0]]}"?')
+            raise fault(
+                name,
+                phrase(
+                    'unknown key {key}. Did you mean "{meant}"?',
+                    key=quoted(prefix + key),
+                    meant=spellings[meant[0]],
+                ),
+            )
         log.warning("%s", fault(name, f"the key {quoted(prefix + key)} has no effect here."))
 
 
@@ -291,7 +323,11 @@ def _expand(name: str, key: str, value: Any, environment: Mapping[str, str]) -> 
         if source == "user":
             if key not in _PERSONAL_KEYS or not USER_VALUE.fullmatch(found[0]):
                 raise fault(
-                    name, f'"{key}": write ${{user:NAME}}, and only in "url", "headers", "events" or "oauth".'
+                    name,
+                    phrase(
+                        '"{key}": write ${{user:NAME}}, and only in "url", "headers", "events" or "oauth".',
+                        key=key,
+                    ),
                 )
             return found[0]
         if source not in (None, "env"):
@@ -303,7 +339,12 @@ def _expand(name: str, key: str, value: Any, environment: Mapping[str, str]) -> 
         if filled is None:
             shown = variable if re.fullmatch(r"[A-Za-z_]\w{0,63}", variable) else "…"
             raise fault(
-                name, f'"{key}" uses ${{{shown}}}, which is not set. Put it in .env or the environment.'
+                name,
+                phrase(
+                    '"{key}" uses ${{{shown}}}, which is not set. Put it in .env or the environment.',
+                    key=key,
+                    shown=shown,
+                ),
             )
         return filled
 
@@ -312,13 +353,21 @@ def _expand(name: str, key: str, value: Any, environment: Mapping[str, str]) -> 
 
 def _editors_value(name: str, key: str, source: str, variable: str, environment: Mapping[str, str]) -> str:
     """VS Code asks for ${input:api-key}. Here it is INPUT_API_KEY, so that no snippet gets one of our own keys."""
-    mend = "Write ${MY_VARIABLE} instead, and set MY_VARIABLE in .env."
+    mend = phrase("Write ${{MY_VARIABLE}} instead, and set MY_VARIABLE in .env.")
     if source == "input":
         ours = "INPUT_" + re.sub(r"[^A-Z0-9]", "_", variable.upper())[:64]
         if value := environment.get(ours):
             return value
-        mend = f"Set {ours} in .env, or write ${{MY_VARIABLE}} and set MY_VARIABLE in .env."
-    raise fault(name, f'"{key}" uses ${{{source}:…}}, which only an editor can fill in. {mend}')
+        mend = phrase("Set {ours} in .env, or write ${{MY_VARIABLE}} and set MY_VARIABLE in .env.", ours=ours)
+    raise fault(
+        name,
+        phrase(
+            '"{key}" uses ${{{source}:…}}, which only an editor can fill in. {mend}',
+            key=key,
+            source=source,
+            mend=mend,
+        ),
+    )
 
 
 def quoted(word: str) -> str:

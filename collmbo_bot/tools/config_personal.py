@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Literal
 from urllib.parse import urlsplit
 
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.config import USER_VALUE, ClientConfig, SignInConfig
 from collmbo_bot.tools.config_json import URL_ADVICE, OAuthEntry, ServerEntry, fault, is_url
 
@@ -25,17 +26,22 @@ def terms_of(plain: SignInConfig, entry: ServerEntry, *, has_key: bool) -> SignI
     if unused := sorted(terms.help.keys() - set(terms.names)):
         raise fault(
             name,
-            f'"userValues" explains {unused[0]!a}, but no ${{user:…}} has that name. Check its spelling.',
+            phrase(
+                '"userValues" explains {unused}, but no ${{user:…}} has that name. Check its spelling.',
+                unused=unused[0],
+            ),
         )
     authorized = (
         any(header.lower() == "authorization" for header in plain.headers)
         or "@" in urlsplit(plain.url).netloc
     )
     if asked and authorized:
-        raise fault(name, 'has both "oauth" and an Authorization header or password. Keep one.')
+        raise fault(name, phrase('has both "oauth" and an Authorization header or password. Keep one.'))
     if asked and asked.grant == "client_credentials":
         if terms.names or entry.events:
-            raise fault(name, '"client_credentials" works with neither ${user:…} nor "events". Remove one.')
+            raise fault(
+                name, phrase('"client_credentials" works with neither ${{user:…}} nor "events". Remove one.')
+            )
         return None
     if asked or terms.names:
         return replace(terms, oauth=client if asked else None, declared=True)
@@ -61,17 +67,22 @@ def _client(name: str, asked: OAuthEntry) -> ClientConfig:
     }
     for key, address in addresses.items():
         if address and (not is_url(address) or USER_VALUE.search(address)):
-            raise fault(name, f'"oauth.{key}" {URL_ADVICE}')
+            raise fault(name, phrase('"oauth.{key}" {advice}', key=key, advice=URL_ADVICE))
     if asked.grant == "client_credentials":
         if not (asked.client_id and asked.client_secret):
-            raise fault(name, '"client_credentials" needs "oauth.clientId" and "oauth.clientSecret".')
+            raise fault(name, phrase('"client_credentials" needs "oauth.clientId" and "oauth.clientSecret".'))
     elif bool(asked.authorization_url) != bool(asked.token_url):
-        raise fault(name, 'give both "oauth.authorizationUrl" and "oauth.tokenUrl", or neither.')
+        raise fault(name, phrase('give both "oauth.authorizationUrl" and "oauth.tokenUrl", or neither.'))
     parameters = ({"audience": " ".join(asked.audiences)} if asked.audiences else {}) | (
         asked.parameters or {}
     )
     if taken := sorted(parameters.keys() & _OWN_PARAMETERS):
-        raise fault(name, f'"oauth.params" cannot set "{taken[0]}", which the bot sets itself. Remove it.')
+        raise fault(
+            name,
+            phrase(
+                '"oauth.params" cannot set "{taken}", which the bot sets itself. Remove it.', taken=taken[0]
+            ),
+        )
     return ClientConfig(
         client_id=asked.client_id or "",
         client_secret=asked.client_secret or "",

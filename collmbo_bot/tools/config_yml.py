@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from collmbo_bot.core.tools import BUILT_IN, Json
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.settings import MCP_YML, Settings, SetupError, read_text
 from collmbo_bot.tools.config_json import URL_ADVICE, ServerEntry, is_url, quoted
 
@@ -41,7 +42,7 @@ class _Loader(yaml.SafeLoader):
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
-                problem = f"{quoted(str(key.value))} is there twice"
+                problem = phrase("{value} is there twice", value=quoted(str(key.value)))
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
@@ -53,21 +54,41 @@ def read_servers_file(settings: Settings, taken: Collection[str] = ()) -> Server
         return ServersFile()
     document = _parse(read_text(MCP_YML, settings.mcp_yml)) or {}
     if not isinstance(document, dict) or not isinstance(servers := document.get("servers") or [], list):
-        raise SetupError(f'{MCP_YML}: write "servers:", and below it each server, starting with "- name:".')
+        raise SetupError(
+            phrase(
+                '{file}: write "servers:", and below it each server, starting with "- name:".', file=MCP_YML
+            )
+        )
     config_warnings = list(_remarks(MCP_YML, document, ("servers",)))
     entries: dict[str, ServerEntry] = {}
     for number, server in enumerate(servers, start=1):
         name = _text(server, "name") if isinstance(server, dict) else ""
         # As people will type it in rules.
         if not (name := " ".join(unicodedata.normalize("NFC", name).split())):
-            raise SetupError(f'{MCP_YML}: server {number}: "name" is missing. Start it with "- name:".')
-        place = f"{MCP_YML}: server {quoted(name)}"
+            raise SetupError(
+                phrase(
+                    '{file}: server {number}: "name" is missing. Start it with "- name:".',
+                    file=MCP_YML,
+                    number=number,
+                )
+            )
+        place = phrase("{file}: server {name}", file=MCP_YML, name=quoted(name))
         if name in entries or name in taken:
-            raise SetupError(f'{place}: "name" is used twice, here or in MCP_CONFIG. Rename or remove one.')
+            raise SetupError(
+                phrase(
+                    '{place}: "name" is used twice, here or in MCP_CONFIG. Rename or remove one.', place=place
+                )
+            )
         if not name.isprintable() or name == BUILT_IN.name:
-            raise SetupError(f'{place}: "name" is reserved, or has an invisible character. Choose another.')
+            raise SetupError(
+                phrase(
+                    '{place}: "name" is reserved, or has an invisible character. Choose another.', place=place
+                )
+            )
         if (kind := _text(server, "auth_type").lower()) not in _KEYS:
-            raise SetupError(f'{place}: "auth_type" must be none, bearer or user_federation.')
+            raise SetupError(
+                phrase('{place}: "auth_type" must be none, bearer or user_federation.', place=place)
+            )
         config_warnings += _remarks(place, server, _KEYS[kind])
         entries[name] = _entry(place, kind, server, settings.environment)
     return ServersFile(entries, tuple(config_warnings))
@@ -77,12 +98,19 @@ def _parse(text: str) -> Any:
     try:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
-        where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        where = phrase("line {line}: ", line=error.problem_mark.line + 1) if error.problem_mark else ""
         raise SetupError(
-            f"{MCP_YML}: {where}{error.problem}. Check its dashes, and indent with plain spaces."
+            phrase(
+                "{file}: {where}{problem}. Check its dashes, and indent with plain spaces.",
+                file=MCP_YML,
+                where=where,
+                problem=error.problem,
+            )
         ) from None
     except (yaml.YAMLError, ValueError, RecursionError):
-        raise SetupError(f"{MCP_YML}: not valid YAML. Remove control characters, and quote values.") from None
+        raise SetupError(
+            phrase("{file}: not valid YAML. Remove control characters, and quote values.", file=MCP_YML)
+        ) from None
 
 
 def _text(server: Json, key: str) -> str:
@@ -95,22 +123,33 @@ def _remarks(place: str, given: Json, known: Collection[str]) -> Iterator[str]:
             continue
         # Passing over a misspelt "scopes" would ask for every scope.
         if meant := difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.8):
-            raise SetupError(f'{place}: unknown key {quoted(key)}. Did you mean "{meant[0]}"?')
+            raise SetupError(
+                phrase(
+                    '{place}: unknown key {key}. Did you mean "{meant}"?',
+                    place=place,
+                    key=quoted(key),
+                    meant=meant[0],
+                )
+            )
         yield f"{place}: {quoted(key)} has no effect here. {_AGENTCORE.get(key, 'Remove it.')}"
 
 
 def _entry(place: str, kind: str, server: Json, environment: Mapping[str, str]) -> ServerEntry:
     if not is_url(url := _text(server, "url")):
-        raise SetupError(f'{place}: "url" {URL_ADVICE}')
+        raise SetupError(phrase('{place}: "url" {advice}', place=place, advice=URL_ADVICE))
     if "${" in url:
-        raise SetupError(f'{place}: "url" takes no ${{…}} here. Move the server to MCP_CONFIG.')
+        raise SetupError(
+            phrase('{place}: "url" takes no ${{…}} here. Move the server to MCP_CONFIG.', place=place)
+        )
     entry: Json = {"type": "http", "url": url, "oauth": False}
     if kind == "bearer":
         entry["headers"] = {"Authorization": f"Bearer {_token(place, server, environment)}"}
     if kind == "user_federation":
         scopes = server.get("scopes") or []
         if not isinstance(scopes, str | list) or not all(isinstance(scope, str) for scope in scopes):
-            raise SetupError(f'{place}: "scopes" must be a list of words, such as [repo, "read:org"].')
+            raise SetupError(
+                phrase('{place}: "scopes" must be a list of words, such as [repo, "read:org"].', place=place)
+            )
         entry["oauth"] = {"scopes": scopes}
     return ServerEntry.model_validate(entry)
 
@@ -120,8 +159,22 @@ def _token(place: str, server: Json, environment: Mapping[str, str]) -> str:
     if not (token := environment.get(variable, "").strip().strip("'\"")):
         # Anything but a usual name may be the token itself.
         if not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,63}", variable):
-            raise SetupError(f'{place}: "token_env" must name a variable that is set, such as MY_TOKEN.')
-        raise SetupError(f'{place}: "token_env" names {variable}, which is not set. Put it in .env.')
+            raise SetupError(
+                phrase(
+                    '{place}: "token_env" must name a variable that is set, such as MY_TOKEN.', place=place
+                )
+            )
+        raise SetupError(
+            phrase(
+                '{place}: "token_env" names {variable}, which is not set. Put it in .env.',
+                place=place,
+                variable=variable,
+            )
+        )
     if not re.fullmatch(r"[ -~]+", token):
-        raise SetupError(f'{place}: "token_env" names a variable that holds a line break or is not ASCII.')
+        raise SetupError(
+            phrase(
+                '{place}: "token_env" names a variable that holds a line break or is not ASCII.', place=place
+            )
+        )
     return token

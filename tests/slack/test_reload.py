@@ -1,6 +1,7 @@
 """Edits to POLICY, CHANNELS and MCP_CONFIG reach the real `collmbo run`, seen from Slack."""
 
 import json
+import re
 import signal
 import threading
 from dataclasses import dataclass
@@ -160,6 +161,22 @@ def test_a_mistake_changes_nothing_and_the_admin_is_told_its_line_once_in_their_
     assert "Cap" in world.pay(101)
     told = [message.full_text for message in world.told()[before:]]
     assert sorted(text.split(" 行目")[0] for text in told) == [f"POLICY の {n}" for n in (1, 7, 8)]
+    assert any('"each" というキーはありません' in text for text in told)
+    assert not re.search(r"[a-z]+ [a-z]+ [a-z]+", "".join(told))
+
+
+def test_a_file_that_ends_at_a_line_is_refused_if_it_shows_that_it_was_cut(world):
+    start = cap(100).partition("  - name: Cap")[0]
+    world.save(KEPT, policy=f"{'#' * (4095 - len(start))}\n{start}")
+    world.save(policy=cap(100) + "...\n")
+    world.save(KEPT, policy=start)
+    assert "Cap" in world.pay(101)
+    world.save(policy=cap(100))
+
+
+def test_the_admin_is_told_when_the_policy_has_only_lost_its_end(world):
+    world.save(policy=cap(100).partition("  - name: Cap")[0])
+    world.slack.wait_for(lambda: any("POLICY は 2 行目で終わ" in each.full_text for each in world.told()))
 
 
 def test_a_mistake_in_the_servers_does_not_hold_up_a_stricter_policy(world):

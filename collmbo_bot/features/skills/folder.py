@@ -6,6 +6,7 @@ from pathlib import Path
 
 from collmbo_bot.core.file_watcher import FileWatcher
 from collmbo_bot.features.skills.skill import DESCRIPTION_LENGTH, MAIN_FILE, Skill, read_skill
+from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.settings import SetupError
 
 logger = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ class SkillsFolder:
             self.skills, self.warnings = skills, warnings
             logger.info("The skills are reloaded: %d.", len(skills))
             if broken_by_edit:
-                raise SetupError(" ".join(broken_by_edit))
+                raise SetupError(joined(" ", broken_by_edit))
 
         return apply
 
@@ -53,7 +54,7 @@ class SkillsFolder:
                 if folder not in working or not (folder / MAIN_FILE).exists():
                     warnings.append(f"{subject} is left out. {mistake}")
                     continue
-                broken_by_edit.append(f"{subject}: {mistake}")
+                broken_by_edit.append(joined(": ", [subject, str(mistake)]))
                 skill = working[folder]
             if len(skill.description) > DESCRIPTION_LENGTH:
                 warnings.append(f"{subject}: its description is cut to {DESCRIPTION_LENGTH:,} characters.")
@@ -69,7 +70,9 @@ class SkillsFolder:
     def _folders(self) -> list[Path]:
         try:
             if (self._path / MAIN_FILE).exists():
-                raise SetupError("SKILLS: this is one skill's own folder. Name the folder above it.")
+                raise SetupError(phrase("SKILLS: this is one skill's own folder. Name the folder above it."))
             return sorted(each for each in self._path.iterdir() if each.name[0] != "." and each.is_dir())
         except OSError as error:
-            raise SetupError(f"SKILLS: cannot read the folder: {error.strerror}. Check its path.") from None
+            raise SetupError(
+                phrase("SKILLS: cannot read the folder: {why}. Check its path.", why=error.strerror)
+            ) from None

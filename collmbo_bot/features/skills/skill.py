@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.settings import SetupError, read_text
 
 MAIN_FILE = "SKILL.md"
@@ -52,7 +53,7 @@ def read_file(folder: Path, path: str) -> str:
     except (OSError, ValueError, RuntimeError):
         inside = False
     if not inside or any(part.startswith(".") for part in parts):
-        raise SetupError(f"{path[:200]}: the skill's folder holds no such file.")
+        raise SetupError(phrase("{path}: the skill's folder holds no such file.", path=path[:200]))
     return re.sub(r"\r\n?", "\n", read_text(path, file))
 
 
@@ -60,13 +61,21 @@ def read_skill(folder: Path) -> Skill:
     """Raises SetupError. A skill with no name of its own takes its folder's."""
     text = read_file(folder, MAIN_FILE)
     if not (head := _FRONTMATTER.match(text)):
-        raise SetupError(f"{MAIN_FILE} must begin with its name and description, between two lines of ---.")
+        raise SetupError(
+            phrase(
+                "{file} must begin with its name and description, between two lines of ---.", file=MAIN_FILE
+            )
+        )
     fields = _fields(head[2], first_line=head[1].count("\n") + 1)
     name, description = _line(fields, "name") or folder.name, _line(fields, "description")
     if not _NAME.fullmatch(name):
-        raise SetupError(f"{MAIN_FILE}: the name must be at most 64 letters, digits and hyphens.")
+        raise SetupError(
+            phrase("{file}: the name must be at most 64 letters, digits and hyphens.", file=MAIN_FILE)
+        )
     if not description:
-        raise SetupError(f"{MAIN_FILE} has no description. Say what the skill does, and when to use it.")
+        raise SetupError(
+            phrase("{file} has no description. Say what the skill does, and when to use it.", file=MAIN_FILE)
+        )
     needs = fields.get("compatibility")
     return Skill(name, description, str(needs or ""), text[head.end() :].strip(), folder)
 
@@ -83,17 +92,28 @@ def _fields(frontmatter: str, first_line: int) -> dict[str, object]:
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark or error.problem_mark
         line = first_line + (mark.line if mark else 0)
-        raise SetupError(f"{MAIN_FILE}: line {line}: not valid YAML: {error.problem}.") from None
+        raise SetupError(
+            phrase(
+                "{file}: line {line}: not valid YAML: {problem}.",
+                file=MAIN_FILE,
+                line=line,
+                problem=error.problem,
+            )
+        ) from None
     except yaml.YAMLError:
-        raise SetupError(f"{MAIN_FILE}: there is a control character in its head. Remove it.") from None
+        raise SetupError(
+            phrase("{file}: there is a control character in its head. Remove it.", file=MAIN_FILE)
+        ) from None
     except RecursionError:
-        raise SetupError(f"{MAIN_FILE}: its head is nested too deeply.") from None
+        raise SetupError(phrase("{file}: its head is nested too deeply.", file=MAIN_FILE)) from None
     if not isinstance(fields, dict):
-        raise SetupError(f'{MAIN_FILE}: write its head as "name: …" and "description: …", a line each.')
+        raise SetupError(
+            phrase('{file}: write its head as "name: …" and "description: …", a line each.', file=MAIN_FILE)
+        )
     return fields
 
 
 def _line(fields: dict[str, object], key: str) -> str:
     if not isinstance(value := fields.get(key, ""), str):
-        raise SetupError(f"{MAIN_FILE}: the {key} must be text. Put it in quotes.")
+        raise SetupError(phrase("{file}: the {key} must be text. Put it in quotes.", file=MAIN_FILE, key=key))
     return " ".join(value.split())

@@ -9,6 +9,9 @@ from typing import Any
 
 import yaml
 
+from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.settings import SetupError
+
 MAX_DEPTH = 30
 # With aliases written out. A thousand long rules have a tenth of this.
 MAX_VALUES = 500_000
@@ -20,7 +23,10 @@ _NUMBER_LIKE = re.compile(r"(?i)[-+]?(?:\.?\d[\d_,:.]*(?:e[-+]?\d+)?|0[xob][\da-
 
 class DocumentError(Exception):
     def __init__(self, line: int, problem: str) -> None:
-        super().__init__(f"line {line}: {problem}")
+        super().__init__(phrase("line {line}: {problem}", line=line, problem=problem))
+
+    def in_file(self, source: str) -> SetupError:
+        return SetupError(phrase("{source}: {mistake}", source=source, mistake=self))
 
 
 @dataclass
@@ -53,14 +59,22 @@ def read_document(text: str) -> Node:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
         start = error.context_mark.line if error.context_mark else line
-        within = f" in what starts on line {start + 1}" if start != line else ""
-        advice = "Indent with spaces, and quote text that starts with @ or * or holds a colon."
-        raise DocumentError(line + 1, f"not valid YAML: {error.problem}{within}. {advice}") from None
+        within = phrase(" in what starts on line {start}", start=start + 1) if start != line else ""
+        advice = phrase("Indent with spaces, and quote text that starts with @ or * or holds a colon.")
+        raise DocumentError(
+            line + 1,
+            phrase(
+                "not valid YAML: {problem}{within}. {advice}",
+                problem=error.problem,
+                within=within,
+                advice=advice,
+            ),
+        ) from None
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n")
-        raise DocumentError(line + 1, "there is a control character. Remove it.") from None
+        raise DocumentError(line + 1, phrase("there is a control character. Remove it.")) from None
     if len(roots) > 1:
-        raise DocumentError(roots[1].line, "a second document starts here. Remove the --- line.")
+        raise DocumentError(roots[1].line, phrase("a second document starts here. Remove the --- line."))
     return roots[0] if roots else Node(None, 1)
 
 
@@ -69,13 +83,17 @@ def _read(event: Any, events: Iterator[Any], anchors: dict[str, Node], depth: in
     if isinstance(event, yaml.AliasEvent):
         if (known := anchors.get(event.anchor or "")) is None:
             raise DocumentError(
-                line, f"*{event.anchor} names no earlier anchor. Quote a pattern that starts with *."
+                line,
+                phrase(
+                    "*{anchor} names no earlier anchor. Quote a pattern that starts with *.",
+                    anchor=event.anchor,
+                ),
             )
         return Node(known.value, line, known.children, known.size, known.depth)
     if event.tag:
-        raise DocumentError(line, "YAML tags are not supported. Quote text that starts with !.")
+        raise DocumentError(line, phrase("YAML tags are not supported. Quote text that starts with !."))
     if depth > MAX_DEPTH:
-        raise DocumentError(line, f"this is nested more than {MAX_DEPTH} deep.")
+        raise DocumentError(line, phrase("this is nested more than {most} deep.", most=MAX_DEPTH))
     if isinstance(event, yaml.ScalarEvent):
         node = Node(event.value if event.style else _plain(event.value, line), line)
     else:
@@ -96,7 +114,7 @@ def _collection(start: Any, events: Iterator[Any], anchors: dict[str, Node], dep
         node.depth = max(node.depth, child.depth + 1)
         if node.size > MAX_VALUES or node.depth > MAX_DEPTH:
             raise DocumentError(
-                child.line, "with its aliases written out, the policy is too large. Use fewer."
+                child.line, phrase("with its aliases written out, the policy is too large. Use fewer.")
             )
     values = {key: child.value for key, child in node.children.items()}
     node.value = values if keyed else list(values.values())
@@ -106,11 +124,19 @@ def _collection(start: Any, events: Iterator[Any], anchors: dict[str, Node], dep
 def _key(event: Any, mapping: Node) -> str:
     line = event.start_mark.line + 1
     if not isinstance(event, yaml.ScalarEvent) or event.value == "<<":
-        raise DocumentError(line, "a key must be plain text. Merging with << is not supported.")
+        raise DocumentError(line, phrase("a key must be plain text. Merging with << is not supported."))
     if not event.style and event.value.isdecimal():
-        raise DocumentError(line, f"{event.value} stands where a key should. Write numbers without commas.")
+        raise DocumentError(
+            line,
+            phrase("{value} stands where a key should. Write numbers without commas.", value=event.value),
+        )
     if first := mapping.children.get(event.value):
-        raise DocumentError(line, f"{quoted(event.value)} is already on line {first.line}. Keep one.")
+        raise DocumentError(
+            line,
+            phrase(
+                "{value} is already on line {line}. Keep one.", value=quoted(event.value), line=first.line
+            ),
+        )
     return event.value
 
 
@@ -119,11 +145,14 @@ def _plain(text: str, line: int) -> Any:
         return _WORDS[word]
     if word in ("yes", "no", "on", "off"):
         raise DocumentError(
-            line, f"{text} is ambiguous in YAML. Write true or false, or quote it if it is text."
+            line,
+            phrase("{text} is ambiguous in YAML. Write true or false, or quote it if it is text.", text=text),
         )
     if number := _NUMBER.fullmatch(text):
         return Decimal(text) if number[1] else int(text)
     if _NUMBER_LIKE.fullmatch(text):
-        advice = "Write a number in plain digits, such as 2000 or 0.5, or quote it if it is text."
-        raise DocumentError(line, f"{text[:40]} is ambiguous in YAML. {advice}")
+        advice = phrase("Write a number in plain digits, such as 2000 or 0.5, or quote it if it is text.")
+        raise DocumentError(
+            line, phrase("{text} is ambiguous in YAML. {advice}", text=text[:40], advice=advice)
+        )
     return text

@@ -91,16 +91,18 @@ class Expression:
     def __init__(self, text: str) -> None:
         """Raises ValueError, whose text completes a sentence that begins with the expression's key."""
         if len(text) > MAX_LENGTH:
-            raise ValueError(f"is longer than {MAX_LENGTH} characters. Split it into several values.")
+            raise ValueError(
+                phrase("is longer than {most} characters. Split it into several values.", most=MAX_LENGTH)
+            )
         # The brackets let it run over several lines.
         source = f"({text}\n)"
         preparer = _Preparer(source)
         try:
             self._tree = preparer.visit(ast.parse(source, mode="eval").body)
         except SyntaxError as error:
-            raise ValueError(f"is not a valid expression: {error.msg}.") from None
+            raise ValueError(phrase("is not a valid expression: {problem}.", problem=error.msg)) from None
         except (RecursionError, MemoryError):
-            raise ValueError("is nested too deeply. Split it into several values.") from None
+            raise ValueError(phrase("is nested too deeply. Split it into several values.")) from None
         self.text = text
         # The arguments, facts and values that it refers to.
         self.names = frozenset(preparer.names)
@@ -179,6 +181,10 @@ class _Preparer(ast.NodeTransformer):
     def _refusal(self, node: ast.AST) -> ValueError:
         part = ast.get_source_segment(self._source, node) if isinstance(node, ast.expr) else None
         return ValueError(
-            f"cannot use {quoted(part) if part else 'that operator'}. An expression has plain numbers, quoted "
-            f"text, + - * /, comparisons, and, or, not, if and else, and {', '.join(_FUNCTIONS)}."
+            phrase(
+                "cannot use {part}. An expression has plain numbers, quoted text, + - * /, "
+                "comparisons, and, or, not, if and else, and {functions}.",
+                part=quoted(part) if part else phrase("that operator"),
+                functions=", ".join(_FUNCTIONS),
+            )
         )

@@ -21,31 +21,31 @@ def _time_zone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        raise ValueError("is not a known time zone. Write one such as Asia/Tokyo or UTC.") from None
+        raise ValueError(phrase("is not a known time zone. Write one such as Asia/Tokyo or UTC.")) from None
     return name
 
 
 def _span(text: Any) -> range:
     """Read hours as minutes from midnight. Those that run overnight end past 24:00."""
     if not (isinstance(text, str) and (parts := re.fullmatch(_SPAN, text))):
-        raise ValueError("must be a start and an end on the 24-hour clock, such as 09:30-16:00.")
+        raise ValueError(phrase("must be a start and an end on the 24-hour clock, such as 09:30-16:00."))
     start, end = (int(parts[hour]) * 60 + int(parts[hour + 1]) for hour in (1, 3))
     if start == end:
-        raise ValueError("starts when it ends. For a whole day, leave hours out.")
+        raise ValueError(phrase("starts when it ends. For a whole day, leave hours out."))
     return range(start, end if end > start else end + _MINUTES_A_DAY)
 
 
 def _date(text: Any) -> date:
     with suppress(TypeError, ValueError):
         return date.fromisoformat(text)
-    raise ValueError("must be a date, such as 2027-12-24.")
+    raise ValueError(phrase("must be a date, such as 2027-12-24."))
 
 
 def read_moment(text: Any) -> datetime:
     """Read a date or a time. It has no zone unless the text gives one."""
     with suppress(TypeError, ValueError):
         return datetime.fromisoformat(text)
-    raise ValueError("must be a date or a time, such as 2027-01-06 or 2027-01-06T09:30-05:00.")
+    raise ValueError(phrase("must be a date or a time, such as 2027-01-06 or 2027-01-06T09:30-05:00."))
 
 
 def timestamp(moment: datetime, default_zone: tzinfo) -> float:
@@ -73,7 +73,7 @@ class During(StrictModel):
     @model_validator(mode="after")
     def _check_sense(self) -> Self:
         if not (self.hours or self.days or self.except_dates):
-            raise ValueError("needs hours, days or except_dates.")
+            raise ValueError(phrase("needs hours, days or except_dates."))
         return self
 
     def includes(self, now: datetime) -> bool:

@@ -11,7 +11,8 @@ from collmbo_bot.guard.policy.document import DocumentError, Node, quoted, read_
 from collmbo_bot.guard.policy.policy import Policy
 from collmbo_bot.guard.policy.sections import Misplaced
 from collmbo_bot.guard.policy.spec import PolicySpec
-from collmbo_bot.settings import SetupError, read_text
+from collmbo_bot.locales.phrases import joined, phrase, worded
+from collmbo_bot.settings import read_text
 
 Spec = TypeVar("Spec", bound=BaseModel)
 
@@ -40,18 +41,20 @@ def parse_policy(text: str, source: str = "POLICY") -> Policy:
     try:
         return Policy(_validated(read_document(text)), hashlib.sha256(text.encode()).hexdigest())
     except DocumentError as mistake:
-        raise SetupError(f"{source}: {mistake}") from None
+        raise mistake.in_file(source) from None
 
 
 def _validated(root: Node) -> PolicySpec:
     # A file that a failed deployment left empty must not pass for "no rules".
     if root.value is None:
-        raise DocumentError(root.line, "the policy is empty. For no rules, write rules: [] or unset POLICY.")
-    return validated(PolicySpec, root, "the policy")
+        raise DocumentError(
+            root.line, phrase("the policy is empty. For no rules, write rules: [] or unset POLICY.")
+        )
+    return validated(PolicySpec, root, phrase("the policy"))
 
 
 def validated(spec: type[Spec], root: Node, whole: str) -> Spec:
-    """Raises Mistake. `whole` is what to call the root in it."""
+    """Raises DocumentError. `whole` is what to call the root in it."""
     try:
         return spec.model_validate(root.value)
     except ValidationError as error:
@@ -60,15 +63,21 @@ def validated(spec: type[Spec], root: Node, whole: str) -> Spec:
         path = (*first["loc"], *(cause.path if isinstance(cause, Misplaced) else ()))
         key = next((quoted(step) for step in reversed(path) if isinstance(step, str)), whole)
         problem = str(cause) if cause else _reworded(first["type"], first["msg"])
-        raise DocumentError(root.line_of(path), f"{key} {problem}") from None
+        raise DocumentError(root.line_of(path), joined(" ", [key, problem])) from None
 
 
 def _reworded(kind: str, message: str) -> str:
+    """Explain one of pydantic's errors. It has only English, so other languages get less detail about rare ones."""
+    english = re.sub(r"^\w+ should", "must", message) + "."
+    if kind == "literal_error":
+        return worded(
+            english, phrase("must be one of: {values}.", values=", ".join(re.findall(r"'(.*?)'", message)))
+        )
     return {
-        "missing": "is missing. Add it.",
-        "too_short": "is empty. Fill it in or remove the key.",
-        "dict_type": "must be a mapping, such as {name: value}.",
-        "list_type": "must be a list. Start each item with a dash and a space.",
-        "string_type": "must be text. Put it in quotes.",
-        "bool_type": "must be true or false.",
-    }.get(kind) or re.sub(r"^\w+ should", "must", message) + "."
+        "missing": phrase("is missing. Add it."),
+        "too_short": phrase("is empty. Fill it in or remove the key."),
+        "dict_type": phrase("must be a mapping, such as {{name: value}}."),
+        "list_type": phrase("must be a list. Start each item with a dash and a space."),
+        "string_type": phrase("must be text. Put it in quotes."),
+        "bool_type": phrase("must be true or false."),
+    }.get(kind) or worded(english, phrase("has the wrong kind of value, or one that is out of range."))

@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from collmbo_bot.guard.policy.document import quoted
+from collmbo_bot.locales.phrases import phrase
 
 _T = TypeVar("_T")
 # May be left out, but not left blank: editors are not offered null.
@@ -41,20 +42,26 @@ class StrictModel(BaseModel):
     def _check_keys(cls, given: Any) -> Any:
         keys = [field.alias or name for name, field in cls.model_fields.items()]
         if not isinstance(given, dict):
-            raise ValueError(f"must be a mapping, with keys such as {', '.join(keys[:3])}.")
+            raise ValueError(phrase("must be a mapping, with keys such as {keys}.", keys=", ".join(keys[:3])))
         for key, value in given.items():
             if key not in keys:
                 near = get_close_matches(key.lower(), keys, n=1)
-                advice = f"Did you mean {near[0]}?" if near else f"Here you can use: {', '.join(keys)}."
-                raise Misplaced(f"is not a known key. {advice}", key)
+                advice = (
+                    phrase("Did you mean {near}?", near=near[0])
+                    if near
+                    else phrase("Here you can use: {keys}.", keys=", ".join(keys))
+                )
+                raise Misplaced(phrase("is not a known key. {advice}", advice=advice), key)
             if value is None:
-                raise Misplaced("has no value. Give one or remove the key. A # starts a comment.", key)
+                raise Misplaced(
+                    phrase("has no value. Give one or remove the key. A # starts a comment."), key
+                )
         return given
 
 
 def listed(value: Any) -> Any:
     if value == []:
-        raise ValueError("is an empty list. Add an item or remove the key.")
+        raise ValueError(phrase("is an empty list. Add an item or remove the key."))
     return value if isinstance(value, list) else [value]
 
 
@@ -64,7 +71,9 @@ def names(pattern: str, advice: str, tidy: Callable[[str], str] = str) -> PlainV
     def read(value: Any) -> tuple[str, ...]:
         for index, name in enumerate(given := listed(value)):
             if not isinstance(name, str) or not name.isprintable() or not re.fullmatch(pattern, name):
-                raise Misplaced(f"cannot be {quoted(str(name))}. {advice}", index)
+                raise Misplaced(
+                    phrase("cannot be {name}. {advice}", name=quoted(str(name)), advice=advice), index
+                )
         return tuple(map(tidy, given))
 
     name = Annotated[str, WithJsonSchema({"type": "string", "pattern": f"^(?:{pattern})$"})]
@@ -73,19 +82,19 @@ def names(pattern: str, advice: str, tidy: Callable[[str], str] = str) -> PlainV
 
 def _amount(value: Any) -> Decimal:
     if type(value) not in (int, Decimal) or value < 0:
-        raise ValueError("must be a number, zero or more, without quotes or a unit.")
+        raise ValueError(phrase("must be a number, zero or more, without quotes or a unit."))
     return Decimal(value)
 
 
 def _scalar(value: Any) -> str | bool | Decimal:
     if value is None or isinstance(value, list | dict):
-        raise ValueError("must be a text, a number, true or false.")
+        raise ValueError(phrase("must be a text, a number, true or false."))
     return value if isinstance(value, str | bool) else _amount(value)
 
 
 def _percentage(value: Any) -> Decimal:
     if not (isinstance(value, str) and re.fullmatch(_PERCENTAGE, value)):
-        raise ValueError("must be a percentage, such as 2%.")
+        raise ValueError(phrase("must be a percentage, such as 2%."))
     return Decimal(value.removesuffix("%")) / 100
 
 
@@ -101,7 +110,7 @@ def _group(name: str) -> str:
 
 _NAME = r"[^\s,、](?:[^,、]*[^\s,、])?"
 _PERCENTAGE = r"[0-9]{1,6}(\.[0-9]{1,10})?%"
-_AS_LIST = "Write one name, or a list such as [one, two]."
+_AS_LIST = phrase("Write one name, or a list such as [one, two].")
 
 Amount = Annotated[Decimal, PlainValidator(_amount), WithJsonSchema({"type": "number", "minimum": 0})]
 Scalar = Annotated[
@@ -115,9 +124,13 @@ Tolerance = Annotated[
 ]
 Names = Annotated[tuple[str, ...], names(_NAME, _AS_LIST)]
 Globs = Annotated[tuple[str, ...], names(_NAME, _AS_LIST, str.lower)]
-Groups = Annotated[tuple[str, ...], names(r"@?[^\s,、@#]+", "Write a user group's handle or id.", _group)]
+Groups = Annotated[
+    tuple[str, ...], names(r"@?[^\s,、@#]+", phrase("Write a user group's handle or id."), _group)
+]
 # Ids only: a name can be changed, and a rule that matched nobody would refuse nothing.
-People = Annotated[tuple[str, ...], names(r"[UW][A-Z0-9]+|you", "Write a member id, such as U012AB3CD.")]
+People = Annotated[
+    tuple[str, ...], names(r"[UW][A-Z0-9]+|you", phrase("Write a member id, such as U012AB3CD."))
+]
 Channels = Annotated[
-    tuple[str, ...], names(r"[CDG][A-Z0-9]+|terminal", "Write a channel id, such as C012AB3CD.")
+    tuple[str, ...], names(r"[CDG][A-Z0-9]+|terminal", phrase("Write a channel id, such as C012AB3CD."))
 ]

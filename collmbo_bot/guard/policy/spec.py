@@ -26,6 +26,7 @@ from collmbo_bot.guard.policy.sections import (
     Tolerance,
     listed,
 )
+from collmbo_bot.locales.phrases import phrase
 
 DEFAULT_TOLERANCE = Decimal("0.01")
 
@@ -40,19 +41,21 @@ def _compilable(pattern: str) -> str:
     try:
         regex.compile(pattern, regex.ASCII)
     except (regex.error, ValueError) as error:
-        raise ValueError(f"is not a valid regular expression: {error}.") from None
+        raise ValueError(phrase("is not a valid regular expression: {error}.", error=error)) from None
     return pattern
 
 
 def _card_destination(given: str) -> str:
     if not re.fullmatch(r"dm|[CG][A-Z0-9]+", given):
-        raise ValueError("must be a channel id, such as C012AB3CD, or dm.")
+        raise ValueError(phrase("must be a channel id, such as C012AB3CD, or dm."))
     return given
 
 
 def _expression(given: Any) -> Expression:
     if not isinstance(given, str | int | Decimal):
-        raise ValueError("must be an expression, such as qty * quote.last. Quote one that starts with [.")
+        raise ValueError(
+            phrase("must be an expression, such as qty * quote.last. Quote one that starts with [.")
+        )
     return Expression(f"{given:f}" if isinstance(given, Decimal) else str(given))
 
 
@@ -86,21 +89,23 @@ class Keywords(StrictModel):
     @model_validator(mode="after")
     def _check_sense(self) -> Self:
         if self.multiple_of == 0:
-            raise Misplaced("must be above zero.", "multipleOf")
+            raise Misplaced(phrase("must be above zero."), "multipleOf")
         if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:
-            raise Misplaced("is above the maximum, so nothing could match.", "minimum")
+            raise Misplaced(phrase("is above the maximum, so nothing could match."), "minimum")
         return self
 
 
 def _keywords(value: Any) -> Any:
     if value is None:
-        raise ValueError("has no value. Give a value, a list, or keywords such as {maximum: 500}.")
+        raise ValueError(phrase("has no value. Give a value, a list, or keywords such as {{maximum: 500}}."))
     if isinstance(value, dict):
         return value
     if any(isinstance(item, str) and re.search(r"^[<>=≤≥]|[*,、]", item) for item in listed(value)):
         raise ValueError(
-            "would be compared as plain text. Write a list such as [BTC, ETH], or use maximum, minimum or "
-            "pattern. For that very text, use const."
+            phrase(
+                "would be compared as plain text. Write a list such as [BTC, ETH], or use maximum, "
+                "minimum or pattern. For that very text, use const."
+            )
         )
     return {"enum": listed(value)}
 
@@ -141,7 +146,12 @@ class Approvers(StrictModel):
     @model_validator(mode="after")
     def _check_reachable(self) -> Self:
         if not (self.group or self.admins) and len(set(self.person)) < self.count:
-            raise ValueError(f"names fewer than {self.count} who could approve. Add person, group or admins.")
+            raise ValueError(
+                phrase(
+                    "names fewer than {count} who could approve. Add person, group or admins.",
+                    count=self.count,
+                )
+            )
         return self
 
 
@@ -161,7 +171,7 @@ class Limit(StrictModel):
     @model_validator(mode="after")
     def _check_sense(self) -> Self:
         if self.approvers and self.then != "ask":
-            raise Misplaced("needs then: ask.", "approvers")
+            raise Misplaced(phrase("needs then: ask."), "approvers")
         return self
 
 
@@ -208,22 +218,26 @@ class RuleSpec(Match):
     @model_validator(mode="after")
     def _check_sense(self) -> Self:
         if not (self.then or self.require or self.limit or self.values or self.keep):
-            raise ValueError("has a rule that does nothing. Give it then, require, limit, values or keep.")
+            raise ValueError(
+                phrase("has a rule that does nothing. Give it then, require, limit, values or keep.")
+            )
         if self.approvers and self.then != "ask":
-            raise Misplaced("needs then: ask.", "approvers")
+            raise Misplaced(phrase("needs then: ask."), "approvers")
         if self.triggers and self.then != "allow":
-            raise Misplaced("needs then: allow.", "triggers")
+            raise Misplaced(phrase("needs then: allow."), "triggers")
         if self.then == "deny" and (self.require or self.limit):
-            raise Misplaced("deny refuses every matching call. require and limit refuse without it.", "then")
+            raise Misplaced(
+                phrase("deny refuses every matching call. require and limit refuse without it."), "then"
+            )
         if any(not match.model_fields_set for match in self.except_):
-            raise Misplaced("is empty, so it would exempt every call.", "except")
+            raise Misplaced(phrase("is empty, so it would exempt every call."), "except")
         # One total may ask at several heights, and refuse at one.
         if len({(e.sum, e.per, e.scope, e.by, e.then == "ask" and (e.max,)) for e in self.limit}) < len(
             self.limit
         ):
-            raise Misplaced("limits the same thing twice. Keep one.", "limit")
+            raise Misplaced(phrase("limits the same thing twice. Keep one."), "limit")
         if any(limit.sum in self.optional for limit in self.limit):
-            raise Misplaced("cannot hold the argument that a limit adds up.", "optional")
+            raise Misplaced(phrase("cannot hold the argument that a limit adds up."), "optional")
         return self
 
     @model_validator(mode="after")
@@ -232,26 +246,28 @@ class RuleSpec(Match):
             for name in names:
                 if not name.isidentifier() or keyword.iskeyword(name) or name in ("true", "false"):
                     raise Misplaced(
-                        "cannot be used in an expression. Write a name like order_value.", key, name
+                        phrase("cannot be used in an expression. Write a name like order_value."), key, name
                     )
         if isinstance(self.tolerance, dict) and (unknown := self.tolerance.keys() - self.values.keys()):
-            raise Misplaced("is not one of the rule's values.", "tolerance", min(unknown))
+            raise Misplaced(phrase("is not one of the rule's values."), "tolerance", min(unknown))
         return self
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
         """Refuse a name that could not be resolved. It would be read as an argument, which the model supplies."""
         if both := self.values.keys() & self.facts.keys():
-            raise Misplaced("is also the name of a fact. Choose another.", "values", min(both))
+            raise Misplaced(phrase("is also the name of a fact. Choose another."), "values", min(both))
         try:
             self.values_in_order()
         except CycleError as error:
             raise Misplaced(
-                "depends on itself, by way of another value.", "values", error.args[1][0]
+                phrase("depends on itself, by way of another value."), "values", error.args[1][0]
             ) from None
         for name, fact in self.facts.items():
             if any(each.names & {*self.facts, *self.values} for each in fact.arguments.values()):
-                raise Misplaced("can use only the call's arguments, not facts or values.", "facts", name)
+                raise Misplaced(
+                    phrase("can use only the call's arguments, not facts or values."), "facts", name
+                )
         limited = (path for limit in self.limit for path in (limit.sum, limit.by) if path)
         for path in (
             *self.when,
@@ -261,7 +277,8 @@ class RuleSpec(Match):
         ):
             if path not in self.values and path.partition(".")[0] in (*self.facts, *self.values):
                 raise Misplaced(
-                    f"must give {path} a name before a condition or a limit can use it.", "values"
+                    phrase("must give {path} a name before a condition or a limit can use it.", path=path),
+                    "values",
                 )
         return self
 
@@ -328,17 +345,19 @@ class PolicySpec(StrictModel):
         seen = set()
         for index, rule in enumerate(self.rules):
             if rule.name in seen:
-                raise Misplaced("is taken by an earlier rule. Choose another.", "rules", index, "name")
+                raise Misplaced(
+                    phrase("is taken by an earlier rule. Choose another."), "rules", index, "name"
+                )
             seen.add(rule.name)
         for index, example in enumerate(self.tests):
             if example.rule and example.rule not in seen:
-                raise Misplaced("is not the name of a rule.", "tests", index, "rule")
+                raise Misplaced(phrase("is not the name of a rule."), "tests", index, "rule")
             for name in example.facts:
                 if not any(name in rule.facts for rule in self.rules):
-                    raise Misplaced("is not the name of a fact.", "tests", index, "facts", name)
+                    raise Misplaced(phrase("is not the name of a fact."), "tests", index, "facts", name)
         for name, mode in self.servers.items():
             if "*" in name or any(o.lower() == name.lower() and m != mode for o, m in self.servers.items()):
-                raise Misplaced("must name one server, once, with no wildcard.", "servers", name)
+                raise Misplaced(phrase("must name one server, once, with no wildcard."), "servers", name)
         return self
 
 
