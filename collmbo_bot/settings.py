@@ -134,48 +134,57 @@ class Settings(BaseModel):
         str | None, _shaped(r"xapp-[!-~]+", "must start with xapp-. Make one under Basic Information.")
     ] = Field(None, description="An app-level token with the connections:write scope (xapp-…).")
     slack_api_url: Url = Field(
-        "https://slack.com/api/", description="Another Web API base URL, for GovSlack or a proxy."
+        "https://slack.com/api/",
+        description="The address of Slack's Web API. Change it for GovSlack or a proxy.",
     )
     use_slack_locale: bool = Field(
         True,
-        description="Show the bot's own texts in each person's Slack language, English or Japanese. Off: English.",
+        description="Whether cards and notices follow each person's Slack language. If false, they are in English.",
     )
 
     llm_model: str | None = Field(
-        None, description="Any LiteLLM model, such as openai/gpt-5.5. LITELLM_MODEL is another name for this."
+        None,
+        description="The model, as LiteLLM names it, such as openai/gpt-5.5. LITELLM_MODEL is another name for this.",
     )
     litellm_model_type: str | None = Field(
-        None, description="The real model behind an alias or ARN. It picks the schema dialect and the limits."
+        None,
+        description="The real model, if LLM_MODEL is an alias or an ARN. It tells the bot what the model can take.",
     )
-    llm_fallback_models: Words = Field((), description="Models to try, in order, when that one fails.")
+    llm_fallback_models: Words = Field((), description="The models to try, in order, when LLM_MODEL fails.")
     llm_timeout_seconds: float = Field(
-        120, gt=0, description="How long the model may go without writing or thinking aloud."
+        120, gt=0, description="How long the model may send nothing before the bot gives up on a request."
     )
-    llm_temperature: float | None = Field(None, ge=0, le=2, description="Sent only if set.")
+    llm_temperature: float | None = Field(
+        None, ge=0, le=2, description="The model's temperature, from 0 to 2. It is sent only if you set it."
+    )
     llm_max_tokens: int | None = Field(
-        None, gt=0, description="The longest answer. Unset, it is the model's own limit."
+        None,
+        gt=0,
+        description="The most tokens that one answer may have. By default, the model's own limit applies.",
     )
     llm_context_tokens: int | None = Field(
         None,
         ge=2048,
-        description="The context window of LLM_MODEL, in place of what LiteLLM or its server says.",
+        description="The context window of LLM_MODEL. By default, the bot asks LiteLLM or the model's server.",
     )
     llm_reasoning_effort: Annotated[
         Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None,
         BeforeValidator(lambda value: value and value.lower()),
     ] = Field(None, description="How hard the model thinks: none, minimal, low, medium, high, xhigh or max.")
     llm_extra_params: Annotated[Mapping[str, Any], BeforeValidator(_extra_params)] | None = Field(
-        None, description="A JSON object of further parameters for the provider of LLM_MODEL."
+        None, description="A JSON object of further parameters to send to the provider of LLM_MODEL."
     )
     llm_max_rounds: int = Field(
-        20, gt=0, description="Rounds of tool calls in a turn, after which the bot reports what it has found."
+        20,
+        gt=0,
+        description="How many rounds of tool calls one message may take. The bot then reports what it has found.",
     )
     system_prompt_template: str = Field(
         "You are Collmbo, a helpful colleague. Be accurate and brief, and use your tools where they help.",
         description="The start of the system prompt. {bot_user_id} stands for the bot's Slack id.",
     )
     litellm_drop_params: Words = Field(
-        (), description="Parameters never to send to the model, such as temperature."
+        (), description="Parameters that must never be sent to the model, such as temperature."
     )
     litellm_callback_module_name: ModuleName | None = Field(
         None, description="A Python module whose CallbackHandler gets LiteLLM's events."
@@ -184,11 +193,12 @@ class Settings(BaseModel):
     pdf_input_enabled: bool = Field(True, description="Whether attached PDFs reach the model.")
 
     tools_module_name: ModuleName | None = Field(
-        None, description="A Python module whose functions are tools, on the server named local."
+        None, description="A Python module whose functions become tools, on a server named local."
     )
-    vector_store_ids: Words = Field((), description="Vector stores that the model can search.")
+    vector_store_ids: Words = Field((), description="The ids of the vector stores that the model can search.")
     vector_store_provider: Annotated[str, AfterValidator(str.lower)] | None = Field(
-        None, description="Who hosts the vector stores, as LiteLLM names them: openai, bedrock and so on."
+        None,
+        description="The provider that hosts the vector stores, as LiteLLM names it, such as openai or bedrock.",
     )
     vector_store_tool_description: str = Field(
         "Searches this organisation's own documents. Use it for questions that they may answer.",
@@ -198,72 +208,93 @@ class Settings(BaseModel):
     mcp_server_url: Annotated[tuple[str, ...], BeforeValidator(_server_urls)] = Field(
         (), description='Streamable HTTP URLs of MCP servers, separated by "|".'
     )
-    mcp_config: str | None = Field(None, description="A path to, or the text of, the usual mcpServers JSON.")
+    mcp_config: str | None = Field(
+        None,
+        description="The path of a JSON file that lists MCP servers under mcpServers, or that JSON itself.",
+    )
     mcp_read_only_tools: Words = Field(
-        (), description="server/tool patterns that run without approval, such as alpaca/get_*."
+        (),
+        description="Tools that only read and so need no approval, as server/tool patterns such as alpaca/get_*.",
     )
     trusted_sites: Annotated[Words, AfterValidator(_sites)] = Field(
         (),
-        description="Domains, with their subdomains, whose addresses never make a call ask, such as example.com.",
+        description="Domains, such as example.com, that may get private data or a made-up address without approval.",
     )
-    mcp_timeout_seconds: float = Field(900, gt=0, description="The time limit of one tool call.")
+    mcp_timeout_seconds: float = Field(900, gt=0, description="How long one tool call may take.")
     approval_timeout_seconds: float = Field(900, gt=0, description="How long an approval card stays valid.")
 
     admin_users: Words = Field(
-        (), description="Slack user ids of the admins. Default: the workspace's admins."
+        (),
+        description="The Slack member ids of the bot's admins. By default, they are the workspace's admins and owners.",
     )
     allowed_users: Words = Field(
         (),
-        description="Who may use it: member ids, @groups, members, guests, external, apps. Default: members, apps.",
+        description="Who may use it: member ids, @groups, members, guests, external or apps. By default, members.",
     )
     allowed_channels: Words = Field(
         (),
-        description="Where: channel ids, dm, internal. Default: anywhere, but no tools in shared channels.",
+        description="Where it works: channel ids, dm or internal. By default, it works in any conversation.",
     )
-    policy: str | None = Field(None, description="A path to, or the text of, the policy YAML.")
+    policy: str | None = Field(None, description="The path of the policy's YAML file, or that YAML itself.")
     channels: str | None = Field(
         None,
-        description="A path to, or the text of, YAML that gives channels their own prompt, model and servers.",
+        description="The path of a YAML file that gives channels their own settings, or that YAML itself.",
     )
-    skills: str | None = Field(None, description="A folder of skills, each in NAME/SKILL.md.")
-    redaction_enabled: bool = Field(False, description="Mask personal data before the model sees it.")
-    redact_user_defined_pattern: str | None = Field(None, description="A regular expression to mask as well.")
-    redact_email_pattern: str | None = Field(None, description="Masked besides the built-in email shapes.")
-    redact_phone_pattern: str | None = Field(None, description="Masked besides the built-in phone shapes.")
+    skills: str | None = Field(None, description="The folder that holds the skills, each as NAME/SKILL.md.")
+    redaction_enabled: bool = Field(
+        False,
+        description="Whether to mask personal data, such as e-mail addresses, before the model sees it.",
+    )
+    redact_user_defined_pattern: str | None = Field(
+        None, description="A regular expression for anything else that redaction should mask."
+    )
+    redact_email_pattern: str | None = Field(
+        None, description="A regular expression for e-mail addresses that redaction misses."
+    )
+    redact_phone_pattern: str | None = Field(
+        None, description="A regular expression for phone numbers that redaction misses."
+    )
     redact_credit_card_pattern: str | None = Field(
-        None, description="Masked besides the built-in card shapes."
+        None, description="A regular expression for card numbers that redaction misses."
     )
-    redact_ssn_pattern: str | None = Field(None, description="Masked besides the built-in SSN shapes.")
+    redact_ssn_pattern: str | None = Field(
+        None, description="A regular expression for US Social Security numbers that redaction misses."
+    )
 
     secret_key: Words = Field(
         (),
-        description="Encrypts stored keys. Generated beside SQLite; required with PostgreSQL. To rotate: NEW,OLD.",
+        description="Encrypts the keys that the bot stores. PostgreSQL needs one; with SQLite, the bot makes its own.",
     )
     database_url: Annotated[
         str,
         _shaped(r"(sqlite|postgres(ql)?(\+psycopg)?)://.*", "must start with postgresql:// or sqlite://."),
-    ] = Field("sqlite:///.collmbo/collmbo.db", description="A SQLite or PostgreSQL database.")
-    retention_days: float = Field(30, gt=0, description="How long a turn and its tool results are stored.")
+    ] = Field("sqlite:///.collmbo/collmbo.db", description="The URL of a SQLite or PostgreSQL database.")
+    retention_days: float = Field(
+        30, gt=0, description="How many days the bot keeps messages, tool results and files."
+    )
 
     port: int | None = Field(
-        None, gt=0, lt=65536, description="Serves /healthz, /readyz and /metrics if set."
+        None,
+        gt=0,
+        lt=65536,
+        description="The port for health checks, metrics and sign-in pages. By default, no port is opened.",
     )
     metrics_token: str | None = Field(
         None,
-        description="The bearer token that /metrics asks for. With PUBLIC_URL and no token, it is closed.",
+        description="The bearer token that /metrics asks for. If PUBLIC_URL is set, /metrics is closed without one.",
     )
-    host: str = Field("0.0.0.0", description="The address that PORT listens on.")
+    host: str = Field("0.0.0.0", description="The address on which PORT is opened.")
     public_url: PublicUrl | None = Field(
         None,
-        description="The HTTPS address that leads to PORT, for sign-ins. Unset, people paste an address instead.",
+        description="The public HTTPS address that leads to PORT. It makes signing in to personal servers easier.",
     )
     log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(str.upper)] = Field(
-        "INFO", description="DEBUG, INFO, WARNING or ERROR."
+        "INFO", description="How much to log: DEBUG, INFO, WARNING or ERROR."
     )
 
     dotenv: str | None = Field(
         None,
-        description="The text of a .env file, for hosts that cannot mount one. It wins over .env.",
+        description="The text of a .env file, for hosts that cannot mount one. Its values win over those of .env.",
     )
 
     # Not a setting: all variables, for ${VAR} in MCP_CONFIG and for what ECS and OpenTelemetry set.
