@@ -116,6 +116,9 @@ class Client(Record):
                 phrase("The server would not register this bot ({why}). Tell an admin.", why=why)
             ) from None
         method = given.token_endpoint_auth_method or ""
+        if method == "none":
+            # Atlassian says "none", and then wants the secret that it has issued all the same.
+            method = _method(authority, ("client_secret_post", "none"))
         return cls.given(authority, given.client_id, given.client_secret or "", method)
 
     def link(

@@ -31,7 +31,8 @@ class ClientConfig:
     parameters: Mapping[str, str] = field(default_factory=dict)
 
     # The operator's exceptions, for a server that bends the specification.
-    issuer: str = ""
+    # The names that its sign-in server may go by.
+    issuers: tuple[str, ...] = ()
     # None: the one that the server names. Empty: none is sent.
     resource: str | None = None
     server_metadata_url: str = ""

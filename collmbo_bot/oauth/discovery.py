@@ -133,21 +133,21 @@ def _covers(resource: str, url: str) -> bool:
 
 def _metadata(web: OAuthHttpClient, named: list[str], terms: ClientConfig, *, public: bool) -> OAuthMetadata:
     """Return the description of one of the `named` authorization servers, or of the operator's endpoints."""
-    address = next((each for each in named if _same_issuer(each, terms.issuer)), named[0])
+    address = next((each for each in named if _is_among(each, terms.issuers)), named[0])
     places = [
         place
-        for issuer in filter(None, (address, terms.issuer))
+        for issuer in (address, *terms.issuers)
         for place in sdk.build_oauth_authorization_server_metadata_discovery_urls(issuer, issuer)
     ]
     given = [terms.server_metadata_url] if terms.server_metadata_url else places
     found = _first(web, given, OAuthMetadata, public=public)
     # A document at the operator's own address says whose it is. Any other must be of the issuer that was named.
-    expected = terms.issuer or (str(found.issuer) if found and terms.server_metadata_url else address)
-    if found and _same_issuer(str(found.issuer), expected) and _has_endpoints(found, terms):
+    expected = terms.issuers or [str(found.issuer) if found and terms.server_metadata_url else address]
+    if found and _is_among(str(found.issuer), expected) and _has_endpoints(found, terms):
         return found
     if terms.token_url:
         page = terms.authorization_url or terms.token_url
-        issuer = terms.issuer or urljoin(page, "/").rstrip("/")
+        issuer = terms.issuers[0] if terms.issuers else urljoin(page, "/").rstrip("/")
         return OAuthMetadata.model_validate(
             {"issuer": issuer, "authorization_endpoint": page, "token_endpoint": terms.token_url}
         )
@@ -172,9 +172,9 @@ def _has_endpoints(metadata: OAuthMetadata, terms: ClientConfig) -> bool:
     return terms.authorization_url in ("", page) and terms.token_url in ("", token_url)
 
 
-def _same_issuer(one: str, other: str) -> bool:
+def _is_among(issuer: str, names: Iterable[str]) -> bool:
     # Entra ID's issuer for all tenants holds "{tenantid}", which the URL's parser escapes.
-    return sdk.issuers_match(unquote(one), unquote(other))
+    return any(sdk.issuers_match(unquote(issuer), unquote(name)) for name in names)
 
 
 def _read(kind: type[Document], fields: Json) -> Document:

@@ -90,7 +90,7 @@ class OAuthEntry(BaseModel):
     callback_path: str | None = _key("callbackPath")
     parameters: dict[str, _Text] | None = _key("params", "authorizationParams")
     audiences: _Words | None = _key("audience", "audiences")
-    issuer: str | None = None
+    issuers: _Words | None = _key("issuer")
     resource: str | Literal[False] | None = None
     server_metadata_url: str | None = _key("authServerMetadataUrl")
     authorization_url: str | None = _key("authorizationUrl", "authorization_url", "authorization_endpoint")

@@ -59,13 +59,13 @@ def _oauth(entry: ServerEntry) -> OAuthEntry | Literal[False] | None:
 
 
 def _client(name: str, asked: OAuthEntry) -> ClientConfig:
-    addresses = {
-        "issuer": asked.issuer,
-        "authServerMetadataUrl": asked.server_metadata_url,
-        "authorizationUrl": asked.authorization_url,
-        "tokenUrl": asked.token_url,
-    }
-    for key, address in addresses.items():
+    addresses = [
+        *(("issuer", each) for each in asked.issuers or ()),
+        ("authServerMetadataUrl", asked.server_metadata_url),
+        ("authorizationUrl", asked.authorization_url),
+        ("tokenUrl", asked.token_url),
+    ]
+    for key, address in addresses:
         if address and (not is_url(address) or USER_VALUE.search(address)):
             raise fault(name, phrase('"oauth.{key}" {advice}', key=key, advice=URL_ADVICE))
     if asked.grant == "client_credentials":
@@ -91,7 +91,7 @@ def _client(name: str, asked: OAuthEntry) -> ClientConfig:
         method=asked.method or "",
         redirect_uri=_redirect_uri(name, asked),
         parameters=parameters,
-        issuer=asked.issuer or "",
+        issuers=asked.issuers or (),
         resource="" if asked.resource is False else asked.resource or None,
         server_metadata_url=asked.server_metadata_url or "",
         authorization_url=asked.authorization_url or "",

@@ -10,6 +10,7 @@ from collmbo_bot.core.accounts import SignInError
 from collmbo_bot.core.clock import SYSTEM_CLOCK
 from tests.fakes.clock import ShiftedClock
 from tests.fakes.hosted import providers
+from tests.fakes.hosted.authorization import Refused
 from tests.fakes.hosted.providers import ProtectedServer
 from tests.harness.toolbox import eventually
 from tests.manual.pages import fenced
@@ -24,7 +25,10 @@ def follow(start):
 
     def follow(title, server, application=None, **changes):
         (text,) = fenced("docs/sign-in.md", "json", title)
-        text = re.sub(r"https://(login.microsoftonline|auth.atlassian).com", server.auth.origin, text)
+        text = re.sub(
+            r"https://(login.microsoftonline|auth.atlassian|mcp.slack).com", server.auth.origin, text
+        )
+        text = text.replace("https://HOST/mcp", server.url)
         (entry,) = json.loads(text)["mcpServers"].values()
         oauth = {key: value for key, value in (entry.pop("oauth", {}) | changes).items() if value is not None}
         entry |= {"url": server.url} | ({"oauth": oauth} if oauth else {})
@@ -53,9 +57,11 @@ def looks(bot, tool="look-0"):
         ("Amazon Cognito", providers.Cognito),
         ("Google", providers.Google),
         ("Atlassian", providers.Atlassian),
+        ("Atlassian", providers.AtlassianWithPath),
         ("Notion", providers.Notion),
         ("GitHub", providers.GitHub),
         ("Slack", providers.Slack),
+        ("Slack", providers.SlackUnderItsOtherName),
     ],
 )
 def test_a_sign_in_outlasts_its_tokens_and_so_does_the_next(follow, title, provider):
@@ -72,7 +78,9 @@ def test_a_sign_in_outlasts_its_tokens_and_so_does_the_next(follow, title, provi
         assert (server.auth.rejections, server.auth.refreshes) == ([], 4)
 
 
-@pytest.mark.parametrize("issuer", [None, "https://elsewhere.example"])
+@pytest.mark.parametrize(
+    "issuer", [None, "https://elsewhere.example", ["https://a.example", "https://b.example"]]
+)
 def test_another_issuer_is_refused_and_named_unless_the_operator_expects_that_very_one(follow, issuer):
     with ProtectedServer(providers.Atlassian) as server:
         bot = follow("Atlassian", server, issuer=issuer)
@@ -87,7 +95,17 @@ def test_another_resource_is_refused_unless_the_operator_names_that_very_one(fol
             with pytest.raises(SignInError, match="another address than the configured one: api://orders"):
                 follow("Amazon Cognito", server, resource=resource).begin("alice")
 
-        sign_in(bot := follow("Amazon Cognito", server, resource="api://orders"), server)
+        sign_in(bot := follow("Amazon Cognito", server, resource="api://orders", scopes=["openid"]), server)
+        assert looks(bot)
+
+
+def test_cognitos_scopes_under_a_short_name_work_only_without_a_resource(follow):
+    scopes = ["openid", "RESOURCE_SERVER/read"]
+    with ProtectedServer(providers.Cognito) as server:
+        with pytest.raises(Refused, match="must be assigned to the requested resource"):
+            sign_in(follow("Amazon Cognito", server, scopes=scopes), server)
+
+        sign_in(bot := follow("Amazon Cognito", server, scopes=scopes, resource=False), server)
         assert looks(bot)
 
 

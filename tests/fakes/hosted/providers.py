@@ -4,7 +4,7 @@ Tokens are opaque here, and every host is the MCP server's own port.
 """
 
 import secrets
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -21,7 +21,7 @@ class Provider(AuthorizationServer):
     """`names` is the path that the MCP server gives for it, and `document` is where it describes itself."""
 
     SCOPES, METHODS, REGISTERS = ("read",), (POST, BASIC), False
-    names, document = "", _OAUTH
+    names, document, sends_issuer = "", _OAUTH, False
 
     def __init__(self, resource):
         super().__init__(resource, list(self.SCOPES), registration=self.REGISTERS)
@@ -44,7 +44,8 @@ class Provider(AuthorizationServer):
 
     def _decision(self, query, user, allow):
         self.query = query
-        return super()._decision(query, user, allow).partition("&iss=")[0]
+        address = super()._decision(query, user, allow).partition("&iss=")[0]
+        return f"{address}&iss={quote(self.metadata['issuer'])}" if self.sends_issuer else address
 
     def _token(self, form):
         if form.get("grant_type") != "client_credentials" or self.outage:
@@ -90,12 +91,23 @@ class Cognito(Provider):
         self.metadata["scopes_supported"] = ["openid", "email", "phone", "profile"]
         del self.metadata["code_challenge_methods_supported"], self.protected["scopes_supported"]
         self.routes[_OAUTH + self.names] = self._route(lambda _: Response(status_code=400))
+        self.scopes.append(f"{self.resource}/read")
+
+    def _check_resource(self, given):
+        if "resource" not in given:
+            return
+        super()._check_resource(given)
+        if "response_type" in given:
+            custom = [scope for scope in given["scope"].split() if "/" in scope]
+            bound = all(scope.rpartition("/")[0] == given["resource"] for scope in custom)
+            self._need(bound, "invalid_request", "Custom scopes must be assigned to the requested resource.")
 
 
 class Google(Provider):
     """The MCP server writes the issuer with a slash at its end."""
 
     SCOPES, names = ("https://www.googleapis.com/auth/gmail.readonly",), "/"
+    sends_issuer = True
 
     def _token(self, form):
         tokens = super()._token(form)
@@ -109,13 +121,25 @@ class Google(Provider):
 
 
 class Atlassian(Provider):
-    """Its issuer lacks the path that the MCP server names."""
+    """Its issuer lacks the path that the MCP server names, and it gives a secret to a client that asks for none."""
 
     REGISTERS, METHODS = True, ("none", POST, BASIC)
-    names, document = "/VCeDsk8Z", f"{_OAUTH}/VCeDsk8Z"
+    names = "/VCeDsk8ZHncYF1g234fKtc4lNipbBhu3"
+    document = _OAUTH + names
 
     def adjust(self):
         self.metadata["issuer"] = self.origin
+
+    def _register(self, given):
+        client_id, secret = self.add_application(*given["redirect_uris"])
+        return JSONResponse(given | {"client_id": client_id, "client_secret": secret}, 201)
+
+
+class AtlassianWithPath(Atlassian):
+    """Its issuer has also been seen as the specification wants it."""
+
+    def adjust(self):
+        pass
 
 
 class Notion(Provider):
@@ -158,6 +182,14 @@ class Slack(Provider):
             return self._refusal("internal_error")
         tokens = super()._token(form)
         return tokens | {"ok": True, "token_type": "user", "scope": tokens["scope"].replace(" ", ",")}
+
+
+class SlackUnderItsOtherName(Slack):
+    """Its issuer has gone back and forth between the MCP server's host and slack.com."""
+
+    def adjust(self):
+        super().adjust()
+        self.metadata["issuer"] = "https://slack.com"
 
 
 class Vercel(Provider):
