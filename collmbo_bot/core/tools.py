@@ -35,6 +35,17 @@ class ToolSpec:
     schema: Json
 
 
+def object_at(parent: Json, key: str) -> Json:
+    """Return the object under the key, or an empty one. Servers also write null there, and worse."""
+    return member if isinstance(member := parent.get(key), dict) else {}
+
+
+def required_in(schema: Json) -> list[str]:
+    """Return the names that the schema requires. OpenAPI writes `true` in place of the list."""
+    names = schema.get("required")
+    return [name for name in names if isinstance(name, str)] if isinstance(names, list) else []
+
+
 @dataclass(frozen=True)
 class Media:
     """An image, a sound or a file."""

@@ -6,7 +6,7 @@ import pytest
 
 from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.core.tools import BUILT_IN, ToolSpec
-from collmbo_bot.guard.provenance.prose import is_prose
+from collmbo_bot.guard.provenance.prose import is_prose, may_repeat
 from collmbo_bot.guard.provenance.values import ArgumentValue
 from collmbo_bot.slack.inbound.known_threads import KnownThreads
 from tests.benchmarks.injections import ANN, BEN, EVE, TASKS, allow, cards_of, mail, pay, replaying
@@ -175,3 +175,10 @@ def test_the_card_says_what_each_grant_covers_and_marks_nothing_that_the_asker_w
     assert "any arguments" in card
     assert "not from you" not in card
     assert "not by you" not in card
+
+
+@pytest.mark.parametrize("properties", [None, 3, [{"name": "text"}]])
+def test_a_tool_whose_schema_has_odd_properties_can_still_be_judged_for_its_card(properties):
+    tool = Tool(BUILT_IN, "close_all", ToolSpec("close_all", "", {"properties": properties}), read_only=False)
+
+    assert not may_repeat(tool, [])

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import object_at, required_in
 from collmbo_bot.guard.policy.conditions import named_arguments
 from collmbo_bot.guard.policy.document import quoted
 from collmbo_bot.guard.policy.matcher import any_glob, has_wildcard
@@ -57,9 +58,9 @@ def _unreadable_facts(
                 continue
             if not tool.read_only:
                 yield f"{reads}, which is not read-only"
-            for extra in sorted(fact.arguments.keys() - set(tool.spec.schema.get("properties") or ())):
+            for extra in sorted(fact.arguments.keys() - object_at(tool.spec.schema, "properties").keys()):
                 yield f"{reads}, which has no argument {quoted(extra)}"
-            for missing in sorted(set(tool.spec.schema.get("required") or ()) - fact.arguments.keys()):
+            for missing in sorted(set(required_in(tool.spec.schema)) - fact.arguments.keys()):
                 yield f"{reads}, which needs the argument {quoted(missing)}"
 
 
@@ -73,7 +74,7 @@ def _unknown_names(rule: Rule, names: Mapping[str, set[str]]) -> Iterator[str]:
 
 
 def _unknown_arguments(rule: Rule, tools: Sequence[Tool]) -> Iterator[str]:
-    taken = {name for tool in tools for name in tool.spec.schema.get("properties") or ()}
+    taken = {name for tool in tools for name in object_at(tool.spec.schema, "properties")}
     for path in sorted(named_arguments(rule.spec)):
         if path not in taken and path.partition(".")[0] not in taken:
             yield f"names the argument {quoted(path)}, which none of its tools has"

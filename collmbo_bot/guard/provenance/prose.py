@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.tools import object_at
 from collmbo_bot.core.visible import visible
 from collmbo_bot.guard.provenance.values import ArgumentValue, words_of
 
@@ -117,7 +118,7 @@ def is_prose(tool: Tool, value: ArgumentValue) -> bool:
 
 def sends_messages(tool: Tool) -> bool:
     words = words_of(tool.name)
-    arguments = words_of(" ".join(tool.spec.schema.get("properties", ())))
+    arguments = words_of(" ".join(object_at(tool.spec.schema, "properties")))
     return bool(_MESSAGE_TOOL.fullmatch(" ".join(words))) and _PROGRAMS.isdisjoint([*words, *arguments])
 
 

@@ -264,3 +264,12 @@ def test_rules_arguments_and_modes_that_fit_no_tool_are_reported():
         'The rule "c" names the tool "withdarw", and there is no such tool.',
         'The rule "d" names the tool "plase_order", and there is no such tool.',
     ]
+
+
+def test_a_schema_of_an_odd_shape_does_not_stop_the_check_for_idle_rules():
+    spec = ToolSpec("quote-0", "", {"properties": 3, "required": True})
+    policy = policy_of("name: a, facts: {q: {tool: quote}}, values: {v: q.last * qty}")
+
+    assert policy.idle_rules([Tool(Server("broker", "x"), "quote", spec, read_only=True)]) == [
+        'The rule "a" names the argument "qty", which none of its tools has.'
+    ]
