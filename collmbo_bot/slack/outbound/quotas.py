@@ -1,20 +1,36 @@
 """What this process has spent of Slack's quotas, and what Slack has told it to wait for."""
 
+import math
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
 # Calls, and in how many seconds: Slack's published minimums for the methods that have optional calls.
-PUBLISHED = {"chat.update": (50, 60), "chat.postMessage": (1, 1), "assistant.threads.setStatus": (600, 60)}
+PUBLISHED = {
+    "chat.update": (50, 60),
+    "chat.postMessage": (1, 1),
+    "chat.appendStream": (100, 60),
+    "assistant.threads.setStatus": (600, 60),
+}
 # The rest of each quota is kept for calls that cannot be left out, such as an answer's last words.
 OPTIONAL_SHARE = 0.8
-# Slack often allows more streams than it publishes, so this holds only for an hour after it has refused one.
+# Slack's published minimum, both for starting streams and for stopping them. It often allows more.
 STREAMS_A_MINUTE = 20
+# For so long after Slack has refused one of these calls, the minimum is taken for the limit.
 _STREAM_LIMIT_SECONDS = 3600
 _LONGEST_STREAM_SECONDS = 300
+# A stop that is at most this late is not worth giving up a stream for.
+_TOLERATED_SECONDS = 5
+
+
+class _Stream(NamedTuple):
+    started_at: float
+    # When its stop no longer counts against the quota.
+    counts_until: float
 
 
 class Quotas:
@@ -29,28 +45,38 @@ class Quotas:
         self._spent: LRUCache[tuple[str, str], deque[float]] = LRUCache(1000)
         self._paused_until: LRUCache[tuple[str, str], float] = LRUCache(1000)
         self._streams_limited_until = 0.0
-        # By a stream's mark, when its stop no longer counts against the quota.
-        self._stops: dict[str, float] = {}
+        # By mark.
+        self._streams: dict[str, _Stream] = {}
 
     def reserve_stop(self, mark: str) -> bool:
-        """Whether a stream may start. One that Slack won't let us stop would look unfinished for up to a minute."""
+        """Return whether a stream may start. One that Slack won't let us stop looks unfinished for up to a minute.
+
+        Slack allows as many stops as starts, so its verdict on a start holds for the stop too. That is not so
+        while a stream that it no longer counts as started still needs, or has just had, a stop.
+        """
         with self._lock:
             now = self._clock()
-            self._stops = {each: until for each, until in self._stops.items() if until > now}
-            if now < self._streams_limited_until and len(self._stops) >= STREAMS_A_MINUTE:
+            self._streams = {key: each for key, each in self._streams.items() if each.counts_until > now}
+            in_doubt = now < self._streams_limited_until or any(
+                each.started_at < now - 60 and each.counts_until > now + _TOLERATED_SECONDS
+                for each in self._streams.values()
+            )
+            if in_doubt and len(self._streams) >= STREAMS_A_MINUTE:
                 return False
-            self._stops[mark] = now + _LONGEST_STREAM_SECONDS + 60
+            self._streams[mark] = _Stream(now, now + _LONGEST_STREAM_SECONDS + 60)
             return True
 
     def settle_stop(self, mark: str, *, spent: bool) -> None:
         """The stream was stopped, or it never started."""
         with self._lock:
-            self._stops[mark] = self._clock() + (60 if spent else 0)
+            started_at, _ = self._streams.pop(mark, (0.0, 0.0))
+            if spent:
+                self._streams[mark] = _Stream(started_at, self._clock() + 60)
 
     def open_streams(self) -> int:
         with self._lock:
             beyond = self._clock() + 60
-            return sum(until > beyond for until in self._stops.values())
+            return sum(each.counts_until > beyond for each in self._streams.values())
 
     def spend(self, method: str, channel: str = "") -> None:
         if method in PUBLISHED:
@@ -59,16 +85,18 @@ class Quotas:
                 calls.append(self._clock())
 
     def spare(self, method: str, channel: str = "") -> bool:
-        if self.paused_for(method, channel):
-            return False
-        if method not in PUBLISHED:
-            return True
+        """Return whether a call that can be left out is worth making."""
         calls, seconds = PUBLISHED[method]
+        allowed = calls * OPTIONAL_SHARE
+        if method == "chat.appendStream":
+            # Where Slack promises no stop, each stream keeps an append for its last words.
+            streams = self.open_streams()
+            at_risk = streams > STREAMS_A_MINUTE or self._clock() < self._streams_limited_until
+            allowed = calls - streams if at_risk else math.inf
         with self._lock:
             since = self._clock() - seconds
-            return (
-                sum(at > since for at in self._spent.get(_key(method, channel), ())) < calls * OPTIONAL_SHARE
-            )
+            spent = sum(at > since for at in self._spent.get(_key(method, channel), ()))
+        return spent < allowed and not self.paused_for(method, channel)
 
     def pause(self, method: str, channel: str, seconds: float) -> None:
         with self._lock:

@@ -145,7 +145,11 @@ class Reconciler:
 
     def _start(self, mark: str, page: Page) -> bool:
         message, quotas = self._messages[mark], self._wire.client.quotas
-        if not (self._may_stream and all(map(quotas.spare, _STREAM_METHODS)) and quotas.reserve_stop(mark)):
+        if (
+            not self._may_stream
+            or any(map(quotas.paused_for, _STREAM_METHODS))
+            or not quotas.reserve_stop(mark)
+        ):
             return False
         try:
             message.start(page)

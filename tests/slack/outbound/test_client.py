@@ -1,3 +1,5 @@
+import heapq
+import random
 import socket
 
 import psutil
@@ -103,3 +105,40 @@ def test_the_more_streams_are_open_the_less_often_each_is_added_to():
     assert gaps == pytest.approx([0.3, 0.6, 1.2, 1.8])
     quotas.settle_stop("a", spent=True)
     assert quotas.open_streams() == 3
+
+
+@pytest.mark.parametrize("limit", [20, 50, 1000])
+@pytest.mark.parametrize("seed", range(10))
+def test_no_stream_waits_long_for_its_stop_whatever_slacks_limit_is(seed, limit):
+    dice, now = random.Random(seed), [1000.0]
+    quotas, starts, stops = Quotas(lambda: now[0]), [], []
+    events = [
+        (1000 + crowd + dice.uniform(0, 3), f"{crowd} {number}", dice.choice([2, 20, 70, 200]))
+        for crowd in dice.sample(range(600), 12)
+        for number in range(dice.randint(1, 30))
+    ]
+    heapq.heapify(events)
+    while events:
+        now[0], mark, seconds = heapq.heappop(events)
+        if not seconds:
+            stops.append(now[0])
+            quotas.settle_stop(mark, spent=True)
+        elif quotas.reserve_stop(mark):
+            if sum(at > now[0] - 60 for at in starts) < limit:
+                starts.append(now[0])
+                heapq.heappush(events, (now[0] + seconds, mark, 0))
+            else:
+                quotas.pause("chat.startStream", "", 0)
+                quotas.settle_stop(mark, spent=False)
+
+    assert len(stops) > 20
+    assert all(later - earlier >= 55 for earlier, later in zip(stops, stops[limit:], strict=False))
+
+
+def test_short_streams_are_limited_only_by_slack():
+    now = [1000.0]
+    quotas = Quotas(lambda: now[0])
+    for number in range(300):
+        assert quotas.reserve_stop(str(number))
+        now[0] += 1
+        quotas.settle_stop(str(number), spent=True)

@@ -323,6 +323,26 @@ def test_once_slack_has_limited_streams_none_starts_that_could_not_be_stopped(sl
     assert [call.error for call in slack.calls_to("chat.stopStream")] == [None] * 20
 
 
+def test_streams_that_slack_will_not_stop_still_get_their_last_words(slack, client, monkeypatch):
+    slack.quotas = True
+    monkeypatch.delitem(CALLS_A_MINUTE, "chat.startStream")
+    players = [ReplyPlayer(slack, client, slack.add_channel(f"c{number}")) for number in range(30)]
+    replies = [player.begin("One.") for player in players]
+    for number in range(70):
+        replies[number % 10].show(Text(f" {number}."))
+        players[number % 10].see(f" {number}.")
+    assert not client.quotas.spare("chat.appendStream")
+
+    answers = [
+        player.play(" End.", reply=each, stopped=False) for player, each in zip(players, replies, strict=True)
+    ]
+
+    assert answers[10:] == [["One. End."]] * 20
+    assert not any(call.error for call in slack.calls_to("chat.appendStream"))
+    for reply in replies:
+        reply.abandon()
+
+
 def test_a_question_does_not_wait_for_a_rate_limited_stream(player):
     player.slack.fail("chat.appendStream", status=429, retry_after=600)
     reply = player.begin("Looking.")
