@@ -22,7 +22,7 @@ from pydantic import (
 from collmbo_bot.env_file import parse_env_file, unquoted
 from collmbo_bot.network import CA_VARIABLES, network_variables
 from collmbo_bot.secret_names import secrets_in_environment
-from collmbo_bot.text import decoded
+from collmbo_bot.text import decode_settings
 
 MAX_FILE_BYTES = 5_000_000
 MCP_YML = "config/mcp.yml"
@@ -401,6 +401,6 @@ def read_text(setting: str, path: Path) -> str:
         raise SetupError(f"{setting}: cannot read the file: {error.strerror}. Check its path.") from None
     if len(data) > MAX_FILE_BYTES:
         raise SetupError(f"{setting}: the file is over {MAX_FILE_BYTES:,} bytes. Is it the right one?")
-    if (text := decoded(data)) is None:
+    if (text := decode_settings(data)) is None:
         raise SetupError(f"{setting}: the file is not UTF-8, UTF-16 or Shift_JIS text. Save it as UTF-8.")
     return text

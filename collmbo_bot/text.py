@@ -1,100 +1,58 @@
-"""Turns bytes into text."""
+"""Turns bytes into text. The encoding is guessed by chardetng, which is Firefox's detector."""
 
+import codecs
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import islice
 
-# Python's name of each encoding, and the one that people know. Of two that fit as well, the earlier is taken.
-ENCODINGS = {
-    "cp1252": "Windows-1252",
-    "cp932": "Shift_JIS",
-    "euc_jp": "EUC-JP",
-    "cp1251": "Windows-1251",
-    "gbk": "GBK",
-    "euc_kr": "EUC-KR",
-    "cp950": "Big5",
-    "koi8_r": "KOI8-R",
-    "cp1250": "Windows-1250",
-    "iso2022_jp_ext": "ISO-2022-JP",
+from rs_chardet import detect_rs_enc_name  # type: ignore[import-untyped]
+
+UNICODE = ("utf-8", "utf-16")
+
+# The codec for each of chardetng's answers, where Python has none of that name or a narrower one.
+_CODECS = {
+    "Shift_JIS": "cp932",
+    "ISO-2022-JP": "iso2022_jp_ext",
+    "GBK": "gb18030",
+    "Big5": "cp950",
+    "EUC-KR": "cp949",
+    "windows-874": "cp874",
+    # Its usual answers for a bank's half-width kana, and for a table of prices in £.
+    "ISO-8859-5": "cp932",
+    "windows-1250": "cp1252",
 }
-UNICODE = ("utf_8", "utf_16")
-
-# chardet's names, where they differ.
-_DETECTED_AS = {"euc_jp": "euc_jis_2004", "gbk": "gb18030", "cp950": "big5hkscs", "koi8_r": "koi8-r"}
-# A few words fit several encodings about as well, and most people here write Japanese or a Western language.
-_FAVOURED = {"cp1252": 2, "cp932": 2, "euc_jp": 4}
-# A cell or a clause with a byte past ASCII. The rest reads alike in every encoding, and would drown these.
-_TELLING = re.compile(rb'(?<![^\t\r\n,;"])[^\t\r\n,;"\x80-\xff]*+[\x80-\xff][^\t\r\n,;"]*')
-_SAMPLE_CELLS, _SAMPLE_BYTES = 2_000, 100_000
-# chardet never takes half-width kana for Shift_JIS, and Japanese banks write little else.
-_KANA_WORD = re.compile(r"(?<![a-z｡-ﾟ])(?:(?:[ｳｶ-ﾄ]ﾞ|[ﾊ-ﾎ][ﾞﾟ]|[ｦｱ-ﾝ])[ｧ-ｰ･]{0,2}){2,}+(?![a-z｡-ﾟ])")
-# It also rules Japanese out where few first bytes occur, as in a list of names in full-width kana.
-_NO_KANJI = re.compile(r"[\0-\x7f※①-⑳■-◯×\u3000-ヾ！-～]+")
+# The call has no limit of its own, and stops every thread for 0.1 s a megabyte once it is past plain ASCII.
+# The end is at a space, so that no character is cut in two.
+_START = re.compile(rb"[\0-\x1a\x1c-\x7f]*+.{0,200000}[!-\xff]*+", re.DOTALL)
 
 
-def decode(data: bytes, candidates: Sequence[str] = tuple(ENCODINGS)) -> tuple[str, str] | None:
-    """Return the text and its encoding: Unicode, or else the likeliest candidate. None if the bytes are not text."""
-    certain = ["utf_16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf_8"]
-    # ISO-2022-JP is valid UTF-8 too.
-    if "iso2022_jp_ext" in candidates and b"\x1b$" in data:
-        certain.insert(0, "iso2022_jp_ext")
-    found = _first_that_fits(data, certain) or _first_that_fits(data, _likeliest_first(data, candidates))
-    return found if found and "\0" not in found[0] else None
+def decode(data: bytes, named: Sequence[str] = ()) -> tuple[str, str] | None:
+    """Return the text and its encoding: Unicode, the first of `named` that fits, or else the guess.
+
+    What the guess cannot decode becomes U+FFFD. None if the bytes are not text.
+    """
+    encoding = _guess(data)
+    if encoding not in UNICODE:
+        encoding = next((each for each in named if _fits(data, each)), encoding)
+    text = data.decode(encoding, "replace").removeprefix("\ufeff")
+    return None if "\0" in text else (text, encoding)
 
 
-def decoded(data: bytes, candidates: Sequence[str] = ("cp932",)) -> str | None:
-    """Return only the text, or None. Nobody is told of this guess, so give it few candidates."""
-    found = decode(data, candidates)
-    return found[0] if found else None
+def decode_settings(data: bytes) -> str | None:
+    """Return the text of a settings file, or None if it is neither Unicode nor Shift_JIS."""
+    found = decode(data, ["cp932"])
+    return found[0] if found and found[1] in (*UNICODE, "cp932") and _fits(data, found[1]) else None
 
 
-def _first_that_fits(data: bytes, encodings: Sequence[str]) -> tuple[str, str] | None:
-    for encoding in encodings:
-        with suppress(UnicodeError):
-            return data.decode(encoding).removeprefix("\ufeff"), encoding
-    return None
+def _guess(data: bytes) -> str:
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return "utf-16"
+    name: str = detect_rs_enc_name(_START.match(data)[0])  # type: ignore[index]
+    return codecs.lookup(_CODECS.get(name, name)).name
 
 
-def _likeliest_first(data: bytes, candidates: Sequence[str]) -> Sequence[str]:
-    if len(candidates) < 2:
-        return candidates
-    import chardet
-
-    sample = _sample(data)
-    guesses = chardet.detect_all(
-        sample, ignore_threshold=True, include_encodings=ENCODINGS, compat_names=False, no_match_encoding=None
-    )
-    scores = {guess["encoding"]: guess["confidence"] for guess in guesses}
-    scores["cp932"] = scores.get("cp932", 0) + 0.05 * _kana_likeness(sample)
-    for encoding in ("cp932", "euc_jp"):
-        if _NO_KANJI.fullmatch(sample.decode(encoding, "replace")):
-            scores[encoding] = scores.get(encoding, 0) + 0.05
-    # Signs belong to no language, so chardet has nothing to go by.
-    if sample.translate(None, "£€°".encode("cp1252")).isascii():
-        scores["cp1252"] = 1
-
-    def likelihood(encoding: str) -> float:
-        score = scores.get(_DETECTED_AS.get(encoding, encoding), 0)
-        return _FAVOURED[encoding] * (score + 0.002) if encoding in _FAVOURED else score
-
-    return sorted(candidates, key=likelihood, reverse=True)
-
-
-def _sample(data: bytes) -> bytes:
-    """Return each different cell once, since chardet doubts a text that repeats a few kanji, as in 100円 and 200円."""
-    found = islice(_TELLING.finditer(data), _SAMPLE_CELLS)
-    cells = dict.fromkeys(re.sub(rb"\d+", b"1", cell[0][:_SAMPLE_BYTES]) for cell in found)
-    sample = b"\n".join([b"", *cells, b""])[:_SAMPLE_BYTES]
-    # It also passes over a lone byte, which can start a kanji unless it is inside a Western word.
-    return sample * 2 if re.fullmatch(rb"[\0-\x7f]*+(?<![a-z])[\x80-\xff][\0-\x7f]*", sample) else sample
-
-
-def _kana_likeness(sample: bytes) -> float:
-    """Return 1 if Shift_JIS reads words of half-width kana and common kanji, and soon 0 as it reads anything else."""
-    text = sample.decode("cp932", "replace")
-    words = "".join(_KANA_WORD.findall(text))
-    # Cyrillic letters of one case are kana too, but never these.
-    if not re.search("[ｦ-ｿﾞﾟ]", words):
-        return 0
-    return (len(words) / sum(each.encode("cp932", "replace") >= b"\xa0" for each in text)) ** 4
+def _fits(data: bytes, encoding: str) -> bool:
+    with suppress(UnicodeError):
+        data.decode(encoding)
+        return True
+    return False

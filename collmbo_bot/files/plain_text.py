@@ -8,7 +8,7 @@ from contextlib import suppress
 from collmbo_bot.core.attachments import FileContent, Unreadable
 from collmbo_bot.files import limits
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.text import ENCODINGS, UNICODE, decode
+from collmbo_bot.text import UNICODE, decode
 
 _SPELLINGS = {
     "cp932": r"shift[-_ ]?jis|s-?jis|シフト ?jis|(cp|ms|windows)[-_ ]?(932|31j)",
@@ -23,6 +23,15 @@ _SPELLINGS = {
     **{f"cp{n}": rf"(cp|windows)[-_ ]?{n}" for n in (437, 850, 866, 874, 1250, 1251, *range(1253, 1259))},
     **{f"iso8859_{n}": rf"iso[-_ ]?8859[-_ ]{n}" for n in (2, 5, 7, 9, 15)},
 }
+# Where people know an encoding by another name than Python's.
+_LABELS = {
+    "cp932": "Shift_JIS",
+    "iso2022_jp_ext": "ISO-2022-JP",
+    "gb18030": "GBK",
+    "cp950": "Big5",
+    "cp949": "EUC-KR",
+    **{f"cp{n}": f"Windows-{n}" for n in range(1250, 1259)},
+}
 _RECORDING = re.compile(rb"....ftyp|\x1a\x45\xdf\xa3|OggS|ID3|fLaC|RIFF....(WAVE|AVI )", re.DOTALL)
 _HEIC = re.compile(rb"....ftyp(hei|hev|mif1)", re.DOTALL)
 _HEIC_PHOTO = phrase("I cannot open HEIC photos. Attach it as a JPEG, or take a screenshot of it.")
@@ -34,9 +43,11 @@ _NO_PLAYER = phrase(
 
 def read(content: bytes, encodings: Sequence[str] = ()) -> FileContent:
     """Decode a file, in one of `encodings` if any fits. Raises Unreadable if it is not text."""
-    if found := (encodings and decode(content, encodings)) or decode(content):
+    if found := decode(content, encodings):
         text, encoding = found
-        return FileContent(text, encoding="" if encoding in UNICODE else encoding)
+        return FileContent(
+            text, encoding="" if encoding in UNICODE else encoding, omissions=_lost(text, content)
+        )
     if _HEIC.match(content):
         raise Unreadable(_HEIC_PHOTO)
     raise Unreadable(_NO_PLAYER if _RECORDING.match(content) else limits.UNKNOWN_KIND)
@@ -49,8 +60,17 @@ def read_declared(content: bytes, charset: str | None, encodings: Sequence[str] 
         with suppress(LookupError, ValueError):
             encoding = [*encodings_named(charset), charset][0]
             # Python lacks the circled digits of Windows' ISO-2022-JP, and no other encoding could be meant.
-            return FileContent(content.decode(encoding, "replace" if "2022" in encoding else "strict"))
+            text = content.decode(encoding, "replace" if "2022" in encoding else "strict")
+            return FileContent(text, omissions=_lost(text, content))
     return read(content, encodings)
+
+
+def _lost(text: str, content: bytes) -> tuple[str, ...]:
+    """Say how many characters could not be decoded, if any."""
+    count = "\ufffd" in text and text.count("\ufffd") - content.count("\ufffd".encode())
+    return (phrase("{count} of its characters could not be decoded, and show as �.", count=count),) * (
+        count > 0
+    )
 
 
 def encodings_named(message: str) -> list[str]:
@@ -65,6 +85,4 @@ def encodings_named(message: str) -> list[str]:
 
 def encoding_label(encoding: str) -> str:
     """Return the name by which people know an encoding."""
-    return {**ENCODINGS, "gb18030": "GBK", "cp949": "EUC-KR"}.get(encoding) or encoding.upper().replace(
-        "_", "-"
-    )
+    return _LABELS.get(encoding) or encoding.upper().replace("_", "-").replace("ISO8859", "ISO-8859")

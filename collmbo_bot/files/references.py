@@ -22,7 +22,7 @@ from collmbo_bot.files.conversion import with_plain_line_ends
 from collmbo_bot.files.writing import XLSX
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.files import file_content, file_text
-from collmbo_bot.text import ENCODINGS, decoded
+from collmbo_bot.text import decode
 
 HOW = (
     'To give a tool an attached file, do not retype it: write "attached-file:ID" as the whole value of the '
@@ -145,8 +145,8 @@ def refilled(database: Database, conversation: str, sealed: Json) -> Json:
 def _source(database: Database, conversation: str, id: str, encoding: str = "") -> bytes | None:
     """Return the source of a web page or an e-mail, in UTF-8."""
     content = file_content(database, conversation, id)
-    text = decoded(content, [encoding] if encoding else list(ENCODINGS)) if content else None
-    return None if text is None else with_plain_line_ends(text).encode()
+    found = decode(content, [encoding] if encoding else []) if content else None
+    return with_plain_line_ends(found[0]).encode() if found else None
 
 
 def _as_sent(reference: re.Match[str], content: bytes) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 from collmbo_bot.core.memory import LARGE_BYTES
 from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.core.tools import Json, Media, Outcome, Result
-from collmbo_bot.text import decoded
+from collmbo_bot.text import UNICODE, decode
 from collmbo_bot.tools.client.listing import entries, words
 from collmbo_bot.tools.config_secrets import without_keys
 from collmbo_bot.tools.error_signals import (
@@ -118,7 +118,9 @@ def _file(encoded: str, declared: str, name: str) -> Iterator[str | Media]:
     except ValueError:
         yield f"[A file of type {mime_type} that could not be read: its base64 is broken.]"
         return
-    text = decoded(data, ["cp932", "cp1252", "euc_jp"]) if _TEXTUAL.fullmatch(mime_type) else None
+    text, encoding = (_TEXTUAL.fullmatch(mime_type) and decode(data)) or (None, "")
+    if text is not None and encoding not in UNICODE:
+        yield f"[Its encoding is not stated. It was read as {encoding}, which may be wrong.]"
     yield f"[Attached: {mime_type}, {len(data):,} bytes]" if text is None else text
     # A model reads an SVG as text, and a person wants the picture.
     if text is None or mime_type.startswith("image/"):
