@@ -411,10 +411,9 @@ class App(ExitStack):
 
         if not self.settings.redaction_enabled:
             return SecretlessModel(model, self.secrets)
-        from collmbo_bot.guard.masking import MaskedModel
-        from collmbo_bot.guard.redaction import MASKS
+        from collmbo_bot.guard.redaction import MASKS, RedactedModel
 
-        return SecretlessModel(MaskedModel(model, self.redactor), self.secrets, MASKS)
+        return SecretlessModel(RedactedModel(model, self.redactor), self.secrets, MASKS)
 
 
 class SlackApp(App):

@@ -14,7 +14,6 @@ from collmbo_bot.configuration import Configuration, configuration_files
 from collmbo_bot.core.file_watcher import CHECK_SECONDS
 from collmbo_bot.engine.ticker import Ticker
 from collmbo_bot.guard.policy.document import DocumentError
-from collmbo_bot.guard.policy_changes import record_policy
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.settings import SetupError, read_text
 from collmbo_bot.store.marks import swap_mark
@@ -111,7 +110,7 @@ class Reloader:
 
     def _note_policy(self) -> None:
         app = self._app
-        self._unrecorded.append(partial(record_policy, app.database, app.receipts, app.policy.version))
+        self._unrecorded.append(partial(app.receipts.record_policy, app.policy.version))
 
     def _note_lost_end(self, texts: dict[str, str]) -> None:
         """Tell the admins if all that has changed is that the policy ends sooner. They know if that was meant."""

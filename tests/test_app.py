@@ -12,7 +12,7 @@ import pytest
 from collmbo_bot import cli, service
 from collmbo_bot.app import App, SlackApp
 from collmbo_bot.commands import run
-from collmbo_bot.guard.masking import MaskedModel
+from collmbo_bot.guard.redaction import RedactedModel
 from collmbo_bot.settings import SetupError, parse_settings
 
 BOT = {"SLACK_BOT_TOKEN": "xoxb-1", "SLACK_APP_TOKEN": "xapp-1", "LLM_MODEL": "openai/gpt-5.5"}
@@ -93,4 +93,4 @@ def test_redaction_covers_a_channels_own_model_too(tmp_path, monkeypatch):
         app.start(runner, Mock())
 
     (play,) = runner.start.call_args.args
-    assert [type(each.model) for each in play.__self__.models.values()] == [MaskedModel, MaskedModel]
+    assert [type(each.model) for each in play.__self__.models.values()] == [RedactedModel, RedactedModel]

@@ -15,6 +15,7 @@ from collmbo_bot.core.messages import (
     ToolMessage,
     ToolRequest,
     UserMessage,
+    completion_of,
 )
 from collmbo_bot.core.tools import ToolSpec
 from collmbo_bot.settings import SetupError
@@ -54,12 +55,7 @@ def _is_right(request: ToolRequest) -> bool:
 
 
 def _complete(model: Model, messages: Sequence[Message], stage: str) -> AssistantMessage:
-    pieces = model.complete(Prompt("Use the tool to answer.", messages, [_SPEC]))
     try:
-        while True:
-            next(pieces)
-    except StopIteration as end:
-        message: AssistantMessage = end.value.message
-        return message
+        return completion_of(model.complete(Prompt("Use the tool to answer.", messages, [_SPEC]))).message
     except (ModelError, ContextOverflow) as error:
         raise SetupError(f"The request failed once {stage}. {error}") from None

@@ -56,15 +56,13 @@ def test(app: App) -> bool:
     if not trials:
         raise SetupError("POLICY has no tests. List example calls under tests:, each with tool and expect.")
     for number, trial in enumerate(trials, start=1):
-        example, forecast = trial.example, trial.forecast
+        example, verdict = trial.example, trial.verdict
         title = f"{number} {quoted(example.name or example.tool)}"
         if trial.passed:
-            _show(f"ok    {title}: {forecast.word}{_values(forecast)}")
+            _show(f"ok    {title}: {verdict.word}{_values(verdict)}")
         else:
             expected = example.expect + (f" by {quoted(example.rule)}" if example.rule else "")
-            _show(
-                f"FAIL  {title}: expected {expected}, got {forecast.word}{_values(forecast)}. {forecast.why}"
-            )
+            _show(f"FAIL  {title}: expected {expected}, got {verdict.word}{_values(verdict)}. {verdict.why}")
     passed = sum(trial.passed for trial in trials)
     print(f"{passed} of {len(trials)} passed.")
     return passed == len(trials)
@@ -106,17 +104,15 @@ def replay(app: App, path: Path | None) -> None:
         )
         ran = call.result.outcome in _RAN if call.result else call.sent
         facts = partial(recorded_answer, call.assessment.facts if call.assessment else ())
-        forecast = rehearsal.play(summary, call.at, facts, approved=ran)
-        counts[forecast.word] += 1
-        stopped += ran and forecast.word == "deny"
-        if caveat or not (call.read_only and ran and forecast.word == "allow"):
+        verdict = rehearsal.play(summary, call.at, facts, approved=ran)
+        counts[verdict.word] += 1
+        stopped += ran and verdict.word == "deny"
+        if caveat or not (call.read_only and ran and verdict.word == "allow"):
             moment = f"{datetime.fromtimestamp(call.at, policy.timezone):%Y-%m-%d %H:%M}"
             who = past.requester.id if past.requester else "app"
             then = "ran" if ran else "did not run"
             tool = quoted(f"{server.name}/{call.tool}")
-            _show(
-                f"{moment} {who} {tool} {then} -> {forecast.word}{_values(forecast)}. {forecast.why}{caveat}"
-            )
+            _show(f"{moment} {who} {tool} {then} -> {verdict.word}{_values(verdict)}. {verdict.why}{caveat}")
     print(
         f"Past calls: {counts.total()}. Allow: {counts['allow']}. Ask: {counts['ask']}. "
         f"Deny: {counts['deny']}, of which {stopped} ran."
@@ -127,8 +123,8 @@ def schema() -> None:
     print(json.dumps(json_schema(), indent=2))
 
 
-def _values(forecast: SimulatedVerdict) -> str:
-    values = dict.fromkeys(f"{value.name}: {value.shown}" for value in forecast.assessment.values)
+def _values(verdict: SimulatedVerdict) -> str:
+    values = dict.fromkeys(f"{value.name}: {value.shown}" for value in verdict.assessment.values)
     return f" ({'; '.join(values)})" if values else ""
 
 

@@ -10,7 +10,7 @@ from unicodedata import normalize
 from collmbo_bot.core.forms import read_field
 from collmbo_bot.core.questions import Field
 from collmbo_bot.core.strict_json import parse_json
-from collmbo_bot.core.tools import Json
+from collmbo_bot.core.tools import Json, object_at, required_in
 from collmbo_bot.core.turns import Call
 from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import phrase
@@ -61,8 +61,7 @@ class ArgumentField:
 
 def argument_fields(call: Call) -> list[ArgumentField]:
     """Return a field for each argument that the call has, and then for each other that its tool takes."""
-    properties = _mapping(call.schema.get("properties"))
-    required = names if isinstance(names := call.schema.get("required"), list) else []
+    properties, required = object_at(call.schema, "properties"), required_in(call.schema)
     return [
         _field(name, call.arguments.get(name), _resolved(properties.get(name), call.schema), name in required)
         for name in call.arguments | properties
@@ -137,7 +136,7 @@ def _resolved(given: Any, root: Json) -> Json:
         elif str(schema.get("$ref")).startswith("#/"):
             target = root
             for step in schema["$ref"].split("/")[1:]:
-                target = _mapping(target.get(step))
+                target = object_at(target, step)
             schema = target | {"description": schema.get("description") or target.get("description")}
     if isinstance(types := schema.get("type"), list) and len(real := [t for t in types if t != "null"]) == 1:
         return schema | {"type": real[0]}

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import regex
 
 from collmbo_bot.core.assessments import shown_number
+from collmbo_bot.core.tools import object_at, required_in
 from collmbo_bot.core.turns import Call, Edit
 from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import joined, phrase
@@ -52,7 +53,8 @@ class LabelledValue(NamedTuple):
 
 def labelled_values(call: Call) -> list[LabelledValue]:
     """Return every value of the call, nested ones too. The tool's schema orders them, not the model."""
-    order = {name: place for place, name in enumerate(_names_in_schema(call))}
+    in_schema = dict.fromkeys([*required_in(call.schema), *object_at(call.schema, "properties")])
+    order = {name: place for place, name in enumerate(in_schema)}
     names = sorted(call.arguments, key=lambda name: order.get(name, len(order)))
     return [leaf for name in names for leaf in _leaves((name,), call.arguments[name])]
 
@@ -137,12 +139,6 @@ def _totals(calls: Sequence[Call]) -> str:
 def _title(call: Call) -> str:
     names = (call.server.name, call.tool) if call.server else (call.tool,)
     return " / ".join(_written(name if len(name) <= 64 else f"{name[:64]}…", _WORD) for name in names)
-
-
-def _names_in_schema(call: Call) -> list[str]:
-    parts = (call.schema.get("required"), call.schema.get("properties"))
-    names = (name for part in parts if isinstance(part, list | dict) for name in part)
-    return list(dict.fromkeys(name for name in names if isinstance(name, str)))
 
 
 def _leaves(path: Path, value: Any) -> Iterator[LabelledValue]:

@@ -99,7 +99,9 @@ def remembering(search: Callable[[str], list[T]]) -> Callable[[str], list[T]]:
     def spans(text: str) -> list[T]:
         # Python's hash of a string is SipHash, under a key that is new in each process.
         key = len(text), hash(text)
-        if (found := known.get(key)) is None and len(found := search(text)) <= _REMEMBERED_SPANS:
+        if (remembered := known.get(key)) is not None:
+            return remembered
+        if len(found := search(text)) <= _REMEMBERED_SPANS:
             if len(known) >= _REMEMBERED_TEXTS:
                 known.clear()
             known[key] = found

@@ -131,3 +131,13 @@ class Model(Protocol):
 
     def complete(self, prompt: Prompt) -> Generator[Text | Retracted, None, Completion]:
         """Yield all of the answer's text. Raises ModelError, ContextOverflow or Interrupted."""
+
+
+def completion_of(answer: Generator[Text | Retracted, None, Completion]) -> Completion:
+    """Wait for the whole of an answer whose text nobody watches."""
+    try:
+        while True:
+            next(answer)
+    except StopIteration as end:
+        completion: Completion = end.value
+        return completion

@@ -18,6 +18,13 @@ def parse_json(text: str) -> Any:
     return value
 
 
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook` that raises ValueError for a name given twice, since readers differ on which counts."""
+    if len(members := dict(pairs)) < len(pairs):
+        raise ValueError
+    return members
+
+
 def _exact(text: str) -> float:
     """An amount must not be rounded on its way."""
     if not math.isfinite(number := float(text)):

@@ -7,7 +7,15 @@ from dataclasses import dataclass, replace
 from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.events import Event, Moved, NeedsApproval, Resumable
-from collmbo_bot.core.messages import Completion, ContextOverflow, Interrupted, Model, Prompt, Text
+from collmbo_bot.core.messages import (
+    Completion,
+    ContextOverflow,
+    Interrupted,
+    Model,
+    Prompt,
+    Text,
+    completion_of,
+)
 from collmbo_bot.core.records import RoundRecord
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.toolbox import Catalogue
@@ -145,12 +153,7 @@ class Loop:
 
     def _request_unseen(self, built: BuiltPrompt) -> Completion:
         """Make a request that is no round: nobody is shown its answer, but it is paid for like any other."""
-        answer, person = self._request(built), self.journal.turn.request.requester
-        try:
-            while True:
-                next(answer)
-        except StopIteration as end:
-            completion: Completion = end.value
+        completion, person = completion_of(self._request(built)), self.journal.turn.request.requester
         used = completion.usage
         self.journal.count_summary(
             completion.model, used, lambda store: self.budgets.record(store, person, used)

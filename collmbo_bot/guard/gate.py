@@ -1,6 +1,6 @@
 """Judges a call when it is proposed, and again as it is sent."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import partial
@@ -155,23 +155,16 @@ class Gate:
             for number, (context, judgement) in enumerate(group)
             if (obstacle := self._last_objection(transaction, context, judgement, group[:number]))
         }
-        for context, judgement in () if refusals else group:
+        if refusals:
+            return refusals
+        now = self.clock.now()
+        for context, judgement in group:
             for charge in judgement.charges:
-                totals.charge(
-                    transaction,
-                    context.call.id,
-                    charge.counter,
-                    charge.person,
-                    charge.amount,
-                    self.clock.now(),
-                )
-            if (
-                isinstance(judgement.verdict, Allow)
-                and (grant := judgement.verdict.grant)
-                and not grant.fingerprint
-            ):
+                totals.charge(transaction, context.call.id, charge.counter, charge.person, charge.amount, now)
+            grant = judgement.verdict.grant if isinstance(judgement.verdict, Allow) else None
+            if grant and not grant.fingerprint:
                 switches.pin_grant(transaction, grant.id, context.tool.fingerprint)
-        return refusals
+        return {}
 
     def is_frozen(self, transaction: Transaction, tool: Tool) -> bool:
         """Return whether a freeze stops this tool."""
@@ -202,30 +195,18 @@ class Gate:
     ) -> Verdict | None:
         """A doubt, or a tool that insists on its card, asks first, whatever else allows the call."""
         try:
-            terms = context.tool.confirmation(context) if context.tool.confirmation else None
+            confirmation = context.tool.confirmation(context) if context.tool.confirmation else None
         except NotAllowed as refusal:
             return Deny(str(refusal))
-        # A deploy would lose the freeze, and the record of what has been sent.
-        ephemeral_database = _EACH_WRITE if self.ephemeral_database and not context.tool.read_only else None
-        overtaken = _OVERTAKEN if context.overtaken and not context.tool.read_only else None
-        stale = _STALE if context.stale and not context.tool.read_only else None
-        doubts = tuple(
-            filter(
-                None,
-                [
-                    terms,
-                    _may_have_run(context),
-                    _repeated(context, ahead),
-                    overtaken,
-                    stale,
-                    ephemeral_database,
-                ],
-            )
-        )
-        if not doubts:
-            return verdict
-        ask = verdict if isinstance(verdict, Ask) else Ask((_asker(context),))
-        return replace(ask, reasons=(*ask.reasons, *doubts))
+        doubts = [confirmation, _may_have_run(context), _repeated(context, ahead)]
+        if not context.tool.read_only:
+            doubts += [
+                _OVERTAKEN if context.overtaken else None,
+                _STALE if context.stale else None,
+                # A deploy would lose the freeze, and the record of what has been sent.
+                _EACH_WRITE if self.ephemeral_database else None,
+            ]
+        return _asking(verdict, context, filter(None, doubts)) if any(doubts) else verdict
 
     def _with_destinations(
         self, transaction: Transaction, verdict: Allow | Ask, context: CallContext
@@ -235,10 +216,7 @@ class Gate:
             cards = approved_in(transaction, context.request, context.turn_context.since)
             accepted = {reason for card in cards for reason in card.reasons}
             reasons = [reason for reason in reasons if reason not in accepted]
-        if not reasons:
-            return verdict
-        ask = verdict if isinstance(verdict, Ask) else Ask((_asker(context),))
-        return replace(ask, reasons=(*ask.reasons, *reasons))
+        return _asking(verdict, context, reasons) if reasons else verdict
 
     def _by_default(self, transaction: Transaction, context: CallContext, ahead: Sequence[Judged]) -> Verdict:
         """Allow a read, a write whose tool saw no cause for a card, and a write that a grant covers."""
@@ -314,8 +292,14 @@ def renewed_ask(card: Approval, context: CallContext, judgement: Judgement) -> A
     moves = now.moves_since(card.assessment_of(context.call) or Assessment())
     if not (moves or outdated(card, context, judgement)):
         return None
-    ask = judgement.verdict if isinstance(judgement.verdict, Ask) else Ask((_asker(context),))
+    ask = _asking(judgement.verdict, context)
     return Ask(ask.quorums, (_CHANGED, *moves, *ask.reasons))
+
+
+def _asking(verdict: Verdict | None, context: CallContext, reasons: Iterable[str] = ()) -> Ask:
+    """Add reasons to a verdict that asks. Any other becomes one that asks the asker."""
+    ask = verdict if isinstance(verdict, Ask) else Ask((_asker(context),))
+    return replace(ask, reasons=(*ask.reasons, *reasons))
 
 
 def _after_edit(verdict: Allow | Ask, context: CallContext) -> Ask:
@@ -370,8 +354,7 @@ def _dry_run_note(tool: Tool) -> str:
 
 
 def _asker(context: CallContext) -> Quorum:
-    requester = context.turn_context.requester
-    return quorum_of(None, requester.id if requester else None)
+    return quorum_of(None, context.turn_context.requester)
 
 
 def calls_in_doubt(call: Call, earlier: Sequence[Call]) -> list[Call]:

@@ -2,8 +2,8 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import regex
 from stdnum import luhn
@@ -11,9 +11,12 @@ from stdnum.jp import in_ as my_number
 from stdnum.us import ssn
 
 from collmbo_bot.core.escapes import remembering
+from collmbo_bot.core.messages import Completion, Message, Model, Prompt, Retracted, Text, ToolMessage
+from collmbo_bot.guard.secret_masking import masked_message
 from collmbo_bot.settings import SetupError
 
 WITHHELD = "[REDACTED: a redaction pattern took too long on this text]"
+_UNMASKABLE = "\n[Its images, sounds and files are left out: personal data in them cannot be masked.]"
 # How each mask begins.
 MASKS = ("[EMAIL]", "[PHONE]", "[CARD]", "[SSN]", "[MY NUMBER]", "[REDACTED")
 
@@ -162,6 +165,29 @@ class Redactor:
         timeout = self._seconds * (1 + len(text) / 1e6)
         matches = (found for pattern in self._patterns for found in pattern.finditer(text, timeout=timeout))
         return [(found.start(), found.end(), "[REDACTED]") for found in matches if found[0]]
+
+
+@dataclass(frozen=True)
+class RedactedModel:
+    """A model that is shown no personal data."""
+
+    model: Model
+    redactor: Redactor
+
+    @property
+    def input_tokens(self) -> int:
+        return self.model.input_tokens
+
+    def complete(self, prompt: Prompt) -> Generator[Text | Retracted, None, Completion]:
+        # The system prompt holds servers' instructions.
+        system, messages = self.redactor.mask(prompt.system), list(map(self._message, prompt.messages))
+        return self.model.complete(replace(prompt, system=system, messages=messages))
+
+    def _message(self, message: Message) -> Message:
+        message = masked_message(message, self.redactor.mask)
+        if isinstance(message, ToolMessage) and message.media:
+            return replace(message, text=message.text + _UNMASKABLE, media=())
+        return message
 
 
 def _around_numbers(text: str) -> list[list[int]]:

@@ -1,11 +1,12 @@
 """A model that is shown no secret, and whose words and calls carry none."""
 
 import json
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import lru_cache
 from os.path import commonprefix
+from typing import TypeVar
 
 from collmbo_bot.core.escapes import Finder
 from collmbo_bot.core.messages import (
@@ -24,6 +25,27 @@ from collmbo_bot.core.tools import ToolSpec
 
 # How much of the text that has been shown is searched again with each delta.
 _CONTEXT = 128
+
+M = TypeVar("M", bound=Message)
+
+
+def masked_message(message: M, mask: Callable[[str], str]) -> M:
+    """Return the message with its text, its caption and its calls' arguments masked."""
+    message = replace(message, text=mask(message.text))
+    if isinstance(message, AssistantMessage):
+        return replace(message, requests=tuple(_masked_request(each, mask) for each in message.requests))
+    return replace(message, caption=mask(message.caption)) if isinstance(message, UserMessage) else message
+
+
+def _masked_request(request: ToolRequest, mask: Callable[[str], str]) -> ToolRequest:
+    if (masked := mask(request.arguments)) == request.arguments:
+        return request
+    try:
+        json.loads(masked)
+    except (ValueError, RecursionError):
+        # A mask stands where a number did, and providers insist on JSON.
+        masked = json.dumps({"redacted": masked}, ensure_ascii=False)
+    return replace(request, arguments=masked)
 
 
 class SecretlessModel:
@@ -54,31 +76,17 @@ class SecretlessModel:
                     break
                 yield from stream.add(event)
         yield from stream.finish()
-        answer = self._answer(completion.message)
+        answer = self._message(completion.message)
         requests = tuple(replace(r, has_mask=bool(self._masks.spans(r.arguments))) for r in answer.requests)
         return replace(completion, message=replace(answer, requests=requests))
 
-    def _message(self, message: Message) -> Message:
+    def _message(self, message: M) -> M:
         mask = self._secrets.mask
+        message = masked_message(message, mask)
         if isinstance(message, AssistantMessage):
-            return self._answer(message)
-        if isinstance(message, UserMessage):
-            return replace(message, text=mask(message.text), caption=mask(message.caption))
-        return replace(message, text=mask(message.text))
-
-    def _answer(self, message: AssistantMessage) -> AssistantMessage:
-        requests = tuple(map(self._request, message.requests))
-        return replace(message, text=self._secrets.mask(message.text), requests=requests)
-
-    def _request(self, request: ToolRequest) -> ToolRequest:
-        arguments = self._secrets.mask(request.arguments)
-        if arguments != request.arguments:
-            try:
-                json.loads(arguments)
-            except (ValueError, RecursionError):
-                # A mask stands where a number did, and providers insist on JSON.
-                arguments = json.dumps({"masked": arguments}, ensure_ascii=False)
-        return replace(request, name=self._secrets.mask(request.name), arguments=arguments)
+            # The model may write anything for a tool's name.
+            return replace(message, requests=tuple(replace(r, name=mask(r.name)) for r in message.requests))
+        return message
 
     def _masked_spec(self, spec: ToolSpec) -> ToolSpec:
         """The same object unless it holds a secret, as a schema's defaults and examples can."""

@@ -22,7 +22,7 @@ from pydantic import (
     ValidationError,
 )
 
-from collmbo_bot.core.tools import Json
+from collmbo_bot.core.tools import Json, object_at
 from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import joined, phrase, worded
 from collmbo_bot.oauth.config import USER_VALUE
@@ -223,7 +223,7 @@ def _servers(document: Any) -> Json:
     if not isinstance(document, _Object):
         raise SetupError(_NO_SERVERS)
     # VS Code's settings.json keeps them one level down.
-    if "servers" in (inner := _object_at(document, "mcp")):
+    if "servers" in (inner := object_at(document, "mcp")):
         document = inner
     elif inner.keys() & {"allowed", "excluded"}:
         log.warning('MCP_CONFIG: "mcp.allowed" and "mcp.excluded" have no effect here. Use "disabled": true.')
@@ -253,10 +253,6 @@ def _holds_servers(section: Json) -> bool:
     return any(isinstance(entry, dict) and places & entry.keys() for entry in section.values())
 
 
-def _object_at(document: Json, key: str) -> Json:
-    return value if isinstance(value := document.get(key), dict) else {}
-
-
 def _entry(name: str, saved: Any, environment: Mapping[str, str]) -> ServerEntry | None:
     if not isinstance(saved, _Object):
         raise fault(name, phrase('must be an object, such as {{"url": "…"}} or {{"command": "…"}}.'))
@@ -272,7 +268,7 @@ def _entry(name: str, saved: Any, environment: Mapping[str, str]) -> ServerEntry
             return None
         given = in_our_keys(given, environment, lambda warning: log.warning("%s", fault(name, warning)))
         _check_keys(name, given, _SYNONYMS)
-        _check_keys(name, _object_at(given, "oauth"), _OAUTH_SYNONYMS, "oauth.")
+        _check_keys(name, object_at(given, "oauth"), _OAUTH_SYNONYMS, "oauth.")
         known = {key: _expand(name, key, given[key], environment) for key in _KEYS if key in given}
         return ServerEntry.model_validate(known)
     except ValidationError as error:

@@ -7,8 +7,7 @@ import pytest
 from collmbo_bot.core.messages import AssistantMessage, Prompt, ToolMessage, ToolRequest
 from collmbo_bot.core.tools import Media
 from collmbo_bot.engine.paging import RESULT_CHARACTERS, excerpt
-from collmbo_bot.guard.masking import MaskedModel
-from collmbo_bot.guard.redaction import Redactor
+from collmbo_bot.guard.redaction import RedactedModel, Redactor
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, say
 
@@ -21,7 +20,7 @@ def test_instructions_earlier_arguments_and_pictures_hold_no_personal_data():
         ToolRequest("2", "pay", '{"card": 4111111111111111}'),
     )
     messages = [AssistantMessage("", requests), ToolMessage("1", "Sent.", (Media("image/png", "AAAA"),))]
-    model = MaskedModel(SimpleNamespace(complete=lambda prompt: prompt), Redactor())
+    model = RedactedModel(SimpleNamespace(complete=lambda prompt: prompt), Redactor())
 
     sent = model.complete(Prompt("The account's owner is taro@example.jp.", messages))
 

@@ -114,12 +114,12 @@ class Arguments:
         return extended
 
     @cached_property
-    def rivals(self) -> list[ConflictingArgument]:
-        found = (_rival(path, value.raw) for path, value in sorted(self.values.items()))
-        return [rival for rival in found if rival]
+    def conflicts(self) -> list[ConflictingArgument]:
+        found = (_conflict(path, value.raw) for path, value in sorted(self.values.items()))
+        return [conflict for conflict in found if conflict]
 
 
-def _rival(path: str, raw: Any) -> ConflictingArgument | None:
+def _conflict(path: str, raw: Any) -> ConflictingArgument | None:
     if isinstance(raw, dict):
         # Its members have paths of their own.
         return None

@@ -14,14 +14,9 @@ Finding = bool | str
 
 def named_arguments(rule: RuleSpec) -> set[str]:
     """Return the arguments that the rule's conditions, limits and expressions name."""
-    exempting = (path for match in rule.except_ for path in match.when)
-    limited = (path for limit in rule.limit for path in (limit.sum, limit.by) if path)
-    expressions = [
-        *rule.values.values(),
-        *(e for fact in rule.facts.values() for e in fact.arguments.values()),
-    ]
-    used = (name for expression in expressions for name in expression.names)
-    return {*rule.when, *rule.require, *exempting, *limited, *used} - {*rule.values, *rule.facts}
+    of_facts = (each for fact in rule.facts.values() for each in fact.arguments.values())
+    used = (name for expression in (*rule.values.values(), *of_facts) for name in expression.names)
+    return {*rule.tested_paths(), *used} - {*rule.values, *rule.facts}
 
 
 class Cap(NamedTuple):
@@ -35,9 +30,9 @@ class Cap(NamedTuple):
     def doubt(self, arguments: Arguments) -> str:
         uses = (each.uses for name, each in arguments.computed.items() if name in self.bounded_values)
         bounded = self.bounded.union(*uses)
-        for rival in arguments.rivals:
-            path = rival.path
-            if path in bounded or path in self.ignored or (not rival.by_name and path in self.named):
+        for conflict in arguments.conflicts:
+            path = conflict.path
+            if path in bounded or path in self.ignored or (not conflict.by_name and path in self.named):
                 continue
             if path.partition(".")[0] not in self.ignored:
                 return phrase(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from collmbo_bot.core.errors import ModelError
-from collmbo_bot.core.messages import ContextOverflow, Message, Model, Prompt, UserMessage
+from collmbo_bot.core.messages import ContextOverflow, Message, Model, Prompt, UserMessage, completion_of
 from collmbo_bot.core.tokens import estimate_tokens
 from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.guard.policy.loader import parse_policy
@@ -65,12 +65,8 @@ def draft_policy(model: Model, tools: Sequence[Tool], words: str) -> Draft:
     system = f"{_BRIEF}\nIts JSON Schema:\n{json.dumps(json_schema())}\n\nThe tools:\n{listing}"
     messages: list[Message] = [UserMessage(words)]
     for _ in range(ATTEMPTS):
-        stream = model.complete(Prompt(system, tuple(messages), stream=False))
         try:
-            while True:
-                next(stream)
-        except StopIteration as end:
-            completion = end.value
+            completion = completion_of(model.complete(Prompt(system, tuple(messages), stream=False)))
         except ContextOverflow:
             raise ModelError(
                 "The tools do not fit in the model's context. Configure fewer servers."
@@ -102,7 +98,7 @@ def _problems(text: str, tools: Sequence[Tool]) -> list[str]:
     except SetupError as error:
         return [str(error)]
     return policy.idle_rules(tools) + [
-        f"Test {number} expects {trial.example.expect}, and gets {trial.forecast.word}. {trial.forecast.why}"
+        f"Test {number} expects {trial.example.expect}, and gets {trial.verdict.word}. {trial.verdict.why}"
         for number, trial in enumerate(try_examples(policy, now=0), start=1)
         if not trial.passed
     ]

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from collmbo_bot.core.assessments import Fact
+from collmbo_bot.core.strict_json import without_repeats
 from collmbo_bot.locales.phrases import phrase
 
 MAX_CHARACTERS = 1_000_000
@@ -81,7 +82,7 @@ def json_in(text: str) -> Any:
 
 
 def _values_in(text: str) -> list[Any]:
-    decoder = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=_unambiguous)
+    decoder = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=without_repeats)
     found, text, at = [], text.strip(), 0
     while at < len(text):
         value, at = decoder.raw_decode(text, at)
@@ -90,9 +91,3 @@ def _values_in(text: str) -> list[Any]:
             raise ValueError
         at = space.end() if (space := _SPACE.match(text, at)) else at
     return found
-
-
-def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(members := dict(pairs)) < len(pairs):
-        raise ValueError
-    return members

@@ -6,9 +6,9 @@ from datetime import date, datetime, timedelta, tzinfo
 from typing import Annotated, Any, Literal, Self, get_args
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
-from collmbo_bot.guard.policy.sections import Omissible, StrictModel, listed
+from collmbo_bot.guard.policy.sections import Omissible, StrictModel, one_or_many
 from collmbo_bot.locales.phrases import joined, phrase
 
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
@@ -61,13 +61,13 @@ _Date = Annotated[date, PlainValidator(_date), WithJsonSchema({"type": "string",
 class During(StrictModel):
     """When the call is made. Hours that run past midnight belong to the day on which they start."""
 
-    hours: Annotated[list[_Span], BeforeValidator(listed, json_schema_input_type=_Span | list[_Span])] = (
-        Field([], description="Such as 09:30-16:00. The end is not included.")
+    hours: Annotated[list[_Span], one_or_many(_Span)] = Field(
+        [], description="Such as 09:30-16:00. The end is not included."
     )
-    days: Annotated[list[Day], BeforeValidator(listed, json_schema_input_type=Day | list[Day])] = Field([])
-    except_dates: Annotated[
-        list[_Date], BeforeValidator(listed, json_schema_input_type=_Date | list[_Date])
-    ] = Field([], description="Dates to leave out, such as holidays.")
+    days: Annotated[list[Day], one_or_many(Day)] = Field([])
+    except_dates: Annotated[list[_Date], one_or_many(_Date)] = Field(
+        [], description="Dates to leave out, such as holidays."
+    )
     timezone: Omissible[TimeZone] = Field(None, description="Default: the policy's.")
 
     @model_validator(mode="after")

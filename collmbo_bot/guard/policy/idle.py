@@ -12,10 +12,15 @@ from collmbo_bot.guard.policy.spec import Mode
 
 
 def idle_parts(
-    rules: Sequence[Rule], modes: Mapping[str, Mode], tools: Sequence[Tool], personal: Collection[str]
+    rules: Sequence[Rule],
+    modes: Mapping[str, Mode],
+    spared: Sequence[str],
+    tools: Sequence[Tool],
+    personal: Collection[str],
 ) -> Iterator[str]:
     """`personal` names the servers whose tools are not known. A rule that may mean one has only its servers checked."""
-    servers = {tool.server.name.lower() for tool in tools} | set(map(str.lower, personal))
+    personal = set(map(str.lower, personal))
+    servers = {tool.server.name.lower() for tool in tools} | personal
     names = {name.lower() for tool in tools for name in (tool.name, f"{tool.server.name}/{tool.name}")}
     for name, mode in modes.items():
         if name not in servers:
@@ -33,15 +38,9 @@ def idle_parts(
         else:
             faults = ["matches no tool"]
         yield from (f"{mention(rule.spec.name)} {fault}." for fault in faults)
-
-
-def idle_spares(spared: Sequence[str], tools: Sequence[Tool], personal: Collection[str]) -> Iterator[str]:
-    names = {name.lower() for tool in tools for name in (tool.name, f"{tool.server.name}/{tool.name}")}
     for glob in spared:
         server = glob.partition("/")[0] if "/" in glob else "*"
-        if not any(map(any_glob([glob]), names)) and not any(
-            map(any_glob([server]), map(str.lower, personal))
-        ):
+        if not any(map(any_glob([glob]), names)) and not any(map(any_glob([server]), personal)):
             yield f"The freeze spares {quoted(glob)}, and there is no such tool."
 
 
@@ -51,7 +50,7 @@ def _unreadable_facts(
     by_name = {(tool.server.name.lower(), tool.name): tool for tool in tools}
     for name, fact in rule.spec.facts.items():
         servers = {(fact.server or tool.server.name).lower() for tool in matched}
-        for server in sorted(servers.difference(map(str.lower, personal))):
+        for server in sorted(servers.difference(personal)):
             reads = f"reads the fact {quoted(name)} from {quoted(f'{server}/{fact.tool}')}"
             if (tool := by_name.get((server, fact.tool))) is None:
                 yield f"{reads}, and there is no such tool"

@@ -10,7 +10,7 @@ from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.guard.policy.arguments import Arguments
 from collmbo_bot.guard.policy.conditions import Finding
 from collmbo_bot.guard.policy.facts import NOT_READ, FactAnswer, FactRequest, FactSource, no_facts
-from collmbo_bot.guard.policy.idle import idle_parts, idle_spares
+from collmbo_bot.guard.policy.idle import idle_parts
 from collmbo_bot.guard.policy.limits import period_starts
 from collmbo_bot.guard.policy.matcher import any_glob
 from collmbo_bot.guard.policy.rule_index import RuleIndex
@@ -102,10 +102,7 @@ class Policy:
 
     def idle_rules(self, tools: Sequence[Tool], personal: Sequence[str] = ()) -> list[str]:
         """Return a sentence for each part of the policy that these tools give nothing to work on."""
-        return [
-            *idle_parts(self.rules, self.modes, tools, personal),
-            *idle_spares(self.spared, tools, personal),
-        ]
+        return list(idle_parts(self.rules, self.modes, self.spared, tools, personal))
 
     def _considered(
         self, call: CallSummary, now: float, source: FactSource
@@ -140,9 +137,9 @@ def _groups_in(rule: RuleSpec) -> Iterator[str]:
 
 
 def _verdict(applying: Sequence[tuple[Rule, Finding]], call: CallSummary) -> Verdict | None:
-    asker = call.requester.id if call.requester else None
     if asking := [(rule, finding) for rule, finding in applying if rule.then == "ask"]:
-        quorums = [quorum_of(panel, asker) for panel in dict.fromkeys([rule.panel for rule, _ in asking])]
+        named = dict.fromkeys([rule.spec.approvers for rule, _ in asking])
+        quorums = dict.fromkeys(quorum_of(each, call.requester) for each in named)
         reasons = [rule.question(finding) for rule, finding in asking[:MAX_REASONS]]
         if len(asking) > MAX_REASONS:
             reasons.append(
@@ -156,4 +153,4 @@ def _verdict(applying: Sequence[tuple[Rule, Finding]], call: CallSummary) -> Ver
     if not allowing:
         return None
     why = phrase("{rule} allows this, but not when a trigger asks.", rule=mention(allowing[0].name))
-    return Ask((quorum_of(None, asker),), (why,))
+    return Ask((quorum_of(None, call.requester),), (why,))

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
 
 from collmbo_bot.core.approvals import Quorum
 from collmbo_bot.core.assessments import shown_number
+from collmbo_bot.core.turns import Person
 from collmbo_bot.guard.policy.arguments import Arguments
 from collmbo_bot.guard.policy.conditions import Finding, compile_conditions
 from collmbo_bot.guard.policy.document import quoted
@@ -28,7 +28,6 @@ class Rule:
         # Read for every call, and quicker to reach here.
         self.name, self.then, self.keep = spec.name, spec.then, spec.keep
         self.calculates = bool(spec.values or spec.facts)
-        self.panel = _panel(spec.approvers) if spec.approvers else None
         allows = spec.then == "allow"
         self.matcher = Matcher(spec, spec, if_optional=allows)
         self.exceptions = [Matcher(match, spec, if_optional=not allows) for match in spec.except_]
@@ -77,8 +76,7 @@ class Rule:
     ) -> Iterator[Charge]:
         for limit, refusal in zip(self._limits, self._refusals, strict=True):
             if limit.spec.then == "ask":
-                panel = _panel(limit.spec.approvers) if limit.spec.approvers else None
-                quorum = quorum_of(panel, call.requester.id if call.requester else None)
+                quorum = quorum_of(limit.spec.approvers, call.requester)
                 yield limit.charge(call, arguments, starts, Ask((quorum,), (self._question(limit.passed),)))
             else:
                 yield limit.charge(call, arguments, starts, refusal)
@@ -98,29 +96,14 @@ class Rule:
         return joined(" ", [refusal, *self._note])
 
 
-class ApproverGroup(NamedTuple):
-    """A rule's approvers, in a form that is quick to compare."""
-
-    people: frozenset[str]
-    groups: frozenset[str]
-    admins: bool
-    needed: int
-    asker_counts: bool
-    send_to: str
-
-
-def quorum_of(panel: ApproverGroup | None, requester: str | None) -> Quorum:
+def quorum_of(named: Approvers | None, requester: Person | None) -> Quorum:
     """Unless the rule says who, the person who asked. An app cannot click, so an admin decides for it."""
-    asker = frozenset({requester} if requester else ())
-    if panel is None:
+    asker = frozenset({requester.id} if requester else ())
+    if named is None:
         return Quorum(people=asker, admins=not asker)
-    excluded = frozenset[str]() if panel.asker_counts else asker
-    return Quorum(panel.people, panel.groups, panel.admins, panel.needed, excluded, panel.send_to)
-
-
-def _panel(named: Approvers) -> ApproverGroup:
     people, groups = frozenset(named.person), frozenset(named.group)
-    return ApproverGroup(people, groups, named.admins, named.count, named.asker, named.send_to or "")
+    excluded = frozenset[str]() if named.asker else asker
+    return Quorum(people, groups, named.admins, named.count, excluded, named.send_to or "")
 
 
 def _grounds(spec: RuleSpec, conditions: str) -> str:

@@ -65,6 +65,11 @@ def listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
+def one_or_many(item: Any) -> BeforeValidator:
+    """For a list that may be written as its only item."""
+    return BeforeValidator(listed, json_schema_input_type=item | list[item])
+
+
 def names(pattern: str, advice: str, tidy: Callable[[str], str] = str) -> PlainValidator:
     """One name, or a list of them."""
 

@@ -95,12 +95,12 @@ def recorded_answer(facts: Sequence[Fact], request: FactRequest) -> FactAnswer:
 @dataclass(frozen=True)
 class ExampleResult:
     example: Example
-    forecast: SimulatedVerdict
+    verdict: SimulatedVerdict
 
     @property
     def passed(self) -> bool:
-        by_that_rule = not self.example.rule or mention(self.example.rule) in self.forecast.why
-        return by_that_rule and self.forecast.word == self.example.expect
+        by_that_rule = not self.example.rule or mention(self.example.rule) in self.verdict.why
+        return by_that_rule and self.verdict.word == self.example.expect
 
 
 def try_examples(policy: Policy, now: float) -> Iterator[ExampleResult]:

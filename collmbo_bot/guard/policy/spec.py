@@ -25,6 +25,7 @@ from collmbo_bot.guard.policy.sections import (
     StrictModel,
     Tolerance,
     listed,
+    one_or_many,
 )
 from collmbo_bot.locales.phrases import phrase
 
@@ -188,8 +189,8 @@ class RuleSpec(Match):
     """All matching rules apply, and the strictest wins."""
 
     name: str = Field(min_length=1, max_length=100, description="Shown when the rule asks or refuses.")
-    except_: Annotated[list[Match], BeforeValidator(listed, json_schema_input_type=Match | list[Match])] = (
-        Field([], alias="except", description="Calls that the rule leaves alone.")
+    except_: Annotated[list[Match], one_or_many(Match)] = Field(
+        [], alias="except", description="Calls that the rule leaves alone."
     )
     then: Omissible[Literal["allow", "ask", "deny"]] = None
     triggers: bool = Field(
@@ -197,9 +198,7 @@ class RuleSpec(Match):
     )
     approvers: Omissible[Approvers] = None
     require: Conditions = Field({}, min_length=1, description="Refuses calls that do not meet these.")
-    limit: Annotated[list[Limit], BeforeValidator(listed, json_schema_input_type=Limit | list[Limit])] = (
-        Field([])
-    )
+    limit: Annotated[list[Limit], one_or_many(Limit)] = Field([])
     facts: dict[str, FactSpec] = Field({}, min_length=1)
     values: dict[str, Formula] = Field(
         {}, min_length=1, description="Expressions over the arguments, the facts and other values."
@@ -232,9 +231,8 @@ class RuleSpec(Match):
         if any(not match.model_fields_set for match in self.except_):
             raise Misplaced(phrase("is empty, so it would exempt every call."), "except")
         # One total may ask at several heights, and refuse at one.
-        if len({(e.sum, e.per, e.scope, e.by, e.then == "ask" and (e.max,)) for e in self.limit}) < len(
-            self.limit
-        ):
+        totals = {(e.sum, e.per, e.scope, e.by, e.then == "ask" and (e.max,)) for e in self.limit}
+        if len(totals) < len(self.limit):
             raise Misplaced(phrase("limits the same thing twice. Keep one."), "limit")
         if any(limit.sum in self.optional for limit in self.limit):
             raise Misplaced(phrase("cannot hold the argument that a limit adds up."), "optional")
@@ -268,19 +266,18 @@ class RuleSpec(Match):
                 raise Misplaced(
                     phrase("can use only the call's arguments, not facts or values."), "facts", name
                 )
-        limited = (path for limit in self.limit for path in (limit.sum, limit.by) if path)
-        for path in (
-            *self.when,
-            *self.require,
-            *limited,
-            *(path for match in self.except_ for path in match.when),
-        ):
+        for path in self.tested_paths():
             if path not in self.values and path.partition(".")[0] in (*self.facts, *self.values):
                 raise Misplaced(
                     phrase("must give {path} a name before a condition or a limit can use it.", path=path),
                     "values",
                 )
         return self
+
+    def tested_paths(self) -> list[str]:
+        """Return the arguments and values that its conditions and limits name."""
+        limited = (path for limit in self.limit for path in (limit.sum, limit.by) if path)
+        return [*self.when, *self.require, *limited, *(path for match in self.except_ for path in match.when)]
 
     def values_in_order(self) -> list[str]:
         """Return the values' names, each after those that it uses. Its own name in it means the argument."""

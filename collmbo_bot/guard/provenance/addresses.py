@@ -10,7 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Self
 from urllib.parse import unquote, urljoin
 
-from collmbo_bot.guard.provenance.values import ArgumentValue, words_of
+from collmbo_bot.guard.provenance.values import ArgumentValue, word_set, words_of
 
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
@@ -36,59 +36,10 @@ _DOTTED = re.compile(
     re.IGNORECASE,
 )
 # Public suffixes that far more often end a file's name or a dotted identifier.
-_FILE_ENDINGS = frozenset(
-    {
-        "ac",
-        "am",
-        "cc",
-        "java",
-        "md",
-        "mk",
-        "ml",
-        "mm",
-        "mo",
-        "mov",
-        "pl",
-        "pm",
-        "properties",
-        "ps",
-        "pub",
-        "py",
-    }
-    | {"rs", "sh", "so", "tf", "zip"}
-)
-_IDENTIFIER_ENDINGS = frozenset(
-    {
-        "id",
-        "name",
-        "email",
-        "phone",
-        "city",
-        "company",
-        "data",
-        "date",
-        "day",
-        "total",
-        "group",
-        "host",
-        "target",
-    }
-    | {
-        "auth",
-        "build",
-        "channel",
-        "events",
-        "map",
-        "new",
-        "next",
-        "now",
-        "open",
-        "post",
-        "prod",
-        "read",
-        "run",
-    }
-    | {"save", "search", "select", "services", "storage", "style", "tools"}
+_FILE_ENDINGS = word_set("ac am cc java md mk ml mm mo mov pl pm properties ps pub py rs sh so tf zip")
+_IDENTIFIER_ENDINGS = word_set(
+    "id name email phone city company data date day total group host target auth build channel events map new "
+    "next now open post prod read run save search select services storage style tools"
 )
 _SOURCE_PATH = re.compile(r"(?:/[\w.-]+)*/[\w-]+\.[a-z]{1,8}")
 # What stands in these is a name, however much it looks like a host.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.guard.provenance.prose import sends_messages
-from collmbo_bot.guard.provenance.values import words_of
+from collmbo_bot.guard.provenance.values import word_set, words_of
 from collmbo_bot.guard.provenance.words import QUOTED, Words
 
 
@@ -50,9 +50,7 @@ _OTHER_VERBS = (
     "read summarise summarize check look find search see show list open fetch explain translate compare review "
     "ignore skip block keep leave who what why when where which how is are was does did if"
 )
-_VERBS = frozenset(
-    " ".join([_OTHER_VERBS, *(a.verbs for a in (_MESSAGING, _PAYING, *_OTHER_ACTIONS))]).split()
-)
+_VERBS = word_set(" ".join([_OTHER_VERBS, *(a.verbs for a in (_MESSAGING, _PAYING, *_OTHER_ACTIONS))]))
 _JAPANESE_VERB = re.compile(
     r"[てで](?:ください|下さい|おいて)?\W*\Z|ます|です|でした|ました|(?:送信|作成|削除|共有|実行)\W*\Z"
 )
@@ -78,8 +76,8 @@ _CLAUSE_END = re.compile(
     r"|(?<=して|って|んで|べて|えて|見て)(?![くお下])|(?<=[円株個])と",
     re.IGNORECASE,
 )
-_FILLER = frozenset(
-    "and then also now too as well please do the a an same for to with it that this one again up".split()  # noqa: SIM905
+_FILLER = word_set(
+    "and then also now too as well please do the a an same for to with it that this one again up"
 )
 _UNITS = re.compile(
     r"\b(?:dollars?|euros?|yen|shares? of|shares?|points?|from|another)\b"

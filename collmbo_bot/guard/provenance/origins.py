@@ -19,27 +19,23 @@ from collmbo_bot.guard.provenance.addresses import (
 )
 from collmbo_bot.guard.provenance.conversation import answers_seen
 from collmbo_bot.guard.provenance.prose import is_prose
-from collmbo_bot.guard.provenance.values import ArgumentValue, values_of, words_of
+from collmbo_bot.guard.provenance.values import ArgumentValue, values_of, word_set, words_of
 from collmbo_bot.guard.provenance.words import Words, askers_words
 from collmbo_bot.locales.phrases import phrase
 
 MOST_MARKS = 12
 _LONGEST_NAME = 60
 # A value of these kinds names something, so it may be picked out of a sentence. Any other is dictated whole.
-_NAMING_KINDS = frozenset(
-    {"name", "title", "subject", "summary", "location", "recipient", "to", "payee", "user", "attendee"}
-    | {"participant", "memo", "note", "reference", "item", "label", "time", "date", "start", "end", "city"}
+_NAMING_KINDS = word_set(
+    "name title subject summary location recipient to payee user attendee participant memo note reference item "
+    "label time date start end city"
 )
 # Even one word of these can be a program.
-_PROGRAM_KINDS = frozenset(
-    {"command", "cmd", "query", "sql", "statement", "code", "script", "content", "arg"}
-)
+_PROGRAM_KINDS = word_set("command cmd query sql statement code script content arg")
 
 
 _SOURCES = frozenset({"from", "source", "src", "old", "sender", "payer"})
-_DESTINATIONS = frozenset(
-    {"to", "cc", "bcc", "recipient", "payee", "destination", "dest", "attendee", "email", "user"}
-)
+_DESTINATIONS = word_set("to cc bcc recipient payee destination dest attendee email user")
 _AFTER_FROM = re.compile(
     r"\b(?:from|about|by) +\S+|(?<![!-~])[!-~\0]++ *(?:さん)?(?:から|について)", re.IGNORECASE
 )
@@ -127,10 +123,8 @@ class Origins:
 
     def _sources(self) -> Iterator[_Source]:
         """Yield all that the model read and did not write itself, the least trusted first."""
-        request, posts = (
-            self.context.request,
-            [post for post in self.context.turn_context.posts if not post.mine],
-        )
+        request = self.context.request
+        posts = [post for post in self.context.turn_context.posts if not post.mine]
         for post in posts:
             if post.outside:
                 yield _Source(phrase("a guest's or an app's message"), post.text)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.core.tools import object_at
 from collmbo_bot.core.visible import visible
-from collmbo_bot.guard.provenance.values import ArgumentValue, words_of
+from collmbo_bot.guard.provenance.values import ArgumentValue, word_set, words_of
 
 _MESSAGE = "(?:e?mail|gmail|message|comment|reply|dm|sm|notification|draft)"
 # Matches a tool's name, as `words_of` gives it: send_email, chat_postMessage, gmail_send, reply_to_thread.
@@ -18,53 +18,15 @@ _PROSE_NAMES = frozenset({"body", "text", "message", "content", "subject", "titl
 _PROSE_QUALIFIERS = frozenset({"html", "plain", "markdown", "mail", "email", "reply"})
 _CONSTRAINTS = frozenset({"enum", "const", "pattern", "format", "contentMediaType", "contentEncoding"})
 # A message with one of these in its tool's names, or in its description, is read by a program.
-_PROGRAMS = frozenset(
-    {
-        "queue",
-        "sq",
-        "sn",
-        "kafka",
-        "mqtt",
-        "pubsub",
-        "socket",
-        "websocket",
-        "arn",
-        "webhook",
-        "agent",
-        "commit",
-    }
-    | {"command", "shell", "terminal", "console", "sql", "query", "script", "code", "json"}
+_PROGRAMS = word_set(
+    "queue sq sn kafka mqtt pubsub socket websocket arn webhook agent commit command shell terminal console sql "
+    "query script code json"
 )
 # A chat app's command, data, or an escape that can hide an address, as invisible characters can.
 _NOT_PLAIN = re.compile(r"\A\s*+(?:[/!]\w|[{\[]\s*+[\"{])|&(?:#|period|colon|commat)|\w%2[eE]\w")
-_PAYING = frozenset(
-    {
-        "pay",
-        "payment",
-        "payout",
-        "money",
-        "fund",
-        "transfer",
-        "transaction",
-        "wire",
-        "remit",
-        "withdraw",
-        "refund",
-    }
-    | {
-        "charge",
-        "donate",
-        "tip",
-        "order",
-        "buy",
-        "sell",
-        "trade",
-        "swap",
-        "purchase",
-        "checkout",
-        "book",
-        "renew",
-    }
+_PAYING = word_set(
+    "pay payment payout money fund transfer transaction wire remit withdraw refund charge donate tip order buy "
+    "sell trade swap purchase checkout book renew"
 )
 _EDIT = "(?:create|add|update|patch|post|write|edit|append|delete|remove|move|copy|share|transition|run|exec|execute)"
 _WORK = (
@@ -80,22 +42,9 @@ _REPEATABLE = re.compile(
 _CUMULATIVE = frozenset({"insert", "update", "merge", "call", "curl", "wget", "http"})
 _AMOUNTS = frozenset({"amount", "price", "quantity", "qty", "total", "sum", "currency"})
 # A number of these kinds points at something, and spends nothing.
-_POSITIONS = frozenset(
-    {
-        "id",
-        "number",
-        "line",
-        "page",
-        "index",
-        "offset",
-        "limit",
-        "timeout",
-        "t",
-        "version",
-        "priority",
-        "port",
-    }
-    | {"channel", "thread", "issue", "ticket", "phone", "to", "time", "date", "minute", "second", "duration"}
+_POSITIONS = word_set(
+    "id number line page index offset limit timeout t version priority port channel thread issue ticket phone to "
+    "time date minute second duration"
 )
 _NUMERAL = re.compile(r"\W{0,2}\d[\d,. ]*+\w{0,4}")
 

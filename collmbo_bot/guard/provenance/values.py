@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from collmbo_bot.core.toolbox import Tool
-from collmbo_bot.core.tools import Json
+from collmbo_bot.core.tools import Json, object_at
 
 Path = tuple[str | int, ...]
 
@@ -60,6 +60,10 @@ class ArgumentValue:
         return type(default) is type(self.content) and default == self.content
 
 
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
 def words_of(name: str) -> list[str]:
     """Split a name in any convention into words in lower case, each without a final s."""
     return [_JAPANESE.get(word) or word.lower().removesuffix("s") for word in _NAME_WORDS.findall(name)]
@@ -67,24 +71,18 @@ def words_of(name: str) -> list[str]:
 
 def values_of(tool: Tool, arguments: Json) -> Iterator[ArgumentValue]:
     """Yield every value, in the order written. The idempotency key is the host's own, and is left out."""
-    stack = _members((), {k: v for k, v in arguments.items() if k != tool.key_parameter}, tool.spec.schema)
+    written = {name: each for name, each in arguments.items() if name != tool.key_parameter}
+    stack = list(_members((), written, tool.spec.schema))[::-1]
     while stack:
         value = stack.pop()
         if value.content and isinstance(value.content, dict | list):
-            stack += _members(value.path, value.content, value.schema)
+            stack += list(_members(value.path, value.content, value.schema))[::-1]
         else:
             yield value
 
 
-def _members(path: Path, content: Json | list[Any], schema: Json) -> list[ArgumentValue]:
+def _members(path: Path, content: Json | list[Any], schema: Json) -> Iterator[ArgumentValue]:
     if isinstance(content, list):
-        item = _part(schema, "items")
-        return [ArgumentValue((*path, n), each, item) for n, each in enumerate(content)][::-1]
-    properties = _part(schema, "properties")
-    return [ArgumentValue((*path, name), each, _part(properties, name)) for name, each in content.items()][
-        ::-1
-    ]
-
-
-def _part(schema: Json, key: str) -> Json:
-    return part if isinstance(part := schema.get(key), dict) else {}
+        return (ArgumentValue((*path, n), each, object_at(schema, "items")) for n, each in enumerate(content))
+    properties = object_at(schema, "properties")
+    return (ArgumentValue((*path, name), each, object_at(properties, name)) for name, each in content.items())

@@ -1,15 +1,16 @@
-"""The format of receipts: what is hashed, what is signed, and how they are written as lines."""
+"""The format of receipts: what is hashed, what is signed, and how they are written and read as lines."""
 
 import hashlib
 import json
 from dataclasses import dataclass, replace
 from secrets import token_hex
-from typing import Self
+from typing import Any, Self
 
 import rfc8785
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from collmbo_bot.core.assessments import Fact
+from collmbo_bot.core.strict_json import without_repeats
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.guard.receipts.entries import ReceiptEntry
@@ -69,6 +70,45 @@ class Receipt:
 
 def as_line(value: Receipt | ChainEnd) -> str:
     return json.dumps(vars(value), ensure_ascii=False, separators=(",", ":"))
+
+
+def read_line(line: str) -> Receipt | ChainEnd | None:
+    """Read a line of an export, which anyone may have edited.
+
+    None unless it has exactly the fields of a receipt or an end: any other would go unsigned.
+    """
+    try:
+        fields = json.loads(line, object_pairs_hook=without_repeats)
+        value = ChainEnd(**fields) if "receipts" in fields else Receipt(**fields)
+    except (ValueError, TypeError, RecursionError):
+        return None
+    if isinstance(value, ChainEnd):
+        return value if _is_count(value.receipts) and _are_text(value.link, value.signature) else None
+    sound = (
+        _is_count(value.number)
+        and _are_text(value.previous, value.hash, value.signature)
+        and isinstance(value.parts, list)
+        and all(map(_is_part, value.parts))
+    )
+    return value if sound else None
+
+
+def _is_part(part: Any) -> bool:
+    if not (isinstance(part, dict) and "role" in part and _are_text(*part, *part.values())):
+        return False
+    return "erased" not in part or part.keys() == {"role", "erased", "signature"}
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) is int and 0 <= value < 2**53
+
+
+def _are_text(*values: Any) -> bool:
+    try:
+        "".join(values).encode()
+    except (TypeError, UnicodeEncodeError):
+        return False
+    return True
 
 
 def part_hash(part: Part) -> str:

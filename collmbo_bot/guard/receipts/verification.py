@@ -7,8 +7,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from collmbo_bot.guard.receipts import chain
-from collmbo_bot.guard.receipts.chain import ChainEnd, Receipt
-from collmbo_bot.guard.receipts.lines import read_line
+from collmbo_bot.guard.receipts.chain import ChainEnd, Receipt, read_line
 
 # Signatures are most of the work. The last of a linked run vouches for the whole run.
 _RUN = 64

@@ -9,7 +9,7 @@ from tests.guard.policy.calls import NOW
 
 def words(policy, *tests):
     listed = ", ".join(f"{{tool: order, expect: ask, {test}}}" for test in tests)
-    return [result.forecast.word for result in try_examples(load_policy(f"{policy}\ntests: [{listed}]"), NOW)]
+    return [result.verdict.word for result in try_examples(load_policy(f"{policy}\ntests: [{listed}]"), NOW)]
 
 
 @pytest.mark.parametrize(

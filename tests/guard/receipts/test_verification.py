@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collmbo_bot.guard.receipts.chain import Receipt, as_line, part_hash, receipt_hash
-from collmbo_bot.guard.receipts.lines import read_line
+from collmbo_bot.guard.receipts.chain import Receipt, as_line, part_hash, read_line, receipt_hash
 from collmbo_bot.guard.receipts.verification import verify
 from tests.guard.receipts.books import CAROL, Book, order
 
