@@ -27,7 +27,7 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import speak
 from collmbo_bot.settings import Settings
-from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages, note_modal
+from collmbo_bot.slack.actions.clicks import TRY_AGAIN, Click, EphemeralMessages, note_modal
 from collmbo_bot.slack.actions.commands import Commands, Subcommand, guide
 from collmbo_bot.slack.actions.edits import EditActions
 from collmbo_bot.slack.actions.freeze import FreezeSwitch
@@ -72,7 +72,6 @@ log = logging.getLogger(__name__)
 
 # Slack's address for a connection soon expires.
 URL_SECONDS = 10
-TRY_AGAIN = phrase("Something went wrong, and your click may not have counted. Please try again in a moment.")
 
 
 @dataclass(frozen=True)
@@ -118,7 +117,7 @@ class SlackBot:
         groups = Groups(self.client, allow_lists.groups.union(ruled_groups()))
         self.access_check = AccessCheck(allow_lists, directory, groups, ruled_groups)
         self.background_tasks = BackgroundTasks()
-        self.ephemerals = EphemeralMessages(self.client, self.background_tasks)
+        self.ephemerals = EphemeralMessages(self.client, self.background_tasks, directory.known_language)
         self.home = Home(self.client, self.access_check, self.background_tasks)
         self._connection: SocketConnection | None = None
         client, scopes = self.client, self.installed.scopes
@@ -226,7 +225,11 @@ class SlackBot:
         QuestionActions(turn_service, ephemerals).listen(app)
         fresh = time.monotonic() - self._url_at < URL_SECONDS
         self._connection = SocketConnection(
-            app, self._app_token, client, on_event=self.surface.known_threads.hear
+            app,
+            self._app_token,
+            client,
+            on_event=self.surface.known_threads.hear,
+            language=self.directory.known_language,
         )
         self._connection.open(self._url if fresh else socket_url(client, self._app_token))
 
@@ -285,7 +288,7 @@ class SlackBot:
             log.warning("Could not take in a request from Slack. %s", error)
         else:
             log.error("Could not take in a request from Slack.", exc_info=error)
-        if body.get("type") == "block_actions":
+        if body.get("type") in ("block_actions", "message_action"):
             self.ephemerals.tell(Click.of(body), TRY_AGAIN)
             return BoltResponse(status=200)
         # Unacknowledged, an event is delivered again, and a form stays open with what was typed.

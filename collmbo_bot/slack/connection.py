@@ -1,14 +1,20 @@
 """The Socket Mode connection: Bolt's websocket-client adapter, with our own timing of reconnections."""
 
+from __future__ import annotations
+
 import json
 import logging
 import random
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 from slack_bolt import App
+from slack_bolt.adapter.socket_mode.internals import run_bolt_app, send_response
 from slack_bolt.adapter.socket_mode.websocket_client import SocketModeHandler
 from slack_sdk.errors import SlackClientError
 from slack_sdk.socket_mode.request import SocketModeRequest
@@ -17,7 +23,9 @@ from websocket import WebSocketApp, WebSocketException, _abnf
 
 from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.tools import Json
+from collmbo_bot.locales.translation import speaking
 from collmbo_bot.settings import SetupError
+from collmbo_bot.slack.actions import slow_forms
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.lookups import cause, look_up
 
@@ -29,9 +37,11 @@ RETRY_SECONDS = 1
 LONGEST_RETRY_SECONDS = 15
 PING_SECONDS = 10
 MISSED_PINGS = 3
-WORKERS = 16
-# Slack shows an error for a click that is not acknowledged within three seconds.
-ACKNOWLEDGE_SECONDS = 1.5
+EVENT_WORKERS = 16
+# A click that waited for a thread would lose its three seconds for opening a modal.
+CLICK_WORKERS = 200
+# Slack shows an error for a click or a form that is not acknowledged within three seconds.
+CLICK_SECONDS, FORM_SECONDS = 1.5, 2.0
 
 _ROUTINE = {"refresh_requested", "warning"}
 _MENDS = {
@@ -54,13 +64,17 @@ class SocketConnection(SocketModeHandler):
         client: SlackClient,
         ping: float = PING_SECONDS,
         on_event: Callable[[Json], None] = lambda _: None,
+        language: Callable[[str], str] = lambda _: "en",
     ) -> None:
-        """`on_event` hears of events in the order of their arrival, unlike Bolt's listeners. It must not wait."""
+        """`on_event` hears of events in the order of their arrival, unlike Bolt's listeners.
+
+        `language` gives a person's. Neither may wait.
+        """
         super().__init__(app, app_token, web_client=client, ping_interval=ping)
-        self._web, self._on_event = client, on_event
+        self._web, self._on_event, self._language = client, on_event, language
         # Apart, so that no click waits behind a burst of messages.
-        self._events = ThreadPoolExecutor(WORKERS, thread_name_prefix="slack-event")
-        self._clicks = ThreadPoolExecutor(WORKERS, thread_name_prefix="slack-click")
+        self._events = ThreadPoolExecutor(EVENT_WORKERS, thread_name_prefix="slack-event")
+        self._clicks = ThreadPoolExecutor(CLICK_WORKERS, thread_name_prefix="slack-click")
         # Slack has greeted a connection; the latest one has ended; no other is wanted.
         self._opened, self._ended, self._closed = threading.Event(), threading.Event(), threading.Event()
         self._opened_at = self._retry = 0.0
@@ -109,27 +123,35 @@ class SocketConnection(SocketModeHandler):
             try:
                 self._on_event(request.payload.get("event") or {})
             finally:
-                self._events.submit(self._dispatch, request)
-        elif request.payload.get("type") == "view_submission":
-            # A form's acknowledgement carries its errors, so only its listener can give it.
-            self._clicks.submit(self._dispatch, request)
-        else:
-            answer = SocketModeResponse(request.envelope_id)
-            deadline = threading.Timer(ACKNOWLEDGE_SECONDS, self._acknowledge, [answer])
-            deadline.start()
-            self._clicks.submit(self._dispatch, request).add_done_callback(lambda _: deadline.cancel())
+                self._events.submit(_logged, self.handle, self.client, request)
+            return
+        # Whoever takes it acknowledges the request: its listener, or else the timer.
+        first = threading.Lock()
+        seconds = FORM_SECONDS if _form_in(request) else CLICK_SECONDS
+        timer = threading.Timer(seconds, _logged, [self._acknowledge_early, request, first])
+        timer.start()
+        self._clicks.submit(_logged, self._answer, request, first).add_done_callback(lambda _: timer.cancel())
 
-    def _dispatch(self, request: SocketModeRequest) -> None:
-        try:
-            # The acknowledgement went down with the connection. Slack delivers the event again, as a duplicate.
-            with suppress(WebSocketException, ConnectionError):
-                self.handle(self.client, request)
-        except Exception:
-            log.exception("Could not take in a request from Slack.")
+    def _answer(self, request: SocketModeRequest, first: threading.Lock) -> None:
+        response = run_bolt_app(self.app, request)
+        if first.acquire(blocking=False):
+            send_response(self.client, request, response, SYSTEM_CLOCK.now())
+        elif form := _form_in(request):
+            # The acknowledgement would overwrite an update that came before it.
+            time.sleep(1)
+            view = self._in_their_language(request, partial(slow_forms.outcome, form, response))
+            self._web.views_update(view_id=form["id"], view=view)
 
-    def _acknowledge(self, answer: SocketModeResponse) -> None:
-        with suppress(WebSocketException, ConnectionError):
-            self.client.send_socket_mode_response(answer)
+    def _acknowledge_early(self, request: SocketModeRequest, first: threading.Lock) -> None:
+        if first.acquire(blocking=False):
+            form = _form_in(request)
+            view = form and self._in_their_language(request, partial(slow_forms.waiting, form))
+            answer = view and {"response_action": "update", "view": view}
+            self.client.send_socket_mode_response(SocketModeResponse(request.envelope_id, answer))
+
+    def _in_their_language(self, request: SocketModeRequest, view: Callable[[], Json]) -> Json:
+        with speaking(lambda: self._language(request.payload["user"]["id"])):
+            return view()
 
     def _on_open(self, session: WebSocketApp) -> None:
         self._opened_at = SYSTEM_CLOCK.now()
@@ -194,3 +216,18 @@ class SocketConnection(SocketModeHandler):
         self.client.connect()
         self._ended.clear()
         self._run_session()
+
+
+def _form_in(request: SocketModeRequest) -> Json | None:
+    return request.payload["view"] if request.payload.get("type") == "view_submission" else None
+
+
+def _logged(work: Callable[..., None], *arguments: Any) -> None:
+    try:
+        # The acknowledgement went down with the connection. Slack delivers an event again, as a duplicate.
+        with suppress(WebSocketException, ConnectionError):
+            work(*arguments)
+    except SlackClientError as error:
+        log.warning("Could not answer a request from Slack: %s", cause(error))
+    except Exception:
+        log.exception("Could not take in a request from Slack.")

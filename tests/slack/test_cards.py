@@ -8,8 +8,8 @@ from collmbo_bot.core.approvals import Approval, Decision, Quorum
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call, Person
 from collmbo_bot.slack.actions import sign_ins
+from collmbo_bot.slack.actions.clicks import TRY_AGAIN
 from collmbo_bot.slack.actions.votes import ALREADY_VOTED, GONE, NOT_ENTITLED, TOO_LATE
-from collmbo_bot.slack.bot import TRY_AGAIN
 from collmbo_bot.slack.people.access_check import MEMBERS_ONLY
 from collmbo_bot.slack.views.approval_cards import approval_card
 from collmbo_bot.slack.views.cards import domain
@@ -219,3 +219,28 @@ def test_a_click_is_acknowledged_and_opens_its_modal_however_slow_the_store(slac
     found.set()
 
     slack.wait_for(lambda: ("xxx" if stored else GONE) in modal.text)
+
+
+def test_each_of_many_clicks_at_once_opens_its_modal_while_the_store_is_slow(slack, rig):
+    _, card = ask(rig)
+    found, read = threading.Event(), rig.turn_service.approval
+    rig.turn_service.approval = lambda id: found.wait(30) and read(id)
+
+    for _ in range(40):
+        card.click("Read in full")
+
+    slack.wait_for(lambda: len(slack.modals) == 40)
+    found.set()
+    slack.wait_for(lambda: all("BTC" in modal.text for modal in slack.modals))
+
+
+def test_a_sign_in_card_opens_its_modal_however_slow_the_store(slack, rig):
+    _, card = ask(rig, sign_in=Server("broker", "broker-1"))
+    found = threading.Event()
+    rig.turn_service.approval = lambda id: found.wait(30) and None
+
+    card.click("Connect")
+    modal = slack.wait_for_modal()
+    found.set()
+
+    slack.wait_for(lambda: modal.text == sign_ins.CLOSED)

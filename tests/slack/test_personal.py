@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import httpx
 import pytest
 
-from collmbo_bot.slack.actions.sign_ins import ANSWER_SECONDS
 from tests.fakes.hosted.algovesta.oauth import OAuthAlgoVesta
 from tests.fakes.hosted.wealthfront import Wealthfront
 from tests.fakes.models import FakeModel, call, say
@@ -251,8 +250,7 @@ def test_a_secret_link_is_entered_in_a_form_and_a_wrong_one_is_refused_there(wor
         assert "did not accept" in errors["KEY"]
     else:
         # On a busy machine, the server's verdict comes too late for the form's own answer.
-        world.modal(person, "did not accept").click("Start again")
-        world.modal(person, "Your secret link")
+        world.modal(person, "did not accept")
     assert form.submit({"KEY": link}) == {}
 
     assert "4242" in world.answer(thread)
@@ -268,7 +266,6 @@ def test_a_slow_sign_in_server_does_not_make_the_form_time_out(world):
 
     world.modal(person, "is connected")
     world.answer(thread)
-    assert ANSWER_SECONDS < 3
 
 
 def test_not_now_lets_the_answer_go_on_without_the_account(world):

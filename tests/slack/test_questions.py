@@ -1,9 +1,14 @@
+import threading
+
+import pytest
+
+from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.events import NeedsInput
 from collmbo_bot.core.questions import Answer, Choice, Field, Question
 from collmbo_bot.core.surface import OpenQuestion
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call
-from collmbo_bot.slack.actions.clicks import NOT_OPENED
+from collmbo_bot.slack.actions.clicks import NOT_OPENED, TRY_AGAIN
 from collmbo_bot.slack.actions.questions import CLOSED, LONG_LINK, NOT_YOURS
 from collmbo_bot.slack.views.cards import answered_card, question_card
 from collmbo_bot.slack.views.forms import TOO_LARGE
@@ -157,3 +162,32 @@ def test_a_link_too_long_for_a_button_says_so(slack, rig):
     ask(rig, url="https://login.example/" + "x" * 3_000)[1].click("Open the link")
 
     assert LONG_LINK in slack.wait_for_modal().text
+
+
+@pytest.mark.parametrize(
+    ("count", "stored", "shown"),
+    [("3", True, "Done."), ("30", True, "count: "), ("3", False, TRY_AGAIN)],
+    ids=["taken", "refused", "store down"],
+)
+def test_a_form_is_answered_in_time_however_slow_the_store(slack, rig, monkeypatch, count, stored, shown):
+    monkeypatch.setattr("collmbo_bot.slack.connection.FORM_SECONDS", 0.05)
+    modal = form(rig, Field("count", "count", "integer", maximum=9))
+    found, read = threading.Event(), rig.turn_service.question
+
+    def slowly(question_id):
+        found.wait(30)
+        if not stored:
+            raise StoreError("The database is locked.")
+        return read(question_id)
+
+    rig.turn_service.question = slowly
+    assert modal.submit({"count": count}) == {}
+    assert (modal.text.startswith("One moment…"), modal.labels) == (True, ["count"])
+    found.set()
+
+    slack.wait_for(lambda: modal.text.startswith(shown))
+    if shown != "Done.":
+        monkeypatch.undo()
+        rig.turn_service.question = read
+        assert modal.submit({"count": "3"}) == {}
+    assert answer(rig) == Answer("accept", {"count": 3})

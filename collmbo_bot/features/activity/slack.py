@@ -96,20 +96,8 @@ class ActivityActions:
 
     def _open_from_menu(self, ack: Ack, body: Json) -> None:
         ack()
-        message, who = body["message"], body["user"]
-        turn_id = turn_of(message) or mark_of(message).partition("/")[0]
-        click = Click(
-            who["id"],
-            who.get("team_id"),
-            turn_id,
-            body["trigger_id"],
-            body["channel"]["id"],
-            thread=message.get("thread_ts"),
-        )
-        try:
-            self._show(click)
-        except NotAllowed as refusal:
-            self.slack.ephemerals.tell(click, str(refusal))
+        turn_id = turn_of(body["message"]) or mark_of(body["message"]).partition("/")[0]
+        self._show(replace(Click.of(body), value=turn_id))
 
     def _open(self, ack: Ack, body: Json) -> None:
         ack()
@@ -143,11 +131,9 @@ class ActivityActions:
 
     def _open_usage(self, ack: Ack, body: Json) -> None:
         ack()
+        self.slack.ephemerals.expect_modal(click := Click.of(body))
         self._require_admin(body)
-        days = self._recent_days()
-        self.slack.ephemerals.show_later(
-            Click.of(body), views.usage_form("day", *days, None), lambda: self._usage("day", *days)
-        )
+        self.slack.ephemerals.show(click, self._usage("day", *self._recent_days()))
 
     def _break_down(self, ack: Ack, body: Json, view: Json) -> None:
         self._require_admin(body)

@@ -1,9 +1,8 @@
-"""A press of a button."""
+"""A press of a button or of a message's shortcut, and the notes and modals that answer it."""
 
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from contextvars import copy_context
 from dataclasses import dataclass, field
 
 from cachetools import LRUCache
@@ -12,7 +11,7 @@ from slack_sdk.errors import SlackClientError
 
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.locales.translation import translate
+from collmbo_bot.locales.translation import speaking, translate
 from collmbo_bot.slack.background_tasks import BackgroundTasks
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.lookups import look_up
@@ -20,6 +19,7 @@ from collmbo_bot.slack.views.blocks import escape, modal, paragraph
 from collmbo_bot.slack.views.cards import Card
 
 NOT_OPENED = phrase("Slack did not open the window. Please click again.")
+TRY_AGAIN = phrase("Something went wrong, and your click may not have counted. Please try again in a moment.")
 ONE_MOMENT = phrase("One moment…")
 # A click can open a modal for three seconds. One that is not ready by this time is opened empty.
 PLACEHOLDER_SECONDS = 1.0
@@ -41,15 +41,15 @@ class Click:
 
     @classmethod
     def of(cls, body: Json) -> "Click":
-        container = body.get("container") or {}
+        container, message = body.get("container") or {}, body.get("message") or {}
         return cls(
             user=body["user"]["id"],
             team=body["user"].get("team_id"),
-            value=body["actions"][0].get("value", ""),
+            value=body["actions"][0].get("value", "") if "actions" in body else "",
             trigger=body["trigger_id"],
-            channel=container.get("channel_id", ""),
-            ts=container.get("message_ts", ""),
-            thread=container.get("thread_ts") or (body.get("message") or {}).get("thread_ts"),
+            channel=container.get("channel_id") or (body.get("channel") or {}).get("id", ""),
+            ts=container.get("message_ts") or message.get("ts", ""),
+            thread=container.get("thread_ts") or message.get("thread_ts"),
             view=container["view_id"] if (body.get("view") or {}).get("type") == "modal" else "",
             response_url=body["response_url"] if container.get("is_ephemeral") else "",
         )
@@ -67,8 +67,11 @@ class _Placeholder:
 class EphemeralMessages:
     """Notes and modals, which only the person who clicked can see."""
 
-    def __init__(self, client: SlackClient, background_tasks: BackgroundTasks) -> None:
-        self.client, self.background_tasks = client, background_tasks
+    def __init__(
+        self, client: SlackClient, background_tasks: BackgroundTasks, language: Callable[[str], str]
+    ) -> None:
+        """`language` gives a person's, and must not wait."""
+        self.client, self.background_tasks, self._language = client, background_tasks, language
         self._lock = threading.Lock()
         # By trigger.
         self._placeholders: LRUCache[str, _Placeholder] = LRUCache(1000)
@@ -78,8 +81,7 @@ class EphemeralMessages:
         if not click.view:
             with self._lock:
                 self._placeholders[click.trigger] = placeholder = _Placeholder()
-            arguments = [self._open_placeholder, click, placeholder]
-            timer = threading.Timer(PLACEHOLDER_SECONDS, copy_context().run, arguments)
+            timer = threading.Timer(PLACEHOLDER_SECONDS, self._open_placeholder, [click, placeholder])
             timer.daemon = True
             timer.start()
 
@@ -130,12 +132,6 @@ class EphemeralMessages:
         """Open a modal, or replace the one that was clicked in."""
         self.background_tasks.run(self._show, click, view)
 
-    def show_later(self, click: Click, meanwhile: Json, view: Callable[[], Json]) -> None:
-        """For a modal that may take longer to make than the three seconds in which one can be opened."""
-        self.background_tasks.run(
-            lambda: self.client.views_update(view_id=self._show(click, meanwhile), view=view())
-        )
-
     def _post(self, channel: str, thread: str | None, user: str, text: str) -> None:
         self.client.chat_postEphemeral(channel=channel, user=user, thread_ts=thread, text=escape(text))
 
@@ -151,7 +147,7 @@ class EphemeralMessages:
         return None
 
     def _open_placeholder(self, click: Click, placeholder: _Placeholder) -> None:
-        with placeholder.lock, suppress(SlackClientError):
+        with placeholder.lock, suppress(SlackClientError), speaking(lambda: self._language(click.user)):
             if not placeholder.answered:
                 opened = self.client.views_open(
                     trigger_id=click.trigger, view=modal(ONE_MOMENT, [paragraph(ONE_MOMENT)])
@@ -165,12 +161,12 @@ class EphemeralMessages:
             placeholder.answered = True
             return placeholder.view
 
-    def _show(self, click: Click, view: Json) -> str:
+    def _show(self, click: Click, view: Json) -> None:
         try:
             if shown := click.view or self._take_placeholder(click):
                 self.client.views_update(view_id=shown, view=view)
-                return shown
-            return str(self.client.views_open(trigger_id=click.trigger, view=view)["view"]["id"])
+            else:
+                self.client.views_open(trigger_id=click.trigger, view=view)
         except SlackClientError:
             if click.channel:
                 self.tell(click, NOT_OPENED)

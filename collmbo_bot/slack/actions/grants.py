@@ -61,8 +61,10 @@ class GrantActions:
     def _clicked(self, ack: Ack, body: Json) -> None:
         ack()
         click = Click.of(body)
-        person = self._access_check.admit_to_controls(click.user, click.team, click.channel).admitted()
         page, _, grant_id = click.value.partition(" ")
+        if not (click.channel or grant_id):
+            self._ephemerals.expect_modal(click)
+        person = self._access_check.admit_to_controls(click.user, click.team, click.channel).admitted()
         if grant_id:
             self._controls.revoke(person, grant_id)
             self._home.refresh(person.id)

@@ -1,8 +1,6 @@
 """Connecting a personal server. Links and forms are modals, which only their owner sees. No step keeps state."""
 
-import time
 from collections.abc import Callable
-from concurrent.futures import wait
 
 from slack_bolt import Ack, App
 
@@ -17,7 +15,7 @@ from collmbo_bot.core.tools import Json, Server
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
+from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages, note_modal
 from collmbo_bot.slack.actions.home import Home, HomeSection
 from collmbo_bot.slack.actions.questions import LONG_LINK
 from collmbo_bot.slack.people.access_check import AccessCheck
@@ -42,8 +40,6 @@ DISCONNECT = "disconnect"
 VALUES_FORM = "sign-in-values"
 PROOF_FORM = "sign-in-proof"
 
-# Slack allows three seconds for the answer to a form. Slower work rewrites the modal afterwards.
-ANSWER_SECONDS = 2.0
 MAX_LISTED = 20
 
 NOT_YOURS = phrase("Only the person who asked can connect their account here.")
@@ -99,15 +95,20 @@ class SignInActions:
 
     def _clicked(self, ack: Ack, body: Json, action: Json) -> None:
         ack()
-        click = Click.of(body)
+        self._ephemerals.expect_modal(click := Click.of(body))
         person = self._access_check.admit(click.user, click.team, click.channel).admitted()
         identity = (
             self._asked_for(click.value, person) if action["action_id"] == cards.SIGN_IN else click.value
         )
         step = self._disconnect if action["action_id"] == DISCONNECT else self._connect
-        self._ephemerals.show_later(
-            click, _waiting(), lambda: _outcome(identity, lambda: step(person, identity))
-        )
+        try:
+            view = step(person, identity)
+        except SignInError as error:
+            again = button(phrase("Start again"), CONNECT, identity)
+            view = modal(phrase("Sorry"), [paragraph(str(error)), actions(again)])
+        except StoreError:
+            view = note_modal(NO_DATABASE)
+        self._ephemerals.show(click, view)
 
     def _asked_for(self, card_id: str, person: Person) -> str:
         card = self._turn_service.approval(card_id)
@@ -161,49 +162,22 @@ class SignInActions:
             ack(response_action="errors", errors=errors)
         else:
             typed = {name: write_field(value).strip() for name, value in values.items()}
-            self._answer(ack, view, lambda: self._begin(person, account.server, typed))
+            _answer(ack, lambda: self._begin(person, account.server, typed))
 
     def _proof_entered(self, ack: Ack, body: Json, view: Json) -> None:
         person, typed = self._submitter(body), forms.filled_in([_PROOFS["address"]], view)[0].get("proof", "")
-        self._answer(
-            ack, view, lambda: self._connected(person, self._accounts().finish(person.id, str(typed)))
-        )
+        _answer(ack, lambda: self._connected(person, self._accounts().finish(person.id, str(typed))))
 
     def _submitter(self, body: Json) -> Person:
         return self._access_check.admit(body["user"]["id"], body["user"].get("team_id"), "").admitted()
 
-    def _answer(self, ack: Ack, view: Json, step: Callable[[], Json]) -> None:
-        work = self._ephemerals.background_tasks.run(step)
-        if not wait([work], ANSWER_SECONDS).done:
-            ack(response_action="update", view=_waiting())
 
-            def rewrite() -> None:
-                # The acknowledgement would overwrite an update that came before it.
-                time.sleep(1)
-                shown = _outcome(view["private_metadata"], work.result)
-                self._ephemerals.client.views_update(view_id=view["id"], view=shown)
-
-            self._ephemerals.background_tasks.run(rewrite)
-        elif isinstance(error := work.exception(), SignInError):
-            ack(response_action="errors", errors={"field-0": translate(str(error))})
-        else:
-            ack(response_action="update", view=work.result())
-
-
-def _waiting() -> Json:
-    return modal(phrase("One moment"), [paragraph(phrase("Waiting for the server…"))])
-
-
-def _outcome(identity: str, step: Callable[[], Json]) -> Json:
+def _answer(ack: Ack, step: Callable[[], Json]) -> None:
+    """Replace the form with the view that the step gives, or show why the step failed."""
     try:
-        return step()
+        ack(response_action="update", view=step())
     except SignInError as error:
-        return modal(
-            phrase("Sorry"),
-            [paragraph(str(error)), actions(button(phrase("Start again"), CONNECT, identity))],
-        )
-    except StoreError:
-        return modal(phrase("Sorry"), [paragraph(NO_DATABASE)])
+        ack(response_action="errors", errors={"field-0": translate(str(error))})
 
 
 def _row(account: Account) -> Json:

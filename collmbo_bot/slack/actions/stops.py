@@ -84,10 +84,9 @@ class StopActions:
 
     def _chosen(self, ack: Ack, body: Json) -> None:
         ack()
-        channel, message, user = body["channel"]["id"], body["message"], body["user"]
-        thread = message.get("thread_ts", message["ts"])
-        if not self._stop(channel, thread, user["id"], user.get("team_id")):
-            self._ephemerals.note(channel, message.get("thread_ts"), user["id"], NOTHING_RUNNING)
+        click = Click.of(body)
+        if not self._stop(click.channel, click.thread or click.ts, click.user, click.team):
+            self._ephemerals.note(click.channel, click.thread, click.user, NOTHING_RUNNING)
 
     def _resume(self, ack: Ack, body: Json) -> None:
         ack()

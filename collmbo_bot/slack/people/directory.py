@@ -88,6 +88,10 @@ class Directory:
             return "en"
         return language_of(self._locale(self._quickly(user)))
 
+    def known_language(self, user: str) -> str:
+        """As `language`, for words that cannot wait for a look-up."""
+        return language_of(self.known(user, None).locale)
+
     def is_person(self, user: str) -> bool:
         """Whether Slack confirms that this is a person's account, and not a bot's."""
         info = self._quickly(user)
