@@ -48,6 +48,11 @@ class Quotas:
         # By mark.
         self._streams: dict[str, _Stream] = {}
 
+    @property
+    def streams_limited(self) -> bool:
+        """Whether Slack has lately refused to start or stop a stream."""
+        return self._clock() < self._streams_limited_until
+
     def reserve_stop(self, mark: str) -> bool:
         """Return whether a stream may start. One that Slack won't let us stop looks unfinished for up to a minute.
 
@@ -57,7 +62,7 @@ class Quotas:
         with self._lock:
             now = self._clock()
             self._streams = {key: each for key, each in self._streams.items() if each.counts_until > now}
-            in_doubt = now < self._streams_limited_until or any(
+            in_doubt = self.streams_limited or any(
                 each.started_at < now - 60 and each.counts_until > now + _TOLERATED_SECONDS
                 for each in self._streams.values()
             )
@@ -91,7 +96,7 @@ class Quotas:
         if method == "chat.appendStream":
             # Where Slack promises no stop, each stream keeps an append for its last words.
             streams = self.open_streams()
-            at_risk = streams > STREAMS_A_MINUTE or self._clock() < self._streams_limited_until
+            at_risk = streams > STREAMS_A_MINUTE or self.streams_limited
             allowed = calls - streams if at_risk else math.inf
         with self._lock:
             since = self._clock() - seconds

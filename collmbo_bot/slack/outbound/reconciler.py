@@ -168,12 +168,18 @@ class Reconciler:
         return message.streaming
 
     def _can_spare_a_draft(self, message: OutboundMessage) -> bool:
-        spare = self._wire.client.quotas.spare
+        quotas = self._wire.client.quotas
+        if not quotas.spare("chat.update"):
+            return False
         if message.ts:
-            return spare("chat.update") and time.monotonic() - message.written_at >= self._pace.draft
+            return time.monotonic() - message.written_at >= self._pace.draft
         # With streams used up, many turns are running: a draft would spend their last calls.
-        short = self._may_stream and not self._overdue()
-        return not short and spare("chat.update") and spare("chat.postMessage", self._wire.to.channel)
+        short = self._may_stream and quotas.streams_limited and not self._overdue()
+        if short or not quotas.spare("chat.postMessage", self._wire.to.channel):
+            return False
+        # Counted now, so that no draft is posted that could not be finished.
+        quotas.spend("chat.update")
+        return True
 
     def _overdue(self) -> bool:
         return time.monotonic() - self._began >= self._pace.patience

@@ -21,6 +21,7 @@ from collmbo_bot.core.tools import Media, Outcome, Result
 from collmbo_bot.core.turns import Request, Turn
 from collmbo_bot.slack.client import SlackUnavailable
 from collmbo_bot.slack.outbound.delays import SendDelays
+from collmbo_bot.slack.outbound.quotas import Quotas
 from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.outbound.steps import step
 from collmbo_bot.slack.outbound.uploads import MOST_FILES
@@ -321,6 +322,17 @@ def test_once_slack_has_limited_streams_none_starts_that_could_not_be_stopped(sl
 
     assert answers == [["One. Two."]] * 21
     assert [call.error for call in slack.calls_to("chat.stopStream")] == [None] * 20
+
+
+def test_while_long_streams_hold_the_quota_a_first_word_still_shows_at_once(player):
+    now = [0.0]
+    player.client.quotas = Quotas(lambda: now[0])
+    for number in range(20):
+        player.client.quotas.reserve_stop(str(number))
+    now[0] = 61
+
+    assert player.play(" Two.", reply=player.begin("One.", pace=SendDelays(patience=600))) == ["One. Two."]
+    assert player.methods == ["chat.postMessage", "chat.update"]
 
 
 def test_streams_that_slack_will_not_stop_still_get_their_last_words(slack, client, monkeypatch):
