@@ -43,7 +43,10 @@ def with_sources(
         return answer
     written = _telling(" ".join([answer.text, *(request.arguments for request in answer.requests)]))
     written -= _telling(" ".join(post.text for post in turn_context.posts if not post.mine))
-    repeats = {*sources_of(calls_in(rounds)), *(source for source, text in held if written & _telling(text))}
+    repeats = set(sources_of(calls_in(rounds)))
+    for source, text in held:
+        if written and source not in repeats and written & _telling(text):
+            repeats.add(source)
     return replace(answer, sources=tuple({source for source, _ in held}), repeats=tuple(repeats))
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from collmbo_bot.core.toolbox import CallContext
@@ -91,7 +91,10 @@ class Origins:
 
     def made_up(self, addresses: list[Address]) -> list[Address]:
         """Return those that stand in no message and no result, and so can carry data."""
-        return missing_from((source.text for source in self._sources()), addresses)
+        posts = (post.text for post in self.context.turn_context.posts if not post.mine)
+        # The newest first: it most often has the address, and then the others need not be read.
+        results = (self._result(call, text).text for call, text in reversed(self._results()))
+        return missing_from(chain(posts, results), addresses)
 
     def marks(self) -> tuple[Mark, ...]:
         return tuple(islice(self._marks(), MOST_MARKS))
@@ -128,15 +131,20 @@ class Origins:
         for post in posts:
             if post.outside:
                 yield _Source(phrase("a guest's or an app's message"), post.text)
-        for call, result in answers_seen(self.context):
-            # An error may quote the model's own arguments, and in pieces.
-            if result.outcome is Outcome.OK and not result.model_written:
-                yield self._result(call, result.text)
+        yield from (self._result(call, text) for call, text in self._results())
         for post in posts:
             if post.key == request.key or post.person == request.requester:
                 yield _Source(phrase("a quotation or a part of a message"), post.text)
             else:
                 yield _Source(phrase("someone else's message"), post.text)
+
+    def _results(self) -> list[tuple[Call, str]]:
+        # An error may quote the model's own arguments, and in pieces.
+        return [
+            (call, result.text)
+            for call, result in answers_seen(self.context)
+            if result.outcome is Outcome.OK and not result.model_written
+        ]
 
     def _result(self, call: Call, text: str) -> _Source:
         values = list(values_of(self.context.tool, call.arguments))
