@@ -16,8 +16,8 @@ _PAUSE_SECONDS = 30
 class ClientCredentials:
     """Keeps one token in memory. Each process gets its own, so none is stored."""
 
-    def __init__(self, web: OAuthHttpClient, url: str, headers: dict[str, str], terms: ClientConfig) -> None:
-        self._web, self._url, self._headers, self._terms = web, url, headers, terms
+    def __init__(self, web: OAuthHttpClient, url: str, headers: dict[str, str], config: ClientConfig) -> None:
+        self._web, self._url, self._headers, self._config = web, url, headers, config
         self._lock = threading.Lock()
         self._tokens = Tokens(access="", renew_at=0)
         self._paused_until = 0.0
@@ -51,8 +51,8 @@ class ClientCredentials:
         self._paused_until = time.monotonic() + _PAUSE_SECONDS
 
     def _fetch(self) -> Tokens:
-        web, terms = self._web, self._terms
+        web, config = self._web, self._config
         challenge = Challenge.of(web.probe(self._url, self._headers)) or Challenge()
-        authority, scope = discover(web, self._url, challenge, terms)
-        client = Client.given(authority, terms.client_id, terms.client_secret, terms.method)
-        return client.own_tokens(web, scope, terms.parameters)
+        authority, scope = discover(web, self._url, challenge, config)
+        client = Client.given(authority, config.client_id, config.client_secret, config.method)
+        return client.own_tokens(web, scope, config.parameters)

@@ -63,17 +63,17 @@ class CredentialManager:
         self.configure(servers)
 
     def configure(self, servers: Iterable[SignInConfig]) -> None:
-        self.terms = {terms.server.identity: terms for terms in servers}
-        for identity in self.challenges.keys() - self.terms.keys():
+        self.configs = {config.server.identity: config for config in servers}
+        for identity in self.challenges.keys() - self.configs.keys():
             del self.challenges[identity]
 
     def is_personal(self, identity: str) -> bool:
-        return identity in self.challenges or (identity in self.terms and self.terms[identity].declared)
+        return identity in self.challenges or (identity in self.configs and self.configs[identity].declared)
 
-    def terms_of(self, identity: str) -> SignInConfig:
-        if identity not in self.terms:
+    def config_of(self, identity: str) -> SignInConfig:
+        if identity not in self.configs:
             raise SignInNeeded(phrase("This server is no longer configured as a personal one."))
-        return self.terms[identity]
+        return self.configs[identity]
 
     def saved(self, person: str, identity: str) -> Credential:
         stored = self.store().get(person, identity)
@@ -82,7 +82,7 @@ class CredentialManager:
     def keys_of(self, people: Collection[str]) -> dict[str, frozenset[str]]:
         """Return people's own keys and tokens. A short value or an e-mail address only names an account."""
         keys: dict[str, frozenset[str]] = {}
-        if people and any(map(self.is_personal, list(self.terms))):
+        if people and any(map(self.is_personal, list(self.configs))):
             for person, secret in self.store().secrets_of(people):
                 credential = Credential.model_validate_json(secret)
                 values = (*credential.values.values(), *_held(credential))
@@ -91,15 +91,15 @@ class CredentialManager:
         return keys
 
     def access(self, person: str, identity: str, rejected: ServerAccess | None = None) -> ServerAccess:
-        terms, deadline = self.terms_of(identity), time.monotonic() + _WAIT_SECONDS
+        config, deadline = self.config_of(identity), time.monotonic() + _WAIT_SECONDS
         while time.monotonic() < deadline:
             stored = self.store().get(person, identity)
             if not stored or not stored.session:
                 raise SignInNeeded(
-                    phrase("You are not signed in to {server}. Connect it first.", server=terms.server.name)
+                    phrase("You are not signed in to {server}. Connect it first.", server=config.server.name)
                 )
             credential = Credential.model_validate_json(stored.secret)
-            access, tokens = _access(terms, credential), credential.tokens
+            access, tokens = _access(config, credential), credential.tokens
             due = tokens and tokens.refresh and tokens.renew_at and tokens.renew_at < self.web.clock.now()
             if access != rejected and not due:
                 return access
@@ -108,11 +108,11 @@ class CredentialManager:
             elif not self.store().claim(stored, _CLAIM_SECONDS):
                 time.sleep(_POLL_SECONDS)
             elif renewed := self._refresh(stored, credential, credential.client, tokens):
-                return _access(terms, renewed)
+                return _access(config, renewed)
         raise SignInError(
             phrase(
                 "Your sign-in to {server} is being renewed. Try again in two minutes.",
-                server=terms.server.name,
+                server=config.server.name,
             )
         )
 
@@ -120,9 +120,8 @@ class CredentialManager:
         """The server refuses even a new token, so more refreshing would be a loop."""
         if stored := self.store().get(person, identity):
             credential = Credential.model_validate_json(stored.secret)
-            if _access(self.terms_of(identity), credential) == rejected and self._mark_lapsed(
-                stored, credential
-            ):
+            is_current = _access(self.config_of(identity), credential) == rejected
+            if is_current and self._mark_lapsed(stored, credential):
                 self._revoke(credential)
 
     def step_up(self, person: str, identity: str, challenge: Challenge) -> bool:
@@ -133,12 +132,9 @@ class CredentialManager:
             granted = credential.tokens.scope if credential.tokens else None
             if not credential.tokens or set((challenge.scope or "").split()) <= set((granted or "").split()):
                 return False
-            wanted = union_scopes(
-                credential.challenge.scope if credential.challenge else granted, challenge.scope
-            )
-            noted = credential.model_copy(
-                update={"challenge": challenge.model_copy(update={"scope": wanted})}
-            )
+            asked = credential.challenge.scope if credential.challenge else granted
+            wider = challenge.model_copy(update={"scope": union_scopes(asked, challenge.scope)})
+            noted = credential.model_copy(update={"challenge": wider})
             # Under the claim, or a refresh in flight would lose its new token.
             if self.store().claim(stored, _CLAIM_SECONDS) and self.store().change(stored, noted.packed()):
                 break
@@ -170,14 +166,14 @@ class CredentialManager:
     def _refresh(
         self, stored: StoredCredential, credential: Credential, client: Client, tokens: Tokens
     ) -> Credential | None:
-        terms = self.terms_of(stored.identity)
-        if (oauth := terms.oauth) and oauth.client_secret and oauth.client_id == client.id:
+        config = self.config_of(stored.identity)
+        if (oauth := config.oauth) and oauth.client_secret and oauth.client_id == client.id:
             # Secrets expire, Entra ID's within two years. A new one must not sign everyone out.
             client = client.model_copy(update={"secret": filled(oauth.client_secret, credential.values)})
         try:
             fresh = client.refresh(self.web, tokens)
         except SignInNeeded as refusal:
-            log.info("A sign-in to %s has ended. %s", terms.server.name, refusal)
+            log.info("A sign-in to %s has ended. %s", config.server.name, refusal)
             self._mark_lapsed(stored, credential)
             return None
         except SignInError:
@@ -217,16 +213,9 @@ def _held(credential: Credential) -> set[str]:
     return {tokens.access, tokens.refresh or tokens.access} if tokens else set()
 
 
-def _access(terms: SignInConfig, credential: Credential) -> ServerAccess:
-    headers, secrets = (
-        terms.headers_with(credential.values),
-        [*credential.values.values(), *sorted(_held(credential))],
-    )
-    if tokens := credential.tokens:
-        headers["Authorization"] = f"Bearer {tokens.access}"
-    return ServerAccess(
-        filled_url(terms.url, credential.values),
-        headers,
-        tuple(secrets),
-        filled_url(terms.events, credential.values),
-    )
+def _access(config: SignInConfig, credential: Credential) -> ServerAccess:
+    values, headers = credential.values, config.headers_with(credential.values)
+    if credential.tokens:
+        headers["Authorization"] = f"Bearer {credential.tokens.access}"
+    secrets = (*values.values(), *sorted(_held(credential)))
+    return ServerAccess(filled_url(config.url, values), headers, secrets, filled_url(config.events, values))

@@ -82,16 +82,16 @@ def discover(
     web: OAuthHttpClient,
     url: str,
     challenge: Challenge,
-    terms: ClientConfig = ClientConfig(),  # noqa: B008
+    config: ClientConfig = ClientConfig(),  # noqa: B008
 ) -> tuple[AuthorizationServer, str | None]:
     """Find the authorization server of the MCP server at `url`, and the scope to ask it for."""
     public = web.is_public(url)
     places = sdk.build_protected_resource_metadata_discovery_urls(challenge.metadata_url, url)
     protected = _first(web, places, ProtectedResource, public=public)
-    resource = _resource(url, protected, terms)
+    resource = _resource(url, protected, config)
     # Before 2025-06-18, a server was its own authorization server.
     named = [str(each) for each in protected.authorization_servers] if protected else [urljoin(url, "/")]
-    metadata = _metadata(web, named, terms, public=public)
+    metadata = _metadata(web, named, config, public=public)
     # Entra ID and Cognito check S256, but list no methods. It is sent whatever the list says.
     if "S256" not in (metadata.code_challenge_methods_supported or ["S256"]):
         raise SignInError(
@@ -101,16 +101,16 @@ def discover(
         raise SignInError(phrase("The sign-in page does not use HTTPS. Tell an admin."))
     # Never all that the authorization server knows, which is the SDK's last resort.
     listed = " ".join(protected.scopes_supported) if protected else ""
-    scope = challenge.scope if challenge.step_up else " ".join(terms.scopes) or challenge.scope
+    scope = challenge.scope if challenge.step_up else " ".join(config.scopes) or challenge.scope
     return AuthorizationServer(metadata=metadata, resource=resource, public=public), scope or listed or None
 
 
-def _resource(url: str, protected: ProtectedResource | None, terms: ClientConfig) -> str:
+def _resource(url: str, protected: ProtectedResource | None, config: ClientConfig) -> str:
     """Return what to ask tokens for. A server that could name any resource would get tokens meant for another."""
     own = resource_url_from_server_url(url)
     named = protected.resource if protected else own.partition("?")[0]
     names = [named] if isinstance(named, str) else named
-    fitting = [each for each in names if each == terms.resource or _covers(each, own)]
+    fitting = [each for each in names if each == config.resource or _covers(each, own)]
     if protected and not fitting:
         raise SignInError(
             phrase(
@@ -119,8 +119,8 @@ def _resource(url: str, protected: ProtectedResource | None, terms: ClientConfig
                 resource=visible(names[0][:200]),
             )
         )
-    if terms.resource is not None:
-        return terms.resource
+    if config.resource is not None:
+        return config.resource
     return max(fitting or names, key=len)
 
 
@@ -131,25 +131,25 @@ def _covers(resource: str, url: str) -> bool:
         return False
 
 
-def _metadata(web: OAuthHttpClient, named: list[str], terms: ClientConfig, *, public: bool) -> OAuthMetadata:
+def _metadata(web: OAuthHttpClient, named: list[str], config: ClientConfig, *, public: bool) -> OAuthMetadata:
     """Return the description of one of the `named` authorization servers, or of the operator's endpoints."""
-    address = next((each for each in named if _is_among(each, terms.issuers)), named[0])
+    address = next((each for each in named if _is_among(each, config.issuers)), named[0])
     places = [
         place
-        for issuer in (address, *terms.issuers)
+        for issuer in (address, *config.issuers)
         for place in sdk.build_oauth_authorization_server_metadata_discovery_urls(issuer, issuer)
     ]
-    given = [terms.server_metadata_url] if terms.server_metadata_url else places
+    given = [config.server_metadata_url] if config.server_metadata_url else places
     found = _first(web, given, OAuthMetadata, public=public)
     # A document at the operator's own address says whose it is. Any other must be of the issuer that was named.
-    expected = terms.issuers or [str(found.issuer) if found and terms.server_metadata_url else address]
-    if found and _is_among(str(found.issuer), expected) and _has_endpoints(found, terms):
+    expected = config.issuers or [str(found.issuer) if found and config.server_metadata_url else address]
+    if found and _is_among(str(found.issuer), expected) and _has_endpoints(found, config):
         return found
-    if terms.token_url:
-        page = terms.authorization_url or terms.token_url
-        issuer = terms.issuers[0] if terms.issuers else urljoin(page, "/").rstrip("/")
+    if config.token_url:
+        page = config.authorization_url or config.token_url
+        issuer = config.issuers[0] if config.issuers else urljoin(page, "/").rstrip("/")
         return OAuthMetadata.model_validate(
-            {"issuer": issuer, "authorization_endpoint": page, "token_endpoint": terms.token_url}
+            {"issuer": issuer, "authorization_endpoint": page, "token_endpoint": config.token_url}
         )
     if found is None:
         raise SignInError(
@@ -166,10 +166,10 @@ def _metadata(web: OAuthHttpClient, named: list[str], terms: ClientConfig, *, pu
     )
 
 
-def _has_endpoints(metadata: OAuthMetadata, terms: ClientConfig) -> bool:
+def _has_endpoints(metadata: OAuthMetadata, config: ClientConfig) -> bool:
     """Whether it has those that the operator named, if any."""
     page, token_url = str(metadata.authorization_endpoint), str(metadata.token_endpoint)
-    return terms.authorization_url in ("", page) and terms.token_url in ("", token_url)
+    return config.authorization_url in ("", page) and config.token_url in ("", token_url)
 
 
 def _is_among(issuer: str, names: Iterable[str]) -> bool:

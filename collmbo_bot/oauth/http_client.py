@@ -28,6 +28,8 @@ def look_up(host: str) -> list[str]:
 
 
 class OAuthHttpClient:
+    """Sends a sign-in's requests, each only to an address that has been checked."""
+
     def __init__(
         self,
         resolve: Callable[[str], Sequence[str]] = look_up,

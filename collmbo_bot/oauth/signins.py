@@ -73,70 +73,65 @@ class Attempt(Record):
 
 @dataclass(frozen=True)
 class SignInFlow:
-    credential_manager: CredentialManager
+    """Begins, finishes and ends people's sign-ins. It is what surfaces know as `Accounts`."""
+
+    manager: CredentialManager
     site: CallbackSite
     link_seconds: float = LINK_SECONDS
 
     def of(self, person: str) -> list[Account]:
-        credential_manager = self.credential_manager
-        sessions = credential_manager.store().sessions(person) if credential_manager.terms else {}
+        sessions = self.manager.store().sessions(person) if self.manager.configs else {}
         return [
             Account(
-                terms.server,
+                config.server,
                 bool(sessions.get(identity)),
-                terms.private,
-                terms.form(self.site.redirect_uri, saved=identity in sessions and terms.oauth is not None),
+                config.private,
+                config.form(self.site.redirect_uri, saved=identity in sessions and config.oauth is not None),
             )
-            for identity, terms in credential_manager.terms.items()
-            if credential_manager.is_personal(identity) or identity in sessions
+            for identity, config in self.manager.configs.items()
+            if self.manager.is_personal(identity) or identity in sessions
         ]
 
     def begin(self, person: str, identity: str, values: Mapping[str, str] | None = None) -> SignInLink | None:
-        if self.credential_manager.refusal:
-            raise SignInError(self.credential_manager.refusal)
-        terms, saved = (
-            self.credential_manager.terms_of(identity),
-            self.credential_manager.saved(person, identity),
-        )
-        own = Credential(values=terms.checked(values or {}, saved.values), challenge=saved.challenge)
-        if terms.oauth:
-            return self._link(person, terms, terms.oauth, own)
-        status = self.credential_manager.web.probe(
-            filled_url(terms.url, own.values), terms.headers_with(own.values)
-        ).status_code
+        if self.manager.refusal:
+            raise SignInError(self.manager.refusal)
+        config = self.manager.config_of(identity)
+        saved = self.manager.saved(person, identity)
+        own = Credential(values=config.checked(values or {}, saved.values), challenge=saved.challenge)
+        if config.oauth:
+            return self._link(person, config, config.oauth, own)
+        url, headers = filled_url(config.url, own.values), config.headers_with(own.values)
+        status = self.manager.web.probe(url, headers).status_code
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
             raise SignInError(
                 phrase(
                     "{server} did not accept that (HTTP {status}). Check it, and enter it again.",
-                    server=terms.server.name,
+                    server=config.server.name,
                     status=status,
                 )
             )
-        self.credential_manager.connect(person, identity, own)
+        self.manager.connect(person, identity, own)
         return None
 
     def arrive(self, query: str) -> tuple[Server, str]:
         """A browser has come to the callback. Gives the code to show it."""
         answer = dict(parse_qsl(query))
         attempt = self._answered(self._attempt(answer), answer)
-        return self.credential_manager.terms_of(attempt.identity).server, attempt.code
+        return self.manager.config_of(attempt.identity).server, attempt.code
 
     def finish(self, person: str, proof: str) -> Server:
         proof = unicodedata.normalize("NFKC", proof[:_LONGEST_PROOF]).strip()
         digits = re.sub(r"[\s\-\u2010-\u2015\u2212\u30fc]", "", proof)
-        attempt = (
-            self._by_code(person, digits)
-            if re.fullmatch("[0-9]+", digits)
-            else self._by_address(person, proof)
-        )
+        is_code = re.fullmatch("[0-9]+", digits)
+        attempt = self._by_code(person, digits) if is_code else self._by_address(person, proof)
         if not self._attempts.close(attempt.state):
             raise SignInError(_STALE)
-        self.credential_manager.connect(person, attempt.identity, attempt.credential)
-        return self.credential_manager.terms_of(attempt.identity).server
+        self.manager.connect(person, attempt.identity, attempt.credential)
+        return self.manager.config_of(attempt.identity).server
 
     def disconnect(self, person: str, identity: str) -> bool:
         unfinished = self._attempts.take(person, identity)
-        confirmed = self.credential_manager.disconnect(person, identity)
+        confirmed = self.manager.disconnect(person, identity)
         self._revoke(unfinished)
         return confirmed
 
@@ -149,27 +144,24 @@ class SignInFlow:
         self._revoke(self._attempts.take_expired())
 
     def access(self, person: str, identity: str, rejected: ServerAccess | None = None) -> ServerAccess:
-        return self.credential_manager.access(person, identity, rejected)
+        return self.manager.access(person, identity, rejected)
 
     @property
     def _attempts(self) -> AttemptStore:
-        store = self.credential_manager.store()
+        store = self.manager.store()
         return AttemptStore(store.database, store.vault)
 
     def _revoke(self, unfinished: list[bytes]) -> None:
         for attempt in map(Attempt.model_validate_json, unfinished):
-            self.credential_manager.abandon(attempt.person, attempt.identity, attempt.credential)
+            self.manager.abandon(attempt.person, attempt.identity, attempt.credential)
 
-    def _link(self, person: str, terms: SignInConfig, oauth: ClientConfig, own: Credential) -> SignInLink:
-        web, identity, url = (
-            self.credential_manager.web,
-            terms.server.identity,
-            filled_url(terms.url, own.values),
-        )
+    def _link(self, person: str, config: SignInConfig, oauth: ClientConfig, own: Credential) -> SignInLink:
+        web, identity = self.manager.web, config.server.identity
+        url = filled_url(config.url, own.values)
         challenge = (
             own.challenge
-            or self.credential_manager.challenges.get(identity)
-            or Challenge.of(web.probe(url, terms.headers_with(own.values)))
+            or self.manager.challenges.get(identity)
+            or Challenge.of(web.probe(url, config.headers_with(own.values)))
             or Challenge()
         )
         authority, wanted = discover(web, url, challenge, oauth)
@@ -188,10 +180,7 @@ class SignInFlow:
             afresh = identity in self._attempts.unfinished(person)
             client, redirect_uri = self._registered(authority, scope, redirect_uris, afresh=afresh)
         self.abandon(person, identity)
-        pkce, expires_at = (
-            PKCEParameters.generate(),
-            self.credential_manager.web.clock.now() + self.link_seconds,
-        )
+        pkce, expires_at = PKCEParameters.generate(), web.clock.now() + self.link_seconds
         attempt = Attempt(
             state=token_urlsafe(32),
             person=person,
@@ -211,7 +200,7 @@ class SignInFlow:
         self, authority: AuthorizationServer, scope: str | None, redirect_uris: Sequence[str], *, afresh: bool
     ) -> tuple[Client, str]:
         """Return a registered client, and the first of these redirect URIs that the server takes."""
-        store, method = self.credential_manager.store(), method_to_register(authority)
+        store, method = self.manager.store(), method_to_register(authority)
         keys = {uri: f"{authority.metadata.issuer} {uri} {scope} {method}" for uri in redirect_uris}
         for uri, key in keys.items():
             if not afresh and (stored := store.registration(key)):
@@ -220,7 +209,7 @@ class SignInFlow:
                     return known, uri
 
         def register(uri: str) -> tuple[Client, str]:
-            client = Client.registered(self.credential_manager.web, authority, uri, scope)
+            client = Client.registered(self.manager.web, authority, uri, scope)
             store.keep_registration(keys[uri], client.packed())
             return client, uri
 
@@ -295,19 +284,13 @@ class SignInFlow:
                 )
             )
         if not code:
-            raise SignInError(
-                phrase(
-                    "The server refused ({why}). {again}",
-                    why=why,
-                    again=_AGAIN,
-                )
-            )
+            raise SignInError(phrase("The server refused ({why}). {again}", why=why, again=_AGAIN))
         tokens = attempt.client.redeem(
-            self.credential_manager.web, code, attempt.verifier, attempt.redirect_uri, attempt.scope
+            self.manager.web, code, attempt.verifier, attempt.redirect_uri, attempt.scope
         )
         shown = f"{randbelow(10**_DIGITS):0{_DIGITS}}"
         attempt = attempt.model_copy(update={"answer": code, "tokens": tokens, "code": shown})
         if not self._attempts.change(attempt.state, attempt.packed()):
-            self.credential_manager.abandon(attempt.person, attempt.identity, attempt.credential)
+            self.manager.abandon(attempt.person, attempt.identity, attempt.credential)
             raise SignInError(_STALE)
         return attempt

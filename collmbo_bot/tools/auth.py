@@ -33,20 +33,20 @@ class SharedAuth:
         on_change: Callable[[], None],
     ) -> None:
         self.secrets = secrets
-        self._server, self._credential_manager, self._on_change = server, credential_manager, on_change
+        self._server, self._manager, self._on_change = server, credential_manager, on_change
         # For admins: it lists its tools, but refuses to run them.
         self.complaint = ""
 
     async def sign(self, request: httpx2.Request) -> None:
         """The configured headers are all there is."""
 
-    def refused(self, response: httpx2.Response, exchange: RequestRecord, *, again: bool) -> bool:
+    def refused(self, response: httpx2.Response, record: RequestRecord, *, again: bool) -> bool:
         identity, challenge = self._server.identity, Challenge.of(response)
-        if self._credential_manager and identity in self._credential_manager.terms and challenge:
-            self._credential_manager.challenges[identity] = challenge
-            exchange.sign_in = True
+        if self._manager and identity in self._manager.configs and challenge:
+            self._manager.challenges[identity] = challenge
+            record.sign_in = True
             self._on_change()
-        elif response.status_code == HTTPStatus.UNAUTHORIZED and exchange.caller and not self.complaint:
+        elif response.status_code == HTTPStatus.UNAUTHORIZED and record.caller and not self.complaint:
             self.complaint = phrase("it refuses calls with HTTP 401. Check its key or token")
             log.error("MCP server %s: %s.", self._server.name, self.complaint)
             self._on_change()
@@ -76,7 +76,7 @@ class ClientCredentialsAuth(SharedAuth):
             self._tokens.keep_only(*self._credentials.recent)
             request.headers["Authorization"] = f"Bearer {token}"
 
-    def refused(self, response: httpx2.Response, exchange: RequestRecord, *, again: bool) -> bool:
+    def refused(self, response: httpx2.Response, record: RequestRecord, *, again: bool) -> bool:
         credentials = self._credentials
         if response.status_code == HTTPStatus.UNAUTHORIZED:
             if again:
@@ -84,11 +84,11 @@ class ClientCredentialsAuth(SharedAuth):
             elif credentials.renew(response.request.extensions["token"]):
                 return True
         if credentials.failure:
-            exchange.fail(
+            record.fail(
                 phrase("it gave the bot no token. {why}", why=credentials.failure.rstrip(".")),
                 transient=False,
             )
-        return super().refused(response, exchange, again=again)
+        return super().refused(response, record, again=again)
 
 
 def shared_auth(
@@ -125,14 +125,14 @@ class PersonalAuth:
     def __init__(
         self, credential_manager: CredentialManager, person: str, identity: str, shared: Secrets
     ) -> None:
-        self._credential_manager, self._owner = credential_manager, (person, identity)
+        self._manager, self._owner = credential_manager, (person, identity)
         self.secrets = OwnSecrets(shared)
         # The server will not so much as list its tools before a new sign-in.
         self.shut = False
         self.access = ServerAccess("", {})
 
     def renew(self, rejected: ServerAccess | None = None) -> None:
-        access = self._credential_manager.access(*self._owner, rejected)
+        access = self._manager.access(*self._owner, rejected)
         if access != self.access:
             self.secrets.add(*access.secrets)
             self.access = access
@@ -142,24 +142,24 @@ class PersonalAuth:
         if token := access.headers.get("Authorization"):
             request.headers["Authorization"] = token
 
-    def refused(self, response: httpx2.Response, exchange: RequestRecord, *, again: bool) -> bool:
+    def refused(self, response: httpx2.Response, record: RequestRecord, *, again: bool) -> bool:
         sent, challenge = response.request.extensions["access"], Challenge.of(response)
         try:
             if challenge and challenge.step_up:
-                exchange.sign_in = self._credential_manager.step_up(*self._owner, challenge)
-                exchange.fail(
+                record.sign_in = self._manager.step_up(*self._owner, challenge)
+                record.fail(
                     phrase("the person's sign-in does not allow this (insufficient_scope)"), transient=False
                 )
             elif response.status_code == HTTPStatus.UNAUTHORIZED:
                 if not again:
                     self.renew(sent)
                     return True
-                self._credential_manager.give_up(*self._owner, sent)
-                exchange.sign_in = True
+                self._manager.give_up(*self._owner, sent)
+                record.sign_in = True
         except SignInNeeded:
-            exchange.sign_in = True
+            record.sign_in = True
         except (SignInError, StoreError) as error:
             log.warning("A sign-in could not be renewed: %s", error)
-            exchange.fail(phrase("the sign-in cannot be renewed just now. Try again later"))
-        self.shut |= exchange.sign_in and exchange.caller is None
+            record.fail(phrase("the sign-in cannot be renewed just now. Try again later"))
+        self.shut |= record.sign_in and record.caller is None
         return False

@@ -11,7 +11,7 @@ from typing import Any
 
 from collmbo_bot.core.tools import Json
 
-Remark = Callable[[str], None]
+Warn = Callable[[str], None]
 
 # Codex's, Kiro's and opencode's.
 _RENAMED = {"http_headers": "headers", "environment": "env", "tool_timeout_sec": "timeout"}
@@ -20,8 +20,8 @@ _LAUNCHERS = ("npx", "bunx", "pnpx", "uvx")
 _MCP_REMOTE = re.compile(r"mcp-remote(@[\w.^~-]+)?")
 
 
-def in_our_keys(saved: Json, environment: Mapping[str, str], warning: Remark) -> Json:
-    """`warning` is told of whatever is ignored, or is read otherwise than it seems."""
+def in_our_keys(saved: Json, environment: Mapping[str, str], warn: Warn) -> Json:
+    """`warn` is told of whatever is ignored, or is read otherwise than it seems."""
     # opencode writes {env:NAME}.
     entry: Json = map_texts(saved, lambda text: re.sub(r"(?<!\$)(?=\{env:\w+\})", "$", text))
     if isinstance(entry.get("transport"), dict):
@@ -31,8 +31,8 @@ def in_our_keys(saved: Json, environment: Mapping[str, str], warning: Remark) ->
             entry[ours] = entry.pop(theirs)
     _read_command(entry)
     _read_variable_names(entry, environment)
-    _read_bare_variables(entry, environment, warning)
-    _read_mcp_remote(entry, warning)
+    _read_bare_variables(entry, environment, warn)
+    _read_mcp_remote(entry, warn)
     _read_oauth(entry)
     return entry
 
@@ -76,7 +76,7 @@ def _read_variable_names(entry: Json, environment: Mapping[str, str]) -> None:
         _add(entry, "env", {name: f"${{{name}}}" for name in inherited if environment.get(name)})
 
 
-def _read_bare_variables(entry: Json, environment: Mapping[str, str], warning: Remark) -> None:
+def _read_bare_variables(entry: Json, environment: Mapping[str, str], warn: Warn) -> None:
     """Gemini CLI writes $NAME. Only a whole value counts, since a password may hold a dollar sign."""
     for key in ("env", "headers"):
         values = entry.get(key)
@@ -86,7 +86,7 @@ def _read_bare_variables(entry: Json, environment: Mapping[str, str], warning: R
             if environment.get(found[2]):
                 entry[key][name] = f"{found[1] or ''}${{{found[2]}}}"
             else:
-                warning(f'"{key}": {name!a} names a variable that is not set, so it is passed on as written.')
+                warn(f'"{key}": {name!a} names a variable that is not set, so it is passed on as written.')
 
 
 def _read_oauth(entry: Json) -> None:
@@ -100,7 +100,7 @@ def _read_oauth(entry: Json) -> None:
     _add(entry, "oauth", {ours: entry.pop(theirs) for theirs, ours in _INTO_OAUTH.items() if theirs in entry})
 
 
-def _read_mcp_remote(entry: Json, warning: Remark) -> None:
+def _read_mcp_remote(entry: Json, warn: Warn) -> None:
     """Connect to mcp-remote's URL directly. The bridge would open a browser here, and share one account with all."""
     args, env = entry.get("args", []), entry.get("env", {})
     if not (isinstance(args, list) and isinstance(env, dict)):
@@ -118,9 +118,7 @@ def _read_mcp_remote(entry: Json, warning: Remark) -> None:
     try:
         options, rest = _mcp_remote_parser().parse_known_args(given)
     except argparse.ArgumentError:
-        warning(
-            "mcp-remote's arguments are not understood, so it runs as a stdio server that everyone shares."
-        )
+        warn("mcp-remote's arguments are not understood, so it runs as a stdio server that everyone shares.")
         return
     if not options.url:
         return
@@ -145,7 +143,7 @@ def _read_mcp_remote(entry: Json, warning: Remark) -> None:
     ignored = [word.partition("=")[0] for word in rest if re.match(r"--[a-z-]+(=|$)", word)]
     ignored += [f"{name!a}" for name in env if not any(f"${{{name}}}" in word for word in words)]
     unused = f" These have no effect: {', '.join(ignored)}." if ignored else ""
-    warning(f"mcp-remote is not started, since the bot connects to its URL itself.{unused}")
+    warn(f"mcp-remote is not started, since the bot connects to its URL itself.{unused}")
 
 
 def _mcp_remote_parser() -> argparse.ArgumentParser:

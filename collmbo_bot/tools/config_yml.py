@@ -59,7 +59,7 @@ def read_servers_file(settings: Settings, taken: Collection[str] = ()) -> Server
                 '{file}: write "servers:", and below it each server, starting with "- name:".', file=MCP_YML
             )
         )
-    config_warnings = list(_remarks(MCP_YML, document, ("servers",)))
+    config_warnings = list(_unknown_keys(MCP_YML, document, ("servers",)))
     entries: dict[str, ServerEntry] = {}
     for number, server in enumerate(servers, start=1):
         name = _text(server, "name") if isinstance(server, dict) else ""
@@ -89,7 +89,7 @@ def read_servers_file(settings: Settings, taken: Collection[str] = ()) -> Server
             raise SetupError(
                 phrase('{place}: "auth_type" must be none, bearer or user_federation.', place=place)
             )
-        config_warnings += _remarks(place, server, _KEYS[kind])
+        config_warnings += _unknown_keys(place, server, _KEYS[kind])
         entries[name] = _entry(place, kind, server, settings.environment)
     return ServersFile(entries, tuple(config_warnings))
 
@@ -117,7 +117,7 @@ def _text(server: Json, key: str) -> str:
     return str(value).strip() if type(value := server.get(key)) in (str, int) else ""
 
 
-def _remarks(place: str, given: Json, known: Collection[str]) -> Iterator[str]:
+def _unknown_keys(place: str, given: Json, known: Collection[str]) -> Iterator[str]:
     for key in map(str, given):
         if key in known:
             continue

@@ -25,25 +25,20 @@ _CONNECTED = Result(Outcome.OK, "The person is signed in. Go on with their reque
 
 
 class PersonalServers:
-    def __init__(
-        self,
-        credential_manager: CredentialManager,
-        secrets: Secrets,
-        pace: RetryDelays,
-    ) -> None:
+    def __init__(self, credential_manager: CredentialManager, secrets: Secrets, pace: RetryDelays) -> None:
         # Also those that have been removed, which a call in flight may yet ask for.
         self._configs: dict[str, ServerConfig] = {}
-        self._credential_manager = credential_manager
+        self._manager = credential_manager
         self._pool = UserConnectionPool(credential_manager, secrets, pace)
 
     def __contains__(self, identity: str) -> bool:
-        return self._credential_manager.is_personal(identity)
+        return self._manager.is_personal(identity)
 
     def configure(self, servers: Sequence[ServerConfig]) -> None:
         """Serve these from now on. People's connections to a changed or removed one finish their calls."""
         before, now = self._configs, {config.server.identity: config for config in servers if config.terms}
         self._configs = before | now
-        self._credential_manager.configure(config.terms for config in servers if config.terms)
+        self._manager.configure(config.terms for config in servers if config.terms)
         for identity, config in before.items():
             if not (identity in now and config.connects_like(now[identity])):
                 self._pool.retire(identity)
@@ -53,7 +48,7 @@ class PersonalServers:
 
     def views(self, person: str, configs: Sequence[ServerConfig], *, public: bool) -> Views:
         shown = {c.server.identity: c for c in configs if not (public and self.is_private(c.server.identity))}
-        sessions = self._credential_manager.store().sessions(person) if shown else {}
+        sessions = self._manager.store().sessions(person) if shown else {}
         views = {key: self._view(person, config, sessions.get(key)) for key, config in shown.items()}
         return tuple((c.server.identity, views.get(c.server.identity)) for c in configs)
 
@@ -72,11 +67,8 @@ class PersonalServers:
             # A turn that has moved here from a channel begins with this call.
             unlisted.append(self._connecting_tool(config, _CONNECTED))
             offered = view.offerings
-            added = (
-                resource_tools(config, self._reach_for(identity), private=private)
-                if offered.has_resources
-                else []
-            )
+            reach = self._reach_for(identity)
+            added = resource_tools(config, reach, private=private) if offered.has_resources else []
             listings.append(Listing(config, offered.tools, offered.instructions, view.down, private, added))
         return listings, local, unlisted
 
@@ -87,7 +79,7 @@ class PersonalServers:
             return unsent(name, _NOBODY, transient=False)
         result = None
         try:
-            session = self._credential_manager.store().sessions(person).get(identity)
+            session = self._manager.store().sessions(person).get(identity)
             if not session:
                 return self.sign_in(name)
             with self._pool.connected(person, config, session) as own:
@@ -105,17 +97,14 @@ class PersonalServers:
         name = self._configs[identity].server.name
         if person is None:
             return unsent(name, _NOBODY, transient=False)
-        if self._credential_manager.store().sessions(person).get(identity):
-            return unsent(
-                name,
-                phrase("it needs the person's own account. Make the call again to use it"),
-                transient=False,
-            )
+        if self._manager.store().sessions(person).get(identity):
+            why = phrase("it needs the person's own account. Make the call again to use it")
+            return unsent(name, why, transient=False)
         return self.sign_in(name)
 
     def sign_in(self, name: str) -> Result:
-        if self._credential_manager.refusal:
-            return _held_back(name, self._credential_manager.refusal, transient=False)
+        if self._manager.refusal:
+            return _held_back(name, self._manager.refusal, transient=False)
         return Result(
             Outcome.UNSENT, phrase("{server} needs the person to sign in.", server=name), sign_in=True
         )

@@ -43,7 +43,7 @@ class UserConnection:
 
 class UserConnectionPool:
     def __init__(self, credential_manager: CredentialManager, secrets: Secrets, pace: RetryDelays) -> None:
-        self._credential_manager, self._secrets = credential_manager, secrets
+        self._manager, self._secrets = credential_manager, secrets
         # A call tries at once anyway, and many people retrying often would hammer a server that is down.
         self._pace = replace(pace, longest_retry=pace.longest_restart)
         self._pool: dict[tuple[str, str], UserSession] = {}
@@ -73,7 +73,7 @@ class UserConnectionPool:
             auth = (
                 user_session.opened.auth
                 if user_session.opened
-                else PersonalAuth(self._credential_manager, person, config.server.identity, self._secrets)
+                else PersonalAuth(self._manager, person, config.server.identity, self._secrets)
             )
         try:
             auth.renew()

@@ -16,7 +16,7 @@ def test_an_own_key_is_masked_in_its_owners_words_and_files_but_blanks_out_nobod
         model.respond_with(lambda _: say("Noted."))
         bot = start_bot(slack, model, servers=servers)
         manager = bot.app.credential_manager
-        (identity,) = manager.terms
+        (identity,) = manager.configs
         manager.store().put(slack.user.id, identity, Credential(values={"KEY": KEY}).packed())
 
         slack.mention(f"My key is {KEY}", files={"my.txt": f"key: {KEY}".encode()}).wait_for_answer()
