@@ -58,7 +58,6 @@ from collmbo_bot.slack.people.directory import Directory
 from collmbo_bot.slack.people.groups import Groups
 from collmbo_bot.slack.people.mentions import Mentions
 from collmbo_bot.slack.people.read_permissions import ReadPermissions
-from collmbo_bot.slack.sessions import Sessions
 from collmbo_bot.slack.surface import SlackSurface
 from collmbo_bot.slack.views import status
 from collmbo_bot.slack.views.approval_cards import pending_list
@@ -125,18 +124,15 @@ class SlackBot:
         self._approvers = ApproverLookup(client, self.access_check, settings.admin_users)
         self._card_changed = threading.Event()
         self.tell_admins = partial(tell_admins, client, sender, settings.admin_users)
-        self._sessions = Sessions(
-            client, self.background_tasks, directory.language, enabled=AGENT_SCOPE in scopes
-        )
         self.surface = SlackSurface(
             me,
             directory,
             self.access_check,
             sender,
             self.ephemerals,
-            self._sessions,
             channels,
             secrets,
+            agent=AGENT_SCOPE in scopes,
         )
         self.mentions = Mentions(client)
         self.shows_files = "files:write" in scopes
@@ -149,8 +145,9 @@ class SlackBot:
 
     def announcer(self, store: AnnouncementStore) -> Announcer:
         """Return what brings cards to their approvers. It hears of each card that is posted from now on."""
-        me, language = self.installed.me.user, self.directory.language
-        announcer = Announcer(self.client, me, store, self._approvers.of, language, self._card_changed)
+        announcer = Announcer(
+            self.client, store, self._approvers.of, self.directory.language, self._card_changed
+        )
         self._sender.on_card = announcer.shown
         return announcer
 
@@ -168,7 +165,7 @@ class SlackBot:
         client, me, background_tasks = self.client, self.installed.me, self.background_tasks
         access_check, ephemerals, home = self.access_check, self.ephemerals, self.home
         app = self._app()
-        stops = StopActions(turn_service, access_check, ephemerals, self._sessions)
+        stops = StopActions(turn_service, access_check, ephemerals)
         self.surface.quiet_threads = QuietThreads(turn_service)
         intake = MessageListener(
             client, me, turn_service, self.surface, background_tasks, stops, self.directory.is_person

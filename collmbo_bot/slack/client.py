@@ -3,6 +3,7 @@
 import json as jsonlib
 import time
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote, urlencode, urlsplit
 from urllib.request import proxy_bypass
@@ -40,6 +41,11 @@ class SlackClient(WebClient):
         self._backoff = backoff
         self.pool = _pool(None if proxy_bypass(urlsplit(base_url).netloc) else self.proxy, self.timeout)
 
+    @cached_property
+    def bot_user(self) -> str:
+        """The id of the bot's own user."""
+        return str(self.auth_test()["user_id"])
+
     def api_call(
         self,
         api_method: str,
@@ -64,7 +70,6 @@ class SlackClient(WebClient):
                 raise SlackUnavailable(f"{api_method} is rate limited for {pause:.0f} s", maybe_done=False)
             if pause:
                 time.sleep(pause)
-            self.quotas.spend(api_method, channel)
             try:
                 return self.call_once(api_method, arguments, as_json=json is not None)
             except SlackApiError as error:
@@ -85,13 +90,14 @@ class SlackClient(WebClient):
         else:
             body = urlencode({name: int(v) if isinstance(v, bool) else v for name, v in given.items()})
             headers["Content-Type"] = "application/x-www-form-urlencoded"
-        url = self.base_url + method
+        url, channel = self.base_url + method, given.get("channel", "")
+        self.quotas.spend(method, channel)
         answer = self._post(url, body.encode(errors="replace"), headers)
         verdict = _verdict(answer)
         if verdict.get("error") == "ratelimited":
             asked = answer.headers.get("Retry-After", "")
             seconds = float(asked) if asked.replace(".", "", 1).isdecimal() else 1.0
-            self.quotas.pause(method, given.get("channel", ""), max(seconds, self._backoff))
+            self.quotas.pause(method, channel, max(seconds, self._backoff))
         response = SlackResponse(
             client=self,
             http_verb="POST",

@@ -27,11 +27,12 @@ from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.inbound.quiet_threads import QuietThreads
 from collmbo_bot.slack.inbound.transcript import Transcriber
 from collmbo_bot.slack.lookups import all_messages, cause, direct_channel, is_in, look_up
+from collmbo_bot.slack.outbound.delays import SendDelays
 from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.sender import Sender
+from collmbo_bot.slack.outbound.status import AgentSession, Status, ThreadStatus
 from collmbo_bot.slack.people.access_check import NOT_HERE, AccessCheck, AccessResult
 from collmbo_bot.slack.people.directory import Directory
-from collmbo_bot.slack.sessions import Sessions
 from collmbo_bot.slack.views.cards import branch_card
 
 log = logging.getLogger(__name__)
@@ -60,13 +61,15 @@ class SlackSurface:
         access_check: AccessCheck,
         sender: Sender,
         ephemerals: EphemeralMessages,
-        sessions: Sessions,
         channels: Callable[[], Channels],
         secrets: Secrets,
+        *,
+        agent: bool,
     ) -> None:
+        """`agent`: the app is declared as an agent, and so has sessions."""
         self._me, self._directory, self._access_check, self._sender = me, directory, access_check, sender
         self._client, self._ephemerals = ephemerals.client, ephemerals
-        self._sessions, self._channels, self._secrets = sessions, channels, secrets
+        self._channels, self._secrets, self._agent = channels, secrets, agent
         # Set once there is a store to ask.
         self.quiet_threads: QuietThreads | None = None
         self.known_threads = KnownThreads(me)
@@ -137,16 +140,15 @@ class SlackSurface:
                 )
         origin, is_branch = Origin.of(request), threading.Event()
         to = replace(self._destination(origin, request.requester), notify=notify)
+        status = self._status(turn, to)
 
         def begin(turn_context: TurnContext) -> None:
             if turn_context.branched_from:
                 is_branch.set()
             if isinstance(started_by, IncomingMessage) and not started_by.optional:
-                self._acknowledge(turn, origin, turn_context)
+                self._acknowledge(turn, origin, turn_context, status)
 
-        status, on_post = partial(self._sessions.status, turn), partial(self._sessions.clear_status, turn)
-        reply = self._sender.reply(to, turn, remember, "", is_branch.is_set, status, on_post)
-        return self._sessions.ending_with(reply, turn, to, begin)
+        return self._sender.reply(to, turn, remember, "", is_branch.is_set, status, begin)
 
     def make_private(self, turn: Turn) -> Request:
         origin, person = Origin.of(turn.request), turn.request.requester
@@ -155,7 +157,7 @@ class SlackSurface:
         question = Transcriber(self._me, self._directory, [message]).text(message)
         with speaking(lambda: self._directory.language(person)):
             head = branch_card(origin.channel, message.thread, message.ts, self._secrets.mask(question))
-        thread = self._sender.post_once(Destination(dm, None, person, None), turn, "branch", head)
+        thread = self._sender.post_once(Destination(dm, user=person), turn, "branch", head)
         moved = replace(origin, moved=(dm, thread)).request()
         return replace(turn.request, conversation=moved.conversation, origin=moved.origin)
 
@@ -208,7 +210,14 @@ class SlackSurface:
             # Without the scope, or in an outage, Slack has said nothing against it.
             return cause(error) != "channel_not_found"
 
-    def _acknowledge(self, turn: Turn, origin: Origin, turn_context: TurnContext) -> None:
+    def _status(self, turn: Turn, to: Destination) -> Status:
+        if self._agent:
+            return AgentSession(
+                self._client, to, self._ephemerals.background_tasks, interrupted=turn.interrupted
+            )
+        return ThreadStatus(self._client, to, SendDelays(), lambda: self._directory.language(to.user))
+
+    def _acknowledge(self, turn: Turn, origin: Origin, turn_context: TurnContext, status: Status) -> None:
         """Show that the message is being worked on, and tell its author if that is without tools."""
         person, posts = turn.request.requester, turn_context.posts
         if person and turn_context.doubt:
@@ -218,7 +227,7 @@ class SlackSurface:
         # A top-level DM heads its own thread, whatever came before it.
         own = (post for post in posts if origin.top_of_dm and post.key == turn.request.key)
         title = next(own, posts[0]).text.removeprefix(f"@{self._me.name}")
-        self._sessions.begin(turn, self._destination(origin, person), self._secrets.mask(title))
+        status.show(self._secrets.mask(title))
 
     def _reason_not_to_answer(self, origin: Origin, messages: list[InboundMessage] | None) -> Declined | None:
         declined = self._declines(origin, messages)

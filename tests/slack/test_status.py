@@ -3,7 +3,7 @@
 import pytest
 
 from collmbo_bot.core.messages import Text
-from collmbo_bot.slack import sessions
+from collmbo_bot.slack import surface
 from collmbo_bot.slack.outbound.delays import SendDelays
 
 METHOD = "assistant.threads.setStatus"
@@ -11,7 +11,7 @@ METHOD = "assistant.threads.setStatus"
 
 @pytest.mark.parametrize("ask", ["mention", "dm"])
 def test_a_status_shows_and_is_renewed_until_the_first_word(slack, rig, ask, monkeypatch):
-    monkeypatch.setattr(sessions, "SendDelays", lambda: SendDelays(status_renewal=0.05))
+    monkeypatch.setattr(surface, "SendDelays", lambda: SendDelays(status_renewal=0.05))
     thread = getattr(slack, ask)("think hard")
     _, reply = rig.begin()
 

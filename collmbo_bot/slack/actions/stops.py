@@ -14,8 +14,9 @@ from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
 from collmbo_bot.slack.inbound.messages import InboundMessage
 from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.manifest import STOP_SHORTCUT
+from collmbo_bot.slack.outbound.destination import Destination
+from collmbo_bot.slack.outbound.status import set_session
 from collmbo_bot.slack.people.access_check import AccessCheck
-from collmbo_bot.slack.sessions import Sessions
 from collmbo_bot.slack.views import cards
 
 NOT_YOURS = phrase("Only the person who asked can take this up again.")
@@ -44,18 +45,9 @@ def _conversations(channel: str, thread: str) -> list[str]:
 
 class StopActions:
     def __init__(
-        self,
-        turn_service: TurnService,
-        access_check: AccessCheck,
-        ephemerals: EphemeralMessages,
-        sessions: Sessions,
+        self, turn_service: TurnService, access_check: AccessCheck, ephemerals: EphemeralMessages
     ) -> None:
-        self._turn_service, self._access_check, self._ephemerals, self._sessions = (
-            turn_service,
-            access_check,
-            ephemerals,
-            sessions,
-        )
+        self._turn_service, self._access_check, self._ephemerals = turn_service, access_check, ephemerals
 
     def listen(self, app: App) -> None:
         app.event("agent_session_stopped")(self._pressed)
@@ -80,7 +72,8 @@ class StopActions:
             self._ephemerals.note(channel, thread, event["user"], NOTHING_RUNNING)
             # Slack goes on showing "Working" until it is told otherwise. Someone else's turn does so at its end.
             if not self._turn_service.knows(f"{channel}:{thread}", unfinished=True):
-                self._ephemerals.background_tasks.run(self._sessions.set_status, channel, thread, "active")
+                to = Destination(channel, thread)
+                self._ephemerals.background_tasks.run(set_session, self._ephemerals.client, to, "active")
 
     def _chosen(self, ack: Ack, body: Json) -> None:
         ack()

@@ -17,7 +17,7 @@ from collmbo_bot.core.surface import LeaseLost, Undelivered
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.translation import speaking
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
-from collmbo_bot.slack.lookups import PAGE, cause, direct_channel, pages
+from collmbo_bot.slack.lookups import cause, direct_channel, members
 from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.message import OutboundMessage
 from collmbo_bot.slack.outbound.reply_client import Refused, ReplyClient, Throttled, Undeliverable
@@ -54,15 +54,14 @@ class Announcer:
     def __init__(
         self,
         client: SlackClient,
-        bot_user: str,
         store: AnnouncementStore,
-        members: Callable[[Quorum], Collection[str]],
+        approvers: Callable[[Quorum], Collection[str]],
         language: Callable[[str | None], str],
         wake: threading.Event,
     ) -> None:
-        """`members` gives everyone whom a quorum admits. Setting `wake` has `run` called at once."""
-        self._client, self._bot_user, self._store = client, bot_user, store
-        self._members, self._language = members, language
+        """`approvers` gives everyone whom a quorum admits. Setting `wake` has `run` called at once."""
+        self._client, self._store = client, store
+        self._approvers, self._language = approvers, language
         self.wake = wake
 
     def shown(self, approval: Approval, to: Destination, ts: str | None) -> None:
@@ -123,7 +122,7 @@ class Announcer:
         for quorum in approval.quorums:
             if quorum.met_by(approval.approvers):
                 continue
-            people = set(self._members(quorum)) - {each.id for each in approval.approvers}
+            people = set(self._approvers(quorum)) - {each.id for each in approval.approvers}
             if len(people) > MAX_NOTIFIED:
                 log.warning("%d people may approve a card. Only %d are told.", len(people), MAX_NOTIFIED)
                 people = set(sorted(people)[:MAX_NOTIFIED])
@@ -163,8 +162,7 @@ class Announcer:
 
     def _absent(self, channel: str, people: set[str]) -> set[str]:
         try:
-            found = pages(self._client, "conversations.members", channel=channel, limit=PAGE)
-            return people.difference(*(page["members"] for page in found))
+            return people - members(self._client, channel)
         except SlackApiError as error:
             log.warning("Could not tell which approvers are in %s: %s", channel, cause(error))
             return set()
@@ -187,7 +185,7 @@ class Announcer:
                 claimed.messages[name] = {"channel": channel}
                 self._store.save(claimed)
                 message = OutboundMessage(
-                    self._wire(claimed, channel, thread), f"{claimed.approval.id}/{name}"
+                    self._reply_client(claimed, channel, thread), f"{claimed.approval.id}/{name}"
                 )
                 message.in_doubt = known is not None
                 message.locate()
@@ -206,7 +204,7 @@ class Announcer:
         self._store.save(claimed)
         try:
             body = self._body(claimed, card, reader)
-            self._wire(claimed, place.channel, None).call("chat.update", ts=place.ts, **body)
+            self._reply_client(claimed, place.channel, None).call("chat.update", ts=place.ts, **body)
         except (Refused, Undeliverable) as error:
             log.warning("Could not update a card in %s: %s", place.channel, error)
 
@@ -215,7 +213,7 @@ class Announcer:
         for name, known in claimed.messages.items():
             if name.startswith(_COPY) and "ts" not in known:
                 with suppress(Undeliverable):
-                    marked, _ = self._wire(claimed, known["channel"], None).find()
+                    marked, _ = self._reply_client(claimed, known["channel"], None).find()
                     if found := marked.get(f"{claimed.approval.id}/{name}"):
                         known["ts"] = found[-1]
 
@@ -224,9 +222,9 @@ class Announcer:
             made = card()
         return {"text": made.text, "blocks": made.blocks}
 
-    def _wire(self, claimed: Announcement, channel: str, thread: str | None) -> ReplyClient:
-        to = Destination(channel, thread, None, None)
-        return ReplyClient(self._client, to, claimed.place["at"] - CLOCK_SKEW, lambda: self._bot_user)
+    def _reply_client(self, claimed: Announcement, channel: str, thread: str | None) -> ReplyClient:
+        to = Destination(channel, thread)
+        return ReplyClient(self._client, to, claimed.place["at"] - CLOCK_SKEW)
 
 
 def _copies(claimed: Announcement) -> dict[str, Place]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 class Destination:
     channel: str
     # None at the top level of a DM.
-    thread_ts: str | None
+    thread_ts: str | None = None
     # Who asked, and their workspace. None when an app did.
-    user: str | None
-    team: str | None
+    user: str | None = None
+    team: str | None = None
     # The people whom the first message mentions.
     notify: tuple[str, ...] = ()
 

@@ -17,7 +17,7 @@ from collmbo_bot.slack.views.feedback import feedback_blocks
 
 
 class OutboundMessage:
-    def __init__(self, wire: ReplyClient, mark: str, ts: str | None = None) -> None:
+    def __init__(self, client: ReplyClient, mark: str, ts: str | None = None) -> None:
         self.ts = ts
         self.streaming = False
         # It may exist though `ts` is unknown.
@@ -31,7 +31,7 @@ class OutboundMessage:
         self.body: Json | None = None
         # Earlier versions, to delete once this one shows, and whether each may be an open stream.
         self.replaced: dict[str, bool] = {}
-        self._wire = wire
+        self._client = client
         self._mark = mark
         # What the stream holds. None if unknown.
         self._streamed: Page | None = None
@@ -40,16 +40,16 @@ class OutboundMessage:
 
     def locate(self) -> None:
         if self.in_doubt:
-            marked, unmarked = self._wire.find()
+            marked, unmarked = self._client.find()
             found = [ts for ts in marked.get(self._mark, ()) if ts not in self.replaced]
             self.ts = found[-1] if found else unmarked if self.streaming else None
             self.in_doubt, self.streaming = False, self.streaming and bool(self.ts)
 
     def start(self, page: Page) -> None:
-        to, chunks = self._wire.to, payloads.chunks(Page(()), page, self._mark)
+        to, chunks = self._client.to, payloads.chunks(Page(()), page, self._mark)
         self.created_at = time.monotonic()
         try:
-            self.ts = self._wire.call(
+            self.ts = self._client.call(
                 "chat.startStream",
                 thread_ts=to.thread_ts,
                 recipient_user_id=to.user,
@@ -132,16 +132,16 @@ class OutboundMessage:
                     self._stop(ts, [])
                 self.replaced[ts] = False
             with suppress(Refused):
-                self._wire.call("chat.delete", ts=ts)
+                self._client.call("chat.delete", ts=ts)
             del self.replaced[ts]
 
     def _post(self, body: Json) -> None:
         body = body | {"blocks": body["blocks"] or None}
         self.created_at = time.monotonic()
         try:
-            self.ts = self._wire.call(
+            self.ts = self._client.call(
                 "chat.postMessage",
-                thread_ts=self._wire.to.thread_ts,
+                thread_ts=self._client.to.thread_ts,
                 metadata=metadata(self._mark),
                 unfurl_links=False,
                 unfurl_media=False,
@@ -154,7 +154,7 @@ class OutboundMessage:
     def _update(self, body: Json) -> None:
         self.body = None
         try:
-            self._wire.call("chat.update", ts=self.ts, metadata=metadata(self._mark), **body)
+            self._client.call("chat.update", ts=self.ts, metadata=metadata(self._mark), **body)
         except Refused as refusal:
             if str(refusal) == "streaming_state_conflict":
                 self.streaming = True
@@ -167,16 +167,16 @@ class OutboundMessage:
 
     def _append(self, page: Page, chunks: list[Json]) -> None:
         if chunks:
-            self._wire.call("chat.appendStream", ts=self.ts, chunks=chunks)
+            self._client.call("chat.appendStream", ts=self.ts, chunks=chunks)
         self._streamed = page
 
     def _stop(self, ts: str | None, chunks: list[Json], blocks: list[Json] | None = None) -> None:
-        self._wire.call(
+        self._client.call(
             "chat.stopStream",
             ts=ts,
             chunks=chunks or None,
             blocks=blocks or None,
             metadata=metadata(self._mark),
-            session_status=self._wire.session_status(),
+            session_status=self._client.status.at_stream_end,
         )
-        self._wire.client.quotas.settle_stop(self._mark, spent=True)
+        self._client.web.quotas.settle_stop(self._mark, spent=True)

@@ -32,14 +32,14 @@ log = logging.getLogger(__name__)
 
 class Reconciler:
     def __init__(
-        self, wire: ReplyClient, memo: ReplyState, pace: SendDelays, prefix: str, *, interrupted: bool
+        self, client: ReplyClient, state: ReplyState, delays: SendDelays, prefix: str, *, interrupted: bool
     ) -> None:
-        self._wire = wire
-        self._memo = memo
-        self._pace = pace
+        self._client = client
+        self._state = state
+        self._delays = delays
         self._prefix = prefix
         self._interrupted = self._must_recover = interrupted
-        self._may_stream = wire.to.streamable
+        self._may_stream = client.to.streamable
         # The mark of the message that carries the mentions.
         self._first = ""
         self._began = time.monotonic()
@@ -54,29 +54,29 @@ class Reconciler:
     def next_stream_end(self) -> float:
         """The monotonic time at which a stream must be stopped."""
         streams = (each for each in self._messages.values() if each.streaming and not each.outlasted)
-        return min((each.created_at + self._pace.stream for each in streams), default=math.inf)
+        return min((each.created_at + self._delays.stream for each in streams), default=math.inf)
 
     def reconcile(self, wanted: Sequence[DesiredState], *, over: bool) -> bool:
         """False if something was put off. After an exception, it is safe to call this again."""
         if self._must_recover:
             self._recover()
-        level, self._first = True, wanted[0].mark if wanted else ""
+        caught_up, self._first = True, wanted[0].mark if wanted else ""
         for position, each in enumerate(wanted, start=1):
             if isinstance(each.content, Card):
                 self._card(each, each.content)
             else:
                 # What follows a page must not overtake it.
-                level &= self._page(each, each.content, last=position == len(wanted))
+                caught_up &= self._page(each, each.content, last=position == len(wanted))
                 if each.final:
                     self._final[each.mark] = each.content
         marks = {each.mark for each in wanted}
         for mark in [mark for mark in self._messages if mark.startswith(self._prefix)]:
             if mark.partition("+")[0] not in marks and (over or mark not in self._inherited):
                 self._delete(mark)
-        if over and (self._interrupted or self._memo.finished is not None):
+        if over and (self._interrupted or self._state.finished is not None):
             self._note_finished()
-        self._memo.save()
-        return level
+        self._state.save()
+        return caught_up
 
     def tidy(self) -> None:
         """Make the calls that no text waits for. Only after `reconcile` has put nothing off."""
@@ -85,32 +85,32 @@ class Reconciler:
 
     def _note_finished(self) -> None:
         """Store the finished messages, for an earlier claim that may yet write to one of them."""
-        deleted = {ts for ts, (method, _) in self._wire.writes.items() if method == "chat.delete"}
+        deleted = {ts for ts, (method, _) in self._client.writes.items() if method == "chat.delete"}
         deleted.update(*(message.replaced for message in self._messages.values()))
-        finished = {ts: body for ts, body in (self._memo.finished or {}).items() if ts not in deleted}
+        finished = {ts: body for ts, body in (self._state.finished or {}).items() if ts not in deleted}
         for mark, message in self._messages.items():
             if message.ts and message.body:
                 finished[message.ts] = message.body | {"metadata": metadata(mark)}
             elif message.ts:
                 finished.setdefault(message.ts, None)
-        self._memo.finished = finished
+        self._state.finished = finished
 
     def _recover(self) -> None:
-        marked, unmarked = self._wire.find()
-        found = self._memo.messages | {mark: versions[-1] for mark, versions in marked.items()}
+        marked, unmarked = self._client.find()
+        found = self._state.messages | {mark: versions[-1] for mark, versions in marked.items()}
         free = next(mark for page in count(1) if (mark := f"{self._prefix}{page}") not in found)
         if self._may_stream and unmarked and unmarked not in found.values():
             found[free] = unmarked
         for mark, ts in found.items():
-            self._messages[mark] = message = OutboundMessage(self._wire, mark, ts)
+            self._messages[mark] = message = OutboundMessage(self._client, mark, ts)
             message.streaming = self._may_stream and mark.removeprefix(self._prefix).isdecimal()
             if mark.startswith(self._prefix):
-                message.outlasted = SYSTEM_CLOCK.now() - float(ts) > self._pace.stream
+                message.outlasted = SYSTEM_CLOCK.now() - float(ts) > self._delays.stream
                 message.replaced = dict.fromkeys(marked.get(mark, [])[:-1], message.streaming)
         self._inherited, self._must_recover = set(found), False
 
     def _page(self, wanted: DesiredState, page: Page, *, last: bool) -> bool:
-        message, spare = self._message(wanted.mark), self._wire.client.quotas.spare
+        message, spare = self._message(wanted.mark), self._client.web.quotas.spare
         urgent = wanted.final or not last
         if self._final.get(wanted.mark) == page:
             return True
@@ -118,7 +118,7 @@ class Reconciler:
         if (
             message.ts
             and not message.outlasted
-            and time.monotonic() - message.created_at >= self._pace.stream
+            and time.monotonic() - message.created_at >= self._delays.stream
         ):
             with suppress(Throttled):
                 message.end_stream()
@@ -139,12 +139,12 @@ class Reconciler:
         if message.outlasted and wanted.final and last:
             # Only a new message notifies the person, who has long looked away.
             message.replace()
-            self._memo.messages.pop(wanted.mark, None)
+            self._state.messages.pop(wanted.mark, None)
         self._write(wanted.mark, page)
         return True
 
     def _start(self, mark: str, page: Page) -> bool:
-        message, quotas = self._messages[mark], self._wire.client.quotas
+        message, quotas = self._messages[mark], self._client.web.quotas
         if (
             not self._may_stream
             or any(map(quotas.paused_for, _STREAM_METHODS))
@@ -164,25 +164,25 @@ class Reconciler:
                 quotas.settle_stop(mark, spent=False)
         # One with a step bears its mark, so it can be found as a plain message is.
         if message.ts and not any(isinstance(part, Step) for part in page.parts):
-            self._memo.messages[mark] = message.ts
+            self._state.messages[mark] = message.ts
         return message.streaming
 
     def _can_spare_a_draft(self, message: OutboundMessage) -> bool:
-        quotas = self._wire.client.quotas
+        quotas = self._client.web.quotas
         if not quotas.spare("chat.update"):
             return False
         if message.ts:
-            return time.monotonic() - message.written_at >= self._pace.draft
+            return time.monotonic() - message.written_at >= self._delays.draft
         # With streams used up, many turns are running: a draft would spend their last calls.
         short = self._may_stream and quotas.streams_limited and not self._overdue()
-        if short or not quotas.spare("chat.postMessage", self._wire.to.channel):
+        if short or not quotas.spare("chat.postMessage", self._client.to.channel):
             return False
         # Counted now, so that no draft is posted that could not be finished.
         quotas.spend("chat.update")
         return True
 
     def _overdue(self) -> bool:
-        return time.monotonic() - self._began >= self._pace.patience
+        return time.monotonic() - self._began >= self._delays.patience
 
     def _write(self, mark: str, page: Page) -> None:
         for bodies in payloads.forms(page):
@@ -197,7 +197,7 @@ class Reconciler:
     def _card(self, wanted: DesiredState, card: Card) -> None:
         if wanted.mark not in self._messages:
             self._messages[wanted.mark] = known = OutboundMessage(
-                self._wire, wanted.mark, self._memo.messages.get(wanted.mark)
+                self._client, wanted.mark, self._state.messages.get(wanted.mark)
             )
             known.in_doubt = wanted.old and not known.ts
         message = self._message(wanted.mark)
@@ -209,11 +209,11 @@ class Reconciler:
             elif not self._offer(wanted.mark, {"text": text, "blocks": []}):
                 raise Undelivered("Slack refuses a card in every form")
         if message.ts:
-            self._memo.messages[wanted.mark] = message.ts
+            self._state.messages[wanted.mark] = message.ts
 
     def _offer(self, mark: str, body: Json) -> bool:
         """Whether Slack takes this body. A refusal holds for that body alone: a draft may be what it dislikes."""
-        refused, message, to = self._refused.setdefault(mark, []), self._message(mark), self._wire.to
+        refused, message, to = self._refused.setdefault(mark, []), self._message(mark), self._client.to
         if to.notify and mark == self._first and not to.private:
             body = payloads.mentioning(to.notify, body)
         if body not in refused:
@@ -226,11 +226,11 @@ class Reconciler:
         return body not in refused
 
     def _message(self, mark: str) -> OutboundMessage:
-        message = self._messages.setdefault(mark, OutboundMessage(self._wire, mark))
+        message = self._messages.setdefault(mark, OutboundMessage(self._client, mark))
         message.locate()
         return message
 
     def _delete(self, mark: str) -> None:
         self._message(mark).replace()
         self._final.pop(mark, None)
-        self._memo.messages.pop(mark, None)
+        self._state.messages.pop(mark, None)

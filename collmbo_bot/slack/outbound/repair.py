@@ -18,9 +18,9 @@ from collmbo_bot.slack.outbound.reply_client import ReplyClient
 log = logging.getLogger(__name__)
 
 
-def repair(wire: ReplyClient, fence: Fence) -> None:
+def repair(client: ReplyClient, fence: Fence) -> None:
     """Wait until the turn is at rest, and make each message that was written late what it should be."""
-    late = {ts: method for ts, (method, at) in wire.writes.items() if at > fence.confirmed_at}
+    late = {ts: method for ts, (method, at) in client.writes.items() if at > fence.confirmed_at}
     restored: Json = {}
     # A later leg may change a card meanwhile. Go on until what shows is what is stored.
     while late and (finished := fence.await_successor()) is not None:
@@ -28,41 +28,41 @@ def repair(wire: ReplyClient, fence: Fence) -> None:
         if not stale:
             return
         for ts, body in stale.items():
-            where = {"channel": wire.to.channel, "ts": ts}
+            where = {"channel": client.to.channel, "ts": ts}
             try:
                 if body and late[ts] == "chat.delete":
-                    _post_again(wire, body)
+                    _post_again(client, body)
                 elif body:
-                    _rewrite(wire, where, body)
+                    _rewrite(client, where, body)
                 elif ts not in finished:
-                    _remove(wire.client, where)
+                    _remove(client.web, where)
             except SlackClientError as error:
                 log.error("Could not repair message %s, which was written late: %s", ts, cause(error))
         restored |= stale
 
 
-def _rewrite(wire: ReplyClient, where: Json, body: Json) -> None:
+def _rewrite(client: ReplyClient, where: Json, body: Json) -> None:
     try:
-        wire.client.api_call("chat.update", json=where | body)
+        client.web.api_call("chat.update", json=where | body)
     except SlackApiError as error:
         if cause(error) == "message_not_found":
             return
-        _post_again(wire, body)
-        _remove(wire.client, where)
+        _post_again(client, body)
+        _remove(client.web, where)
 
 
-def _post_again(wire: ReplyClient, body: Json) -> None:
-    place = {"channel": wire.to.channel, "thread_ts": wire.to.thread_ts}
-    wire.client.api_call(
+def _post_again(client: ReplyClient, body: Json) -> None:
+    place = {"channel": client.to.channel, "thread_ts": client.to.thread_ts}
+    client.web.api_call(
         "chat.postMessage", json=place | body | {"unfurl_links": False, "unfurl_media": False}
     )
 
 
-def _remove(client: SlackClient, where: Json) -> None:
+def _remove(web: SlackClient, where: Json) -> None:
     with suppress(SlackApiError):
-        client.api_call("chat.stopStream", json=where)
+        web.api_call("chat.stopStream", json=where)
     try:
-        client.api_call("chat.delete", json=where)
+        web.api_call("chat.delete", json=where)
     except SlackApiError as error:
         if cause(error) != "message_not_found":
             raise

@@ -37,28 +37,34 @@ log = logging.getLogger(__name__)
 
 
 class SlackReply:
+    """Collects a leg's events, and keeps its messages in Slack in step with them."""
+
     def __init__(
         self,
-        wire: ReplyClient,
+        client: ReplyClient,
         document: Document,
-        memo: ReplyState,
-        pace: SendDelays,
+        state: ReplyState,
+        delays: SendDelays,
         *,
         interrupted: bool,
+        on_begin: Callable[[TurnContext], None] = lambda _: None,
         on_card: OnCard = lambda *_: None,
     ) -> None:
-        self._memo, self._on_card = memo, on_card
-        self._wire, self._fence = wire, wire.fence
-        self._pace = pace
+        self._state, self._on_begin, self._on_card = state, on_begin, on_card
+        self._client, self._fence = client, client.fence
+        self._delays = delays
         # Only the sending thread touches these.
         self._document = document
-        self._new_reconciler = partial(Reconciler, wire, memo, pace, document.prefix, interrupted=interrupted)
+        self._new_reconciler = partial(
+            Reconciler, client, state, delays, document.prefix, interrupted=interrupted
+        )
         self._reconciler = self._new_reconciler()
-        self._uploads = Uploads(wire, memo)
+        self._uploads = Uploads(client, state)
 
         self._changed = threading.Condition()
         self._events: list[Event] = []
-        self._over = self._writing = False
+        self._last_event: Event | None = None
+        self._over = False
         self._undelivered: Undelivered | None = None
         # Set once all of the reply shows, or never will. A stream may still be waiting for its stop.
         self._settled = threading.Event()
@@ -69,43 +75,49 @@ class SlackReply:
         self._thread = threading.Thread(target=run, args=(self._run,), name="slack-reply", daemon=True)
 
     def begin(self, turn_context: TurnContext) -> None:
-        pass
+        self._on_begin(turn_context)
 
     def show(self, event: Event) -> None:
         with self._changed:
             self._events.append(event)
-            was_writing, self._writing = self._writing, isinstance(event, Text)
-            if was_writing and self._writing and len(self._events) > 1:
+            was_writing, self._last_event = isinstance(self._last_event, Text), event
+            if was_writing and isinstance(event, Text) and len(self._events) > 1:
                 # It goes with the waiting words before it.
                 return
-            first_word = self._writing and not was_writing
+            first_word = isinstance(event, Text) and not was_writing
             due = self._sent_at + self._gap
             if isinstance(event, Progress):
-                due = max(due, self._sent_at + self._pace.progress)
+                due = max(due, self._sent_at + self._delays.progress)
             elif isinstance(event, NeedsApproval | NeedsInput | Answered | Decided) or first_word:
                 due = 0.0
             self._schedule(due)
 
     def finish(self) -> None:
+        status = self._client.status
+        # First, so that the last stream's end brings a session to rest even if its last status is lost.
+        status.at_stream_end = None
         with self._changed:
             self._over = True
             self._schedule(-math.inf)
         self._settled.wait()
+        status.clear()
         if self._undelivered:
             raise self._undelivered
         for mark, approval in self._document.approvals.items():
-            self._on_card(approval, self._wire.to, self._memo.messages.get(mark))
+            self._on_card(approval, self._client.to, self._state.messages.get(mark))
+        status.end(waits=isinstance(self._last_event, NeedsApproval))
 
     def abandon(self) -> None:
+        self._client.status.clear()
         with self._changed:
-            if self._thread.ident is not None and not self._wire.abandoned.is_set():
+            if self._thread.ident is not None and not self._client.abandoned.is_set():
                 threading.Thread(target=self._repair, name="slack-repair", daemon=True).start()
-            self._wire.abandoned.set()
+            self._client.abandoned.set()
             self._changed.notify()
 
     def _repair(self) -> None:
         self._thread.join()
-        repair(self._wire, self._fence)
+        repair(self._client, self._fence)
 
     def _schedule(self, due: float) -> None:
         if due < self._due:
@@ -119,24 +131,24 @@ class SlackReply:
             try:
                 self._deliver()
             except Locked:
-                if self._wire.to.private or not self._wire.to.user:
+                if self._client.to.private or not self._client.to.user:
                     raise
-                self._move_to_dm(self._wire.to.user)
+                self._move_to_dm(self._client.to.user)
                 self._deliver()
         except LeaseLost:
             self.abandon()
         except Undelivered as error:
             self._undelivered = error
         except (Undeliverable, SlackApiError, SlackUnavailable) as error:
-            log.error("Gave up a reply in channel %s: %s", self._wire.to.channel, error)
+            log.error("Gave up a reply in channel %s: %s", self._client.to.channel, error)
         except Exception:
-            log.exception("A reply in channel %s broke off.", self._wire.to.channel)
+            log.exception("A reply in channel %s broke off.", self._client.to.channel)
         finally:
             self._settled.set()
 
     def _move_to_dm(self, user: str) -> None:
-        self._wire.to = replace(
-            self._wire.to, channel=direct_channel(self._wire.client, user), thread_ts=None
+        self._client.to = replace(
+            self._client.to, channel=direct_channel(self._client.web, user), thread_ts=None
         )
         self._document.add_preface(LOCKED)
         self._reconciler = self._new_reconciler()
@@ -151,29 +163,29 @@ class SlackReply:
             wanted = self._document.messages(over=over)
             if any(not each.old for each in wanted):
                 sends += 1
-                streams = self._wire.client.quotas.open_streams()
-                self._keep_gap(self._pace.after(sends, self._document.length, streams))
+                streams = self._client.web.quotas.open_streams()
+                self._keep_gap(self._delays.after(sends, self._document.length, streams))
             try:
-                level = self._reconciler.reconcile(wanted, over=over)
+                caught_up = self._reconciler.reconcile(wanted, over=over)
                 self._uploads.share(self._document.media)
-                if level:
+                if caught_up:
                     self._tidy(over=over)
             except (Throttled, SlackUnavailable) as error:
                 failures, failing_since = failures + 1, min(failing_since, time.monotonic())
-                wait = error.seconds if isinstance(error, Throttled) else self._pace.backoff(failures)
-                if time.monotonic() + wait - failing_since > self._pace.outage:
+                wait = error.seconds if isinstance(error, Throttled) else self._delays.backoff(failures)
+                if time.monotonic() + wait - failing_since > self._delays.outage:
                     raise Undelivered(f"Slack keeps failing ({error})") from None
                 if not isinstance(error, Throttled):
                     log.warning("%s. Trying again.", error)
-                    self._wire.abandoned.wait(wait)
+                    self._client.abandoned.wait(wait)
                     wait = 0
                 self._again(wait)
                 continue
             if over:
                 return
             failures, failing_since = 0, math.inf
-            if not level:
-                self._again(max(self._gap, self._pace.gap))
+            if not caught_up:
+                self._again(max(self._gap, self._delays.gap))
             self._again(self._reconciler.next_stream_end - time.monotonic())
 
     def _tidy(self, *, over: bool) -> None:
@@ -184,18 +196,18 @@ class SlackReply:
                 return
             except Throttled as throttled:
                 if not over:
-                    self._again(max(throttled.seconds, self._pace.gap))
+                    self._again(max(throttled.seconds, self._delays.gap))
                     return
                 # The leg ends here, and with it the lease. What is left can overwrite nothing.
-                self._wire.fence = NO_FENCE
+                self._client.fence = NO_FENCE
                 self._settled.set()
-                self._wire.abandoned.wait(throttled.seconds)
+                self._client.abandoned.wait(throttled.seconds)
 
     def _take(self) -> tuple[list[Event], bool]:
         with self._changed:
-            while not self._wire.abandoned.is_set() and (left := self._due - time.monotonic()) > 0:
+            while not self._client.abandoned.is_set() and (left := self._due - time.monotonic()) > 0:
                 self._changed.wait(min(left, threading.TIMEOUT_MAX))
-            if self._wire.abandoned.is_set():
+            if self._client.abandoned.is_set():
                 raise LeaseLost
             events, self._events, self._due = self._events, [], math.inf
             return events, self._over

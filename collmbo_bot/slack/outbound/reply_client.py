@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 from slack_sdk.errors import SlackApiError
@@ -15,6 +14,7 @@ from collmbo_bot.core.turns import NO_FENCE, Fence
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
 from collmbo_bot.slack.marks import mark_of
 from collmbo_bot.slack.outbound.destination import Destination
+from collmbo_bot.slack.outbound.status import Status
 
 _CREATING = ("chat.postMessage", "chat.startStream")
 BAD_CONTENT = {
@@ -63,40 +63,35 @@ class Locked(Undeliverable):
 
 
 class ReplyClient:
+    """Calls Slack's methods for one destination."""
+
     def __init__(
         self,
-        client: SlackClient,
+        web: SlackClient,
         to: Destination,
         since: float,
-        bot_user: Callable[[], str],
-        session_status: Callable[[], str | None] = lambda: None,
         fence: Fence = NO_FENCE,
-        on_post: Callable[[], None] = lambda: None,
+        status: Status | None = None,
     ) -> None:
-        self.client = client
-        self.to = to
-        self.session_status = session_status
-        self.fence = fence
+        """`since` is the time from which `find` looks for messages."""
+        self.web, self.to, self.fence, self.status = web, to, fence, status or Status()
         self.abandoned = threading.Event()
         # By ts: the last call that made, rewrote or deleted each message, and the monotonic time of its end.
         self.writes: dict[str, tuple[str, float]] = {}
         self._since = since
-        self._bot_user = bot_user
-        self._on_post = on_post
         self._errors: Counter[str] = Counter()
 
     def call(self, method: str, *, as_json: bool = True, **arguments: Any) -> Json:
         """One try. Raises this module's exceptions, SlackUnavailable, Undelivered or LeaseLost."""
         if self.abandoned.is_set():
             raise LeaseLost
-        if pause := self.client.quotas.paused_for(method, self.to.channel):
+        if pause := self.web.quotas.paused_for(method, self.to.channel):
             raise Throttled(pause)
-        self.client.quotas.spend(method, self.to.channel)
         if not method.startswith("files."):
             arguments["channel"] = self.to.channel
         self.fence.check()
         try:
-            answer = dict(self.client.call_once(method, arguments, as_json=as_json).data)  # type: ignore[arg-type]
+            answer = dict(self.web.call_once(method, arguments, as_json=as_json).data)  # type: ignore[arg-type]
         except SlackApiError as error:
             raise self._failure(method, error.response.data) from None
         except SlackUnavailable:
@@ -105,7 +100,7 @@ class ReplyClient:
         del self._errors[method]
         self._note(method, arguments.get("ts") or answer.get("ts"))
         if method in _CREATING:
-            self._on_post()
+            self.status.clear()
         return answer
 
     def find(self) -> tuple[dict[str, list[str]], str | None]:
@@ -159,4 +154,4 @@ class ReplyClient:
             # A thread's root comes whatever the range.
             messages += [m for m in page["messages"] if m.get("bot_id") and float(m["ts"]) > self._since]
             if not (cursor := page.get("response_metadata", {}).get("next_cursor")):
-                return [message for message in messages if message.get("user") == self._bot_user()]
+                return [message for message in messages if message.get("user") == self.web.bot_user]

@@ -1,6 +1,5 @@
 """Where replies and notices start."""
 
-import functools
 import time
 import uuid
 from collections.abc import Callable
@@ -11,7 +10,7 @@ from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.events import Notice
 from collmbo_bot.core.surface import Reply, Undelivered
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Turn
+from collmbo_bot.core.turns import Turn, TurnContext
 from collmbo_bot.locales.translation import speaking
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
 from collmbo_bot.slack.outbound.delays import SendDelays
@@ -21,6 +20,7 @@ from collmbo_bot.slack.outbound.message import OutboundMessage
 from collmbo_bot.slack.outbound.reply import OnCard, SlackReply
 from collmbo_bot.slack.outbound.reply_client import ReplyClient, Throttled
 from collmbo_bot.slack.outbound.reply_state import ReplyState
+from collmbo_bot.slack.outbound.status import Status
 from collmbo_bot.slack.views.cards import Card
 
 # How far our clock may run ahead of Slack's, in seconds.
@@ -29,18 +29,19 @@ RETRIES = 6
 
 
 class Sender:
+    """Makes each leg's reply, and posts what belongs to no reply."""
+
     def __init__(
         self,
         client: SlackClient,
-        pace: SendDelays | None = None,
+        delays: SendDelays | None = None,
         language: Callable[[str | None], str] = lambda _: "en",
     ) -> None:
         """`language` gives a person's. A reply's own thread asks it, if it has words of ours to show."""
         self._client, self._language = client, language
-        self._pace = pace or SendDelays()
+        self._delays = delays or SendDelays()
         # Set once there is a store.
         self.on_card: OnCard = lambda *_: None
-        self._bot_user = functools.cache(lambda: str(client.auth_test()["user_id"]))
 
     def reply(
         self,
@@ -49,28 +50,30 @@ class Sender:
         remember: Callable[[Json], None],
         shared: str = "",
         shareable: Callable[[], bool] = bool,
-        session_status: Callable[[], str | None] = lambda: None,
-        on_post: Callable[[], None] = lambda: None,
+        status: Status | None = None,
+        on_begin: Callable[[TurnContext], None] = lambda _: None,
     ) -> Reply:
-        """`shared` is an answer to post under the name of the destination's user. `on_post` hears of new messages."""
-        wire = ReplyClient(
-            self._client, destination, turn.request.at, self._bot_user, session_status, turn.fence, on_post
-        )
+        """`shared` is an answer to post under the name of the destination's user."""
+        reply_client = ReplyClient(self._client, destination, turn.request.at, turn.fence, status)
         document = Document(turn.id, turn.leg, public=not destination.private, shareable=shareable)
-        memo = ReplyState(turn.memo, remember)
+        state = ReplyState(turn.memo, remember)
         with speaking(lambda: self._language(destination.user)):
             on_behalf = isinstance(cause := turn.request.cause, PlainPost) and cause.on_behalf
             document.add_shared(destination.user or "", shared, on_behalf=on_behalf)
             return SlackReply(
-                wire, document, memo, self._pace, interrupted=turn.interrupted, on_card=self.on_card
+                reply_client,
+                document,
+                state,
+                self._delays,
+                interrupted=turn.interrupted,
+                on_begin=on_begin,
+                on_card=self.on_card,
             )
 
     def post_once(self, destination: Destination, turn: Turn, name: str, card: Card) -> str:
         """The ts of the turn's card of this name, which an earlier attempt may have posted."""
-        wire = ReplyClient(
-            self._client, destination, turn.request.at - CLOCK_SKEW, self._bot_user, fence=turn.fence
-        )
-        message, failures = OutboundMessage(wire, f"{turn.id}/{name}"), 0
+        reply_client = ReplyClient(self._client, destination, turn.request.at - CLOCK_SKEW, turn.fence)
+        message, failures = OutboundMessage(reply_client, f"{turn.id}/{name}"), 0
         message.in_doubt = True
         while not message.ts:
             try:
@@ -80,14 +83,16 @@ class Sender:
             except (Throttled, SlackUnavailable) as error:
                 if (failures := failures + 1) > RETRIES:
                     raise
-                time.sleep(error.seconds if isinstance(error, Throttled) else self._pace.backoff(failures))
+                time.sleep(error.seconds if isinstance(error, Throttled) else self._delays.backoff(failures))
         return message.ts
 
     def notice(self, destination: Destination, text: str) -> None:
         """Post plain words that belong to no turn. Returns once they are delivered, or never can be."""
-        wire = ReplyClient(self._client, destination, SYSTEM_CLOCK.now() - CLOCK_SKEW, self._bot_user)
+        reply_client = ReplyClient(self._client, destination, SYSTEM_CLOCK.now() - CLOCK_SKEW)
         document = Document(uuid.uuid4().hex, 0)
         # Each failure has been logged, and so late a notice would be stale.
         with speaking(lambda: self._language(destination.user)), suppress(Undelivered):
             document.add(Notice(text))
-            SlackReply(wire, document, ReplyState({}, lambda _: None), self._pace, interrupted=False).finish()
+            SlackReply(
+                reply_client, document, ReplyState({}, lambda _: None), self._delays, interrupted=False
+            ).finish()

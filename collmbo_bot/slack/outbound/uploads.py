@@ -19,9 +19,9 @@ log = logging.getLogger(__name__)
 
 
 class Uploads:
-    def __init__(self, wire: ReplyClient, memo: ReplyState) -> None:
-        self._wire = wire
-        self._memo = memo
+    def __init__(self, client: ReplyClient, state: ReplyState) -> None:
+        self._client = client
+        self._state = state
         self._settled: set[str] = set()
         self._failures: Counter[str] = Counter()
 
@@ -45,16 +45,16 @@ class Uploads:
     def _share(self, key: str, media: Media) -> None:
         name = clip(media.name.rpartition("/")[2], 100) or "result"
         name += "" if "." in name else mimetypes.guess_extension(media.mime_type) or ""
-        if key not in self._memo.files:
+        if key not in self._state.files:
             content = base64.b64decode(media.base64)
-            slot = self._wire.call(
+            slot = self._client.call(
                 "files.getUploadURLExternal", as_json=False, filename=name, length=len(content)
             )
-            self._wire.client.upload(slot["upload_url"], content)
-            self._memo.files[key] = slot["file_id"]
-            self._memo.save()
+            self._client.web.upload(slot["upload_url"], content)
+            self._state.files[key] = slot["file_id"]
+            self._state.save()
         # Slack completes a file only once, so with the id stored this is safe to repeat.
-        to, files = self._wire.to, [{"id": self._memo.files[key], "title": name}]
-        self._wire.call(
+        to, files = self._client.to, [{"id": self._state.files[key], "title": name}]
+        self._client.call(
             "files.completeUploadExternal", files=files, channel_id=to.channel, thread_ts=to.thread_ts
         )

@@ -17,7 +17,7 @@ def tell_admins(client: SlackClient, sender: Sender, named: Collection[str], tex
     """Tell those named in ADMIN_USERS, or else the workspace's admins, each in their own language."""
     for admin in named or workspace_admins(client):
         try:
-            sender.notice(Destination(direct_channel(client, admin), None, admin, None), text)
+            sender.notice(Destination(direct_channel(client, admin), user=admin), text)
         except SlackClientError as error:
             log.warning("Could not write to the admin %s: %s", admin, cause(error))
 
