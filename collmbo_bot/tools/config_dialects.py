@@ -15,7 +15,12 @@ Warn = Callable[[str], None]
 
 # Codex's, Kiro's and opencode's.
 _RENAMED = {"http_headers": "headers", "environment": "env", "tool_timeout_sec": "timeout"}
-_INTO_OAUTH = {"scopes": "scopes", "oauthScopes": "scopes", "oauth_resource": "resource"}
+_INTO_OAUTH = {
+    "scopes": "scopes",
+    "oauthScopes": "scopes",
+    "OAuthScopes": "scopes",
+    "oauth_resource": "resource",
+}
 _LAUNCHERS = ("npx", "bunx", "pnpx", "uvx")
 _MCP_REMOTE = re.compile(r"mcp-remote(@[\w.^~-]+)?")
 
@@ -24,8 +29,10 @@ def in_our_keys(saved: Json, environment: Mapping[str, str], warn: Warn) -> Json
     """`warn` is told of whatever is ignored, or is read otherwise than it seems."""
     # opencode writes {env:NAME}.
     entry: Json = map_texts(saved, lambda text: re.sub(r"(?<!\$)(?=\{env:\w+\})", "$", text))
-    if isinstance(entry.get("transport"), dict):
-        entry = entry.pop("transport") | entry
+    # Copilot in JetBrains and Eclipse has the headers under "requestInit".
+    for wrapper in ("transport", "requestInit"):
+        if isinstance(entry.get(wrapper), dict):
+            entry = entry.pop(wrapper) | entry
     for theirs, ours in _RENAMED.items():
         if theirs in entry and ours not in entry:
             entry[ours] = entry.pop(theirs)
@@ -54,7 +61,10 @@ def _add(entry: Json, key: str, values: Json) -> None:
 
 
 def _read_command(entry: Json) -> None:
-    """Part a whole command line, which opencode writes as a list and Cursor allows as a text."""
+    """Part a whole command line, which Zed writes as an object, opencode as a list and Cursor as a text."""
+    if isinstance(nested := entry.get("command"), dict) and "path" in nested:
+        entry["command"] = nested.pop("path")
+        entry.update(nested | entry)
     words = entry.get("command")
     if isinstance(words, str) and words.partition(" ")[0] in _LAUNCHERS and not re.search("[\"']", words):
         words = words.split()

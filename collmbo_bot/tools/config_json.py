@@ -139,12 +139,12 @@ _KEYS = tuple(key for keys in _SYNONYMS for key in keys)
 
 
 class _Object(Json):
-    """A JSON object that remembers which keys it was given twice."""
+    """A JSON object that remembers which keys it was given twice, unless with the same plain value."""
 
     def __init__(self, pairs: Iterable[tuple[str, Any]]) -> None:
         self.repeated: list[str] = []
         for key, value in pairs:
-            if key in self:
+            if key in self and (isinstance(value, dict) or self[key] != value):
                 self.repeated.append(key)
             self[key] = value
 

@@ -61,6 +61,8 @@ def bridge(*args, **rest):
             {"command": "x", "env": {"A": "$TOKEN", "B": "a$TOKEN"}},
             Stdio("x", (), {"A": "t0ken", "B": "a$TOKEN"}),
         ),
+        ({"url": URL, "requestInit": {"headers": BEARER}}, Remote(URL, BEARER, "auto")),
+        ({"command": {"path": "x", "args": ["-y"], "env": {"A": "b"}}}, Stdio("x", ("-y",), {"A": "b"})),
         ({"command": "/My Tools/x"}, Stdio("/My Tools/x")),
     ],
 )
@@ -73,6 +75,7 @@ def test_a_server_is_reached_as_its_snippet_means(entry, endpoint):
     [
         ({"oauth": {"enabled": True}}, {}),
         ({"auth": "oauth"}, {}),
+        ({"OAuthScopes": ["read"]}, {"scopes": ("read",)}),
         (
             {"oauth": {"clientId": "a", "callbackPort": 3118}},
             {"client_id": "a", "redirect_uri": "http://localhost:3118/callback"},
@@ -182,3 +185,9 @@ def test_any_such_entry_loads_or_gets_an_error_that_names_it(base, entry):
         said = str(error)
 
     assert "broker" in said
+
+
+def test_a_key_that_is_given_twice_with_the_same_value_is_no_mistake():
+    [config] = load(MCP_CONFIG='{"a": {"command": "x", "disabled": false, "disabled": false}}')
+
+    assert config.endpoint == Stdio("x")
