@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from tests.fakes.models import call
 
 # Python runs this before the bot starts. Each firing would otherwise wait for the next second.
-_QUICK_TICKS = "import collmbo_bot.features.schedules.scheduler as scheduler; scheduler.TICK_SECONDS = 0.02"
+_QUICK_TICKS = "from collmbo_bot.features import schedules; schedules.TICK_SECONDS = 0.02"
 
 
 def far_hour():

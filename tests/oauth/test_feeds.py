@@ -35,7 +35,7 @@ def test_a_feed_renews_its_token_and_asks_for_a_sign_in_once_the_grant_is_revoke
         FeedLimits(first_retry=0.001),
     )
 
-    FeedReader(means, *feeds.claim(60)).run()
+    FeedReader(means, *feeds.claim_feeds(60)).run()
 
     with bot.database.read() as connection:
         rows = connection.execute(turns.select().order_by(turns.c.at)).all()

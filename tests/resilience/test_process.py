@@ -10,8 +10,8 @@ import pytest
 
 from collmbo_bot.engine.crashes import MAX_ATTEMPTS, SHARED_ATTEMPTS
 from collmbo_bot.engine.fairness import BACKLOG
+from collmbo_bot.features.schedules import TICK_SECONDS
 from collmbo_bot.features.schedules.schedule import Schedule
-from collmbo_bot.features.schedules.scheduler import TICK_SECONDS
 from collmbo_bot.features.schedules.store import Schedules
 from collmbo_bot.features.standing.posts import PostTarget
 from collmbo_bot.store.schema import open_database

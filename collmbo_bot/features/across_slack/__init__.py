@@ -20,10 +20,10 @@ class AcrossSlackFeature(SlackFeature):
         from collmbo_bot.features.across_slack.slack import Conversations
 
         slack = self.app.slack
-        conversations, scopes = Conversations(slack.client, slack.installed.scopes), slack.installed.scopes
+        conversations = Conversations(slack.client, slack.installed.scopes)
         reading = ReadTools(conversations, slack.installed.me, slack.directory, slack.read_permissions)
         posting = PostTool(conversations, slack.mentions, slack.access_check.allow_lists, self._enqueue)
-        return [*reading.tools(scopes), posting.local_tool()]
+        return [*reading.tools(), posting.local_tool()]
 
     def _enqueue(self, request: Request) -> None:
         from collmbo_bot.store.turns import TurnQueue

@@ -5,28 +5,26 @@ from dataclasses import dataclass
 
 from collmbo_bot.core.causes import PlainPost, Run
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.toolbox import CallContext, Caller, LocalTool, Tool
-from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, ToolSpec
+from collmbo_bot.core.toolbox import CallContext, LocalTool
+from collmbo_bot.core.tools import Json, Outcome, Result
 from collmbo_bot.core.turns import Request
 from collmbo_bot.features.across_slack.slack import LINK, Conversations, refusing_on_errors
+from collmbo_bot.features.built_in import built_in, has_requester, spec
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.people.allow_lists import AllowLists
 from collmbo_bot.slack.people.directory import one_line
 from collmbo_bot.slack.people.mentions import PEOPLE, Mentions, listed
 
-SPEC = ToolSpec(
+SPEC = spec(
     "post_to_slack",
     "Post in another channel, or mention people; your answers cannot.",
     {
-        "type": "object",
-        "properties": {
-            "text": {"type": "string", "maxLength": 4000},
-            "channel": {"type": "string", "description": "#name, or a thread's link. Default: here"},
-            "mention": PEOPLE,
-        },
-        "required": ["text"],
+        "text": {"type": "string", "maxLength": 4000},
+        "channel": {"type": "string", "description": "#name, or a thread's link. Default: here"},
+        "mention": PEOPLE,
     },
+    "text",
 )
 
 # One text for every cause, so that it tells nobody what exists or who is in it.
@@ -37,7 +35,7 @@ RESTRICTED = phrase("That channel limits who may post, and I cannot confirm that
 
 
 @dataclass(frozen=True)
-class _Post:
+class _CheckedPost:
     asker: str
     channel: Json
     # None for the top level.
@@ -55,15 +53,7 @@ class PostTool:
     enqueue: Callable[[Request], None]
 
     def local_tool(self) -> LocalTool:
-        tool = Tool(
-            BUILT_IN,
-            SPEC.name,
-            SPEC,
-            read_only=False,
-            confirmation=self._terms,
-            offered=lambda turn_context: bool(turn_context.requester),
-        )
-        return LocalTool(tool, self._post)
+        return built_in(SPEC, self._post, self._terms, has_requester, contained=False)
 
     def _terms(self, context: CallContext) -> str:
         """Return the card's words. They hold the ids, so an approval lapses if a name comes to mean another."""
@@ -89,19 +79,13 @@ class PostTool:
         ]
         return joined(" ", filter(None, sentences))
 
-    def _post(self, arguments: Json, caller: Caller) -> Result:
-        try:
-            post = self._checked(caller.context)
-        except NotAllowed as refusal:
-            return Result(Outcome.UNSENT, str(refusal))
-        key = f"post:{caller.context.call.id}"
-        cause = PlainPost(
-            text=arguments["text"], thread=post.thread, on_behalf=True, notify=tuple(post.people)
-        )
+    def _post(self, context: CallContext) -> Result:
+        post, key, text = self._checked(context), f"post:{context.call.id}", context.call.arguments["text"]
+        cause = PlainPost(text=text, thread=post.thread, on_behalf=True, notify=tuple(post.people))
         self.enqueue(Request(key, key, post.channel["id"], post.asker, 0, cause=cause))
         return Result(Outcome.OK, "The host is posting it now.")
 
-    def _checked(self, context: CallContext) -> _Post:
+    def _checked(self, context: CallContext) -> _CheckedPost:
         """Return where the call would post and whom it would mention. Raises NotAllowed."""
         arguments, asker = context.call.arguments, context.request.requester
         if not asker:
@@ -120,7 +104,7 @@ class PostTool:
             if thread and not self.conversations.thread(channel, thread, 1)[0]:
                 raise NotAllowed(phrase("That thread cannot be found."))
         people = self.mentions.find(arguments.get("mention") or (), channel, context.request)
-        return _Post(asker, there, thread, people)
+        return _CheckedPost(asker, there, thread, people)
 
     def _destination(self, context: CallContext) -> tuple[str, str | None]:
         if not (given := context.call.arguments.get("channel")):

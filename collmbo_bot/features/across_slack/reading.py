@@ -1,6 +1,6 @@
 """Built-in tools that read Slack itself, with the rights of the person who asked."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,9 +8,10 @@ from functools import cache, partial
 from zoneinfo import ZoneInfo
 
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.toolbox import CallContext, Caller, LocalTool, Tool
-from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, ToolSpec
+from collmbo_bot.core.toolbox import CallContext, LocalTool
+from collmbo_bot.core.tools import Json, Outcome, Result
 from collmbo_bot.features.across_slack.slack import LINK, Conversations, refusing_on_errors
+from collmbo_bot.features.built_in import built_in, spec
 from collmbo_bot.slack.inbound.messages import Identity, InboundMessage, parse
 from collmbo_bot.slack.inbound.transcript import Transcriber
 from collmbo_bot.slack.people.directory import Directory
@@ -22,19 +23,14 @@ MAX_THREADS = 20
 MAX_REPLIES = 200
 
 _TEXT = {"type": "string"}
-_LINK_SPEC = ToolSpec(
-    "read_slack_link",
-    "Read the Slack message at a link, with its thread.",
-    {"type": "object", "properties": {"url": _TEXT}, "required": ["url"]},
+_LINK_SPEC = spec(
+    "read_slack_link", "Read the Slack message at a link, with its thread.", {"url": _TEXT}, "url"
 )
-_CHANNEL_SPEC = ToolSpec(
+_CHANNEL_SPEC = spec(
     "read_slack_channel",
     "Read a Slack channel (default: this one) since a local ISO time.",
-    {
-        "type": "object",
-        "properties": {"since": _TEXT, "until": _TEXT, "channel": _TEXT},
-        "required": ["since"],
-    },
+    {"since": _TEXT, "until": _TEXT, "channel": _TEXT},
+    "since",
 )
 
 
@@ -45,15 +41,20 @@ class ReadTools:
     directory: Directory
     read_permissions: ReadPermissions
 
-    def tools(self, scopes: Collection[str]) -> list[LocalTool]:
+    def tools(self) -> list[LocalTool]:
         needs = [
             (_CHANNEL_SPEC, self._channel, {"channels:history"}),
             (_LINK_SPEC, self._link, {"channels:history", "channels:read"}),
         ]
-        return [_tool(spec, read) for spec, read, needed in needs if needed.issubset(scopes)]
+        return [
+            built_in(of, read, brings_data=True)
+            for of, read, needed in needs
+            if needed.issubset(self.conversations.scopes)
+        ]
 
-    def _link(self, arguments: Json, context: CallContext) -> Result:
-        if not (link := LINK.search(arguments["url"])):
+    @refusing_on_errors()
+    def _link(self, context: CallContext) -> Result:
+        if not (link := LINK.search(context.call.arguments["url"])):
             raise NotAllowed("That is not a link to a Slack message.")
         channel, ts = link[1], f"{link[2]}.{link[3]}"
         private = self.read_permissions.require(context, channel)
@@ -68,7 +69,9 @@ class ReadTools:
         note = f"[Only the first {MAX_MESSAGES} messages of the thread were read.]" if more else ""
         return _read(self._written(found, context, [note], linked=ts), private=private)
 
-    def _channel(self, arguments: Json, context: CallContext) -> Result:
+    @refusing_on_errors()
+    def _channel(self, context: CallContext) -> Result:
+        arguments = context.call.arguments
         given, zone = arguments.get("channel"), ZoneInfo(context.turn_context.timezone)
         if not (channel := self.conversations.find(given) if given else context.request.channel):
             raise NotAllowed(UNSEEN)
@@ -140,15 +143,3 @@ def _ts(text: str, zone: ZoneInfo) -> str:
 def _read(text: str, *, private: bool) -> Result:
     loads = (_LINK_SPEC.name,) if LINK.search(text) else ()
     return Result(Outcome.OK, text, loads=loads, sources=(SLACK,) if private else ())
-
-
-def _tool(spec: ToolSpec, read: Callable[[Json, CallContext], Result]) -> LocalTool:
-    def run(arguments: Json, caller: Caller) -> Result:
-        try:
-            with refusing_on_errors():
-                return read(arguments, caller.context)
-        except NotAllowed as refusal:
-            return Result(Outcome.FAILED, str(refusal))
-
-    tool = Tool(BUILT_IN, spec.name, spec, read_only=True, contained=True, brings_data=True)
-    return LocalTool(tool, run)

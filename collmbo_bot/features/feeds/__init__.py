@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cache, cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from collmbo_bot.features.feature import Job
 from collmbo_bot.features.standing import StandingKind
@@ -47,19 +47,16 @@ class FeedsFeature(StandingKind):
         self.read_for(self.store)
         return []
 
-    def read_for(self, store: FeedStore) -> None:
+    def read_for(self, store: FeedStore[Any]) -> None:
         """Read the feeds that this store holds, from when a server has one until shutdown."""
         app = self.app
 
         @cache
         def start() -> None:
-            from collmbo_bot.features.feeds.reader import FeedLimits, ReaderDependencies
-            from collmbo_bot.features.feeds.supervisor import FeedSupervisor
+            from collmbo_bot.features.feeds.reader import FeedSupervisor, ReaderDependencies
 
             authorize = partial(app.slack.surface.authorize, unattended=True)
-            supervisor = FeedSupervisor(
-                ReaderDependencies(store, self.sources, authorize, app.secrets, app.runner.wake, FeedLimits())
-            )
-            app.jobs.callback(supervisor.stop)
+            dependencies = ReaderDependencies(store, self.sources, authorize, app.secrets, app.runner.wake)
+            app.jobs.callback(FeedSupervisor(dependencies).stop)
 
         app.follow_configuration(lambda _: start() if self.sources.servers else None)

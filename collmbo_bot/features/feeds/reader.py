@@ -1,5 +1,7 @@
-"""Reads one feed for as long as this process holds it, and queues a post for each event."""
+"""Reads the feeds that this process has claimed, and queues a post for each event."""
 
+import hashlib
+import json
 import logging
 import socket
 import threading
@@ -8,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
+from typing import Any
 
 import httpx2
 
@@ -17,11 +20,11 @@ from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.surface import Allowed, Authorization, LeaseLost, Unavailable
 from collmbo_bot.core.turns import Request
-from collmbo_bot.features.feeds.feed import feed_title
-from collmbo_bot.features.feeds.posts import event_text, fingerprint
+from collmbo_bot.engine.ticker import Ticker
+from collmbo_bot.features.feeds.feed import Feed, event_text
 from collmbo_bot.features.feeds.sources import FeedSources, may_use
-from collmbo_bot.features.feeds.store import EventOutcome, FeedLease, FeedStore
-from collmbo_bot.features.standing.posts import alarm, plain_post
+from collmbo_bot.features.feeds.store import Claim, EventOutcome, FeedStore
+from collmbo_bot.features.standing.posts import plain_post
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.tables import new_id
 from collmbo_bot.tools.client.retry_after import RetryAfter
@@ -29,6 +32,8 @@ from collmbo_bot.tools.client.retry_after import RetryAfter
 logger = logging.getLogger(__name__)
 
 _TIMEOUT = httpx2.Timeout(300, connect=10)
+_TICKS_PER_RENEWAL = 3
+_TICKS_PER_CLAIM = 15
 
 
 @dataclass(frozen=True)
@@ -50,13 +55,13 @@ class FeedLimits:
 class ReaderDependencies:
     """What all readers share."""
 
-    feeds: FeedStore
+    feeds: FeedStore[Any]
     sources: FeedSources
     # Checks the owner of the request that set a feed up, as they are now.
     authorize: Callable[[Request], Authorization]
     secrets: Secrets
     wake: Callable[[], None]
-    limits: FeedLimits
+    limits: FeedLimits = FeedLimits()
 
 
 class _Flood(Exception):
@@ -64,14 +69,12 @@ class _Flood(Exception):
 
 
 class FeedReader:
-    def __init__(self, dependencies: ReaderDependencies, hold: FeedLease) -> None:
-        self._dependencies, self._hold, self._feed, self._limits = (
-            dependencies,
-            hold,
-            hold.feed,
-            dependencies.limits,
-        )
-        self._last_id = hold.feed.last_event_id
+    """Reads one feed for as long as this process has the claim on it."""
+
+    def __init__(self, dependencies: ReaderDependencies, claim: Claim[Feed]) -> None:
+        self._dependencies, self._limits = dependencies, dependencies.limits
+        self._claim, self._feed = claim, claim.instruction
+        self._last_id = self._feed.last_event_id
         self._stopped = threading.Event()
         self._socket: socket.socket | None = None
         self._own_secrets = Secrets()
@@ -84,13 +87,7 @@ class FeedReader:
         while not self._stopped.is_set():
             try:
                 if why := self._attempt():
-                    feed, subject = (
-                        self._feed,
-                        phrase("following {feed_title}", feed_title=feed_title(self._feed)),
-                    )
-                    self._dependencies.feeds.pause(
-                        self._hold, why, alarm(feed.place, feed.owner, subject, why)
-                    )
+                    self._dependencies.feeds.pause(self._feed.id, why, self._claim.holder)
                     return
             except LeaseLost:
                 return
@@ -177,7 +174,8 @@ class FeedReader:
         if not event.data or (feed.types and event.event.casefold() not in feed.types):
             return None
         text = event_text(feed.server.name, event.event, event.data, self._mask)
-        key = f"feed:{feed.id}:{fingerprint(identity, event.event, event.data)}"
+        digest = hashlib.sha256(json.dumps([identity, event.event, event.data]).encode()).hexdigest()
+        key = f"feed:{feed.id}:{digest[:32]}"
         return plain_post(key, f"feed:{feed.id}", feed.place.channel or feed.place.dm, feed.owner, text)
 
     def _mask(self, text: str) -> str:
@@ -187,7 +185,7 @@ class FeedReader:
         limits = self._limits
         while not self._stopped.is_set():
             taken = self._dependencies.feeds.take(
-                self._hold, event_id, post, waiting=limits.waiting, hourly=limits.posts_per_hour
+                self._claim, event_id, post, waiting=limits.waiting, hourly=limits.posts_per_hour
             )
             if taken is EventOutcome.FLOODED:
                 raise _Flood
@@ -222,3 +220,49 @@ class FeedReader:
         found = sources.access(feed.owner, feed.server, rejected)
         self._checked_at = time.monotonic()
         return found
+
+
+class FeedSupervisor:
+    """Claims the feeds that nobody reads, keeps those claims, and hands them over at shutdown."""
+
+    def __init__(self, dependencies: ReaderDependencies, seconds: float = 1.0) -> None:
+        self._dependencies, self._claim_seconds = dependencies, seconds * _TICKS_PER_CLAIM
+        self._readers: dict[Claim[Feed], FeedReader] = {}
+        # How each reader's server was reached when it began.
+        self._addresses: dict[Claim[Feed], object] = {}
+        self._ticks = 0
+        self._ticker = Ticker(self._tick, seconds)
+
+    def stop(self) -> None:
+        self._ticker.stop()
+        readers, self._readers = self._readers, {}
+        for reader in readers.values():
+            reader.stop()
+        if readers:
+            with suppress(StoreError):
+                self._dependencies.feeds.renew(readers, until=0)
+
+    def _tick(self) -> None:
+        feeds = self._dependencies.feeds
+        self._ticks += 1
+        if self._readers and self._ticks % _TICKS_PER_RENEWAL == 0:
+            for lost in self._readers.keys() - feeds.renew(
+                self._readers, feeds.clock.now() + self._claim_seconds
+            ):
+                self._readers.pop(lost).stop()
+        self._addresses = {claim: self._addresses[claim] for claim in self._readers}
+        if changed := [
+            claim for claim, address in self._addresses.items() if address != self._address(claim)
+        ]:
+            for claim in changed:
+                self._readers.pop(claim).stop()
+            # The next claim goes on from the last event, with the server as it is configured now.
+            feeds.renew(changed, until=0)
+        for claim in feeds.claim_feeds(self._claim_seconds):
+            self._addresses[claim] = self._address(claim)
+            reader = self._readers[claim] = FeedReader(self._dependencies, claim)
+            threading.Thread(target=reader.run, name="feed", daemon=True).start()
+
+    def _address(self, claim: Claim[Feed]) -> object:
+        config = self._dependencies.sources.config_of(claim.instruction.server)
+        return config and (config.events, config.endpoint, config.terms)

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.toolbox import CallContext, LocalTool
-from collmbo_bot.core.tools import Server
+from collmbo_bot.core.tools import Result, Server
 from collmbo_bot.core.turns import TurnContext
-from collmbo_bot.features.feeds.feed import Feed, feed_title
+from collmbo_bot.features.built_in import built_in, is_attended, spec
+from collmbo_bot.features.feeds.feed import Feed
 from collmbo_bot.features.feeds.sources import FeedSources, may_use
 from collmbo_bot.features.feeds.store import Feeds
 from collmbo_bot.features.standing.agenda import Agenda
-from collmbo_bot.features.standing.tools import built_in, may_set_up, spec
+from collmbo_bot.features.standing.tools import done
 from collmbo_bot.locales.phrases import phrase
 
 FEEDS_PER_PERSON = 5
@@ -39,7 +40,7 @@ class FeedTools:
         return [built_in(follow, self._follow, self._terms, self._offered)]
 
     def _offered(self, turn_context: TurnContext) -> bool:
-        return may_set_up(turn_context) and any(
+        return is_attended(turn_context) and any(
             may_use(turn_context, server.name) for server in self.sources.servers
         )
 
@@ -54,15 +55,15 @@ class FeedTools:
             where=where,
         )
 
-    def _follow(self, context: CallContext) -> str:
+    def _follow(self, context: CallContext) -> Result:
         owner, server, private = self._asked(context)
         self.sources.require_connected(owner, server)
         types = tuple(sorted({each.casefold() for each in context.call.arguments.get("types") or ()}))
         feed = Feed(context.call.id, owner, self.agenda.place_for(context, private=private), server, types)
         if why := self.feeds.add(feed, lambda others: _objection(feed, others)):
             raise NotAllowed(why)
-        return (
-            f"Feed {feed.id} posts {feed_title(feed)} in {'direct messages' if private else 'this channel'}."
+        return done(
+            f"Feed {feed.id} posts {feed.events} in {'direct messages' if private else 'this channel'}."
         )
 
     def _asked(self, context: CallContext) -> tuple[str, Server, bool]:
@@ -76,7 +77,7 @@ def _objection(feed: Feed, others: list[Feed]) -> str:
     for other in others:
         overlap = not (feed.types and other.types) or set(feed.types) & set(other.types)
         if overlap and (other.server, other.place.channel) == (feed.server, feed.place.channel):
-            return f"Following {feed_title(other)} is already set up there. Cancel or resume that one."
+            return f"Following {other.events} is already set up there. Cancel or resume that one."
     if sum(other.owner == feed.owner for other in others) >= FEEDS_PER_PERSON:
         return f"A person can follow {FEEDS_PER_PERSON} feeds. Cancel one first."
     return f"This bot follows at most {FEEDS_IN_ALL} feeds." if len(others) >= FEEDS_IN_ALL else ""

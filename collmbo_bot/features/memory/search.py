@@ -9,12 +9,12 @@ from zoneinfo import ZoneInfo
 
 import regex
 
-from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
-from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, Server
+from collmbo_bot.core.toolbox import CallContext, LocalTool
+from collmbo_bot.core.tools import Outcome, Result, Server
 from collmbo_bot.engine.history import escape_tags
+from collmbo_bot.features.built_in import built_in, has_requester, spec
 from collmbo_bot.features.memory.store import EarlierTurn, earlier_turns
 from collmbo_bot.features.memory.visibility import Visibility
-from collmbo_bot.features.standing.tools import spec
 from collmbo_bot.store.database import Database
 
 MAX_TURNS = 1000
@@ -43,22 +43,13 @@ class ConversationSearch:
     visibility: Visibility
 
     def tool(self) -> LocalTool:
-        tool = Tool(
-            BUILT_IN,
-            _SPEC.name,
-            _SPEC,
-            read_only=True,
-            contained=True,
-            brings_data=True,
-            offered=lambda turn_context: bool(turn_context.requester),
-        )
-        return LocalTool(tool, self._search)
+        return built_in(_SPEC, self._search, offered=has_requester, brings_data=True)
 
-    def _search(self, arguments: Json, caller: Caller) -> Result:
-        request, turn_context = caller.context.request, caller.context.turn_context
+    def _search(self, context: CallContext) -> Result:
+        request, turn_context = context.request, context.turn_context
         if not (person := request.requester):
             return Result(Outcome.FAILED, "Only a person has earlier conversations.")
-        if not (words := keywords(arguments["query"])):
+        if not (words := keywords(context.call.arguments["query"])):
             return Result(Outcome.FAILED, "Give a word to search for.")
         elsewhere = [
             turn

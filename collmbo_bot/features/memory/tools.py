@@ -1,17 +1,16 @@
 """The model's tools that save and delete notes, and when they ask first."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.toolbox import CallContext, Caller, LocalTool, Tool
-from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, ToolSpec
+from collmbo_bot.core.toolbox import CallContext, LocalTool
+from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Person
 from collmbo_bot.core.visible import visible
+from collmbo_bot.features.built_in import built_in, is_attended, spec
 from collmbo_bot.features.memory.note import MAX_CHARACTERS, WORKSPACE, Note, Scope, cleaned
 from collmbo_bot.features.memory.store import NoteStore
 from collmbo_bot.features.memory.visibility import Visibility, channel_of
-from collmbo_bot.features.standing.tools import may_set_up, spec
 from collmbo_bot.guard.gate import EPHEMERAL_DATABASE
 from collmbo_bot.guard.provenance.conversation import holds_outside_text, private_sources
 from collmbo_bot.guard.provenance.words import is_askers_own
@@ -44,8 +43,8 @@ class NoteTools:
 
     def tools(self) -> list[LocalTool]:
         return [
-            _write(_REMEMBER, self._remember, self._why_ask_to_remember),
-            _write(_FORGET, self._forget, self._why_ask_to_forget),
+            built_in(_REMEMBER, self._remember, self._why_ask_to_remember, is_attended, shows_refusals=True),
+            built_in(_FORGET, self._forget, self._why_ask_to_forget, is_attended, shows_refusals=True),
         ]
 
     def _why_ask_to_remember(self, context: CallContext) -> str:
@@ -135,18 +134,3 @@ def _typed(text: str, context: CallContext) -> bool:
     return not context.turn_context.unattended and any(
         is_askers_own(each, context.request, context.turn_context) for each in spellings
     )
-
-
-def _write(
-    of: ToolSpec, run: Callable[[CallContext], Result], why_ask: Callable[[CallContext], str]
-) -> LocalTool:
-    def answer(_: Json, caller: Caller) -> Result:
-        try:
-            return run(caller.context)
-        except NotAllowed as refusal:
-            return Result(Outcome.UNSENT, str(refusal), notice=str(refusal))
-
-    tool = Tool(
-        BUILT_IN, of.name, of, read_only=False, contained=True, confirmation=why_ask, offered=may_set_up
-    )
-    return LocalTool(tool, answer)

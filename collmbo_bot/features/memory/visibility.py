@@ -107,9 +107,8 @@ class Visibility:
                 doubts[str(error)] = None
                 return False
 
-        return [t for t in theirs if self.places.began_with_message(t) and may_repeat(t.channel)], list(
-            doubts
-        )
+        repeatable = [t for t in theirs if self.places.began_with_message(t) and may_repeat(t.channel)]
+        return repeatable, list(doubts)
 
     def _only_members_read(self, request: Request, turn_context: TurnContext) -> bool:
         return self.places.is_internal(request, turn_context) and (

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from collmbo_bot.features.schedules.store import Schedules
     from collmbo_bot.store.retention import Retention
 
+# While no schedule is due, a tick costs one indexed query.
+TICK_SECONDS = 1.0
+# A thousand schedules at 08:00 must leave room for the people who are typing.
+RUNS_AT_ONCE = 40
+
 
 class SchedulesFeature(StandingKind):
     name = "schedules"
@@ -37,9 +42,13 @@ class SchedulesFeature(StandingKind):
         return ScheduleTools(self.agenda, self.store, self.app.slack.mentions).tools()
 
     def start_jobs(self) -> Iterator[Job]:
-        from collmbo_bot.features.schedules.scheduler import start_scheduler
+        from collmbo_bot.engine.ticker import Ticker
 
-        yield start_scheduler(self.store, self.app.runner.wake)
+        def tick() -> None:
+            if self.store.fire(RUNS_AT_ONCE):
+                self.app.runner.wake()
+
+        yield Ticker(tick, TICK_SECONDS)
 
     def run_owners(self) -> list[RunOwner]:
         from collmbo_bot.features.schedules.runs import ScheduleRuns

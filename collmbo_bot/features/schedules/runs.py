@@ -5,14 +5,11 @@ from dataclasses import dataclass
 from collmbo_bot.core.causes import Run
 from collmbo_bot.core.runs import SILENCE, Task
 from collmbo_bot.core.surface import Declined
-from collmbo_bot.core.turns import Request, Turn
-from collmbo_bot.features.schedules.requests import FEATURE
-from collmbo_bot.features.schedules.schedule import Schedule
+from collmbo_bot.core.turns import Turn
+from collmbo_bot.features.schedules.schedule import FEATURE
 from collmbo_bot.features.schedules.store import Schedules
-from collmbo_bot.features.standing.posts import alarm
 from collmbo_bot.locales.phrases import phrase
 
-FAILURES_TO_PAUSE = 3
 CANCELLED = phrase("The schedule has been cancelled, so I have stopped.")
 
 _UNATTENDED = (
@@ -42,9 +39,4 @@ class ScheduleRuns:
         return phrase("Scheduled: {title}", title=run.title)
 
     def ended(self, turn: Turn, run: Run, trouble: str) -> None:
-        def tell(schedule: Schedule) -> Request:
-            return alarm(
-                schedule.place, schedule.owner, phrase("your schedule “{title}”", title=run.title), trouble
-            )
-
-        self.schedules.end_run(run.id, turn.request.key, trouble, FAILURES_TO_PAUSE, tell)
+        self.schedules.end_run(run.id, turn.request.key, trouble)

@@ -1,37 +1,55 @@
-"""A schedule, and how a list shows it."""
+"""A schedule, and the turn that it starts when it is due."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from collmbo_bot.features.schedules.timing import in_words, local
-from collmbo_bot.features.standing.agenda import Item
-from collmbo_bot.features.standing.posts import PostTarget, title_of
+from collmbo_bot.core.causes import ScheduledRun
+from collmbo_bot.core.turns import Request
+from collmbo_bot.features.schedules.timing import in_words, local, next_time
+from collmbo_bot.features.standing.posts import Instruction, title_of
 from collmbo_bot.locales.phrases import phrase
+
+FEATURE = "schedule"
 
 
 @dataclass(frozen=True)
-class Schedule:
-    id: str
-    owner: str
-    place: PostTarget
+class Schedule(Instruction):
     task: str
     timezone: str
     # None for a one-off.
     cron: str | None
     # None while a one-off runs, and once it is over.
     next_at: float | None
-    # Why it is paused, if it is.
-    paused: str = ""
     # When the last few runs began, oldest first.
     runs: tuple[float, ...] = ()
 
+    @property
+    def title(self) -> str:
+        return title_of(self.task)
 
-def title(schedule: Schedule) -> str:
-    return title_of(schedule.task)
+    @property
+    def when(self) -> str:
+        timing = in_words(self.cron) if self.cron else phrase("Once")
+        when = phrase("{timing} ({zone}).", timing=timing, zone=self.timezone)
+        if self.next_at is None:
+            return when
+        return phrase("{when} Next: {time}.", when=when, time=local(self.next_at, self.timezone))
 
+    @property
+    def subject(self) -> str:
+        return phrase("your schedule “{title}”", title=self.title)
 
-def as_item(schedule: Schedule) -> Item:
-    timing = in_words(schedule.cron) if schedule.cron else phrase("Once")
-    when = phrase("{timing} ({zone}).", timing=timing, zone=schedule.timezone)
-    if schedule.next_at is not None:
-        when = phrase("{when} Next: {time}.", when=when, time=local(schedule.next_at, schedule.timezone))
-    return Item(schedule.id, schedule.owner, title(schedule), when, schedule.place, schedule.paused)
+    def time_after(self, now: float) -> float | None:
+        """Return when it repeats next. Counting from now folds all the firings that were missed into one."""
+        return next_time(self.cron, self.timezone, now) if self.cron else None
+
+    def request(self, now: float) -> Request:
+        """Return the turn of the firing that is due."""
+        place = self.place
+        conversation = f"schedule:{self.id}" if self.cron else place.source.conversation
+        key, notify = f"schedule:{self.id}:{self.next_at}", tuple(dict.fromkeys([self.owner, *place.notify]))
+        run = ScheduledRun(
+            feature=FEATURE, id=self.id, title=self.title, dm=place.dm, channel=place.channel, notify=notify
+        )
+        return replace(
+            place.source, key=key, conversation=conversation, at=now, attended_at=self.next_at, cause=run
+        )

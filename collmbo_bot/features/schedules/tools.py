@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 from collmbo_bot.core.causes import ScheduledRun
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.toolbox import CallContext, LocalTool
+from collmbo_bot.core.tools import Result
+from collmbo_bot.features.built_in import built_in, is_attended, spec
 from collmbo_bot.features.schedules.runs import ONE_OFF
 from collmbo_bot.features.schedules.schedule import Schedule
 from collmbo_bot.features.schedules.store import Schedules
 from collmbo_bot.features.schedules.timing import in_words, local, next_time, read_timing
 from collmbo_bot.features.standing.agenda import Agenda
-from collmbo_bot.features.standing.tools import built_in, spec
+from collmbo_bot.features.standing.tools import done
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.slack.people.mentions import PEOPLE, Mentions, listed
 
@@ -47,7 +49,7 @@ class ScheduleTools:
 
     def tools(self) -> list[LocalTool]:
         return [
-            built_in(_CREATE, self._create, self._terms),
+            built_in(_CREATE, self._create, self._terms, is_attended),
             # It can only repeat a task that was confirmed, so it needs no card of its own.
             built_in(_AGAIN, self._again, offered=lambda turn_context: ONE_OFF in turn_context.notes),
         ]
@@ -93,7 +95,7 @@ class ScheduleTools:
             where=where,
         )
 
-    def _create(self, context: CallContext) -> str:
+    def _create(self, context: CallContext) -> Result:
         call, owner = context.call, self.agenda.owner_for(context)
         timing = read_timing(call.arguments, context.turn_context.timezone, call.at)
         place = self.agenda.place_for(context, private=context.turn_context.private)
@@ -103,9 +105,10 @@ class ScheduleTools:
         schedule = Schedule(call.id, owner, place, task, timing.timezone, timing.cron, timing.first)
         if not self.schedules.add(schedule, SCHEDULES_PER_PERSON):
             raise NotAllowed(f"A person can have {SCHEDULES_PER_PERSON} schedules. Cancel one first.")
-        return f"Schedule {call.id} first runs on {local(timing.first, timing.timezone)} ({timing.timezone})."
+        first = local(timing.first, timing.timezone)
+        return done(f"Schedule {call.id} first runs on {first} ({timing.timezone}).")
 
-    def _again(self, context: CallContext) -> str:
+    def _again(self, context: CallContext) -> Result:
         run, minutes = context.request.cause, context.call.arguments["in_minutes"]
         if not isinstance(run, ScheduledRun):
             raise NotAllowed("This is not a scheduled run. Use create_schedule.")
@@ -113,4 +116,4 @@ class ScheduleTools:
             raise NotAllowed(
                 f"Only a one-off can look again, at most {MOST_LOOKS} times. Tell the person how things stand."
             )
-        return f"This task runs again in {minutes} min."
+        return done(f"This task runs again in {minutes} min.")

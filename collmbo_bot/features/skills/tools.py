@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
-from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, ToolSpec
+from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result
 from collmbo_bot.core.turns import PromptText, TurnContext
+from collmbo_bot.features.built_in import spec
 from collmbo_bot.features.skills import scripts
 from collmbo_bot.features.skills.folder import SkillsFolder
 from collmbo_bot.features.skills.skill import DESCRIPTION_LENGTH, Skill, read_file
@@ -16,18 +17,12 @@ from collmbo_bot.settings import SetupError
 LISTED_CHARACTERS = 40_000
 LISTED_FILES = 100
 
-SPEC = ToolSpec(
+_TEXT = {"type": "string"}
+SPEC = spec(
     "load_skill",
     "Read a skill, or a file of it.",
-    {
-        "type": "object",
-        "properties": {
-            "name": {"type": "string"},
-            "file": {"type": "string"},
-            "run": {"type": "array", "items": {"type": "string"}},
-        },
-        "required": ["name"],
-    },
+    {"name": _TEXT, "file": _TEXT, "run": {"type": "array", "items": _TEXT}},
+    "name",
 )
 _HEADING = f"Skills. When a task fits one, call {SPEC.name} first, and follow what it returns:"
 _FILES = f"[Its files, which {SPEC.name} reads by `file`:]"

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from collmbo_bot.features.feature import SlackFeature
 
 if TYPE_CHECKING:
     from collmbo_bot.core.toolbox import LocalTool
-    from collmbo_bot.features.standing.agenda import Agenda, Kind
+    from collmbo_bot.features.standing.agenda import Agenda
+    from collmbo_bot.features.standing.store import InstructionStore
     from collmbo_bot.slack.bot import SlackBot, SlackViews
 
 
@@ -19,7 +20,7 @@ class StandingKind(SlackFeature, ABC):
 
     @property
     @abstractmethod
-    def store(self) -> Kind: ...
+    def store(self) -> InstructionStore[Any]: ...
 
     @property
     def agenda(self) -> Agenda:
@@ -33,11 +34,9 @@ class StandingFeature(SlackFeature):
     def agenda(self) -> Agenda:
         from collmbo_bot.features.standing.agenda import Agenda
 
-        app, surface = self.app, self.app.slack.surface
-        kinds = [each.store for each in app.features if isinstance(each, StandingKind)]
-        return Agenda(
-            kinds, app.database, surface.name, surface.private_channel, app.settings.has_ephemeral_database
-        )
+        app = self.app
+        stores = [each.store for each in app.features if isinstance(each, StandingKind)]
+        return Agenda(stores, app.slack.surface.private_channel, app.settings.has_ephemeral_database)
 
     def tools(self) -> list[LocalTool]:
         from collmbo_bot.features.standing.tools import AgendaTools
@@ -45,8 +44,6 @@ class StandingFeature(SlackFeature):
         return AgendaTools(self.agenda).tools()
 
     def slack_views(self, slack: SlackBot) -> SlackViews:
-        from collmbo_bot.features.standing.slack import ScheduleList
-        from collmbo_bot.slack.bot import SlackViews
+        from collmbo_bot.features.standing.slack import AgendaList
 
-        listing = ScheduleList(self.agenda, slack.access_check, slack.home, slack.ephemerals)
-        return SlackViews([listing.section], [listing.subcommand], [listing.listen])
+        return AgendaList(self.agenda, slack).views()

@@ -1,10 +1,11 @@
-"""Where a standing instruction speaks, and the plain posts that it makes or that tell its owner of a pause."""
+"""A standing instruction, where it speaks, and the plain posts that it makes."""
 
-from dataclasses import dataclass, replace
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
 
 from collmbo_bot.core.causes import PlainPost
 from collmbo_bot.core.turns import Request
-from collmbo_bot.locales.phrases import Phrase, packed, phrase
+from collmbo_bot.locales.phrases import Phrase, packed
 from collmbo_bot.store.tables import new_id
 
 _TITLE_LENGTH = 120
@@ -28,6 +29,46 @@ class PostTarget:
         return replace(self, notify=tuple(each for each in self.notify if each != person))
 
 
+@dataclass(frozen=True)
+class Instruction(ABC):
+    """Something that a person has set up, and that goes on while nobody types."""
+
+    id: str
+    owner: str
+    place: PostTarget
+    # Why it is paused, if it is.
+    paused: str = field(default="", kw_only=True)
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """What it does, on one line."""
+
+    @property
+    @abstractmethod
+    def when(self) -> str:
+        """When it does that, as a sentence."""
+
+    @property
+    @abstractmethod
+    def subject(self) -> str:
+        """The words that complete "I have paused"."""
+
+    def is_in(self, channel: str) -> bool:
+        """Whether it was set up there, and has not moved into private."""
+        source = self.place.source
+        return (
+            source.channel == channel
+            and source.conversation.startswith(channel)
+            and self.place.channel in (None, channel)
+        )
+
+    def to_owner(self, text: str) -> Request:
+        """Return the turn that tells its owner this in a direct message."""
+        conversation = f"owner:{self.owner}"
+        return plain_post(f"{conversation}:{new_id()}", conversation, self.place.dm, self.owner, text)
+
+
 def title_of(task: str) -> str:
     """Return the start of a task, on one line."""
     line = " ".join(task.split())
@@ -38,15 +79,3 @@ def plain_post(key: str, conversation: str, channel: str, owner: str, text: str)
     """Return the turn that posts this text, as it is, at the channel's top level. The queue gives it its time."""
     post = PlainPost(text=text, wording=packed(text) if isinstance(text, Phrase) else None)
     return Request(key, conversation, channel, owner, 0, cause=post)
-
-
-def alarm(place: PostTarget, owner: str, subject: str, why: str) -> Request:
-    """Tells an owner that something of theirs has paused."""
-    text = phrase(
-        "I have paused {subject}. {why} You can resume or cancel it on my Home tab.", subject=subject, why=why
-    )
-    return to_owner(place, owner, text)
-
-
-def to_owner(place: PostTarget, owner: str, text: str) -> Request:
-    return plain_post(f"owner:{owner}:{new_id()}", f"owner:{owner}", place.dm, owner, text)

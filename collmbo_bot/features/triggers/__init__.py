@@ -72,17 +72,15 @@ class TriggersFeature(StandingKind):
         from collmbo_bot.features.triggers.runs import TriggerRuns
         from collmbo_bot.features.triggers.slack import SlackSources
 
-        sources, clock = SlackSources(self.app.slack), self.app.clock
-        return [TriggerRuns(self.store, lambda trigger, turn: sources.check(trigger, turn, clock.now()))]
+        return [TriggerRuns(self.store, SlackSources(self.app.slack))]
 
     def start_jobs(self) -> Iterator[Job]:
         from collmbo_bot.engine.ticker import Ticker
-        from collmbo_bot.features.triggers.feeds import TriggerFeeds
         from collmbo_bot.features.triggers.trigger import Watch
         from collmbo_bot.features.triggers.watches import WatchPoller
 
         app = self.app
-        app.feature(FeedsFeature).read_for(TriggerFeeds(self.store))
+        app.feature(FeedsFeature).read_for(self.store)
         authorize = partial(app.slack.surface.authorize, unattended=True)
         poller = WatchPoller(self.store, self._watches(), authorize, app.runner.wake)
 

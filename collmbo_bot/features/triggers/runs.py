@@ -1,6 +1,5 @@
 """Tells the engine what a trigger's run is to do, and counts how it ended."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from collmbo_bot.core.causes import Run
@@ -9,8 +8,8 @@ from collmbo_bot.core.runs import Task
 from collmbo_bot.core.surface import Declined
 from collmbo_bot.core.turns import Turn
 from collmbo_bot.features.triggers.firing import FEATURE
+from collmbo_bot.features.triggers.slack import SlackSources
 from collmbo_bot.features.triggers.store import Triggers
-from collmbo_bot.features.triggers.trigger import Trigger
 from collmbo_bot.locales.phrases import phrase
 
 CANCELLED = phrase("The trigger has been cancelled, so I have stopped.")
@@ -26,15 +25,14 @@ class TriggerRuns:
     """The RunOwner of triggers' runs."""
 
     triggers: Triggers
-    # Raises NotAllowed if the owner may no longer see the trigger's events, or Postponed.
-    check_source: Callable[[Trigger, Turn], None]
+    sources: SlackSources
     name: str = FEATURE
 
     def task(self, turn: Turn, run: Run) -> Task | Declined:
         if not (trigger := self.triggers.get(run.id)):
             return Declined(CANCELLED if turn.shown else "")
         try:
-            self.check_source(trigger, turn)
+            self.sources.check(trigger, turn, self.triggers.clock.now())
         except NotAllowed as refusal:
             self.triggers.pause(trigger.id, refusal.args[0])
             return Declined()

@@ -8,13 +8,14 @@ from cachetools import TTLCache
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.toolbox import CallContext, LocalTool
-from collmbo_bot.core.tools import Json, Server
+from collmbo_bot.core.tools import Json, Result, Server
+from collmbo_bot.features.built_in import built_in, is_attended, spec
 from collmbo_bot.features.feeds.sources import FeedSources
 from collmbo_bot.features.standing.agenda import Agenda
-from collmbo_bot.features.standing.tools import built_in, spec
+from collmbo_bot.features.standing.tools import done
 from collmbo_bot.features.triggers.slack import SlackSources
 from collmbo_bot.features.triggers.store import Triggers
-from collmbo_bot.features.triggers.trigger import FeedEvent, Source, Trigger, Watch, in_words
+from collmbo_bot.features.triggers.trigger import FeedEvent, Source, Trigger, Watch
 from collmbo_bot.features.triggers.watches import NoAnswer, WatchReader
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.slack.people.read_permissions import SLACK
@@ -71,9 +72,8 @@ class TriggerTools:
             description += "; `feed` sends an event"
             properties = properties | {"feed": _TEXT | {"enum": names}, "types": _TEXTS}
         create = spec("create_trigger", f"{description}.", properties, "task")
-        local = built_in(create, self._create, self._terms)
         # A watch's arguments go to its server.
-        return [replace(local, tool=replace(local.tool, contained=False))]
+        return [built_in(create, self._create, self._terms, is_attended, contained=False)]
 
     def _terms(self, context: CallContext) -> str:
         trigger = self._trigger(context)
@@ -90,9 +90,9 @@ class TriggerTools:
             "unless a rule allows them for triggers.",
             where=where,
         )
-        return joined("\n", [in_words(trigger.source), rights])
+        return joined("\n", [trigger.when, rights])
 
-    def _create(self, context: CallContext) -> str:
+    def _create(self, context: CallContext) -> Result:
         with self._lock:
             trigger = self._judged.pop(context.call.id, None)
         if trigger is None:
@@ -110,7 +110,7 @@ class TriggerTools:
             state = " The test is true already, so it fires now." if reading.is_true else " It is false now."
         if not self._triggers.add(trigger, TRIGGERS_PER_PERSON):
             raise NotAllowed(f"A person can have {TRIGGERS_PER_PERSON} triggers. Cancel one first.")
-        return f"Trigger {trigger.id} is set.{state}"
+        return done(f"Trigger {trigger.id} is set.{state}")
 
     def _trigger(self, context: CallContext) -> Trigger:
         owner, turn_context = self._agenda.owner_for(context), context.turn_context

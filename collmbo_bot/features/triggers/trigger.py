@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from collmbo_bot.core.tools import Json, Server
-from collmbo_bot.features.standing.agenda import Item
-from collmbo_bot.features.standing.posts import PostTarget, title_of
+from collmbo_bot.features.standing.posts import Instruction, title_of
 from collmbo_bot.locales.phrases import phrase
 
 
@@ -62,20 +61,27 @@ Source = AppPost | Reaction | FeedEvent | Watch
 
 
 @dataclass(frozen=True)
-class Trigger:
-    id: str
-    owner: str
-    place: PostTarget
+class Trigger(Instruction):
     task: str
     timezone: str
     source: Source
     # Whose private data its events hold, if anyone's.
     private_to: Server | None = None
-    paused: str = ""
+    last_event_id: str = ""
+    # How many polls of a watch in a row have given nothing.
+    misses: int = 0
 
     @property
     def title(self) -> str:
         return title_of(self.task)
+
+    @property
+    def when(self) -> str:
+        return in_words(self.source)
+
+    @property
+    def subject(self) -> str:
+        return phrase("your trigger “{title}”", title=self.title)
 
     @property
     def answers_in_thread(self) -> bool:
@@ -140,8 +146,3 @@ def in_words(source: Source) -> str:
                 seconds=source.seconds,
                 test=source.test,
             )
-
-
-def as_item(trigger: Trigger) -> Item:
-    when = in_words(trigger.source)
-    return Item(trigger.id, trigger.owner, trigger.title, when, trigger.place, trigger.paused)

@@ -21,8 +21,9 @@ from collmbo_bot.engine.arguments import mended, schema_problems
 from collmbo_bot.engine.facts import FactReader
 from collmbo_bot.engine.ticker import logging_errors
 from collmbo_bot.features.feeds.sources import may_use
+from collmbo_bot.features.feeds.store import Claim
 from collmbo_bot.features.triggers.firing import FEATURE, run_request
-from collmbo_bot.features.triggers.store import Claim, Triggers
+from collmbo_bot.features.triggers.store import Triggers
 from collmbo_bot.features.triggers.trigger import Trigger, Watch
 from collmbo_bot.guard.gate import Gate
 from collmbo_bot.guard.policy.facts import FactAnswer, FactRequest
@@ -200,7 +201,7 @@ class WatchPoller:
 
     def poll_due(self) -> None:
         self._threads = [each for each in self._threads if each.is_alive()]
-        for claim in self._triggers.claim(Watch.kind, CLAIM_SECONDS, POLLS_AT_ONCE - len(self._threads)):
+        for claim in self._triggers.claim_watches(CLAIM_SECONDS, POLLS_AT_ONCE - len(self._threads)):
             self._threads.append(threading.Thread(target=self._run, args=[claim], name="watch", daemon=True))
             self._threads[-1].start()
 
@@ -208,12 +209,12 @@ class WatchPoller:
         """Count no more misses: the servers are about to be closed."""
         self._stopped = True
 
-    def _run(self, claim: Claim) -> None:
+    def _run(self, claim: Claim[Trigger]) -> None:
         with logging_errors(), suppress(LeaseLost):
             self._poll(claim)
 
-    def _poll(self, claim: Claim) -> None:
-        trigger, watch = claim.trigger, claim.trigger.source
+    def _poll(self, claim: Claim[Trigger]) -> None:
+        trigger, watch = claim.instruction, claim.instruction.source
         assert isinstance(watch, Watch)
         next_at = self._triggers.clock.now() + watch.seconds
         try:
@@ -222,8 +223,8 @@ class WatchPoller:
             if self._stopped:
                 return
             self._triggers.record_miss(claim, next_at)
-            lasting = isinstance(error, NotAllowed) or claim.misses * watch.seconds >= OUTAGE_SECONDS
-            if lasting and claim.misses + 1 >= MISSES_TO_PAUSE:
+            lasting = isinstance(error, NotAllowed) or trigger.misses * watch.seconds >= OUTAGE_SECONDS
+            if lasting and trigger.misses + 1 >= MISSES_TO_PAUSE:
                 self._triggers.pause(trigger.id, error.args[0])
                 self._wake()
             return

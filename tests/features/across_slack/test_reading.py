@@ -6,7 +6,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from collmbo_bot.core.tools import Outcome
+from collmbo_bot.core.toolbox import CallContext
+from collmbo_bot.core.tools import BUILT_IN, Outcome
+from collmbo_bot.core.turns import Call
 from collmbo_bot.features.across_slack import AcrossSlackFeature, reading
 from collmbo_bot.slack.people.read_permissions import UNSEEN
 from tests.fakes.slack import MINIMAL_SCOPES
@@ -19,8 +21,9 @@ def tools(rig):
 def use(rig, name, **arguments):
     """Call a tool in the turn of the next stored message."""
     request = rig.request()
-    caller = SimpleNamespace(context=SimpleNamespace(request=request, turn_context=rig.read(request)))
-    return next(each for each in tools(rig) if each.tool.name == name).run(arguments, caller)
+    local = next(each for each in tools(rig) if each.tool.name == name)
+    context = CallContext(Call("c", BUILT_IN, name, arguments), local.tool, request, rig.read(request), ())
+    return local.run(arguments, SimpleNamespace(context=context))
 
 
 def link(message):

@@ -18,12 +18,10 @@ from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.surface import Allowed, Denied, Unavailable
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Request, TurnContext
-from collmbo_bot.features.feeds.feed import Feed
-from collmbo_bot.features.feeds.posts import event_text
-from collmbo_bot.features.feeds.reader import FeedLimits, FeedReader, ReaderDependencies
+from collmbo_bot.features.feeds.feed import Feed, event_text
+from collmbo_bot.features.feeds.reader import FeedLimits, FeedReader, FeedSupervisor, ReaderDependencies
 from collmbo_bot.features.feeds.sources import FeedSources
 from collmbo_bot.features.feeds.store import Feeds
-from collmbo_bot.features.feeds.supervisor import FeedSupervisor
 from collmbo_bot.features.standing.posts import PostTarget
 from collmbo_bot.store.tables import turns
 from collmbo_bot.tools.config import Remote, ServerConfig
@@ -85,8 +83,8 @@ def read(database, server, means):
             authorize=lambda _: next(scenes, ALLOWED),
             limits=replace(means.limits, **limits),
         )
-        means.feeds.resume("f")
-        FeedReader(own, *means.feeds.claim(60)).run()
+        means.feeds.resume(means.feeds.get("f"))
+        FeedReader(own, *means.feeds.claim_feeds(60)).run()
         with database.read() as connection:
             rows = connection.execute(turns.select().order_by(turns.c.at)).all()
         texts = [(row.channel, row.cause.text) for row in rows]
@@ -238,8 +236,8 @@ def test_a_reader_that_waits_for_events_ends_with_its_hold(database, server, mea
 
     server.answers = iter([silence()])
     # One claim only, or on a slow machine the keeper would take over from itself.
-    holds = [means.feeds.claim(3600)]
-    means.feeds.claim = lambda _: holds.pop() if holds else []
+    holds = [means.feeds.claim_feeds(3600)]
+    means.feeds.claim_feeds = lambda _: holds.pop() if holds else []
     keeper = FeedSupervisor(means, seconds=0.01)
     until(lambda: means.feeds.of("U1")[0].last_event_id)
     (reader,) = (thread for thread in threading.enumerate() if thread.name == "feed")

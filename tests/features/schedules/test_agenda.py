@@ -16,12 +16,10 @@ from collmbo_bot.engine.router import TurnRouter
 from collmbo_bot.features.feeds.sources import FeedSources
 from collmbo_bot.features.feeds.store import Feeds
 from collmbo_bot.features.feeds.tools import FeedTools
-from collmbo_bot.features.schedules.requests import firing
 from collmbo_bot.features.schedules.runs import ScheduleRuns
 from collmbo_bot.features.schedules.store import Schedules
 from collmbo_bot.features.schedules.tools import ScheduleTools
 from collmbo_bot.features.standing.agenda import Agenda
-from collmbo_bot.features.standing.posts import to_owner
 from collmbo_bot.slack.people.mentions import Mentions
 from collmbo_bot.store.schema import open_database
 from collmbo_bot.store.tables import new_id
@@ -38,20 +36,18 @@ def agenda(tmp_path):
     with closing(open_database(f"sqlite:///{tmp_path}/bot.db")) as database:
         yield Agenda(
             [Schedules(database, "slack"), Feeds(database, "slack")],
-            database,
-            "slack",
             lambda person: f"D{person}",
         )
 
 
 @pytest.fixture
 def schedules(agenda):
-    return agenda.kinds[0]
+    return agenda.stores[0]
 
 
 @pytest.fixture
 def feeds(agenda):
-    return agenda.kinds[1]
+    return agenda.stores[1]
 
 
 @pytest.fixture
@@ -106,12 +102,12 @@ def test_a_feed_needs_its_server_in_this_channel_and_its_owner_connected(use, ag
 
 def test_only_its_owner_resumes_a_feed_and_nobody_else_but_an_admin_cancels_it(use, agenda, feeds):
     use("follow_feed", server="broker")
-    (hold,) = feeds.claim(60)
-    feed = hold.feed
-    feeds.pause(hold, "Flooded.", to_owner(feed.place, ALICE.id, "Paused."))
+    (claim,) = feeds.claim_feeds(60)
+    feed = claim.instruction
+    feeds.pause(feed.id, "Flooded.", claim.holder)
 
     agenda.resume(BOB.id, feed.id)
-    assert not agenda.cancel(BOB.id, feed.id)
+    agenda.cancel(BOB.id, feed.id)
     with pytest.raises(NotAllowed, match="Only an admin"):
         agenda.overrule(BOB, feed.id)
     assert [item.paused for item in agenda.items(ALICE.id)] == ["Flooded."]
@@ -125,7 +121,7 @@ def test_only_its_owner_resumes_a_feed_and_nobody_else_but_an_admin_cancels_it(u
 def test_a_run_stops_once_its_schedule_is_cancelled_and_says_so_if_it_has_spoken(use, agenda, schedules):
     use("create_schedule", **LATER)
     (schedule,) = schedules.of(ALICE.id)
-    run, _ = firing(schedule, time.time())
+    run = schedule.request(time.time())
     router = TurnRouter(None, [ScheduleRuns(schedules)])
 
     agenda.cancel(ALICE.id, schedule.id)
@@ -140,9 +136,9 @@ def test_a_one_off_that_breaks_off_pauses_unless_a_person_stopped_it(use, agenda
     (schedule,) = schedules.of(ALICE.id)
     schedules.delete(schedule.id)
     schedules.add(due := replace(schedule, next_at=1.0), 25)
-    schedules.fire(firing, 1)
+    schedules.fire(1)
     router = TurnRouter(SimpleNamespace(reply=lambda *_: Shown()), [ScheduleRuns(schedules)])
 
-    router.reply(Turn("t", firing(due, time.time())[0], stopped=stopped), None).finish()
+    router.reply(Turn("t", due.request(time.time()), stopped=stopped), None).finish()
 
     assert bool(schedules.get(due.id).paused) is not stopped

@@ -284,7 +284,7 @@ def test_a_trigger_that_another_process_added_is_soon_seen_and_other_events_make
 
     Triggers(bot.app.database, "slack").add(added, 25)
 
-    bot.slack.wait_for(lambda: here.has_topic(f"reaction:{channel.id}:bug"))
+    bot.slack.wait_for(lambda: here.waiting_for(f"reaction:{channel.id}:bug"))
     queries, where = [], here._where
     monkeypatch.setattr(here, "_where", lambda condition: queries.append(condition) or where(condition))
     thread = bot.slack.post("It broke.", channel=channel, app="Sentry")

@@ -53,9 +53,9 @@ def test_a_flood_that_every_process_gets_fires_up_to_the_limit_and_tells_the_own
 
 
 def test_a_due_watch_goes_to_one_process_and_a_poll_that_outlived_its_claim_fires_nothing(stores, databases):
-    (late,) = stores[0].claim(Watch.kind, -1)
+    (late,) = stores[0].claim_watches(-1)
     with ThreadPoolExecutor() as pool:
-        (claim,) = [each for found in pool.map(lambda s: s.claim(Watch.kind, 60), stores) for each in found]
+        (claim,) = [each for found in pool.map(lambda s: s.claim_watches(60), stores) for each in found]
 
     with pytest.raises(LeaseLost):
         stores[0].record_poll(late, 0, run_request(TRIGGER, "late", "shop", "low"))
