@@ -167,17 +167,17 @@ class SlackBot:
         app = self._app()
         stops = StopActions(turn_service, access_check, ephemerals)
         self.surface.quiet_threads = QuietThreads(turn_service)
-        intake = MessageListener(
+        messages = MessageListener(
             client, me, turn_service, self.surface, background_tasks, stops, self.directory.is_person
         )
         # Features first, so that one can store its own turn under a mention's key.
         heard = [
             *(each.events for each in features),
-            dict.fromkeys(("message", "app_mention"), intake.take),
+            dict.fromkeys(("message", "app_mention"), messages.take),
         ]
         # Bolt runs only the first listener that matches.
         for event in set().union(*heard):
-            app.event(event)(_in_turn([each[event] for each in heard if event in each]))
+            app.event(event)(_one_after_another([each[event] for each in heard if event in each]))
         freeze = FreezeSwitch(controls, access_check, home)
         grants = GrantActions(controls, statuses, access_check, home, ephemerals)
         prompts = PromptActions(toolbox, access_check, ephemerals, self._secrets)
@@ -262,11 +262,11 @@ class SlackBot:
             request_verification_enabled=False,
             attaching_conversation_kwargs_enabled=False,
         )
-        app.use(self._address)
+        app.use(self._set_language)
         app.error(self._failed)
         return app
 
-    def _address(self, context: BoltContext, next_: Callable[[], None]) -> None:
+    def _set_language(self, context: BoltContext, next_: Callable[[], None]) -> None:
         """Whatever answers a request, background tasks included, is in the language of the person behind it."""
         speak(lambda: self.access_check.language(context.user_id))
         next_()
@@ -292,7 +292,7 @@ class SlackBot:
         return BoltResponse(status=500)
 
 
-def _in_turn(listeners: Sequence[Callable[[Json], None]]) -> Callable[[Json], None]:
+def _one_after_another(listeners: Sequence[Callable[[Json], None]]) -> Callable[[Json], None]:
     def listen(body: Json) -> None:
         for each in listeners:
             each(body)

@@ -14,12 +14,14 @@ from collmbo_bot.slack.inbound.messages import Identity
 from collmbo_bot.slack.lookups import cause, look_up
 from collmbo_bot.slack.manifest import SCOPES
 
-_BOT_MEND = "Install the app, and copy the Bot User OAuth Token from OAuth & Permissions."
+_BOT_ADVICE = "Install the app, and copy the Bot User OAuth Token from OAuth & Permissions."
 _ROTATING = (
     "SLACK_BOT_TOKEN: this token is of an app with token rotation, and expires in 12 hours. Slack cannot turn "
     "rotation off, so create a new app with `collmbo manifest`, and use its token (xoxb-…)."
 )
-_APP_MEND = "Turn Socket Mode on, and make an app-level token with connections:write under Basic Information."
+_APP_ADVICE = (
+    "Turn Socket Mode on, and make an app-level token with connections:write under Basic Information."
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Finding:
 
     subject: str
     level: Literal["ok", "warning", "error"]
-    # With the mend, unless all is well.
+    # With advice, unless all is well.
     text: str
 
 
@@ -59,9 +61,9 @@ def installation(client: SlackClient, wanted: Mapping[str, str] = SCOPES) -> Ins
     try:
         found = client.auth_test()
     except SlackClientError as error:
-        raise _refusal("SLACK_BOT_TOKEN", _BOT_MEND, client, error) from None
+        raise _refusal("SLACK_BOT_TOKEN", _BOT_ADVICE, client, error) from None
     if not found["bot_id"]:
-        raise SetupError(f"SLACK_BOT_TOKEN: this is not a bot's token. {_BOT_MEND}")
+        raise SetupError(f"SLACK_BOT_TOKEN: this is not a bot's token. {_BOT_ADVICE}")
     me = Identity(found["user_id"], found["bot_id"], found["user"], found["team_id"], found["enterprise_id"])
     # A proxy may drop the header. Slack then refuses whatever is not allowed, call by call.
     granted = found.headers.get("x-oauth-scopes")
@@ -74,7 +76,7 @@ def socket_url(client: SlackClient, app_token: str) -> str:
     try:
         return str(client.apps_connections_open(app_token=app_token)["url"])
     except SlackClientError as error:
-        raise _refusal("SLACK_APP_TOKEN", _APP_MEND, client, error) from None
+        raise _refusal("SLACK_APP_TOKEN", _APP_ADVICE, client, error) from None
 
 
 def diagnose(settings: Settings, wanted: Mapping[str, str] = SCOPES) -> list[Finding]:
@@ -112,9 +114,9 @@ def _app_finding(settings: Settings, client: SlackClient, app: str | None) -> Fi
     return Finding("Slack app token", "ok", "Socket Mode is available.")
 
 
-def _refusal(setting: str, mend: str, client: SlackClient, error: SlackClientError) -> SetupError:
+def _refusal(setting: str, advice: str, client: SlackClient, error: SlackClientError) -> SetupError:
     if isinstance(error, SlackApiError) and cause(error) != "ratelimited":
-        return SetupError(f"{setting}: Slack refused it ({cause(error)}). {mend}")
+        return SetupError(f"{setting}: Slack refused it ({cause(error)}). {advice}")
     return SetupError(
         f"SLACK_API_URL: cannot reach Slack at {urlsplit(client.base_url).hostname} ({cause(error)}). "
         "Check the network, any proxy and this setting."

@@ -44,7 +44,7 @@ CLICK_WORKERS = 200
 CLICK_SECONDS, FORM_SECONDS = 1.5, 2.0
 
 _ROUTINE = {"refresh_requested", "warning"}
-_MENDS = {
+_ADVICE = {
     "too_many_websockets": " An app may have ten connections. Stop other processes that use SLACK_APP_TOKEN.",
     "link_disabled": " Turn Socket Mode on in the app's settings.",
 }
@@ -176,7 +176,7 @@ class SocketConnection(SocketModeHandler):
         if session is self._greeted and (not reason or reason in _ROUTINE):
             self._retry = 0
         elif reason:
-            self._refusal = f"Slack closed the connection ({reason}).{_MENDS.get(reason, '')}"
+            self._refusal = f"Slack closed the connection ({reason}).{_ADVICE.get(reason, '')}"
             self._back_off(self._refusal)
         else:
             self._back_off("The connection to Slack did not open.")

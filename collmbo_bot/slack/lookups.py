@@ -62,6 +62,10 @@ def members(client: SlackClient, channel: str) -> set[str]:
     return {user for page in found for user in page["members"]}
 
 
+def channel_info(client: SlackClient, channel: str) -> Json:
+    return dict(look_up(client, "conversations.info", channel=channel)["channel"])
+
+
 def direct_channel(client: SlackClient, user: str) -> str:
     """The id of the bot's DM with this person."""
     return str(look_up(client, "conversations.open", users=user)["channel"]["id"])

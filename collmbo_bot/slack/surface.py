@@ -26,7 +26,7 @@ from collmbo_bot.slack.inbound.messages import Identity, InboundMessage, parse
 from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.inbound.quiet_threads import QuietThreads
 from collmbo_bot.slack.inbound.transcript import Transcriber
-from collmbo_bot.slack.lookups import all_messages, cause, direct_channel, is_in, look_up
+from collmbo_bot.slack.lookups import all_messages, cause, channel_info, direct_channel, is_in, look_up
 from collmbo_bot.slack.outbound.delays import SendDelays
 from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.sender import Sender
@@ -52,6 +52,8 @@ UNCHECKED = (
 
 
 class SlackSurface:
+    """The engine's `Surface` for Slack."""
+
     name = "slack"
 
     def __init__(
@@ -82,7 +84,7 @@ class SlackSurface:
         if person is None:
             return Allowed(self._turn_context(origin, None))
         pending = self._access_check.begin(person, origin.team_of(person), fresh=again)
-        if unattended and not self._still_seen(origin, person):
+        if unattended and not self._may_still_post(origin, person):
             return Denied()
         asker = pending()
         if asker.refusal:
@@ -114,10 +116,9 @@ class SlackSurface:
 
     def likely_history(self, turn: Turn) -> History | None:
         origin = Origin.of(turn.request)
-        reads = "conversations.history" if origin.top_of_dm else "conversations.replies"
-        if not (_is_fresh(turn) and (origin.message.is_reply or origin.dm)) or self._client.quotas.paused_for(
-            reads
-        ):
+        method = "conversations.history" if origin.top_of_dm else "conversations.replies"
+        follows = origin.message.is_reply or origin.dm
+        if not (follows and _is_fresh(turn)) or self._client.quotas.paused_for(method):
             return None
         messages = [each for each in self.known_threads.guess(origin) if float(each.ts) > _since(origin)]
         # A private thread that goes on from a channel's takes a read of that one too.
@@ -196,12 +197,12 @@ class SlackSurface:
             return Denied(NOT_HERE if person and is_addressed_to_bot(origin.message, dm=origin.dm) else "")
         return None if person or allow_lists.admits_apps else Denied()
 
-    def _still_seen(self, origin: Origin, person: str) -> bool:
+    def _may_still_post(self, origin: Origin, person: str) -> bool:
         """Return False once nothing can be posted there, the person has left, or outsiders have been let in."""
         if origin.dm or origin.moved:
             return True
         try:
-            channel = look_up(self._client, "conversations.info", channel=origin.channel)["channel"]
+            channel = channel_info(self._client, origin.channel)
             opened = channel.get("is_ext_shared") and not origin.shared
             if opened or channel.get("is_archived") or not channel.get("is_member", True):
                 return False
@@ -306,14 +307,17 @@ class SlackSurface:
             keyed = [(f"{channel}:{m.ts}", m) for m in before or () if float(m.ts) <= float(ts)] + keyed
             branched_from, whole = (f"{channel}:{thread}", float(ts)), before is not None
         shown = {key: message for key, message in keyed if not message.branch}
-        words = Transcriber(self._me, self._directory, list(shown.values()))
+        transcriber = Transcriber(self._me, self._directory, list(shown.values()))
         # The asker has a check of their own.
         may_use = cache(
             lambda user, team: user == origin.message.person or self._access_check.may_use(user, team)
         )
         posts = [
             self._post(
-                key, each, words, outside=not (each.mine or (each.person and may_use(each.person, each.team)))
+                key,
+                each,
+                transcriber,
+                outside=not (each.mine or (each.person and may_use(each.person, each.team))),
             )
             for key, each in shown.items()
         ]
@@ -344,9 +348,9 @@ class SlackSurface:
             skills=None if channel.skills is None else frozenset(channel.skills),
         )
 
-    def _post(self, key: str, message: InboundMessage, words: Transcriber, *, outside: bool) -> Post:
+    def _post(self, key: str, message: InboundMessage, transcriber: Transcriber, *, outside: bool) -> Post:
         files = self._downloads.attachments(message.files, message.person)
-        author, text = words.author(message), words.text(message)
+        author, text = transcriber.author(message), transcriber.text(message)
         typed = message.markup[: message.typed_length]
         profile = self._directory.known(message.person or "", message.team)
         return Post(
@@ -361,7 +365,7 @@ class SlackSurface:
             outside=outside,
             timezone=profile.timezone,
             locale=profile.locale,
-            typed=None if typed == message.markup else words.text(replace(message, markup=typed)),
+            typed=None if typed == message.markup else transcriber.text(replace(message, markup=typed)),
         )
 
 

@@ -16,7 +16,7 @@ from collmbo_bot.slack.background_tasks import BackgroundTasks
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.lookups import look_up
 from collmbo_bot.slack.views.blocks import escape, modal, paragraph
-from collmbo_bot.slack.views.cards import Card
+from collmbo_bot.slack.views.cards import COPY, Card
 
 NOT_OPENED = phrase("Slack did not open the window. Please click again.")
 TRY_AGAIN = phrase("Something went wrong, and your click may not have counted. Please try again in a moment.")
@@ -38,20 +38,24 @@ class Click:
     view: str = ""
     # Set if only the person sees that message.
     response_url: str = ""
+    # That message is the copy of an approval card.
+    on_copy: bool = False
 
     @classmethod
     def of(cls, body: Json) -> "Click":
         container, message = body.get("container") or {}, body.get("message") or {}
+        action = body["actions"][0] if "actions" in body else {}
         return cls(
             user=body["user"]["id"],
             team=body["user"].get("team_id"),
-            value=body["actions"][0].get("value", "") if "actions" in body else "",
+            value=action.get("value", ""),
             trigger=body["trigger_id"],
             channel=container.get("channel_id") or (body.get("channel") or {}).get("id", ""),
             ts=container.get("message_ts") or message.get("ts", ""),
             thread=container.get("thread_ts") or message.get("thread_ts"),
             view=container["view_id"] if (body.get("view") or {}).get("type") == "modal" else "",
             response_url=body["response_url"] if container.get("is_ephemeral") else "",
+            on_copy=action.get("block_id", "").startswith(COPY),
         )
 
 
@@ -110,7 +114,7 @@ class EphemeralMessages:
     def note(self, channel: str, thread: str | None, user: str, text: str) -> None:
         """Show a note in the thread, or else in the channel: Slack shows none in a thread with no replies."""
         self.background_tasks.run(
-            lambda: self._post(channel, self._with_replies(channel, thread), user, text)
+            lambda: self._post(channel, thread if self._has_replies(channel, thread) else None, user, text)
         )
 
     def replace(self, click: Click, text: str, blocks: list[Json]) -> None:
@@ -135,16 +139,13 @@ class EphemeralMessages:
     def _post(self, channel: str, thread: str | None, user: str, text: str) -> None:
         self.client.chat_postEphemeral(channel=channel, user=user, thread_ts=thread, text=escape(text))
 
-    def _with_replies(self, channel: str, thread: str | None) -> str | None:
+    def _has_replies(self, channel: str, thread: str | None) -> bool:
+        if not thread:
+            return False
         with suppress(SlackClientError):
-            found = (
-                look_up(self.client, "conversations.replies", channel=channel, ts=thread, limit=1)
-                if thread
-                else {}
-            )
-            if any(message.get("reply_count") for message in found.get("messages", ())):
-                return thread
-        return None
+            found = look_up(self.client, "conversations.replies", channel=channel, ts=thread, limit=1)
+            return any(message.get("reply_count") for message in found.get("messages", ()))
+        return False
 
     def _open_placeholder(self, click: Click, placeholder: _Placeholder) -> None:
         with placeholder.lock, suppress(SlackClientError), speaking(lambda: self._language(click.user)):

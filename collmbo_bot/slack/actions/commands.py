@@ -66,27 +66,21 @@ def guide(me: Identity, command: str, subcommands: Sequence[Subcommand]) -> Card
     return Card(phrase("How to use {name}", name=escape(me.name)), blocks)
 
 
+@dataclass(frozen=True)
 class Commands:
-    def __init__(
-        self,
-        me: Identity,
-        access_check: AccessCheck,
-        background_tasks: BackgroundTasks,
-        subcommands: Sequence[Subcommand],
-    ) -> None:
-        self._me, self._access_check, self._background_tasks, self._subcommands = (
-            me,
-            access_check,
-            background_tasks,
-            subcommands,
-        )
+    """Runs the subcommand that was typed, or shows the guide."""
+
+    me: Identity
+    access_check: AccessCheck
+    background_tasks: BackgroundTasks
+    subcommands: Sequence[Subcommand]
 
     def listen(self, app: App) -> None:
         app.command(re.compile(".*"))(self._command)
 
     def _command(self, ack: Ack, command: Json, respond: Respond) -> None:
         ack()
-        self._background_tasks.run(self._answer, command, respond)
+        self.background_tasks.run(self._answer, command, respond)
 
     def _answer(self, command: Json, respond: Respond) -> None:
         try:
@@ -101,13 +95,11 @@ class Commands:
         name, *rest = command.get("text", "").split() or [""]
         # Japanese keyboards type full-width letters.
         name = unicodedata.normalize("NFKC", name).casefold()
-        chosen = next((each for each in self._subcommands if each.name == name), None)
+        chosen = next((each for each in self.subcommands if each.name == name), None)
         admit = (
-            self._access_check.admit
-            if chosen and not chosen.control
-            else self._access_check.admit_to_controls
+            self.access_check.admit if chosen and not chosen.control else self.access_check.admit_to_controls
         )
         person = admit(command["user_id"], command.get("team_id"), command["channel_id"]).admitted()
         if chosen is None:
-            return guide(self._me, command["command"], self._subcommands)
+            return guide(self.me, command["command"], self.subcommands)
         return chosen.run(Invocation(person, command["channel_id"], command["command"], " ".join(rest)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from slack_bolt import Ack, App
@@ -28,31 +29,28 @@ PREVIOUS = "previous-grants"
 NEXT = "next-grants"
 PAGE = 20
 
+TITLE = phrase("Grants")
 NONE = phrase("No tool has been allowed to run without its card.")
 
 
+@dataclass(frozen=True)
 class GrantActions:
-    def __init__(
-        self,
-        controls: Controls,
-        statuses: Statuses,
-        access_check: AccessCheck,
-        home: Home,
-        ephemerals: EphemeralMessages,
-    ) -> None:
-        self._controls, self._access_check, self._home, self._ephemerals = (
-            controls,
-            access_check,
-            home,
-            ephemerals,
-        )
-        self._statuses = statuses
-        self.section = HomeSection(phrase("Grants"), self._page)
-        self.subcommand = Subcommand(
-            "grants",
-            phrase("List and revoke grants."),
-            lambda asked: Card(phrase("Grants"), self._page(asked.person)),
-        )
+    """Lists grants and revokes them."""
+
+    controls: Controls
+    statuses: Statuses
+    access_check: AccessCheck
+    home: Home
+    ephemerals: EphemeralMessages
+
+    @property
+    def section(self) -> HomeSection:
+        return HomeSection(TITLE, self._page)
+
+    @property
+    def subcommand(self) -> Subcommand:
+        summary = phrase("List and revoke grants.")
+        return Subcommand("grants", summary, lambda asked: Card(TITLE, self._page(asked.person)))
 
     def listen(self, app: App) -> None:
         for action in (REVOKE, PREVIOUS, NEXT):
@@ -63,22 +61,22 @@ class GrantActions:
         click = Click.of(body)
         page, _, grant_id = click.value.partition(" ")
         if not (click.channel or grant_id):
-            self._ephemerals.expect_modal(click)
-        person = self._access_check.admit_to_controls(click.user, click.team, click.channel).admitted()
+            self.ephemerals.expect_modal(click)
+        person = self.access_check.admit_to_controls(click.user, click.team, click.channel).admitted()
         if grant_id:
-            self._controls.revoke(person, grant_id)
-            self._home.refresh(person.id)
+            self.controls.revoke(person, grant_id)
+            self.home.refresh(person.id)
         if click.channel:
-            self._ephemerals.replace(click, phrase("Grants"), self._page(person, int(page)))
+            self.ephemerals.replace(click, TITLE, self._page(person, int(page)))
         elif click.view or not grant_id:
-            self._ephemerals.show(click, modal(phrase("Grants"), self._page(person, int(page))))
+            self.ephemerals.show(click, modal(TITLE, self._page(person, int(page))))
 
     def _page(self, person: Person, page: int = 0) -> list[Json]:
-        if not (grants := self._controls.grants(person)):
+        if not (grants := self.controls.grants(person)):
             return [paragraph(NONE)]
         last = (len(grants) - 1) // PAGE
         page = min(page, last)
-        tools = {(tool.server, tool.name): tool for each in self._statuses() or () for tool in each.tools}
+        tools = {(tool.server, tool.name): tool for each in self.statuses() or () for tool in each.tools}
         blocks = [
             _entry(grant, tools.get((grant.server, grant.tool)), person, page)
             for grant in grants[page * PAGE :][:PAGE]

@@ -7,7 +7,7 @@ Only an event tells whether the channel is shared with another organisation.
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 
 from slack_bolt import Ack, App
 from slack_sdk.errors import SlackClientError
@@ -52,23 +52,19 @@ IN_DM = phrase("This prompt comes from your own account, so I have started it in
 GONE = phrase("That prompt is no longer offered. List the prompts again.")
 
 
+@dataclass(frozen=True)
 class PromptActions:
-    def __init__(
-        self,
-        toolbox: Callable[[], Toolbox],
-        access_check: AccessCheck,
-        ephemerals: EphemeralMessages,
-        secrets: Secrets,
-    ) -> None:
-        self._toolbox, self._access_check, self._ephemerals, self._secrets = (
-            toolbox,
-            access_check,
-            ephemerals,
-            secrets,
-        )
-        self._client, self._background_tasks = ephemerals.client, ephemerals.background_tasks
+    """Lists servers' prompts and starts them."""
+
+    toolbox: Callable[[], Toolbox]
+    access_check: AccessCheck
+    ephemerals: EphemeralMessages
+    secrets: Secrets
+
+    @property
+    def subcommand(self) -> Subcommand:
         summary = phrase("List servers' prompts. Add a word to search.")
-        self.subcommand = Subcommand("prompts", summary, self._list, control=False)
+        return Subcommand("prompts", summary, self._list, control=False)
 
     def listen(self, app: App) -> None:
         app.action(START)(self._clicked)
@@ -77,7 +73,7 @@ class PromptActions:
     def _list(self, asked: Invocation) -> Card:
         found = [
             prompt
-            for prompt in self._toolbox().prompts(asked.person.id)
+            for prompt in self.toolbox().prompts(asked.person.id)
             if asked.text.casefold() in f"{_title(prompt)} {prompt.form.message}".casefold()
         ]
         if not found:
@@ -100,22 +96,19 @@ class PromptActions:
 
     def _find(self, click: Click) -> ServerPrompt | None:
         return next(
-            (prompt for prompt in self._toolbox().prompts(click.user) if _id(prompt) == click.value), None
+            (prompt for prompt in self.toolbox().prompts(click.user) if _id(prompt) == click.value), None
         )
 
     def _clicked(self, ack: Ack, body: Json) -> None:
         ack()
-        self._ephemerals.expect_modal(click := Click.of(body))
-        self._background_tasks.run(self._open, click)
-
-    def _open(self, click: Click) -> None:
+        self.ephemerals.expect_modal(click := Click.of(body))
         if (prompt := self._find(click)) is None:
-            self._ephemerals.tell(click, GONE)
+            self.ephemerals.tell(click, GONE)
         elif not prompt.form.fields:
-            self._ephemerals.dismiss(click, phrase("The prompt is starting. You can close this."))
-            self._start(click, prompt, {})
+            self.ephemerals.dismiss(click, phrase("The prompt is starting. You can close this."))
+            self.ephemerals.background_tasks.run(self._start, click, prompt, {})
         elif not forms.fits(prompt.form.fields):
-            self._ephemerals.tell(click, forms.TOO_LARGE)
+            self.ephemerals.tell(click, forms.TOO_LARGE)
         else:
             blocks = [paragraph(prompt.form.message or _title(prompt)), *forms.inputs(prompt.form.fields)]
             state = json.dumps(asdict(replace(click, trigger="")))
@@ -126,7 +119,7 @@ class PromptActions:
                 private_metadata=state,
                 submit=plain(phrase("Start"), 24),
             )
-            self._ephemerals.show(click, view)
+            self.ephemerals.show(click, view)
 
     def _submitted(self, ack: Ack, view: Json) -> None:
         click = Click(**json.loads(view["private_metadata"]))
@@ -138,7 +131,7 @@ class PromptActions:
             ack(response_action="errors", errors=errors)
             return
         ack()
-        self._background_tasks.run(
+        self.ephemerals.background_tasks.run(
             self._start, click, prompt, {name: write_field(v) for name, v in values.items()}
         )
 
@@ -151,25 +144,25 @@ class PromptActions:
                 NOT_HERE if deaf else phrase("The prompt could not be posted. ({cause})", cause=cause(error))
             )
         if problem:
-            self._ephemerals.tell(click, problem)
+            self.ephemerals.tell(click, problem)
 
     def _post(self, click: Click, prompt: ServerPrompt, arguments: Mapping[str, str]) -> str | None:
         """What to tell the person, if anything."""
-        access_result = self._access_check.admit(click.user, click.team, click.channel)
+        access_result = self.access_check.admit_click(click)
         if access_result.refusal or access_result.doubt:
             return access_result.refusal or phrase(
                 "{doubt}, so I can't start a prompt for you.", doubt=access_result.doubt
             )
         channel = click.channel
         if prompt.private:
-            channel = direct_channel(self._client, click.user)
+            channel = direct_channel(self.ephemerals.client, click.user)
         # The bot may be able to post where it hears nothing. This fails there.
-        look_up(self._client, "conversations.history", channel=channel, limit=1)
-        result = self._toolbox().expand(prompt, arguments, click.user)
+        look_up(self.ephemerals.client, "conversations.history", channel=channel, limit=1)
+        result = self.toolbox().expand(prompt, arguments, click.user)
         if result.outcome is not Outcome.OK:
-            said = self._secrets.scrub(result.text)
+            said = self.secrets.scrub(result.text)
             return phrase("The server could not give the prompt: {text}", text=clip(said, 500))
-        if not 0 < len(text := self._secrets.mask(result.text).strip()) <= MAX_PROMPT:
+        if not 0 < len(text := self.secrets.mask(result.text).strip()) <= MAX_PROMPT:
             return phrase(
                 "The prompt has {count} characters. I can post from 1 to {max_prompt}.",
                 count=f"{len(text):,}",
@@ -179,7 +172,7 @@ class PromptActions:
         for number, part in enumerate(parts, start=1):
             heading = line(user(click.user), words(phrase(" started {title}", title=_title(prompt))))
             mark = f"{PROMPT if number == len(parts) else LEAD_IN} {click.user}"
-            posted = self._client.chat_postMessage(
+            posted = self.ephemerals.client.chat_postMessage(
                 channel=channel,
                 thread_ts=thread,
                 text=escape(phrase("Prompt: {title}", title=_title(prompt))),

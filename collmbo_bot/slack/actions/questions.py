@@ -1,5 +1,7 @@
 """A server's question as a modal. Any process may get any step of it, so none keeps state."""
 
+from dataclasses import dataclass
+
 from slack_bolt import Ack, App
 
 from collmbo_bot.core.questions import Answer
@@ -52,9 +54,12 @@ def question_modal(question_id: str, asked: OpenQuestion) -> Json:
     return view | {"close": plain(phrase("Cancel"), 24)}
 
 
+@dataclass(frozen=True)
 class QuestionActions:
-    def __init__(self, turn_service: TurnService, ephemerals: EphemeralMessages) -> None:
-        self._turn_service, self._ephemerals = turn_service, ephemerals
+    """Shows a question to the person who asked, and hands on their answer."""
+
+    turn_service: TurnService
+    ephemerals: EphemeralMessages
 
     def listen(self, app: App) -> None:
         app.action(cards.OPEN_FORM)(self._open)
@@ -64,40 +69,40 @@ class QuestionActions:
         app.view_closed(FORM)(self._cancel)
 
     def _theirs(self, click: Click) -> OpenQuestion | None:
-        asked = self._turn_service.question(click.value)
+        asked = self.turn_service.question(click.value)
         if asked and asked.requester == click.user:
             return asked
-        self._ephemerals.tell(click, NOT_YOURS if asked else CLOSED)
+        self.ephemerals.tell(click, NOT_YOURS if asked else CLOSED)
         return None
 
     def _open(self, ack: Ack, body: Json) -> None:
         ack()
-        self._ephemerals.expect_modal(click := Click.of(body))
+        self.ephemerals.expect_modal(click := Click.of(body))
         if asked := self._theirs(click):
-            self._ephemerals.show(click, question_modal(click.value, asked))
+            self.ephemerals.show(click, question_modal(click.value, asked))
 
     def _decline(self, ack: Ack, body: Json) -> None:
         ack()
         if self._theirs(click := Click.of(body)):
-            self._turn_service.answer(click.value, click.user, Answer("decline"))
+            self.turn_service.answer(click.value, click.user, Answer("decline"))
 
     def _visit(self, ack: Ack, body: Json) -> None:
         ack()
         click = Click.of(body)
-        taken = self._turn_service.answer(click.value, click.user, Answer("accept"))
-        self._ephemerals.show(click, modal(phrase("Question"), [paragraph(VISITED if taken else CLOSED)]))
+        taken = self.turn_service.answer(click.value, click.user, Answer("accept"))
+        self.ephemerals.show(click, modal(phrase("Question"), [paragraph(VISITED if taken else CLOSED)]))
 
     def _submit(self, ack: Ack, body: Json, view: Json) -> None:
         question_id = view["private_metadata"]
-        asked = self._turn_service.question(question_id)
+        asked = self.turn_service.question(question_id)
         values, errors = forms.filled_in(asked.question.fields if asked else (), view)
         if errors:
             ack(response_action="errors", errors=errors)
-        elif asked and self._turn_service.answer(question_id, body["user"]["id"], Answer("accept", values)):
+        elif asked and self.turn_service.answer(question_id, body["user"]["id"], Answer("accept", values)):
             ack()
         else:
             ack(response_action="update", view=modal(phrase("Question"), [paragraph(CLOSED)]))
 
     def _cancel(self, ack: Ack, body: Json, view: Json) -> None:
         ack()
-        self._turn_service.answer(view["private_metadata"], body["user"]["id"], Answer("cancel"))
+        self.turn_service.answer(view["private_metadata"], body["user"]["id"], Answer("cancel"))

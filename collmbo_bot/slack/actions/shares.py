@@ -1,6 +1,7 @@
 """Share: an answer that was given in private goes to the thread where it was asked for."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from slack_bolt import Ack, App
 
@@ -20,21 +21,17 @@ Answers = Callable[[str, str], tuple[str, str] | None]
 GONE = phrase("That answer is no longer stored, so nothing was shared.")
 
 
+@dataclass(frozen=True)
 class ShareActions:
     """Handles the Share button.
 
     The post is a turn: its key lets it happen once, and the queue sees it through a crash.
     """
 
-    def __init__(
-        self,
-        turn_service: TurnService,
-        answers: Answers,
-        access_check: AccessCheck,
-        ephemerals: EphemeralMessages,
-    ) -> None:
-        self._turn_service, self._answers = turn_service, answers
-        self._access_check, self._ephemerals = access_check, ephemerals
+    turn_service: TurnService
+    answers: Answers
+    access_check: AccessCheck
+    ephemerals: EphemeralMessages
 
     def listen(self, app: App) -> None:
         app.action(cards.SHARE)(self._share)
@@ -42,13 +39,13 @@ class ShareActions:
     def _share(self, ack: Ack, body: Json) -> None:
         ack()
         click = Click.of(body)
-        if (found := self._answers(click.value, click.user)) is None:
+        if (found := self.answers(click.value, click.user)) is None:
             raise NotAllowed(GONE)
-        answer, trunk = found
-        channel, _, thread = trunk.partition(":")
-        self._access_check.admit(click.user, click.team, channel).admitted()
+        answer, conversation = found
+        channel, _, thread = conversation.partition(":")
+        self.access_check.admit(click.user, click.team, channel).admitted()
         post = PlainPost(text=answer, thread=thread, shared=True)
-        self._turn_service.submit(
-            Request(f"share:{click.value}", trunk, channel, click.user, float(click.ts), cause=post)
+        self.turn_service.submit(
+            Request(f"share:{click.value}", conversation, channel, click.user, float(click.ts), cause=post)
         )
-        self._ephemerals.rewrite(click, cards.note_card(phrase("Shared to the thread.")))
+        self.ephemerals.rewrite(click, cards.note_card(phrase("Shared to the thread.")))

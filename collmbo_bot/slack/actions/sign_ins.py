@@ -1,6 +1,7 @@
 """Connecting a personal server. Links and forms are modals, which only their owner sees. No step keeps state."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from slack_bolt import Ack, App
 
@@ -67,20 +68,21 @@ _PROOFS = {
 }
 
 
+@dataclass(frozen=True)
 class SignInActions:
-    def __init__(
-        self,
-        accounts: Callable[[], Accounts],
-        statuses: Statuses,
-        turn_service: TurnService,
-        access_check: AccessCheck,
-        home: Home,
-        ephemerals: EphemeralMessages,
-    ) -> None:
-        """`accounts` may wait for start-up."""
-        self._accounts, self._statuses, self._turn_service = accounts, statuses, turn_service
-        self._access_check, self._home, self._ephemerals = access_check, home, ephemerals
-        self.section = HomeSection(phrase("Your accounts"), self._listed)
+    """Connects and disconnects people's own accounts."""
+
+    # It may wait for start-up.
+    accounts: Callable[[], Accounts]
+    statuses: Statuses
+    turn_service: TurnService
+    access_check: AccessCheck
+    home: Home
+    ephemerals: EphemeralMessages
+
+    @property
+    def section(self) -> HomeSection:
+        return HomeSection(phrase("Your accounts"), self._listed)
 
     def listen(self, app: App) -> None:
         for action in (cards.SIGN_IN, CONNECT, DISCONNECT):
@@ -89,14 +91,14 @@ class SignInActions:
         app.view_submission(PROOF_FORM)(self._proof_entered)
 
     def _listed(self, person: Person) -> list[Json]:
-        if all(status.state != "personal" for status in self._statuses() or ()):
+        if all(status.state != "personal" for status in self.statuses() or ()):
             return []
-        return [_row(account) for account in self._accounts().of(person.id)[:MAX_LISTED]]
+        return [_row(account) for account in self.accounts().of(person.id)[:MAX_LISTED]]
 
     def _clicked(self, ack: Ack, body: Json, action: Json) -> None:
         ack()
-        self._ephemerals.expect_modal(click := Click.of(body))
-        person = self._access_check.admit(click.user, click.team, click.channel).admitted()
+        self.ephemerals.expect_modal(click := Click.of(body))
+        person = self.access_check.admit_click(click).admitted()
         identity = (
             self._asked_for(click.value, person) if action["action_id"] == cards.SIGN_IN else click.value
         )
@@ -108,10 +110,10 @@ class SignInActions:
             view = modal(phrase("Sorry"), [paragraph(str(error)), actions(again)])
         except StoreError:
             view = note_modal(NO_DATABASE)
-        self._ephemerals.show(click, view)
+        self.ephemerals.show(click, view)
 
     def _asked_for(self, card_id: str, person: Person) -> str:
-        card = self._turn_service.approval(card_id)
+        card = self.turn_service.approval(card_id)
         if not (card and card.sign_in and card.decision is Decision.PENDING):
             raise NotAllowed(CLOSED)
         if not card.quorums[0].admits(person):
@@ -119,7 +121,7 @@ class SignInActions:
         return card.sign_in.identity
 
     def _account(self, person: Person, identity: str) -> Account:
-        for account in self._accounts().of(person.id):
+        for account in self.accounts().of(person.id):
             if account.server.identity == identity:
                 return account
         raise SignInError(UNKNOWN)
@@ -132,12 +134,12 @@ class SignInActions:
         return _form(account.server, [*intro, *forms.inputs(account.form.fields)], VALUES_FORM)
 
     def _begin(self, person: Person, server: Server, values: dict[str, str] | None) -> Json:
-        link = self._accounts().begin(person.id, server.identity, values)
+        link = self.accounts().begin(person.id, server.identity, values)
         return _link_form(server, link) if link else self._connected(person, server)
 
     def _connected(self, person: Person, server: Server) -> Json:
-        self._turn_service.signed_in(person, server.identity)
-        self._home.refresh(person.id)
+        self.turn_service.signed_in(person, server.identity)
+        self.home.refresh(person.id)
         return modal(
             phrase("Connected"),
             [paragraph(phrase("{server} is connected. You can close this.", server=server.name))],
@@ -145,14 +147,14 @@ class SignInActions:
 
     def _disconnect(self, person: Person, identity: str) -> Json:
         done = phrase("{server} is disconnected.", server=self._account(person, identity).server.name)
-        revoked = self._accounts().disconnect(person.id, identity)
-        self._home.refresh(person.id)
+        revoked = self.accounts().disconnect(person.id, identity)
+        self.home.refresh(person.id)
         return modal(
             phrase("Disconnected"), [paragraph(done if revoked else joined(" ", [done, NOT_REVOKED]))]
         )
 
     def _values_entered(self, ack: Ack, body: Json, view: Json) -> None:
-        person = self._submitter(body)
+        person = self.access_check.submitter(body)
         try:
             account = self._account(person, view["private_metadata"])
         except SignInError as error:
@@ -165,11 +167,9 @@ class SignInActions:
             _answer(ack, lambda: self._begin(person, account.server, typed))
 
     def _proof_entered(self, ack: Ack, body: Json, view: Json) -> None:
-        person, typed = self._submitter(body), forms.filled_in([_PROOFS["address"]], view)[0].get("proof", "")
-        _answer(ack, lambda: self._connected(person, self._accounts().finish(person.id, str(typed))))
-
-    def _submitter(self, body: Json) -> Person:
-        return self._access_check.admit(body["user"]["id"], body["user"].get("team_id"), "").admitted()
+        person = self.access_check.submitter(body)
+        typed = forms.filled_in([_PROOFS["address"]], view)[0].get("proof", "")
+        _answer(ack, lambda: self._connected(person, self.accounts().finish(person.id, str(typed))))
 
 
 def _answer(ack: Ack, step: Callable[[], Json]) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from dataclasses import dataclass
 
 from slack_bolt import Ack, App
 
@@ -43,11 +44,13 @@ def _conversations(channel: str, thread: str) -> list[str]:
     return [f"{channel}:{thread}", *([channel] if channel.startswith("D") else [])]
 
 
+@dataclass(frozen=True)
 class StopActions:
-    def __init__(
-        self, turn_service: TurnService, access_check: AccessCheck, ephemerals: EphemeralMessages
-    ) -> None:
-        self._turn_service, self._access_check, self._ephemerals = turn_service, access_check, ephemerals
+    """Stops turns, by Slack's own button, the shortcut or a word, and takes them up again."""
+
+    turn_service: TurnService
+    access_check: AccessCheck
+    ephemerals: EphemeralMessages
 
     def listen(self, app: App) -> None:
         app.event("agent_session_stopped")(self._pressed)
@@ -57,35 +60,35 @@ class StopActions:
     def stop_by_message(self, origin: Origin) -> bool:
         """False if nothing was running: "stop" may also be the answer to a question."""
         message = origin.message
-        person = self._access_check.identify(message.person or "", message.team)
-        return self._turn_service.stop_once(
+        person = self.access_check.identify(message.person or "", message.team)
+        return self.turn_service.stop_once(
             origin.request(), _conversations(origin.channel, message.thread), person
         )
 
     def _stop(self, channel: str, thread: str, user: str, team: str | None) -> bool:
-        person = self._access_check.identify(user, team)
-        return any(self._turn_service.stop(each, person) for each in _conversations(channel, thread))
+        person = self.access_check.identify(user, team)
+        return any(self.turn_service.stop(each, person) for each in _conversations(channel, thread))
 
     def _pressed(self, event: Json) -> None:
         channel, thread = event["channel"], event.get("thread_ts", "")
         if not self._stop(channel, thread, event["user"], None):
-            self._ephemerals.note(channel, thread, event["user"], NOTHING_RUNNING)
+            self.ephemerals.note(channel, thread, event["user"], NOTHING_RUNNING)
             # Slack goes on showing "Working" until it is told otherwise. Someone else's turn does so at its end.
-            if not self._turn_service.knows(f"{channel}:{thread}", unfinished=True):
+            if not self.turn_service.knows(f"{channel}:{thread}", unfinished=True):
                 to = Destination(channel, thread)
-                self._ephemerals.background_tasks.run(set_session, self._ephemerals.client, to, "active")
+                self.ephemerals.background_tasks.run(set_session, self.ephemerals.client, to, "active")
 
     def _chosen(self, ack: Ack, body: Json) -> None:
         ack()
         click = Click.of(body)
         if not self._stop(click.channel, click.thread or click.ts, click.user, click.team):
-            self._ephemerals.note(click.channel, click.thread, click.user, NOTHING_RUNNING)
+            self.ephemerals.note(click.channel, click.thread, click.user, NOTHING_RUNNING)
 
     def _resume(self, ack: Ack, body: Json) -> None:
         ack()
         click = Click.of(body)
-        person = self._access_check.admit(click.user, click.team, click.channel).admitted()
+        person = self.access_check.admit_click(click).admitted()
         leg, _, turn_id = click.value.partition(" ")
-        if (vote := self._turn_service.resume(turn_id, int(leg), person)) is not Vote.COUNTED:
+        if (vote := self.turn_service.resume(turn_id, int(leg), person)) is not Vote.COUNTED:
             raise NotAllowed(NOT_YOURS if vote is Vote.NOT_ENTITLED else TOO_LATE)
-        self._ephemerals.rewrite(click, cards.note_card(phrase("Taken up again.")))
+        self.ephemerals.rewrite(click, cards.note_card(phrase("Taken up again.")))

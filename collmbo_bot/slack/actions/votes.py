@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -37,28 +38,25 @@ ALLOWED_HERE = phrase(
 )
 
 
-def is_on_copy(body: Json) -> bool:
-    return str(body["actions"][0].get("block_id")).startswith(cards.COPY)
+def stored_approval(turn_service: TurnService, approval_id: str, *, pending: bool = False) -> Approval:
+    """Raises NotAllowed if it is gone, or with `pending` if it is closed."""
+    if (approval := turn_service.approval(approval_id)) is None:
+        raise NotAllowed(GONE)
+    if pending and approval.decision is not Decision.PENDING:
+        raise NotAllowed(TOO_LATE)
+    return approval
 
 
-def checked_channel(body: Json) -> str:
-    """Return the channel that ALLOWED_CHANNELS must cover for this click. A rule may send a copy anywhere."""
-    return "" if is_on_copy(body) else Click.of(body).channel
-
-
+@dataclass(frozen=True)
 class VoteActions:
-    def __init__(
-        self,
-        turn_service: TurnService,
-        controls: Controls,
-        statuses: Statuses,
-        access_check: AccessCheck,
-        ephemerals: EphemeralMessages,
-        on_vote: Callable[[], None],
-    ) -> None:
-        self._on_vote = on_vote
-        self._turn_service, self._controls, self._statuses = turn_service, controls, statuses
-        self._access_check, self._ephemerals = access_check, ephemerals
+    """Counts approvals and denials, and makes the grants that go with them."""
+
+    turn_service: TurnService
+    controls: Controls
+    statuses: Statuses
+    access_check: AccessCheck
+    ephemerals: EphemeralMessages
+    on_vote: Callable[[], None]
 
     def listen(self, app: App) -> None:
         for action in (cards.APPROVE, cards.DENY, cards.ALLOW_HERE):
@@ -73,97 +71,91 @@ class VoteActions:
     def _vote(self, ack: Ack, body: Json, action: Json) -> None:
         ack()
         click = Click.of(body)
-        voter = self._access_check.admit(click.user, click.team, checked_channel(body))
+        voter = self.access_check.admit_click(click)
         granted = action["action_id"] == cards.ALLOW_HERE and self._grant(click.value, voter.admitted())
-        vote, approval = self._turn_service.vote(
+        vote, approval = self.turn_service.vote(
             click.value, voter.admitted(), approve=action["action_id"] != cards.DENY
         )
-        self._on_vote()
+        self.on_vote()
         pending = approval is not None and approval.decision is Decision.PENDING
         if vote is Vote.NOT_ENTITLED:
             doubt = phrase("{doubt}, so your click did not count.", doubt=voter.doubt)
-            self._ephemerals.tell(click, doubt if voter.doubt else NOT_ENTITLED)
+            self.ephemerals.tell(click, doubt if voter.doubt else NOT_ENTITLED)
         elif vote is Vote.TOO_LATE:
             voted = approval and pending and any(each.id == click.user for each in approval.approvers)
-            self._ephemerals.tell(click, ALREADY_VOTED if voted else TOO_LATE)
+            self.ephemerals.tell(click, ALREADY_VOTED if voted else TOO_LATE)
         elif pending:
             # A vote that decides is shown by the turn that it wakes, and the Announcer sees to the copies.
-            if not is_on_copy(body):
-                self._ephemerals.background_tasks.run(self._rewrite, click, approval)
+            if not click.on_copy:
+                self.ephemerals.background_tasks.run(self._rewrite, click, approval)
         elif granted:
-            self._ephemerals.tell(click, ALLOWED_HERE)
+            self.ephemerals.tell(click, ALLOWED_HERE)
 
     def _grant(self, approval_id: str, person: Person) -> bool:
         """Grant the card's tools if this vote will approve it. It comes first, since the vote wakes the turn."""
-        card = self._turn_service.approval(approval_id)
+        card = self.turn_service.approval(approval_id)
         if not (card and card.grantable):
             return False
-        vote, after = card.voted(person, approve=True, requester=None, now=self._controls.gate.clock.now())
+        vote, after = card.voted(person, approve=True, requester=None, now=self.controls.gate.clock.now())
         if vote is not Vote.COUNTED or after.decision is not Decision.APPROVED:
             return False
-        self._controls.grant(
+        self.controls.grant(
             person, checklist.fingerprints(checklist.on_card(card), card, ()), card.conversation
         )
         return True
 
     def _rewrite(self, click: Click, approval: Approval | None) -> None:
         # A later vote's card may have reached Slack first. Go on until what shows is what is stored.
-        shown, update = None, self._ephemerals.client.chat_update
+        shown, update = None, self.ephemerals.client.chat_update
         while approval and approval != shown:
             # Everyone reads the card, so it stays in the language of the person who asked.
-            with speaking(partial(self._access_check.language, approval.asker)):
+            with speaking(partial(self.access_check.language, approval.asker)):
                 card = approval_cards.approval_card(approval)
             update(channel=click.channel, ts=click.ts, text=card.text, blocks=card.blocks)
-            shown, approval = approval, self._turn_service.approval(approval.id)
+            shown, approval = approval, self.turn_service.approval(approval.id)
 
     def _ask_for_reason(self, ack: Ack, body: Json) -> None:
         ack()
-        self._ephemerals.expect_modal(click := Click.of(body))
-        person = self._access_check.admit(click.user, click.team, checked_channel(body)).admitted()
-        approval = self._stored(click.value)
-        if approval.decision is not Decision.PENDING:
-            raise NotAllowed(TOO_LATE)
+        self.ephemerals.expect_modal(click := Click.of(body))
+        person = self.access_check.admit_click(click).admitted()
+        approval = stored_approval(self.turn_service, click.value, pending=True)
         if person.id != approval.asker and not any(quorum.admits(person) for quorum in approval.quorums):
             raise NotAllowed(NOT_ENTITLED)
-        self._ephemerals.show(click, approval_forms.deny_form(approval))
+        self.ephemerals.show(click, approval_forms.deny_form(approval))
 
     def _deny_with_reason(self, ack: Ack, body: Json, view: Json) -> None:
-        person = self._access_check.admit(body["user"]["id"], body["user"].get("team_id"), "").admitted()
-        vote, _ = self._turn_service.vote(
+        person = self.access_check.submitter(body)
+        vote, _ = self.turn_service.vote(
             view["private_metadata"], person, approve=False, reason=approval_forms.reason_in(view)
         )
         if vote is not Vote.COUNTED:
             raise NotAllowed(NOT_ENTITLED if vote is Vote.NOT_ENTITLED else TOO_LATE)
-        self._on_vote()
+        self.on_vote()
         ack()
 
     def _show_page(self, ack: Ack, body: Json) -> None:
         ack()
-        self._ephemerals.expect_modal(click := Click.of(body))
-        self._access_check.admit(click.user, click.team, checked_channel(body)).admitted()
+        self.ephemerals.expect_modal(click := Click.of(body))
+        self.access_check.admit_click(click).admitted()
         page, _, approval_id = click.value.partition(" ")
-        if click.user != (approval := self._stored(approval_id)).asker:
+        if click.user != (approval := stored_approval(self.turn_service, approval_id)).asker:
             approval = approval_cards.as_copied(approval)
-        self._ephemerals.show(click, approval_cards.arguments_page(approval, int(page)))
+        self.ephemerals.show(click, approval_cards.arguments_page(approval, int(page)))
 
     def _offer_checklist(self, ack: Ack, body: Json) -> None:
         ack()
-        self._ephemerals.expect_modal(click := Click.of(body))
-        self._controls.require_may_always_allow(
-            self._access_check.admit(click.user, click.team, click.channel).admitted()
-        )
-        approval = self._stored(click.value)
-        if approval.decision is not Decision.PENDING:
-            raise NotAllowed(TOO_LATE)
-        offered = checklist.choices(approval, self._statuses() or ())
-        self._ephemerals.show(click, checklist.checklist(approval, offered))
+        self.ephemerals.expect_modal(click := Click.of(body))
+        self.controls.require_may_always_allow(self.access_check.admit_click(click).admitted())
+        approval = stored_approval(self.turn_service, click.value, pending=True)
+        offered = checklist.choices(approval, self.statuses() or ())
+        self.ephemerals.show(click, checklist.checklist(approval, offered))
 
     def _allow_always(self, ack: Ack, body: Json, view: Json) -> None:
-        admin = self._access_check.admit(body["user"]["id"], body["user"].get("team_id"), "").admitted()
-        approval = self._stored(view["private_metadata"])
-        statuses = self._statuses() or ()
+        admin = self.access_check.submitter(body)
+        approval = stored_approval(self.turn_service, view["private_metadata"])
+        statuses = self.statuses() or ()
         chosen = checklist.ticked(view, checklist.choices(approval, statuses))
-        self._controls.grant(admin, checklist.fingerprints(chosen, approval, statuses))
+        self.controls.grant(admin, checklist.fingerprints(chosen, approval, statuses))
         names = ", ".join(cards.tool_title(*choice) for choice in chosen)
         allowed = (
             phrase("Always allowed: {names}. {revoking}", names=names, revoking=REVOKING)
@@ -175,7 +167,7 @@ class VoteActions:
 
     def _settle(self, approval: Approval, admin: Person, allowed: list[checklist.Choice]) -> str:
         if approval.grantable and set(checklist.on_card(approval)) <= set(allowed):
-            vote, _ = self._turn_service.vote(approval.id, admin, approve=True)
+            vote, _ = self.turn_service.vote(approval.id, admin, approve=True)
             if vote is Vote.COUNTED:
                 return phrase("The card is approved.")
         pending = approval.decision is Decision.PENDING
@@ -184,8 +176,3 @@ class VoteActions:
             if pending
             else phrase("The card was already closed.")
         )
-
-    def _stored(self, approval_id: str) -> Approval:
-        if (approval := self._turn_service.approval(approval_id)) is None:
-            raise NotAllowed(GONE)
-        return approval

@@ -53,6 +53,8 @@ def message_from_event(
 
 
 class MessageListener:
+    """Decides which messages become turns."""
+
     def __init__(
         self,
         client: SlackClient,
@@ -63,14 +65,8 @@ class MessageListener:
         stops: StopActions,
         is_person: Callable[[str], bool],
     ) -> None:
-        self._stops, self._is_person = stops, is_person
-        self._client, self._me, self._turn_service, self._surface, self._background_tasks = (
-            client,
-            me,
-            turn_service,
-            surface,
-            background_tasks,
-        )
+        self._client, self._me, self._turn_service, self._surface = client, me, turn_service, surface
+        self._background_tasks, self._stops, self._is_person = background_tasks, stops, is_person
         self._lock = threading.Lock()
         # Whether the bot has a part in a thread, for threads that the store may not know.
         self._involved: LRUCache[str, bool] = LRUCache(REMEMBERED_THREADS)

@@ -204,7 +204,7 @@ class _Thread:
         for user in list(dict.fromkeys(users))[:_CANDIDATES]:
             if (
                 self._directory.is_person(user)
-                and self._directory.begin(user)().standing is Membership.MEMBER
+                and self._directory.begin(user)().membership is Membership.MEMBER
             ):
                 return str(user)
         raise NotChecked("No person was found to stream to. Write something in the channel, and try again.")

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from collmbo_bot.core.controls import NotAllowed
+from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.slack.actions.clicks import Click
 from collmbo_bot.slack.people.allow_lists import AllowLists
 from collmbo_bot.slack.people.directory import Directory, Membership, Profile
 from collmbo_bot.slack.people.groups import GroupMembers, Groups
@@ -19,6 +21,8 @@ UNVERIFIED = phrase("Slack did not confirm that you are a full member")
 
 @dataclass(frozen=True)
 class AccessResult:
+    """Who someone is, and whether they may use the bot."""
+
     person: Person
     timezone: str = "UTC"
     # What to tell them, if they may not use the bot.
@@ -35,6 +39,8 @@ class AccessResult:
 
 
 class AccessCheck:
+    """Judges people by ALLOWED_USERS and ALLOWED_CHANNELS, from what Slack says of them."""
+
     def __init__(
         self,
         allow_lists: AllowLists,
@@ -64,6 +70,14 @@ class AccessCheck:
             else access_result
         )
 
+    def admit_click(self, click: Click) -> AccessResult:
+        """ALLOWED_CHANNELS need not cover the copy of a card, which a rule may send anywhere."""
+        return self.admit(click.user, click.team, "" if click.on_copy else click.channel)
+
+    def submitter(self, body: Json) -> Person:
+        """Return who submitted the form. Raises NotAllowed."""
+        return self.admit(body["user"]["id"], body["user"].get("team_id"), "").admitted()
+
     def may_use(self, user: str, team: str | None) -> bool:
         """Whether the author of an earlier message is known to be someone who may use the bot."""
         named = self.allow_lists.groups
@@ -91,18 +105,18 @@ class AccessCheck:
         person = replace(
             profile.person, groups=group_members.groups_of(profile.person.id), checked_groups=ruled
         )
-        if not self.allow_lists.admits(person, profile.standing):
+        if not self.allow_lists.admits(person, profile.membership):
             refusal = MEMBERS_ONLY if self.allow_lists.users == {"members"} else NOT_LISTED
             gap = group_members.gap(self.allow_lists.groups) if group_members.failure else ""
             if (
                 not gap
-                and profile.standing is Membership.UNKNOWN
+                and profile.membership is Membership.UNKNOWN
                 and self.allow_lists.users & {"guests", "external"}
             ):
                 gap = UNKNOWN_PERSON
             if gap:
                 refusal = phrase("{gap}, so I can't tell whether I may help you. Please try again.", gap=gap)
             return AccessResult(person, refusal=refusal, doubt=gap)
-        if profile.standing is Membership.UNKNOWN and not self.allow_lists.names(person):
+        if profile.membership is Membership.UNKNOWN and not self.allow_lists.names(person):
             return AccessResult(person, profile.timezone, doubt=UNVERIFIED, locale=profile.locale)
         return AccessResult(person, profile.timezone, doubt=group_members.gap(ruled), locale=profile.locale)

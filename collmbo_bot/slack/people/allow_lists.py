@@ -52,8 +52,8 @@ class AllowLists:
     def names(self, person: Person) -> bool:
         return person.id in self.users or not self.groups.isdisjoint(person.groups)
 
-    def admits(self, person: Person, standing: Membership) -> bool:
-        return self.names(person) or _KINDS[standing] in self.users
+    def admits(self, person: Person, membership: Membership) -> bool:
+        return self.names(person) or _KINDS[membership] in self.users
 
     def covers(self, channel: str, *, shared: bool = False) -> bool:
         kind = "dm" if channel.startswith("D") else None if shared else "internal"

@@ -10,7 +10,7 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.lookups import PAGE, cause, look_up, pages
+from collmbo_bot.slack.lookups import PAGE, cause, channel_info, members, pages
 from collmbo_bot.slack.people.access_check import UNVERIFIED
 from collmbo_bot.slack.people.allow_lists import AllowLists
 from collmbo_bot.slack.people.directory import NEW_NAMES_PER_READ, REMEMBER_SECONDS, Directory, Membership
@@ -52,15 +52,15 @@ class Audiences:
 
     def is_member(self, user: str) -> bool:
         """Whether they are a full member of the workspace."""
-        standing = self._directory.begin(user)().standing
-        if standing is Membership.UNKNOWN:
+        membership = self._directory.begin(user)().membership
+        if membership is Membership.UNKNOWN:
             raise NotAllowed(phrase("{doubt}. That needs the users:read scope.", doubt=UNVERIFIED))
-        return standing is Membership.MEMBER
+        return membership is Membership.MEMBER
 
     def is_public(self, channel: str) -> bool:
         """Whether every full member may read it, and the bot may still work there."""
         with _explained():
-            about = look_up(self._client, "conversations.info", channel=channel)["channel"]
+            about = channel_info(self._client, channel)
         shared = bool(about.get("is_ext_shared"))
         return not about.get("is_private", True) and self._allow_lists.covers(channel, shared=shared)
 
@@ -75,8 +75,7 @@ class Audiences:
     def _only_members(self, channel: str) -> bool | None:
         """Return None if some could not be identified."""
         with _explained():
-            found = pages(self._client, "conversations.members", channel=channel, limit=PAGE)
-            readers, guests = {user for page in found for user in page["members"]}, self._guests()
+            readers, guests = members(self._client, channel), self._guests()
         # Those who are newer than the list, or of another workspace.
         others = readers - guests.keys()
         if any(map(guests.get, readers)):
@@ -84,13 +83,13 @@ class Audiences:
         if len(others) > NEW_NAMES_PER_READ:
             return None
         profiles = [self._directory.begin(user) for user in others]
-        standings = {profile().standing for profile in profiles} - {Membership.MEMBER}
-        return None if standings == {Membership.UNKNOWN} else not standings
+        memberships = {profile().membership for profile in profiles} - {Membership.MEMBER}
+        return None if memberships == {Membership.UNKNOWN} else not memberships
 
     def _list_guests(self) -> dict[str, bool]:
         """Return, for each account of the workspace, whether it can read and is less than a full member."""
         return {
-            user["id"]: not user.get("deleted") and self._directory.standing(user) is not Membership.MEMBER
+            user["id"]: not user.get("deleted") and self._directory.membership(user) is not Membership.MEMBER
             for page in pages(self._client, "users.list", limit=PAGE)
             for user in page["members"]
         }

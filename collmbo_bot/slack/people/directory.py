@@ -17,7 +17,7 @@ from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.translation import language_of
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
 from collmbo_bot.slack.inbound.messages import Identity
-from collmbo_bot.slack.lookups import PATIENCE, look_up
+from collmbo_bot.slack.lookups import PATIENCE, channel_info, look_up
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Membership(StrEnum):
 @dataclass(frozen=True)
 class Profile:
     person: Person
-    standing: Membership
+    membership: Membership
     timezone: str = "UTC"
     # Such as ja-JP. Empty if unknown, or turned off.
     locale: str = ""
@@ -127,7 +127,7 @@ class Directory:
             if name[0] in "UW" and "users:read" in self._scopes:
                 return dict(look_up(self._client, "users.info", user=name, include_locale="true")["user"])
             if name[0] == "C" and "channels:read" in self._scopes:
-                channel = look_up(self._client, "conversations.info", channel=name)["channel"]
+                channel = channel_info(self._client, name)
                 # Not everyone who reads the answer may know a private channel's name.
                 return {} if channel.get("is_private") else {"name": channel.get("name")}
         except SlackApiError:
@@ -138,19 +138,19 @@ class Directory:
         return {}
 
     def _profile(self, user: str, team: str | None, info: Json) -> Profile:
-        standing = self.standing(info) if info else Membership.UNKNOWN
+        membership = self.membership(info) if info else Membership.UNKNOWN
         if not info and user in self._admins:
-            standing = Membership.MEMBER
+            membership = Membership.MEMBER
         elif not info and team not in (None, self._me.team, self._me.enterprise):
-            standing = Membership.OUTSIDER
+            membership = Membership.OUTSIDER
         admin = user in self._admins if self._admins else bool(info.get("is_admin") or info.get("is_owner"))
-        person = Person(user, display_name(info) or user, admin=admin and standing is Membership.MEMBER)
-        return Profile(person, standing, _zone(info.get("tz") or "UTC"), self._locale(info))
+        person = Person(user, display_name(info) or user, admin=admin and membership is Membership.MEMBER)
+        return Profile(person, membership, _zone(info.get("tz") or "UTC"), self._locale(info))
 
     def _locale(self, info: Json) -> str:
         return (info.get("locale") or "") if self._locales else ""
 
-    def standing(self, info: Json) -> Membership:
+    def membership(self, info: Json) -> Membership:
         """Return what the holder of this account is, given Slack's record of it."""
         enterprise = (info.get("enterprise_user") or {}).get("enterprise_id")
         ours = info.get("team_id") == self._me.team or (enterprise and enterprise == self._me.enterprise)

@@ -10,7 +10,7 @@ from collmbo_bot.core.tools import Json, Server
 from collmbo_bot.core.turns import Request
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.inbound.origin import Origin
-from collmbo_bot.slack.lookups import direct_channel, is_in, look_up
+from collmbo_bot.slack.lookups import channel_info, direct_channel, is_in
 from collmbo_bot.slack.people.allow_lists import AllowLists
 from collmbo_bot.slack.people.directory import Directory, Membership
 
@@ -39,12 +39,10 @@ class ReadPermissions:
         with suppress(SlackApiError):
             if asker and dm and private and direct_channel(self._client, asker) == channel:
                 return True
-            if (
-                asker
-                and not dm
-                and self._may_read(request, private, asker, channel, there := self._about(channel))
-            ):
-                return bool(there.get("is_private", True))
+            if asker and not dm:
+                there = channel_info(self._client, channel)
+                if self._may_read(request, private, asker, channel, there):
+                    return bool(there.get("is_private", True))
         raise NotAllowed(UNSEEN)
 
     def _may_read(self, request: Request, private: bool, asker: str, channel: str, there: Json) -> bool:
@@ -54,9 +52,5 @@ class ReadPermissions:
             return private and is_in(self._client, asker, channel)
         if not private and Origin.of(request).shared:
             return False
-        return self._directory.begin(asker)().standing is Membership.MEMBER or is_in(
-            self._client, asker, channel
-        )
-
-    def _about(self, channel: str) -> Json:
-        return dict(look_up(self._client, "conversations.info", channel=channel)["channel"])
+        is_member = self._directory.begin(asker)().membership is Membership.MEMBER
+        return is_member or is_in(self._client, asker, channel)

@@ -28,7 +28,7 @@ from collmbo_bot.slack.views.blocks import (
 CARD = "collmbo-card"
 # The same, for an approval card's copy.
 COPY = f"{CARD}-copy"
-# These start the id of a message's first block. A space and what `Message` needs of it follow.
+# These start the id of a message's first block. A space and what `InboundMessage` needs of it follow.
 BRANCH = "collmbo-branch"
 SHARED = "collmbo-shared"
 
