@@ -7,7 +7,7 @@ import logging
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property, partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, TypeVar
@@ -257,16 +257,35 @@ class App(ExitStack):
 
         return [attach_tool(self.stored_texts), chart_tool(self.stored_texts)]
 
+    def _operators_tools(self, built_in: list[LocalTool]) -> list[LocalTool]:
+        """Build the tools of VECTOR_STORE_IDS and TOOLS_MODULE_NAME."""
+        from collmbo_bot.core.toolbox import Tool
+        from collmbo_bot.tools.config import KNOWLEDGE
+        from collmbo_bot.tools.local_functions import Functions
+        from collmbo_bot.tools.local_module import module_tools
+
+        settings, tools = self.settings, []
+        functions = self.enter_context(closing(Functions(settings.mcp_timeout_seconds, self.secrets)))
+        if settings.vector_store_ids:
+            from collmbo_bot.llm.vector_stores import KnowledgeBase
+
+            base = KnowledgeBase(settings, self.secrets)
+            search = Tool(KNOWLEDGE, base.spec.name, base.spec, read_only=True)
+            tools.append(functions.local(search, base.search))
+        if settings.tools_module_name:
+            taken = {local.tool.spec.name for local in built_in + tools}
+            tools += [functions.local(*each) for each in module_tools(settings, self.secrets, taken)]
+        return tools
+
     @cached_property
     def toolbox(self) -> McpToolbox:
         # A mistake in the servers is reported before the slow imports.
         _ = self.servers
         with loading():
-            from collmbo_bot.extensions import operators_tools
             from collmbo_bot.tools.toolbox import McpToolbox
 
             built_in = self.built_in_tools
-        own = self.enter_context(operators_tools(self.settings, self.secrets, built_in))
+        own = self._operators_tools(built_in)
         toolbox = McpToolbox((), self.secrets, credential_manager=self.credential_manager)
 
         def configure(configuration: Configuration) -> None:

@@ -33,44 +33,10 @@ def turn_filter(
 
 def list_turns(app: App, count: int, wanted: store.TurnFilter, *, as_json: bool) -> None:
     found = store.latest(app.database, count, wanted)
-    rows = [_turn_row(app, turn) for turn in found]
     if as_json:
-        _print_json(app, rows)
-        return
-    table = [
-        [
-            "id",
-            "at",
-            "person",
-            "channel",
-            "state",
-            "calls",
-            "failed",
-            "seconds",
-            "tokens in",
-            "cached",
-            "out",
-            "cost",
-            "feedback",
-        ]
-    ]
-    for row, turn in zip(rows, found, strict=True):
-        about = [row["id"], row["at"], row["person"] or usage.APPS, row["channel"], row["state"]]
-        figures = (
-            [
-                f"{turn.seconds:,.1f}",
-                *(f"{row[name]:,}" for name in _TOKENS),
-                report.dollars(turn.usage.dollars),
-            ]
-            if turn.usage
-            else ["-"] * 5
-        )
-        ratings = (
-            each["rating"] + (f": {each['comment'][:80]}" if each["comment"] else "")
-            for each in row["feedback"]
-        )
-        table.append([*about, str(turn.calls), str(turn.failed_calls), *figures, "; ".join(ratings)])
-    _print_table(app, table, numbers=range(5, 12), empty="No turns.")
+        _print_json(app, [_turn_json(app, turn) for turn in found])
+    else:
+        _print_table(app, [_turn_cells(app, turn) for turn in found], numbers=range(5, 12), empty="No turns.")
 
 
 def show_turn(app: App, turn_id: str, *, as_json: bool) -> None:
@@ -80,7 +46,7 @@ def show_turn(app: App, turn_id: str, *, as_json: bool) -> None:
         )
     sections = list(report.sections(turn, app.policy.timezone))
     if as_json:
-        _print_json(app, _turn_row(app, turn.summary) | {"sections": [vars(each) for each in sections]})
+        _print_json(app, _turn_json(app, turn.overview) | {"sections": [vars(each) for each in sections]})
         return
     for each in sections:
         print(_one_line(app, each.heading))
@@ -97,26 +63,36 @@ def print_usage(app: App, by: usage.Grouping, since: str | None, until: str | No
     if as_json:
         _print_json(app, [{by: name, **asdict(totals)} for name, totals in groups.items()])
         return
-    table = [
-        [by, "turns", "tokens in", "cached", "cache hits", "out", "cost", "calls", "failed", "good", "bad"]
-    ]
     total = [("Total", sum(groups.values(), usage.Totals()))] if groups else []
-    for name, each in [*groups.items(), *total]:
-        hits = f"{each.cached_tokens / each.input_tokens:.0%}" if each.input_tokens else "-"
-        cells = (
-            each.turns,
-            each.input_tokens,
-            each.cached_tokens,
-            hits,
-            each.output_tokens,
-            report.dollars(each.dollars),
-        )
-        counts = (each.calls, each.failed_calls, each.good, each.bad)
-        table.append([name, *(cell if isinstance(cell, str) else f"{cell:,}" for cell in (*cells, *counts))])
-    _print_table(app, table, numbers=range(1, 11), empty="No usage.")
+    rows = [{by: name, **_usage_cells(totals)} for name, totals in [*groups.items(), *total]]
+    _print_table(app, rows, numbers=range(1, 11), empty="No usage.")
 
 
-def _turn_row(app: App, turn: store.TurnSummary) -> Json:
+def _usage_cells(totals: usage.Totals) -> Json:
+    hits = f"{totals.cached_tokens / totals.input_tokens:.0%}" if totals.input_tokens else "-"
+    read = {"turns": totals.turns, "tokens in": totals.input_tokens, "cached": totals.cached_tokens}
+    cost = {"cache hits": hits, "out": totals.output_tokens, "cost": report.dollars(totals.dollars)}
+    ended = {"calls": totals.calls, "failed": totals.failed_calls, "good": totals.good, "bad": totals.bad}
+    return read | cost | ended
+
+
+def _turn_cells(app: App, turn: store.TurnOverview) -> Json:
+    row = _turn_json(app, turn)
+    about = {name: row[name] for name in ("id", "at", "person", "channel", "state", "calls")}
+    ratings = (
+        each["rating"] + (f": {each['comment'][:80]}" if each["comment"] else "") for each in row["feedback"]
+    )
+    return about | {
+        "person": turn.person or usage.APPS,
+        "failed": turn.failed_calls,
+        "seconds": turn.usage and f"{turn.seconds:,.1f}",
+        **{heading: row[name] for heading, name in zip(("tokens in", "cached", "out"), _TOKENS, strict=True)},
+        "cost": turn.usage and report.dollars(turn.usage.dollars),
+        "feedback": "; ".join(ratings),
+    }
+
+
+def _turn_json(app: App, turn: store.TurnOverview) -> Json:
     return {
         "id": turn.id,
         "at": report.local_time(turn.at, app.policy.timezone),
@@ -151,14 +127,16 @@ def _one_line(app: App, text: str) -> str:
     return visible(app.secrets.mask(text)).replace("\n", r"\n")
 
 
-def _print_table(app: App, table: Sequence[Sequence[str]], *, numbers: range, empty: str) -> None:
-    """The first row holds the headings. `numbers` are the columns that are aligned on the right."""
-    rows = [[_one_line(app, cell) for cell in row] for row in table]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = (
-        "  ".join(
+def _print_table(app: App, rows: Sequence[Json], *, numbers: range, empty: str) -> None:
+    """Each row has its cells by heading, with None for what is unknown. The columns `numbers` align on the right."""
+
+    def written(cell: str | int | None) -> str:
+        return f"{cell:,}" if isinstance(cell, int) else _one_line(app, "-" if cell is None else cell)
+
+    table = [list(rows[0]), *(list(map(written, row.values())) for row in rows)] if rows else [[empty]]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for row in table:
+        cells = (
             cell.rjust(widths[n]) if n in numbers else cell.ljust(widths[n]) for n, cell in enumerate(row)
         )
-        for row in rows
-    )
-    print("\n".join(map(str.rstrip, lines)) if rows[1:] else empty)
+        print("  ".join(cells).rstrip())

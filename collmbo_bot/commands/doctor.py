@@ -1,27 +1,46 @@
 """`collmbo doctor`: tries each thing that the bot needs, and says how to mend what fails."""
 
+import json
 import platform
-from collections.abc import Callable, Iterable, Iterator
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from importlib.metadata import version
 
 from collmbo_bot.app import CONNECT_SECONDS, App, slack_scopes
-from collmbo_bot.commands.doctor_tool_call import check_tool_call
 from collmbo_bot.commands.read_only_advice import read_only_advice
 from collmbo_bot.commands.run import check_port
 from collmbo_bot.core.errors import ModelError
-from collmbo_bot.core.messages import Prompt, UserMessage
+from collmbo_bot.core.messages import (
+    AssistantMessage,
+    ContextOverflow,
+    Message,
+    Model,
+    Prompt,
+    ToolMessage,
+    ToolRequest,
+    UserMessage,
+    completion_of,
+)
+from collmbo_bot.core.tools import ToolSpec
 from collmbo_bot.core.visible import visible
 from collmbo_bot.settings import SetupError
 from collmbo_bot.slack.checks import Finding, diagnose
 from collmbo_bot.slack.live.checks import check_live
 from collmbo_bot.slack.people.allow_lists import AllowLists
 
+_ORDER = 1250
+_SPEC = ToolSpec(
+    "track_order",
+    "Give the tracking code of an order.",
+    {"type": "object", "properties": {"order": {"type": "integer"}}, "required": ["order"]},
+)
+
 
 def examine(app: App, live_channel: str | None = None) -> bool:
     """Print each finding, and return whether none is an error."""
     checks: list[tuple[str, Callable[[], Iterable[Finding]]]] = [
-        ("Settings", lambda: _remarks(app)),
+        ("Settings", lambda: _config_warnings(app)),
         ("Settings", _quiet(lambda: AllowLists.of(app.settings))),
         ("Settings", _quiet(lambda: check_port(app.settings))),
         ("Settings", _quiet(lambda: app.settings.redaction_enabled and app.redactor)),
@@ -38,7 +57,7 @@ def examine(app: App, live_channel: str | None = None) -> bool:
     if live_channel is not None:
         checks += [
             ("Live", lambda: check_live(app.settings, live_channel)),
-            ("Live tool call", lambda: [Finding("Live tool call", "ok", check_tool_call(app.model))]),
+            ("Live tool call", lambda: _tool_call(app.model)),
             ("Versions", _versions),
         ]
     errors: set[str] = set()
@@ -77,7 +96,7 @@ def _quiet(build: Callable[[], object]) -> Callable[[], Iterable[Finding]]:
     return check
 
 
-def _remarks(app: App) -> Iterator[Finding]:
+def _config_warnings(app: App) -> Iterator[Finding]:
     # A fault in config/mcp.yml is for the check of the servers to report.
     with suppress(SetupError):
         yield from (Finding("Settings", "warning", warning) for warning in app.config_warnings())
@@ -129,3 +148,36 @@ def _model(app: App) -> Iterator[Finding]:
     except ModelError as error:
         raise SetupError(f"{error} Check LLM_MODEL, and the provider's key and address.") from None
     yield Finding("Model", "ok", f"{app.settings.llm_model} answers.")
+
+
+def _tool_call(model: Model) -> Iterator[Finding]:
+    """Have the model call a made-up tool, and answer from its result. No real tool is offered, so none can run."""
+    question = UserMessage(f"What is the tracking code of order {_ORDER}?")
+    proposed = _complete(model, [question], "the tool was offered")
+    if not proposed.requests:
+        raise SetupError(
+            f"The model did not call the tool, and wrote {proposed.text[:200]!r}. Try another model."
+        )
+    if wrong := next((request for request in proposed.requests if not _is_right(request)), None):
+        raise SetupError(
+            f"The model called {wrong.name} with {wrong.arguments[:200]}, and not for order {_ORDER}."
+        )
+    code = f"PARCEL-{secrets.randbelow(900_000) + 100_000}"
+    results = [ToolMessage(request.id, code) for request in proposed.requests]
+    answer = _complete(model, [question, proposed, *results], "the result was sent back")
+    if code.removeprefix("PARCEL-") not in answer.text:
+        raise SetupError(f"The model's answer does not use the result: {answer.text[:200]!r}.")
+    yield Finding("Live tool call", "ok", "The model called a tool, and answered from its result.")
+
+
+def _is_right(request: ToolRequest) -> bool:
+    with suppress(ValueError, TypeError, KeyError):
+        return request.name == _SPEC.name and float(json.loads(request.arguments)["order"]) == _ORDER
+    return False
+
+
+def _complete(model: Model, messages: Sequence[Message], stage: str) -> AssistantMessage:
+    try:
+        return completion_of(model.complete(Prompt("Use the tool to answer.", messages, [_SPEC]))).message
+    except (ModelError, ContextOverflow) as error:
+        raise SetupError(f"The request failed once {stage}. {error}") from None

@@ -12,6 +12,7 @@ from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.core.tools import Outcome
+from collmbo_bot.core.visible import visible
 from collmbo_bot.guard.policy.document import quoted
 from collmbo_bot.guard.policy.loader import read_policy
 from collmbo_bot.guard.policy.rulings import CallSummary
@@ -137,6 +138,4 @@ def _tools(app: App) -> list[Tool]:
 
 
 def _show(text: str) -> None:
-    from collmbo_bot.core.visible import visible
-
     print(visible(text))

@@ -11,7 +11,7 @@ from collmbo_bot.core.records import PromptPart, RoundRecord
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.turns import Call, Round
 from collmbo_bot.engine.context import result_message
-from collmbo_bot.features.activity.store import TurnDetails, TurnSummary
+from collmbo_bot.features.activity.store import TurnDetails, TurnOverview
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.locales.translation import translate
 
@@ -58,16 +58,16 @@ class Section:
 
 
 def sections(turn: TurnDetails, zone: tzinfo) -> Iterator[Section]:
-    summary = turn.summary
-    yield Section(phrase("Turn {id}", id=summary.id), translate(joined("\n", _overview(summary, zone))))
-    for each in summary.feedback:
+    overview = turn.overview
+    yield Section(phrase("Turn {id}", id=overview.id), translate(joined("\n", _about_turn(overview, zone))))
+    for each in overview.feedback:
         rating = (
             phrase("Rated good by {person}", person=each.person)
             if each.good
             else phrase("Rated bad by {person}", person=each.person)
         )
         yield Section(rating, each.comment or "")
-    for done, record in zip(turn.rounds, summary.records, strict=True):
+    for done, record in zip(turn.rounds, overview.records, strict=True):
         yield Section(phrase("Round {number}", number=done.number + 1), translate(_about_round(record)))
         yield from _prompt(turn, record.parts if record else ())
         if done.message.text:
@@ -94,20 +94,20 @@ def local_time(at: float, zone: tzinfo) -> str:
     return datetime.fromtimestamp(at, zone).isoformat(timespec="seconds")
 
 
-def _overview(summary: TurnSummary, zone: tzinfo) -> Iterator[str]:
+def _about_turn(overview: TurnOverview, zone: tzinfo) -> Iterator[str]:
     yield joined(
         "  ",
         [
-            local_time(summary.at, zone),
-            summary.person or phrase("an app"),
-            summary.channel,
-            STATES[summary.state],
+            local_time(overview.at, zone),
+            overview.person or phrase("an app"),
+            overview.channel,
+            STATES[overview.state],
         ],
     )
-    if summary.usage and summary.seconds is not None:
-        yield tokens_and_cost(summary.usage)
+    if overview.usage and overview.seconds is not None:
+        yield tokens_and_cost(overview.usage)
         yield phrase(
-            "{seconds} s from the message to the model's last word", seconds=f"{summary.seconds:,.2f}"
+            "{seconds} s from the message to the model's last word", seconds=f"{overview.seconds:,.2f}"
         )
 
 

@@ -81,7 +81,7 @@ class ActivityActions:
         ack()
         self._admit(click := Click.of(body))
         rating, turn_id = click.value.split()
-        if not (turn := store.summary(self.database, turn_id)):
+        if not (turn := store.overview(self.database, turn_id)):
             raise NotAllowed(_GONE)
         store.rate(self.database, turn_id, click.user, rating == GOOD, self.zone())
         self.slack.ephemerals.show(click, views.comment_form(turn_id, own=turn.person == click.user))
@@ -108,10 +108,10 @@ class ActivityActions:
         self._admit(click)
         page, _, turn_id = click.value.rpartition(" ")
         turn = store.details(self.database, turn_id)
-        if not turn or turn.summary.person != click.user:
+        if not turn or turn.overview.person != click.user:
             raise NotAllowed(_NOT_YOURS)
-        own = [each for each in turn.summary.feedback if each.person == click.user]
-        turn, mask = replace(turn, summary=replace(turn.summary, feedback=own)), self.secrets.mask
+        own = [each for each in turn.overview.feedback if each.person == click.user]
+        turn, mask = replace(turn, overview=replace(turn.overview, feedback=own)), self.secrets.mask
         masked = (Section(mask(each.heading), mask(each.text)) for each in sections(turn, self.zone()))
         self.slack.ephemerals.show(click, views.details_page(turn_id, masked, int(page or 0)))
 

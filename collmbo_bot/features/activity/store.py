@@ -37,7 +37,7 @@ class Feedback:
 
 
 @dataclass(frozen=True)
-class TurnSummary:
+class TurnOverview:
     id: str
     at: float
     person: str | None
@@ -67,7 +67,7 @@ class TurnSummary:
 
 @dataclass(frozen=True)
 class TurnDetails:
-    summary: TurnSummary
+    overview: TurnOverview
     rounds: Sequence[Round]
     cards: Sequence[Approval]
     # What the parts of its prompts name, by digest, as far as that is still stored.
@@ -85,7 +85,7 @@ class TurnFilter:
     feedback: str | None = None
 
 
-def latest(database: Database, count: int, wanted: TurnFilter) -> list[TurnSummary]:
+def latest(database: Database, count: int, wanted: TurnFilter) -> list[TurnOverview]:
     """Return the newest turns that match, newest first."""
     rated = sa.select(feedback.c.turn_id)
     rated = rated if wanted.feedback == "any" else rated.where(feedback.c.good == (wanted.feedback == "good"))
@@ -100,32 +100,26 @@ def latest(database: Database, count: int, wanted: TurnFilter) -> list[TurnSumma
     with database.read() as connection:
         rows = connection.execute(query.order_by(turns.c.at.desc()).limit(count)).all()
         batches = (rows[start : start + _AT_ONCE] for start in range(0, len(rows), _AT_ONCE))
-        return [each for batch in batches for each in _summaries(connection, batch)]
+        return [each for batch in batches for each in _overviews(connection, batch)]
 
 
-def summary(database: Database, turn_id: str) -> TurnSummary | None:
-    if not turn_id.isprintable():
-        return None
+def overview(database: Database, turn_id: str) -> TurnOverview | None:
     with database.read() as connection:
-        return next(
-            iter(_summaries(connection, connection.execute(_ABOUT.where(turns.c.id == turn_id)).all())), None
-        )
+        return _overviews(connection, [row])[0] if (row := _turn(connection, turn_id)) else None
 
 
 def details(database: Database, turn_id: str) -> TurnDetails | None:
-    if not turn_id.isprintable():
-        return None
     with database.read() as connection:
-        if not (row := connection.execute(_ABOUT.where(turns.c.id == turn_id)).first()):
+        if not (row := _turn(connection, turn_id)):
             return None
-        (about,) = _summaries(connection, [row])
+        (about,) = _overviews(connection, [row])
         parts = [part for record in about.records if record for part in record.parts]
         made = load_rounds(connection, [turn_id, *_quoted_turns(connection, row, parts)], with_media=False)
         cards, texts = cards_of(connection, turn_id), _texts(connection, row, parts)
     notes = NoteStore(lambda: database)
     return TurnDetails(
         about,
-        # A turn that is at work may have gained a round since its summary was read.
+        # A turn that is at work may have gained a round since its overview was read.
         made[turn_id][: len(about.records)],
         cards,
         {digest: with_notes(text, notes) for digest, text in texts.items()},
@@ -155,6 +149,10 @@ def comment(database: Database, turn_id: str, person: str, text: str) -> bool:
     update = feedback.update().where(feedback.c.turn_id == turn_id, feedback.c.person == person)
     with database.write() as transaction:
         return bool(transaction.execute(update.values(comment=text)).rowcount)
+
+
+def _turn(connection: sa.Connection, turn_id: str) -> sa.Row[Any] | None:
+    return connection.execute(_ABOUT.where(turns.c.id == turn_id)).first() if turn_id.isprintable() else None
 
 
 def _texts(connection: sa.Connection, turn: sa.Row[Any], parts: Sequence[PromptPart]) -> dict[str, str]:
@@ -187,7 +185,7 @@ def _quoted_turns(connection: sa.Connection, turn: sa.Row[Any], parts: Sequence[
     return [each for query in (before, after, head) for each in connection.scalars(query) if each != turn.id]
 
 
-def _summaries(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[TurnSummary]:
+def _overviews(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[TurnOverview]:
     def by_turn(query: sa.Select[*tuple[Any, ...]], table: sa.Table) -> dict[str, list[sa.Row[Any]]]:
         found, ids = defaultdict(list), [row.id for row in rows]
         for each in connection.execute(query.add_columns(table.c.turn_id).where(table.c.turn_id.in_(ids))):
@@ -198,7 +196,7 @@ def _summaries(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[T
     made = by_turn(sa.select(calls.c.call, calls.c.result), calls)
     ratings = by_turn(sa.select(*feedback.c["person", "good", "comment"]), feedback)
     return [
-        TurnSummary(
+        TurnOverview(
             row.id,
             row.at,
             row.requester,

@@ -8,7 +8,7 @@ from collmbo_bot.core.messages import Usage
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.visible import visible
 from collmbo_bot.features.activity.report import STATES, Section, tokens_and_cost
-from collmbo_bot.features.activity.store import TurnSummary
+from collmbo_bot.features.activity.store import TurnOverview
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.locales.translation import translate
 from collmbo_bot.slack.views.blocks import (
@@ -52,7 +52,7 @@ _STAND_INS = {
 }
 
 
-def recent_answers(turns: Sequence[TurnSummary]) -> list[Json]:
+def recent_answers(turns: Sequence[TurnOverview]) -> list[Json]:
     if not turns:
         return []
     rows = [
