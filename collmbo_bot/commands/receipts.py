@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from collmbo_bot.app import App
-from collmbo_bot.commands.options import time_span
+from collmbo_bot.commands.options import member_id, time_span
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.visible import visible
 from collmbo_bot.guard.receipts.chain import SHORT_HASH
@@ -37,7 +37,9 @@ def receipt_filter(
     """Check the options that pick receipts."""
     if outcome is not None and outcome not in list(Outcome):
         raise SetupError(f"--outcome: give one of {', '.join(Outcome)}.")
-    return ReceiptFilter(*time_span(app, since, until), tool, outcome, person)
+    return ReceiptFilter(
+        *time_span(app, since, until), tool, outcome, None if person is None else member_id(person)
+    )
 
 
 def list_receipts(app: App, count: int = 20, wanted: ReceiptFilter = EVERY_RECEIPT) -> None:

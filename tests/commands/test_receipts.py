@@ -161,3 +161,12 @@ def test_totals_add_up_a_value_or_an_argument_for_each_person(app, tmp_path):
         "alice (UALICE)  ok  3 calls  worth: 1,000.3 (1 without it)",
         "carol (UCAROL)  ok  2 calls  worth: 7 (1 without it)",
     ]
+
+
+def test_a_person_is_picked_however_their_id_is_typed_and_a_name_is_refused(app):
+    def picked(person):
+        return receipts.receipt_filter(app, None, None, None, None, person).person
+
+    assert picked("ualice") == picked("<@UALICE>") == "UALICE"
+    with pytest.raises(SetupError, match="not a Slack member id"):
+        picked("alice")

@@ -22,7 +22,7 @@ CANCEL = "cancel-schedule"
 RESUME = "resume-schedule"
 OVERRULE = "overrule-schedule"
 # A message holds 50 blocks.
-MOST_LISTED = 48
+MOST_LISTED, MOST_RESUMABLE = 48, 15
 TITLE = phrase("Schedules")
 NONE = phrase("You have no schedules. To make one, ask me: “Every weekday at 8:00, check my positions.”")
 ELSEWHERE = phrase("Set up in another conversation.")
@@ -84,14 +84,17 @@ class AgendaList:
 
     def _blocks(self, person: Person) -> list[Json]:
         items = self.agenda.items(person.id)
-        # A message holds 50 blocks. So that all fit, only the first few paused ones get a row of buttons.
-        roomy = [item.id for item in items if item.paused][:15]
-        return [block for item in items for block in _entry(item, item.id in roomy)] or [paragraph(NONE)]
-
-
-def _entry(item: Instruction, resumable: bool) -> list[Json]:
-    row = _row(item, CANCEL, *_about(item))
-    return [row, actions(button(phrase("Resume"), RESUME, item.id))] if resumable else [row]
+        # The paused ones come first, and as many of them get a row with Resume as a message has room for.
+        resumable = [item for item in items if item.paused][:MOST_RESUMABLE]
+        others = [item for item in items if item not in resumable][: MOST_LISTED - 2 * len(resumable)]
+        blocks = []
+        for item in (*resumable, *others):
+            blocks.append(_row(item, CANCEL, *_about(item)))
+            if item in resumable:
+                blocks.append(actions(button(phrase("Resume"), RESUME, item.id)))
+        if (shown := len(resumable) + len(others)) < len(items):
+            blocks.append(paragraph(phrase("Showing {shown} of {count}.", shown=shown, count=len(items))))
+        return blocks or [paragraph(NONE)]
 
 
 def _about(item: Instruction) -> list[str]:

@@ -350,3 +350,17 @@ def test_a_csv_of_two_megabytes_goes_from_slack_to_algovestas_import_and_its_job
     assert {"csv_text": text} in [each.arguments for each in algovesta.calls]
     assert json.loads(bot.model.requests[-1].results[-1])["result"] == {"trades": 70_000, "pnl": 105_000}
     assert len(bot.model.requests[-1].text) < len(text) / 20
+
+
+def test_a_list_that_is_too_long_for_a_message_shows_the_paused_ones_first_and_says_how_many_are_left(bot):
+    user, channel = bot.newcomer()
+    set_up(bot, user, channel, "create_schedule", **DAILY)
+    same = "owner, place, task, timezone, cron, runs, running, failures, looks"
+    for number in range(54):
+        copy = f"INSERT INTO schedules (id, paused, {same}) SELECT ?, ?, {same} FROM schedules WHERE owner = ? LIMIT 1"
+        bot.sql(copy, f"z{number:02}", "It failed." if number >= 50 else "", user.id)
+
+    listed = bot.slack.command("/collmbo", "schedules", user=user).wait_for_reply()
+
+    assert listed.buttons[:2] == ["Cancel", "Resume"]
+    assert "Showing 44 of 55." in listed.full_text
