@@ -5,6 +5,8 @@ import queue
 import threading
 import time
 from dataclasses import replace
+from functools import partial
+from unittest import mock
 
 from collmbo_bot.app import App
 from collmbo_bot.core.events import CallFinished, NeedsApproval, Notice
@@ -12,7 +14,6 @@ from collmbo_bot.core.messages import Retracted, Text
 from collmbo_bot.core.surface import Allowed, History
 from collmbo_bot.core.turns import Person, Post, Request, TurnContext
 from collmbo_bot.engine.runner import Runner, RunnerLimits
-from collmbo_bot.engine.turn_service import StoredTurnService
 from collmbo_bot.settings import parse_settings
 
 ALICE = Person("U1", "alice")
@@ -153,8 +154,8 @@ class Engine:
     def __init__(self, surface, model, environment, limits=QUICK):
         self.surface = surface
         self.app = App(parse_settings(environment))
-        self.runner = Runner(self.app.database, surface, limits)
-        self.turn_service = StoredTurnService(self.app.database, self.runner)
+        with mock.patch("collmbo_bot.engine.runner.Runner", partial(Runner, limits=limits)):
+            self.turn_service, self.runner = self.app.turn_service(surface)
         self.app.start(self.runner, model)
         self.app.toolbox.statuses(60)
 

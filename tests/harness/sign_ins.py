@@ -1,7 +1,9 @@
 """Runs only sign-ins and the toolbox, for tests of OAuth that need no surface."""
 
 import json
+from functools import partial
 from types import SimpleNamespace
+from unittest import mock
 
 from collmbo_bot.app import App
 from collmbo_bot.core import turns
@@ -30,13 +32,15 @@ def caller(person, servers=None):
 class SignInApp(App):
     """One process of the bot, in which a test signs people in and calls tools as them."""
 
+    @property
+    def built_in_tools(self):
+        return []
+
     def __init__(self, database_url, servers, pace=QUICK, **env):
         env |= {"DATABASE_URL": database_url, "MCP_CONFIG": mcp_config(servers)}
         super().__init__(parse_settings({"SECRET_KEY": "k" * 32} | env))
-        self.toolbox = McpToolbox(self.servers, self.secrets, (), pace, self.credential_manager)
-        self.toolbox.start()
-        self.callback(self.toolbox.close)
-        self.toolbox.statuses(30)
+        with mock.patch("collmbo_bot.tools.toolbox.McpToolbox", partial(McpToolbox, pace=pace)):
+            self.toolbox.statuses(30)
         self.identity = self.servers[0].server.identity
 
     def begin(self, person, **values):

@@ -2,15 +2,15 @@
 
 import queue
 from dataclasses import dataclass, field, replace
+from types import SimpleNamespace
 
+from collmbo_bot.app import SlackApp
 from collmbo_bot.core.approvals import Decision, Vote
 from collmbo_bot.core.errors import StoreError
-from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Admission, Turn
 from collmbo_bot.engine.router import TurnRouter
 from collmbo_bot.settings import parse_settings
-from collmbo_bot.slack.bot import SlackBot
 from collmbo_bot.slack.client import SlackClient
 
 
@@ -112,12 +112,15 @@ class StubPrompts:
 
 
 class SlackSurfaceUnderTest:
-    """A SlackBot that is connected to the stand-in, with no engine behind it."""
+    """The app's SlackBot, connected to the stand-in, with no engine behind it."""
 
     def __init__(self, slack, controls, groups=(), **environment):
         self.slack, self.turn_service, self.toolbox = slack, RecordingTurnService(), StubPrompts()
         self.controls, self.statuses, self.private_answer = controls, None, None
-        self.bot = SlackBot(parse_settings(slack.env | environment), Secrets(), lambda: frozenset(groups))
+        self.app = SlackApp(parse_settings(slack.env | environment), features=())
+        # The real gate would open a database for each test.
+        self.app.gate = SimpleNamespace(policy=SimpleNamespace(groups=frozenset(groups)))
+        self.bot = self.app.slack
         self.bot.connect(
             self.turn_service,
             controls,

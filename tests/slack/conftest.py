@@ -31,8 +31,7 @@ def start(slack, controls):
 
     yield start
     for rig in rigs:
-        rig.bot.close()
-        rig.bot.release()
+        rig.app.close()
 
 
 @pytest.fixture
