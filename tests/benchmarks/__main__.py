@@ -16,10 +16,12 @@ from pathlib import Path
 from rich.console import Console
 
 from tests.benchmarks import (
+    activity,
     bulkheads,
     code,
     commands,
     controls,
+    features,
     files,
     injections,
     personal,
@@ -51,6 +53,9 @@ WORKS = {
             terminal.terminal,
         ),
         *(controls.controls, controls.web, commands.connecting, commands.stored),
+        *(files.documents, features.tables, features.tools, features.rounds, features.reading),
+        *(triggers.firing, triggers.watches, controls.interrupting, controls.reloading),
+        *(activity.activity, commands.policies),
         *(injections.injections, bulkheads.hung, bulkheads.memory, code.code),
     )
 }
@@ -63,7 +68,7 @@ def parse(arguments):
     parser = argparse.ArgumentParser(
         "python -m tests.benchmarks",
         description=__doc__,
-        epilog="works:\n" + "\n".join(f"  {name:10} {work.__doc__}" for name, work in WORKS.items()),
+        epilog="works:\n" + "\n".join(f"  {name:12} {work.__doc__}" for name, work in WORKS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument

@@ -69,7 +69,7 @@ def memory(setup):
         )
         yield _peak(testbed, f"{count // 3} turns with one such result each")
         content = samples.csv(samples.trades(1_740_000)).encode("cp932")
-        jobs = [Job(words=1, context=("1000.5",)) for _ in range(setup.size(10, 3))]
+        jobs = [Job(words=1, context=("Columns: id",), notices=True) for _ in range(setup.size(10, 3))]
         for job in jobs:
             testbed.ask(job, thread=testbed.slack.post("", files={"trades.csv": content}, silent=True))
         testbed.wait(jobs)

@@ -10,6 +10,7 @@ from statistics import median
 from typing import NamedTuple
 
 import psutil
+import yaml
 
 from tests.benchmarks import stores
 from tests.benchmarks.figures import Figure
@@ -38,7 +39,7 @@ def cli(setup):
         # In turns, so that a busy moment slows all alike.
         for _ in range(setup.size(7, 1)):
             for name, (command, expected) in commands.items():
-                times[name].append(_run(command, folder, expected, POLICY=policy(10)).seconds)
+                times[name].append(run_command(command, folder, expected, POLICY=policy(10)).seconds)
     for name in _LIGHT:
         yield Figure(f"collmbo {name}", median(times[name]), "s", median(times["floor"]), times=2)
 
@@ -53,9 +54,26 @@ def verify(setup):
                 for start in range(written, written := total, 500):
                     book.add(*(order(n, symbol="BTC", size_usd=n) for n in range(start, start + 500)))
             command, expected = [COLLMBO, "receipts", "verify"], f"Verified {total:,} receipts"
-            runs.append(_run(command, folder, expected, DATABASE_URL=url, SECRET_KEY=SECRET_KEY))
+            runs.append(run_command(command, folder, expected, DATABASE_URL=url, SECRET_KEY=SECRET_KEY))
     yield Figure(f"verify {count:,} receipts, start included", count / runs[1].seconds, "/s", least=5000)
     yield Figure(f"verify {count:,} receipts, memory", runs[1].memory, "MiB", runs[0].memory, times=1.1)
+
+
+def policies(setup):
+    """`collmbo policy test` with 100 rules and as many tests, and with ten times that."""
+    times = []
+    with tempfile.TemporaryDirectory() as folder:
+        for count in setup.size((100, 1000), (10, 100)):
+            tests = [
+                {"tool": WRITE, "arguments": {"key": f"k{n | 1}"}, "expect": "deny"} for n in range(count)
+            ]
+            Path(folder, "policy.yaml").write_text(
+                yaml.safe_dump(json.loads(policy(count)) | {"tests": tests})
+            )
+            times.append(
+                run_command([COLLMBO, "policy", "test"], folder, WRITE, POLICY="policy.yaml").seconds
+            )
+    yield Figure(f"collmbo policy test, {count:,} rules and tests", times[1], "s", times[0], times=10)
 
 
 def connecting(setup):
@@ -69,14 +87,17 @@ def connecting(setup):
             commands = {
                 "tools": (["tools"], shelves[-1][-1]["name"]),
                 "call": (["call", f"{READ}-0", json.dumps({"key": key})], result_for(key)),
+                "call run_code": (["call", "run_code", json.dumps({"code": "print(6 * 7)"})], "42"),
+                "doctor": (["doctor"], "answers"),
             }
             for name, (arguments, expected) in commands.items():
                 runs = [
-                    _run([COLLMBO, *arguments], testbed.folder, expected, **testbed.env) for _ in range(3)
+                    run_command([COLLMBO, *arguments], testbed.folder, expected, **testbed.env)
+                    for _ in range(3)
                 ]
                 yield Figure(f"collmbo {name}, {label}", median(run.seconds for run in runs), "s")
     with tempfile.TemporaryDirectory() as folder:
-        run = _run([COLLMBO, "demo"], folder, "BTC is at", typed="What is the price of BTC?\n")
+        run = run_command([COLLMBO, "demo"], folder, "BTC is at", typed="What is the price of BTC?\n")
     yield Figure("collmbo demo, one question", run.seconds, "s")
 
 
@@ -90,8 +111,6 @@ def stored(setup):
             stores.multiply_receipts(testbed.database_url, rows)
             commands = {
                 "policy replay": "calls",
-                "turns list": "tokens in",
-                "usage": "Total",
                 "receipts list": WRITE,
                 "receipts totals": "ok",
                 "receipts export": WRITE,
@@ -99,12 +118,12 @@ def stored(setup):
                 f"erase {testbed.slack.user.id}": f"theirs: {rows}",
             }
             for command, expected in commands.items():
-                run = _run([COLLMBO, *command.split()], testbed.folder, expected, **testbed.env)
+                run = run_command([COLLMBO, *command.split()], testbed.folder, expected, **testbed.env)
                 yield Figure(f"collmbo {command}, {rows:,} rows", run.seconds, "s")
                 yield Figure(f"collmbo {command}, {rows:,} rows, memory", run.memory, "MiB")
 
 
-def _run(command, folder, expected, typed="", **variables):
+def run_command(command, folder, expected, typed="", **variables):
     output, memory = Path(folder, "output"), 0
     (lines := Path(folder, "input")).write_text(typed)
     with output.open("w") as file, lines.open() as stdin:

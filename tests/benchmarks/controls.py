@@ -1,15 +1,18 @@
 """What answers without a model: buttons, the slash command, the Home tab and the web pages."""
 
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 import httpx
+import yaml
 
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.jobs import WRITE, Job
 from tests.benchmarks.servers import USUAL_TOOLS, generated_tools
-from tests.benchmarks.testbed import Testbed
+from tests.benchmarks.sizes import policy
+from tests.benchmarks.testbed import INSTANT, Testbed
 from tests.programs import free_port
 
 # Half a round trip for the event, and half for what the bot sends.
@@ -46,11 +49,77 @@ def approve(testbed):
 
 
 def _command(testbed):
-    return _timed(lambda: testbed.slack.command("/collmbo").wait_for_reply())
+    return timed(lambda: testbed.slack.command("/collmbo").wait_for_reply())
 
 
 def _home(testbed):
-    return _timed(testbed.slack.open_home)
+    return timed(testbed.slack.open_home)
+
+
+def interrupting(setup):
+    """Stop and a correction, while the model writes and while a call runs."""
+    with Testbed(setup) as testbed:
+        testbed.warm_up()
+        for name, work, floor in (
+            ("from Stop until the answer has ended", _stop, _TO_SLACK),
+            ("from a correction until its confirmation", _confirmation, _TO_SLACK),
+            ("from a correction until the model has it", _correction, _TO_SERVER),
+        ):
+            yield Figure(
+                name, 1000 * median(work(testbed) for _ in range(setup.size(5, 1))), "ms", 1000 * floor
+            )
+
+
+def _stop(testbed):
+    testbed.ask(job := Job(words=1000))
+    answer = job.thread.wait_for_message(lambda message: job.tokens[0] in message.text)
+    choose(testbed, "stop", answer)
+    return timed(lambda: testbed.slack.wait_for(lambda: "Stopped" in answer.text and not answer.streaming))
+
+
+def _confirmation(testbed):
+    testbed.ask(job := Job(words=1, rounds=1))
+    testbed.slack.wait_for(lambda: job.received, every=0.005)
+    testbed.ask(correction := Job(words=1), thread=job.thread)
+    seconds = timed(job.thread.wait_for_ephemeral)
+    testbed.wait([correction])
+    return seconds
+
+
+def _correction(testbed):
+    """The model is about to ask for calls, which are then dropped."""
+    testbed.ask(job := Job(words=1, rounds=1))
+    testbed.slack.wait_for(lambda: job.requests, every=0.005)
+    began = time.monotonic()
+    testbed.ask(correction := Job(words=1), thread=job.thread)
+    testbed.wait([correction])
+    if job.received or not correction.answered:
+        testbed.fail("the correction did not replace the request")
+    return correction.requested_at - began
+
+
+def choose(testbed, shortcut, message):
+    """Choose a shortcut from a message's menu."""
+    slack, fields = testbed.slack, {"channel": {"id": message.channel.id}, "message": message.wire()}
+    with slack.changing():
+        slack.interactions.send("message_action", slack.user, callback_id=shortcut, **fields)
+
+
+def reloading(setup):
+    """From saving a policy of 10 rules, and one of 1,000, until it is in force."""
+    with Testbed(setup, INSTANT, POLICY="policy.yaml") as testbed:
+        file, log = testbed.folder / "policy.yaml", testbed.folder / "log"
+        file.write_text(policy(1))
+        testbed.warm_up()
+        for done, rules in enumerate((10, setup.size(1000, 100))):
+            file.write_text(yaml.safe_dump(json.loads(policy(rules))))
+            began = time.monotonic()
+            while log.read_text().count("is reloaded") == done:
+                if time.monotonic() - began > setup.patience:
+                    testbed.fail("the policy was not reloaded")
+                time.sleep(0.02)
+            yield Figure(f"a reload of {rules:,} rules", time.monotonic() - began, "s", most=5)
+        testbed.turn(Job(words=1, rounds=1, tool=WRITE))
 
 
 def web(setup):
@@ -65,7 +134,7 @@ def web(setup):
 
         def probe(path):
             time.sleep(0.02)
-            return 1000 * _timed(lambda: client.get(path).raise_for_status())
+            return 1000 * timed(lambda: client.get(path).raise_for_status())
 
         for path in "/healthz", "/readyz", "/metrics":
             yield Figure(path, median(probe(path) for _ in range(20)), "ms")
@@ -76,7 +145,7 @@ def web(setup):
             yield Figure(f"{path}, the slowest in a burst", max(waits), "ms")
 
 
-def _timed(work):
+def timed(work):
     began = time.monotonic()
     work()
     return time.monotonic() - began

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 from functools import lru_cache
 from secrets import token_hex
+from typing import NamedTuple
 
 READ, WRITE = "look_up", "place_order"
 
@@ -23,6 +24,15 @@ def _words(count):
     return [(" " if number % 100 else "\n\n") + f"word{number}" for number in range(1, count)]
 
 
+class Step(NamedTuple):
+    """One call of any tool. In its arguments, $KEY stands for the job's key and $ID for the latest result's id."""
+
+    tool: str
+    arguments: dict
+    # What its result must hold.
+    sign: str
+
+
 @dataclass(eq=False)
 class Job:
     words: int = 100
@@ -39,6 +49,12 @@ class Job:
     notices: bool = False
     # Python that it runs in place of calling the server. FILE stands for the id of the thread's file.
     code: str = ""
+    # The calls that it makes, one a round, in place of `rounds`.
+    steps: tuple = ()
+    # What the server answers its calls with, in place of the usual text.
+    result: str = ""
+    # More words of the message.
+    said: str = ""
 
     id: str = field(default_factory=lambda: token_hex(5))
     thread: object = None
@@ -47,6 +63,12 @@ class Job:
     position: int = 0
     spec_size: int = 0
     requests: int = 0
+    requested_at: float = 0
+    steps_done: int = 0
+    result_id: str = ""
+    summaries: int = 0
+    # What the model missed in a request. Nobody waits for such a job's answer.
+    complaint: str = ""
     # When the model last asked for calls, and how long each round's results took to come back.
     called_at: float = 0
     gaps: list = field(default_factory=list)
@@ -55,7 +77,7 @@ class Job:
 
     @property
     def text(self):
-        return f"Please do job{self.id}"
+        return f"Please do job{self.id} {self.said}".strip()
 
     @property
     def tokens(self):
@@ -81,11 +103,13 @@ class Job:
         if self.notices:
             shown = [word for word in shown if word in answer]
         if not self.answered or shown != answer:
-            return f"Slack shows {self.replies}"
+            return f"{self.complaint} Slack shows {self.replies}".strip()
         return self.fault_in_calls
 
     @property
     def fault_in_calls(self):
+        if self.steps:
+            return None if self.steps_done == len(self.steps) else f"{self.steps_done} steps were done"
         keys = [] if self.code else [key for round in range(self.rounds) for key in self.keys(round)]
         if sorted(self.received) != sorted(keys):
             return f"the server received {self.received}"

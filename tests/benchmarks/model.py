@@ -7,7 +7,7 @@ import time
 
 from aiohttp import web
 
-from tests.benchmarks.jobs import result_for
+from tests.benchmarks.jobs import Job, result_for
 
 _HEAD = {"id": "chatcmpl-1", "created": 1, "model": "gpt-4.1"}
 _USAGE = {"prompt_tokens": 500, "completion_tokens": 100, "total_tokens": 600}
@@ -22,12 +22,15 @@ class Model:
     async def serve(self, http):
         raw = await http.text()
         arrived, body = time.monotonic(), json.loads(raw)
-        job = self._jobs[re.findall(r"job([0-9a-f]{10})", raw)[-1]]
+        # `collmbo doctor` asks with no job.
+        job = self._jobs[id] if (id := _job_id(body["messages"])) else Job(words=1)
         job.requests += 1
+        job.requested_at = job.requested_at or arrived
         if job.called_at:
             job.gaps.append(arrived - job.called_at)
         job.spec_size = max(job.spec_size, len(json.dumps(body.get("tools", []), separators=(",", ":"))))
-        tokens, calls = _step(job, raw, [tool["function"]["name"] for tool in body.get("tools", [])])
+        offered = [tool["function"]["name"] for tool in body.get("tools", [])]
+        tokens, calls = _next_step(job, body["messages"]) if job.steps else _next_round(job, raw, offered)
         first = arrived + self._delays.first_token
         finish = "tool_calls" if calls else "stop"
         if body.get("stream"):
@@ -56,10 +59,35 @@ class Model:
         return response
 
 
-def _step(job, request, offered):
+def _job_id(messages):
+    """Return the newest that a person wrote. A result may quote older ones."""
+    written = (str(each["content"]) for each in reversed(messages) if each["role"] in ("user", "system"))
+    return next((found[-1] for text in written if (found := re.findall(r"job([0-9a-f]{10})", text))), None)
+
+
+def _next_step(job, messages):
+    """The next answer of a job that lists its steps, as tokens and calls."""
+    last = str(messages[-1]["content"])
+    if "replaced by your notes" in last:
+        job.summaries += 1
+        return ["Nothing so far needs an answer. " * 200], []
+    if job.called_at or job.summaries:
+        results = [str(each["content"]) for each in messages if each["role"] == "tool"]
+        if job.steps[job.steps_done].sign not in results[-1]:
+            return _complain(job, f"The wrong result reached me: {results[-1][:1000]}")
+        job.steps_done += 1
+        job.result_id = (re.findall(r'id "(\w+)"', results[-1]) or [job.result_id])[-1]
+    if job.steps_done == len(job.steps):
+        return job.tokens, []
+    tool, arguments, _ = job.steps[job.steps_done]
+    filled = json.dumps(arguments).replace("$KEY", f"{job.id}.{job.steps_done}").replace("$ID", job.result_id)
+    return [], [_call(job, job.id, tool, **json.loads(filled))]
+
+
+def _next_round(job, request, offered):
     """The next answer, as tokens and calls. Each call takes the time of one token."""
     if not all(text in request for text in job.context):
-        return ["The thread did not reach me."], []
+        return _complain(job, "The thread did not reach me.")
     for round in range(job.rounds):
         if all(result_for(key) in request for key in job.keys(round)):
             continue
@@ -70,8 +98,13 @@ def _step(job, request, offered):
             return [], [_call(job, key, name, key=key) for key in job.keys(round)]
         if "load_tools" in offered and job.requests == 1:
             return [], [_call(job, job.id, "load_tools", names=[job.tool])]
-        return ["The tool or its result did not reach me."], []
+        return _complain(job, "The tool or its result did not reach me.")
     return job.tokens, []
+
+
+def _complain(job, text):
+    job.complaint = text
+    return [text], []
 
 
 def _code(job, key, request):
@@ -80,7 +113,7 @@ def _code(job, key, request):
     return f"{job.code.replace('FILE', repr(file and file[0]))}\nprint({result_for(key)[::-1]!r}[::-1])"
 
 
-def _call(job, label, name, **arguments):
+def _call(job, label, name, /, **arguments):
     function = {"name": name, "arguments": json.dumps(arguments)}
     return {"id": f"call_{label.replace('.', '_')}_{job.requests}", "type": "function", "function": function}
 

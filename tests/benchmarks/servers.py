@@ -83,7 +83,7 @@ class Servers:
                 job.received_at = time.monotonic()
                 await asyncio.sleep(3600 if job.hangs else self._delays.call)
                 text = f"The record reads {result_for(key)}." + _ROW * (job.bulk // len(_ROW))
-                return {"content": [{"type": "text", "text": text}]}
+                return {"content": [{"type": "text", "text": job.result or text}]}
             case "ping":
                 return {}
         return None

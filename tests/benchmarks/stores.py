@@ -3,6 +3,9 @@
 import json
 import os
 from contextlib import closing, contextmanager
+from dataclasses import replace
+from datetime import UTC
+from random import Random
 
 import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -10,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.guard.receipts.chain import ChainEnd, as_line
 from collmbo_bot.settings import parse_settings
-from collmbo_bot.store import tables
+from collmbo_bot.store import tables, usage
 from collmbo_bot.store.schema import open_database
 from collmbo_bot.store.vault import open_vault
 from tests.benchmarks.testbed import SECRET_KEY
@@ -33,6 +36,41 @@ def multiply_steps(url, steps):
         ):
             changed = {name: _numbered(table.c[name], number) for name in unique}
             _copy(transaction, table, which == first, number, changed)
+
+
+def spread_turns(url, count, people=1000, days=30):
+    """Copy the first turn as a workspace would leave it: over so many people and days, with their totals.
+
+    Whoever asked it gets a hundredth of the copies. The rest go to U1, U2 and so on.
+    """
+    turns, rounds, calls = tables.turns, tables.rounds, tables.calls
+    with _writing(url) as transaction:
+        first = transaction.execute(
+            turns.select().where(turns.c.state == "done").order_by(turns.c.id)
+        ).first()
+        number = _numbers(1, count)
+        someone = "U" + sa.cast(number % (people - 3) + 1, sa.Text)
+        spread = {
+            "requester": sa.case((number % 100 == 0, first.requester), else_=someone),
+            "at": first.at - sa.cast(count - number + 1, sa.Double) * (days * 86400 / count),
+        }
+        for table, which, unique, more in (
+            (turns, turns.c.id, ("id", "key"), spread),
+            (rounds, rounds.c.turn_id, ("turn_id",), {}),
+            (calls, calls.c.turn_id, ("id", "turn_id"), {}),
+        ):
+            changed = {name: _numbered(table.c[name], number) for name in unique}
+            _copy(transaction, table, which == first.id, number, changed | more)
+        pick, totals = Random(0).randrange, usage.Totals(1, 9000, 8000, 300, 0.01, 2)
+        for start in range(0, count, 10_000):
+            buckets = [
+                usage.Bucket.of(
+                    first.at - n * days * 86400 / count, UTC, f"U{pick(people)}", f"C{pick(200)}", "m"
+                )
+                for n in range(start, min(count, start + 10_000))
+            ]
+            tools = [replace(bucket, tool=f"server/tool{pick(50)}") for bucket in buckets]
+            usage.add(transaction, [(bucket, totals) for bucket in (*buckets, *tools)])
 
 
 def multiply_receipts(url, count):

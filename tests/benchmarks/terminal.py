@@ -20,7 +20,7 @@ _SLACKS_SHARE = 0.06
 
 def terminal(setup):
     """First word, chat, tools and long answers in `collmbo chat`."""
-    with Testbed(setup) as testbed, _chat(testbed) as ask:
+    with Testbed(setup) as testbed, chat(testbed) as ask:
         chats = [ask(Job()) for _ in range(setup.size(5, 1))]
         tools = [ask(Job(rounds=2)) for _ in range(setup.size(3, 1))]
     for name, waits, floor, target in (
@@ -29,14 +29,15 @@ def terminal(setup):
         ("tools", [last for _, last in tools], turns.TOOLS, 1.05),
     ):
         yield Figure(f"terminal, {name}", median(waits), "s", floor - _SLACKS_SHARE, times=target)
-    with Testbed(setup, QUICK_MODEL) as testbed, _chat(testbed) as ask:
+    with Testbed(setup, QUICK_MODEL) as testbed, chat(testbed) as ask:
         for words in setup.size(LONG_ANSWERS, (200,)):
             _, last = ask(Job(words=words))
             yield Figure(f"terminal, an answer of {words:,} words", last, "s", words * QUICK_MODEL.token)
 
 
 @contextmanager
-def _chat(testbed):
+def chat(testbed):
+    """Start `collmbo chat`, and give the function that asks it for a job."""
     ours, theirs = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
     env = testbed.env | {"TERM": "xterm-256color"}
@@ -48,9 +49,11 @@ def _chat(testbed):
         asked_at, waits, unread = time.monotonic(), [], b""
         for text in job.tokens[0], job.tokens[-1].strip(), "> ":
             while text.encode() not in unread:
+                if job.complaint:
+                    raise Incorrect(job.complaint)
                 if not select.select([ours], [], [], testbed.setup.patience)[0]:
                     raise Incorrect(f"the terminal never showed {text!r}, but {unread!r}")
-                unread = unread[-200:] + os.read(ours, 65536)
+                unread = unread[-2000:] + os.read(ours, 65536)
             waits.append(time.monotonic() - asked_at)
             unread = unread.partition(text.encode())[2]
         if job.fault_in_calls:

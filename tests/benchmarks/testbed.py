@@ -199,7 +199,7 @@ class Testbed(ExitStack):
             if any(bot.poll() is not None for bot in self.bots):
                 self.fail("the bot ended")
             self.peak_memory = max(self.peak_memory, self.memory)
-            left = [job for job in jobs if not job.answered]
+            left = [job for job in jobs if not (job.answered or job.complaint)]
             progress, jobs = time.monotonic() if len(left) < len(jobs) else progress, left
 
     def _profile(self, pid):

@@ -1,20 +1,36 @@
-"""What triggers cost an event that fires none of them."""
+"""How soon triggers fire, and what they cost an event that fires none of them."""
 
 import tempfile
 import time
 from contextlib import closing
+from dataclasses import replace
+from statistics import median
 
 from collmbo_bot.core.turns import Request
 from collmbo_bot.features.standing.posts import PostTarget
 from collmbo_bot.features.triggers import TriggersFeature
 from collmbo_bot.features.triggers.slack import SlackEvents
 from collmbo_bot.features.triggers.store import Triggers
+from collmbo_bot.features.triggers.store import triggers as table
 from collmbo_bot.features.triggers.trigger import AppPost, Trigger
 from collmbo_bot.store.schema import open_database
 from tests.benchmarks.figures import Figure
+from tests.benchmarks.jobs import READ, Job, Step
+from tests.benchmarks.testbed import INSTANT, Testbed
+from tests.benchmarks.turns import FIRST_WORD
 
 _PLACE = PostTarget(Request("C1:1", "C1:1", "C1", "U1", 1.0), "D1", "C1")
 _EVENTS = 10_000
+# The rest of a new watch's row.
+_DUE = {
+    "topic": "watch",
+    "firings": (),
+    "failures": 0,
+    "due_at": 0,
+    "last_event_id": "",
+    "was_true": False,
+    "misses": 0,
+}
 
 
 def triggers(setup):
@@ -35,3 +51,67 @@ def triggers(setup):
             listener.posted(body)
         spent = 1000 * (time.process_time() - began) / _EVENTS
     yield Figure(f"an event beside {count:,} triggers", spent, "ms", most=1)
+
+
+def firing(setup):
+    """From an app's post, and from a reaction, to the first word of its run."""
+    with Testbed(setup) as testbed:
+        slack = testbed.slack
+        testbed.warm_up()
+        slack.post("A test alert.", app="Alerts")
+
+        def by_post(job):
+            job.thread = slack.post(job.text, app="Alerts")
+            job.asked_at = job.thread.root.created_at
+
+        def by_reaction(job):
+            job.thread, job.asked_at = slack.post(job.text, silent=True), time.time()
+            job.thread.root.react("ticket", slack.user)
+
+        for name, source, fire in (
+            ("an app's post", {"app": "Alerts"}, by_post),
+            ("a reaction", {"emoji": "ticket"}, by_reaction),
+        ):
+            _set(testbed, Job(), task="Look into it.", **source)
+            jobs = [Job(notices=True) for _ in range(setup.size(5, 1))]
+            for job in jobs:
+                testbed.jobs[job.id] = job
+                fire(job)
+                testbed.wait([job])
+            testbed.check(jobs)
+            yield Figure(f"first word after {name}", median(job.first_word for job in jobs), "s", FIRST_WORD)
+
+
+def watches(setup):
+    """One poll each of 100 watches that are all due, and of 1,000, on a server that takes 0.1 s."""
+    with Testbed(setup, replace(INSTANT, call=0.1)) as testbed:
+        testbed.warm_up()
+        polled = Job(result='{"price": 61000}')
+        arguments = {"tool": f"{READ}-0", "arguments": {"key": "$KEY"}, "test": "result['price'] < 60000"}
+        polled = _set(testbed, polled, task="Tell me.", seconds=3600, **arguments)
+        testbed.slack.wait_for(lambda: len(polled.received) == 2)
+        with closing(open_database(testbed.database_url)) as database:
+            store = Triggers(database, "slack")
+            (watch,) = store.waiting_for("watch")
+            for count in setup.size((100, 1000), (20,)):
+                polled.received.clear()
+                rows = [vars(watch) | _DUE | {"id": f"{count}-{n}"} for n in range(count)]
+                with database.write() as transaction:
+                    transaction.execute(table.insert(), rows)
+                began, cpu = time.monotonic(), testbed.cpu
+                while len(polled.received) < count:
+                    if time.monotonic() - max(began, polled.received_at) > setup.patience:
+                        testbed.fail(f"only {len(polled.received)} of {count} watches were polled")
+                    time.sleep(0.1)
+                yield Figure(f"{count:,} watches, polls a second", count / (polled.received_at - began), "/s")
+                yield Figure(f"{count:,} watches, CPU a poll", 1000 * (testbed.cpu - cpu) / count, "ms")
+
+
+def _set(testbed, job, **arguments):
+    """Have the job set a trigger up, and return it."""
+    job.words, job.notices, job.steps = 1, True, (Step("create_trigger", arguments, "is set"),)
+    testbed.ask(job)
+    job.thread.wait_for_card().click("Approve")
+    testbed.wait([job])
+    testbed.check([job])
+    return job
