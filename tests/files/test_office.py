@@ -179,6 +179,20 @@ def test_a_web_page_gives_what_it_shows_in_the_encoding_that_it_declares():
     assert (file.text, file.encoding) == ("# ①料金\n\n[詳細](/a)", "")
 
 
+def test_a_web_pages_lists_keep_their_numbers_and_its_void_tags_their_meaning():
+    inner = "<ol><li>x</li><li>y</li></ol>"
+    page = (
+        f'<html><ol start="9"><li>a<BR>b</li><li></li><li>c{inner}</li></ol><img alt="1 > 0" src=/a/>d<hr/>'
+    )
+
+    lines = read(page.encode()).text.splitlines()
+
+    assert [line.rstrip() for line in lines if line] == [
+        *("9. a", "   b", "11. c", "    1. x", "    2. y"),
+        *("[image: 1 > 0]d", "---"),
+    ]
+
+
 def test_an_email_gives_its_text_and_its_attachments_and_names_one_that_cannot_be_read():
     attached = {
         "売上.xlsx": samples.workbook(a=[["りんご", 3]]),
