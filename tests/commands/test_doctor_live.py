@@ -66,6 +66,7 @@ def test_a_sound_workspace_and_model_pass_and_nothing_is_left_or_revealed(slack,
     [
         ("chat.startStream", ["stream"]),
         ("chat.appendStream", ["stream"]),
+        ("chat.stopStream", ["stream"]),
         ("chat.update", ["edit"]),
         ("files.completeUploadExternal", ["file collmbo-doctor.csv"]),
         ("conversations.replies", ["stream"]),
@@ -115,6 +116,7 @@ def test_an_app_that_cannot_list_members_streams_to_someone_who_wrote(slack):
     ("field", "subject", "named"),
     [
         ("blocks", "edit", "りんご"),
+        ("blocks", "stream", "Still open"),
         ("metadata", "edit", "mark"),
         ("streaming_state", "stream", "streaming_state"),
     ],

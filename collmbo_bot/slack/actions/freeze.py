@@ -80,11 +80,14 @@ class FreezeSwitch:
             return self._state()
         if not self._controls.freeze():
             return [*self._state(), actions(button(phrase("Freeze"), FREEZE, FREEZE, style="danger"))]
-        texts = {
-            "title": phrase("Lift the freeze?"),
-            "text": phrase("Writes will be sent again."),
-            "confirm": phrase("Lift"),
-            "deny": phrase("Keep"),
-        }
-        confirm = {part: plain(text, 30) for part, text in texts.items()}
-        return [*self._state(), actions(button(phrase("Lift"), LIFT, LIFT, confirm=confirm))]
+        return [*self._state(), actions(lift_button())]
+
+
+def lift_button() -> Json:
+    texts = {
+        "title": phrase("Lift the freeze?"),
+        "text": phrase("Writes will be sent again."),
+        "confirm": phrase("Lift"),
+        "deny": phrase("Keep"),
+    }
+    return button(phrase("Lift"), LIFT, LIFT, confirm={part: plain(text, 30) for part, text in texts.items()})

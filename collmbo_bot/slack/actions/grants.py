@@ -78,7 +78,7 @@ class GrantActions:
         page = min(page, last)
         tools = {(tool.server, tool.name): tool for each in self.statuses() or () for tool in each.tools}
         blocks = [
-            _entry(grant, tools.get((grant.server, grant.tool)), person, page)
+            grant_row(grant, tools.get((grant.server, grant.tool)), person, page)
             for grant in grants[page * PAGE :][:PAGE]
         ]
         if last:
@@ -89,7 +89,7 @@ class GrantActions:
         return blocks
 
 
-def _entry(grant: Grant, tool: Tool | None, person: Person, page: int) -> Json:
+def grant_row(grant: Grant, tool: Tool | None, person: Person, page: int) -> Json:
     # Only a section can have a button beside it, and only its markup can name a person.
     title = escape(tool_title(grant.server, grant.tool)).replace("`", "'")
     if tool and (lapse := grant.lapse(tool)):

@@ -81,7 +81,7 @@ class PromptActions:
                 phrase("No prompt matches.") if asked.text else phrase("No connected server offers prompts."),
                 [],
             )
-        blocks = [_entry(prompt) for prompt in found[:MAX_LISTED]]
+        blocks = [prompt_row(prompt) for prompt in found[:MAX_LISTED]]
         if more := len(found) - len(blocks):
             blocks.append(
                 paragraph(
@@ -194,6 +194,6 @@ def _title(prompt: ServerPrompt) -> str:
     return clip(f"{prompt.server.name} / {prompt.name}", 150)
 
 
-def _entry(prompt: ServerPrompt) -> Json:
+def prompt_row(prompt: ServerPrompt) -> Json:
     text = plain(f"{_title(prompt)}\n{prompt.form.message}", 300)
     return {"type": "section", "text": text, "accessory": button(phrase("Start"), START, _id(prompt))}

@@ -93,7 +93,7 @@ class SignInActions:
     def _listed(self, person: Person) -> list[Json]:
         if all(status.state != "personal" for status in self.statuses() or ()):
             return []
-        return [_row(account) for account in self.accounts().of(person.id)[:MAX_LISTED]]
+        return [account_row(account) for account in self.accounts().of(person.id)[:MAX_LISTED]]
 
     def _clicked(self, ack: Ack, body: Json, action: Json) -> None:
         ack()
@@ -135,7 +135,7 @@ class SignInActions:
 
     def _begin(self, person: Person, server: Server, values: dict[str, str] | None) -> Json:
         link = self.accounts().begin(person.id, server.identity, values)
-        return _link_form(server, link) if link else self._connected(person, server)
+        return link_form(server, link) if link else self._connected(person, server)
 
     def _connected(self, person: Person, server: Server) -> Json:
         self.turn_service.signed_in(person, server.identity)
@@ -180,7 +180,7 @@ def _answer(ack: Ack, step: Callable[[], Json]) -> None:
         ack(response_action="errors", errors={"field-0": translate(str(error))})
 
 
-def _row(account: Account) -> Json:
+def account_row(account: Account) -> Json:
     server = account.server
     state, label, action = (
         (phrase("connected"), phrase("Disconnect"), DISCONNECT)
@@ -201,7 +201,7 @@ def _form(server: Server, blocks: list[Json], callback: str) -> Json:
     )
 
 
-def _link_form(server: Server, link: SignInLink) -> Json:
+def link_form(server: Server, link: SignInLink) -> Json:
     if length(link.url) > BLOCK_TEXT:
         return modal(server.name, [paragraph(LONG_LINK)])
     visit = button(

@@ -26,6 +26,8 @@ from collmbo_bot.slack.inbound.messages import parse
 from collmbo_bot.slack.live.samples import sample_cards, sample_views
 from collmbo_bot.slack.lookups import all_messages, cause, look_up
 from collmbo_bot.slack.marks import STEP_ID, mark_of, metadata
+from collmbo_bot.slack.outbound.payloads import marker
+from collmbo_bot.slack.outbound.status import THREAD_METHOD
 from collmbo_bot.slack.people.directory import Directory, Membership
 from collmbo_bot.slack.views.feedback import feedback_blocks, turn_of
 
@@ -109,9 +111,9 @@ class _Thread:
         return "A thread was started."
 
     def _status(self) -> str:
-        for status in ("is testing…", ""):
-            arguments = {"channel_id": self._channel, "thread_ts": self._root, "status": status}
-            self._client.api_call("assistant.threads.setStatus", json=arguments)
+        place = {"channel_id": self._channel, "thread_ts": self._root}
+        for status in ({"status": "is testing…", "loading_messages": ["Testing…"]}, {"status": ""}):
+            self._client.api_call(THREAD_METHOD, json=place | status)
         return "It was set and cleared."
 
     def _stream(self) -> str:
@@ -127,8 +129,21 @@ class _Thread:
         try:
             text = {"type": "markdown_text", "text": _ANSWER}
             self._call("chat.appendStream", ts=ts, chunks=[step | {"status": "complete"}, text])
-        finally:
-            self._call("chat.stopStream", ts=ts, blocks=feedback_blocks("sample"))
+            if mark_of(self._message(ts)) != _MARK:
+                raise CheckFailed(
+                    "Still open, it read back without its step, which recovery after a crash needs."
+                )
+            closing = {
+                "chunks": [marker(_MARK)],
+                "blocks": feedback_blocks("sample"),
+                "metadata": metadata(_MARK),
+            }
+            self._call("chat.stopStream", ts=ts, **closing)
+        except BaseException:
+            # Slack deletes no open stream.
+            with suppress(SlackClientError):
+                self._call("chat.stopStream", ts=ts)
+            raise
         if (state := self._read_back(ts).get("streaming_state")) != "completed":
             raise CheckFailed(
                 f"It read back with streaming_state {state}, which recovery after a crash needs."
@@ -194,9 +209,8 @@ class _Thread:
     def _recipient(self) -> str:
         """Return a member of the channel, since Slack streams only to a person."""
         try:
-            users = look_up(self._client, "conversations.members", channel=self._channel, limit=200)[
-                "members"
-            ]
+            listed = look_up(self._client, "conversations.members", channel=self._channel, limit=200)
+            users = listed["members"]
         except SlackApiError:
             # Without the scope to list them, those who have written lately will do.
             posts = look_up(self._client, "conversations.history", channel=self._channel)["messages"]

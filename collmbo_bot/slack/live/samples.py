@@ -2,22 +2,32 @@
 
 from dataclasses import replace
 
+from collmbo_bot.core.accounts import Account, SignInLink
 from collmbo_bot.core.approvals import Approval, Decision, Quorum
 from collmbo_bot.core.assessments import Assessment, RuleValue
 from collmbo_bot.core.clock import SYSTEM_CLOCK
+from collmbo_bot.core.controls import Grant
 from collmbo_bot.core.events import NeedsInput, Resumable
 from collmbo_bot.core.questions import Answer, Choice, Field, Question
 from collmbo_bot.core.surface import OpenQuestion
+from collmbo_bot.core.toolbox import ServerPrompt
 from collmbo_bot.core.tools import Json, Outcome, Server
 from collmbo_bot.core.turns import Call, Edit, Person
 from collmbo_bot.slack.actions.clicks import note_modal
 from collmbo_bot.slack.actions.commands import guide
+from collmbo_bot.slack.actions.freeze import lift_button
+from collmbo_bot.slack.actions.grants import grant_row
+from collmbo_bot.slack.actions.prompts import prompt_row
 from collmbo_bot.slack.actions.questions import question_modal
+from collmbo_bot.slack.actions.sign_ins import account_row, link_form
 from collmbo_bot.slack.inbound.messages import Identity
 from collmbo_bot.slack.manifest import COMMAND
+from collmbo_bot.slack.outbound import payloads
+from collmbo_bot.slack.outbound.pages import Writing, paginate
+from collmbo_bot.slack.outbound.steps import Step
 from collmbo_bot.slack.views import approval_forms, approval_notes, cards
 from collmbo_bot.slack.views.approval_cards import approval_card, arguments_page, pending_list
-from collmbo_bot.slack.views.blocks import paragraph
+from collmbo_bot.slack.views.blocks import actions, paragraph
 from collmbo_bot.slack.views.checklist import checklist, choices
 
 _SERVER = Server("example", "example")
@@ -60,6 +70,7 @@ def sample_cards(me: Identity, channel: str) -> dict[str, cards.Card]:
     )
     denied = replace(approval, decision=Decision.DENIED, denier=person, denial_reason="Too large")
     asked = NeedsInput(_CALL, "sample", _FORM)
+    (page,) = paginate([Step("A step"), Writing("An **answer**")])
     return {
         "approval": approval_card(approval),
         "longest approval": approval_card(replace(approval, calls=(long,) * 12, reasons=("A rule asks.",))),
@@ -74,6 +85,9 @@ def sample_cards(me: Identity, channel: str) -> dict[str, cards.Card]:
         "link question": cards.question_card(replace(asked, question=_VISIT)),
         "answered": cards.answered_card(asked, Answer("accept")),
         "retry": cards.resume_card(Resumable("sample", 0, failed=True)),
+        "plain answer": cards.Card(**payloads.mentioning([me.user], payloads.with_blocks(page))),
+        "code": cards.code_card(["sample"]),
+        "prompts": cards.Card("Prompts", [prompt_row(ServerPrompt(_SERVER, "A prompt", _FORM))]),
         "share": cards.share_card("sample"),
         "shared": cards.shared_card(
             me.user, {"text": "An answer", "blocks": [paragraph("An answer")]}, "Shared by "
@@ -85,6 +99,14 @@ def sample_cards(me: Identity, channel: str) -> dict[str, cards.Card]:
 
 def sample_views(me: Identity, channel: str) -> dict[str, Json]:
     approval = _approval(me, channel)
+    grant = Grant("sample", _SERVER, _CALL.tool, me.user, channel, approval.expires_at)
+    home = [
+        actions(lift_button()),
+        *pending_list([approval], me.user),
+        account_row(Account(_SERVER, connected=True, private=True)),
+        grant_row(grant, None, Person(me.user, me.name), 0),
+        *guide(me, COMMAND, []).blocks,
+    ]
     return {
         "form": question_modal("sample", OpenQuestion(_FORM, _SERVER.name, me.user)),
         "link form": question_modal("sample", OpenQuestion(_VISIT, _SERVER.name, me.user)),
@@ -94,10 +116,8 @@ def sample_views(me: Identity, channel: str) -> dict[str, Json]:
         "deny with reason": approval_forms.deny_form(approval),
         "checklist": checklist(approval, choices(approval, [])),
         "note": note_modal("A note"),
-        "Home tab": {
-            "type": "home",
-            "blocks": [*pending_list([approval], me.user), *guide(me, COMMAND, []).blocks],
-        },
+        "sign-in": link_form(_SERVER, SignInLink("https://example.com/sign-in", approval.expires_at, "code")),
+        "Home tab": {"type": "home", "blocks": home},
     }
 
 
