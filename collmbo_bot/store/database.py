@@ -41,7 +41,7 @@ class Database:
         self.is_sqlite = address.drivername == "sqlite"
         self._engine = _sqlite(address) if self.is_sqlite else _postgresql(address)
         # SQLite makes a second writer sleep and retry. Queueing here wakes it as soon as it can go on.
-        self._writers = threading.BoundedSemaphore(1 if self.is_sqlite else 8)
+        self._writers = threading.Lock() if self.is_sqlite else threading.Semaphore(8)
         self._problem: str | None = None
         self._logged_at = 0.0
         # Counts outages' starts and ends. What began before the last one says nothing of the present.
@@ -50,7 +50,10 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
+        """A connection on which each statement sees what has been committed by then."""
         with self._explained(self._era), self._engine.connect() as connection:
+            if not self.is_sqlite:
+                _autocommit(connection, True)
             yield connection
 
     @contextmanager
@@ -66,8 +69,9 @@ class Database:
         try:
             with self._explained(era), self._engine.begin() as connection:
                 if self.is_sqlite:
-                    _wait_for_disk(connection, not repeatable)
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+                    _begin_immediately(connection, wait_for_disk=not repeatable)
+                else:
+                    _autocommit(connection, False)
                 yield connection
         finally:
             self._writers.release()
@@ -110,7 +114,7 @@ class Database:
         except (sa.exc.IntegrityError, sa.exc.DataError):
             # The fault is in what was being stored, so waiting would not mend it.
             raise
-        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError, sqlite3.Error) as error:
             # The driver's first line names the cause. The rest may quote what was being stored.
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
             raise self._failure(cause, era) from None
@@ -135,10 +139,16 @@ def close_if_bulky(connection: sa.Connection, size: int) -> None:
         connection.detach()
 
 
-def _wait_for_disk(connection: sa.Connection, wait: bool) -> None:
-    if connection.info.get("waits for disk") != wait:
-        connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if wait else 'NORMAL'}")
-        connection.info["waits for disk"] = wait
+def _autocommit(connection: sa.Connection, on: bool) -> None:
+    """A read needs no BEGIN and ROLLBACK, and at each ROLLBACK psycopg discards all its prepared statements."""
+    driver: Any = connection.connection.dbapi_connection
+    if driver.autocommit != on:
+        driver.autocommit = on
+
+
+def _begin_immediately(connection: sa.Connection, *, wait_for_disk: bool) -> None:
+    driver: Any = connection.connection.dbapi_connection
+    driver.executescript(f"PRAGMA synchronous={'FULL' if wait_for_disk else 'NORMAL'}; BEGIN IMMEDIATE")
 
 
 @cache
@@ -167,7 +177,8 @@ def _sqlite(address: sa.URL) -> sa.Engine:
     engine = sa.create_engine(
         address,
         connect_args={"timeout": WAIT_SECONDS / 2, "isolation_level": None},
-        max_overflow=8,
+        pool_size=13,
+        max_overflow=0,
         pool_use_lifo=True,
     )
 
@@ -184,8 +195,8 @@ def _postgresql(address: sa.URL) -> sa.Engine:
     engine = sa.create_engine(
         address.set(drivername="postgresql+psycopg"),
         connect_args=patience,
-        pool_size=12,
-        max_overflow=4,
+        pool_size=16,
+        max_overflow=0,
         pool_timeout=WAIT_SECONDS,
         pool_use_lifo=True,
     )

@@ -57,6 +57,9 @@ _DUE = (
     .order_by(turns.c.at)
     .limit(2000)
 )
+_STOPPED = sa.select(turns.c.id).where(
+    turns.c.surface == sa.bindparam("surface"), turns.c.due_at.is_not(None), turns.c.stopped
+)
 
 
 def at_once(now: float) -> dict[str, Any]:
@@ -190,10 +193,9 @@ class TurnQueue:
         return connection.execute(update.values(stopped=True, claimable=claimable)).rowcount
 
     def stopped(self, turn_ids: Collection[str]) -> set[str]:
+        """Return those of these unfinished turns that have been stopped."""
         with self._database.read() as connection:
-            return set(
-                connection.scalars(sa.select(turns.c.id).where(turns.c.id.in_(turn_ids), turns.c.stopped))
-            )
+            return set(connection.scalars(_STOPPED, {"surface": self._surface})).intersection(turn_ids)
 
     def resume(self, turn_id: str, leg: int, person: Person) -> Vote:
         """The offer is on show before its leg has ended, so the turn may have yet to pause."""
