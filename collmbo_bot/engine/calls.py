@@ -228,7 +228,8 @@ class CallPath:
         arguments = {call.id: call.arguments for call in calls}
 
         def sealed(call: Call) -> Call:
-            return replace(call, arguments=arguments[call.id])
+            stored = arguments[call.id]
+            return call if call.arguments == stored else replace(call, arguments=stored)
 
         for event in self.dispatcher.send(
             self.outcomes.journal.lease,

@@ -232,6 +232,8 @@ def _warned(judged: Judged) -> Judged:
     """Note on the call the doubts that its card told of. A call that is still running may yet fail."""
     context = judged.context
     told = tuple(other.id for other in calls_in_doubt(context.call, context.earlier) if other.result)
+    if not told:
+        return judged
     return judged._replace(
         context=replace(context, call=replace(context.call, despite=context.call.despite + told))
     )

@@ -29,7 +29,7 @@ def labelled(calls: Sequence[Call], catalogue: Catalogue | None) -> tuple[Call, 
             if len(set(texts)) < len(texts) or not all(texts):
                 texts = [f"#{number} {text}".strip() for number, text in enumerate(texts, start=1)]
             labels |= {call.id: text for call, text in zip(group, texts, strict=True)}
-    return tuple(replace(call, label=labels.get(call.id, "")) for call in calls)
+    return tuple(replace(call, label=labels[call.id]) if call.id in labels else call for call in calls)
 
 
 def _differences(call: Call, group: Sequence[Call], key_parameter: str | None) -> str:

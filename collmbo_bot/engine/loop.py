@@ -119,8 +119,7 @@ class Loop:
         seen = calls_in([*self.calls.history, *journal.rounds])
         sequence = 1 + max((call.sequence for call in seen), default=0)
         with self.calls.files.checking((each.arguments for each in message.requests), journal.lease.lost):
-            proposed = propose(message.requests, catalogue, self.calls.files, self.calls.now())
-        calls = tuple(replace(call, sequence=sequence) for call in proposed)
+            calls = propose(message.requests, catalogue, self.calls.files, self.calls.now(), sequence)
         new = Round(number, message, calls, completion.cut_short)
         journal.add(new, lambda store: budgets.record(store, person, completion.usage), record, texts)
 

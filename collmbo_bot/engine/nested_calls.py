@@ -39,8 +39,8 @@ class NestedCalls:
         for start in range(0, len(requests), AT_ONCE):
             batch = tuple(requests[start : start + AT_ONCE])
             with files.checking((each.arguments for each in batch), given_up):
-                proposed = propose(batch, self.clearance.catalogue, files, self.outcomes.gate.clock.now())
-            calls = [replace(call, sequence=sequence, parent=parent.id) for call in proposed]
+                now = self.outcomes.gate.clock.now()
+                calls = propose(batch, self.clearance.catalogue, files, now, sequence, parent.id)
             positions = {call.id: position for position, call in enumerate(calls, start)}
             with closing(self._settle(calls, earlier, given_up)) as results:
                 yield from ((positions[call.id], result) for call, result in results)

@@ -45,15 +45,14 @@ class OutcomeRecorder:
         journal = self.journal
         shown, whole_text = self.limits.fit(call, result)
         if call.read_only and not card and result.outcome is Outcome.OK:
-            journal.finish_later(call, shown, whole_text)
-            return replace(call, result=shown)
+            return journal.finish_later(call, shown, whole_text)
 
         def with_receipt(transaction: Transaction) -> Result:
             ended = replace(call, result=result)
             receipt = self.gate.record(transaction, ended, journal.turn.request, journal.requester, card)
             return replace(shown, receipt=receipt)
 
-        return replace(call, result=journal.finish(call, with_receipt, whole_text))
+        return journal.finish(call, with_receipt, whole_text)
 
     def record_nested(self, ended: Sequence[Call]) -> None:
         """Store calls that another call made, with a receipt for each that was refused."""

@@ -3,8 +3,9 @@
 import re
 import secrets
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.toolbox import Catalogue, Tool
@@ -29,20 +30,33 @@ _HAS_MASK = (
 
 
 def propose(
-    requests: tuple[ToolRequest, ...], catalogue: Catalogue | None, files: FileReferences, now: float
+    requests: tuple[ToolRequest, ...],
+    catalogue: Catalogue | None,
+    files: FileReferences,
+    now: float,
+    sequence: int = 0,
+    parent: str | None = None,
 ) -> tuple[Call, ...]:
-    calls = [_call(request, position, catalogue, files) for position, request in enumerate(requests)]
-    return labelled([replace(call, at=now) for call in calls], catalogue)
+    """Return a call for each request. `Call` explains `sequence` and `parent`."""
+    new_call = partial(Call, arguments={}, at=now, sequence=sequence, parent=parent)
+    calls = [_call(new_call, each, position, catalogue, files) for position, each in enumerate(requests)]
+    return labelled(calls, catalogue)
 
 
-def _call(request: ToolRequest, position: int, catalogue: Catalogue | None, files: FileReferences) -> Call:
+def _call(
+    new_call: Callable[..., Call],
+    request: ToolRequest,
+    position: int,
+    catalogue: Catalogue | None,
+    files: FileReferences,
+) -> Call:
     tool = (catalogue.find(request.name) or tool_meant(request.name, catalogue.tools)) if catalogue else None
     if tool is None:
-        call = Call(new_id(), None, request.name[:128], {})
+        call = new_call(new_id(), None, request.name[:128])
         return _failed(call, f"There is no tool named {call.tool!r}.")
     contained = tool.contained and not tool.brings_data
-    call = Call(
-        new_id(), tool.server, tool.name, {}, tool.read_only, private=tool.private, contained=contained
+    call = new_call(
+        new_id(), tool.server, tool.name, read_only=tool.read_only, private=tool.private, contained=contained
     )
     if position >= CALLS_PER_ROUND:
         return _failed(call, f"One round takes at most {CALLS_PER_ROUND} calls. Make this one in the next.")

@@ -89,7 +89,7 @@ class Journal:
         self.rounds: list[Round] = []
         # Nested calls are added by the threads of the calls that make them.
         self._changing = threading.Lock()
-        self._unstored: list[tuple[Call, dict[str, object]]] = []
+        self._unstored: list[dict[str, object]] = []
         # Who asked, for receipts. A leg that reads its context sets this afresh.
         self.requester: Person | None = None
         if self.turn.lease > 1:
@@ -161,7 +161,7 @@ class Journal:
         self._model = record.model if record else ""
         bucket = self._bucket(self._model)
         amounts = usage.of_request(bucket, record.usage if record else Usage(), new.calls)
-        amounts += [*usage.of_calls(bucket, new.calls), *self._first_request(bucket)]
+        amounts += self._first_request(bucket)
         call_rows = [
             self._call_row(call, new.number, position, valid=call.result is None)
             for position, call in enumerate(new.calls)
@@ -180,17 +180,17 @@ class Journal:
 
     def count(self, transaction: Transaction, model: str, used: Usage) -> None:
         """Add a model request that made no round to the totals."""
-        usage.add(transaction, usage.of_request(self._bucket(model), used, ()))
+        usage.add(transaction, usage.of_request(self._bucket(model), used))
 
     def count_failure(self, model: str, used: Usage) -> None:
         """Add a request that failed to the totals, and its turn too if that ends without a round."""
         bucket = self._bucket(model)
-        amounts = [*usage.of_request(bucket, used, ()), *self._first_request(bucket)]
+        amounts = [*usage.of_request(bucket, used), *self._first_request(bucket)]
         self.lease.write(lambda transaction: usage.add(transaction, amounts))
 
     def count_summary(self, model: str, used: Usage, also: Callable[[Transaction], None]) -> None:
         """Add a request for a summary to the totals. `also` runs in the same transaction."""
-        amounts = usage.of_request(self._bucket(model), used, ())
+        amounts = usage.of_request(self._bucket(model), used)
 
         def work(transaction: Transaction) -> None:
             usage.add(transaction, amounts)
@@ -211,7 +211,7 @@ class Journal:
                 if others:
                     transaction.execute(_INSERT_CALL, others)
                 also(transaction)
-                usage.add(transaction, usage.of_calls(self._bucket(self._model), ended))
+                usage.add(transaction, usage.of_request(self._bucket(self._model), Usage(), ended))
 
         self.lease.write(work)
         with self._changing:
@@ -237,30 +237,33 @@ class Journal:
                 self._mirror(replace(call, sent=not call.read_only))
         return found
 
-    def finish(self, call: Call, ending: Callable[[Transaction], Result], whole_text: str | None) -> Result:
-        """`whole_text` is for a result whose text has been cut."""
+    def finish(self, call: Call, ending: Callable[[Transaction], Result], whole_text: str | None) -> Call:
+        """Store the result that `ending` gives, and return the call with it.
+
+        `whole_text` is for a result whose text has been cut.
+        """
 
         def work(transaction: Transaction) -> Result:
             result = ending(transaction)
             close_if_bulky(transaction, _size_of_bulk(result, whole_text))
             # The facts of a call that was not sent are stored here, for `collmbo policy replay`.
             facts = {"call": replace(call, result=None)} if call.assessment and call.assessment.facts else {}
-            usage.add_ending_calls(transaction, self._bucket(self._model), [replace(call, result=result)])
+            usage.add_failure(transaction, self._bucket(self._model), replace(call, result=result))
             transaction.execute(_UPDATE_CALL, _result_row(call, result, whole_text) | facts)
             return result
 
-        result = self.lease.write(work)
-        self._mirror(replace(call, result=result))
-        return result
+        return self._mirror(replace(call, result=self.lease.write(work)))
 
-    def finish_later(self, call: Call, result: Result, whole_text: str | None) -> None:
-        """Stored by `flush`, with the round's others. Only for a read, which a crash may simply repeat."""
+    def finish_later(self, call: Call, result: Result, whole_text: str | None) -> Call:
+        """Like `finish`, but `flush` stores it, with the round's others.
+
+        Only for a read that has succeeded, which a crash may simply repeat.
+        """
         if _size_of_bulk(result, whole_text) > LARGE_BYTES:
             # It has room in memory only until this returns.
-            self.finish(call, lambda _: result, whole_text)
-            return
-        self._unstored.append((replace(call, result=result), _result_row(call, result, whole_text)))
-        self._mirror(replace(call, result=result))
+            return self.finish(call, lambda _: result, whole_text)
+        self._unstored.append(_result_row(call, result, whole_text))
+        return self._mirror(replace(call, result=result))
 
     def bulk_size(self) -> int:
         """Return how many bytes the turn's whole texts and media take in the store."""
@@ -271,15 +274,9 @@ class Journal:
         return sum(size or 0 for size in self.lease.read(lambda connection: connection.execute(query).one()))
 
     def flush(self) -> None:
-        def work(transaction: Transaction) -> None:
-            usage.add_ending_calls(
-                transaction, self._bucket(self._model), [call for call, _ in self._unstored]
-            )
-            transaction.execute(_UPDATE_CALL, [row for _, row in self._unstored])
-
-        if self._unstored:
-            self.lease.write(work, repeatable=True)
-            self._unstored.clear()
+        if rows := self._unstored:
+            self.lease.write(lambda transaction: transaction.execute(_UPDATE_CALL, rows), repeatable=True)
+            rows.clear()
 
     def _bucket(self, model: str) -> usage.Bucket:
         request, now = self.turn.request, self.lease.database.clock.now()
@@ -289,23 +286,26 @@ class Journal:
         """A turn counts once, with its first request to the model."""
         return [] if self.rounds or self.turn.leg else [(bucket, usage.Totals(turns=1))]
 
-    def _mirror(self, changed: Call) -> None:
+    def _mirror(self, changed: Call) -> Call:
         with self._changing:
             last = self.rounds[-1]
             self.rounds[-1] = replace(
                 last, calls=tuple(changed if c.id == changed.id else c for c in last.calls)
             )
+        return changed
 
     def _call_row(self, call: Call, number: int, position: int, *, valid: bool) -> dict[str, object]:
-        return (
-            {"id": call.id, "turn_id": self.turn.id, "round": number, "position": position, "sent": False}
-            | {
-                "call": replace(call, result=None),
-                "result": call.result and _kept(call, call.result),
-                "valid": valid,
-            }
-            | {"requester": self.requester}
-        )
+        return {
+            "id": call.id,
+            "turn_id": self.turn.id,
+            "round": number,
+            "position": position,
+            "requester": self.requester,
+            "valid": valid,
+            "call": replace(call, result=None) if call.result else call,
+            "sent": False,
+            "result": call.result and _kept(call, call.result),
+        }
 
 
 def _kept(call: Call, result: Result) -> Result:

@@ -1,5 +1,6 @@
 """Totals of use and cost, by day, person, channel, model and tool. They outlast the turns."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields, replace
 from datetime import date, datetime, tzinfo
@@ -38,14 +39,14 @@ class Totals:
     bad: int = 0
 
     def __add__(self, other: "Totals") -> "Totals":
-        return Totals(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+        return Totals(*map(operator.add, vars(self).values(), vars(other).values()))
 
     @classmethod
     def of(cls, usage: Usage) -> "Totals":
         return cls(0, usage.input_tokens, usage.cached_tokens, usage.output_tokens, usage.dollars)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Bucket:
     """Names one row of the totals."""
 
@@ -81,38 +82,33 @@ _ADD_IF_OPEN = _adding("EXISTS (SELECT 1 FROM calls WHERE id = :call AND result 
 
 
 def add(transaction: Transaction, amounts: Sequence[tuple[Bucket, Totals]]) -> None:
-    # Rows are always locked in one order, so that two turns cannot deadlock.
-    if ordered := sorted(amounts, key=lambda each: tuple(vars(each[0]).values())):
-        transaction.execute(_ADD, [vars(bucket) | vars(totals) for bucket, totals in ordered])
+    sums: dict[Bucket, Totals] = {}
+    for bucket, totals in amounts:
+        sums[bucket] = sums[bucket] + totals if bucket in sums else totals
+    if sums:
+        # Rows are always locked in one order, so that two turns cannot deadlock.
+        transaction.execute(_ADD, [vars(bucket) | vars(sums[bucket]) for bucket in sorted(sums)])
 
 
-def add_ending_calls(transaction: Transaction, bucket: Bucket, ended: Sequence[Call]) -> None:
-    """Count calls whose results are about to be stored. If that is done twice, they still count once."""
-    rows = [
-        vars(where) | vars(totals) | {"call": call.id}
-        for call in sorted(ended, key=tool_name)
-        for where, totals in of_calls(bucket, [call])
-    ]
-    transaction.execute(_ADD_IF_OPEN, rows)
+def add_failure(transaction: Transaction, bucket: Bucket, ended: Call) -> None:
+    """Count a failed call whose result is about to be stored. If that is done twice, it still counts once."""
+    if has_failed(ended):
+        where = {"tool": tool_name(ended), "call": ended.id}
+        transaction.execute(_ADD_IF_OPEN, vars(bucket) | vars(Totals(failed_calls=1)) | where)
 
 
-def of_calls(bucket: Bucket, calls: Sequence[Call]) -> list[tuple[Bucket, Totals]]:
-    """Return what those calls count for that have ended."""
-    return [
-        (replace(bucket, tool=tool_name(call)), Totals(calls=1, failed_calls=int(has_failed(call))))
-        for call in calls
-        if call.result
-    ]
-
-
-def of_request(bucket: Bucket, usage: Usage, calls: Sequence[Call]) -> list[tuple[Bucket, Totals]]:
-    """Share out what a model request cost among the calls that it made."""
-    tools = list(map(tool_name, calls)) or [NO_TOOL]
-    count, tokens = len(tools), (usage.input_tokens, usage.cached_tokens, usage.output_tokens)
+def of_request(bucket: Bucket, usage: Usage, calls: Sequence[Call] = ()) -> list[tuple[Bucket, Totals]]:
+    """Count the calls that a model request made, and share out what it cost among them."""
+    if not calls:
+        return [(bucket, Totals.of(usage))]
+    count, tokens = len(calls), (usage.input_tokens, usage.cached_tokens, usage.output_tokens)
     shares = (((each + number) // count for each in tokens) for number in range(count))
     return [
-        (replace(bucket, tool=tool), Totals(0, read, cached, written, usage.dollars / count))
-        for tool, (read, cached, written) in zip(tools, shares, strict=True)
+        (
+            replace(bucket, tool=tool_name(call)),
+            Totals(0, read, cached, written, usage.dollars / count, 1, int(has_failed(call))),
+        )
+        for call, (read, cached, written) in zip(calls, shares, strict=True)
     ]
 
 
