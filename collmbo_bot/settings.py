@@ -104,7 +104,7 @@ def _extra_params(value: Any) -> Any:
 
 
 ModuleName = Annotated[str, AfterValidator(_module_name)]
-Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
+WordList = Annotated[tuple[str, ...], BeforeValidator(_words)]
 PublicUrl = Annotated[
     str,
     _shaped(
@@ -150,7 +150,9 @@ class Settings(BaseModel):
         None,
         description="The real model, if LLM_MODEL is an alias or an ARN. It tells the bot what the model can take.",
     )
-    llm_fallback_models: Words = Field((), description="The models to try, in order, when LLM_MODEL fails.")
+    llm_fallback_models: WordList = Field(
+        (), description="The models to try, in order, when LLM_MODEL fails."
+    )
     llm_timeout_seconds: float = Field(
         120, gt=0, description="How long the model may send nothing before the bot gives up on a request."
     )
@@ -183,7 +185,7 @@ class Settings(BaseModel):
         "You are Collmbo, a helpful colleague. Be accurate and brief, and use your tools where they help.",
         description="The start of the system prompt. {bot_user_id} stands for the bot's Slack id.",
     )
-    litellm_drop_params: Words = Field(
+    litellm_drop_params: WordList = Field(
         (), description="Parameters that must never be sent to the model, such as temperature."
     )
     litellm_callback_module_name: ModuleName | None = Field(
@@ -195,7 +197,9 @@ class Settings(BaseModel):
     tools_module_name: ModuleName | None = Field(
         None, description="A Python module whose functions become tools, on a server named local."
     )
-    vector_store_ids: Words = Field((), description="The ids of the vector stores that the model can search.")
+    vector_store_ids: WordList = Field(
+        (), description="The ids of the vector stores that the model can search."
+    )
     vector_store_provider: Annotated[str, AfterValidator(str.lower)] | None = Field(
         None,
         description="The provider that hosts the vector stores, as LiteLLM names it, such as openai or bedrock.",
@@ -212,26 +216,26 @@ class Settings(BaseModel):
         None,
         description="The path of a JSON file that lists MCP servers under mcpServers, or that JSON itself.",
     )
-    mcp_read_only_tools: Words = Field(
+    mcp_read_only_tools: WordList = Field(
         (),
         description="Tools that only read and so need no approval, as server/tool patterns such as alpaca/get_*.",
     )
-    trusted_sites: Annotated[Words, AfterValidator(_sites)] = Field(
+    trusted_sites: Annotated[WordList, AfterValidator(_sites)] = Field(
         (),
         description="Domains, such as example.com, that may get private data or a made-up address without approval.",
     )
     mcp_timeout_seconds: float = Field(900, gt=0, description="How long one tool call may take.")
     approval_timeout_seconds: float = Field(900, gt=0, description="How long an approval card stays valid.")
 
-    admin_users: Words = Field(
+    admin_users: WordList = Field(
         (),
         description="The Slack member ids of the bot's admins. By default, they are the workspace's admins and owners.",
     )
-    allowed_users: Words = Field(
+    allowed_users: WordList = Field(
         (),
         description="Who may use it: member ids, @groups, members, guests, external or apps. By default, members.",
     )
-    allowed_channels: Words = Field(
+    allowed_channels: WordList = Field(
         (),
         description="Where it works: channel ids, dm or internal. By default, it works in any conversation.",
     )
@@ -261,7 +265,7 @@ class Settings(BaseModel):
         None, description="A regular expression for US Social Security numbers that redaction misses."
     )
 
-    secret_key: Words = Field(
+    secret_key: WordList = Field(
         (),
         description="Encrypts the keys that the bot stores. PostgreSQL needs one; with SQLite, the bot makes its own.",
     )

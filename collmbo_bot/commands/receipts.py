@@ -15,7 +15,7 @@ from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.visible import visible
 from collmbo_bot.guard.receipts.chain import SHORT_HASH
 from collmbo_bot.guard.receipts.queries import EVERY_RECEIPT, ReceiptFilter, totals_by_person
-from collmbo_bot.guard.receipts.table import Row, write_csv
+from collmbo_bot.guard.receipts.table import ReceiptRow, write_csv
 from collmbo_bot.guard.receipts.verification import Report, verify
 from collmbo_bot.settings import SetupError
 
@@ -48,7 +48,7 @@ def list_receipts(app: App, count: int = 20, wanted: ReceiptFilter = EVERY_RECEI
         found = app.receipts.latest(count, wanted.person)[::-1]
     else:
         found = list(deque(filter(wanted.matches, app.receipts.all()), count))
-    rows = [Row.of(receipt) for receipt in found]
+    rows = [ReceiptRow.of(receipt) for receipt in found]
     for row in rows:
         what = " ".join(filter(None, [row.kind, "/".join(filter(None, [row.server, row.tool]))]))
         print(f"{row.number}  {row.hash[:SHORT_HASH]}  {row.at[:19]}Z  {what}  {row.outcome}".rstrip())

@@ -28,11 +28,11 @@ _SENTENCE = regex.compile(r'[^\s"\[{\\](?:[^\n\\]*[^\s\\])?')
 # Right-to-left letters change the order in which the figures beside them show.
 _RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}\p{Bidi_Class=AN}]")
 
-Path = tuple[str | int, ...]
+ArgumentPath = tuple[str | int, ...]
 
 
 class LabelledValue(NamedTuple):
-    path: Path
+    path: ArgumentPath
     value: Any
 
     @property
@@ -141,7 +141,7 @@ def _title(call: Call) -> str:
     return " / ".join(_written(name if len(name) <= 64 else f"{name[:64]}…", _WORD) for name in names)
 
 
-def _leaves(path: Path, value: Any) -> Iterator[LabelledValue]:
+def _leaves(path: ArgumentPath, value: Any) -> Iterator[LabelledValue]:
     if not (value and isinstance(value, dict | list)) or len(path) >= _DEEPEST:
         yield LabelledValue(path, value)
         return

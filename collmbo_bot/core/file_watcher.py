@@ -25,11 +25,11 @@ Stamps = dict[Path, tuple[int, ...]]
 # Reads and checks the files, and returns the step that puts them in force. Either may raise SetupError.
 Load = Callable[[], Callable[[], None]]
 # Is told of each load: the watch's name, and its mistake if there was one.
-Report = Callable[[str, str | None], None]
+OnLoaded = Callable[[str, str | None], None]
 
 
 @dataclass
-class _Watch:
+class _WatchedFiles:
     name: str
     stamps: Callable[[], Stamps]
     load: Load
@@ -47,7 +47,7 @@ class FileWatcher:
     """
 
     def __init__(self) -> None:
-        self._watches: list[_Watch] = []
+        self._watches: list[_WatchedFiles] = []
 
     def watch(self, name: str, paths: Sequence[Path], load: Load, inside: str = "**/*") -> None:
         """Have these files or folders loaded together after each edit. Call it before first reading them.
@@ -55,9 +55,9 @@ class FileWatcher:
         In a folder, only what matches the pattern `inside` counts.
         """
         stamps = partial(_stamps, [path.expanduser() for path in paths], inside)
-        self._watches.append(_Watch(name, stamps, load, stamps()))
+        self._watches.append(_WatchedFiles(name, stamps, load, stamps()))
 
-    def check(self, report: Report, *, at_once: bool = False) -> None:
+    def check(self, report: OnLoaded, *, at_once: bool = False) -> None:
         """Load what has been edited and then left alone. `at_once` loads everything, without that wait."""
         for watch in self._watches:
             if watch.wait is None and not at_once and watch.skipped < len(watch.seen) // FILES_PER_CHECK:
@@ -82,7 +82,7 @@ class FileWatcher:
                 watch.wait = None
                 self._load(watch, report)
 
-    def _load(self, watch: _Watch, report: Report) -> None:
+    def _load(self, watch: _WatchedFiles, report: OnLoaded) -> None:
         mistake = None
         try:
             apply = watch.load()

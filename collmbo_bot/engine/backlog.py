@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.turns import Admission, Request
-from collmbo_bot.engine.fairness import Capacity, Load
+from collmbo_bot.engine.fairness import Capacity, TurnCounts
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.turns import DueTurn, TurnQueue
@@ -15,7 +15,7 @@ class Backlog:
     def __init__(self, database: Database, queue: TurnQueue, capacity: Capacity) -> None:
         self._database, self._queue, self._capacity = database, queue, capacity
         # As of the last count.
-        self.load = Load(capacity)
+        self.load = TurnCounts(capacity)
         self._counting = threading.Lock()
         # By key, until the surface has said that the bot is busy.
         self._refused: dict[str, Lease] = {}
@@ -25,7 +25,7 @@ class Backlog:
         # One at a time, so that an older count never replaces a newer one.
         with self._counting:
             due = self._queue.due()
-            self.load = Load(self._capacity, due)
+            self.load = TurnCounts(self._capacity, due)
         return due
 
     def refuse(self, request: Request) -> Admission:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from queue import Empty, SimpleQueue
 
 from collmbo_bot.core.messages import Completion, Interrupted, Model, Prompt, Retracted, Text
-from collmbo_bot.engine.metering import Answer
+from collmbo_bot.engine.metering import AnswerStream
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class EarlyRequest:
         run: Callable[..., None] = contextvars.copy_context().run
         threading.Thread(target=run, args=(self._run, guess), name="early-request", daemon=True).start()
 
-    def answer(self, model: Model, prompt: Prompt) -> Answer:
+    def answer(self, model: Model, prompt: Prompt) -> AnswerStream:
         """Return the early answer if it is to this prompt, or else a new one."""
         if self._take() == (model, prompt):
             return self._relay(prompt.stop)
@@ -69,7 +69,7 @@ class EarlyRequest:
         except Exception as error:
             self._pieces.put(error)
 
-    def _relay(self, stop: threading.Event) -> Answer:
+    def _relay(self, stop: threading.Event) -> AnswerStream:
         while not stop.is_set():
             try:
                 piece = self._pieces.get(timeout=_STOP_CHECK_SECONDS)
@@ -95,5 +95,5 @@ class AskedEarly:
     def input_tokens(self) -> int:
         return self.model.input_tokens
 
-    def complete(self, prompt: Prompt) -> Answer:
+    def complete(self, prompt: Prompt) -> AnswerStream:
         return self.early.answer(self.model, prompt)

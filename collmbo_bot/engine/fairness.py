@@ -28,7 +28,7 @@ BACKLOG = Capacity(total=500, share=100)
 MAX_SET_ASIDE = 500
 
 
-class Load:
+class TurnCounts:
     """A count of turns, by person and by channel."""
 
     def __init__(self, capacity: Capacity, turns: Iterable[TurnSource] = ()) -> None:

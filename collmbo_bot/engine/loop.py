@@ -24,7 +24,7 @@ from collmbo_bot.engine import notices
 from collmbo_bot.engine.calls import CallPath
 from collmbo_bot.engine.compaction import Compactor, token_ratio
 from collmbo_bot.engine.history import calls_in
-from collmbo_bot.engine.metering import Answer, metered
+from collmbo_bot.engine.metering import AnswerStream, metered
 from collmbo_bot.engine.private_data import with_sources
 from collmbo_bot.engine.prompt_builder import BuiltPrompt
 from collmbo_bot.engine.prompt_log import PromptLog
@@ -138,7 +138,7 @@ class Loop:
                 tokens = min(built.tokens // 2, window)
         raise ModelError(notices.TOO_LONG.text)
 
-    def _request(self, built: BuiltPrompt) -> Answer:
+    def _request(self, built: BuiltPrompt) -> AnswerStream:
         lease = self.journal.lease
         answer = self.telemetry.round(self.model, replace(built.prompt, stop=lease.lost))
         if self.budgets.are_set:

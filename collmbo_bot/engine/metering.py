@@ -8,10 +8,10 @@ from collmbo_bot.guard.budgets import Budgets
 from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.lease import Lease
 
-Answer = Generator[Text | Retracted, None, Completion]
+AnswerStream = Generator[Text | Retracted, None, Completion]
 
 
-def metered(answer: Answer, prompt_tokens: int, budgets: Budgets, lease: Lease) -> Answer:
+def metered(answer: AnswerStream, prompt_tokens: int, budgets: Budgets, lease: Lease) -> AnswerStream:
     """The round is charged beforehand. Unless it is stopped, that is refunded, and each try that broke is charged."""
     person = lease.turn.request.requester
     advance = lease.write(lambda store: budgets.advance(store, person, prompt_tokens))

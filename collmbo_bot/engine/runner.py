@@ -14,7 +14,7 @@ from collmbo_bot.core.turns import Admission, Request, Turn
 from collmbo_bot.engine.backlog import Backlog
 from collmbo_bot.engine.crashes import has_room_for_suspect, is_suspect
 from collmbo_bot.engine.failure_handler import FailureHandler
-from collmbo_bot.engine.fairness import AT_ONCE, BACKLOG, Capacity, Load, TurnSource
+from collmbo_bot.engine.fairness import AT_ONCE, BACKLOG, Capacity, TurnCounts, TurnSource
 from collmbo_bot.engine.router import TurnRouter
 from collmbo_bot.engine.ticker import Ticker
 from collmbo_bot.engine.workers import Play, Workers
@@ -63,11 +63,11 @@ class Runner:
         return self.workers.play is not None
 
     @property
-    def running(self) -> Load:
+    def running(self) -> TurnCounts:
         return self.workers.load
 
     @property
-    def waiting(self) -> Load:
+    def waiting(self) -> TurnCounts:
         return self.backlog.load
 
     def start(self, play: Play) -> None:

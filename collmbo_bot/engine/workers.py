@@ -11,7 +11,7 @@ from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.logs import current_turn
 from collmbo_bot.core.surface import LeaseLost, Reply, Undelivered
 from collmbo_bot.engine.failure_handler import FailureHandler
-from collmbo_bot.engine.fairness import MAX_SET_ASIDE, Capacity, Load, TurnSource
+from collmbo_bot.engine.fairness import MAX_SET_ASIDE, Capacity, TurnCounts, TurnSource
 from collmbo_bot.engine.router import Postponed, TurnRouter
 from collmbo_bot.store.lease import Lease, Stopped
 
@@ -52,7 +52,7 @@ class Workers:
         # While this is None, no turn begins.
         self.play: Play | None = None
         # The places that are taken.
-        self.load = Load(capacity)
+        self.load = TurnCounts(capacity)
         self._working: set[Work] = set()
         # Those of them that hold no place.
         self._aside: set[Lease] = set()

@@ -23,7 +23,7 @@ _DIGITS = ("0", "#", "?")
 
 
 @dataclass(frozen=True)
-class _Section:
+class _FormatSection:
     """One of a format's parts between semicolons."""
 
     tokens: tuple[str, ...]
@@ -75,7 +75,7 @@ def formatted(value: float, code: str) -> str:
 
 
 @cache
-def _sections(code: str) -> list[_Section]:
+def _sections(code: str) -> list[_FormatSection]:
     groups: list[list[str]] = [[]]
     for token in _TOKEN.findall(code):
         if token == ";":
@@ -83,7 +83,7 @@ def _sections(code: str) -> list[_Section]:
         else:
             groups[-1].append("#" if token.lower() in _GENERAL else token)
     return [
-        _Section(
+        _FormatSection(
             tuple(tokens),
             tuple(place for place, token in enumerate(tokens) if token in _DIGITS),
             next(filter(None, map(_CONDITION.fullmatch, tokens)), None),
@@ -92,7 +92,7 @@ def _sections(code: str) -> list[_Section]:
     ]
 
 
-def _applies(section: _Section, value: float) -> bool:
+def _applies(section: _FormatSection, value: float) -> bool:
     condition = section.condition
     return not condition or _COMPARISONS[condition[1]](value, float(condition[2]))
 

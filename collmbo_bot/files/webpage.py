@@ -26,7 +26,7 @@ _VOID_TAG = re.compile(
 )
 
 
-class _Converter(MarkdownConverter):
+class _MarkdownWriter(MarkdownConverter):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         # How many items each numbered list has had, by its identity.
@@ -65,7 +65,7 @@ def read(content: bytes, encodings: Sequence[str] = ()) -> FileContent:
 
 
 def as_markdown(html: str) -> str:
-    converter = _Converter(
+    converter = _MarkdownWriter(
         heading_style="atx",
         bullets="-",
         escape_asterisks=False,

@@ -20,7 +20,7 @@ _UNMASKABLE = "\n[Its images, sounds and files are left out: personal data in th
 # How each mask begins.
 MASKS = ("[EMAIL]", "[PHONE]", "[CARD]", "[SSN]", "[MY NUMBER]", "[REDACTED")
 
-Span = tuple[int, int, str]
+MaskedSpan = tuple[int, int, str]
 
 # Full-width forms, dashes and spaces, each to one ASCII character so that positions still hold.
 _PLAIN = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | str.maketrans(
@@ -61,7 +61,7 @@ class _Shape:
     # Judges the digits alone.
     valid: Callable[[str], object]
 
-    def spans(self, text: str, *window: int) -> Iterator[Span]:
+    def spans(self, text: str, *window: int) -> Iterator[MaskedSpan]:
         for found in self.pattern.finditer(text, *window):
             start, end = found.span(1)
             if self.valid(re.sub(r"\D", "", found[1])) and not _called_an_id(text, start, found[1]):
@@ -147,7 +147,7 @@ class Redactor:
             done = max(done, end)
         return "".join([*pieces, text[done:]])
 
-    def _spans(self, text: str) -> list[Span]:
+    def _spans(self, text: str) -> list[MaskedSpan]:
         decoded = _ESCAPED.sub(lambda found: chr(int(found[1], 16)), text)
         plain = _DISGUISED.sub(_undisguised, decoded.translate(_PLAIN))
         spans = [span for form in {decoded, plain} - {text} for span in self._users(form)]
@@ -161,7 +161,7 @@ class Redactor:
             for start, end, mask in spans
         ]
 
-    def _users(self, text: str) -> list[Span]:
+    def _users(self, text: str) -> list[MaskedSpan]:
         timeout = self._seconds * (1 + len(text) / 1e6)
         matches = (found for pattern in self._patterns for found in pattern.finditer(text, timeout=timeout))
         return [(found.start(), found.end(), "[REDACTED]") for found in matches if found[0]]

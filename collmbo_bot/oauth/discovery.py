@@ -18,7 +18,7 @@ from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.config import ClientConfig
 from collmbo_bot.oauth.http_client import OAuthHttpClient
 
-Document = TypeVar("Document", bound=BaseModel)
+D = TypeVar("D", bound=BaseModel)
 _LINKS_FOR_PEOPLE = ("service_documentation", "op_policy_uri", "op_tos_uri")
 
 
@@ -177,16 +177,14 @@ def _is_among(issuer: str, names: Iterable[str]) -> bool:
     return any(sdk.issuers_match(unquote(issuer), unquote(name)) for name in names)
 
 
-def _read(kind: type[Document], fields: Json) -> Document:
+def _read(kind: type[D], fields: Json) -> D:
     """Validate a document without its empty fields, and without links for people to read, which may be relative."""
     return kind.model_validate(
         {name: value for name, value in fields.items() if value and name not in _LINKS_FOR_PEOPLE}
     )
 
 
-def _first(
-    web: OAuthHttpClient, urls: Iterable[str], kind: type[Document], *, public: bool
-) -> Document | None:
+def _first(web: OAuthHttpClient, urls: Iterable[str], kind: type[D], *, public: bool) -> D | None:
     for url in dict.fromkeys(urls):
         try:
             response = web.send(sdk.create_oauth_metadata_request(url), public=public)

@@ -19,7 +19,7 @@ from collmbo_bot.network import is_untrusted_certificate
 WAIT_SECONDS = 10.0
 LARGEST_BODY = 1_000_000
 
-Address = ipaddress.IPv4Address | ipaddress.IPv6Address
+IpAddress = ipaddress.IPv4Address | ipaddress.IPv6Address
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
@@ -122,7 +122,7 @@ class OAuthHttpClient:
             return httpx2.Response(response.status_code, headers=headers, content=content)
         raise SignInError(phrase("{host} cannot be reached just now. Try again later.", host=host))
 
-    def _addresses(self, url: httpx2.URL) -> list[Address]:
+    def _addresses(self, url: httpx2.URL) -> list[IpAddress]:
         try:
             return [
                 ipaddress.ip_address(found) for found in dict.fromkeys(self._resolve(url.raw_host.decode()))
@@ -145,7 +145,7 @@ def _body(host: str, response: httpx2.Response) -> bytes:
     return bytes(content)
 
 
-def _is_global(address: Address) -> bool:
+def _is_global(address: IpAddress) -> bool:
     if isinstance(address, ipaddress.IPv6Address):
         translated = ipaddress.IPv4Address(address.packed[-4:]) if address in _NAT64 else None
         address = address.ipv4_mapped or address.sixtofour or translated or address

@@ -23,7 +23,7 @@ from collmbo_bot.terminal.surface import YOU, LegAbandoned, LegOver, TerminalSur
 _GOODBYES = ("exit", "quit", "/exit", "/quit")
 _SHOW_CODE = "/code"
 
-Ending = NeedsApproval | Moved | Resumable
+Pause = NeedsApproval | Moved | Resumable
 
 
 class TerminalChat:
@@ -72,7 +72,7 @@ class TerminalChat:
         finally:
             self._screen.settle()
 
-    def _watch(self, turn_service: TurnService) -> Ending | None:
+    def _watch(self, turn_service: TurnService) -> Pause | None:
         leg = LegView(self._screen)
         try:
             return self._leg(turn_service, leg)
@@ -84,9 +84,9 @@ class TerminalChat:
                 self._leg(turn_service, leg)
             return None
 
-    def _leg(self, turn_service: TurnService, leg: LegView) -> Ending | None:
+    def _leg(self, turn_service: TurnService, leg: LegView) -> Pause | None:
         """Show one leg, and give what it ended with."""
-        ending: Ending | None = None
+        ending: Pause | None = None
         withdrawn = False
         while True:
             match update := self._next_update(leg):
@@ -119,7 +119,7 @@ class TerminalChat:
             if isinstance(update, CallFinished | Notice):
                 leg.show(update)
 
-    def _should_continue(self, turn_service: TurnService, ending: Ending) -> bool:
+    def _should_continue(self, turn_service: TurnService, ending: Pause) -> bool:
         match ending:
             case NeedsApproval(approval):
                 return self._decide(turn_service, approval)

@@ -36,7 +36,7 @@ class ServersFile:
     config_warnings: tuple[str, ...] = ()
 
 
-class _Loader(yaml.SafeLoader):
+class _UniqueKeyLoader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         # PyYAML would keep the last: a server whose dash is missing would replace the one before it.
         seen = set()
@@ -96,7 +96,7 @@ def read_servers_file(settings: Settings, taken: Collection[str] = ()) -> Server
 
 def _parse(text: str) -> Any:
     try:
-        return yaml.load(text, _Loader)
+        return yaml.load(text, _UniqueKeyLoader)
     except yaml.MarkedYAMLError as error:
         where = phrase("line {line}: ", line=error.problem_mark.line + 1) if error.problem_mark else ""
         raise SetupError(

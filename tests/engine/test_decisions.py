@@ -10,7 +10,7 @@ import pytest
 from collmbo_bot.core.clock import Clock
 from collmbo_bot.core.events import CallFinished, CallStarted, NeedsApproval, Resumable
 from collmbo_bot.core.tools import Outcome, ToolSpec
-from collmbo_bot.guard.receipts.table import Row
+from collmbo_bot.guard.receipts.table import ReceiptRow
 from collmbo_bot.store import lease
 from tests.engine.test_writes import ALLOW, DAILY, grant
 from tests.fakes.clock import FixedClock
@@ -64,7 +64,7 @@ def test_after_any_error_the_next_call_asks_until_a_person_has_approved_one(
     assert (flaky.orders, first.card.grantable) == ([5], False)
     assert "may have run" in first.notices
     assert "may have run" in model.requests[1].results[0].lower()
-    receipt = Row.of(bot.app.gate.receipts.latest(1)[0])
+    receipt = ReceiptRow.of(bot.app.gate.receipts.latest(1)[0])
     assert (receipt.outcome, receipt.reason) == (outcome, "")
     assert bot.approved("I checked. Buy 6, then 7.").outcomes == [Outcome.OK] * 2
 

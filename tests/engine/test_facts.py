@@ -10,7 +10,7 @@ from collmbo_bot.core.events import NeedsApproval
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.turns import Person
 from collmbo_bot.guard.controls import Controls
-from collmbo_bot.guard.receipts.table import Row
+from collmbo_bot.guard.receipts.table import ReceiptRow
 from collmbo_bot.guard.receipts.verification import verify
 from tests.fakes.models import call, say
 from tests.harness.engine import ADMIN, ALICE, BOB
@@ -68,7 +68,7 @@ def approve(bot, card, *people):
 
 
 def receipt(bot):
-    return Row.of(bot.app.receipts.latest(1)[0])
+    return ReceiptRow.of(bot.app.receipts.latest(1)[0])
 
 
 def test_the_card_shows_the_worth_and_the_receipt_keeps_the_facts_until_the_asker_is_erased(

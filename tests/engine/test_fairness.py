@@ -5,7 +5,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 from collmbo_bot.core.causes import PlainPost
-from collmbo_bot.engine.fairness import Capacity, Load
+from collmbo_bot.engine.fairness import Capacity, TurnCounts
 from collmbo_bot.engine.runner import Runner, RunnerLimits
 from tests.harness.engine import RecordedLeg
 from tests.store.steps import ALICE, BOB, begin, request
@@ -16,7 +16,7 @@ def source(person, channel):
 
 
 def test_a_person_a_channel_and_the_whole_each_have_their_limit():
-    load = Load(Capacity(total=3, share=1), [source("U1", "C1")])
+    load = TurnCounts(Capacity(total=3, share=1), [source("U1", "C1")])
 
     assert [load.has_room_for(source(*pair)) for pair in (("U1", "C2"), ("U2", "C1"))] == [False, False]
     for turn in (source("U2", "C2"), source("U3", "C3")):

@@ -6,7 +6,7 @@ from collmbo_bot.commands.policy import replay
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.files.attachments import file_id
 from collmbo_bot.guard.controls import Controls
-from collmbo_bot.guard.receipts.table import Row
+from collmbo_bot.guard.receipts.table import ReceiptRow
 from collmbo_bot.store import retention
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, say
@@ -17,7 +17,7 @@ BOB_APPROVES = "rules: [{name: Bob, tool: order, then: ask, approvers: {person: 
 
 
 def receipts(bot):
-    return [(row.outcome, row.approved_by) for row in map(Row.of, bot.app.receipts.all())]
+    return [(row.outcome, row.approved_by) for row in map(ReceiptRow.of, bot.app.receipts.all())]
 
 
 @pytest.mark.parametrize("ending", ["stop", "crash", "erase"])

@@ -18,7 +18,7 @@ from collmbo_bot.guard.budgets import Budgets
 from collmbo_bot.guard.controls import Controls
 from collmbo_bot.guard.gate import Gate, Judged, outdated
 from collmbo_bot.guard.policy.loader import load_policy
-from collmbo_bot.guard.receipts.table import Row
+from collmbo_bot.guard.receipts.table import ReceiptRow
 from collmbo_bot.guard.verdicts import Allow, Ask, Deny
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store.tables import marks
@@ -253,7 +253,7 @@ def test_a_read_has_a_receipt_only_if_it_was_refused_or_had_a_card(book):
     assert record(gate, context(QUOTE), Outcome.BLOCKED)
     assert record(gate, context(QUOTE), Outcome.OK, card)
     assert record(gate, context(by=None), Outcome.FAILED)
-    assert [(row.asked_by, row.reason) for row in map(Row.of, book.receipts.all())] == [
+    assert [(row.asked_by, row.reason) for row in map(ReceiptRow.of, book.receipts.all())] == [
         ("alice (UALICE)", "Why."),
         ("alice (UALICE)", ""),
         ("(app)", ""),
@@ -290,7 +290,7 @@ def test_only_an_admin_freezes_or_lifts_and_each_change_has_one_receipt(book):
         assert isinstance(verdict(gate), Deny) == bool(admit(gate, waiting, before)) == frozen
         assert verdict(gate, QUOTE) == Allow("Free")
 
-    rows = map(Row.of, book.receipts.all())
+    rows = map(ReceiptRow.of, book.receipts.all())
     assert [(row.kind, row.asked_by) for row in rows] == [
         (kind, "admin (UADMIN)") for kind in ("freeze", "lift")
     ]
@@ -312,7 +312,7 @@ def test_a_thread_grant_is_its_owners_and_the_admins_affair_and_lapses(book, mon
     assert [controls.grants(person) for person in (ALICE, BOB)] == [[hers], []]
     # With no approved call behind it, a grant covers nothing.
     assert isinstance(verdict(gate), Ask)
-    rows = list(map(Row.of, book.receipts.all()))
+    rows = list(map(ReceiptRow.of, book.receipts.all()))
     assert [row.kind for row in rows] == ["grant", "grant", "revoke"]
     assert (rows[2].tool, rows[2].arguments) == ("order", '{"conversation": "thread"}')
     tomorrow = time.time() + THREAD_GRANT_HOURS * 3600 + 1
@@ -328,7 +328,7 @@ def test_revoking_always_allow_stops_the_tool_whichever_admins_allowed_it(book):
     controls.grant(ADMIN, AS_DESCRIBED | {(BROKER, "cancel"): None})
     controls.grant(OTHER_ADMIN, AS_DESCRIBED)
     assert {grant.expires_at for grant in controls.grants(ALICE)} == {None}
-    assert Row.of(book.receipts.latest(1)[0]).arguments == '{"always": true}'
+    assert ReceiptRow.of(book.receipts.latest(1)[0]).arguments == '{"always": true}'
 
     controls.grant(BOB, AS_DESCRIBED, "thread")
     controls.revoke(BOB, next(grant.id for grant in controls.grants(BOB) if grant.conversation))

@@ -8,7 +8,7 @@ from collmbo_bot.commands.erase import erase
 from collmbo_bot.core.surface import Declined
 from collmbo_bot.engine.notices import BUSY, GIVEN_UP
 from collmbo_bot.guard.policy.loader import load_policy
-from collmbo_bot.guard.receipts.table import Row
+from collmbo_bot.guard.receipts.table import ReceiptRow
 from collmbo_bot.guard.receipts.verification import verify
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, say
@@ -149,7 +149,7 @@ def test_a_policy_that_is_reloaded_just_before_the_send_decides_and_is_on_the_re
     answer(thread, "Over.")
 
     assert broker.sent == (["ACME"] if "comment" in change[1] else [])
-    assert Row.of(bot.app.receipts.latest(1)[0]).policy == newer.version
+    assert ReceiptRow.of(bot.app.receipts.latest(1)[0]).policy == newer.version
 
 
 def test_erase_takes_an_approvers_edit_and_reason_out_of_the_askers_turn_and_receipt(bot):
@@ -161,12 +161,12 @@ def test_erase_takes_an_approvers_edit_and_reason_out_of_the_askers_turn_and_rec
     bot.slack.wait_for_modal().submit({"Reason": "xyzzy"})
     asked.finish()
     bot.wait_until_idle()
-    row = Row.of(bot.app.receipts.latest(1)[0])
+    row = ReceiptRow.of(bot.app.receipts.latest(1)[0])
     assert (row.edited_by, row.reason) == (rita.id, "xyzzy")
 
     erase(bot.app, rita.id)
 
-    row = Row.of(bot.app.receipts.latest(1)[0])
+    row = ReceiptRow.of(bot.app.receipts.latest(1)[0])
     assert (row.edited_by, "GME" in row.arguments) == ("(erased)", True)
     assert [trace for trace in (rita.id, "xyzzy") if trace in dump(bot.database_url)] == []
     assert verify(bot.app.receipts.lines(), bot.app.receipts.public_key).problems == ()

@@ -2,7 +2,7 @@
 
 import threading
 
-from collmbo_bot.engine.fairness import Capacity, Load
+from collmbo_bot.engine.fairness import Capacity, TurnCounts
 from tests.fakes.models import FakeModel, hold, say
 from tests.fakes.slack import FakeSlack
 from tests.programs import free_port
@@ -15,7 +15,7 @@ def test_whoever_queues_is_told_and_the_bot_is_not_ready_until_the_model_recover
     with FakeSlack() as slack, FakeModel("openai") as model:
         model.respond_with(lambda _: hold(recovered, say("Done.")))
         bot = start_bot(slack, model, PORT=free_port())
-        bot.app.runner.workers.load = Load(Capacity(1, share=1))
+        bot.app.runner.workers.load = TurnCounts(Capacity(1, share=1))
         slack.mention("first")
         slack.wait_for(lambda: model.requests)
 

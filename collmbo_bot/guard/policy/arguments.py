@@ -47,7 +47,7 @@ def read_amount(raw: Any) -> Decimal | None:
     return amount if amount.is_finite() and not amount.is_signed() else None
 
 
-class Value:
+class Argument:
     def __init__(self, raw: Any) -> None:
         self.raw = raw
         self.amount = read_amount(raw)
@@ -63,8 +63,8 @@ class Value:
         ).strip()
 
     @cached_property
-    def items(self) -> list["Value"]:
-        return [Value(item) for item in self.raw]
+    def items(self) -> list["Argument"]:
+        return [Argument(item) for item in self.raw]
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class ConflictingArgument:
 class Computed:
     """One of a rule's values. With neither `value` nor `doubt`, it is optional and the call has none."""
 
-    value: Value | None
+    value: Argument | None
     doubt: str = ""
     # The arguments that went into it, which a bound on it therefore bounds.
     uses: frozenset[str] = frozenset()
@@ -91,14 +91,14 @@ class Arguments:
     """Values by dotted path."""
 
     def __init__(self, arguments: Json) -> None:
-        self.values: dict[str, Value] = {}
+        self.values: dict[str, Argument] = {}
         # By folded path. Some servers read `Symbol` as `symbol`, and take whichever comes last.
         self.spellings: dict[str, int] = {}
         pending = [("", arguments)]
         for prefix, mapping in pending:
             for name, raw in mapping.items():
                 path = f"{prefix}{name}"
-                self.values[path] = Value(raw)
+                self.values[path] = Argument(raw)
                 folded = fold(path)
                 self.spellings[folded] = self.spellings.get(folded, 0) + 1
                 if isinstance(raw, dict):

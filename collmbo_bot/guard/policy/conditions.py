@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from collmbo_bot.guard.policy.arguments import Arguments, Value, fold, sets_size
+from collmbo_bot.guard.policy.arguments import Argument, Arguments, fold, sets_size
 from collmbo_bot.guard.policy.document import quoted
 from collmbo_bot.guard.policy.keywords import compile_keywords
 from collmbo_bot.guard.policy.spec import Conditions, RuleSpec
 from collmbo_bot.locales.phrases import phrase
 
 # True, False, or why there is no telling. Compare with `is`: the reason is truthy.
-Finding = bool | str
+Truth = bool | str
 
 
 def named_arguments(rule: RuleSpec) -> set[str]:
@@ -47,7 +47,7 @@ class Condition:
         self.path, self._folded = path, fold(path)
         self._parents = [path[:at] for at, character in enumerate(path) if character == "."]
         test = compile_keywords(conditions[path])
-        self._if_absent: Finding = (
+        self._if_absent: Truth = (
             if_optional if path in rule.optional else phrase("{path} is missing", path=path)
         )
         self.is_value = path in rule.values
@@ -70,13 +70,13 @@ class Condition:
         self.statement = phrase("{path} is {words}", path=path, words=test.words)
         self.demand = phrase("{path} must be {words}", path=path, words=test.words)
 
-    def subject(self, arguments: Arguments) -> Value | None:
+    def subject(self, arguments: Arguments) -> Argument | None:
         """Return the argument or the value that it tests."""
         if not self.is_value:
             return arguments.values.get(self.path)
         return computed.value if (computed := arguments.computed.get(self.path)) else None
 
-    def check(self, arguments: Arguments) -> Finding:
+    def check(self, arguments: Arguments) -> Truth:
         if self.is_value:
             return self._check_value(arguments)
         value = arguments.values.get(self.path)
@@ -95,7 +95,7 @@ class Condition:
         truth = self._run(value)
         return self._unclear if truth is None else truth
 
-    def _check_value(self, arguments: Arguments) -> Finding:
+    def _check_value(self, arguments: Arguments) -> Truth:
         # The values are still to come while the policy finds out which facts it needs.
         if (computed := arguments.computed.get(self.path)) is None:
             return self._unclear

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 
-from collmbo_bot.guard.policy.arguments import Value, fold, read_amount
+from collmbo_bot.guard.policy.arguments import Argument, fold, read_amount
 from collmbo_bot.guard.policy.spec import Keywords
 from collmbo_bot.locales.phrases import joined, phrase
 
@@ -21,7 +21,7 @@ _TYPES = {"string": str, "boolean": bool, "array": list, "object": dict}
 
 @dataclass(frozen=True)
 class Test:
-    run: Callable[[Value], Truth]
+    run: Callable[[Argument], Truth]
     # Completes "size_usd is …".
     words: str
     bounds_amount: bool = False
@@ -44,7 +44,7 @@ def _joined(tests: Sequence[Test], *, decisive: bool) -> Test:
     first, rest = _joined(tests[:half], decisive=decisive), _joined(tests[half:], decisive=decisive)
     run_first, run_rest = first.run, rest.run
 
-    def run(value: Value) -> Truth:
+    def run(value: Argument) -> Truth:
         one, other = run_first(value), run_rest(value)
         return one if one is other else decisive if decisive in (one, other) else None
 
@@ -109,7 +109,7 @@ def _of_values(keywords: Keywords) -> Iterator[Test]:
 
 
 def _of_items(test: Test, *, decisive: bool) -> Test:
-    def run(value: Value) -> Truth:
+    def run(value: Argument) -> Truth:
         # To many servers an empty list means "all".
         if not isinstance(value.raw, list) or not value.raw:
             return None
@@ -149,7 +149,7 @@ def _one_of(choices: Sequence[str | bool | Decimal]) -> Test:
     near_texts = {fold(text) for text in texts} | {""}
     near_amounts = {read_amount(text) for text in texts} - {None}
 
-    def run(value: Value) -> Truth:
+    def run(value: Argument) -> Truth:
         raw = value.raw
         if (isinstance(raw, str) and raw in texts) or value.amount in amounts:
             return True
@@ -179,7 +179,7 @@ def _matching(pattern: str) -> Test:
     # As in JSON Schema, \d means an ASCII digit.
     exact, lenient = regex.compile(pattern, regex.ASCII), regex.compile(pattern, regex.IGNORECASE)
 
-    def run(value: Value) -> Truth:
+    def run(value: Argument) -> Truth:
         if not isinstance(value.raw, str):
             return None
         try:

@@ -9,7 +9,7 @@ from fractions import Fraction
 from functools import lru_cache
 
 from collmbo_bot.core.assessments import PERIODS, LimitBalance
-from collmbo_bot.guard.policy.arguments import Arguments, Value, read_amount
+from collmbo_bot.guard.policy.arguments import Argument, Arguments, read_amount
 from collmbo_bot.guard.policy.conditions import Condition
 from collmbo_bot.guard.policy.rulings import CallSummary, Charge
 from collmbo_bot.guard.policy.spec import Keywords, Limit, Period, RuleSpec
@@ -91,7 +91,7 @@ def _condition(path: str | None, keywords: Keywords, rule: RuleSpec) -> Conditio
     return Condition(path, {path: keywords}, rule, if_optional=False) if path else None
 
 
-def _key(value: Value | None) -> str:
+def _key(value: Argument | None) -> str:
     """Return what all spellings of a value share, so that `aapl` starts no second total. Empty if it has none."""
     if value and isinstance(value.raw, str):
         # The same as a number with leading zeros, with a sign, or in full-width digits.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from collmbo_bot.guard.policy.arguments import Arguments
-from collmbo_bot.guard.policy.conditions import Finding, compile_conditions
+from collmbo_bot.guard.policy.conditions import Truth, compile_conditions
 from collmbo_bot.guard.policy.rulings import CallSummary
 from collmbo_bot.guard.policy.spec import Match, RuleSpec
 from collmbo_bot.locales.phrases import phrase
@@ -42,13 +42,13 @@ class Matcher:
         """Whether it would cover some tool of that server, were the tool's name right."""
         return self._server(server.lower()) and self._server_of_tool(server.lower())
 
-    def check(self, call: CallSummary, arguments: Arguments, now: datetime) -> Finding:
+    def check(self, call: CallSummary, arguments: Arguments, now: datetime) -> Truth:
         """Check the part that differs from call to call."""
         if self._channels and call.channel not in self._channels:
             return False
         if self._during and not self._during.includes(now):
             return False
-        finding: Finding = True
+        finding: Truth = True
         if self._people or self._groups:
             if (person := call.requester) is None:
                 finding = _AN_APP

@@ -36,7 +36,7 @@ class Absent:
         return self
 
 
-class _Text(str):
+class _ArgumentText(str):
     """A text from an argument or a fact. In a test it is what a server would take it for, so "0" is false."""
 
     def __bool__(self) -> bool:
@@ -78,7 +78,7 @@ def items(operand: Any) -> list[Any]:
 
 def _scalar(raw: Any, path: str) -> Any:
     if isinstance(raw, str | bool):
-        return _Text(raw) if isinstance(raw, str) else raw
+        return _ArgumentText(raw) if isinstance(raw, str) else raw
     # By way of its text, so that 0.1 is the 0.1 that is sent.
     exact = Decimal(repr(raw) if isinstance(raw, float) else raw)
     if not exact.is_finite() or max(exact.adjusted(), -int(exact.as_tuple().exponent)) > _MOST_DIGITS:

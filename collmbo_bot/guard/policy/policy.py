@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from collmbo_bot.core.assessments import Assessment, Fact, RuleValue
 from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.guard.policy.arguments import Arguments
-from collmbo_bot.guard.policy.conditions import Finding
+from collmbo_bot.guard.policy.conditions import Truth
 from collmbo_bot.guard.policy.facts import NOT_READ, FactAnswer, FactRequest, FactSource, no_facts
 from collmbo_bot.guard.policy.idle import idle_parts
 from collmbo_bot.guard.policy.limits import period_starts
@@ -74,7 +74,7 @@ class Policy:
         """Apply the rules. Where one may or may not apply, it restricts as if it did, and allows nothing."""
         if not self._rules_for(call.server, call.tool, call.read_only).candidates:
             return self._no_rule
-        applying: list[tuple[Rule, Finding, Arguments]] = []
+        applying: list[tuple[Rule, Truth, Arguments]] = []
         facts: list[Fact] = []
         values: list[RuleValue] = []
 
@@ -106,7 +106,7 @@ class Policy:
 
     def _considered(
         self, call: CallSummary, now: float, source: FactSource
-    ) -> Iterator[tuple[Rule, Finding, Arguments, Calculation | None]]:
+    ) -> Iterator[tuple[Rule, Truth, Arguments, Calculation | None]]:
         """Yield each rule that the call alone does not rule out, whether it applies, and what it worked out."""
         index = self._rules_for(call.server, call.tool, call.read_only)
         arguments, moment = Arguments(call.arguments), datetime.fromtimestamp(now, self.timezone)
@@ -136,7 +136,7 @@ def _groups_in(rule: RuleSpec) -> Iterator[str]:
         yield from approvers.group if approvers else ()
 
 
-def _verdict(applying: Sequence[tuple[Rule, Finding]], call: CallSummary) -> Verdict | None:
+def _verdict(applying: Sequence[tuple[Rule, Truth]], call: CallSummary) -> Verdict | None:
     if asking := [(rule, finding) for rule, finding in applying if rule.then == "ask"]:
         named = dict.fromkeys([rule.spec.approvers for rule, _ in asking])
         quorums = dict.fromkeys(quorum_of(each, call.requester) for each in named)

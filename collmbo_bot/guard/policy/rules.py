@@ -7,7 +7,7 @@ from collmbo_bot.core.approvals import Quorum
 from collmbo_bot.core.assessments import shown_number
 from collmbo_bot.core.turns import Person
 from collmbo_bot.guard.policy.arguments import Arguments
-from collmbo_bot.guard.policy.conditions import Finding, compile_conditions
+from collmbo_bot.guard.policy.conditions import Truth, compile_conditions
 from collmbo_bot.guard.policy.document import quoted
 from collmbo_bot.guard.policy.limits import RunningLimit
 from collmbo_bot.guard.policy.matcher import Matcher
@@ -41,7 +41,7 @@ class Rule:
 
     def applies(
         self, call: CallSummary, arguments: Arguments, exceptions: Sequence[Matcher], now: datetime
-    ) -> Finding:
+    ) -> Truth:
         """`exceptions` are those of its own that cover the tool."""
         if (finding := self.matcher.unconditional or self.matcher.check(call, arguments, now)) is False:
             return False
@@ -54,7 +54,7 @@ class Rule:
             return next((each.doubt for each in arguments.computed.values() if each.doubt), True)
         return finding
 
-    def refusal(self, finding: Finding, arguments: Arguments, *, with_values: bool = False) -> str | None:
+    def refusal(self, finding: Truth, arguments: Arguments, *, with_values: bool = False) -> str | None:
         """Return why it refuses a call to which it applies, or may apply. `with_values` lets it quote a value."""
         if self.then == "deny":
             return self._refusal(self._why(finding))
@@ -81,14 +81,14 @@ class Rule:
             else:
                 yield limit.charge(call, arguments, starts, refusal)
 
-    def question(self, finding: Finding) -> str:
+    def question(self, finding: Truth) -> str:
         return self._question(self._why(finding))
 
     def _question(self, why: str) -> str:
         question = phrase("{rule} needs approval: {why}.", rule=self._mention, why=why)
         return joined(" ", [question, *self._note])
 
-    def _why(self, finding: Finding) -> str:
+    def _why(self, finding: Truth) -> str:
         return self._grounds if finding is True else phrase("it may apply, since {finding}", finding=finding)
 
     def _refusal(self, why: str) -> str:

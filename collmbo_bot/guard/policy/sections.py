@@ -129,13 +129,13 @@ Tolerance = Annotated[
 ]
 Names = Annotated[tuple[str, ...], names(_NAME, _AS_LIST)]
 Globs = Annotated[tuple[str, ...], names(_NAME, _AS_LIST, str.lower)]
-Groups = Annotated[
+GroupNames = Annotated[
     tuple[str, ...], names(r"@?[^\s,、@#]+", phrase("Write a user group's handle or id."), _group)
 ]
 # Ids only: a name can be changed, and a rule that matched nobody would refuse nothing.
 People = Annotated[
     tuple[str, ...], names(r"[UW][A-Z0-9]+|you", phrase("Write a member id, such as U012AB3CD."))
 ]
-Channels = Annotated[
+ChannelIds = Annotated[
     tuple[str, ...], names(r"[CDG][A-Z0-9]+|terminal", phrase("Write a channel id, such as C012AB3CD."))
 ]

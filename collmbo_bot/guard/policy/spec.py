@@ -13,9 +13,9 @@ from collmbo_bot.guard.policy.expressions import Expression
 from collmbo_bot.guard.policy.hours import During, Moment, TimeZone
 from collmbo_bot.guard.policy.sections import (
     Amount,
-    Channels,
+    ChannelIds,
     Globs,
-    Groups,
+    GroupNames,
     Misplaced,
     Names,
     Omissible,
@@ -124,8 +124,8 @@ class Match(StrictModel):
     tool: Globs = Field((), description="The server's own tool names, or server/tool. * is a wildcard.")
     read_only: Omissible[bool] = Field(None, description="false matches writes, true matches reads.")
     person: People = Field((), description="Slack member ids of who asks.")
-    group: Groups = Field((), description="Slack user groups of who asks, by handle or id.")
-    channel: Channels = Field((), description="Slack channel ids.")
+    group: GroupNames = Field((), description="Slack user groups of who asks, by handle or id.")
+    channel: ChannelIds = Field((), description="Slack channel ids.")
     when: Conditions = Field(
         {}, min_length=1, description="Conditions on arguments and values. a.b is nested."
     )
@@ -136,7 +136,7 @@ class Approvers(StrictModel):
     """Who may approve, and how many of them must."""
 
     person: People = ()
-    group: Groups = ()
+    group: GroupNames = ()
     admins: bool = False
     count: int = Field(1, ge=1)
     asker: bool = Field(True, description="false: the approval of the person who asked does not count.")
@@ -314,7 +314,7 @@ class Example(StrictModel):
     read_only: bool = False
     arguments: dict[str, Any] = Field({})
     person: str = "U0"
-    group: Groups = ()
+    group: GroupNames = ()
     app: bool = Field(False, description="An app or a workflow asks, not a person.")
     trigger: bool = Field(False, description="A trigger's run makes the call.")
     channel: str = "C0"

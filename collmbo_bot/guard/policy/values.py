@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import Any
 
 from collmbo_bot.core.assessments import Fact, RuleValue
-from collmbo_bot.guard.policy.arguments import Arguments, Computed, Value, sets_size
+from collmbo_bot.guard.policy.arguments import Argument, Arguments, Computed, sets_size
 from collmbo_bot.guard.policy.expressions import Expression, as_decimal
 from collmbo_bot.guard.policy.facts import FactRequest, FactSource
 from collmbo_bot.guard.policy.operands import (
@@ -93,7 +93,7 @@ class Calculation:
         self.values.append(
             RuleValue(self._rule.name, name, text, exact is not None, self._rule.tolerance_of(name))
         )
-        return Computed(Value(raw), uses=self._wholly_used(read), sets_size=self._sets_size(read))
+        return Computed(Argument(raw), uses=self._wholly_used(read), sets_size=self._sets_size(read))
 
     def _sets_size(self, read: set[str]) -> bool:
         """Whether the value is a size, going by what went into it: a stop's distance from the price is not."""

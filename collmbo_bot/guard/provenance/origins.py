@@ -42,7 +42,7 @@ _AFTER_FROM = re.compile(
 _AFTER_TO = re.compile(r"\b(?:to|into) +\S+|(?<![!-~])[!-~\0]++ *[にへ]", re.IGNORECASE)
 
 
-class _Source(NamedTuple):
+class _NamedText(NamedTuple):
     name: str
     text: str
 
@@ -102,7 +102,7 @@ class Origins:
     def _marks(self) -> Iterator[Mark]:
         tool, sources = self.context.tool, list(self._sources())
         notes = [
-            _Source(phrase("a note or a skill"), each.text) for each in self.context.turn_context.additions
+            _NamedText(phrase("a note or a skill"), each.text) for each in self.context.turn_context.additions
         ]
         for value in self.values[: 10 * MOST_MARKS]:
             name, content = ".".join(value.names)[:_LONGEST_NAME], value.content
@@ -124,19 +124,19 @@ class Origins:
             return phrase("{what} came from an attached file or from the model, not from you.", what=what)
         return phrase("{what} was written by the model, not by you.", what=what)
 
-    def _sources(self) -> Iterator[_Source]:
+    def _sources(self) -> Iterator[_NamedText]:
         """Yield all that the model read and did not write itself, the least trusted first."""
         request = self.context.request
         posts = [post for post in self.context.turn_context.posts if not post.mine]
         for post in posts:
             if post.outside:
-                yield _Source(phrase("a guest's or an app's message"), post.text)
+                yield _NamedText(phrase("a guest's or an app's message"), post.text)
         yield from (self._result(call, text) for call, text in self._results())
         for post in posts:
             if post.key == request.key or post.person == request.requester:
-                yield _Source(phrase("a quotation or a part of a message"), post.text)
+                yield _NamedText(phrase("a quotation or a part of a message"), post.text)
             else:
-                yield _Source(phrase("someone else's message"), post.text)
+                yield _NamedText(phrase("someone else's message"), post.text)
 
     def _results(self) -> list[tuple[Call, str]]:
         # An error may quote the model's own arguments, and in pieces.
@@ -146,7 +146,7 @@ class Origins:
             if result.outcome is Outcome.OK and not result.model_written
         ]
 
-    def _result(self, call: Call, text: str) -> _Source:
+    def _result(self, call: Call, text: str) -> _NamedText:
         values = list(values_of(self.context.tool, call.arguments))
         # A host that was sent as a file's name can come back too.
         as_text = [
@@ -158,11 +158,11 @@ class Origins:
         if (call.server, call.tool) == (self.context.call.server, self.context.call.tool):
             # Whatever these held has gone this way already.
             links = [link for url in sent[:1] for link in followed_from(url, text)]
-            return _Source(name, " ".join([*sent, text, *links]))
+            return _NamedText(name, " ".join([*sent, text, *links]))
         # A result that only repeats what the model sent has supplied nothing.
         for own in sent:
             text = text.replace(own, " ")
-        return _Source(name, text)
+        return _NamedText(name, text)
 
 
 def _occurs(content: object, text: str) -> bool:

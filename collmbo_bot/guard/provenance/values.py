@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from collmbo_bot.core.call_text import ArgumentPath
 from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.core.tools import Json, object_at
-
-Path = tuple[str | int, ...]
 
 _JAPANESE = {
     "メール": "mail",
@@ -40,7 +39,7 @@ _NAME_WORDS = re.compile(rf"[A-Z]{{2,}}s?(?![a-z])|[A-Z]?[a-z]+|{_KNOWN}|(?:(?!{
 class ArgumentValue:
     """A string, a number, a flag, null, or an empty list or object."""
 
-    path: Path
+    path: ArgumentPath
     content: Any
     schema: Json
 
@@ -81,7 +80,7 @@ def values_of(tool: Tool, arguments: Json) -> Iterator[ArgumentValue]:
             yield value
 
 
-def _members(path: Path, content: Json | list[Any], schema: Json) -> Iterator[ArgumentValue]:
+def _members(path: ArgumentPath, content: Json | list[Any], schema: Json) -> Iterator[ArgumentValue]:
     if isinstance(content, list):
         return (ArgumentValue((*path, n), each, object_at(schema, "items")) for n, each in enumerate(content))
     properties = object_at(schema, "properties")

@@ -17,7 +17,7 @@ _ROLES = {"asked_by": "asker", "approved_by": "approver", "denied_by": "denier",
 
 
 @dataclass(frozen=True)
-class Row:
+class ReceiptRow:
     """One receipt as cells. Each cell is one line, with nothing invisible in it."""
 
     number: str
@@ -57,8 +57,8 @@ def write_csv(receipts: Iterable[Receipt], out: TextIO) -> None:
     # Without the mark, Japanese Excel reads UTF-8 as Shift_JIS.
     out.write("\ufeff")
     writer = csv.writer(out, quoting=csv.QUOTE_ALL)
-    writer.writerow(column.name for column in fields(Row))
-    writer.writerows(map(_inert, vars(Row.of(receipt)).values()) for receipt in receipts)
+    writer.writerow(column.name for column in fields(ReceiptRow))
+    writer.writerows(map(_inert, vars(ReceiptRow.of(receipt)).values()) for receipt in receipts)
 
 
 def who(part: Part) -> str:

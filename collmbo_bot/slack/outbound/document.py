@@ -45,7 +45,7 @@ class DesiredState:
 
 
 @dataclass
-class _Run:
+class _TextRun:
     deltas: list[str] = field(default_factory=list)
     literal: bool = False
 
@@ -66,7 +66,7 @@ class Document:
         self.approvals: dict[str, Approval] = {}
         self._turn = turn
         # A number stands for the step at that position, and a string for the card with that mark.
-        self._order: list[_Run | int | str] = []
+        self._order: list[_TextRun | int | str] = []
         self._steps: dict[str, Step] = {}
         # The ids of the calls that ran code.
         self._code: list[str] = []
@@ -79,13 +79,13 @@ class Document:
             self._answered = isinstance(event, Text)
         match event:
             case events.Moved():
-                self._order.append(_Run([translate(POINTER)], literal=True))
+                self._order.append(_TextRun([translate(POINTER)], literal=True))
             case Text(delta):
                 self._write(delta)
             case Retracted(length):
                 self._retract(length)
             case events.Notice(text):
-                self._order.append(_Run([translate(text)], literal=True))
+                self._order.append(_TextRun([translate(text)], literal=True))
             case events.CallStarted() | events.Progress() | events.CallFinished():
                 self._track(event)
             case _:
@@ -106,7 +106,7 @@ class Document:
                 self._put(DesiredState(f"{self.prefix}question-{question_id}", answered_card(asked, answer)))
 
     def add_preface(self, text: str) -> None:
-        self._order.insert(0, _Run([translate(text)], literal=True))
+        self._order.insert(0, _TextRun([translate(text)], literal=True))
 
     def add_shared(self, person: str, answer: str, *, on_behalf: bool) -> None:
         lead = ON_BEHALF_OF if on_behalf else SHARED_BY
@@ -126,7 +126,7 @@ class Document:
         contents: list[Page | DesiredState] = []
         parts: list[Writing | Step] = []
         for item in self._order:
-            if isinstance(item, _Run):
+            if isinstance(item, _TextRun):
                 growing = item is self._order[-1] and not (over or item.literal)
                 parts.append(Writing("".join(item.deltas), item.literal, growing))
             elif isinstance(item, int):
@@ -152,14 +152,14 @@ class Document:
 
     def _write(self, delta: str) -> None:
         last = self._order[-1] if self._order else None
-        if not isinstance(last, _Run) or last.literal:
-            self._order.append(last := _Run())
+        if not isinstance(last, _TextRun) or last.literal:
+            self._order.append(last := _TextRun())
         last.deltas.append(delta)
         self.length += len(delta)
 
     def _retract(self, length: int) -> None:
         for run in reversed(self._order):
-            if length and isinstance(run, _Run) and not run.literal:
+            if length and isinstance(run, _TextRun) and not run.literal:
                 text = "".join(run.deltas)
                 void = min(length, len(text))
                 run.deltas = [text[: len(text) - void]]
@@ -173,9 +173,9 @@ class Document:
             return
         if known is None and len(self._steps) <= OWN_STEPS:
             self._order.append(len(self._steps))
-        elif known is None and isinstance(last := self._order[-1], _Run) and not last.literal:
+        elif known is None and isinstance(last := self._order[-1], _TextRun) and not last.literal:
             # With no step to part them, two rounds' texts would run together.
-            self._order.append(_Run(literal=True))
+            self._order.append(_TextRun(literal=True))
         elif known and known.state != RUNNING and isinstance(event, events.Progress):
             return
         self._steps[call.id] = step(event)

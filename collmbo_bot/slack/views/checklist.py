@@ -27,23 +27,23 @@ INTRODUCTION = phrase(
     "yours to approve, this approves it. On a private server, it holds for your own account alone."
 )
 
-Choice = tuple[Server, str]
+ServerTool = tuple[Server, str]
 
 
-def on_card(approval: Approval) -> list[Choice]:
+def on_card(approval: Approval) -> list[ServerTool]:
     return list(dict.fromkeys((call.server, call.tool) for call in approval.calls if call.server))
 
 
 def fingerprints(
-    chosen: Sequence[Choice], approval: Approval, statuses: Sequence[ServerStatus]
-) -> dict[Choice, str | None]:
+    chosen: Sequence[ServerTool], approval: Approval, statuses: Sequence[ServerStatus]
+) -> dict[ServerTool, str | None]:
     """Return what each grant is for. A card's tool is taken as it was when the card was made."""
     listed = {(tool.server, tool.name): tool for each in statuses for tool in each.tools}
     carded = {(call.server, call.tool): call.fingerprint for call in approval.calls}
     return {choice: carded[choice] if choice in carded else listed[choice].fingerprint for choice in chosen}
 
 
-def choices(approval: Approval, statuses: Sequence[ServerStatus]) -> dict[Choice, bool]:
+def choices(approval: Approval, statuses: Sequence[ServerStatus]) -> dict[ServerTool, bool]:
     """The card's own first, each with whether its server calls it destructive."""
     own = on_card(approval)
     servers = {server for server, _ in own}
@@ -53,7 +53,7 @@ def choices(approval: Approval, statuses: Sequence[ServerStatus]) -> dict[Choice
     return dict.fromkeys(own, False) | {(tool.server, tool.name): tool.destructive for tool in writes}
 
 
-def checklist(approval: Approval, offered: Mapping[Choice, bool]) -> Json:
+def checklist(approval: Approval, offered: Mapping[ServerTool, bool]) -> Json:
     own, lists = on_card(approval), []
     for server in dict.fromkeys(server for server, _ in offered):
         theirs = [choice for choice in offered if choice[0] == server]
@@ -83,18 +83,18 @@ def checklist(approval: Approval, offered: Mapping[Choice, bool]) -> Json:
     )
 
 
-def ticked(view: Json, offered: Mapping[Choice, bool]) -> list[Choice]:
+def ticked(view: Json, offered: Mapping[ServerTool, bool]) -> list[ServerTool]:
     lists = (block["tools"].get("selected_options") or () for block in view["state"]["values"].values())
     values = {option["value"] for options in lists for option in options}
     return [choice for choice in offered if _value(choice) in values]
 
 
-def _value(choice: Choice) -> str:
+def _value(choice: ServerTool) -> str:
     """Not a position: the server's list may change while the modal is open."""
     return hashlib.sha256(json.dumps([choice[0].identity, choice[1]]).encode()).hexdigest()[:32]
 
 
-def _option(choice: Choice, destructive: bool) -> Json:
+def _option(choice: ServerTool, destructive: bool) -> Json:
     option = {"text": plain(visible(choice[1]), 75), "value": _value(choice)}
     return option | (
         {"description": plain(phrase("Destructive, says its server"), 75)} if destructive else {}

@@ -9,7 +9,7 @@ from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call, Request
 from collmbo_bot.guard.receipts.entries import ReceiptEntry
-from collmbo_bot.guard.receipts.table import Row
+from collmbo_bot.guard.receipts.table import ReceiptRow
 from collmbo_bot.store.tables import marks, receipts
 from tests.guard.receipts.books import ALICE, BOB, CAROL, FILLED, Book, order, wait_until_blocked
 from tests.store import steps
@@ -24,7 +24,7 @@ def book(request, tmp_path):
 
 
 def rows(book):
-    return [Row.of(receipt) for receipt in book.receipts.all()]
+    return [ReceiptRow.of(receipt) for receipt in book.receipts.all()]
 
 
 def test_a_receipt_says_who_asked_who_approved_what_and_how_it_ended(book):
