@@ -16,7 +16,7 @@ from collmbo_bot.engine.ticker import Ticker
 from collmbo_bot.guard.policy.document import DocumentError
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.settings import SetupError, read_text
-from collmbo_bot.store.marks import swap_mark
+from collmbo_bot.store.shared_values import swap_value
 
 logger = logging.getLogger(__name__)
 
@@ -137,7 +137,7 @@ class Reloader:
         """Of all the processes that have this to say, the first tells the admins. An empty one ends the subject."""
         database = self._app.database
         with database.write() as transaction:
-            told = swap_mark(database, transaction, subject, notice)
+            told = swap_value(database, transaction, subject, notice)
         if notice and notice != told:
             threading.Thread(target=self._tell_admins, args=(notice,), daemon=True).start()
 

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from collmbo_bot.core.clock import SYSTEM_CLOCK, Clock
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.settings import SetupError
-from collmbo_bot.store.tables import marks
+from collmbo_bot.store.tables import shared_values
 
 logger = logging.getLogger(__name__)
 
@@ -96,9 +96,11 @@ class Database:
         """Why a write fails just now, if it does."""
         try:
             with self.write() as connection:
-                self.insert_new(connection, marks, {"name": "probe", "value": 0})
+                self.insert_new(connection, shared_values, {"name": "probe", "value": 0})
                 connection.execute(
-                    marks.update().where(marks.c.name == "probe").values(value=self.clock.now())
+                    shared_values.update()
+                    .where(shared_values.c.name == "probe")
+                    .values(value=self.clock.now())
                 )
         except StoreError as error:
             return str(error)

@@ -6,15 +6,15 @@ from collections.abc import Collection, Iterator, Mapping
 import sqlalchemy as sa
 
 from collmbo_bot.store.database import Database, Transaction
-from collmbo_bot.store.tables import marks, receipt_people, receipts
+from collmbo_bot.store.tables import receipt_people, receipts, shared_values
 
 _PAGE = 200
 
-_is_end = marks.c.name == "receipts"
+_is_end = shared_values.c.name == "receipts"
 # As text, so that a damaged value can be read at all.
-_END = sa.select(sa.cast(marks.c.value, sa.Text)).where(_is_end)
+_END = sa.select(sa.cast(shared_values.c.value, sa.Text)).where(_is_end)
 _LOCK_END = _END.with_for_update()
-_MOVE_END = marks.update().where(_is_end)
+_MOVE_END = shared_values.update().where(_is_end)
 _FIND = sa.select(receipts.c.line).where(receipts.c.id == sa.bindparam("id"))
 _ADD, _ADD_PEOPLE = receipts.insert(), receipt_people.insert()
 _LINES = sa.select(receipts.c.number, receipts.c.line)
@@ -32,7 +32,7 @@ class ReceiptRows:
     def begin(self, transaction: Transaction, end: str) -> None:
         """Does nothing if the chain has begun, even if its end has gone missing."""
         if not transaction.scalar(sa.select(sa.exists().select_from(receipts))):
-            self._database.insert_new(transaction, marks, {"name": "receipts", "value": end})
+            self._database.insert_new(transaction, shared_values, {"name": "receipts", "value": end})
 
     def lock_end(self, transaction: Transaction) -> str:
         """Other writers of the chain, in every process, wait until this transaction is over."""

@@ -11,7 +11,7 @@ from collmbo_bot.core.clock import SYSTEM_CLOCK, Clock
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store.database import WAIT_SECONDS, Database
-from collmbo_bot.store.tables import marks
+from collmbo_bot.store.tables import shared_values
 
 if TYPE_CHECKING:
     from alembic.operations import Operations
@@ -59,7 +59,7 @@ def _pending(
     connection: sa.Connection, features: Mapping[str, Sequence[Migration]]
 ) -> dict[str, Sequence[Migration]]:
     """Return, by feature, the steps that this database has not had."""
-    stored = connection.execute(marks.select().where(marks.c.name.startswith("format:")))
+    stored = connection.execute(shared_values.select().where(shared_values.c.name.startswith("format:")))
     done = {row.name.removeprefix("format:"): row.value["steps"] for row in stored}
     for name, steps in features.items():
         if done.get(name, 0) > len(steps):
@@ -93,9 +93,9 @@ def _migrate(database: Database, features: Mapping[str, Sequence[Migration]]) ->
         for name, steps in _pending(connection, features).items():
             for step in steps:
                 step(Operations(MigrationContext.configure(connection)))
-            connection.execute(marks.delete().where(marks.c.name == f"format:{name}"))
+            connection.execute(shared_values.delete().where(shared_values.c.name == f"format:{name}"))
             connection.execute(
-                marks.insert().values(name=f"format:{name}", value={"steps": len(features[name])})
+                shared_values.insert().values(name=f"format:{name}", value={"steps": len(features[name])})
             )
 
 

@@ -9,10 +9,10 @@ from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.core.tools import Server
 from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.guard_tables import grants
-from collmbo_bot.store.tables import marks
+from collmbo_bot.store.tables import shared_values
 
-_IS_FREEZE = marks.c.name == "freeze"
-_FREEZE = sa.select(marks.c.value).where(_IS_FREEZE)
+_IS_FREEZE = shared_values.c.name == "freeze"
+_FREEZE = sa.select(shared_values.c.value).where(_IS_FREEZE)
 _STANDS = grants.c.expires_at.is_(None) | (grants.c.expires_at > sa.bindparam("now"))
 _EVERYWHERE = grants.c.conversation == ""
 _THEIRS = grants.c.person == sa.bindparam("who")
@@ -30,9 +30,9 @@ def freeze(transaction: Transaction) -> Freeze | None:
 
 
 def set_freeze(transaction: Transaction, new: Freeze | None) -> None:
-    transaction.execute(marks.delete().where(_IS_FREEZE))
+    transaction.execute(shared_values.delete().where(_IS_FREEZE))
     if new:
-        transaction.execute(marks.insert(), {"name": "freeze", "value": vars(new)})
+        transaction.execute(shared_values.insert(), {"name": "freeze", "value": vars(new)})
 
 
 def grants_for(

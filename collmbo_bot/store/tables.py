@@ -192,7 +192,7 @@ questions = sa.Table(
 )
 
 # Single values that all processes share.
-marks = sa.Table(
+shared_values = sa.Table(
     "marks",
     metadata,
     sa.Column("name", sa.Text, primary_key=True),

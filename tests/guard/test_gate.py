@@ -21,7 +21,7 @@ from collmbo_bot.guard.policy.loader import load_policy
 from collmbo_bot.guard.receipts.table import ReceiptRow
 from collmbo_bot.guard.verdicts import Allow, Ask, Deny
 from collmbo_bot.settings import SetupError
-from collmbo_bot.store.tables import marks
+from collmbo_bot.store.tables import shared_values
 from tests.fakes.clock import FixedClock
 from tests.guard.policy.calls import NOW
 from tests.guard.receipts.books import ALICE, BOB, Book, wait_until_blocked
@@ -240,7 +240,7 @@ def test_a_second_order_and_each_control_wait_for_an_intent_that_is_being_record
 
 def test_nothing_is_admitted_that_could_get_no_receipt(book):
     with book.database.write() as transaction:
-        transaction.execute(marks.delete())
+        transaction.execute(shared_values.delete())
 
     with pytest.raises(StoreError, match="missing or altered"):
         admit(gate_of(book), context())

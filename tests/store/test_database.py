@@ -8,7 +8,7 @@ from collmbo_bot.core.errors import StoreError
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store import database as module
 from collmbo_bot.store.schema import open_database
-from collmbo_bot.store.tables import marks
+from collmbo_bot.store.tables import shared_values
 
 
 @pytest.fixture
@@ -86,7 +86,7 @@ def test_a_write_gives_up_on_one_that_hangs(database, monkeypatch):
 
 def test_a_row_that_can_never_be_stored_is_no_outage(database, log):
     with pytest.raises(sa.exc.IntegrityError), database.write() as connection:
-        connection.execute(marks.insert(), [{"name": "twice", "value": 0}] * 2)
+        connection.execute(shared_values.insert(), [{"name": "twice", "value": 0}] * 2)
 
     assert log() == []
 

@@ -13,9 +13,9 @@ from collmbo_bot.features.standing.store import FAILURES_TO_PAUSE, instruction_t
 from collmbo_bot.features.triggers.firing import DAY, Firing, excess, run_request
 from collmbo_bot.features.triggers.trigger import FeedEvent, Source, Trigger, Watch, topic_of, without_person
 from collmbo_bot.store.database import Transaction
-from collmbo_bot.store.marks import swap_mark
 from collmbo_bot.store.retention import Retention
-from collmbo_bot.store.tables import Stored, marks, new_id, value_of
+from collmbo_bot.store.shared_values import swap_value
+from collmbo_bot.store.tables import Stored, new_id, shared_values, value_of
 
 triggers = instruction_table(
     "triggers",
@@ -40,8 +40,8 @@ triggers = instruction_table(
 RETENTION = Retention(triggers.c.owner, triggers.c.idle_since, (triggers.c.source, without_person))
 
 # It changes whenever a trigger is added. The topic of a deleted one lingers until then, and matches no row.
-_MARK = "triggers"
-_VERSION = sa.select(marks.c.value).where(marks.c.name == _MARK)
+_VERSION_NAME = "triggers"
+_VERSION = sa.select(shared_values.c.value).where(shared_values.c.name == _VERSION_NAME)
 
 
 class Triggers(FeedStore[Trigger]):
@@ -54,7 +54,7 @@ class Triggers(FeedStore[Trigger]):
         """Return False, and store nothing, if its owner has `most` already."""
         others = self._fresh_start(trigger) | {"topic": topic_of(trigger.source), "was_true": False}
         with self._database.write() as connection:
-            swap_mark(self._database, connection, _MARK, new_id())
+            swap_value(self._database, connection, _VERSION_NAME, new_id())
             added = self._insert(connection, trigger, most, **others)
         self._topics = None
         return added

@@ -12,9 +12,9 @@ from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.guard.receipts.chain import ChainEnd, Receipt, as_line, read_line
 from collmbo_bot.guard.receipts.entries import ReceiptEntry
 from collmbo_bot.store.database import Database, Transaction
-from collmbo_bot.store.marks import swap_mark
 from collmbo_bot.store.past_calls import open_calls
 from collmbo_bot.store.receipts import ReceiptRows
+from collmbo_bot.store.shared_values import swap_value
 from collmbo_bot.store.tables import new_id
 from collmbo_bot.store.vault import Vault
 
@@ -66,7 +66,7 @@ class Receipts:
     def record_policy(self, version: str) -> None:
         """Note that this version is in force. Only the first process to run a changed policy writes a receipt."""
         with self._database.write() as transaction:
-            previous = swap_mark(self._database, transaction, "policy", version)
+            previous = swap_value(self._database, transaction, "policy", version)
             if previous not in (None, version):
                 versions = {"from": previous, "to": version}
                 self.append(transaction, ReceiptEntry(new_id(), "policy", None, arguments=versions))

@@ -10,7 +10,7 @@ from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call, Request
 from collmbo_bot.guard.receipts.entries import ReceiptEntry
 from collmbo_bot.guard.receipts.table import ReceiptRow
-from collmbo_bot.store.tables import marks, receipts
+from collmbo_bot.store.tables import receipts, shared_values
 from tests.guard.receipts.books import ALICE, BOB, CAROL, FILLED, Book, order, wait_until_blocked
 from tests.store import steps
 
@@ -145,7 +145,7 @@ def test_a_receipt_has_no_empty_value_and_can_be_erased_though_its_askers_name_w
 def test_a_chain_whose_end_was_deleted_does_not_pass_for_an_empty_one(book):
     book.add(order(1))
     with book.database.write() as transaction:
-        transaction.execute(marks.delete())
+        transaction.execute(shared_values.delete())
 
     with Book(book.url) as restarted:
         assert restarted.verify().problems == (
