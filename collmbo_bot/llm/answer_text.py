@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection, Generator, Iterator
 from dataclasses import replace
 from os.path import commonprefix
-from typing import Any
 
 from collmbo_bot.core.messages import Completion, Prompt, Retracted, Text, UserMessage
+from collmbo_bot.llm.answers import Answer
 from collmbo_bot.llm.call_syntax import strict_arguments
 from collmbo_bot.llm.citations import with_sources
 from collmbo_bot.llm.failures import MalformedCall
@@ -36,9 +36,9 @@ class AnswerText:
             yield Text(text)
 
     def finish(
-        self, completion: Completion, response: Any, tools: Collection[str]
+        self, completion: Completion, answer: Answer, tools: Collection[str]
     ) -> Generator[Text | Retracted, None, Completion]:
-        """Yield what is left to show. Raises Garbled if the model only wrote a call into its text.
+        """Yield what is left to show. Raises MalformedCall if the model only wrote a call into its text.
 
         Such a call is never run, since the model may be quoting a page or a file.
         """
@@ -50,7 +50,7 @@ class AnswerText:
             raise MalformedCall(
                 "The model wrote a call as text. Its server may lack the right tool-call parser."
             )
-        text = with_sources(text, response) if text else text
+        text = with_sources(text, answer) if text else text
         shown = "".join(self._shown)
         same = len(shown if text.startswith(shown) else commonprefix([shown, text]))  # noqa: RUF071
         if same < len(shown):

@@ -1,15 +1,24 @@
 """Sorts a stream's tool-call deltas into calls, however a compatible server labels them.
 
-LiteLLM joins deltas by `index` alone, and drops a call that has no id. Servers leave out either, repeat one
-for several calls, change one within a call, repeat the name, and send the arguments so far in place of the new.
+Servers leave out the index or the id, repeat one for several calls, change one within a call, repeat the name,
+and send the arguments so far in place of the new.
 """
 
 import json
-import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+
+from collmbo_bot.core.tools import Json
+from collmbo_bot.llm.provider_state import extra_call_fields
+
+
+@dataclass(frozen=True)
+class _Delta:
+    index: int
+    id: str
+    name: str
+    arguments: str
 
 
 @dataclass
@@ -18,7 +27,7 @@ class _Call:
     id: str = ""
     name: str = ""
     fragments: list[str] = field(default_factory=list)
-    deltas: list[Any] = field(default_factory=list)
+    deltas: list[Json] = field(default_factory=list)
 
     @property
     def arguments(self) -> str:
@@ -35,8 +44,8 @@ class _Call:
             bool(self.fragments) and self.fragments[-1].rstrip().endswith("}") and _is_object(self.arguments)
         )
 
-    def is_continued_by(self, delta: Any) -> bool:
-        name, arguments = delta.function.name, delta.function.arguments or ""
+    def is_continued_by(self, delta: _Delta) -> bool:
+        name, arguments = delta.name, delta.arguments
         has_other_id = bool(delta.id and self.id and delta.id != self.id)
         if not name or not self.name:
             return True
@@ -57,44 +66,56 @@ class _Call:
             and arguments != "{}"
         )
 
-    def add(self, delta: Any) -> None:
-        name = delta.function.name or ""
-        self.id = self.id or delta.id or ""
-        self.name = name if name.startswith(self.name) else self.name + name
-        self.fragments += filter(None, [delta.function.arguments])
-        self.deltas.append(delta)
+    def add(self, delta: _Delta) -> None:
+        self.id = self.id or delta.id
+        self.name = delta.name if delta.name.startswith(self.name) else self.name + delta.name
+        self.fragments += filter(None, [delta.arguments])
 
 
-def relabel_call_deltas(chunks: Iterable[Any]) -> None:
-    """Rewrite the deltas in place, as OpenAI would have sent them."""
+def calls_from(deltas: Iterable[Json]) -> list[Json]:
+    """Return the whole calls, each with the fields that it has beyond OpenAI's under `extra_fields`."""
     calls: list[_Call] = []
-    for chunk in chunks:
-        for delta in (chunk.choices[0].delta.tool_calls if chunk.choices else None) or ():
-            if not getattr(delta, "function", None):
-                continue
-            call = _addressed(calls, delta)
-            if not call or not call.is_continued_by(delta):
-                calls.append(call := _Call(delta.index))
-            call.add(delta)
-    for index, call in enumerate(calls):
-        for delta in call.deltas:
-            delta.index, delta.id, delta.function.name, delta.function.arguments = index, None, None, ""
-        first = call.deltas[0]
-        first.id = call.id or f"call_{uuid.uuid4().hex[:24]}"
-        # A call with no name must fail in the open, not vanish.
-        first.function.name = call.name or ("unnamed" if call.fragments else None)
-        first.function.arguments = call.arguments
+    for given in deltas:
+        function = given.get("function") or {}
+        arguments = function.get("arguments")
+        arguments = arguments if isinstance(arguments, str | None) else json.dumps(arguments)
+        delta = _Delta(
+            given.get("index") or 0, str(given.get("id") or ""), function.get("name") or "", arguments or ""
+        )
+        call = _addressed(calls, delta)
+        if not call or not call.is_continued_by(delta):
+            calls.append(call := _Call(delta.index))
+        call.add(delta)
+        # LiteLLM puts a provider's own fields in either place.
+        call.deltas.append(
+            given | {key: function[key] for key in function.keys() & {"provider_specific_fields"}}
+        )
+    return [
+        {
+            "id": call.id,
+            # A call with no name must fail in the open, not vanish.
+            "function": {"name": call.name or "unnamed", "arguments": call.arguments},
+            "extra_fields": extra_call_fields(call.deltas),
+        }
+        for call in calls
+        if call.name or call.fragments
+    ]
 
 
-def _addressed(calls: list[_Call], delta: Any) -> _Call | None:
+def whole_calls(calls: Iterable[Json]) -> list[Json]:
+    """Return calls that came in no stream, in the same form. None of them continues another."""
+    return [each for call in calls for each in calls_from([call])]
+
+
+def _addressed(calls: list[_Call], delta: _Delta) -> _Call | None:
     """The call that a delta seems to be for."""
     same_id = [call for call in calls if delta.id and call.id == delta.id]
     same_index = [call for call in same_id or calls if call.index == delta.index]
-    if delta.function.name:
+    if delta.name:
         return same_index[-1] if same_index else None
     if not same_id and calls and calls[-1].index != delta.index and same_index and same_index[-1].is_complete:
-        # LiteLLM gives index 0 to a delta that has none.
-        return calls[-1] if delta.function.arguments.strip() else same_index[-1]
+        # A delta that has no index counts as 0.
+        return calls[-1] if delta.arguments.strip() else same_index[-1]
     if found := same_index or same_id:
         return found[-1]
     # Under a new index, it either opens a call whose name comes later or goes on with the last.

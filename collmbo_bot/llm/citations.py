@@ -5,24 +5,25 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
+from collmbo_bot.llm.answers import Answer
+
 # Code, and what is a link already, are matched only to be passed over.
 _REFERENCE = re.compile(
     r"(?s:```.*?(?:```|\Z))|`[^`\n]*`|\[\[\d+\]\]\(|(?m:^\[\^?\d+\]:)|\[\^?(\d{1,3}(?:, ?\d{1,3}){0,20})\](?!\()"
 )
 
 
-def with_sources(text: str, response: Any) -> str:
+def with_sources(text: str, answer: Answer) -> str:
     """Turn each `[1]` into a link. If the text then links to no cited source, list those after it."""
-    message = response.choices[0].message
+    message, listed = answer.message, answer.sources
     fields = message.get("provider_specific_fields") or {}
     annotations = [*(message.get("annotations") or ()), *(fields.get("annotations") or ())]
     # Claude's web search gives a list for each passage.
     annotations += [each for some in fields.get("citations") or () if isinstance(some, list) for each in some]
     cited = [each.get("url_citation") or each for each in annotations if isinstance(each, dict)]
-    listed = getattr(response, "citations", None) or getattr(response, "search_results", None) or ()
     if not cited and not listed:
         return text
-    urls = _numbered([*map(_url, listed)]) or _by_place(cited, message.content or "")
+    urls = _numbered([*map(_url, listed)]) or _by_place(cited, message.get("content") or "")
     urls = urls or _numbered([*map(_url, cited)])
 
     def link(found: re.Match[str]) -> str:
@@ -36,13 +37,6 @@ def with_sources(text: str, response: Any) -> str:
     if not text.strip() or linked != text or any(url.partition("?")[0] in text for url in sources):
         return linked
     return f"{text}\n\n{' '.join(f'[[{n}]]({url})' for n, url in enumerate(sources, 1))}" if sources else text
-
-
-def keep_listed_sources(chunks: Sequence[Any], response: Any) -> None:
-    """Copy a stream's last list of sources to the response that LiteLLM built from it."""
-    for key in ("citations", "search_results"):
-        if listed := next(filter(None, (getattr(chunk, key, None) for chunk in reversed(chunks))), None):
-            setattr(response, key, listed)
 
 
 def _numbered(urls: Sequence[str]) -> dict[int, str]:

@@ -4,10 +4,7 @@ import logging
 import random
 import time
 from collections.abc import Callable, Generator
-from contextlib import closing
 from dataclasses import dataclass, field, replace
-
-import litellm
 
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.messages import (
@@ -22,24 +19,17 @@ from collmbo_bot.core.messages import (
 )
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.llm.answer_text import AnswerText, with_reminder
-from collmbo_bot.llm.answers import StreamedAnswer, read_completion
-from collmbo_bot.llm.connections import Pool, watching
+from collmbo_bot.llm.answers import read_completion
 from collmbo_bot.llm.declarations import Declarations, Toolset
 from collmbo_bot.llm.failures import ATTEMPTS, Failure, FailureKind, diagnose
-from collmbo_bot.llm.litellm_accounting import unrecorded
 from collmbo_bot.llm.progress import ProgressTimer
 from collmbo_bot.llm.prompt_fallbacks import blamed_tools, fallback_prompt
-from collmbo_bot.llm.raw_stream import RawStream
 from collmbo_bot.llm.requests import write_request
 from collmbo_bot.llm.route_changes import changed_route
 from collmbo_bot.llm.routes import Route, find_route, find_routes
+from collmbo_bot.llm.sender import Sender
 from collmbo_bot.llm.startup import configure_litellm, rehearse
-from collmbo_bot.llm.unsupported_features import (
-    NOT_A_STREAM,
-    UnsupportedFeature,
-    unsupported_feature_in,
-    within,
-)
+from collmbo_bot.llm.unsupported_features import UnsupportedFeature, unsupported_feature_in, within
 from collmbo_bot.settings import Settings
 
 FIRST_PAUSE_SECONDS = 0.5
@@ -87,7 +77,7 @@ class LiteLlmModel:
         self._secrets = secrets
         self._sleep = sleep
         self._timeout = settings.llm_timeout_seconds
-        self._pool = Pool()
+        self._sender = Sender(self._timeout)
         for candidate in self._candidates:
             rehearse(candidate.route)
 
@@ -170,37 +160,26 @@ class LiteLlmModel:
     ) -> Generator[Text | Retracted, None, Completion | Failure]:
         if prompt.stop.is_set():
             raise Interrupted
-        shown, raw = AnswerText(), RawStream(ProgressTimer(self._timeout, prompt.stop))
+        shown, timer = AnswerText(), ProgressTimer(self._timeout, prompt.stop)
         usage = Usage()
         try:
-            request = write_request(prompt, route, toolset)
-            request |= {"client": self._pool.handler} if route.takes_client else {}
-            with watching(raw):
-                response = litellm.completion(
-                    **request, **unrecorded(request), timeout=self._timeout, max_retries=0
-                )
-                if prompt.stream:
-                    with closing(response):
-                        for text in (answer := StreamedAnswer(response, route, raw)):
-                            usage = _UNREPORTED
-                            yield from shown.feed(text)
-                    response = answer.whole()
-            usage = route.usage(getattr(response, "usage", None), raw.usage)
-            completion = replace(read_completion(response, route, toolset, raw), usage=usage)
-            return (yield from shown.finish(completion, response, toolset.by_alias))
+            with self._sender.send(write_request(prompt, route, toolset), route, timer) as reader:
+                for text in reader:
+                    usage = _UNREPORTED
+                    yield from shown.feed(text) if prompt.stream else ()
+                answer = reader.answer()
+            usage = route.usage(answer.usage, answer.billed)
+            completion = replace(read_completion(answer, route, toolset), usage=usage)
+            return (yield from shown.finish(completion, answer, toolset.by_alias))
         except Exception as error:
             # LiteLLM lets through the errors of every library beneath it.
             if prompt.stop.is_set():
                 raise Interrupted from None
             wasted.append(usage)
             yield from shown.retract()
-            if raw.timer.expired:
+            if timer.expired:
                 return Failure(FailureKind.SILENT, "It made no progress within LLM_TIMEOUT_SECONDS.")
-            return (
-                Failure(FailureKind.DOWN, NOT_A_STREAM)
-                if raw.came_whole and prompt.stream
-                else diagnose(error)
-            )
+            return diagnose(error)
 
     def close(self) -> None:
-        self._pool.close()
+        self._sender.close()

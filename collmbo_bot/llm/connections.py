@@ -32,14 +32,14 @@ class Pool:
         limits = httpx.Limits(
             max_connections=MAX_CONNECTIONS, max_keepalive_connections=200, keepalive_expiry=IDLE_SECONDS
         )
-        self._client = _watched(httpx.Client(limits=limits, verify=get_ssl_configuration()))
-        self.handler = HTTPHandler(client=self._client)
-        lend_pool(self._client)
+        self.client = _watched(httpx.Client(limits=limits, verify=get_ssl_configuration()))
+        self.handler = HTTPHandler(client=self.client)
+        lend_pool(self.client)
 
     def close(self) -> None:
-        if litellm.client_session is self._client:
+        if litellm.client_session is self.client:
             lend_pool(None)
-        self._client.close()
+        self.client.close()
 
 
 @contextmanager
@@ -87,6 +87,7 @@ def _opened(response: httpx.Response) -> None:
         response.stream = _Drained(response.stream)
     if responses := getattr(_thread, "responses", None):
         responses.callback(response.close)
+        _thread.raw.response = response
         raw, body, kind = _thread.raw, response.iter_bytes, response.headers.get("content-type", "")
         response.iter_bytes = lambda chunk_size=None: raw.relay(body(chunk_size), kind)  # type: ignore[method-assign]
         # That refers to the response, which would then wait for the garbage collector.

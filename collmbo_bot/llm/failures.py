@@ -7,7 +7,9 @@ from email.utils import parsedate_to_datetime
 from enum import Enum
 
 import httpx
+import litellm
 from litellm.exceptions import ContentPolicyViolationError, ContextWindowExceededError, Timeout
+from litellm.llms.openai.common_utils import OpenAIError
 
 from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.locales.phrases import phrase
@@ -98,6 +100,16 @@ class Failure:
     # The provider's own words. They may hold secrets.
     detail: str
     retry_after: float | None = None
+
+
+def provider_error(status: int, body: str, headers: httpx.Headers | None = None) -> Exception:
+    """Return the exception that LiteLLM makes of this error of a Chat Completions endpoint."""
+    error = OpenAIError(status, body, headers=headers)
+    try:
+        litellm.exception_type("model", error, "openai")
+    except Exception as mapped:
+        return mapped
+    return error
 
 
 def diagnose(error: Exception) -> Failure:

@@ -1,14 +1,19 @@
 """Spares each request LiteLLM's own accounting, a quarter of its CPU, when no callback would read it."""
 
+import traceback
 import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
 import litellm
 from litellm._service_logger import ServiceLogging
 from litellm.litellm_core_utils.litellm_logging import Logging
+from litellm.litellm_core_utils.thread_pool_executor import executor
 
 from collmbo_bot.core.tools import Json
+from collmbo_bot.llm.answers import Answer
 
 _report_timing = ServiceLogging.service_success_hook
 
@@ -35,9 +40,30 @@ class _Unread(Logging):
         return False
 
 
+def has_callbacks() -> bool:
+    return bool(litellm.callbacks or litellm.success_callback or litellm.failure_callback)
+
+
+@contextmanager
+def reporting(record: Logging, answer: Callable[[], Answer]) -> Iterator[None]:
+    """Tell the callbacks how a stream ended that LiteLLM did not read."""
+    try:
+        yield
+        whole = answer()
+    except Exception as error:
+        record.failure_handler(error, traceback.format_exc())
+        raise
+    calls = [{"id": each["id"], "function": each["function"]} for each in whole.message["tool_calls"]]
+    message = {"content": whole.message["content"], "tool_calls": calls or None}
+    choice = {"message": message, "finish_reason": whole.reason}
+    executor.submit(
+        record.success_handler, litellm.ModelResponse(model=record.model, choices=[choice], usage=whole.usage)
+    )
+
+
 def unrecorded(request: Json) -> Json:
     """What to add to the request's arguments."""
-    if litellm.callbacks or litellm.success_callback or litellm.failure_callback:
+    if has_callbacks():
         return {}
     call_id, stream = str(uuid.uuid4()), request.get("stream", False)
     started = datetime.now()  # noqa: DTZ005, TID251 - LiteLLM subtracts it from times that have no zone.

@@ -68,7 +68,7 @@ def _answer(message: Json, rules: Collection[MessageRule]) -> Json:
         # For an answer that another model wrote, or that is only in Slack. Kimi refuses an empty one.
         message["reasoning_content"] = message.get("reasoning_content") or " "
     if MessageRule.CONTENT in rules:
-        message["content"] = message["content"] or ""
+        message.setdefault("content", "")
     if MessageRule.SIGNATURES in rules:
         calls = [{"extra_content": _NO_SIGNATURE} | call for call in calls[:1]] + calls[1:]
     if MessageRule.SHORT_IDS in rules:

@@ -16,26 +16,17 @@ def pass_on_content() -> None:
     OllamaChatCompletionResponseIterator.chunk_parser = _ollama_chunk  # type: ignore[method-assign]
 
 
-def flatten(message: Json) -> bool:
-    """Put the words of a Chat Completions message or delta into `content`. Return whether that changed it.
-
-    LiteLLM drops a refusal, and content that is a list of parts.
-    """
-    content = message.get("content") or message.get("refusal")
-    if isinstance(content, list):
-        parts = [part if isinstance(part, dict) else {"text": part} for part in content]
-        content = "".join(
-            p.get("text") or "" for p in parts if p.get("type", "text") in ("text", "output_text")
-        )
-    elif not content or content is message.get("content"):
-        return False
-    message.update(content=content, refusal=None)
-    return True
+def words_of(message: Json) -> str:
+    """Return the text of a Chat Completions message or delta, which may be a refusal or a list of parts."""
+    content = message.get("content") or message.get("refusal") or ""
+    if isinstance(content, str):
+        return content
+    parts = [part if isinstance(part, dict) else {"text": part} for part in content]
+    return "".join(p.get("text") or "" for p in parts if p.get("type", "text") in ("text", "output_text"))
 
 
 def _reasoning_and_content(message: Json) -> tuple[str | None, str | None]:
-    flatten(message)
-    return message.get("reasoning_content") or message.get("reasoning"), message.get("content")
+    return message.get("reasoning_content") or message.get("reasoning"), words_of(message) or None
 
 
 def _ollama_chunk(self: OllamaChatCompletionResponseIterator, chunk: Json) -> Any:

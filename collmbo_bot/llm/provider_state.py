@@ -1,7 +1,6 @@
 """What a provider wants back with its message: thinking and signatures, in whatever form they take."""
 
 import json
-from collections import defaultdict
 from typing import Any
 
 from collmbo_bot.core.tools import Json
@@ -10,7 +9,8 @@ from collmbo_bot.llm.routes import Route
 # The fields of OpenAI's own deltas, which the bot writes itself or which only go one way.
 _OPENAI_FIELDS = ("role", "content", "tool_calls", "function_call", "refusal", "annotations", "audio")
 _JOINED_BY_LITELLM = ("thinking_blocks", "reasoning_items")
-_MESSAGE_FIELDS = {*_OPENAI_FIELDS, *_JOINED_BY_LITELLM, "provider_specific_fields", "index", "images"}
+LITELLM_FIELDS = (*_JOINED_BY_LITELLM, "provider_specific_fields")
+_MESSAGE_FIELDS = {*_OPENAI_FIELDS, *LITELLM_FIELDS, "index", "images"}
 # Of the fields that LiteLLM fills from a provider's own API, those that it reads again.
 _READ_AGAIN = (
     *("thought_signatures", "server_side_tool_invocations", "phase"),
@@ -20,36 +20,14 @@ _READ_AGAIN = (
 _CALL_FIELDS = {"index", "id", "type", "function"}
 
 
-class ExtraFields:
-    """Collects the fields that a Chat Completions stream has beyond OpenAI's, whatever their names."""
+def extra_fields(deltas: list[Json], known: set[str] = _MESSAGE_FIELDS) -> Json:
+    """Return the fields that a message's deltas have beyond OpenAI's, whatever their names."""
+    extras = [{k: v for k, v in delta.items() if k not in known and v is not None} for delta in deltas]
+    return dict(_joined(extras)) if any(extras) else {}
 
-    def __init__(self) -> None:
-        self._message: dict[str, list[Any]] = defaultdict(list)
-        self._calls: list[dict[str, list[Any]]] = []
-        self._places: dict[Any, int] = {}
-        self._ids: set[str] = set()
 
-    def add(self, delta: Json) -> None:
-        for key in delta.keys() - _MESSAGE_FIELDS:
-            if delta[key] is not None:
-                self._message[key].append(delta[key])
-        for call in delta.get("tool_calls") or ():
-            index, id = call.get("index"), call.get("id")
-            # Some providers give every call the same index, or none.
-            named = (call.get("function") or {}).get("name")
-            if index not in self._places or (named and not (id and id in self._ids)):
-                self._places[index] = len(self._calls)
-                self._calls.append(defaultdict(list))
-            self._ids.add(id)
-            for key in call.keys() - _CALL_FIELDS:
-                if call[key] is not None:
-                    self._calls[self._places[index]][key].append(call[key])
-
-    def of_message(self) -> Json:
-        return {key: _joined(pieces) for key, pieces in self._message.items()}
-
-    def of_calls(self) -> list[Json]:
-        return [{key: _joined(pieces) for key, pieces in call.items()} for call in self._calls]
+def extra_call_fields(deltas: list[Json]) -> Json:
+    return extra_fields(deltas, _CALL_FIELDS)
 
 
 def _joined(pieces: list[Any]) -> Any:
@@ -84,19 +62,19 @@ def _continues(earlier: list[Any], item: Any) -> bool:
     )
 
 
-def provider_state(message: Any, calls: list[Any], route: Route, extra: ExtraFields) -> Json:
-    """Return what to store with LiteLLM's `message`, to go back with it to this model alone."""
+def provider_state(message: Json, calls: list[Json], route: Route) -> Json:
+    """Return what to store with the message, to go back with it to this model alone."""
     # LiteLLM joins these itself, and puts them where it will look for them again.
     kept = {key: value for key in _JOINED_BY_LITELLM if (value := message.get(key))}
     own = message.get("provider_specific_fields") or {}
     if read_again := {key: own[key] for key in _READ_AGAIN if own.get(key)}:
         kept["provider_specific_fields"] = read_again
-    kept, on_calls = extra.of_message() | kept, extra.of_calls()
+    kept = message.get("extra_fields", {}) | kept
     if calls and not kept and (reasoning := message.get("reasoning_content")):
         kept["reasoning_content"] = reasoning
-    fields = [] if any(on_calls) else [call.get("provider_specific_fields") for call in calls]
-    if not kept and not any(fields) and not any(on_calls):
+    on_calls = [call["extra_fields"] for call in calls]
+    if not kept and not any(on_calls):
         return {}
-    found = {"model": route.name, "message": kept, "calls": fields, "call_fields": on_calls}
+    found = {"model": route.name, "message": kept, "call_fields": on_calls}
     state: Json = json.loads(json.dumps(found, default=dict))
     return state

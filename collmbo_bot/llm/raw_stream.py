@@ -7,17 +7,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+import httpx
+
 from collmbo_bot.core.tools import Json
 from collmbo_bot.llm.progress import ProgressTimer
-from collmbo_bot.llm.provider_state import ExtraFields
-from collmbo_bot.llm.stream_events import mend_choice, reported_error
 
 _KEEP_ALIVES = ("ping", "keepalive", "keep_alive", "heartbeat", "response.in_progress", "response.queued")
 # These differ from one piece of text to the next, and mean nothing to the answer.
 _VARYING = ("obfuscation", "sequence_number", "created", "id", "p", "usageMetadata", "createTime")
 # What an event of any other shape means, such as [DONE], is for LiteLLM to say.
 _UNEXPECTED = (ValueError, TypeError, AttributeError, LookupError)
-_LAST_CHUNK = {"id": "", "created": 0, "choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
 
 
 class RawStream:
@@ -25,13 +24,10 @@ class RawStream:
 
     def __init__(self, timer: ProgressTimer) -> None:
         self.timer = timer
-        self.extra_fields = ExtraFields()
-        # LiteLLM turns the reasons that it doesn't know, and "error" too, into "stop".
+        # The latest, once its headers have come.
+        self.response: httpx.Response | None = None
+        # Bedrock's, of which LiteLLM keeps only some.
         self.finish_reason = ""
-        self.usage: Json = {}
-        # The body is one Chat Completions response, and no stream.
-        self.came_whole = False
-        self._has_answer = self._is_named_error = False
         self._parts: Iterator[bytes] = iter(())
         self._events = 0
         # Lines or frames that were read ahead, and that LiteLLM has yet to get.
@@ -45,11 +41,11 @@ class RawStream:
     def relay(self, chunks: Iterator[bytes], content_type: str) -> Iterator[bytes]:
         """Yield the body for LiteLLM to read."""
         if "text/event-stream" in content_type:
-            self._parts = map(self._read_line, _lines(chunks))
+            self._parts = map(self._read_line, split_lines(chunks))
         elif "amazon.eventstream" in content_type:
             self._parts = map(self._read_frame, _frames(chunks))
         else:
-            self._parts = self._read_body(chunks, is_json="application/json" in content_type)
+            self._parts = map(self._read_part, chunks)
         while part := self._held.popleft() if self._held else next(self._parts, b""):
             yield part
 
@@ -74,28 +70,14 @@ class RawStream:
     def _read_line(self, line: bytes) -> bytes:
         line = line.removeprefix(BOM_UTF8)
         field, _, value = line.partition(b":")
-        if field == b"event" or line.isspace():
-            self._is_named_error = value.strip() == b"error"
-        # llama.cpp has had a field of its own for errors.
-        if field not in (b"data", b"error"):
+        if field != b"data":
             return line
         if value.lstrip()[:1] in (b"", b":"):
-            # A keep-alive, which OpenAI's SDK would try to read as JSON.
+            # A keep-alive, which LiteLLM would try to read as JSON.
             return b":\n"
         self._text, self._events = "", self._events + 1
-        if value.strip() == b"[DONE]" and self._has_answer and not self.finish_reason:
-            # Some servers give no finish reason, which LiteLLM takes for a stream that broke.
-            return _data_line(_LAST_CHUNK) + b"\n" + line
         with suppress(*_UNEXPECTED):
-            event = json.loads(value)
-            if error := reported_error(event, is_named_error=self._is_named_error or field == b"error"):
-                return _data_line({"error": error})
-            if (choices := event.get("choices")) and mend_choice(choices[0], is_first=not self._has_answer):
-                line = _data_line(event)
-                # Reasoning that came as a list of parts has just been dropped, but was progress.
-                if "content" in choices[0]["delta"]:
-                    self.timer.restart()
-            self._note(event)
+            self._note(json.loads(value))
         return line
 
     def _read_frame(self, frame: bytes) -> bytes:
@@ -105,52 +87,22 @@ class RawStream:
             self._note(json.loads(frame[12 + int.from_bytes(frame[4:8]) : -4]))
         return frame
 
-    def _read_body(self, chunks: Iterator[bytes], *, is_json: bool) -> Iterator[bytes]:
-        body = []
-        for chunk in chunks:
-            # Blank lines are the keep-alives of an answer that is not streamed.
-            if not chunk.isspace():
-                self.timer.restart()
-            if is_json:
-                body.append(chunk)
-            yield chunk
-        with suppress(*_UNEXPECTED):
-            answer = json.loads(b"".join(body))
-            choice = answer["choices"][0]
-            self._note_chat_chunk(answer | {"choices": [choice | {"delta": choice["message"]}]})
-            self.came_whole = True
+    def _read_part(self, part: bytes) -> bytes:
+        # Blank lines are the keep-alives of an answer that is not streamed.
+        if not part.isspace():
+            self.timer.restart()
+        return part
 
     def _note(self, event: Json) -> None:
-        text = None
-        if "choices" in event:
-            text = self._note_chat_chunk(event)
-        elif event and event.get("type") not in _KEEP_ALIVES:
-            self.timer.restart(unseen_work=_starts_unseen_work(event))
-            self.finish_reason = event.get("stopReason") or self.finish_reason
-            text = _take_text(event)
-        if text and isinstance(text, str):
+        if not event or event.get("type") in _KEEP_ALIVES:
+            return
+        self.timer.restart(unseen_work=_starts_unseen_work(event))
+        self.finish_reason = event.get("stopReason") or self.finish_reason
+        if (text := _take_text(event)) and isinstance(text, str):
             for key in _VARYING:
                 event.pop(key, None)
             self._text, self._rest = text, event
             self._owed += len(text)
-
-    def _note_chat_chunk(self, event: Json) -> Any:
-        """Return the chunk's text, if that is all it holds."""
-        if isinstance(usage := event.get("usage"), dict):
-            self.usage = usage
-        choice = event["choices"][0]
-        delta = choice.get("delta") or {}
-        said = {key for key, value in delta.items() if value} - {"role"}
-        self._has_answer |= bool(said & {"content", "tool_calls"})
-        self.finish_reason = str(choice.get("finish_reason") or self.finish_reason)
-        if said or choice.get("finish_reason"):
-            self.timer.restart()
-        self.extra_fields.add(delta)
-        return delta.pop("content") if said == {"content"} else None
-
-
-def _data_line(event: Json) -> bytes:
-    return f"data: {json.dumps(event)}\n".encode()
 
 
 def _take_text(event: Json) -> Any:
@@ -181,7 +133,7 @@ def _frames(chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield bytes(unread)
 
 
-def _lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def split_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
     unfinished: list[bytes] = []
     for chunk in chunks:
         for part in chunk.splitlines(keepends=True):

@@ -118,7 +118,7 @@ def _assistant(said: AssistantMessage, route: Route, toolset: Toolset) -> Json:
     # A signature means something only to the model that wrote it.
     is_own = said.provider_state.get("model") == route.name
     state = deepcopy(said.provider_state) if is_own else {}
-    message: Json = {"role": "assistant", "content": _encodable(said.text) if said.text.strip() else None}
+    message: Json = {"role": "assistant"} | ({"content": _encodable(said.text)} if said.text.strip() else {})
     calls = [
         {
             "id": each.id,
@@ -127,6 +127,7 @@ def _assistant(said: AssistantMessage, route: Route, toolset: Toolset) -> Json:
         }
         for each in map(toolset.outgoing, said.requests)
     ]
+    # Stored turns may hold these.
     for call, fields in zip(calls, state.get("calls", ()), strict=False):
         call.update({"provider_specific_fields": fields} if fields else {})
     for call, fields in zip(calls, state.get("call_fields", ()), strict=False):

@@ -3,7 +3,6 @@
 import codecs
 import json
 import logging
-import threading
 import warnings
 from contextlib import suppress
 from typing import Any
@@ -16,12 +15,9 @@ from litellm.llms.custom_httpx.http_handler import HTTPHandler
 
 from collmbo_bot.core.messages import AssistantMessage, Message, Prompt, ToolMessage, ToolRequest, UserMessage
 from collmbo_bot.core.tools import Json, ToolSpec
-from collmbo_bot.llm.answers import read_completion
 from collmbo_bot.llm.declarations import Declarations
 from collmbo_bot.llm.litellm_accounting import skip_unread_timings
 from collmbo_bot.llm.plain_content import pass_on_content
-from collmbo_bot.llm.progress import ProgressTimer
-from collmbo_bot.llm.raw_stream import RawStream
 from collmbo_bot.llm.requests import write_request
 from collmbo_bot.llm.routes import Route
 
@@ -81,14 +77,12 @@ def rehearse(route: Route) -> None:
         "max_retries": 0,
         "api_base": _NOWHERE,
     }
-    raw = RawStream(ProgressTimer(1, threading.Event()))
     with httpx.Client(transport=httpx.MockTransport(_play)) as nowhere:
         for stage in filter(None, (_stage(route, nowhere), {"mock_response": "Hi"})):
             with suppress(Exception):
                 chunks = list(litellm.completion(**request | stage))
                 response: Any = litellm.stream_chunk_builder(chunks)
-                route.usage(response.usage, raw.usage)
-                read_completion(response, route, toolset, raw)
+                route.usage(response.usage, {})
 
 
 def _stage(route: Route, nowhere: Any) -> Json:

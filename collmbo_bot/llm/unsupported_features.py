@@ -18,11 +18,9 @@ class UnsupportedFeature(Enum):
     CALLS = "cannot call tools, so it will only chat. If the name is an alias, set LITELLM_MODEL_TYPE"
 
 
-NOT_A_STREAM = "The answer to a request for a stream came whole."
-
 _WORDS = {
-    # OpenAI, for some models and accounts; gateways.
-    UnsupportedFeature.STREAMING: f"must be verified to stream|'stream\\W+ does not support true|{NOT_A_STREAM}",
+    # OpenAI, for some models and accounts.
+    UnsupportedFeature.STREAMING: r"must be verified to stream|'stream\W+ does not support true",
     # Bedrock.
     UnsupportedFeature.STREAMED_CALLS: r"support tool use in streaming mode",
     UnsupportedFeature.CALLS: "|".join(

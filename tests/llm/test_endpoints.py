@@ -386,7 +386,7 @@ def test_claude_behind_a_gateway_that_refuses_cache_marks_goes_without(server, c
     assert "cache_control" in server.rejections[0]
 
 
-def test_a_gateway_that_cannot_stream_is_asked_for_whole_answers(server, connect, monkeypatch):
+def test_a_gateway_that_cannot_stream_is_read_all_the_same(server, connect, monkeypatch):
     read = openai.read
     monkeypatch.setattr(openai, "read", lambda *given: replace(read(*given), stream=False))
     server.respond_with(lambda _: say("Hi."))
@@ -588,8 +588,8 @@ def test_litellm_handles_only_a_few_chunks_of_a_long_answer(fake, model, monkeyp
 def test_no_byte_or_word_is_lost_however_a_stream_is_divided():
     chance = random.Random(1)
     for _ in range(200):
-        deltas = [chance.choice([{"content": f"語{n}"}] * 4 + [{"other": n}]) for n in range(1, 20)]
-        parts = [chance.choice([b"", b": hi\n\n"]) + sse({"choices": [{"delta": d}]}) for d in deltas]
+        deltas = [chance.choice([{"text": f"語{n}"}] * 4 + [{"other": n}]) for n in range(1, 20)]
+        parts = [chance.choice([b"", b": hi\n\n"]) + sse({"delta": d}) for d in deltas]
         body = b"".join(parts).replace(b"\n", chance.choice([b"\n", b"\r\n"]))
         cuts = sorted(chance.sample(range(len(body)), 9))
         chunks = (body[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True))
@@ -597,11 +597,7 @@ def test_no_byte_or_word_is_lost_however_a_stream_is_divided():
 
         for line in raw.relay(chunks, "text/event-stream"):
             if line.startswith(b"data:"):
-                seen.append(delta := json.loads(line[5:])["choices"][0]["delta"])
-                seen += (
-                    [{"content": text} for text in raw.text_after(delta["content"])]
-                    if "content" in delta
-                    else []
-                )
+                seen.append(delta := json.loads(line[5:])["delta"])
+                seen += [{"text": text} for text in raw.text_after(delta["text"])] if "text" in delta else []
 
         assert seen == deltas

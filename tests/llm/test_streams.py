@@ -66,6 +66,10 @@ ANSWERS = {
     "a byte order mark": [b"\xef\xbb\xbf", *words(), *END],
     "the whole message at the end": [*words(), event(choices=WHOLE), DONE],
     "only a whole message": [event(choices=WHOLE), DONE],
+    "an event on several lines": [
+        each.replace(b', "choices"', b',\ndata: "choices"') for each in (*words(), *END)
+    ],
+    "no blank lines": [each[:-1] for each in (*words(), *END)],
     "an event after DONE": [*words(), *END, event(choices=[], cost="0")],
 }
 CALLS = {
@@ -105,13 +109,15 @@ BROKEN = {
         event(choices=[{"index": 0, "delta": {}, "error": {"code": 502}}]),
         DONE,
     ],
+    "an event that is no JSON": [*words(), b"data: <html>\n\n", *END],
+    "choices that are no list": [*words(), event(choices="none"), *END],
     "half an event": [*words(), chunk(content=" four")[:60]],
 }
 
 
 @pytest.fixture(params=["openai", "hosted_vllm"])
 def play(request, fakes, connect, monkeypatch):
-    """Answer each request with the next of these bodies. LiteLLM has one reader for OpenAI, and one for the rest."""
+    """Answer each request with the next of these bodies. LiteLLM has one sender for OpenAI, and one for the rest."""
     fake = fakes["openai"]
     monkeypatch.setenv("HOSTED_VLLM_API_KEY", openai.KEY)
     monkeypatch.setenv("HOSTED_VLLM_API_BASE", f"{fake.url}/v1")

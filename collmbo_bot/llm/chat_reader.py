@@ -1,0 +1,141 @@
+"""Reads a Chat Completions response, streamed or whole, however its server bends OpenAI's format.
+
+LiteLLM has nothing to translate in one, and would drop its unknown fields, misread many and take long.
+"""
+
+import json
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from typing import Any
+
+import httpx
+import litellm
+from litellm.litellm_core_utils.core_helpers import map_finish_reason
+
+from collmbo_bot.core.tools import Json
+from collmbo_bot.llm.answers import Answer
+from collmbo_bot.llm.call_deltas import calls_from, whole_calls
+from collmbo_bot.llm.failures import provider_error
+from collmbo_bot.llm.plain_content import words_of
+from collmbo_bot.llm.progress import ProgressTimer
+from collmbo_bot.llm.provider_state import LITELLM_FIELDS, extra_fields
+from collmbo_bot.llm.raw_stream import split_lines
+
+
+def is_chat_response(response: httpx.Response) -> bool:
+    """Whether the response is in this format, and LiteLLM has read either all of it or none."""
+    is_readable = not _is_stream(response) or not response.is_stream_consumed
+    return response.url.path.endswith("/chat/completions") and is_readable
+
+
+class ChatReader:
+    """Iterates over an answer's text as it comes. Once that ends, `answer` returns all of it."""
+
+    def __init__(self, response: httpx.Response, timer: ProgressTimer) -> None:
+        self._response, self._timer = response, timer
+        self._text: list[str] = []
+        # The deltas that hold more than text.
+        self._deltas: list[Json] = []
+        self._calls: list[Json] = []
+        self._reason = ""
+        self._usage: Json = {}
+        self._sources: list[Any] = []
+        self._is_done = self._came_whole = False
+
+    def __iter__(self) -> Iterator[str]:
+        try:
+            for event in self._events():
+                if text := self._read_event(event):
+                    self._text.append(text)
+                    yield text
+        except (ValueError, TypeError, AttributeError, LookupError) as error:
+            raise ConnectionError(f"The answer is not in the format of Chat Completions: {error}") from None
+
+    def answer(self) -> Answer:
+        # Some servers give no reason.
+        if not (self._reason or (self._is_done and (self._text or self._calls))):
+            raise ConnectionError("The stream ended before the answer did.")
+        message = {
+            **_joined_by_litellm([delta for delta in self._deltas if any(map(delta.get, LITELLM_FIELDS))]),
+            "content": "".join(self._text),
+            "tool_calls": (whole_calls if self._came_whole else calls_from)(self._calls),
+            "annotations": [each for delta in self._deltas for each in delta.get("annotations") or ()],
+            "extra_fields": extra_fields(self._deltas),
+        }
+        counts = {key: value for key, value in self._usage.items() if value is not None and key != "cost"}
+        reason = map_finish_reason(self._reason or "stop")
+        return Answer(message, reason, self._reason, litellm.Usage(**counts), self._usage, self._sources)
+
+    def _events(self) -> Iterator[Any]:
+        if not _is_stream(self._response):
+            whole = json.loads(self._response.read())
+            self._reason = "stop"
+            yield whole
+            return
+        data, is_error = b"", False
+        # The class's own method, since `watching` has put a relay for LiteLLM on the response.
+        for line in split_lines(httpx.Response.iter_bytes(self._response)):
+            field, _, value = line.removeprefix(BOM_UTF8).partition(b":")
+            # llama.cpp has had a field of its own for errors.
+            if field not in (b"data", b"error"):
+                if data and line.isspace():
+                    raise ValueError("an event is not JSON")
+                if field == b"event" or line.isspace():
+                    is_error = value.strip() == b"error"
+            elif (value := value.strip()) == b"[DONE]":
+                self._is_done = True
+                break
+            # Nothing, or a comment, is a keep-alive.
+            elif value[:1] not in (b"", b":"):
+                try:
+                    event, data = json.loads((data := data + value).decode()), b""
+                except ValueError:
+                    # An event may take several lines.
+                    continue
+                yield {"error": event} if is_error or field == b"error" else event
+        if data:
+            raise ValueError("an event is cut short")
+
+    def _read_event(self, event: Json | None) -> str:
+        """Note what the event holds, and return its text."""
+        if not event:
+            return ""
+        choice = (event.get("choices") or [{}])[0]
+        if error := event.get("error") or choice.get("error") or (event.get("object") == "error" and event):
+            raise provider_error(_status_of(error), json.dumps(error, ensure_ascii=False))
+        # Moonshot and Groq have places of their own for the counts.
+        usage = event.get("usage") or choice.get("usage") or (event.get("x_groq") or {}).get("usage")
+        self._usage = usage or self._usage
+        self._sources = event.get("citations") or event.get("search_results") or self._sources
+        if not isinstance(delta := choice.get("delta"), dict):
+            # After deltas, a whole message only repeats them.
+            delta = (not self._text and not self._calls and choice.get("message")) or {}
+            self._came_whole |= bool(delta.get("tool_calls"))
+        if reason := choice.get("finish_reason"):
+            self._reason = str(reason)
+        if reason or any(value for key, value in delta.items() if key != "role"):
+            self._timer.restart()
+        if delta.keys() != {"content"}:
+            self._deltas.append(delta)
+            older = delta.get("function_call")
+            self._calls += delta.get("tool_calls") or ([{"function": older}] if older else ())
+        return words_of(delta)
+
+
+def _is_stream(response: httpx.Response) -> bool:
+    return "json" not in response.headers.get("content-type", "")
+
+
+def _status_of(error: Any) -> int:
+    named = [error.get("code"), error.get("status_code")] if isinstance(error, dict) else []
+    return next((each for each in named if isinstance(each, int) and 400 <= each < 600), 500)
+
+
+def _joined_by_litellm(deltas: list[Json]) -> Json:
+    """Return the fields that a LiteLLM proxy has added, such as Claude's thinking, each in one piece."""
+    chunks = [
+        litellm.ModelResponseStream(choices=[{"delta": {key: delta.get(key) for key in LITELLM_FIELDS}}])
+        for delta in deltas
+    ]
+    whole: Any = chunks and litellm.stream_chunk_builder(chunks)
+    return dict(whole.choices[0].message.model_dump()) if whole else {}
