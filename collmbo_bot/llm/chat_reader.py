@@ -29,15 +29,18 @@ def is_chat_response(response: httpx.Response) -> bool:
 
 
 class ChatReader:
-    """Iterates over an answer's text as it comes. Once that ends, `answer` returns all of it."""
+    """Iterates over an answer's text as it comes. Once that ends, `answer` returns all of it.
 
-    def __init__(self, response: httpx.Response, timer: ProgressTimer) -> None:
-        self._response, self._timer = response, timer
+    With `must_finish`, a text that ends with no reason is taken to have broken off.
+    """
+
+    def __init__(self, response: httpx.Response, timer: ProgressTimer, *, must_finish: bool) -> None:
+        self._response, self._timer, self._must_finish = response, timer, must_finish
         self._text: list[str] = []
         # The deltas that hold more than text.
         self._deltas: list[Json] = []
         self._calls: list[Json] = []
-        self._reason = ""
+        self.reason = ""
         self._usage: Json = {}
         self._sources: list[Any] = []
         self._is_done = self._came_whole = False
@@ -53,7 +56,7 @@ class ChatReader:
 
     def answer(self) -> Answer:
         # Some servers give no reason.
-        if not (self._reason or (self._is_done and (self._text or self._calls))):
+        if not (self.reason or (self._is_done and (self._calls or (self._text and not self._must_finish)))):
             raise ConnectionError("The stream ended before the answer did.")
         message = {
             **_joined_by_litellm([delta for delta in self._deltas if any(map(delta.get, LITELLM_FIELDS))]),
@@ -63,13 +66,13 @@ class ChatReader:
             "extra_fields": extra_fields(self._deltas),
         }
         counts = {key: value for key, value in self._usage.items() if value is not None and key != "cost"}
-        reason = map_finish_reason(self._reason or "stop")
-        return Answer(message, reason, self._reason, litellm.Usage(**counts), self._usage, self._sources)
+        reason = map_finish_reason(self.reason or "stop")
+        return Answer(message, reason, self.reason, litellm.Usage(**counts), self._usage, self._sources)
 
     def _events(self) -> Iterator[Any]:
         if not _is_stream(self._response):
             whole = json.loads(self._response.read())
-            self._reason = "stop"
+            self.reason = "stop"
             yield whole
             return
         data, is_error = b"", False
@@ -112,7 +115,7 @@ class ChatReader:
             delta = (not self._text and not self._calls and choice.get("message")) or {}
             self._came_whole |= bool(delta.get("tool_calls"))
         if reason := choice.get("finish_reason"):
-            self._reason = str(reason)
+            self.reason = str(reason)
         if reason or any(value for key, value in delta.items() if key != "role"):
             self._timer.restart()
         if delta.keys() != {"content"}:

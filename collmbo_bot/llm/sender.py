@@ -1,8 +1,9 @@
 """Sends one request to a model, and picks the reader for its response."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from copy import deepcopy
+from typing import Any
 
 import litellm
 
@@ -24,35 +25,45 @@ class Sender:
         self._timeout = timeout
         self._pool = Pool()
         self._templates = RequestTemplates()
+        # The models whose servers have said why a text ended. Some never do.
+        self._giving_reasons: set[str] = set()
 
     @contextmanager
     def send(self, request: Json, route: Route, timer: ProgressTimer) -> Iterator[ChatReader | LiteLlmReader]:
         """Send LiteLLM's arguments. The response is closed at the end."""
-        may_reuse = route.provider == "openai" and not route.uses_responses and not has_callbacks()
-        key = self._templates.key(request) if may_reuse else None
-        with watching(raw := RawStream(timer)), ExitStack() as stack:
-            if key and (template := self._templates.get(key)):
-                # After any failure, LiteLLM writes the next request.
-                stack.push(lambda failure, *_: self._templates.discard(key) if failure else None)
-                yield ChatReader(template.send(self._pool.client, request["messages"]), timer)
-                return
-            messages = deepcopy(request["messages"]) if key else []
-            client = {"client": self._pool.handler} if route.takes_client else {}
-            response = litellm.completion(
-                **request | client, **unrecorded(request), timeout=self._timeout, max_retries=0
-            )
-            if request.get("stream"):
-                stack.enter_context(closing(response))
+        with watching(raw := RawStream(timer)), self._sent(request, route, raw) as response:
             if not (raw.response and is_chat_response(raw.response)):
                 # When one of these providers' streams just ends, LiteLLM makes up a "stop".
                 yield LiteLlmReader(response, raw, must_finish=route.is_native)
                 return
-            if key:
+            reader = ChatReader(raw.response, timer, must_finish=route.name in self._giving_reasons)
+            is_unreported = request.get("stream") and has_callbacks()
+            with reporting(response.logging_obj, reader.answer) if is_unreported else nullcontext():
+                yield reader
+            if reader.reason == "stop":
+                self._giving_reasons.add(route.name)
+
+    @contextmanager
+    def _sent(self, request: Json, route: Route, raw: RawStream) -> Iterator[Any]:
+        """Send from a template, or else through LiteLLM, and yield what that returns."""
+        may_reuse = route.provider == "openai" and not route.uses_responses and not has_callbacks()
+        key = self._templates.key(request) if may_reuse else None
+        if key and (template := self._templates.get(key)):
+            try:
+                yield template.send(self._pool.client, request["messages"])
+            except Exception:
+                self._templates.discard(key)
+                raise
+            return
+        messages = deepcopy(request["messages"]) if key else []
+        client = {"client": self._pool.handler} if route.takes_client else {}
+        response = litellm.completion(
+            **request | client, **unrecorded(request), timeout=self._timeout, max_retries=0
+        )
+        with closing(response) if request.get("stream") else nullcontext():
+            if key and raw.response and is_chat_response(raw.response):
                 self._templates.add(key, messages, raw.response.request)
-            reader = ChatReader(raw.response, timer)
-            if request.get("stream") and has_callbacks():
-                stack.enter_context(reporting(response.logging_obj, reader.answer))
-            yield reader
+            yield response
 
     def close(self) -> None:
         self._pool.close()

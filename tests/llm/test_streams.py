@@ -152,6 +152,15 @@ def test_an_answer_that_broke_off_is_asked_for_again(play, kind):
     assert play(BROKEN[kind], [chunk(content="Whole."), *END]).text == "Whole."
 
 
+def test_a_text_with_no_reason_broke_off_if_its_server_gives_reasons(fakes, connect, monkeypatch):
+    bodies = [[*words(), *END], [chunk(content="Half"), DONE], [chunk(content="Whole."), *END]]
+    monkeypatch.setattr(openai, "stream", lambda *_: bodies.pop(0))
+    fakes["openai"].respond_with(lambda _: say(""))
+    model = connect(fakes["openai"])
+
+    assert [ask(model).message.text for _ in range(2)] == ["One two three.", "Whole."]
+
+
 def test_a_line_separator_inside_an_answer_ends_no_event(play):
     text = "One\u2028two\x85three\u2029four"
 
