@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from collmbo_bot.env_file import parse_env_file, unquoted
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.network import CA_VARIABLES, network_variables
 from collmbo_bot.secret_names import secrets_in_environment
 from collmbo_bot.text import decode_settings
@@ -402,9 +403,23 @@ def read_text(setting: str, path: Path) -> str:
         with path.expanduser().open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise SetupError(f"{setting}: cannot read the file: {error.strerror}. Check its path.") from None
+        raise SetupError(
+            phrase(
+                "{setting}: cannot read the file: {why}. Check its path.", setting=setting, why=error.strerror
+            )
+        ) from None
     if len(data) > MAX_FILE_BYTES:
-        raise SetupError(f"{setting}: the file is over {MAX_FILE_BYTES:,} bytes. Is it the right one?")
+        most = f"{MAX_FILE_BYTES:,}"
+        raise SetupError(
+            phrase(
+                "{setting}: the file is over {most} bytes. Is it the right one?", setting=setting, most=most
+            )
+        )
     if (text := decode_settings(data)) is None:
-        raise SetupError(f"{setting}: the file is not UTF-8, UTF-16 or Shift_JIS text. Save it as UTF-8.")
+        raise SetupError(
+            phrase(
+                "{setting}: the file is not UTF-8, UTF-16 or Shift_JIS text. Save it as UTF-8.",
+                setting=setting,
+            )
+        )
     return text
