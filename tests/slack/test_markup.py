@@ -213,6 +213,19 @@ def test_text_is_found_at_any_depth_of_an_unknown_block_and_mentions_nobody(path
     assert not message(blocks=blocks).to_me
 
 
+def test_a_message_with_the_subtype_of_a_forward_is_its_authors():
+    shared = message(subtype="message_share", attachments=[{"is_share": True, "text": "disk full"}])
+
+    assert shared.person
+    assert "disk full" in shared.markup
+
+
+def test_an_attachments_field_needs_no_title():
+    fields = [{"title": None, "value": "97%"}, {"title": "Errors", "value": 0}]
+
+    assert shown(attachments=[{"fields": fields}]) == "97%\nErrors: 0"
+
+
 def test_a_forwarded_message_keeps_its_table_and_an_apps_attachment_its_author_picture_and_buttons():
     table = {"blocks": [{"type": "table", "rows": [[{"type": "raw_number", "value": 7}]]}]}
     original = {"message": {"blocks": rich(section("costs")), "attachments": [table]}}

@@ -17,11 +17,19 @@ from collmbo_bot.slack.views.cards import BRANCH, CARD, SHARED
 PROMPT = "collmbo-prompt"
 LEAD_IN = "collmbo-lead-in"
 
-_SPOKEN = {None, "bot_message", "file_share", "me_message", "thread_broadcast", "reply_broadcast"}
+_SPOKEN = {
+    None,
+    "bot_message",
+    "file_share",
+    "message_share",
+    "me_message",
+    "thread_broadcast",
+    "reply_broadcast",
+}
 # Slack writes these itself, often under the name of the person whom they are about.
 _NOTICE = re.compile(r"(channel|group|bot|app|reminder|(un)?pinned|huddle|sh_room|slackbot|ekm|joiner)_.*")
 # These say nothing: reports of a change, comings and goings, and the stand-ins for a missing first message.
-_EMPTY = re.compile(r"message_.*|.*_(join|leave)|tombstone|assistant_app_thread")
+_EMPTY = re.compile(r"message_(changed|deleted|replied)|.*_(join|leave)|tombstone|assistant_app_thread")
 # The steps of a reply, and its buttons. The model has the calls themselves from the store.
 _STEPS = {"task_card", "plan", "context", "context_actions"}
 # Slackbot passes on what people set up, such as reminders and e-mails, so it counts as an app.
@@ -186,6 +194,10 @@ def _attachments(wire: Json) -> tuple[list[str], list[str]]:
     return said, shared
 
 
+def _field(field: Json) -> str:
+    return ": ".join(str(part) for part in (field.get("title"), field.get("value")) if part not in (None, ""))
+
+
 def _attachment(attachment: Json) -> str:
     title, link = attachment.get("title"), attachment.get("title_link")
     originals = [each.get("message") or {} for each in attachment.get("message_blocks") or ()]
@@ -195,7 +207,7 @@ def _attachment(attachment: Json) -> str:
         attachment.get("pretext"),
         f"{title} ({escape(link)})" if title and link else title,
         _body({"text": attachment.get("text"), "blocks": blocks}),
-        *(f"{field.get('title', '')}: {field.get('value', '')}" for field in attachment.get("fields") or ()),
+        *map(_field, attachment.get("fields") or ()),
         # Its blocks, and whatever else has a structure, such as an item of a list.
         from_blocks([value for value in others if isinstance(value, dict | list)]),
         *(_attachment(each) for original in originals for each in original.get("attachments") or ()),
