@@ -175,8 +175,8 @@ class SlackBot:
             *(each.events for each in features),
             dict.fromkeys(("message", "app_mention"), messages.take),
         ]
-        # Bolt runs only the first listener that matches.
-        for event in set().union(*heard):
+        # Bolt tries its listeners in order, so messages come first, and runs only the first that matches.
+        for event in dict.fromkeys(event for each in reversed(heard) for event in each):
             app.event(event)(_one_after_another([each[event] for each in heard if event in each]))
         freeze = FreezeSwitch(controls, access_check, home)
         grants = GrantActions(controls, statuses, access_check, home, ephemerals)

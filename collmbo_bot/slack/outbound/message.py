@@ -27,7 +27,7 @@ class OutboundMessage:
         # Its stream ended before its text did. An edit notifies nobody.
         self.outlasted = False
         self.created_at = self.written_at = time.monotonic()
-        # What the whole message holds. None if unknown.
+        # What was last posted or rewritten. None if unknown, or if it was streamed.
         self.body: Json | None = None
         # Earlier versions, to delete once this one shows, and whether each may be an open stream.
         self.replaced: dict[str, bool] = {}
@@ -81,7 +81,7 @@ class OutboundMessage:
                     if chunks:
                         return False
                 self._stop_owed = True
-            self.streaming, self._streamed, self.body = False, None, payloads.with_blocks(page)
+            self.streaming, self._streamed = False, None
         except Refused as refusal:
             self.outlasted = str(refusal) == "message_not_in_streaming_state"
             self._streamed, self.streaming = None, not self.outlasted

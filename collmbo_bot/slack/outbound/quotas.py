@@ -5,7 +5,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
 
 from cachetools import LRUCache
 
@@ -27,12 +26,6 @@ _LONGEST_STREAM_SECONDS = 300
 _TOLERATED_SECONDS = 5
 
 
-class _Stream(NamedTuple):
-    started_at: float
-    # When its stop no longer counts against the quota.
-    counts_until: float
-
-
 class Quotas:
     """Counts calls to Slack's methods.
 
@@ -45,13 +38,19 @@ class Quotas:
         self._spent: LRUCache[tuple[str, str], deque[float]] = LRUCache(1000)
         self._paused_until: LRUCache[tuple[str, str], float] = LRUCache(1000)
         self._streams_limited_until = 0.0
-        # By mark.
-        self._streams: dict[str, _Stream] = {}
+        # When each open stream started, by mark.
+        self._open: dict[str, float] = {}
+        # When each stream of the last minute started, and when it stopped.
+        self._stopped: deque[tuple[float, float]] = deque()
 
     @property
     def streams_limited(self) -> bool:
         """Whether Slack has lately refused to start or stop a stream."""
         return self._clock() < self._streams_limited_until
+
+    @property
+    def open_streams(self) -> int:
+        return len(self._open)
 
     def reserve_stop(self, mark: str) -> bool:
         """Return whether a stream may start. One that Slack won't let us stop looks unfinished for up to a minute.
@@ -61,27 +60,24 @@ class Quotas:
         """
         with self._lock:
             now = self._clock()
-            self._streams = {key: each for key, each in self._streams.items() if each.counts_until > now}
-            in_doubt = self.streams_limited or any(
-                each.started_at < now - 60 and each.counts_until > now + _TOLERATED_SECONDS
-                for each in self._streams.values()
-            )
-            if in_doubt and len(self._streams) >= STREAMS_A_MINUTE:
+            self._open = {key: at for key, at in self._open.items() if at > now - _LONGEST_STREAM_SECONDS}
+            while self._stopped and self._stopped[0][1] <= now - 60:
+                self._stopped.popleft()
+            counted = [*((at, now) for at in self._open.values()), *self._stopped]
+            if len(counted) >= STREAMS_A_MINUTE and (
+                self.streams_limited
+                or any(started < now - 60 < stopped - _TOLERATED_SECONDS for started, stopped in counted)
+            ):
                 return False
-            self._streams[mark] = _Stream(now, now + _LONGEST_STREAM_SECONDS + 60)
+            self._open[mark] = now
             return True
 
     def settle_stop(self, mark: str, *, spent: bool) -> None:
         """The stream was stopped, or it never started."""
         with self._lock:
-            started_at, _ = self._streams.pop(mark, (0.0, 0.0))
+            started = self._open.pop(mark, -math.inf)
             if spent:
-                self._streams[mark] = _Stream(started_at, self._clock() + 60)
-
-    def open_streams(self) -> int:
-        with self._lock:
-            beyond = self._clock() + 60
-            return sum(each.counts_until > beyond for each in self._streams.values())
+                self._stopped.append((started, self._clock()))
 
     def spend(self, method: str, channel: str = "") -> None:
         if method in PUBLISHED:
@@ -95,9 +91,8 @@ class Quotas:
         allowed = calls * OPTIONAL_SHARE
         if method == "chat.appendStream":
             # Where Slack promises no stop, each stream keeps an append for its last words.
-            streams = self.open_streams()
-            at_risk = streams > STREAMS_A_MINUTE or self.streams_limited
-            allowed = calls - streams if at_risk else math.inf
+            at_risk = self.open_streams > STREAMS_A_MINUTE or self.streams_limited
+            allowed = calls - self.open_streams if at_risk else math.inf
         with self._lock:
             since = self._clock() - seconds
             spent = sum(at > since for at in self._spent.get(_key(method, channel), ()))

@@ -89,8 +89,9 @@ class Reconciler:
         deleted.update(*(message.replaced for message in self._messages.values()))
         finished = {ts: body for ts, body in (self._state.finished or {}).items() if ts not in deleted}
         for mark, message in self._messages.items():
-            if message.ts and message.body:
-                finished[message.ts] = message.body | {"metadata": metadata(mark)}
+            page = self._final.get(mark)
+            if message.ts and (body := message.body or (page and payloads.with_blocks(page))):
+                finished[message.ts] = body | {"metadata": metadata(mark)}
             elif message.ts:
                 finished.setdefault(message.ts, None)
         self._state.finished = finished

@@ -163,7 +163,7 @@ class SlackReply:
             wanted = self._document.messages(over=over)
             if any(not each.old for each in wanted):
                 sends += 1
-                streams = self._client.web.quotas.open_streams()
+                streams = self._client.web.quotas.open_streams
                 self._keep_gap(self._delays.after(sends, self._document.length, streams))
             try:
                 caught_up = self._reconciler.reconcile(wanted, over=over)

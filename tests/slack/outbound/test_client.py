@@ -101,10 +101,10 @@ def test_the_more_streams_are_open_the_less_often_each_is_added_to():
     gaps = []
     for mark in "abcd":
         quotas.reserve_stop(mark)
-        gaps.append(SendDelays().after(1, 0, quotas.open_streams()))
+        gaps.append(SendDelays().after(1, 0, quotas.open_streams))
     assert gaps == pytest.approx([0.3, 0.6, 1.2, 1.8])
     quotas.settle_stop("a", spent=True)
-    assert quotas.open_streams() == 3
+    assert quotas.open_streams == 3
 
 
 @pytest.mark.parametrize("limit", [20, 50, 1000])
