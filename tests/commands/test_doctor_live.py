@@ -117,7 +117,7 @@ def test_an_app_that_cannot_list_members_streams_to_someone_who_wrote(slack):
     [
         ("blocks", "edit", "りんご"),
         ("blocks", "stream", "Still open"),
-        ("metadata", "edit", "mark"),
+        ("metadata", "edit", "tag"),
         ("streaming_state", "stream", "streaming_state"),
     ],
 )

@@ -19,7 +19,7 @@ from collmbo_bot.slack.actions.clicks import Click
 from collmbo_bot.slack.actions.home import HomeSection
 from collmbo_bot.slack.bot import SlackBot, SlackViews
 from collmbo_bot.slack.manifest import DETAILS_SHORTCUT
-from collmbo_bot.slack.marks import mark_of
+from collmbo_bot.slack.tags import tag_of
 from collmbo_bot.slack.views.feedback import FEEDBACK, GOOD, turn_of
 from collmbo_bot.store import prompt_texts, usage
 from collmbo_bot.store.database import Database
@@ -96,7 +96,7 @@ class ActivityActions:
 
     def _open_from_menu(self, ack: Ack, body: Json) -> None:
         ack()
-        turn_id = turn_of(body["message"]) or mark_of(body["message"]).partition("/")[0]
+        turn_id = turn_of(body["message"]) or tag_of(body["message"]).partition("/")[0]
         self._show(replace(Click.of(body), value=turn_id))
 
     def _open(self, ack: Ack, body: Json) -> None:

@@ -171,12 +171,12 @@ class PromptActions:
         parts, thread = pieces(text, MESSAGE_TEXT), None
         for number, part in enumerate(parts, start=1):
             heading = line(user(click.user), words(phrase(" started {title}", title=_title(prompt))))
-            mark = f"{PROMPT if number == len(parts) else LEAD_IN} {click.user}"
+            tag = f"{PROMPT if number == len(parts) else LEAD_IN} {click.user}"
             posted = self.ephemerals.client.chat_postMessage(
                 channel=channel,
                 thread_ts=thread,
                 text=escape(phrase("Prompt: {title}", title=_title(prompt))),
-                blocks=[rich(heading) | {"block_id": mark}, *(rich(line(words(p))) for p in pieces(part))],
+                blocks=[rich(heading) | {"block_id": tag}, *(rich(line(words(p))) for p in pieces(part))],
                 unfurl_links=False,
                 unfurl_media=False,
             )

@@ -8,7 +8,7 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.slack.inbound.block_text import from_blocks
 from collmbo_bot.slack.inbound.files import described_files, shared_files
 from collmbo_bot.slack.inbound.markup import addressees, channels, quoted
-from collmbo_bot.slack.marks import mark_of
+from collmbo_bot.slack.tags import tag_of
 from collmbo_bot.slack.views.blocks import escape
 from collmbo_bot.slack.views.cards import BRANCH, CARD, SHARED
 
@@ -93,8 +93,8 @@ def parse(
         return InboundMessage(ts, thread, _notice(wire), app="Slack", files=shared_files(wire))
     person = None if user == me.user else _person(wire, is_person)
     if user == me.user or (wire.get("bot_id") == me.bot and not person):
-        turn, marked, _ = (mark_of(wire) if thread == ts else "").partition("/")
-        return _own(wire, InboundMessage(ts, thread, "", mine=True, turn=turn if marked else ""))
+        turn, tagged, _ = (tag_of(wire) if thread == ts else "").partition("/")
+        return _own(wire, InboundMessage(ts, thread, "", mine=True, turn=turn if tagged else ""))
     text, body = wire.get("text") or "", _body(wire)
     said, shared = _attachments(wire)
     # A mention inside a forwarded message or a link's preview is not this author's.
@@ -150,13 +150,13 @@ def _person(wire: Json, is_person: Callable[[str], bool]) -> str | None:
 
 def _own(wire: Json, message: InboundMessage) -> InboundMessage | None:
     blocks = wire.get("blocks") or []
-    mark, _, person = (blocks[0].get("block_id", "") if blocks else "").partition(" ")
-    if mark in (PROMPT, LEAD_IN):
+    tag, _, person = (blocks[0].get("block_id", "") if blocks else "").partition(" ")
+    if tag in (PROMPT, LEAD_IN):
         text = "".join(from_blocks(part) for block in blocks[1:] for part in block["elements"])
-        return replace(message, markup=text, mine=False, person=person, to_me=True, lead_in=mark == LEAD_IN)
-    if mark == BRANCH:
+        return replace(message, markup=text, mine=False, person=person, to_me=True, lead_in=tag == LEAD_IN)
+    if tag == BRANCH:
         return replace(message, branch=person)
-    if mark == SHARED:
+    if tag == SHARED:
         text = "[written by the bot, and posted at their request]\n" + from_blocks(blocks[1:])
         return replace(message, markup=text, mine=False, person=person, lead_in=True)
     kept = [b for b in blocks if b.get("type") not in _STEPS and not b.get("block_id", "").startswith(CARD)]

@@ -25,17 +25,17 @@ from collmbo_bot.slack.inbound.markup import readable
 from collmbo_bot.slack.inbound.messages import parse
 from collmbo_bot.slack.live.samples import sample_cards, sample_views
 from collmbo_bot.slack.lookups import all_messages, cause, look_up
-from collmbo_bot.slack.marks import STEP_ID, mark_of, metadata
-from collmbo_bot.slack.outbound.payloads import marker
+from collmbo_bot.slack.outbound.payloads import tagging_chunk
 from collmbo_bot.slack.outbound.status import THREAD_METHOD
 from collmbo_bot.slack.people.directory import Directory, Membership
+from collmbo_bot.slack.tags import STEP_ID, metadata, tag_of
 from collmbo_bot.slack.views.feedback import feedback_blocks, turn_of
 
 # Slack shares a file some time after its upload is complete.
 SHARING_SECONDS = 15.0
 # So many of a channel's members are looked up in search of a person to stream to.
 _CANDIDATES = 20
-_MARK = "doctor/0"
+_TAG = "doctor/0"
 _OPENING = "`collmbo doctor --live` is testing here, and will delete this thread in a moment."
 _ANSWER = "| 品名 | 金額 |\n|---|---|\n| りんご | 1250 |\n\n**太字**と`code`。\n\n" + "長い回答です。" * 340
 _ANSWER_WORDS = ("りんご", "1250", "太字", "長い回答です。" * 340)
@@ -117,7 +117,7 @@ class _Thread:
         return "It was set and cleared."
 
     def _stream(self) -> str:
-        step = {"type": "task_update", "id": f"{STEP_ID}{_MARK}#0", "title": "A step"}
+        step = {"type": "task_update", "id": f"{STEP_ID}{_TAG}#0", "title": "A step"}
         ts = self._call(
             "chat.startStream",
             thread_ts=self._root,
@@ -129,14 +129,14 @@ class _Thread:
         try:
             text = {"type": "markdown_text", "text": _ANSWER}
             self._call("chat.appendStream", ts=ts, chunks=[step | {"status": "complete"}, text])
-            if mark_of(self._message(ts)) != _MARK:
+            if tag_of(self._message(ts)) != _TAG:
                 raise CheckFailed(
                     "Still open, it read back without its step, which recovery after a crash needs."
                 )
             closing = {
-                "chunks": [marker(_MARK)],
+                "chunks": [tagging_chunk(_TAG)],
                 "blocks": feedback_blocks("sample"),
-                "metadata": metadata(_MARK),
+                "metadata": metadata(_TAG),
             }
             self._call("chat.stopStream", ts=ts, **closing)
         except BaseException:
@@ -153,7 +153,7 @@ class _Thread:
     def _edit(self) -> str:
         ts = self._post(text="A draft", blocks=[{"type": "markdown", "text": "A draft"}])
         blocks = [{"type": "markdown", "text": _ANSWER}, *feedback_blocks("sample")]
-        self._call("chat.update", ts=ts, text="An answer", blocks=blocks, metadata=metadata(_MARK))
+        self._call("chat.update", ts=ts, text="An answer", blocks=blocks, metadata=metadata(_TAG))
         self._read_back(ts)
         return "A draft became a long answer with a table, which read back whole."
 
@@ -231,8 +231,8 @@ class _Thread:
         if lost := [word[:7] for word in _ANSWER_WORDS if word not in text]:
             kinds = [block.get("type") for block in wire.get("blocks") or ()]
             raise CheckFailed(f"It read back without {lost}, in blocks of the kinds {kinds}.")
-        if mark_of(wire) != _MARK:
-            raise CheckFailed("It read back without its mark, which recovery after a crash needs.")
+        if tag_of(wire) != _TAG:
+            raise CheckFailed("It read back without its tag, which recovery after a crash needs.")
         if not turn_of(wire):
             raise CheckFailed("It read back without its feedback buttons.")
         return wire

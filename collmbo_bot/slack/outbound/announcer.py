@@ -213,8 +213,8 @@ class Announcer:
         for name, known in claimed.messages.items():
             if name.startswith(_COPY) and "ts" not in known:
                 with suppress(Undeliverable):
-                    marked, _ = self._reply_client(claimed, known["channel"], None).find()
-                    if found := marked.get(f"{claimed.approval.id}/{name}"):
+                    tagged, _ = self._reply_client(claimed, known["channel"], None).find()
+                    if found := tagged.get(f"{claimed.approval.id}/{name}"):
                         known["ts"] = found[-1]
 
     def _body(self, claimed: Announcement, card: Callable[[], Card], reader: str | None) -> Json:

@@ -32,9 +32,9 @@ POINTER = phrase("This needs your own account, so I have answered in our DM.")
 
 @dataclass(frozen=True)
 class DesiredState:
-    """One message. Its mark is the same in whichever process works on the leg."""
+    """One message. Its tag is the same in whichever process works on the leg."""
 
-    mark: str
+    tag: str
     content: Page | Card
     # It is not expected to change.
     final: bool = True
@@ -58,14 +58,14 @@ class Document:
     ) -> None:
         """`public`: others than the person who asked can read it. `shareable` is asked at the end."""
         self._public, self._shareable, self._answered = public, shareable, False
-        # Starts the mark of every message that this leg alone is responsible for.
+        # Starts the tag of every message that this leg alone is responsible for.
         self.prefix = f"{turn}/{leg}/"
         self.length = 0
         self.media: dict[str, Media] = {}
-        # By mark.
+        # By tag.
         self.approvals: dict[str, Approval] = {}
         self._turn = turn
-        # A number stands for the step at that position, and a string for the card with that mark.
+        # A number stands for the step at that position, and a string for the card with that tag.
         self._order: list[_TextRun | int | str] = []
         self._steps: dict[str, Step] = {}
         # The ids of the calls that ran code.
@@ -96,9 +96,9 @@ class Document:
             case events.Resumable():
                 self._put(DesiredState(f"{self.prefix}resume", resume_card(event)))
             case events.NeedsApproval(approval) | events.Decided(approval):
-                mark, old = f"{self._turn}/approval-{approval.id}", isinstance(event, events.Decided)
-                self.approvals[mark] = approval
-                self._put(DesiredState(mark, approval_card(approval), old=old))
+                tag, old = f"{self._turn}/approval-{approval.id}", isinstance(event, events.Decided)
+                self.approvals[tag] = approval
+                self._put(DesiredState(tag, approval_card(approval), old=old))
             case events.NeedsInput(_, question_id):
                 self._questions[question_id] = event
                 self._put(DesiredState(f"{self.prefix}question-{question_id}", question_card(event)))
@@ -185,6 +185,6 @@ class Document:
                 self._code.append(call.id)
 
     def _put(self, card: DesiredState) -> None:
-        if card.mark not in self._cards:
-            self._order.append(card.mark)
-        self._cards[card.mark] = card
+        if card.tag not in self._cards:
+            self._order.append(card.tag)
+        self._cards[card.tag] = card

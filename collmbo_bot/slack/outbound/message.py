@@ -9,15 +9,15 @@ from contextlib import suppress
 
 from collmbo_bot.core.tools import Json
 from collmbo_bot.slack.client import SlackUnavailable
-from collmbo_bot.slack.marks import metadata
 from collmbo_bot.slack.outbound import payloads
 from collmbo_bot.slack.outbound.pages import Page
 from collmbo_bot.slack.outbound.reply_client import BAD_CONTENT, Refused, ReplyClient, Throttled
+from collmbo_bot.slack.tags import metadata
 from collmbo_bot.slack.views.feedback import feedback_blocks
 
 
 class OutboundMessage:
-    def __init__(self, client: ReplyClient, mark: str, ts: str | None = None) -> None:
+    def __init__(self, client: ReplyClient, tag: str, ts: str | None = None) -> None:
         self.ts = ts
         self.streaming = False
         # It may exist though `ts` is unknown.
@@ -32,7 +32,7 @@ class OutboundMessage:
         # Earlier versions, to delete once this one shows, and whether each may be an open stream.
         self.replaced: dict[str, bool] = {}
         self._client = client
-        self._mark = mark
+        self._tag = tag
         # What the stream holds. None if unknown.
         self._streamed: Page | None = None
         # Its stream has all its text, but Slack's quota has not let it be stopped.
@@ -40,13 +40,13 @@ class OutboundMessage:
 
     def locate(self) -> None:
         if self.in_doubt:
-            marked, unmarked = self._client.find()
-            found = [ts for ts in marked.get(self._mark, ()) if ts not in self.replaced]
-            self.ts = found[-1] if found else unmarked if self.streaming else None
+            tagged, untagged = self._client.find()
+            found = [ts for ts in tagged.get(self._tag, ()) if ts not in self.replaced]
+            self.ts = found[-1] if found else untagged if self.streaming else None
             self.in_doubt, self.streaming = False, self.streaming and bool(self.ts)
 
     def start(self, page: Page) -> None:
-        to, chunks = self._client.to, payloads.chunks(Page(()), page, self._mark)
+        to, chunks = self._client.to, payloads.chunks(Page(()), page, self._tag)
         self.created_at = time.monotonic()
         try:
             self.ts = self._client.call(
@@ -63,7 +63,7 @@ class OutboundMessage:
 
     def stream(self, page: Page, *, final: bool) -> bool:
         """Whether the stream now shows the page. If not, the message needs rewriting."""
-        chunks = payloads.chunks(self._streamed, page, self._mark) if self._streamed else None
+        chunks = payloads.chunks(self._streamed, page, self._tag) if self._streamed else None
         if chunks is None:
             return False
         try:
@@ -75,7 +75,7 @@ class OutboundMessage:
                 self._stop(self.ts, chunks, closing)
             except Throttled:
                 try:
-                    self._append(page, [*chunks, payloads.marker(self._mark, closing)])
+                    self._append(page, [*chunks, payloads.tagging_chunk(self._tag, closing)])
                 except Throttled:
                     # With all of its text on show, a new message would only repeat the answer.
                     if chunks:
@@ -142,7 +142,7 @@ class OutboundMessage:
             self.ts = self._client.call(
                 "chat.postMessage",
                 thread_ts=self._client.to.thread_ts,
-                metadata=metadata(self._mark),
+                metadata=metadata(self._tag),
                 unfurl_links=False,
                 unfurl_media=False,
                 **body,
@@ -154,7 +154,7 @@ class OutboundMessage:
     def _update(self, body: Json) -> None:
         self.body = None
         try:
-            self._client.call("chat.update", ts=self.ts, metadata=metadata(self._mark), **body)
+            self._client.call("chat.update", ts=self.ts, metadata=metadata(self._tag), **body)
         except Refused as refusal:
             if str(refusal) == "streaming_state_conflict":
                 self.streaming = True
@@ -176,7 +176,7 @@ class OutboundMessage:
             ts=ts,
             chunks=chunks or None,
             blocks=blocks or None,
-            metadata=metadata(self._mark),
+            metadata=metadata(self._tag),
             session_status=self._client.status.at_stream_end,
         )
-        self._client.web.quotas.settle_stop(self._mark, spent=True)
+        self._client.web.quotas.settle_stop(self._tag, spent=True)

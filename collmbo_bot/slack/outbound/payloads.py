@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from collmbo_bot.core.tools import Json
-from collmbo_bot.slack.marks import STEP_ID
 from collmbo_bot.slack.outbound.markdown import silence
 from collmbo_bot.slack.outbound.mrkdwn import to_mrkdwn
 from collmbo_bot.slack.outbound.pages import Page, Prose
 from collmbo_bot.slack.outbound.steps import Step
+from collmbo_bot.slack.tags import STEP_ID
 from collmbo_bot.slack.views.blocks import BLOCK_TEXT, clip, escape, line, plain, rich, user, words
 from collmbo_bot.slack.views.cards import CARD
 from collmbo_bot.slack.views.feedback import feedback_blocks
@@ -20,7 +20,7 @@ SMALL_PAGE_BYTES = 3_000
 NOTIFICATION_LENGTH = 300
 
 
-def chunks(shown: Page, wanted: Page, mark: str) -> list[Json] | None:
+def chunks(shown: Page, wanted: Page, tag: str) -> list[Json] | None:
     """What to append to a stream to get from one page to the other. None if appending can't."""
     if len(shown.parts) > len(wanted.parts):
         return None
@@ -30,7 +30,7 @@ def chunks(shown: Page, wanted: Page, mark: str) -> list[Json] | None:
         match old, part:
             case Step() | None, Step():
                 if old != part:
-                    step_id = f"{STEP_ID}{mark}#{index}"
+                    step_id = f"{STEP_ID}{tag}#{index}"
                     found.append(
                         {"type": "task_update", "id": step_id, "title": part.title, "status": part.status}
                     )
@@ -46,9 +46,9 @@ def chunks(shown: Page, wanted: Page, mark: str) -> list[Json] | None:
     return found
 
 
-def marker(mark: str, closing: Sequence[Json] = ()) -> Json:
-    """A chunk that marks a stream which stays open after its leg, so that no later leg takes it for its own."""
-    return {"type": "blocks", "blocks": [{"type": "divider", "block_id": f"{STEP_ID}{mark}#"}, *closing]}
+def tagging_chunk(tag: str, closing: Sequence[Json] = ()) -> Json:
+    """A chunk that tags a stream which stays open after its leg, so that no later leg takes it for its own."""
+    return {"type": "blocks", "blocks": [{"type": "divider", "block_id": f"{STEP_ID}{tag}#"}, *closing]}
 
 
 def with_blocks(page: Page) -> Json:

@@ -38,7 +38,7 @@ class Quotas:
         self._spent: LRUCache[tuple[str, str], deque[float]] = LRUCache(1000)
         self._paused_until: LRUCache[tuple[str, str], float] = LRUCache(1000)
         self._streams_limited_until = 0.0
-        # When each open stream started, by mark.
+        # When each open stream started, by tag.
         self._open: dict[str, float] = {}
         # When each stream of the last minute started, and when it stopped.
         self._stopped: deque[tuple[float, float]] = deque()
@@ -52,7 +52,7 @@ class Quotas:
     def open_streams(self) -> int:
         return len(self._open)
 
-    def reserve_stop(self, mark: str) -> bool:
+    def reserve_stop(self, tag: str) -> bool:
         """Return whether a stream may start. One that Slack won't let us stop looks unfinished for up to a minute.
 
         Slack allows as many stops as starts, so its verdict on a start holds for the stop too. That is not so
@@ -69,13 +69,13 @@ class Quotas:
                 or any(started < now - 60 < stopped - _TOLERATED_SECONDS for started, stopped in counted)
             ):
                 return False
-            self._open[mark] = now
+            self._open[tag] = now
             return True
 
-    def settle_stop(self, mark: str, *, spent: bool) -> None:
+    def settle_stop(self, tag: str, *, spent: bool) -> None:
         """The stream was stopped, or it never started."""
         with self._lock:
-            started = self._open.pop(mark, -math.inf)
+            started = self._open.pop(tag, -math.inf)
             if spent:
                 self._stopped.append((started, self._clock()))
 

@@ -103,8 +103,8 @@ class SlackReply:
         status.clear()
         if self._undelivered:
             raise self._undelivered
-        for mark, approval in self._document.approvals.items():
-            self._on_card(approval, self._client.to, self._state.messages.get(mark))
+        for tag, approval in self._document.approvals.items():
+            self._on_card(approval, self._client.to, self._state.messages.get(tag))
         status.end(waits=isinstance(self._last_event, NeedsApproval))
 
     def abandon(self) -> None:

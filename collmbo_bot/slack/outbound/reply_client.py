@@ -12,9 +12,9 @@ from collmbo_bot.core.surface import LeaseLost, Undelivered
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import NO_FENCE, Fence
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
-from collmbo_bot.slack.marks import mark_of
 from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.status import Status
+from collmbo_bot.slack.tags import tag_of
 
 _CREATING = ("chat.postMessage", "chat.startStream")
 BAD_CONTENT = {
@@ -104,18 +104,18 @@ class ReplyClient:
         return answer
 
     def find(self) -> tuple[dict[str, list[str]], str | None]:
-        """The messages that we have marked here since the request, oldest first, and the last unmarked one.
+        """The messages that we have tagged here since the request, oldest first, and the last untagged one.
 
-        Only an open stream with no step bears no mark, and only the turn that holds the conversation has one.
+        Only an open stream with no step bears no tag, and only the turn that holds the conversation has one.
         """
-        marked: dict[str, list[str]] = {}
-        unmarked = None
+        tagged: dict[str, list[str]] = {}
+        untagged = None
         for message in sorted(self._mine(), key=lambda message: float(message["ts"])):
-            if mark := mark_of(message):
-                marked.setdefault(mark, []).append(message["ts"])
+            if tag := tag_of(message):
+                tagged.setdefault(tag, []).append(message["ts"])
             elif not message.get("files") and message.get("streaming_state") != "completed":
-                unmarked = message["ts"]
-        return marked, unmarked
+                untagged = message["ts"]
+        return tagged, untagged
 
     def _note(self, method: str, ts: str | None) -> None:
         if ts and method in (*_CREATING, "chat.update", "chat.delete"):

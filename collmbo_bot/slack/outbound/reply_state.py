@@ -8,7 +8,7 @@ from collmbo_bot.core.turns import FINISHED
 
 class ReplyState:
     def __init__(self, stored: Json, remember: Callable[[Json], None]) -> None:
-        # The ts of each card, and of each stream that began without a step, by mark.
+        # The ts of each card, and of each stream that began without a step, by tag.
         self.messages: dict[str, str] = dict(stored.get("messages", {}))
         # Slack's id for each file whose bytes it has.
         self.files: dict[str, str] = dict(stored.get("files", {}))

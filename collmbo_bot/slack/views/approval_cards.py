@@ -44,9 +44,9 @@ from collmbo_bot.slack.views.cards import (
     SIGN_IN,
     Card,
     call_title,
-    marked_card,
     note_card,
     one_line_name,
+    tagged_card,
 )
 
 # Slack refuses a message whose blocks hold much over 12,000 characters.
@@ -100,7 +100,7 @@ def approval_card(approval: Approval, *, copy: bool = False) -> Card:
         ]
     if buttons:
         blocks.append(actions(*buttons))
-    return marked_card(headline, blocks, NOTIFICATION_LENGTH, COPY if copy else CARD)
+    return tagged_card(headline, blocks, NOTIFICATION_LENGTH, COPY if copy else CARD)
 
 
 def as_copied(approval: Approval) -> Approval:
@@ -161,7 +161,7 @@ def _sign_in_card(approval: Approval, server: str) -> Card:
         button(phrase("Connect"), SIGN_IN, approval.id, style="primary"),
         button(phrase("Not now"), DENY, approval.id),
     )
-    return marked_card(ask, [paragraph(ask), actions(*buttons)])
+    return tagged_card(ask, [paragraph(ask), actions(*buttons)])
 
 
 def _origin(approval: Approval) -> Json:

@@ -8,7 +8,7 @@ from collmbo_bot.core.tools import Outcome
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.slack.views.approval_cards import MAX_NAMES, NOTIFICATION_LENGTH
 from collmbo_bot.slack.views.blocks import line, plain, rich, words
-from collmbo_bot.slack.views.cards import Card, marked_card, note_card
+from collmbo_bot.slack.views.cards import Card, note_card, tagged_card
 
 _NEEDED = phrase("Your approval is needed")
 _REMINDER = phrase("Reminder: this card expires soon")
@@ -33,7 +33,7 @@ def mention_note(approval: Approval, people: Sequence[str], *, reminder: bool) -
     text = joined(": ", [_REMINDER if reminder else _NEEDED, summary(approval.calls)])
     mentions = {"type": "mrkdwn", "text": " ".join(f"<@{person}>" for person in people)}
     context = {"type": "context", "elements": [mentions, plain(text, NOTIFICATION_LENGTH)]}
-    return marked_card(text, [context], NOTIFICATION_LENGTH)
+    return tagged_card(text, [context], NOTIFICATION_LENGTH)
 
 
 def pointer_note(channel: str, ts: str, *, reminder: bool) -> Card:
@@ -42,7 +42,7 @@ def pointer_note(channel: str, ts: str, *, reminder: bool) -> Card:
     address = f"https://slack.com/archives/{channel}/p{ts.replace('.', '')}"
     link = {"type": "link", "url": address, "text": words(text)["text"]}
     where = [words(phrase(". The card is in ")), {"type": "channel", "channel_id": channel}]
-    return marked_card(text, [rich(line(link, *where))])
+    return tagged_card(text, [rich(line(link, *where))])
 
 
 def outcome_note(outcomes: Sequence[Outcome | None]) -> Card:

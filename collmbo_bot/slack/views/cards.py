@@ -77,7 +77,7 @@ def question_card(asked: NeedsInput) -> Card:
             button(phrase("Decline"), DECLINE, asked.question_id),
         )
     )
-    return marked_card(phrase("{title} has a question", title=call_title(asked.call)), blocks)
+    return tagged_card(phrase("{title} has a question", title=call_title(asked.call)), blocks)
 
 
 def answered_card(asked: NeedsInput, answer: Answer) -> Card:
@@ -85,18 +85,18 @@ def answered_card(asked: NeedsInput, answer: Answer) -> Card:
     outcome = {"accept": phrase("Answered"), "decline": phrase("Declined"), "cancel": phrase("Cancelled")}[
         answer.action
     ]
-    return marked_card(
+    return tagged_card(
         f"{translate(outcome)}: {call_title(asked.call)}", [*_question(asked), paragraph(outcome)]
     )
 
 
 def note_card(text: str) -> Card:
-    return marked_card(text, [{"type": "context", "elements": [plain(text, 300)]}])
+    return tagged_card(text, [{"type": "context", "elements": [plain(text, 300)]}])
 
 
 def resume_card(ending: Resumable) -> Card:
     label = phrase("Retry") if ending.failed else phrase("Continue")
-    return marked_card(
+    return tagged_card(
         phrase("{action}?", action=label), [actions(button(label, RESUME, f"{ending.leg} {ending.turn_id}"))]
     )
 
@@ -105,7 +105,7 @@ def share_card(turn_id: str) -> Card:
     note = phrase(
         "Only you can see this answer. Share posts it, without its steps or files, where you asked."
     )
-    return marked_card(
+    return tagged_card(
         phrase("Share this answer?"),
         [*note_card(note).blocks, actions(button(phrase("Share"), SHARE, turn_id))],
     )
@@ -114,7 +114,7 @@ def share_card(turn_id: str) -> Card:
 def code_card(call_ids: list[str]) -> Card:
     # A button's value takes 2,000 characters.
     value = " ".join(call_ids[-50:])
-    return marked_card(
+    return tagged_card(
         phrase("This answer ran code."), [actions(button(phrase("View code"), VIEW_CODE, value))]
     )
 
@@ -124,8 +124,8 @@ def branch_card(channel: str, thread: str, ts: str, question: str) -> Card:
     why = phrase(" needs your own account, so I answer it here:")
     about = line(words(phrase("Your request in ")), {"type": "channel", "channel_id": channel}, words(why))
     quote = {"type": "rich_text_quote", "elements": [words(clip(question, 500))]}
-    mark = f"{BRANCH} {channel} {thread} {ts}"
-    return Card(phrase("Your request, in private"), [rich(about, quote) | {"block_id": mark}])
+    tag = f"{BRANCH} {channel} {thread} {ts}"
+    return Card(phrase("Your request, in private"), [rich(about, quote) | {"block_id": tag}])
 
 
 def shared_card(person: str, body: Json, lead: str = SHARED_BY) -> Card:
@@ -147,9 +147,9 @@ def tool_title(server: Server | None, tool: str) -> str:
     return f"{one_line_name(server.name)} / {one_line_name(tool)}" if server else one_line_name(tool)
 
 
-def marked_card(text: str, blocks: list[Json], longest: int = 300, mark: str = CARD) -> Card:
-    marked = [block | {"block_id": f"{mark}-{number}"} for number, block in enumerate(blocks)]
-    return Card(escape(clip(text, longest)), marked)
+def tagged_card(text: str, blocks: list[Json], longest: int = 300, tag: str = CARD) -> Card:
+    tagged = [block | {"block_id": f"{tag}-{number}"} for number, block in enumerate(blocks)]
+    return Card(escape(clip(text, longest)), tagged)
 
 
 def one_line_name(text: str) -> str:

@@ -99,8 +99,8 @@ def test_posting_is_limited_for_each_channel_alone():
 def test_the_more_streams_are_open_the_less_often_each_is_added_to():
     quotas = Quotas(lambda: 0.0)
     gaps = []
-    for mark in "abcd":
-        quotas.reserve_stop(mark)
+    for tag in "abcd":
+        quotas.reserve_stop(tag)
         gaps.append(SendDelays().after(1, 0, quotas.open_streams))
     assert gaps == pytest.approx([0.3, 0.6, 1.2, 1.8])
     quotas.settle_stop("a", spent=True)
@@ -119,17 +119,17 @@ def test_no_stream_waits_long_for_its_stop_whatever_slacks_limit_is(seed, limit)
     ]
     heapq.heapify(events)
     while events:
-        now[0], mark, seconds = heapq.heappop(events)
+        now[0], tag, seconds = heapq.heappop(events)
         if not seconds:
             stops.append(now[0])
-            quotas.settle_stop(mark, spent=True)
-        elif quotas.reserve_stop(mark):
+            quotas.settle_stop(tag, spent=True)
+        elif quotas.reserve_stop(tag):
             if sum(at > now[0] - 60 for at in starts) < limit:
                 starts.append(now[0])
-                heapq.heappush(events, (now[0] + seconds, mark, 0))
+                heapq.heappush(events, (now[0] + seconds, tag, 0))
             else:
                 quotas.pause("chat.startStream", "", 0)
-                quotas.settle_stop(mark, spent=False)
+                quotas.settle_stop(tag, spent=False)
 
     assert len(stops) > 20
     assert all(later - earlier >= 55 for earlier, later in zip(stops, stops[limit:], strict=False))

@@ -1,19 +1,19 @@
-"""The mark on each message of a reply, by which any process knows it again. It starts with "TURN/"."""
+"""The tag on each message of a reply, by which any process knows it again. It starts with "TURN/"."""
 
 import json
 
 from collmbo_bot.core.tools import Json
 
-# A stream's steps carry its mark, because chat.startStream takes no metadata.
+# A stream's steps carry its tag, because chat.startStream takes no metadata.
 STEP_ID = "collmbo:"
 _EVENT_TYPE = "collmbo_reply"
 
 
-def metadata(mark: str) -> Json:
-    return {"event_type": _EVENT_TYPE, "event_payload": {"mark": mark}}
+def metadata(tag: str) -> Json:
+    return {"event_type": _EVENT_TYPE, "event_payload": {"mark": tag}}
 
 
-def mark_of(message: Json) -> str:
+def tag_of(message: Json) -> str:
     """Empty if it has none. Slack gives the metadata only when asked to include it."""
     if (attached := message.get("metadata") or {}).get("event_type") == _EVENT_TYPE:
         return str(attached.get("event_payload", {}).get("mark", "unknown"))
