@@ -22,7 +22,7 @@ class _Delta:
 
 
 @dataclass
-class _Call:
+class _PartialCall:
     index: int
     id: str = ""
     name: str = ""
@@ -74,7 +74,7 @@ class _Call:
 
 def calls_from(deltas: Iterable[Json]) -> list[Json]:
     """Return the whole calls, each with the fields that it has beyond OpenAI's under `extra_fields`."""
-    calls: list[_Call] = []
+    calls: list[_PartialCall] = []
     for given in deltas:
         function = given.get("function") or {}
         arguments = function.get("arguments")
@@ -84,7 +84,7 @@ def calls_from(deltas: Iterable[Json]) -> list[Json]:
         )
         call = _addressed(calls, delta)
         if not call or not call.is_continued_by(delta):
-            calls.append(call := _Call(delta.index))
+            calls.append(call := _PartialCall(delta.index))
         call.add(delta)
         # LiteLLM puts a provider's own fields in either place.
         call.deltas.append(
@@ -107,7 +107,7 @@ def whole_calls(calls: Iterable[Json]) -> list[Json]:
     return [each for call in calls for each in calls_from([call])]
 
 
-def _addressed(calls: list[_Call], delta: _Delta) -> _Call | None:
+def _addressed(calls: list[_PartialCall], delta: _Delta) -> _PartialCall | None:
     """The call that a delta seems to be for."""
     same_id = [call for call in calls if delta.id and call.id == delta.id]
     same_index = [call for call in same_id or calls if call.index == delta.index]
