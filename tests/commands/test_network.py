@@ -6,6 +6,7 @@ import ssl
 import threading
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from ipaddress import ip_address
 
 import pytest
 import urllib3
@@ -19,6 +20,7 @@ from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
 from tests.harness import Bot, collmbo
+from tests.harness.toolbox import ToolboxUnderTest
 from tests.programs import free_port
 
 
@@ -28,6 +30,9 @@ def untrusted(tmp_path):
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
     name = x509.Name.from_rfc4514_string("CN=localhost")
     builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now, now + timedelta(days=1))
+    builder = builder.add_extension(
+        x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False
+    )
     pem = serialization.Encoding.PEM
     (file := tmp_path / "server.pem").write_bytes(
         builder.sign(key, hashes.SHA256()).public_bytes(pem)
@@ -59,6 +64,13 @@ def test_doctor_names_an_untrusted_certificate_and_quotes_a_server_that_exits(tm
     assert any("Server files" in line and "The folder /data does not exist" in line for line in lines)
     for subject in ("Slack", "Server crm", "Model"):
         assert any(subject in line and "SSL_CERT_FILE" in line for line in lines), (subject, lines)
+
+
+def test_a_server_is_reached_once_ssl_cert_file_has_its_certificate(tmp_path, untrusted, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "server.pem"))
+
+    with ToolboxUnderTest(crm={"url": f"{untrusted}/mcp"}) as host:
+        assert "HTTP 501" in host.statuses(60)[0].reason
 
 
 def test_a_sign_in_names_an_untrusted_certificate(untrusted):

@@ -12,6 +12,7 @@ import httpx2
 
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.network import is_untrusted_certificate
+from collmbo_bot.tools.client.aiohttp_transport import AiohttpTransport
 from collmbo_bot.tools.client.large_replies import in_turn
 from collmbo_bot.tools.client.limits import CONNECT_SECONDS, MAX_MESSAGE_BYTES, TOO_LARGE, TOO_MANY_VALUES
 from collmbo_bot.tools.client.request_record import CURRENT, RequestRecord
@@ -59,6 +60,10 @@ class RecordingClient(httpx2.AsyncClient):
             limits=httpx2.Limits(max_connections=None, keepalive_expiry=_KEEP_ALIVE_SECONDS),
         )
         self._on_trouble, self._credentials, self._retry_after = on_trouble, auth, retry_after
+
+    def _init_transport(self, *_: object, **__: object) -> httpx2.AsyncBaseTransport:
+        """Make the transport for direct connections. Passing one as an argument would turn proxies off."""
+        return AiohttpTransport(_KEEP_ALIVE_SECONDS)
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         exchange = CURRENT.get()
@@ -163,11 +168,13 @@ def _unreachable(error: BaseException) -> str:
 
 
 def _guarded(response: httpx2.Response, exchange: RequestRecord) -> httpx2.Response:
-    # The body is counted after it is decompressed.
-    headers = [(k, v) for k, v in response.headers.raw if k.lower() != b"content-encoding"]
     guarded = httpx2.Response(
-        response.status_code, headers=headers, stream=_Body(response, exchange), request=response.request
+        response.status_code,
+        headers=response.headers,
+        stream=_Body(response, exchange),
+        request=response.request,
     )
+    guarded.headers.pop("content-encoding", None)
     guarded.next_request = response.next_request
     return guarded
 
@@ -177,6 +184,7 @@ class _Body(httpx2.AsyncByteStream):
 
     def __init__(self, response: httpx2.Response, exchange: RequestRecord) -> None:
         self._response, self._exchange = response, exchange
+        # The body is counted after it is decompressed.
         self._chunks = response.aiter_bytes()
         # A listening stream may last for days. The SDK limits each of its events instead.
         self._listening = response.request.method == "GET" and response.is_success
@@ -201,7 +209,7 @@ class _Body(httpx2.AsyncByteStream):
     async def aclose(self) -> None:
         # The SDK closes an event stream at its last message. Only one that is read to its end is reused.
         try:
-            if not self._listening:
+            if not (self._listening or self._response.is_closed):
                 with anyio.move_on_after(0.5), suppress(httpx2.HTTPError, OSError):
                     await anext(self._chunks, None)
         finally:
