@@ -17,6 +17,8 @@ MEMORY = MemoryBudget(1_024_000_000)
 
 _POLL_SECONDS = 0.05
 _ERROR_LENGTH = 2_000
+# Room for the garbage that one allocation may leave until the next collection.
+_BYTES_PER_ALLOCATION = 640
 _BUSY = "Too much other code is running. Try again later."
 _STOPPED = "The code was stopped."
 
@@ -83,6 +85,8 @@ def execute(
                     "max_feed_duration_secs": limits.work_seconds,
                     "max_suspensions": limits.host_calls,
                     "max_total_sleep_secs": 0,
+                    # Each collection walks every object, so at a fixed interval large data takes quadratic time.
+                    "gc_interval": limits.memory_bytes // _BYTES_PER_ALLOCATION,
                 },
                 os_policy={"timezone": timezone},
             ) as session,

@@ -164,6 +164,11 @@ class HostFunctions:
 
 def _as_json(column: Column) -> tuple[str, str]:
     """Return the column's values, and apart from them each word that stands among numbers or dates."""
+    # Plain numbers are already written as the sandbox reads them.
+    if column.convert is int:
+        return f"[{','.join(cell or 'null' for cell in column.cells())}]", "[]"
+    if column.convert is Decimal:
+        return json.dumps([cell or None for cell in column.cells()], separators=(",", ":")), "[]"
     values, words = list(column.values()), []
     if column.kind != "text" and str in set(map(type, values)):
         words = [(position, value) for position, value in enumerate(values) if isinstance(value, str)]
