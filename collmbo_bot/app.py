@@ -397,7 +397,7 @@ class App(ExitStack):
                 library,
                 self._additions,
                 self.credential_manager.keys_of,
-                self._blanked,
+                self.stored_texts.mask,
             ).play
         )
         self.callback(runner.stop)
@@ -412,17 +412,14 @@ class App(ExitStack):
     def stored_texts(self) -> StoredTexts:
         from collmbo_bot.files.stored import StoredTexts
 
-        return StoredTexts(lambda: self.database, self._blanked)
+        redact = partial(self.redactor.mask, same_length=True) if self.settings.redaction_enabled else None
+        return StoredTexts(lambda: self.database, self.secrets, redact)
 
     @cached_property
     def redactor(self) -> Redactor:
         from collmbo_bot.guard.redaction import Redactor
 
         return Redactor(self.settings.redaction_patterns)
-
-    def _blanked(self, text: str) -> str:
-        text = self.secrets.mask(text)
-        return self.redactor.mask(text, same_length=True) if self.settings.redaction_enabled else text
 
     def masked(self, model: Model) -> Model:
         """The model behind the masks for secrets and, if redaction is on, for personal data."""

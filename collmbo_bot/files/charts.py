@@ -7,7 +7,7 @@ from dataclasses import replace
 from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
 from collmbo_bot.core.tools import BUILT_IN, Json, Media, Outcome, Result, ToolSpec
 from collmbo_bot.files.series import MOST_SERIES, Series, find_series
-from collmbo_bot.files.stored import StoredTexts, WholeText
+from collmbo_bot.files.stored import Reader, StoredTexts, WholeText
 from collmbo_bot.files.tables import NoTable, Table, only_table
 from collmbo_bot.files.writing import file_name
 
@@ -34,29 +34,28 @@ _SPEC = ToolSpec(
 
 def chart_tool(texts: StoredTexts) -> LocalTool:
     def run(arguments: Json, caller: Caller) -> Result:
-        ids, data, x, y = (
-            arguments.get("ids") or [],
-            arguments.get("data"),
-            arguments.get("x"),
-            arguments["y"],
-        )
-        if not (ids or data):
-            return Result(Outcome.FAILED, "Give `ids` or `data`.")
         try:
-            if len(ids) + bool(data) == 1:
-                text = WholeText(data) if data else texts.read(ids[0], caller)
-                tables = [text.table([*y, x] if x else y)]
-            else:
-                # One text at a time, since each may be large.
-                tables = [_overlaid(texts.read(id, caller), y) for id in ids]
-                tables += [_overlaid(WholeText(data), y)] if data else []
-                if missing := {*y, x or y[0]} - {c.name for table in tables for c in table.columns}:
-                    raise NoTable(f"No table has the column {min(missing)!r}.")
-            return _drawn(find_series(tables, x, y), arguments)
+            return texts.make_file(lambda read: _drawn(_series(arguments, read), arguments), caller)
         except NoTable as error:
             return Result(Outcome.FAILED, str(error))
 
     return LocalTool(Tool(BUILT_IN, CHART, _SPEC, read_only=True, contained=True), run)
+
+
+def _series(arguments: Json, read: Reader) -> Series:
+    ids, data = arguments.get("ids") or [], arguments.get("data")
+    x, y = arguments.get("x"), arguments["y"]
+    if not (ids or data):
+        raise NoTable("Give `ids` or `data`.")
+    if len(ids) + bool(data) == 1:
+        text = WholeText(data) if data else read(ids[0])
+        return find_series([text.table([*y, x] if x else y)], x, y)
+    # One text at a time, since each may be large.
+    tables = [_overlaid(read(id), y) for id in ids]
+    tables += [_overlaid(WholeText(data), y)] if data else []
+    if missing := {*y, x or y[0]} - {column.name for table in tables for column in table.columns}:
+        raise NoTable(f"No table has the column {min(missing)!r}.")
+    return find_series(tables, x, y)
 
 
 def _overlaid(text: WholeText, y: Sequence[str]) -> Table:

@@ -1,14 +1,17 @@
 """Finds the whole text behind an id: that of an attachment, or of a result of the conversation."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from collmbo_bot.core.memory import reserve_for_stored_text
+from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.toolbox import Caller
-from collmbo_bot.core.tools import Server
+from collmbo_bot.core.tools import Result, Server
 from collmbo_bot.files.attachments import attached
 from collmbo_bot.files.tables import NoTable, Table, only_table, read_tables
 from collmbo_bot.guard.provenance.conversation import sources_of
+from collmbo_bot.guard.redaction import MASKS
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.files import file_text
 from collmbo_bot.store.journal import result_text
@@ -18,6 +21,7 @@ REST_DROPPED = (
     "[Cut here. The call ran, but the rest of its text is not kept: this turn's results are too large together. "
     "Tell the person. Ask for less, or go on in a new message.]"
 )
+_STILL_MASKED = "Personal data is masked in it. Tell the person."
 
 
 class UnknownId(NoTable):
@@ -43,15 +47,52 @@ class WholeText:
         return read_tables(self.text, self.part)
 
 
+Reader = Callable[[str], WholeText]
+
+
 @dataclass(frozen=True)
 class StoredTexts:
+    """Reads the texts of a conversation by id, masked as the model would see them."""
+
     database: Callable[[], Database]
-    # Applied to the whole text, or personal data could be read in pieces, or searched for.
-    mask: Callable[[str], str]
+    secrets: Secrets
+    # None if redaction is off.
+    redact: Callable[[str], str] | None = None
+
+    def mask(self, text: str) -> str:
+        """Mask a text as for the model. Give all of it, or personal data could be read in pieces, or searched for."""
+        text = self.secrets.mask(text)
+        return self.redact(text) if self.redact else text
+
+    def make_file(self, make: Callable[[Reader], Result], caller: Caller) -> Result:
+        """Run a tool that reads texts by id and attaches a file for people. Raises what `make` raises.
+
+        The model is told only what the redacted texts give. The file has attachments as people sent them. Results
+        stay redacted in it, since the people in the conversation have never seen those.
+        """
+        if not (redact := self.redact):
+            return make(lambda id: self.read(id, caller))
+        unredacted = replace(self, redact=None)
+        masked: set[str] = set()
+
+        def read(id: str) -> WholeText:
+            whole = unredacted.read(id, caller)
+            text = redact(whole.text)
+            # What code prints can hold the masks that it read.
+            if text != whole.text or any(mask in text for mask in MASKS):
+                masked.add(id)
+            return replace(whole, text=text)
+
+        result = make(read)
+        if own := {id for id in masked if _split(id)[0] in attached(caller.context.turn_context)}:
+            with suppress(NoTable):
+                media = make(lambda id: (unredacted if id in own else self).read(id, caller)).media
+                result, masked = replace(result, media=media), masked - own
+        return replace(result, text=f"{result.text} {_STILL_MASKED}") if masked else result
 
     def read(self, id: str, caller: Caller) -> WholeText:
         """Return what the caller's conversation holds under this id, once there is room for it. Raises UnknownId."""
-        id, _, part = id.strip().partition("#")
+        id, part = _split(id)
         context, text = caller.context, None
         calls = [call for call in context.earlier if call.id == id]
         if calls:
@@ -67,3 +108,9 @@ class StoredTexts:
             raise UnknownId("Only the start of that result was kept. Call its tool again, and ask for less.")
         model_written = any(call.result and call.result.model_written for call in calls)
         return WholeText(self.mask(text), tuple(dict.fromkeys(sources_of(calls))), part, model_written)
+
+
+def _split(id: str) -> tuple[str, str]:
+    """Return an id, and the name that follows its #."""
+    id, _, part = id.strip().partition("#")
+    return id, part

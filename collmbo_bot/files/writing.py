@@ -5,6 +5,7 @@ import re
 import unicodedata
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
+from functools import partial
 from io import StringIO
 from itertools import chain
 from pathlib import PureWindowsPath
@@ -12,9 +13,8 @@ from pathlib import PureWindowsPath
 from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
 from collmbo_bot.core.tools import BUILT_IN, Json, Media, Outcome, Result, ToolSpec
 from collmbo_bot.core.visible import visible
-from collmbo_bot.files.stored import StoredTexts, WholeText
+from collmbo_bot.files.stored import Reader, StoredTexts, WholeText
 from collmbo_bot.files.tables import NoTable
-from collmbo_bot.guard.redaction import MASKS
 
 ATTACH = "attach_file"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -53,30 +53,27 @@ def file_name(wanted: str) -> str:
 
 def attach_tool(texts: StoredTexts) -> LocalTool:
     def run(arguments: Json, caller: Caller) -> Result:
-        name, id, content = (
-            file_name(arguments["name"]) or "file.txt",
-            arguments.get("id"),
-            arguments.get("content"),
-        )
-        suffix = PureWindowsPath(name).suffix.lower()
-        if suffix in _NOT_TEXT:
-            return Result(Outcome.FAILED, f"You can write only text and .xlsx, so no {suffix} file.")
-        if bool(id) == bool(content):
-            return Result(Outcome.FAILED, "Give either `id` or `content`.")
         try:
-            text = texts.read(id, caller) if id else WholeText(str(content))
-            written, notes = _written(text, suffix, typed=not id)
+            return texts.make_file(partial(_attach, arguments), caller)
         except NoTable as error:
             return Result(Outcome.FAILED, str(error))
         except csv.Error as error:
             return Result(Outcome.FAILED, f"That is not valid CSV: {error}.")
-        media = Media(XLSX if suffix == ".xlsx" else "text/plain", b64encode(written).decode(), name)
-        said = [f"{name} is attached to your answer. Write no link to it.", *notes]
-        if id and any(mask in text.text for mask in MASKS):
-            said.append("Personal data is masked in it. Tell the person.")
-        return Result(Outcome.OK, " ".join(said), (media,), model_written=True)
 
     return LocalTool(Tool(BUILT_IN, ATTACH, _SPEC, read_only=True, contained=True), run)
+
+
+def _attach(arguments: Json, read: Reader) -> Result:
+    name = file_name(arguments["name"]) or "file.txt"
+    id, content = arguments.get("id"), arguments.get("content")
+    if (suffix := PureWindowsPath(name).suffix.lower()) in _NOT_TEXT:
+        return Result(Outcome.FAILED, f"You can write only text and .xlsx, so no {suffix} file.")
+    if bool(id) == bool(content):
+        return Result(Outcome.FAILED, "Give either `id` or `content`.")
+    written, notes = _written(read(id) if id else WholeText(str(content)), suffix, typed=not id)
+    media = Media(XLSX if suffix == ".xlsx" else "text/plain", b64encode(written).decode(), name)
+    said = [f"{name} is attached to your answer. Write no link to it.", *notes]
+    return Result(Outcome.OK, " ".join(said), (media,), model_written=True)
 
 
 def _written(text: WholeText, suffix: str, *, typed: bool) -> tuple[bytes, list[str]]:

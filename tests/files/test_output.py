@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from python_calamine import CalamineWorkbook
 
+from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.files.charts import chart_tool
 from collmbo_bot.files.drawing import draw, ticks
@@ -18,7 +19,7 @@ from collmbo_bot.files.stored import StoredTexts
 from collmbo_bot.files.tables import NoTable, only_table, read_tables
 from collmbo_bot.files.writing import attach_tool
 
-ATTACH_FILE = attach_tool(None)
+ATTACH_FILE = attach_tool(StoredTexts(None, Secrets()))
 BARS = [{"t": "a", "c": 1.5}, {"t": "b", "c": None}, {"t": "c", "c": "1,200"}]
 
 
@@ -116,7 +117,7 @@ def test_a_chart_of_an_unknown_id_says_so():
     arguments = {"kind": "line", "title": "", "ids": ["abc"], "y": ["c"]}
     context = SimpleNamespace(earlier=(), turn_context=SimpleNamespace(posts=()))
 
-    result = chart_tool(StoredTexts(None, None)).run(arguments, SimpleNamespace(context=context))
+    result = chart_tool(StoredTexts(None, Secrets())).run(arguments, SimpleNamespace(context=context))
 
     assert (result.outcome, "has the id 'abc'" in result.text) == (Outcome.FAILED, True)
 

@@ -15,6 +15,8 @@ from collmbo_bot.core.tokens import estimate_tokens
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.files import limits
 from collmbo_bot.files.attachments import file_id
+from collmbo_bot.files.drawing import draw
+from collmbo_bot.files.series import Series
 from collmbo_bot.store import retention
 from collmbo_bot.store.file_tables import files
 from tests.engine.conftest import connect
@@ -54,6 +56,10 @@ def _importer():
     @server.tool(read_only=True)
     def bars(count: int) -> dict:
         return {"bars": [{"t": f"day {n}", "c": n} for n in range(count)]}
+
+    @server.tool(read_only=True)
+    def customers() -> str:
+        return "mail,yen\n" + "taro@example.jp,5\n" * 100
 
     with server:
         yield server
@@ -259,19 +265,38 @@ def test_a_large_export_costs_few_tokens_and_comes_back_whole_as_a_workbook(bot,
     assert sheet.to_python() == samples.trades(50_000)
 
 
-def test_with_redaction_on_neither_a_description_nor_a_file_made_by_id_holds_personal_data(start, model):
+def test_with_redaction_on_people_get_their_own_data_back_in_a_file_and_the_model_never_sees_it(start, model):
     shared = attachment("t.csv", b"mail,yen\n" + b"taro@example.jp,5\n" * 2000)
-    model.will(call("attach_file", name="t.tsv", id=file_id(shared)), say("Attached."))
+    chart = {"kind": "bar", "title": "Yen", "x": "mail", "y": ["yen"]}
+    model.will(
+        call("attach_file", name="t.tsv", id=file_id(shared)),
+        call("draw_chart", ids=[file_id(shared)], **chart),
+        say("Attached."),
+    )
 
-    result = send(start(REDACTION_ENABLED="true"), shared).leg().results[0]
-    (media,) = result.media
+    attached, drawn = send(start(REDACTION_ENABLED="true"), shared).leg().results
 
-    assert "Personal data is masked in it." in result.text
-
-    written = b64decode(media.base64).decode()
+    assert b64decode(attached.media[0].base64).decode().count("taro@example.jp\t5\r\n") == 2000
+    as_sent = Series(["taro@example.jp"] * 2000, {"yen": dict.fromkeys(range(2000), 5)})
+    assert b64decode(drawn.media[0].base64) == draw(as_sent, "Yen", bars=True)
+    assert "masked" not in attached.text + drawn.text
     assert "2000 rows" in model.requests[0].text
-    assert written.count("\t5\r\n") == 2000
-    assert "taro" not in written + model.requests[0].text
+    assert "taro" not in attached.text + drawn.text + "".join(each.text for each in model.requests)
+
+
+def test_with_redaction_on_a_file_of_a_servers_result_keeps_its_masks_and_says_so(start, model, importer):
+    bot = start(servers={"crm": importer}, REDACTION_ENABLED="true")
+    model.will(call("customers-0"), say("Listed."))
+    bot.ask("List them.")
+    id = re.search(r'id "(\w+)"', model.requests[-1].messages[-1].text)[1]
+    model.will(call("attach_file", name="t.tsv", id=id), say("Attached."))
+
+    (result,) = bot.ask("As a file.").results
+
+    written = b64decode(result.media[0].base64).decode()
+    assert "Personal data is masked in it." in result.text
+    assert written.count("[EMAIL]") == 100
+    assert "taro" not in written
 
 
 def test_a_chart_overlays_all_of_two_results_though_the_model_saw_few_rows(start, model, importer):

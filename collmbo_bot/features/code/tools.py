@@ -57,8 +57,7 @@ _OUTPUT_BEFORE_ERROR = 2_000
 
 class CodeTool:
     def __init__(self, database: Callable[[], Database], secrets: Secrets, redactor: Redactor | None) -> None:
-        self._texts = StoredTexts(database, self._mask)
-        self._secrets, self._redactor = secrets, redactor
+        self._texts = StoredTexts(database, secrets, redactor.mask if redactor else None)
         self._masks = Finder([MASK, *(MASKS if redactor else ())])
         self._places: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
         self._lock = threading.Lock()
@@ -94,12 +93,8 @@ class CodeTool:
         outcome = Outcome.FAILED if ran.error else Outcome.OK
         return Result(outcome, text, sources=sources, model_written=True, note=note[:_NOTE_LENGTH])
 
-    def _mask(self, text: str) -> str:
-        text = self._secrets.mask(text)
-        return self._redactor.mask(text) if self._redactor else text
-
     def _has_mask(self, arguments: str) -> bool:
-        return bool(self._masks.spans(self._secrets.mask(arguments)))
+        return bool(self._masks.spans(self._texts.secrets.mask(arguments)))
 
 
 def _with_advice(error: str) -> str:
