@@ -19,6 +19,8 @@ from tests.programs import free_port
 _TO_SERVER = 0.02
 # The same, and Slack's 40 ms.
 _TO_SLACK = 0.06
+# A request that is under way ends first: its first token, and two more for the other calls.
+_MODELS_ROUND = 0.32
 
 
 def controls(setup):
@@ -63,7 +65,7 @@ def interrupting(setup):
         for name, work, floor in (
             ("from Stop until the answer has ended", _stop, _TO_SLACK),
             ("from a correction until its confirmation", _confirmation, _TO_SLACK),
-            ("from a correction until the model has it", _correction, _TO_SERVER),
+            ("from a correction until the model has it", _correction, _TO_SERVER + _MODELS_ROUND),
         ):
             yield Figure(
                 name, 1000 * median(work(testbed) for _ in range(setup.size(5, 1))), "ms", 1000 * floor

@@ -11,26 +11,15 @@ from collmbo_bot.features.standing.posts import PostTarget
 from collmbo_bot.features.triggers import TriggersFeature
 from collmbo_bot.features.triggers.slack import SlackEvents
 from collmbo_bot.features.triggers.store import Triggers
-from collmbo_bot.features.triggers.store import triggers as table
 from collmbo_bot.features.triggers.trigger import AppPost, Trigger
 from collmbo_bot.store.schema import open_database
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.jobs import READ, Job, Step
 from tests.benchmarks.testbed import INSTANT, Testbed
-from tests.benchmarks.turns import FIRST_WORD
+from tests.benchmarks.turns import CHAT
 
 _PLACE = PostTarget(Request("C1:1", "C1:1", "C1", "U1", 1.0), "D1", "C1")
 _EVENTS = 10_000
-# The rest of a new watch's row.
-_DUE = {
-    "topic": "watch",
-    "firings": (),
-    "failures": 0,
-    "due_at": 0,
-    "last_event_id": "",
-    "was_true": False,
-    "misses": 0,
-}
 
 
 def triggers(setup):
@@ -54,7 +43,7 @@ def triggers(setup):
 
 
 def firing(setup):
-    """From an app's post, and from a reaction, to the first word of its run."""
+    """From an app's post, and from a reaction, to its run's answer. That is shown only once it is whole."""
     with Testbed(setup) as testbed:
         slack = testbed.slack
         testbed.warm_up()
@@ -79,7 +68,7 @@ def firing(setup):
                 fire(job)
                 testbed.wait([job])
             testbed.check(jobs)
-            yield Figure(f"first word after {name}", median(job.first_word for job in jobs), "s", FIRST_WORD)
+            yield Figure(f"the answer after {name}", median(job.last_word for job in jobs), "s", CHAT)
 
 
 def watches(setup):
@@ -95,10 +84,9 @@ def watches(setup):
             (watch,) = store.waiting_for("watch")
             for count in setup.size((100, 1000), (20,)):
                 polled.received.clear()
-                rows = [vars(watch) | _DUE | {"id": f"{count}-{n}"} for n in range(count)]
-                with database.write() as transaction:
-                    transaction.execute(table.insert(), rows)
                 began, cpu = time.monotonic(), testbed.cpu
+                for n in range(count):
+                    store.add(replace(watch, id=f"{count}-{n}"), most=10_000)
                 while len(polled.received) < count:
                     if time.monotonic() - max(began, polled.received_at) > setup.patience:
                         testbed.fail(f"only {len(polled.received)} of {count} watches were polled")

@@ -89,7 +89,7 @@ class TriggersFeature(StandingKind):
                 poller.poll_due()
 
         yield poller
-        yield Ticker(tick, TICK_SECONDS)
+        yield Ticker(tick, TICK_SECONDS, wake=poller.has_room)
 
     @cached_property
     def _tools(self) -> TriggerTools:

@@ -194,16 +194,18 @@ class WatchPoller:
         wake: Callable[[], None],
     ) -> None:
         self._triggers, self._reader, self._authorize, self._wake = triggers, reader, authorize, wake
-        self._threads: list[threading.Thread] = []
+        self._polling = 0
+        # Set at the end of each poll, so that the next watch that is due need not wait for a tick.
+        self.has_room = threading.Event()
         self._lock = threading.Lock()
         self._checked: TTLCache[str, TurnContext] = TTLCache(10_000, RECHECK_SECONDS, triggers.clock.now)
         self._stopped = False
 
     def poll_due(self) -> None:
-        self._threads = [each for each in self._threads if each.is_alive()]
-        for claim in self._triggers.claim_watches(CLAIM_SECONDS, POLLS_AT_ONCE - len(self._threads)):
-            self._threads.append(threading.Thread(target=self._run, args=[claim], name="watch", daemon=True))
-            self._threads[-1].start()
+        for claim in self._triggers.claim_watches(CLAIM_SECONDS, POLLS_AT_ONCE - self._polling):
+            threading.Thread(target=self._run, args=[claim], name="watch", daemon=True).start()
+            with self._lock:
+                self._polling += 1
 
     def stop(self) -> None:
         """Count no more misses: the servers are about to be closed."""
@@ -212,6 +214,9 @@ class WatchPoller:
     def _run(self, claim: Claim[Trigger]) -> None:
         with logging_errors(), suppress(LeaseLost):
             self._poll(claim)
+        with self._lock:
+            self._polling -= 1
+        self.has_room.set()
 
     def _poll(self, claim: Claim[Trigger]) -> None:
         trigger, watch = claim.instruction, claim.instruction.source
