@@ -7,11 +7,12 @@ import contextvars
 import logging
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from queue import Empty, SimpleQueue
 
 from collmbo_bot.core.messages import Completion, Interrupted, Model, Prompt, Retracted, Text
 from collmbo_bot.engine.metering import AnswerStream
+from collmbo_bot.engine.telemetry import Telemetry
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +22,8 @@ _STOP_CHECK_SECONDS = 0.05
 class EarlyRequest:
     """One leg's request that is made ahead of time. Closing it interrupts the request."""
 
-    def __init__(self) -> None:
+    def __init__(self, telemetry: Telemetry) -> None:
+        self._telemetry = telemetry
         self._lock = threading.Lock()
         self._stop = threading.Event()
         self._asked: tuple[Model, Prompt] | None = None
@@ -33,12 +35,12 @@ class EarlyRequest:
         run: Callable[..., None] = contextvars.copy_context().run
         threading.Thread(target=run, args=(self._run, guess), name="early-request", daemon=True).start()
 
-    def answer(self, model: Model, prompt: Prompt) -> AnswerStream:
-        """Return the early answer if it is to this prompt, or else a new one."""
+    def answer_to(self, model: Model, prompt: Prompt) -> AnswerStream | None:
+        """Return the early answer if it is to this prompt, and else drop it."""
         if self._take() == (model, prompt):
             return self._relay(prompt.stop)
         self._stop.set()
-        return model.complete(prompt)
+        return None
 
     def close(self) -> None:
         self._take()
@@ -61,7 +63,7 @@ class EarlyRequest:
                 return
             model, prompt = self._asked = asked
         try:
-            answer = model.complete(replace(prompt, stop=self._stop))
+            answer = self._telemetry.round(model, replace(prompt, stop=self._stop))
             while True:
                 self._pieces.put(next(answer))
         except StopIteration as end:
@@ -82,18 +84,3 @@ class EarlyRequest:
             yield piece
         self._stop.set()
         raise Interrupted
-
-
-@dataclass(frozen=True)
-class AskedEarly:
-    """A model that may already be at work on the prompt that it is given."""
-
-    model: Model
-    early: EarlyRequest
-
-    @property
-    def input_tokens(self) -> int:
-        return self.model.input_tokens
-
-    def complete(self, prompt: Prompt) -> AnswerStream:
-        return self.early.answer(self.model, prompt)

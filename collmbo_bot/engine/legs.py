@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from collmbo_bot.core.approvals import Approval, Decision
 from collmbo_bot.core.causes import IncomingMessage
@@ -27,7 +28,7 @@ from collmbo_bot.engine.calls import CallPath
 from collmbo_bot.engine.compaction import Compactor
 from collmbo_bot.engine.crashes import MAX_ATTEMPTS
 from collmbo_bot.engine.dispatch import Dispatcher
-from collmbo_bot.engine.early_request import AskedEarly, EarlyRequest
+from collmbo_bot.engine.early_request import EarlyRequest
 from collmbo_bot.engine.history import calls_in, merge_history
 from collmbo_bot.engine.loop import Ending, Loop
 from collmbo_bot.engine.outcomes import DROPPED, OutcomeRecorder
@@ -51,6 +52,12 @@ from collmbo_bot.store.questions import QuestionStore
 from collmbo_bot.store.summaries import SummaryStore
 
 logger = logging.getLogger(__name__)
+
+
+class _Conversation(NamedTuple):
+    turn_context: TurnContext
+    files: ConversationFiles
+    past: list[PastTurn]
 
 
 @dataclass(frozen=True)
@@ -128,7 +135,8 @@ class LegRunner:
     def _work(
         self, outcomes: OutcomeRecorder, decided: Approval | None, reply: Reply
     ) -> Generator[Event, None, Ending | Steered | Held]:
-        journal, turn, early = outcomes.journal, outcomes.journal.turn, EarlyRequest()
+        journal, turn = outcomes.journal, outcomes.journal.turn
+        early = EarlyRequest(self.dispatcher.telemetry)
         try:
             if turn.stopped or turn.attempt > MAX_ATTEMPTS:
                 turn_context: TurnContext | Declined = Declined(
@@ -136,19 +144,15 @@ class LegRunner:
                 )
             else:
                 if likely := self.router.likely_history(turn):
-                    early.start(lambda: self._likely_request(outcomes, likely))
+                    early.start(lambda: self._likely_request(outcomes, likely, early))
                 turn_context = self.router.turn_context(turn)
             if isinstance(turn_context, Declined):
                 yield from _closing(journal, decided, turn_context)
                 return None
             reply.begin(turn_context)
-            own = own_secrets(turn_context, self.keys_of)
-            turn_context = without_own_keys(turn_context, own)
-            conversation_files = self.library.open(journal.lease, turn_context, own, outcomes.limits.attached)
-            yield from conversation_files.notices
-            past = past_turns(journal, self.router.surface.name, turn_context)
-            loop = self._loop(outcomes, turn_context, past, conversation_files)
-            return (yield from replace(loop, model=AskedEarly(loop.model, early)).run(decided))
+            conversation = self._read(outcomes, turn_context)
+            yield from conversation.files.notices
+            return (yield from self._loop(outcomes, conversation, early).run(decided))
         except (Steered, Held) as ending:
             return ending
         except (LeaseLost, StoreError, Postponed):
@@ -163,32 +167,37 @@ class LegRunner:
             early.close()
         return Resumable(turn.id, turn.leg, failed=True)
 
-    def _likely_request(self, outcomes: OutcomeRecorder, history: History) -> tuple[Model, Prompt] | None:
+    def _likely_request(
+        self, outcomes: OutcomeRecorder, history: History, early: EarlyRequest
+    ) -> tuple[Model, Prompt] | None:
         """Return the first request that this history leads to, unless making it would download or withdraw anything."""
-        journal = outcomes.journal
-        turn_context = self.router.context_with(journal.turn, history)
+        turn = outcomes.journal.turn
+        turn_context = self.router.context_with(turn, history)
         if not turn_context or turn_context.has_files:
             return None
-        past = past_turns(journal, self.router.surface.name, turn_context)
-        known = {post.key for post in history.posts}
+        conversation, known = self._read(outcomes, turn_context), {post.key for post in history.posts}
         # A turn without its message shows that another process has heard more of the conversation.
         if any(
-            t.under_way or t.at > journal.turn.request.at or known.isdisjoint((t.key, t.id)) for t in past
+            t.under_way or t.at > turn.request.at or known.isdisjoint((t.key, t.id))
+            for t in conversation.past
         ):
             return None
-        turn_context = without_own_keys(turn_context, own_secrets(turn_context, self.keys_of))
-        loop = self._loop(outcomes, turn_context, past, ConversationFiles())
+        loop = self._loop(outcomes, conversation, early)
         prompt = loop.first_prompt()
         return (loop.model, prompt) if prompt else None
 
-    def _loop(
-        self,
-        outcomes: OutcomeRecorder,
-        turn_context: TurnContext,
-        past: list[PastTurn],
-        conversation_files: ConversationFiles,
-    ) -> Loop:
+    def _read(self, outcomes: OutcomeRecorder, turn_context: TurnContext) -> _Conversation:
+        """Mask people's own keys, and load the conversation's files and other turns."""
+        own = own_secrets(turn_context, self.keys_of)
+        turn_context = without_own_keys(turn_context, own)
+        files = self.library.open(outcomes.journal.lease, turn_context, own, outcomes.limits.attached)
+        return _Conversation(
+            turn_context, files, past_turns(outcomes.journal, self.router.surface.name, turn_context)
+        )
+
+    def _loop(self, outcomes: OutcomeRecorder, conversation: _Conversation, early: EarlyRequest) -> Loop:
         journal, settings = outcomes.journal, self.settings
+        turn_context, conversation_files, past = conversation
         journal.requester = turn_context.requester
         added = self.additions(journal.turn.request, turn_context)
         turn_context = replace(
@@ -208,6 +217,7 @@ class LegRunner:
         return Loop(
             self.models[turn_context.model],
             self.dispatcher.telemetry,
+            early,
             Compactor(builder, summaries, journal.rounds),
             CallPath(
                 self.dispatcher,

@@ -23,6 +23,7 @@ from collmbo_bot.core.turns import Request, Round
 from collmbo_bot.engine import notices
 from collmbo_bot.engine.calls import CallPath
 from collmbo_bot.engine.compaction import Compactor, token_ratio
+from collmbo_bot.engine.early_request import EarlyRequest
 from collmbo_bot.engine.history import calls_in
 from collmbo_bot.engine.metering import AnswerStream, metered
 from collmbo_bot.engine.private_data import with_sources
@@ -43,6 +44,7 @@ Ending = NeedsApproval | Moved | Resumable | None
 class Loop:
     model: Model
     telemetry: Telemetry
+    early: EarlyRequest
     compactor: Compactor
     calls: CallPath
     journal: Journal
@@ -140,7 +142,8 @@ class Loop:
 
     def _request(self, built: BuiltPrompt) -> AnswerStream:
         lease = self.journal.lease
-        answer = self.telemetry.round(self.model, replace(built.prompt, stop=lease.lost))
+        prompt = replace(built.prompt, stop=lease.lost)
+        answer = self.early.answer_to(self.model, prompt) or self.telemetry.round(self.model, prompt)
         if self.budgets.are_set:
             answer = metered(answer, built.tokens, self.budgets, lease)
         try:
@@ -154,7 +157,5 @@ class Loop:
         """Make a request that is no round: nobody is shown its answer, but it is paid for like any other."""
         completion, person = completion_of(self._request(built)), self.journal.turn.request.requester
         used = completion.usage
-        self.journal.count_summary(
-            completion.model, used, lambda store: self.budgets.record(store, person, used)
-        )
+        self.journal.count(completion.model, used, lambda store: self.budgets.record(store, person, used))
         return completion

@@ -178,25 +178,21 @@ class Journal:
         self.lease.write(work, repeatable=True)
         self.rounds.append(new)
 
-    def count(self, transaction: Transaction, model: str, used: Usage) -> None:
-        """Add a model request that made no round to the totals."""
-        usage.add(transaction, usage.of_request(self._bucket(model), used))
+    def count(self, model: str, used: Usage, also: Callable[[Transaction], None]) -> None:
+        """Add a model request that made no round to the totals. `also` runs in the same transaction."""
+        amounts = usage.of_request(self._bucket(model), used)
+
+        def work(transaction: Transaction) -> None:
+            also(transaction)
+            usage.add(transaction, amounts)
+
+        self.lease.write(work)
 
     def count_failure(self, model: str, used: Usage) -> None:
         """Add a request that failed to the totals, and its turn too if that ends without a round."""
         bucket = self._bucket(model)
         amounts = [*usage.of_request(bucket, used), *self._first_request(bucket)]
         self.lease.write(lambda transaction: usage.add(transaction, amounts))
-
-    def count_summary(self, model: str, used: Usage, also: Callable[[Transaction], None]) -> None:
-        """Add a request for a summary to the totals. `also` runs in the same transaction."""
-        amounts = usage.of_request(self._bucket(model), used)
-
-        def work(transaction: Transaction) -> None:
-            usage.add(transaction, amounts)
-            also(transaction)
-
-        self.lease.write(work)
 
     def add_nested(self, ended: Sequence[Call], also: Callable[[Transaction], None]) -> None:
         """Store calls that a call of the last round has made. `also` runs in the same transaction, and only once."""
