@@ -10,8 +10,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from queue import Empty, SimpleQueue
 
-from collmbo_bot.core.messages import Completion, Interrupted, Model, Prompt, Retracted, Text
+from collmbo_bot.core.errors import ModelError
+from collmbo_bot.core.messages import Completion, Interrupted, Model, Prompt, Retracted, Text, Usage
 from collmbo_bot.engine.metering import AnswerStream
+from collmbo_bot.engine.prompt_builder import BuiltPrompt
 from collmbo_bot.engine.telemetry import Telemetry
 
 logger = logging.getLogger(__name__)
@@ -27,10 +29,12 @@ class EarlyRequest:
         self._lock = threading.Lock()
         self._stop = threading.Event()
         self._asked: tuple[Model, Prompt] | None = None
-        self._too_late = False
+        self._too_late = self._used = False
+        # The model that answered, if that is known, and what the request has cost.
+        self._cost: tuple[str, Usage] | None = None
         self._pieces: SimpleQueue[Text | Retracted | Completion | Exception] = SimpleQueue()
 
-    def start(self, guess: Callable[[], tuple[Model, Prompt] | None]) -> None:
+    def start(self, guess: Callable[[], tuple[Model, BuiltPrompt] | None]) -> None:
         """Call `guess` on another thread, and make the request that it returns."""
         run: Callable[..., None] = contextvars.copy_context().run
         threading.Thread(target=run, args=(self._run, guess), name="early-request", daemon=True).start()
@@ -38,20 +42,23 @@ class EarlyRequest:
     def answer_to(self, model: Model, prompt: Prompt) -> AnswerStream | None:
         """Return the early answer if it is to this prompt, and else drop it."""
         if self._take() == (model, prompt):
+            self._used = True
             return self._relay(prompt.stop)
         self._stop.set()
         return None
 
-    def close(self) -> None:
+    def close(self) -> tuple[str, Usage] | None:
+        """Returns the model and the cost of a request that was made and not used."""
         self._take()
         self._stop.set()
+        return None if self._used else self._cost
 
     def _take(self) -> tuple[Model, Prompt] | None:
         with self._lock:
             asked, self._asked, self._too_late = self._asked, None, True
         return asked
 
-    def _run(self, guess: Callable[[], tuple[Model, Prompt] | None]) -> None:
+    def _run(self, guess: Callable[[], tuple[Model, BuiltPrompt] | None]) -> None:
         try:
             asked = guess()
         except Exception:
@@ -61,14 +68,20 @@ class EarlyRequest:
         with self._lock:
             if asked is None or self._too_late:
                 return
-            model, prompt = self._asked = asked
+            model, built = asked
+            self._asked = model, built.prompt
+            # A request that is interrupted reports nothing, though its prompt is billed.
+            self._cost = "", Usage(input_tokens=built.tokens)
         try:
-            answer = self._telemetry.round(model, replace(prompt, stop=self._stop))
+            answer = self._telemetry.round(model, replace(built.prompt, stop=self._stop))
             while True:
                 self._pieces.put(next(answer))
         except StopIteration as end:
+            self._cost = end.value.model, end.value.usage
             self._pieces.put(end.value)
         except Exception as error:
+            if isinstance(error, ModelError):
+                self._cost = error.model, error.usage
             self._pieces.put(error)
 
     def _relay(self, stop: threading.Event) -> AnswerStream:

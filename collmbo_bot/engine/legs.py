@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from collmbo_bot.core.events import (
     Notice,
     Resumable,
 )
-from collmbo_bot.core.messages import Model, Prompt, Retracted, Text
+from collmbo_bot.core.messages import Model, Retracted, Text
 from collmbo_bot.core.questions import Answer
 from collmbo_bot.core.surface import Declined, History, LeaseLost, Reply
 from collmbo_bot.core.turns import Call, PastTurn, PromptText, Request, TurnContext
@@ -31,9 +31,10 @@ from collmbo_bot.engine.dispatch import Dispatcher
 from collmbo_bot.engine.early_request import EarlyRequest
 from collmbo_bot.engine.history import calls_in, merge_history
 from collmbo_bot.engine.loop import Ending, Loop
+from collmbo_bot.engine.metering import count_request
 from collmbo_bot.engine.outcomes import DROPPED, OutcomeRecorder
 from collmbo_bot.engine.own_keys import KeysOf, own_secrets, without_own_keys
-from collmbo_bot.engine.prompt_builder import PromptBuilder, instructions
+from collmbo_bot.engine.prompt_builder import BuiltPrompt, PromptBuilder, instructions
 from collmbo_bot.engine.prompt_log import PromptLog
 from collmbo_bot.engine.recall import past_turns, withdraw_cards
 from collmbo_bot.engine.result_limits import ResultLimits
@@ -164,12 +165,14 @@ class LegRunner:
             logger.exception("The turn failed.")
             yield notices.FAILED
         finally:
-            early.close()
+            if dropped := early.close():
+                with suppress(LeaseLost):
+                    count_request(journal, Budgets(self.gate.policy, self.gate.clock), *dropped)
         return Resumable(turn.id, turn.leg, failed=True)
 
     def _likely_request(
         self, outcomes: OutcomeRecorder, history: History, early: EarlyRequest
-    ) -> tuple[Model, Prompt] | None:
+    ) -> tuple[Model, BuiltPrompt] | None:
         """Return the first request that this history leads to, unless making it would download or withdraw anything."""
         turn = outcomes.journal.turn
         turn_context = self.router.context_with(turn, history)

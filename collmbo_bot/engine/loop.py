@@ -25,7 +25,7 @@ from collmbo_bot.engine.calls import CallPath
 from collmbo_bot.engine.compaction import Compactor, token_ratio
 from collmbo_bot.engine.early_request import EarlyRequest
 from collmbo_bot.engine.history import calls_in
-from collmbo_bot.engine.metering import AnswerStream, metered
+from collmbo_bot.engine.metering import AnswerStream, count_request, metered
 from collmbo_bot.engine.private_data import with_sources
 from collmbo_bot.engine.prompt_builder import BuiltPrompt
 from collmbo_bot.engine.prompt_log import PromptLog
@@ -80,14 +80,14 @@ class Loop:
                 return NeedsApproval(card)
             number += 1
 
-    def first_prompt(self) -> Prompt | None:
+    def first_prompt(self) -> BuiltPrompt | None:
         """Return what a new turn would ask first, unless that must wait for a summary or be charged to a budget."""
         if self.budgets.are_set:
             return None
         built = self.compactor.as_it_stands(
             self.calls.catalogue(), self.compactor.usable(self.model.input_tokens)
         )
-        return None if built.needs_summary else built.prompt
+        return None if built.needs_summary else built
 
     def _conclude(self, last: Round, *, final: bool) -> Generator[Event, None, Ending]:
         turn = self.journal.turn
@@ -155,7 +155,6 @@ class Loop:
 
     def _request_unseen(self, built: BuiltPrompt) -> Completion:
         """Make a request that is no round: nobody is shown its answer, but it is paid for like any other."""
-        completion, person = completion_of(self._request(built)), self.journal.turn.request.requester
-        used = completion.usage
-        self.journal.count(completion.model, used, lambda store: self.budgets.record(store, person, used))
+        completion = completion_of(self._request(built))
+        count_request(self.journal, self.budgets, completion.model, completion.usage)
         return completion

@@ -1,4 +1,4 @@
-"""Counts against the budgets what a provider bills and never reports: a round that breaks or is stopped."""
+"""Counts what a provider bills beyond the rounds: requests that break, are stopped or make no round."""
 
 from collections.abc import Generator
 
@@ -6,9 +6,15 @@ from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.messages import Completion, ContextOverflow, Retracted, Text, Usage
 from collmbo_bot.guard.budgets import Budgets
 from collmbo_bot.store.database import Transaction
+from collmbo_bot.store.journal import Journal
 from collmbo_bot.store.lease import Lease
 
 AnswerStream = Generator[Text | Retracted, None, Completion]
+
+
+def count_request(journal: Journal, budgets: Budgets, model: str, used: Usage) -> None:
+    """Add a request that made no round to the totals and to the day's spending."""
+    journal.count(model, used, lambda store: budgets.record(store, journal.turn.request.requester, used))
 
 
 def metered(answer: AnswerStream, prompt_tokens: int, budgets: Budgets, lease: Lease) -> AnswerStream:

@@ -179,8 +179,11 @@ class Journal:
         self.rounds.append(new)
 
     def count(self, model: str, used: Usage, also: Callable[[Transaction], None]) -> None:
-        """Add a model request that made no round to the totals. `also` runs in the same transaction."""
-        amounts = usage.of_request(self._bucket(model), used)
+        """Add a model request that made no round to the totals: by default, to those of the last round's model.
+
+        `also` runs in the same transaction.
+        """
+        amounts = usage.of_request(self._bucket(model or self._model), used)
 
         def work(transaction: Transaction) -> None:
             also(transaction)

@@ -1,12 +1,15 @@
 """A follow-up asks the model before its thread has been read, and yet is answered only from that read."""
 
+import threading
 from contextlib import contextmanager
 
 import pytest
 
+from collmbo_bot.engine.early_request import EarlyRequest
 from collmbo_bot.slack.client import SlackClient
+from collmbo_bot.store import usage
 from tests.fakes.mcp_servers.scripted import McpServer
-from tests.fakes.models import call, say
+from tests.fakes.models import call, hold, say
 from tests.harness import running_bot
 
 looked_up = []
@@ -95,3 +98,34 @@ def test_nothing_comes_of_an_early_answer_to_a_message_that_changed_unheard(bot,
     assert ["I want cocoa." in request.text for request in bot.model.requests] == [True, False]
     assert not any("Cocoa" in text for message in thread.bot_messages for _, text in message.changes)
     assert "cocoa" not in looked_up
+
+
+@pytest.mark.parametrize("finishes", [True, False])
+def test_an_early_request_that_is_dropped_counts_in_the_totals(bot, hold_reads, monkeypatch, finishes):
+    def totals():
+        bot.wait_until_idle()
+        return usage.grouped(bot.app.database, "person", None, None)[user.id]
+
+    def answer_to(self, *asked, original=EarlyRequest.answer_to):
+        for thread in threading.enumerate():
+            if finishes and thread.name == "early-request":
+                thread.join(60)
+        return original(self, *asked)
+
+    (user, channel), never = bot.newcomer(), threading.Event()
+    first = bot.ask("I want cocoa.", user=user, channel=channel).finish()
+    one = totals()
+    with events_going_elsewhere(bot.slack):
+        first.message.edit("Never mind.")
+    hold_reads()
+    monkeypatch.setattr(EarlyRequest, "answer_to", answer_to)
+    bot.model.reset()
+    bot.model.will(say("Cocoa.") if finishes else hold(never, say("Cocoa.")), say("Of what?"))
+    first.thread.reply("Price?", user, mention=True)
+    first.thread.wait_for_message(lambda message: "Of what?" in message.text)
+    three = totals()
+    never.set()
+
+    assert three.turns == 2
+    assert three.input_tokens > 2 * one.input_tokens
+    assert three.output_tokens == (3 if finishes else 2) * one.output_tokens
