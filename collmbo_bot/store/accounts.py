@@ -51,12 +51,10 @@ class CredentialStore:
             secret = self.vault.get(connection, row.name) if row else None
         if row is None or secret is None:
             return None
-        if row.used_at < self.database.clock.now() - _DAY:
+        if row.used_at < (now := self.database.clock.now()) - _DAY:
             with self.database.write() as transaction:
                 transaction.execute(
-                    credentials.update()
-                    .where(_of(person, identity))
-                    .values(used_at=self.database.clock.now())
+                    credentials.update().where(_of(credentials, person, identity)), {"used_at": now}
                 )
         return StoredCredential(person, identity, row.session, row.revision, secret)
 
@@ -74,7 +72,7 @@ class CredentialStore:
         row = {"person": person, "identity": identity, "name": name, "session": new_id()}
         with self.database.write() as transaction:
             self.database.lock(transaction, name)
-            transaction.execute(credentials.delete().where(_of(person, identity)))
+            transaction.execute(credentials.delete().where(_of(credentials, person, identity)))
             transaction.execute(
                 credentials.insert().values(
                     **row, revision=new_id(), claimed_until=0, used_at=self.database.clock.now()
@@ -103,15 +101,9 @@ class CredentialStore:
     def take(self, person: str, identity: str) -> bytes | None:
         """Delete it, with any sign-in under way, and give what it held."""
         with self.database.write() as transaction:
-            discard(transaction, attempts, (attempts.c.person == person) & (attempts.c.identity == identity))
-            name = transaction.scalar(
-                credentials.delete().where(_of(person, identity)).returning(credentials.c.name)
-            )
-            if name is None:
-                return None
-            secret = self.vault.get(transaction, name)
-            self.vault.delete(transaction, name)
-        return secret
+            discard(transaction, attempts, _of(attempts, person, identity))
+            secrets = _take(transaction, self.vault, credentials, _of(credentials, person, identity))
+        return secrets[0] if secrets else None
 
     def registration(self, key: str) -> bytes | None:
         with self.database.read() as connection:
@@ -131,7 +123,7 @@ class AttemptStore:
         """It replaces the person's last attempt at this server."""
         row = {"name": _name(state), "person": person, "identity": identity, "expires_at": expires_at}
         with self.database.write() as transaction:
-            discard(transaction, attempts, (attempts.c.person == person) & (attempts.c.identity == identity))
+            discard(transaction, attempts, _of(attempts, person, identity))
             transaction.execute(attempts.insert().values(**row, answered=False, guesses=0))
             self.vault.put(transaction, _name(state), secret)
 
@@ -160,11 +152,7 @@ class AttemptStore:
 
     def guess(self, person: str, most: int) -> list[bytes]:
         """Count a guess against each of the person's attempts, and give those that had one left."""
-        own = (
-            (attempts.c.person == person)
-            & (attempts.c.expires_at > self.database.clock.now())
-            & (attempts.c.guesses < most)
-        )
+        own = (attempts.c.person == person) & self._unexpired() & (attempts.c.guesses < most)
         count = attempts.update().where(own).values(guesses=attempts.c.guesses + 1).returning(attempts.c.name)
         with self.database.write() as transaction:
             names = transaction.scalars(count).all()
@@ -177,21 +165,18 @@ class AttemptStore:
 
     def take(self, person: str, identity: str) -> list[bytes]:
         """Delete the person's attempt at this server, and give what it held."""
-        return self._take((attempts.c.person == person) & (attempts.c.identity == identity))
+        with self.database.write() as transaction:
+            return _take(transaction, self.vault, attempts, _of(attempts, person, identity))
 
     def take_expired(self) -> list[bytes]:
-        return self._take(attempts.c.expires_at < self.database.clock.now())
+        with self.database.write() as transaction:
+            return _take(transaction, self.vault, attempts, ~self._unexpired())
 
     def _live(self, state: str) -> sa.ColumnElement[bool]:
-        return (attempts.c.name == _name(state)) & (attempts.c.expires_at > self.database.clock.now())
+        return (attempts.c.name == _name(state)) & self._unexpired()
 
-    def _take(self, condition: sa.ColumnElement[bool]) -> list[bytes]:
-        with self.database.write() as transaction:
-            names = transaction.scalars(attempts.delete().where(condition).returning(attempts.c.name)).all()
-            secrets = [secret for name in names if (secret := self.vault.get(transaction, name))]
-            for name in names:
-                self.vault.delete(transaction, name)
-        return secrets
+    def _unexpired(self) -> sa.ColumnElement[bool]:
+        return attempts.c.expires_at > self.database.clock.now()
 
 
 def discard(transaction: Transaction, table: sa.Table, condition: sa.ColumnElement[bool]) -> int:
@@ -202,12 +187,23 @@ def discard(transaction: Transaction, table: sa.Table, condition: sa.ColumnEleme
     return len(names)
 
 
-def _of(person: str, identity: str) -> sa.ColumnElement[bool]:
-    return (credentials.c.person == person) & (credentials.c.identity == identity)
+def _take(
+    transaction: Transaction, vault: Vault, table: sa.Table, condition: sa.ColumnElement[bool]
+) -> list[bytes]:
+    """Delete rows with their secrets, and return the secrets."""
+    names = transaction.scalars(table.delete().where(condition).returning(table.c.name)).all()
+    secrets = [secret for name in names if (secret := vault.get(transaction, name))]
+    for name in names:
+        vault.delete(transaction, name)
+    return secrets
+
+
+def _of(table: sa.Table, person: str, identity: str) -> sa.ColumnElement[bool]:
+    return (table.c.person == person) & (table.c.identity == identity)
 
 
 def _unchanged(stored: StoredCredential) -> sa.ColumnElement[bool]:
-    return _of(stored.person, stored.identity) & (credentials.c.revision == stored.revision)
+    return _of(credentials, stored.person, stored.identity) & (credentials.c.revision == stored.revision)
 
 
 def _name(state: str) -> str:

@@ -20,7 +20,7 @@ class ApprovalStore:
 
     def get(self, approval_id: str) -> Approval | None:
         with self._database.read() as connection:
-            row = connection.execute(approvals.select().where(approvals.c.id == approval_id)).first()
+            row = connection.execute(_card(approval_id)).first()
             return _approval(connection, row) if row else None
 
     def open(self, lease: Lease, approval: Approval) -> None:
@@ -42,7 +42,7 @@ class ApprovalStore:
         def work(connection: sa.Connection) -> Approval:
             pending = approvals.update().where(card, approvals.c.decision == Decision.PENDING)
             connection.execute(pending.values(decision=decision))
-            row = connection.execute(approvals.select().where(card)).one()
+            row = connection.execute(_card(approval_id)).one()
             lapsed = lease.later_messages and row.expires_at <= self._database.clock.now()
             if lapsed and _is_open(connection, row):
                 expire = approvals.update().where(card).values(decision=Decision.EXPIRED)
@@ -78,37 +78,27 @@ class ApprovalStore:
     def vote(
         self, approval_id: str, person: Person, *, approve: bool, reason: str = ""
     ) -> tuple[Vote, Approval | None]:
-        card = approvals.select().where(approvals.c.id == approval_id)
         with self._database.write() as connection:
             if (turn := _locked_turn(connection, approval_id)) is None:
                 return Vote.TOO_LATE, None
-            before = _approval(connection, connection.execute(card).one())
-            vote, after = before.voted(
-                person, approve=approve, requester=turn.requester, now=self._database.clock.now()
-            )
+            before = _approval(connection, connection.execute(_card(approval_id)).one())
+            now = self._database.clock.now()
+            vote, after = before.voted(person, approve=approve, requester=turn.requester, now=now)
             if vote is Vote.COUNTED:
-                cast = {
-                    "person_id": person.id,
-                    "person": person,
-                    "approve": approve,
-                    "reason": reason or None,
-                    "at": self._database.clock.now(),
-                }
-                connection.execute(votes.insert(), cast | {"approval_id": approval_id})
-                connection.execute(
-                    turns.update().where(turns.c.id == turn.id).values(attended_at=self._database.clock.now())
-                )
+                cast = {"approval_id": approval_id, "person_id": person.id, "person": person, "at": now}
+                connection.execute(votes.insert(), cast | {"approve": approve, "reason": reason or None})
+                connection.execute(turns.update().where(turns.c.id == turn.id).values(attended_at=now))
                 if after.decision is not Decision.PENDING:
-                    _decide(connection, turn.id, approval_id, after.decision, self._database.clock.now())
+                    _decide(connection, turn.id, approval_id, after.decision, now)
             return vote, after
 
     def edit(self, approval_id: str, person: Person, call_id: str, edit: Edit) -> Vote:
         """Change one of a pending card's calls, and close the card. Its turn then judges them all afresh."""
-        card, now = approvals.select().where(approvals.c.id == approval_id), self._database.clock.now()
+        now = self._database.clock.now()
         with self._database.write() as connection:
             if (turn := _locked_turn(connection, approval_id)) is None:
                 return Vote.TOO_LATE
-            approval = _approval(connection, connection.execute(card).one())
+            approval = _approval(connection, connection.execute(_card(approval_id)).one())
             if approval.decision is not Decision.PENDING or now >= approval.expires_at:
                 return Vote.TOO_LATE
             if not (approval.may_edit(person) and any(call.id == call_id for call in approval.calls)):
@@ -142,7 +132,7 @@ class ApprovalStore:
         """Withdraw a card, even an approved one. Returns False if it is closed, or its calls have been acted on."""
         with self._database.write() as connection:
             _locked_turn(connection, approval_id)
-            row = connection.execute(approvals.select().where(approvals.c.id == approval_id)).first()
+            row = connection.execute(_card(approval_id)).first()
             if row is None or not _is_open(connection, row):
                 return False
             # A claim that has read the approval loses its lease, so that it cannot go on to send.
@@ -167,21 +157,18 @@ def cards_of(connection: sa.Connection, turn_id: str) -> list[Approval]:
 def approved_in(connection: sa.Connection, request: Request, since: float) -> list[sa.Row[*tuple[Any, ...]]]:
     """Return the calls and reasons of the requester's approved cards in this conversation, from that time on."""
     query = sa.select(approvals.c.calls, approvals.c.reasons).join(turns)
-    return list(
-        connection.execute(
-            query.where(
-                turns.c.conversation == request.conversation,
-                turns.c.requester == request.requester,
-                turns.c.at >= since,
-                approvals.c.decision == Decision.APPROVED,
-            )
-        )
-    )
+    theirs = (turns.c.conversation == request.conversation) & (turns.c.requester == request.requester)
+    approved = query.where(theirs, turns.c.at >= since, approvals.c.decision == Decision.APPROVED)
+    return list(connection.execute(approved))
 
 
 def _locked_turn(connection: sa.Connection, approval_id: str) -> sa.Row[Any] | None:
     owner = sa.select(approvals.c.turn_id).where(approvals.c.id == approval_id).scalar_subquery()
     return connection.execute(turns.select().where(turns.c.id == owner).with_for_update()).first()
+
+
+def _card(approval_id: str) -> sa.Select[*tuple[Any, ...]]:
+    return approvals.select().where(approvals.c.id == approval_id)
 
 
 def _cards(turn_ids: Collection[str], decision: Decision) -> sa.Select[*tuple[Any, ...]]:

@@ -24,20 +24,23 @@ _BATCH = 200
 _LONGEST_PERIOD = 32 * 86400
 # A short retention must not sign people out over a holiday.
 _UNUSED_CREDENTIAL = 90 * 86400
-# Every column that says whose a row is, but for those of features. All other rows about people go with their turn.
-OWNERS = (
-    credentials.c.person,
-    attempts.c.person,
-    grants.c.person,
-    spending.c.person,
-    receipt_people.c.person,
-    charges.c.person,
-    votes.c.person_id,
+_SIMPLY_DELETED = (
     files.c.owner,
-    turns.c.requester,
-    usage_totals.c.person,
+    votes.c.person_id,
     feedback.c.person,
     prompt_texts.c.person,
+    grants.c.person,
+    charges.c.person,
+)
+# Every column that says whose a row is, but for those of features. All other rows about people go with their turn.
+OWNERS = (
+    *_SIMPLY_DELETED,
+    credentials.c.person,
+    attempts.c.person,
+    spending.c.person,
+    receipt_people.c.person,
+    turns.c.requester,
+    usage_totals.c.person,
 )
 
 # Given the ids of turns, in the transaction that deletes them.
@@ -125,7 +128,7 @@ def erase(
             connection.execute(deletion)
     count = _delete_turns(database, turns.c.requester == person, before_delete)
     with database.write() as connection:
-        for deletion in (*owned, files.delete().where(files.c.owner == person)):
+        for deletion in owned:
             connection.execute(deletion)
         discard(connection, attempts, attempts.c.person == person)
         discard(connection, credentials, credentials.c.person == person)
@@ -133,11 +136,8 @@ def erase(
         _erase_from_cards(connection, person)
         for removal in _removals_from_others(connection, person, features):
             connection.execute(removal)
-        connection.execute(votes.delete().where(votes.c.person_id == person))
-        connection.execute(feedback.delete().where(feedback.c.person == person))
-        connection.execute(prompt_texts.delete().where(prompt_texts.c.person == person))
-        connection.execute(grants.delete().where(grants.c.person == person))
-        connection.execute(charges.delete().where(charges.c.person == person))
+        for owner in _SIMPLY_DELETED:
+            connection.execute(owner.table.delete().where(owner == person))
         # The team's budget still counts what they spent.
         for row in connection.execute(
             spending.delete().where(spending.c.person == person).returning(spending)

@@ -98,11 +98,7 @@ class TurnQueue:
         """Store a message. Returns the turn if it could be claimed at once, and else whether it was new."""
         try:
             with self._database.write() as connection:
-                if not (
-                    turn_id := self._insert(
-                        connection, request, "queued", at_once(self._database.clock.now())
-                    )
-                ):
+                if not (turn_id := self._insert(connection, request)):
                     return False
                 return (claim and self._claim(connection, turn_id)) or True
         except sa.exc.IntegrityError:
@@ -125,11 +121,7 @@ class TurnQueue:
         here = (turns.c.surface == self._surface) & (turns.c.conversation == request.conversation)
         last = transaction.scalar(sa.select(sa.func.max(turns.c.at)).where(here)) or 0
         request = replace(request, at=time_after(last, request.at or self._database.clock.now()))
-        return (
-            request
-            if self._insert(transaction, request, "queued", at_once(self._database.clock.now()))
-            else None
-        )
+        return request if self._insert(transaction, request) else None
 
     def has_key(self, transaction: Transaction, key: str) -> bool:
         known = sa.exists().where(turns.c.surface == self._surface, turns.c.key == key)
@@ -139,9 +131,8 @@ class TurnQueue:
         """Store a message that is turned away, if it is new. It is held, unlocked, until that has been said."""
         refused = replace(request, cause=IncomingMessage(refused=True))
         with self._database.write() as connection:
-            turn_id = self._insert(
-                connection, refused, "running", due_at(self._database.clock.now() + self.lease_seconds)
-            )
+            until = self._database.clock.now() + self.lease_seconds
+            turn_id = self._insert(connection, refused, state="running", **due_at(until))
         return Turn(turn_id, refused, lease=0, attempt=0) if turn_id else None
 
     def due(self) -> list[DueTurn]:
@@ -176,7 +167,7 @@ class TurnQueue:
         Returns False, and stores nothing, if the message is new and there is nothing to stop.
         """
         with self._database.write() as connection:
-            if not (turn_id := self._insert(connection, request, "done", due_at(None))):
+            if not (turn_id := self._insert(connection, request, state="done", **due_at(None))):
                 return True
             if any(self._stop(connection, each, person) for each in conversations):
                 return True
@@ -207,13 +198,9 @@ class TurnQueue:
                 return Vote.TOO_LATE
             if not (row.requester == person.id if row.requester else person.admin):
                 return Vote.NOT_ENTITLED
-            connection.execute(turns.update().where(this).values(attended_at=self._database.clock.now()))
-            if row.state == "paused":
-                connection.execute(
-                    turns.update().where(this).values(state="parked", **at_once(self._database.clock.now()))
-                )
-            else:
-                connection.execute(turns.update().where(this).values(resumed_leg=leg))
+            now = self._database.clock.now()
+            resumed = {"state": "parked", **at_once(now)} if row.state == "paused" else {"resumed_leg": leg}
+            connection.execute(turns.update().where(this).values(attended_at=now, **resumed))
             return Vote.COUNTED
 
     def knows(self, conversation: str, *, unfinished: bool = False) -> bool:
@@ -230,14 +217,27 @@ class TurnQueue:
         with self._database.read() as connection:
             return [Request(*row) for row in connection.execute(query)]
 
-    def _insert(
-        self, connection: sa.Connection, request: Request, state: str, due: dict[str, Any]
-    ) -> str | None:
+    def _insert(self, connection: sa.Connection, request: Request, **instead: Any) -> str | None:
+        """Store a turn, by default as queued. Returns its id, or None if its key is known."""
         turn_id = new_id()
-        row: dict[str, object] = {"id": turn_id, "surface": self._surface, "state": state, **due}
-        row |= vars(request) | {"lease": 0, "attempt": 0, "shown": 0, "memo": {}}
-        row |= {"leg": 0, "stopped": False, "first_round": 0}
-        return turn_id if self._database.insert_new(connection, turns, row) else None
+        row = {
+            "id": turn_id,
+            "surface": self._surface,
+            "state": "queued",
+            **at_once(self._database.clock.now()),
+        }
+        row |= {
+            "lease": 0,
+            "attempt": 0,
+            "leg": 0,
+            "shown": 0,
+            "first_round": 0,
+            "stopped": False,
+            "memo": {},
+        }
+        return (
+            turn_id if self._database.insert_new(connection, turns, row | vars(request) | instead) else None
+        )
 
     def _claim(self, connection: sa.Connection, turn_id: str) -> Turn | None:
         now = self._database.clock.now()
