@@ -244,13 +244,14 @@ def test_the_totals_outlast_erasure_and_retention(bot):
     assert before["tool"]["shop/broken"]["failed_calls"] >= 1
     assert len({sum(row["input_tokens"] for row in rows.values()) for rows in before.values()}) == 1
     assert "plugh" in shown(ben)
+    erased_earlier = usage("person").get("(erased)", {"turns": 0})["turns"]
 
     run("erase", ann.id)
 
     assert not [
         word for word in ("xyzzy", "plugh", ann.id) if word in shown(ben) + run("usage", "--by", "person")
     ]
-    assert usage("person")["(erased)"]["turns"] == 1
+    assert usage("person")["(erased)"]["turns"] == erased_earlier + 1
     expire(bot.app.database, -1)
     assert listed() == bot.sql("SELECT * FROM prompt_texts") == []
     for by, rows in before.items():
