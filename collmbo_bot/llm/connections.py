@@ -2,8 +2,9 @@
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import httpx
@@ -13,26 +14,27 @@ from litellm.llms.custom_httpx.http_handler import HTTPHandler, get_ssl_configur
 from collmbo_bot.llm.progress import ProgressTimer
 from collmbo_bot.llm.raw_stream import RawStream
 
-MAX_CONNECTIONS = 1000
 # Nothing can interrupt a connection that is being made.
 CONNECT_SECONDS = 10
 # Below the 350 seconds after which an AWS NAT gateway forgets a connection without a word.
 IDLE_SECONDS = 240
 DRAIN_SECONDS = 0.1
+# The time between two reads of a response, for each other one that is open, and at most. In a crowd, a thread
+# then wakes for several tokens and not for each.
+_GAP_SECONDS, _MAX_GAP_SECONDS = 0.001, 0.05
 
 # LiteLLM may close Claude's stream at the event before its last, which has the reason for the stop.
 _ENDING = re.compile(rb'data: ?\[DONE\]\s*$|"message_(?:delta|stop)"')
 _thread = threading.local()
+_open: set[RawStream] = set()
 
 
 class Pool:
     """The HTTP client that LiteLLM is given, so that connections are reused."""
 
     def __init__(self) -> None:
-        limits = httpx.Limits(
-            max_connections=MAX_CONNECTIONS, max_keepalive_connections=200, keepalive_expiry=IDLE_SECONDS
-        )
-        self.client = _watched(httpx.Client(limits=limits, verify=get_ssl_configuration()))
+        limits = httpx.Limits(max_keepalive_connections=200, keepalive_expiry=IDLE_SECONDS)
+        self.client = _watched(_Client(limits=limits, verify=get_ssl_configuration()))
         self.handler = HTTPHandler(client=self.client)
         lend_pool(self.client)
 
@@ -40,6 +42,38 @@ class Pool:
         if litellm.client_session is self.client:
             lend_pool(None)
         self.client.close()
+
+
+class _Client(httpx.Client):
+    def _init_transport(self, *arguments: Any, **options: Any) -> httpx.BaseTransport:
+        """Given as an argument, a transport would switch off HTTPS_PROXY."""
+        return _Transports(partial(super()._init_transport, *arguments, **options))
+
+
+class _Transports(httpx.BaseTransport):
+    """Gives each open request a transport to itself, the one that was last in use.
+
+    A shared one polls all its connections, under one lock, as each request starts and ends.
+    """
+
+    def __init__(self, new: Callable[[], httpx.BaseTransport]) -> None:
+        self._new = new
+        self._idle: list[httpx.BaseTransport] = []
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        try:
+            transport = self._idle.pop()
+        except IndexError:
+            transport = self._new()
+        with ExitStack() as cleanup:
+            cleanup.callback(self._idle.append, transport)
+            response = transport.handle_request(request)
+            response.extensions["on_close"] = cleanup.pop_all().close
+        return response
+
+    def close(self) -> None:
+        for transport in self._idle:
+            transport.close()
 
 
 @contextmanager
@@ -53,11 +87,12 @@ def watching(raw: RawStream) -> Iterator[None]:
         _thread.responses, _thread.raw, _thread.timer = responses, raw, raw.timer
         # The thread's own values, since another thread may be the one that ends this.
         responses.callback(vars(_thread).clear)
+        _open.add(raw)
+        responses.callback(_open.remove, raw)
         yield
 
 
 def _watched(client: httpx.Client) -> httpx.Client:
-    # A hook and not a transport, because a transport of our own would switch off HTTPS_PROXY.
     client.event_hooks["request"].append(_sending)
     client.event_hooks["response"].append(_opened)
     return client
@@ -76,15 +111,17 @@ def _traced(event: str, details: dict[str, Any]) -> None:
         read = socket.read
 
         def timed_read(max_bytes: int, timeout: float | None = None) -> Any:
-            timer = getattr(_thread, "timer", None)
-            return timer.read(lambda seconds: read(max_bytes, seconds)) if timer else read(max_bytes, timeout)
+            if not (timer := getattr(_thread, "timer", None)):
+                return read(max_bytes, timeout)
+            gap = min(_GAP_SECONDS * (len(_open) - 1), _MAX_GAP_SECONDS)
+            return timer.read(partial(read, max_bytes), gap)
 
         socket.read = timed_read
 
 
 def _opened(response: httpx.Response) -> None:
     if isinstance(response.stream, httpx.SyncByteStream):
-        response.stream = _Drained(response.stream)
+        response.stream = _Drained(response.stream, response.extensions.get("on_close"))
     if responses := getattr(_thread, "responses", None):
         responses.callback(response.close)
         _thread.raw.response = response
@@ -111,8 +148,8 @@ class _Drained(httpx.SyncByteStream):
     Readers close a stream at its last event, just short of its end, which would drop the connection.
     """
 
-    def __init__(self, stream: httpx.SyncByteStream) -> None:
-        self._stream = stream
+    def __init__(self, stream: httpx.SyncByteStream, on_close: Callable[[], None] | None) -> None:
+        self._stream, self._on_close = stream, on_close
         self._chunks = iter(stream)
         self._is_ending = False
 
@@ -128,6 +165,8 @@ class _Drained(httpx.SyncByteStream):
         with closing(self._stream):
             if self._is_ending:
                 self._drain()
+        if self._on_close:
+            self._on_close()
 
     def _drain(self) -> None:
         timer = getattr(_thread, "timer", None)

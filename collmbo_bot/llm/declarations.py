@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
+from pydantic_core import from_json
+
 from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.tools import Json, ToolSpec
 from collmbo_bot.llm.dialects import Dialect
@@ -84,7 +86,7 @@ class Toolset:
                 "function": {
                     "name": alias,
                     "description": d.description,
-                    "parameters": json.loads(d.schema),
+                    "parameters": from_json(d.schema),
                     **options,
                 },
             }
@@ -123,8 +125,11 @@ class Toolset:
 def declare(spec: ToolSpec, dialect: Dialect, is_quoted: bool = False) -> Declaration:
     try:
         schema = inlined(parameters(spec.schema)) if dialect.openapi else parameters(spec.schema)
-        if len(json.dumps(schema, ensure_ascii=False, allow_nan=False).encode()) > MAX_SCHEMA_BYTES:
+        text = json.dumps(schema, ensure_ascii=False, allow_nan=False).encode()
+        if len(text) > MAX_SCHEMA_BYTES:
             raise ValueError("too large")
+        # This refuses one that nests too deep to send.
+        from_json(text)
     except Exception as error:
         # A schema is a server's data: nothing in it may cost the turn.
         log.warning("The schema of %s is only quoted to the model: %s", spec.name, type(error).__name__)

@@ -20,13 +20,20 @@ class ProgressTimer:
     def __init__(self, limit: float, stop: threading.Event) -> None:
         self._limit, self._stop = limit, stop
         self._left = limit
+        self._read_at = 0.0
         self.expired = False
 
     def restart(self, *, unseen_work: bool = False) -> None:
         self._left = self._limit * (UNSEEN_WORK_FACTOR if unseen_work else 1)
 
-    def read(self, receive: Callable[[float], bytes]) -> bytes:
-        """Wait for the next bytes in short steps, since nothing can wake a thread that reads a socket."""
+    def read(self, receive: Callable[[float], bytes], gap: float = 0) -> bytes:
+        """Return the next bytes, no sooner than `gap` seconds after the last.
+
+        It waits in short steps, since nothing can wake a thread that reads a socket.
+        """
+        if gap and (early := self._read_at + gap - time.monotonic()) > 0:
+            time.sleep(early)
+            self._left -= early
         silent = 0.0
         while self._left > 0 and silent < self._limit and not self._stop.is_set():
             started = time.monotonic()
@@ -35,6 +42,7 @@ class ProgressTimer:
             except httpcore.ReadTimeout:
                 silent += _POLL_SECONDS
             finally:
-                self._left -= min(time.monotonic() - started, _POLL_SECONDS)
+                self._read_at = time.monotonic()
+                self._left -= min(self._read_at - started, _POLL_SECONDS)
         self.expired = True
         raise httpcore.ReadTimeout("The model made no progress.")
