@@ -14,7 +14,7 @@ from typing import Any, Literal
 from collmbo_bot.core.cuts import trim_partial_value
 
 # A datetime is a date too. None is an empty cell, or an error.
-Value = int | Decimal | bool | date | str | None
+CellValue = int | Decimal | bool | date | str | None
 Kind = Literal["text", "integer", "decimal", "date", "datetime", "boolean"]
 
 # Cells that differ only in their digits have one shape, so a million cells need only a few judgements.
@@ -65,13 +65,13 @@ class Column:
     notes: tuple[str, ...] = ()
     # The decimal mark, if its cells prove it.
     mark: str = ""
-    convert: Callable[[str], Value] = str.strip
+    convert: Callable[[str], CellValue] = str.strip
 
     def cells(self) -> Iterator[str]:
         """Yield each cell as it is written."""
         return chain.from_iterable(block.decode().split("\0") for block in self.blocks)
 
-    def values(self) -> Iterator[Value]:
+    def values(self) -> Iterator[CellValue]:
         """Yield each cell's value. A word among numbers or dates stays text."""
         for block in self.blocks:
             cells = block.decode().split("\0")
@@ -172,7 +172,7 @@ def _with_odd_cells(typed: Column, shapes: dict[str, str], counts: Counter[str])
     return replace(typed, notes=(*typed.notes, *notes), convert=partial(_unless_odd, typed.convert))
 
 
-def _unless_odd(convert: Callable[[str], Value], cell: str) -> Value:
+def _unless_odd(convert: Callable[[str], CellValue], cell: str) -> CellValue:
     if _DIGIT.search(cell) and cell.strip()[0] not in "#E":
         return convert(cell)
     kind = kind_of(cell)

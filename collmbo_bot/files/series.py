@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
-from collmbo_bot.files.columns import Column, Value, kind_of
+from collmbo_bot.files.columns import CellValue, Column, kind_of
 from collmbo_bot.files.tables import NoTable, Table
 
 MOST_POINTS = 200_000
@@ -98,7 +98,7 @@ def _times(table: Table, axis: Column | None) -> dict[int, float]:
     return found if dated else {}
 
 
-def _time(value: Value) -> float | None:
+def _time(value: CellValue) -> float | None:
     if isinstance(value, datetime):
         return value.replace(tzinfo=value.tzinfo or UTC).timestamp()
     if isinstance(value, date):

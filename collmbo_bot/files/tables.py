@@ -11,7 +11,7 @@ from io import StringIO
 from itertools import chain, islice, pairwise, zip_longest
 from typing import Any
 
-from collmbo_bot.files.columns import Column, Value, kind_of, typed_columns
+from collmbo_bot.files.columns import CellValue, Column, kind_of, typed_columns
 
 MOST_COLUMNS = 2_000
 # Counting the empty ones, which a short text can have without end.
@@ -66,7 +66,7 @@ class Table:
     # How many of the rows their sheet hides.
     hidden_rows: int = 0
 
-    def rows(self) -> Iterator[tuple[Value, ...]]:
+    def rows(self) -> Iterator[tuple[CellValue, ...]]:
         return zip(*(column.values() for column in self.columns), strict=True)
 
     def notes(self, names: Sequence[str] | None = None) -> list[str]:

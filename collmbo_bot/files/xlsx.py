@@ -11,7 +11,7 @@ from typing import Any
 
 from xlsxwriter import Workbook  # type: ignore[import-untyped]
 
-from collmbo_bot.files.columns import Column, Value
+from collmbo_bot.files.columns import CellValue, Column
 from collmbo_bot.files.tables import NoTable, Table
 
 # Each takes about ten microseconds.
@@ -57,7 +57,7 @@ def _fill(sheet: Any, table: Table, style: Callable[..., Any]) -> None:
         _write_text(sheet, row, 0, caption, style("@"))
 
 
-def _write(sheet: Any, row: int, place: int, value: Value, form: str, style: Callable[..., Any]) -> None:
+def _write(sheet: Any, row: int, place: int, value: CellValue, form: str, style: Callable[..., Any]) -> None:
     if isinstance(value, bool):
         sheet.write_boolean(row, place, value)
     # Excel would round a longer whole number, which is likely an id.
