@@ -15,7 +15,7 @@ from collmbo_bot.core.cuts import trim_partial_value
 
 # A datetime is a date too. None is an empty cell, or an error.
 CellValue = int | Decimal | bool | date | str | None
-Kind = Literal["text", "integer", "decimal", "date", "datetime", "boolean"]
+ColumnKind = Literal["text", "integer", "decimal", "date", "datetime", "boolean"]
 
 # Cells that differ only in their digits have one shape, so a million cells need only a few judgements.
 _SHAPE = bytes.maketrans(b"23456789", b"11111111")
@@ -58,7 +58,7 @@ class Column:
     blocks: Sequence[bytes]
     # If not, its name is its place.
     titled: bool = True
-    kind: Kind = "text"
+    kind: ColumnKind = "text"
     # A currency's sign, or "%". The value of 12.5% is 0.125.
     unit: str = ""
     # What was assumed or left undecided. Whoever uses the column must be told.
