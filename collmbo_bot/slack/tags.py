@@ -10,6 +10,7 @@ _EVENT_TYPE = "collmbo_reply"
 
 
 def metadata(tag: str) -> Json:
+    # The messages of earlier releases have it under this key.
     return {"event_type": _EVENT_TYPE, "event_payload": {"mark": tag}}
 
 
