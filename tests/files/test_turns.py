@@ -288,7 +288,7 @@ def test_with_redaction_on_a_file_of_a_servers_result_keeps_its_masks_and_says_s
     bot = start(servers={"crm": importer}, REDACTION_ENABLED="true")
     model.will(call("customers-0"), say("Listed."))
     bot.ask("List them.")
-    id = re.search(r'id "(\w+)"', model.requests[-1].messages[-1].text)[1]
+    id = re.search(r'id "(\w+)"', model.requests[-1].results[0])[1]
     model.will(call("attach_file", name="t.tsv", id=id), say("Attached."))
 
     (result,) = bot.ask("As a file.").results
