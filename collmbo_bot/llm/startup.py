@@ -53,6 +53,8 @@ def configure_litellm() -> None:
     skip_unread_timings()
     pass_on_citations()
     pass_on_content()
+    # A tokenizer of 13 MB that its import parses, and that nothing reads again.
+    vars(litellm.utils).pop("json_data", None)
     # The first connection would load this.
     codecs.lookup("idna")
     # Pydantic remarks on LiteLLM's types, and the second remark quotes the answer.

@@ -10,7 +10,6 @@ from collmbo_bot.core.messages import Usage
 from collmbo_bot.core.records import PromptPart, RoundRecord
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.turns import Call, Round
-from collmbo_bot.engine.context import result_message
 from collmbo_bot.features.activity.store import TurnDetails, TurnOverview
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.locales.translation import translate
@@ -127,6 +126,9 @@ def _seconds(seconds: float) -> str:
 
 
 def _prompt(turn: TurnDetails, parts: Sequence[PromptPart]) -> Iterator[Section]:
+    # Not at the top, since the bot connects to Slack before it loads the engine.
+    from collmbo_bot.engine.context import result_message
+
     # The calls whose results come next.
     calls: Iterator[Call] = iter(())
     own = False

@@ -12,7 +12,6 @@ from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.messages import Usage
 from collmbo_bot.core.records import PromptPart, RoundRecord, digest_of, message_digest
 from collmbo_bot.core.turns import Round
-from collmbo_bot.features.memory.prompt import with_notes
 from collmbo_bot.features.memory.store import NoteStore
 from collmbo_bot.store import prompt_texts, usage
 from collmbo_bot.store.approvals import cards_of
@@ -109,6 +108,9 @@ def overview(database: Database, turn_id: str) -> TurnOverview | None:
 
 
 def details(database: Database, turn_id: str) -> TurnDetails | None:
+    # Not at the top, since the bot connects to Slack before it loads the engine.
+    from collmbo_bot.features.memory.prompt import with_notes
+
     with database.read() as connection:
         if not (row := _turn(connection, turn_id)):
             return None
