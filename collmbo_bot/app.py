@@ -225,7 +225,7 @@ class App(ExitStack):
         web = OAuthHttpClient(clock=self.clock)
         self.callback(web.close)
         return CredentialManager(
-            [config.terms for config in self.servers if config.terms],
+            [config.sign_in for config in self.servers if config.sign_in],
             lambda: CredentialStore(self.database, self.vault),
             web,
             EPHEMERAL_DATABASE if self.settings.has_ephemeral_database else "",

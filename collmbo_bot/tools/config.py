@@ -20,7 +20,7 @@ from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.oauth.config import USER_VALUE, ClientConfig, SignInConfig
 from collmbo_bot.settings import Settings, SetupError, read_text
 from collmbo_bot.tools.config_json import URL_ADVICE, ServerEntry, fault, is_url, read_entries
-from collmbo_bot.tools.config_personal import client_credentials_of, terms_of
+from collmbo_bot.tools.config_personal import client_credentials_of, sign_in_of
 from collmbo_bot.tools.config_secrets import secrets_in_arguments, secrets_in_pairs, secrets_in_url
 from collmbo_bot.tools.config_yml import read_servers_file
 
@@ -80,7 +80,7 @@ class ServerConfig:
     # The URL of its feed of Server-Sent Events.
     events: str = field(default="", repr=False)
     # Set if it is personal, or would be should it ask for OAuth.
-    terms: SignInConfig | None = None
+    sign_in: SignInConfig | None = None
     # Set if it is shared, and the bot itself signs in to it.
     client_credentials: ClientConfig | None = None
 
@@ -167,10 +167,10 @@ def _owned(config: ServerConfig, entry: ServerEntry, secrets: Secrets) -> Server
     secrets.add(*shared, *secrets_in_url(config.events), (entry.oauth and entry.oauth.client_secret) or "")
     if isinstance(endpoint, Stdio):
         return config
-    terms = SignInConfig(config.server, endpoint.url, endpoint.headers, events=config.events)
+    sign_in = SignInConfig(config.server, endpoint.url, endpoint.headers, events=config.events)
     return replace(
         config,
-        terms=terms_of(terms, entry, has_key=bool(shared)),
+        sign_in=sign_in_of(sign_in, entry, has_key=bool(shared)),
         client_credentials=client_credentials_of(config.server.name, entry),
     )
 

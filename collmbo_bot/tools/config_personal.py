@@ -18,12 +18,12 @@ _OWN_PARAMETERS = frozenset(
 )
 
 
-def terms_of(plain: SignInConfig, entry: ServerEntry, *, has_key: bool) -> SignInConfig | None:
+def sign_in_of(plain: SignInConfig, entry: ServerEntry, *, has_key: bool) -> SignInConfig | None:
     """None for a server that is never personal. `has_key`: its URL or headers hold a secret that all share."""
     name, asked = plain.server.name, _oauth(entry)
     client = _client(name, asked) if asked else ClientConfig()
-    terms = replace(plain, oauth=client, help=entry.user_values or {}, private=entry.private)
-    if unused := sorted(terms.help.keys() - set(terms.names)):
+    sign_in = replace(plain, oauth=client, help=entry.user_values or {}, private=entry.private)
+    if unused := sorted(sign_in.help.keys() - set(sign_in.names)):
         raise fault(
             name,
             phrase(
@@ -38,14 +38,14 @@ def terms_of(plain: SignInConfig, entry: ServerEntry, *, has_key: bool) -> SignI
     if asked and authorized:
         raise fault(name, phrase('has both "oauth" and an Authorization header or password. Keep one.'))
     if asked and asked.grant == "client_credentials":
-        if terms.names or entry.events:
+        if sign_in.names or entry.events:
             raise fault(
                 name, phrase('"client_credentials" works with neither ${{user:…}} nor "events". Remove one.')
             )
         return None
-    if asked or terms.names:
-        return replace(terms, oauth=client if asked else None, declared=True)
-    return None if authorized or has_key or asked is False else terms
+    if asked or sign_in.names:
+        return replace(sign_in, oauth=client if asked else None, declared=True)
+    return None if authorized or has_key or asked is False else sign_in
 
 
 def client_credentials_of(name: str, entry: ServerEntry) -> ClientConfig | None:

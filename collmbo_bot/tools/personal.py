@@ -36,9 +36,9 @@ class PersonalServers:
 
     def configure(self, servers: Sequence[ServerConfig]) -> None:
         """Serve these from now on. People's connections to a changed or removed one finish their calls."""
-        before, now = self._configs, {config.server.identity: config for config in servers if config.terms}
+        before, now = self._configs, {config.server.identity: config for config in servers if config.sign_in}
         self._configs = before | now
-        self._manager.configure(config.terms for config in servers if config.terms)
+        self._manager.configure(config.sign_in for config in servers if config.sign_in)
         for identity, config in before.items():
             if not (identity in now and config.connects_like(now[identity])):
                 self._pool.retire(identity)
@@ -53,8 +53,8 @@ class PersonalServers:
         return tuple((c.server.identity, views.get(c.server.identity)) for c in configs)
 
     def is_private(self, identity: str) -> bool:
-        terms = self._configs[identity].terms
-        return not terms or terms.private
+        sign_in = self._configs[identity].sign_in
+        return not sign_in or sign_in.private
 
     def listings_and_tools(self, views: Views) -> tuple[list[Listing], list[LocalTool], list[LocalTool]]:
         """Listings, local tools and unlisted ones. None is one person's: a call learns whose from its caller."""

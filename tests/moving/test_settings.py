@@ -39,10 +39,10 @@ def test_the_servers_of_mcp_yml_follow_those_of_mcp_config(with_yml):
         enumerate(["a", "Public Docs", "Tickets", "Wiki"])
     )
     assert docs.read_only("search", None, None)
-    assert (docs.terms, tickets.terms) == (None, None)
+    assert (docs.sign_in, tickets.sign_in) == (None, None)
     assert tickets.endpoint.headers == {"Authorization": f"Bearer {TOKEN}"}
     assert app.secrets.mask(TOKEN) == "[secret]"
-    assert (wiki.terms.declared, wiki.terms.private, wiki.terms.oauth.scopes) == (True, True, ("read",))
+    assert (wiki.sign_in.declared, wiki.sign_in.private, wiki.sign_in.oauth.scopes) == (True, True, ("read",))
 
 
 @pytest.mark.parametrize(

@@ -175,8 +175,8 @@ def test_a_secret_link_is_checked_kept_and_asked_for_again_once_revoked(start, b
     )
 )
 def test_a_value_stays_one_segment_of_the_url(value):
-    terms = SignInConfig(Server("s", "s"), "https://example.com/u/${user:KEY}/mcp")
-    parts = urlsplit(filled_url(terms.url, terms.checked({"KEY": value}, {})))
+    sign_in = SignInConfig(Server("s", "s"), "https://example.com/u/${user:KEY}/mcp")
+    parts = urlsplit(filled_url(sign_in.url, sign_in.checked({"KEY": value}, {})))
     assert (parts.netloc, parts.path.count("/"), parts.query, parts.fragment) == ("example.com", 3, "", "")
 
 

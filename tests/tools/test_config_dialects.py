@@ -71,7 +71,7 @@ def test_a_server_is_reached_as_its_snippet_means(entry, endpoint):
 
 
 @pytest.mark.parametrize(
-    ("entry", "terms"),
+    ("entry", "sign_in"),
     [
         ({"oauth": {"enabled": True}}, {}),
         ({"auth": "oauth"}, {}),
@@ -88,14 +88,14 @@ def test_a_server_is_reached_as_its_snippet_means(entry, endpoint):
         ),
     ],
 )
-def test_people_sign_in_as_a_snippet_means(entry, terms):
-    loaded = one({"url": URL} | entry, SCOPE="read").terms
+def test_people_sign_in_as_a_snippet_means(entry, sign_in):
+    loaded = one({"url": URL} | entry, SCOPE="read").sign_in
 
-    assert (loaded.declared, loaded.oauth) == (True, ClientConfig(**terms))
+    assert (loaded.declared, loaded.oauth) == (True, ClientConfig(**sign_in))
 
 
 def test_oauth_that_is_not_enabled_is_off():
-    assert one({"url": URL, "oauth": {"enabled": False}, "headers": BEARER}).terms is None
+    assert one({"url": URL, "oauth": {"enabled": False}, "headers": BEARER}).sign_in is None
 
 
 def test_mcp_remotes_options_are_kept_and_the_rest_is_named(caplog):
@@ -105,7 +105,7 @@ def test_mcp_remotes_options_are_kept_and_the_rest_is_named(caplog):
     )
 
     redirect_uri = "http://localhost:9696/oauth/callback"
-    assert config.terms.oauth == ClientConfig("a", resource="", redirect_uri=redirect_uri)
+    assert config.sign_in.oauth == ClientConfig("a", resource="", redirect_uri=redirect_uri)
     assert not config.offers("drop_table")
     assert caplog.messages[0].endswith("connects to its URL itself. These have no effect: --debug.")
 

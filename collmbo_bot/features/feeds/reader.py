@@ -265,4 +265,4 @@ class FeedSupervisor:
 
     def _address(self, claim: Claim[Feed]) -> object:
         config = self._dependencies.sources.config_of(claim.instruction.server)
-        return config and (config.events, config.endpoint, config.terms)
+        return config and (config.events, config.endpoint, config.sign_in)
