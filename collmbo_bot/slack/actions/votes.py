@@ -165,7 +165,7 @@ class VoteActions:
         blocks = [paragraph(allowed), paragraph(self._settle(approval, admin, chosen))]
         ack(response_action="update", view=modal(phrase("Always allow"), blocks))
 
-    def _settle(self, approval: Approval, admin: Person, allowed: list[checklist.Choice]) -> str:
+    def _settle(self, approval: Approval, admin: Person, allowed: list[checklist.ServerTool]) -> str:
         if approval.grantable and set(checklist.on_card(approval)) <= set(allowed):
             vote, _ = self.turn_service.vote(approval.id, admin, approve=True)
             if vote is Vote.COUNTED:
