@@ -18,6 +18,7 @@ from collmbo_bot.core.file_watcher import FileWatcher
 from collmbo_bot.core.logs import LogFormatter
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.features.feature import Feature, SlackFeature
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.settings import Settings, SetupError
 
 if TYPE_CHECKING:
@@ -319,7 +320,9 @@ class App(ExitStack):
                     )
                 _require_prices(configuration.policy, settings)
             except SetupError as error:
-                raise SetupError(f"CHANNELS: the model {name!r} cannot be used. {error}") from None
+                raise SetupError(
+                    phrase("CHANNELS: the model {name} cannot be used. {why}", name=repr(name), why=error)
+                ) from None
 
     def _model(self, settings: Settings) -> Model:
         with loading():
