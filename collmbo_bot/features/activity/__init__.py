@@ -17,6 +17,7 @@ class ActivityFeature(SlackFeature):
 
     def slack_views(self, slack: SlackBot) -> SlackViews:
         from collmbo_bot.features.activity.slack import ActivityActions
+        from collmbo_bot.features.activity.sums import UsageSums
 
-        app = self.app
-        return ActivityActions(app.database, slack, app.secrets, lambda: app.policy.timezone).views()
+        app, sums = self.app, UsageSums(self.app.database)
+        return ActivityActions(app.database, slack, app.secrets, lambda: app.policy.timezone, sums).views()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta, tzinfo
 
@@ -13,13 +14,15 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.features.activity import store, views
 from collmbo_bot.features.activity.report import Section, sections
+from collmbo_bot.features.activity.sums import UsageSums
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.actions.clicks import Click
+from collmbo_bot.slack.actions.clicks import ONE_MOMENT, Click
 from collmbo_bot.slack.actions.home import HomeSection
 from collmbo_bot.slack.bot import SlackBot, SlackViews
 from collmbo_bot.slack.manifest import DETAILS_SHORTCUT
 from collmbo_bot.slack.tags import tag_of
+from collmbo_bot.slack.views.blocks import paragraph
 from collmbo_bot.slack.views.feedback import FEEDBACK, GOOD, turn_of
 from collmbo_bot.store import prompt_texts, usage
 from collmbo_bot.store.database import Database
@@ -36,6 +39,7 @@ class ActivityActions:
     slack: SlackBot
     secrets: Secrets
     zone: Callable[[], tzinfo]
+    sums: UsageSums
 
     def views(self) -> SlackViews:
         return SlackViews(
@@ -124,16 +128,22 @@ class ActivityActions:
     def _overview(self, person: Person) -> list[Json]:
         if not person.admin:
             return []
-        days = self._recent_days()
-        return views.usage_overview(
-            {by: usage.grouped(self.database, by, *days) for by in usage.GROUPINGS if by != "day"}
-        )
+        # The tab also holds the button that freezes writes, which must not wait for a large workspace's sums.
+        adding = self.sums.overview(*self._recent_days())
+        if adding.done():
+            return views.usage_overview(adding.result())
+        context = copy_context()
+        adding.add_done_callback(lambda _: context.run(self.slack.home.refresh, person.id))
+        return [paragraph(ONE_MOMENT)]
 
     def _open_usage(self, ack: Ack, body: Json) -> None:
         ack()
         self.slack.ephemerals.expect_modal(click := Click.of(body))
         self._require_admin(body)
-        self.slack.ephemerals.show(click, self._usage("day", *self._recent_days()))
+        days = self._recent_days()
+        self.slack.ephemerals.show(
+            click, views.usage_form("day", *days, usage.grouped(self.database, "day", *days))
+        )
 
     def _break_down(self, ack: Ack, body: Json, view: Json) -> None:
         self._require_admin(body)
@@ -146,13 +156,17 @@ class ActivityActions:
                 response_action="errors", errors={"until": translate(phrase("This is before the first day."))}
             )
             return
-        ack(
-            response_action="update",
-            view=self._usage(values["by"]["by"]["selected_option"]["value"], since, until),
-        )
-
-    def _usage(self, by: usage.Grouping, since: date, until: date) -> Json:
-        return views.usage_form(by, since, until, usage.grouped(self.database, by, since, until))
+        by = values["by"]["by"]["selected_option"]["value"]
+        adding = self.sums.grouped(by, since, until)
+        # Slack gives three seconds for the acknowledgement.
+        rows = adding.result() if adding.done() else None
+        ack(response_action="update", view=views.usage_form(by, since, until, rows))
+        if rows is None:
+            self.slack.background_tasks.run(
+                lambda: self.slack.client.views_update(
+                    view_id=view["id"], view=views.usage_form(by, since, until, adding.result())
+                )
+            )
 
     def _require_admin(self, body: Json) -> None:
         if not self.slack.access_check.identify(body["user"]["id"], body["user"].get("team_id")).admin:

@@ -11,6 +11,7 @@ from collmbo_bot.features.activity.report import STATES, Section, tokens_and_cos
 from collmbo_bot.features.activity.store import TurnOverview
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.locales.translation import translate
+from collmbo_bot.slack.actions.clicks import ONE_MOMENT
 from collmbo_bot.slack.views.blocks import (
     actions,
     button,
@@ -101,17 +102,18 @@ def usage_overview(groups: Mapping[Grouping, Mapping[str, Totals]]) -> list[Json
     return [*blocks, actions(button(phrase("Choose dates"), BREAK_DOWN, "open"))]
 
 
-def usage_form(by: Grouping, since: date, until: date, rows: Mapping[str, Totals]) -> Json:
+def usage_form(by: Grouping, since: date, until: date, rows: Mapping[str, Totals] | None) -> Json:
+    """`rows` is None while they are being added up."""
     options = {each: {"text": plain(_BY[each], 75), "value": each} for each in GROUPINGS}
     choice = {"type": "static_select", "options": list(options.values()), "initial_option": options[by]}
     blocks = [
         _input("since", phrase("First day"), {"type": "datepicker", "initial_date": since.isoformat()}),
         _input("until", phrase("Last day"), {"type": "datepicker", "initial_date": until.isoformat()}),
         _input("by", phrase("Breakdown"), choice),
-        _total(rows),
-        *(rich(_row(by, name, totals)) for name, totals in islice(rows.items(), _ROWS_IN_MODAL)),
+        paragraph(ONE_MOMENT) if rows is None else _total(rows),
+        *(rich(_row(by, name, totals)) for name, totals in islice((rows or {}).items(), _ROWS_IN_MODAL)),
     ]
-    if (more := len(rows) - _ROWS_IN_MODAL) > 0:
+    if (more := len(rows or ()) - _ROWS_IN_MODAL) > 0:
         blocks.append(
             paragraph(
                 phrase(
