@@ -24,7 +24,7 @@ from collmbo_bot.llm.raw_stream import split_lines
 
 def is_chat_response(response: httpx.Response) -> bool:
     """Whether the response is in this format, and LiteLLM has read either all of it or none."""
-    is_readable = not _is_stream(response) or not response.is_stream_consumed
+    is_readable = response.is_closed or not response.is_stream_consumed
     return response.url.path.endswith("/chat/completions") and is_readable
 
 
@@ -70,17 +70,17 @@ class ChatReader:
         return Answer(message, reason, self.reason, litellm.Usage(**counts), self._usage, self._sources)
 
     def _events(self) -> Iterator[Any]:
-        if not _is_stream(self._response):
-            whole = json.loads(self._response.read())
-            self.reason = "stop"
-            yield whole
-            return
+        """Yield each event of a stream, or a whole answer as one event. Servers label either as the other."""
         data, is_error = b"", False
         # The class's own method, since `watching` has put a relay for LiteLLM on the response.
-        for line in split_lines(httpx.Response.iter_bytes(self._response)):
+        lines = split_lines(httpx.Response.iter_bytes(self._response))
+        for line in lines:
             field, _, value = line.removeprefix(BOM_UTF8).partition(b":")
+            if field.lstrip().startswith(b"{"):
+                self.reason = "stop"
+                yield json.loads(b"".join([line, *lines]))
             # llama.cpp has had a field of its own for errors.
-            if field not in (b"data", b"error"):
+            elif field not in (b"data", b"error"):
                 if data and line.isspace():
                     raise ValueError("an event is not JSON")
                 if field == b"event" or line.isspace():
@@ -123,10 +123,6 @@ class ChatReader:
             older = delta.get("function_call")
             self._calls += delta.get("tool_calls") or ([{"function": older}] if older else ())
         return words_of(delta)
-
-
-def _is_stream(response: httpx.Response) -> bool:
-    return "json" not in response.headers.get("content-type", "")
 
 
 def _status_of(error: Any) -> int:

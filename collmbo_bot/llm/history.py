@@ -24,8 +24,8 @@ class MessageGroup:
     heard: list[UserMessage] = field(default_factory=list)
 
 
-def exchanges(messages: Sequence[Message]) -> list[MessageGroup]:
-    """Only the first has nothing said, and each ends with results or with a person's words."""
+def message_groups(messages: Sequence[Message]) -> list[MessageGroup]:
+    """Split the conversation at each message of the model's. Every group ends with results or a person's words."""
     found = [MessageGroup(None)]
     for message in messages:
         last = found[-1]
@@ -41,19 +41,19 @@ def exchanges(messages: Sequence[Message]) -> list[MessageGroup]:
                 else:
                     found.append(MessageGroup(message))
     ids: set[str] = set()
-    for exchange in found:
-        _pair(exchange, ids)
-        if not exchange.results and not exchange.heard:
-            exchange.heard.append(UserMessage(GO_ON if exchange.said else OPENING))
+    for group in found:
+        _pair(group, ids)
+        if not group.results and not group.heard:
+            group.heard.append(UserMessage(GO_ON if group.said else OPENING))
     return found
 
 
-def _pair(exchange: MessageGroup, ids: set[str]) -> None:
-    given, exchange.results = exchange.results, []
-    if not exchange.said:
+def _pair(group: MessageGroup, ids: set[str]) -> None:
+    given, group.results = group.results, []
+    if not group.said:
         return
     requests = []
-    for request in exchange.said.requests:
+    for request in group.said.requests:
         place = next((n for n, result in enumerate(given) if result.request_id == request.id), None)
         result = ToolMessage("", NO_RESULT) if place is None else given.pop(place)
         # By position, so that the start of the prompt stays the same from round to round.
@@ -63,19 +63,19 @@ def _pair(exchange: MessageGroup, ids: set[str]) -> None:
         )
         ids.add(id)
         requests.append(replace(request, id=id))
-        exchange.results.append(
+        group.results.append(
             ToolMessage(id, result.text if result.text.strip() else EMPTY_RESULT, result.media)
         )
-    exchange.said = replace(exchange.said, requests=tuple(requests))
+    group.said = replace(group.said, requests=tuple(requests))
 
 
 def in_words(messages: Sequence[Message]) -> Iterator[Message]:
     """The conversation with no calls in it, for providers that refuse them when no tool is offered."""
-    for exchange in exchanges(messages):
-        if exchange.said:
-            yield AssistantMessage(exchange.said.text.strip() or "(I used tools.)")
-            yield from map(_retold, exchange.said.requests, exchange.results)
-        yield from exchange.heard
+    for group in message_groups(messages):
+        if group.said:
+            yield AssistantMessage(group.said.text.strip() or "(I used tools.)")
+            yield from map(_retold, group.said.requests, group.results)
+        yield from group.heard
 
 
 def _retold(request: ToolRequest, result: ToolMessage) -> UserMessage:

@@ -10,7 +10,7 @@ from collmbo_bot.core.messages import AssistantMessage, Prompt, ToolMessage
 from collmbo_bot.core.tools import Json, Media
 from collmbo_bot.llm.declarations import Toolset
 from collmbo_bot.llm.dialects import CLAUDE
-from collmbo_bot.llm.history import MessageGroup, exchanges, in_words
+from collmbo_bot.llm.history import MessageGroup, in_words, message_groups
 from collmbo_bot.llm.message_rules import keeping_to
 from collmbo_bot.llm.routes import Route
 
@@ -36,7 +36,7 @@ def write_request(prompt: Prompt, route: Route, toolset: Toolset) -> dict[str, A
         request["tools"] = toolset.functions({"strict": False} if route.is_openai else {})
         request |= {"tool_choice": "none"} if prompt.final else {}
     takes_history = "tools" in request or route.is_openai
-    history = exchanges(prompt.messages if takes_history else list(in_words(prompt.messages)))
+    history = message_groups(prompt.messages if takes_history else list(in_words(prompt.messages)))
     attached = _attachable(history, route)
     system: list[Json] = (
         [{"role": "system", "content": _encodable(prompt.system)}] if prompt.system.strip() else []
@@ -62,11 +62,11 @@ def write_request(prompt: Prompt, route: Route, toolset: Toolset) -> dict[str, A
 
 
 def _attachable(history: Sequence[MessageGroup], route: Route) -> list[set[_Place]]:
-    """For each exchange, where its attachments are among the newest that the model takes."""
+    """For each group, where its attachments are among the newest that the model takes."""
     chosen: list[set[_Place]] = [set() for _ in history]
     room, count, documents = MAX_TOTAL_SIZE, 0, 0
-    for exchange, places in zip(reversed(history), reversed(chosen), strict=True):
-        for place, media in _newest_first(exchange):
+    for group, places in zip(reversed(history), reversed(chosen), strict=True):
+        for place, media in _newest_first(group):
             document = media.mime_type == "application/pdf"
             fits = 0 < len(media.base64) <= min(room, MAX_ATTACHMENT_SIZE) and count < MAX_ATTACHMENTS
             if fits and documents + document <= MAX_DOCUMENTS and route.takes(media.mime_type):
@@ -75,21 +75,19 @@ def _attachable(history: Sequence[MessageGroup], route: Route) -> list[set[_Plac
     return chosen
 
 
-def _newest_first(exchange: MessageGroup) -> Iterator[tuple[_Place, Media]]:
-    for place, message in reversed(list(enumerate(exchange.heard))):
+def _newest_first(group: MessageGroup) -> Iterator[tuple[_Place, Media]]:
+    for place, message in reversed(list(enumerate(group.heard))):
         if message.media:
             yield (None, place), message.media
-    for result in reversed(exchange.results):
+    for result in reversed(group.results):
         yield from (((result.request_id, place), media) for place, media in enumerate(result.media))
 
 
-def _messages(
-    exchange: MessageGroup, route: Route, toolset: Toolset, attached: set[_Place]
-) -> Iterator[Json]:
-    if exchange.said:
-        yield _assistant(exchange.said, route, toolset)
+def _messages(group: MessageGroup, route: Route, toolset: Toolset, attached: set[_Place]) -> Iterator[Json]:
+    if group.said:
+        yield _assistant(group.said, route, toolset)
     following: list[Json] = []
-    for result in exchange.results:
+    for result in group.results:
         shown = [media for place, media in enumerate(result.media) if (result.request_id, place) in attached]
         text = _result_text(result, shown, route)
         parts = [_attachment(media, route) for media in shown]
@@ -99,7 +97,7 @@ def _messages(
         if outside := [part for part in parts if part not in inside]:
             following += [_text(f"From the result of {result.request_id}, not from a person:"), *outside]
     words: list[str] = []
-    for place, message in enumerate(exchange.heard):
+    for place, message in enumerate(group.heard):
         if message.media and (None, place) in attached:
             following += [
                 _text(_encodable("\n\n".join([*words, message.caption]))),

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from collmbo_bot.core.messages import AssistantMessage, ToolMessage, ToolRequest, UserMessage
 from collmbo_bot.core.tools import Media
-from collmbo_bot.llm.history import exchanges, in_words
+from collmbo_bot.llm.history import in_words, message_groups
 from tests.fakes.models import fail, say, think
 from tests.llm.asking import FETCH, HELLO, ask, called
 
@@ -57,7 +57,7 @@ messages = (
 @settings(max_examples=50)
 @given(st.lists(messages, max_size=10))
 def test_any_history_alternates_and_pairs_each_call_with_one_result(history):
-    first, *rest = exchanges(history)
+    first, *rest = message_groups(history)
 
     assert (first.said, first.results) == (None, [])
     assert all(each.results or each.heard for each in (first, *rest))

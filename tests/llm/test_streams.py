@@ -1,9 +1,13 @@
 """Chat Completions streams that bend OpenAI's framing, as gateways and local servers are reported to send them."""
 
 import json
+import threading
 
+import httpx
 import pytest
 
+from collmbo_bot.llm.chat_reader import ChatReader
+from collmbo_bot.llm.progress import ProgressTimer
 from tests.fakes.models import openai, say
 from tests.llm.asking import ask
 from tests.llm.test_meaning import seen
@@ -159,6 +163,17 @@ def test_a_text_with_no_reason_broke_off_if_its_server_gives_reasons(fakes, conn
     model = connect(fakes["openai"])
 
     assert [ask(model).message.text for _ in range(2)] == ["One two three.", "Whole."]
+
+
+@pytest.mark.parametrize("label", ["application/json", "text/event-stream", "text/plain"])
+@pytest.mark.parametrize(
+    "body", [b"".join([*words(), *END]), json.dumps({"choices": WHOLE}, indent=1).encode()]
+)
+def test_a_body_is_read_as_what_it_is_whatever_its_label(label, body):
+    response = httpx.Response(200, headers={"content-type": label}, content=iter([body]))
+    reader = ChatReader(response, ProgressTimer(1, threading.Event()), must_finish=True)
+
+    assert "".join(reader) == reader.answer().message["content"] == "One two three."
 
 
 def test_a_line_separator_inside_an_answer_ends_no_event(play):
