@@ -3,8 +3,9 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -104,21 +105,16 @@ class Lease:
         return self._at_work_since() - (request.attended_at or request.at)
 
     def read(self, work: Callable[[sa.Connection], T]) -> T:
-        def attempt() -> T:
-            with self.database.read() as connection:
-                return work(connection)
-
-        return self._patiently(attempt)
+        return self._patiently(self.database.read, work)
 
     def write(self, work: Callable[[sa.Connection], T], *, repeatable: bool = False) -> T:
         """Do `work` only while the lease is held. It must be safe to repeat: a commit's reply can be lost."""
 
-        def attempt() -> T:
-            with self.database.write(repeatable=repeatable) as connection:
-                self._touch(connection)
-                return work(connection)
+        def fenced(connection: sa.Connection) -> T:
+            self._touch(connection)
+            return work(connection)
 
-        return self._patiently(attempt)
+        return self._patiently(partial(self.database.write, repeatable=repeatable), fenced)
 
     def is_stopped(self, connection: sa.Connection) -> bool:
         return bool(connection.scalar(_IS_STOPPED, {"turn": self.turn.id}))
@@ -276,21 +272,20 @@ class Lease:
         return let_go | {"leg": self.turn.leg + 1, "attempt": 0, "shown": shown}
 
     def _set(self, **values: Any) -> None:
-        def attempt() -> None:
-            with self.database.write() as connection:
-                self._update(connection, _HELD, **values)
-
-        self._patiently(attempt)
+        self._patiently(self.database.write, lambda connection: self._update(connection, _HELD, **values))
 
     def _update(self, connection: sa.Connection, update: sa.Update, **values: Any) -> None:
         if not connection.execute(update, self._key | values).rowcount:
             raise LeaseLost
 
-    def _patiently(self, attempt: Callable[[], T]) -> T:
+    def _patiently(
+        self, connect: Callable[[], AbstractContextManager[sa.Connection]], work: Callable[[sa.Connection], T]
+    ) -> T:
         # Outlast a database outage here, where a result that is not yet stored is still in hand.
         while not self.lost.is_set():
             try:
-                return attempt()
+                with connect() as connection:
+                    return work(connection)
             except StoreError:
                 self.lost.wait(_RETRY_SECONDS)
         raise LeaseLost
