@@ -28,6 +28,10 @@ class Backlog:
             self.load = TurnCounts(self._capacity, due)
         return due
 
+    def may_have_turns(self) -> bool:
+        """Whether the last count found a turn, or one is under way that may. Does no I/O."""
+        return self._counting.locked() or self.load.total > 0
+
     def refuse(self, request: Request) -> Admission:
         if (turn := self._queue.add_refused(request)) is None:
             return Admission.DUPLICATE

@@ -53,7 +53,7 @@ class Runner:
         self._monitor = LeaseMonitor(database, surface.name, limits.lease_seconds)
         self.backlog = Backlog(database, self.queue, limits.backlog)
         failure_handler = FailureHandler(self.router, limits.redeliver_seconds, limits.stale_seconds)
-        self.workers = Workers(self.router, limits.at_once, failure_handler, self.wake)
+        self.workers = Workers(self.router, limits.at_once, failure_handler, self._on_freed)
         self.started = threading.Event()
         self._wake = threading.Event()
         self._tickers: list[Ticker] = []
@@ -138,6 +138,11 @@ class Runner:
             self.workers.begin(play, Lease(self._database, turn, self._limits.lease_seconds))
         else:
             self.workers.release(source)
+
+    def _on_freed(self, lease: Lease) -> None:
+        # Mostly a turn just finishes, with none behind it. The poll finds one that has yet to be counted.
+        if not lease.finished or self.backlog.may_have_turns():
+            self.wake()
 
     def _steers(self, request: Request) -> bool:
         """Whether a stored message waits for its author's running turn, and either of them calls on the bot."""

@@ -46,8 +46,9 @@ class Workers:
         router: TurnRouter,
         capacity: Capacity,
         failure_handler: FailureHandler,
-        freed: Callable[[], None],
+        freed: Callable[[Lease], None],
     ) -> None:
+        """`freed` gets the lease of each turn that gives up its place."""
         self._router, self._failure_handler, self._freed = router, failure_handler, freed
         # While this is None, no turn begins.
         self.play: Play | None = None
@@ -107,7 +108,7 @@ class Workers:
                 return
             self._aside.add(lease)
             self.load.add(lease.turn.request, -1)
-        self._freed()
+        self._freed(lease)
 
     def release(self, source: TurnSource, work: Work | None = None) -> None:
         with self._changed:
@@ -159,4 +160,4 @@ class Workers:
             work.drop()
         finally:
             self.release(turn.request, work)
-            self._freed()
+            self._freed(work.lease)

@@ -67,6 +67,8 @@ class Lease:
         self.later_messages: list[LaterMessage] = []
         # A run's owner wrote while it did not hold the conversation's lock. No message steers a run.
         self.overtaken = False
+        # Set by `finish`: nothing of the turn is left to claim.
+        self.finished = False
         self._key = {"turn": turn.id, "held": turn.lease}
         self._renewed_at = self._taken_up_at = self.database.clock.now()
 
@@ -196,6 +198,7 @@ class Lease:
         """End the turn. A message that is left `unanswered` goes on holding its author's approved cards."""
         noted = unanswered and isinstance(self.turn.request.cause, IncomingMessage)
         self._set(**self._finished() | {"cause": IncomingMessage(unanswered=True) if noted else None})
+        self.finished = True
 
     def give_way(self, successor: Turn, cause: IncomingMessage, last: Round | None) -> None:
         """Finish, and pass the conversation straight to the asker's waiting turn, which gets this cause."""

@@ -36,6 +36,15 @@ def test_a_duplicate_event_is_a_no_op(bot, model):
     assert bot.turn_service.submit(message.request) is Admission.DUPLICATE
 
 
+def test_a_turn_that_waits_for_another_begins_as_that_ends_and_not_at_the_next_poll(start, model, gate):
+    bot = start(replace(QUICK, poll_seconds=3600))
+    model.will(hold(gate, say("One.")), say("Two."))
+    first, second = bot.send(person=ALICE), bot.send(person=BOB)
+    gate.set()
+
+    assert (first.leg().text, second.leg().text) == ("One.", "Two.")
+
+
 def test_one_turn_speaks_at_a_time_in_a_conversation_in_order_across_processes(start, model, gate):
     bots = [start(), start()]
     model.will(hold(gate, say("One.")), say("Two."), say("Three."))

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -6,7 +7,9 @@ from collmbo_bot.core.approvals import Decision, Quorum, Vote
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.core.surface import LeaseLost
+from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Person, Turn
+from collmbo_bot.store import usage
 from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.journal import Journal, result_text
 from collmbo_bot.store.lease import Lease
@@ -261,3 +264,34 @@ def test_a_question_takes_one_answer(database):
     taken = [questions.answer(asked, ALICE.id, Answer(action)) for action in ("decline", "accept")]
 
     assert (taken, questions.collect(lease, asked)) == ([True, False], Answer("decline"))
+
+
+def test_a_call_and_its_failure_count_once_however_often_the_result_is_stored(database):
+    def counted():
+        totals = usage.grouped(database, "tool", None, None)["broker/order"]
+        return totals.calls, totals.failed_calls
+
+    journal = begin(database, "m1")
+    assert counted() == (1, 0)
+
+    for _ in range(2):
+        journal.finish(order_of(journal), lambda _: Result(Outcome.FAILED, "Closed."), None)
+
+    assert counted() == (1, 1)
+
+
+@pytest.mark.parametrize("url", ["postgresql"], indirect=True)
+def test_a_read_leaves_postgresql_its_prepared_statements_and_a_write_after_it_is_atomic(database, queue):
+    def prepared():
+        with database.read() as connection:
+            return connection.exec_driver_sql("SELECT count(*) FROM pg_prepared_statements").scalar()
+
+    for _ in range(10):
+        queue.due()
+    assert prepared() > 0
+
+    with suppress(LeaseLost), database.write() as transaction:
+        assert queue.enqueue(transaction, request("m1"))
+        raise LeaseLost
+
+    assert queue.due() == []
