@@ -155,6 +155,10 @@ class Loop:
 
     def _request_unseen(self, built: BuiltPrompt) -> Completion:
         """Make a request that is no round: nobody is shown its answer, but it is paid for like any other."""
-        completion = completion_of(self._request(built))
+        try:
+            completion = completion_of(self._request(built))
+        except ModelError as error:
+            self.journal.count(error.model, error.usage)
+            raise
         count_request(self.journal, self.budgets, completion.model, completion.usage)
         return completion

@@ -178,7 +178,7 @@ class Journal:
         self.lease.write(work, repeatable=True)
         self.rounds.append(new)
 
-    def count(self, model: str, used: Usage, also: Callable[[Transaction], None]) -> None:
+    def count(self, model: str, used: Usage, also: Callable[[Transaction], None] = lambda _: None) -> None:
         """Add a model request that made no round to the totals: by default, to those of the last round's model.
 
         `also` runs in the same transaction.

@@ -6,6 +6,7 @@ from collmbo_bot.app import App
 from collmbo_bot.core.messages import Text
 from collmbo_bot.guard.controls import Controls
 from collmbo_bot.settings import SetupError, parse_settings
+from collmbo_bot.store import usage
 from tests.fakes.models import cut, fail, hold, overflow, say
 from tests.harness.engine import BOB
 
@@ -73,3 +74,15 @@ def test_a_request_for_a_summary_counts_and_is_shown_to_nobody(start, model):
 
     assert bot.ask().text == "An answer."
     assert Controls(bot.app.gate).spending().tokens == 2 * REPORTED
+
+
+def test_a_request_for_a_summary_that_fails_counts_in_the_totals_as_in_the_budget(start, model):
+    bot = start(POLICY=BUDGET)
+    bot.surface.post("word " * 4000, BOB, "thread")
+    model.will(overflow(), *[say(AS_TEXT)] * 3, say("An answer."))
+
+    assert bot.ask().text == "An answer."
+    (totals,) = usage.grouped(bot.app.database, "day", None, None).values()
+    assert (
+        totals.input_tokens + totals.output_tokens == Controls(bot.app.gate).spending().tokens == 4 * REPORTED
+    )
