@@ -224,6 +224,8 @@ def test_a_process_whose_turn_was_taken_over_cancels_its_call(start, model, brok
     model.will(call("backtest-0"))
     bot.runner.queue.add(bot.surface.post("Go on.", None, "thread").request, claim=False)
     assert broker.waiting.wait(30)
+    # Nobody renews the new lease, so it would soon take the turn back.
+    bot.runner.stop_claiming()
 
     with bot.app.database.write() as connection:
         connection.exec_driver_sql("UPDATE turns SET lease = lease + 1, due_at = due_at + 3600")
