@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from collmbo_bot.store.account_tables import attempts, credentials
 from collmbo_bot.store.database import Database, Transaction
-from collmbo_bot.store.tables import new_id, sealed
+from collmbo_bot.store.tables import attempts, credentials, new_id, sealed
 
 if TYPE_CHECKING:
     from collmbo_bot.store.vault import Vault

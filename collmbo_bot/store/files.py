@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from collmbo_bot.core.attachments import FileContent
 from collmbo_bot.core.memory import LARGE_BYTES
 from collmbo_bot.store.database import Database, Transaction, close_if_bulky
-from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.lease import Lease
+from collmbo_bot.store.tables import files
 
 # A longer text is compressed, because the driver copies a row twice, and its content is in that row too.
 _PLAIN_BYTES = 8_000_000

@@ -6,8 +6,7 @@ import sqlalchemy as sa
 
 from collmbo_bot.core.records import QuotedText, digest_of
 from collmbo_bot.store.database import Database, Transaction
-from collmbo_bot.store.tables import summaries, turns
-from collmbo_bot.store.usage_tables import prompt_texts
+from collmbo_bot.store.tables import prompt_texts, summaries, turns
 
 # The same words in SQLite and PostgreSQL.
 _KEEP = sa.text(

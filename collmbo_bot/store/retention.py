@@ -10,13 +10,25 @@ from collmbo_bot.core.approvals import BEFORE_REASON
 from collmbo_bot.core.controls import Spending
 from collmbo_bot.core.turns import Call
 from collmbo_bot.store import totals, usage
-from collmbo_bot.store.account_tables import attempts, credentials
 from collmbo_bot.store.accounts import discard
 from collmbo_bot.store.database import Database, Transaction
-from collmbo_bot.store.file_tables import files
-from collmbo_bot.store.guard_tables import charges, grants, spending
-from collmbo_bot.store.tables import approvals, calls, receipt_people, summaries, turns, votes
-from collmbo_bot.store.usage_tables import feedback, prompt_texts, usage_totals
+from collmbo_bot.store.tables import (
+    approvals,
+    attempts,
+    calls,
+    charges,
+    credentials,
+    feedback,
+    files,
+    grants,
+    prompt_texts,
+    receipt_people,
+    spending,
+    summaries,
+    turns,
+    usage_totals,
+    votes,
+)
 
 # Small enough that no live turn waits long behind one transaction.
 _BATCH = 200

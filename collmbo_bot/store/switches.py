@@ -8,8 +8,7 @@ from collmbo_bot.core.controls import Freeze, Grant
 from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.core.tools import Server
 from collmbo_bot.store.database import Transaction
-from collmbo_bot.store.guard_tables import grants
-from collmbo_bot.store.tables import shared_values
+from collmbo_bot.store.tables import grants, shared_values
 
 _IS_FREEZE = shared_values.c.name == "freeze"
 _FREEZE = sa.select(shared_values.c.value).where(_IS_FREEZE)

@@ -1,4 +1,4 @@
-"""The tables of turns and receipts. A change here needs a migration."""
+"""Every table but the features' own. A change here needs a migration."""
 
 import secrets
 import time
@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from collmbo_bot.core.approvals import Quorum
+from collmbo_bot.core.attachments import FileContent
 from collmbo_bot.core.causes import Cause
 from collmbo_bot.core.messages import AssistantMessage
 from collmbo_bot.core.questions import Answer, Question
@@ -223,4 +224,130 @@ receipt_people = sa.Table(
     metadata,
     sa.Column("person", sa.Text, primary_key=True),
     sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+)
+
+grants = sa.Table(
+    "grants",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("identity", sa.Text, nullable=False),
+    sa.Column("server", sa.Text, nullable=False),
+    sa.Column("tool", sa.Text, nullable=False),
+    sa.Column("person", sa.Text, nullable=False),
+    # Empty for a grant that holds everywhere.
+    sa.Column("conversation", sa.Text, nullable=False),
+    sa.Column("expires_at", sa.Double),
+    sa.Column("fingerprint", sa.Text),
+    sa.Index("ix_grants_tool", "identity", "tool", "conversation", "person", unique=True),
+)
+
+# What calls have taken from running limits.
+charges = sa.Table(
+    "charges",
+    metadata,
+    sa.Column("call_id", sa.Text, primary_key=True),
+    sa.Column("counter", sa.Text, primary_key=True),
+    # Empty for a counter that everyone shares.
+    sa.Column("person", sa.Text, nullable=False),
+    sa.Column("at", sa.Double, nullable=False),
+    # Decimal text, since SQLite would add up numbers as floats.
+    sa.Column("amount", sa.Text, nullable=False),
+    sa.Index("ix_charges_counter", "counter", "person", "at"),
+)
+
+spending = sa.Table(
+    "spending",
+    metadata,
+    sa.Column("day", sa.Double, primary_key=True),
+    # Empty for apps, and for people who have been erased.
+    sa.Column("person", sa.Text, primary_key=True),
+    sa.Column("tokens", sa.BigInteger, nullable=False),
+    sa.Column("dollars", sa.Double, nullable=False),
+)
+
+files = sa.Table(
+    "files",
+    metadata,
+    sa.Column("conversation", sa.Text, primary_key=True),
+    sa.Column("id", sa.Text, primary_key=True),
+    # The turn that fetched it. The file is forgotten with that turn.
+    _part_of("turn"),
+    sa.Column("owner", sa.Text),
+    sa.Column("reading", Stored(FileContent), nullable=False),
+    # The bulk comes last, so that SQLite reads the columns above without walking through it.
+    # `text` is UTF-8, and null where that would only repeat `content`.
+    sa.Column("text", sa.LargeBinary),
+    sa.Column("content", sa.LargeBinary),
+)
+
+# Who has an account where. The secrets themselves are in `sealed`, under each row's `name`.
+credentials = sa.Table(
+    "credentials",
+    metadata,
+    sa.Column("person", sa.Text, primary_key=True),
+    sa.Column("identity", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    # New at each sign-in, and empty once the server no longer honours it.
+    sa.Column("session", sa.Text, nullable=False),
+    # New at each change, so that a writer can tell that it is late.
+    sa.Column("revision", sa.Text, nullable=False),
+    # Until then, one process has the sole right to use the refresh token.
+    sa.Column("claimed_until", sa.Double, nullable=False),
+    sa.Column("used_at", sa.Double, nullable=False),
+)
+
+# Sign-ins that have begun.
+attempts = sa.Table(
+    "attempts",
+    metadata,
+    # Made from a hash of OAuth's `state`.
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("person", sa.Text, nullable=False),
+    sa.Column("identity", sa.Text, nullable=False),
+    sa.Column("expires_at", sa.Double, nullable=False),
+    sa.Column("answered", sa.Boolean, nullable=False),
+    sa.Column("guesses", sa.Integer, nullable=False),
+    sa.Index("ix_attempts_person", "person"),
+)
+
+# Each text goes with the first turn that quoted it. The next one that quotes it then stores it again.
+prompt_texts = sa.Table(
+    "prompt_texts",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    _part_of("turn"),
+    sa.Column("post", sa.Text, index=True),
+    sa.Column("person", sa.Text),
+    # NULL marks a post that changed while this turn was at work, and which it must therefore not store.
+    sa.Column("text", Stored(str)),
+)
+
+feedback = sa.Table(
+    "feedback",
+    metadata,
+    _part_of("turn", key=True),
+    sa.Column("person", sa.Text, primary_key=True),
+    sa.Column("good", sa.Boolean, nullable=False),
+    sa.Column("comment", Stored(str)),
+)
+
+# It holds no words, and never expires.
+usage_totals = sa.Table(
+    "usage_totals",
+    metadata,
+    # As 2027-01-06, in the policy's time zone.
+    sa.Column("day", sa.Text, primary_key=True),
+    sa.Column("person", sa.Text, primary_key=True),
+    sa.Column("channel", sa.Text, primary_key=True),
+    sa.Column("model", sa.Text, primary_key=True),
+    sa.Column("tool", sa.Text, primary_key=True),
+    sa.Column("turns", sa.BigInteger, nullable=False),
+    sa.Column("input_tokens", sa.BigInteger, nullable=False),
+    sa.Column("cached_tokens", sa.BigInteger, nullable=False),
+    sa.Column("output_tokens", sa.BigInteger, nullable=False),
+    sa.Column("dollars", sa.Double, nullable=False),
+    sa.Column("calls", sa.BigInteger, nullable=False),
+    sa.Column("failed_calls", sa.BigInteger, nullable=False),
+    sa.Column("good", sa.BigInteger, nullable=False),
+    sa.Column("bad", sa.BigInteger, nullable=False),
 )

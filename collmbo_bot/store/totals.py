@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from collmbo_bot.core.controls import Spending
 from collmbo_bot.store.database import Transaction
-from collmbo_bot.store.guard_tables import charges, spending
+from collmbo_bot.store.tables import charges, spending
 
 _TAKEN = sa.select(charges.c.amount).where(
     charges.c.counter == sa.bindparam("counter"),

@@ -12,7 +12,7 @@ from collmbo_bot.core.messages import Usage
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.turns import Call
 from collmbo_bot.store.database import Database, Transaction
-from collmbo_bot.store.usage_tables import usage_totals
+from collmbo_bot.store.tables import usage_totals
 
 Grouping = Literal["person", "channel", "model", "tool", "day"]
 GROUPINGS: tuple[Grouping, ...] = get_args(Grouping)

@@ -18,7 +18,7 @@ from collmbo_bot.files.attachments import file_id
 from collmbo_bot.files.drawing import draw
 from collmbo_bot.files.series import Series
 from collmbo_bot.store import retention
-from collmbo_bot.store.file_tables import files
+from collmbo_bot.store.tables import files
 from tests.engine.conftest import connect
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import PROVIDERS, FakeModel, call, fail, say

@@ -13,8 +13,8 @@ from collmbo_bot.oauth.client import Client
 from collmbo_bot.oauth.config import SignInConfig, filled_url
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store import retention
-from collmbo_bot.store.account_tables import attempts
 from collmbo_bot.store.accounts import AttemptStore
+from collmbo_bot.store.tables import attempts
 from tests.fakes.hosted.wealthfront import ACCOUNT_ID, DETAILS, Wealthfront
 from tests.harness.sign_ins import recipe
 

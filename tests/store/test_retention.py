@@ -23,14 +23,12 @@ from collmbo_bot.store import switches, totals
 from collmbo_bot.store.accounts import AttemptStore, CredentialStore
 from collmbo_bot.store.announcements import AnnouncementStore
 from collmbo_bot.store.approvals import ApprovalStore
-from collmbo_bot.store.file_tables import files
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.past_calls import past_calls
 from collmbo_bot.store.retention import OWNERS, expire
 from collmbo_bot.store.summaries import SummaryStore
-from collmbo_bot.store.tables import calls, metadata, questions, sealed, turns
+from collmbo_bot.store.tables import calls, feedback, files, metadata, prompt_texts, questions, sealed, turns
 from collmbo_bot.store.turns import TurnQueue
-from collmbo_bot.store.usage_tables import feedback, prompt_texts
 from collmbo_bot.store.vault import Vault
 from collmbo_bot.terminal.surface import TerminalSurface
 from tests.fakes.clock import FixedClock

@@ -17,8 +17,7 @@ from collmbo_bot.store import prompt_texts, usage
 from collmbo_bot.store.approvals import cards_of
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.journal import FORGOTTEN_AT_ONCE, REMEMBERED_TURNS, last_model, load_rounds
-from collmbo_bot.store.tables import calls, rounds, summaries, turns
-from collmbo_bot.store.usage_tables import feedback
+from collmbo_bot.store.tables import calls, feedback, rounds, summaries, turns
 
 _AT_ONCE = 500
 _ABOUT = sa.select(
