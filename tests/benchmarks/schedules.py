@@ -6,7 +6,7 @@ from contextlib import closing
 from collmbo_bot.core.turns import Request
 from collmbo_bot.features.schedules.schedule import Schedule
 from collmbo_bot.features.schedules.store import Schedules
-from collmbo_bot.features.standing.posts import PostTarget
+from collmbo_bot.features.standing.instruction import PostTarget
 from collmbo_bot.store.schema import open_database
 from tests.benchmarks.figures import Figure
 from tests.benchmarks.testbed import INSTANT, Testbed

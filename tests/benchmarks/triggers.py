@@ -7,7 +7,7 @@ from dataclasses import replace
 from statistics import median
 
 from collmbo_bot.core.turns import Request
-from collmbo_bot.features.standing.posts import PostTarget
+from collmbo_bot.features.standing.instruction import PostTarget
 from collmbo_bot.features.triggers import TriggersFeature
 from collmbo_bot.features.triggers.slack import SlackEvents
 from collmbo_bot.features.triggers.store import Triggers

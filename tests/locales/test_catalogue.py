@@ -11,7 +11,7 @@ from collmbo_bot.core.causes import PlainPost
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Call
 from collmbo_bot.features.schedules.timing import in_words, local
-from collmbo_bot.features.standing.posts import plain_post
+from collmbo_bot.features.standing.instruction import plain_post
 from collmbo_bot.locales.phrases import phrase, unpacked
 from collmbo_bot.locales.translation import speaking, translate
 from collmbo_bot.oauth.callback_site import CALLBACK_PATH, CallbackSite

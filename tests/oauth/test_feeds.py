@@ -6,7 +6,7 @@ from collmbo_bot.features.feeds.feed import Feed
 from collmbo_bot.features.feeds.reader import FeedLimits, FeedReader, ReaderDependencies
 from collmbo_bot.features.feeds.sources import FeedSources
 from collmbo_bot.features.feeds.store import Feeds
-from collmbo_bot.features.standing.posts import PostTarget
+from collmbo_bot.features.standing.instruction import PostTarget
 from collmbo_bot.store.tables import turns
 
 

@@ -13,7 +13,7 @@ from collmbo_bot.engine.fairness import BACKLOG
 from collmbo_bot.features.schedules import TICK_SECONDS
 from collmbo_bot.features.schedules.schedule import Schedule
 from collmbo_bot.features.schedules.store import Schedules
-from collmbo_bot.features.standing.posts import PostTarget
+from collmbo_bot.features.standing.instruction import PostTarget
 from collmbo_bot.store.schema import open_database
 from tests.fakes.mcp_servers.resident import resident
 from tests.fakes.models import FakeModel, call, hold, say

@@ -13,7 +13,7 @@ from collmbo_bot.features.feeds.feed import Feed
 from collmbo_bot.features.feeds.store import Feeds, feeds
 from collmbo_bot.features.schedules.schedule import Schedule
 from collmbo_bot.features.schedules.store import Schedules, schedules
-from collmbo_bot.features.standing.posts import PostTarget
+from collmbo_bot.features.standing.instruction import PostTarget
 from collmbo_bot.guard.receipts.entries import ReceiptEntry
 from collmbo_bot.guard.receipts.log import Receipts
 from collmbo_bot.guard.receipts.verification import verify

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.visible import visible
-from collmbo_bot.features.standing.posts import Instruction
+from collmbo_bot.features.standing.instruction import Instruction
 from collmbo_bot.locales.phrases import phrase
 
 SHOWN_CHARACTERS = 2_000

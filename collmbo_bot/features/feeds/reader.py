@@ -24,7 +24,7 @@ from collmbo_bot.engine.ticker import Ticker
 from collmbo_bot.features.feeds.feed import Feed, event_text
 from collmbo_bot.features.feeds.sources import FeedSources, may_use
 from collmbo_bot.features.feeds.store import Claim, EventOutcome, FeedStore
-from collmbo_bot.features.standing.posts import plain_post
+from collmbo_bot.features.standing.instruction import plain_post
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.tables import new_id
 from collmbo_bot.tools.client.retry_after import RetryAfter

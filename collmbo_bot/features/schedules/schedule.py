@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from collmbo_bot.core.causes import ScheduledRun
 from collmbo_bot.core.turns import Request
 from collmbo_bot.features.schedules.timing import in_words, local, next_time
-from collmbo_bot.features.standing.posts import Instruction, title_of
+from collmbo_bot.features.standing.instruction import Instruction, title_of
 from collmbo_bot.locales.phrases import phrase
 
 FEATURE = "schedule"

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from collmbo_bot.features.schedules.schedule import Schedule
-from collmbo_bot.features.standing.posts import PostTarget
+from collmbo_bot.features.standing.instruction import PostTarget
 from collmbo_bot.features.standing.store import FAILURES_TO_PAUSE, InstructionStore, instruction_table
 from collmbo_bot.store.retention import Retention
 from collmbo_bot.store.tables import Stored, turns, value_of

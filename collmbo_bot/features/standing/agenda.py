@@ -7,7 +7,7 @@ from typing import Any
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.toolbox import CallContext
 from collmbo_bot.core.turns import Person
-from collmbo_bot.features.standing.posts import Instruction, PostTarget
+from collmbo_bot.features.standing.instruction import Instruction, PostTarget
 from collmbo_bot.features.standing.store import InstructionStore
 from collmbo_bot.guard.gate import EPHEMERAL_DATABASE
 from collmbo_bot.locales.phrases import phrase

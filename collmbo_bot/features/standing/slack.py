@@ -9,7 +9,7 @@ from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.features.standing.agenda import Agenda
-from collmbo_bot.features.standing.posts import Instruction
+from collmbo_bot.features.standing.instruction import Instruction
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.slack.actions.clicks import Click
 from collmbo_bot.slack.actions.commands import Invocation, Subcommand

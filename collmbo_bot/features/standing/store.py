@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
 
-from collmbo_bot.features.standing.posts import Instruction, PostTarget
+from collmbo_bot.features.standing.instruction import Instruction, PostTarget
 from collmbo_bot.locales.phrases import from_json, packed, phrase
 from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.tables import Stored, metadata, value_of

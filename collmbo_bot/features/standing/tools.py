@@ -7,7 +7,7 @@ from collmbo_bot.core.toolbox import CallContext, LocalTool
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.features.built_in import built_in, has_requester, spec
 from collmbo_bot.features.standing.agenda import Agenda
-from collmbo_bot.features.standing.posts import Instruction
+from collmbo_bot.features.standing.instruction import Instruction
 from collmbo_bot.locales.phrases import phrase
 
 _LIST = spec("list_schedules", "The asker's schedules, feeds and triggers. Call it first to cancel one.", {})

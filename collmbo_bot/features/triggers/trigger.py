@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from collmbo_bot.core.tools import Json, Server
-from collmbo_bot.features.standing.posts import Instruction, title_of
+from collmbo_bot.features.standing.instruction import Instruction, title_of
 from collmbo_bot.locales.phrases import phrase
 
 

@@ -22,7 +22,7 @@ from collmbo_bot.features.feeds.feed import Feed, event_text
 from collmbo_bot.features.feeds.reader import FeedLimits, FeedReader, FeedSupervisor, ReaderDependencies
 from collmbo_bot.features.feeds.sources import FeedSources
 from collmbo_bot.features.feeds.store import Feeds
-from collmbo_bot.features.standing.posts import PostTarget
+from collmbo_bot.features.standing.instruction import PostTarget
 from collmbo_bot.store.tables import turns
 from collmbo_bot.tools.config import Remote, ServerConfig
 from tests.store.steps import until

@@ -16,7 +16,7 @@ from collmbo_bot.features.feeds.store import feeds as feeds_table
 from collmbo_bot.features.schedules.schedule import Schedule
 from collmbo_bot.features.schedules.store import Schedules
 from collmbo_bot.features.schedules.store import schedules as table
-from collmbo_bot.features.standing.posts import PostTarget, plain_post
+from collmbo_bot.features.standing.instruction import PostTarget, plain_post
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.retention import erase, expire
 from tests.harness.schedules import far_hour

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Request
-from collmbo_bot.features.standing.posts import PostTarget
+from collmbo_bot.features.standing.instruction import PostTarget
 from collmbo_bot.features.triggers import TriggersFeature
 from collmbo_bot.features.triggers.firing import RUNS_PER_HOUR, run_request
 from collmbo_bot.features.triggers.store import Triggers
