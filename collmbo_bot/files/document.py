@@ -37,12 +37,7 @@ def read(content: bytes, package: ZipFile | None) -> FileContent:
     # The converter forgives more, and a deck without its numbers is still worth reading.
     with suppress(LookupError, ElementTree.ParseError, BadZipFile, ZlibError):
         content = numbered(content, package) if package else content
-    try:
-        body, assets = anydoc.to_markdown_bytes(content), anydoc.to_document(content).assets
-    except anydoc.EncryptedError:
-        raise Unreadable(limits.ENCRYPTED) from None
-    except anydoc.ResourceLimitError:
-        raise Unreadable(limits.TOO_LARGE_UNPACKED) from None
+    body, assets = anydoc.to_markdown_bytes(content), anydoc.to_document(content).assets
     margins, damaged = _read_parts(package) if package else ([], [])
     images = [
         asset.data

@@ -84,7 +84,8 @@ def _flattened(source: Image.Image) -> Image.Image:
         raise Unreadable(limits.TOO_LARGE_UNPACKED)
     ImageOps.exif_transpose(source, in_place=True)
     # Converting 16-bit grey as it is would turn nearly all of it white.
-    picture = source.point(lambda level: level / 256) if source.mode.startswith("I;16") else source
+    deep = source.mode.startswith("I;16")
+    picture = source.convert("I").point(lambda level: level / 256) if deep else source
     if not picture.has_transparency_data:
         return picture.convert("RGB")
     picture = picture.convert("RGBA")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 _HEADER = rb"[!-9;-~]+:.*\r?\n(?:[ \t].*\r?\n)*+"
 _STARTS = {
-    "image": rb"(?s)\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0{4}|II\*\0|MM\0\*|....ftypavi",
+    "image": rb"(?s)\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0{4}|II[*+]\0|MM\0[*+]|....ftypavi",
     "pdf": rb"(\xef\xbb\xbf)?\s{0,1000}%PDF-\d",
     "office": rb"PK\x03\x04|\xd0\xcf\x11\xe0|\{\\rtf",
     "webpage": rb"(?is)(\xef\xbb\xbf)?(?:\s|<\?xml.*?>|<!--.*?-->)*+<(!doctype\s+html|html|head|body|table)[\s>]",

@@ -20,24 +20,39 @@ _EMBEDDED = re.compile(r"\w+/embeddings/(?!Microsoft_Excel_\w*[Ss]heet)(.+)")
 
 
 def read(content: bytes) -> FileContent:
+    """Return the file's content, and name the files inside it that were not opened. Raises Unreadable."""
     package = ZipFile(BytesIO(content)) if content.startswith(b"PK") else None
     if package and sum(part.file_size for part in package.infolist()) > limits.UNPACKED_BYTES:
         raise Unreadable(limits.TOO_LARGE_UNPACKED)
     if _is_locked(content, package):
         raise Unreadable(limits.ENCRYPTED)
-    if (kind := anydoc.format_from_bytes(content)) in (None, "xlsx", "ods"):
-        from collmbo_bot.files import workbook
-
-        converted = workbook.read(content, package, recognised=bool(kind))
-    else:
-        from collmbo_bot.files import document
-
-        converted = document.read(content, package)
+    try:
+        converted = _converted(content, package)
+    except anydoc.EncryptedError:
+        raise Unreadable(limits.ENCRYPTED) from None
+    except anydoc.ResourceLimitError:
+        raise Unreadable(limits.TOO_LARGE_UNPACKED) from None
     if embedded := [
         found[1] for found in map(_EMBEDDED.match, package.namelist() if package else []) if found
     ]:
         return replace(converted, omissions=(*converted.omissions, limits.unread_files(listed(embedded))))
     return converted
+
+
+def _converted(content: bytes, package: ZipFile | None) -> FileContent:
+    if (kind := anydoc.format_from_bytes(content)) not in (None, "xlsx", "ods"):
+        from collmbo_bot.files import document
+
+        return document.read(content, package)
+    from collmbo_bot.files import workbook
+
+    if cells := workbook.read(content, package):
+        return cells
+    if not kind:
+        raise Unreadable(limits.UNKNOWN_KIND)
+    # The workbook's parser gives one error for every cause. This one tells a password or a limit from damage.
+    anydoc.to_document(content)
+    raise Unreadable(limits.DAMAGED)
 
 
 def _is_locked(content: bytes, package: ZipFile | None) -> bool:

@@ -1,6 +1,7 @@
 """Reads a PDF: its text, and either the PDF itself or pictures of its scanned pages."""
 
 import ctypes
+import math
 import os
 import re
 from base64 import b64encode
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import cache
 from pathlib import Path
+from statistics import mode
 
 import pypdfium2 as pdfium  # type: ignore[import-untyped]
 from noto_cjk_sans_jp_regular import FONT_PATH  # type: ignore[import-untyped]
@@ -91,23 +93,39 @@ def _open(content: bytes) -> pdfium.PdfDocument:
 def _page_text(page: pdfium.PdfPage) -> str:
     """Return a page's lines. In one that has columns, each stands where it does on the page."""
     text_page = page.get_textpage()
+    # PDFium puts words in order as the page is shown, so it must be shown with its text upright.
+    if (rotation := _upright_rotation(text_page)) != (shown := page.get_rotation()):
+        page.set_rotation(rotation)
+        text_page = page.get_textpage()
+        page.set_rotation(shown)
     lines, offset = [], 0
     for line in text_page.get_text_range(errors="replace").split("\r\n"):
-        lines.append(_in_columns(text_page, line, offset) if " " in line else line)
+        lines.append(_in_columns(text_page, rotation, line, offset) if " " in line else line)
         offset += _utf16_length(line) + 2
     # PDFium joins a line that ends in a hyphen to the next, and leaves a mark in the hyphen's place.
     return re.sub("[\x02\ufffe]", "-", "\n".join(lines))
 
 
-def _in_columns(text_page: pdfium.PdfTextPage, line: str, offset: int) -> str:
-    """Pad the wide gaps of a line, so that an empty cell of a table still shows."""
+def _upright_rotation(text_page: pdfium.PdfTextPage) -> int:
+    """Return the clockwise turn, in degrees, that sets most of a page's text upright."""
+    count = text_page.count_chars()
+    # The spaces and line ends that PDFium adds have no angle.
+    drawn = (n for n in range(0, count, count // 50 + 1) if not raw.FPDFText_IsGenerated(text_page, n))
+    turns = [-round(raw.FPDFText_GetCharAngle(text_page, n) / (math.pi / 2)) % 4 for n in drawn]
+    return 90 * mode(turns or [0])
 
+
+def _in_columns(text_page: pdfium.PdfTextPage, rotation: int, line: str, offset: int) -> str:
+    """Pad the wide gaps of a line, so that an empty cell of a table still shows."""
     handle, box, astral = text_page.raw, raw.FS_RECTF(), _utf16_length(line) > len(line)
 
     def edges(at: int) -> tuple[float, float]:
         position = offset + (_utf16_length(line[:at]) if astral else at)
         raw.FPDFText_GetLooseCharBox(handle, raw.FPDFText_GetCharIndexFromTextIndex(handle, position), box)
-        return box.left, box.right
+        if rotation < 180:
+            return (box.bottom, box.top) if rotation else (box.left, box.right)
+        _, _, right, top = text_page.page.get_bbox()
+        return (right - box.right, right - box.left) if rotation == 180 else (top - box.top, top - box.bottom)
 
     gaps = re.finditer(r"(?<=\S) +(?=\S)", line)
     starts = [gap.end() for gap in gaps if edges(gap.end())[0] - edges(gap.start() - 1)[1] > _COLUMN_GAP]

@@ -25,6 +25,7 @@ _SHEET = re.compile(r"^\[Sheet: (.*?)(?: \(hidden\))?\]\n", re.MULTILINE)
 _HIDDEN_ROW = "[hidden row]"
 _JSON_START = re.compile(r"^[ \t]*(?=[\[{])", re.MULTILINE)
 _JSON_ROWS = re.compile(r'\{\s*"|\[\s*[-\d"\[{]')
+_JSON_RECORD = re.compile(r'(\[\s*)?\{\s*"')
 _SPACE = re.compile(r"\s*")
 _MARKDOWN_RULE = re.compile(r"\n(?=[^\n]*\|)[ |:]*-[-|: ]*\n")
 _MARKDOWN_ROWS = re.compile(r"(?:[^\n|]*+\|[^\n]*+\n?)*+")
@@ -306,7 +307,7 @@ def _in_json(text: str) -> list[Table]:
                 values.append(value)
                 position = _SPACE.match(text, position).end()  # type: ignore[union-attr]
         except ValueError:
-            if len(values) > 1 or text.startswith(('{"', '[{"'), position):
+            if len(values) > 1 or _JSON_RECORD.match(text, position):
                 raise NoTable(f"The JSON is broken or cut short after character {position}.") from None
         if values and len(text) - position < max(position - start.end(), 200) and text[position:][:1] != ",":
             found = _within(values[0] if len(values) == 1 else values, "")

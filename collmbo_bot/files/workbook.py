@@ -26,7 +26,6 @@ from python_calamine import (
     CalamineWorkbook,
     CellError,
     MergedCellsNotSupported,
-    PasswordError,
     SheetMetadata,
     SheetTypeEnum,
     SheetVisibleEnum,
@@ -40,17 +39,21 @@ from collmbo_bot.files.sheet_layouts import SheetLayout, read_layouts
 from collmbo_bot.locales.phrases import phrase
 
 HIDDEN_ROW = "[hidden row]"
+_COMMENTS = phrase("I did not read the comments on its cells.")
 _BESIDE_CELLS = {
     r"xl/(charts|media)/.+|Pictures/.+|Object \d+/.+": phrase("I did not look at its charts or pictures."),
-    r"xl/comments.+": phrase("I did not read the comments on its cells."),
+    r"xl/comments.+": _COMMENTS,
 }
 _TEXT_BOXES = phrase("I did not read its text boxes.")
 _NO_LAYOUT = phrase("I read its stored values, without their formats or which rows are hidden.")
 
 
-def read(content: bytes, package: ZipFile | None, *, recognised: bool) -> FileContent:
-    """Return every sheet's cells. `recognised` says that the file calls itself a workbook."""
-    workbook = _open(content, recognised)
+def read(content: bytes, package: ZipFile | None) -> FileContent | None:
+    """Return every sheet's cells, or None if the file does not open as a workbook."""
+    try:
+        workbook = CalamineWorkbook.from_filelike(BytesIO(content))
+    except CalamineError:
+        return None
     try:
         layouts = read_layouts(content, package)
     except MemoryError:
@@ -77,15 +80,6 @@ def read(content: bytes, package: ZipFile | None, *, recognised: bool) -> FileCo
         note=" ".join(notes),
         omissions=tuple(_omissions(package, layouts, damaged)),
     )
-
-
-def _open(content: bytes, recognised: bool) -> CalamineWorkbook:
-    try:
-        return CalamineWorkbook.from_filelike(BytesIO(content))
-    except PasswordError:
-        raise Unreadable(limits.ENCRYPTED) from None
-    except CalamineError:
-        raise Unreadable(limits.DAMAGED if recognised else limits.UNKNOWN_KIND) from None
 
 
 def _sheet(workbook: CalamineWorkbook, name: str, layout: SheetLayout) -> CalamineSheet | None:
@@ -180,3 +174,5 @@ def _omissions(package: ZipFile | None, layouts: dict[str, SheetLayout], damaged
         yield from (text for part, text in _BESIDE_CELLS.items() if any(re.fullmatch(part, n) for n in names))
         if any(b"<a:t>" in package.read(name) for name in names if name.startswith("xl/drawings/drawing")):
             yield _TEXT_BOXES
+        if "content.xml" in names and b"<office:annotation" in package.read("content.xml"):
+            yield _COMMENTS

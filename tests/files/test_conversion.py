@@ -11,6 +11,7 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from pypdf import PdfWriter
 
 from collmbo_bot.core.attachments import FileUnavailable, Unreadable
 from collmbo_bot.files import child, image, limits, pdf
@@ -384,6 +385,31 @@ def test_a_pdf_table_keeps_its_empty_cells_and_a_word_keeps_its_hyphen():
 
     assert (rent.index("90"), sale.index("70")) == (header.index("Debit"), header.index("Credit"))
     assert words == "a well-known firm"
+
+
+@pytest.mark.parametrize("drawn", [0, 90, 180, 270])
+@pytest.mark.parametrize("shown", [0, 90, 180])
+def test_a_pdf_table_keeps_its_columns_however_its_page_is_turned(drawn, shown):
+    cells = [(20, 500, "Item"), (200, 500, "Debit"), (300, 500, "Credit")]
+    cells += [(20, 488, "Rent"), (200, 488, "90"), (20, 476, "Sale"), (300, 476, "70")]
+    writer = PdfWriter(clone_from=BytesIO(samples.placed_pdf(cells)))
+    writer.pages[0].rotate(drawn).transfer_rotation_to_content()
+    writer.pages[0].rotate(shown)
+    writer.write(out := BytesIO())
+
+    _, header, rent, sale = pdf.read(out.getvalue()).text.splitlines()
+
+    assert header.split() == ["Item", "Debit", "Credit"]
+    assert (rent.index("90"), sale.index("70")) == (header.index("Debit"), header.index("Credit"))
+
+
+@pytest.mark.parametrize(("mode", "big"), [("I;16B", False), ("I;16", True)])
+def test_a_scanners_16_bit_tiff_keeps_its_greys(mode, big):
+    Image.frombytes(mode, (4, 4), b"\x80" * 32).save(out := BytesIO(), "tiff", big_tiff=big)
+
+    picture = Image.open(BytesIO(b64decode(read_here(out.getvalue()).media.base64)))
+
+    assert picture.getpixel((0, 0)) == (128, 128, 128)
 
 
 def test_a_filled_pdf_form_gives_its_values():

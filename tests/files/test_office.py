@@ -1,6 +1,7 @@
 import random
 from decimal import Decimal
 from io import BytesIO
+from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
@@ -212,3 +213,22 @@ def test_an_email_gives_its_text_and_its_attachments_and_names_one_that_cannot_b
 @pytest.mark.parametrize("text", ["from: Tokyo\nto: Osaka\nsubject: trip\n", "<div>a template</div>\n"])
 def test_text_that_only_resembles_an_email_or_a_page_stays_as_it_is(text):
     assert read(text.encode()).text == text
+
+
+def test_the_comments_of_an_opendocument_sheet_are_said_to_be_unread():
+    note = "<office:annotation><text:p>Check this</text:p></office:annotation>"
+    cell = f'<table:table-cell office:value-type="string">{note}<text:p>a</text:p></table:table-cell>'
+    table = f'<table:table table:name="a"><table:table-row>{cell}</table:table-row></table:table>'
+
+    file = read(open_document("spreadsheet", table))
+
+    assert (file.text, file.omissions) == ("a\n", ("I did not read the comments on its cells.",))
+
+
+def test_an_old_workbook_with_a_password_is_called_locked():
+    content = Path(__file__).with_name("sales.xls").read_bytes()
+    # The record after the workbook's first, which is 20 bytes long, becomes FILEPASS.
+    second = content.index(b"\x09\x08\x10\x00\x00\x06\x05\x00") + 20
+
+    with pytest.raises(Unreadable, match="password"):
+        read(content[:second] + b"\x2f\x00" + content[second + 2 :])

@@ -223,3 +223,8 @@ def test_a_large_table_with_one_broken_row_is_described_and_the_row_is_named():
 )
 def test_what_is_meant_to_be_read_is_not_described(text):
     assert describe(text) == ""
+
+
+def test_indented_json_that_is_broken_is_not_taken_for_csv():
+    with pytest.raises(NoTable, match="JSON is broken"):
+        read_tables('[\n {\n  "a": 1\n },\n {\n  "a": 2\n },\n]')
