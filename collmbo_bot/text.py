@@ -44,6 +44,10 @@ def decode_settings(data: bytes) -> str | None:
     return found[0] if found and found[1] in (*UNICODE, "cp932") and _fits(data, found[1]) else None
 
 
+def with_plain_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def _guess(data: bytes) -> str:
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         return "utf-16"

@@ -14,6 +14,7 @@ from collmbo_bot.core.attachments import FileContent, FileUnavailable, Unreadabl
 from collmbo_bot.files import limits, plain_text
 from collmbo_bot.files.kinds import ReadOptions, kind_of
 from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.text import with_plain_line_ends
 
 _AT_ONCE = 3
 _DEFAULTS = ReadOptions()
@@ -47,10 +48,6 @@ class Converter:
             raise Unreadable(converted.problem)
         text = with_plain_line_ends(converted.text)
         return replace(converted, text=text, characters=len(text), has_source=kind in ("webpage", "mail"))
-
-
-def with_plain_line_ends(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _read_in_child(content: bytes, reserve: Callable[[int], None], options: ReadOptions) -> FileContent:

@@ -11,14 +11,13 @@ from itertools import groupby, pairwise
 from noto_cjk_sans_jp_regular import FONT_PATH  # type: ignore[import-untyped]
 from PIL import Image, ImageDraw, ImageFont
 
-from collmbo_bot.files.series import Series
+from collmbo_bot.files.series import TIMESTAMP, Series
 
 # Drawn at twice the size that is sent, because Pillow does not smooth its lines.
 _WIDTH, _HEIGHT, _MARGIN, _GAP = 2400, 1350, 70, 24
 # Okabe and Ito's, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 _INK, _GRID = "#222222", "#E2E2E2"
-_EPOCH = re.compile(r"1\d{9}(\d{3})?")
 _MIDNIGHT = re.compile(r"[T ]00:00(:00(\.0+)?)?(Z|[+-]\d\d:\d\d)?$")
 
 
@@ -73,7 +72,7 @@ def draw(series: Series, title: str, *, bars: bool) -> bytes:
 
 
 def ticks(numbers: Sequence[float]) -> dict[float, str]:
-    """Round values that span the numbers, each with its label."""
+    """Return round values that span the numbers, each with its label."""
     low, high = min(numbers), max(numbers)
     if high - low < max(abs(high) * 1e-9, 1e-30):
         spare = abs(high) / 10 if abs(high) > 1e-20 else 1
@@ -140,8 +139,8 @@ def _bars(
 
 
 def _dated(labels: Sequence[str]) -> Sequence[str]:
-    """Timestamps as people read them."""
-    if all(map(_EPOCH.fullmatch, labels)):
+    """Write timestamps as people read them, and leave out a time that is midnight in all of them."""
+    if all(map(TIMESTAMP.fullmatch, labels)):
         labels = [f"{datetime.fromtimestamp(int(label[:10]), UTC):%Y-%m-%d %H:%M}Z" for label in labels]
     return [_MIDNIGHT.sub("", label) for label in labels] if all(map(_MIDNIGHT.search, labels)) else labels
 

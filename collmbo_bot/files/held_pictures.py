@@ -15,6 +15,8 @@ NO_ROOM = phrase("There is no room for so many pictures just now. Ask again, or 
 
 
 class HeldPictures:
+    """Counts the pictures of one leg's files against its limit."""
+
     def __init__(self, memory: Reservation) -> None:
         self._memory, self._size, self._lock = memory, 0, threading.Lock()
         # The ids of the files that go without theirs.

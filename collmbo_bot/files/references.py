@@ -18,11 +18,10 @@ from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Json
 from collmbo_bot.files import limits
 from collmbo_bot.files.attachments import ConversationFiles
-from collmbo_bot.files.conversion import with_plain_line_ends
 from collmbo_bot.files.writing import XLSX
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.files import file_content, file_text
-from collmbo_bot.text import decode
+from collmbo_bot.text import decode, with_plain_line_ends
 
 HOW = (
     'To give a tool an attached file, do not retype it: write "attached-file:ID" as the whole value of the '
@@ -55,6 +54,8 @@ class BadFileReference(Exception):
 
 @dataclass(frozen=True)
 class FileReferences:
+    """Seals the references in a call's arguments, and fills them in when it is sent."""
+
     database: Database
     conversation: str
     conversation_files: ConversationFiles = field(default_factory=ConversationFiles)
@@ -71,7 +72,7 @@ class FileReferences:
 
     @contextmanager
     def sending(self, sealed: Iterable[Json], given_up: threading.Event) -> Iterator["FileReferences"]:
-        """Wait for room for the files of these calls, and give the Handover that fills them in."""
+        """Wait for room for the files of these calls, and yield the object that fills them in."""
         labels: list[str] = []
         _replaced(list(sealed), lambda reference: labels.append(reference.string))
         size = sum(int(found[1].replace(",", "")) for found in map(_SEALED_SIZE.search, labels) if found)
@@ -81,7 +82,7 @@ class FileReferences:
             yield replace(self, overloaded=size > 2 * limits.FILE_BYTES)
 
     def sealed(self, arguments: Json) -> Json:
-        """The arguments to store and to show. Raises Undeliverable."""
+        """Return the arguments to store and to show. Raises BadFileReference."""
         total = 0
 
         def seal(reference: re.Match[str]) -> str:
@@ -94,7 +95,7 @@ class FileReferences:
         return dict(_replaced(arguments, seal))
 
     def filled(self, sealed: Json) -> Json:
-        """The arguments to check and to send. Raises Undeliverable."""
+        """Return the arguments to check and to send. Raises BadFileReference."""
         return dict(_replaced(sealed, self._fill))
 
     def _fill(self, reference: re.Match[str]) -> str:
@@ -130,7 +131,7 @@ class FileReferences:
 
 
 def refilled(database: Database, conversation: str, sealed: Json) -> Json:
-    """What a past call sent. Raises Undeliverable."""
+    """Return the arguments that a past call sent. Raises BadFileReference."""
 
     def fill(reference: re.Match[str]) -> str:
         for load in (file_content,) if reference[1] else (file_text, _source):

@@ -13,7 +13,8 @@ from collmbo_bot.files.tables import NoTable, Table
 
 MOST_POINTS = 200_000
 MOST_SERIES = 8
-_EPOCH = re.compile(r"1\d{9}(\d{3})?")
+# Unix time, in seconds or milliseconds.
+TIMESTAMP = re.compile(r"1\d{9}(\d{3})?")
 _MONTH = re.compile(r"((?:19|20)\d\d)[-/年](0?[1-9]|1[0-2])月?")
 
 
@@ -103,8 +104,8 @@ def _time(value: CellValue) -> float | None:
         return value.replace(tzinfo=value.tzinfo or UTC).timestamp()
     if isinstance(value, date):
         return datetime(value.year, value.month, value.day, tzinfo=UTC).timestamp()
-    if epoch := _EPOCH.fullmatch(str(value)):
-        return int(epoch[0]) / (1000 if epoch[1] else 1)
+    if stamp := TIMESTAMP.fullmatch(str(value)):
+        return int(stamp[0]) / (1000 if stamp[1] else 1)
     month = _MONTH.fullmatch(str(value))
     return _time(date(int(month[1]), int(month[2]), 1)) if month else None
 

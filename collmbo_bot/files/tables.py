@@ -12,6 +12,7 @@ from itertools import chain, islice, pairwise, zip_longest
 from typing import Any
 
 from collmbo_bot.files.columns import CellValue, Column, kind_of, typed_columns
+from collmbo_bot.text import with_plain_line_ends
 
 MOST_COLUMNS = 2_000
 # Counting the empty ones, which a short text can have without end.
@@ -22,7 +23,8 @@ _MOST_TABLES = 200
 _BLOCK_ROWS = 2_000
 _SAMPLE_ROWS = 60
 _SHEET = re.compile(r"^\[Sheet: (.*?)(?: \(hidden\))?\]\n", re.MULTILINE)
-_HIDDEN_ROW = "[hidden row]"
+# The last cell of a row that its sheet hides.
+HIDDEN_ROW = "[hidden row]"
 _JSON_START = re.compile(r"^[ \t]*(?=[\[{])", re.MULTILINE)
 _JSON_ROWS = re.compile(r'\{\s*"|\[\s*[-\d"\[{]')
 _JSON_RECORD = re.compile(r'(\[\s*)?\{\s*"')
@@ -106,9 +108,7 @@ def only_table(tables: Sequence[Table], having: Sequence[str] = ()) -> Table:
 
 def read_tables(text: str, part: str = "") -> list[Table]:
     """Return all the text's tables, or the one named `part`. Raises NoTable if there is none."""
-    text = text.removeprefix("\ufeff").replace("\0", "")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = with_plain_line_ends(text.removeprefix("\ufeff").replace("\0", ""))
     try:
         if sheets := sheets_in(text):
             wanted = [part] if part in sheets else list(sheets)
@@ -199,8 +199,8 @@ def _separator(text: str) -> str:
 def _separated(name: str, text: str, separator: str) -> Table:
     end, footer = _footer(text, separator)
     rows = (row for row in _parsed(text, separator, end) if "".join(row).strip())
-    if hidden := text.count(f",{_HIDDEN_ROW}\n"):
-        rows = (row[:-1] if row[-1] == _HIDDEN_ROW else row for row in rows)
+    if hidden := text.count(f",{HIDDEN_ROW}\n"):
+        rows = (row[:-1] if row[-1] == HIDDEN_ROW else row for row in rows)
     if not (sample := list(islice(rows, _SAMPLE_ROWS))):
         return Table(name, (), 0)
     top = list(islice(_parsed(text, separator, end), _SAMPLE_ROWS))
@@ -275,10 +275,10 @@ def _in_markdown(text: str) -> Iterator[Table]:
     done = number = 0
     for rule in _MARKDOWN_RULE.finditer(text) if "|" in text else ():
         # Inside quotes, it is a part of a CSV's cell.
-        if rule.start() < done or (not number and text.count('"', 0, rule.start()) % 2 and ',"' in text):
-            if number:
-                continue
+        if not number and text.count('"', 0, rule.start()) % 2 and ',"' in text:
             return
+        if rule.start() < done:
+            continue
         header = text[text.rfind("\n", 0, rule.start()) + 1 : rule.start()]
         body = _MARKDOWN_ROWS.match(text, rule.end())
         assert body
@@ -318,7 +318,7 @@ def _in_json(text: str) -> list[Table]:
 
 
 def _within(value: Any, path: str, header: Row = ()) -> Iterator[Table]:
-    """A table is a list of records, rows or values; lists side by side; or records or values by key."""
+    """Yield the tables in a JSON value: lists of records, rows or values, lists side by side, or records by key."""
     if isinstance(value, list) and value:
         if all(isinstance(row, list) for row in value):
             width = max(map(len, value))

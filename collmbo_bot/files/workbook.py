@@ -36,9 +36,9 @@ from collmbo_bot.files import limits
 from collmbo_bot.files.number_formats import plain
 from collmbo_bot.files.parts import listed
 from collmbo_bot.files.sheet_layouts import SheetLayout, read_layouts
+from collmbo_bot.files.tables import HIDDEN_ROW
 from collmbo_bot.locales.phrases import phrase
 
-HIDDEN_ROW = "[hidden row]"
 _COMMENTS = phrase("I did not read the comments on its cells.")
 _BESIDE_CELLS = {
     r"xl/(charts|media)/.+|Pictures/.+|Object \d+/.+": phrase("I did not look at its charts or pictures."),

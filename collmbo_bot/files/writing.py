@@ -46,7 +46,7 @@ _SIGNED_AMOUNT = re.compile(r"[+-][$¥€£]?[\d,.]*(?:[eE][+-]?\d+)?[%円]?")
 
 
 def file_name(wanted: str) -> str:
-    """With no folder, and nothing that hides its real ending."""
+    """Return a file name with no folder, and nothing that hides its real ending."""
     name = PureWindowsPath(wanted).name
     return "".join(c if visible(c) == c and c not in '\n:*?"<>|' else "_" for c in name[-100:]).strip(". ")
 

@@ -56,6 +56,8 @@ _OUTPUT_BEFORE_ERROR = 2_000
 
 
 class CodeTool:
+    """Runs the model's code in the sandbox, a few runs at a time for each person."""
+
     def __init__(self, database: Callable[[], Database], secrets: Secrets, redactor: Redactor | None) -> None:
         self._texts = StoredTexts(database, secrets, redactor.mask if redactor else None)
         self._masks = Finder([MASK, *(MASKS if redactor else ())])
@@ -63,9 +65,9 @@ class CodeTool:
         self._lock = threading.Lock()
 
     def local_tool(self) -> LocalTool:
-        return LocalTool(Tool(BUILT_IN, RUN_CODE, SPEC, read_only=True, contained=True), self._run_in_turn)
+        return LocalTool(Tool(BUILT_IN, RUN_CODE, SPEC, read_only=True, contained=True), self._run_when_free)
 
-    def _run_in_turn(self, arguments: Json, caller: Caller) -> Result:
+    def _run_when_free(self, arguments: Json, caller: Caller) -> Result:
         request = caller.context.request
         with self._lock:
             places = self._places.setdefault(
