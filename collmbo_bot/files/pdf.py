@@ -111,7 +111,7 @@ def _upright_rotation(text_page: pdfium.PdfTextPage) -> int:
     count = text_page.count_chars()
     # The spaces and line ends that PDFium adds have no angle.
     drawn = (n for n in range(0, count, count // 50 + 1) if not raw.FPDFText_IsGenerated(text_page, n))
-    turns = [-round(raw.FPDFText_GetCharAngle(text_page, n) / (math.pi / 2)) % 4 for n in drawn]
+    turns: list[int] = [-round(raw.FPDFText_GetCharAngle(text_page, n) / (math.pi / 2)) % 4 for n in drawn]
     return 90 * mode(turns or [0])
 
 
