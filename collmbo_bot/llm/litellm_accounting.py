@@ -41,7 +41,9 @@ class _Unread(Logging):
 
 
 def has_callbacks() -> bool:
-    return bool(litellm.callbacks or litellm.success_callback or litellm.failure_callback)
+    # LiteLLM adds "cache" by itself, as it loads a provider that has a cache of prompts.
+    registered = (*litellm.callbacks, *litellm.success_callback, *litellm.failure_callback)
+    return any(each != "cache" for each in registered)
 
 
 @contextmanager
