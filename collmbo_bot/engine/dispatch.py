@@ -113,15 +113,15 @@ class Dispatcher:
     def _follow(
         self, lease: Lease, running: dict[str, LiveCall], events: queue.SimpleQueue[Event]
     ) -> Iterator[Event]:
-        speaking = True
+        speaking, slow = True, False
         reported = time.monotonic()
         tick, slow_at = reported + TICK_SECONDS, idle_clock() + _SET_ASIDE_SECONDS
         told: set[str] = set()
         while running:
             with suppress(queue.Empty):
                 wait = max(0, tick - time.monotonic())
-                yield events.get(timeout=wait if idle_clock() >= slow_at else min(wait, _SET_ASIDE_SECONDS))
-            if running and idle_clock() >= slow_at:
+                yield events.get(timeout=wait if slow else min(wait, _SET_ASIDE_SECONDS))
+            if running and (slow := slow or idle_clock() >= slow_at):
                 self.set_aside(lease)
             if running and time.monotonic() >= tick:
                 if lease.lost.is_set():

@@ -3,10 +3,10 @@
 import logging
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
-from opentelemetry.trace import NoOpTracer, Span, StatusCode, Tracer
+from opentelemetry.trace import INVALID_SPAN, Span, StatusCode, Tracer
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from collmbo_bot.core.clock import SYSTEM_CLOCK
@@ -38,7 +38,7 @@ class LegMetrics:
 
 class Telemetry:
     def __init__(self, registry: CollectorRegistry | None = None, tracer: Tracer | None = None) -> None:
-        self._tracer = tracer or NoOpTracer()
+        self._tracer = tracer
 
         def counter(name: str, text: str, *labels: str) -> Counter:
             return Counter(name, text, labels, namespace="collmbo", registry=registry)
@@ -81,15 +81,17 @@ class Telemetry:
 
     def call(self, tool: Tool, send: Callable[[], Result]) -> Result:
         server, started = tool.server.name, time.monotonic()
-        with self._span(f"tool {tool.name}") as span, self._call_time.labels(server).time():
+        with self._span(f"tool {tool.name}") as span:
             result = send()
             span.set_attributes({"gen_ai.tool.name": tool.name, "collmbo.server": server})
             span.set_attribute("collmbo.outcome", result.outcome.value)
             if result.outcome is not Outcome.OK:
                 span.set_status(StatusCode.ERROR)
+        seconds = time.monotonic() - started
+        self._call_time.labels(server).observe(seconds)
         self._calls.labels(server, tool.name, result.outcome).inc()
         logger.info("Call of %s on %s: %s.", tool.name, server, result.outcome)
-        return replace(result, seconds=time.monotonic() - started)
+        return replace(result, seconds=seconds)
 
     def round(self, model: Model, prompt: Prompt) -> Generator[Text | Retracted, None, Completion]:
         with self._span("model") as span:
@@ -110,14 +112,16 @@ class Telemetry:
         self._cached.inc(usage.cached_tokens)
         self._cost.inc(usage.dollars)
 
-    @contextmanager
-    def _span(self, name: str) -> Iterator[Span]:
-        # An exception's text may hold a secret, so a span gets only its type.
-        with self._tracer.start_as_current_span(
-            name, record_exception=False, set_status_on_exception=False
-        ) as span:
-            try:
-                yield span
-            except Exception as error:
-                span.set_status(StatusCode.ERROR, type(error).__name__)
-                raise
+    def _span(self, name: str) -> AbstractContextManager[Span]:
+        return _traced(self._tracer, name) if self._tracer else nullcontext(INVALID_SPAN)
+
+
+@contextmanager
+def _traced(tracer: Tracer, name: str) -> Iterator[Span]:
+    # An exception's text may hold a secret, so a span gets only its type.
+    with tracer.start_as_current_span(name, record_exception=False, set_status_on_exception=False) as span:
+        try:
+            yield span
+        except Exception as error:
+            span.set_status(StatusCode.ERROR, type(error).__name__)
+            raise
