@@ -66,9 +66,9 @@ class Dispatcher:
         events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         running: dict[str, LiveCall] = {}
         try:
-            for sending in batch:
-                running[sending.context.call.id] = self._start(sending, lease, events, make_calls)
-            yield from (CallStarted(sending.context.call) for sending in batch)
+            for cleared in batch:
+                running[cleared.context.call.id] = self._start(cleared, lease, events, make_calls)
+            yield from (CallStarted(cleared.context.call) for cleared in batch)
             for event in self._follow(lease, running, events):
                 if isinstance(event, CallFinished) and event.call.result:
                     with running.pop(event.call.id).memory:
@@ -99,21 +99,21 @@ class Dispatcher:
 
     def _start(
         self,
-        sending: ClearedCall,
+        cleared: ClearedCall,
         lease: Lease,
         events: queue.SimpleQueue[Event],
         make_calls: MakeCalls | None = None,
     ) -> LiveCall:
-        live = LiveCall(sending.context, lease, events, self.question_seconds, make_calls)
+        live = LiveCall(cleared.context, lease, events, self.question_seconds, make_calls)
         # Not a pool: since Python 3.12, one loses count of its idle threads and keeps adding more.
-        run, arguments = contextvars.copy_context().run, (self._run, sending, live, events)
+        run, arguments = contextvars.copy_context().run, (self._run, cleared, live)
         threading.Thread(target=run, args=arguments, name="call", daemon=True).start()
         return live
 
     def _follow(
         self, lease: Lease, running: dict[str, LiveCall], events: queue.SimpleQueue[Event]
     ) -> Iterator[Event]:
-        speaking, slow = True, False
+        holds_lock, slow = True, False
         reported = time.monotonic()
         tick, slow_at = reported + TICK_SECONDS, idle_clock() + _SET_ASIDE_SECONDS
         told: set[str] = set()
@@ -126,9 +126,9 @@ class Dispatcher:
             if running and time.monotonic() >= tick:
                 if lease.lost.is_set():
                     raise LeaseLost
-                if speaking:
+                if holds_lock:
                     lease.release_conversation_lock()
-                    speaking = False
+                    holds_lock = False
                 gap = min(TICK_SECONDS * self.open_calls.turns() / 2, _LONGEST_REPORT_GAP)
                 if time.monotonic() >= reported + gap:
                     yield from [live.status() for live in running.values()]
@@ -138,23 +138,22 @@ class Dispatcher:
                         told.add(server)
                         yield _still_waiting(server)
                 tick = time.monotonic() + TICK_SECONDS
-        if not speaking:
+        if not holds_lock:
             lease.acquire_conversation_lock()
 
-    def _run(self, sending: ClearedCall, live: LiveCall, events: queue.SimpleQueue[Event]) -> None:
+    def _run(self, cleared: ClearedCall, live: LiveCall) -> None:
         result = Result(Outcome.UNKNOWN, "The host failed while it made the call.")
+        tool = live.context.tool
         call_memory.set(live.memory)
         try:
-            with nullcontext() if sending.context.tool.read_only else self.during_write():
-                result = self.telemetry.call(
-                    sending.context.tool, lambda: self._with_retries(sending, live, events)
-                )
+            with nullcontext() if tool.read_only else self.during_write():
+                result = self.telemetry.call(tool, lambda: self._with_retries(cleared, live))
         except Exception:
-            logger.exception("The call of %s failed in the host.", sending.context.tool.spec.name)
+            logger.exception("The call of %s failed in the host.", tool.spec.name)
         live.end()
-        events.put(CallFinished(replace(live.call, result=result)))
+        live.events.put(CallFinished(replace(live.call, result=result)))
 
-    def _send_if_room(self, live: LiveCall, events: queue.SimpleQueue[Event]) -> Result:
+    def _send_if_room(self, live: LiveCall) -> Result:
         tool = live.context.tool
         with self.open_calls.admit(tool.server, live.call.id, live.context.request.key) as room:
             if room:
@@ -164,18 +163,18 @@ class Dispatcher:
             server=tool.server.name,
             tool=tool.name,
         )
-        events.put(Notice(refusal))
+        live.events.put(Notice(refusal))
         return Result(Outcome.UNSENT, refusal)
 
-    def _with_retries(self, sending: ClearedCall, live: LiveCall, events: queue.SimpleQueue[Event]) -> Result:
-        """A write goes again only if it provably never left, or under the same idempotency key."""
-        tool, may_have_run = sending.context.tool, sending.again
+    def _with_retries(self, cleared: ClearedCall, live: LiveCall) -> Result:
+        """Send a call. A write goes again only if it provably never left, or under the same idempotency key."""
+        tool, may_have_run = cleared.context.tool, cleared.again
         for pause in (*_RETRY_AFTER, None):
-            result = self._send_if_room(live, events)
+            result = self._send_if_room(live)
             harmless = tool.read_only or tool.key_parameter or result.outcome is Outcome.UNSENT
             if pause is None or not (result.transient and harmless) or live.given_up.wait(pause):
                 break
-            if not sending.may_retry():
+            if not cleared.may_retry():
                 break
             may_have_run |= result.outcome is Outcome.UNKNOWN and not tool.read_only
         if may_have_run and result.outcome in {Outcome.FAILED, Outcome.UNSENT}:

@@ -31,7 +31,7 @@ class LiveCall:
         context: CallContext,
         lease: Lease,
         events: queue.SimpleQueue[Event],
-        patience: float,
+        question_seconds: float,
         make_calls: MakeCalls | None = None,
     ) -> None:
         self.context, self.call = context, context.call
@@ -42,16 +42,16 @@ class LiveCall:
         if lease.lost.is_set():
             self.given_up.set()
         self._lease = lease
-        self._events = events
-        self._patience = patience
+        self.events = events
+        self._question_seconds = question_seconds
         self._make_calls = make_calls
         self._started = time.monotonic()
         self._latest: tuple[str, float | None] = ("", None)
-        self._asking: set[threading.Event] = set()
+        self._open_questions: set[threading.Event] = set()
 
     def progress(self, message: str, fraction: float | None) -> None:
         self._latest = (message, fraction)
-        self._events.put(self.status())
+        self.events.put(self.status())
 
     def status(self) -> Progress:
         return Progress(self.call, time.monotonic() - self._started, *self._latest)
@@ -60,7 +60,7 @@ class LiveCall:
         if self._lease.turn.request.requester is None or self.call.parent:
             return Answer("decline")
         closed = threading.Event()
-        self._asking.add(closed)
+        self._open_questions.add(closed)
         try:
             return self._ask(question)
         except LeaseLost:
@@ -77,20 +77,20 @@ class LiveCall:
             )
 
     def end(self) -> None:
-        """The call is over. Returns once its questions have closed too."""
+        """Mark the call as over, and wait until its questions have closed too."""
         self.given_up.set()
-        for closed in list(self._asking):
+        for closed in list(self._open_questions):
             closed.wait()
 
     def _ask(self, question: Question) -> Answer:
         questions = QuestionStore(self._lease.database)
         question_id = questions.open(self._lease, self.call.server.name if self.call.server else "", question)
-        self._events.put(NeedsInput(self.call, question_id, question))
-        deadline = time.monotonic() + self._patience
+        self.events.put(NeedsInput(self.call, question_id, question))
+        deadline = time.monotonic() + self._question_seconds
         answer = None
         while answer is None and time.monotonic() < deadline and not self.given_up.wait(_POLL_SECONDS):
             answer = questions.collect(self._lease, question_id)
         questions.close(self._lease, question_id)
         answer = answer or Answer("cancel")
-        self._events.put(Answered(question_id, answer))
+        self.events.put(Answered(question_id, answer))
         return answer

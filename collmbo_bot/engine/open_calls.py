@@ -15,7 +15,7 @@ MAX_OPEN = 2_000
 
 
 def idle_clock() -> float:
-    """Seconds in which this process used no CPU. A wait that our own load causes is not the server's."""
+    """Count the seconds in which this process used no CPU. A wait that our own load causes is not the server's."""
     return time.monotonic() - time.process_time()
 
 
@@ -44,7 +44,7 @@ class OpenCalls:
             return _overdue(self._calls[server_name])
 
     def turns(self) -> int:
-        """How many turns have an open call."""
+        """Count the turns that have an open call."""
         with self._lock:
             return len({turn for calls in self._calls.values() for turn, _ in calls.values()})
 

@@ -25,11 +25,11 @@ _CONNECTED = Result(Outcome.OK, "The person is signed in. Go on with their reque
 
 
 class PersonalServers:
-    def __init__(self, credential_manager: CredentialManager, secrets: Secrets, pace: RetryDelays) -> None:
+    def __init__(self, credential_manager: CredentialManager, secrets: Secrets, delays: RetryDelays) -> None:
         # Also those that have been removed, which a call in flight may yet ask for.
         self._configs: dict[str, ServerConfig] = {}
         self._manager = credential_manager
-        self._pool = UserConnectionPool(credential_manager, secrets, pace)
+        self._pool = UserConnectionPool(credential_manager, secrets, delays)
 
     def __contains__(self, identity: str) -> bool:
         return self._manager.is_personal(identity)

@@ -13,7 +13,7 @@ from collmbo_bot.core.memory import LARGE_BYTES
 from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.core.tools import Json, Media, Outcome, Result
 from collmbo_bot.text import UNICODE, decode
-from collmbo_bot.tools.client.listing import entries, words
+from collmbo_bot.tools.client.listing import entries, first_text
 from collmbo_bot.tools.config_secrets import without_keys
 from collmbo_bot.tools.error_signals import (
     UNCHECKED,
@@ -74,9 +74,10 @@ def prompt_result(reply: Json) -> Result:
 
 def described_link(link: Json) -> str:
     details = filter(
-        None, (words(link, "title", "name"), words(link, "mimeType"), words(link, "description"))
+        None,
+        (first_text(link, "title", "name"), first_text(link, "mimeType"), first_text(link, "description")),
     )
-    return " | ".join((words(link, "uri", "uriTemplate"), *details))
+    return " | ".join((first_text(link, "uri", "uriTemplate"), *details))
 
 
 def _assembled(parts: Iterable[str | Media], outcome: Outcome) -> Result:
@@ -92,7 +93,7 @@ def _block(block: Json) -> Iterator[str | Media]:
         case {"type": "text", "text": str(text)}:
             yield text
         case {"type": "image" | "audio", "data": str(data)}:
-            yield from _file(data, words(block, "mimeType"), "")
+            yield from _file(data, first_text(block, "mimeType"), "")
         case {"type": "resource", "resource": dict(resource)}:
             yield from _resource(resource)
         case {"type": "resource_link"}:
@@ -102,13 +103,13 @@ def _block(block: Json) -> Iterator[str | Media]:
 
 
 def _resource(resource: Json) -> Iterator[str | Media]:
-    uri = words(resource, "uri")
+    uri = first_text(resource, "uri")
     yield f"[Resource: {uri}]"
     if "blob" in resource:
         name = re.split(r"[?#]", uri)[0].rpartition("/")[2]
-        yield from _file(words(resource, "blob"), words(resource, "mimeType"), name)
+        yield from _file(first_text(resource, "blob"), first_text(resource, "mimeType"), name)
     else:
-        yield words(resource, "text")
+        yield first_text(resource, "text")
 
 
 def _file(encoded: str, declared: str, name: str) -> Iterator[str | Media]:

@@ -15,7 +15,7 @@ from collmbo_bot.core.tools import BUILT_IN, LIST_RESOURCES, READ_RESOURCE, Json
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.credentials import CredentialManager
 from collmbo_bot.tools.auth import SharedAuth, shared_auth
-from collmbo_bot.tools.client.connection import ConnectionState, RetryDelays, ServerConnection, State
+from collmbo_bot.tools.client.connection import ConnectionStatus, RetryDelays, ServerConnection, State
 from collmbo_bot.tools.client.outcomes import unsent
 from collmbo_bot.tools.client.requests import request
 from collmbo_bot.tools.config import ServerConfig
@@ -29,8 +29,6 @@ log = logging.getLogger(__name__)
 
 # They print whole URLs, session ids and messages. What matters of it is reported in our own words.
 _LOUD_LOGGERS = ("httpx2", "httpcore2", "mcp.client", "mcp.shared", "client", "strands.tools.mcp")
-
-
 # One for each set of servers and sign-ins that is in use, not for each person.
 _CATALOGUES = 64
 
@@ -50,12 +48,12 @@ class McpToolbox:
         servers: Sequence[ServerConfig],
         secrets: Secrets,
         local_tools: Sequence[LocalTool] = (),
-        pace: RetryDelays = RetryDelays(),  # noqa: B008
+        delays: RetryDelays = RetryDelays(),  # noqa: B008
         credential_manager: CredentialManager | None = None,
     ) -> None:
-        """Without a keyring, every server is shared."""
-        self._secrets, self._pace, self._credential_manager = secrets, pace, credential_manager
-        self._personal = PersonalServers(credential_manager, secrets, pace) if credential_manager else None
+        """Without a `credential_manager`, every server is shared."""
+        self._secrets, self._delays, self._credential_manager = secrets, delays, credential_manager
+        self._personal = PersonalServers(credential_manager, secrets, delays) if credential_manager else None
         self._servers: Sequence[ServerConfig] = ()
         # Also of the connections that are finishing their last calls.
         self._auths: dict[ServerConnection, SharedAuth] = {}
@@ -87,14 +85,14 @@ class McpToolbox:
                 retired.wind_down()
 
     def start(self) -> None:
-        """Returns at once. The servers connect side by side."""
+        """Connect the new servers side by side, in the background."""
         for name in _LOUD_LOGGERS:
             logging.getLogger(name).setLevel(logging.CRITICAL)
         while self._unstarted:
             self._unstarted.pop(0).start()
 
     def close(self) -> None:
-        """Returns once every child process has ended."""
+        """Close every connection, and wait until every child process has ended."""
         for connection in self._auths:
             connection.stop()
         if self._personal:
@@ -107,11 +105,11 @@ class McpToolbox:
     ) -> ToolCatalogue:
         for connection in self._connections.values():
             if not connection.tried.is_set() and _among(connection.config.server, servers):
-                connection.tried.wait(connection.started_at + self._pace.first_wait - time.monotonic())
+                connection.tried.wait(connection.started_at + self._delays.first_wait - time.monotonic())
         return self._catalogues(servers, self._views(person, servers, public=public))
 
     def statuses(self, wait: float) -> list[ServerStatus]:
-        """Waits up to `wait` seconds for servers that have not yet answered."""
+        """Return each server's status, after up to `wait` seconds for those that have not yet answered."""
         deadline = time.monotonic() + wait
         for connection in self._connections.values():
             connection.tried.wait(deadline - time.monotonic())
@@ -126,7 +124,7 @@ class McpToolbox:
 
     def prompts(self, person: str | None = None) -> list[ServerPrompt]:
         shared = [c for c in self._connections.values() if not self._owner(c.config.server)]
-        return [prompt for c in shared for prompt in c.condition.offerings.prompts] + [
+        return [prompt for c in shared for prompt in c.status.offerings.prompts] + [
             replace(prompt, private=self._personal.is_private(identity))
             for identity, view in self._views(person, None, public=False)
             if view and self._personal
@@ -153,27 +151,25 @@ class McpToolbox:
             return without_secrets(local.run(arguments, caller), self._secrets)
 
         def use(connection: ServerConnection) -> Result:
-            read = partial(tool_result, tool=tool, arguments=arguments)
             return request(
                 connection,
                 lambda session: session.call(tool.name, arguments, caller, is_write=not tool.read_only),
-                read,
+                partial(tool_result, tool=tool, arguments=arguments),
                 caller,
             )
 
         return self._reach(tool.server, partial(asker, caller), use)
 
     def _local(self, tool: Tool, caller: Caller) -> LocalTool | None:
-        """The loader and the resource tools know only the servers that the caller has here."""
+        """Find a tool that runs in this process. The loader and resource tools know only the caller's servers."""
         if given := next((local for local in self._local_tools if local.tool.spec is tool.spec), None):
             return given
         ours = tool.server == BUILT_IN or tool.name in (LIST_RESOURCES, READ_RESOURCE)
         if not ours and not (tool.read_only and self._owner(tool.server)):
             return None
         turn_context = caller.context.turn_context
-        return self.catalogue(asker(caller), turn_context.servers, public=not turn_context.private).local(
-            tool
-        )
+        catalogue = self.catalogue(asker(caller), turn_context.servers, public=not turn_context.private)
+        return catalogue.local(tool)
 
     def _reach(
         self, server: Server, person: Callable[[], str | None], use: Callable[[ServerConnection], Result]
@@ -190,7 +186,7 @@ class McpToolbox:
         return result
 
     def _owner(self, server: Server) -> PersonalServers | None:
-        """What serves it, if it is personal."""
+        """Return what serves a server, if it is personal."""
         return self._personal if self._personal and server.identity in self._personal else None
 
     def _views(self, person: str | None, servers: frozenset[str] | None, *, public: bool) -> Views:
@@ -202,10 +198,10 @@ class McpToolbox:
             before.config = config
             return before
         auth = shared_auth(config, self._secrets, self._credential_manager, self._rebuild)
-        connection = ServerConnection(config, auth.secrets, self._pace, self._rebuild, auth)
+        connection = ServerConnection(config, auth.secrets, self._delays, self._rebuild, auth)
         if before:
             # A call that is cleared meanwhile still finds its tool, and waits for the new connection.
-            connection.condition = ConnectionState(offerings=before.condition.offerings)
+            connection.status = ConnectionStatus(offerings=before.status.offerings)
         self._auths = self._auths | {connection: auth}
         self._unstarted.append(connection)
         return connection
@@ -217,7 +213,7 @@ class McpToolbox:
                 if self._owner(connection.config.server):
                     connection.wind_down()
                 else:
-                    shared[connection] = connection.condition
+                    shared[connection] = connection.status
             catalogues = lru_cache(_CATALOGUES)(partial(self._build, shared))
             whole = catalogues(None, ())
             self._catalogues = catalogues
@@ -226,32 +222,37 @@ class McpToolbox:
             self._statuses += _in_process(self._local_tools)
 
     def _build(
-        self, shared: Mapping[ServerConnection, ConnectionState], servers: frozenset[str] | None, views: Views
+        self,
+        shared: Mapping[ServerConnection, ConnectionStatus],
+        servers: frozenset[str] | None,
+        views: Views,
     ) -> ToolCatalogue:
         listings = [
-            self._listing(c.config, now) for c, now in shared.items() if _among(c.config.server, servers)
+            self._listing(c.config, status)
+            for c, status in shared.items()
+            if _among(c.config.server, servers)
         ]
         own, local, unlisted = self._personal.listings_and_tools(views) if self._personal else ([], [], [])
         given = [t for t in self._local_tools if t.tool.server == BUILT_IN or _among(t.tool.server, servers)]
         return ToolCatalogue(listings + own, [*given, *local], unlisted)
 
-    def _listing(self, config: ServerConfig, now: ConnectionState) -> Listing:
+    def _listing(self, config: ServerConfig, status: ConnectionStatus) -> Listing:
         def reach(caller: Caller, use: Callable[[ServerConnection], Result]) -> Result:
             return self._reach(config.server, partial(asker, caller), use)
 
-        offered = now.offerings
+        offered = status.offerings
         added = resource_tools(config, reach, private=False) if offered.has_resources else []
-        return Listing(config, offered.tools, offered.instructions, down=now.state != "up", added=added)
+        return Listing(config, offered.tools, offered.instructions, down=status.state != "up", added=added)
 
     def _status(
-        self, server: Server, shared: Mapping[ServerConnection, ConnectionState], whole: ToolCatalogue
+        self, server: Server, shared: Mapping[ServerConnection, ConnectionStatus], whole: ToolCatalogue
     ) -> ServerStatus:
         connection = self._connections.get(server.identity)
         if connection is None or connection not in shared:
             return ServerStatus(server, "personal", "", ())
-        now, complaint = shared[connection], self._auths[connection].complaint
-        state = "down" if complaint else now.state
-        return ServerStatus(server, state, now.reason or complaint, tuple(whole.tools_of(server)))
+        status, complaint = shared[connection], self._auths[connection].complaint
+        state = "down" if complaint else status.state
+        return ServerStatus(server, state, status.reason or complaint, tuple(whole.tools_of(server)))
 
 
 def _in_process(local_tools: Sequence[LocalTool]) -> list[ServerStatus]:

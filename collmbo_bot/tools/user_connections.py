@@ -42,10 +42,10 @@ class UserConnection:
 
 
 class UserConnectionPool:
-    def __init__(self, credential_manager: CredentialManager, secrets: Secrets, pace: RetryDelays) -> None:
+    def __init__(self, credential_manager: CredentialManager, secrets: Secrets, delays: RetryDelays) -> None:
         self._manager, self._secrets = credential_manager, secrets
         # A call tries at once anyway, and many people retrying often would hammer a server that is down.
-        self._pace = replace(pace, longest_retry=pace.longest_restart)
+        self._delays = replace(delays, longest_retry=delays.longest_restart)
         self._pool: dict[tuple[str, str], UserSession] = {}
         self._views: WeakValueDictionary[bytes, UserListing] = WeakValueDictionary()
         self.unreachable = self._shared(ServerListing(), down=True)
@@ -59,7 +59,7 @@ class UserConnectionPool:
         if user_session.view is None or (user_session.view.down and user_session.opened is None):
             with self.connected(person, config, session) as own:
                 user_session = self._user_session(person, config, session)
-                own.connection.tried.wait(self._pace.first_wait)
+                own.connection.tried.wait(self._delays.first_wait)
             user_session.view = user_session.view or self.unreachable
         return None if (current := user_session.opened) and current.auth.shut else user_session.view
 
@@ -126,13 +126,13 @@ class UserConnectionPool:
 
     def _open(self, user_session: UserSession, config: ServerConfig, auth: PersonalAuth) -> UserConnection:
         def on_change() -> None:
-            now = connection.condition
+            now = connection.status
             known = user_session.view.offerings if user_session.view and now.state != "up" else now.offerings
             user_session.view = self._shared(known, down=now.state != "up")
 
         transport = config.endpoint.transport if isinstance(config.endpoint, Remote) else "auto"
         own = replace(config, endpoint=Remote(auth.access.url, auth.access.headers, transport))
-        connection = ServerConnection(own, auth.secrets, self._pace, on_change, auth)
+        connection = ServerConnection(own, auth.secrets, self._delays, on_change, auth)
         if self._closing.is_set():
             connection.stop()
         connection.start()
@@ -143,13 +143,13 @@ class UserConnectionPool:
         return self._views.setdefault(digest, UserListing(offerings, down))
 
     def _sweep(self) -> None:
-        while not self._closing.wait(self._pace.idle / 4):
+        while not self._closing.wait(self._delays.idle / 4):
             with self._lock:
                 for key, user_session in list(self._pool.items()):
                     idle = 0.0 if user_session.users else time.monotonic() - user_session.used_at
-                    if idle > self._pace.idle:
+                    if idle > self._delays.idle:
                         _hang_up(user_session)
-                    if idle > self._pace.remember:
+                    if idle > self._delays.remember:
                         _hang_up(self._pool.pop(key))
 
 

@@ -36,10 +36,10 @@ class SignInApp(App):
     def built_in_tools(self):
         return []
 
-    def __init__(self, database_url, servers, pace=QUICK, **env):
+    def __init__(self, database_url, servers, delays=QUICK, **env):
         env |= {"DATABASE_URL": database_url, "MCP_CONFIG": mcp_config(servers)}
         super().__init__(parse_settings({"SECRET_KEY": "k" * 32} | env))
-        with mock.patch("collmbo_bot.tools.toolbox.McpToolbox", partial(McpToolbox, pace=pace)):
+        with mock.patch("collmbo_bot.tools.toolbox.McpToolbox", partial(McpToolbox, delays=delays)):
             self.toolbox.statuses(30)
         self.identity = self.servers[0].server.identity
 

@@ -41,10 +41,10 @@ class StubCaller:
 class ToolboxUnderTest(McpToolbox):
     """The real toolbox. Each keyword names a server, and is its entry in `mcpServers` or a scripted server."""
 
-    def __init__(self, *, secret="", local=(), pace=QUICK, **servers):
+    def __init__(self, *, secret="", local=(), delays=QUICK, **servers):
         environment = {"PATH": os.environ["PATH"], "MCP_CONFIG": mcp_config(servers)}
         secrets = Secrets([secret])
-        super().__init__(load_servers(parse_settings(environment), secrets), secrets, local, pace)
+        super().__init__(load_servers(parse_settings(environment), secrets), secrets, local, delays)
         self._pool = ThreadPoolExecutor(200)
 
     def __enter__(self):

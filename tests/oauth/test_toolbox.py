@@ -87,7 +87,7 @@ def test_a_connection_opens_on_first_use_and_closes_when_idle(start, bank, monke
         "_stay_connected",
         lambda self: keepers.append(threading.current_thread()) or keep(self),
     )
-    bot = connected(start, bank, "alice", pace=replace(QUICK, idle=0.2))
+    bot = connected(start, bank, "alice", delays=replace(QUICK, idle=0.2))
     assert bank.requests == []
     assert bot.call("alice", "get_accounts-0").outcome is Outcome.OK
 
@@ -136,7 +136,7 @@ def test_a_call_that_was_judged_as_shared_never_runs_on_a_private_account(start,
 
 
 def test_the_tools_of_someone_who_stays_away_are_forgotten(start, bank):
-    bot = connected(start, bank, "alice", pace=replace(QUICK, idle=0.02, remember=0.02))
+    bot = connected(start, bank, "alice", delays=replace(QUICK, idle=0.02, remember=0.02))
     assert "get_accounts-0" in bot.offered("alice")
     bank.tool(lambda: "done", name="pay")
 

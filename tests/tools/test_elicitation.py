@@ -8,7 +8,7 @@ from mcp.shared.exceptions import MCPError
 from collmbo_bot.core.questions import Choice, Field, Question
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Outcome
-from collmbo_bot.tools.client.elicitation import put, question_from
+from collmbo_bot.tools.client.elicitation import ask_caller, question_from
 from collmbo_bot.tools.client.limits import MAX_QUESTIONS
 from collmbo_bot.tools.client.request_record import RequestRecord
 from tests.fakes.mcp_servers.script import LEGACY, MODERN
@@ -77,7 +77,7 @@ def test_a_link_that_holds_a_shared_key_is_shown_to_nobody(server):
 
 def test_the_time_limit_waits_while_the_person_thinks(server, host, monkeypatch):
     clock, checks, check = ShiftedMonotonicClock(monkeypatch), [], RequestRecord.stop_if_due
-    monkeypatch.setattr(RequestRecord, "stop_if_due", lambda exchange: checks.append(check(exchange)))
+    monkeypatch.setattr(RequestRecord, "stop_if_due", lambda record: checks.append(check(record)))
 
     def until_checked():
         before = len(checks)
@@ -95,9 +95,9 @@ def test_the_time_limit_waits_while_the_person_thinks(server, host, monkeypatch)
 
 
 def test_a_call_cannot_bury_the_person_in_questions():
-    person, exchange = StubCaller(), RequestRecord(asking=MAX_QUESTIONS)
+    person, record = StubCaller(), RequestRecord(open_questions=MAX_QUESTIONS)
 
-    assert asyncio.run(put(Question("Again?"), exchange, person)).action == "cancel"
+    assert asyncio.run(ask_caller(Question("Again?"), record, person)).action == "cancel"
     assert person.questions == []
 
 

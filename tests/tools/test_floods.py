@@ -84,16 +84,18 @@ def test_reading_pauses_in_a_flood_and_nothing_that_is_waited_on_is_skipped(
 def test_a_server_that_never_stops_announcing_changes_is_asked_ever_less_often(monkeypatch):
     rests = []
     monkeypatch.setattr(
-        ServerConnection, "_wait_to_retry", lambda self, seconds: rests.append(seconds) or self._news.set()
+        ServerConnection,
+        "_wait_to_retry",
+        lambda self, seconds: rests.append(seconds) or self._refresh_needed.set(),
     )
-    with broker() as server, ToolboxUnderTest(broker=server, pace=replace(QUICK, relist=0.01)):
+    with broker() as server, ToolboxUnderTest(broker=server, delays=replace(QUICK, relist=0.01)):
         eventually(lambda: len(rests) >= 5)
     assert rests[:5] == [0.01, 0.02, 0.04, 0.05, 0.05]
 
 
 def test_a_call_that_needs_a_new_session_does_not_wait_for_that_pause():
-    pace = replace(QUICK, relist=0.01, first_retry=600, longest_retry=600)
-    with broker(revision=LEGACY) as server, ToolboxUnderTest(broker=server, pace=pace) as host:
+    delays = replace(QUICK, relist=0.01, first_retry=600, longest_retry=600)
+    with broker(revision=LEGACY) as server, ToolboxUnderTest(broker=server, delays=delays) as host:
         eventually(lambda: asked(server, "tools/list") == 2)
         server.refuse_next(404)
         assert host.call("order-0").outcome is Outcome.OK

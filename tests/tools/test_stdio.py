@@ -134,8 +134,8 @@ def test_a_child_that_keeps_dying_is_restarted_ever_more_slowly(tmp_path):
     starts = tmp_path / "starts"
     starts.touch()
     note = f"import time; print(time.time(), file=open({str(starts)!r}, 'a'), flush=True)"
-    pace = replace(QUICK, first_retry=0.05, longest_restart=30)
-    with ToolboxUnderTest(dying={"command": sys.executable, "args": ["-Sc", note]}, pace=pace):
+    delays = replace(QUICK, first_retry=0.05, longest_restart=30)
+    with ToolboxUnderTest(dying={"command": sys.executable, "args": ["-Sc", note]}, delays=delays):
         eventually(lambda: starts.read_text().count("\n") >= 5)
     times = [float(line) for line in starts.read_text().split()]
     assert times[4] - times[3] >= 0.4
@@ -175,6 +175,6 @@ for line in sys.stdin:
 def test_a_child_that_is_too_busy_to_list_its_tools_again_is_kept(caplog):
     caplog.set_level(logging.INFO)
     with ToolboxUnderTest(
-        busy={"command": sys.executable, "args": ["-Sc", BUSY]}, pace=replace(QUICK, relist=0.01)
+        busy={"command": sys.executable, "args": ["-Sc", BUSY]}, delays=replace(QUICK, relist=0.01)
     ):
         eventually(lambda: "refusal 4" in caplog.text)

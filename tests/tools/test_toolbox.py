@@ -191,7 +191,7 @@ def test_a_dead_and_a_silent_server_hold_up_neither_the_others_nor_shutdown(serv
     with socket.create_server(("127.0.0.1", 0)) as silent:
         entry = {"url": f"http://127.0.0.1:{silent.getsockname()[1]}/mcp"}
         with ToolboxUnderTest(
-            silent=entry, late=late, well=server, pace=replace(QUICK, first_wait=0)
+            silent=entry, late=late, well=server, delays=replace(QUICK, first_wait=0)
         ) as host:
             eventually(lambda: [s.state for s in host.statuses(0)] == ["connecting", "down", "up"])
             assert "cannot be reached" in host.statuses(0)[1].reason
@@ -262,7 +262,10 @@ def test_a_change_to_the_list_of_tools_is_followed(server, host):
 
 
 def test_a_server_that_cannot_announce_changes_is_asked_again():
-    with broker("proxy") as server, ToolboxUnderTest(broker=server, pace=replace(QUICK, relist=0.05)) as host:
+    with (
+        broker("proxy") as server,
+        ToolboxUnderTest(broker=server, delays=replace(QUICK, relist=0.05)) as host,
+    ):
         host.ready()
         server.tool(lambda: "sold", name="sell")
         assert eventually(lambda: host.catalogue().find("sell-0"))
@@ -438,7 +441,7 @@ def test_a_tool_that_cannot_be_used_is_left_out_and_the_log_says_why_once(caplog
     with broker("proxy") as server:
         for _ in range(1000):
             server.answer_next(answer({"tools": tools}), "tools/list")
-        with ToolboxUnderTest(broker=server, pace=replace(QUICK, relist=0.01)) as host:
+        with ToolboxUnderTest(broker=server, delays=replace(QUICK, relist=0.01)) as host:
             eventually(lambda: [method for method, *_ in server.requests].count("tools/list") > 2)
             assert [tool.name for tool in host.statuses(60)[0].tools] == ["order"]
     assert caplog.text.count("'research' is left out: it requires the experimental tasks") == 1
@@ -447,7 +450,7 @@ def test_a_tool_that_cannot_be_used_is_left_out_and_the_log_says_why_once(caplog
 def test_a_turn_does_not_wait_for_a_starting_server_that_its_channel_lacks(server):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         entry = {"url": f"http://127.0.0.1:{silent.getsockname()[1]}/mcp"}
-        with ToolboxUnderTest(silent=entry, well=server, pace=replace(QUICK, first_wait=600)) as host:
+        with ToolboxUnderTest(silent=entry, well=server, delays=replace(QUICK, first_wait=600)) as host:
             assert host.catalogue(servers=frozenset({"well"})).find("order-1")
             assert host.statuses(0)[0].state == "connecting"
 

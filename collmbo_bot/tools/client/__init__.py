@@ -3,6 +3,6 @@
 - `requests` sends it once, and `outcomes` reads from those notes whether it ran.
 - `connection` lasts as long as the bot, and replaces its session when that breaks.
 - `session` drives Strands' client.
-- `wire` sees each JSON-RPC message between that client and the transport.
+- `recording_streams` sees each JSON-RPC message between that client and the transport.
 - `transport*` carry the messages, over stdio or through `http_client`.
 """

@@ -43,7 +43,7 @@ class RetryDelays:
 
 
 @dataclass(frozen=True)
-class ConnectionState:
+class ConnectionStatus:
     state: State = "connecting"
     reason: str = ""
     # The last that were known, if it is down.
@@ -55,23 +55,25 @@ class ServerConnection:
         self,
         config: ServerConfig,
         secrets: Secrets,
-        pace: RetryDelays,
+        delays: RetryDelays,
         on_change: Callable[[], None],
         auth: Auth,
     ) -> None:
         self.config = config
-        self.condition = ConnectionState()
+        self.status = ConnectionStatus()
         # Set once the first attempt is over, and its result is in the catalogue.
         self.tried = threading.Event()
         self.secrets = secrets
         self.started_at = -math.inf
-        self._pace, self._on_change, self._auth = pace, on_change, auth
+        self._delays, self._on_change, self._auth = delays, on_change, auth
         self._retry_after = RetryAfter()
         self._changed = threading.Condition()
         self._session: Session | None = None
         self._unclosed: set[Session] = set()
-        self._begun = self._failed = 0
-        self._news, self._wanted, self._closing = threading.Event(), threading.Event(), threading.Event()
+        self._attempts = self._last_failed_attempt = 0
+        # Set when the session may have broken, or the server's lists may have changed.
+        self._refresh_needed = threading.Event()
+        self._session_needed, self._closing = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._stay_connected, name=f"mcp-{config.index}", daemon=True)
 
     @property
@@ -87,13 +89,12 @@ class ServerConnection:
         self._thread.start()
 
     def stop(self) -> None:
-        """Returns at once; `join` waits."""
+        """Close the connection and end its calls. Returns at once; `join` waits."""
         with self._changed:
             self._closing.set()
-            for session in self._unclosed - {self._session}:
-                session.wire.abort(STOPPING)
-            if self._session and self._session.wire.active:
-                self._session.wire.abort(STOPPING)
+            for session in self._unclosed:
+                if session is not self._session or session.streams.active:
+                    session.streams.abort(STOPPING)
         self.wind_down()
 
     def wind_down(self) -> None:
@@ -101,31 +102,32 @@ class ServerConnection:
         with self._changed:
             self._closing.set()
             self._changed.notify_all()
-        self._news.set()
-        self._wanted.set()
+        self._refresh_needed.set()
+        self._session_needed.set()
 
     def join(self) -> None:
         if self._thread.is_alive():
             self._thread.join(timeout=10)
 
     def session(self, given_up: threading.Event | None = None) -> Session:
-        """The live session. If there is none, tries at once to make one; raises ServerFault if that fails."""
-        if (asked := self._retry_after.seconds) > self._pace.call_wait:
+        """Return the live session. If there is none, try at once to make one, or raise ServerFault."""
+        if (asked := self._retry_after.seconds) > self._delays.call_wait:
             raise ServerFault(
                 phrase("it has asked for a pause. Try again in {seconds} seconds", seconds=math.ceil(asked))
             )
         if asked and (given_up or self._closing).wait(asked):
             raise ServerFault(phrase("the call was given up"))
-        deadline = time.monotonic() + self._pace.call_wait
+        deadline = time.monotonic() + self._delays.call_wait
         with self._changed:
-            begun = self._begun
+            attempts = self._attempts
             while not self._closing.is_set():
-                if self._session and not self._session.wire.fault:
+                if self._session and not self._session.streams.fault:
                     return self._session
-                if self._failed > begun or time.monotonic() > deadline or (given_up and given_up.is_set()):
-                    raise ServerFault(self.condition.reason or phrase("it is still starting"))
-                if self._begun == begun:
-                    self._wanted.set()
+                failed = self._last_failed_attempt > attempts
+                if failed or time.monotonic() > deadline or (given_up and given_up.is_set()):
+                    raise ServerFault(self.status.reason or phrase("it is still starting"))
+                if self._attempts == attempts:
+                    self._session_needed.set()
                 self._changed.wait(0.1)
         raise ServerFault(STOPPING)
 
@@ -133,41 +135,38 @@ class ServerConnection:
         with self._changed:
             if self._session is session:
                 self._session = None
-                self._news.set()
+                self._refresh_needed.set()
 
     def _stay_connected(self) -> None:
         stdio = isinstance(self.config.endpoint, Stdio)
-        longest = self._pace.longest_restart if stdio else self._pace.longest_retry
+        longest = self._delays.longest_restart if stdio else self._delays.longest_retry
         delay = 0.0
         while not self._closing.is_set():
             # A child that dies soon after it starts must back off too.
             lasted = self._attempt() > longest
-            delay = 0.0 if lasted else min(longest, delay * 2 or self._pace.first_retry)
+            delay = 0.0 if lasted else min(longest, delay * 2 or self._delays.first_retry)
             if not self._closing.is_set():
-                self._wanted.wait(delay)
+                self._session_needed.wait(delay)
                 self._closing.wait(self._retry_after.seconds)
         self.tried.set()
 
     def _attempt(self) -> float:
-        """How many seconds the server was up."""
+        """Connect, follow the session until it ends, and return how many seconds the server was up."""
         with self._changed:
-            self._begun += 1
-            self._wanted.clear()
+            self._attempts += 1
+            self._session_needed.clear()
         session, up_since = None, math.inf
         try:
             session = self._open()
-            self._publish(ConnectionState("up", "", session.offerings()), session)
+            self._publish(ConnectionStatus("up", "", session.offerings()), session)
             up_since = time.monotonic()
             self._follow(session)
         except Exception as error:
-            reason = (
-                str(error)
-                if isinstance(error, ServerFault)
-                else phrase("it failed ({cause})", cause=type(error).__name__)
-            )
-            self._publish(replace(self.condition, state="down", reason=self.secrets.mask(reason)), None)
+            unexpected = phrase("it failed ({cause})", cause=type(error).__name__)
+            reason = str(error) if isinstance(error, ServerFault) else unexpected
+            self._publish(replace(self.status, state="down", reason=self.secrets.mask(reason)), None)
             with self._changed:
-                self._failed = self._begun
+                self._last_failed_attempt = self._attempts
                 self._changed.notify_all()
         if session:
             self._retire(session)
@@ -177,13 +176,13 @@ class ServerConnection:
         endpoint = self.config.endpoint
         transport = endpoint.transport if isinstance(endpoint, Remote) else None
         new_session = partial(
-            Session, self.config, self.secrets, self._news.set, self._auth, self._retry_after
+            Session, self.config, self.secrets, self._refresh_needed.set, self._auth, self._retry_after
         )
         session = new_session(sse=transport == "sse")
         try:
             return self._opened(session)
         except ServerFault as fault:
-            if transport != "auto" or session.wire.greeting.status not in (400, 404, 405):
+            if transport != "auto" or session.streams.handshake.status not in (400, 404, 405):
                 raise
             try:
                 return self._opened(new_session(sse=True))
@@ -195,7 +194,7 @@ class ServerConnection:
             if self._closing.is_set():
                 raise ServerFault(STOPPING)
             self._unclosed.add(session)
-            self._news.clear()
+            self._refresh_needed.clear()
         try:
             session.open()
         except ServerFault:
@@ -204,34 +203,33 @@ class ServerConnection:
         return session
 
     def _follow(self, session: Session) -> None:
-        """Returns when the session should be replaced. Whether the server is down, the next attempt tells."""
+        """Keep the lists current until the session must be replaced. The next attempt tells if the server is down."""
         stdio = isinstance(self.config.endpoint, Stdio)
-        pause = self._pace.first_retry
+        pause = self._delays.first_retry
         while not self._closing.is_set():
-            self._news.wait(self._pace.relist)
+            self._refresh_needed.wait(self._delays.relist)
             self._closing.wait(self._retry_after.seconds)
-            self._news.clear()
+            self._refresh_needed.clear()
             if self._closing.is_set() or self._session is not session:
                 return
-            if session.wire.fault:
-                raise ServerFault(session.wire.fault)
+            if session.streams.fault:
+                raise ServerFault(session.streams.fault)
             try:
-                self._publish(ConnectionState("up", "", session.offerings()), session, renew=False)
+                self._publish(ConnectionStatus("up", "", session.offerings()), session, renew=False)
             except ServerFault:
                 # A child that is too busy to answer holds state, and perhaps a call: it stays.
                 if not stdio:
                     return
             self._wait_to_retry(pause)
             # A server that announces changes without end is asked ever less often.
-            pause = (
-                min(self._pace.longest_retry, 2 * pause) if self._news.is_set() else self._pace.first_retry
-            )
+            longer = min(self._delays.longest_retry, 2 * pause)
+            pause = longer if self._refresh_needed.is_set() else self._delays.first_retry
 
     def _wait_to_retry(self, seconds: float) -> None:
-        """Cut short by a call that needs a new session, and by closing."""
-        self._wanted.clear()
+        """Wait, until a call needs a new session or the connection closes."""
+        self._session_needed.clear()
         if not self._closing.is_set():
-            self._wanted.wait(seconds)
+            self._session_needed.wait(seconds)
 
     def _retire(self, session: Session) -> None:
         self.drop(session)
@@ -245,17 +243,17 @@ class ServerConnection:
         with self._changed:
             self._unclosed.discard(session)
 
-    def _publish(self, condition: ConnectionState, session: Session | None, *, renew: bool = True) -> None:
-        before, self.condition = self.condition, condition
+    def _publish(self, status: ConnectionStatus, session: Session | None, *, renew: bool = True) -> None:
+        before, self.status = self.status, status
         if renew:
             with self._changed:
                 self._session = session
                 self._changed.notify_all()
-        if condition != before and not self._closing.is_set():
+        if status != before and not self._closing.is_set():
             name = self.config.server.name
-            if condition.state == "up":
-                log.info("MCP server %s is up, with %d tools.", name, len(condition.offerings.tools))
+            if status.state == "up":
+                log.info("MCP server %s is up, with %d tools.", name, len(status.offerings.tools))
             else:
-                log.warning("MCP server %s is down: %s.", name, condition.reason)
+                log.warning("MCP server %s is down: %s.", name, status.reason)
             self._on_change()
         self.tried.set()

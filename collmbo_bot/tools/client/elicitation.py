@@ -15,7 +15,7 @@ from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.toolbox import Caller
 from collmbo_bot.core.tools import Json
 from collmbo_bot.tools.client.limits import MAX_QUESTIONS
-from collmbo_bot.tools.client.listing import entries, words
+from collmbo_bot.tools.client.listing import entries, first_text
 from collmbo_bot.tools.client.request_record import RequestRecord
 
 _FORMATS = ("email", "uri", "date", "date-time")
@@ -30,10 +30,10 @@ _DEFAULTS: dict[str, Any] = {
 
 
 def question_from(params: Json, secrets: Secrets) -> Question | None:
-    """None if it cannot be shown: a link that is not to a web page, or a required field of no known kind."""
-    message = secrets.mask(words(params, "message"))
+    """Build the question. None for a link that is not to a web page, or a required field of no known kind."""
+    message = secrets.mask(first_text(params, "message"))
     if params.get("mode") == "url":
-        url = words(params, "url")
+        url = first_text(params, "url")
         showable = re.fullmatch(r"https?://[^\s/]\S*", url, re.IGNORECASE) and secrets.mask(url) == url
         return Question(message, url=url) if showable else None
     schema = secrets.mask_json(params.get("requestedSchema") or {})
@@ -44,8 +44,8 @@ def question_from(params: Json, secrets: Secrets) -> Question | None:
     return Question(message, tuple(replace(f, required=f.name in required) for f in fields.values() if f))
 
 
-async def put(question: Question, exchange: RequestRecord, caller: Caller) -> ElicitResult:
-    if exchange.asking >= MAX_QUESTIONS:
+async def ask_caller(question: Question, record: RequestRecord, caller: Caller) -> ElicitResult:
+    if record.open_questions >= MAX_QUESTIONS:
         return ElicitResult(action="cancel")
     asked: Future[Answer] = Future()
 
@@ -59,12 +59,12 @@ async def put(question: Question, exchange: RequestRecord, caller: Caller) -> El
     since = time.monotonic()
     # Not a pool's thread: people take minutes, and a pool would hold up both other questions and shutdown.
     threading.Thread(target=ask, name="mcp-question", daemon=True).start()
-    exchange.asking += 1
+    record.open_questions += 1
     try:
         answer = await asyncio.wrap_future(asked)
     finally:
-        exchange.asking -= 1
-        exchange.started += time.monotonic() - since
+        record.open_questions -= 1
+        record.started += time.monotonic() - since
     if answer.action != "accept" or question.url:
         return ElicitResult(action=answer.action)
     defaults = {field.name: field.default for field in question.fields if field.default is not None}
@@ -79,9 +79,9 @@ def _field(name: str, spec: Any) -> Field | None:
         default = int(default)
     return Field(
         name,
-        words(spec, "title") or name,
+        first_text(spec, "title") or name,
         kind,
-        words(spec, "description"),
+        first_text(spec, "description"),
         default=default if isinstance(default, _DEFAULTS[kind]) else None,
         choices=_choices(spec.get("items") if kind == "choices" else spec),
         minimum=_bound(spec, "minimum", "minLength", "minItems"),
@@ -109,7 +109,7 @@ def _choices(spec: Any) -> tuple[Choice, ...]:
         return tuple(Choice(str(value), str(labels.get(at, value))) for at, value in enumerate(values))
     options = entries(spec, "oneOf") or entries(spec, "anyOf")
     return tuple(
-        Choice(str(o["const"]), words(o, "title") or str(o["const"])) for o in options if "const" in o
+        Choice(str(o["const"]), first_text(o, "title") or str(o["const"])) for o in options if "const" in o
     )
 
 

@@ -11,7 +11,7 @@ from collmbo_bot.core.memory import LARGE_BYTES, MemoryBudget, Reservation, has_
 _EVENT_END = re.compile(rb"\n\r?\n|\r\r")
 
 
-async def in_turn(
+async def within_memory_budget(
     chunks: AsyncIterator[bytes], response: httpx2.Response, memory: Reservation, refuse: Callable[[], None]
 ) -> AsyncIterator[bytes]:
     """Pass a body on, holding back the end of each large message until `memory` has room for it.

@@ -28,13 +28,16 @@ def entries(page: Json, key: str) -> list[Json]:
     return [entry for entry in found if isinstance(entry, dict)] if isinstance(found, list) else []
 
 
-def words(entry: Json, *keys: str) -> str:
-    """The first of these that holds text."""
+def first_text(entry: Json, *keys: str) -> str:
+    """Return the value of the first of these keys that holds text."""
     return next((entry[key] for key in keys if isinstance(entry.get(key), str) and entry[key]), "")
 
 
 def paged(key: str, fetch: Callable[[str | None], Json]) -> Iterator[Json]:
-    """An empty cursor is as good as any. But some servers mean the end by it, and refuse it or begin again."""
+    """Yield the entries of every page.
+
+    An empty cursor is valid. But some servers mean the end by it, and refuse it or begin again.
+    """
     cursor, count, size = None, 0, 0
     first: list[Json] = []
     for _ in range(MAX_LIST_PAGES):
@@ -68,7 +71,7 @@ def paged(key: str, fetch: Callable[[str | None], Json]) -> Iterator[Json]:
 
 
 def tolerable_tools(page: Json) -> Json:
-    """The page as the SDK gets it, which would reject all of it for one odd tool.
+    """Reduce a page to what the SDK needs, since it would reject all of it for one odd tool.
 
     Output schemas are left out, or it would also throw away the result of a call that has run.
     """
@@ -79,14 +82,14 @@ def tolerable_tools(page: Json) -> Json:
         mirrored = {name: schema for name, schema in properties.items() if "x-mcp-header" in str(schema)}
         return {"name": tool["name"], "inputSchema": {"type": "object", "properties": mirrored}}
 
-    return page | {"tools": [tolerable(tool) for tool in entries(page, "tools") if words(tool, "name")]}
+    return page | {"tools": [tolerable(tool) for tool in entries(page, "tools") if first_text(tool, "name")]}
 
 
 def listed_tool(tool: Json, secrets: Secrets) -> ListedTool:
     hints = _object(tool, "annotations")
     return ListedTool(
         tool["name"],
-        secrets.mask(words(tool, "description", "title")),
+        secrets.mask(first_text(tool, "description", "title")),
         _object(tool, "inputSchema") or {"type": "object"},
         read_only_hint=_flag(hints.get("readOnlyHint")),
         destructive_hint=_flag(hints.get("destructiveHint")),
@@ -95,7 +98,7 @@ def listed_tool(tool: Json, secrets: Secrets) -> ListedTool:
 
 
 def why_unusable(tool: Json, allowed: set[str]) -> str:
-    if not (name := words(tool, "name")):
+    if not (name := first_text(tool, "name")):
         return "it has no name"
     if name not in allowed:
         return "the protocol forbids its x-mcp-header annotations"
@@ -108,15 +111,15 @@ def server_prompt(server: Server, prompt: Json) -> ServerPrompt:
     fields = tuple(
         Field(
             argument["name"],
-            words(argument, "title", "name"),
-            description=words(argument, "description"),
+            first_text(argument, "title", "name"),
+            description=first_text(argument, "description"),
             required=argument.get("required") is True,
         )
         for argument in entries(prompt, "arguments")
-        if words(argument, "name")
+        if first_text(argument, "name")
     )
     return ServerPrompt(
-        server, prompt["name"], Question(words(prompt, "description", "title", "name"), fields)
+        server, prompt["name"], Question(first_text(prompt, "description", "title", "name"), fields)
     )
 
 

@@ -23,7 +23,7 @@ class NotificationLimiter:
         self._count, self._until, self._logged = 0, 0.0, False
 
     async def admits(self, item: SessionMessage | Exception) -> bool:
-        """For all but the replies that we await. While it waits, nothing is read from the server."""
+        """Say whether to handle a message that no request awaits. While this waits, nothing is read."""
         if (now := time.monotonic()) >= self._until:
             self._count, self._until = 0, now + 1
         self._count += 1
@@ -43,7 +43,7 @@ class NotificationLimiter:
 
 
 def _needed(item: SessionMessage | Exception) -> bool:
-    """Someone would wait for ever if it were skipped."""
+    """Say whether someone would wait for ever if it were skipped."""
     if isinstance(item, Exception):
         return False
     message = item.message

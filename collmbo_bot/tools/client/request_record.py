@@ -41,9 +41,9 @@ class RequestRecord:
     sign_in: bool = False
 
     # Questions that wait for the person. The time limit waits with them.
-    asking: int = 0
+    open_questions: int = 0
     # The server asked something that could not be put to anyone.
-    unasked: bool = False
+    question_dropped: bool = False
 
     task: asyncio.Task[object] | None = None
     stopped: threading.Event = field(default_factory=threading.Event)
@@ -58,24 +58,20 @@ class RequestRecord:
         self.fail(fault, transient=transient)
 
     def stop_if_due(self) -> None:
-        """Runs on the client's event loop. The SDK tells the server when a request's task is cancelled."""
+        """Cancel the request if it is given up or overdue; the SDK tells the server. Runs on the event loop."""
         if (task := self.task) is None or self.stopped.is_set():
             return
         if self.caller and self.caller.given_up.is_set():
-            self.fail(phrase("the call was given up"), transient=False)
-        elif not self.asking and time.monotonic() > self.started + self.seconds:
-            self.fail(
-                phrase(
-                    "it did not answer within the time limit of {seconds} seconds",
-                    seconds=f"{self.seconds:g}",
-                ),
-                transient=False,
-            )
+            fault = phrase("the call was given up")
+        elif not self.open_questions and time.monotonic() > self.started + self.seconds:
+            limit = f"{self.seconds:g}"
+            fault = phrase("it did not answer within the time limit of {seconds} seconds", seconds=limit)
         else:
             return
+        self.fail(fault, transient=False)
         self.stopped.set()
         task.cancel()
 
 
 # Strands and the SDK carry the context from the calling thread down to the HTTP request, and back up.
-CURRENT: ContextVar[RequestRecord | None] = ContextVar("exchange", default=None)
+CURRENT: ContextVar[RequestRecord | None] = ContextVar("request_record", default=None)

@@ -31,14 +31,14 @@ def request(
             session = connection.session(caller.given_up if caller else None)
         except ServerFault as fault:
             return unsent(name, str(fault), transient=True)
-        exchange = perform(session)
-        if exchange.expired:
+        record = perform(session)
+        if record.expired:
             connection.drop(session)
         # Only what provably never arrived, because its session was over, goes to the next session.
-        if exchange.deliveries > 0 or not (exchange.expired or session.wire.fault or not exchange.method):
+        if record.deliveries > 0 or not (record.expired or session.streams.fault or not record.method):
             break
-    result = outcome(exchange, name, read, secrets)
-    match exchange.reply:
+    result = outcome(record, name, read, secrets)
+    match record.reply:
         case dict(reply):
             # The SDK holds on to a session's last message, however large, until the next one comes.
             reply.clear()
@@ -48,7 +48,7 @@ def request(
 
 
 def _after_visits(data: Json, caller: Caller, secrets: Secrets) -> Result | None:
-    """At 2025-11-25 a server may refuse a call until the person has been to a page of its own."""
+    """Ask the person to open the pages that a server of 2025-11-25 requires before it takes the call."""
     visits = [question_from(params | {"mode": "url"}, secrets) for params in entries(data, "elicitations")]
     if not visits or None in visits:
         return None

@@ -32,7 +32,7 @@ class RetryAfter:
 
 
 def _seconds(header: str) -> float:
-    """It is a number of seconds, or a date."""
+    """Read a Retry-After header, which is a number of seconds or a date."""
     with suppress(ValueError, OverflowError):
         return mktime_tz(date) - SYSTEM_CLOCK.now() if (date := parsedate_tz(header)) else float(header)
     return 0.0

@@ -9,26 +9,26 @@ from datetime import timedelta
 from importlib.metadata import version
 from typing import Any
 
-from mcp.types import ElicitRequestParams, ElicitResult
+from mcp.types import ElicitRequestParams, ElicitResult, ErrorData
 from strands.tools.mcp import MCPClient, TasksConfig
 
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.toolbox import Caller
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.tools.client.elicitation import put, question_from
+from collmbo_bot.tools.client.elicitation import ask_caller, question_from
 from collmbo_bot.tools.client.http_client import Auth, RecordingClient
 from collmbo_bot.tools.client.limits import LIST_SECONDS, REMOTE_START_SECONDS, STDIO_START_SECONDS
 from collmbo_bot.tools.client.listing import (
     ServerListing,
     entries,
+    first_text,
     listed_tool,
     paged,
     server_prompt,
     why_unusable,
-    words,
 )
-from collmbo_bot.tools.client.outcomes import trouble
+from collmbo_bot.tools.client.outcomes import failure_reason
 from collmbo_bot.tools.client.recording_streams import RecordingStreams
 from collmbo_bot.tools.client.request_record import CURRENT, RequestRecord
 from collmbo_bot.tools.client.retry_after import RetryAfter
@@ -40,7 +40,7 @@ from collmbo_bot.tools.config import ServerConfig, Stdio
 log = logging.getLogger(__name__)
 
 _TASKS = "io.modelcontextprotocol/tasks"
-# The wire keeps the time limits, so Strands' own must never come first.
+# RecordingStreams keeps the time limits, so Strands' own must never come first.
 _NEVER = timedelta(days=7)
 # A server may ignore a cancellation, and go on to ask that call's question.
 _ABANDONED_SECONDS = 60.0
@@ -49,7 +49,7 @@ _LOGGED_TOOLS = 100
 
 class _Client(MCPClient):
     def map_mcp_content_to_tool_result_content(self, content: Any) -> None:
-        """Results are read from the wire, whole. Strands drops some kinds, and raises on an SVG."""
+        """Convert nothing: results are read from their record. Strands drops some kinds, and raises on an SVG."""
 
 
 class Session:
@@ -57,22 +57,22 @@ class Session:
         self,
         config: ServerConfig,
         secrets: Secrets,
-        on_news: Callable[[], None],
+        request_refresh: Callable[[], None],
         auth: Auth,
         retry_after: RetryAfter,
         *,
         sse: bool,
     ) -> None:
-        self._config, self._secrets, self._on_news, self._sse = config, secrets, on_news, sse
+        self._config, self._secrets, self._request_refresh, self._sse = config, secrets, request_refresh, sse
         self._auth, self._retry_after = auth, retry_after
         start_seconds = STDIO_START_SECONDS if isinstance(config.endpoint, Stdio) else REMOTE_START_SECONDS
-        self.wire = RecordingStreams(config.server.name, start_seconds, secrets, on_news)
+        self.streams = RecordingStreams(config.server.name, start_seconds, secrets, request_refresh)
         self._idle = threading.Condition()
         self._retired = False
         self._abandoned_until = 0.0
         self._left_out: set[str] = set()
         self._client = _Client(
-            lambda: self.wire.streams(self._transport()),
+            lambda: self.streams.open(self._transport()),
             startup_timeout=_NEVER.days * 86_400,
             application_name="collmbo",
             application_version=version("collmbo"),
@@ -84,15 +84,16 @@ class Session:
         try:
             self._client.start()
         except Exception:
-            greeting = self.wire.greeting
-            told = greeting.fault or (greeting.reply is not None and not isinstance(greeting.reply, dict))
-            reason = trouble(greeting, self._secrets) if told else phrase("its greeting is not valid MCP")
-            raise ServerFault(self.wire.fault or reason) from None
+            handshake = self.streams.handshake
+            reason = phrase("its greeting is not valid MCP")
+            if handshake.fault or isinstance(handshake.reply, ErrorData):
+                reason = failure_reason(handshake, self._secrets)
+            raise ServerFault(self.streams.fault or reason) from None
 
     def close_when_idle(self) -> None:
-        """Calls in flight have connections of their own, and may yet be answered."""
+        """Close once the calls in flight have ended. They have connections of their own, and may be answered."""
         with self._idle:
-            self._idle.wait_for(lambda: not self.wire.active)
+            self._idle.wait_for(lambda: not self.streams.active)
             self._retired = True
         # Strands raises here whatever ended the session earlier.
         with suppress(RuntimeError):
@@ -103,26 +104,26 @@ class Session:
             fraction = min(1.0, max(0.0, progress / total)) if total and total > 0 else None
             caller.progress(self._secrets.mask(message or ""), fraction)
 
-        exchange = RequestRecord(self._config.timeout, caller, is_write)
+        record = RequestRecord(self._config.timeout, caller, is_write)
         # Strands polls this signal, so only a call that may become a task gets it.
-        signal = exchange.stopped if self.wire.offers("extensions", _TASKS) else None
+        signal = record.stopped if self.streams.offers("extensions", _TASKS) else None
         self._perform(
-            exchange,
+            record,
             lambda: self._client.call_tool_sync(
                 "", tool, arguments, progress_callback=progress, cancel_signal=signal
             ),
         )
-        return exchange
+        return record
 
     def read(self, uri: str, caller: Caller) -> RequestRecord:
-        exchange = RequestRecord(self._config.timeout, caller)
-        self._perform(exchange, lambda: self._client.read_resource_sync(_Verbatim(uri)))  # type: ignore[arg-type]
-        return exchange
+        record = RequestRecord(self._config.timeout, caller)
+        self._perform(record, lambda: self._client.read_resource_sync(_Verbatim(uri)))  # type: ignore[arg-type]
+        return record
 
     def expand(self, prompt: str, arguments: Json) -> RequestRecord:
-        exchange = RequestRecord(min(self._config.timeout, LIST_SECONDS))
-        self._perform(exchange, lambda: self._client.get_prompt_sync(prompt, arguments))
-        return exchange
+        record = RequestRecord(min(self._config.timeout, LIST_SECONDS))
+        self._perform(record, lambda: self._client.get_prompt_sync(prompt, arguments))
+        return record
 
     def resources(self) -> Iterator[Json]:
         return self._list("resources", self._client.list_resources_sync)
@@ -131,31 +132,31 @@ class Session:
         return self._list("resourceTemplates", self._client.list_resource_templates_sync)
 
     def offerings(self) -> ServerListing:
-        server = self._config.server
+        server, offers = self._config.server, self.streams.offers
         # Some servers have tools without saying so; one that offers only other things is not asked.
-        toolless = not self.wire.offers("tools") and any(map(self.wire.offers, ("prompts", "resources")))
+        toolless = not offers("tools") and (offers("prompts") or offers("resources"))
         tools = [] if toolless else list(self._list("tools", self._client.list_tools_sync))
         prompts: list[Json] = []
         try:
-            if self.wire.offers("prompts"):
+            if offers("prompts"):
                 prompts = list(self._list("prompts", self._client.list_prompts_sync))
         except ServerFault as fault:
             log.debug("%s: no prompts: %s.", server.name, fault)
         return ServerListing(
             tuple(listed_tool(tool, self._secrets) for tool in tools),
-            tuple(server_prompt(server, prompt) for prompt in prompts if words(prompt, "name")),
+            tuple(server_prompt(server, prompt) for prompt in prompts if first_text(prompt, "name")),
             self._secrets.mask(self._client.server_instructions or ""),
-            self.wire.offers("resources") and (_any(self.resources()) or _any(self.templates())),
+            offers("resources") and (_any(self.resources()) or _any(self.templates())),
         )
 
     def _list(self, key: str, request: Callable[[str | None], Any]) -> Iterator[Json]:
         started = time.monotonic()
 
         def fetch(cursor: str | None) -> Json:
-            exchange = RequestRecord(LIST_SECONDS, started=started)
-            parsed = self._perform(exchange, lambda: request(cursor))
-            if not isinstance(page := exchange.reply, dict):
-                raise ServerFault(trouble(exchange, self._secrets))
+            record = RequestRecord(LIST_SECONDS, started=started)
+            parsed = self._perform(record, lambda: request(cursor))
+            if not isinstance(page := record.reply, dict):
+                raise ServerFault(failure_reason(record, self._secrets))
             if key != "tools":
                 return page
             if parsed is None:
@@ -166,8 +167,8 @@ class Session:
         return paged(key, fetch)
 
     def _usable(self, tool: Json, allowed: set[str]) -> bool:
-        """`allowed` is what the SDK kept. Says once why a tool is left out."""
-        name = words(tool, "name")
+        """Say whether a tool can be offered, and log once why not. `allowed` is what the SDK kept."""
+        name = first_text(tool, "name")
         why = why_unusable(tool, allowed)
         if why and name not in self._left_out and len(self._left_out) < _LOGGED_TOOLS:
             self._left_out.add(name)
@@ -176,52 +177,53 @@ class Session:
             )
         return not why
 
-    def _perform(self, exchange: RequestRecord, request: Callable[[], Any]) -> Any:
+    def _perform(self, record: RequestRecord, request: Callable[[], Any]) -> Any:
         with self._idle:
             if self._retired:
                 return None
-            self.wire.active.add(exchange)
-        token = CURRENT.set(exchange)
+            self.streams.active.add(record)
+        token = CURRENT.set(record)
         try:
             return request()
         except Exception:
-            # The exchange has the facts. The exception may quote a secret URL.
+            # The record has the facts. The exception may quote a secret URL.
             return None
         finally:
             CURRENT.reset(token)
-            if exchange.caller and exchange.fault and exchange.deliveries > 0:
+            if record.caller and record.fault and record.deliveries > 0:
                 self._abandoned_until = time.monotonic() + _ABANDONED_SECONDS
-            if exchange.reply is None:
-                exchange.fault = exchange.fault or self.wire.fault
+            if record.reply is None:
+                record.fault = record.fault or self.streams.fault
             with self._idle:
-                self.wire.forget(exchange)
+                self.streams.forget(record)
                 self._idle.notify_all()
 
     def _transport(self) -> AbstractAsyncContextManager[Transport]:
         endpoint = self._config.endpoint
         if isinstance(endpoint, Stdio):
             return stdio_transport(self._config.server.name, endpoint, self._secrets)
+        timeout = self._config.timeout + 3600
         client = RecordingClient(
-            endpoint.headers, self._config.timeout + 3600, self._on_news, self._auth, self._retry_after
+            endpoint.headers, timeout, self._request_refresh, self._auth, self._retry_after
         )
         return (sse_transport if self._sse else streamable_transport)(endpoint.url, client)
 
     async def _elicit(self, context: object, params: ElicitRequestParams) -> ElicitResult:
-        exchange = CURRENT.get() or self._only_call()
-        if exchange is None or exchange.caller is None or exchange not in self.wire.active:
+        record = CURRENT.get() or self._only_call()
+        if record is None or record.caller is None or record not in self.streams.active:
             return ElicitResult(action="cancel")
-        question = question_from(
-            params.model_dump(by_alias=True, mode="json", exclude_none=True), self._secrets
-        )
-        return await put(question, exchange, exchange.caller) if question else ElicitResult(action="decline")
+        asked = params.model_dump(by_alias=True, mode="json", exclude_none=True)
+        if question := question_from(asked, self._secrets):
+            return await ask_caller(question, record, record.caller)
+        return ElicitResult(action="decline")
 
     def _only_call(self) -> RequestRecord | None:
-        """Before 2026-07-28, a question over stdio or SSE does not say which call it belongs to."""
-        calls = [exchange for exchange in tuple(self.wire.active) if not exchange.method.endswith("/list")]
+        """Return the one call that can have asked. Before 2026-07-28, a question over stdio or SSE does not say."""
+        calls = [record for record in tuple(self.streams.active) if not record.method.endswith("/list")]
         if len(calls) == 1 and time.monotonic() > self._abandoned_until:
             return calls[0]
-        for exchange in calls:
-            exchange.unasked = True
+        for record in calls:
+            record.question_dropped = True
         return None
 
 

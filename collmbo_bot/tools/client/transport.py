@@ -1,4 +1,4 @@
-"""The seam that each transport plugs into."""
+"""The interface of a transport, and the parsing of the messages that it carries."""
 
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -55,7 +55,7 @@ def _text(data: bytes | str) -> str:
 
 
 def parse_message(text: str) -> SessionMessage | None:
-    """None if the text is not JSON-RPC."""
+    """Parse a message. None if the text is not JSON-RPC."""
     try:
         value = json.loads(text)
         if "\\ud" in text or "\\uD" in text:
@@ -67,7 +67,7 @@ def parse_message(text: str) -> SessionMessage | None:
 
 
 def failed_request(request_id: int | str) -> SessionMessage:
-    """Ends the session's wait for a reply that will not come."""
+    """Make the error that ends the session's wait for a reply that will not come."""
     error = ErrorData(code=PARSE_ERROR, message="No reply")
     return SessionMessage(JSONRPCError(jsonrpc="2.0", id=request_id, error=error))
 

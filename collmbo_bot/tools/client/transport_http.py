@@ -54,9 +54,9 @@ async def sse_transport(url: str, client: RecordingClient) -> AsyncIterator[Tran
     async def send(message: SessionMessage) -> None:
         headers = {"content-type": "application/json"}
         response = await client.post(endpoint, content=encode_message(message), headers=headers)
-        if response.is_success and (exchange := CURRENT.get()):
+        if response.is_success and (record := CURRENT.get()):
             # The reply comes on the other stream, so this response's body means nothing.
-            exchange.fail("")
+            record.fail("")
         if not response.is_success and isinstance(message.message, JSONRPCRequest):
             # If the stream has ended, the session fails the request itself.
             with suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):

@@ -69,7 +69,7 @@ async def stdio_transport(name: str, endpoint: Stdio, secrets: Secrets) -> Async
         async def send(message: SessionMessage) -> None:
             assert child.stdin
             if child.returncode is not None or child.stdin.is_closing():
-                raise anyio.BrokenResourceError(await _ending(child, output))
+                raise anyio.BrokenResourceError(await _exit_reason(child, output))
             child.stdin.write(encode_message(message) + b"\n")
 
         tasks.start_soon(_log_stderr, child, output)
@@ -193,7 +193,7 @@ async def _log_stderr(child: Process, output: _Output) -> None:
 
 
 async def _skip(stream: asyncio.StreamReader, until: float) -> None:
-    """In bulk and with pauses, so that a flood neither blocks the child nor takes a core."""
+    """Discard output in bulk and with pauses, so that a flood neither blocks the child nor takes a core."""
     chunk = b"\n"
     with anyio.move_on_after(until - time.monotonic()):
         while chunk := await stream.read(1 << 20):
@@ -226,10 +226,10 @@ async def _messages(child: Process, output: _Output) -> AsyncIterator[SessionMes
             )
         if stray <= _LOGGED_STRAY_LINES and line.strip():
             output.report(f"skipped a line that is not MCP: {line.decode('utf-8-sig', errors='replace')}")
-    raise ServerFault(await _ending(child, output))
+    raise ServerFault(await _exit_reason(child, output))
 
 
-async def _ending(child: Process, output: _Output) -> str:
+async def _exit_reason(child: Process, output: _Output) -> str:
     with anyio.move_on_after(_STATUS_SECONDS):
         await child.wait()
         await output.ended.wait()
