@@ -51,9 +51,9 @@ def rows(id):
             values[position] = word
         names.append(name)
         columns.append(values)
-    # A display makes a row in half the time of dict(zip()).
-    items = ", ".join(f"names[{n}]: row[{n}]" for n in range(len(names)))
-    return eval("[{" + items + "} for row in zip(*columns)]", {"names": names, "columns": columns})
+    # A display makes a row in half the time of dict(zip()), and zip(*columns) would hold a tuple for every row.
+    items = ", ".join(f"names[{n}]: columns[{n}][row]" for n in range(len(names)))
+    return eval("[{" + items + "} for row in range(len(columns[0]))]", {"names": names, "columns": columns})
 """
 
 # About how many bytes of the sandbox's memory a character takes, as part of a text and as part of a table.
