@@ -95,6 +95,17 @@ def test_the_csv_opens_in_excel_as_text(app, capsys):
     assert len(hostile["arguments"]) < 32_767
 
 
+def test_nobody_is_said_to_have_asked_for_a_change_of_policy(app, capsys):
+    for version in "old", "new":
+        app.receipts.record_policy(version)
+
+    receipts.list_receipts(app, count=1)
+
+    head, *details = capsys.readouterr().out.splitlines()
+    assert head.endswith("policy")
+    assert details == ['    arguments: {"from": "old", "to": "new"}']
+
+
 def test_the_list_shows_the_latest_or_one_persons_and_no_control_codes(app, capsys):
     receipts.list_receipts(app, count=2)
     latest = capsys.readouterr().out

@@ -21,9 +21,9 @@ _LONGEST_FIELD = 2_000
 class ReceiptEntry:
     # The same id is recorded once, however often its transaction is repeated.
     id: str
-    # "call", or a decision: "freeze", "lift", "grant" or "revoke".
+    # "call", "policy" for a change of it, or a decision: "freeze", "lift", "grant" or "revoke".
     kind: str
-    # Who asked or decided. None for an app or a workflow.
+    # Who asked or decided. None for an app or a workflow, and for a change of policy.
     person: Person | None
     channel: str = ""
     conversation: str = ""

@@ -49,6 +49,9 @@ class ReceiptRow:
         cells = {name: text for part in receipt.parts for name, text in part.items()}
         for column, role in _ROLES.items():
             cells[column] = ", ".join(who(part) for part in receipt.parts if part["role"] == role)
+        if cells.get("kind") == "policy":
+            # Someone edited a file. A part with no person would otherwise read as an app's.
+            cells["asked_by"] = ""
         cells |= {"number": str(receipt.number), "hash": receipt.hash}
         return cls(*(visible(cells.get(column.name, "")).replace("\n", r"\n") for column in fields(cls)))
 
