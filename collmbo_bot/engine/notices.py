@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from collmbo_bot.core.events import Notice
-from collmbo_bot.core.tools import Outcome, Result
+from collmbo_bot.core.tools import BUILT_IN, Outcome, Result
 from collmbo_bot.core.turns import Call
-from collmbo_bot.locales.phrases import joined, phrase
+from collmbo_bot.locales.phrases import Phrase, joined, phrase
 
 FAILED = Notice(phrase("Something went wrong on my side, and I could not finish. Please ask again."))
 GIVEN_UP = Notice(
@@ -97,6 +97,9 @@ def _about_call(call: Call) -> str:
             )
         case Result(Outcome.UNKNOWN, text):
             return phrase("No answer came from {name}. {why}", name=name, why=text)
+        case Result(Outcome.BLOCKED, text) if call.server == BUILT_IN and not isinstance(text, Phrase):
+            # What we write for people is a phrase. This tells the model how to mend its call.
+            return phrase("{name} was refused.", name=name)
         case Result(Outcome.BLOCKED, text):
             return phrase("{name} was refused. {why}", name=name, why=text)
         case Result(Outcome.REHEARSED):

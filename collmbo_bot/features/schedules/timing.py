@@ -40,7 +40,7 @@ def read_timing(arguments: Json, own_zone: str, now: float) -> Timing:
     zone = _zone(arguments.get("timezone") or own_zone)
     cron, at, minutes = (arguments.get(name) for name in ("cron", "at", "in_minutes"))
     if [bool(cron), bool(at), bool(minutes)].count(True) != 1:
-        raise NotAllowed(phrase("Give exactly one of cron, at and in_minutes."))
+        raise NotAllowed("Give exactly one of cron, at and in_minutes.")
     if cron:
         cron = _cron(cron)
         if (first := next_time(cron, zone.key, now)) is None:
@@ -113,13 +113,13 @@ def _zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise NotAllowed(phrase("That time zone is unknown. Use an IANA name, such as Asia/Tokyo.")) from None
+        raise NotAllowed("That time zone is unknown. Use an IANA name, such as Asia/Tokyo.") from None
 
 
 def _cron(text: str) -> str:
     parts = unicodedata.normalize("NFKC", text).split()
     if len(parts) != 5:
-        raise NotAllowed(phrase("A cron expression has five fields: minute, hour, day, month and weekday."))
+        raise NotAllowed("A cron expression has five fields: minute, hour, day, month and weekday.")
     cron, start = " ".join(parts), SYSTEM_CLOCK.utc()
     try:
         times = islice(CronSim(cron, start), _SAMPLES)
@@ -143,4 +143,4 @@ def _moment(text: str, zone: ZoneInfo) -> float:
         moment = datetime.fromisoformat(text)
         return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()
     except (ValueError, OverflowError):
-        raise NotAllowed(phrase("Write `at` as a date and time, such as 2027-01-31T09:00.")) from None
+        raise NotAllowed("Write `at` as a date and time, such as 2027-01-31T09:00.") from None

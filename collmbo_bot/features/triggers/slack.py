@@ -67,10 +67,14 @@ class SlackSources:
         apps = self._apps_in(channel)
         found = [(bot, name) for bot, name in apps if _folded(app) in (_folded(bot), _folded(name))]
         if len({bot for bot, _ in found}) != 1:
-            known = ", ".join(f"{name} ({bot})" for bot, name in apps[:20]) or "none"
+            known = ", ".join(f"{name} ({bot})" for bot, name in apps[:20]) or phrase("none")
             raise NotAllowed(
-                f"Not exactly one app of that name has posted there lately. Those that have: {known}. "
-                "Give the id of the one that the person means, or ask them to have it post once."
+                phrase(
+                    "No app named {name} has posted there lately, or several have. Those that have posted: {known}. "
+                    "Name one by its id, or have the app post once.",
+                    name=one_line(app),
+                    known=known,
+                )
             )
         bot, name = found[0]
         return AppPost(
@@ -119,7 +123,9 @@ class SlackSources:
         try:
             page = look_up(slack.client, "conversations.history", channel=channel, limit=_RECENT_MESSAGES)
         except SlackClientError as error:
-            raise NotAllowed(f"Slack did not show the channel ({cause(error)}). Try again.") from None
+            raise NotAllowed(
+                phrase("Slack did not show the channel ({cause}). Try again.", cause=cause(error))
+            ) from None
         posts = [
             (wire["bot_id"], parse(wire, slack.installed.me, slack.directory.is_person))
             for wire in page["messages"]

@@ -329,6 +329,24 @@ def test_a_trigger_that_could_not_work_as_asked_is_refused_with_the_reason(bot, 
     assert why in refusal(bot, *bot.newcomer(), **arguments)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "shown", "hidden"),
+    [
+        ({"app": "Sentry"}, "No app named Sentry has posted there", "the person"),
+        ({"emoji": "eyes", "channel": "#alerts"}, "was refused.", "The person can link"),
+        ({"emoji": "eyes", "contains": "disk"}, "was refused.", "leave out"),
+    ],
+)
+def test_a_refusal_shows_the_person_nothing_that_is_meant_for_the_model(bot, arguments, shown, hidden):
+    user, channel = bot.newcomer()
+    step = call("create_trigger", task="Look into it.", **arguments)
+
+    text = bot.ask("set it", step, user=user, channel=channel).finish().shown
+
+    assert shown in text
+    assert hidden not in text
+
+
 @pytest.mark.slow
 def test_erasing_a_person_ends_their_triggers_and_nobody_elses(bot):
     (gone, channel), (kept, _) = on_alerts(bot), on_alerts(bot)
