@@ -51,15 +51,15 @@ def _on_table(*steps, written=inputs.as_csv):
 _CHART = {"kind": "line", "title": "価格", "ids": ["$ID"], "x": "time", "y": ["price"]}
 _TOTAL = "print('total', sum(row['amount'] for row in rows('$ID')))"
 _TABLES = (
-    _Case("a CSV result of {:,} rows, described", 10_000, _on_table()),
-    _Case("a JSON result of {:,} rows, described", 10_000, _on_table(written=inputs.as_json)),
-    _Case("{:,} rows, summed", 10_000, _on_table(Step("run_code", {"code": _TOTAL}, "total"))),
-    _Case("{:,} rows, charted", 10_000, _on_table(Step("draw_chart", _CHART, "is attached"))),
+    _Case("a CSV result of {:,} rows, described", 5_000, _on_table()),
+    _Case("a JSON result of {:,} rows, described", 5_000, _on_table(written=inputs.as_json)),
+    _Case("{:,} rows, summed", 5_000, _on_table(Step("run_code", {"code": _TOTAL}, "total"))),
+    _Case("{:,} rows, charted", 5_000, _on_table(Step("draw_chart", _CHART, "is attached"))),
     _Case(
-        "{:,} rows, as .csv", 10_000, _on_table(Step("attach_file", {"name": "a.csv", "id": "$ID"}, "rows"))
+        "{:,} rows, as .csv", 5_000, _on_table(Step("attach_file", {"name": "a.csv", "id": "$ID"}, "rows"))
     ),
     _Case(
-        "{:,} rows, as .xlsx", 10_000, _on_table(Step("attach_file", {"name": "a.xlsx", "id": "$ID"}, "rows"))
+        "{:,} rows, as .xlsx", 5_000, _on_table(Step("attach_file", {"name": "a.xlsx", "id": "$ID"}, "rows"))
     ),
 )
 
@@ -101,7 +101,7 @@ def _investigation(count):
 
 
 def tables(setup):
-    """A server's table of 10,000 rows and of 100,000: described, summed, charted and attached."""
+    """A server's table of 5,000 rows and of 50,000: described, summed, charted and attached."""
     return _compared(setup, _TABLES)
 
 

@@ -3,6 +3,7 @@
 import csv
 import json
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from io import BytesIO, StringIO
 from random import Random
 
@@ -26,6 +27,7 @@ def sentences(count, seed=0):
     return [random.choice(_SENTENCES).format(n=random.randrange(1000)) for _ in range(count)]
 
 
+@cache
 def fills(count):
     """A broker's records, with a time, a name, and amounts that have separators, signs and units."""
     random, start = Random(0), datetime(2026, 1, 5, 9, tzinfo=UTC)
