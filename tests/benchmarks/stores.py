@@ -75,7 +75,7 @@ def spread_turns(url, count, people=1000, days=30):
 
 def multiply_receipts(url, count):
     """The copies give the tables their size. They are not signed anew, so this chain does not verify."""
-    receipts, people, marks = tables.receipts, tables.receipt_people, tables.marks
+    receipts, people, shared = tables.receipts, tables.receipt_people, tables.shared_values
     # With SQLite the bot makes its own key.
     settings = parse_settings(
         {"DATABASE_URL": url, "SECRET_KEY": "" if url.startswith("sqlite") else SECRET_KEY}
@@ -83,8 +83,8 @@ def multiply_receipts(url, count):
     with closing(open_database(url)) as database:
         vault = open_vault(database, settings, Secrets())
     with _writing(url) as transaction:
-        is_end = marks.c.name == "receipts"
-        end = json.loads(transaction.scalar(sa.select(marks.c.value).where(is_end)))
+        is_end = shared.c.name == "receipts"
+        end = json.loads(transaction.scalar(sa.select(shared.c.value).where(is_end)))
         assert end["receipts"], "There is no receipt to copy."
         number = _numbers(end["receipts"] + 1, count)
         changed = {"number": number, "id": _numbered(receipts.c.id, number)}
@@ -93,7 +93,7 @@ def multiply_receipts(url, count):
         # The bot appends only to an end that it has signed.
         key = Ed25519PrivateKey.from_private_bytes(vault.get(transaction, "receipts"))
         transaction.execute(
-            marks.update().where(is_end), {"value": as_line(ChainEnd.signed(count, end["link"], key))}
+            shared.update().where(is_end), {"value": as_line(ChainEnd.signed(count, end["link"], key))}
         )
 
 
