@@ -88,7 +88,9 @@ class Job:
 
     @property
     def replies(self):
-        return [m for m in self.thread.channel.threads.get(self.thread.ts, [])[self.position :] if m.from_bot]
+        later = self.thread.channel.threads.get(self.thread.ts, [])[self.position :]
+        # A message that comes while the last turn is being closed is confirmed in private.
+        return [m for m in later if m.from_bot and not m.only_for]
 
     @property
     def answered(self):
