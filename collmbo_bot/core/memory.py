@@ -84,6 +84,9 @@ class Reservation:
         if collect:
             # A response and its task refer to each other, and the collector counts objects, not bytes.
             gc.collect()
+            # glibc would keep the many small blocks of a parsed table, for each thread that has parsed one.
+            with suppress(AttributeError):
+                ctypes.CDLL(None).malloc_trim(0)
         self.try_resize(0)
 
     def __enter__(self) -> Self:

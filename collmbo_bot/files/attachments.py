@@ -168,6 +168,8 @@ class AttachmentLoader:
                 content, whole = None, replace(whole, has_secret=True)
             # These quote the file's own names for its parts.
             note, *omissions = (edited(each, self._cleaned) for each in (whole.note, *whole.omissions))
+            # Before the description, whose memory is not given back at once.
+            text = stored_text(whole.text, content)
             shown = replace(
                 whole,
                 text=whole.text[: limits.SHOWN_CHARACTERS],
@@ -175,9 +177,9 @@ class AttachmentLoader:
                 omissions=tuple(omissions),
                 description="" if whole.pages else describe(whole.text),
             )
-            fetched = Fetched(shown, content, stored_text(whole.text, content))
+            fetched = Fetched(shown, content, text)
             # The driver is about to make two more copies.
-            del whole
+            del whole, masked
         except Unreadable as error:
             logger.info("A file could not be read. %s", error)
             # A tool can still be handed the bytes of what the model cannot read, such as a zip.
