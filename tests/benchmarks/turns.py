@@ -107,7 +107,7 @@ def capacity(setup):
     with Testbed(replace(setup, patience=20)) as testbed:
         testbed.warm_up()
         for count in setup.size((100, 200, 400, 700, 1000), (20, 60)):
-            jobs = _burst(testbed, count)
+            jobs = _burst(testbed, count, notices=True)
             if lost := _lost(jobs):
                 yield Figure(f"{count} at once, turned away or lost", lost, "")
                 break
@@ -148,10 +148,10 @@ def processes(setup):
         for _ in range(2):
             testbed.warm_up()
             for _ in range(setup.size(3, 1)):
-                testbed.check(_burst(testbed, 50))
+                testbed.check(_burst(testbed, 50, notices=True))
             before, count = [sum(bot.cpu_times()[:2]) for bot in testbed.bots], setup.size(4, 1)
             for _ in range(count):
-                testbed.check(_burst(testbed, 50))
+                testbed.check(_burst(testbed, 50, notices=True))
             spent = [sum(bot.cpu_times()[:2]) - old for bot, old in zip(testbed.bots, before, strict=True)]
             costs.append(1000 * sum(spent) / (50 * count))
     yield Figure("two processes, CPU a turn", costs[1], "ms", costs[0], times=1.15)
@@ -163,8 +163,9 @@ def _meet(testbed, count):
     return testbed.together([Job(words=1) for _ in range(count)])
 
 
-def _burst(testbed, count):
-    return testbed.together([Job(rounds=2) for _ in range(count)])
+def _burst(testbed, count, *, notices=False):
+    """`notices` allows the word that a server is slow, which an overloaded bot adds."""
+    return testbed.together([Job(rounds=2, notices=notices) for _ in range(count)])
 
 
 def _lost(jobs):
