@@ -33,6 +33,7 @@ _HELD = turns.update().where(
     turns.c.id == sa.bindparam("turn"), turns.c.lease == sa.bindparam("held"), turns.c.state == "running"
 )
 _TOUCH = _HELD.values(lease=turns.c.lease)
+_TAKE_LOCK = _HELD.where(CONVERSATION_IS_FREE).values(conversation_lock=turns.c.conversation)
 # By whether the leg follows a card: a touch that misses if the asker has written since, and what they have written.
 _WATCHES = {
     after_card: (
@@ -130,10 +131,9 @@ class Lease:
 
     def acquire_conversation_lock(self) -> None:
         """Wait until no other turn speaks in the conversation."""
-        take = _HELD.where(CONVERSATION_IS_FREE).values(conversation_lock=turns.c.conversation)
         while True:
             try:
-                if self.write(lambda connection: connection.execute(take, self._key).rowcount):
+                if self.write(lambda connection: connection.execute(_TAKE_LOCK, self._key).rowcount):
                     break
             except sa.exc.IntegrityError:
                 pass  # Another process took it in the same instant.
