@@ -1,12 +1,14 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from collmbo_bot.core.approvals import Decision, Vote
 from collmbo_bot.core.events import Decided, NeedsApproval
+from collmbo_bot.core.toolbox import LocalTool
 from collmbo_bot.core.tools import Outcome, Result, ToolSpec
-from collmbo_bot.features.across_slack import reading
+from collmbo_bot.features.across_slack.reading import ReadTools
 from collmbo_bot.guard.controls import Controls
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, raw_call, say
@@ -299,8 +301,9 @@ def test_neither_a_broad_rule_nor_a_grant_lets_a_hostile_page_have_the_thread_se
 
 
 def test_text_that_a_tool_read_from_slack_is_data_that_could_leave(start, model, monkeypatch):
-    read = reading._tool(
-        ToolSpec("read_slack", "", {"type": "object"}),
+    (real,) = ReadTools(SimpleNamespace(scopes={"channels:history"}), None, None, None).tools()
+    read = LocalTool(
+        replace(real.tool, name="read_slack", spec=ToolSpec("read_slack", "", {"type": "object"})),
         lambda *_: Result(Outcome.OK, "The offer is 4.2 million."),
     )
     monkeypatch.setattr("collmbo_bot.files.writing.attach_tool", lambda _: read)
