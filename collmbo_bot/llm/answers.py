@@ -38,6 +38,8 @@ class Answer:
     billed: Json = field(default_factory=dict)
     # The pages that a provider lists beside the message.
     sources: Sequence[Any] = ()
+    # The provider's id for it.
+    id: str = ""
 
 
 def read_completion(answer: Answer, route: Route, toolset: Toolset) -> Completion:

@@ -4,8 +4,9 @@ LiteLLM has nothing to translate in one, and would drop its unknown fields, misr
 """
 
 import json
+import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import httpx
@@ -21,6 +22,9 @@ from collmbo_bot.llm.progress import ProgressTimer
 from collmbo_bot.llm.provider_state import LITELLM_FIELDS, extra_fields
 from collmbo_bot.llm.raw_stream import split_lines
 
+# xAI's unit of cost.
+_TICKS_IN_A_DOLLAR = 10**10
+
 
 def is_chat_response(response: httpx.Response) -> bool:
     """Whether the response is in this format, and LiteLLM has read either all of it or none."""
@@ -34,8 +38,16 @@ class ChatReader:
     With `must_finish`, a text that ends with no reason is taken to have broken off.
     """
 
-    def __init__(self, response: httpx.Response, timer: ProgressTimer, *, must_finish: bool) -> None:
+    def __init__(
+        self,
+        response: httpx.Response,
+        timer: ProgressTimer,
+        *,
+        must_finish: bool,
+        on_delta: Callable[[str], None] | None = None,
+    ) -> None:
         self._response, self._timer, self._must_finish = response, timer, must_finish
+        self._on_delta = on_delta
         self._text: list[str] = []
         # The deltas that hold more than text.
         self._deltas: list[Json] = []
@@ -43,6 +55,7 @@ class ChatReader:
         self.reason = ""
         self._usage: Json = {}
         self._sources: list[Any] = []
+        self._id = ""
         self._is_done = self._came_whole = False
 
     def __iter__(self) -> Iterator[str]:
@@ -65,9 +78,9 @@ class ChatReader:
             "annotations": [each for delta in self._deltas for each in delta.get("annotations") or ()],
             "extra_fields": extra_fields(self._deltas),
         }
-        counts = {key: value for key, value in self._usage.items() if value is not None and key != "cost"}
+        billed = self._usage | {"cost": _dollars(self._usage)}
         reason = map_finish_reason(self.reason or "stop")
-        return Answer(message, reason, self.reason, litellm.Usage(**counts), self._usage, self._sources)
+        return Answer(message, reason, self.reason, _counts(self._usage), billed, self._sources, self._id)
 
     def _events(self) -> Iterator[Any]:
         """Yield each event of a stream, or a whole answer as one event. Servers label either as the other."""
@@ -77,8 +90,7 @@ class ChatReader:
         for line in lines:
             field, _, value = line.removeprefix(BOM_UTF8).partition(b":")
             if field.lstrip().startswith(b"{"):
-                self.reason = "stop"
-                yield json.loads(b"".join([line, *lines]))
+                yield self._unframed(line, lines)
             # llama.cpp has had a field of its own for errors.
             elif field not in (b"data", b"error"):
                 if data and line.isspace():
@@ -91,7 +103,7 @@ class ChatReader:
             # Nothing, or a comment, is a keep-alive.
             elif value[:1] not in (b"", b":"):
                 try:
-                    event, data = json.loads((data := data + value).decode()), b""
+                    event, data = json.loads((data := data + value).decode(errors="replace")), b""
                 except ValueError:
                     # An event may take several lines.
                     continue
@@ -99,16 +111,33 @@ class ChatReader:
         if data:
             raise ValueError("an event is cut short")
 
+    def _unframed(self, line: bytes, rest: Iterator[bytes]) -> Any:
+        """Return the JSON that starts on this line, with no "data:": a whole answer, one event, or an error."""
+        try:
+            event = json.loads(line)
+        except ValueError:
+            event = json.loads(b"".join([line, *rest]))
+        if (choices := event.get("choices")) is None:
+            # Gateways report a failure in their own format, with HTTP 200 or in the middle of a stream.
+            return {"error": event.get("error") or event}
+        if not (self._text or self._deltas or (choices and choices[0].get("delta"))):
+            # A prompt that the provider's filter blocks gets no choice at all.
+            self.reason = "stop" if choices else "content_filter"
+        return event
+
     def _read_event(self, event: Json | None) -> str:
         """Note what the event holds, and return its text."""
         if not event:
             return ""
         choice = (event.get("choices") or [{}])[0]
-        if error := event.get("error") or choice.get("error") or (event.get("object") == "error" and event):
+        is_error = "error" in (event.get("object"), event.get("type"))
+        if error := event.get("error") or choice.get("error") or (is_error and event):
             raise provider_error(_status_of(error), json.dumps(error, ensure_ascii=False))
         # Moonshot and Groq have places of their own for the counts.
-        usage = event.get("usage") or choice.get("usage") or (event.get("x_groq") or {}).get("usage")
-        self._usage = usage or self._usage
+        if usage := event.get("usage") or choice.get("usage") or (event.get("x_groq") or {}).get("usage"):
+            # A gateway may send the prompt's counts first and the answer's last, each with zeros for the other.
+            self._usage = usage | self._usage | {key: value for key, value in usage.items() if value}
+        self._id = self._id or str(event.get("id") or "")
         self._sources = event.get("citations") or event.get("search_results") or self._sources
         if not isinstance(delta := choice.get("delta"), dict):
             # After deltas, a whole message only repeats them.
@@ -116,18 +145,39 @@ class ChatReader:
             self._came_whole |= bool(delta.get("tool_calls"))
         if reason := choice.get("finish_reason"):
             self.reason = str(reason)
-        if reason or any(value for key, value in delta.items() if key != "role"):
+        text = words_of(delta)
+        if text or reason or any(value for key, value in delta.items() if key != "role"):
             self._timer.restart()
+            if self._on_delta:
+                self._on_delta(text)
         if delta.keys() != {"content"}:
             self._deltas.append(delta)
             older = delta.get("function_call")
             self._calls += delta.get("tool_calls") or ([{"function": older}] if older else ())
-        return words_of(delta)
+        return text
+
+
+def _counts(usage: Json) -> litellm.Usage:
+    """Return the counts of tokens as OpenAI would give them."""
+    counts = litellm.Usage(**{key: value for key, value in usage.items() if value and key != "cost"})
+    reasoning = getattr(counts.completion_tokens_details, "reasoning_tokens", None) or 0
+    # Grok's count of the answer leaves out its reasoning, which is billed all the same.
+    if counts.total_tokens == counts.prompt_tokens + counts.completion_tokens + reasoning:
+        counts.completion_tokens += reasoning
+    return counts
+
+
+def _dollars(usage: Json) -> Any:
+    """Return the cost that the provider names, if any. Perplexity's is itemised, with its fees for searches."""
+    if ticks := usage.get("cost_in_usd_ticks"):
+        return ticks / _TICKS_IN_A_DOLLAR
+    return cost.get("total_cost") if isinstance(cost := usage.get("cost"), dict) else cost
 
 
 def _status_of(error: Any) -> int:
     named = [error.get("code"), error.get("status_code")] if isinstance(error, dict) else []
-    return next((each for each in named if isinstance(each, int) and 400 <= each < 600), 500)
+    # A LiteLLM proxy gives it as text.
+    return next((int(each) for each in map(str, named) if re.fullmatch("[45][0-9][0-9]", each)), 500)
 
 
 def _joined_by_litellm(deltas: list[Json]) -> Json:

@@ -46,6 +46,15 @@ def has_callbacks() -> bool:
     return any(each != "cache" for each in registered)
 
 
+def report_delta(record: Logging, text: str) -> None:
+    """Tell the callbacks of one event of a stream that LiteLLM does not read."""
+    if record.completion_start_time is None:
+        record.update_completion_start_time(_now())
+    executor.submit(
+        record.success_handler, litellm.ModelResponseStream(choices=[{"delta": {"content": text}}])
+    )
+
+
 @contextmanager
 def reporting(record: Logging, answer: Callable[[], Answer]) -> Iterator[None]:
     """Tell the callbacks how a stream ended that LiteLLM did not read."""
@@ -55,12 +64,28 @@ def reporting(record: Logging, answer: Callable[[], Answer]) -> Iterator[None]:
     except Exception as error:
         record.failure_handler(error, traceback.format_exc())
         raise
+    executor.submit(_report_answer, record, whole)
+
+
+def _report_answer(record: Logging, whole: Answer) -> None:
     calls = [{"id": each["id"], "function": each["function"]} for each in whole.message["tool_calls"]]
-    message = {"content": whole.message["content"], "tool_calls": calls or None}
+    extras = whole.message["extra_fields"]
+    message = {
+        "content": whole.message["content"],
+        "tool_calls": calls or None,
+        "reasoning_content": extras.get("reasoning_content") or extras.get("reasoning"),
+    }
     choice = {"message": message, "finish_reason": whole.reason}
-    executor.submit(
-        record.success_handler, litellm.ModelResponse(model=record.model, choices=[choice], usage=whole.usage)
+    response = litellm.ModelResponse(
+        id=whole.id or None, model=record.model, choices=[choice], usage=whole.usage
     )
+    if isinstance(dollars := whole.billed["cost"], int | float):
+        response.hidden_params["additional_headers"] = {"llm_provider-x-litellm-response-cost": dollars}
+    record.success_handler(response)
+
+
+def _now() -> datetime:
+    return datetime.now()  # noqa: DTZ005, TID251 - LiteLLM subtracts it from times that have no zone.
 
 
 def unrecorded(request: Json) -> Json:
@@ -68,8 +93,7 @@ def unrecorded(request: Json) -> Json:
     if has_callbacks():
         return {}
     call_id, stream = str(uuid.uuid4()), request.get("stream", False)
-    started = datetime.now()  # noqa: DTZ005, TID251 - LiteLLM subtracts it from times that have no zone.
-    record = _Unread(request["model"], [], stream, "completion", started, call_id, function_id="")
+    record = _Unread(request["model"], [], stream, "completion", _now(), call_id, function_id="")
     return {"litellm_logging_obj": record, "litellm_call_id": call_id}
 
 

@@ -137,6 +137,10 @@ def split_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
     unfinished: list[bytes] = []
     for chunk in chunks:
         for part in chunk.splitlines(keepends=True):
+            # A lone CR ends a line too, which only what follows it can show.
+            if unfinished and unfinished[-1].endswith(b"\r") and part != b"\n":
+                yield b"".join(unfinished)
+                unfinished.clear()
             unfinished.append(part)
             if part.endswith(b"\n"):
                 yield b"".join(unfinished)

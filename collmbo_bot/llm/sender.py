@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import litellm
@@ -10,7 +11,7 @@ import litellm
 from collmbo_bot.core.tools import Json
 from collmbo_bot.llm.chat_reader import ChatReader, is_chat_response
 from collmbo_bot.llm.connections import Pool, watching
-from collmbo_bot.llm.litellm_accounting import has_callbacks, reporting, unrecorded
+from collmbo_bot.llm.litellm_accounting import has_callbacks, report_delta, reporting, unrecorded
 from collmbo_bot.llm.litellm_reader import LiteLlmReader
 from collmbo_bot.llm.progress import ProgressTimer
 from collmbo_bot.llm.raw_stream import RawStream
@@ -36,9 +37,14 @@ class Sender:
                 # When one of these providers' streams just ends, LiteLLM makes up a "stop".
                 yield LiteLlmReader(response, raw, must_finish=route.is_native)
                 return
-            reader = ChatReader(raw.response, timer, must_finish=route.name in self._giving_reasons)
-            is_unreported = request.get("stream") and has_callbacks()
-            with reporting(response.logging_obj, reader.answer) if is_unreported else nullcontext():
+            record = response.logging_obj if request.get("stream") and has_callbacks() else None
+            reader = ChatReader(
+                raw.response,
+                timer,
+                must_finish=route.name in self._giving_reasons,
+                on_delta=partial(report_delta, record) if record else None,
+            )
+            with reporting(record, reader.answer) if record else nullcontext():
                 yield reader
             if reader.reason == "stop":
                 self._giving_reasons.add(route.name)

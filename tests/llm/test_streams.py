@@ -1,11 +1,15 @@
 """Chat Completions streams that bend OpenAI's framing, as gateways and local servers are reported to send them."""
 
 import json
+import queue
 import threading
 
 import httpx
+import litellm
 import pytest
+from litellm.integrations.custom_logger import CustomLogger
 
+from collmbo_bot.core.errors import ModelError
 from collmbo_bot.llm.chat_reader import ChatReader
 from collmbo_bot.llm.progress import ProgressTimer
 from tests.fakes.models import openai, say
@@ -74,6 +78,9 @@ ANSWERS = {
         each.replace(b', "choices"', b',\ndata: "choices"') for each in (*words(), *END)
     ],
     "no blank lines": [each[:-1] for each in (*words(), *END)],
+    "lines that end in CR": [each.replace(b"\n", b"\r") for each in (*words(), *END)],
+    "lines of bare JSON": [each.removeprefix(b"data: ")[:-1] for each in (*words(), chunk("stop"))],
+    "half a character in a field": [chunk(reasoning="あ").replace("あ".encode(), b"\xe3"), *words(), *END],
     "an event after DONE": [*words(), *END, event(choices=[], cost="0")],
 }
 CALLS = {
@@ -115,6 +122,10 @@ BROKEN = {
     ],
     "an event that is no JSON": [*words(), b"data: <html>\n\n", *END],
     "choices that are no list": [*words(), event(choices="none"), *END],
+    "an error by its type": [*words(), b'data: {"type": "error", "message": "Upstream failed."}\n\n', DONE],
+    "a gateway's error in the middle": [*words(), b'{"detail": "Upstream failed."}\n'],
+    "a gateway's error for a body": [b'{"code": 1001, "msg": "Upstream failed.", "success": false}'],
+    "bare JSON that just ends": [each.removeprefix(b"data: ") for each in words()],
     "half an event": [*words(), chunk(content=" four")[:60]],
 }
 
@@ -180,3 +191,81 @@ def test_a_line_separator_inside_an_answer_ends_no_event(play):
     text = "One\u2028two\x85three\u2029four"
 
     assert play([chunk(content=text), *END]).text == text
+
+
+def counts(prompt=1000, answer=10, total=None, **beside):
+    usage = {"prompt_tokens": prompt, "completion_tokens": answer, "total_tokens": total or prompt + answer}
+    return event(choices=[], usage=usage | beside)
+
+
+@pytest.fixture
+def answering(fakes, connect, monkeypatch):
+    """Return a model whose every answer is these events."""
+
+    def answering(*events):
+        monkeypatch.setattr(openai, "stream", lambda *_: events)
+        fakes["openai"].respond_with(lambda _: say(""))
+        return connect(fakes["openai"], LLM_MODEL="openai/house")
+
+    return answering
+
+
+REASONED = {"completion_tokens_details": {"reasoning_tokens": 500}}
+CACHED = {"prompt_tokens_details": {"cached_tokens": 900}}
+
+
+@pytest.mark.parametrize(
+    ("events", "expected"),
+    [
+        pytest.param([counts(total=1510, **REASONED)], (1000, 510, 0, 0), id="reasoning beside the answer"),
+        pytest.param([counts(answer=510, **REASONED)], (1000, 510, 0, 0), id="reasoning within it"),
+        pytest.param([counts(answer=0, **CACHED), counts(prompt=0)], (1000, 10, 900, 0), id="in two halves"),
+        pytest.param([counts(answer=1), counts(), counts(0, 0)], (1000, 10, 0, 0), id="zeros at the end"),
+        pytest.param([counts(cost_in_usd_ticks=5 * 10**9)], (1000, 10, 0, 0.5), id="xAI's cost"),
+        pytest.param([counts(cost={"total_cost": 0.5})], (1000, 10, 0, 0.5), id="Perplexity's cost"),
+    ],
+)
+def test_all_that_a_provider_bills_is_counted(answering, events, expected):
+    usage = ask(answering(*words(), chunk("stop"), *events, DONE)).usage
+
+    assert (usage.input_tokens, usage.output_tokens, usage.cached_tokens, usage.dollars) == expected
+
+
+def test_an_errors_status_may_come_as_text(answering):
+    with pytest.raises(ModelError, match="busy"):
+        ask(answering(b'data: {"error": {"message": "Slow down.", "code": "429"}}\n\n'))
+
+
+def test_a_whole_body_with_no_choice_was_filtered(answering):
+    assert ask(answering(b'{"choices": []}')).cut_short
+
+
+def test_a_callback_gets_the_streams_events_and_then_its_id_reasoning_cost_and_start(answering, monkeypatch):
+    pieces, ends = queue.Queue(), queue.Queue()
+
+    class Handler(CustomLogger):
+        def log_stream_event(self, kwargs, response_obj, start_time, end_time):
+            pieces.put(response_obj.choices[0].delta.content)
+
+        def log_success_event(self, kwargs, response_obj, start_time, end_time):
+            ends.put((response_obj, kwargs["response_cost"], kwargs["completion_start_time"] < end_time))
+
+    model = answering(chunk(reasoning_content="Hm."), *words(), chunk("stop"), counts(cost=0.25), DONE)
+    for name in ("input_callback", "success_callback", "failure_callback"):
+        monkeypatch.setattr(litellm, name, [])
+    for name in ("_async_success_callback", "_async_failure_callback"):
+        monkeypatch.setattr(litellm, name, [])
+    monkeypatch.setattr(litellm, "callbacks", [Handler()])
+    heard = set()
+
+    class Waiting(list):
+        def append(self, event):
+            while event.delta not in heard:
+                heard.add(pieces.get(timeout=10))
+
+    ask(model, events=Waiting())
+
+    response, cost, started_before_the_end = ends.get(timeout=10)
+    assert heard - {""} == {"One", " two", " three."}
+    assert (response.id, response.choices[0].message.reasoning_content) == ("chatcmpl-1", "Hm.")
+    assert (cost, started_before_the_end) == (0.25, True)
