@@ -1,9 +1,9 @@
 """A paper broker: an MCP server on stdio. Run it with `python -m collmbo_bot.demo.broker`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from decimal import Decimal
-from typing import Annotated
+from dataclasses import dataclass, field
+from decimal import ROUND_DOWN, ROUND_UP, Decimal
+from types import MappingProxyType
+from typing import Annotated, Literal
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -11,8 +11,22 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from collmbo_bot.core.tools import Json
-from collmbo_bot.demo.account import CENT, PRICES, Order, PaperAccount, Refusal, Side, listed, plain
 
+# Made up. They never move.
+PRICES = MappingProxyType(
+    {
+        "AAPL": Decimal("230.50"),
+        "MSFT": Decimal("415.20"),
+        "NVDA": Decimal("140.75"),
+        "BTC": Decimal("64000.00"),
+        "ETH": Decimal("3200.00"),
+    }
+)
+CENT = Decimal("0.01")
+SMALLEST_QUANTITY = Decimal("0.00000001")
+LARGEST_AMOUNT = Decimal(10**9)
+
+Side = Literal["buy", "sell"]
 INSTRUCTIONS = (
     "A paper broker: the money and the prices are made up, and amounts are US dollars. "
     "An order fills at once, at the quoted price."
@@ -24,6 +38,66 @@ Quantity = Annotated[float | None, Field(strict=True, description="Shares or coi
 Dollars = Annotated[float | None, Field(strict=True, description="The order's worth, in place of quantity.")]
 
 
+@dataclass(frozen=True)
+class Order:
+    number: int
+    side: Side
+    symbol: str
+    quantity: Decimal
+    total: Decimal
+
+
+def _listed(symbol: str) -> str:
+    if (symbol := symbol.strip().upper()) not in PRICES:
+        raise ToolError(f"No such symbol. This broker trades {', '.join(PRICES)}.")
+    return symbol
+
+
+def _plain(quantity: Decimal) -> str:
+    return f"{quantity.normalize():f}"
+
+
+@dataclass
+class PaperAccount:
+    """Cash and holdings. A trade that raises ToolError has changed nothing."""
+
+    cash: Decimal = Decimal("5000.00")
+    holdings: dict[str, Decimal] = field(default_factory=dict)
+    orders: list[Order] = field(default_factory=list)
+
+    def trade(self, side: Side, symbol: str, quantity: Decimal | None, dollars: Decimal | None) -> Order:
+        symbol = _listed(symbol)
+        quantity = _size(PRICES[symbol], quantity, dollars)
+        # Against the customer, so that no run of small orders makes money.
+        total = (quantity * PRICES[symbol]).quantize(CENT, ROUND_UP if side == "buy" else ROUND_DOWN)
+        held = self.holdings.get(symbol, Decimal(0))
+        if side == "buy" and total > self.cash:
+            raise ToolError(f"That costs ${total:,}, and the account has ${self.cash:,}.")
+        if side == "sell" and quantity > held:
+            raise ToolError(f"The account holds {_plain(held)} {symbol}, not {_plain(quantity)}.")
+        sign = 1 if side == "buy" else -1
+        self.cash -= sign * total
+        self.holdings[symbol] = held + sign * quantity
+        if not self.holdings[symbol]:
+            del self.holdings[symbol]
+        self.orders.append(Order(len(self.orders) + 1, side, symbol, quantity, total))
+        return self.orders[-1]
+
+
+def _size(price: Decimal, quantity: Decimal | None, dollars: Decimal | None) -> Decimal:
+    amount = dollars if quantity is None else quantity
+    if amount is None or (quantity is not None and dollars is not None):
+        raise ToolError("Give either quantity or dollars.")
+    if not amount.is_finite() or not 0 < amount <= LARGEST_AMOUNT:
+        raise ToolError(f"The amount must be above 0, and at most {LARGEST_AMOUNT:,}.")
+    size = (amount / price if quantity is None else amount).quantize(SMALLEST_QUANTITY, ROUND_DOWN)
+    if quantity is not None and size != quantity:
+        raise ToolError("A quantity has at most eight decimal places.")
+    if not size:
+        raise ToolError("That amount is too small to trade.")
+    return size
+
+
 def broker(account: PaperAccount) -> MCPServer:
     server = MCPServer("paper-broker", instructions=INSTRUCTIONS, log_level="WARNING")
     reads = ToolAnnotations(read_only_hint=True, open_world_hint=False)
@@ -33,15 +107,14 @@ def broker(account: PaperAccount) -> MCPServer:
     @server.tool(annotations=reads)
     async def get_price(symbol: Symbol) -> Json:
         """The price of one share or coin."""
-        with _refusals():
-            return {"symbol": listed(symbol), "price": str(PRICES[listed(symbol)])}
+        return {"symbol": _listed(symbol), "price": str(PRICES[_listed(symbol)])}
 
     @server.tool(annotations=reads)
     async def get_portfolio() -> Json:
         """The account's cash, positions and total value."""
         values = {name: (held * PRICES[name]).quantize(CENT) for name, held in account.holdings.items()}
         positions = [
-            {"symbol": name, "quantity": plain(account.holdings[name]), "value": str(value)}
+            {"symbol": name, "quantity": _plain(account.holdings[name]), "value": str(value)}
             for name, value in values.items()
         ]
         return {
@@ -60,19 +133,10 @@ def broker(account: PaperAccount) -> MCPServer:
         side: Side, symbol: Symbol, quantity: Quantity = None, dollars: Dollars = None
     ) -> Json:
         """Buy or sell at the market price. Give either quantity or dollars."""
-        with _refusals():
-            order = account.trade(side, symbol, _exact(quantity), _exact(dollars))
+        order = account.trade(side, symbol, _exact(quantity), _exact(dollars))
         return _receipt(order) | {"cash": str(account.cash)}
 
     return server
-
-
-@contextmanager
-def _refusals() -> Iterator[None]:
-    try:
-        yield
-    except Refusal as refusal:
-        raise ToolError(str(refusal)) from None
 
 
 def _exact(number: float | None) -> Decimal | None:
@@ -85,7 +149,7 @@ def _receipt(order: Order) -> Json:
         "order": order.number,
         "side": order.side,
         "symbol": order.symbol,
-        "quantity": plain(order.quantity),
+        "quantity": _plain(order.quantity),
         "total": str(order.total),
     }
 

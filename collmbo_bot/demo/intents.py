@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from types import MappingProxyType
 
 from collmbo_bot.core.tools import Json
-from collmbo_bot.demo.account import PRICES
 
+_TRADED = ("AAPL", "MSFT", "NVDA", "BTC", "ETH")
 _SYMBOLS = MappingProxyType(
-    {symbol.lower(): symbol for symbol in PRICES}
+    {symbol.lower(): symbol for symbol in _TRADED}
     | {"apple": "AAPL", "アップル": "AAPL", "microsoft": "MSFT", "マイクロソフト": "MSFT"}
     | {"nvidia": "NVDA", "エヌビディア": "NVDA"}
     | {"bitcoin": "BTC", "ビットコイン": "BTC", "ethereum": "ETH", "イーサリアム": "ETH"}
@@ -42,7 +42,7 @@ def understand(message: str) -> list[Intent]:
     ):
         return [Intent("get_portfolio", {})]
     if symbols or re.search(r"price|quote|価格|値段|株価|相場", text):
-        return [Intent("get_price", {"symbol": symbol}) for symbol in symbols or PRICES]
+        return [Intent("get_price", {"symbol": symbol}) for symbol in symbols or _TRADED]
     return []
 
 

@@ -8,11 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from mcp import StdioServerParameters, stdio_client
+from mcp.server.mcpserver.exceptions import ToolError
 from strands.tools.mcp import MCPClient
 
 from collmbo_bot.core.messages import Prompt, ToolMessage, UserMessage
 from collmbo_bot.core.tools import ToolSpec
-from collmbo_bot.demo.account import PRICES, PaperAccount, Refusal
+from collmbo_bot.demo.broker import PRICES, PaperAccount
 from collmbo_bot.demo.script import ScriptedModel
 
 
@@ -111,7 +112,7 @@ def test_no_run_of_orders_makes_money_or_debt(orders):
     for side, quantity in orders:
         try:
             account.trade(side, "NVDA", quantity, None)
-        except Refusal:
+        except ToolError:
             continue
     held = account.holdings.get("NVDA", Decimal(0))
 
