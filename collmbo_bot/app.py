@@ -38,7 +38,6 @@ if TYPE_CHECKING:
     from collmbo_bot.oauth.credentials import CredentialManager
     from collmbo_bot.oauth.signins import SignInFlow
     from collmbo_bot.slack.bot import SlackBot
-    from collmbo_bot.slack.channels import Channels
     from collmbo_bot.store.database import Database
     from collmbo_bot.store.retention import Retention
     from collmbo_bot.store.vault import Vault
@@ -90,7 +89,7 @@ class App(ExitStack):
         self.settings = settings
         self.secrets = Secrets(settings.secret_values())
         self.feature_classes = load_features() if features is None else features
-        # The features' background jobs.
+        # Stops the features' background jobs.
         self.jobs = ExitStack()
         self.configuration = Configuration(settings, self.secrets)
         # A feature may watch files of its own here. Only the Slack bot checks them.
@@ -148,16 +147,8 @@ class App(ExitStack):
         return self.configuration.policy
 
     @property
-    def channels(self) -> Channels:
-        return self.configuration.channels
-
-    @property
     def servers(self) -> list[ServerConfig]:
         return self.configuration.servers
-
-    @property
-    def server_names(self) -> list[str]:
-        return self.configuration.server_names
 
     def check_configuration(self, configuration: Configuration) -> None:
         """Read all of it and prepare its models. Raises SetupError wherever start-up would."""
@@ -405,8 +396,8 @@ class App(ExitStack):
         )
         self.callback(runner.stop)
         self.push(self.jobs)
-        for job in (job for each in self.features for job in each.start_jobs()):
-            self.jobs.callback(job.stop)
+        for feature in self.features:
+            feature.start_jobs()
 
     def _additions(self, request: Request, turn_context: TurnContext) -> list[PromptText]:
         return [text for each in self.features for text in each.prompt(request, turn_context)]
@@ -447,8 +438,14 @@ class SlackApp(App):
         from collmbo_bot.slack.bot import SlackBot
 
         # A mistake in the policy, the channels or the database stops start-up before Slack is called.
-        gate, _, scopes = self.gate, self.channels, slack_scopes(self.feature_classes)
-        bot = SlackBot(self.settings, self.secrets, lambda: gate.policy.groups, lambda: self.channels, scopes)
+        gate, _, scopes = self.gate, self.configuration.channels, slack_scopes(self.feature_classes)
+        bot = SlackBot(
+            self.settings,
+            self.secrets,
+            lambda: gate.policy.groups,
+            lambda: self.configuration.channels,
+            scopes,
+        )
         self.callback(bot.release)
         self.callback(bot.close)
         return bot

@@ -112,7 +112,7 @@ def _database(app: App) -> Iterator[Finding]:
 
 
 def _servers(app: App) -> Iterator[Finding]:
-    if not app.server_names:
+    if not app.configuration.server_names:
         yield Finding("Servers", "warning", "There are none. Name some in MCP_SERVER_URL or MCP_CONFIG.")
         return
     statuses = app.toolbox.statuses(CONNECT_SECONDS)

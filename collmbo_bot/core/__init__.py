@@ -1,1 +1,1 @@
-"""The values and Protocols that the layers share. No I/O."""
+"""The values and Protocols that the layers share, and small helpers that several of them need."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from importlib import import_module
+from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
     from collmbo_bot.app import App, SlackApp
@@ -13,12 +14,6 @@ if TYPE_CHECKING:
     from collmbo_bot.slack.bot import SlackBot, SlackViews
     from collmbo_bot.store.retention import Retention
     from collmbo_bot.store.schema import Migration
-
-
-class Job(Protocol):
-    """Background work that is under way, such as a `Ticker`."""
-
-    def stop(self) -> None: ...
 
 
 class Feature:
@@ -32,19 +27,21 @@ class Feature:
     # The Slack scopes that it needs, each with what follows without it, and the events that it subscribes to.
     scopes: ClassVar[Mapping[str, str]] = {}
     events: ClassVar[Sequence[str]] = ()
+    # If it has, the store.py in its folder declares MIGRATIONS and RETENTION.
+    has_tables: ClassVar[bool] = False
 
     def __init__(self, app: App) -> None:
         self.app = app
 
-    @staticmethod
-    def migrations() -> Sequence[Migration]:
+    @classmethod
+    def migrations(cls) -> Sequence[Migration]:
         """Return the steps that make its tables, oldest first. A released step is never edited or removed."""
-        return ()
+        return import_module(f"{cls.__module__}.store").MIGRATIONS if cls.has_tables else ()
 
-    @staticmethod
-    def retention() -> Sequence[Retention]:
+    @classmethod
+    def retention(cls) -> Sequence[Retention]:
         """Say, for each of its tables, whose a row is and when it expires."""
-        return ()
+        return import_module(f"{cls.__module__}.store").RETENTION if cls.has_tables else ()
 
     def config_warnings(self) -> Iterable[str]:
         """Return what is wrong with its configuration, for the log at start-up and for `collmbo doctor`."""
@@ -62,9 +59,8 @@ class Feature:
         """Return what it shows and listens to in Slack. Called before Slack connects, so load nothing heavy."""
         return None
 
-    def start_jobs(self) -> Iterable[Job]:
-        """Start its background work, once turns can run. The app stops each job at shutdown."""
-        return ()
+    def start_jobs(self) -> None:
+        """Start its background work, once turns can run. Hand `app.jobs.callback` whatever stops that."""
 
     def run_owners(self) -> Sequence[RunOwner]:
         """Return what tells the engine about the runs that this feature queues."""

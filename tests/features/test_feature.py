@@ -7,7 +7,6 @@ import subprocess
 import sys
 from contextlib import closing
 from io import StringIO
-from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
@@ -98,7 +97,7 @@ def test_a_feature_shows_and_listens_in_slack_and_its_job_ends_with_the_bot(star
             )
 
         def start_jobs(self):
-            yield SimpleNamespace(stop=lambda: heard.put("stopped"))
+            self.app.jobs.callback(heard.put, "stopped")
 
     add_feature(Echo)
     bot = start_bot()

@@ -136,7 +136,11 @@ def test_a_near_miss_in_dotenv_is_named_and_other_programs_variables_are_not():
 
 def test_the_demo_has_none_of_the_users_tools(with_yml, monkeypatch):
     seen = []
-    monkeypatch.setattr(chat, "chat", lambda app, *_: seen.append((app.server_names, app.channels)))
+    monkeypatch.setattr(
+        chat,
+        "chat",
+        lambda app, *_: seen.append((app.configuration.server_names, app.configuration.channels)),
+    )
 
     chat.demo(with_yml(YML, TOOLS_MODULE_NAME="office", VECTOR_STORE_IDS="vs_1", CHANNELS="C012AB3CD: {}"))
 

@@ -5,24 +5,17 @@ from __future__ import annotations
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from collmbo_bot.features.feature import Job
 from collmbo_bot.features.standing import StandingKind
 
 if TYPE_CHECKING:
     from collmbo_bot.core.toolbox import LocalTool
     from collmbo_bot.features.feeds.sources import FeedSources
     from collmbo_bot.features.feeds.store import Feeds, FeedStore
-    from collmbo_bot.store.retention import Retention
 
 
 class FeedsFeature(StandingKind):
     name = "feeds"
-
-    @staticmethod
-    def retention() -> list[Retention]:
-        from collmbo_bot.features.feeds.store import RETENTION
-
-        return [RETENTION]
+    has_tables = True
 
     @cached_property
     def store(self) -> Feeds:
@@ -43,9 +36,8 @@ class FeedsFeature(StandingKind):
 
         return FeedTools(self.agenda, self.store, self.sources).tools()
 
-    def start_jobs(self) -> list[Job]:
+    def start_jobs(self) -> None:
         self.read_for(self.store)
-        return []
 
     def read_for(self, store: FeedStore[Any]) -> None:
         """Read the feeds that this store holds, from when a server has one until shutdown."""

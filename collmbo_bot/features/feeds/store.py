@@ -29,7 +29,9 @@ feeds = instruction_table(
     sa.Column("hour_began", sa.Double, nullable=False),
     sa.Column("posts", sa.Integer, nullable=False),
 )
-RETENTION = Retention(feeds.c.owner, feeds.c.idle_since)
+# The store's format 1 made the table.
+MIGRATIONS = ()
+RETENTION = [Retention(feeds.c.owner, feeds.c.idle_since)]
 
 
 @dataclass(frozen=True, eq=False)

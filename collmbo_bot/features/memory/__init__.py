@@ -13,25 +13,12 @@ if TYPE_CHECKING:
     from collmbo_bot.features.memory.store import NoteStore
     from collmbo_bot.features.memory.visibility import Visibility
     from collmbo_bot.slack.bot import SlackBot, SlackViews
-    from collmbo_bot.store.retention import Retention
-    from collmbo_bot.store.schema import Migration
 
 
 class MemoryFeature(Feature):
     name = "memory"
     events = ("member_joined_channel",)
-
-    @staticmethod
-    def migrations() -> list[Migration]:
-        from collmbo_bot.features.memory.store import create_table
-
-        return [create_table]
-
-    @staticmethod
-    def retention() -> list[Retention]:
-        from collmbo_bot.features.memory.store import RETENTION
-
-        return RETENTION
+    has_tables = True
 
     @cached_property
     def store(self) -> NoteStore:

@@ -56,6 +56,9 @@ def create_table(op: "Operations") -> None:
     )
 
 
+MIGRATIONS = [create_table]
+
+
 class NoteStore:
     def __init__(self, database: Callable[[], Database]) -> None:
         # A command that only lists the tools opens no database.

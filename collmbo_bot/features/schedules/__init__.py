@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from collmbo_bot.features.feature import Job
 from collmbo_bot.features.standing import StandingKind
 
 if TYPE_CHECKING:
     from collmbo_bot.core.runs import RunOwner
     from collmbo_bot.core.toolbox import LocalTool
     from collmbo_bot.features.schedules.store import Schedules
-    from collmbo_bot.store.retention import Retention
 
 # While no schedule is due, a tick costs one indexed query.
 TICK_SECONDS = 1.0
@@ -23,12 +20,7 @@ RUNS_AT_ONCE = 40
 
 class SchedulesFeature(StandingKind):
     name = "schedules"
-
-    @staticmethod
-    def retention() -> list[Retention]:
-        from collmbo_bot.features.schedules.store import RETENTION
-
-        return [RETENTION]
+    has_tables = True
 
     @cached_property
     def store(self) -> Schedules:
@@ -41,14 +33,14 @@ class SchedulesFeature(StandingKind):
 
         return ScheduleTools(self.agenda, self.store, self.app.slack.mentions).tools()
 
-    def start_jobs(self) -> Iterator[Job]:
+    def start_jobs(self) -> None:
         from collmbo_bot.engine.ticker import Ticker
 
         def tick() -> None:
             if self.store.fire(RUNS_AT_ONCE):
                 self.app.runner.wake()
 
-        yield Ticker(tick, TICK_SECONDS)
+        self.app.jobs.callback(Ticker(tick, TICK_SECONDS).stop)
 
     def run_owners(self) -> list[RunOwner]:
         from collmbo_bot.features.schedules.runs import ScheduleRuns

@@ -25,7 +25,9 @@ schedules = instruction_table(
     # How often a one-off has booked itself again.
     sa.Column("looks", sa.Integer, nullable=False),
 )
-RETENTION = Retention(schedules.c.owner, schedules.c.idle_since, (schedules.c.place, PostTarget.without))
+# The store's format 1 made the table.
+MIGRATIONS = ()
+RETENTION = [Retention(schedules.c.owner, schedules.c.idle_since, (schedules.c.place, PostTarget.without))]
 
 _LAST_RUN = sa.exists().where(turns.c.surface == sa.bindparam("surface"), turns.c.key == schedules.c.run_key)
 _DUE = (

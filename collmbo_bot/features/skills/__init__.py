@@ -31,7 +31,7 @@ class SkillsFeature(Feature):
         if not self.folder:
             return
         yield from self.folder.warnings
-        for key, channel in self.app.channels.items():
+        for key, channel in self.app.configuration.channels.items():
             for name in channel.skills or ():
                 if name not in self.folder.skills:
                     yield f"CHANNELS: {key} lists the skill {name!r}, which SKILLS does not hold."

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, ClassVar
 
 from collmbo_bot.core.causes import EventRun
 from collmbo_bot.core.turns import PromptText, Request, TurnContext
-from collmbo_bot.features.feature import Job
 from collmbo_bot.features.feeds import FeedsFeature
 from collmbo_bot.features.standing import StandingKind
 
@@ -19,8 +18,6 @@ if TYPE_CHECKING:
     from collmbo_bot.features.triggers.tools import TriggerTools
     from collmbo_bot.features.triggers.watches import WatchReader
     from collmbo_bot.slack.bot import SlackBot, SlackViews
-    from collmbo_bot.store.retention import Retention
-    from collmbo_bot.store.schema import Migration
 
 # How soon a trigger that another process has added is seen, and a watch that is due is polled.
 TICK_SECONDS = 1.0
@@ -30,18 +27,7 @@ class TriggersFeature(StandingKind):
     name = "triggers"
     scopes: ClassVar[Mapping[str, str]] = {"reactions:read": "a reaction cannot fire a trigger"}
     events = ("reaction_added",)
-
-    @staticmethod
-    def migrations() -> list[Migration]:
-        from collmbo_bot.features.triggers.migrations import create_table
-
-        return [create_table]
-
-    @staticmethod
-    def retention() -> list[Retention]:
-        from collmbo_bot.features.triggers.store import RETENTION
-
-        return [RETENTION]
+    has_tables = True
 
     @cached_property
     def store(self) -> Triggers:
@@ -74,7 +60,7 @@ class TriggersFeature(StandingKind):
 
         return [TriggerRuns(self.store, SlackSources(self.app.slack))]
 
-    def start_jobs(self) -> Iterator[Job]:
+    def start_jobs(self) -> None:
         from collmbo_bot.engine.ticker import Ticker
         from collmbo_bot.features.triggers.trigger import Watch
         from collmbo_bot.features.triggers.watches import WatchPoller
@@ -88,8 +74,8 @@ class TriggersFeature(StandingKind):
             if Watch.kind in self.store.refresh():
                 poller.poll_due()
 
-        yield poller
-        yield Ticker(tick, TICK_SECONDS, wake=poller.has_room)
+        app.jobs.callback(poller.stop)
+        app.jobs.callback(Ticker(tick, TICK_SECONDS, wake=poller.has_room).stop)
 
     @cached_property
     def _tools(self) -> TriggerTools:

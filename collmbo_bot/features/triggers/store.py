@@ -11,6 +11,7 @@ from collmbo_bot.features.feeds.feed import Feed
 from collmbo_bot.features.feeds.store import Claim, EventOutcome, FeedStore
 from collmbo_bot.features.standing.store import FAILURES_TO_PAUSE, instruction_table
 from collmbo_bot.features.triggers.firing import DAY, Firing, excess, run_request
+from collmbo_bot.features.triggers.migrations import create_table
 from collmbo_bot.features.triggers.trigger import FeedEvent, Source, Trigger, Watch, topic_of, without_person
 from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.retention import Retention
@@ -37,7 +38,8 @@ triggers = instruction_table(
     sa.Column("was_true", sa.Boolean, nullable=False),
     sa.Column("misses", sa.Integer, nullable=False),
 )
-RETENTION = Retention(triggers.c.owner, triggers.c.idle_since, (triggers.c.source, without_person))
+MIGRATIONS = [create_table]
+RETENTION = [Retention(triggers.c.owner, triggers.c.idle_since, (triggers.c.source, without_person))]
 
 # It changes whenever a trigger is added. The topic of a deleted one lingers until then, and matches no row.
 _VERSION_NAME = "triggers"

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from cachetools import TTLCache
 
@@ -50,25 +50,21 @@ _KINDS = {
 }
 
 
+@dataclass(frozen=True)
 class TriggerTools:
-    def __init__(
-        self,
-        agenda: Agenda,
-        triggers: Triggers,
-        slack: SlackSources,
-        feeds: FeedSources,
-        watches: Callable[[], WatchReader],
-    ) -> None:
-        """`watches` needs the toolbox, which is built from these tools."""
-        self._agenda, self._triggers, self._slack = agenda, triggers, slack
-        self._feeds, self._watches = feeds, watches
-        # By call, so that the app that is stored is the one that the approved card was just checked against.
-        self._judged: TTLCache[str, Trigger] = TTLCache(1000, 600)
-        self._lock = threading.Lock()
+    agenda: Agenda
+    triggers: Triggers
+    slack: SlackSources
+    feeds: FeedSources
+    # It needs the toolbox, which is built from these tools.
+    watches: Callable[[], WatchReader]
+    # By call, so that the app that is stored is the one that the approved card was just checked against.
+    _judged: TTLCache[str, Trigger] = field(default_factory=lambda: TTLCache(1000, 600))
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def tools(self) -> list[LocalTool]:
         description, properties = _DESCRIPTION, _PROPERTIES
-        if names := [server.name for server in self._feeds.servers]:
+        if names := [server.name for server in self.feeds.servers]:
             description += "; `feed` sends an event"
             properties = properties | {"feed": _TEXT | {"enum": names}, "types": _TEXTS}
         create = spec("create_trigger", f"{description}.", properties, "task")
@@ -98,24 +94,24 @@ class TriggerTools:
         if trigger is None:
             raise NotAllowed("Its card is out of date. Call it again.")
         if isinstance(trigger.source, FeedEvent):
-            self._feeds.require_connected(trigger.owner, trigger.source.server)
+            self.feeds.require_connected(trigger.owner, trigger.source.server)
         state = ""
         if isinstance(watch := trigger.source, Watch):
             # Tried once, so that a test which does not fit the result is mended now.
             try:
-                reading = self._watches().read(watch, context.request, context.turn_context, trigger.timezone)
+                reading = self.watches().read(watch, context.request, context.turn_context, trigger.timezone)
             except NoAnswer as error:
                 raise NotAllowed(f"Its first poll failed, so it is not set. {error}") from None
             trigger = replace(trigger, private_to=watch.server if reading.private else None)
             state = " The test is true already, so it fires now." if reading.is_true else " It is false now."
-        if not self._triggers.add(trigger, TRIGGERS_PER_PERSON):
+        if not self.triggers.add(trigger, TRIGGERS_PER_PERSON):
             raise NotAllowed(f"A person can have {TRIGGERS_PER_PERSON} triggers. Cancel one first.")
         return done(f"Trigger {trigger.id} is set.{state}")
 
     def _trigger(self, context: CallContext) -> Trigger:
-        owner, turn_context = self._agenda.owner_for(context), context.turn_context
+        owner, turn_context = self.agenda.owner_for(context), context.turn_context
         source, private_to = self._source(context, owner)
-        place = self._agenda.place_for(context, private=turn_context.private or private_to is not None)
+        place = self.agenda.place_for(context, private=turn_context.private or private_to is not None)
         task = context.call.arguments["task"]
         return Trigger(context.call.id, owner, place, task, turn_context.timezone, source, private_to)
 
@@ -133,13 +129,13 @@ class TriggerTools:
             if "test" not in given:
                 raise NotAllowed("A watch needs a test, such as result['price'] < 60000.")
             arguments, seconds = given.get("arguments", {}), given.get("seconds", USUAL_SECONDS)
-            return self._watches().watch_for(context, given["tool"], arguments, given["test"], seconds), None
+            return self.watches().watch_for(context, given["tool"], arguments, given["test"], seconds), None
         if kind == "feed":
-            server, personal = self._feeds.chosen(context.turn_context, owner, given["feed"])
+            server, personal = self.feeds.chosen(context.turn_context, owner, given["feed"])
             types = tuple(sorted({each.casefold() for each in given.get("types", ())}))
             return FeedEvent(server=server, types=types), server if personal else None
-        channel, private = self._slack.channel(context, given.get("channel", ""))
+        channel, private = self.slack.channel(context, given.get("channel", ""))
         private_to = SLACK if private and channel != context.request.channel else None
         if kind == "app":
-            return self._slack.app_post(channel, given["app"], given.get("contains", "")), private_to
-        return self._slack.reaction(channel, given["emoji"], given.get("people", [owner])), private_to
+            return self.slack.app_post(channel, given["app"], given.get("contains", "")), private_to
+        return self.slack.reaction(channel, given["emoji"], given.get("people", [owner])), private_to
