@@ -19,8 +19,8 @@ from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.oauth.config import USER_VALUE, ClientConfig, SignInConfig
 from collmbo_bot.settings import Settings, SetupError, read_text
-from collmbo_bot.tools.config_json import URL_ADVICE, ServerEntry, fault, is_url, read_entries
-from collmbo_bot.tools.config_personal import client_credentials_of, sign_in_of
+from collmbo_bot.tools.config_json import URL_ADVICE, ServerEntry, is_url, mistakes_in, place_of, read_entries
+from collmbo_bot.tools.config_personal import sign_in_of
 from collmbo_bot.tools.config_secrets import secrets_in_arguments, secrets_in_pairs, secrets_in_url
 from collmbo_bot.tools.config_yml import read_servers_file
 
@@ -118,8 +118,7 @@ def servers_in_process(settings: Settings) -> list[Server]:
 
 def load_servers(settings: Settings, secrets: Secrets) -> list[ServerConfig]:
     """The servers that are turned on: those of MCP_SERVER_URL, then of MCP_CONFIG, then of config/mcp.yml."""
-    patterns, timeout = settings.mcp_read_only_tools, settings.mcp_timeout_seconds
-    if any("/" not in pattern for pattern in patterns):
+    if any("/" not in pattern for pattern in settings.mcp_read_only_tools):
         raise SetupError("MCP_READ_ONLY_TOOLS: write each as server/tool, such as alpaca/get_* or */list_*.")
     entries = read_entries(settings.mcp_config, settings.environment) if settings.mcp_config else {}
     entries |= read_servers_file(settings, taken=entries).entries
@@ -133,64 +132,55 @@ def load_servers(settings: Settings, secrets: Secrets) -> list[ServerConfig]:
         )
     names = _names_of_urls(settings.mcp_server_url, taken={*entries, *reserved, BUILT_IN.name})
     configs = [
-        ServerConfig(_server(name, [url]), index, Remote(url), timeout, read_only_patterns=patterns)
+        _config(name, index, Remote(url), ServerEntry.model_validate({}), settings, secrets)
         for index, (name, url) in enumerate(zip(names, settings.mcp_server_url, strict=True))
     ]
     for index, (name, entry) in enumerate(entries.items(), start=len(configs)):
-        if entry is None:
-            continue
-        endpoint = _endpoint(name, entry, settings.environment)
-        place = [endpoint.url] if isinstance(endpoint, Remote) else [endpoint.command, *endpoint.args]
-        configs.append(
-            ServerConfig(
-                _server(name, place),
-                index,
-                endpoint,
-                timeout=_seconds(entry.timeout) if entry.timeout else timeout,
-                include=entry.include,
-                exclude=entry.exclude or (),
-                read_only_patterns=patterns,
-                internal=entry.internal,
-                key_parameter=entry.key_parameter,
-                events=_events(name, entry, endpoint),
-            )
-        )
-    return [
-        _owned(config, entries.get(config.server.name) or ServerEntry.model_validate({}), secrets)
-        for config in configs
-    ]
+        if entry:
+            with mistakes_in(place_of(name)):
+                endpoint = _endpoint(name, entry, settings.environment)
+                configs.append(_config(name, index, endpoint, entry, settings, secrets))
+    return configs
 
 
-def _owned(config: ServerConfig, entry: ServerEntry, secrets: Secrets) -> ServerConfig:
-    endpoint = config.endpoint
+def _config(
+    name: str, index: int, endpoint: Stdio | Remote, entry: ServerEntry, settings: Settings, secrets: Secrets
+) -> ServerConfig:
+    place = [endpoint.url] if isinstance(endpoint, Remote) else [endpoint.command, *endpoint.args]
+    server, events = Server(name, f"{name}#{_digest(place)[:12]}"), _events(entry, endpoint)
     shared = [secret for secret in _secrets_of(endpoint) if not USER_VALUE.search(secret)]
-    secrets.add(*shared, *secrets_in_url(config.events), (entry.oauth and entry.oauth.client_secret) or "")
-    if isinstance(endpoint, Stdio):
-        return config
-    sign_in = SignInConfig(config.server, endpoint.url, endpoint.headers, events=config.events)
-    return replace(
-        config,
-        sign_in=sign_in_of(sign_in, entry, has_key=bool(shared)),
-        client_credentials=client_credentials_of(config.server.name, entry),
+    secrets.add(*shared, *secrets_in_url(events), (entry.oauth and entry.oauth.client_secret) or "")
+    signs_in = None
+    if isinstance(endpoint, Remote):
+        plain = SignInConfig(server, endpoint.url, endpoint.headers, events=events)
+        signs_in = sign_in_of(plain, entry, has_key=bool(shared))
+    return ServerConfig(
+        server,
+        index,
+        endpoint,
+        timeout=_seconds(entry.timeout) if entry.timeout else settings.mcp_timeout_seconds,
+        include=entry.include,
+        exclude=entry.exclude or (),
+        read_only_patterns=settings.mcp_read_only_tools,
+        internal=entry.internal,
+        key_parameter=entry.key_parameter,
+        events=events,
+        sign_in=signs_in if isinstance(signs_in, SignInConfig) else None,
+        client_credentials=signs_in if isinstance(signs_in, ClientConfig) else None,
     )
 
 
-def _events(name: str, entry: ServerEntry, endpoint: Stdio | Remote) -> str:
+def _events(entry: ServerEntry, endpoint: Stdio | Remote) -> str:
     url = (entry.events or "").strip()
     if url and not is_url(url):
-        raise fault(name, joined(" ", ['"events"', URL_ADVICE]))
+        raise SetupError(joined(" ", ['"events"', URL_ADVICE]))
     if url and isinstance(endpoint, Remote) and urlsplit(url)[:2] != urlsplit(endpoint.url)[:2]:
-        raise fault(
-            name,
+        raise SetupError(
             phrase(
                 '"events" must have the scheme, host and port of "url", since it gets the same credentials.'
-            ),
+            )
         )
     return url
-
-
-def _server(name: str, place: list[str]) -> Server:
-    return Server(name, f"{name}#{_digest(place)[:12]}")
 
 
 def _digest(place: list[str]) -> str:
@@ -224,26 +214,25 @@ def _seconds(timeout: float) -> float:
 
 def _endpoint(name: str, entry: ServerEntry, environment: Mapping[str, str]) -> Stdio | Remote:
     if not name.strip() or not name.isprintable() or name == BUILT_IN.name:
-        raise fault(name, phrase("this name can't be used. Choose another."))
+        raise SetupError(phrase("this name can't be used. Choose another."))
     url = (entry.http_url or entry.url or "").strip()
     kind = re.sub(r"[-_]|streamable", "", (entry.type or "").lower())
     if not kind and bool(url) == bool(entry.command):
-        raise fault(name, phrase('needs either "url" or "command", and only one of them.'))
+        raise SetupError(phrase('needs either "url" or "command", and only one of them.'))
     if kind in ("stdio", "local") or (not kind and entry.command):
-        return _stdio(name, entry, environment)
+        return _stdio(entry, environment)
     if kind not in ("", "remote", "http", "sse"):
-        raise fault(name, phrase('"type" must be stdio, http or sse.'))
+        raise SetupError(phrase('"type" must be stdio, http or sse.'))
     if re.match(r"[^/]*(//[^/?#]*)?\$\{user:", url):
-        raise fault(
-            name,
-            phrase("${{user:…}} can't be part of the host, which would let anyone aim the bot anywhere."),
+        raise SetupError(
+            phrase("${{user:…}} can't be part of the host, which would let anyone aim the bot anywhere.")
         )
     if not is_url(url):
-        raise fault(name, joined(" ", ['"httpUrl"' if entry.http_url else '"url"', URL_ADVICE]))
+        raise SetupError(joined(" ", ['"httpUrl"' if entry.http_url else '"url"', URL_ADVICE]))
     headers = {key: value.strip() for key, value in entry.headers.items()}
     if not all(re.fullmatch(r"[\w.-]+:[ -~]*", f"{key}:{value}", re.ASCII) for key, value in headers.items()):
-        raise fault(
-            name, phrase('"headers" holds a line break or a character that HTTP forbids. Use plain ASCII.')
+        raise SetupError(
+            phrase('"headers" holds a line break or a character that HTTP forbids. Use plain ASCII.')
         )
     if kind == "http" or entry.http_url:
         return Remote(url, headers, "http")
@@ -252,18 +241,17 @@ def _endpoint(name: str, entry: ServerEntry, environment: Mapping[str, str]) -> 
     )
 
 
-def _stdio(name: str, entry: ServerEntry, environment: Mapping[str, str]) -> Stdio:
+def _stdio(entry: ServerEntry, environment: Mapping[str, str]) -> Stdio:
     if not entry.command or not entry.command.strip():
-        raise fault(name, phrase('"command" is missing. Give the program to start, such as uvx.'))
+        raise SetupError(phrase('"command" is missing. Give the program to start, such as uvx.'))
     # In JSON, "C:\new\tools" holds a line break and a tab.
     for key, path in (("command", entry.command.strip()), ("cwd", entry.cwd or "")):
         if re.search(r"[\x00-\x1f]", path):
-            raise fault(
-                name,
-                phrase('"{key}" holds a control character. Write each backslash twice, or use /.', key=key),
+            raise SetupError(
+                phrase('"{key}" holds a control character. Write each backslash twice, or use /.', key=key)
             )
     basics = {key: value for key, value in environment.items() if _BASICS.fullmatch(key)}
-    saved = read_text(str(fault(name, '"envFile"')), Path(entry.env_file)) if entry.env_file else ""
+    saved = read_text('"envFile"', Path(entry.env_file)) if entry.env_file else ""
     given = basics | dotenv_values(stream=io.StringIO(saved, newline=None), interpolate=False) | entry.env
     env = {key: value for key, value in given.items() if value is not None}
 

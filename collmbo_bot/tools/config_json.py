@@ -6,7 +6,9 @@ import logging
 import re
 import tomllib
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -27,7 +29,7 @@ from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import joined, phrase, worded
 from collmbo_bot.oauth.config import USER_VALUE
 from collmbo_bot.settings import SetupError, read_text
-from collmbo_bot.tools.config_dialects import in_our_keys, map_texts
+from collmbo_bot.tools.config_dialects import Warn, in_our_keys, map_texts
 
 log = logging.getLogger(__name__)
 
@@ -149,10 +151,21 @@ class _Object(Json):
             self[key] = value
 
 
-def fault(server: str, problem: str) -> SetupError:
-    return SetupError(
-        phrase("MCP_CONFIG: server {server}: {problem}", server=quoted(server), problem=problem)
-    )
+@contextmanager
+def mistakes_in(place: str) -> Iterator[None]:
+    """Begin each SetupError that is raised within with this place, such as a file or one of its servers."""
+    try:
+        yield
+    except SetupError as error:
+        raise SetupError(phrase("{place}: {problem}", place=place, problem=error)) from None
+
+
+def place_of(server: str) -> str:
+    return phrase("MCP_CONFIG: server {server}", server=quoted(server))
+
+
+def warner(server: str) -> Warn:
+    return partial(log.warning, "%s: %s", place_of(server))
 
 
 def is_url(url: str) -> bool:
@@ -174,7 +187,11 @@ def read_entries(config: str, environment: Mapping[str, str]) -> dict[str, Serve
     """The servers in the order of the file, with None for each that is turned off."""
     inline = is_inline_json(config)
     document = _parse(config.lstrip("\ufeff") if inline else read_text("MCP_CONFIG", Path(config)))
-    return {name: _entry(name, saved, environment) for name, saved in _servers(document).items()}
+    entries = {}
+    for name, saved in _servers(document).items():
+        with mistakes_in(place_of(name)):
+            entries[name] = _entry(saved, environment, warner(name))
+    return entries
 
 
 def _parse(text: str) -> Any:
@@ -244,7 +261,8 @@ def _servers(document: Any) -> Json:
         for name, saved in document[key].items()
     )
     if repeated := servers.repeated + [name for key in sections for name in document[key].repeated]:
-        raise fault(repeated[0], phrase("the name is used twice. Rename one."))
+        with mistakes_in(place_of(repeated[0])):
+            raise SetupError(phrase("the name is used twice. Rename one."))
     return servers
 
 
@@ -253,23 +271,23 @@ def _holds_servers(section: Json) -> bool:
     return any(isinstance(entry, dict) and places & entry.keys() for entry in section.values())
 
 
-def _entry(name: str, saved: Any, environment: Mapping[str, str]) -> ServerEntry | None:
+def _entry(saved: Any, environment: Mapping[str, str], warn: Warn) -> ServerEntry | None:
     if not isinstance(saved, _Object):
-        raise fault(name, phrase('must be an object, such as {{"url": "…"}} or {{"command": "…"}}.'))
+        raise SetupError(phrase('must be an object, such as {{"url": "…"}} or {{"command": "…"}}.'))
     for part in (saved, *saved.values()):
         if isinstance(part, _Object) and part.repeated:
-            raise fault(
-                name, phrase("{repeated} is there twice. Remove one.", repeated=quoted(part.repeated[0]))
+            raise SetupError(
+                phrase("{repeated} is there twice. Remove one.", repeated=quoted(part.repeated[0]))
             )
     given = {key: value for key, value in saved.items() if value is not None}
     try:
         switches = _Switches.model_validate(given)
         if switches.disabled or not switches.enabled:
             return None
-        given = in_our_keys(given, environment, lambda warning: log.warning("%s", fault(name, warning)))
-        _check_keys(name, given, _SYNONYMS)
-        _check_keys(name, object_at(given, "oauth"), _OAUTH_SYNONYMS, "oauth.")
-        known = {key: _expand(name, key, given[key], environment) for key in _KEYS if key in given}
+        given = in_our_keys(given, environment, warn)
+        _check_keys(given, _SYNONYMS, warn)
+        _check_keys(object_at(given, "oauth"), _OAUTH_SYNONYMS, warn, "oauth.")
+        known = {key: _expand(key, given[key], environment) for key in _KEYS if key in given}
         return ServerEntry.model_validate(known)
     except ValidationError as error:
         # Pydantic's own text would quote the value, which may be a secret.
@@ -278,18 +296,17 @@ def _entry(name: str, saved: Any, environment: Mapping[str, str]) -> ServerEntry
         advice = advice.replace("valid tuple", "list").replace("a valid dictionary", "an object")
         # A union's members are named in the path too.
         path = [str(part) for part in first["loc"] if part not in ("OAuthEntry", "str")]
-        raise fault(name, joined(" ", [quoted(".".join(path)), worded(f"{advice}.", _WRONG_VALUE)])) from None
+        raise SetupError(joined(" ", [quoted(".".join(path)), worded(f"{advice}.", _WRONG_VALUE)])) from None
 
 
-def _check_keys(name: str, given: Json, known: Collection[list[str]], prefix: str = "") -> None:
+def _check_keys(given: Json, known: Collection[list[str]], warn: Warn, prefix: str = "") -> None:
     """Refuse a key that looks misspelt, and say which others are ignored."""
     for synonyms in known:
         if len(both := [key for key in synonyms if key in given]) > 1 and given[both[0]] != given[both[1]]:
-            raise fault(
-                name,
+            raise SetupError(
                 phrase(
                     '"{both}" and "{other}" mean the same, but differ. Keep one.', both=both[0], other=both[1]
-                ),
+                )
             )
     spellings = {key.lower(): key for keys in known for key in reversed(keys)}
     for key, value in given.items():
@@ -297,57 +314,54 @@ def _check_keys(name: str, given: Json, known: Collection[list[str]], prefix: st
             continue
         if key in _APPROVALS:
             if value:
-                log.warning("%s", fault(name, f'"{key}" has no effect here. To skip approval, use a policy.'))
+                warn(f'"{key}" has no effect here. To skip approval, use a policy.')
             continue
-        # Passing over a misspelt "excludeTools" would offer the tools that it names, and "scopes" ask for all.
-        meant = difflib.get_close_matches(key.lower(), spellings, n=1, cutoff=0.8)
-        if meant and key not in _LOOKALIKES:
-            raise fault(
-                name,
-                phrase(
-                    'unknown key {key}. Did you mean "{meant}"?',
-                    key=quoted(prefix + key),
-                    meant=spellings[meant[0]],
-                ),
-            )
-        log.warning("%s", fault(name, f"the key {quoted(prefix + key)} has no effect here."))
+        if key not in _LOOKALIKES:
+            refuse_misspelt(key, spellings, prefix)
+        warn(f"the key {quoted(prefix + key)} has no effect here.")
 
 
-def _expand(name: str, key: str, value: Any, environment: Mapping[str, str]) -> Any:
+def refuse_misspelt(key: str, spellings: Mapping[str, str], prefix: str = "") -> None:
+    """Refuse an unknown key that is near a known one. `spellings` has those by their lower case."""
+    # Passing over a misspelt "excludeTools" would offer the tools that it names, and "scopes" ask for all.
+    if near := difflib.get_close_matches(key.lower(), spellings, n=1, cutoff=0.8):
+        shown, meant = quoted(prefix + key), spellings[near[0]]
+        raise SetupError(phrase('unknown key {key}. Did you mean "{meant}"?', key=shown, meant=meant))
+
+
+def _expand(key: str, value: Any, environment: Mapping[str, str]) -> Any:
     def fill(found: re.Match[str]) -> str:
         source, variable, default = found.groups()
         if source == "user":
             if key not in _PERSONAL_KEYS or not USER_VALUE.fullmatch(found[0]):
-                raise fault(
-                    name,
+                raise SetupError(
                     phrase(
                         '"{key}": write ${{user:NAME}}, and only in "url", "headers", "events" or "oauth".',
                         key=key,
-                    ),
+                    )
                 )
             return found[0]
         if source not in (None, "env"):
-            return _editors_value(name, key, source, variable, environment)
+            return _editors_value(key, source, variable, environment)
         editor = {"workspaceFolder": str(Path.cwd()), "pathSeparator": "/", "/": "/"}
         filled = environment.get("HOME" if variable == "userHome" else variable) or editor.get(
             variable, default
         )
         if filled is None:
             shown = variable if re.fullmatch(r"[A-Za-z_]\w{0,63}", variable) else "…"
-            raise fault(
-                name,
+            raise SetupError(
                 phrase(
                     '"{key}" uses ${{{shown}}}, which is not set. Put it in .env or the environment.',
                     key=key,
                     shown=shown,
-                ),
+                )
             )
         return filled
 
     return map_texts(value, lambda text: _VARIABLE.sub(fill, text))
 
 
-def _editors_value(name: str, key: str, source: str, variable: str, environment: Mapping[str, str]) -> str:
+def _editors_value(key: str, source: str, variable: str, environment: Mapping[str, str]) -> str:
     """VS Code asks for ${input:api-key}. Here it is INPUT_API_KEY, so that no snippet gets one of our own keys."""
     mend = phrase("Write ${{MY_VARIABLE}} instead, and set MY_VARIABLE in .env.")
     if source == "input":
@@ -355,14 +369,13 @@ def _editors_value(name: str, key: str, source: str, variable: str, environment:
         if value := environment.get(ours):
             return value
         mend = phrase("Set {ours} in .env, or write ${{MY_VARIABLE}} and set MY_VARIABLE in .env.", ours=ours)
-    raise fault(
-        name,
+    raise SetupError(
         phrase(
             '"{key}" uses ${{{source}:…}}, which only an editor can fill in. {mend}',
             key=key,
             source=source,
             mend=mend,
-        ),
+        )
     )
 
 

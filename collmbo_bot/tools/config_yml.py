@@ -1,6 +1,5 @@
 """Reads `config/mcp.yml`, where iwamot/collmbo keeps its servers."""
 
-import difflib
 import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping
@@ -10,9 +9,16 @@ from typing import Any
 import yaml
 
 from collmbo_bot.core.tools import BUILT_IN, Json
-from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.settings import MCP_YML, Settings, SetupError, read_text
-from collmbo_bot.tools.config_json import URL_ADVICE, ServerEntry, is_url, quoted
+from collmbo_bot.tools.config_json import (
+    URL_ADVICE,
+    ServerEntry,
+    is_url,
+    mistakes_in,
+    quoted,
+    refuse_misspelt,
+)
 
 _KEYS = {
     "none": ("name", "url", "auth_type"),
@@ -52,45 +58,24 @@ def read_servers_file(settings: Settings, taken: Collection[str] = ()) -> Server
     """`taken` are the names in MCP_CONFIG. Raises SetupError."""
     if settings.mcp_yml is None:
         return ServersFile()
-    document = _parse(read_text(MCP_YML, settings.mcp_yml)) or {}
-    if not isinstance(document, dict) or not isinstance(servers := document.get("servers") or [], list):
-        raise SetupError(
-            phrase(
-                '{file}: write "servers:", and below it each server, starting with "- name:".', file=MCP_YML
-            )
-        )
-    config_warnings = list(_unknown_keys(MCP_YML, document, ("servers",)))
+    text = read_text(MCP_YML, settings.mcp_yml)
+    with mistakes_in(MCP_YML):
+        document = _parse(text) or {}
+        if not isinstance(document, dict) or not isinstance(servers := document.get("servers") or [], list):
+            raise SetupError(phrase('write "servers:", and below it each server, starting with "- name:".'))
+        config_warnings = list(_unknown_keys(MCP_YML, document, ("servers",)))
     entries: dict[str, ServerEntry] = {}
     for number, server in enumerate(servers, start=1):
         name = _text(server, "name") if isinstance(server, dict) else ""
         # As people will type it in rules.
-        if not (name := " ".join(unicodedata.normalize("NFC", name).split())):
-            raise SetupError(
-                phrase(
-                    '{file}: server {number}: "name" is missing. Start it with "- name:".',
-                    file=MCP_YML,
-                    number=number,
-                )
-            )
-        place = phrase("{file}: server {name}", file=MCP_YML, name=quoted(name))
-        if name in entries or name in taken:
-            raise SetupError(
-                phrase(
-                    '{place}: "name" is used twice, here or in MCP_CONFIG. Rename or remove one.', place=place
-                )
-            )
-        if not name.isprintable() or name == BUILT_IN.name:
-            raise SetupError(
-                phrase(
-                    '{place}: "name" is reserved, or has an invisible character. Choose another.', place=place
-                )
-            )
-        if (kind := _text(server, "auth_type").lower()) not in _KEYS:
-            raise SetupError(
-                phrase('{place}: "auth_type" must be none, bearer or user_federation.', place=place)
-            )
-        config_warnings += _unknown_keys(place, server, _KEYS[kind])
-        entries[name] = _entry(place, kind, server, settings.environment)
+        name = " ".join(unicodedata.normalize("NFC", name).split())
+        place = phrase("{file}: server {name}", file=MCP_YML, name=quoted(name) if name else number)
+        with mistakes_in(place):
+            _check_name(name, {*entries, *taken})
+            if (kind := _text(server, "auth_type").lower()) not in _KEYS:
+                raise SetupError(phrase('"auth_type" must be none, bearer or user_federation.'))
+            config_warnings += _unknown_keys(place, server, _KEYS[kind])
+            entries[name] = _entry(kind, server, settings.environment)
     return ServersFile(entries, tuple(config_warnings))
 
 
@@ -101,16 +86,22 @@ def _parse(text: str) -> Any:
         where = phrase("line {line}: ", line=error.problem_mark.line + 1) if error.problem_mark else ""
         raise SetupError(
             phrase(
-                "{file}: {where}{problem}. Check its dashes, and indent with plain spaces.",
-                file=MCP_YML,
+                "{where}{problem}. Check its dashes, and indent with plain spaces.",
                 where=where,
                 problem=error.problem,
             )
         ) from None
     except (yaml.YAMLError, ValueError, RecursionError):
-        raise SetupError(
-            phrase("{file}: not valid YAML. Remove control characters, and quote values.", file=MCP_YML)
-        ) from None
+        raise SetupError(phrase("not valid YAML. Remove control characters, and quote values.")) from None
+
+
+def _check_name(name: str, taken: Collection[str]) -> None:
+    if not name:
+        raise SetupError(phrase('"name" is missing. Start it with "- name:".'))
+    if name in taken:
+        raise SetupError(phrase('"name" is used twice, here or in MCP_CONFIG. Rename or remove one.'))
+    if not name.isprintable() or name == BUILT_IN.name:
+        raise SetupError(phrase('"name" is reserved, or has an invisible character. Choose another.'))
 
 
 def _text(server: Json, key: str) -> str:
@@ -121,60 +112,35 @@ def _unknown_keys(place: str, given: Json, known: Collection[str]) -> Iterator[s
     for key in map(str, given):
         if key in known:
             continue
-        # Passing over a misspelt "scopes" would ask for every scope.
-        if meant := difflib.get_close_matches(key.lower(), known, n=1, cutoff=0.8):
-            raise SetupError(
-                phrase(
-                    '{place}: unknown key {key}. Did you mean "{meant}"?',
-                    place=place,
-                    key=quoted(key),
-                    meant=meant[0],
-                )
-            )
+        refuse_misspelt(key, {each: each for each in known})
         yield f"{place}: {quoted(key)} has no effect here. {_AGENTCORE.get(key, 'Remove it.')}"
 
 
-def _entry(place: str, kind: str, server: Json, environment: Mapping[str, str]) -> ServerEntry:
+def _entry(kind: str, server: Json, environment: Mapping[str, str]) -> ServerEntry:
     if not is_url(url := _text(server, "url")):
-        raise SetupError(phrase('{place}: "url" {advice}', place=place, advice=URL_ADVICE))
+        raise SetupError(joined(" ", ['"url"', URL_ADVICE]))
     if "${" in url:
-        raise SetupError(
-            phrase('{place}: "url" takes no ${{…}} here. Move the server to MCP_CONFIG.', place=place)
-        )
+        raise SetupError(phrase('"url" takes no ${{…}} here. Move the server to MCP_CONFIG.'))
     entry: Json = {"type": "http", "url": url, "oauth": False}
     if kind == "bearer":
-        entry["headers"] = {"Authorization": f"Bearer {_token(place, server, environment)}"}
+        entry["headers"] = {"Authorization": f"Bearer {_token(server, environment)}"}
     if kind == "user_federation":
         scopes = server.get("scopes") or []
         if not isinstance(scopes, str | list) or not all(isinstance(scope, str) for scope in scopes):
-            raise SetupError(
-                phrase('{place}: "scopes" must be a list of words, such as [repo, "read:org"].', place=place)
-            )
+            raise SetupError(phrase('"scopes" must be a list of words, such as [repo, "read:org"].'))
         entry["oauth"] = {"scopes": scopes}
     return ServerEntry.model_validate(entry)
 
 
-def _token(place: str, server: Json, environment: Mapping[str, str]) -> str:
+def _token(server: Json, environment: Mapping[str, str]) -> str:
     variable = _text(server, "token_env")
     if not (token := environment.get(variable, "").strip().strip("'\"")):
         # Anything but a usual name may be the token itself.
         if not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,63}", variable):
-            raise SetupError(
-                phrase(
-                    '{place}: "token_env" must name a variable that is set, such as MY_TOKEN.', place=place
-                )
-            )
+            raise SetupError(phrase('"token_env" must name a variable that is set, such as MY_TOKEN.'))
         raise SetupError(
-            phrase(
-                '{place}: "token_env" names {variable}, which is not set. Put it in .env.',
-                place=place,
-                variable=variable,
-            )
+            phrase('"token_env" names {variable}, which is not set. Put it in .env.', variable=variable)
         )
     if not re.fullmatch(r"[ -~]+", token):
-        raise SetupError(
-            phrase(
-                '{place}: "token_env" names a variable that holds a line break or is not ASCII.', place=place
-            )
-        )
+        raise SetupError(phrase('"token_env" names a variable that holds a line break or is not ASCII.'))
     return token
