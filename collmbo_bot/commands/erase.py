@@ -27,7 +27,7 @@ def erase(app: App, typed: str) -> None:
     turns = retention.erase(app.database, person, app.receipts.close_turns, app.retention)
     receipts = app.receipts.erase(person)
     print(f"Erased {person}. Turns: {turns}. Receipts with a part of theirs: {receipts}.")
-    if not retention.empty_log(app.database):
+    if not app.database.empty_log():
         print(
             "Another process is reading the database, so old pages stay in its -wal file until the bot restarts."
         )

@@ -10,7 +10,7 @@ from collmbo_bot.core.approvals import Approval, Decision, Vote
 from collmbo_bot.core.turns import Edit, Person, Request
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.lease import Lease
-from collmbo_bot.store.tables import approvals, calls, turns, votes
+from collmbo_bot.store.tables import approvals, calls, turns, value_of, votes
 from collmbo_bot.store.turns import at_once
 
 
@@ -194,17 +194,11 @@ def _decide(
 
 def _approval(connection: sa.Connection, row: sa.Row[Any]) -> Approval:
     cast = connection.execute(votes.select().where(votes.c.approval_id == row.id).order_by(votes.c.at)).all()
-    return Approval(
-        row.id,
-        row.calls,
-        row.quorums,
-        row.expires_at,
-        row.reasons,
-        Decision(row.decision),
+    return value_of(
+        Approval,
+        row,
+        decision=Decision(row.decision),
         approvers=tuple(vote.person for vote in cast if vote.approve),
         denier=next((vote.person for vote in cast if not vote.approve), None),
-        grantable=row.grantable,
-        conversation=row.conversation,
-        sign_in=row.sign_in,
         denial_reason=next((vote.reason for vote in cast if vote.reason), ""),
     )

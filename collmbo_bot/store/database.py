@@ -106,6 +106,13 @@ class Database:
             return str(error)
         return None
 
+    def empty_log(self) -> bool:
+        """Rid SQLite's write-ahead log of old pages, as after an erasure. False if a reader kept them from going."""
+        if not self.is_sqlite:
+            return True
+        with self.read() as connection:
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+
     def close(self) -> None:
         self._engine.dispose()
 

@@ -159,14 +159,6 @@ def erase(
     return count
 
 
-def empty_log(database: Database) -> bool:
-    """SQLite's write-ahead log still holds the pages of what was erased. False if a reader kept it from going."""
-    if not database.is_sqlite:
-        return True
-    with database.read() as connection:
-        return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
-
-
 def _erase_from_cards(connection: sa.Connection, person: str) -> None:
     """Take a person's id off their edits of others' calls, and their reasons out of the calls that they denied."""
 

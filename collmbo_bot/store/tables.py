@@ -42,9 +42,10 @@ class Stored(sa.TypeDecorator[Any]):
         return None if value is None else self._adapter.validate_python(value)
 
 
-def value_of(kind: type[T], row: sa.Row[Any]) -> T:
-    """Build a dataclass from the row's columns of the same names."""
-    return kind(**{field.name: getattr(row, field.name) for field in fields(kind)})
+def value_of(kind: type[T], row: sa.Row[Any], **others: Any) -> T:
+    """Build a dataclass from the row's columns of the same names. `others` are the fields that come from elsewhere."""
+    names = (field.name for field in fields(kind) if field.name not in others)
+    return kind(**{name: getattr(row, name) for name in names}, **others)
 
 
 def new_id() -> str:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from collmbo_bot.core.approvals import Vote
 from collmbo_bot.core.causes import IncomingMessage
-from collmbo_bot.core.turns import Person, Request, Turn, time_after
+from collmbo_bot.core.turns import NO_FENCE, Person, Request, Turn, time_after
 from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.later_messages import ASKER_IS_FREE, running_before
 from collmbo_bot.store.tables import new_id, turns, value_of
@@ -244,17 +244,4 @@ class TurnQueue:
         row = connection.execute(
             _CLAIM, {"turn": turn_id, "now": now, "until": now + self.lease_seconds}
         ).first()
-        if row is None:
-            return None
-        return Turn(
-            row.id,
-            value_of(Request, row),
-            row.lease,
-            row.attempt,
-            row.leg,
-            row.card,
-            row.stopped,
-            row.first_round,
-            row.shown,
-            row.memo,
-        )
+        return value_of(Turn, row, request=value_of(Request, row), fence=NO_FENCE) if row else None

@@ -88,10 +88,9 @@ def open_vault(database: Database, settings: Settings, secrets: Secrets) -> Vaul
     with database.write() as transaction:
         vault.setdefault(transaction, _WITNESS, b"")
         resealed = vault.reseal(transaction)
-    if resealed and database.is_sqlite:
-        with database.read() as connection:
-            # The old key may have leaked, and opens the old pages.
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    if resealed:
+        # The old key may have leaked, and opens the old pages.
+        database.empty_log()
     return vault
 
 
