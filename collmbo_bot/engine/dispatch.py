@@ -34,7 +34,7 @@ _MANY_OVERDUE = 20
 _RETRY_AFTER = (0.1, 1.0)
 _POLL_SECONDS = 0.1
 
-Record = Callable[[Call, Result], Call]
+RecordOutcome = Callable[[Call, Result], Call]
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Dispatcher:
     open_calls: OpenCalls = field(default_factory=OpenCalls)
 
     def send(
-        self, lease: Lease, batch: Sequence[ClearedCall], record: Record, make_calls: MakeCalls
+        self, lease: Lease, batch: Sequence[ClearedCall], record: RecordOutcome, make_calls: MakeCalls
     ) -> Iterator[Event]:
         events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         running: dict[str, LiveCall] = {}

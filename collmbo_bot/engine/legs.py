@@ -40,7 +40,6 @@ from collmbo_bot.engine.recall import past_turns, withdraw_cards
 from collmbo_bot.engine.result_limits import ResultLimits
 from collmbo_bot.engine.router import Postponed, TurnRouter
 from collmbo_bot.engine.steering import Held, Steered, Steering, with_steering_notes
-from collmbo_bot.engine.template import filled
 from collmbo_bot.files.attachments import AttachmentLoader, ConversationFiles
 from collmbo_bot.files.references import FileReferences
 from collmbo_bot.guard.budgets import Budgets
@@ -212,8 +211,8 @@ class LegRunner:
         history = list(with_steering_notes(history))
         steering = Steering(journal.lease, self.router.is_for_bot)
         files = FileReferences(journal.lease.database, journal.turn.request.conversation, conversation_files)
-        prompt = filled(turn_context.prompt or settings.system_prompt_template, turn_context.bot_user_id)
-        builder = PromptBuilder(instructions(prompt, turn_context.notes), history, turn_context)
+        template = turn_context.prompt or settings.system_prompt_template
+        builder = PromptBuilder(instructions(template, turn_context), history, turn_context)
         people = {*(post.person for post in turn_context.posts), *(turn.requester for turn in past)}
         people.update(*(quote.people for quote in turn_context.quotes))
         summaries = SummaryStore(journal.lease, [turn.id for turn in past], list(filter(None, people)))

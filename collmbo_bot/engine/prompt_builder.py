@@ -1,6 +1,7 @@
 """All that the model is told in one round. Within a conversation, each prompt begins with the one before it."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -29,6 +30,8 @@ _GO_ON = UserMessage("[From the host: the person asks you to go on from there.]"
 _ABOUT_FILES = UserMessage(f"[From the host: {HOW}]")
 # Every prompt leaves room for a closing remark, so that adding one never changes what comes before it.
 _CLOSING_TOKENS = 250
+_PLACEHOLDER = "{bot_user_id}"
+_TOKEN = re.compile(r"\{\{|\}\}|\{bot_user_id\}|[{}]")
 
 
 @dataclass(frozen=True)
@@ -89,9 +92,26 @@ class PromptBuilder:
         return not (tool and tool.offered) or tool.offered(self.turn_context)
 
 
-def instructions(template: str, notes: str) -> str:
+def instructions(template: str, turn_context: TurnContext) -> str:
     # The time is with each message. Here it would change the prompt's start, and defeat its cache.
-    return "\n\n".join(filter(None, [template, _RULES, notes]))
+    return "\n\n".join(filter(None, [filled(template, turn_context.bot_user_id), _RULES, turn_context.notes]))
+
+
+def filled(template: str, bot_user_id: str) -> str:
+    """Fill in the operator's prompt as `str.format` would, but leave other braces as typed, as in nested JSON."""
+    depth = 0
+
+    def fill(found: re.Match[str]) -> str:
+        nonlocal depth
+        token = found[0]
+        if token == _PLACEHOLDER:
+            return bot_user_id
+        if len(token) == 2 and not depth:
+            return token[0]
+        depth = max(0, depth + token.count("{") - token.count("}"))
+        return token
+
+    return _TOKEN.sub(fill, template)
 
 
 def _with_remarks(view: View, *, has_tools: bool) -> Iterator[Entry]:

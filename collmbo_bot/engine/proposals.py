@@ -1,18 +1,20 @@
 """Turns what the model wrote into calls. One that cannot run is born with its error as its result."""
 
+import json
 import re
 import secrets
 import uuid
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.toolbox import Catalogue, Tool
-from collmbo_bot.core.tools import Json, Outcome, Result
+from collmbo_bot.core.tools import Json, Outcome, Result, Server
 from collmbo_bot.core.turns import Call
+from collmbo_bot.core.visible import visible
 from collmbo_bot.engine.arguments import mended, parse_arguments, schema_problems
-from collmbo_bot.engine.labels import labelled
 from collmbo_bot.files.references import BadFileReference, FileReferences
 from collmbo_bot.store.tables import new_id
 
@@ -22,6 +24,9 @@ _DECORATION = re.compile(r"\A(?:(?:functions?|tools?|default_api)[.:/]|mcp__)|(?
 _REPEATED = re.compile(r"\A(.{3,}?)\1+\Z")
 
 CALLS_PER_ROUND = 64
+_ARGUMENTS_IN_LABEL = 3
+# A longer argument is left out of a label, since a part of it could mislead.
+_LONGEST_IN_LABEL = 32
 _HAS_MASK = (
     "The arguments hold a mask such as [secret], which the host put in place of a secret or of personal data."
     " The server would take the mask for the real value. Use a call that leaves that part untouched, or tell the"
@@ -40,7 +45,7 @@ def propose(
     """Return a call for each request. `Call` explains `sequence` and `parent`."""
     new_call = partial(Call, arguments={}, at=now, sequence=sequence, parent=parent)
     calls = [_call(new_call, each, position, catalogue, files) for position, each in enumerate(requests)]
-    return labelled(calls, catalogue)
+    return _labelled(calls, catalogue)
 
 
 def _call(
@@ -100,6 +105,33 @@ def _new_key(length: int) -> str:
 
 def _failed(call: Call, why: str) -> Call:
     return replace(call, contained=True, result=Result(Outcome.FAILED, f"Not sent. {why}"))
+
+
+def _labelled(calls: Sequence[Call], catalogue: Catalogue | None) -> tuple[Call, ...]:
+    """Tell a round's writes of one tool apart: by the short arguments in which they differ, or else by number."""
+    groups: dict[tuple[Server, str], list[Call]] = defaultdict(list)
+    for call in calls:
+        if call.server and not call.read_only:
+            groups[call.server, call.tool].append(call)
+    labels: dict[str, str] = {}
+    for (server, name), group in groups.items():
+        if len(group) > 1:
+            tool = catalogue.locate(server.identity, name) if catalogue else None
+            texts = [_differences(call, group, tool.key_parameter if tool else None) for call in group]
+            if len(set(texts)) < len(texts) or not all(texts):
+                texts = [f"#{number} {text}".strip() for number, text in enumerate(texts, start=1)]
+            labels |= {call.id: text for call, text in zip(group, texts, strict=True)}
+    return tuple(replace(call, label=labels[call.id]) if call.id in labels else call for call in calls)
+
+
+def _differences(call: Call, group: Sequence[Call], key_parameter: str | None) -> str:
+    differing = (
+        f"{name}={value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in call.arguments.items()
+        if name != key_parameter and any(other.arguments.get(name) != value for other in group)
+    )
+    short = [text for text in differing if len(text) <= _LONGEST_IN_LABEL and "\n" not in text]
+    return visible(", ".join(short[:_ARGUMENTS_IN_LABEL]))
 
 
 def tool_meant(written: str, tools: Iterable[Tool]) -> Tool | None:

@@ -13,7 +13,6 @@ from collmbo_bot.core.surface import Surface
 from collmbo_bot.core.turns import Admission, Request, Turn
 from collmbo_bot.engine.backlog import Backlog
 from collmbo_bot.engine.crashes import has_room_for_suspect, is_suspect
-from collmbo_bot.engine.failure_handler import FailureHandler
 from collmbo_bot.engine.fairness import AT_ONCE, BACKLOG, Capacity, TurnCounts, TurnSource
 from collmbo_bot.engine.router import TurnRouter
 from collmbo_bot.engine.ticker import Ticker
@@ -52,8 +51,9 @@ class Runner:
         self.queue = TurnQueue(database, surface.name, limits.lease_seconds)
         self._monitor = LeaseMonitor(database, surface.name, limits.lease_seconds)
         self.backlog = Backlog(database, self.queue, limits.backlog)
-        failure_handler = FailureHandler(self.router, limits.redeliver_seconds, limits.stale_seconds)
-        self.workers = Workers(self.router, limits.at_once, failure_handler, self._on_freed)
+        self.workers = Workers(
+            self.router, limits.at_once, self._on_freed, limits.redeliver_seconds, limits.stale_seconds
+        )
         self.started = threading.Event()
         self._wake = threading.Event()
         self._tickers: list[Ticker] = []

@@ -1,4 +1,4 @@
-"""The turns at work in this process, each on a thread of its own."""
+"""The turns at work in this process, each on a thread of its own, and what becomes of one whose leg fails."""
 
 import logging
 import threading
@@ -8,16 +8,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from collmbo_bot.core.errors import StoreError
+from collmbo_bot.core.events import Notice
 from collmbo_bot.core.logs import current_turn
 from collmbo_bot.core.surface import LeaseLost, Reply, Undelivered
-from collmbo_bot.engine.failure_handler import FailureHandler
+from collmbo_bot.engine import notices
 from collmbo_bot.engine.fairness import MAX_SET_ASIDE, Capacity, TurnCounts, TurnSource
 from collmbo_bot.engine.router import Postponed, TurnRouter
+from collmbo_bot.engine.ticker import logging_errors
 from collmbo_bot.store.lease import Lease, Stopped
 
 logger = logging.getLogger(__name__)
 
 STUCK_SECONDS = 10.0
+# Past the attempts that a leg allows itself: even its ending fails, and it must not hold its thread for ever.
+_HOPELESS_ATTEMPT = 8
 
 Play = Callable[[Lease, Reply], None]
 
@@ -45,11 +49,13 @@ class Workers:
         self,
         router: TurnRouter,
         capacity: Capacity,
-        failure_handler: FailureHandler,
         freed: Callable[[Lease], None],
+        redeliver_seconds: float,
+        stale_seconds: float,
     ) -> None:
-        """`freed` gets the lease of each turn that gives up its place."""
-        self._router, self._failure_handler, self._freed = router, failure_handler, freed
+        """`freed` gets the lease of each turn that gives up its place. `RunnerLimits` explains the times."""
+        self._router, self._freed = router, freed
+        self._redeliver_seconds, self._stale_seconds = redeliver_seconds, stale_seconds
         # While this is None, no turn begins.
         self.play: Play | None = None
         # The places that are taken.
@@ -99,7 +105,7 @@ class Workers:
             threading.Thread(target=self._work, args=(play, work), name="turn", daemon=True).start()
         except Exception as error:
             self.release(lease.turn.request, work)
-            self._failure_handler.failed(lease, error)
+            self._failed(lease, error)
 
     def set_aside(self, lease: Lease) -> None:
         """Give another turn the place of one that waits for a slow call. It ends its leg without one."""
@@ -151,13 +157,44 @@ class Workers:
             work.drop()
         except Postponed as error:
             work.reply.abandon()
-            self._failure_handler.postponed(work.lease, error)
+            logger.warning("%s. The run is tried again in %.0f s.", error, error.seconds)
+            with suppress(LeaseLost):
+                work.lease.postpone(error.seconds)
         except Undelivered as error:
-            self._failure_handler.undelivered(work.lease, error)
+            self._undelivered(work.lease, error)
         except Exception as error:
             work.reply.abandon()
-            self._failure_handler.failed(work.lease, error)
+            self._failed(work.lease, error)
             work.drop()
         finally:
             self.release(turn.request, work)
             self._freed(work.lease)
+
+    def _undelivered(self, lease: Lease, error: Undelivered) -> None:
+        turn = lease.turn
+        # A Retry can come days after its message, and still deserves a second try.
+        if turn.interrupted and lease.database.clock.now() - turn.request.at > self._stale_seconds:
+            logger.error("The answer is given up: %s", error)
+            self._give_up(lease, notices.UNDELIVERED)
+        else:
+            logger.warning("The answer is kept, to be sent later: %s", error)
+            with suppress(LeaseLost):
+                lease.postpone(self._redeliver_seconds)
+
+    def _failed(self, lease: Lease, error: Exception) -> None:
+        turn = lease.turn
+        if turn.attempt < _HOPELESS_ATTEMPT:
+            logger.error(
+                "Turn %s was interrupted. It resumes when its lease runs out.", turn.id, exc_info=error
+            )
+        else:
+            logger.error("Turn %s fails every time, and is given up.", turn.id, exc_info=error)
+            self._give_up(lease, notices.FAILED)
+
+    def _give_up(self, lease: Lease, notice: Notice) -> None:
+        with logging_errors():
+            reply = self._router.reply(lease.turn, lease.remember)
+            reply.show(notice)
+            reply.finish()
+        with suppress(LeaseLost):
+            lease.finish(unanswered=True)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from collmbo_bot.app import App
 from collmbo_bot.commands import chat
-from collmbo_bot.engine.template import filled
+from collmbo_bot.engine.prompt_builder import filled
 from collmbo_bot.settings import SetupError, parse_settings
 from tests.fakes.hosted.algovesta.oauth import OAuthAlgoVesta
 from tests.harness.sign_ins import caller
