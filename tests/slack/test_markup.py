@@ -270,3 +270,43 @@ def test_a_huddle_says_who_was_in_it():
         shown(**huddle, blocks=rich(section("A huddle started")))
         == "A huddle started\n[in the huddle: @alice]"
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "read"), [(404, "404"), (0, "0"), (1.5, "1.5"), (["a", "b"], "a\nb"), ({"text": "a"}, "a")]
+)
+def test_an_attachments_text_is_read_whatever_its_type(text, read):
+    assert shown(attachments=[{"text": text}]) == read
+
+
+def test_a_part_of_an_unknown_shape_shows_as_json_and_spoils_no_other():
+    file = {"id": "F1", "name": "a.csv", "url_private": "https://files.slack.com/a.csv"}
+    odd = message(text="<@UBOT> see", attachments=[{"fields": ["障害 <@U2>"]}], files=[file])
+
+    assert readable(odd.markup, NAMES) == (
+        '@collmbo see\n[attached file: a.csv]\n[in an unknown form: {"attachments": [{"fields": ["障害 <@U2>"]}]}]'
+    )
+    assert (odd.person, odd.to_me, odd.to_others, odd.files) == ("U1", True, False, [file])
+    assert odd.markup[: odd.typed_length] == "<@UBOT> see"
+
+
+FIELDS = """type text elements blocks attachments files file fields title title_link value rows style indent offset
+url name size mode filetype from headers transcription preview content message_blocks message author_name is_share
+actions block_id participant_history event_type event_payload"""
+KINDS = "rich_text rich_text_list rich_text_section plain_text mrkdwn context image emoji email collmbo_reply"
+anything = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.sampled_from(["", *KINDS.split()]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(FIELDS.split()), inner),
+    max_leaves=12,
+)
+PARTS = ["blocks", "attachments", "files", "file", "room", "bot_profile", "username", "metadata"]
+
+
+@given(st.dictionaries(st.sampled_from(PARTS), anything), st.sampled_from([None, "huddle_thread"]))
+def test_a_message_of_any_shape_is_read_as_text(parts, subtype):
+    read = message(text="<@UBOT> hello", subtype=subtype, **parts)
+
+    assert readable(read.markup, NAMES)
+    assert read.to_me or subtype
+    assert all(isinstance(file.get("size", 0), int) for file in read.files)
+    assert isinstance(read.person or read.app, str)

@@ -12,6 +12,7 @@ from collmbo_bot.slack.inbound.markup import quoted, unescape
 from collmbo_bot.slack.views.blocks import escape
 
 _STYLES = {"code": "`", "bold": "**", "italic": "_", "strike": "~~"}
+_DEEPEST_INDENT = 8
 # These come first, since the order of a node's fields is not the order on screen.
 _HEADINGS = ("title", "subtitle", "caption", "label", "name", "text")
 _MACHINERY = re.compile(
@@ -79,7 +80,10 @@ def _rich_text(kind: str, node: Json) -> str:
         case "rich_text":
             return from_blocks(elements)
         case "rich_text_list":
-            indent, ordered = "    " * (node.get("indent") or 0), node.get("style") == "ordered"
+            indent, ordered = (
+                "    " * min(node.get("indent") or 0, _DEEPEST_INDENT),
+                node.get("style") == "ordered",
+            )
             items = enumerate(map(from_blocks, elements), start=(node.get("offset") or 0) + 1)
             return "\n".join(f"{indent}{f'{number}.' if ordered else '-'} {item}" for number, item in items)
         case "rich_text_preformatted":

@@ -63,9 +63,9 @@ def _download(file: Json) -> Json:
     transcribed = (file.get("transcription") or {}).get("status") == "complete"
     as_text = file.get("list_csv_download_url") or (transcribed and file.get("vtt"))
     kept = {key: file.get(key) for key in ("id", "is_external")} | {
-        "name": file.get("name") or file.get("title"),
-        "size": None if as_text else file.get("size"),
-        "url_private": as_text or file.get("url_private_download") or file.get("url_private"),
+        "name": str(file.get("name") or file.get("title") or ""),
+        "size": None if as_text else int(file.get("size") or 0),
+        "url_private": str(as_text or file.get("url_private_download") or file.get("url_private") or ""),
         "edit_timestamp": file.get("edit_timestamp") or file.get("updated"),
         "html": not _HTML_KINDS.isdisjoint(_kinds(file)),
     }

@@ -1,15 +1,17 @@
 """A Slack message, reduced to who wrote it, whom it addresses and what it shows."""
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from collmbo_bot.core.tools import Json
 from collmbo_bot.slack.inbound.block_text import from_blocks
 from collmbo_bot.slack.inbound.files import described_files, shared_files
 from collmbo_bot.slack.inbound.markup import addressees, channels, quoted
 from collmbo_bot.slack.tags import tag_of
-from collmbo_bot.slack.views.blocks import escape
+from collmbo_bot.slack.views.blocks import clip, escape
 from collmbo_bot.slack.views.cards import BRANCH, CARD, SHARED
 
 # The bot posts a server's prompt for a person, with "{PROMPT} {their id}" as the first block's id.
@@ -35,7 +37,11 @@ _STEPS = {"task_card", "plan", "context", "context_actions"}
 # Slackbot passes on what people set up, such as reminders and e-mails, so it counts as an app.
 _SLACK, _SLACKBOT = "USLACK", "USLACKBOT"
 # The lists and objects of an attachment that have a rule of their own.
-_ATTACHMENT_PARTS = {"fields", "message_blocks", "files", "file", "actions", "mrkdwn_in", "metadata"}
+_ATTACHMENT_PARTS = {"text", "fields", "message_blocks", "files", "file", "actions", "mrkdwn_in", "metadata"}
+# The parts of a message that apps and clients shape. The others say who wrote it, where and when.
+_CONTENT = ("bot_profile", "metadata", "text", "blocks", "attachments", "files", "file", "room")
+_WRONG_SHAPE = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+_LONGEST_JSON = 10_000
 
 
 @dataclass(frozen=True)
@@ -85,6 +91,27 @@ def parse(
 
     `is_person` is asked about the author of a post that came through an app, which may be a person or a bot.
     """
+    try:
+        return _parse(wire, me, is_person)
+    except _WRONG_SHAPE:
+        return _parse_by_parts(wire, me, cache(is_person))
+
+
+def _parse_by_parts(wire: Json, me: Identity, is_person: Callable[[str], bool]) -> InboundMessage | None:
+    """Read each part whose shape is known, and add the others as JSON, which mentions nobody."""
+    known, unknown = {name: value for name, value in wire.items() if name not in _CONTENT}, {}
+    message = _parse(known, me, is_person)
+    for name in filter(wire.__contains__, _CONTENT):
+        try:
+            message = _parse(known | {name: wire[name]}, me, is_person)
+            known[name] = wire[name]
+        except _WRONG_SHAPE:
+            unknown[name] = wire[name]
+    rest = escape(f"[in an unknown form: {clip(json.dumps(unknown, ensure_ascii=False), _LONGEST_JSON)}]")
+    return message and replace(message, markup="\n".join(filter(None, [message.markup, rest])))
+
+
+def _parse(wire: Json, me: Identity, is_person: Callable[[str], bool]) -> InboundMessage | None:
     if "ts" not in wire or wire.get("hidden") or _EMPTY.fullmatch(wire.get("subtype") or ""):
         return None
     ts, user = wire["ts"], wire.get("user")
@@ -95,7 +122,7 @@ def parse(
     if user == me.user or (wire.get("bot_id") == me.bot and not person):
         turn, tagged, _ = (tag_of(wire) if thread == ts else "").partition("/")
         return _own(wire, InboundMessage(ts, thread, "", mine=True, turn=turn if tagged else ""))
-    text, body = wire.get("text") or "", _body(wire)
+    text, body = str(wire.get("text") or ""), _body(wire)
     said, shared = _attachments(wire)
     # A mention inside a forwarded message or a link's preview is not this author's.
     addressed = addressees("\n".join([text, body, *said]))
@@ -111,7 +138,7 @@ def parse(
         markup,
         person=person,
         team=wire.get("user_team") or wire.get("team"),
-        app=None if person else app or ("Slackbot" if user == _SLACKBOT else "app"),
+        app=None if person else str(app or ("Slackbot" if user == _SLACKBOT else "app")),
         to_me=me.user in addressed,
         to_others=bool(addressed - {me.user} - addressees(from_blocks(footer))),
         files=shared_files(wire),
@@ -168,8 +195,8 @@ def _own(wire: Json, message: InboundMessage) -> InboundMessage | None:
 
 
 def _body(wire: Json) -> str:
-    text, blocks = wire.get("text") or "", wire.get("blocks") or []
-    shown = from_blocks(blocks)
+    text, blocks = wire.get("text"), wire.get("blocks") or []
+    text, shown = text if isinstance(text, str) else from_blocks(text), from_blocks(blocks)
     # Beside rich text, `text` says the same again. Beside an app's layout it is often the headline.
     if shown and (text in shown or all(block.get("type") == "rich_text" for block in blocks)):
         return shown
