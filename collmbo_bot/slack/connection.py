@@ -197,7 +197,11 @@ class SocketConnection(SocketModeHandler):
     def _drop_if_silent(self) -> None:
         """The adapter pings but never misses the answer: a line that a NAT dropped would still look open."""
         session = self.client.current_session
-        if session and (socket := session.sock) and socket.connected:
+        if session and session is not self._greeted:
+            # Nor does it limit the wait for a connection to open.
+            if SYSTEM_CLOCK.now() - self._opened_at > OPEN_SECONDS:
+                self._on_end(session)
+        elif session and (socket := session.sock) and socket.connected:
             silence = session.last_ping_tm - max(session.last_pong_tm, self._opened_at)
             if silence > MISSED_PINGS * self.client.ping_interval:
                 with suppress(OSError):
@@ -212,7 +216,7 @@ class SocketConnection(SocketModeHandler):
             self._connect(url)
 
     def _connect(self, url: str) -> None:
-        self.client.wss_uri = url
+        self.client.wss_uri, self._opened_at = url, SYSTEM_CLOCK.now()
         self.client.connect()
         self._ended.clear()
         self._run_session()

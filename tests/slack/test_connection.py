@@ -1,3 +1,4 @@
+import socket
 from contextlib import closing
 
 import pytest
@@ -45,6 +46,23 @@ def test_a_connection_whose_pings_go_unanswered_is_replaced(slack, monkeypatch):
         slack.wait_for(lambda: slack.sockets.opened > 1)
     finally:
         connection.close()
+
+
+def test_a_connection_that_never_opens_is_replaced(slack, monkeypatch):
+    monkeypatch.setattr("collmbo_bot.slack.connection.RETRY_SECONDS", 0.01)
+    client = SlackClient(slack.bot_token, slack.api_url)
+    app = App(client=client, request_verification_enabled=False)
+    with (
+        closing(SocketConnection(app, slack.app_token, client, 0.5)) as connection,
+        socket.create_server(("127.0.0.1", 0)) as mute,
+    ):
+        connection.open(socket_url(client, slack.app_token))
+        monkeypatch.setattr("collmbo_bot.slack.connection.OPEN_SECONDS", 0.3)
+        urls, new_url = [f"ws://127.0.0.1:{mute.getsockname()[1]}/"], slack.sockets.new_url
+        monkeypatch.setattr(slack.sockets, "new_url", lambda: urls.pop() if urls else new_url())
+        slack.drop_sockets()
+
+        slack.wait_for(lambda: not urls and slack.sockets.opened > 1 and connection.connected)
 
 
 def test_with_too_many_connections_it_says_why_backs_off_and_comes_back(slack, rig, caplog, monkeypatch):
