@@ -85,6 +85,8 @@ class OutboundMessage:
         except Refused as refusal:
             self.outlasted = str(refusal) == "message_not_in_streaming_state"
             self._streamed, self.streaming = None, not self.outlasted
+            if self.outlasted:
+                self._client.web.quotas.settle_stop(self._tag, spent=False)
             return False
         except SlackUnavailable as error:
             self._streamed = None if error.maybe_done else self._streamed
@@ -95,8 +97,10 @@ class OutboundMessage:
         """Stop the stream where it stands, so that the message can be edited."""
         if self.streaming or self._stop_owed:
             self._streamed = None
-            with suppress(Refused):
+            try:
                 self._stop(self.ts, [])
+            except Refused:
+                self._client.web.quotas.settle_stop(self._tag, spent=True)
             self.streaming = self._stop_owed = False
 
     def write(self, body: Json) -> None:

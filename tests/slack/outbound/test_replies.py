@@ -241,6 +241,14 @@ def test_an_answer_that_outlasts_its_stream_arrives_as_a_new_message(player, end
     assert stream.deleted
 
 
+def test_a_stream_that_slack_has_ended_no_longer_slows_the_others(player):
+    reply = player.begin("One ")
+    player.slack.stream_max_age = 0
+
+    assert player.play("two", reply=reply) == ["One two"]
+    assert player.client.quotas.open_streams == 0
+
+
 def test_a_thousand_steps_fit_one_message(player):
     events = [finished(call(n)) for n in range(999)] + [finished(call(999), Outcome.UNKNOWN)]
     assert player.play(*events, "Done.") == ["Done."]
