@@ -29,7 +29,6 @@ from collmbo_bot.locales.translation import speak
 from collmbo_bot.settings import Settings
 from collmbo_bot.slack.actions.clicks import TRY_AGAIN, Click, EphemeralMessages, note_modal
 from collmbo_bot.slack.actions.commands import Commands, Subcommand, guide
-from collmbo_bot.slack.actions.edits import EditActions
 from collmbo_bot.slack.actions.freeze import FreezeSwitch
 from collmbo_bot.slack.actions.grants import GrantActions
 from collmbo_bot.slack.actions.home import Home, HomeSection
@@ -71,6 +70,7 @@ log = logging.getLogger(__name__)
 
 # Slack's address for a connection soon expires.
 URL_SECONDS = 10
+_CLICKS = ("block_actions", "message_action")
 
 
 @dataclass(frozen=True)
@@ -203,23 +203,16 @@ class SlackBot:
             HomeSection(phrase("Usage today"), lambda person: status.usage(controls, person)),
             HomeSection(phrase("Guide"), lambda _: guide(me, COMMAND, listed).blocks),
         ]
-        for listen in (
-            home.listen,
-            freeze.listen,
-            grants.listen,
-            prompts.listen,
-            stops.listen,
-            sign_ins.listen,
-            *(listen for each in features for listen in each.actions),
-        ):
-            listen(app)
-        ShareActions(turn_service, answers, access_check, ephemerals).listen(app)
-        Commands(me, access_check, background_tasks, subcommands).listen(app)
-        VoteActions(
+        votes = VoteActions(
             turn_service, controls, statuses, access_check, ephemerals, self._card_changed.set
-        ).listen(app)
-        EditActions(turn_service, access_check, ephemerals).listen(app)
-        QuestionActions(turn_service, ephemerals).listen(app)
+        )
+        shares = ShareActions(turn_service, answers, access_check, ephemerals)
+        questions = QuestionActions(turn_service, ephemerals)
+        commands = Commands(me, access_check, background_tasks, subcommands)
+        for own in (home, freeze, grants, prompts, stops, sign_ins, votes, shares, questions):
+            own.listen(app)
+        for listen in (*(listen for each in features for listen in each.actions), commands.listen):
+            listen(app)
         fresh = time.monotonic() - self._url_at < URL_SECONDS
         self._connection = SocketConnection(
             app,
@@ -262,12 +255,16 @@ class SlackBot:
             request_verification_enabled=False,
             attaching_conversation_kwargs_enabled=False,
         )
-        app.use(self._set_language)
+        app.use(self._prepare)
         app.error(self._failed)
         return app
 
-    def _set_language(self, context: BoltContext, next_: Callable[[], None]) -> None:
-        """Whatever answers a request, background tasks included, is in the language of the person behind it."""
+    def _prepare(self, context: BoltContext, body: Json, next_: Callable[[], None]) -> None:
+        """Acknowledge the request unless its listener raises or answers otherwise, and offer it the `click`."""
+        context.ack()
+        if body.get("type") in _CLICKS:
+            context["click"] = Click.of(body)
+        # Whatever answers a request, background tasks included, is in the language of the person behind it.
         speak(lambda: self.access_check.language(context.user_id))
         next_()
 
@@ -285,7 +282,7 @@ class SlackBot:
             log.warning("Could not take in a request from Slack. %s", error)
         else:
             log.error("Could not take in a request from Slack.", exc_info=error)
-        if body.get("type") in ("block_actions", "message_action"):
+        if body.get("type") in _CLICKS:
             self.ephemerals.tell(Click.of(body), TRY_AGAIN)
             return BoltResponse(status=200)
         # Unacknowledged, an event is delivered again, and a form stays open with what was typed.

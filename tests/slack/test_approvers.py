@@ -5,8 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from collmbo_bot.slack.actions.edits import NOT_YOURS
-from collmbo_bot.slack.actions.votes import TOO_LATE
+from collmbo_bot.slack.actions.votes import NOT_YOURS_TO_EDIT, TOO_LATE
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call
 from tests.fakes.slack import FakeSlack
@@ -174,7 +173,7 @@ def test_an_approver_cannot_send_their_own_edit_without_the_asker_even_if_a_rule
     asked = world.bot.ask("buy", order(qty=20))
     card, copy = asked.thread.wait_for_card(), copy_in(world, world.approvals)
     card.click("Edit", user=world.bot.bob)
-    assert asked.thread.wait_for_ephemeral().text == NOT_YOURS
+    assert asked.thread.wait_for_ephemeral().text == NOT_YOURS_TO_EDIT
 
     edit(world, copy, {"qty": 1, "symbol": "GME"}, world.rita)
     new_card = asked.thread.wait_for_card()

@@ -55,9 +55,9 @@ class ActivityActions:
         app.action(FEEDBACK)(self._rate)
         app.view(views.COMMENT)(self._comment)
         app.message_shortcut(DETAILS_SHORTCUT)(self._open_from_menu)
-        app.action(re.compile(f"^{views.DETAILS}"))(self._open)
+        app.action(re.compile(f"^{views.DETAILS}"))(self._show)
         for action in views.PAGE_ACTIONS:
-            app.action(action)(self._open)
+            app.action(action)(self._show)
         app.action(views.BREAK_DOWN)(self._open_usage)
         app.view(views.BREAK_DOWN)(self._break_down)
 
@@ -81,31 +81,24 @@ class ActivityActions:
         self.slack.ephemerals.expect_modal(click)
         self.slack.access_check.admit(click.user, click.team, click.channel).admitted()
 
-    def _rate(self, ack: Ack, body: Json) -> None:
-        ack()
-        self._admit(click := Click.of(body))
+    def _rate(self, click: Click) -> None:
+        self._admit(click)
         rating, turn_id = click.value.split()
         if not (turn := store.overview(self.database, turn_id)):
             raise NotAllowed(_GONE)
         store.rate(self.database, turn_id, click.user, rating == GOOD, self.zone())
         self.slack.ephemerals.show(click, views.comment_form(turn_id, own=turn.person == click.user))
 
-    def _comment(self, ack: Ack, body: Json, view: Json) -> None:
+    def _comment(self, body: Json, view: Json) -> None:
         text = self.secrets.mask(view["state"]["values"][views.COMMENT][views.COMMENT].get("value") or "")
         if text.strip() and not store.comment(
             self.database, view["private_metadata"], body["user"]["id"], text
         ):
             raise NotAllowed(_GONE)
-        ack()
 
-    def _open_from_menu(self, ack: Ack, body: Json) -> None:
-        ack()
+    def _open_from_menu(self, click: Click, body: Json) -> None:
         turn_id = turn_of(body["message"]) or tag_of(body["message"]).partition("/")[0]
-        self._show(replace(Click.of(body), value=turn_id))
-
-    def _open(self, ack: Ack, body: Json) -> None:
-        ack()
-        self._show(Click.of(body))
+        self._show(replace(click, value=turn_id))
 
     def _show(self, click: Click) -> None:
         """The click's value is the turn's id, after the page if there is one."""
@@ -136,9 +129,8 @@ class ActivityActions:
         adding.add_done_callback(lambda _: context.run(self.slack.home.refresh, person.id))
         return [paragraph(ONE_MOMENT)]
 
-    def _open_usage(self, ack: Ack, body: Json) -> None:
-        ack()
-        self.slack.ephemerals.expect_modal(click := Click.of(body))
+    def _open_usage(self, click: Click, body: Json) -> None:
+        self.slack.ephemerals.expect_modal(click)
         self._require_admin(body)
         days = self._recent_days()
         self.slack.ephemerals.show(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from slack_bolt import Ack, App
+from slack_bolt import App
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json, Outcome
@@ -33,15 +33,11 @@ class CodeViewer:
         for action in _PAGE_ACTIONS:
             app.action(action)(self._turn_page)
 
-    def _open(self, ack: Ack, body: Json) -> None:
-        ack()
-        click = Click.of(body)
+    def _open(self, click: Click) -> None:
         self.ephemerals.expect_modal(click)
         self._show(click, 0, click.channel, click.value.split())
 
-    def _turn_page(self, ack: Ack, body: Json) -> None:
-        ack()
-        click = Click.of(body)
+    def _turn_page(self, click: Click) -> None:
         page, channel, *ids = click.value.split()
         self._show(click, int(page), channel, ids)
 

@@ -81,21 +81,16 @@ class NoteList:
         missing = [phrase("Some notes may not be listed. {why}", why=why) for why in problems]
         return views.NoteListing(person, notes, labels, missing)
 
-    def _turn_page(self, ack: Ack, body: Json) -> None:
-        ack()
-        click = Click.of(body)
+    def _turn_page(self, click: Click, body: Json) -> None:
         self._ephemerals.expect_modal(click)
         self._ephemerals.show(click, self._listing(self._person(body)).page(int(click.value)))
 
-    def _open_editor(self, ack: Ack, body: Json) -> None:
-        ack()
-        click = Click.of(body)
+    def _open_editor(self, click: Click, body: Json) -> None:
         self._ephemerals.expect_modal(click)
         self._ephemerals.show(click, views.editor(self._changeable(click.value, self._person(body))))
 
-    def _delete(self, ack: Ack, body: Json) -> None:
-        ack()
-        click, person = Click.of(body), self._person(body)
+    def _delete(self, click: Click, body: Json) -> None:
+        person = self._person(body)
         page, note_id = click.value.split()
         try:
             self._store.delete(self._changeable(note_id, person).id)
@@ -114,7 +109,6 @@ class NoteList:
             ack(response_action="errors", errors={views.TEXT: translate(str(refusal))})
             return
         self._store.edit(note.id, text, person.id)
-        ack()
         self._home.refresh(person.id)
 
     def _person(self, body: Json) -> Person:

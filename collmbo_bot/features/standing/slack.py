@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from slack_bolt import Ack, App
+from slack_bolt import App
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json
@@ -64,15 +64,11 @@ class AgendaList:
         ]
         return Card(TITLE, [paragraph(count), *rows])
 
-    def _overruled(self, ack: Ack, body: Json) -> None:
-        ack()
-        click = Click.of(body)
+    def _overruled(self, click: Click) -> None:
         self.agenda.overrule(self.slack.access_check.identify(click.user, click.team), click.value)
         self.slack.ephemerals.tell(click, phrase("It is cancelled, and its owner is told."))
 
-    def _clicked(self, ack: Ack, body: Json) -> None:
-        ack()
-        click = Click.of(body)
+    def _clicked(self, click: Click, body: Json) -> None:
         person = self.slack.access_check.admit_to_controls(click.user, click.team, click.channel).admitted()
         if body["actions"][0]["action_id"] == CANCEL:
             self.agenda.cancel(person.id, click.value)

@@ -27,6 +27,8 @@ PLACEHOLDER_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class Click:
+    """A listener of a button or a shortcut gets this by naming a parameter `click`."""
+
     user: str
     team: str | None
     value: str

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from slack_bolt import Ack, App, Respond
+from slack_bolt import App, Respond
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.errors import StoreError
@@ -78,8 +78,7 @@ class Commands:
     def listen(self, app: App) -> None:
         app.command(re.compile(".*"))(self._command)
 
-    def _command(self, ack: Ack, command: Json, respond: Respond) -> None:
-        ack()
+    def _command(self, command: Json, respond: Respond) -> None:
         self.background_tasks.run(self._answer, command, respond)
 
     def _answer(self, command: Json, respond: Respond) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from slack_bolt import Ack, App
+from slack_bolt import App
 
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
@@ -56,9 +56,7 @@ class FreezeSwitch:
         self._set(asked.person, frozen=frozen)
         return Card(FROZEN if frozen else NOT_FROZEN, self._state())
 
-    def _clicked(self, ack: Ack, body: Json, action: Json) -> None:
-        ack()
-        click = Click.of(body)
+    def _clicked(self, click: Click, action: Json) -> None:
         person = self._access_check.admit_to_controls(click.user, click.team, click.channel).person
         self._set(person, frozen=action["action_id"] == FREEZE)
 

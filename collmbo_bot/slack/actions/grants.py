@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from slack_bolt import Ack, App
+from slack_bolt import App
 
 from collmbo_bot.core.controls import Grant
 from collmbo_bot.core.toolbox import Tool
@@ -56,9 +56,7 @@ class GrantActions:
         for action in (REVOKE, PREVIOUS, NEXT):
             app.action(action)(self._clicked)
 
-    def _clicked(self, ack: Ack, body: Json) -> None:
-        ack()
-        click = Click.of(body)
+    def _clicked(self, click: Click) -> None:
         page, _, grant_id = click.value.partition(" ")
         if not (click.channel or grant_id):
             self.ephemerals.expect_modal(click)

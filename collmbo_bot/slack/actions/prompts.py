@@ -99,9 +99,8 @@ class PromptActions:
             (prompt for prompt in self.toolbox().prompts(click.user) if _id(prompt) == click.value), None
         )
 
-    def _clicked(self, ack: Ack, body: Json) -> None:
-        ack()
-        self.ephemerals.expect_modal(click := Click.of(body))
+    def _clicked(self, click: Click) -> None:
+        self.ephemerals.expect_modal(click)
         if (prompt := self._find(click)) is None:
             self.ephemerals.tell(click, GONE)
         elif not prompt.form.fields:
@@ -130,7 +129,6 @@ class PromptActions:
         if errors:
             ack(response_action="errors", errors=errors)
             return
-        ack()
         self.ephemerals.background_tasks.run(
             self._start, click, prompt, {name: write_field(v) for name, v in values.items()}
         )

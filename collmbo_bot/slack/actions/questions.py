@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from slack_bolt import Ack, App
 
+from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.questions import Answer
 from collmbo_bot.core.surface import OpenQuestion, TurnService
 from collmbo_bot.core.tools import Json
@@ -68,27 +69,22 @@ class QuestionActions:
         app.view_submission(FORM)(self._submit)
         app.view_closed(FORM)(self._cancel)
 
-    def _theirs(self, click: Click) -> OpenQuestion | None:
+    def _theirs(self, click: Click) -> OpenQuestion:
+        """Return the question. Raises NotAllowed unless it is open, and put to the person who clicked."""
         asked = self.turn_service.question(click.value)
-        if asked and asked.requester == click.user:
-            return asked
-        self.ephemerals.tell(click, NOT_YOURS if asked else CLOSED)
-        return None
+        if not asked or asked.requester != click.user:
+            raise NotAllowed(NOT_YOURS if asked else CLOSED)
+        return asked
 
-    def _open(self, ack: Ack, body: Json) -> None:
-        ack()
-        self.ephemerals.expect_modal(click := Click.of(body))
-        if asked := self._theirs(click):
-            self.ephemerals.show(click, question_modal(click.value, asked))
+    def _open(self, click: Click) -> None:
+        self.ephemerals.expect_modal(click)
+        self.ephemerals.show(click, question_modal(click.value, self._theirs(click)))
 
-    def _decline(self, ack: Ack, body: Json) -> None:
-        ack()
-        if self._theirs(click := Click.of(body)):
-            self.turn_service.answer(click.value, click.user, Answer("decline"))
+    def _decline(self, click: Click) -> None:
+        self._theirs(click)
+        self.turn_service.answer(click.value, click.user, Answer("decline"))
 
-    def _visit(self, ack: Ack, body: Json) -> None:
-        ack()
-        click = Click.of(body)
+    def _visit(self, click: Click) -> None:
         taken = self.turn_service.answer(click.value, click.user, Answer("accept"))
         self.ephemerals.show(click, modal(phrase("Question"), [paragraph(VISITED if taken else CLOSED)]))
 
@@ -98,11 +94,10 @@ class QuestionActions:
         values, errors = forms.filled_in(asked.question.fields if asked else (), view)
         if errors:
             ack(response_action="errors", errors=errors)
-        elif asked and self.turn_service.answer(question_id, body["user"]["id"], Answer("accept", values)):
-            ack()
-        else:
+        elif not (
+            asked and self.turn_service.answer(question_id, body["user"]["id"], Answer("accept", values))
+        ):
             ack(response_action="update", view=modal(phrase("Question"), [paragraph(CLOSED)]))
 
-    def _cancel(self, ack: Ack, body: Json, view: Json) -> None:
-        ack()
+    def _cancel(self, body: Json, view: Json) -> None:
         self.turn_service.answer(view["private_metadata"], body["user"]["id"], Answer("cancel"))

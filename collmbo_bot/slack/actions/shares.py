@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from slack_bolt import Ack, App
+from slack_bolt import App
 
 from collmbo_bot.core.causes import PlainPost
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.surface import TurnService
-from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Request
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
@@ -36,9 +35,7 @@ class ShareActions:
     def listen(self, app: App) -> None:
         app.action(cards.SHARE)(self._share)
 
-    def _share(self, ack: Ack, body: Json) -> None:
-        ack()
-        click = Click.of(body)
+    def _share(self, click: Click) -> None:
         if (found := self.answers(click.value, click.user)) is None:
             raise NotAllowed(GONE)
         answer, conversation = found

@@ -95,9 +95,8 @@ class SignInActions:
             return []
         return [account_row(account) for account in self.accounts().of(person.id)[:MAX_LISTED]]
 
-    def _clicked(self, ack: Ack, body: Json, action: Json) -> None:
-        ack()
-        self.ephemerals.expect_modal(click := Click.of(body))
+    def _clicked(self, click: Click, action: Json) -> None:
+        self.ephemerals.expect_modal(click)
         person = self.access_check.admit_click(click).admitted()
         identity = (
             self._asked_for(click.value, person) if action["action_id"] == cards.SIGN_IN else click.value

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from slack_bolt import Ack, App
+from slack_bolt import App
 
 from collmbo_bot.core.approvals import Vote
 from collmbo_bot.core.controls import NotAllowed
@@ -78,15 +78,11 @@ class StopActions:
                 to = Destination(channel, thread)
                 self.ephemerals.background_tasks.run(set_session, self.ephemerals.client, to, "active")
 
-    def _chosen(self, ack: Ack, body: Json) -> None:
-        ack()
-        click = Click.of(body)
+    def _chosen(self, click: Click) -> None:
         if not self._stop(click.channel, click.thread or click.ts, click.user, click.team):
             self.ephemerals.note(click.channel, click.thread, click.user, NOTHING_RUNNING)
 
-    def _resume(self, ack: Ack, body: Json) -> None:
-        ack()
-        click = Click.of(body)
+    def _resume(self, click: Click) -> None:
         person = self.access_check.admit_click(click).admitted()
         leg, _, turn_id = click.value.partition(" ")
         if (vote := self.turn_service.resume(turn_id, int(leg), person)) is not Vote.COUNTED:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from slack_bolt import Ack, App
 
 from collmbo_bot.core.approvals import Approval, Decision, Vote
+from collmbo_bot.core.call_forms import InvalidEdit, edited_arguments
 from collmbo_bot.core.controls import THREAD_GRANT_HOURS, NotAllowed
 from collmbo_bot.core.surface import TurnService
 from collmbo_bot.core.tools import Json
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
     from collmbo_bot.guard.controls import Controls
 
 NOT_ENTITLED = phrase("This is not yours to decide. The card says who may.")
+NOT_YOURS_TO_EDIT = phrase(
+    "Only the person who asked, or someone who may approve, can edit this. "
+    "In private, only the person who asked can."
+)
 ALREADY_VOTED = phrase("Your approval is already counted. It still needs someone else's.")
 TOO_LATE = phrase("This request is already closed, so your click changed nothing.")
 GONE = phrase("This request is no longer stored.")
@@ -38,18 +43,9 @@ ALLOWED_HERE = phrase(
 )
 
 
-def stored_approval(turn_service: TurnService, approval_id: str, *, pending: bool = False) -> Approval:
-    """Raises NotAllowed if it is gone, or with `pending` if it is closed."""
-    if (approval := turn_service.approval(approval_id)) is None:
-        raise NotAllowed(GONE)
-    if pending and approval.decision is not Decision.PENDING:
-        raise NotAllowed(TOO_LATE)
-    return approval
-
-
 @dataclass(frozen=True)
 class VoteActions:
-    """Counts approvals and denials, and makes the grants that go with them."""
+    """Counts approvals and denials, takes edits, and makes the grants that go with an approval."""
 
     turn_service: TurnService
     controls: Controls
@@ -65,12 +61,20 @@ class VoteActions:
             app.action(action)(self._show_page)
         app.action(cards.DENY_WITH_REASON)(self._ask_for_reason)
         app.view_submission(approval_forms.DENY_FORM)(self._deny_with_reason)
+        app.action(cards.EDIT)(self._open_editor)
+        app.view_submission(approval_forms.EDIT_FORM)(self._save_edit)
         app.action(cards.ALLOW_ALWAYS)(self._offer_checklist)
         app.view_submission(checklist.FORM)(self._allow_always)
 
-    def _vote(self, ack: Ack, body: Json, action: Json) -> None:
-        ack()
-        click = Click.of(body)
+    def _stored(self, approval_id: str, *, pending: bool = False) -> Approval:
+        """Raises NotAllowed if it is gone, or with `pending` if it is closed."""
+        if (approval := self.turn_service.approval(approval_id)) is None:
+            raise NotAllowed(GONE)
+        if pending and approval.decision is not Decision.PENDING:
+            raise NotAllowed(TOO_LATE)
+        return approval
+
+    def _vote(self, click: Click, action: Json) -> None:
         voter = self.access_check.admit_click(click)
         granted = action["action_id"] == cards.ALLOW_HERE and self._grant(click.value, voter.admitted())
         vote, approval = self.turn_service.vote(
@@ -114,16 +118,15 @@ class VoteActions:
             update(channel=click.channel, ts=click.ts, text=card.text, blocks=card.blocks)
             shown, approval = approval, self.turn_service.approval(approval.id)
 
-    def _ask_for_reason(self, ack: Ack, body: Json) -> None:
-        ack()
-        self.ephemerals.expect_modal(click := Click.of(body))
+    def _ask_for_reason(self, click: Click) -> None:
+        self.ephemerals.expect_modal(click)
         person = self.access_check.admit_click(click).admitted()
-        approval = stored_approval(self.turn_service, click.value, pending=True)
+        approval = self._stored(click.value, pending=True)
         if person.id != approval.asker and not any(quorum.admits(person) for quorum in approval.quorums):
             raise NotAllowed(NOT_ENTITLED)
         self.ephemerals.show(click, approval_forms.deny_form(approval))
 
-    def _deny_with_reason(self, ack: Ack, body: Json, view: Json) -> None:
+    def _deny_with_reason(self, body: Json, view: Json) -> None:
         person = self.access_check.submitter(body)
         vote, _ = self.turn_service.vote(
             view["private_metadata"], person, approve=False, reason=approval_forms.reason_in(view)
@@ -131,28 +134,54 @@ class VoteActions:
         if vote is not Vote.COUNTED:
             raise NotAllowed(NOT_ENTITLED if vote is Vote.NOT_ENTITLED else TOO_LATE)
         self.on_vote()
-        ack()
 
-    def _show_page(self, ack: Ack, body: Json) -> None:
-        ack()
-        self.ephemerals.expect_modal(click := Click.of(body))
+    def _open_editor(self, click: Click) -> None:
+        self.ephemerals.expect_modal(click)
+        editor = self.access_check.admit_click(click).admitted()
+        approval_id, _, number = click.value.partition(" ")
+        approval = self._editable(approval_id, editor)
+        if number or len(approval.calls) == 1:
+            self.ephemerals.show(click, approval_forms.edit_form(approval, int(number or 0)))
+        else:
+            self.ephemerals.show(click, approval_forms.call_chooser(approval))
+
+    def _save_edit(self, ack: Ack, body: Json, view: Json) -> None:
+        editor = self.access_check.submitter(body)
+        approval_id, number = view["private_metadata"].split()
+        call = self._editable(approval_id, editor).calls[int(number)]
+        try:
+            arguments = edited_arguments(call, approval_forms.typed_in(call, view))
+            taken = self.turn_service.edit(approval_id, editor, call, arguments)
+        except InvalidEdit as invalid:
+            ack(response_action="errors", errors=approval_forms.form_errors(call, invalid.problems))
+            return
+        if taken is not Vote.COUNTED:
+            raise NotAllowed(TOO_LATE)
+
+    def _editable(self, approval_id: str, editor: Person) -> Approval:
+        approval = self._stored(approval_id, pending=True)
+        if not approval.may_edit(editor):
+            raise NotAllowed(NOT_YOURS_TO_EDIT)
+        return approval
+
+    def _show_page(self, click: Click) -> None:
+        self.ephemerals.expect_modal(click)
         self.access_check.admit_click(click).admitted()
         page, _, approval_id = click.value.partition(" ")
-        if click.user != (approval := stored_approval(self.turn_service, approval_id)).asker:
+        if click.user != (approval := self._stored(approval_id)).asker:
             approval = approval_cards.as_copied(approval)
         self.ephemerals.show(click, approval_cards.arguments_page(approval, int(page)))
 
-    def _offer_checklist(self, ack: Ack, body: Json) -> None:
-        ack()
-        self.ephemerals.expect_modal(click := Click.of(body))
+    def _offer_checklist(self, click: Click) -> None:
+        self.ephemerals.expect_modal(click)
         self.controls.require_may_always_allow(self.access_check.admit_click(click).admitted())
-        approval = stored_approval(self.turn_service, click.value, pending=True)
+        approval = self._stored(click.value, pending=True)
         offered = checklist.choices(approval, self.statuses() or ())
         self.ephemerals.show(click, checklist.checklist(approval, offered))
 
     def _allow_always(self, ack: Ack, body: Json, view: Json) -> None:
         admin = self.access_check.submitter(body)
-        approval = stored_approval(self.turn_service, view["private_metadata"])
+        approval = self._stored(view["private_metadata"])
         statuses = self.statuses() or ()
         chosen = checklist.ticked(view, checklist.choices(approval, statuses))
         self.controls.grant(admin, checklist.fingerprints(chosen, approval, statuses))
