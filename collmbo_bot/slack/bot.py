@@ -27,7 +27,7 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import speak
 from collmbo_bot.settings import Settings
-from collmbo_bot.slack.actions.clicks import TRY_AGAIN, Click, EphemeralMessages, note_modal
+from collmbo_bot.slack.actions.clicks import TRY_AGAIN, Click, EphemeralMessages
 from collmbo_bot.slack.actions.commands import Commands, Subcommand, guide
 from collmbo_bot.slack.actions.freeze import FreezeSwitch
 from collmbo_bot.slack.actions.grants import GrantActions
@@ -60,6 +60,7 @@ from collmbo_bot.slack.people.read_permissions import ReadPermissions
 from collmbo_bot.slack.surface import SlackSurface
 from collmbo_bot.slack.views import status
 from collmbo_bot.slack.views.approval_cards import pending_list
+from collmbo_bot.slack.views.blocks import note_modal
 from collmbo_bot.slack.views.cards import Card
 
 if TYPE_CHECKING:
@@ -274,7 +275,8 @@ class SlackBot:
         if isinstance(error, NotAllowed):
             if body.get("type") == "view_submission":
                 return BoltResponse(
-                    status=200, body={"response_action": "update", "view": note_modal(str(error))}
+                    status=200,
+                    body={"response_action": "update", "view": note_modal(phrase("Sorry"), str(error))},
                 )
             self.ephemerals.tell(Click.of(body), str(error))
             return BoltResponse(status=200)

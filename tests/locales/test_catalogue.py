@@ -43,7 +43,8 @@ def test_no_title_label_or_hint_is_cut_by_slacks_limits():
     source = "".join(path.read_text(encoding="utf-8") for path in (PACKAGE / "slack").rglob("*.py"))
     known = translations()
     for pattern, limit in (
-        (r'modal\(\s*phrase\("([^"]+)"', 24),
+        (r'(?:modal|\bform)\(\s*phrase\("([^"]+)"', 24),
+        (r'\bform\(.*, phrase\("([^"]+)"\)\)', 24),
         (r'plain\(phrase\("([^"]+)"\), 24', 24),
         (r'"(?:title|text|confirm|deny)": phrase\("([^"]+)"', 30),
         (r'button\(\s*phrase\("([^"]+)"', 30),

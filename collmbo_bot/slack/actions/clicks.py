@@ -15,7 +15,7 @@ from collmbo_bot.locales.translation import speaking, translate
 from collmbo_bot.slack.background_tasks import BackgroundTasks
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.lookups import look_up
-from collmbo_bot.slack.views.blocks import escape, modal, paragraph
+from collmbo_bot.slack.views.blocks import escape, note_modal, paragraph
 from collmbo_bot.slack.views.cards import COPY, Card
 
 NOT_OPENED = phrase("Slack did not open the window. Please click again.")
@@ -95,7 +95,7 @@ class EphemeralMessages:
         """No modal follows. Returns whether one had been opened, which then shows the text."""
         if view := self._take_placeholder(click):
             self.background_tasks.run(
-                self.client.views_update, view_id=view, view=modal(phrase("Note"), [paragraph(text)])
+                self.client.views_update, view_id=view, view=note_modal(phrase("Note"), text)
             )
         return bool(view)
 
@@ -111,7 +111,7 @@ class EphemeralMessages:
         elif click.channel:
             self.background_tasks.run(self._post, click.channel, click.thread, click.user, text)
         else:
-            self.show(click, note_modal(text))
+            self.show(click, note_modal(phrase("Sorry"), text))
 
     def note(self, channel: str, thread: str | None, user: str, text: str) -> None:
         """Show a note in the thread, or else in the channel: Slack shows none in a thread with no replies."""
@@ -153,7 +153,7 @@ class EphemeralMessages:
         with placeholder.lock, suppress(SlackClientError), speaking(lambda: self._language(click.user)):
             if not placeholder.answered:
                 opened = self.client.views_open(
-                    trigger_id=click.trigger, view=modal(ONE_MOMENT, [paragraph(ONE_MOMENT)])
+                    trigger_id=click.trigger, view=note_modal(ONE_MOMENT, ONE_MOMENT)
                 )
                 placeholder.view = opened["view"]["id"]
 
@@ -174,7 +174,3 @@ class EphemeralMessages:
             if click.channel:
                 self.tell(click, NOT_OPENED)
             raise
-
-
-def note_modal(text: str) -> Json:
-    return modal(phrase("Sorry"), [paragraph(text)])

@@ -27,8 +27,9 @@ from collmbo_bot.slack.views.blocks import (
     button,
     clip,
     escape,
+    form,
     line,
-    modal,
+    note_modal,
     paragraph,
     pieces,
     plain,
@@ -111,19 +112,12 @@ class PromptActions:
         else:
             blocks = [paragraph(prompt.form.message or _title(prompt)), *forms.inputs(prompt.form.fields)]
             state = json.dumps(asdict(replace(click, trigger="")))
-            view = modal(
-                prompt.name,
-                blocks,
-                callback_id=FORM,
-                private_metadata=state,
-                submit=plain(phrase("Start"), 24),
-            )
-            self.ephemerals.show(click, view)
+            self.ephemerals.show(click, form(prompt.name, blocks, FORM, state, phrase("Start")))
 
     def _submitted(self, ack: Ack, view: Json) -> None:
         click = Click(**json.loads(view["private_metadata"]))
         if (prompt := self._find(click)) is None:
-            ack(response_action="update", view=modal(phrase("Prompt"), [paragraph(GONE)]))
+            ack(response_action="update", view=note_modal(phrase("Prompt"), GONE))
             return
         values, errors = forms.filled_in(prompt.form.fields, view)
         if errors:

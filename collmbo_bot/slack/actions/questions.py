@@ -19,6 +19,7 @@ from collmbo_bot.slack.views.blocks import (
     code,
     length,
     modal,
+    note_modal,
     paragraph,
     pieces,
     plain,
@@ -86,7 +87,7 @@ class QuestionActions:
 
     def _visit(self, click: Click) -> None:
         taken = self.turn_service.answer(click.value, click.user, Answer("accept"))
-        self.ephemerals.show(click, modal(phrase("Question"), [paragraph(VISITED if taken else CLOSED)]))
+        self.ephemerals.show(click, note_modal(phrase("Question"), VISITED if taken else CLOSED))
 
     def _submit(self, ack: Ack, body: Json, view: Json) -> None:
         question_id = view["private_metadata"]
@@ -97,7 +98,7 @@ class QuestionActions:
         elif not (
             asked and self.turn_service.answer(question_id, body["user"]["id"], Answer("accept", values))
         ):
-            ack(response_action="update", view=modal(phrase("Question"), [paragraph(CLOSED)]))
+            ack(response_action="update", view=note_modal(phrase("Question"), CLOSED))
 
     def _cancel(self, body: Json, view: Json) -> None:
         self.turn_service.answer(view["private_metadata"], body["user"]["id"], Answer("cancel"))

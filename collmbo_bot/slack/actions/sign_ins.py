@@ -16,7 +16,7 @@ from collmbo_bot.core.tools import Json, Server
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages, note_modal
+from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
 from collmbo_bot.slack.actions.home import Home, HomeSection
 from collmbo_bot.slack.actions.questions import LONG_LINK
 from collmbo_bot.slack.people.access_check import AccessCheck
@@ -25,10 +25,12 @@ from collmbo_bot.slack.views.blocks import (
     BLOCK_TEXT,
     actions,
     button,
+    form,
     length,
     line,
     modal,
     moment,
+    note_modal,
     paragraph,
     plain,
     rich,
@@ -108,7 +110,7 @@ class SignInActions:
             again = button(phrase("Start again"), CONNECT, identity)
             view = modal(phrase("Sorry"), [paragraph(str(error)), actions(again)])
         except StoreError:
-            view = note_modal(NO_DATABASE)
+            view = note_modal(phrase("Sorry"), NO_DATABASE)
         self.ephemerals.show(click, view)
 
     def _asked_for(self, card_id: str, person: Person) -> str:
@@ -130,7 +132,8 @@ class SignInActions:
         if not account.form:
             return self._begin(person, account.server, None)
         intro = [paragraph(account.form.message)] if account.form.message else []
-        return _form(account.server, [*intro, *forms.inputs(account.form.fields)], VALUES_FORM)
+        blocks = [*intro, *forms.inputs(account.form.fields)]
+        return form(account.server.name, blocks, VALUES_FORM, identity, phrase("Connect"))
 
     def _begin(self, person: Person, server: Server, values: dict[str, str] | None) -> Json:
         link = self.accounts().begin(person.id, server.identity, values)
@@ -139,18 +142,15 @@ class SignInActions:
     def _connected(self, person: Person, server: Server) -> Json:
         self.turn_service.signed_in(person, server.identity)
         self.home.refresh(person.id)
-        return modal(
-            phrase("Connected"),
-            [paragraph(phrase("{server} is connected. You can close this.", server=server.name))],
+        return note_modal(
+            phrase("Connected"), phrase("{server} is connected. You can close this.", server=server.name)
         )
 
     def _disconnect(self, person: Person, identity: str) -> Json:
         done = phrase("{server} is disconnected.", server=self._account(person, identity).server.name)
         revoked = self.accounts().disconnect(person.id, identity)
         self.home.refresh(person.id)
-        return modal(
-            phrase("Disconnected"), [paragraph(done if revoked else joined(" ", [done, NOT_REVOKED]))]
-        )
+        return note_modal(phrase("Disconnected"), done if revoked else joined(" ", [done, NOT_REVOKED]))
 
     def _values_entered(self, ack: Ack, body: Json, view: Json) -> None:
         person = self.access_check.submitter(body)
@@ -190,19 +190,9 @@ def account_row(account: Account) -> Json:
     return {"type": "section", "text": text, "accessory": button(label, action, server.identity)}
 
 
-def _form(server: Server, blocks: list[Json], callback: str) -> Json:
-    return modal(
-        server.name,
-        blocks,
-        callback_id=callback,
-        private_metadata=server.identity,
-        submit=plain(phrase("Connect"), 24),
-    )
-
-
 def link_form(server: Server, link: SignInLink) -> Json:
     if length(link.url) > BLOCK_TEXT:
-        return modal(server.name, [paragraph(LONG_LINK)])
+        return note_modal(server.name, LONG_LINK)
     visit = button(
         phrase("Sign in at {domain}", domain=cards.domain(link.url)),
         "open-sign-in",
@@ -220,4 +210,4 @@ def link_form(server: Server, link: SignInLink) -> Json:
         actions(visit, button(phrase("Start again"), CONNECT, server.identity)),
         *forms.inputs([_PROOFS[link.proof]]),
     ]
-    return _form(server, blocks, PROOF_FORM)
+    return form(server.name, blocks, PROOF_FORM, server.identity, phrase("Connect"))

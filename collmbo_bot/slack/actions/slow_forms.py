@@ -7,7 +7,7 @@ from slack_bolt import BoltResponse
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.actions.clicks import ONE_MOMENT, TRY_AGAIN
-from collmbo_bot.slack.views.blocks import modal, paragraph, plain
+from collmbo_bot.slack.views.blocks import note_modal, paragraph, plain
 
 _NOTE = "slow-form-note"
 _OWN_FIELDS = ("type", "title", "submit", "close", "callback_id", "private_metadata", "notify_on_close")
@@ -27,9 +27,7 @@ def outcome(form: Json, response: BoltResponse) -> Json:
         wrong = (block for block in form["blocks"] if block["block_id"] in errors)
         lines = (f"{block['label']['text']}: {errors[block['block_id']]}" for block in wrong)
         return _with_note(form, "\n".join(lines))
-    return answer.get("view") or modal(
-        form["title"]["text"], [paragraph(phrase("Done. You can close this."))]
-    )
+    return answer.get("view") or note_modal(form["title"]["text"], phrase("Done. You can close this."))
 
 
 def _with_note(form: Json, text: str) -> Json:

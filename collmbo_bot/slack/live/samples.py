@@ -13,7 +13,6 @@ from collmbo_bot.core.surface import OpenQuestion
 from collmbo_bot.core.toolbox import ServerPrompt
 from collmbo_bot.core.tools import Json, Outcome, Server
 from collmbo_bot.core.turns import Call, Edit, Person
-from collmbo_bot.slack.actions.clicks import note_modal
 from collmbo_bot.slack.actions.commands import guide
 from collmbo_bot.slack.actions.freeze import lift_button
 from collmbo_bot.slack.actions.grants import grant_row
@@ -27,7 +26,7 @@ from collmbo_bot.slack.outbound.pages import Writing, paginate
 from collmbo_bot.slack.outbound.steps import Step
 from collmbo_bot.slack.views import approval_forms, approval_notes, cards
 from collmbo_bot.slack.views.approval_cards import approval_card, arguments_page, pending_list
-from collmbo_bot.slack.views.blocks import actions, paragraph
+from collmbo_bot.slack.views.blocks import actions, note_modal, paragraph
 from collmbo_bot.slack.views.checklist import checklist, choices
 
 _SERVER = Server("example", "example")
@@ -115,7 +114,7 @@ def sample_views(me: Identity, channel: str) -> dict[str, Json]:
         "calls to edit": approval_forms.call_chooser(replace(approval, calls=(_CALL, _EDITABLE))),
         "deny with reason": approval_forms.deny_form(approval),
         "checklist": checklist(approval, choices(approval, [])),
-        "note": note_modal("A note"),
+        "note": note_modal("Note", "A note"),
         "sign-in": link_form(_SERVER, SignInLink("https://example.com/sign-in", approval.expires_at, "code")),
         "Home tab": {"type": "home", "blocks": home},
     }

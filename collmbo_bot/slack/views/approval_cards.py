@@ -11,6 +11,7 @@ from collmbo_bot.core.turns import Person
 from collmbo_bot.core.visible import exact_json, visible
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.locales.translation import translate
+from collmbo_bot.slack.views import cards
 from collmbo_bot.slack.views.blocks import (
     actions,
     button,
@@ -29,25 +30,7 @@ from collmbo_bot.slack.views.blocks import (
     words,
 )
 from collmbo_bot.slack.views.call_fields import call_blocks, is_cut, notes_on
-from collmbo_bot.slack.views.cards import (
-    ALLOW_ALWAYS,
-    ALLOW_HERE,
-    APPROVE,
-    CARD,
-    COPY,
-    DENY,
-    DENY_WITH_REASON,
-    EDIT,
-    NEXT_PAGE,
-    PREVIOUS_PAGE,
-    READ_ALL,
-    SIGN_IN,
-    Card,
-    call_title,
-    note_card,
-    one_line_name,
-    tagged_card,
-)
+from collmbo_bot.slack.views.cards import Card, call_title, note_card, one_line_name, tagged_card
 
 # Slack refuses a message whose blocks hold much over 12,000 characters.
 MAX_CALLS = 10
@@ -84,23 +67,23 @@ def approval_card(approval: Approval, *, copy: bool = False) -> Card:
     if pending:
         blocks.append(_standing(approval))
         buttons += [
-            button(phrase("Approve"), APPROVE, approval.id, style="primary"),
-            button(phrase("Deny"), DENY, approval.id, style="danger"),
-            *([] if copy and approval.in_private else [button(phrase("Edit"), EDIT, approval.id)]),
-            button(phrase("Deny with reason"), DENY_WITH_REASON, approval.id),
+            button(phrase("Approve"), cards.APPROVE, approval.id, style="primary"),
+            button(phrase("Deny"), cards.DENY, approval.id, style="danger"),
+            *([] if copy and approval.in_private else [button(phrase("Edit"), cards.EDIT, approval.id)]),
+            button(phrase("Deny with reason"), cards.DENY_WITH_REASON, approval.id),
         ]
     if pending or more or length(reasons) > REASONS_BUDGET or is_cut(calls):
-        buttons.append(button(phrase("Read in full"), READ_ALL, f"0 {approval.id}"))
+        buttons.append(button(phrase("Read in full"), cards.READ_ALL, f"0 {approval.id}"))
     if pending and approval.grantable:
         covered = [*dict.fromkeys(call.grant_covers for call in calls if call.grant_covers)][:MAX_GRANT_LINES]
         blocks.append({"type": "context", "elements": [plain(each, 300) for each in (*covered, ALWAYS)]})
         buttons += [
-            button(phrase("Allow in this thread"), ALLOW_HERE, approval.id),
-            button(phrase("Always allow"), ALLOW_ALWAYS, approval.id),
+            button(phrase("Allow in this thread"), cards.ALLOW_HERE, approval.id),
+            button(phrase("Always allow"), cards.ALLOW_ALWAYS, approval.id),
         ]
     if buttons:
         blocks.append(actions(*buttons))
-    return tagged_card(headline, blocks, NOTIFICATION_LENGTH, COPY if copy else CARD)
+    return tagged_card(headline, blocks, NOTIFICATION_LENGTH, cards.COPY if copy else cards.CARD)
 
 
 def as_copied(approval: Approval) -> Approval:
@@ -123,7 +106,7 @@ def arguments_page(approval: Approval, page: int) -> Json:
     page = max(0, min(page, last))
     blocks = [paragraph(phrase("Page {page} of {pages}", page=page + 1, pages=last + 1))]
     blocks += [rich(code(part)) for part in parts[page * PIECES_PER_PAGE :][:PIECES_PER_PAGE]]
-    blocks += pager(page, last, (PREVIOUS_PAGE, NEXT_PAGE), approval.id)
+    blocks += pager(page, last, (cards.PREVIOUS_PAGE, cards.NEXT_PAGE), approval.id)
     return modal(phrase("Arguments in full"), blocks)
 
 
@@ -158,8 +141,8 @@ def _sign_in_card(approval: Approval, server: str) -> Card:
         )
     ask = phrase("Connect your {server} account, and I will go on with your request.", server=server)
     buttons = (
-        button(phrase("Connect"), SIGN_IN, approval.id, style="primary"),
-        button(phrase("Not now"), DENY, approval.id),
+        button(phrase("Connect"), cards.SIGN_IN, approval.id, style="primary"),
+        button(phrase("Not now"), cards.DENY, approval.id),
     )
     return tagged_card(ask, [paragraph(ask), actions(*buttons)])
 

@@ -9,7 +9,7 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Call
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.views.blocks import actions, button, length, modal, paragraph, plain
+from collmbo_bot.slack.views.blocks import actions, button, form, input_block, length, modal, paragraph, plain
 from collmbo_bot.slack.views.cards import EDIT, one_line_name
 from collmbo_bot.slack.views.forms import MAX_FIELDS, MAX_TYPED
 
@@ -42,8 +42,9 @@ def edit_form(approval: Approval, number: int) -> Json:
         blocks.append(
             paragraph(phrase("These do not fit the form, and stay as they are: {names}", names=names))
         )
-    view = modal(phrase("Edit"), blocks, callback_id=EDIT_FORM, private_metadata=f"{approval.id} {number}")
-    return view | _buttons(phrase("Save")) if fields else view
+    if not fields:
+        return modal(phrase("Edit"), blocks)
+    return _cancellable(form(phrase("Edit"), blocks, EDIT_FORM, f"{approval.id} {number}", phrase("Save")))
 
 
 def typed_in(call: Call, view: Json) -> dict[str, str]:
@@ -66,24 +67,20 @@ def form_errors(call: Call, problems: Mapping[str, str]) -> dict[str, str]:
 
 
 def deny_form(approval: Approval) -> Json:
-    reason = {
-        "type": "input",
-        "block_id": "reason",
-        "label": plain(phrase("Reason"), 150),
-        "hint": plain(phrase("It shows on the card, and goes to the model and the receipt."), 2_000),
-        "element": {"type": "plain_text_input", "action_id": "value", "max_length": MAX_REASON},
-    }
+    hint = plain(phrase("It shows on the card, and goes to the model and the receipt."), 2_000)
+    reason = input_block(
+        "reason", phrase("Reason"), {"type": "plain_text_input", "max_length": MAX_REASON}, hint
+    )
     blocks = [paragraph(summary(approval.calls)), reason]
-    view = modal(phrase("Deny with reason"), blocks, callback_id=DENY_FORM, private_metadata=approval.id)
-    return view | _buttons(phrase("Deny"))
+    return _cancellable(form(phrase("Deny with reason"), blocks, DENY_FORM, approval.id, phrase("Deny")))
 
 
 def reason_in(view: Json) -> str:
     return str(view["state"]["values"]["reason"]["value"].get("value") or "")
 
 
-def _buttons(submit: str) -> Json:
-    return {"submit": plain(submit, 24), "close": plain(phrase("Cancel"), 24)}
+def _cancellable(view: Json) -> Json:
+    return view | {"close": plain(phrase("Cancel"), 24)}
 
 
 def _editable(call: Call) -> dict[str, ArgumentField]:
@@ -102,10 +99,5 @@ def _input(block_id: str, field: ArgumentField) -> Json:
         element = {"type": "plain_text_input", "multiline": multiline}
         element |= {"initial_value": field.text} if field.text else {}
     hint = f"{translate(_JSON_HINT) if field.kind == 'json' else ''} {field.description}".strip()
-    return {
-        "type": "input",
-        "block_id": block_id,
-        "label": plain(one_line_name(field.name), 150),
-        "optional": not field.required,
-        "element": element | {"action_id": "value"},
-    } | ({"hint": plain(hint, 300)} if hint else {})
+    shown = plain(hint, 300) if hint else None
+    return input_block(block_id, one_line_name(field.name), element, shown, optional=not field.required)

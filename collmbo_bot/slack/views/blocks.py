@@ -94,3 +94,21 @@ def pager(page: int, last: int, action_ids: tuple[str, str], subject: str = "") 
 
 def modal(title: str, blocks: list[Json], **more: Any) -> Json:
     return {"type": "modal", "title": plain(title, 24), "blocks": blocks, **more}
+
+
+def note_modal(title: str, text: str) -> Json:
+    return modal(title, [paragraph(text)])
+
+
+def form(title: str, blocks: list[Json], callback_id: str, state: str, submit: str, **more: Any) -> Json:
+    """A modal that is submitted to the listener of `callback_id`, with `state` as its private metadata."""
+    return modal(
+        title, blocks, callback_id=callback_id, private_metadata=state, submit=plain(submit, 24), **more
+    )
+
+
+def input_block(
+    block_id: str, label: str, element: Json, hint: Json | None, *, optional: bool = False
+) -> Json:
+    block = {"type": "input", "block_id": block_id, "label": plain(label, 150), "optional": optional}
+    return block | {"element": element | {"action_id": "value"}} | ({"hint": hint} if hint else {})

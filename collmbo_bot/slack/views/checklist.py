@@ -11,7 +11,7 @@ from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.tools import Json, Server
 from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.slack.views.blocks import modal, paragraph, plain
+from collmbo_bot.slack.views.blocks import form, paragraph, plain
 
 if TYPE_CHECKING:
     from collmbo_bot.tools.toolbox import ServerStatus
@@ -74,13 +74,7 @@ def checklist(approval: Approval, offered: Mapping[ServerTool, bool]) -> Json:
         blocks.append(
             paragraph(phrase("Slack cannot show more. Allow the other tools from their own cards."))
         )
-    return modal(
-        phrase("Always allow"),
-        blocks,
-        callback_id=FORM,
-        private_metadata=approval.id,
-        submit=plain(phrase("Allow"), 24),
-    )
+    return form(phrase("Always allow"), blocks, FORM, approval.id, phrase("Allow"))
 
 
 def ticked(view: Json, offered: Mapping[ServerTool, bool]) -> list[ServerTool]:

@@ -9,7 +9,7 @@ from collmbo_bot.core.questions import Choice, Field, Value
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate
-from collmbo_bot.slack.views.blocks import length, plain
+from collmbo_bot.slack.views.blocks import input_block, length, plain
 
 # Slack's limits: 100 blocks in a view, 100 options in a list, 100 groups of those, 3,000 characters typed.
 MAX_FIELDS = 95
@@ -32,17 +32,7 @@ def fits(fields: Sequence[Field]) -> bool:
 
 def inputs(fields: Sequence[Field]) -> list[Json]:
     """Inputs and options go by position, because Slack limits the length of ids and values."""
-    return [
-        {
-            "type": "input",
-            "block_id": f"field-{index}",
-            "label": plain(field.label or field.name, 150),
-            "optional": not _required(field),
-            "element": _element(field) | {"action_id": "value"},
-        }
-        | ({"hint": plain(field.description, 2_000)} if field.description.strip() else {})
-        for index, field in enumerate(fields)
-    ]
+    return [_input(f"field-{index}", field) for index, field in enumerate(fields)]
 
 
 def filled_in(fields: Sequence[Field], view: Json) -> tuple[dict[str, Value], dict[str, str]]:
@@ -59,6 +49,13 @@ def filled_in(fields: Sequence[Field], view: Json) -> tuple[dict[str, Value], di
         except ValueError as error:
             errors[f"field-{index}"] = translate(str(error))
     return values, errors
+
+
+def _input(block_id: str, field: Field) -> Json:
+    hint = plain(field.description, 2_000) if field.description.strip() else None
+    return input_block(
+        block_id, field.label or field.name, _element(field), hint, optional=not _required(field)
+    )
 
 
 def _required(field: Field) -> bool:
