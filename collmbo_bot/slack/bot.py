@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
 from typing import TYPE_CHECKING
 
 from slack_bolt import App, BoltContext, BoltResponse
@@ -45,11 +44,12 @@ from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.connection import SocketConnection
 from collmbo_bot.slack.inbound.listener import MessageListener
 from collmbo_bot.slack.inbound.quiet_threads import QuietThreads
+from collmbo_bot.slack.lookups import cause, direct_channel
 from collmbo_bot.slack.manifest import AGENT_SCOPE, COMMAND, SCOPES
 from collmbo_bot.slack.outbound.announcer import Announcer
+from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.people.access_check import AccessCheck
-from collmbo_bot.slack.people.admins import tell_admins
 from collmbo_bot.slack.people.allow_lists import AllowLists
 from collmbo_bot.slack.people.approvers import ApproverLookup
 from collmbo_bot.slack.people.audiences import Audiences
@@ -122,9 +122,8 @@ class SlackBot:
         self._connection: SocketConnection | None = None
         client, scopes = self.client, self.installed.scopes
         self._sender = sender = Sender(client, language=directory.language)
-        self._approvers = ApproverLookup(client, self.access_check, settings.admin_users)
+        self._approvers = ApproverLookup(directory, self.access_check)
         self._card_changed = threading.Event()
-        self.tell_admins = partial(tell_admins, client, sender, settings.admin_users)
         self.surface = SlackSurface(
             me,
             directory,
@@ -143,6 +142,14 @@ class SlackBot:
     @property
     def connected(self) -> bool:
         return self._connection is not None and self._connection.connected
+
+    def tell_admins(self, text: str) -> None:
+        """Send each admin a direct message, in their own language."""
+        for admin in self.directory.admins():
+            try:
+                self._sender.notice(Destination(direct_channel(self.client, admin), user=admin), text)
+            except SlackClientError as error:
+                log.warning("Could not write to the admin %s: %s", admin, cause(error))
 
     def announcer(self, store: AnnouncementStore) -> Announcer:
         """Return what brings cards to their approvers. It hears of each card that is posted from now on."""

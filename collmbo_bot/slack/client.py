@@ -46,22 +46,12 @@ class SlackClient(WebClient):
         """The id of the bot's own user."""
         return str(self.auth_test()["user_id"])
 
-    def api_call(
-        self,
-        api_method: str,
-        *,
-        http_verb: str = "POST",
-        files: dict[str, Any] | None = None,
-        data: dict[str, Any] | None = None,
-        params: dict[str, Any] | None = None,
-        json: dict[str, Any] | None = None,
-        headers: dict[str, str] | None = None,
-        auth: dict[str, str] | None = None,
-    ) -> SlackResponse:
+    def api_call(self, api_method: str, **request: Any) -> SlackResponse:
         """Tries again wherever that cannot make something happen twice."""
-        if files or auth or headers:
+        if any(map(request.get, ("files", "auth", "headers"))):
             raise NotImplementedError(f"{api_method}: only plain form and JSON calls are supported")
-        arguments = {**(params or {}), **(data or {}), **(json or {})}
+        json = request.get("json")
+        arguments = {**(request.get("params") or {}), **(request.get("data") or {}), **(json or {})}
         channel = arguments.get("channel") or ""
         attempt = 0
         while True:

@@ -62,6 +62,10 @@ def members(client: SlackClient, channel: str) -> set[str]:
     return {user for page in found for user in page["members"]}
 
 
+def all_users(client: SlackClient) -> Iterator[Json]:
+    return (user for page in pages(client, "users.list", limit=PAGE) for user in page["members"])
+
+
 def channel_info(client: SlackClient, channel: str) -> Json:
     return dict(look_up(client, "conversations.info", channel=channel)["channel"])
 

@@ -7,6 +7,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -50,57 +51,53 @@ class Place(NamedTuple):
     ts: str
 
 
+@dataclass(frozen=True)
 class Announcer:
-    def __init__(
-        self,
-        client: SlackClient,
-        store: AnnouncementStore,
-        approvers: Callable[[Quorum], Collection[str]],
-        language: Callable[[str | None], str],
-        wake: threading.Event,
-    ) -> None:
-        """`approvers` gives everyone whom a quorum admits. Setting `wake` has `run` called at once."""
-        self._client, self._store = client, store
-        self._approvers, self._language = approvers, language
-        self.wake = wake
+    client: SlackClient
+    store: AnnouncementStore
+    # Gives everyone whom a quorum admits.
+    approvers: Callable[[Quorum], Collection[str]]
+    language: Callable[[str | None], str]
+    # Setting it has `run` called at once.
+    wake: threading.Event
 
     def shown(self, approval: Approval, to: Destination, ts: str | None) -> None:
         """Note that a turn's reply has posted this card, or has shown its decision."""
         if ts and approval.decision is Decision.PENDING and not approval.sign_in:
-            now = self._store.clock.now()
+            now = self.store.clock.now()
             left = approval.expires_at - now
             remind_at = now + left * REMIND_AFTER if left >= SHORTEST_TO_REMIND else None
             place = {"channel": to.channel, "thread": to.thread_ts, "ts": ts, "at": now}
-            self._store.add(approval.id, place, remind_at)
+            self.store.add(approval.id, place, remind_at)
         self.wake.set()
 
     def run(self) -> None:
         """Bring up to date the messages of each card that has changed. What Slack puts off is tried again."""
-        for due in self._store.due():
-            if (claimed := self._store.claim(*due)) is None:
+        for due in self.store.due():
+            if (claimed := self.store.claim(*due)) is None:
                 continue
             with suppress(LeaseLost):
                 try:
                     self._update(claimed)
                 except Throttled as throttled:
-                    self._store.save(claimed, max(throttled.seconds, 1))
+                    self.store.save(claimed, max(throttled.seconds, 1))
                 except (SlackUnavailable, Undelivered) as error:
                     log.warning("Could not bring a card to its approvers (%s). Trying again.", error)
-                    self._store.save(claimed, RETRY_SECONDS)
+                    self.store.save(claimed, RETRY_SECONDS)
                 else:
-                    self._store.finish(claimed)
+                    self.store.finish(claimed)
 
     def _update(self, claimed: Announcement) -> None:
         approval = claimed.approval
         own = Place(*(claimed.place[part] for part in Place._fields))
         self._find_doubtful_copies(claimed)
         self._rewrite_copies(claimed, own)
-        is_open = approval.decision is Decision.PENDING and self._store.clock.now() < approval.expires_at
+        is_open = approval.decision is Decision.PENDING and self.store.clock.now() < approval.expires_at
         if is_open and (claimed.is_new or claimed.reminder_due):
             for place, people in self._post_copies(claimed, own).items():
                 self._notify(claimed, place, people)
         if claimed.settled and approval.decision is Decision.APPROVED and (copies := _copies(claimed)):
-            outcomes = self._store.outcomes(approval)
+            outcomes = self.store.outcomes(approval)
             for target, place in copies.items():
                 card = partial(approval_notes.outcome_note, outcomes)
                 self._post(claimed, f"outcome {target}", place.channel, place.ts, card, _reader(target))
@@ -122,7 +119,7 @@ class Announcer:
         for quorum in approval.quorums:
             if quorum.met_by(approval.approvers):
                 continue
-            people = set(self._approvers(quorum)) - {each.id for each in approval.approvers}
+            people = set(self.approvers(quorum)) - {each.id for each in approval.approvers}
             if len(people) > MAX_NOTIFIED:
                 log.warning("%d people may approve a card. Only %d are told.", len(people), MAX_NOTIFIED)
                 people = set(sorted(people)[:MAX_NOTIFIED])
@@ -162,7 +159,7 @@ class Announcer:
 
     def _absent(self, channel: str, people: set[str]) -> set[str]:
         try:
-            return people - members(self._client, channel)
+            return people - members(self.client, channel)
         except SlackApiError as error:
             log.warning("Could not tell which approvers are in %s: %s", channel, cause(error))
             return set()
@@ -180,10 +177,10 @@ class Announcer:
         known = claimed.messages.get(name)
         if known is None or "ts" not in known:
             try:
-                channel = direct_channel(self._client, target) if _reader(target) else target
+                channel = direct_channel(self.client, target) if _reader(target) else target
                 # On record first: after a crash it is looked for, and not posted twice.
                 claimed.messages[name] = {"channel": channel}
-                self._store.save(claimed)
+                self.store.save(claimed)
                 message = OutboundMessage(
                     self._reply_client(claimed, channel, thread), f"{claimed.approval.id}/{name}"
                 )
@@ -201,7 +198,7 @@ class Announcer:
     def _rewrite(
         self, claimed: Announcement, place: Place, card: Callable[[], Card], reader: str | None
     ) -> None:
-        self._store.save(claimed)
+        self.store.save(claimed)
         try:
             body = self._body(claimed, card, reader)
             self._reply_client(claimed, place.channel, None).call("chat.update", ts=place.ts, **body)
@@ -218,13 +215,13 @@ class Announcer:
                         known["ts"] = found[-1]
 
     def _body(self, claimed: Announcement, card: Callable[[], Card], reader: str | None) -> Json:
-        with speaking(partial(self._language, reader or claimed.approval.asker)):
+        with speaking(partial(self.language, reader or claimed.approval.asker)):
             made = card()
         return {"text": made.text, "blocks": made.blocks}
 
     def _reply_client(self, claimed: Announcement, channel: str, thread: str | None) -> ReplyClient:
         to = Destination(channel, thread)
-        return ReplyClient(self._client, to, claimed.place["at"] - CLOCK_SKEW)
+        return ReplyClient(self.client, to, claimed.place["at"] - CLOCK_SKEW)
 
 
 def _copies(claimed: Announcement) -> dict[str, Place]:

@@ -38,25 +38,22 @@ class AccessResult:
         return self.person
 
 
+@dataclass(frozen=True)
 class AccessCheck:
     """Judges people by ALLOWED_USERS and ALLOWED_CHANNELS, from what Slack says of them."""
 
-    def __init__(
-        self,
-        allow_lists: AllowLists,
-        directory: Directory,
-        groups: Groups,
-        ruled: Callable[[], frozenset[str]],
-    ) -> None:
-        """`ruled` gives the groups that the newest policy names."""
-        self.allow_lists, self._directory, self._groups, self._ruled = allow_lists, directory, groups, ruled
+    allow_lists: AllowLists
+    directory: Directory
+    groups: Groups
+    # Gives the groups that the newest policy names.
+    ruled: Callable[[], frozenset[str]]
 
     def begin(self, user: str, team: str | None, *, fresh: bool) -> Callable[[], AccessResult]:
         """Start the look-ups now; calling the result waits for them."""
-        profile = self._directory.begin(user, team)
-        ruled = self._ruled()
+        profile = self.directory.begin(user, team)
+        ruled = self.ruled()
         named = ruled | self.allow_lists.groups
-        group_members = self._groups.group_members(named, fresh=fresh) if named else None
+        group_members = self.groups.group_members(named, fresh=fresh) if named else None
         return lambda: self._judge(
             profile(), group_members.result() if group_members else GroupMembers(), ruled
         )
@@ -81,20 +78,20 @@ class AccessCheck:
     def may_use(self, user: str, team: str | None) -> bool:
         """Whether the author of an earlier message is known to be someone who may use the bot."""
         named = self.allow_lists.groups
-        group_members = self._groups.group_members(named, fresh=False).result() if named else GroupMembers()
-        found = self._judge(self._directory.known(user, team), group_members, frozenset())
+        group_members = self.groups.group_members(named, fresh=False).result() if named else GroupMembers()
+        found = self._judge(self.directory.known(user, team), group_members, frozenset())
         return not (found.refusal or found.doubt)
 
     def group_members(self) -> GroupMembers:
         """Return who is in the groups that the policy and the lists name."""
-        return self._groups.group_members(self._ruled() | self.allow_lists.groups, fresh=False).result()
+        return self.groups.group_members(self.ruled() | self.allow_lists.groups, fresh=False).result()
 
     def language(self, user: str | None) -> str:
-        return self._directory.language(user)
+        return self.directory.language(user)
 
     def identify(self, user: str, team: str | None) -> Person:
         """Whatever the lists say, and without their groups."""
-        return self._directory.begin(user, team)().person
+        return self.directory.begin(user, team)().person
 
     def admit_to_controls(self, user: str, team: str | None, channel: str) -> AccessResult:
         """No list, and no outage of user groups, keeps an admin from the freeze."""

@@ -5,9 +5,9 @@ from collections.abc import Collection
 from cachetools import TTLCache
 
 from collmbo_bot.core.approvals import Quorum
-from collmbo_bot.slack.client import SlackClient, SlackUnavailable
+from collmbo_bot.slack.client import SlackUnavailable
 from collmbo_bot.slack.people.access_check import AccessCheck
-from collmbo_bot.slack.people.admins import workspace_admins
+from collmbo_bot.slack.people.directory import Directory
 
 # Listing a large workspace takes many calls.
 REMEMBER_ADMINS_SECONDS = 60
@@ -16,9 +16,9 @@ REMEMBER_ADMINS_SECONDS = 60
 class ApproverLookup:
     """Looks up who may approve a card. For one thread's use."""
 
-    def __init__(self, client: SlackClient, access_check: AccessCheck, named_admins: Collection[str]) -> None:
-        self._client, self._access_check, self._named_admins = client, access_check, named_admins
-        self._listed: TTLCache[str, list[str]] = TTLCache(1, REMEMBER_ADMINS_SECONDS)
+    def __init__(self, directory: Directory, access_check: AccessCheck) -> None:
+        self._directory, self._access_check = directory, access_check
+        self._listed: TTLCache[str, Collection[str]] = TTLCache(1, REMEMBER_ADMINS_SECONDS)
 
     def of(self, quorum: Quorum) -> set[str]:
         """Return everyone whom the quorum admits, and who may use the bot. Raises SlackUnavailable."""
@@ -34,8 +34,6 @@ class ApproverLookup:
         return {person for person, check in checks.items() if not check().refusal}
 
     def _admins(self) -> Collection[str]:
-        if self._named_admins:
-            return self._named_admins
         if not (admins := self._listed.get("admins")):
-            admins = self._listed["admins"] = workspace_admins(self._client)
+            admins = self._listed["admins"] = self._directory.admins()
         return admins

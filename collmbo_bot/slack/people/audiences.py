@@ -10,7 +10,7 @@ from slack_sdk.errors import SlackApiError, SlackClientError
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.lookups import PAGE, cause, channel_info, members, pages
+from collmbo_bot.slack.lookups import PAGE, all_users, cause, channel_info, members, pages
 from collmbo_bot.slack.people.access_check import UNVERIFIED
 from collmbo_bot.slack.people.allow_lists import AllowLists
 from collmbo_bot.slack.people.directory import NEW_NAMES_PER_READ, REMEMBER_SECONDS, Directory, Membership
@@ -90,8 +90,7 @@ class Audiences:
         """Return, for each account of the workspace, whether it can read and is less than a full member."""
         return {
             user["id"]: not user.get("deleted") and self._directory.membership(user) is not Membership.MEMBER
-            for page in pages(self._client, "users.list", limit=PAGE)
-            for user in page["members"]
+            for user in all_users(self._client)
         }
 
 

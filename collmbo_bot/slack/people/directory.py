@@ -9,7 +9,7 @@ from enum import StrEnum
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cachetools import TTLCache
-from slack_sdk.errors import SlackApiError
+from slack_sdk.errors import SlackApiError, SlackClientError
 
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
@@ -17,7 +17,7 @@ from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.translation import language_of
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
 from collmbo_bot.slack.inbound.messages import Identity
-from collmbo_bot.slack.lookups import PATIENCE, channel_info, look_up
+from collmbo_bot.slack.lookups import PATIENCE, all_users, cause, channel_info, look_up
 
 log = logging.getLogger(__name__)
 
@@ -78,9 +78,7 @@ class Directory:
         """Return what has been looked up already. It asks Slack nothing, and never waits."""
         with self._lock:
             entry = self._entries.get(user)
-        return self._profile(
-            user, team, entry.result() if entry and entry.done() and not entry.exception() else {}
-        )
+        return self._profile(user, team, _found(entry) if entry else {})
 
     def language(self, user: str | None) -> str:
         """English for an app, and for someone whom Slack is slow to tell of."""
@@ -104,16 +102,23 @@ class Directory:
             skipped = set([each for each in wanted if each not in self._entries][NEW_NAMES_PER_READ:])
         entries = {each: self._entry(each) for each in wanted if each not in skipped}
         wait(entries.values(), timeout=PATIENCE)
-        found = {
-            each: entry.result() for each, entry in entries.items() if entry.done() and not entry.exception()
-        }
-        return {each: display_name(info) for each, info in found.items() if info} | {
-            self._me.user: self._me.name
-        }
+        found = {each: display_name(info) for each, entry in entries.items() if (info := _found(entry))}
+        return found | {self._me.user: self._me.name}
+
+    def admins(self) -> Collection[str]:
+        """Return those named in ADMIN_USERS, or else as many of the workspace's admins as Slack lists."""
+        found: list[str] = []
+        try:
+            for user in () if self._admins else all_users(self._client):
+                if _is_admin(user) and not user.get("deleted"):
+                    found.append(user["id"])
+        except SlackClientError as error:
+            log.warning("Could not list the workspace's admins: %s. Name them in ADMIN_USERS.", cause(error))
+        return self._admins or found
 
     def _quickly(self, user: str) -> Json:
-        entry = self._entry(user)
-        return entry.result() if wait([entry], QUICK_SECONDS).done and not entry.exception() else {}
+        wait([entry := self._entry(user)], QUICK_SECONDS)
+        return _found(entry)
 
     def _entry(self, name: str) -> Future[Json]:
         with self._lock:
@@ -143,7 +148,7 @@ class Directory:
             membership = Membership.MEMBER
         elif not info and team not in (None, self._me.team, self._me.enterprise):
             membership = Membership.OUTSIDER
-        admin = user in self._admins if self._admins else bool(info.get("is_admin") or info.get("is_owner"))
+        admin = user in self._admins if self._admins else _is_admin(info)
         person = Person(user, display_name(info) or user, admin=admin and membership is Membership.MEMBER)
         return Profile(person, membership, _zone(info.get("tz") or "UTC"), self._locale(info))
 
@@ -158,6 +163,15 @@ class Directory:
             return Membership.OUTSIDER
         limited = info.get("is_restricted") or info.get("is_ultra_restricted") or info.get("deleted")
         return Membership.GUEST if limited else Membership.MEMBER
+
+
+def _found(entry: Future[Json]) -> Json:
+    """Return what the look-up has found so far, without waiting."""
+    return entry.result() if entry.done() and not entry.exception() else {}
+
+
+def _is_admin(info: Json) -> bool:
+    return bool(info.get("is_admin") or info.get("is_owner"))
 
 
 def _zone(name: str) -> str:

@@ -13,7 +13,7 @@ from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.inbound.markup import addressees
 from collmbo_bot.slack.inbound.origin import Origin
-from collmbo_bot.slack.lookups import PAGE, explained, look_up, members, pages
+from collmbo_bot.slack.lookups import all_users, explained, look_up, members
 from collmbo_bot.slack.people.directory import REMEMBER_SECONDS, display_name, one_line
 
 MOST_MENTIONS = 10
@@ -75,13 +75,10 @@ class Mentions:
 
     def _list(self) -> dict[str, list[Json]]:
         found: dict[str, list[Json]] = {}
-        for page in pages(self._client, "users.list", limit=PAGE):
-            for user in page["members"]:
-                brief = {key: user.get(key) for key in ("id", "is_bot", "deleted")} | {
-                    "name": display_name(user)
-                }
-                for name in _names(user):
-                    found.setdefault(name, []).append(brief)
+        for user in all_users(self._client):
+            brief = {key: user.get(key) for key in ("id", "is_bot", "deleted")} | {"name": display_name(user)}
+            for name in _names(user):
+                found.setdefault(name, []).append(brief)
         return found
 
 
