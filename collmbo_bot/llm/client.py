@@ -18,18 +18,16 @@ from collmbo_bot.core.messages import (
     Usage,
 )
 from collmbo_bot.core.secrets import Secrets
+from collmbo_bot.llm import refusals
 from collmbo_bot.llm.answer_text import AnswerText, with_reminder
 from collmbo_bot.llm.answers import read_completion
 from collmbo_bot.llm.declarations import Declarations, Toolset
 from collmbo_bot.llm.failures import ATTEMPTS, Failure, FailureKind, diagnose
 from collmbo_bot.llm.progress import ProgressTimer
-from collmbo_bot.llm.prompt_fallbacks import blamed_tools, fallback_prompt
 from collmbo_bot.llm.requests import write_request
-from collmbo_bot.llm.route_changes import changed_route
 from collmbo_bot.llm.routes import Route, find_route, find_routes
 from collmbo_bot.llm.sender import Sender
 from collmbo_bot.llm.startup import configure_litellm, rehearse
-from collmbo_bot.llm.unsupported_features import UnsupportedFeature, unsupported_feature_in, within
 from collmbo_bot.settings import Settings
 
 FIRST_PAUSE_SECONDS = 0.5
@@ -51,7 +49,7 @@ class _Candidate:
     route: Route
     declarations: Declarations
     rests_until: float = 0.0
-    unsupported_features: set[UnsupportedFeature] = field(default_factory=set)
+    unsupported_features: set[refusals.UnsupportedFeature] = field(default_factory=set)
     next_lookup: float = 0.0
 
     def current_route(self) -> Route:
@@ -109,8 +107,8 @@ class LiteLlmModel:
         """Ask one model until it answers, or until asking again is no use. What failed tries cost goes in `wasted`."""
         used = {r.name for m in prompt.messages if isinstance(m, AssistantMessage) for r in m.requests}
         attempts = adjustments = 0
-        prompt = within(prompt, candidate.unsupported_features)
         while True:
+            prompt = refusals.within(prompt, candidate.unsupported_features)
             toolset = candidate.declarations.offer(prompt.tools, used)
             route = candidate.current_route()
             outcome = yield from self._attempt(route, prompt, toolset, wasted)
@@ -122,13 +120,12 @@ class LiteLlmModel:
                 self._secrets.scrub(outcome.detail)[:2000],
             )
             if self._learn(candidate, route, prompt, outcome):
-                prompt = within(prompt, candidate.unsupported_features)
                 continue
             if outcome.kind is FailureKind.REFUSED and (adjustments := adjustments + 1) <= MAX_ADJUSTMENTS:
-                blamed = blamed_tools(outcome.detail, prompt, toolset)
+                blamed = refusals.blamed_tools(outcome.detail, prompt, toolset)
                 for spec in blamed:
                     candidate.declarations.demote(spec)
-                if reduced := prompt if blamed else fallback_prompt(outcome.detail, prompt):
+                if reduced := prompt if blamed else refusals.fallback_prompt(outcome.detail, prompt):
                     prompt = reduced
                     continue
             if outcome.kind is FailureKind.GARBLED:
@@ -143,13 +140,12 @@ class LiteLlmModel:
 
     def _learn(self, candidate: _Candidate, route: Route, prompt: Prompt, failure: Failure) -> bool:
         """Keep what a failure tells of the model or its endpoint. Return whether to ask again at once."""
-        if change := changed_route(route, failure):
+        feature = refusals.unsupported_feature_in(failure.detail)
+        if change := refusals.changed_route(route, failure):
             candidate.route, why = change
-        elif (unsupported_feature := unsupported_feature_in(failure.detail)) and within(
-            prompt, {unsupported_feature}
-        ) != prompt:
-            candidate.unsupported_features.add(unsupported_feature)
-            why = unsupported_feature.value
+        elif feature and refusals.within(prompt, {feature}) != prompt:
+            candidate.unsupported_features.add(feature)
+            why = feature.value
         else:
             return False
         log.warning("%s %s.", self._secrets.scrub(route.name), why)

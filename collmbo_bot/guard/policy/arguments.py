@@ -7,9 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from collmbo_bot.core.tools import Json
+
+# Why an argument might set a size: its name says so, or it is a number with a name that does not tell.
+SizeEvidence = Literal["name", "number"]
 
 # No sign, exponent, separator or leading zero: servers disagree on what those mean.
 _AMOUNT = re.compile(r"(?:0|[1-9][0-9]{0,39})(?:\.[0-9]{1,40})?")
@@ -68,15 +71,6 @@ class Argument:
 
 
 @dataclass(frozen=True)
-class ConflictingArgument:
-    """An argument that might set the size of the call, in place of the one that a rule bounds."""
-
-    path: str
-    # Its name says so. Otherwise it is only a number with a name that does not tell.
-    by_name: bool
-
-
-@dataclass(frozen=True)
 class Computed:
     """One of a rule's values. With neither `value` nor `doubt`, it is optional and the call has none."""
 
@@ -114,12 +108,13 @@ class Arguments:
         return extended
 
     @cached_property
-    def conflicts(self) -> list[ConflictingArgument]:
-        found = (_conflict(path, value.raw) for path, value in sorted(self.values.items()))
-        return [conflict for conflict in found if conflict]
+    def conflicts(self) -> dict[str, SizeEvidence]:
+        """By path, the arguments that might set the size of the call in place of the one that a rule bounds."""
+        values = sorted(self.values.items())
+        return {path: found for path, value in values if (found := _evidence(path, value.raw))}
 
 
-def _conflict(path: str, raw: Any) -> ConflictingArgument | None:
+def _evidence(path: str, raw: Any) -> SizeEvidence | None:
     if isinstance(raw, dict):
         # Its members have paths of their own.
         return None
@@ -131,7 +126,7 @@ def _conflict(path: str, raw: Any) -> ConflictingArgument | None:
         elif isinstance(value, list):
             pending += [(sizing, item) for item in value]
         elif sizing and value is not None:
-            return ConflictingArgument(path, by_name=True)
+            return "name"
         elif sizing is None and not isinstance(value, bool) and value is not None:
             numeric = numeric or not isinstance(value, str) or bool(_NUMBER_LIKE.fullmatch(value))
-    return ConflictingArgument(path, by_name=False) if numeric else None
+    return "number" if numeric else None

@@ -30,9 +30,8 @@ class Cap(NamedTuple):
     def doubt(self, arguments: Arguments) -> str:
         uses = (each.uses for name, each in arguments.computed.items() if name in self.bounded_values)
         bounded = self.bounded.union(*uses)
-        for conflict in arguments.conflicts:
-            path = conflict.path
-            if path in bounded or path in self.ignored or (not conflict.by_name and path in self.named):
+        for path, evidence in arguments.conflicts.items():
+            if path in bounded or path in self.ignored or (evidence == "number" and path in self.named):
                 continue
             if path.partition(".")[0] not in self.ignored:
                 return phrase(

@@ -97,8 +97,7 @@ class Calculation:
 
     def _sets_size(self, read: set[str]) -> bool:
         """Whether the value is a size, going by what went into it: a stop's distance from the price is not."""
-        numeric = {conflict.path for conflict in self._arguments.conflicts}
-        values = self._arguments.values
+        numeric, values = self._arguments.conflicts, self._arguments.values
         return any(
             sets_size(path) or path in numeric or (sets_size(path) is None and path not in values)
             for path in read
@@ -111,7 +110,7 @@ class Calculation:
             value = self._arguments.values.get(path)
             listed = value.raw if value and isinstance(value.raw, list) else ()
             inner = (each for item in listed if isinstance(item, dict) for each in Arguments(item).conflicts)
-            return any(f"{path}.{each.path}" not in read for each in inner)
+            return any(f"{path}.{each}" not in read for each in inner)
 
         return frozenset(path for path in read if not has_unread(path))
 
