@@ -74,14 +74,11 @@ def _client(asked: OAuthEntry, warn: Warn) -> ClientConfig:
                 '"oauth.params" cannot set "{taken}", which the bot sets itself. Remove it.', taken=taken[0]
             )
         )
-    worked_out = {
-        "redirect_uri": _redirect_uri(asked, warn),
-        "parameters": parameters,
-        "resource": "" if asked.resource is False else asked.resource or None,
-    }
-    # The other fields have the same names in both.
-    same = asked.model_dump(include={field.name for field in fields(ClientConfig)}, exclude_none=True)
-    return ClientConfig(**same | worked_out)
+    # The fields have the same names in both, and only three need working out.
+    given = asked.model_dump(include={field.name for field in fields(ClientConfig)}, exclude_none=True)
+    resource = "" if asked.resource is False else asked.resource or None
+    redirect_uri = _redirect_uri(asked, warn)
+    return replace(ClientConfig(**given), redirect_uri=redirect_uri, parameters=parameters, resource=resource)
 
 
 def _redirect_uri(asked: OAuthEntry, warn: Warn) -> str:
