@@ -17,8 +17,9 @@ _CODECS = {
     "Big5": "cp950",
     "EUC-KR": "cp949",
     "windows-874": "cp874",
-    # Its usual answers for a bank's half-width kana, and for a table of prices in £.
+    # Its usual answers for a bank's half-width kana, for a column of 買 and 売, and for prices in £.
     "ISO-8859-5": "cp932",
+    "IBM866": "cp932",
     "windows-1250": "cp1252",
 }
 # The call has no limit of its own, and stops every thread for 0.1 s a megabyte once it is past plain ASCII.

@@ -87,6 +87,7 @@ def test_an_ordinary_table_whose_bytes_fit_two_encodings_is_read_in_the_right_on
     [
         ("date,name,amount\n0401,ﾌﾘｺﾐ ｶ)ﾔﾏﾀﾞ,1200\n0402,ﾃﾞﾝｷﾀﾞｲ,800\n", "cp932"),
         ("品名,数量\n" + "りんご,3\nみかん,12\n鉛筆,40\n" * 50, "cp932"),
+        ("日付,区分,数量\n" + "2026-01-05,買,100\n2026-01-06,売,200\n" * 100, "cp932"),
         ("사과", "cp949"),
         ("蘋果,3", "cp950"),
         ("品名,数量\nりんご,3\n", "iso2022_jp_ext"),
