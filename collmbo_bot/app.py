@@ -534,5 +534,5 @@ def loading() -> Iterator[None]:
     finally:
         gc.freeze()
         # A turn makes many short-lived objects. At the default of 700, collecting took a fifth of a burst.
-        gc.set_threshold(20_000)
+        gc.set_threshold(50_000)
         gc.enable()

@@ -2,11 +2,13 @@
 
 import threading
 from collections.abc import Generator, Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from operator import add
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from collmbo_bot.core.tools import Media, Server, ToolSpec
+
+P = TypeVar("P")
 
 
 @dataclass(frozen=True)
@@ -141,3 +143,11 @@ def completion_of(answer: Generator[Text | Retracted, None, Completion]) -> Comp
     except StopIteration as end:
         completion: Completion = end.value
         return completion
+
+
+def with_changes(part: P, **fields: object) -> P:
+    """As `dataclasses.replace`, but make no copy if nothing differs. A long thread has thousands of parts."""
+    for name, value in fields.items():
+        if getattr(part, name) != value:
+            return replace(part, **fields)  # type: ignore[type-var]
+    return part

@@ -2,11 +2,11 @@
 
 import html
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from collmbo_bot.core.attachments import FileContent
 from collmbo_bot.core.cuts import trim_partial_value
-from collmbo_bot.core.messages import Message, ToolMessage, UserMessage
+from collmbo_bot.core.messages import Message, ToolMessage, UserMessage, with_changes
 from collmbo_bot.core.tokens import estimate_tokens
 from collmbo_bot.core.toolbox import Catalogue
 from collmbo_bot.core.tools import BUILT_IN, Outcome
@@ -109,14 +109,14 @@ def _render(entry: Entry, length: int, catalogue: Catalogue | None) -> FittedMes
         return FittedMessages([entry], estimate_tokens(entry.text) + _MESSAGE_TOKENS)
     pairs = list(zip(entry.message.requests, entry.calls, strict=True))
     requests = tuple(
-        replace(request, name=offered_name(call, catalogue) or request.name) for request, call in pairs
+        with_changes(request, name=offered_name(call, catalogue) or request.name) for request, call in pairs
     )
     results = [result_message(request.id, call, length) for request, call in pairs]
     texts = [entry.message.text, *(r.arguments for r in requests), *(r.text for r in results)]
     if entry.message.provider_state:
         texts.append(str(entry.message.provider_state))
     return FittedMessages(
-        [replace(entry.message, requests=requests), *results],
+        [with_changes(entry.message, requests=requests), *results],
         sum(estimate_tokens(text) + _MESSAGE_TOKENS for text in texts)
         + sum(len(result.media) for result in results) * _MEDIA_TOKENS,
     )

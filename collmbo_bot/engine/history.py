@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from collmbo_bot.core.messages import AssistantMessage, UserMessage
@@ -104,13 +105,17 @@ def _said(
     post: Post, turn_context: TurnContext, files: Mapping[str, File], *, inert: bool = False
 ) -> UserMessage | WithFiles:
     text, local = escape_tags(post.text), post if post.timezone else turn_context
-    zone = ZoneInfo(post.timezone or turn_context.timezone)
-    author, at = html.escape(post.author or "the user"), datetime.fromtimestamp(post.at, zone)
+    author, at = html.escape(post.author or "the user"), _local_time(post.at, local.timezone)
     note = (f' locale="{html.escape(local.locale)}"' if local.locale else "") + (_INERT if inert else "")
-    tagged = f'<message from="{author}" at="{at:%a %Y-%m-%d %H:%M %z}"{note}>\n{text}\n</message>'
+    tagged = f'<message from="{author}" at="{at}"{note}>\n{text}\n</message>'
     said = UserMessage(tagged, post=post.key)
     return (
         WithFiles(said, tuple(files[file_id(each)] for each in post.attachments))
         if post.attachments
         else said
     )
+
+
+@lru_cache(maxsize=4096)
+def _local_time(at: float, zone: str) -> str:
+    return f"{datetime.fromtimestamp(at, ZoneInfo(zone)):%a %Y-%m-%d %H:%M %z}"

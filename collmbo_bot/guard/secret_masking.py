@@ -19,6 +19,7 @@ from collmbo_bot.core.messages import (
     Text,
     ToolRequest,
     UserMessage,
+    with_changes,
 )
 from collmbo_bot.core.secrets import MASK, Secrets
 from collmbo_bot.core.tools import ToolSpec
@@ -31,10 +32,12 @@ M = TypeVar("M", bound=Message)
 
 def masked_message(message: M, mask: Callable[[str], str]) -> M:
     """Return the message with its text, its caption and its calls' arguments masked."""
-    message = replace(message, text=mask(message.text))
+    message = with_changes(message, text=mask(message.text))
     if isinstance(message, AssistantMessage):
-        return replace(message, requests=tuple(_masked_request(each, mask) for each in message.requests))
-    return replace(message, caption=mask(message.caption)) if isinstance(message, UserMessage) else message
+        return with_changes(message, requests=tuple(_masked_request(each, mask) for each in message.requests))
+    return (
+        with_changes(message, caption=mask(message.caption)) if isinstance(message, UserMessage) else message
+    )
 
 
 def _masked_request(request: ToolRequest, mask: Callable[[str], str]) -> ToolRequest:
@@ -85,7 +88,8 @@ class SecretlessModel:
         message = masked_message(message, mask)
         if isinstance(message, AssistantMessage):
             # The model may write anything for a tool's name.
-            return replace(message, requests=tuple(replace(r, name=mask(r.name)) for r in message.requests))
+            requests = tuple(with_changes(each, name=mask(each.name)) for each in message.requests)
+            return with_changes(message, requests=requests)
         return message
 
     def _masked_spec(self, spec: ToolSpec) -> ToolSpec:

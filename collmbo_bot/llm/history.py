@@ -5,7 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
 
-from collmbo_bot.core.messages import AssistantMessage, Message, ToolMessage, ToolRequest, UserMessage
+from collmbo_bot.core.messages import (
+    AssistantMessage,
+    Message,
+    ToolMessage,
+    ToolRequest,
+    UserMessage,
+    with_changes,
+)
 
 OPENING = "(The conversation so far follows.)"
 GO_ON = "(Continue.)"
@@ -62,11 +69,11 @@ def _pair(group: MessageGroup, ids: set[str]) -> None:
             each for each in chain([request.id], spare) if _PORTABLE_ID.fullmatch(each) and each not in ids
         )
         ids.add(id)
-        requests.append(replace(request, id=id))
+        requests.append(with_changes(request, id=id))
         group.results.append(
             ToolMessage(id, result.text if result.text.strip() else EMPTY_RESULT, result.media)
         )
-    group.said = replace(group.said, requests=tuple(requests))
+    group.said = with_changes(group.said, requests=tuple(requests))
 
 
 def in_words(messages: Sequence[Message]) -> Iterator[Message]:

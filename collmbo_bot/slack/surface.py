@@ -32,7 +32,7 @@ from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.outbound.status import AgentSession, Status, ThreadStatus
 from collmbo_bot.slack.people.access_check import NOT_HERE, AccessCheck, AccessResult
-from collmbo_bot.slack.people.directory import Directory
+from collmbo_bot.slack.people.directory import Directory, Profile
 from collmbo_bot.slack.views.cards import branch_card
 
 log = logging.getLogger(__name__)
@@ -312,11 +312,13 @@ class SlackSurface:
         may_use = cache(
             lambda user, team: user == origin.message.person or self._access_check.may_use(user, team)
         )
+        known = cache(self._directory.known)
         posts = [
             self._post(
                 key,
                 each,
                 transcriber,
+                known(each.person or "", each.team),
                 outside=not (each.mine or (each.person and may_use(each.person, each.team))),
             )
             for key, each in shown.items()
@@ -348,11 +350,12 @@ class SlackSurface:
             skills=None if channel.skills is None else frozenset(channel.skills),
         )
 
-    def _post(self, key: str, message: InboundMessage, transcriber: Transcriber, *, outside: bool) -> Post:
+    def _post(
+        self, key: str, message: InboundMessage, transcriber: Transcriber, profile: Profile, *, outside: bool
+    ) -> Post:
         files = self._downloads.attachments(message.files, message.person)
         author, text = transcriber.author(message), transcriber.text(message)
         typed = message.markup[: message.typed_length]
-        profile = self._directory.known(message.person or "", message.team)
         return Post(
             message.turn or key,
             float(message.ts),

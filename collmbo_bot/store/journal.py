@@ -90,6 +90,8 @@ class Journal:
         # Nested calls are added by the threads of the calls that make them.
         self._changing = threading.Lock()
         self._unstored: list[dict[str, object]] = []
+        # Of other turns. A leg that asks the model early reads its conversation twice.
+        self._rounds_of_ended: dict[str, list[Round]] = {}
         # Who asked, for receipts. A leg that reads its context sets this afresh.
         self.requester: Person | None = None
         if self.turn.lease > 1:
@@ -131,7 +133,11 @@ class Journal:
                 or row.conversation == conversation
                 or (private and row.requester == asker)
             }
-            done = load_rounds(connection, list(open_ids), with_media=False) if open_ids else {}
+            done = dict(self._rounds_of_ended)
+            if wanted := [*open_ids - done.keys()]:
+                loaded = load_rounds(connection, wanted, with_media=False)
+                done |= {id: loaded[id] for id in wanted}
+            self._rounds_of_ended = {r.id: done[r.id] for r in rows if r.state == "done" and r.id in done}
             return [
                 PastTurn(row.id, row.key, row.at, row.requester, row.state in _UNDER_WAY, tuple(done[row.id]))
                 if row.id in open_ids
