@@ -155,7 +155,7 @@ class SlackSurface:
         origin, person = Origin.of(turn.request), turn.request.requester
         message = origin.message
         dm = direct_channel(self._client, person or "")
-        question = Transcriber(self._me, self._directory, [message]).text(message)
+        question = Transcriber(self._me, self._directory, [message]).text(message.markup)
         with speaking(lambda: self._directory.language(person)):
             head = branch_card(origin.channel, message.thread, message.ts, self._secrets.mask(question))
         thread = self._sender.post_once(Destination(dm, user=person), turn, "branch", head)
@@ -354,7 +354,7 @@ class SlackSurface:
         self, key: str, message: InboundMessage, transcriber: Transcriber, profile: Profile, *, outside: bool
     ) -> Post:
         files = self._downloads.attachments(message.files, message.person)
-        author, text = transcriber.author(message), transcriber.text(message)
+        author, text = transcriber.author(message), transcriber.text(message.markup)
         typed = message.markup[: message.typed_length]
         return Post(
             message.turn or key,
@@ -368,7 +368,7 @@ class SlackSurface:
             outside=outside,
             timezone=profile.timezone,
             locale=profile.locale,
-            typed=None if typed == message.markup else transcriber.text(replace(message, markup=typed)),
+            typed=None if typed == message.markup else transcriber.text(typed),
         )
 
 

@@ -116,6 +116,8 @@ def main(arguments=None):
             figures += measure(name, replace(setup, profiles=options.profile and options.profile / name))
             if options.baseline and name in COMPARED:
                 baseline += measure(name, replace(setup, command=BASELINE))
+    if theirs := next((each.measured for each in baseline if each.name == turns.BURST_CPU), None):
+        figures = [replace(f, floor=theirs, times=0.333) if f.name == turns.BURST_CPU else f for f in figures]
     about = {
         "database": "PostgreSQL" if options.postgres else "SQLite",
         "python": platform.python_version(),

@@ -18,6 +18,8 @@ FIRST_WORD = 0.38
 CHAT = 1.37
 # Twice: 0.34 s for the model to ask for three calls, and 0.52 s for the calls.
 TOOLS = 3.09
+# Its target is a third of the baseline's.
+BURST_CPU = "burst, CPU a turn"
 
 
 def main(setup):
@@ -84,7 +86,7 @@ def _bursts(testbed):
     wait = None if lost else median(map(_percentile_95, bursts))
     yield Figure("burst, 95th percentile", wait, "s", TOOLS, times=1.5)
     yield Figure("burst, lost or wrong", lost, "", most=0)
-    yield Figure("burst, CPU a turn", None if lost else 1000 * bot / timed, "ms", most=55)
+    yield Figure(BURST_CPU, None if lost else 1000 * bot / timed, "ms")
     yield Figure("burst, stand-ins' CPU a turn", 1000 * own / timed, "ms")
 
 

@@ -156,7 +156,7 @@ class SlackEvents:
         if origin is None or origin.message.app is None:
             return
         message = origin.message
-        text, mention = self._transcriber(message).text(message), message.to_me
+        text, mention = self._transcriber(message).text(message.markup), message.to_me
         for trigger in waiting:
             source = trigger.source
             if not isinstance(source, AppPost) or _folded(source.contains) not in _folded(text):

@@ -21,5 +21,5 @@ class Transcriber:
             return f"{self._names.get(message.person) or 'someone'} ({message.person})"
         return self._me.name if message.mine else f"{one_line(message.app or '')} (app)"
 
-    def text(self, message: InboundMessage) -> str:
-        return readable(message.markup, self._names)
+    def text(self, markup: str) -> str:
+        return readable(markup, self._names)
