@@ -52,6 +52,11 @@ def with_plain_line_ends(text: str) -> str:
 def _guess(data: bytes) -> str:
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         return "utf-16"
+    if data.startswith(codecs.BOM_UTF8):
+        return "utf-8"
+    # This encoding marks itself too. With a rare kanji or a cut, chardetng says UTF-8, of which nobody is told.
+    if data.isascii() and b"\x1b$" in data:
+        return "iso2022_jp_ext"
     name: str = detect_rs_enc_name(_START.match(data)[0])  # type: ignore[index]
     return codecs.lookup(_CODECS.get(name, name)).name
 

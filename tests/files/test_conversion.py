@@ -165,6 +165,23 @@ def test_characters_that_cannot_be_decoded_are_counted():
     assert file.omissions == ("1 of its characters could not be decoded, and show as �.",)
 
 
+def test_a_damaged_byte_does_not_overrule_a_byte_order_mark():
+    file = read("銘柄,数量\nトヨタ自動車".encode("utf-8-sig")[:-1])
+
+    assert (file.text, file.encoding, len(file.omissions)) == ("銘柄,数量\nトヨタ自動�", "", 1)
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        ("森鷗外".encode("iso2022_jp_ext"), "森鷗外"),
+        ("トヨタ自動車".encode("iso2022_jp")[:-4], "トヨタ自動�"),
+    ],
+)
+def test_iso_2022_jp_with_a_rare_kanji_or_a_cut_does_not_pass_for_utf_8(content, text):
+    assert (read(content).text, read(content).encoding) == (text, "iso2022_jp_ext")
+
+
 def test_a_file_name_or_a_longer_word_names_no_encoding():
     assert encodings_named("See sales_sjis.csv, gbk.txt and the big50 list, in UTF-8.") == []
 
