@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import files
 
-from collmbo_bot.core.memory import MemoryBudget, Reservation
+from collmbo_bot.core.ram_budget import MemoryBudget, Reservation
 
 # For all runs together. Each reserves its whole limit, so this also bounds how many there are.
 MEMORY = MemoryBudget(1_024_000_000)

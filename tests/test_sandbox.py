@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from collmbo_bot.core.memory import Reservation
+from collmbo_bot.core.ram_budget import Reservation
 from collmbo_bot.sandbox import MEMORY, Abort, Execution, Limits, execute
 
 STUBBORN = "while True:\n    try:\n        {}\n    except BaseException:\n        pass"

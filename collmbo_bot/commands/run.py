@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 
 from collmbo_bot.app import SlackApp, loading
-from collmbo_bot.core.memory import return_large_blocks_to_system
+from collmbo_bot.core.ram_budget import return_large_blocks_to_system
 from collmbo_bot.settings import Settings, SetupError
 
 # Whatever still hangs by then, on a database or a Slack that is down, the store makes it safe to leave.

@@ -12,6 +12,8 @@ from collmbo_bot.store.turns import DueTurn, TurnQueue
 
 
 class Backlog:
+    """The count of waiting turns, and the messages that were turned away because too many wait."""
+
     def __init__(self, database: Database, queue: TurnQueue, capacity: Capacity) -> None:
         self._database, self._queue, self._capacity = database, queue, capacity
         # As of the last count.

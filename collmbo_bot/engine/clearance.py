@@ -50,6 +50,8 @@ Disposition = Result | Asking | ClearedCall
 
 @dataclass(frozen=True)
 class Clearance:
+    """Puts a round's calls to the guard, and decides which are sent, refused or put on a card."""
+
     gate: Gate
     journal: Journal
     turn_context: TurnContext

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
 from collmbo_bot.core.events import CallFinished, CallStarted, Event, Notice
-from collmbo_bot.core.memory import call_memory
+from collmbo_bot.core.ram_budget import call_memory
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.toolbox import CallContext, Toolbox
 from collmbo_bot.core.tools import Outcome, Result
@@ -50,6 +50,8 @@ class ClearedCall:
 
 @dataclass(frozen=True)
 class Dispatcher:
+    """Sends calls that have been cleared to their tools, side by side."""
+
     toolbox: Toolbox
     telemetry: Telemetry
     # How long a server's question waits for its answer.

@@ -9,9 +9,9 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from collmbo_bot.core.memory import PROCESSING, Reservation, call_memory
 from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.questions import Answer, Question
+from collmbo_bot.core.ram_budget import PROCESSING, Reservation, call_memory
 from collmbo_bot.core.toolbox import CallContext, Catalogue, Tool, Toolbox
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call
@@ -48,6 +48,8 @@ class _FactCall:
 
 @dataclass(frozen=True)
 class FactReader:
+    """Calls the read-only tools whose results the policy's rules ask for."""
+
     toolbox: Toolbox
     telemetry: Telemetry
 

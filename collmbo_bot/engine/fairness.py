@@ -7,6 +7,8 @@ from typing import Protocol
 
 
 class TurnSource(Protocol):
+    """Who asked for a turn and where, which is what fair shares are counted by."""
+
     @property
     def requester(self) -> str | None: ...
 

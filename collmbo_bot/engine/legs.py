@@ -55,6 +55,8 @@ logger = logging.getLogger(__name__)
 
 
 class _Conversation(NamedTuple):
+    """What a leg starts from: its context, the files and the earlier turns."""
+
     turn_context: TurnContext
     files: ConversationFiles
     past: list[PastTurn]
@@ -62,6 +64,8 @@ class _Conversation(NamedTuple):
 
 @dataclass(frozen=True)
 class LegRunner:
+    """Plays one leg: a claimed turn, until it ends or must wait for a person."""
+
     settings: Settings
     router: TurnRouter
     # By `TurnContext.model`.

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Generator, Sequence
 
 from collmbo_bot.core.events import Answered, Event, NeedsInput, Progress
-from collmbo_bot.core.memory import PROCESSING, Reservation
 from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.questions import Answer, Question
+from collmbo_bot.core.ram_budget import PROCESSING, Reservation
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.toolbox import CallContext
 from collmbo_bot.core.tools import Outcome, Result
@@ -26,6 +26,8 @@ MakeCalls = Callable[
 
 
 class LiveCall:
+    """A call in flight. Through it, the tool reports progress, asks questions and makes nested calls."""
+
     def __init__(
         self,
         context: CallContext,

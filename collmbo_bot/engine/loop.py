@@ -42,6 +42,8 @@ Ending = NeedsApproval | Moved | Resumable | None
 
 @dataclass(frozen=True)
 class Loop:
+    """Asks the model and runs its calls, round after round, for one leg."""
+
     model: Model
     telemetry: Telemetry
     early: EarlyRequest

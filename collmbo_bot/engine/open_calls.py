@@ -20,6 +20,8 @@ def idle_clock() -> float:
 
 
 class OpenCalls:
+    """The calls that each server has yet to answer, and whether it has room for another."""
+
     def __init__(self) -> None:
         # For each server's name and call's id: its turn's key, and when it began by the idle clock.
         self._calls: dict[str, dict[str, tuple[str, float]]] = defaultdict(dict)

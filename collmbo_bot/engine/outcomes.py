@@ -36,6 +36,8 @@ _ABANDONED = Result(Outcome.UNSENT, "The turn ended before this call was made.")
 
 @dataclass(frozen=True)
 class OutcomeRecorder:
+    """Stores a finished call's result, and its receipt if it gets one."""
+
     gate: Gate
     journal: Journal
     limits: ResultLimits

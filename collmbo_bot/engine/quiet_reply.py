@@ -32,6 +32,8 @@ _FAILURES = {Outcome.FAILED, Outcome.UNSENT, Outcome.UNKNOWN, Outcome.BLOCKED}
 
 
 class QuietReply:
+    """A reply that holds its events back until there is something that a person must see."""
+
     def __init__(
         self, reply: Reply, heading: Notice | None = None, ended: Callable[[str], None] | None = None
     ) -> None:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from collmbo_bot.core.cuts import trim_partial_value
-from collmbo_bot.core.memory import LARGE_BYTES, RESULT_MEDIA, Reservation
+from collmbo_bot.core.ram_budget import LARGE_BYTES, RESULT_MEDIA, Reservation
 from collmbo_bot.core.tools import Result
 from collmbo_bot.core.turns import Call
 from collmbo_bot.engine.paging import RESULT_CHARACTERS, first_page

@@ -31,6 +31,8 @@ class Postponed(Exception):
 
 
 class TurnRouter:
+    """Chooses a turn's context and reply by its cause: a message, a feature's run or a plain post."""
+
     def __init__(
         self, surface: Surface, owners: Iterable[RunOwner] = (), clock: Clock = SYSTEM_CLOCK
     ) -> None:

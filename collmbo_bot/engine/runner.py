@@ -25,6 +25,8 @@ from collmbo_bot.store.turns import LEASE_SECONDS, DueTurn, TurnQueue
 
 @dataclass(frozen=True)
 class RunnerLimits:
+    """How many turns may work and wait, and the timings of leases, polls and redelivery."""
+
     at_once: Capacity = AT_ONCE
     backlog: Capacity = BACKLOG
     lease_seconds: float = LEASE_SECONDS

@@ -17,6 +17,8 @@ _LONGEST_HELD = 2 * len(SILENCE)
 
 
 class SpokenReply:
+    """A reply that must answer, and so never shows the word that asks for silence."""
+
     def __init__(self, reply: Reply) -> None:
         self._reply = reply
         # The text since the last event of another kind. It is held while it could still become the bare word.

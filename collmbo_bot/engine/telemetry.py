@@ -24,6 +24,8 @@ _SECONDS = (0.1, 0.25, 0.5, 1, 2, 5, 10, 30, 60, 300, 900)
 
 @dataclass
 class LegMetrics:
+    """When a leg first spoke and how it ended, as gathered from its events."""
+
     first_word_at: float | None = None
     # answered, waiting (for approval), notice (the bot had to say something itself) or silent.
     ending: str = "silent"
@@ -37,6 +39,8 @@ class LegMetrics:
 
 
 class Telemetry:
+    """Reports turns, rounds and calls as metrics, traces and log lines."""
+
     def __init__(self, registry: CollectorRegistry | None = None, tracer: Tracer | None = None) -> None:
         self._tracer = tracer
 

@@ -14,6 +14,8 @@ from collmbo_bot.store.questions import QuestionStore
 
 
 class StoredTurnService:
+    """The `TurnService` that hands messages to the runner, and writes decisions to the store."""
+
     def __init__(self, database: Database, runner: Runner, mask: Callable[[str], str] = str) -> None:
         """`mask` hides the bot's secrets in a text."""
         self._runner, self._mask = runner, mask

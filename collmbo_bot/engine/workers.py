@@ -45,6 +45,8 @@ class Work:
 
 
 class Workers:
+    """The threads of this process that play claimed turns, one for each."""
+
     def __init__(
         self,
         router: TurnRouter,

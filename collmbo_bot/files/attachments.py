@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from collmbo_bot.core.attachments import Attachment, FileContent, FileUnavailable, Unreadable
 from collmbo_bot.core.events import Notice
-from collmbo_bot.core.memory import LARGE_BYTES, LARGEST_BYTES, PROCESSING, MemoryBudget, Reservation
+from collmbo_bot.core.ram_budget import LARGE_BYTES, LARGEST_BYTES, PROCESSING, MemoryBudget, Reservation
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.turns import Post, TurnContext

@@ -4,7 +4,7 @@ import threading
 from dataclasses import replace
 
 from collmbo_bot.core.attachments import FileContent
-from collmbo_bot.core.memory import LARGE_BYTES, Reservation
+from collmbo_bot.core.ram_budget import LARGE_BYTES, Reservation
 from collmbo_bot.locales.phrases import phrase
 
 # As base64. Earlier messages' files get less, which leaves room for the new ones.

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from collmbo_bot.core.memory import LARGE_BYTES, LARGEST_BYTES, PROCESSING, MemoryBudget, Reservation
+from collmbo_bot.core.ram_budget import LARGE_BYTES, LARGEST_BYTES, PROCESSING, MemoryBudget, Reservation
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Json
 from collmbo_bot.files import limits

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from collmbo_bot.core.memory import reserve_for_stored_text
+from collmbo_bot.core.ram_budget import reserve_for_stored_text
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.toolbox import Caller
 from collmbo_bot.core.tools import Result, Server

@@ -7,7 +7,7 @@ from dataclasses import replace
 from os.path import commonprefix
 
 from collmbo_bot.core.messages import Completion, Prompt, Retracted, Text, UserMessage
-from collmbo_bot.llm.answers import Answer
+from collmbo_bot.llm.answers import ModelAnswer
 from collmbo_bot.llm.call_syntax import strict_arguments
 from collmbo_bot.llm.citations import with_sources
 from collmbo_bot.llm.failures import MalformedCall
@@ -36,7 +36,7 @@ class AnswerText:
             yield Text(text)
 
     def finish(
-        self, completion: Completion, answer: Answer, tools: Collection[str]
+        self, completion: Completion, answer: ModelAnswer, tools: Collection[str]
     ) -> Generator[Text | Retracted, None, Completion]:
         """Yield what is left to show. Raises MalformedCall if the model only wrote a call into its text.
 

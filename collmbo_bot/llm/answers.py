@@ -25,7 +25,7 @@ _GARBLED = ("MALFORMED_", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
 
 
 @dataclass(frozen=True)
-class Answer:
+class ModelAnswer:
     """What a reader has made of a response."""
 
     # In the format of Chat Completions.
@@ -42,7 +42,7 @@ class Answer:
     id: str = ""
 
 
-def read_completion(answer: Answer, route: Route, toolset: Toolset) -> Completion:
+def read_completion(answer: ModelAnswer, route: Route, toolset: Toolset) -> Completion:
     """Return the answer without its usage, which the caller needs even if this raises."""
     message, reason = answer.message, answer.providers_reason
     if reason.upper().startswith(_GARBLED):

@@ -14,7 +14,7 @@ import litellm
 from litellm.litellm_core_utils.core_helpers import map_finish_reason
 
 from collmbo_bot.core.tools import Json
-from collmbo_bot.llm.answers import Answer
+from collmbo_bot.llm.answers import ModelAnswer
 from collmbo_bot.llm.call_deltas import calls_from, whole_calls
 from collmbo_bot.llm.failures import provider_error
 from collmbo_bot.llm.plain_content import words_of
@@ -67,7 +67,7 @@ class ChatReader:
         except (ValueError, TypeError, AttributeError, LookupError) as error:
             raise ConnectionError(f"The answer is not in the format of Chat Completions: {error}") from None
 
-    def answer(self) -> Answer:
+    def answer(self) -> ModelAnswer:
         # Some servers give no reason.
         if not (self.reason or (self._is_done and (self._calls or (self._text and not self._must_finish)))):
             raise ConnectionError("The stream ended before the answer did.")
@@ -80,7 +80,9 @@ class ChatReader:
         }
         billed = self._usage | {"cost": _dollars(self._usage)}
         reason = map_finish_reason(self.reason or "stop")
-        return Answer(message, reason, self.reason, _counts(self._usage), billed, self._sources, self._id)
+        return ModelAnswer(
+            message, reason, self.reason, _counts(self._usage), billed, self._sources, self._id
+        )
 
     def _events(self) -> Iterator[Any]:
         """Yield each event of a stream, or a whole answer as one event. Servers label either as the other."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
-from collmbo_bot.llm.answers import Answer
+from collmbo_bot.llm.answers import ModelAnswer
 
 # Code, and what is a link already, are matched only to be passed over.
 _REFERENCE = re.compile(
@@ -13,7 +13,7 @@ _REFERENCE = re.compile(
 )
 
 
-def with_sources(text: str, answer: Answer) -> str:
+def with_sources(text: str, answer: ModelAnswer) -> str:
     """Turn each `[1]` into a link. If the text then links to no cited source, list those after it."""
     message, listed = answer.message, answer.sources
     fields = message.get("provider_specific_fields") or {}

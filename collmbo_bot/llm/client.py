@@ -26,7 +26,7 @@ from collmbo_bot.llm.failures import ATTEMPTS, Failure, FailureKind, diagnose
 from collmbo_bot.llm.progress import ProgressTimer
 from collmbo_bot.llm.requests import write_request
 from collmbo_bot.llm.routes import Route, find_route, find_routes
-from collmbo_bot.llm.sender import Sender
+from collmbo_bot.llm.sender import RequestSender
 from collmbo_bot.llm.startup import configure_litellm, rehearse
 from collmbo_bot.settings import Settings
 
@@ -75,7 +75,7 @@ class LiteLlmModel:
         self._secrets = secrets
         self._sleep = sleep
         self._timeout = settings.llm_timeout_seconds
-        self._sender = Sender(self._timeout)
+        self._sender = RequestSender(self._timeout)
         for candidate in self._candidates:
             rehearse(candidate.route)
 

@@ -34,7 +34,7 @@ class Pool:
 
     def __init__(self) -> None:
         limits = httpx.Limits(max_keepalive_connections=200, keepalive_expiry=IDLE_SECONDS)
-        self.client = _watched(_Client(limits=limits, verify=get_ssl_configuration()))
+        self.client = _watched(_HttpClient(limits=limits, verify=get_ssl_configuration()))
         self.handler = HTTPHandler(client=self.client)
         lend_pool(self.client)
 
@@ -44,7 +44,7 @@ class Pool:
         self.client.close()
 
 
-class _Client(httpx.Client):
+class _HttpClient(httpx.Client):
     def _init_transport(self, *arguments: Any, **options: Any) -> httpx.BaseTransport:
         """Given as an argument, a transport would switch off HTTPS_PROXY."""
         return _Transports(partial(super()._init_transport, *arguments, **options))

@@ -13,7 +13,7 @@ from litellm.litellm_core_utils.litellm_logging import Logging
 from litellm.litellm_core_utils.thread_pool_executor import executor
 
 from collmbo_bot.core.tools import Json
-from collmbo_bot.llm.answers import Answer
+from collmbo_bot.llm.answers import ModelAnswer
 
 _report_timing = ServiceLogging.service_success_hook
 
@@ -56,7 +56,7 @@ def report_delta(record: Logging, text: str) -> None:
 
 
 @contextmanager
-def reporting(record: Logging, answer: Callable[[], Answer]) -> Iterator[None]:
+def reporting(record: Logging, answer: Callable[[], ModelAnswer]) -> Iterator[None]:
     """Tell the callbacks how a stream ended that LiteLLM did not read."""
     try:
         yield
@@ -67,7 +67,7 @@ def reporting(record: Logging, answer: Callable[[], Answer]) -> Iterator[None]:
     executor.submit(_report_answer, record, whole)
 
 
-def _report_answer(record: Logging, whole: Answer) -> None:
+def _report_answer(record: Logging, whole: ModelAnswer) -> None:
     calls = [{"id": each["id"], "function": each["function"]} for each in whole.message["tool_calls"]]
     extras = whole.message["extra_fields"]
     message = {

@@ -7,7 +7,7 @@ from typing import Any
 import litellm
 
 from collmbo_bot.core.tools import Json
-from collmbo_bot.llm.answers import Answer
+from collmbo_bot.llm.answers import ModelAnswer
 from collmbo_bot.llm.call_deltas import calls_from, whole_calls
 from collmbo_bot.llm.litellm_accounting import skip_final_record, usage_chunks
 from collmbo_bot.llm.raw_stream import RawStream
@@ -44,7 +44,7 @@ class LiteLlmReader:
                     self._text.append(piece)
                     yield piece
 
-    def answer(self) -> Answer:
+    def answer(self) -> ModelAnswer:
         whole = self._built() if self._is_stream else self._response
         # A prompt that the provider's filter blocks gets no choice at all.
         choice: Json = whole.choices[0].model_dump() if whole.choices else {"finish_reason": "content_filter"}
@@ -57,7 +57,7 @@ class LiteLlmReader:
             message["tool_calls"] = whole_calls(message.get("tool_calls") or ())
         native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason") or ""
         listed = [getattr(each, "citations", None) for each in (whole, *reversed(self._chunks))]
-        return Answer(
+        return ModelAnswer(
             message,
             choice["finish_reason"],
             self._raw.finish_reason or native,

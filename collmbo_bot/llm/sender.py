@@ -19,7 +19,7 @@ from collmbo_bot.llm.request_templates import RequestTemplates
 from collmbo_bot.llm.routes import Route
 
 
-class Sender:
+class RequestSender:
     """Holds the connections and the templates that all requests share."""
 
     def __init__(self, timeout: float) -> None:

@@ -26,6 +26,8 @@ _CREDENTIAL = credentials.select().where(
 
 @dataclass(frozen=True)
 class StoredCredential:
+    """One person's credential for one server, with its secret decrypted."""
+
     person: str
     identity: str
     session: str
@@ -115,6 +117,8 @@ class CredentialStore:
 
 @dataclass(frozen=True)
 class AttemptStore:
+    """The sign-ins that people have begun and not yet finished."""
+
     database: Database
     vault: Vault
 

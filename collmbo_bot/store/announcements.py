@@ -53,6 +53,8 @@ class Announcement:
 
 
 class AnnouncementStore:
+    """The copies, mentions and reminders that have been posted about each open approval card."""
+
     def __init__(self, database: Database) -> None:
         self._database, self.clock = database, database.clock
 

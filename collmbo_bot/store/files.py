@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from collmbo_bot.core.attachments import FileContent
-from collmbo_bot.core.memory import LARGE_BYTES
+from collmbo_bot.core.ram_budget import LARGE_BYTES
 from collmbo_bot.store.database import Database, Transaction, close_if_bulky
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.tables import files

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from collmbo_bot.core.memory import LARGE_BYTES
 from collmbo_bot.core.messages import AssistantMessage, Usage
+from collmbo_bot.core.ram_budget import LARGE_BYTES
 from collmbo_bot.core.records import QuotedText, RoundRecord
 from collmbo_bot.core.tools import BUILT_IN, CONVERSATION, READER, Outcome, Result
 from collmbo_bot.core.turns import Call, PastTurn, Person, Round

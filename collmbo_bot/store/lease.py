@@ -53,6 +53,8 @@ class Stopped(LeaseLost):
 
 
 class Lease:
+    """One claim's hold on a turn, which lapses unless extended. Every write for the turn goes through it."""
+
     def __init__(self, database: Database, turn: Turn, seconds: float = LEASE_SECONDS) -> None:
         self.database = database
         self.turn = replace(turn, fence=self)

@@ -22,6 +22,8 @@ _CALLS = sa.select(
 
 @dataclass(frozen=True)
 class PastCall:
+    """A stored call, with the request that led to it and the person who asked."""
+
     call: Call
     request: Request
     requester: Person | None

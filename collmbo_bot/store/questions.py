@@ -10,6 +10,8 @@ from collmbo_bot.store.tables import new_id, questions, turns
 
 
 class QuestionStore:
+    """The questions that servers ask people during a call, and their answers."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

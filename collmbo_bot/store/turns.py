@@ -89,6 +89,8 @@ class DueTurn:
 
 
 class TurnQueue:
+    """One surface's stored turns, which any process may add to and claim from."""
+
     def __init__(self, database: Database, surface: str, lease_seconds: float = LEASE_SECONDS) -> None:
         self._database = database
         self._surface = surface

@@ -26,6 +26,8 @@ FAILURES = (Outcome.FAILED, Outcome.UNKNOWN, Outcome.UNSENT)
 
 @dataclass(frozen=True)
 class Totals:
+    """The use, cost and ratings of some turns, added up."""
+
     turns: int = 0
     input_tokens: int = 0
     # Of the input tokens.

@@ -33,6 +33,8 @@ _WRONG_KEY = (
 
 
 class Vault:
+    """Stores secrets encrypted with SECRET_KEY, each bound to its name."""
+
     def __init__(self, keys: Sequence[str]) -> None:
         """The first key encrypts. Any of them decrypts."""
         derived = [HKDF(SHA256(), _LABEL + 32, None, b"collmbo vault").derive(key.encode()) for key in keys]

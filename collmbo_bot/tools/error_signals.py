@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from collmbo_bot.core.memory import has_too_many_values
+from collmbo_bot.core.ram_budget import has_too_many_values
 from collmbo_bot.core.tools import Json
 
 # Keys and values are matched in snake case, so `errorCode` and `Error-Code` are both `error_code`.

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from collmbo_bot.core.memory import LARGE_BYTES
+from collmbo_bot.core.ram_budget import LARGE_BYTES
 from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.core.tools import Json, Media, Outcome, Result
 from collmbo_bot.text import UNICODE, decode

@@ -10,7 +10,7 @@ from mcp.types import ImageContent
 from PIL import Image
 
 from collmbo_bot.core.events import Notice
-from collmbo_bot.core.memory import LARGEST_BYTES, PROCESSING, RESULT_MEDIA, Reservation
+from collmbo_bot.core.ram_budget import LARGEST_BYTES, PROCESSING, RESULT_MEDIA, Reservation
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.turns import Admission
 from collmbo_bot.engine.fairness import Capacity

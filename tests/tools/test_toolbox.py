@@ -18,7 +18,7 @@ from mcp.shared.exceptions import MCPError
 from mcp.types import CallToolResult, TextContent
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
-from collmbo_bot.core.memory import MAX_JSON_VALUES, PROCESSING, Reservation, call_memory
+from collmbo_bot.core.ram_budget import MAX_JSON_VALUES, PROCESSING, Reservation, call_memory
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.toolbox import LocalTool, Tool
 from collmbo_bot.core.tools import BUILT_IN, Outcome, Result, ToolSpec

@@ -7,8 +7,8 @@ from contextvars import copy_context
 from datetime import date
 from decimal import Decimal
 
-from collmbo_bot.core.memory import LARGEST_BYTES, PROCESSING, Reservation, call_memory
 from collmbo_bot.core.messages import ToolRequest
+from collmbo_bot.core.ram_budget import LARGEST_BYTES, PROCESSING, Reservation, call_memory
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.toolbox import Caller
 from collmbo_bot.core.tools import Outcome, Result, Server

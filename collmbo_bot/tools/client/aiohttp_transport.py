@@ -54,10 +54,10 @@ class AiohttpTransport(httpx2.AsyncBaseTransport):
             raise httpx2.ConnectError(type(error).__name__) from error
         except Exception as error:
             raise httpx2.TransportError(type(error).__name__) from error
-        return httpx2.Response(response.status, headers=response.raw_headers, stream=_Body(response))
+        return httpx2.Response(response.status, headers=response.raw_headers, stream=_AiohttpBody(response))
 
 
-class _Body(httpx2.AsyncByteStream):
+class _AiohttpBody(httpx2.AsyncByteStream):
     def __init__(self, response: aiohttp.ClientResponse) -> None:
         self._response = response
 

@@ -167,7 +167,7 @@ def _guarded(response: httpx2.Response, record: RequestRecord) -> httpx2.Respons
     guarded = httpx2.Response(
         response.status_code,
         headers=response.headers,
-        stream=_Body(response, record),
+        stream=_LimitedBody(response, record),
         request=response.request,
     )
     guarded.headers.pop("content-encoding", None)
@@ -175,7 +175,7 @@ def _guarded(response: httpx2.Response, record: RequestRecord) -> httpx2.Respons
     return guarded
 
 
-class _Body(httpx2.AsyncByteStream):
+class _LimitedBody(httpx2.AsyncByteStream):
     """A response's body. Ends quietly where the real one breaks or passes the limit."""
 
     def __init__(self, response: httpx2.Response, record: RequestRecord) -> None:

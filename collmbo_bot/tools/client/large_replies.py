@@ -6,7 +6,13 @@ from functools import cache
 
 import httpx2
 
-from collmbo_bot.core.memory import LARGE_BYTES, MemoryBudget, Reservation, has_too_many_values, room_for_json
+from collmbo_bot.core.ram_budget import (
+    LARGE_BYTES,
+    MemoryBudget,
+    Reservation,
+    has_too_many_values,
+    room_for_json,
+)
 
 _EVENT_END = re.compile(rb"\n\r?\n|\r\r")
 

@@ -1,6 +1,6 @@
 """How much a server may send, and how long it may take. Times are in seconds."""
 
-from collmbo_bot.core.memory import MAX_JSON_VALUES
+from collmbo_bot.core.ram_budget import MAX_JSON_VALUES
 from collmbo_bot.locales.phrases import phrase
 
 MAX_MESSAGE_BYTES = 32_000_000

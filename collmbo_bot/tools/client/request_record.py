@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from mcp.types import ErrorData
 
-from collmbo_bot.core.memory import Reservation, call_memory
+from collmbo_bot.core.ram_budget import Reservation, call_memory
 from collmbo_bot.core.toolbox import Caller
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase

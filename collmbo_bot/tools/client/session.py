@@ -47,7 +47,7 @@ _ABANDONED_SECONDS = 60.0
 _LOGGED_TOOLS = 100
 
 
-class _Client(MCPClient):
+class _RawResultClient(MCPClient):
     def map_mcp_content_to_tool_result_content(self, content: Any) -> None:
         """Convert nothing: results are read from their record. Strands drops some kinds, and raises on an SVG."""
 
@@ -71,7 +71,7 @@ class Session:
         self._retired = False
         self._abandoned_until = 0.0
         self._left_out: set[str] = set()
-        self._client = _Client(
+        self._client = _RawResultClient(
             lambda: self.streams.open(self._transport()),
             startup_timeout=_NEVER.days * 86_400,
             application_name="collmbo",

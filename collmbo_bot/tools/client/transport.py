@@ -7,7 +7,13 @@ from dataclasses import dataclass
 from mcp.shared.message import SessionMessage
 from mcp.types import PARSE_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adapter
 
-from collmbo_bot.core.memory import LARGE_BYTES, PROCESSING, Reservation, has_too_many_values, room_for_json
+from collmbo_bot.core.ram_budget import (
+    LARGE_BYTES,
+    PROCESSING,
+    Reservation,
+    has_too_many_values,
+    room_for_json,
+)
 from collmbo_bot.tools.client.limits import TOO_MANY_VALUES
 
 

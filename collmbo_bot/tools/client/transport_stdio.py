@@ -44,7 +44,7 @@ _STACK_FRAME = re.compile(r'\s+(?:at |File ")|\s{4}')
 
 
 @dataclass
-class _Output:
+class _ChildOutput:
     """Logs what a child prints besides MCP, and keeps the end of what it printed while it started."""
 
     name: str
@@ -63,7 +63,7 @@ class _Output:
 
 @asynccontextmanager
 async def stdio_transport(name: str, endpoint: Stdio, secrets: Secrets) -> AsyncIterator[Transport]:
-    output = _Output(name, secrets)
+    output = _ChildOutput(name, secrets)
     async with _child(endpoint) as child, anyio.create_task_group() as tasks:
 
         async def send(message: SessionMessage) -> None:
@@ -172,7 +172,7 @@ async def _end_group_with(child: Process) -> None:
     _signal(child, signal.SIGKILL)
 
 
-async def _log_stderr(child: Process, output: _Output) -> None:
+async def _log_stderr(child: Process, output: _ChildOutput) -> None:
     assert child.stderr
     lines, until = 0, 0.0
     while not child.stderr.at_eof():
@@ -203,7 +203,7 @@ async def _skip(stream: asyncio.StreamReader, until: float) -> None:
         await stream.readline()
 
 
-async def _messages(child: Process, output: _Output) -> AsyncIterator[SessionMessage]:
+async def _messages(child: Process, output: _ChildOutput) -> AsyncIterator[SessionMessage]:
     assert child.stdout
     stray, since = 0, time.monotonic()
     while not child.stdout.at_eof():
@@ -229,7 +229,7 @@ async def _messages(child: Process, output: _Output) -> AsyncIterator[SessionMes
     raise ServerFault(await _exit_reason(child, output))
 
 
-async def _exit_reason(child: Process, output: _Output) -> str:
+async def _exit_reason(child: Process, output: _ChildOutput) -> str:
     with anyio.move_on_after(_STATUS_SECONDS):
         await child.wait()
         await output.ended.wait()

@@ -12,7 +12,7 @@ import pytest
 from python_calamine import CalamineWorkbook
 
 from collmbo_bot import sandbox
-from collmbo_bot.core.memory import PROCESSING
+from collmbo_bot.core.ram_budget import PROCESSING
 from collmbo_bot.core.tokens import estimate_tokens
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, say

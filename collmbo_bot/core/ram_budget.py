@@ -1,4 +1,4 @@
-"""Shares the process's memory among large results and files, so that they wait their turn."""
+"""Shares the process's RAM among large results and files, so that they wait their turn."""
 
 import asyncio
 import ctypes
