@@ -55,8 +55,9 @@ def examine(app: App, live_channel: str | None = None) -> bool:
         ("Channels", _quiet(lambda: app.prepare_channel_models(app.configuration))),
     ]
     if live_channel is not None:
+        samples = [each.slack_samples for each in app.feature_classes]
         checks += [
-            ("Live", lambda: check_live(app.settings, live_channel)),
+            ("Live", lambda: check_live(app.settings, live_channel, samples)),
             ("Live tool call", lambda: _tool_call(app.model)),
             ("Versions", _versions),
         ]

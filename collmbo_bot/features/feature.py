@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from collmbo_bot.core.toolbox import LocalTool
     from collmbo_bot.core.turns import PromptText, Request, TurnContext
     from collmbo_bot.slack.bot import SlackBot, SlackViews
+    from collmbo_bot.slack.live.samples import Samples
     from collmbo_bot.store.retention import Retention
     from collmbo_bot.store.schema import Migration
 
@@ -58,6 +59,11 @@ class Feature:
     def slack_views(self, slack: SlackBot) -> SlackViews | None:
         """Return what it shows and listens to in Slack. Called before Slack connects, so load nothing heavy."""
         return None
+
+    @classmethod
+    def slack_samples(cls, user: str, channel: str) -> Samples:
+        """Return one of each thing that it shows in Slack, with made-up data, for `collmbo doctor --live`."""
+        return {}
 
     def start_jobs(self) -> None:
         """Start its background work, once turns can run. Hand `app.jobs.callback` whatever stops that."""

@@ -6,6 +6,8 @@ import pytest
 
 from collmbo_bot.app import App
 from collmbo_bot.commands.doctor import examine
+from collmbo_bot.features.memory import MemoryFeature
+from collmbo_bot.features.memory import views as note_views
 from collmbo_bot.settings import parse_settings
 from collmbo_bot.slack.live import checks, samples
 from collmbo_bot.slack.live.checks import check_live
@@ -56,6 +58,14 @@ def test_a_sound_workspace_and_model_pass_and_nothing_is_left_or_revealed(slack,
         "view",
         "tool",
     }
+    validated = set(re.findall(r"^ok +Live (\w+ \(.+\)): Slack finds it valid", done.stdout, re.MULTILINE))
+    lists = ("schedules", "feeds", "triggers")
+    assert validated >= {
+        "card (feedback buttons)",
+        *(f"card ({name}{reader})" for name in lists for reader in ("", " for an admin")),
+        *(f"view ({name})" for name in ("feedback form", "details", "usage", "notes", "note editor", "code")),
+        *(f"view ({name} on the Home tab)" for name in (*lists, "notes", "answers and usage")),
+    }
     assert "Versions: collmbo " in done.stdout
     assert (left_behind(slack), slack.refusals) == ([], [])
     assert slack.bot_token not in done.stdout
@@ -89,6 +99,16 @@ def test_a_card_that_slack_finds_invalid_is_named_with_the_field_at_fault(slack,
 
     assert subject == "Live card (share)"
     assert "unsupported type: hologram" in text
+
+
+def test_a_feature_view_that_slack_finds_invalid_is_named(slack, monkeypatch):
+    monkeypatch.setattr(note_views, "paragraph", lambda _: {"type": "hologram"})
+
+    findings = check_live(parse_settings(slack.env), slack.channel.id, [MemoryFeature.slack_samples])
+
+    failed = {each.subject: each.text for each in findings if each.level != "ok"}
+    assert set(failed) == {"Live view (notes)", "Live view (notes on the Home tab)"}
+    assert all("unsupported type: hologram" in text for text in failed.values())
 
 
 def test_a_channel_without_the_bot_gets_advice_and_no_post(slack):

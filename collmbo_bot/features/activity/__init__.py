@@ -8,6 +8,7 @@ from collmbo_bot.features.feature import SlackFeature
 
 if TYPE_CHECKING:
     from collmbo_bot.slack.bot import SlackBot, SlackViews
+    from collmbo_bot.slack.live.samples import Samples
 
 
 class ActivityFeature(SlackFeature):
@@ -21,3 +22,9 @@ class ActivityFeature(SlackFeature):
 
         app, sums = self.app, UsageSums(self.app.database)
         return ActivityActions(app.database, slack, app.secrets, lambda: app.policy.timezone, sums).views()
+
+    @classmethod
+    def slack_samples(cls, user: str, channel: str) -> Samples:
+        from collmbo_bot.features.activity.views import samples
+
+        return samples(user, channel)

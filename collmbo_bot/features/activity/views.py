@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from itertools import islice
 
+from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.messages import Usage
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.visible import visible
@@ -122,6 +123,19 @@ def usage_form(by: Grouping, since: date, until: date, rows: Mapping[str, Totals
             )
         )
     return modal(phrase("Usage"), blocks, callback_id=BREAK_DOWN, submit=plain(phrase("Show"), 24))
+
+
+def samples(person: str, channel: str) -> dict[str, list[Json] | Json]:
+    turn = TurnOverview("sample", SYSTEM_CLOCK.now(), person, channel, "done", [], 0, 0, [])
+    totals, day = Totals(turns=1), date(2027, 1, 31)
+    overview = usage_overview({"person": {person: totals}, "channel": {channel: totals}})
+    sections = [Section("A heading", "<見積> & more"), Section("A heading alone")] * 2 * _BLOCKS_A_PAGE
+    return {
+        "feedback form": comment_form(turn.id, own=True),
+        "details": details_page(turn.id, sections, 1),
+        "usage": usage_form("tool", day, day, {f"tool-{n}": totals for n in range(_ROWS_IN_MODAL + 1)}),
+        "answers and usage on the Home tab": {"type": "home", "blocks": [*recent_answers([turn]), *overview]},
+    }
 
 
 def _input(name: str, label: str, element: Json) -> Json:

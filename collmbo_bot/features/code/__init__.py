@@ -9,6 +9,7 @@ from collmbo_bot.features.feature import Feature
 if TYPE_CHECKING:
     from collmbo_bot.core.toolbox import LocalTool
     from collmbo_bot.slack.bot import SlackBot, SlackViews
+    from collmbo_bot.slack.live.samples import Samples
 
 
 class CodeFeature(Feature):
@@ -28,3 +29,12 @@ class CodeFeature(Feature):
         return SlackViews(
             actions=[CodeViewer(self.app.database, slack.access_check, slack.ephemerals).listen]
         )
+
+    @classmethod
+    def slack_samples(cls, user: str, channel: str) -> Samples:
+        from collmbo_bot.core.tools import BUILT_IN, RUN_CODE
+        from collmbo_bot.core.turns import Call
+        from collmbo_bot.features.code.slack import code_page
+
+        call = Call("sample", BUILT_IN, RUN_CODE, {"code": "print(1 < 2)"}, read_only=True)
+        return {"code": code_page([call] * 20, 1, f"{channel} {call.id}")}

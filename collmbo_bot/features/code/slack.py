@@ -44,11 +44,16 @@ class CodeViewer:
     def _show(self, click: Click, page: int, channel: str, ids: Sequence[str]) -> None:
         self.access_check.admit(click.user, click.team, channel).admitted()
         calls = code_calls(self.database, ids, click.user, channel)
-        blocks = [block for number, call in enumerate(calls, start=1) for block in _blocks(number, call)]
-        if not (shown := blocks[page * _BLOCKS_A_PAGE :][:_BLOCKS_A_PAGE]):
-            raise NotAllowed(_GONE)
-        buttons = pager(page, (len(blocks) - 1) // _BLOCKS_A_PAGE, _PAGE_ACTIONS, " ".join([channel, *ids]))
-        self.ephemerals.show(click, modal(phrase("Code"), [*shown, *buttons]))
+        self.ephemerals.show(click, code_page(calls, page, " ".join([channel, *ids])))
+
+
+def code_page(calls: Sequence[Call], page: int, value: str) -> Json:
+    """Return the modal, whose page buttons carry `value`. Raises NotAllowed if it has no such page."""
+    blocks = [block for number, call in enumerate(calls, start=1) for block in _blocks(number, call)]
+    if not (shown := blocks[page * _BLOCKS_A_PAGE :][:_BLOCKS_A_PAGE]):
+        raise NotAllowed(_GONE)
+    buttons = pager(page, (len(blocks) - 1) // _BLOCKS_A_PAGE, _PAGE_ACTIONS, value)
+    return modal(phrase("Code"), [*shown, *buttons])
 
 
 def _blocks(number: int, call: Call) -> list[Json]:

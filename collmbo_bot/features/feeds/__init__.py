@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from collmbo_bot.core.toolbox import LocalTool
     from collmbo_bot.features.feeds.sources import FeedSources
     from collmbo_bot.features.feeds.store import Feeds, FeedStore
+    from collmbo_bot.slack.live.samples import Samples
 
 
 class FeedsFeature(StandingKind):
@@ -35,6 +36,14 @@ class FeedsFeature(StandingKind):
         from collmbo_bot.features.feeds.tools import FeedTools
 
         return FeedTools(self.agenda, self.store, self.sources).tools()
+
+    @classmethod
+    def slack_samples(cls, user: str, channel: str) -> Samples:
+        from collmbo_bot.core.tools import Server
+        from collmbo_bot.features.feeds.feed import Feed
+        from collmbo_bot.features.standing.slack import samples
+
+        return samples(cls.name, user, channel, partial(Feed, server=Server("example", "example")))
 
     def start_jobs(self) -> None:
         self.read_for(self.store)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from collmbo_bot.features.memory.store import NoteStore
     from collmbo_bot.features.memory.visibility import Visibility
     from collmbo_bot.slack.bot import SlackBot, SlackViews
+    from collmbo_bot.slack.live.samples import Samples
 
 
 class MemoryFeature(Feature):
@@ -58,3 +59,9 @@ class MemoryFeature(Feature):
             actions=[listing.listen],
             events={"member_joined_channel": lambda body: slack.audiences.refresh(body["event"]["channel"])},
         )
+
+    @classmethod
+    def slack_samples(cls, user: str, channel: str) -> Samples:
+        from collmbo_bot.features.memory.views import samples
+
+        return samples(user)

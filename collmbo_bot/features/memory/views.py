@@ -61,3 +61,13 @@ def editor(note: Note) -> Json:
     block = {"type": "input", "block_id": TEXT, "label": plain(phrase("Text"), 150), "element": element}
     submit = plain(phrase("Save"), 24)
     return modal(phrase("Edit the note"), [block], submit=submit, callback_id=SAVE, private_metadata=note.id)
+
+
+def samples(user: str) -> dict[str, list[Json] | Json]:
+    notes = [Note(f"sample-{n}", "person", user, "<見積> & more", user, 0) for n in range(3 * ON_PAGE)]
+    listing = NoteListing(Person(user, "A person"), notes, {user: "Only you"}, ["Some are not listed."])
+    return {
+        "notes": listing.page(1),
+        "note editor": editor(notes[0]),
+        "notes on the Home tab": {"type": "home", "blocks": listing.home_blocks()},
+    }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from collmbo_bot.features.standing import StandingKind
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from collmbo_bot.core.runs import RunOwner
     from collmbo_bot.core.toolbox import LocalTool
     from collmbo_bot.features.schedules.store import Schedules
+    from collmbo_bot.slack.live.samples import Samples
 
 # While no schedule is due, a tick costs one indexed query.
 TICK_SECONDS = 1.0
@@ -32,6 +33,14 @@ class SchedulesFeature(StandingKind):
         from collmbo_bot.features.schedules.tools import ScheduleTools
 
         return ScheduleTools(self.agenda, self.store, self.app.slack.mentions).tools()
+
+    @classmethod
+    def slack_samples(cls, user: str, channel: str) -> Samples:
+        from collmbo_bot.features.schedules.schedule import Schedule
+        from collmbo_bot.features.standing.slack import samples
+
+        daily = partial(Schedule, task="A task", timezone="UTC", cron="0 8 * * *", next_at=None)
+        return samples(cls.name, user, channel, daily)
 
     def start_jobs(self) -> None:
         from collmbo_bot.engine.ticker import Ticker

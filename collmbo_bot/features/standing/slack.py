@@ -1,15 +1,16 @@
 """A person's standing instructions, with buttons to cancel and resume: on the Home tab, or in a command's reply."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from slack_bolt import App
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Person
+from collmbo_bot.core.turns import Person, Request
 from collmbo_bot.features.standing.agenda import Agenda
-from collmbo_bot.features.standing.instruction import Instruction
+from collmbo_bot.features.standing.instruction import Instruction, PostTarget
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.slack.actions.clicks import Click
 from collmbo_bot.slack.actions.commands import Invocation, Subcommand
@@ -51,18 +52,7 @@ class AgendaList:
         if not owner and asked.text.casefold() != "here":
             raise NotAllowed(USAGE)
         items = self.agenda.overseen(asked.person, asked.channel, owner[1] if owner else None)
-        count = phrase("Showing {shown} of {count}.", shown=min(len(items), MOST_LISTED), count=len(items))
-        # Being an admin of the bot opens nobody's direct messages or private channels.
-        rows = [
-            _row(
-                item,
-                OVERRULE,
-                item.owner,
-                *(_about(item) if item.is_in(asked.channel) else (ELSEWHERE, item.when)),
-            )
-            for item in items[:MOST_LISTED]
-        ]
-        return Card(TITLE, [paragraph(count), *rows])
+        return Card(TITLE, _admin_list(items, asked.channel))
 
     def _overruled(self, click: Click) -> None:
         self.agenda.overrule(self.slack.access_check.identify(click.user, click.team), click.value)
@@ -79,18 +69,49 @@ class AgendaList:
             self.slack.ephemerals.replace(click, TITLE, self._blocks(person))
 
     def _blocks(self, person: Person) -> list[Json]:
-        items = self.agenda.items(person.id)
-        # The paused ones come first, and as many of them get a row with Resume as a message has room for.
-        resumable = [item for item in items if item.paused][:MOST_RESUMABLE]
-        others = [item for item in items if item not in resumable][: MOST_LISTED - 2 * len(resumable)]
-        blocks = []
-        for item in (*resumable, *others):
-            blocks.append(_row(item, CANCEL, *_about(item)))
-            if item in resumable:
-                blocks.append(actions(button(phrase("Resume"), RESUME, item.id)))
-        if (shown := len(resumable) + len(others)) < len(items):
-            blocks.append(paragraph(phrase("Showing {shown} of {count}.", shown=shown, count=len(items))))
-        return blocks or [paragraph(NONE)]
+        return _own_list(self.agenda.items(person.id))
+
+
+def samples(
+    name: str, user: str, channel: str, make: Callable[[str, str, PostTarget], Instruction]
+) -> dict[str, list[Json] | Json]:
+    """Return each list that shows one kind of instruction. `make` gets an id, an owner and a place."""
+    place = PostTarget(Request("sample", channel, channel, user, 0), channel, channel)
+    items = [make("sample", user, place), replace(make("paused", user, place), paused="It kept failing.")]
+    return {
+        name: _own_list(items),
+        f"{name} for an admin": _admin_list(items, channel),
+        f"{name} on the Home tab": {"type": "home", "blocks": _own_list(items)},
+    }
+
+
+def _own_list(items: Sequence[Instruction]) -> list[Json]:
+    # The paused ones come first, and as many of them get a row with Resume as a message has room for.
+    resumable = [item for item in items if item.paused][:MOST_RESUMABLE]
+    others = [item for item in items if item not in resumable][: MOST_LISTED - 2 * len(resumable)]
+    blocks = []
+    for item in (*resumable, *others):
+        blocks.append(_row(item, CANCEL, *_about(item)))
+        if item in resumable:
+            blocks.append(actions(button(phrase("Resume"), RESUME, item.id)))
+    if (shown := len(resumable) + len(others)) < len(items):
+        blocks.append(paragraph(phrase("Showing {shown} of {count}.", shown=shown, count=len(items))))
+    return blocks or [paragraph(NONE)]
+
+
+def _admin_list(items: Sequence[Instruction], channel: str) -> list[Json]:
+    count = phrase("Showing {shown} of {count}.", shown=min(len(items), MOST_LISTED), count=len(items))
+    # Being an admin of the bot opens nobody's direct messages or private channels.
+    rows = [
+        _row(
+            item,
+            OVERRULE,
+            item.owner,
+            *(_about(item) if item.is_in(channel) else (ELSEWHERE, item.when)),
+        )
+        for item in items[:MOST_LISTED]
+    ]
+    return [paragraph(count), *rows]
 
 
 def _about(item: Instruction) -> list[str]:

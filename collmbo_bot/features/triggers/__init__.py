@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from collmbo_bot.features.triggers.tools import TriggerTools
     from collmbo_bot.features.triggers.watches import WatchReader
     from collmbo_bot.slack.bot import SlackBot, SlackViews
+    from collmbo_bot.slack.live.samples import Samples
 
 # How soon a trigger that another process has added is seen, and a watch that is due is polled.
 TICK_SECONDS = 1.0
@@ -52,6 +53,16 @@ class TriggersFeature(StandingKind):
         heard = SlackEvents(slack, self.store, self.app.runner.wake)
         return SlackViews(
             events={"message": heard.posted, "app_mention": heard.posted, "reaction_added": heard.reacted}
+        )
+
+    @classmethod
+    def slack_samples(cls, user: str, channel: str) -> Samples:
+        from collmbo_bot.features.standing.slack import samples
+        from collmbo_bot.features.triggers.trigger import Reaction, Trigger
+
+        source = Reaction(channel=channel, channel_name="#example", emoji="eyes", people={user: "A person"})
+        return samples(
+            cls.name, user, channel, partial(Trigger, task="A task", timezone="UTC", source=source)
         )
 
     def run_owners(self) -> list[RunOwner]:

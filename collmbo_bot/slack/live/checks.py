@@ -7,7 +7,7 @@ import json
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any, cast
@@ -23,7 +23,7 @@ from collmbo_bot.slack.inbound.downloads import Downloads
 from collmbo_bot.slack.inbound.files import shared_files
 from collmbo_bot.slack.inbound.markup import readable
 from collmbo_bot.slack.inbound.messages import parse
-from collmbo_bot.slack.live.samples import sample_cards, sample_views
+from collmbo_bot.slack.live.samples import Samples, sample_cards, sample_views
 from collmbo_bot.slack.lookups import all_messages, cause, look_up
 from collmbo_bot.slack.outbound.payloads import tagging_chunk
 from collmbo_bot.slack.outbound.status import THREAD_METHOD
@@ -61,12 +61,14 @@ class NotChecked(Exception):
     """The check could not be made. The text says why."""
 
 
-def check_live(settings: Settings, channel: str) -> Iterator[Finding]:
-    """`channel` is an id, or a link that holds one. Raises SetupError."""
+def check_live(
+    settings: Settings, channel: str, features: Sequence[Callable[[str, str], Samples]] = ()
+) -> Iterator[Finding]:
+    """`channel` is an id, or a link that holds one. Each of `features` gives its samples. Raises SetupError."""
     if not (found := re.search(r"\b[CGD][A-Z0-9]{8,}\b", channel)):
         raise SetupError("--live needs a channel's id, such as C012AB3CD, from the foot of its details.")
     with closing(SlackClient(settings.require("slack_bot_token"), settings.slack_api_url)) as client:
-        yield from _Thread(client, installation(client), found[0]).check()
+        yield from _Thread(client, installation(client), found[0]).check(features)
 
 
 class _Thread:
@@ -77,7 +79,7 @@ class _Thread:
         self._posted: list[str] = []
         self._files: list[str] = []
 
-    def check(self) -> Iterator[Finding]:
+    def check(self, features: Sequence[Callable[[str, str], Samples]]) -> Iterator[Finding]:
         checks: dict[str, Callable[[], str]] = {
             "Status": self._status,
             "Stream": self._stream,
@@ -97,10 +99,14 @@ class _Thread:
             # Also after Ctrl-C.
             cleaned = _tried("Clean-up", self._clean_up)
         yield cleaned
-        for name, card in sample_cards(self._me, self._channel).items():
-            yield _tried(f"Card ({name})", partial(self._validate, "blocks", card.blocks))
-        for name, view in sample_views(self._me, self._channel).items():
-            yield _tried(f"View ({name})", partial(self._validate, "view", view))
+        named: list[tuple[str, list[Json] | Json]] = [
+            *((name, card.blocks) for name, card in sample_cards(self._me, self._channel).items()),
+            *sample_views(self._me, self._channel).items(),
+            *(each for samples in features for each in samples(self._me.user, self._channel).items()),
+        ]
+        for name, sample in named:
+            subject, kind = ("Card", "blocks") if isinstance(sample, list) else ("View", "view")
+            yield _tried(f"{subject} ({name})", partial(self._validate, kind, sample))
 
     def _read_channel(self) -> str:
         look_up(self._client, "conversations.history", channel=self._channel, limit=1)

@@ -28,6 +28,10 @@ from collmbo_bot.slack.views import approval_forms, approval_notes, cards
 from collmbo_bot.slack.views.approval_cards import approval_card, arguments_page, pending_list
 from collmbo_bot.slack.views.blocks import actions, note_modal, paragraph
 from collmbo_bot.slack.views.checklist import checklist, choices
+from collmbo_bot.slack.views.feedback import feedback_blocks
+
+# By name: a message's blocks, or a whole view.
+Samples = dict[str, list[Json] | Json]
 
 _SERVER = Server("example", "example")
 _CALL = Call("sample", _SERVER, "place_order", {"symbol": "AAPL", "memo": "<見積> & more"}, read_only=False)
@@ -85,6 +89,7 @@ def sample_cards(me: Identity, channel: str) -> dict[str, cards.Card]:
         "answered": cards.answered_card(asked, Answer("accept")),
         "retry": cards.resume_card(Resumable("sample", 0, failed=True)),
         "plain answer": cards.Card(**payloads.mentioning([me.user], payloads.with_blocks(page))),
+        "feedback buttons": cards.Card("Feedback", feedback_blocks("sample")),
         "code": cards.code_card(["sample"]),
         "prompts": cards.Card("Prompts", [prompt_row(ServerPrompt(_SERVER, "A prompt", _FORM))]),
         "share": cards.share_card("sample"),
