@@ -115,7 +115,7 @@ class ReadTools:
             at = datetime.fromtimestamp(float(message.ts), zone)
             lead = ("(linked) " if message.ts == linked else "") + ("(reply) " if message.is_reply else "")
             # Indented, so that a text cannot pass for somebody else's message.
-            text = "\n  ".join("\n".join([words.text(message), *extras[message.ts]]).splitlines())
+            text = "\n  ".join("\n".join([words.text(message.markup), *extras[message.ts]]).splitlines())
             return f"{lead}{at:%a %Y-%m-%d %H:%M} {words.author(message)}: {text}"
 
         return "\n".join([*filter(None, notes), *(map(entry, messages) if messages else ["No messages."])])

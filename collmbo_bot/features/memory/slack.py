@@ -49,7 +49,7 @@ class SlackPlaces:
         me, is_person = slack.installed.me, cache(slack.directory.is_person)
         theirs = [each for wire in found if (each := parse(wire, me, is_person)) and each.person == person]
         words = Transcriber(me, slack.directory, theirs)
-        return {float(message.ts): words.text(message) for message in theirs}
+        return {float(message.ts): words.text(message.markup) for message in theirs}
 
 
 class NoteList:

@@ -188,7 +188,7 @@ class SlackEvents:
         words = self._transcriber(message)
         text = (
             f"{access.person.name} ({user}) added :{emoji}: to this message from {words.author(message)}:\n"
-            f"{words.text(message)}"
+            f"{words.text(message.markup)}"
         )
         for trigger in waiting:
             self._fire(trigger, Origin(item["channel"], message), "Slack", text)
