@@ -1,15 +1,19 @@
 """What passes between the bot and a server below MCP: addresses, headers, compression and proxies."""
 
+import asyncio
 import base64
 import gzip
 import json
+import socket
 from contextlib import closing
 
+import httpx2
 import pytest
 from aiohttp import ClientSession, web
 from starlette.responses import Response, StreamingResponse
 
 from collmbo_bot.core.tools import Outcome, Result
+from collmbo_bot.tools.client.aiohttp_transport import AiohttpTransport
 from collmbo_bot.tools.client.limits import MAX_MESSAGE_BYTES
 from tests.fakes.mcp_servers.script import LEGACY
 from tests.fakes.mcp_servers.scripted import McpServer
@@ -17,6 +21,7 @@ from tests.fakes.serving import Served
 from tests.harness.toolbox import ToolboxUnderTest
 
 BOUGHT = Result(Outcome.OK, "bought")
+EMPTY = b"HTTP/1.1 %d \r\nContent-Length: 0\r\n\r\n"
 
 
 @pytest.fixture
@@ -108,3 +113,50 @@ def test_calls_go_through_the_proxy_unless_their_host_is_exempt(
         assert host.call("order-0") == BOUGHT
 
     assert {target for target, _ in relay.seen} == ({server.url} if proxied else set())
+
+
+def posted_twice(second_reply, while_idle=b""):
+    """POST twice, keeping the connection alive. Return the second's status or error, and how many arrived."""
+    seen, writers = [], []
+
+    async def serve(reader, writer):
+        writers.append(writer)
+        with closing(writer):
+            while request := await reader.read(1000):
+                seen.extend([request] * request.count(b"order"))
+                if b"order" in request:
+                    if not (reply := second_reply if len(seen) > 1 else EMPTY % 200):
+                        return
+                    writer.write(reply)
+
+    async def post():
+        async with (
+            await asyncio.start_server(serve, "127.0.0.1", 0) as server,
+            httpx2.AsyncClient(transport=AiohttpTransport(60)) as client,
+        ):
+            url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            await client.post(url, content=b"order")
+            writers[0].write(while_idle)
+            # Once the loop has read this later byte, it has read the server's too.
+            left, right = socket.socketpair()
+            with left, right:
+                right.setblocking(False)
+                asyncio.get_running_loop().call_soon(left.send, b"x")
+                await asyncio.get_running_loop().sock_recv(right, 1)
+            try:
+                return (await client.post(url, content=b"order")).status_code
+            except httpx2.TransportError as error:
+                return error
+
+    return asyncio.run(post()), len(seen)
+
+
+def test_an_order_that_a_kept_alive_connection_drops_is_in_doubt_and_is_not_sent_again():
+    error, requests = posted_twice(None)
+
+    assert (type(error), requests) == (httpx2.TransportError, 2)
+
+
+@pytest.mark.parametrize("status", [400, 404, 408])
+def test_what_a_server_says_on_an_idle_connection_is_not_taken_for_the_next_orders_reply(status):
+    assert posted_twice(EMPTY % 200, while_idle=EMPTY % status) == (200, 2)

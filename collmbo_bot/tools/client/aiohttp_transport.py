@@ -1,11 +1,12 @@
 """Sends httpx2's requests with aiohttp, which takes a fraction of the CPU that httpx2's own transport does."""
 
 from collections.abc import AsyncIterator
-from typing import Self
+from typing import Any, Self
 
 import aiohttp
 import httpx2
 import yarl
+from aiohttp.connector import Connection
 
 _CHUNK_BYTES = 1 << 16
 _LONGEST_HEADER_BYTES = 1 << 16
@@ -25,7 +26,7 @@ class AiohttpTransport(httpx2.AsyncBaseTransport):
         tls.set_alpn_protocols(["http/1.1"])
         self._session = aiohttp.ClientSession(
             # A server that has restarted may have another address.
-            connector=aiohttp.TCPConnector(
+            connector=_Connector(
                 ssl=tls, limit=0, keepalive_timeout=self._keep_alive_seconds, use_dns_cache=False
             ),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -55,6 +56,19 @@ class AiohttpTransport(httpx2.AsyncBaseTransport):
         except Exception as error:
             raise httpx2.TransportError(type(error).__name__) from error
         return httpx2.Response(response.status, headers=response.raw_headers, stream=_AiohttpBody(response))
+
+
+class _Connector(aiohttp.TCPConnector):
+    async def _get(self, *arguments: Any, **options: Any) -> Connection | None:
+        """Return an idle connection on which the server has sent nothing since its last reply.
+
+        aiohttp would take a stray response for the next request's, and a 404 would have an order sent again.
+        """
+        while connection := await super()._get(*arguments, **options):
+            if connection.protocol and not connection.protocol.should_close:
+                break
+            connection.close()
+        return connection
 
 
 class _AiohttpBody(httpx2.AsyncByteStream):
