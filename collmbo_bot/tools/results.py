@@ -122,6 +122,8 @@ def _file(encoded: str, declared: str, name: str) -> Iterator[str | Media]:
     text, encoding = (_TEXTUAL.fullmatch(mime_type) and decode(data)) or (None, "")
     if text is not None and encoding not in UNICODE:
         yield f"[Its encoding is not stated. It was read as {encoding}, which may be wrong.]"
+    if text and text.count("\ufffd") > data.count("\ufffd".encode()):
+        yield "[Some of its characters could not be decoded, and show as \ufffd.]"
     yield f"[Attached: {mime_type}, {len(data):,} bytes]" if text is None else text
     # A model reads an SVG as text, and a person wants the picture.
     if text is None or mime_type.startswith("image/"):

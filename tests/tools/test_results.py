@@ -281,3 +281,19 @@ def test_a_broken_file_costs_only_itself():
 
     assert (result.outcome, result.media) == (Outcome.OK, ())
     assert result.text.endswith("its base64 is broken.]\n\nFilled.")
+
+
+@pytest.mark.parametrize(
+    ("data", "told"),
+    [
+        ("売上".encode("utf-8-sig")[:-1], True),
+        ("売上".encode("utf-16")[:-1], True),
+        ("売上 �".encode(), False),
+    ],
+)
+def test_the_model_is_told_when_a_text_file_lost_characters(data, told):
+    file = {"uri": "x://t", "mimeType": "text/csv", "blob": encoded(data)}
+
+    result = tool_result({"content": [{"type": "resource", "resource": file}]})
+
+    assert ("could not be decoded" in result.text) is told
