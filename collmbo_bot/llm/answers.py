@@ -12,7 +12,7 @@ from collmbo_bot.llm.call_syntax import strict_arguments
 from collmbo_bot.llm.declarations import Toolset
 from collmbo_bot.llm.failures import MalformedCall
 from collmbo_bot.llm.provider_state import provider_state
-from collmbo_bot.llm.routes import Route
+from collmbo_bot.llm.routes import OLLAMA, Route
 
 # LiteLLM appends Gemini's signature to a call's id, besides giving it in a field.
 _SIGNATURE_IN_ID = "__thought__"
@@ -22,6 +22,7 @@ _PROVIDERS_CALL = "srvtoolu_"
 _BROKEN = re.compile("error|abort|insufficient|time_?out|cancel|fail|interrupt", re.IGNORECASE)
 # Gemini's and Bedrock's reasons for dropping a call. LiteLLM reports each as a plain "stop".
 _GARBLED = ("MALFORMED_", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
+_SHORTEST_CALL_TOKENS = 5
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,9 @@ def read_completion(answer: ModelAnswer, route: Route, toolset: Toolset) -> Comp
         requests[id] = toolset.incoming(
             ToolRequest(id, call["function"]["name"], arguments, was_joined=was_joined)
         )
+    is_blank = not (requests or cut_short or message.get("content") or message.get("reasoning_content"))
+    if is_blank and route.provider == OLLAMA and answer.usage.completion_tokens >= _SHORTEST_CALL_TOKENS:
+        raise MalformedCall("Ollama dropped what the model wrote, as it does a call that it cannot read.")
     state = provider_state(message, [call for call, _ in parts], route)
     said = AssistantMessage(message.get("content") or "", tuple(requests.values()), state)
     return Completion(said, cut_short=cut_short)

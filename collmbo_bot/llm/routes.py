@@ -23,10 +23,10 @@ from collmbo_bot.settings import Settings, SetupError
 UNKNOWN_WINDOW = 128_000
 # Roles, profiles and managed identities stand in for a key, and only a request can tell.
 _KEYLESS = ("bedrock", "sagemaker", "vertex_ai", "azure")
-_OLLAMA = "ollama_chat"
+OLLAMA = "ollama_chat"
 # Behind these, any model may run with any window, so the server is asked. Each has its default address.
 _ASKED = {
-    _OLLAMA: "http://localhost:11434",
+    OLLAMA: "http://localhost:11434",
     "openrouter": "https://openrouter.ai/api/v1",
     "llamafile": "http://127.0.0.1:8080/v1",
     **dict.fromkeys(["openai", "openai_like", "hosted_vllm", "lm_studio", "litellm_proxy"]),
@@ -136,19 +136,19 @@ def find_route(settings: Settings, setting: str = "LLM_MODEL") -> Route:
     model, provider = _provider(name, setting, has_key="api_key" in extra)
     real_name, facts = _facts(*([alias_of, f"{provider}/{alias_of}"] if alias_of else []), *_names(name))
     endpoint = _endpoint(provider, facts, extra)
-    served = endpoint.describe(model, is_ollama=provider == _OLLAMA) if endpoint else ServedModel()
+    served = endpoint.describe(model, is_ollama=provider == OLLAMA) if endpoint else ServedModel()
     options: dict[str, Any] = {"base_model": real_name} if alias_of and facts else {}
-    if served.ollama_url and provider != _OLLAMA:
-        provider = _OLLAMA
-        options |= {"model": f"{_OLLAMA}/{model}", "api_base": served.ollama_url}
+    if served.ollama_url and provider != OLLAMA:
+        provider = OLLAMA
+        options |= {"model": f"{OLLAMA}/{model}", "api_base": served.ollama_url}
         options |= {"extra_headers": dict(endpoint.headers)} if endpoint else {}
     window = settings.llm_context_tokens or served.window
-    if provider == _OLLAMA:
+    if provider == OLLAMA:
         window = options["num_ctx"] = extra.get("num_ctx") or window or OLLAMA_WINDOW
         # Or it would drop the oldest messages of a prompt that is too long, and not say so.
         options["extra_body"] = {"truncate": False}
         # About a model that is not in its table, LiteLLM would ask Ollama again and again.
-        litellm.model_cost.setdefault(f"{_OLLAMA}/{model}", {"litellm_provider": _OLLAMA, "mode": "chat"})
+        litellm.model_cost.setdefault(f"{OLLAMA}/{model}", {"litellm_provider": OLLAMA, "mode": "chat"})
     if not (window := window or facts.get("max_input_tokens")):
         advice = "Name the real model in LITELLM_MODEL_TYPE, or set LLM_CONTEXT_TOKENS."
         log.warning(
@@ -211,7 +211,7 @@ def _provider(name: str, setting: str, *, has_key: bool) -> tuple[str, str]:
 def _names(name: str) -> list[str]:
     """Return the names that LiteLLM's table may have for a model: its own, then its maker's."""
     provider, _, model = name.replace("/responses/", "/").partition("/")
-    if provider == _OLLAMA:
+    if provider == OLLAMA:
         # LiteLLM would ask the server, for the trained window and not the one in use.
         return []
     if provider not in _ASKED or not model:
@@ -234,7 +234,7 @@ def _variable(provider: str, name: str) -> str | None:
 
 def _endpoint(provider: str, facts: Mapping[str, Any], extra: Mapping[str, Any]) -> Endpoint | None:
     """Return the server to ask about the model, unless the table's word is enough."""
-    is_hosted = provider != _OLLAMA and facts.get("litellm_provider") in _HOSTED
+    is_hosted = provider != OLLAMA and facts.get("litellm_provider") in _HOSTED
     if provider not in _ASKED or is_hosted or not (url := _base_url(provider, extra)):
         return None
     key = extra.get("api_key") or _variable(provider, "API_KEY")
@@ -251,7 +251,7 @@ def _sampling(
         "max_tokens": settings.llm_max_tokens,
     }
     # Of a model that LiteLLM doesn't know, only the server can say whether it takes an effort.
-    is_open = wanted["reasoning_effort"] and not is_known and provider != _OLLAMA
+    is_open = wanted["reasoning_effort"] and not is_known and provider != OLLAMA
     taken: dict[str, Any] = {"allowed_openai_params": ["reasoning_effort"]} if is_open else {}
     for key, value in wanted.items():
         if value is None:

@@ -129,6 +129,14 @@ def test_an_ollama_stream_that_just_ends_is_asked_for_again(local, connect):
     assert ask(connect(local)).message.text == "Whole."
 
 
+def test_an_answer_that_ollama_dropped_is_asked_for_again(local, connect):
+    # It counts the tokens of a call that it cannot read, and sends none of them.
+    local.will(say(""), call("fetch-0", url="a"))
+
+    assert ask(connect(local)).message.requests
+    assert "no valid tool call" in local.requests[1].text
+
+
 def test_prompts_fit_a_local_fallback_while_it_stands_in(fakes, local, connect):
     fakes["openai"].will(fail(429, retry_after=600))
     model = connect(fakes["openai"], LLM_FALLBACK_MODELS=local.name)
