@@ -116,7 +116,7 @@ def test_calls_go_through_the_proxy_unless_their_host_is_exempt(
 
 
 def posted_twice(second_reply, while_idle=b""):
-    """POST twice, keeping the connection alive. Return the second's status or error, and how many arrived."""
+    """POST twice. Return the second's status or error, how many arrived, and on how many connections."""
     seen, writers = [], []
 
     async def serve(reader, writer):
@@ -148,15 +148,19 @@ def posted_twice(second_reply, while_idle=b""):
             except httpx2.TransportError as error:
                 return error
 
-    return asyncio.run(post()), len(seen)
+    return asyncio.run(post()), len(seen), len(writers)
+
+
+def test_one_connection_serves_one_call_after_another():
+    assert posted_twice(EMPTY % 200) == (200, 2, 1)
 
 
 def test_an_order_that_a_kept_alive_connection_drops_is_in_doubt_and_is_not_sent_again():
-    error, requests = posted_twice(None)
+    error, requests, _ = posted_twice(None)
 
     assert (type(error), requests) == (httpx2.TransportError, 2)
 
 
 @pytest.mark.parametrize("status", [400, 404, 408])
 def test_what_a_server_says_on_an_idle_connection_is_not_taken_for_the_next_orders_reply(status):
-    assert posted_twice(EMPTY % 200, while_idle=EMPTY % status) == (200, 2)
+    assert posted_twice(EMPTY % 200, while_idle=EMPTY % status) == (200, 2, 2)

@@ -65,7 +65,7 @@ class _Connector(aiohttp.TCPConnector):
         aiohttp would take a stray response for the next request's, and a 404 would have an order sent again.
         """
         while connection := await super()._get(*arguments, **options):
-            if connection.protocol and not connection.protocol.should_close:
+            if connection.protocol is not None and not connection.protocol.should_close:
                 break
             connection.close()
         return connection
