@@ -1,6 +1,7 @@
 """What happened and what it cost, as the asker, an admin and the operator see it."""
 
 import json
+import threading
 from unittest import mock
 
 import pytest
@@ -10,7 +11,7 @@ from collmbo_bot.app import App
 from collmbo_bot.cli import cli
 from collmbo_bot.store.retention import expire
 from tests.fakes.mcp_servers.scripted import McpServer
-from tests.fakes.models import call, fail, say, wire
+from tests.fakes.models import call, fail, hold, say, wire
 from tests.fakes.slack.interactions import Card
 from tests.harness import running_bot
 
@@ -147,17 +148,21 @@ def test_an_edit_or_a_deletion_removes_the_stored_words(bot, change):
 def test_a_message_that_is_deleted_while_the_model_reads_it_is_never_stored(bot):
     ann, team = bot.newcomer()
     thread = bot.ask("Hello.", user=ann, channel=team).finish().thread
-
-    def delete_then_answer(_):
-        next(each for each in thread.messages if "xyzzy" in each.text).delete()
-        bot.slack.wait_for(
-            lambda: bot.sql("SELECT 1 FROM prompt_texts WHERE text IS NULL AND post LIKE ?", f"{team.id}%")
-        )
-        return say("Noted.")
-
+    deleted = threading.Event()
     bot.model.reset()
-    bot.model.respond_with(delete_then_answer)
-    thread.reply("My salary is xyzzy.", mention=True, user=ann)
+    bot.model.will(hold(deleted, say("Noted.")))
+    message = thread.reply("My salary is xyzzy.", mention=True, user=ann)
+    assert "xyzzy" in bot.model.wait_for_requests(1)[0].text
+    # The model may be asked before the thread is read, and a message that is gone by then gets no answer.
+    bot.slack.wait_for(
+        lambda: any(read.args["ts"] == thread.ts for read in bot.slack.calls_to("conversations.replies"))
+    )
+
+    message.delete()
+    bot.slack.wait_for(
+        lambda: bot.sql("SELECT 1 FROM prompt_texts WHERE text IS NULL AND post LIKE ?", f"{team.id}%")
+    )
+    deleted.set()
     thread.wait_for_message(lambda message: "Noted." in message.text)
     bot.wait_until_idle()
 
