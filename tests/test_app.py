@@ -54,10 +54,14 @@ def test_neither_a_library_nor_a_crash_puts_peoples_words_in_the_log():
 def test_a_commands_last_words_hold_no_secret(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(os, "environ", {"CRM_TOKEN": "t0ken-t0ken"})
-    monkeypatch.setattr(run, "serve", Mock(side_effect=SetupError("t0ken-t0ken was refused.")))
+
+    def serve(app: App):
+        raise SetupError("t0ken-t0ken was refused.")
+
+    monkeypatch.setattr(run, "serve", serve)
 
     with pytest.raises(SystemExit, match=r"^\[secret\] was refused\.$"):
-        cli.run()
+        cli.cli(["run"])
 
 
 @pytest.mark.usefixtures("pytests_logging")

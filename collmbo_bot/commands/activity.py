@@ -5,9 +5,12 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import date
+from typing import Annotated, Literal
+
+from typer import Argument, Option
 
 from collmbo_bot.app import App
-from collmbo_bot.commands.options import member_id, time_span
+from collmbo_bot.commands.options import OfPerson, Since, Until, member_id, time_span
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.visible import visible
 from collmbo_bot.features.activity import report, store
@@ -15,23 +18,22 @@ from collmbo_bot.settings import SetupError
 from collmbo_bot.store import usage
 
 _TOKENS = ("input_tokens", "cached_tokens", "output_tokens")
+_AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
-def turn_filter(
+def list_turns(
     app: App,
-    since: str | None,
-    until: str | None,
-    person: str | None,
-    channel: str | None,
-    feedback: str | None,
-) -> store.TurnFilter:
-    """Check the options that pick turns."""
-    return store.TurnFilter(
+    count: Annotated[int, Option(min=1, max=1_000_000, help="How many.")] = 20,
+    since: Since = None,
+    until: Until = None,
+    person: OfPerson = None,
+    channel: Annotated[str | None, Option(help="Only those in the channel of this id.")] = None,
+    feedback: Annotated[Literal["good", "bad", "any"] | None, Option(help="Only those rated so.")] = None,
+    as_json: _AsJson = False,
+) -> None:
+    wanted = store.TurnFilter(
         *time_span(app, since, until), None if person is None else member_id(person), channel, feedback
     )
-
-
-def list_turns(app: App, count: int, wanted: store.TurnFilter, *, as_json: bool) -> None:
     found = store.latest(app.database, count, wanted)
     if as_json:
         _print_json(app, [_turn_json(app, turn) for turn in found])
@@ -39,10 +41,12 @@ def list_turns(app: App, count: int, wanted: store.TurnFilter, *, as_json: bool)
         _print_table(app, [_turn_cells(app, turn) for turn in found], numbers=range(5, 12), empty="No turns.")
 
 
-def show_turn(app: App, turn_id: str, *, as_json: bool) -> None:
-    if not (turn := store.details(app.database, turn_id.strip())):
+def show_turn(
+    app: App, id: Annotated[str, Argument(help="As `collmbo turns list` shows it.")], as_json: _AsJson = False
+) -> None:
+    if not (turn := store.details(app.database, id.strip())):
         raise SetupError(
-            f"No turn has the id {turn_id!r}. Take one from `collmbo turns list`. Turns go after RETENTION_DAYS."
+            f"No turn has the id {id!r}. Take one from `collmbo turns list`. Turns go after RETENTION_DAYS."
         )
     sections = list(report.sections(turn, app.policy.timezone))
     if as_json:
@@ -55,7 +59,13 @@ def show_turn(app: App, turn_id: str, *, as_json: bool) -> None:
             print(textwrap.indent(visible(app.secrets.mask(each.text)), "    "))
 
 
-def print_usage(app: App, by: usage.Grouping, since: str | None, until: str | None, *, as_json: bool) -> None:
+def print_usage(
+    app: App,
+    by: usage.Grouping = "day",
+    since: Annotated[str | None, Option(metavar="DATE", help="The first day, in the policy's zone.")] = None,
+    until: Annotated[str | None, Option(metavar="DATE", help="The last day.")] = None,
+    as_json: _AsJson = False,
+) -> None:
     first, last = _day("--since", since), _day("--until", until)
     if first and last and first > last:
         raise SetupError("--since: it is after --until, so nothing could match.")

@@ -4,8 +4,10 @@ import sys
 from collections.abc import Generator
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Annotated
 
 from rich.console import Console
+from typer import Argument
 
 from collmbo_bot.app import CONNECT_SECONDS, App
 from collmbo_bot.core.messages import AssistantMessage, Completion, Prompt, Text, ToolMessage, ToolRequest
@@ -17,7 +19,11 @@ from collmbo_bot.terminal.chat import TerminalChat
 from collmbo_bot.terminal.surface import YOU
 
 
-def call_tool(app: App, name: str, arguments: str) -> bool:
+def call_tool(
+    app: App,
+    name: Annotated[str, Argument(help="As `collmbo tools` shows it, such as fetch-0.")],
+    arguments: Annotated[str, Argument(metavar="[JSON]", help="The arguments.")] = "{}",
+) -> bool:
     """Return whether the call succeeded. Its result goes to standard output, and all else to standard error."""
     _require_tool(app, name)
     terminal = TerminalChat(Console(stderr=True), show_origins=False)

@@ -33,7 +33,11 @@ rules:
 """
 
 
-def chat(app: App, greeting: str = "", model: Model | None = None) -> None:
+def chat(app: App) -> None:
+    converse(app)
+
+
+def converse(app: App, greeting: str = "", model: Model | None = None) -> None:
     app.log_config_warnings()
     if model is None:
         app.settings.require("llm_model")
@@ -81,4 +85,4 @@ def demo(app: App) -> None:
         with App(settings) as paper:
             # The demo is nothing without its broker, however slow the machine is to start it.
             paper.toolbox.statuses(CONNECT_SECONDS)
-            chat(paper, GREETING, None if settings.llm_model else ScriptedModel())
+            converse(paper, GREETING, None if settings.llm_model else ScriptedModel())

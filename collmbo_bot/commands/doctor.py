@@ -6,6 +6,9 @@ import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from importlib.metadata import version
+from typing import Annotated
+
+from typer import Option
 
 from collmbo_bot.app import CONNECT_SECONDS, App, slack_scopes
 from collmbo_bot.commands.read_only_advice import read_only_advice
@@ -29,6 +32,10 @@ from collmbo_bot.slack.checks import Finding, diagnose
 from collmbo_bot.slack.live.checks import check_live
 from collmbo_bot.slack.people.allow_lists import AllowLists
 
+_LIVE_HELP = (
+    "Also stream, edit, upload and read back in the channel of this id, then clean up; "
+    "and have the model call a made-up tool."
+)
 _ORDER = 1250
 _SPEC = ToolSpec(
     "track_order",
@@ -37,7 +44,7 @@ _SPEC = ToolSpec(
 )
 
 
-def examine(app: App, live_channel: str | None = None) -> bool:
+def examine(app: App, live: Annotated[str | None, Option(metavar="CHANNEL", help=_LIVE_HELP)] = None) -> bool:
     """Print each finding, and return whether none is an error."""
     checks: list[tuple[str, Callable[[], Iterable[Finding]]]] = [
         ("Settings", lambda: _config_warnings(app)),
@@ -54,10 +61,10 @@ def examine(app: App, live_channel: str | None = None) -> bool:
         ("Model", lambda: _model(app)),
         ("Channels", _quiet(lambda: app.prepare_channel_models(app.configuration))),
     ]
-    if live_channel is not None:
+    if live is not None:
         samples = [each.slack_samples for each in app.feature_classes]
         checks += [
-            ("Live", lambda: check_live(app.settings, live_channel, samples)),
+            ("Live", lambda: check_live(app.settings, live, samples)),
             ("Live tool call", lambda: _tool_call(app.model)),
             ("Versions", _versions),
         ]

@@ -1,5 +1,9 @@
 """`collmbo erase`: deletes what is stored about one person."""
 
+from typing import Annotated
+
+from typer import Argument
+
 from collmbo_bot.app import App
 from collmbo_bot.commands.options import member_id
 from collmbo_bot.settings import SetupError
@@ -7,8 +11,8 @@ from collmbo_bot.store import retention
 from collmbo_bot.store.accounts import AttemptStore, CredentialStore
 
 
-def erase(app: App, typed: str) -> None:
-    person = member_id(typed)
+def erase(app: App, person: Annotated[str, Argument(help="A Slack member id, such as U012AB3CD.")]) -> None:
+    person = member_id(person)
     if not retention.knows(app.database, person, app.retention):
         raise SetupError(
             f"Nothing is stored about {person}, so nothing was erased. Check the id, and DATABASE_URL."

@@ -1,11 +1,18 @@
-"""Reads the options that several commands share."""
+"""The options that several commands share, and how they are read."""
 
 import re
 from datetime import timedelta
+from typing import Annotated
+
+from typer import Option
 
 from collmbo_bot.app import App
 from collmbo_bot.guard.policy.hours import read_moment, timestamp
 from collmbo_bot.settings import SetupError
+
+Since = Annotated[str | None, Option(metavar="DATE", help="From this day or time, in the policy's zone.")]
+Until = Annotated[str | None, Option(metavar="DATE", help="Up to this time, or the end of this day.")]
+OfPerson = Annotated[str | None, Option(help="Only this member id's.")]
 
 
 def time_span(app: App, since: str | None, until: str | None) -> tuple[float | None, float | None]:

@@ -6,6 +6,9 @@ from collections import Counter
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
 
 from collmbo_bot.app import CONNECT_SECONDS, App
 from collmbo_bot.core.clock import SYSTEM_CLOCK
@@ -29,7 +32,10 @@ from collmbo_bot.settings import SetupError
 _RAN = (Outcome.OK, Outcome.FAILED, Outcome.UNKNOWN)
 
 
-def check(app: App, tools: bool = False) -> None:
+def check(
+    app: App,
+    tools: Annotated[bool, Option("--tools", help="Connect, and report rules that match no tool.")] = False,
+) -> None:
     app.settings.require("policy")
     policy = app.policy
     print(f"The policy is valid. Rules: {len(policy.rules)}. Tests: {len(policy.examples)}.")
@@ -69,7 +75,7 @@ def test(app: App) -> bool:
     return passed == len(trials)
 
 
-def draft(app: App, words: str) -> None:
+def draft(app: App, words: Annotated[str, Argument(help="What you want, in plain words.")]) -> None:
     from collmbo_bot.guard.policy.drafting import draft_policy
 
     if not (tools := _tools(app)):
@@ -85,13 +91,13 @@ def draft(app: App, words: str) -> None:
     print("Nothing was saved. Read the draft, then put it in the file that POLICY names.", file=sys.stderr)
 
 
-def replay(app: App, path: Path | None) -> None:
+def replay(app: App, file: Annotated[Path | None, Argument(help="Default: POLICY.")] = None) -> None:
     from collmbo_bot.files.references import BadFileReference, refilled
     from collmbo_bot.store.past_calls import past_calls
 
-    if path is None:
+    if file is None:
         app.settings.require("policy")
-    policy = app.policy if path is None else read_policy(path)
+    policy = app.policy if file is None else read_policy(file)
     rehearsal, counts, stopped = PolicySimulator(policy), Counter[str](), 0
     for past in past_calls(app.database):
         if (server := (call := past.call).server) is None:

@@ -8,15 +8,18 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
 
 from collmbo_bot.app import App
-from collmbo_bot.commands.options import member_id, time_span
+from collmbo_bot.commands.options import OfPerson, Since, Until, member_id, time_span
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.visible import visible
 from collmbo_bot.guard.receipts.chain import SHORT_HASH
 from collmbo_bot.guard.receipts.queries import EVERY_RECEIPT, ReceiptFilter, totals_by_person
 from collmbo_bot.guard.receipts.table import ReceiptRow, write_csv
-from collmbo_bot.guard.receipts.verification import Report, verify
+from collmbo_bot.guard.receipts.verification import verify
 from collmbo_bot.settings import SetupError
 
 # Far above any receipt: a model cannot write arguments a tenth this long.
@@ -30,6 +33,9 @@ _LISTED = (
 # In the wrong folder, a command finds a new database, with a key of its own.
 _NONE_STORED = "This database holds no receipts. If it should, check DATABASE_URL and the working directory."
 
+_OfTool = Annotated[str | None, Option(help="Only this tool's, or server/tool. * is a wildcard.")]
+_OfOutcome = Annotated[str | None, Option(help="Such as ok, failed, refused or blocked.")]
+
 
 def receipt_filter(
     app: App, since: str | None, until: str | None, tool: str | None, outcome: str | None, person: str | None
@@ -42,7 +48,16 @@ def receipt_filter(
     )
 
 
-def list_receipts(app: App, count: int = 20, wanted: ReceiptFilter = EVERY_RECEIPT) -> None:
+def list_receipts(
+    app: App,
+    count: Annotated[int, Option(min=1, help="How many.")] = 20,
+    since: Since = None,
+    until: Until = None,
+    tool: _OfTool = None,
+    outcome: _OfOutcome = None,
+    person: OfPerson = None,
+) -> None:
+    wanted = receipt_filter(app, since, until, tool, outcome, person)
     _warn_if_empty(app)
     if wanted == ReceiptFilter(person=wanted.person):
         found = app.receipts.latest(count, wanted.person)[::-1]
@@ -59,8 +74,19 @@ def list_receipts(app: App, count: int = 20, wanted: ReceiptFilter = EVERY_RECEI
         print("No receipts.")
 
 
-def print_totals(app: App, wanted: ReceiptFilter, name: str | None = None) -> None:
-    """Print a line for each person and outcome. `name` is the value, kept field or argument to add up."""
+def print_totals(
+    app: App,
+    name: Annotated[
+        str | None, Option("--sum", metavar="NAME", help="A value, kept field or argument to add up.")
+    ] = None,
+    since: Since = None,
+    until: Until = None,
+    tool: _OfTool = None,
+    outcome: _OfOutcome = None,
+    person: OfPerson = None,
+) -> None:
+    """Print a line for each person and outcome."""
+    wanted = receipt_filter(app, since, until, tool, outcome, person)
     _warn_if_empty(app)
     totals = totals_by_person(
         filter(replace(wanted, person=None).matches, app.receipts.all()), name, wanted.person
@@ -76,15 +102,24 @@ def print_totals(app: App, wanted: ReceiptFilter, name: str | None = None) -> No
         print("No calls.")
 
 
-def export(app: App, as_csv: bool = False, wanted: ReceiptFilter = EVERY_RECEIPT) -> None:
-    if wanted != EVERY_RECEIPT and not as_csv:
+def export(
+    app: App,
+    format: Literal["jsonl", "csv"] = "jsonl",
+    since: Since = None,
+    until: Until = None,
+    tool: _OfTool = None,
+    outcome: _OfOutcome = None,
+    person: OfPerson = None,
+) -> None:
+    wanted = receipt_filter(app, since, until, tool, outcome, person)
+    if wanted != EVERY_RECEIPT and format != "csv":
         raise SetupError("Only the whole chain can be verified. To filter an export, add --format csv.")
     _warn_if_empty(app)
     receipts = app.receipts
     # UTF-8 and these line ends, whatever the locale.
     out = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8", newline="")
     try:
-        if as_csv:
+        if format == "csv":
             write_csv(filter(wanted.matches, receipts.all()), out)
         else:
             out.writelines(f"{line}\n" for line in receipts.lines())
@@ -97,15 +132,28 @@ def print_key(app: App) -> None:
     print(app.receipts.public_key)
 
 
-def verify_stored(app: App, key: str | None = None, head: str | None = None) -> bool:
-    report = verify(app.receipts.lines(), app.receipts.public_key if key is None else _key(key), _head(head))
-    if not (report.receipts or report.problems):
-        raise SetupError(f"Nothing was verified. {_NONE_STORED}")
-    return _tell(report)
-
-
-def verify_file(path: Path, key: str | None, head: str | None = None) -> bool:
-    return _tell(verify(_lines(path), _key(key or ""), _head(head)))
+def verify_receipts(
+    app: App,
+    file: Annotated[Path | None, Argument(help="An export. Default: the database.")] = None,
+    key: Annotated[str | None, Option(help="The public key. An export needs it.")] = None,
+    head: Annotated[str | None, Option(help="The hash of a receipt that must be there.")] = None,
+) -> bool:
+    if file:
+        report = verify(_lines(file), _key(key or ""), _head(head))
+    else:
+        report = verify(
+            app.receipts.lines(), app.receipts.public_key if key is None else _key(key), _head(head)
+        )
+        if not (report.receipts or report.problems):
+            raise SetupError(f"Nothing was verified. {_NONE_STORED}")
+    if report.problems:
+        print("The receipts do not verify.", *report.problems, sep="\n")
+        return False
+    erased = f", {report.erased:,} with erased parts" if report.erased else ""
+    print(f"Verified {report.receipts:,} receipt{'s' * (report.receipts != 1)}{erased}.")
+    if report.head:
+        print(f"Head: {report.head}")
+    return True
 
 
 def _warn_if_empty(app: App) -> None:
@@ -142,14 +190,3 @@ def _lines(path: Path) -> Iterator[str]:
         raise SetupError(f"{path}: cannot read the file: {error.strerror}.") from None
     except UnicodeError:
         raise SetupError(f"{path}: not UTF-8 text, or cut short. Use the export as it was written.") from None
-
-
-def _tell(report: Report) -> bool:
-    if report.problems:
-        print("The receipts do not verify.", *report.problems, sep="\n")
-        return False
-    erased = f", {report.erased:,} with erased parts" if report.erased else ""
-    print(f"Verified {report.receipts:,} receipt{'s' * (report.receipts != 1)}{erased}.")
-    if report.head:
-        print(f"Head: {report.head}")
-    return True

@@ -81,7 +81,7 @@ def test_the_demo_keeps_off_the_users_database_key_and_rules(monkeypatch):
     }
     users, seen = parse_settings(own), []
     monkeypatch.setattr(App, "toolbox", Mock())
-    monkeypatch.setattr(chat, "chat", lambda app, *_: seen.append(app.settings))
+    monkeypatch.setattr(chat, "converse", lambda app, *_: seen.append(app.settings))
 
     chat.demo(App(users))
 

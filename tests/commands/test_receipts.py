@@ -10,7 +10,6 @@ from collmbo_bot.commands import receipts
 from collmbo_bot.core.assessments import Assessment, RuleValue
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Person
-from collmbo_bot.guard.receipts.queries import ReceiptFilter
 from collmbo_bot.settings import SetupError, parse_settings
 from tests.guard.receipts.books import CAROL, order
 from tests.harness import collmbo
@@ -39,22 +38,22 @@ def test_an_export_verifies_with_the_key_alone_however_it_was_saved(app, capsys,
     exported, file = capsys.readouterr().out, tmp_path / "receipts.jsonl"
 
     file.write_text(exported, encoding, newline=newline)
-    assert receipts.verify_file(file, key.upper())
+    assert receipts.verify_receipts(None, file, key.upper())
     assert capsys.readouterr().out.startswith("Verified 3 receipts.\nHead: ")
 
     file.write_text(exported.replace("東京", "大阪"), encoding, newline=newline)
-    assert not receipts.verify_file(file, key)
+    assert not receipts.verify_receipts(None, file, key)
     assert "Receipt 1 (line 1) was edited." in capsys.readouterr().out
 
 
 def test_the_database_verifies_against_a_head_kept_elsewhere(app):
-    assert receipts.verify_stored(app, head=app.receipts.latest(1)[0].short_hash)
-    assert not receipts.verify_stored(app, head="0" * 12)
+    assert receipts.verify_receipts(app, head=app.receipts.latest(1)[0].short_hash)
+    assert not receipts.verify_receipts(app, head="0" * 12)
 
 
 def test_the_database_verifies_only_against_the_key_that_is_given(app, capsys):
-    assert receipts.verify_stored(app, app.receipts.public_key)
-    assert not receipts.verify_stored(app, "a" * 64)
+    assert receipts.verify_receipts(app, key=app.receipts.public_key)
+    assert not receipts.verify_receipts(app, key="a" * 64)
     assert "signed with another key" in capsys.readouterr().out
 
 
@@ -66,13 +65,13 @@ def test_a_database_without_receipts_is_not_taken_for_the_real_one(app, tmp_path
             command(new)
             assert "check DATABASE_URL" in capsys.readouterr().err
         with pytest.raises(SetupError, match="Nothing was verified"):
-            receipts.verify_stored(new)
+            receipts.verify_receipts(new)
 
 
 def test_verification_says_that_parts_were_erased(app, capsys):
     app.receipts.erase(CAROL.id)
 
-    assert receipts.verify_stored(app)
+    assert receipts.verify_receipts(app)
     assert capsys.readouterr().out.startswith("Verified 3 receipts, 1 with erased parts.")
 
 
@@ -81,11 +80,11 @@ def test_a_line_without_end_is_not_read_whole(tmp_path, monkeypatch):
     (tmp_path / "file").write_text("x" * 200)
 
     with pytest.raises(SetupError, match="line 1 is too long"):
-        receipts.verify_file(tmp_path / "file", "a" * 64)
+        receipts.verify_receipts(None, tmp_path / "file", "a" * 64)
 
 
 def test_the_csv_opens_in_excel_as_text(app, capsys):
-    receipts.export(app, as_csv=True)
+    receipts.export(app, format="csv")
     text = capsys.readouterr().out
 
     assert text.startswith('\ufeff"number"')
@@ -109,7 +108,7 @@ def test_nobody_is_said_to_have_asked_for_a_change_of_policy(app, capsys):
 def test_the_list_shows_the_latest_or_one_persons_and_no_control_codes(app, capsys):
     receipts.list_receipts(app, count=2)
     latest = capsys.readouterr().out
-    receipts.list_receipts(app, wanted=ReceiptFilter(person="UALICE"))
+    receipts.list_receipts(app, person="UALICE")
     hers = capsys.readouterr().out
 
     assert [line[0] for line in latest.splitlines() if line[0] != " "] == ["2", "3"]
@@ -132,11 +131,11 @@ def test_a_mistake_in_the_command_is_not_reported_as_tampering(tmp_path, content
     if content is not None:
         (tmp_path / "file").write_bytes(content)
     with pytest.raises(SetupError, match=message):
-        receipts.verify_file(tmp_path / "file", key, head)
+        receipts.verify_receipts(None, tmp_path / "file", key, head)
 
 
 def picked(app, capsys, since=None, until=None, tool=None, outcome=None):
-    receipts.list_receipts(app, wanted=receipts.receipt_filter(app, since, until, tool, outcome, None))
+    receipts.list_receipts(app, since=since, until=until, tool=tool, outcome=outcome)
     return "".join(line[0] for line in capsys.readouterr().out.splitlines() if line[0].isdigit())
 
 
@@ -156,7 +155,7 @@ def test_receipts_are_picked_by_day_tool_and_outcome(app, capsys):
         with pytest.raises(SetupError, match=f"^--{next(iter(wrong))}"):
             picked(app, capsys, **wrong)
     with pytest.raises(SetupError, match="whole chain"):
-        receipts.export(app, wanted=ReceiptFilter(outcome="ok"))
+        receipts.export(app, outcome="ok")
 
 
 def test_totals_add_up_a_value_or_an_argument_for_each_person(app, tmp_path):

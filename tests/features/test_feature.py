@@ -12,7 +12,8 @@ import pytest
 import sqlalchemy as sa
 
 from collmbo_bot import app as wiring
-from collmbo_bot import cli, features
+from collmbo_bot import features
+from collmbo_bot.commands import manifest
 from collmbo_bot.commands.call import call_tool
 from collmbo_bot.commands.erase import erase
 from collmbo_bot.core.tools import Server
@@ -52,7 +53,8 @@ def nicknames(tmp_path, monkeypatch):
 @pytest.fixture
 def add_feature(monkeypatch):
     installed = wiring.load_features()
-    monkeypatch.setattr(wiring, "load_features", lambda: installed)
+    for module in (wiring, manifest):
+        monkeypatch.setattr(module, "load_features", lambda: installed)
     return installed.append
 
 
@@ -114,7 +116,7 @@ def test_a_feature_shows_and_listens_in_slack_and_its_job_ends_with_the_bot(star
 def test_the_manifest_asks_for_what_a_feature_needs(add_feature, capsys):
     add_feature(type("Pins", (Feature,), {"scopes": {"pins:read": "no pins"}, "events": ["pin_added"]}))
 
-    cli.manifest()
+    manifest.show()
 
     printed = json.loads(capsys.readouterr().out)
     assert {"pins:read", "chat:write"} <= set(printed["oauth_config"]["scopes"]["bot"])

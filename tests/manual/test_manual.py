@@ -7,7 +7,6 @@ from contextlib import closing
 from importlib.util import find_spec
 
 import pytest
-import typer.main
 from dotenv import dotenv_values
 
 from collmbo_bot.app import load_features, slack_scopes
@@ -44,10 +43,11 @@ def test_every_command_and_option_that_a_page_shows_exists(page):
     for line in re.findall(
         r"(?:(?<!the text )`|^|uv run )collmbo ([a-z][^`\n#>|]*)", page.read_text(), re.MULTILINE
     ):
-        command, words = typer.main.get_command(cli), shlex.split(line.rstrip("\\"))
+        command, words = cli, shlex.split(line.rstrip("\\"))
         while words and hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
-        options = {name for parameter in command.params for name in parameter.opts}
+        parameters = command.params if hasattr(command, "commands") else command.load().params
+        options = {name for parameter in parameters for name in parameter.opts}
         assert {word.strip("[]") for word in words if word.lstrip("[").startswith("--")} <= options, line
 
 

@@ -138,7 +138,7 @@ def test_the_demo_has_none_of_the_users_tools(with_yml, monkeypatch):
     seen = []
     monkeypatch.setattr(
         chat,
-        "chat",
+        "converse",
         lambda app, *_: seen.append((app.configuration.server_names, app.configuration.channels)),
     )
 

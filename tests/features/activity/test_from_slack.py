@@ -1,6 +1,7 @@
 """What happened and what it cost, as the asker, an admin and the operator see it."""
 
 import json
+import sys
 import threading
 from unittest import mock
 
@@ -43,10 +44,15 @@ def bot(shared_bot):
 
 def run(*arguments, code=0):
     """Run the command in this process, whose environment is the bot's. The log stays the bot's too."""
-    with mock.patch.object(App, "log"):
-        result = CliRunner().invoke(cli, arguments, catch_exceptions=False)
-    assert result.exit_code == code, result.output
-    return result.output
+    with mock.patch.object(App, "log"), CliRunner().isolation() as (_, _, output):
+        with pytest.raises(SystemExit) as ended:
+            cli(list(arguments))
+        if is_error := isinstance(ended.value.code, str):
+            print(ended.value.code)
+        sys.stdout.flush()
+        printed = output.getvalue().decode()
+    assert (1 if is_error else ended.value.code) == code, printed
+    return printed
 
 
 def listed(*options):
