@@ -1,19 +1,18 @@
 import io
 from dataclasses import replace
-from functools import partial
 
 import pytest
 from rich.console import Console
 
-from collmbo_bot.commands.tools import treatment
+from collmbo_bot.commands.tools import Treatment, print_server, treatment
 from collmbo_bot.core.events import CallStarted, Progress
 from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.core.tools import Server, ToolSpec
 from collmbo_bot.core.turns import Call
 from collmbo_bot.guard.policy.loader import load_policy
 from collmbo_bot.terminal.leg import LegView
-from collmbo_bot.terminal.listing import ServerReport, Treatment, print_servers
 from collmbo_bot.terminal.screen import Screen
+from collmbo_bot.tools.toolbox import ServerStatus
 
 FORGE = Server("forge", "forge#1")
 
@@ -70,8 +69,8 @@ def test_the_listing_gives_each_servers_state_tools_approvals_and_cost():
     read = Tool(FORGE, "status", ToolSpec("status-0", "x" * 3000, {}), read_only=True)
     write = replace(read, spec=ToolSpec("apply-0", "", {}), read_only=False)
 
-    reports = [ServerReport("forge", "up", [read, write]), ServerReport("[b]", "down: no\x1b")]
-    print_servers(console, reports, partial(treatment, load_policy(None)))
+    print_server(console, ServerStatus(FORGE, "up", "", (read, write)), load_policy(None))
+    print_server(console, ServerStatus(Server("[b]", "b#1"), "down", "no\x1b", ()), load_policy(None))
 
     lines = [" ".join(line.split()) for line in console.file.getvalue().splitlines() if line]
     assert lines == [
