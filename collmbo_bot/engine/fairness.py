@@ -3,17 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
 
+from collmbo_bot.core.turns import Request
+from collmbo_bot.store.turns import DueTurn
 
-class TurnSource(Protocol):
-    """Who asked for a turn and where, which is what fair shares are counted by."""
-
-    @property
-    def requester(self) -> str | None: ...
-
-    @property
-    def channel(self) -> str: ...
+# Says who asked for a turn and where, which is what fair shares are counted by.
+TurnSource = Request | DueTurn
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,6 @@ from collmbo_bot.core.turns import Call, PastTurn, PromptText, Request, TurnCont
 from collmbo_bot.engine import notices
 from collmbo_bot.engine.calls import CallPath
 from collmbo_bot.engine.compaction import Compactor
-from collmbo_bot.engine.crashes import MAX_ATTEMPTS
 from collmbo_bot.engine.dispatch import Dispatcher
 from collmbo_bot.engine.early_request import EarlyRequest
 from collmbo_bot.engine.history import calls_in, merge_history
@@ -40,6 +39,7 @@ from collmbo_bot.engine.recall import past_turns, withdraw_cards
 from collmbo_bot.engine.result_limits import ResultLimits
 from collmbo_bot.engine.router import Postponed, TurnRouter
 from collmbo_bot.engine.steering import Held, Steered, Steering, with_steering_notes
+from collmbo_bot.engine.workers import MAX_ATTEMPTS
 from collmbo_bot.files.attachments import AttachmentLoader, ConversationFiles
 from collmbo_bot.files.references import FileReferences
 from collmbo_bot.guard.budgets import Budgets

@@ -9,14 +9,12 @@ from dataclasses import dataclass
 from collmbo_bot.core.causes import IncomingMessage
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.runs import RunOwner
-from collmbo_bot.core.surface import Surface
+from collmbo_bot.core.surface import LeaseLost, Surface
 from collmbo_bot.core.turns import Admission, Request, Turn
-from collmbo_bot.engine.backlog import Backlog
-from collmbo_bot.engine.crashes import has_room_for_suspect, is_suspect
 from collmbo_bot.engine.fairness import AT_ONCE, BACKLOG, Capacity, TurnCounts, TurnSource
 from collmbo_bot.engine.router import TurnRouter
 from collmbo_bot.engine.ticker import Ticker
-from collmbo_bot.engine.workers import Play, Workers
+from collmbo_bot.engine.workers import Play, Work, Workers
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.lease_monitor import RENEWALS_PER_LEASE, LeaseMonitor
@@ -52,7 +50,11 @@ class Runner:
         self._limits = limits = limits or RunnerLimits()
         self.queue = TurnQueue(database, surface.name, limits.lease_seconds)
         self._monitor = LeaseMonitor(database, surface.name, limits.lease_seconds)
-        self.backlog = Backlog(database, self.queue, limits.backlog)
+        # The turns that wait, as of the last count.
+        self.waiting = TurnCounts(limits.backlog)
+        self._counting = threading.Lock()
+        # The messages that found the backlog full, by key, until the surface has said that the bot is busy.
+        self._refused: dict[str, Lease] = {}
         self.workers = Workers(
             self.router, limits.at_once, self._on_freed, limits.redeliver_seconds, limits.stale_seconds
         )
@@ -63,14 +65,6 @@ class Runner:
     @property
     def at_work(self) -> bool:
         return self.workers.play is not None
-
-    @property
-    def running(self) -> TurnCounts:
-        return self.workers.load
-
-    @property
-    def waiting(self) -> TurnCounts:
-        return self.backlog.load
 
     def start(self, play: Play) -> None:
         self.workers.play = play
@@ -89,7 +83,10 @@ class Runner:
             return Admission.DUPLICATE
         # Only whoever wrote a message can be asked to try again.
         if isinstance(request.cause, IncomingMessage) and not self.waiting.has_room_for(request):
-            return self.backlog.refuse(request)
+            if (refused := self.queue.add_refused(request)) is None:
+                return Admission.DUPLICATE
+            self._refused[request.key] = Lease(self._database, refused)
+            return Admission.BUSY
         added: Turn | bool = False
         play = self.workers.reserve(request)
         try:
@@ -101,13 +98,18 @@ class Runner:
             # The message is stored, whatever becomes of the count.
             with suppress(StoreError):
                 # Mostly it must wait for a turn to end, which wakes the claimer anyway.
-                if self._claimable(self.backlog.count()):
+                if self.workers.may_begin(self._count_due()):
                     self.wake()
                 if self._steers(request):
                     return Admission.STEERING
             if not play and isinstance(request.cause, IncomingMessage) and self.workers.is_stuck_for(request):
                 return Admission.ACCEPTED if request.cause.optional else Admission.QUEUED
         return Admission.ACCEPTED if added else Admission.DUPLICATE
+
+    def dismiss(self, request: Request) -> None:
+        with suppress(LeaseLost):
+            self._refused[request.key].finish(unanswered=True)
+        del self._refused[request.key]
 
     def wake(self) -> None:
         self._wake.set()
@@ -129,7 +131,7 @@ class Runner:
         deadline = time.monotonic() + write_seconds
         self.workers.wait_until_idle(finish_seconds)
         self.workers.hand_over(deadline)
-        for lease in self.backlog.refused():
+        for lease in self._refused.copy().values():
             lease.drop()
         for ticker in self._tickers:
             ticker.stop(wait=False)
@@ -143,7 +145,7 @@ class Runner:
 
     def _on_freed(self, lease: Lease) -> None:
         # Mostly a turn just finishes, with none behind it. The poll finds one that has yet to be counted.
-        if not lease.finished or self.backlog.may_have_turns():
+        if not lease.finished or self._counting.locked() or self.waiting.total:
             self.wake()
 
     def _steers(self, request: Request) -> bool:
@@ -152,21 +154,21 @@ class Runner:
             return False
         return any(not (each.optional and cause.optional) for each in self.queue.running_before(request))
 
-    def _claimable(self, due: Sequence[DueTurn]) -> list[DueTurn]:
-        ready = [turn for turn in due if turn.ready and self.running.has_room_for(turn)]
-        if has_room_for_suspect(self.workers.held()):
-            return ready
-        # A stopped turn does no more than say so.
-        return [turn for turn in ready if turn.stopped or not is_suspect(turn.attempt)]
+    def _count_due(self) -> list[DueTurn]:
+        # One at a time, so that an older count never replaces a newer one.
+        with self._counting:
+            due = self.queue.due()
+            self.waiting = TurnCounts(self._limits.backlog, due)
+        return due
 
     def _claim_due_turns(self) -> None:
-        due = self.backlog.count()
+        due = self._count_due()
         # Our own lease can run out in an outage, and renewing it is better than starting again.
-        leases = [*(work.lease for work in self.workers.held()), *self.backlog.refused()]
-        ours = {lease.turn.id for lease in leases}
+        ours = {turn.id for turn in self._leased_turns(self.workers.held())}
         due = [turn for turn in due if turn.id not in ours]
-        while due := self._claimable(due):
-            chosen = min(due, key=lambda turn: (not turn.resumed, turn.attempt, self.running.share_of(turn)))
+        share_of = self.workers.load.share_of
+        while due := self.workers.may_begin(due):
+            chosen = min(due, key=lambda turn: (not turn.resumed, turn.attempt, share_of(turn)))
             due.remove(chosen)
             if not (play := self.workers.reserve(chosen)):
                 return
@@ -182,11 +184,14 @@ class Runner:
 
     def _keep_leases(self) -> None:
         held = self.workers.held()
-        if leases := [*(work.lease for work in held), *self.backlog.refused()]:
+        if turns := self._leased_turns(held):
             asked_at = time.monotonic()
-            lost = self.queue.renew([lease.turn for lease in leases])
+            lost = self.queue.renew(turns)
             for work in held:
                 if work.lease.turn.id in lost:
                     work.drop()
                 else:
                     work.lease.note_renewal(asked_at)
+
+    def _leased_turns(self, held: Sequence[Work]) -> list[Turn]:
+        return [lease.turn for lease in (*(work.lease for work in held), *self._refused.copy().values())]

@@ -26,7 +26,7 @@ class StoredTurnService:
         return self._runner.submit(request)
 
     def dismiss(self, request: Request) -> None:
-        self._runner.backlog.dismiss(request)
+        self._runner.dismiss(request)
 
     def knows(self, conversation: str, *, unfinished: bool = False) -> bool:
         return self._runner.queue.knows(conversation, unfinished=unfinished)

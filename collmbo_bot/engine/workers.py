@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -16,10 +16,17 @@ from collmbo_bot.engine.fairness import MAX_SET_ASIDE, Capacity, TurnCounts, Tur
 from collmbo_bot.engine.router import Postponed, TurnRouter
 from collmbo_bot.engine.ticker import logging_errors
 from collmbo_bot.store.lease import Lease, Stopped
+from collmbo_bot.store.turns import DueTurn
 
 logger = logging.getLogger(__name__)
 
 STUCK_SECONDS = 10.0
+# After two crashes a turn is a suspect. It gets a third attempt and a fourth, and is then given up.
+SHARED_ATTEMPTS = 2
+MAX_ATTEMPTS = 4
+_SUSPECT_ATTEMPTS = range(SHARED_ATTEMPTS + 1, MAX_ATTEMPTS + 1)
+# A third attempt that has lasted so long lets the next one begin. A last attempt never does.
+_PROBATION_SECONDS = 5.0
 # Past the attempts that a leg allows itself: even its ending fails, and it must not hold its thread for ever.
 _HOPELESS_ATTEMPT = 8
 
@@ -88,6 +95,17 @@ class Workers:
     def held(self) -> list[Work]:
         with self._changed:
             return [work for work in self._working if not work.lease.lost.is_set()]
+
+    def may_begin(self, due: Sequence[DueTurn]) -> list[DueTurn]:
+        """Return those that have room. Suspects run one at a time, to find the turn that crashes its process."""
+        ready = [turn for turn in due if turn.ready and self.load.has_room_for(turn)]
+        suspects = [work for work in self.held() if work.lease.turn.attempt in _SUSPECT_ATTEMPTS]
+        recent = time.monotonic() - _PROBATION_SECONDS
+        # A crash now would cost one of them its last attempt, or would likely be its doing.
+        if any(work.lease.turn.attempt == MAX_ATTEMPTS or work.began > recent for work in suspects):
+            # A stopped turn does no more than say so.
+            return [turn for turn in ready if turn.stopped or turn.attempt not in _SUSPECT_ATTEMPTS]
+        return ready
 
     def reserve(self, source: TurnSource) -> Play | None:
         """Take a place, if there is one. It must then be passed to `begin` or `release`."""

@@ -51,7 +51,7 @@ def test_turns_that_wait_for_a_hung_server_leave_their_places_to_others(start, m
     assert bot.app.metrics.get_sample_value("collmbo_turns_running") == 3
     broker.go.set()
     assert [message.leg().text for message in waiting] == ["Done."] * 3
-    assert (bot.runner.workers.count, bot.runner.running.total) == (0, 0)
+    assert (bot.runner.workers.count, bot.runner.workers.load.total) == (0, 0)
 
 
 def test_those_who_wait_for_a_hung_server_are_told_and_past_its_limit_only_its_calls_are_refused(

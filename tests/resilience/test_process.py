@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from collmbo_bot.engine.crashes import MAX_ATTEMPTS, SHARED_ATTEMPTS
 from collmbo_bot.engine.fairness import BACKLOG
+from collmbo_bot.engine.workers import MAX_ATTEMPTS, SHARED_ATTEMPTS
 from collmbo_bot.features.schedules import TICK_SECONDS
 from collmbo_bot.features.schedules.schedule import Schedule
 from collmbo_bot.features.schedules.store import Schedules
