@@ -6,7 +6,7 @@ Only the prompt shrinks. The guard still gets the whole history, and the store k
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from collmbo_bot.core.errors import ModelError
@@ -35,84 +35,27 @@ _HIGHEST_RATIO = 2.0
 # The newest round has not been counted by the provider yet.
 _USABLE = 0.95
 
+_AskModel = Callable[[BuiltPrompt], Completion]
+
 
 class Compactor:
-    """Gives each round's prompt, and asks for a summary first where that is needed. Serves one leg."""
+    """Gives each round's prompt, and makes the summaries that stand in it. Serves one leg."""
 
-    def __init__(self, builder: PromptBuilder, store: SummaryStore, rounds: Sequence[Round]) -> None:
-        """`rounds` are this turn's, and grow as it goes on."""
-        self._builder, self._store, self._rounds = builder, store, rounds
+    def __init__(self, builder: PromptBuilder, store: SummaryStore) -> None:
+        self._builder, self._store = builder, store
         self._told = builder.turn_context.unattended
         self._summary = self._stored_summary()
 
-    def prompt(
-        self,
-        catalogue: Catalogue | None,
-        tokens: int,
-        window: int,
-        ask: Callable[[BuiltPrompt], Completion],
-        *,
-        final: bool,
-    ) -> Generator[Event, None, BuiltPrompt]:
-        """Return a prompt within `tokens`. A request for a summary goes to `ask`, and may fill the whole `window`."""
+    def prompt(self, catalogue: Catalogue | None, tokens: int, *, final: bool = False) -> BuiltPrompt:
+        """Return a prompt within `tokens`. If it `needs_summary`, call `compact` and ask again."""
         closing = WRAP_UP if final else ""
-        if (built := self.as_it_stands(catalogue, tokens, closing)).needs_summary:
-            self._compact(catalogue, tokens, window, ask)
-            if not self._told:
-                self._told = True
-                yield notices.SUMMARISED
-            built = self.as_it_stands(catalogue, tokens, closing)
-        return replace(built, prompt=replace(built.prompt, final=final))
+        return self._builder.build(self._view(catalogue), catalogue, tokens, closing, final=final)
 
-    def as_it_stands(self, catalogue: Catalogue | None, tokens: int, closing: str = "") -> BuiltPrompt:
-        """Return the prompt without a new summary."""
-        return self._builder.build(self._view(catalogue), self._rounds, catalogue, tokens, closing)
-
-    def usable(self, input_tokens: int) -> int:
-        """Return how many tokens, as we estimate them, fit in a window, going by the provider's latest count."""
-        latest = next((each for each in reversed(self._entries()) if isinstance(each, Round)), None)
-        return int(input_tokens * _USABLE / (latest.message.token_ratio if latest else 1))
-
-    def summarised(self) -> list[Entry]:
-        """Return the entries that the summary stands in for."""
-        if not (summary := self._summary):
-            return []
-        entries = self._entries()
-        return [entry for entry, key in zip(entries, _keys(entries), strict=True) if key in summary.covers]
-
-    def _entries(self) -> list[Entry]:
-        return [*self._builder.history, *self._rounds]
-
-    def _system_keys(self) -> set[str]:
-        """A summary may repeat a saved note, so it goes when the note does."""
-        return {_digest(each.text) for each in self._builder.turn_context.additions if each.at is None}
-
-    def _stored_summary(self) -> Summary | None:
-        """Return the widest summary whose originals all stand unchanged, and discard those that are void."""
-        if not (stored := self._store.load()):
-            return None
-        standing = {*_keys(self._entries()), *self._system_keys()}
-        void = [id for id, summary in stored.items() if not summary.covers <= standing]
-        # A resumed turn does not see all that was said since it began, so it cannot tell.
-        if void and not self._rounds:
-            self._store.discard(void)
-        valid = (summary for id, summary in stored.items() if id not in void)
-        return max(valid, key=lambda summary: len(summary.covers), default=None)
-
-    def _view(self, catalogue: Catalogue | None) -> View:
-        entries, question = self._entries(), len(self._builder.history) - 1
-        if not (summary := self._summary):
-            return View(entries, question)
-        keys = _keys(entries)
-        hidden = summary.covers - {summary.question, keys[question]}
-        shown = [n for n, key in enumerate(keys) if key not in hidden]
-        text = summary_message(summary.text, self.summarised(), has_tools=catalogue is not None)
-        return View([entries[n] for n in shown], shown.index(question), text)
-
-    def _compact(
-        self, catalogue: Catalogue | None, tokens: int, window: int, ask: Callable[[BuiltPrompt], Completion]
-    ) -> None:
-        view, keys = self._view(catalogue), _keys(self._entries())
+    def compact(
+        self, catalogue: Catalogue | None, tokens: int, window: int, ask: _AskModel
+    ) -> Iterator[Event]:
+        """Make a summary for prompts of `tokens`. The request for it may fill the whole `window`."""
+        view, keys = self._view(catalogue), _keys(self._builder.entries)
         earlier = View(view.entries[:-1], min(view.question, len(view.entries) - 2), view.summary)
         words = min(_MOST_WORDS, tokens // 20)
         characters = words * 10
@@ -128,20 +71,56 @@ class Compactor:
         # Excerpts are not stored, so that the next leg tries for a real summary.
         if text:
             self._store.add(replace(summary, message=self._view(catalogue).summary))
+        if not self._told:
+            self._told = True
+            yield notices.SUMMARISED
+
+    def usable(self, input_tokens: int) -> int:
+        """Return how many tokens, as we estimate them, fit in a window, going by the provider's latest count."""
+        latest = next((each for each in reversed(self._builder.entries) if isinstance(each, Round)), None)
+        return int(input_tokens * _USABLE / (latest.message.token_ratio if latest else 1))
+
+    def summarised(self) -> list[Entry]:
+        """Return the entries that the summary stands in for."""
+        if not (summary := self._summary):
+            return []
+        entries = self._builder.entries
+        return [entry for entry, key in zip(entries, _keys(entries), strict=True) if key in summary.covers]
+
+    def _system_keys(self) -> set[str]:
+        """A summary may repeat a saved note, so it goes when the note does."""
+        return {_digest(each.text) for each in self._builder.turn_context.additions if each.at is None}
+
+    def _stored_summary(self) -> Summary | None:
+        """Return the widest summary whose originals all stand unchanged, and discard those that are void."""
+        if not (stored := self._store.load()):
+            return None
+        standing = {*_keys(self._builder.entries), *self._system_keys()}
+        void = [id for id, summary in stored.items() if not summary.covers <= standing]
+        # A resumed turn does not see all that was said since it began, so it cannot tell.
+        if void and not self._builder.rounds:
+            self._store.discard(void)
+        valid = (summary for id, summary in stored.items() if id not in void)
+        return max(valid, key=lambda summary: len(summary.covers), default=None)
+
+    def _view(self, catalogue: Catalogue | None) -> View:
+        entries, question = self._builder.entries, len(self._builder.history) - 1
+        if not (summary := self._summary):
+            return View(entries, question)
+        keys = _keys(entries)
+        hidden = summary.covers - {summary.question, keys[question]}
+        shown = [n for n, key in enumerate(keys) if key not in hidden]
+        text = summary_message(summary.text, self.summarised(), has_tools=catalogue is not None)
+        return View([entries[n] for n in shown], shown.index(question), text)
 
     def _ask_for_summary(
-        self,
-        view: View,
-        catalogue: Catalogue | None,
-        tokens: int,
-        words: int,
-        ask: Callable[[BuiltPrompt], Completion],
+        self, view: View, catalogue: Catalogue | None, tokens: int, words: int, ask: _AskModel
     ) -> str:
         """Return "" if the model gives none. The first try keeps the tools callable, as the cached prompt had them."""
         for final in (False, True):
-            built = self._builder.build(view, self._rounds, catalogue, tokens, SUMMARISE.format(words=words))
+            built = self._builder.build(view, catalogue, tokens, SUMMARISE.format(words=words), final=final)
             try:
-                answer = ask(replace(built, prompt=replace(built.prompt, final=final))).message
+                answer = ask(built).message
             except ContextOverflow:
                 tokens = built.tokens // 2
             except ModelError:

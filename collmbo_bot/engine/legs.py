@@ -216,7 +216,7 @@ class LegRunner:
         steering = Steering(journal.lease, self.router.is_for_bot)
         files = FileReferences(journal.lease.database, journal.turn.request.conversation, conversation_files)
         template = turn_context.prompt or settings.system_prompt_template
-        builder = PromptBuilder(instructions(template, turn_context), history, turn_context)
+        builder = PromptBuilder(instructions(template, turn_context), history, journal.rounds, turn_context)
         people = {*(post.person for post in turn_context.posts), *(turn.requester for turn in past)}
         people.update(*(quote.people for quote in turn_context.quotes))
         summaries = SummaryStore(journal.lease, [turn.id for turn in past], list(filter(None, people)))
@@ -224,7 +224,7 @@ class LegRunner:
             self.models[turn_context.model],
             self.dispatcher.telemetry,
             early,
-            Compactor(builder, summaries, journal.rounds),
+            Compactor(builder, summaries),
             CallPath(
                 self.dispatcher,
                 outcomes,

@@ -86,9 +86,7 @@ class Loop:
         """Return what a new turn would ask first, unless that must wait for a summary or be charged to a budget."""
         if self.budgets.are_set:
             return None
-        built = self.compactor.as_it_stands(
-            self.calls.catalogue(), self.compactor.usable(self.model.input_tokens)
-        )
+        built = self.compactor.prompt(self.calls.catalogue(), self.compactor.usable(self.model.input_tokens))
         return None if built.needs_summary else built
 
     def _conclude(self, last: Round, *, final: bool) -> Generator[Event, None, Ending]:
@@ -133,7 +131,9 @@ class Loop:
         compactor = self.compactor
         tokens = window = compactor.usable(self.model.input_tokens)
         for _ in range(_TRIES_TO_FIT):
-            built = yield from compactor.prompt(catalogue, tokens, window, self._request_unseen, final=final)
+            if (built := compactor.prompt(catalogue, tokens, final=final)).needs_summary:
+                yield from compactor.compact(catalogue, tokens, window, self._request_unseen)
+                built = compactor.prompt(catalogue, tokens, final=final)
             try:
                 return built.prompt, (yield from self._request(built))
             except ContextOverflow:

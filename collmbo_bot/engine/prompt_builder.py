@@ -61,13 +61,19 @@ class PromptBuilder:
     instructions: str
     # Ends with the message to answer.
     history: Sequence[Entry]
+    # This turn's. They grow as it goes on.
+    rounds: Sequence[Round]
     turn_context: TurnContext
 
+    @property
+    def entries(self) -> list[Entry]:
+        return [*self.history, *self.rounds]
+
     def build(
-        self, view: View, rounds: Sequence[Round], catalogue: Catalogue | None, tokens: int, closing: str = ""
+        self, view: View, catalogue: Catalogue | None, tokens: int, closing: str, *, final: bool
     ) -> BuiltPrompt:
-        """Return a prompt of at most `tokens`, as far as that can be had. `rounds` are all of this turn's."""
-        wanted = _wanted([*self.history, *rounds], catalogue)
+        """Return a prompt of at most `tokens`, as far as that can be had."""
+        wanted = _wanted(self.entries, catalogue)
         offer = catalogue.offer(self._first_request, wanted) if catalogue else Offer()
         added = [each.text for each in self.turn_context.additions if each.at is None]
         system = "\n\n".join(filter(None, [self.instructions, offer.notes, *added]))
@@ -77,7 +83,7 @@ class PromptBuilder:
         question = next(n for n, entry in enumerate(entries) if entry is view.entries[view.question])
         fitted = fit(entries, question, max(tokens - fixed - _CLOSING_TOKENS, tokens // 8), catalogue)
         opening, ending = ([UserMessage(text)] if text else [] for text in (view.summary, closing))
-        prompt = Prompt(system, [*opening, *fitted.messages, *ending], specs)
+        prompt = Prompt(system, [*opening, *fitted.messages, *ending], specs, final)
         return BuiltPrompt(prompt, fixed + fitted.tokens, fitted.needs_summary)
 
     @cached_property
