@@ -333,8 +333,7 @@ class App(ExitStack):
 
     @cached_property
     def telemetry(self) -> Telemetry:
-        from collmbo_bot.engine.telemetry import Telemetry
-        from collmbo_bot.engine.traces import exported_tracer
+        from collmbo_bot.engine.telemetry import Telemetry, exported_tracer
 
         return Telemetry(self.metrics, self.enter_context(exported_tracer(self.settings.environment)))
 

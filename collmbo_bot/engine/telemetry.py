@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
@@ -16,6 +16,7 @@ from collmbo_bot.core.messages import Completion, Model, Prompt, Retracted, Text
 from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Turn
+from collmbo_bot.settings import SetupError
 
 logger = logging.getLogger(__name__)
 
@@ -118,6 +119,43 @@ class Telemetry:
 
     def _span(self, name: str) -> AbstractContextManager[Span]:
         return _traced(self._tracer, name) if self._tracer else nullcontext(INVALID_SPAN)
+
+
+@contextmanager
+def exported_tracer(environment: Mapping[str, str]) -> Iterator[Tracer | None]:
+    """Give a tracer that sends where the standard OTEL_* variables say, or None if they name no place."""
+
+    def variable(name: str) -> str | None:
+        return environment.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or environment.get(
+            f"OTEL_EXPORTER_OTLP_{name}"
+        )
+
+    exporter = environment.get("OTEL_TRACES_EXPORTER")
+    if exporter == "none" or not (exporter or variable("ENDPOINT")):
+        yield None
+        return
+    if exporter not in {None, "otlp"}:
+        raise SetupError("OTEL_TRACES_EXPORTER: must be otlp or none.")
+    if variable("PROTOCOL") not in {None, "http/protobuf"}:
+        raise SetupError(
+            "OTEL_EXPORTER_OTLP_PROTOCOL: must be http/protobuf. Collectors take it on port 4318."
+        )
+
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.resources import Resource
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+    named = "OTEL_SERVICE_NAME" in environment or "service.name" in environment.get(
+        "OTEL_RESOURCE_ATTRIBUTES", ""
+    )
+    # Not made the global provider: our libraries' own spans would carry arguments and secret URLs.
+    provider = TracerProvider(resource=Resource.create({} if named else {"service.name": "collmbo"}))
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    try:
+        yield provider.get_tracer("collmbo")
+    finally:
+        provider.shutdown()
 
 
 @contextmanager

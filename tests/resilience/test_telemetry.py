@@ -7,7 +7,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
-from collmbo_bot.engine.traces import exported_tracer
+from collmbo_bot.engine.telemetry import exported_tracer
 from collmbo_bot.settings import SetupError
 from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack
