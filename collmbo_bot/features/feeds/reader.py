@@ -6,7 +6,7 @@ import logging
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -23,7 +23,7 @@ from collmbo_bot.core.turns import Request
 from collmbo_bot.engine.ticker import Ticker
 from collmbo_bot.features.feeds.feed import Feed, event_text
 from collmbo_bot.features.feeds.sources import FeedSources, may_use
-from collmbo_bot.features.feeds.store import Claim, EventOutcome, FeedStore
+from collmbo_bot.features.feeds.store import Claim, FeedStore
 from collmbo_bot.features.standing.instruction import plain_post
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.tables import new_id
@@ -62,10 +62,6 @@ class ReaderDependencies:
     secrets: Secrets
     wake: Callable[[], None]
     limits: FeedLimits = FeedLimits()
-
-
-class _Flood(Exception):
-    pass
 
 
 class FeedReader:
@@ -110,11 +106,6 @@ class FeedReader:
         """One connection. Returns the reason to pause, if there is one."""
         try:
             self._listen()
-        except _Flood:
-            return phrase(
-                "It sent more than {posts_per_hour} events in an hour.",
-                posts_per_hour=self._limits.posts_per_hour,
-            )
         except SignInNeeded:
             return phrase("You need to connect to {server} again.", server=self._feed.server.name)
         except (NotAllowed, httpx2.SSEError) as refusal:
@@ -187,11 +178,10 @@ class FeedReader:
             taken = self._dependencies.feeds.take(
                 self._claim, event_id, post, waiting=limits.waiting, hourly=limits.posts_per_hour
             )
-            if taken is EventOutcome.FLOODED:
-                raise _Flood
-            if taken is EventOutcome.STORED:
+            self._dependencies.wake()
+            if taken:
                 self._last_id, self._refusals, self._tries = event_id, 0, 0
-                return self._dependencies.wake()
+                return
             self._stopped.wait(limits.first_retry / 4)
         raise LeaseLost
 
@@ -227,41 +217,35 @@ class FeedSupervisor:
 
     def __init__(self, dependencies: ReaderDependencies, seconds: float = 1.0) -> None:
         self._dependencies, self._claim_seconds = dependencies, seconds * _TICKS_PER_CLAIM
-        self._readers: dict[Claim[Feed], FeedReader] = {}
-        # How each reader's server was reached when it began.
-        self._addresses: dict[Claim[Feed], object] = {}
+        # Each with how its server was reached when it began.
+        self._readers: dict[Claim[Feed], tuple[FeedReader, object]] = {}
         self._ticks = 0
         self._ticker = Ticker(self._tick, seconds)
 
     def stop(self) -> None:
         self._ticker.stop()
-        readers, self._readers = self._readers, {}
-        for reader in readers.values():
-            reader.stop()
-        if readers:
-            with suppress(StoreError):
-                self._dependencies.feeds.renew(readers, until=0)
+        with suppress(StoreError):
+            self._hand_over(list(self._readers))
 
     def _tick(self) -> None:
-        feeds = self._dependencies.feeds
+        feeds, readers = self._dependencies.feeds, self._readers
         self._ticks += 1
-        if self._readers and self._ticks % _TICKS_PER_RENEWAL == 0:
-            for lost in self._readers.keys() - feeds.renew(
-                self._readers, feeds.clock.now() + self._claim_seconds
-            ):
-                self._readers.pop(lost).stop()
-        self._addresses = {claim: self._addresses[claim] for claim in self._readers}
-        if changed := [
-            claim for claim, address in self._addresses.items() if address != self._address(claim)
-        ]:
-            for claim in changed:
-                self._readers.pop(claim).stop()
-            # The next claim goes on from the last event, with the server as it is configured now.
-            feeds.renew(changed, until=0)
+        if readers and self._ticks % _TICKS_PER_RENEWAL == 0:
+            kept = feeds.renew(readers, feeds.clock.now() + self._claim_seconds)
+            self._hand_over(readers.keys() - kept)
+        # The next claim goes on from the last event, with the server as it is configured now.
+        self._hand_over([claim for claim, (_, address) in readers.items() if address != self._address(claim)])
         for claim in feeds.claim_feeds(self._claim_seconds):
-            self._addresses[claim] = self._address(claim)
-            reader = self._readers[claim] = FeedReader(self._dependencies, claim)
+            reader = FeedReader(self._dependencies, claim)
+            readers[claim] = reader, self._address(claim)
             threading.Thread(target=reader.run, name="feed", daemon=True).start()
+
+    def _hand_over(self, claims: Collection[Claim[Feed]]) -> None:
+        """Stop these readers, and give up those of their claims that still stand."""
+        for reader, _ in map(self._readers.pop, claims):
+            reader.stop()
+        if claims:
+            self._dependencies.feeds.renew(claims, until=0)
 
     def _address(self, claim: Claim[Feed]) -> object:
         config = self._dependencies.sources.config_of(claim.instruction.server)

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import Any, Generic
 
 import sqlalchemy as sa
@@ -13,6 +12,7 @@ from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Request
 from collmbo_bot.features.feeds.feed import Feed
 from collmbo_bot.features.standing.store import InstructionStore, T, instruction_table
+from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.retention import Retention
 from collmbo_bot.store.tables import Stored, new_id, turns, value_of
@@ -42,13 +42,6 @@ class Claim(Generic[T]):
     holder: str
 
 
-class EventOutcome(Enum):
-    STORED = auto()
-    # Neither of these two has stored anything.
-    BACKED_UP = auto()
-    FLOODED = auto()
-
-
 class FeedStore(InstructionStore[T]):
     """Keeps instructions that wait for a feed's events. Its table has the columns `holder` and `due_at`."""
 
@@ -59,8 +52,11 @@ class FeedStore(InstructionStore[T]):
     @abstractmethod
     def take(
         self, claim: Claim[Feed], event_id: str, post: Request | None, *, waiting: int, hourly: int
-    ) -> EventOutcome:
-        """Move past an event and queue its turn, as one step: so there is neither gap nor repeat."""
+    ) -> bool:
+        """Move past an event and queue its turn, as one step: so there is neither gap nor repeat.
+
+        Returns False, and stays before the event, while too many posts wait, or if one too many pauses it.
+        """
 
     def renew(self, claims: Collection[Claim[Feed]], until: float) -> set[Claim[Feed]]:
         """Extend these claims, and return those that still stand. A time in the past hands them over."""
@@ -119,20 +115,24 @@ class Feeds(FeedStore[Feed]):
 
     def take(
         self, claim: Claim[Feed], event_id: str, post: Request | None, *, waiting: int, hourly: int
-    ) -> EventOutcome:
+    ) -> bool:
         now, update = self.clock.now(), self._change(claim.instruction.id).values(last_event_id=event_id)
         with self._database.write() as connection:
             row = self._held(connection, claim)
             if post:
                 began, posts = (row.hour_began, row.posts) if now < row.hour_began + 3600 else (now, 0)
                 if posts >= hourly:
-                    return EventOutcome.FLOODED
+                    why = phrase(
+                        "It sent more than {posts_per_hour} events in an hour.", posts_per_hour=hourly
+                    )
+                    self._pause(connection, row, why, holder=None)
+                    return False
                 if connection.execute(self._undelivered(post.conversation)).scalar_one() >= waiting:
-                    return EventOutcome.BACKED_UP
+                    return False
                 if self._queue.enqueue(connection, post):
                     update = update.values(hour_began=began, posts=posts + 1)
             connection.execute(update)
-            return EventOutcome.STORED
+            return True
 
     def _fresh_start(self, instruction: Feed) -> dict[str, object]:
         return {"due_at": 0, "posts": 0}

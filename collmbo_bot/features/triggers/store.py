@@ -8,7 +8,7 @@ from collmbo_bot.core.causes import PlainPost
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Request
 from collmbo_bot.features.feeds.feed import Feed
-from collmbo_bot.features.feeds.store import Claim, EventOutcome, FeedStore
+from collmbo_bot.features.feeds.store import Claim, FeedStore
 from collmbo_bot.features.standing.store import FAILURES_TO_PAUSE, instruction_table
 from collmbo_bot.features.triggers.firing import DAY, Firing, excess, run_request
 from collmbo_bot.features.triggers.migrations import create_table
@@ -99,17 +99,16 @@ class Triggers(FeedStore[Trigger]):
 
     def take(
         self, claim: Claim[Feed], event_id: str, post: Request | None, *, waiting: int, hourly: int
-    ) -> EventOutcome:
+    ) -> bool:
         """The event starts a run instead of a post. A trigger's own limits are lower than these, so only they apply."""
         with self._database.write() as connection:
-            row, run = self._held(connection, claim), None
+            row, server = self._held(connection, claim), claim.instruction.server.name
             if post and isinstance(post.cause, PlainPost):
-                run = run_request(
-                    value_of(Trigger, row), post.key, claim.instruction.server.name, post.cause.text
-                )
-            if run is None or self._fire(connection, row, run):
-                connection.execute(self._change(row.id).values(last_event_id=event_id))
-        return EventOutcome.STORED
+                run = run_request(value_of(Trigger, row), post.key, server, post.cause.text)
+                if not self._fire(connection, row, run):
+                    return False
+            connection.execute(self._change(row.id).values(last_event_id=event_id))
+            return True
 
     def record_poll(self, claim: Claim[Trigger], next_at: float, request: Request | None) -> None:
         """Store what a watch's test gave: `request` if it was true. That is queued only if it was false before."""

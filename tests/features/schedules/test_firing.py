@@ -11,7 +11,7 @@ from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Request
 from collmbo_bot.features.feeds.feed import Feed
-from collmbo_bot.features.feeds.store import EventOutcome, Feeds
+from collmbo_bot.features.feeds.store import Feeds
 from collmbo_bot.features.feeds.store import feeds as feeds_table
 from collmbo_bot.features.schedules.schedule import Schedule
 from collmbo_bot.features.schedules.store import Schedules
@@ -95,8 +95,8 @@ def test_a_feed_has_one_reader_and_a_frozen_one_cannot_post_after_it_is_replaced
     feeds.add(FEED, lambda _: "")
     with ThreadPoolExecutor(6) as processes:
         (old,) = [hold for holds in processes.map(feeds.claim_feeds, [60] * 6) for hold in holds]
-    assert feeds.take(old, "1", post, waiting=5, hourly=5) is EventOutcome.STORED
-    assert feeds.take(old, "2", replace(post, key="event-2"), waiting=1, hourly=5) is EventOutcome.BACKED_UP
+    assert feeds.take(old, "1", post, waiting=5, hourly=5) is True
+    assert feeds.take(old, "2", replace(post, key="event-2"), waiting=1, hourly=5) is False
 
     feeds.renew([old], until=0)
     (new,) = feeds.claim_feeds(60)
@@ -146,5 +146,5 @@ def test_a_feeds_allowance_is_new_each_hour_and_its_posts_keep_their_order_acros
 
     post = plain_post("event-1", "feed:f", "C1", "U1", "fill")
 
-    assert store.take(hold, "1", post, waiting=5, hourly=5) is EventOutcome.STORED
+    assert store.take(hold, "1", post, waiting=5, hourly=5) is True
     assert queue.claim(queue.due()[0].id).request.at > ahead
