@@ -5,26 +5,20 @@ from dataclasses import dataclass, replace
 from collmbo_bot.core.causes import ScheduledRun
 from collmbo_bot.core.turns import Request
 from collmbo_bot.features.schedules.timing import in_words, local, next_time
-from collmbo_bot.features.standing.instruction import Instruction, title_of
+from collmbo_bot.features.standing.instruction import TaskInstruction
 from collmbo_bot.locales.phrases import phrase
 
 FEATURE = "schedule"
 
 
 @dataclass(frozen=True)
-class Schedule(Instruction):
-    task: str
-    timezone: str
+class Schedule(TaskInstruction):
     # None for a one-off.
     cron: str | None
     # None while a one-off runs, and once it is over.
     next_at: float | None
     # When the last few runs began, oldest first.
     runs: tuple[float, ...] = ()
-
-    @property
-    def title(self) -> str:
-        return title_of(self.task)
 
     @property
     def when(self) -> str:

@@ -69,10 +69,17 @@ class Instruction(ABC):
         return plain_post(f"{conversation}:{new_id()}", conversation, self.place.dm, self.owner, text)
 
 
-def title_of(task: str) -> str:
-    """Return the start of a task, on one line."""
-    line = " ".join(task.split())
-    return line if len(line) <= _TITLE_LENGTH else f"{line[: _TITLE_LENGTH - 1]}…"
+@dataclass(frozen=True)
+class TaskInstruction(Instruction):
+    """An instruction whose runs give the model a task."""
+
+    task: str
+    timezone: str
+
+    @property
+    def title(self) -> str:
+        line = " ".join(self.task.split())
+        return line if len(line) <= _TITLE_LENGTH else f"{line[: _TITLE_LENGTH - 1]}…"
 
 
 def plain_post(key: str, conversation: str, channel: str, owner: str, text: str) -> Request:

@@ -67,9 +67,8 @@ class TriggersFeature(StandingKind):
 
     def run_owners(self) -> list[RunOwner]:
         from collmbo_bot.features.triggers.runs import TriggerRuns
-        from collmbo_bot.features.triggers.slack import SlackSources
 
-        return [TriggerRuns(self.store, SlackSources(self.app.slack))]
+        return [TriggerRuns(self.store, self.app.slack.read_permissions)]
 
     def start_jobs(self) -> None:
         from collmbo_bot.engine.ticker import Ticker

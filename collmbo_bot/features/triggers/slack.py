@@ -11,8 +11,6 @@ from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.surface import Denied
 from collmbo_bot.core.toolbox import CallContext
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Turn
-from collmbo_bot.engine.router import UNAVAILABLE_SECONDS, Postponed
 from collmbo_bot.features.triggers.firing import FEATURE, run_request
 from collmbo_bot.features.triggers.store import Triggers
 from collmbo_bot.features.triggers.trigger import AppPost, Reaction, Trigger, post_topic, reaction_topic
@@ -28,7 +26,6 @@ from collmbo_bot.slack.people.directory import one_line
 
 # An app is looked for among so many of a channel's last messages.
 _RECENT_MESSAGES = 200
-_RETRY_SECONDS = 30
 # Slack reports these under their other names.
 _EMOJI_ALIASES = {"thumbsup": "+1", "thumbsdown": "-1"}
 
@@ -98,24 +95,6 @@ class SlackSources:
                 )
             names[found[0]] = access.person.name
         return Reaction(channel=channel, channel_name=self._name(channel), emoji=emoji, people=names)
-
-    def check(self, trigger: Trigger, turn: Turn, now: float) -> None:
-        """Check that the owner may still read the channel that fired it. May also raise Postponed."""
-        place, source = trigger.place, trigger.source
-        if not isinstance(source, AppPost | Reaction) or trigger.answers_in_thread:
-            return  # The engine checks the channel that a run answers in.
-        try:
-            self.slack.read_permissions.require_for(
-                replace(place.source, channel=place.channel or place.dm),
-                source.channel,
-                private=place.channel == place.dm,
-            )
-        except NotAllowed:
-            raise NotAllowed(UNREADABLE) from None
-        except SlackUnavailable as error:
-            if now - turn.request.at < UNAVAILABLE_SECONDS:
-                raise Postponed(str(error), _RETRY_SECONDS) from None
-            raise NotAllowed(UNREADABLE) from None
 
     def _apps_in(self, channel: str) -> list[tuple[str, str]]:
         """Return the id and name of each other app that has posted there lately."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from collmbo_bot.core.tools import Json, Server
-from collmbo_bot.features.standing.instruction import Instruction, title_of
+from collmbo_bot.features.standing.instruction import TaskInstruction
 from collmbo_bot.locales.phrases import phrase
 
 
@@ -61,19 +61,13 @@ Source = AppPost | Reaction | FeedEvent | Watch
 
 
 @dataclass(frozen=True)
-class Trigger(Instruction):
-    task: str
-    timezone: str
+class Trigger(TaskInstruction):
     source: Source
     # Whose private data its events hold, if anyone's.
     private_to: Server | None = None
     last_event_id: str = ""
     # How many polls of a watch in a row have given nothing.
     misses: int = 0
-
-    @property
-    def title(self) -> str:
-        return title_of(self.task)
 
     @property
     def when(self) -> str:

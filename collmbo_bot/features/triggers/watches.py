@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from cachetools import TTLCache
+from cachetools import TTLCache, cached
 
 from collmbo_bot import sandbox
 from collmbo_bot.core.accounts import Accounts
@@ -194,18 +194,17 @@ class WatchPoller:
         wake: Callable[[], None],
     ) -> None:
         self._triggers, self._reader, self._authorize, self._wake = triggers, reader, authorize, wake
-        self._polling = 0
+        self._polling: set[Claim[Trigger]] = set()
         # Set at the end of each poll, so that the next watch that is due need not wait for a tick.
         self.has_room = threading.Event()
-        self._lock = threading.Lock()
-        self._checked: TTLCache[str, TurnContext] = TTLCache(10_000, RECHECK_SECONDS, triggers.clock.now)
+        checked: TTLCache[str, TurnContext] = TTLCache(10_000, RECHECK_SECONDS, triggers.clock.now)
+        self._rights = cached(checked, lambda trigger: trigger.id, threading.Lock())(self._check_rights)
         self._stopped = False
 
     def poll_due(self) -> None:
-        for claim in self._triggers.claim_watches(CLAIM_SECONDS, POLLS_AT_ONCE - self._polling):
+        for claim in self._triggers.claim_watches(CLAIM_SECONDS, POLLS_AT_ONCE - len(self._polling)):
+            self._polling.add(claim)
             threading.Thread(target=self._run, args=[claim], name="watch", daemon=True).start()
-            with self._lock:
-                self._polling += 1
 
     def stop(self) -> None:
         """Count no more misses: the servers are about to be closed."""
@@ -214,8 +213,7 @@ class WatchPoller:
     def _run(self, claim: Claim[Trigger]) -> None:
         with logging_errors(), suppress(LeaseLost):
             self._poll(claim)
-        with self._lock:
-            self._polling -= 1
+        self._polling.remove(claim)
         self.has_room.set()
 
     def _poll(self, claim: Claim[Trigger]) -> None:
@@ -240,14 +238,9 @@ class WatchPoller:
         if run:
             self._wake()
 
-    def _rights(self, trigger: Trigger) -> TurnContext:
+    def _check_rights(self, trigger: Trigger) -> TurnContext:
         """Return what the owner may do where the watch posts."""
-        with self._lock:
-            if known := self._checked.get(trigger.id):
-                return known
         authorization = self._authorize(trigger.place.source)
         if not isinstance(authorization, Allowed):
             raise (NoAnswer if isinstance(authorization, Unavailable) else NotAllowed)(_NO_RIGHTS)
-        with self._lock:
-            self._checked[trigger.id] = authorization.turn_context
         return authorization.turn_context
