@@ -2,13 +2,14 @@
 
 import ast
 import re
-import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import PurePosixPath
 
+from collmbo_bot.core.toolbox import Caller
+from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.features.skills.skill import Skill, read_file
-from collmbo_bot.sandbox import Abort, Execution, execute
+from collmbo_bot.sandbox import Abort, execute
 from collmbo_bot.settings import SetupError
 
 _OTHER_LANGUAGES = {
@@ -46,7 +47,7 @@ def obstacle(skill: Skill, path: str) -> str:
     return f"needs {', '.join(missing)}" if missing else ""
 
 
-def run(source: str, argv: Sequence[str], timezone: str, given_up: threading.Event) -> Execution:
+def run(source: str, argv: Sequence[str], caller: Caller) -> Result:
     def leave(status: object = 0) -> None:
         raise Abort(f"The script ended with status {status or 0}.")
 
@@ -54,10 +55,15 @@ def run(source: str, argv: Sequence[str], timezone: str, given_up: threading.Eve
         _COMMAND_LINE.sub(r"sys_\1", source),
         inputs={"sys_argv": list(argv)},
         functions={"sys_exit": leave},
-        timezone=timezone,
-        given_up=given_up,
+        timezone=caller.context.turn_context.timezone,
+        given_up=caller.given_up,
     )
-    return Execution(ran.output) if ran.error == _SUCCESS else ran
+    failed = ran.error not in ("", _SUCCESS)
+    failure = f"{argv[0]} failed in the sandbox, which has no disk or network. {ran.error}" if failed else ""
+    text = "\n".join(filter(None, [failure, ran.output.removesuffix("\n")])) or "It printed nothing."
+    outcome = Outcome.FAILED if failed else Outcome.OK
+    # What it prints may be no more than the arguments that the model chose.
+    return Result(outcome, text, sources=tuple(caller.context.quoted), model_written=True)
 
 
 def _imported(tree: ast.AST) -> set[str]:

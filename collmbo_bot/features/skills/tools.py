@@ -77,16 +77,7 @@ class SkillTool:
             return Result(Outcome.OK, text or "The file is empty.")
         if obstacle := scripts.obstacle(skill, path):
             return Result(Outcome.FAILED, f"{path} cannot run here: {obstacle}. Tell the person.")
-        return _run(text, [path, *arguments["run"]], caller)
-
-
-def _run(source: str, argv: Sequence[str], caller: Caller) -> Result:
-    ran = scripts.run(source, argv, caller.context.turn_context.timezone, caller.given_up)
-    failure = ran.error and f"{argv[0]} failed in the sandbox, which has no disk or network. {ran.error}"
-    text = "\n".join(filter(None, [failure, ran.output.removesuffix("\n")])) or "It printed nothing."
-    outcome = Outcome.FAILED if failure else Outcome.OK
-    # What it prints may be no more than the arguments that the model chose.
-    return Result(outcome, text, sources=tuple(caller.context.quoted), model_written=True)
+        return scripts.run(text, [path, *arguments["run"]], caller)
 
 
 def _instructions(skill: Skill) -> str:
