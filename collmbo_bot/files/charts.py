@@ -3,8 +3,9 @@
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
+from collmbo_bot.core.toolbox import LocalTool, Tool
 from collmbo_bot.core.tools import BUILT_IN, Json, Media, Outcome, Result, ToolSpec
 from collmbo_bot.files.series import MOST_SERIES, Series, find_series
 from collmbo_bot.files.stored import Reader, StoredTexts, WholeText
@@ -33,13 +34,8 @@ _SPEC = ToolSpec(
 
 
 def chart_tool(texts: StoredTexts) -> LocalTool:
-    def run(arguments: Json, caller: Caller) -> Result:
-        try:
-            return texts.make_file(lambda read: _drawn(_series(arguments, read), arguments), caller)
-        except NoTable as error:
-            return Result(Outcome.FAILED, str(error))
-
-    return LocalTool(Tool(BUILT_IN, CHART, _SPEC, read_only=True, contained=True), run)
+    tool = Tool(BUILT_IN, CHART, _SPEC, read_only=True, contained=True)
+    return LocalTool(tool, partial(texts.make_file, _chart))
 
 
 def _series(arguments: Json, read: Reader) -> Series:
@@ -65,9 +61,10 @@ def _overlaid(text: WholeText, y: Sequence[str]) -> Table:
     return only_table(fitting) if fitting else only_table(tables, y)
 
 
-def _drawn(series: Series, arguments: Json) -> Result:
+def _chart(arguments: Json, read: Reader) -> Result:
     from collmbo_bot.files.drawing import draw
 
+    series = _series(arguments, read)
     legend, title, labels = arguments.get("legend", ()), arguments["title"], series.labels
     if len(set(legend)) == len(legend) == len(series.values):
         series = replace(series, values=dict(zip(legend, series.values.values(), strict=True)))

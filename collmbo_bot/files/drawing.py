@@ -23,6 +23,9 @@ _MIDNIGHT = re.compile(r"[T ]00:00(:00(\.0+)?)?(Z|[+-]\d\d:\d\d)?$")
 
 @dataclass(frozen=True)
 class _Plot:
+    """The area between the axes, and what is drawn in and under it."""
+
+    pen: ImageDraw.ImageDraw
     left: float
     top: float
     right: float
@@ -44,6 +47,37 @@ class _Plot:
     def y(self, value: float) -> float:
         return self.bottom - (value - self.low) / (self.high - self.low) * (self.bottom - self.top)
 
+    def label(self, labels: Sequence[str], font: ImageFont.FreeTypeFont, *, every_one: bool) -> None:
+        widest = (
+            min(500, max(font.getlength(label[:50]) for label in labels[:: len(labels) // 50 + 1])) + 2 * _GAP
+        )
+        # A bar says nothing without its name, so a few bars keep theirs, in smaller type if need be.
+        apart = self.slot if every_one and len(labels) <= 16 else max(widest, self.slot)
+        room = apart - _GAP / 2
+        font = font if widest - 2 * _GAP <= room else font.font_variant(size=24)
+        free = -math.inf
+        for index, label in enumerate(labels):
+            if (x := self.x(index)) < free:
+                continue
+            text, free = _fitted(label, font, room), x + apart - 1
+            if (half := font.getlength(text) / 2) + x < _WIDTH + _GAP * 2:
+                self.pen.line([(x, self.bottom), (x, self.bottom + 12)], _INK, 2)
+                self.pen.text((min(max(x, half), _WIDTH - half), self.bottom + 48), text, _INK, font, "mm")
+
+    def line(self, column: Mapping[int, float | None], colour: str) -> None:
+        for _, run in groupby(column.items(), lambda point: point[1] is None):
+            points = [(self.x(index), self.y(value)) for index, value in run if value is not None]
+            self.pen.line(points, colour, 5)
+            for point in points if len(column) <= 40 or len(points) == 1 else ():
+                self.pen.circle(point, 8, colour)
+
+    def bars(self, column: Mapping[int, float | None], number: int, of: int) -> None:
+        width = max(self.slot * 0.7 / of, 2)
+        for index, value in column.items():
+            if value is not None:
+                left, ends = self.x(index) + (number - of / 2) * width, (self.y(0), self.y(value))
+                self.pen.rectangle((left, min(ends), left + width, max(ends)), _COLOURS[number])
+
 
 def draw(series: Series, title: str, *, bars: bool) -> bytes:
     picture = Image.new("RGB", (_WIDTH, _HEIGHT), "white")
@@ -57,16 +91,16 @@ def draw(series: Series, title: str, *, bars: bool) -> bytes:
     left = _MARGIN + max(map(font.getlength, marks.values())) + _GAP
     places = series.times or range(len(series.labels))
     step = min((after - before for before, after in pairwise(places) if after > before), default=1)
-    plot = _Plot(left, 230, _WIDTH - _MARGIN, _HEIGHT - 120, places, step, min(marks), max(marks))
+    plot = _Plot(pen, left, 230, _WIDTH - _MARGIN, _HEIGHT - 120, places, step, min(marks), max(marks))
     for value, text in marks.items():
         pen.line([(left, plot.y(value)), (plot.right, plot.y(value))], _GRID if value else _INK, 2)
         pen.text((left - _GAP, plot.y(value)), text, _INK, font, "rm")
-    _label(pen, font, plot, _dated(series.labels), every_one=bars and not series.times)
+    plot.label(_dated(series.labels), font, every_one=bars and not series.times)
     for number, column in enumerate(series.values.values()):
         if bars:
-            _bars(pen, plot, column, number, len(series.values))
+            plot.bars(column, number, len(series.values))
         else:
-            _line(pen, plot, column, _COLOURS[number])
+            plot.line(column, _COLOURS[number])
     picture.reduce(2).save(out := BytesIO(), "png")
     return out.getvalue()
 
@@ -93,49 +127,6 @@ def _legend(pen: ImageDraw.ImageDraw, font: ImageFont.FreeTypeFont, names: Seque
         pen.rectangle((x, 152, x + 28, 180), colour)
         pen.text((x + 40, 166), text, _INK, font, "lm")
         x += font.getlength(text) + 80
-
-
-def _label(
-    pen: ImageDraw.ImageDraw,
-    font: ImageFont.FreeTypeFont,
-    plot: _Plot,
-    labels: Sequence[str],
-    *,
-    every_one: bool,
-) -> None:
-    widest = (
-        min(500, max(font.getlength(label[:50]) for label in labels[:: len(labels) // 50 + 1])) + 2 * _GAP
-    )
-    # A bar says nothing without its name, so a few bars keep theirs, in smaller type if need be.
-    apart = plot.slot if every_one and len(labels) <= 16 else max(widest, plot.slot)
-    room = apart - _GAP / 2
-    font = font if widest - 2 * _GAP <= room else font.font_variant(size=24)
-    free = -math.inf
-    for index, label in enumerate(labels):
-        if (x := plot.x(index)) < free:
-            continue
-        text, free = _fitted(label, font, room), x + apart - 1
-        if (half := font.getlength(text) / 2) + x < _WIDTH + _GAP * 2:
-            pen.line([(x, plot.bottom), (x, plot.bottom + 12)], _INK, 2)
-            pen.text((min(max(x, half), _WIDTH - half), plot.bottom + 48), text, _INK, font, "mm")
-
-
-def _line(pen: ImageDraw.ImageDraw, plot: _Plot, column: Mapping[int, float | None], colour: str) -> None:
-    for _, run in groupby(column.items(), lambda point: point[1] is None):
-        points = [(plot.x(index), plot.y(value)) for index, value in run if value is not None]
-        pen.line(points, colour, 5)
-        for point in points if len(column) <= 40 or len(points) == 1 else ():
-            pen.circle(point, 8, colour)
-
-
-def _bars(
-    pen: ImageDraw.ImageDraw, plot: _Plot, column: Mapping[int, float | None], number: int, of: int
-) -> None:
-    width = max(plot.slot * 0.7 / of, 2)
-    for index, value in column.items():
-        if value is not None:
-            left, ends = plot.x(index) + (number - of / 2) * width, (plot.y(0), plot.y(value))
-            pen.rectangle((left, min(ends), left + width, max(ends)), _COLOURS[number])
 
 
 def _dated(labels: Sequence[str]) -> Sequence[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from collmbo_bot.core.ram_budget import reserve_for_stored_text
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.toolbox import Caller
-from collmbo_bot.core.tools import Result, Server
+from collmbo_bot.core.tools import Json, Outcome, Result, Server
 from collmbo_bot.files.attachments import attached
 from collmbo_bot.files.tables import NoTable, Table, only_table, read_tables
 from collmbo_bot.guard.provenance.conversation import sources_of
@@ -64,29 +64,32 @@ class StoredTexts:
         text = self.secrets.mask(text)
         return self.redact(text) if self.redact else text
 
-    def make_file(self, make: Callable[[Reader], Result], caller: Caller) -> Result:
-        """Run a tool that reads texts by id and attaches a file for people. Raises what `make` raises.
+    def make_file(self, make: Callable[[Json, Reader], Result], arguments: Json, caller: Caller) -> Result:
+        """Run a tool that reads texts by id and attaches a file for people. It fails if `make` raises NoTable.
 
         The model is told only what the redacted texts give. The file has attachments as people sent them. Results
         stay redacted in it, since the people in the conversation have never seen those.
         """
-        if not (redact := self.redact):
-            return make(lambda id: self.read(id, caller))
         unredacted = replace(self, redact=None)
         masked: set[str] = set()
 
         def read(id: str) -> WholeText:
             whole = unredacted.read(id, caller)
-            text = redact(whole.text)
+            if not self.redact:
+                return whole
+            text = self.redact(whole.text)
             # What code prints can hold the masks that it read.
             if text != whole.text or any(mask in text for mask in MASKS):
                 masked.add(id)
             return replace(whole, text=text)
 
-        result = make(read)
+        try:
+            result = make(arguments, read)
+        except NoTable as error:
+            return Result(Outcome.FAILED, str(error))
         if own := {id for id in masked if _split(id)[0] in attached(caller.context.turn_context)}:
             with suppress(NoTable):
-                media = make(lambda id: (unredacted if id in own else self).read(id, caller)).media
+                media = make(arguments, lambda id: (unredacted if id in own else self).read(id, caller)).media
                 result, masked = replace(result, media=media), masked - own
         return replace(result, text=f"{result.text} {_STILL_MASKED}") if masked else result
 

@@ -10,11 +10,10 @@ from io import StringIO
 from itertools import chain
 from pathlib import PureWindowsPath
 
-from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
+from collmbo_bot.core.toolbox import LocalTool, Tool
 from collmbo_bot.core.tools import BUILT_IN, Json, Media, Outcome, Result, ToolSpec
 from collmbo_bot.core.visible import visible
 from collmbo_bot.files.stored import Reader, StoredTexts, WholeText
-from collmbo_bot.files.tables import NoTable
 
 ATTACH = "attach_file"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -52,15 +51,8 @@ def file_name(wanted: str) -> str:
 
 
 def attach_tool(texts: StoredTexts) -> LocalTool:
-    def run(arguments: Json, caller: Caller) -> Result:
-        try:
-            return texts.make_file(partial(_attach, arguments), caller)
-        except NoTable as error:
-            return Result(Outcome.FAILED, str(error))
-        except csv.Error as error:
-            return Result(Outcome.FAILED, f"That is not valid CSV: {error}.")
-
-    return LocalTool(Tool(BUILT_IN, ATTACH, _SPEC, read_only=True, contained=True), run)
+    tool = Tool(BUILT_IN, ATTACH, _SPEC, read_only=True, contained=True)
+    return LocalTool(tool, partial(texts.make_file, _attach))
 
 
 def _attach(arguments: Json, read: Reader) -> Result:
@@ -70,7 +62,10 @@ def _attach(arguments: Json, read: Reader) -> Result:
         return Result(Outcome.FAILED, f"You can write only text and .xlsx, so no {suffix} file.")
     if bool(id) == bool(content):
         return Result(Outcome.FAILED, "Give either `id` or `content`.")
-    written, notes = _written(read(id) if id else WholeText(str(content)), suffix, typed=not id)
+    try:
+        written, notes = _written(read(id) if id else WholeText(str(content)), suffix, typed=not id)
+    except csv.Error as error:
+        return Result(Outcome.FAILED, f"That is not valid CSV: {error}.")
     media = Media(XLSX if suffix == ".xlsx" else "text/plain", b64encode(written).decode(), name)
     said = [f"{name} is attached to your answer. Write no link to it.", *notes]
     return Result(Outcome.OK, " ".join(said), (media,), model_written=True)
