@@ -14,7 +14,7 @@ from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.turns import Post, TurnContext
 from collmbo_bot.core.visible import visible
 from collmbo_bot.files import limits
-from collmbo_bot.files.conversion import Converter
+from collmbo_bot.files.conversion import convert
 from collmbo_bot.files.descriptions import describe
 from collmbo_bot.files.held_pictures import NO_ROOM, HeldPictures
 from collmbo_bot.files.kinds import ReadOptions
@@ -69,7 +69,6 @@ class AttachmentLoader:
     images: bool = True
     pdfs: bool = True
     secrets: Secrets = field(default_factory=Secrets)
-    _converter: Converter = field(default_factory=Converter)
 
     def open(
         self, lease: Lease, turn_context: TurnContext, own: Mapping[str | None, Secrets], memory: Reservation
@@ -90,22 +89,19 @@ class AttachmentLoader:
         }
         earlier = {id: reading for id, reading in before.items() if stored[id][1] != turn.id}
         named, corrected = _encodings_asked_for(turn_context.posts, turn.request.key, earlier)
+
+        def fetch(id: str) -> FileContent:
+            attachment, options = everything[id], ReadOptions(corrected.get(id, named), self.pdfs)
+            loader = self._with(own.get(attachment.owner))
+            with Reservation(_DOWNLOADS) as download, Reservation(PROCESSING) as processing:
+                if attachment.size <= limits.FILE_BYTES:
+                    _reserve(download, attachment.size, lease)
+                return held.fit(id, loader._fetch(lease, attachment, before.get(id), processing, options))
+
+        fetching = [id for id in newest if id not in before or id in corrected or self._outdated(before[id])]
         # The turn's own threads, so that its large files keep no other turn's small one waiting.
         with ThreadPoolExecutor(_SIDE_BY_SIDE, "file") as threads:
-            fetching = {
-                id: threads.submit(
-                    self._with(own.get(everything[id].owner))._fetch_within_budget,
-                    lease,
-                    held,
-                    id,
-                    everything[id],
-                    before.get(id),
-                    corrected.get(id, named),
-                )
-                for id in newest
-                if id not in before or id in corrected or self._outdated(before[id])
-            }
-        now = before | {id: future.result() for id, future in fetching.items()}
+            now = before | dict(zip(fetching, threads.map(fetch, fetching), strict=True))
         files = {
             id: File(id, _name(each), self._permitted(now.get(id, FileContent(problem=_TOO_MANY))))
             for id, each in everything.items()
@@ -126,25 +122,9 @@ class AttachmentLoader:
     def _with(self, own: Secrets | None) -> "AttachmentLoader":
         return replace(self, secrets=Secrets([*self.secrets.values, *own.values])) if own else self
 
-    def _fetch_within_budget(
-        self,
-        lease: Lease,
-        held: HeldPictures,
-        id: str,
-        attachment: Attachment,
-        before: FileContent | None,
-        encodings: tuple[str, ...],
-    ) -> FileContent:
-        with Reservation(_DOWNLOADS) as download, Reservation(PROCESSING) as processing:
-            if attachment.size <= limits.FILE_BYTES:
-                _reserve(download, attachment.size, lease)
-            options = ReadOptions(encodings, self.pdfs)
-            return held.fit(id, self._fetch(lease, id, attachment, before, processing, options))
-
     def _fetch(
         self,
         lease: Lease,
-        id: str,
         attachment: Attachment,
         before: FileContent | None,
         memory: Reservation,
@@ -153,9 +133,7 @@ class AttachmentLoader:
         content = None
         try:
             content = _download(attachment, lease)
-            whole = self._converter.read(
-                content, lambda size: _reserve(memory, min(size, LARGEST_BYTES), lease), options
-            )
+            whole = convert(content, lambda size: _reserve(memory, min(size, LARGEST_BYTES), lease), options)
             if refusal := self._turned_off(whole):
                 content = None
                 raise Unreadable(refusal)
@@ -189,7 +167,7 @@ class AttachmentLoader:
             )
             fetched = Fetched(reading, None if has_secret or reading.problem == limits.NO_PDFS else content)
         if fetched.reading != before:
-            keep(lease, id, attachment.owner, fetched)
+            keep(lease, file_id(attachment), attachment.owner, fetched)
         return fetched.reading
 
     def _cleaned(self, text: str) -> str:

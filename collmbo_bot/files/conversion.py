@@ -5,7 +5,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -16,38 +16,30 @@ from collmbo_bot.files.kinds import ReadOptions, kind_of
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.text import with_plain_line_ends
 
-_AT_ONCE = 3
+# At most so many children at a time.
+_CHILDREN = threading.Semaphore(3)
 _DEFAULTS = ReadOptions()
 _TOO_SLOW = phrase("Reading it took over {seconds} seconds. Attach a part of it.", seconds=limits.SECONDS)
 _NO_ROOM = phrase("I had no room to read it just now. I will try again with your next message.")
 
 
-@dataclass(frozen=True)
-class Converter:
-    """Converts files, with at most a few child processes at a time."""
+def convert(
+    content: bytes, reserve: Callable[[int], None] = lambda _: None, options: ReadOptions = _DEFAULTS
+) -> FileContent:
+    """Return a file's content with its whole text. Raises Unreadable.
 
-    _children: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(_AT_ONCE))
-
-    def read(
-        self,
-        content: bytes,
-        reserve: Callable[[int], None] = lambda _: None,
-        options: ReadOptions = _DEFAULTS,
-    ) -> FileContent:
-        """Return a file's content with its whole text. Raises Unreadable.
-
-        `reserve` waits for room to work on so many bytes.
-        """
-        if kind := kind_of(content):
-            with self._children:
-                converted = _read_in_child(content, reserve, options)
-        else:
-            reserve(len(content))
-            converted = plain_text.read(content, options.encodings)
-        if converted.problem:
-            raise Unreadable(converted.problem)
-        text = with_plain_line_ends(converted.text)
-        return replace(converted, text=text, characters=len(text), has_source=kind in ("webpage", "mail"))
+    `reserve` waits for room to work on so many bytes.
+    """
+    if kind := kind_of(content):
+        with _CHILDREN:
+            converted = _read_in_child(content, reserve, options)
+    else:
+        reserve(len(content))
+        converted = plain_text.read(content, options.encodings)
+    if converted.problem:
+        raise Unreadable(converted.problem)
+    text = with_plain_line_ends(converted.text)
+    return replace(converted, text=text, characters=len(text), has_source=kind in ("webpage", "mail"))
 
 
 def _read_in_child(content: bytes, reserve: Callable[[int], None], options: ReadOptions) -> FileContent:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from io import BytesIO
+from itertools import count
+from posixpath import join, normpath
 from xml.etree import ElementTree
 from zipfile import BadZipFile, ZipFile
 from zlib import error as ZlibError  # noqa: N812
@@ -13,8 +15,6 @@ import anydoc
 from collmbo_bot.core.attachments import FileContent, Unreadable
 from collmbo_bot.core.tools import Media
 from collmbo_bot.files import limits
-from collmbo_bot.files.parts import listed, within_limits
-from collmbo_bot.files.slides import numbered
 from collmbo_bot.locales.phrases import phrase
 
 # The parts that hold text. The library skips a damaged one without a word.
@@ -31,12 +31,23 @@ _PICTURES = 8
 # A smaller picture is an icon or a bullet.
 _SMALLEST_PICTURE_BYTES = 2_000
 _NO_MARGINS = phrase("I cannot read comments, page headers or footers in this format.")
+# The converter runs a presentation's slides together, so each gets a shape with its number.
+_PRESENTATION = "ppt/presentation.xml"
+_PPTX_SHAPE = (
+    b'<sp xmlns="http://schemas.openxmlformats.org/presentationml/2006/main"><txBody>'
+    b'<p xmlns="http://schemas.openxmlformats.org/drawingml/2006/main"><r><t>(Slide %d%b)</t></r></p></txBody></sp>'
+)
+_ODP_SHAPE = (
+    b'<draw:frame presentation:class="title">'
+    b"<draw:text-box><text:p>(Slide %d)</text:p></draw:text-box></draw:frame>"
+)
+_HIDDEN = re.compile(rb'<(\w+:)?sld [^>]*\bshow="(0|false)"')
 
 
 def read(content: bytes, package: ZipFile | None) -> FileContent:
     # The converter forgives more, and a deck without its numbers is still worth reading.
     with suppress(LookupError, ElementTree.ParseError, BadZipFile, ZlibError):
-        content = numbered(content, package) if package else content
+        content = _with_slide_numbers(content, package) if package else content
     body, assets = anydoc.to_markdown_bytes(content), anydoc.to_document(content).assets
     margins, damaged = _read_parts(package) if package else ([], [])
     images = [
@@ -44,15 +55,46 @@ def read(content: bytes, package: ZipFile | None) -> FileContent:
         for asset in assets
         if asset.media_type.startswith("image/") and len(asset.data) >= _SMALLEST_PICTURE_BYTES
     ]
-    pictures = tuple(within_limits(_pictures(images[:_PICTURES])))
+    pictures = tuple(limits.first_pictures(_pictures(images[:_PICTURES])))
     omissions = [] if package else [_NO_MARGINS]
     if damaged:
         omissions.append(
-            phrase("These parts are damaged, and may be missing: {parts}.", parts=listed(damaged))
+            phrase("These parts are damaged, and may be missing: {parts}.", parts=limits.listed(damaged))
         )
     if unseen := len(images) - len(pictures):
         omissions.append(limits.unseen_pictures(unseen))
     return FileContent("\n".join([body, *margins]), pictures=pictures, omissions=tuple(omissions))
+
+
+def _with_slide_numbers(content: bytes, package: ZipFile) -> bytes:
+    """Return a .pptx or .odp file with "(Slide 1)" and so on at the top of its slides. Any other file is unchanged."""
+    names = package.namelist()
+    if _PRESENTATION in names:
+        changed = _numbered_pptx(package)
+    elif "mimetype" in names and b".presentation" in package.read("mimetype"):
+        numbers, xml = count(1), package.read("content.xml")
+        xml = re.sub(rb"<draw:page(\s[^>]*)?>", lambda tag: tag[0] + _ODP_SHAPE % next(numbers), xml)
+        changed = {"content.xml": xml}
+    else:
+        return content
+    with ZipFile(out := BytesIO(), "w") as copy:
+        for name in dict.fromkeys(names):
+            copy.writestr(name, changed.get(name) or package.read(name))
+    return out.getvalue()
+
+
+def _numbered_pptx(package: ZipFile) -> dict[str, bytes]:
+    links = ElementTree.fromstring(package.read("ppt/_rels/presentation.xml.rels"))
+    parts = {link.get("Id"): normpath(join("/ppt", link.get("Target", "")))[1:] for link in links}
+    changed = {}
+    for number, slide in enumerate(
+        ElementTree.fromstring(package.read(_PRESENTATION)).iterfind("{*}sldIdLst/*"), 1
+    ):
+        name = parts[next((link for key, link in slide.items() if key.endswith("}id")), "")]
+        xml = package.read(name)
+        shape = _PPTX_SHAPE % (number, b", hidden" if _HIDDEN.search(xml) else b"")
+        changed[name] = re.sub(rb"<(\w+:)?spTree\b[^>]*>", rb"\g<0>" + shape, xml, count=1)
+    return changed
 
 
 def _read_parts(package: ZipFile) -> tuple[list[str], list[str]]:

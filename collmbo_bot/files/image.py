@@ -10,7 +10,6 @@ from PIL import Image, ImageOps, ImageSequence, ImageStat
 from collmbo_bot.core.attachments import FileContent, Unreadable
 from collmbo_bot.core.tools import Media
 from collmbo_bot.files import limits
-from collmbo_bot.files.parts import ranges, within_limits
 from collmbo_bot.locales.phrases import phrase
 
 # Anthropic's limit for a request with many images.
@@ -34,8 +33,8 @@ def read(content: bytes) -> FileContent:
             as_media(_flattened(page), f"page {number}")
             for number, page in enumerate(ImageSequence.Iterator(source), 1)
         )
-        shown = tuple(within_limits(pages))
-        unseen = ranges(range(len(shown) + 1, frames + 1))
+        shown = tuple(limits.first_pictures(pages))
+        unseen = range(len(shown) + 1, frames + 1)
         return FileContent(pictures=shown, omissions=(limits.unseen_pages(unseen),) if unseen else ())
     omissions: tuple[str, ...] = (_ANIMATION,) if frames > 1 else ()
     slices = list(_slices(_flattened(source)))
@@ -46,7 +45,7 @@ def read(content: bytes) -> FileContent:
         as_media(part, f"slice {number} of {len(slices)}", photo=photo, largest_png=budget)
         for number, part in enumerate(slices, 1)
     )
-    shown = tuple(within_limits(parts))
+    shown = tuple(limits.first_pictures(parts))
     if len(shown) < len(slices):
         share = 100 * len(shown) // len(slices)
         omissions += (phrase("I looked only at the first {share}% of this long picture.", share=share),)

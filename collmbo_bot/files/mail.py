@@ -7,7 +7,6 @@ from email.message import EmailMessage, MIMEPart
 
 from collmbo_bot.core.attachments import FileContent, Unreadable
 from collmbo_bot.files import limits, plain_text
-from collmbo_bot.files.parts import listed, within_limits
 from collmbo_bot.locales.phrases import phrase
 
 _HEADERS = ("From", "To", "Cc", "Bcc", "Date", "Subject")
@@ -21,7 +20,7 @@ def read(content: bytes, encodings: Sequence[str], read_file: Callable[[bytes], 
     message = message_from_bytes(content.removeprefix(b"\xef\xbb\xbf"), policy=policy.default)
     parts = list(_parts(message, encodings, read_file))
     pictures = [picture for part in parts for picture in part.pictures]
-    shown = tuple(within_limits(pictures))
+    shown = tuple(limits.first_pictures(pictures))
     omissions = [omission for part in parts for omission in part.omissions]
     if len(omissions) > _LISTED_OMISSIONS:
         omissions[_LISTED_OMISSIONS:] = [phrase("More of its attachments were not read whole.")]
@@ -52,7 +51,7 @@ def _parts(
     elif part.get_content_type() not in _SIGNATURES:
         data = part.get_payload(decode=True)
         assert isinstance(data, bytes)
-        name = listed([part.get_filename() or part.get_content_type()])
+        name = limits.listed([part.get_filename() or part.get_content_type()])
         try:
             if part.get_content_maintype() == "text" and not part.get_filename():
                 yield _body(part, data, encodings)

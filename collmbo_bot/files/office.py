@@ -9,7 +9,6 @@ import anydoc
 
 from collmbo_bot.core.attachments import FileContent, Unreadable
 from collmbo_bot.files import limits
-from collmbo_bot.files.parts import listed
 
 # The stream in which Office keeps a document that has a password.
 _ENCRYPTED_STREAM = "EncryptedPackage".encode("utf-16-le")
@@ -35,7 +34,7 @@ def read(content: bytes) -> FileContent:
     if embedded := [
         found[1] for found in map(_EMBEDDED.match, package.namelist() if package else []) if found
     ]:
-        return replace(converted, omissions=(*converted.omissions, limits.unread_files(listed(embedded))))
+        return replace(converted, omissions=(*converted.omissions, limits.unread_files(embedded)))
     return converted
 
 

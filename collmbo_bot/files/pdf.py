@@ -18,7 +18,6 @@ from pypdfium2 import raw
 from collmbo_bot.core.attachments import FileContent, Unreadable
 from collmbo_bot.core.tools import Media
 from collmbo_bot.files import limits
-from collmbo_bot.files.parts import listed, ranges, within_limits
 from collmbo_bot.locales.phrases import phrase
 
 # Under Bedrock's 4.5 MB, and half of Anthropic's 100 pages a request.
@@ -55,7 +54,7 @@ def read(content: bytes) -> FileContent:
     # Providers refuse encryption even where it only forbids printing, and needs no password.
     plain = raw.FPDF_GetSecurityHandlerRevision(document) == -1
     native = plain and len(content) <= _NATIVE_BYTES and len(texts) <= _NATIVE_PAGES
-    pictures = () if native else tuple(within_limits(_render(document, number) for number in scans))
+    pictures = () if native else tuple(limits.first_pictures(_render(document, number) for number in scans))
     return FileContent(
         text if length else "",
         media=Media("application/pdf", b64encode(content).decode()) if native else None,
@@ -185,8 +184,8 @@ def _render(document: pdfium.PdfDocument, number: int) -> Media:
 
 def _omissions(document: pdfium.PdfDocument, unseen_pages: list[int]) -> Iterator[str]:
     if unseen_pages:
-        yield limits.unseen_pages(ranges(unseen_pages))
+        yield limits.unseen_pages(unseen_pages)
     if document.get_formtype() == raw.FORMTYPE_XFA_FULL:
         yield _XFA
     if count := document.count_attachments():
-        yield limits.unread_files(listed(document.get_attachment(n).get_name() for n in range(count)))
+        yield limits.unread_files(document.get_attachment(n).get_name() for n in range(count))

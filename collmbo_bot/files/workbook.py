@@ -34,7 +34,6 @@ from python_calamine import (
 from collmbo_bot.core.attachments import FileContent, Unreadable
 from collmbo_bot.files import limits
 from collmbo_bot.files.number_formats import plain
-from collmbo_bot.files.parts import listed
 from collmbo_bot.files.sheet_layouts import SheetLayout, read_layouts
 from collmbo_bot.files.tables import HIDDEN_ROW
 from collmbo_bot.locales.phrases import phrase
@@ -71,7 +70,7 @@ def read(content: bytes, package: ZipFile | None) -> FileContent | None:
         elif text := _as_csv(sheet, layout):
             texts.append((about, text))
             if hidden := sorted(c for c in layout.hidden_columns if sheet.end and c <= sheet.end[1]):
-                notes.append(f"Hidden columns of {about.name}: {listed(map(_column_name, hidden))}.")
+                notes.append(f"Hidden columns of {about.name}: {limits.listed(map(_column_name, hidden))}.")
     if damaged and not texts:
         raise Unreadable(limits.DAMAGED)
     headed = len(texts) > 1 or any(about.visible != SheetVisibleEnum.Visible for about, _ in texts)
@@ -157,7 +156,7 @@ def _column_name(column: int) -> str:
 
 def _omissions(package: ZipFile | None, layouts: dict[str, SheetLayout], damaged: list[str]) -> Iterator[str]:
     if damaged:
-        yield phrase("These sheets are damaged: {sheets}.", sheets=listed(damaged))
+        yield phrase("These sheets are damaged: {sheets}.", sheets=limits.listed(damaged))
     if not layouts:
         yield _NO_LAYOUT
     if cells := [
@@ -167,7 +166,7 @@ def _omissions(package: ZipFile | None, layouts: dict[str, SheetLayout], damaged
     ]:
         yield phrase(
             "These cells have a formula but no stored value: {cells}. Save it from a spreadsheet program to fill them.",
-            cells=listed(cells),
+            cells=limits.listed(cells),
         )
     if package:
         names = package.namelist()

@@ -15,13 +15,11 @@ from pypdf import PdfWriter
 
 from collmbo_bot.core.attachments import FileUnavailable, Unreadable
 from collmbo_bot.files import child, image, limits, pdf
-from collmbo_bot.files.conversion import Converter
+from collmbo_bot.files.conversion import convert as read
 from collmbo_bot.files.kinds import ReadOptions
 from collmbo_bot.files.plain_text import encoding_label, encodings_named
 from collmbo_bot.text import decode_settings
 from tests.files import samples
-
-read = Converter().read
 
 
 def read_here(content):
@@ -380,7 +378,10 @@ def test_each_page_of_a_fax_is_shown_and_those_past_the_limit_are_named():
 
     file = read_here(samples.picture("tiff", save_all=True, append_images=pages))
 
-    assert (len(file.pictures), file.omissions) == (20, (limits.unseen_pages("21-23"),))
+    assert (len(file.pictures), file.omissions) == (
+        20,
+        ("I did not look at these scanned pages: 21-23. Attach them as another file.",),
+    )
 
 
 def test_a_restricted_scan_that_needs_no_password_is_shown_as_pages():

@@ -12,7 +12,7 @@ from PIL import Image
 
 from collmbo_bot.core.attachments import Unreadable
 from collmbo_bot.files import child, limits
-from collmbo_bot.files.conversion import Converter
+from collmbo_bot.files.conversion import convert
 from collmbo_bot.files.kinds import ReadOptions
 from collmbo_bot.files.number_formats import formatted
 from tests.files import samples
@@ -43,7 +43,7 @@ def test_a_word_file_gives_its_text_tables_comments_and_page_headers():
         "word/header1.xml": f"<w:hdr {WORD}>{paragraph('社外秘')}</w:hdr>",
     }
 
-    file = Converter().read(word(f"{paragraph('見積書')}<w:tbl><w:tr>{cells}</w:tr></w:tbl>", parts))
+    file = convert(word(f"{paragraph('見積書')}<w:tbl><w:tr>{cells}</w:tr></w:tbl>", parts))
 
     for text in ("見積書", "| りんご |  | 3 |", "[Comment by Q: Why?]", "[Page header: 社外秘]"):
         assert text in file.text
@@ -201,7 +201,7 @@ def test_an_email_gives_its_text_and_its_attachments_and_names_one_that_cannot_b
         "b.pdf": b"%PDF-1.4",
     }
 
-    file = Converter().read(samples.email("お世話になります。", attached, charset="iso-2022-jp"))
+    file = convert(samples.email("お世話になります。", attached, charset="iso-2022-jp"))
 
     assert file.text.startswith(
         "From: sales@example.com\nSubject: 見積\n\nお世話になります。\n\n[Attachment: 売上.xlsx]\nりんご,3\n"

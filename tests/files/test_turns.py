@@ -390,7 +390,7 @@ def test_the_model_sees_a_long_scan_as_pages_and_both_are_told_which_it_does_not
 
     leg = send(bot, attachment("s.pdf", samples.scan(51))).leg()
 
-    assert leg.notices == f"I could not read all of s.pdf. {limits.unseen_pages('21-51')}"
+    assert leg.notices == f"I could not read all of s.pdf. {limits.unseen_pages(range(21, 52))}"
     assert sum(len(message.images) for message in model.requests[0].messages) == limits.PICTURES
     assert "21-51" in model.requests[0].text
 
