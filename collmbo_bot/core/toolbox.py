@@ -9,7 +9,7 @@ from typing import Protocol
 
 from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.questions import Answer, Question
-from collmbo_bot.core.tools import Json, Result, Server, ToolSpec
+from collmbo_bot.core.tools import Json, Outcome, Result, Server, ToolSpec
 from collmbo_bot.core.turns import Call, Request, TurnContext
 
 
@@ -78,28 +78,30 @@ class CallContext:
         return not 0 < other.sequence < self.first_sequence
 
 
-class Caller(Protocol):
-    """What a running call can reach. Any thread may use it."""
+class Caller:
+    """What a running call can reach. Any thread may use it.
 
-    @property
-    def context(self) -> CallContext:
-        """Who asked, where, and what the conversation has done so far."""
+    As it stands here, it has no person behind it, as for a rule's fact. A turn's calls get the engine's `LiveCall`.
+    """
 
-    @property
-    def given_up(self) -> threading.Event:
-        """Once set, the call is cancelled at its server, and `send` returns promptly."""
+    def __init__(self, context: CallContext) -> None:
+        self.context = context
+        # Once set, the call is cancelled at its server, and `send` returns promptly.
+        self.given_up = threading.Event()
 
     def progress(self, message: str, fraction: float | None) -> None:
         """Never blocks."""
 
     def ask(self, question: Question) -> Answer:
         """Put a server's question to the person who asked. Blocks until they answer or it lapses."""
+        return Answer("decline")
 
     def call_tools(self, requests: Sequence[ToolRequest]) -> Generator[tuple[int, Result], None, None]:
         """Make calls side by side, and yield each one's position and whole result. May raise LeaseLost.
 
         One that is not read-only, or needs a person, is REFUSED. Closing the generator cancels the rest.
         """
+        yield from enumerate([Result(Outcome.REFUSED, "This call may make no other.")] * len(requests))
 
 
 @dataclass(frozen=True)

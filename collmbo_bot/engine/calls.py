@@ -1,26 +1,30 @@
 """The one path of every call: judge, ask, record the intent, send, record the outcome."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from collmbo_bot.core.approvals import DIRECT, Approval, Decision, Quorum
-from collmbo_bot.core.events import CallFinished, CallStarted, Event, NeedsInput, Progress
-from collmbo_bot.core.toolbox import Catalogue
+from collmbo_bot.core.events import CallFinished, CallStarted, Event, Progress
+from collmbo_bot.core.toolbox import CallContext, Catalogue
 from collmbo_bot.core.tools import Result
 from collmbo_bot.core.turns import Call, Round, TurnContext
 from collmbo_bot.engine.clearance import Asking, Clearance
-from collmbo_bot.engine.dispatch import ClearedCall, Dispatcher
+from collmbo_bot.engine.dispatch import Dispatcher
 from collmbo_bot.engine.edits import edited_names
 from collmbo_bot.engine.facts import FactReader
 from collmbo_bot.engine.history import Entry, calls_in
+from collmbo_bot.engine.live_call import ClearedCall
 from collmbo_bot.engine.nested_calls import NestedCalls
 from collmbo_bot.engine.outcomes import INTERRUPTED, OutcomeRecorder
 from collmbo_bot.engine.steering import AskerWrote, Steering
 from collmbo_bot.files.references import FileReferences
 from collmbo_bot.guard.gate import calls_in_doubt
+from collmbo_bot.guard.provenance.grants import description_of_grant
+from collmbo_bot.guard.provenance.origins import Origins
 from collmbo_bot.guard.verdicts import Ask
 from collmbo_bot.locales.phrases import packed
 from collmbo_bot.store.approvals import ApprovalStore
@@ -97,18 +101,7 @@ class CallPath:
             # What comes from someone's own account never shows in a channel.
             quorums = [replace(quorum, send_to=DIRECT) if quorum.send_to else quorum for quorum in quorums]
         return self._open(
-            [
-                replace(
-                    call,
-                    wordings={why: packed(why) for why in ask.reasons},
-                    marks=tuple(
-                        mark for mark in ask.marks if not edited_names(call).intersection(mark.path[:1])
-                    ),
-                    in_private=self.turn_context.private,
-                    grant_covers=ask.grant_covers,
-                )
-                for call, ask in asks
-            ],
+            [call for call, _ in asks],
             quorums=tuple(dict.fromkeys(quorums)),
             reasons=tuple(dict.fromkeys(reason for _, ask in asks for reason in ask.reasons)),
             grantable=all(ask.grantable for _, ask in asks),
@@ -186,25 +179,22 @@ class CallPath:
                     )
                     assessed = replace(call, assessment=found)
                     ended.append(self.outcomes.record(assessed, INTERRUPTED if call.sent else result, card))
-                case Asking(ask, tool):
-                    on_card = replace(
-                        call,
-                        fingerprint=tool.fingerprint,
-                        schema=tool.spec.schema,
-                        key_parameter=tool.key_parameter,
-                        assessment=assessments[call.id],
-                    )
-                    asks.append((on_card, ask))
+                case Asking(ask, context):
+                    asks.append((_for_card(call, ask, context), ask))
                 case ClearedCall() as sending:
                     batch.append(sending)
         nested = NestedCalls(self.dispatcher, self.outcomes, clearance, lambda: self._earlier(()))
         # Steps show in the order in which calls are first heard of, and that must be the round's.
         position = {call.id: number for number, call in enumerate(calls)}
-        for event in self._send(batch, calls, card, nested):
+        record = partial(self.outcomes.record, card=card)
+        for event in self.dispatcher.send(journal.lease, batch, record, nested.make):
             upto = position[event.call.id] if isinstance(event, CallStarted) else len(calls)
             while ended and position[ended[0].id] < upto:
                 yield CallFinished(ended.popleft())
             yield event
+            if isinstance(event, Progress):
+                journal.flush()
+        journal.flush()
         yield from map(CallFinished, ended)
         return asks
 
@@ -221,27 +211,18 @@ class CallPath:
         doubts = [other for call in writes for other in calls_in_doubt(call, sent)]
         return list({call.id: call for call in (*known, *doubts)}.values())
 
-    def _send(
-        self, batch: Sequence[ClearedCall], calls: Sequence[Call], card: Approval | None, nested: NestedCalls
-    ) -> Iterator[Event]:
-        """Only the server gets a file's content. The store, the receipt and the surface get its reference."""
-        arguments = {call.id: call.arguments for call in calls}
 
-        def sealed(call: Call) -> Call:
-            stored = arguments[call.id]
-            return call if call.arguments == stored else replace(call, arguments=stored)
-
-        for event in self.dispatcher.send(
-            self.outcomes.journal.lease,
-            batch,
-            lambda call, result: self.outcomes.record(sealed(call), result, card),
-            nested.make,
-        ):
-            yield (
-                replace(event, call=sealed(event.call))
-                if isinstance(event, CallStarted | Progress | NeedsInput)
-                else event
-            )
-            if isinstance(event, Progress):
-                self.outcomes.journal.flush()
-        self.outcomes.journal.flush()
+def _for_card(call: Call, ask: Ask, context: CallContext) -> Call:
+    """Return the card's copy of a call, with all that any process needs to word the card."""
+    tool, origins, edited = context.tool, Origins(context), edited_names(call)
+    return replace(
+        call,
+        fingerprint=tool.fingerprint,
+        schema=tool.spec.schema,
+        key_parameter=tool.key_parameter,
+        assessment=context.call.assessment,
+        wordings={why: packed(why) for why in ask.reasons},
+        marks=tuple(mark for mark in origins.marks() if edited.isdisjoint(mark.path[:1])),
+        in_private=context.turn_context.private,
+        grant_covers=description_of_grant(origins) if ask.grantable else "",
+    )

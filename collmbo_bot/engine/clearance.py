@@ -7,19 +7,18 @@ from functools import cached_property
 
 from collmbo_bot.core.approvals import Approval, Decision
 from collmbo_bot.core.assessments import Assessment
+from collmbo_bot.core.messages import with_changes
 from collmbo_bot.core.surface import LeaseLost
 from collmbo_bot.core.toolbox import CallContext, Catalogue, Tool
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call, TurnContext
-from collmbo_bot.engine.dispatch import ClearedCall
 from collmbo_bot.engine.facts import FactReader
+from collmbo_bot.engine.live_call import ClearedCall
 from collmbo_bot.engine.notices import REFUSED_WITH_ANOTHER
 from collmbo_bot.engine.outcomes import INTERRUPTED, refusal_of
 from collmbo_bot.engine.steering import AskerWrote
 from collmbo_bot.files.references import BadFileReference, FileReferences
 from collmbo_bot.guard.gate import Gate, Judged, PolicyReloaded, calls_in_doubt, outdated, renewed_ask
-from collmbo_bot.guard.provenance.grants import description_of_grant
-from collmbo_bot.guard.provenance.origins import Origins
 from collmbo_bot.guard.verdicts import Ask, Deny, Verdict
 from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.journal import Journal
@@ -41,8 +40,8 @@ class Asking:
     """A call that goes on the card."""
 
     ask: Ask
-    # As it is described now, which is what an approval or a grant is for.
-    tool: Tool
+    # With its tool as that is described now, which is what an approval or a grant is for.
+    context: CallContext
 
 
 Disposition = Result | Asking | ClearedCall
@@ -149,9 +148,7 @@ class Clearance:
         verdicts = [renewed.get(context.call.id) or judgement.verdict for context, judgement in group]
         if not card and any(isinstance(verdict, Ask) for verdict in verdicts):
             return {
-                each.context.call.id: INTERRUPTED
-                if each.context.call.sent
-                else _asking(each.context, verdict)
+                each.context.call.id: _asking(each.context, verdict)
                 for each, verdict in zip(group, verdicts, strict=True)
             }
         real = [_warned(each) for each in group if not each.judgement.dry_run]
@@ -178,23 +175,23 @@ class Clearance:
                 return dict.fromkeys(writes, _STALE)
             return self.gate.admit(transaction, group) or None
 
-        # The store gets a file's reference, not its content.
-        stored = {call.id: call.arguments for call in self.journal.rounds[-1].calls}
-        calls = [
-            replace(context.call, arguments=stored[context.call.id])
-            for context, _ in group
-            if not context.call.parent
-        ]
+        calls = [self._with_references(context.call) for context, _ in group if not context.call.parent]
         return self.journal.intend(calls, objection)
 
     def _sending(self, context: CallContext) -> ClearedCall:
         read_only = context.tool.read_only
-        cleared = replace(context, call=replace(context.call, sent=not read_only))
+        call = replace(context.call, sent=not read_only)
         return ClearedCall(
-            cleared,
+            self._with_references(call),
+            replace(context, call=call),
             again=context.call.sent,
             may_retry=lambda: read_only or self._may_still_write(context.tool),
         )
+
+    def _with_references(self, call: Call) -> Call:
+        """Only the server gets a file's content. The store, the receipt and the surface get its reference."""
+        stored = next((each for each in self.journal.rounds[-1].calls if each.id == call.id), call)
+        return with_changes(call, arguments=stored.arguments)
 
     def _is_stale(self) -> bool:
         return self.journal.lease.unattended_seconds() > self.approval_seconds
@@ -223,11 +220,11 @@ def _refused(
     return dispositions | {id: Result(Outcome.BLOCKED, deny.reason) for id, deny in refusals.items()}
 
 
-def _asking(context: CallContext, verdict: Verdict) -> Asking:
-    """Put a call on the card. One that is allowed adds no approver or reason of its own."""
-    ask, origins = verdict if isinstance(verdict, Ask) else Ask((), grantable=True), Origins(context)
-    covers = description_of_grant(origins) if ask.grantable else ""
-    return Asking(replace(ask, marks=origins.marks(), grant_covers=covers), context.tool)
+def _asking(context: CallContext, verdict: Verdict) -> Result | Asking:
+    """Put a call on the card, unless it has left. One that is allowed adds no approver or reason of its own."""
+    if context.call.sent:
+        return INTERRUPTED
+    return Asking(verdict if isinstance(verdict, Ask) else Ask((), grantable=True), context)
 
 
 def _warned(judged: Judged) -> Judged:

@@ -12,10 +12,10 @@ from dataclasses import dataclass, field, replace
 from collmbo_bot.core.events import CallFinished, CallStarted, Event, Notice
 from collmbo_bot.core.ram_budget import call_memory
 from collmbo_bot.core.surface import LeaseLost
-from collmbo_bot.core.toolbox import CallContext, Toolbox
+from collmbo_bot.core.toolbox import Toolbox
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call
-from collmbo_bot.engine.live_call import LiveCall, MakeCalls
+from collmbo_bot.engine.live_call import ClearedCall, LiveCall, MakeCalls
 from collmbo_bot.engine.open_calls import OpenCalls, idle_clock
 from collmbo_bot.engine.telemetry import Telemetry
 from collmbo_bot.locales.phrases import phrase
@@ -35,17 +35,6 @@ _RETRY_AFTER = (0.1, 1.0)
 _POLL_SECONDS = 0.1
 
 RecordOutcome = Callable[[Call, Result], Call]
-
-
-@dataclass(frozen=True)
-class ClearedCall:
-    """A call that is cleared to go. If it is a write, its intent is on record."""
-
-    context: CallContext
-    # It was sent before a crash, and goes again only because it has an idempotency key.
-    again: bool = False
-    # Asked before each further try, since a freeze may have come meanwhile.
-    may_retry: Callable[[], bool] = lambda: True
 
 
 @dataclass(frozen=True)
@@ -69,8 +58,8 @@ class Dispatcher:
         running: dict[str, LiveCall] = {}
         try:
             for cleared in batch:
-                running[cleared.context.call.id] = self._start(cleared, lease, events, make_calls)
-            yield from (CallStarted(cleared.context.call) for cleared in batch)
+                running[cleared.call.id] = self._start(cleared, lease, events, make_calls)
+            yield from (CallStarted(cleared.call) for cleared in batch)
             for event in self._follow(lease, running, events):
                 if isinstance(event, CallFinished) and event.call.result:
                     with running.pop(event.call.id).memory:
@@ -84,7 +73,7 @@ class Dispatcher:
     ) -> Generator[tuple[str, Result], None, None]:
         """Yield each call's id and result. The call that makes them reports the progress, and holds the turn."""
         events: queue.SimpleQueue[Event] = queue.SimpleQueue()
-        running = {each.context.call.id: self._start(each, lease, events) for each in batch}
+        running = {each.call.id: self._start(each, lease, events) for each in batch}
         try:
             while running:
                 if given_up.is_set():
@@ -106,9 +95,9 @@ class Dispatcher:
         events: queue.SimpleQueue[Event],
         make_calls: MakeCalls | None = None,
     ) -> LiveCall:
-        live = LiveCall(cleared.context, lease, events, self.question_seconds, make_calls)
+        live = LiveCall(cleared, lease, events, self.question_seconds, make_calls)
         # Not a pool: since Python 3.12, one loses count of its idle threads and keeps adding more.
-        run, arguments = contextvars.copy_context().run, (self._run, cleared, live)
+        run, arguments = contextvars.copy_context().run, (self._run, live)
         threading.Thread(target=run, args=arguments, name="call", daemon=True).start()
         return live
 
@@ -143,13 +132,13 @@ class Dispatcher:
         if not holds_lock:
             lease.acquire_conversation_lock()
 
-    def _run(self, cleared: ClearedCall, live: LiveCall) -> None:
+    def _run(self, live: LiveCall) -> None:
         result = Result(Outcome.UNKNOWN, "The host failed while it made the call.")
         tool = live.context.tool
         call_memory.set(live.memory)
         try:
             with nullcontext() if tool.read_only else self.during_write():
-                result = self.telemetry.call(tool, lambda: self._with_retries(cleared, live))
+                result = self.telemetry.call(tool, lambda: self._with_retries(live))
         except Exception:
             logger.exception("The call of %s failed in the host.", tool.spec.name)
         live.end()
@@ -159,7 +148,7 @@ class Dispatcher:
         tool = live.context.tool
         with self.open_calls.admit(tool.server, live.call.id, live.context.request.key) as room:
             if room:
-                return self.toolbox.send(tool, live.call.arguments, live)
+                return self.toolbox.send(tool, live.context.call.arguments, live)
         refusal = phrase(
             "{server} has too many calls that it has not answered, so I did not send {tool}. Try again later.",
             server=tool.server.name,
@@ -168,15 +157,15 @@ class Dispatcher:
         live.events.put(Notice(refusal))
         return Result(Outcome.UNSENT, refusal)
 
-    def _with_retries(self, cleared: ClearedCall, live: LiveCall) -> Result:
+    def _with_retries(self, live: LiveCall) -> Result:
         """Send a call. A write goes again only if it provably never left, or under the same idempotency key."""
-        tool, may_have_run = cleared.context.tool, cleared.again
+        tool, may_have_run = live.context.tool, live.cleared.again
         for pause in (*_RETRY_AFTER, None):
             result = self._send_if_room(live)
             harmless = tool.read_only or tool.key_parameter or result.outcome is Outcome.UNSENT
             if pause is None or not (result.transient and harmless) or live.given_up.wait(pause):
                 break
-            if not cleared.may_retry():
+            if not live.cleared.may_retry():
                 break
             may_have_run |= result.outcome is Outcome.UNKNOWN and not tool.read_only
         if may_have_run and result.outcome in {Outcome.FAILED, Outcome.UNSENT}:

@@ -4,15 +4,13 @@ import contextvars
 import json
 import threading
 import time
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from collmbo_bot.core.messages import ToolRequest
-from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.core.ram_budget import PROCESSING, Reservation, call_memory
-from collmbo_bot.core.toolbox import CallContext, Catalogue, Tool, Toolbox
+from collmbo_bot.core.toolbox import CallContext, Caller, Catalogue, Tool, Toolbox
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call
 from collmbo_bot.engine.telemetry import Telemetry
@@ -30,23 +28,6 @@ _TOO_LONG = FactAnswer(problem=phrase("is not JSON, or is too long"))
 
 
 @dataclass(frozen=True)
-class _FactCall:
-    """A Caller with no person behind it: nobody sees its progress, or is asked its questions."""
-
-    context: CallContext
-    given_up: threading.Event = field(default_factory=threading.Event)
-
-    def progress(self, message: str, fraction: float | None) -> None:
-        pass
-
-    def ask(self, question: Question) -> Answer:
-        return Answer("decline")
-
-    def call_tools(self, requests: Sequence[ToolRequest]) -> Generator[tuple[int, Result], None, None]:
-        yield from enumerate([Result(Outcome.REFUSED, "A fact's tool may call no other.")] * len(requests))
-
-
-@dataclass(frozen=True)
 class FactReader:
     """Calls the read-only tools whose results the policy's rules ask for."""
 
@@ -59,13 +40,13 @@ class FactReader:
         """Return an answer to each request, which comes with the call that needs it, by its time limit."""
         started = time.monotonic()
         answers: dict[FactRequest, FactAnswer] = {}
-        running: dict[FactRequest, tuple[_FactCall, Future[FactAnswer]]] = {}
+        running: dict[FactRequest, tuple[Caller, Future[FactAnswer]]] = {}
         for request, context in requests.items():
             if isinstance(tool := _tool_for(request, catalogue, context), FactAnswer):
                 answers[request] = tool
                 continue
             call = Call(new_id(), tool.server, tool.name, json.loads(request.arguments), private=tool.private)
-            running[request] = _FactCall(replace(context, call=call, tool=tool)), Future()
+            running[request] = Caller(replace(context, call=call, tool=tool)), Future()
             run, arguments = contextvars.copy_context().run, (self._send, *running[request])
             threading.Thread(target=run, args=arguments, name="fact", daemon=True).start()
         for request in sorted(running, key=lambda request: request.seconds):
@@ -76,7 +57,7 @@ class FactReader:
             caller.given_up.set()
         return answers
 
-    def _send(self, caller: _FactCall, future: Future[FactAnswer]) -> None:
+    def _send(self, caller: Caller, future: Future[FactAnswer]) -> None:
         tool, arguments = caller.context.tool, caller.context.call.arguments
         with Reservation(PROCESSING) as memory:
             call_memory.set(memory)

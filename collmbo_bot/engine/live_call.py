@@ -4,14 +4,15 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
 
 from collmbo_bot.core.events import Answered, Event, NeedsInput, Progress
 from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.questions import Answer, Question
 from collmbo_bot.core.ram_budget import PROCESSING, Reservation
 from collmbo_bot.core.surface import LeaseLost
-from collmbo_bot.core.toolbox import CallContext
-from collmbo_bot.core.tools import Outcome, Result
+from collmbo_bot.core.toolbox import CallContext, Caller
+from collmbo_bot.core.tools import Result
 from collmbo_bot.core.turns import Call
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.questions import QuestionStore
@@ -25,19 +26,33 @@ MakeCalls = Callable[
 ]
 
 
-class LiveCall:
+@dataclass(frozen=True)
+class ClearedCall:
+    """A call that is cleared to go. If it is a write, its intent is on record."""
+
+    # As it is stored and shown, with a reference in place of each file.
+    call: Call
+    # Its call has the files' content, for the server.
+    context: CallContext
+    # It was sent before a crash, and goes again only because it has an idempotency key.
+    again: bool
+    # Asked before each further try, since a freeze may have come meanwhile.
+    may_retry: Callable[[], bool]
+
+
+class LiveCall(Caller):
     """A call in flight. Through it, the tool reports progress, asks questions and makes nested calls."""
 
     def __init__(
         self,
-        context: CallContext,
+        cleared: ClearedCall,
         lease: Lease,
         events: queue.SimpleQueue[Event],
         question_seconds: float,
         make_calls: MakeCalls | None = None,
     ) -> None:
-        self.context, self.call = context, context.call
-        self.given_up = threading.Event()
+        super().__init__(cleared.context)
+        self.cleared, self.call = cleared, cleared.call
         # For a large result, until it is stored.
         self.memory = Reservation(PROCESSING)
         lease.dependants.append(self.given_up)
@@ -71,12 +86,8 @@ class LiveCall:
             closed.set()
 
     def call_tools(self, requests: Sequence[ToolRequest]) -> Generator[tuple[int, Result], None, None]:
-        if self._make_calls:
-            yield from self._make_calls(self.call, requests, self.given_up)
-        else:
-            yield from enumerate(
-                [Result(Outcome.REFUSED, "A nested call may make no other.")] * len(requests)
-            )
+        make = self._make_calls
+        return make(self.call, requests, self.given_up) if make else super().call_tools(requests)
 
     def end(self) -> None:
         """Mark the call as over, and wait until its questions have closed too."""

@@ -9,7 +9,8 @@ from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call
 from collmbo_bot.engine.clearance import Asking, Clearance
-from collmbo_bot.engine.dispatch import ClearedCall, Dispatcher
+from collmbo_bot.engine.dispatch import Dispatcher
+from collmbo_bot.engine.live_call import ClearedCall
 from collmbo_bot.engine.outcomes import OutcomeRecorder
 from collmbo_bot.engine.proposals import propose
 
@@ -62,7 +63,7 @@ class NestedCalls:
                 for id, fate in fates.items()
                 if isinstance(fate, Asking)
             }
-            ended |= {each.context.call.id: _CUT_OFF for each in cleared}
+            ended |= {each.call.id: _CUT_OFF for each in cleared}
             try:
                 with closing(
                     self.dispatcher.send_nested(self.outcomes.journal.lease, cleared, given_up)
