@@ -8,7 +8,7 @@ from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Person
 from collmbo_bot.guard.budgets import Budgets
 from collmbo_bot.guard.gate import EPHEMERAL_DATABASE, Gate
-from collmbo_bot.guard.receipts.entries import ReceiptEntry
+from collmbo_bot.guard.receipts.entries import Change, ReceiptEntry
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.store import switches
 from collmbo_bot.store.database import Transaction
@@ -32,7 +32,7 @@ class Controls:
             self.gate.database.lock(transaction, "gate")
             if frozen != bool(switches.freeze(transaction)):
                 switches.set_freeze(transaction, Freeze(person.id, self.gate.clock.now()) if frozen else None)
-                entry = ReceiptEntry(new_id(), "freeze" if frozen else "lift", person)
+                entry = ReceiptEntry.of_change("freeze" if frozen else "lift", person)
                 self.gate.receipts.append(transaction, entry)
 
     def grants(self, person: Person) -> list[Grant]:
@@ -90,10 +90,9 @@ class Controls:
         with self.gate.database.read() as transaction:
             return Budgets(self.gate.policy, self.gate.clock).today(transaction, person)
 
-    def _record(self, transaction: Transaction, kind: str, person: Person, grant: Grant) -> None:
+    def _record(self, transaction: Transaction, kind: Change, person: Person, grant: Grant) -> None:
         details = {"conversation": grant.conversation} if grant.conversation else {"always": True}
-        entry = ReceiptEntry(new_id(), kind, person, server=grant.server, tool=grant.tool, arguments=details)
-        self.gate.receipts.append(transaction, entry)
+        self.gate.receipts.append(transaction, ReceiptEntry.of_change(kind, person, details, grant))
 
 
 def _require_admin(person: Person, action: str) -> None:

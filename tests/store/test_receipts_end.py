@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 import sqlalchemy as sa
@@ -16,7 +17,7 @@ from tests.store.steps import ALICE
 def test_a_damaged_or_forged_end_is_named_and_never_built_upon(database, caplog):
     def append(receipts, name):
         with database.write() as transaction:
-            receipts.append(transaction, ReceiptEntry(name, "freeze", ALICE))
+            receipts.append(transaction, replace(ReceiptEntry.of_change("freeze", ALICE), id=name))
 
     receipts = Receipts(database, Vault([KEY]))
     append(receipts, "first")

@@ -72,7 +72,7 @@ def carry_on(database, vault):
 
     receipts = Receipts(database, vault)
     with database.write() as transaction:
-        receipts.append(transaction, ReceiptEntry("later", "freeze", ALICE))
+        receipts.append(transaction, ReceiptEntry.of_change("freeze", ALICE))
     report = verify(receipts.lines(), receipts.public_key)
     assert (report.receipts, report.problems) == (2, ())
 

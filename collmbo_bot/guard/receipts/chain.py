@@ -3,17 +3,12 @@
 import hashlib
 import json
 from dataclasses import dataclass, replace
-from secrets import token_hex
 from typing import Any, Self
 
 import rfc8785
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from collmbo_bot.core.assessments import Fact
 from collmbo_bot.core.strict_json import without_repeats
-from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Person
-from collmbo_bot.guard.receipts.entries import ReceiptEntry
 
 SHORT_HASH = 12
 
@@ -43,8 +38,8 @@ class Receipt:
     signature: str
 
     @classmethod
-    def signed(cls, entry: ReceiptEntry, at: str, end: ChainEnd, key: Ed25519PrivateKey) -> Self:
-        number, parts = end.receipts + 1, _parts(entry, at)
+    def signed(cls, parts: list[Part], end: ChainEnd, key: Ed25519PrivateKey) -> Self:
+        number = end.receipts + 1
         digest = receipt_hash(number, end.link, parts)
         return cls(number, parts, end.link, digest, key.sign(receipt_statement(digest)).hex())
 
@@ -132,57 +127,3 @@ def erasure_statement(role: str, digest: str) -> bytes:
 
 def end_statement(receipts: int, link: str) -> bytes:
     return f"collmbo end {receipts} {link}".encode()
-
-
-def _parts(entry: ReceiptEntry, at: str) -> list[Part]:
-    event = _part(
-        "event",
-        None,
-        at=at,
-        kind=entry.kind,
-        server=entry.server.name if entry.server else "",
-        identity=entry.server.identity if entry.server else "",
-        tool=entry.tool,
-        outcome=entry.outcome.value if entry.outcome else "",
-        policy=entry.assessment.policy,
-        rules=_json(entry.assessment.rules),
-    )
-    asker = _part(
-        "asker",
-        entry.person,
-        channel=entry.channel,
-        conversation=entry.conversation,
-        # As text, since RFC 8785 has no integers past 2**53, and would write 1.0 as 1.
-        arguments=_json(entry.arguments),
-        reason=entry.reason,
-        result_sha256=entry.result_digest,
-        facts=_json([_fact(fact) for fact in entry.assessment.facts]),
-        values=_json([{"rule": v.rule, "name": v.name, "value": v.text} for v in entry.assessment.values]),
-        result_fields=_json(entry.result_fields),
-        edits=_json([{"before": edit.before, "after": edit.after} for edit in entry.edits]),
-    )
-    deniers = [_part("denier", entry.denier, reason=entry.denial_reason)] if entry.denier else []
-    editors = [_part("editor", Person(edit.editor, "")) for edit in entry.edits]
-    return [event, asker, *(_part("approver", person) for person in entry.approvers), *deniers, *editors]
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False) if value else ""
-
-
-def _fact(fact: Fact) -> Json:
-    asked = {
-        "name": fact.name,
-        "server": fact.server,
-        "tool": fact.tool,
-        "arguments": json.loads(fact.arguments),
-    }
-    found = {"result": fact.text, "result_sha256": fact.sha256, "problem": fact.problem}
-    return asked | {key: text for key, text in found.items() if text}
-
-
-def _part(role: str, person: Person | None, **fields: str) -> Part:
-    who = {"person": person.id, "name": person.name} if person else {}
-    part = {"role": role, **who, **fields, "salt": token_hex(16)}
-    # Half a surrogate pair, which a model can write, has no UTF-8. Within JSON text its escape is exact.
-    return {name: text.encode(errors="backslashreplace").decode() for name, text in part.items() if text}

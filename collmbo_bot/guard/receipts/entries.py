@@ -1,45 +1,42 @@
-"""What a receipt is to record."""
+"""What a receipt records: the event, and a part for each person, which can be erased alone."""
 
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import reduce
-from typing import Any, Self
+from secrets import token_hex
+from typing import Any, Literal, Self
 
 from collmbo_bot.core.approvals import BEFORE_REASON, Approval
-from collmbo_bot.core.assessments import Assessment
-from collmbo_bot.core.tools import Json, Outcome, Result, Server
-from collmbo_bot.core.turns import Call, Edit, Person, Request
+from collmbo_bot.core.assessments import Assessment, Fact
+from collmbo_bot.core.controls import Grant
+from collmbo_bot.core.tools import Json, Result, Server
+from collmbo_bot.core.turns import Call, Person, Request
 from collmbo_bot.guard.policy.facts import json_in
+from collmbo_bot.guard.receipts.chain import Part
+from collmbo_bot.store.tables import new_id
 
 _LONGEST_FIELD = 2_000
+
+Change = Literal["freeze", "lift", "grant", "revoke", "policy"]
 
 
 @dataclass(frozen=True)
 class ReceiptEntry:
     # The same id is recorded once, however often its transaction is repeated.
     id: str
-    # "call", "policy" for a change of it, or a decision: "freeze", "lift", "grant" or "revoke".
-    kind: str
-    # Who asked or decided. None for an app or a workflow, and for a change of policy.
-    person: Person | None
-    channel: str = ""
-    conversation: str = ""
-    server: Server | None = None
-    tool: str = ""
-    arguments: Json = field(default_factory=dict)
-    approvers: tuple[Person, ...] = ()
-    denier: Person | None = None
-    outcome: Outcome | None = None
-    reason: str = ""
-    result_digest: str = ""
-    assessment: Assessment = field(default_factory=Assessment)
-    # What the rules' `keep` asked for, by path.
-    result_fields: Json = field(default_factory=dict)
-    edits: tuple[Edit, ...] = ()
-    denial_reason: str = ""
+    event: dict[str, str]
+    people: list[Part]
+
+    @classmethod
+    def of_change(
+        cls, kind: Change, person: Person | None, details: Json | None = None, grant: Grant | None = None
+    ) -> Self:
+        """Of a person's decision, or of a change of policy, which is nobody's."""
+        event = _event(kind, grant.server, grant.tool) if grant else {"kind": kind}
+        return cls(new_id(), event, [_part("asker", person, arguments=_json(details))])
 
     @classmethod
     def of_call(
@@ -49,29 +46,59 @@ class ReceiptEntry:
         result = call.result
         assert result is not None
         # A call that was denied, or that expired, was last judged for its card.
-        assessment = call.assessment or (approval and approval.assessment_of(call)) or Assessment()
-        return cls(
-            f"call:{call.id}",
-            "call",
+        found = call.assessment or (approval and approval.assessment_of(call)) or Assessment()
+        judged = {"outcome": result.outcome.value, "policy": found.policy, "rules": _json(found.rules)}
+        asker = _part(
+            "asker",
             requester or (Person(request.requester, "") if request.requester else None),
-            request.channel,
-            request.conversation,
-            call.server,
-            call.tool,
-            call.arguments,
-            approvers=approval.approvers if approval else (),
-            denier=approval.denier if approval else None,
-            outcome=result.outcome,
+            channel=request.channel,
+            conversation=request.conversation,
+            # As text, since RFC 8785 has no integers past 2**53, and would write 1.0 as 1.
+            arguments=_json(call.arguments),
             # What a server answered is kept only as a digest. Other results are the host's own words.
             reason="" if result.is_answer else result.text.partition(BEFORE_REASON)[0],
-            result_digest=_digest(result),
-            assessment=assessment,
-            edits=call.edits,
-            denial_reason=approval.denial_reason if approval else "",
-            result_fields=_fields(result.text, assessment.keep)
-            if assessment.keep and result.is_answer
-            else {},
+            result_sha256=_digest(result),
+            facts=_json([_fact(fact) for fact in found.facts]),
+            values=_json([{"rule": v.rule, "name": v.name, "value": v.text} for v in found.values]),
+            result_fields=_json(_fields(result.text, found.keep)) if found.keep and result.is_answer else "",
+            edits=_json([{"before": edit.before, "after": edit.after} for edit in call.edits]),
         )
+        voters = [_part("approver", person) for person in approval.approvers] if approval else []
+        if approval and approval.denier:
+            voters.append(_part("denier", approval.denier, reason=approval.denial_reason))
+        editors = [_part("editor", Person(edit.editor, "")) for edit in call.edits]
+        event = _event("call", call.server, call.tool) | judged
+        return cls(f"call:{call.id}", event, [asker, *voters, *editors])
+
+    def parts(self, at: str) -> list[Part]:
+        return [_part("event", None, at=at, **self.event), *self.people]
+
+
+def _event(kind: str, server: Server | None, tool: str) -> dict[str, str]:
+    where = {"server": server.name, "identity": server.identity} if server else {}
+    return {"kind": kind, **where, "tool": tool}
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False) if value else ""
+
+
+def _fact(fact: Fact) -> Json:
+    asked = {
+        "name": fact.name,
+        "server": fact.server,
+        "tool": fact.tool,
+        "arguments": json.loads(fact.arguments),
+    }
+    found = {"result": fact.text, "result_sha256": fact.sha256, "problem": fact.problem}
+    return asked | {key: text for key, text in found.items() if text}
+
+
+def _part(role: str, person: Person | None, **fields: str) -> Part:
+    who = {"person": person.id, "name": person.name} if person else {}
+    part = {"role": role, **who, **fields, "salt": token_hex(16)}
+    # Half a surrogate pair, which a model can write, has no UTF-8. Within JSON text its escape is exact.
+    return {name: text.encode(errors="backslashreplace").decode() for name, text in part.items() if text}
 
 
 def _fields(text: str, paths: Sequence[str]) -> Json:

@@ -15,7 +15,6 @@ from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.past_calls import open_calls
 from collmbo_bot.store.receipts import ReceiptRows
 from collmbo_bot.store.shared_values import swap_value
-from collmbo_bot.store.tables import new_id
 from collmbo_bot.store.vault import Vault
 
 logger = logging.getLogger(__name__)
@@ -48,7 +47,7 @@ class Receipts:
         if line := self._rows.find(transaction, entry.id):
             return _receipt(line).short_hash
         now = self._database.clock.utc().isoformat(timespec="milliseconds")
-        receipt = Receipt.signed(entry, now, end, self._key)
+        receipt = Receipt.signed(entry.parts(now), end, self._key)
         people = {part["person"] for part in receipt.parts if "person" in part}
         self._rows.add(transaction, receipt.number, entry.id, as_line(receipt), people)
         self._rows.move_end(transaction, as_line(ChainEnd.signed(receipt.number, receipt.link, self._key)))
@@ -69,7 +68,7 @@ class Receipts:
             previous = swap_value(self._database, transaction, "policy", version)
             if previous not in (None, version):
                 versions = {"from": previous, "to": version}
-                self.append(transaction, ReceiptEntry(new_id(), "policy", None, arguments=versions))
+                self.append(transaction, ReceiptEntry.of_change("policy", None, versions))
 
     def check(self, transaction: Transaction) -> None:
         """Raises StoreError if nothing could be appended."""

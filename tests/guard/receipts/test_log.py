@@ -30,7 +30,7 @@ def rows(book):
 def test_a_receipt_says_who_asked_who_approved_what_and_how_it_ended(book):
     arguments = {"id": 2**64 + 1, "price": 1.0, "memo": "注文\0\ud800\u2028"}
     denied = order(2, approvers=(), denier=CAROL, result=Result(Outcome.REFUSED, "Denied."))
-    hashes = book.add(order(1, **arguments), denied, ReceiptEntry("f", "freeze", CAROL))
+    hashes = book.add(order(1, **arguments), denied, ReceiptEntry.of_change("freeze", CAROL))
 
     sent, refused, frozen = rows(book)
     assert (sent.asked_by, sent.approved_by, sent.channel) == ("alice (UALICE)", "ボブ (UBOB)", "C1")
