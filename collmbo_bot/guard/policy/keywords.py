@@ -37,22 +37,18 @@ def compile_keywords(keywords: Keywords) -> Test:
 
 
 def _joined(tests: Sequence[Test], *, decisive: bool) -> Test:
-    """One `decisive` answer settles it: False for "and", True for "or"."""
     if len(tests) == 1:
         return tests[0]
-    half = len(tests) // 2
-    first, rest = _joined(tests[:half], decisive=decisive), _joined(tests[half:], decisive=decisive)
-    run_first, run_rest = first.run, rest.run
-
-    def run(value: Argument) -> Truth:
-        one, other = run_first(value), run_rest(value)
-        return one if one is other else decisive if decisive in (one, other) else None
-
     return Test(
-        run,
-        joined(phrase(" or ") if decisive else phrase(" and "), [first.words, rest.words]),
-        first.bounds_amount or rest.bounds_amount,
+        lambda value: _settled({test.run(value) for test in tests}, decisive),
+        joined(phrase(" or ") if decisive else phrase(" and "), [test.words for test in tests]),
+        any(test.bounds_amount for test in tests),
     )
+
+
+def _settled(answers: set[Truth], decisive: bool) -> Truth:
+    """One `decisive` answer settles it: False for "and", True for "or"."""
+    return decisive if decisive in answers else None if None in answers else not decisive
 
 
 def _of_amounts(keywords: Keywords) -> Iterator[Test]:
@@ -113,8 +109,7 @@ def _of_items(test: Test, *, decisive: bool) -> Test:
         # To many servers an empty list means "all".
         if not isinstance(value.raw, list) or not value.raw:
             return None
-        seen = set(map(test.run, value.items))
-        return decisive if decisive in seen else None if None in seen else not decisive
+        return _settled(set(map(test.run, value.items)), decisive)
 
     return Test(
         run,

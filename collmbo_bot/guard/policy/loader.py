@@ -39,18 +39,15 @@ def read_policy(path: Path) -> Policy:
 
 def parse_policy(text: str, source: str = "POLICY") -> Policy:
     try:
-        return Policy(_validated(read_document(text)), hashlib.sha256(text.encode()).hexdigest())
+        root = read_document(text)
+        # A file that a failed deployment left empty must not pass for "no rules".
+        if root.value is None:
+            problem = phrase("the policy is empty. For no rules, write rules: [] or unset POLICY.")
+            raise DocumentError(root.line, problem)
+        spec = validated(PolicySpec, root, phrase("the policy"))
     except DocumentError as mistake:
         raise mistake.in_file(source) from None
-
-
-def _validated(root: Node) -> PolicySpec:
-    # A file that a failed deployment left empty must not pass for "no rules".
-    if root.value is None:
-        raise DocumentError(
-            root.line, phrase("the policy is empty. For no rules, write rules: [] or unset POLICY.")
-        )
-    return validated(PolicySpec, root, phrase("the policy"))
+    return Policy(spec, hashlib.sha256(text.encode()).hexdigest())
 
 
 def validated(spec: type[Spec], root: Node, whole: str) -> Spec:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, tzinfo
-from functools import lru_cache
+from functools import lru_cache, partial
 from zoneinfo import ZoneInfo
 
 from collmbo_bot.core.assessments import Assessment, Fact, RuleValue
@@ -44,7 +44,7 @@ class Policy:
         self.modes = {name.lower(): mode for name, mode in spec.servers.items()}
         self.timezone: tzinfo = UTC if spec.timezone == "UTC" else ZoneInfo(spec.timezone)
         self.groups = frozenset(group for rule in spec.rules for group in _groups_in(rule))
-        self._rules_for = lru_cache(maxsize=4096)(self._select)
+        self._rules_for = lru_cache(maxsize=4096)(partial(RuleIndex, self.rules))
 
     def mode(self, server: str) -> Mode:
         return self.modes.get(server.lower(), "normal")
@@ -114,19 +114,11 @@ class Policy:
             if (finding := rule.applies(call, arguments, exceptions, moment)) is False:
                 continue
             if rule.calculates:
-                calculation = Calculation(rule.spec, call.server, arguments)
-                extended = calculation.run(source)
+                calculation = Calculation(rule.spec, call.server, arguments, source)
+                extended = arguments.with_values(calculation.computed)
                 yield rule, rule.applies(call, extended, exceptions, moment), extended, calculation
             else:
                 yield rule, finding, arguments, None
-
-    def _select(self, server: str, tool: str, read_only: bool) -> RuleIndex:
-        candidates = [
-            (rule, [exception for exception in rule.exceptions if exception.covers(server, tool, read_only)])
-            for rule in self.rules
-            if rule.matcher.covers(server, tool, read_only)
-        ]
-        return RuleIndex(candidates)
 
 
 def _groups_in(rule: RuleSpec) -> Iterator[str]:

@@ -12,11 +12,15 @@ Candidate = tuple[Rule, list[Matcher]]
 
 
 class RuleIndex:
-    def __init__(self, candidates: Sequence[Candidate]) -> None:
-        self.candidates = candidates
+    def __init__(self, rules: Sequence[Rule], server: str, tool: str, read_only: bool) -> None:
+        self.candidates = [
+            (rule, [exception for exception in rule.exceptions if exception.covers(server, tool, read_only)])
+            for rule in rules
+            if rule.matcher.covers(server, tool, read_only)
+        ]
         self._unfiled: list[int] = []
         self._filed: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for place, (rule, _) in enumerate(candidates):
+        for place, (rule, _) in enumerate(self.candidates):
             if condition := next((each for each in rule.matcher.conditions if each.only_near), None):
                 for word in condition.only_near:
                     self._filed[condition.path][word].append(place)

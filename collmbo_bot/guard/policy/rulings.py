@@ -25,7 +25,7 @@ class CallSummary:
 
 
 class Charge(NamedTuple):
-    """What a call adds to a running total. It goes over if the sum since `since` would then pass `maximum`."""
+    """What a call adds to a running total. It goes over if the sum since `since` then passes the `limit`."""
 
     counter: str
     # None when everyone shares the counter.
@@ -35,10 +35,6 @@ class Charge(NamedTuple):
     # Its `left` is still to be worked out.
     limit: LimitBalance
     if_over: Ask | Deny
-
-    @property
-    def maximum(self) -> Decimal:
-        return self.limit.maximum
 
 
 @dataclass(frozen=True)
@@ -55,8 +51,9 @@ class Ruling:
         verdict, limits = self.verdict, []
         for charge in self.charges:
             with localcontext(prec=MAX_PREC):
-                limits.append(replace(charge.limit, left=charge.maximum - sum(taken(charge), charge.amount)))
-            if limits[-1].left >= 0:
+                left = charge.limit.maximum - sum(taken(charge), charge.amount)
+            limits.append(replace(charge.limit, left=left))
+            if left >= 0:
                 continue
             if isinstance(over := charge.if_over, Deny):
                 return type(self)(over, (), replace(self.assessment, rules=(charge.limit.rule,)))

@@ -1,7 +1,6 @@
 """Works out a rule's `values` for one call, from its arguments and the rule's `facts`."""
 
 import json
-from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -17,52 +16,39 @@ from collmbo_bot.guard.policy.operands import (
     as_number,
     fact_operand,
 )
-from collmbo_bot.guard.policy.spec import RuleSpec
+from collmbo_bot.guard.policy.spec import FactSpec, RuleSpec
 from collmbo_bot.locales.phrases import phrase
 
 
 class Calculation:
-    """One rule's facts and values, for one call."""
+    """Reads one rule's facts and works out its values, for one call."""
 
-    def __init__(self, rule: RuleSpec, server: str, arguments: Arguments) -> None:
+    def __init__(self, rule: RuleSpec, server: str, arguments: Arguments, source: FactSource) -> None:
         self._rule, self._server, self._arguments = rule, server, arguments
         # By name: each fact and value, or why it is not known, and the arguments that went into it.
         self._known: dict[str, Any] = {}
         self._read: dict[str, set[str]] = {name: set() for name in (*rule.facts, *rule.values)}
-        self.requests = list(self._requests())
         self.facts: list[Fact] = []
         self.values: list[RuleValue] = []
-
-    def run(self, source: FactSource) -> Arguments:
-        """Fill in `facts` and `values`. Returns the arguments with the values, for the rule's conditions."""
-        for request in self.requests:
-            answer = source(request)
-            self.facts.append(answer.recorded(request))
+        for name, fact in rule.facts.items():
             try:
-                if answer.data is None:
-                    problem = answer.problem or phrase("is not JSON, or is too long")
-                    raise Unknown(phrase("the fact {name} {problem}", name=request.name, problem=problem))
-                self._known[request.name] = fact_operand(answer.data, request.name)
-            except Unknown as unknown:
-                self._known[request.name] = unknown
-        computed = {
-            name: self._compute(name, self._rule.values[name]) for name in self._rule.values_in_order()
-        }
-        return self._arguments.with_values(computed)
-
-    def _requests(self) -> Iterator[FactRequest]:
-        for name, fact in self._rule.facts.items():
-            given = ArgumentData(self._arguments, self._read[name])
-            try:
-                arguments = {key: each.evaluate(given.__getitem__) for key, each in fact.arguments.items()}
+                self._known[name] = self._read_fact(name, fact, source)
             except Unknown as unknown:
                 # Not a MissingArgument, which `optional` would excuse: a fact that cannot be read never is.
                 self._known[name] = Unknown(*unknown.args)
-            else:
-                text = json.dumps(arguments, sort_keys=True, ensure_ascii=False, default=_json_number)
-                yield FactRequest(
-                    name, (fact.server or self._server).lower(), fact.tool, text, float(fact.timeout)
-                )
+        self.computed = {name: self._compute(name, rule.values[name]) for name in rule.values_in_order()}
+
+    def _read_fact(self, name: str, fact: FactSpec, source: FactSource) -> Any:
+        given = ArgumentData(self._arguments, self._read[name])
+        arguments = {key: each.evaluate(given.__getitem__) for key, each in fact.arguments.items()}
+        text = json.dumps(arguments, sort_keys=True, ensure_ascii=False, default=_json_number)
+        request = FactRequest(name, (fact.server or self._server).lower(), fact.tool, text, fact.timeout)
+        answer = source(request)
+        self.facts.append(answer.recorded(request))
+        if answer.data is None:
+            problem = answer.problem or phrase("is not JSON, or is too long")
+            raise Unknown(phrase("the fact {name} {problem}", name=name, problem=problem))
+        return fact_operand(answer.data, name)
 
     def _compute(self, name: str, expression: Expression) -> Computed:
         read = self._read[name]

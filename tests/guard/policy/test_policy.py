@@ -197,7 +197,7 @@ def test_a_limit_charges_the_exact_amount_and_waives_no_approval():
     result = ruling(policy, {"qty": 0.1})
 
     assert result.verdict is None
-    assert [(c.person, c.amount, c.maximum) for c in result.charges] == [
+    assert [(c.person, c.amount, c.limit.maximum) for c in result.charges] == [
         ("U1", Decimal("0.1"), 2),
         (None, 1, 9),
     ]

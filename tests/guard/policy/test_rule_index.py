@@ -22,7 +22,7 @@ WHEN = [
 RULES = load_policy(
     json.dumps({"rules": [{"name": f"R{n}", "when": when, "then": "deny"} for n, when in enumerate(WHEN)]})
 ).rules
-SHORTLIST = RuleIndex([(rule, []) for rule in RULES])
+SHORTLIST = RuleIndex(RULES, "broker", "order", read_only=False)
 
 names = st.sampled_from(["symbol", "Symbol", "side", "order", "order.symbol"])
 scalars = st.sampled_from(
