@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
@@ -103,8 +103,8 @@ class CredentialStore:
         """Delete it, with any sign-in under way, and give what it held."""
         with self.database.write() as transaction:
             discard(transaction, attempts, _of(attempts, person, identity))
-            secrets = _take(transaction, self.vault, credentials, _of(credentials, person, identity))
-        return secrets[0] if secrets else None
+            found = discard(transaction, credentials, _of(credentials, person, identity))
+            return self.vault.unseal(*found[0]) if found else None
 
     def registration(self, key: str) -> bytes | None:
         with self.database.read() as connection:
@@ -168,12 +168,14 @@ class AttemptStore:
 
     def take(self, person: str, identity: str) -> list[bytes]:
         """Delete the person's attempt at this server, and give what it held."""
-        with self.database.write() as transaction:
-            return _take(transaction, self.vault, attempts, _of(attempts, person, identity))
+        return self._take(_of(attempts, person, identity))
 
     def take_expired(self) -> list[bytes]:
+        return self._take(~self._unexpired())
+
+    def _take(self, condition: sa.ColumnElement[bool]) -> list[bytes]:
         with self.database.write() as transaction:
-            return _take(transaction, self.vault, attempts, ~self._unexpired())
+            return [self.vault.unseal(*row) for row in discard(transaction, attempts, condition)]
 
     def _live(self, state: str) -> sa.ColumnElement[bool]:
         return (attempts.c.name == _name(state)) & self._unexpired()
@@ -182,23 +184,13 @@ class AttemptStore:
         return attempts.c.expires_at > self.database.clock.now()
 
 
-def discard(transaction: Transaction, table: sa.Table, condition: sa.ColumnElement[bool]) -> int:
-    """Delete rows with their secrets. It takes no key."""
+def discard(
+    transaction: Transaction, table: sa.Table, condition: sa.ColumnElement[bool]
+) -> list[sa.Row[Any]]:
+    """Delete rows with their secrets, and return the secrets still sealed. It takes no key."""
     names = transaction.scalars(table.delete().where(condition).returning(table.c.name)).all()
-    for name in names:
-        transaction.execute(sealed.delete().where(sealed.c.name == name))
-    return len(names)
-
-
-def _take(
-    transaction: Transaction, vault: Vault, table: sa.Table, condition: sa.ColumnElement[bool]
-) -> list[bytes]:
-    """Delete rows with their secrets, and return the secrets."""
-    names = transaction.scalars(table.delete().where(condition).returning(table.c.name)).all()
-    secrets = [secret for name in names if (secret := vault.get(transaction, name))]
-    for name in names:
-        vault.delete(transaction, name)
-    return secrets
+    deletion = sealed.delete().returning(sealed)
+    return [row for name in names for row in transaction.execute(deletion.where(sealed.c.name == name))]
 
 
 def _of(table: sa.Table, person: str, identity: str) -> sa.ColumnElement[bool]:

@@ -106,12 +106,8 @@ def expire_turns(
 
 def knows(database: Database, person: str, features: Sequence[Retention] = ()) -> bool:
     owners = (*OWNERS, *(each.owner for each in features))
+    theirs = [*(owner == person for owner in owners), _in_summary(person)]
     with database.read() as connection:
-        theirs = [
-            *(owner == person for owner in owners),
-            _in_summary(person),
-            _edited_by(calls.c.call, person),
-        ]
         stored = any(connection.scalar(sa.select(sa.exists().where(each))) for each in theirs)
         return stored or bool(_removals_from_others(connection, person, features))
 
@@ -145,7 +141,6 @@ def erase(
         discard(connection, attempts, attempts.c.person == person)
         discard(connection, credentials, credentials.c.person == person)
         connection.execute(summaries.delete().where(_in_summary(person)))
-        _erase_from_cards(connection, person)
         for removal in _removals_from_others(connection, person, features):
             connection.execute(removal)
         for owner in _SIMPLY_DELETED:
@@ -159,46 +154,39 @@ def erase(
     return count
 
 
-def _erase_from_cards(connection: sa.Connection, person: str) -> None:
-    """Take a person's id off their edits of others' calls, and their reasons out of the calls that they denied."""
+def _removals_from_others(
+    connection: sa.Connection, person: str, features: Sequence[Retention]
+) -> list[sa.Update]:
+    """Return the updates that take a person out of other people's rows.
+
+    Their id comes off their edits of others' calls, and their reasons out of the calls that they denied.
+    """
+    updates = []
+
+    def rewrite(column: sa.Column[Any], where: sa.ColumnElement[bool], change: Callable[[Any], Any]) -> None:
+        (key,) = column.table.primary_key
+        for id, old in connection.execute(sa.select(key, column).where(where)):
+            if (new := change(old)) != old:
+                updates.append(column.table.update().where(key == id).values({column: new}))
 
     def unsigned(call: Call) -> Call:
         edits = (replace(edit, editor="") if edit.editor == person else edit for edit in call.edits)
         return replace(call, edits=tuple(edits))
 
-    for id, call in connection.execute(
-        sa.select(calls.c.id, calls.c.call).where(_edited_by(calls.c.call, person))
-    ).all():
-        connection.execute(calls.update().where(calls.c.id == id).values(call=unsigned(call)))
-    cards = sa.select(approvals.c.id, approvals.c.calls)
-    for id, held in connection.execute(cards.where(_edited_by(approvals.c.calls, person))).all():
-        connection.execute(
-            approvals.update().where(approvals.c.id == id).values(calls=tuple(map(unsigned, held)))
-        )
-    denied = cards.join(votes).where(votes.c.person_id == person, votes.c.reason.is_not(None))
-    ids = [call.id for _, held in connection.execute(denied) for call in held]
-    ended = sa.select(calls.c.id, calls.c.result).where(calls.c.id.in_(ids), calls.c.result.is_not(None))
-    for id, result in connection.execute(ended).all():
-        bare = replace(result, text=result.text.partition(BEFORE_REASON)[0])
-        connection.execute(calls.update().where(calls.c.id == id).values(result=bare))
-
-
-def _removals_from_others(
-    connection: sa.Connection, person: str, features: Sequence[Retention]
-) -> list[sa.Update]:
-    """Return the updates that take a person out of other people's rows."""
-    updates = []
+    editor = f'"editor": "{person}"'
+    rewrite(calls.c.call, _holds(calls.c.call, editor), unsigned)
+    rewrite(approvals.c.calls, _holds(approvals.c.calls, editor), lambda held: tuple(map(unsigned, held)))
+    with_reason = (votes.c.person_id == person) & votes.c.reason.is_not(None)
+    cards = connection.scalars(sa.select(approvals.c.calls).join(votes).where(with_reason))
+    denied = calls.c.id.in_([call.id for held in cards for call in held]) & calls.c.result.is_not(None)
+    rewrite(calls.c.result, denied, lambda end: replace(end, text=end.text.partition(BEFORE_REASON)[0]))
     for column, without in (each.others for each in features if each.others):
-        (key,) = column.table.primary_key
-        named = sa.cast(column, sa.Text).contains(f'"{person}"', autoescape=True)
-        for id, value in connection.execute(sa.select(key, column).where(named)):
-            if (rest := without(value, person)) != value:
-                updates.append(column.table.update().where(key == id).values({column: rest}))
+        rewrite(column, _holds(column, f'"{person}"'), lambda value: without(value, person))  # noqa: B023
     return updates
 
 
-def _edited_by(column: sa.Column[Any], person: str) -> sa.ColumnElement[bool]:
-    return sa.cast(column, sa.Text).contains(f'"editor": "{person}"', autoescape=True)
+def _holds(column: sa.Column[Any], text: str) -> sa.ColumnElement[bool]:
+    return sa.cast(column, sa.Text).contains(text, autoescape=True)
 
 
 def _in_summary(person: str) -> sa.ColumnElement[bool]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
-from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_random
 
 from collmbo_bot.core.clock import SYSTEM_CLOCK, Clock
 from collmbo_bot.core.errors import StoreError
@@ -99,14 +99,13 @@ def _migrate(database: Database, features: Mapping[str, Sequence[Migration]]) ->
             )
 
 
+# SQLite does not wait for this lock as for others, and processes that start together both want it.
+@retry(
+    retry=retry_if_exception_type(StoreError),
+    stop=stop_after_delay(WAIT_SECONDS),
+    wait=wait_random(0.01, 0.1),
+    reraise=True,
+)
 def _use_write_ahead_log(database: Database) -> None:
-    # SQLite does not wait for this lock as for others, and processes that start together both want it.
-    patiently = Retrying(
-        retry=retry_if_exception_type(StoreError),
-        stop=stop_after_delay(WAIT_SECONDS),
-        wait=wait_random(0.01, 0.1),
-        reraise=True,
-    )
-    for attempt in patiently:
-        with attempt, database.read() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+    with database.read() as connection:
+        connection.exec_driver_sql("PRAGMA journal_mode=WAL")

@@ -47,29 +47,26 @@ class Vault:
 
     def get(self, transaction: Transaction, name: str) -> bytes | None:
         stored = transaction.scalar(sa.select(sealed.c.value).where(sealed.c.name == name))
-        return None if stored is None else self._unseal(name, stored)
+        return None if stored is None else self.unseal(name, stored)
 
     def setdefault(self, transaction: Transaction, name: str, value: bytes) -> bytes:
         """Store the value unless another is there. Processes that race all get the winner's."""
         transaction.execute(_upsert("NOTHING"), {"name": name, "value": self._seal(name, value)})
         return self.get(transaction, name) or b""
 
-    def delete(self, transaction: Transaction, name: str) -> None:
-        transaction.execute(sealed.delete().where(sealed.c.name == name))
-
     def reseal(self, transaction: Transaction) -> int:
         """Bring every value under the first key. Returns how many were under another."""
         stale = sealed.select().where(sa.func.substr(sealed.c.value, 1, _LABEL) != sa.literal(self._label))
         rows = transaction.execute(stale.order_by(sealed.c.name).with_for_update()).all()
         for name, stored in rows:
-            self.put(transaction, name, self._unseal(name, stored))
+            self.put(transaction, name, self.unseal(name, stored))
         return len(rows)
 
     def _seal(self, name: str, value: bytes) -> bytes:
         nonce = token_bytes(_NONCE)
         return self._label + nonce + self._ciphers[self._label].encrypt(nonce, value, name.encode())
 
-    def _unseal(self, name: str, stored: bytes) -> bytes:
+    def unseal(self, name: str, stored: bytes) -> bytes:
         label, nonce, ciphertext = stored[:_LABEL], stored[_LABEL:][:_NONCE], stored[_LABEL + _NONCE :]
         if label not in self._ciphers:
             raise SetupError(_WRONG_KEY)

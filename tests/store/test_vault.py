@@ -49,16 +49,12 @@ def site(request, tmp_path):
 on_sqlite = pytest.mark.parametrize("site", ["sqlite"], indirect=True)
 
 
-def test_a_secret_is_stored_encrypted_and_can_be_replaced_and_deleted(site):
+def test_a_secret_is_stored_encrypted_and_can_be_replaced(site):
     site.put(OLD, "token", b"first")
     site.put(OLD, "token", b"second\0")
     assert site.get(OLD, "token") == b"second\0"
     assert b"second" not in site.stored()["token"]
-
-    vault = site.open(OLD)
-    with site.database.write() as transaction:
-        vault.delete(transaction, "token")
-    assert site.get(OLD, "token") is None
+    assert site.get(OLD, "another") is None
 
 
 @on_sqlite
