@@ -18,7 +18,8 @@ from collmbo_bot.core.accounts import SignInError, SignInNeeded
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.oauth.discovery import AuthorizationServer, Record
+from collmbo_bot.oauth.config import ClientConfig
+from collmbo_bot.oauth.discovery import AuthorizationServer, Challenge, Record, discover
 from collmbo_bot.oauth.http_client import OAuthHttpClient
 
 # Every server must take Basic from a client that has a secret.
@@ -161,10 +162,15 @@ class Client(Record):
                 return self._tokens(web, form | {"scope": tokens.scope}, tokens)
         return self._tokens(web, form, tokens)
 
-    def own_tokens(self, web: OAuthHttpClient, scope: str | None, parameters: Mapping[str, str]) -> Tokens:
-        """Get tokens for the client itself, with no person involved."""
-        form = {**parameters, "grant_type": "client_credentials", "scope": scope or ""}
-        return self._tokens(web, form, Tokens(access="", scope=scope))
+    @classmethod
+    def own_tokens(
+        cls, web: OAuthHttpClient, url: str, headers: dict[str, str], config: ClientConfig
+    ) -> Tokens:
+        """Get tokens for the bot itself at the MCP server at `url`, with no person involved."""
+        authority, scope = discover(web, url, Challenge.of(web.probe(url, headers)) or Challenge(), config)
+        client = cls.given(authority, config.client_id, config.client_secret, config.method)
+        form = {**config.parameters, "grant_type": "client_credentials", "scope": scope or ""}
+        return client._tokens(web, form, Tokens(access="", scope=scope))
 
     def revoke(self, web: OAuthHttpClient, tokens: Tokens) -> bool:
         if not (endpoint := self.authority.metadata.revocation_endpoint):

@@ -12,7 +12,6 @@ from mcp.shared.auth_utils import check_resource_allowed, resource_url_from_serv
 from pydantic import AnyHttpUrl, BaseModel, ConfigDict, Field
 
 from collmbo_bot.core.accounts import SignInError
-from collmbo_bot.core.tools import Json
 from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.config import ClientConfig
@@ -177,19 +176,14 @@ def _is_among(issuer: str, names: Iterable[str]) -> bool:
     return any(sdk.issuers_match(unquote(issuer), unquote(name)) for name in names)
 
 
-def _read(kind: type[D], fields: Json) -> D:
-    """Validate a document without its empty fields, and without links for people to read, which may be relative."""
-    return kind.model_validate(
-        {name: value for name, value in fields.items() if value and name not in _LINKS_FOR_PEOPLE}
-    )
-
-
 def _first(web: OAuthHttpClient, urls: Iterable[str], kind: type[D], *, public: bool) -> D | None:
+    """Return the first document found, less its empty fields and its links for people, which may be relative."""
     for url in dict.fromkeys(urls):
         try:
             response = web.send(sdk.create_oauth_metadata_request(url), public=public)
             if response.status_code == HTTPStatus.OK:
-                return _read(kind, response.json())
+                fields = response.json().items()
+                return kind.model_validate({k: v for k, v in fields if v and k not in _LINKS_FOR_PEOPLE})
         except (ValueError, AttributeError, RecursionError, httpx2.InvalidURL):
             continue
         if response.is_server_error or response.status_code == HTTPStatus.TOO_MANY_REQUESTS:

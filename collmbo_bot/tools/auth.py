@@ -1,18 +1,22 @@
 """What happens when a server turns a request away for its credentials."""
 
 import logging
+import threading
+import time
 from collections.abc import Callable
+from functools import partial
 from http import HTTPStatus
 
 import anyio
 import httpx2
 
 from collmbo_bot.core.accounts import ServerAccess, SignInError, SignInNeeded
+from collmbo_bot.core.clock import Clock
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Server
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.oauth.client_credentials import ClientCredentials
+from collmbo_bot.oauth.client import Client, Tokens
 from collmbo_bot.oauth.credentials import CredentialManager
 from collmbo_bot.oauth.discovery import Challenge
 from collmbo_bot.oauth.http_client import OAuthHttpClient
@@ -20,6 +24,9 @@ from collmbo_bot.tools.client.request_record import RequestRecord
 from collmbo_bot.tools.config import Remote, ServerConfig
 
 log = logging.getLogger(__name__)
+
+# Providers count tokens and lock a client out for wrong secrets, and a server that is down is tried every 3 seconds.
+_PAUSE_SECONDS = 30
 
 
 class SharedAuth:
@@ -59,36 +66,60 @@ class SharedAuth:
 
 
 class ClientCredentialsAuth(SharedAuth):
-    """Renews the token of a shared connection on which the bot signs in as itself."""
+    """Renews the token of a shared connection on which the bot signs in as itself.
+
+    Each process gets its own, so none is stored.
+    """
 
     def __init__(
-        self, server: Server, secrets: Secrets, credentials: ClientCredentials, on_change: Callable[[], None]
+        self,
+        server: Server,
+        secrets: Secrets,
+        fetch: Callable[[], Tokens],
+        clock: Clock,
+        on_change: Callable[[], None],
     ) -> None:
-        self._tokens = OwnSecrets(secrets)
-        super().__init__(server, self._tokens, None, on_change)
-        self._credentials = credentials
+        super().__init__(server, OwnSecrets(secrets), None, on_change)
+        self._fetch, self._clock = fetch, clock
+        self._lock = threading.Lock()
+        self._tokens = Tokens(access="", renew_at=0)
+        self._paused_until = 0.0
+        # Why the last request for a token failed.
+        self._failure = ""
 
     async def sign(self, request: httpx2.Request) -> None:
-        if self._credentials.due:
-            await anyio.to_thread.run_sync(self._credentials.renew, self._credentials.token)
-        request.extensions["token"] = token = self._credentials.token
+        if (tokens := self._tokens).renew_at is not None and tokens.renew_at < self._clock.now():
+            await anyio.to_thread.run_sync(self._renew, tokens.access)
+        request.extensions["token"] = token = self._tokens.access
         if token:
-            self._tokens.keep_only(*self._credentials.recent)
             request.headers["Authorization"] = f"Bearer {token}"
 
     def refused(self, response: httpx2.Response, record: RequestRecord, *, again: bool) -> bool:
-        credentials = self._credentials
         if response.status_code == HTTPStatus.UNAUTHORIZED:
             if again:
-                credentials.pause()
-            elif credentials.renew(response.request.extensions["token"]):
+                self._pause()
+            elif self._renew(response.request.extensions["token"]):
                 return True
-        if credentials.failure:
-            record.fail(
-                phrase("it gave the bot no token. {why}", why=credentials.failure.rstrip(".")),
-                transient=False,
-            )
+        if why := self._failure.rstrip("."):
+            record.fail(phrase("it gave the bot no token. {why}", why=why), transient=False)
         return super().refused(response, record, again=again)
+
+    def _renew(self, old: str) -> bool:
+        """Replace the `old` token, unless another thread has. Return whether there is a new one."""
+        with self._lock:
+            if self._tokens.access == old and time.monotonic() >= self._paused_until:
+                try:
+                    tokens = self._fetch()
+                    # A call in flight may have the old one.
+                    self.secrets.keep_only(tokens.access, old or tokens.access)
+                    self._tokens, self._failure = tokens, ""
+                except SignInError as error:
+                    self._failure = str(error)
+                    self._pause()
+            return self._tokens.access != old
+
+    def _pause(self) -> None:
+        self._paused_until = time.monotonic() + _PAUSE_SECONDS
 
 
 def shared_auth(
@@ -100,8 +131,8 @@ def shared_auth(
     if not (config.client_credentials and isinstance(endpoint := config.endpoint, Remote)):
         return SharedAuth(config.server, secrets, credential_manager, on_change)
     web = credential_manager.web if credential_manager else OAuthHttpClient()
-    credentials = ClientCredentials(web, endpoint.url, dict(endpoint.headers), config.client_credentials)
-    return ClientCredentialsAuth(config.server, secrets, credentials, on_change)
+    fetch = partial(Client.own_tokens, web, endpoint.url, dict(endpoint.headers), config.client_credentials)
+    return ClientCredentialsAuth(config.server, secrets, fetch, web.clock, on_change)
 
 
 class OwnSecrets(Secrets):
