@@ -485,16 +485,15 @@ class SlackApp(App):
         """Serve the health, metrics and sign-in pages."""
         from collmbo_bot.oauth.callback_site import CallbackSite
         from collmbo_bot.web.callback import sign_in_routes
-        from collmbo_bot.web.server import WebServer, health_routes
+        from collmbo_bot.web.server import health_routes, serving
 
         routes, site = dict(health_routes(problems, self.metrics)), CallbackSite.at(self.settings.public_url)
         if site.served:
             routes |= sign_in_routes(site, lambda query: self._started().accounts.arrive(query))
         # Behind a reverse proxy, a visitor from the internet cannot be told from a collector on this machine.
         token = self.settings.metrics_token
-        web = WebServer(self.settings.host, port, routes, {"/metrics": token} if token or site.served else {})
-        web.start()
-        self.callback(web.close)
+        tokens = {"/metrics": token} if token or site.served else {}
+        self.enter_context(serving(self.settings.host, port, routes, tokens))
 
     def _started(self) -> App:
         """Wait until `start` has built the parts that load late."""

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from queue import Queue
@@ -19,7 +19,7 @@ from collmbo_bot.settings import SetupError
 from collmbo_bot.terminal.chat import TerminalChat
 from collmbo_bot.terminal.sign_in import Loopback
 from collmbo_bot.web.callback import loopback_routes
-from collmbo_bot.web.server import WebServer
+from collmbo_bot.web.server import serving
 
 POLICY = """
 rules:
@@ -52,15 +52,13 @@ def loopback(app: App) -> Iterator[Loopback]:
     """Listens for as long as one sign-in takes."""
     arrivals: Queue[str] = Queue()
     routes = loopback_routes(arrivals.put)
-    try:
-        port = (web := WebServer("127.0.0.1", LOOPBACK_PORT, routes)).start()
-    except SetupError:
-        # RFC 8252 has servers take any port on loopback.
-        port = (web := WebServer("127.0.0.1", 0, routes)).start()
-    try:
+    with ExitStack() as stack:
+        try:
+            port = stack.enter_context(serving("127.0.0.1", LOOPBACK_PORT, routes))
+        except SetupError:
+            # RFC 8252 has servers take any port on loopback.
+            port = stack.enter_context(serving("127.0.0.1", 0, routes))
         yield Loopback(replace(app.accounts, site=CallbackSite(f"http://127.0.0.1:{port}")), arrivals)
-    finally:
-        web.close()
 
 
 def demo(app: App) -> None:

@@ -4,7 +4,8 @@ import logging
 import re
 import socket
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -44,34 +45,29 @@ def health_routes(readiness: Callable[[], list[str]], registry: CollectorRegistr
     return {
         "/healthz": lambda _: WebPage("alive\n"),
         "/readyz": lambda _: _readiness_page(readiness()),
-        "/metrics": lambda _: _metrics_page(registry),
+        "/metrics": lambda _: WebPage(
+            generate_latest(registry).decode(), content_type=CONTENT_TYPE_PLAIN_0_0_4
+        ),
     }
 
 
-class WebServer:
-    def __init__(
-        self, host: str, port: int, routes: Routes, tokens: Mapping[str, str | None] | None = None
-    ) -> None:
-        """A path in `tokens` answers only to its bearer token, and to nobody if that is None."""
-        self._address, self._routes, self._tokens = (host, port), routes, tokens or {}
-        self._listener: _Listener | None = None
-
-    def start(self) -> int:
-        """Returns the port."""
-        try:
-            self._listener = _Listener(self._address, self._routes, self._tokens)
-        except OSError as error:
-            host, port = self._address
-            raise SetupError(
-                f"PORT: cannot listen on {host}:{port}: {error.strerror}. Choose another PORT or HOST."
-            ) from None
-        threading.Thread(target=self._listener.serve_forever, args=(0.1,), name="web", daemon=True).start()
-        return int(self._listener.server_address[1])
-
-    def close(self) -> None:
-        if self._listener:
-            self._listener.shutdown()
-            self._listener.server_close()
+@contextmanager
+def serving(
+    host: str, port: int, routes: Routes, tokens: Mapping[str, str | None] | None = None
+) -> Iterator[int]:
+    """Yields the port. A path in `tokens` answers only to its bearer token, and to nobody if that is None."""
+    try:
+        listener = _Listener((host, port), routes, tokens or {})
+    except OSError as error:
+        raise SetupError(
+            f"PORT: cannot listen on {host}:{port}: {error.strerror}. Choose another PORT or HOST."
+        ) from None
+    threading.Thread(target=listener.serve_forever, args=(0.1,), name="web", daemon=True).start()
+    try:
+        yield int(listener.server_address[1])
+    finally:
+        listener.shutdown()
+        listener.server_close()
 
 
 def _preferred(accept_language: str) -> str:
@@ -84,10 +80,6 @@ def _readiness_page(problems: list[str]) -> WebPage:
     if problems:
         return WebPage("\n".join(problems) + "\n", HTTPStatus.SERVICE_UNAVAILABLE)
     return WebPage("ready\n")
-
-
-def _metrics_page(registry: CollectorRegistry) -> WebPage:
-    return WebPage(generate_latest(registry).decode(), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 # Not http.server's own, which looks its name up in DNS as it starts.

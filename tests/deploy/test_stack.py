@@ -5,7 +5,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 from urllib.parse import parse_qsl
 
@@ -16,7 +15,7 @@ from prometheus_client import CollectorRegistry
 
 from collmbo_bot.oauth.callback_site import CALLBACK_PATH, CLIENT_PATH
 from collmbo_bot.settings import Settings, load_settings, parse_settings
-from collmbo_bot.web.server import WebServer, health_routes
+from collmbo_bot.web.server import health_routes, serving
 from tests.deploy.containers import Container
 from tests.deploy.dockerfile import BOT, ROOT, SIDECAR, instructions
 from tests.deploy.stack import SECRET, TEMPLATE, Stack
@@ -152,8 +151,7 @@ def test_a_new_task_is_healthy_only_once_ready_and_an_outage_does_not_kill_it(tm
     port, problems = free_port(), ["not connected to Slack"]
     bot = Container(Stack().bot, tmp_path, {"PATH": str(Path(sys.executable).parent)}, {8080: port})
 
-    with closing(WebServer("127.0.0.1", port, health_routes(problems.copy, CollectorRegistry()))) as web:
-        web.start()
+    with serving("127.0.0.1", port, health_routes(problems.copy, CollectorRegistry())):
         assert not bot.is_healthy()
         problems.clear()
         assert bot.is_healthy()

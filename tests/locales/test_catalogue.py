@@ -17,7 +17,7 @@ from collmbo_bot.locales.translation import speaking, translate
 from collmbo_bot.oauth.callback_site import CALLBACK_PATH, CallbackSite
 from collmbo_bot.slack.views.approval_cards import ALWAYS, approval_card
 from collmbo_bot.web.callback import sign_in_routes
-from collmbo_bot.web.server import WebServer
+from collmbo_bot.web.server import serving
 from tests.locales.messages import PACKAGE, extracted, translations
 
 
@@ -97,8 +97,6 @@ def test_a_time_has_its_weekday_in_japanese():
 
 def test_a_sign_in_page_is_in_the_language_that_the_browser_prefers():
     routes = sign_in_routes(CallbackSite(), lambda _: (Server("<broker>", "b-1"), "12345678"))
-    web = WebServer("127.0.0.1", 0, routes)
-    url = f"http://127.0.0.1:{web.start()}{CALLBACK_PATH}"
     wanted = {
         "ja-JP,en;q=0.8": "ja",
         "fr, en;q=0.2, JA;q=0.5": "ja",
@@ -106,9 +104,9 @@ def test_a_sign_in_page_is_in_the_language_that_the_browser_prefers():
         "ja;q=0": "en",
         ";q=.,": "en",
     }
-    with httpx.Client() as browser:
+    with serving("127.0.0.1", 0, routes) as port, httpx.Client() as browser:
+        url = f"http://127.0.0.1:{port}{CALLBACK_PATH}"
         pages = {header: browser.get(url, headers={"Accept-Language": header}).text for header in wanted}
-    web.close()
 
     assert {header: re.search('lang="(..)"', page)[1] for header, page in pages.items()} == wanted
     assert "&lt;broker&gt; に接続するには" in pages["ja-JP,en;q=0.8"]

@@ -3,7 +3,6 @@
 import html
 import re
 import subprocess
-from contextlib import closing
 from unittest.mock import Mock
 
 import httpx2
@@ -13,7 +12,7 @@ from collmbo_bot.core.accounts import SignInError
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.oauth.callback_site import CallbackSite
 from collmbo_bot.web.callback import sign_in_routes
-from collmbo_bot.web.server import WebServer
+from collmbo_bot.web.server import serving
 from tests.fakes.hosted.algovesta.oauth import OAuthAlgoVesta
 from tests.harness.sign_ins import SignInApp
 from tests.programs import free_port, program
@@ -42,8 +41,7 @@ def bot(broker, tmp_path_factory):
     port, database = free_port(), f"sqlite:///{tmp_path_factory.mktemp('web')}/bot.db"
     with SignInApp(database, {NAME: {"url": broker.url}}, PUBLIC_URL=f"http://127.0.0.1:{port}") as bot:
         routes = sign_in_routes(bot.accounts.site, bot.accounts.arrive)
-        with closing(WebServer("127.0.0.1", port, routes)) as web:
-            web.start()
+        with serving("127.0.0.1", port, routes):
             yield bot
 
 

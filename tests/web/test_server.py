@@ -1,4 +1,5 @@
 import socket
+from contextlib import ExitStack
 
 import pytest
 import urllib3
@@ -6,17 +7,20 @@ from prometheus_client import CollectorRegistry, Counter
 from prometheus_client.parser import text_string_to_metric_families
 
 from collmbo_bot.settings import SetupError
-from collmbo_bot.web.server import WebServer, health_routes
+from collmbo_bot.web.server import health_routes, serving
 from tests.programs import free_port
 
 
-class Site:
+class Site(ExitStack):
     def __init__(self):
+        super().__init__()
         self.port = free_port()
         self.readiness = list
         self.registry = CollectorRegistry()
-        self.server = WebServer(
-            "127.0.0.1", self.port, health_routes(lambda: self.readiness(), self.registry)
+
+    def start(self):
+        self.enter_context(
+            serving("127.0.0.1", self.port, health_routes(lambda: self.readiness(), self.registry))
         )
 
     def get(self, path, method="GET"):
@@ -27,9 +31,9 @@ class Site:
 @pytest.fixture
 def site():
     site = Site()
-    site.server.start()
+    site.start()
     yield site
-    site.server.close()
+    site.close()
 
 
 def test_readiness_names_each_problem_and_recovers_while_the_bot_stays_alive(site):
@@ -65,17 +69,14 @@ def test_head_works_and_an_unknown_path_lists_the_known_ones(site, capfd):
 def test_a_silent_client_holds_up_neither_a_probe_nor_a_restart(site):
     with socket.create_connection(("127.0.0.1", site.port)):
         assert site.get("/healthz")[0] == 200
-        site.server.close()
-        site.server.start()
+        site.close()
+        site.start()
         assert site.get("/healthz")[0] == 200
 
 
 def test_a_port_in_use_is_one_line_that_names_the_setting(site):
-    second = WebServer("127.0.0.1", site.port, {})
-
     with pytest.raises(SetupError, match=rf"^PORT: .*:{site.port}: Address already in use\. Choose .*$"):
-        second.start()
-    second.close()
+        site.enter_context(serving("127.0.0.1", site.port, {}))
 
 
 @pytest.mark.parametrize(
@@ -83,10 +84,7 @@ def test_a_port_in_use_is_one_line_that_names_the_setting(site):
     [("abc", "Bearer abc", 200), ("abc", "Bearer abé", 403), ("abc", "", 403), (None, "Bearer None", 403)],
 )
 def test_a_guarded_path_answers_only_to_its_token(token, sent, status):
-    server = WebServer("127.0.0.1", 0, health_routes(list, CollectorRegistry()), {"/metrics": token})
-    site = f"http://127.0.0.1:{server.start()}"
-    try:
+    with serving("127.0.0.1", 0, health_routes(list, CollectorRegistry()), {"/metrics": token}) as port:
+        site = f"http://127.0.0.1:{port}"
         assert urllib3.request("GET", f"{site}/metrics", headers={"Authorization": sent}).status == status
         assert urllib3.request("GET", f"{site}/readyz").status == 200
-    finally:
-        server.close()
