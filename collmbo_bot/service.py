@@ -6,6 +6,7 @@ import time
 
 from collmbo_bot.app import CONNECT_SECONDS, SlackApp
 from collmbo_bot.engine.ticker import Ticker
+from collmbo_bot.guard.policy.idle import idle_parts
 from collmbo_bot.guard.policy.policy import Policy
 from collmbo_bot.reloading import Reloader
 from collmbo_bot.store.retention import expire
@@ -86,5 +87,5 @@ class Service:
         statuses = self._app.toolbox.statuses(CONNECT_SECONDS)
         personal = [status.server.name for status in statuses if status.state == "personal"]
         tools = [tool for status in statuses for tool in status.tools]
-        for idle in policy.idle_rules(tools, personal):
+        for idle in idle_parts(policy, tools, personal):
             logger.warning("POLICY: %s", idle)

@@ -17,6 +17,7 @@ from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.visible import visible
 from collmbo_bot.guard.policy.document import quoted
+from collmbo_bot.guard.policy.idle import idle_parts
 from collmbo_bot.guard.policy.loader import read_policy
 from collmbo_bot.guard.policy.rulings import CallSummary
 from collmbo_bot.guard.policy.simulator import (
@@ -51,8 +52,8 @@ def check(
         _show(
             f"Not checked: {quoted(rule.spec.name)}. Only a person who has signed in gets the tools of {servers}."
         )
-    if idle := policy.idle_rules(_tools(app), personal):
-        raise SetupError("\n".join(idle))
+    if idle := "\n".join(idle_parts(policy, _tools(app), personal)):
+        raise SetupError(idle)
     if len(unchecked) < len(policy.rules) or not unchecked:
         print("Every other rule matches a tool." if unchecked else "Every rule matches a tool.")
 

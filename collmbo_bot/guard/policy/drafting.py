@@ -9,6 +9,7 @@ from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.messages import ContextOverflow, Message, Model, Prompt, UserMessage, completion_of
 from collmbo_bot.core.tokens import estimate_tokens
 from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.guard.policy.idle import idle_parts
 from collmbo_bot.guard.policy.loader import parse_policy
 from collmbo_bot.guard.policy.simulator import try_examples
 from collmbo_bot.guard.policy.spec import json_schema
@@ -97,7 +98,7 @@ def _problems(text: str, tools: Sequence[Tool]) -> list[str]:
         policy = parse_policy(text, "The draft")
     except SetupError as error:
         return [str(error)]
-    return policy.idle_rules(tools) + [
+    return list(idle_parts(policy, tools)) + [
         f"Test {number} expects {trial.example.expect}, and gets {trial.verdict.word}. {trial.verdict.why}"
         for number, trial in enumerate(try_examples(policy, now=0), start=1)
         if not trial.passed

@@ -7,25 +7,22 @@ from collmbo_bot.core.tools import object_at, required_in
 from collmbo_bot.guard.policy.conditions import named_arguments
 from collmbo_bot.guard.policy.document import quoted
 from collmbo_bot.guard.policy.matcher import any_glob, has_wildcard
+from collmbo_bot.guard.policy.policy import Policy
 from collmbo_bot.guard.policy.rules import Rule, mention
-from collmbo_bot.guard.policy.spec import Mode
 
 
-def idle_parts(
-    rules: Sequence[Rule],
-    modes: Mapping[str, Mode],
-    spared: Sequence[str],
-    tools: Sequence[Tool],
-    personal: Collection[str],
-) -> Iterator[str]:
-    """`personal` names the servers whose tools are not known. A rule that may mean one has only its servers checked."""
+def idle_parts(policy: Policy, tools: Sequence[Tool], personal: Collection[str] = ()) -> Iterator[str]:
+    """Yield a sentence for each part of the policy that these tools give nothing to work on.
+
+    `personal` names the servers whose tools are not known. A rule that may mean one has only its servers checked.
+    """
     personal = set(map(str.lower, personal))
     servers = {tool.server.name.lower() for tool in tools} | personal
     names = {name.lower() for tool in tools for name in (tool.name, f"{tool.server.name}/{tool.name}")}
-    for name, mode in modes.items():
+    for name, mode in policy.modes.items():
         if name not in servers:
             yield f"The server {quoted(name)} is set to {mode}, but no server of that name has tools."
-    for rule in rules:
+    for rule in policy.rules:
         matched = [tool for tool in tools if rule.matcher.covers(tool.server.name, tool.name, tool.read_only)]
         if any(map(rule.matcher.may_cover, personal)):
             faults = list(_unknown_names(rule, {"server": servers}))
@@ -38,7 +35,7 @@ def idle_parts(
         else:
             faults = ["matches no tool"]
         yield from (f"{mention(rule.spec.name)} {fault}." for fault in faults)
-    for glob in spared:
+    for glob in policy.spared:
         server = glob.partition("/")[0] if "/" in glob else "*"
         if not any(map(any_glob([glob]), names)) and not any(map(any_glob([server]), personal)):
             yield f"The freeze spares {quoted(glob)}, and there is no such tool."

@@ -6,11 +6,9 @@ from functools import lru_cache, partial
 from zoneinfo import ZoneInfo
 
 from collmbo_bot.core.assessments import Assessment, Fact, RuleValue
-from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.guard.policy.arguments import Arguments
 from collmbo_bot.guard.policy.conditions import Truth
 from collmbo_bot.guard.policy.facts import NOT_READ, FactAnswer, FactRequest, FactSource, no_facts
-from collmbo_bot.guard.policy.idle import idle_parts
 from collmbo_bot.guard.policy.limits import period_starts
 from collmbo_bot.guard.policy.matcher import any_glob
 from collmbo_bot.guard.policy.rule_index import RuleIndex
@@ -99,10 +97,6 @@ class Policy:
         charges = tuple(each for rule, arguments in limited for each in rule.charges(call, arguments, starts))
         verdict = _verdict([(rule, finding) for rule, finding, _ in applying], call)
         return Ruling(verdict, charges, assessment([rule for rule, _, _ in applying]))
-
-    def idle_rules(self, tools: Sequence[Tool], personal: Sequence[str] = ()) -> list[str]:
-        """Return a sentence for each part of the policy that these tools give nothing to work on."""
-        return list(idle_parts(self.rules, self.modes, self.spared, tools, personal))
 
     def _considered(
         self, call: CallSummary, now: float, source: FactSource

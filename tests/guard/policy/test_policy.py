@@ -6,6 +6,7 @@ import pytest
 from collmbo_bot.core.approvals import Quorum
 from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.core.tools import Server, ToolSpec
+from collmbo_bot.guard.policy.idle import idle_parts
 from collmbo_bot.guard.policy.loader import load_policy
 from collmbo_bot.guard.policy.rulings import CallSummary
 from collmbo_bot.guard.policy.simulator import PolicySimulator, try_examples
@@ -256,7 +257,7 @@ def test_rules_arguments_and_modes_that_fit_no_tool_are_reported():
         servers="{brokr: dry-run, broker: read-only}",
     )
 
-    assert policy.idle_rules([Tool(Server("broker", "x"), "place_order", spec, read_only=False)]) == [
+    assert list(idle_parts(policy, [Tool(Server("broker", "x"), "place_order", spec, read_only=False)])) == [
         'The server "brokr" is set to dry-run, but no server of that name has tools.',
         'The rule "a" matches no tool.',
         'The rule "b" names the argument "size", which none of its tools has.',
@@ -270,6 +271,6 @@ def test_a_schema_of_an_odd_shape_does_not_stop_the_check_for_idle_rules():
     spec = ToolSpec("quote-0", "", {"properties": 3, "required": True})
     policy = policy_of("name: a, facts: {q: {tool: quote}}, values: {v: q.last * qty}")
 
-    assert policy.idle_rules([Tool(Server("broker", "x"), "quote", spec, read_only=True)]) == [
+    assert list(idle_parts(policy, [Tool(Server("broker", "x"), "quote", spec, read_only=True)])) == [
         'The rule "a" names the argument "qty", which none of its tools has.'
     ]
