@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
@@ -186,10 +186,10 @@ class AttemptStore:
 
 def discard(
     transaction: Transaction, table: sa.Table, condition: sa.ColumnElement[bool]
-) -> list[sa.Row[Any]]:
+) -> list[sa.Row[str, bytes]]:
     """Delete rows with their secrets, and return the secrets still sealed. It takes no key."""
     names = transaction.scalars(table.delete().where(condition).returning(table.c.name)).all()
-    deletion = sealed.delete().returning(sealed)
+    deletion = sealed.delete().returning(sealed.c.name, sealed.c.value)
     return [row for name in names for row in transaction.execute(deletion.where(sealed.c.name == name))]
 
 

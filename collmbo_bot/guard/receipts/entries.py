@@ -35,7 +35,7 @@ class ReceiptEntry:
         cls, kind: Change, person: Person | None, details: Json | None = None, grant: Grant | None = None
     ) -> Self:
         """Of a person's decision, or of a change of policy, which is nobody's."""
-        event = _event(kind, grant.server, grant.tool) if grant else {"kind": kind}
+        event = _event(kind, grant.server, grant.tool) if grant else _event(kind)
         return cls(new_id(), event, [_part("asker", person, arguments=_json(details))])
 
     @classmethod
@@ -74,7 +74,7 @@ class ReceiptEntry:
         return [_part("event", None, at=at, **self.event), *self.people]
 
 
-def _event(kind: str, server: Server | None, tool: str) -> dict[str, str]:
+def _event(kind: str, server: Server | None = None, tool: str = "") -> dict[str, str]:
     where = {"server": server.name, "identity": server.identity} if server else {}
     return {"kind": kind, **where, "tool": tool}
 
