@@ -6,7 +6,7 @@ from dataclasses import replace
 from collmbo_bot.core.accounts import SignInError, SignInNeeded
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
+from collmbo_bot.core.toolbox import LocalTool, Tool
 from collmbo_bot.core.tools import Outcome, Result, ToolSpec
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.credentials import CredentialManager
@@ -14,7 +14,6 @@ from collmbo_bot.tools.client.connection import RetryDelays, ServerConnection
 from collmbo_bot.tools.client.outcomes import unsent
 from collmbo_bot.tools.config import ServerConfig
 from collmbo_bot.tools.offer.catalogue import Listing
-from collmbo_bot.tools.resources import Reach, resource_tools
 from collmbo_bot.tools.user_connections import UserConnectionPool, UserListing
 
 # A person's view of each personal server, by identity. None where its tools are not to be offered yet.
@@ -67,9 +66,11 @@ class PersonalServers:
             # A turn that has moved here from a channel begins with this call.
             unlisted.append(self._connecting_tool(config, _CONNECTED))
             offered = view.offerings
-            reach = self._reach_for(identity)
-            added = resource_tools(config, reach, private=private) if offered.has_resources else []
-            listings.append(Listing(config, offered.tools, offered.instructions, view.down, private, added))
+            listings.append(
+                Listing(
+                    config, offered.tools, offered.instructions, view.down, private, offered.has_resources
+                )
+            )
         return listings, local, unlisted
 
     def reach(self, person: str | None, identity: str, use: Callable[[ServerConnection], Result]) -> Result:
@@ -120,9 +121,6 @@ class PersonalServers:
         except SignInError:
             return self._pool.unreachable
 
-    def _reach_for(self, identity: str) -> Reach:
-        return lambda caller, use: self.reach(asker(caller), identity, use)
-
     def _connecting_tool(self, config: ServerConfig, result: Result) -> LocalTool:
         server = config.server
         description = (
@@ -135,11 +133,6 @@ class PersonalServers:
         return LocalTool(
             Tool(server, "connect", spec, read_only=True, private=private, contained=True), lambda *_: result
         )
-
-
-def asker(caller: Caller) -> str | None:
-    requester = caller.context.turn_context.requester
-    return requester.id if requester else None
 
 
 def _held_back(server: str, sentence: str, *, transient: bool) -> Result:

@@ -12,6 +12,7 @@ from typing import Literal
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.toolbox import Caller, LocalTool, ServerPrompt, Tool
 from collmbo_bot.core.tools import BUILT_IN, LIST_RESOURCES, READ_RESOURCE, Json, Outcome, Result, Server
+from collmbo_bot.core.turns import TurnContext
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.credentials import CredentialManager
 from collmbo_bot.tools.auth import SharedAuth, shared_auth
@@ -20,8 +21,8 @@ from collmbo_bot.tools.client.outcomes import unsent
 from collmbo_bot.tools.client.requests import request
 from collmbo_bot.tools.config import ServerConfig
 from collmbo_bot.tools.offer.catalogue import Listing, ToolCatalogue
-from collmbo_bot.tools.personal import PersonalServers, Views, asker
-from collmbo_bot.tools.resources import resource_tools
+from collmbo_bot.tools.personal import PersonalServers, Views
+from collmbo_bot.tools.resources import run_resource_tool
 from collmbo_bot.tools.result_secrets import without_secrets
 from collmbo_bot.tools.results import prompt_result, tool_result
 
@@ -137,18 +138,22 @@ class McpToolbox:
                 connection, lambda session: session.expand(prompt.name, dict(arguments)), prompt_result
             )
 
-        return self._reach(prompt.server, lambda: person, use)
+        return self._reach(prompt.server, person, use)
 
     def _send(self, tool: Tool, arguments: Json, caller: Caller) -> Result:
         if not _is_json(arguments):
             return unsent(
                 tool.server.name, "its arguments hold NaN, infinity or broken Unicode", transient=False
             )
-        personal = self._owner(tool.server)
+        turn_context, personal = caller.context.turn_context, self._owner(tool.server)
+        person = turn_context.requester.id if turn_context.requester else None
         if personal and personal.is_private(tool.server.identity) and not tool.private:
-            return personal.turned_personal(asker(caller), tool.server.identity)
-        if local := self._local(tool, caller):
+            return personal.turned_personal(person, tool.server.identity)
+        if local := self._local(tool, person, turn_context):
             return without_secrets(local.run(arguments, caller), self._secrets)
+        if tool.name in (LIST_RESOURCES, READ_RESOURCE):
+            run = partial(run_resource_tool, tool, arguments, caller)
+            return without_secrets(self._reach(tool.server, person, run), self._secrets)
 
         def use(connection: ServerConnection) -> Result:
             return request(
@@ -158,29 +163,24 @@ class McpToolbox:
                 caller,
             )
 
-        return self._reach(tool.server, partial(asker, caller), use)
+        return self._reach(tool.server, person, use)
 
-    def _local(self, tool: Tool, caller: Caller) -> LocalTool | None:
-        """Find a tool that runs in this process. The loader and resource tools know only the caller's servers."""
+    def _local(self, tool: Tool, person: str | None, turn_context: TurnContext) -> LocalTool | None:
+        """Find a tool that runs in this process. The loader and the connecting tools are in the person's catalogue."""
         if given := next((local for local in self._local_tools if local.tool.spec is tool.spec), None):
             return given
-        ours = tool.server == BUILT_IN or tool.name in (LIST_RESOURCES, READ_RESOURCE)
-        if not ours and not (tool.read_only and self._owner(tool.server)):
-            return None
-        turn_context = caller.context.turn_context
-        catalogue = self.catalogue(asker(caller), turn_context.servers, public=not turn_context.private)
-        return catalogue.local(tool)
+        if tool.server == BUILT_IN or (tool.read_only and self._owner(tool.server)):
+            return self.catalogue(person, turn_context.servers, public=not turn_context.private).local(tool)
+        return None
 
-    def _reach(
-        self, server: Server, person: Callable[[], str | None], use: Callable[[ServerConnection], Result]
-    ) -> Result:
+    def _reach(self, server: Server, person: str | None, use: Callable[[ServerConnection], Result]) -> Result:
         if personal := self._owner(server):
-            return personal.reach(person(), server.identity, use)
+            return personal.reach(person, server.identity, use)
         if (connection := self._connections.get(server.identity)) is None:
             return unsent(server.name, phrase("it is no longer configured"), transient=False)
         result = use(connection)
         if result.outcome is Outcome.UNSENT and (personal := self._owner(server)):
-            return personal.turned_personal(person(), server.identity)
+            return personal.turned_personal(person, server.identity)
         if result.outcome is Outcome.OK and (auth := self._auths.get(connection)):
             auth.admitted()
         return result
@@ -228,21 +228,11 @@ class McpToolbox:
         views: Views,
     ) -> ToolCatalogue:
         listings = [
-            self._listing(c.config, status)
-            for c, status in shared.items()
-            if _among(c.config.server, servers)
+            _listing(c.config, status) for c, status in shared.items() if _among(c.config.server, servers)
         ]
         own, local, unlisted = self._personal.listings_and_tools(views) if self._personal else ([], [], [])
         given = [t for t in self._local_tools if t.tool.server == BUILT_IN or _among(t.tool.server, servers)]
         return ToolCatalogue(listings + own, [*given, *local], unlisted)
-
-    def _listing(self, config: ServerConfig, status: ConnectionStatus) -> Listing:
-        def reach(caller: Caller, use: Callable[[ServerConnection], Result]) -> Result:
-            return self._reach(config.server, partial(asker, caller), use)
-
-        offered = status.offerings
-        added = resource_tools(config, reach, private=False) if offered.has_resources else []
-        return Listing(config, offered.tools, offered.instructions, down=status.state != "up", added=added)
 
     def _status(
         self, server: Server, shared: Mapping[ServerConnection, ConnectionStatus], whole: ToolCatalogue
@@ -253,6 +243,11 @@ class McpToolbox:
         status, complaint = shared[connection], self._auths[connection].complaint
         state = "down" if complaint else status.state
         return ServerStatus(server, state, status.reason or complaint, tuple(whole.tools_of(server)))
+
+
+def _listing(config: ServerConfig, status: ConnectionStatus) -> Listing:
+    offered, down = status.offerings, status.state != "up"
+    return Listing(config, offered.tools, offered.instructions, down, has_resources=offered.has_resources)
 
 
 def _in_process(local_tools: Sequence[LocalTool]) -> list[ServerStatus]:

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import httpx2
 
+from collmbo_bot.core.tools import LIST_RESOURCES, READ_RESOURCE
 from tests.harness.sign_ins import SignInApp
 
 SAMPLES = {"string": "text", "number": 2, "integer": 2, "boolean": True, "array": [], "object": {}}
@@ -34,9 +35,8 @@ def use_everything(bot, context):
     toolbox, catalogue = bot.toolbox, bot.toolbox.catalogue(PERSON)
     if "connect-0" in bot.offered(PERSON):
         return bot.call(PERSON, "connect-0").sign_in
-    tools = {
-        tool.name: tool for tool in catalogue.tools_of(bot.servers[0].server) if not catalogue.local(tool)
-    }
+    served = catalogue.tools_of(bot.servers[0].server)
+    tools = {tool.name: tool for tool in served if tool.name not in (LIST_RESOURCES, READ_RESOURCE)}
     for tool, arguments in planned_calls(tools, context):
         print(tool.name, result := bot.call(PERSON, tool.spec.name, **arguments))
         if result.sign_in:

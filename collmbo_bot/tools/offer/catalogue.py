@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from collmbo_bot.core.toolbox import LocalTool, Offer, Tool
-from collmbo_bot.core.tools import Json, Server, ToolSpec
+from collmbo_bot.core.tools import LIST_RESOURCES, READ_RESOURCE, Json, Server, ToolSpec
 from collmbo_bot.tools.config import ServerConfig
 from collmbo_bot.tools.offer import notes
 from collmbo_bot.tools.offer.idempotency import with_key_hidden
@@ -22,6 +22,13 @@ LIKELIEST = 20
 LIKELIEST_SIZE = 4_500
 # What the names must leave for the specs.
 _LEAST_ROOM = 7_000
+
+_URI = {"type": "string", "description": "A listed or linked URI, or a template with its {parts} filled in."}
+# The description and the parameters of each tool that we add to a server that has resources.
+_RESOURCE_TOOLS: dict[str, tuple[str, Json]] = {
+    LIST_RESOURCES: ('List the resources and URI templates of the server "{}".', {}),
+    READ_RESOURCE: ('Read one resource of the server "{}".', {"uri": _URI}),
+}
 
 
 @dataclass(frozen=True)
@@ -45,8 +52,7 @@ class Listing:
     instructions: str = ""
     down: bool = False
     private: bool = False
-    # Tools that we add to the server's own. They compete for room like those.
-    added: Sequence[LocalTool] = ()
+    has_resources: bool = False
 
 
 class ToolCatalogue:
@@ -86,8 +92,7 @@ class ToolCatalogue:
         self._guesses = self._room if self._fillers else SpecBudget(self._served, LIKELIEST_SIZE, LIKELIEST)
 
         loader = LocalTool(LOAD_TOOLS, Loader(self._server_notes, self._index, self._room).run)
-        added = (local for each in listings for local in _added(each))
-        self._local = {local.tool.spec.name: local for local in (*local_tools, *added, *unlisted, loader)}
+        self._local = {local.tool.spec.name: local for local in (*local_tools, *unlisted, loader)}
         self.tools = [*served, *(local.tool for local in self._local.values())]
         self._by_offered_name = {tool.spec.name: tool for tool in self.tools}
         self._by_identity = {(tool.server.identity, tool.name): tool for tool in self.tools}
@@ -118,7 +123,7 @@ class ToolCatalogue:
 
 def _tools(listing: Listing) -> Iterator[Tool]:
     config = listing.config
-    seen = set()
+    seen = set(_RESOURCE_TOOLS)
     for listed in listing.tools:
         if listed.name in seen or not config.offers(listed.name):
             continue
@@ -139,8 +144,15 @@ def _tools(listing: Listing) -> Iterator[Tool]:
             internal=config.internal,
         )
         yield with_key_hidden(tool, config.key_parameter)
-    yield from (local.tool for local in _added(listing))
+    if listing.has_resources:
+        yield from _resource_tools(config, private=listing.private)
 
 
-def _added(listing: Listing) -> list[LocalTool]:
-    return [local for local in listing.added if not listing.config.excludes(local.tool.name)]
+def _resource_tools(config: ServerConfig, *, private: bool) -> Iterator[Tool]:
+    """They belong to the server, so that its privacy, its rules and the check of destinations cover them."""
+    for name, (description, properties) in _RESOURCE_TOOLS.items():
+        if not config.excludes(name):
+            offered = f"{name.rpartition('/')[2]}_{config.index}"
+            schema = {"type": "object", "properties": properties, "required": list(properties)}
+            spec = ToolSpec(offered, description.format(config.server.name), schema)
+            yield Tool(config.server, name, spec, read_only=True, private=private, internal=config.internal)
