@@ -3,7 +3,7 @@
 import inspect
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from types import ModuleType
 from typing import Any
 
@@ -48,17 +48,11 @@ def module_tools(settings: Settings, secrets: Secrets, taken: Collection[str]) -
 
 def _entries(module: ModuleType) -> list[Any]:
     if (listed := getattr(module, "tools", None)) is None:
-        return list(_public_functions(module))
+        public = (value for name, value in vars(module).items() if not name.startswith("_"))
+        return [each for each in public if inspect.isroutine(each) and each.__module__ == module.__name__]
     if not isinstance(listed, list | tuple):
         raise SetupError(f"{_SETTING}: `tools` must be a list of function specs, or of functions.")
     return list(listed)
-
-
-def _public_functions(module: ModuleType) -> Iterator[Function]:
-    for name, value in vars(module).items():
-        own = inspect.isroutine(value) and value.__module__ == module.__name__
-        if own and not name.startswith("_"):
-            yield value
 
 
 def _typed(function: Function, secrets: Secrets) -> tuple[ToolSpec, Function]:

@@ -2,8 +2,10 @@
 
 import json
 import textwrap
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.core.tools import Server
@@ -64,9 +66,8 @@ def every_name(servers: Sequence[ServerNotes], characters: int) -> str:
     # Room for each line's count to grow by a few digits.
     frame = size(_lines(with_tools, [[] for _ in with_tools])) + 4 * len(with_tools)
     share = _fair_share([sum(each) for each in costs], characters - frame)
-    return _lines(
-        with_tools, [names[: _fitting(each, share)] for names, each in zip(labels, costs, strict=True)]
-    )
+    fitting = [bisect_right(list(accumulate(each)), share) for each in costs]
+    return _lines(with_tools, [names[:count] for names, count in zip(labels, fitting, strict=True)])
 
 
 def label(tool: Tool) -> str:
@@ -82,14 +83,6 @@ def _lines(servers: Sequence[ServerNotes], labels: Sequence[Sequence[str]]) -> s
         more = f" and {left} more: load_tools lists them by server" if left else ""
         lines.append(f"{each.server.name}: {' '.join(names)}{more}")
     return "\n".join(lines)
-
-
-def _fitting(costs: Sequence[int], share: int) -> int:
-    for count, cost in enumerate(costs):
-        share -= cost
-        if share < 0:
-            return count
-    return len(costs)
 
 
 def _fair_share(needs: Sequence[int], total: int) -> int:
