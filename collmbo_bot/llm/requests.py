@@ -23,9 +23,6 @@ MAX_DOCUMENTS = 5
 # Such as an order's id.
 _PAST_A_DOUBLE = re.compile(r"\d{16}")
 
-# A call's id and a place in its result, or None and a place among what people said.
-_Place = tuple[str | None, int]
-
 
 def write_request(prompt: Prompt, route: Route, toolset: Toolset) -> dict[str, Any]:
     request: dict[str, Any] = {"model": route.name, **deepcopy(route.options)}
@@ -37,15 +34,13 @@ def write_request(prompt: Prompt, route: Route, toolset: Toolset) -> dict[str, A
         request |= {"tool_choice": "none"} if prompt.final else {}
     takes_history = "tools" in request or route.is_openai
     history = message_groups(prompt.messages if takes_history else list(in_words(prompt.messages)))
-    attached = _attachable(history, route)
     system: list[Json] = (
         [{"role": "system", "content": _encodable(prompt.system)}] if prompt.system.strip() else []
     )
-    messages = [
-        message
-        for each, places in zip(history, attached, strict=True)
-        for message in _messages(each, route, toolset, places)
-    ]
+    # Last to first, since the newest attachments have the first claim on the room.
+    room = _Room(route)
+    written = [list(_messages(group, route, toolset, room)) for group in reversed(history)]
+    messages = [message for group in reversed(written) for message in group]
     if route.marks_cache:
         # The tools outlast the system prompt, which outlasts the thread. The next round starts with all three.
         # Claude looks only 20 blocks back from a mark, and a round can add more, so the last request's end has one too.
@@ -61,34 +56,33 @@ def write_request(prompt: Prompt, route: Route, toolset: Toolset) -> dict[str, A
     }
 
 
-def _attachable(history: Sequence[MessageGroup], route: Route) -> list[set[_Place]]:
-    """For each group, where its attachments are among the newest that the model takes."""
-    chosen: list[set[_Place]] = [set() for _ in history]
-    room, count, documents = MAX_TOTAL_SIZE, 0, 0
-    for group, places in zip(reversed(history), reversed(chosen), strict=True):
-        for place, media in _newest_first(group):
-            document = media.mime_type == "application/pdf"
-            fits = 0 < len(media.base64) <= min(room, MAX_ATTACHMENT_SIZE) and count < MAX_ATTACHMENTS
-            if fits and documents + document <= MAX_DOCUMENTS and route.takes(media.mime_type):
-                places.add(place)
-                room, count, documents = room - len(media.base64), count + 1, documents + document
-    return chosen
+class _Room:
+    """What one request has left for attachments."""
+
+    def __init__(self, route: Route) -> None:
+        self._route = route
+        self._size, self._count, self._documents = MAX_TOTAL_SIZE, MAX_ATTACHMENTS, MAX_DOCUMENTS
+
+    def claim(self, media: Media) -> bool:
+        """Take room for an attachment, if it fits and the model can read it."""
+        size, is_document = len(media.base64), media.mime_type == "application/pdf"
+        fits = 0 < size <= min(self._size, MAX_ATTACHMENT_SIZE) and self._count > 0
+        if not (fits and self._documents >= is_document and self._route.takes(media.mime_type)):
+            return False
+        self._size -= size
+        self._count -= 1
+        self._documents -= is_document
+        return True
 
 
-def _newest_first(group: MessageGroup) -> Iterator[tuple[_Place, Media]]:
-    for place, message in reversed(list(enumerate(group.heard))):
-        if message.media:
-            yield (None, place), message.media
-    for result in reversed(group.results):
-        yield from (((result.request_id, place), media) for place, media in enumerate(result.media))
-
-
-def _messages(group: MessageGroup, route: Route, toolset: Toolset, attached: set[_Place]) -> Iterator[Json]:
+def _messages(group: MessageGroup, route: Route, toolset: Toolset, room: _Room) -> Iterator[Json]:
+    attached = [each.media and room.claim(each.media) for each in reversed(group.heard)][::-1]
+    shown_in = {each.request_id: [*filter(room.claim, each.media)] for each in reversed(group.results)}
     if group.said:
         yield _assistant(group.said, route, toolset)
     following: list[Json] = []
     for result in group.results:
-        shown = [media for place, media in enumerate(result.media) if (result.request_id, place) in attached]
+        shown = shown_in[result.request_id]
         text = _result_text(result, shown, route)
         parts = [_attachment(media, route) for media in shown]
         inside = [part for part in parts if route.dialect.images_in_results and part["type"] == "image_url"]
@@ -97,8 +91,8 @@ def _messages(group: MessageGroup, route: Route, toolset: Toolset, attached: set
         if outside := [part for part in parts if part not in inside]:
             following += [_text(f"From the result of {result.request_id}, not from a person:"), *outside]
     words: list[str] = []
-    for place, message in enumerate(group.heard):
-        if message.media and (None, place) in attached:
+    for message, is_attached in zip(group.heard, attached, strict=True):
+        if message.media and is_attached:
             following += [
                 _text(_encodable("\n\n".join([*words, message.caption]))),
                 _attachment(message.media, route),
