@@ -61,7 +61,7 @@ class Finder:
         return _merged(
             (offset + start, offset + end)
             for offset in range(0, len(text) if self._forms else 0, _PIECE)
-            for start, end in _in_layers(_encodable(text[offset : offset + _PIECE + self._overlap]), find)
+            for start, end in _in_layers(encodable(text[offset : offset + _PIECE + self._overlap]), find)
         )
 
     def unfinished(self, text: str) -> int:
@@ -76,14 +76,14 @@ class Finder:
                 if head_end <= end and self._begins_one(view[start:end])
             ]
 
-        return min((start for start, _ in _in_layers(_encodable(text), find)), default=len(text))
+        return min((start for start, _ in _in_layers(encodable(text), find)), default=len(text))
 
     def may_begin_one(self, text: str, new: int) -> bool:
         """Whether the characters from position `new` on may bring the beginning of one of the strings into the text.
 
         It spares a stream's every delta the two searches above, each of which also gives up the GIL.
         """
-        tail = _encodable(text[max(0, new - _HEAD + 1) :])
+        tail = encodable(text[max(0, new - _HEAD + 1) :])
         pieces = [tail[at : at + size] for size in self._head_sizes for at in range(len(tail) - size + 1)]
         return not self._head_set.isdisjoint(pieces) or bool(_ESCAPE.search(text))
 
@@ -112,7 +112,7 @@ def remembering(search: Callable[[str], list[T]]) -> Callable[[str], list[T]]:
 
 def _forms(value: str) -> set[str]:
     """The spellings that undoing ASCII escapes does not lead back from, each with its own escapes undone too."""
-    value = _encodable(value)
+    value = encodable(value)
     in_json, data = json.dumps(value)[1:-1], value.encode()
     forms = {value, in_json, json.dumps(in_json)[1:-1], quote_plus(value), data.hex(), data.hex().upper()}
     forms |= {*_in_base64(data), *_in_base64(in_json.encode()), *_in_base64(quote(value, safe="").encode())}
@@ -169,8 +169,8 @@ def _before_half_an_escape(text: str) -> int:
     return half.start() if half else len(text)
 
 
-def _encodable(text: str) -> str:
-    """With a question mark for each half of a surrogate pair, which the search cannot take."""
+def encodable(text: str) -> str:
+    """With a question mark for each half of a surrogate pair, which JSON can carry and UTF-8 cannot."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 

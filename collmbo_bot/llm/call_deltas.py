@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from collmbo_bot.core.tools import Json
-from collmbo_bot.llm.provider_state import extra_call_fields
+from collmbo_bot.llm.provider_state import extra_fields
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def calls_from(deltas: Iterable[Json]) -> list[Json]:
             "id": call.id,
             # A call with no name must fail in the open, not vanish.
             "function": {"name": call.name or "unnamed", "arguments": call.arguments},
-            "extra_fields": extra_call_fields(call.deltas),
+            "extra_fields": extra_fields(call.deltas, known={"index", "id", "type", "function"}),
         }
         for call in calls
         if call.name or call.fragments

@@ -23,8 +23,8 @@ def with_sources(text: str, answer: ModelAnswer) -> str:
     cited = [each.get("url_citation") or each for each in annotations if isinstance(each, dict)]
     if not cited and not listed:
         return text
-    urls = _numbered([*map(_url, listed)]) or _by_place(cited, message.get("content") or "")
-    urls = urls or _numbered([*map(_url, cited)])
+    urls = dict(enumerate(map(_url, listed), 1)) or _by_place(cited, message.get("content") or "")
+    urls = urls or dict(enumerate(map(_url, cited), 1))
 
     def link(found: re.Match[str]) -> str:
         numbers = [int(each) for each in found[1].split(",")] if found[1] else []
@@ -37,10 +37,6 @@ def with_sources(text: str, answer: ModelAnswer) -> str:
     if not text.strip() or linked != text or any(url.partition("?")[0] in text for url in sources):
         return linked
     return f"{text}\n\n{' '.join(f'[[{n}]]({url})' for n, url in enumerate(sources, 1))}" if sources else text
-
-
-def _numbered(urls: Sequence[str]) -> dict[int, str]:
-    return dict(enumerate(urls, 1))
 
 
 def _by_place(cited: Sequence[dict[str, Any]], written: str) -> dict[int, str]:

@@ -97,11 +97,6 @@ def unrecorded(request: Json) -> Json:
     return {"litellm_logging_obj": record, "litellm_call_id": call_id}
 
 
-def skip_final_record(stream: Any) -> None:
-    """At its end, a stream would twice build the whole answer and copy it. Its usage then comes in no chunk."""
-    stream._build_complete_streaming_response = lambda: None
-
-
 def skip_unread_timings() -> None:
     """LiteLLM would open an event loop for each request, only to report its time to no callback."""
     ServiceLogging.service_success_hook = _report_timing_if_read  # type: ignore[method-assign]
@@ -110,8 +105,3 @@ def skip_unread_timings() -> None:
 def _report_timing_if_read(*arguments: Any, **options: Any) -> None:
     if litellm.service_callback:
         _report_timing(*arguments, **options)
-
-
-def usage_chunks(stream: Any) -> list[Any]:
-    """Return the provider's counts, which a stream keeps to itself, as chunks that hold nothing else."""
-    return [each.model_copy(update={"choices": []}) for each in stream.chunks if getattr(each, "usage", None)]

@@ -9,7 +9,6 @@ import litellm
 from collmbo_bot.core.tools import Json
 from collmbo_bot.llm.answers import ModelAnswer
 from collmbo_bot.llm.call_deltas import calls_from, whole_calls
-from collmbo_bot.llm.litellm_accounting import skip_final_record, usage_chunks
 from collmbo_bot.llm.raw_stream import RawStream
 
 
@@ -27,7 +26,8 @@ class LiteLlmReader:
         # A callback handler is given the answer as LiteLLM builds it from its chunks.
         self._unrecorded = litellm.disable_streaming_logging
         if self._unrecorded and self._is_stream:
-            skip_final_record(response)
+            # At its end, it would twice build the whole answer and copy it. Its usage then comes in no chunk.
+            response._build_complete_streaming_response = lambda: None
 
     def __iter__(self) -> Iterator[str]:
         for chunk in self._response if self._is_stream else ():
@@ -74,7 +74,9 @@ class LiteLlmReader:
         )
         if not self._chunks or (self._must_finish and not finished):
             raise ConnectionError("The stream ended before the answer did.")
-        counts = usage_chunks(stream) if self._unrecorded else []
+        # The provider's counts, which the stream has kept to itself, as chunks that hold nothing else.
+        kept = stream.chunks if self._unrecorded else []
+        counts = [each.model_copy(update={"choices": []}) for each in kept if getattr(each, "usage", None)]
         # Without a logging object, this would work out a cost that nobody reads.
         return litellm.stream_chunk_builder([*self._chunks, *counts], logging_obj=stream.logging_obj)
 

@@ -17,17 +17,12 @@ _READ_AGAIN = (
     # Claude's own tools, such as its web search.
     *("server_tool_calls", "web_search_results", "tool_results"),
 )
-_CALL_FIELDS = {"index", "id", "type", "function"}
 
 
 def extra_fields(deltas: list[Json], known: set[str] = _MESSAGE_FIELDS) -> Json:
-    """Return the fields that a message's deltas have beyond OpenAI's, whatever their names."""
+    """Return the fields that a message's or a call's deltas have beyond OpenAI's, whatever their names."""
     extras = [{k: v for k, v in delta.items() if k not in known and v is not None} for delta in deltas]
     return dict(_joined(extras)) if any(extras) else {}
-
-
-def extra_call_fields(deltas: list[Json]) -> Json:
-    return extra_fields(deltas, _CALL_FIELDS)
 
 
 def _joined(pieces: list[Any]) -> Any:

@@ -6,6 +6,7 @@ from copy import deepcopy
 from itertools import pairwise
 from typing import Any
 
+from collmbo_bot.core.escapes import encodable
 from collmbo_bot.core.messages import AssistantMessage, Prompt, ToolMessage
 from collmbo_bot.core.tools import Json, Media
 from collmbo_bot.llm.declarations import Toolset
@@ -35,7 +36,7 @@ def write_request(prompt: Prompt, route: Route, toolset: Toolset) -> dict[str, A
     takes_history = "tools" in request or route.is_openai
     history = message_groups(prompt.messages if takes_history else list(in_words(prompt.messages)))
     system: list[Json] = (
-        [{"role": "system", "content": _encodable(prompt.system)}] if prompt.system.strip() else []
+        [{"role": "system", "content": encodable(prompt.system)}] if prompt.system.strip() else []
     )
     # Last to first, since the newest attachments have the first claim on the room.
     room = _Room(route)
@@ -94,13 +95,13 @@ def _messages(group: MessageGroup, route: Route, toolset: Toolset, room: _Room) 
     for message, is_attached in zip(group.heard, attached, strict=True):
         if message.media and is_attached:
             following += [
-                _text(_encodable("\n\n".join([*words, message.caption]))),
+                _text(encodable("\n\n".join([*words, message.caption]))),
                 _attachment(message.media, route),
             ]
             words.clear()
         else:
             words.append(message.text)
-    heard = _encodable("\n\n".join(words))
+    heard = encodable("\n\n".join(words))
     if following or heard:
         content = following + ([_text(heard)] if heard else []) if following else heard
         yield {"role": "user", "content": content}
@@ -110,12 +111,12 @@ def _assistant(said: AssistantMessage, route: Route, toolset: Toolset) -> Json:
     # A signature means something only to the model that wrote it.
     is_own = said.provider_state.get("model") == route.name
     state = deepcopy(said.provider_state) if is_own else {}
-    message: Json = {"role": "assistant"} | ({"content": _encodable(said.text)} if said.text.strip() else {})
+    message: Json = {"role": "assistant"} | ({"content": encodable(said.text)} if said.text.strip() else {})
     calls = [
         {
             "id": each.id,
             "type": "function",
-            "function": {"name": each.name, "arguments": _encodable(each.arguments)},
+            "function": {"name": each.name, "arguments": encodable(each.arguments)},
         }
         for each in map(toolset.outgoing, said.requests)
     ]
@@ -144,7 +145,7 @@ def _result_text(result: ToolMessage, shown: Sequence[Media], route: Route) -> s
                 else "you cannot read this kind"
             )
             lines.append(f"[Left out: {media.name or 'an attachment'} ({media.mime_type}): {why}.]")
-    return _encodable("\n".join(lines))
+    return encodable("\n".join(lines))
 
 
 def _attachment(media: Media, route: Route) -> Json:
@@ -162,8 +163,3 @@ def _attachment(media: Media, route: Route) -> Json:
 
 def _text(text: str) -> Json:
     return {"type": "text", "text": text}
-
-
-def _encodable(text: str) -> str:
-    # JSON can carry half of a surrogate pair, and UTF-8 cannot.
-    return text if text.isascii() else text.encode(errors="replace").decode()

@@ -51,7 +51,7 @@ def configure_litellm() -> None:
     litellm.disable_streaming_logging = True
     litellm.disable_token_counter = True
     skip_unread_timings()
-    pass_on_citations()
+    BedrockConverseMessagesProcessor.process_file_message = staticmethod(_with_citations)  # type: ignore[method-assign]
     pass_on_content()
     # A tokenizer of 13 MB that its import parses, and that nothing reads again.
     vars(litellm.utils).pop("json_data", None)
@@ -107,15 +107,11 @@ def _play(request: httpx.Request) -> httpx.Response:
     return httpx.Response(200, headers={"content-type": "text/event-stream"}, content=body)
 
 
-def pass_on_citations() -> None:
+def _with_citations(message: Any) -> Any:
     """Let a request turn on citations, without which Bedrock gives Claude only the text of a PDF.
 
     LiteLLM has no parameter for this, and signs the body that it writes.
     """
-    BedrockConverseMessagesProcessor.process_file_message = staticmethod(_with_citations)  # type: ignore[method-assign]
-
-
-def _with_citations(message: Any) -> Any:
     block: Any = _convert_file(message)
     if citations := message.get("citations"):
         block["document"]["citations"] = citations
