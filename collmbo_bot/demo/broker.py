@@ -38,15 +38,6 @@ Quantity = Annotated[float | None, Field(strict=True, description="Shares or coi
 Dollars = Annotated[float | None, Field(strict=True, description="The order's worth, in place of quantity.")]
 
 
-@dataclass(frozen=True)
-class Order:
-    number: int
-    side: Side
-    symbol: str
-    quantity: Decimal
-    total: Decimal
-
-
 def _listed(symbol: str) -> str:
     if (symbol := symbol.strip().upper()) not in PRICES:
         raise ToolError(f"No such symbol. This broker trades {', '.join(PRICES)}.")
@@ -63,9 +54,9 @@ class PaperAccount:
 
     cash: Decimal = Decimal("5000.00")
     holdings: dict[str, Decimal] = field(default_factory=dict)
-    orders: list[Order] = field(default_factory=list)
+    orders: list[Json] = field(default_factory=list)
 
-    def trade(self, side: Side, symbol: str, quantity: Decimal | None, dollars: Decimal | None) -> Order:
+    def trade(self, side: Side, symbol: str, quantity: Decimal | None, dollars: Decimal | None) -> Json:
         symbol = _listed(symbol)
         quantity = _size(PRICES[symbol], quantity, dollars)
         # Against the customer, so that no run of small orders makes money.
@@ -80,7 +71,8 @@ class PaperAccount:
         self.holdings[symbol] = held + sign * quantity
         if not self.holdings[symbol]:
             del self.holdings[symbol]
-        self.orders.append(Order(len(self.orders) + 1, side, symbol, quantity, total))
+        filled = {"side": side, "symbol": symbol, "quantity": _plain(quantity), "total": str(total)}
+        self.orders.append({"order": len(self.orders) + 1, **filled})
         return self.orders[-1]
 
 
@@ -126,7 +118,7 @@ def broker(account: PaperAccount) -> MCPServer:
     @server.tool(annotations=reads)
     async def list_orders() -> Json:
         """The orders filled so far, oldest first."""
-        return {"orders": [_receipt(order) for order in account.orders]}
+        return {"orders": account.orders}
 
     @server.tool(annotations=trades)
     async def place_order(
@@ -134,7 +126,7 @@ def broker(account: PaperAccount) -> MCPServer:
     ) -> Json:
         """Buy or sell at the market price. Give either quantity or dollars."""
         order = account.trade(side, symbol, _exact(quantity), _exact(dollars))
-        return _receipt(order) | {"cash": str(account.cash)}
+        return order | {"cash": str(account.cash)}
 
     return server
 
@@ -142,16 +134,6 @@ def broker(account: PaperAccount) -> MCPServer:
 def _exact(number: float | None) -> Decimal | None:
     # By way of its shortest text, which is what the caller wrote.
     return None if number is None else Decimal(str(number))
-
-
-def _receipt(order: Order) -> Json:
-    return {
-        "order": order.number,
-        "side": order.side,
-        "symbol": order.symbol,
-        "quantity": _plain(order.quantity),
-        "total": str(order.total),
-    }
 
 
 if __name__ == "__main__":

@@ -43,9 +43,7 @@ _NO_BROKER = ("The paper broker is not connected.", "ペーパーブローカー
 
 
 class ScriptedModel:
-    @property
-    def input_tokens(self) -> int:
-        return 100_000
+    input_tokens = 100_000
 
     def complete(self, prompt: Prompt) -> Generator[Text, None, Completion]:
         message = _answer(prompt)

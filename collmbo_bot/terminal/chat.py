@@ -99,7 +99,7 @@ class TerminalChat:
                     withdrawn = True
                 case LegAbandoned():
                     self._screen.line("The turn was interrupted, and starts again.", "dim")
-                    leg.start_again()
+                    leg.running.clear()
                     ending, withdrawn = None, False
                 case NeedsApproval() | Moved() | Resumable():
                     ending = update
@@ -132,7 +132,7 @@ class TerminalChat:
 
     def _next_update(self, leg: LegView) -> Update:
         while True:
-            self._screen.animate(leg.steps)
+            self._screen.animate(leg.running.values())
             with suppress(Empty):
                 return self.surface.updates.get(timeout=0.1)
 

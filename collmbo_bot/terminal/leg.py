@@ -3,7 +3,6 @@
 import base64
 import mimetypes
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -22,15 +21,9 @@ FOLDER = Path("collmbo-files")
 class LegView:
     def __init__(self, screen: Screen) -> None:
         self._screen = screen
-        self._running: dict[str, str] = {}
+        # The line of each call that is under way, by its id.
+        self.running: dict[str, str] = {}
         self._finished: set[str] = set()
-
-    @property
-    def steps(self) -> Iterable[str]:
-        return self._running.values()
-
-    def start_again(self) -> None:
-        self._running.clear()
 
     def show(self, event: Event) -> None:
         match event:
@@ -39,12 +32,12 @@ class LegView:
             case Retracted(length):
                 self._screen.retract(length)
             case CallStarted(call):
-                self._running[call.id] = title(call)
-            case Progress(call, elapsed, message, fraction) if call.id in self._running:
+                self.running[call.id] = title(call)
+            case Progress(call, elapsed, message, fraction) if call.id in self.running:
                 done = "" if fraction is None else f" {fraction:.0%}"
-                self._running[call.id] = f"{title(call)} {elapsed:.0f}s{done} {one_line(message)}"
+                self.running[call.id] = f"{title(call)} {elapsed:.0f}s{done} {one_line(message)}"
             case CallFinished(call):
-                self._running.pop(call.id, None)
+                self.running.pop(call.id, None)
                 # A leg that is played again repeats its calls' results.
                 if call.id not in self._finished:
                     self._finished.add(call.id)

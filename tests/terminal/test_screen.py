@@ -58,7 +58,7 @@ def test_a_long_call_shows_its_progress_and_elapsed_time():
 
     leg.show(CallStarted(call))
     leg.show(Progress(call, 75.2, "[b]2024\x1b", 0.4))
-    screen.animate(leg.steps)
+    screen.animate(leg.running.values())
     screen.settle()
 
     assert "forge · run_backtest 75s 40% [b]2024\\u001b" in console.file.getvalue()
