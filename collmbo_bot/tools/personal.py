@@ -7,7 +7,7 @@ from collmbo_bot.core.accounts import SignInError, SignInNeeded
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.toolbox import LocalTool, Tool
-from collmbo_bot.core.tools import Outcome, Result, ToolSpec
+from collmbo_bot.core.tools import Outcome, Result, Server, ToolSpec
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.credentials import CredentialManager
 from collmbo_bot.tools.client.connection import RetryDelays, ServerConnection
@@ -30,8 +30,8 @@ class PersonalServers:
         self._manager = credential_manager
         self._pool = UserConnectionPool(credential_manager, secrets, delays)
 
-    def __contains__(self, identity: str) -> bool:
-        return self._manager.is_personal(identity)
+    def __contains__(self, server: Server) -> bool:
+        return self._manager.is_personal(server.identity)
 
     def configure(self, servers: Sequence[ServerConfig]) -> None:
         """Serve these from now on. People's connections to a changed or removed one finish their calls."""

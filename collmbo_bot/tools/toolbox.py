@@ -50,11 +50,11 @@ class McpToolbox:
         secrets: Secrets,
         local_tools: Sequence[LocalTool] = (),
         delays: RetryDelays = RetryDelays(),  # noqa: B008
-        credential_manager: CredentialManager | None = None,
+        *,
+        credential_manager: CredentialManager,
     ) -> None:
-        """Without a `credential_manager`, every server is shared."""
         self._secrets, self._delays, self._credential_manager = secrets, delays, credential_manager
-        self._personal = PersonalServers(credential_manager, secrets, delays) if credential_manager else None
+        self._personal = PersonalServers(credential_manager, secrets, delays)
         self._servers: Sequence[ServerConfig] = ()
         # Also of the connections that are finishing their last calls.
         self._auths: dict[ServerConnection, SharedAuth] = {}
@@ -71,14 +71,13 @@ class McpToolbox:
         An unchanged server keeps its connection. A changed or removed one finishes its calls in flight.
         """
         with self._rebuilding:
-            if self._personal:
-                self._personal.configure(servers)
+            self._personal.configure(servers)
             before = self._connections
             self._auths = {each: auth for each, auth in self._auths.items() if not each.ended}
             self._connections = {
                 config.server.identity: self._connection(config, before.get(config.server.identity))
                 for config in servers
-                if not self._owner(config.server)
+                if config.server not in self._personal
             }
             self._servers, self._local_tools = servers, local_tools
             self._rebuild()
@@ -96,8 +95,7 @@ class McpToolbox:
         """Close every connection, and wait until every child process has ended."""
         for connection in self._auths:
             connection.stop()
-        if self._personal:
-            self._personal.close()
+        self._personal.close()
         for connection in self._auths:
             connection.join()
 
@@ -124,11 +122,11 @@ class McpToolbox:
             return Result(Outcome.UNKNOWN, f"{tool.name} met an internal error. The bot's log has the cause.")
 
     def prompts(self, person: str | None = None) -> list[ServerPrompt]:
-        shared = [c for c in self._connections.values() if not self._owner(c.config.server)]
+        shared = [c for c in self._connections.values() if c.config.server not in self._personal]
         return [prompt for c in shared for prompt in c.status.offerings.prompts] + [
             replace(prompt, private=self._personal.is_private(identity))
             for identity, view in self._views(person, None, public=False)
-            if view and self._personal
+            if view
             for prompt in view.offerings.prompts
         ]
 
@@ -145,9 +143,9 @@ class McpToolbox:
             return unsent(
                 tool.server.name, "its arguments hold NaN, infinity or broken Unicode", transient=False
             )
-        turn_context, personal = caller.context.turn_context, self._owner(tool.server)
+        turn_context, personal = caller.context.turn_context, self._personal
         person = turn_context.requester.id if turn_context.requester else None
-        if personal and personal.is_private(tool.server.identity) and not tool.private:
+        if tool.server in personal and personal.is_private(tool.server.identity) and not tool.private:
             return personal.turned_personal(person, tool.server.identity)
         if local := self._local(tool, person, turn_context):
             return without_secrets(local.run(arguments, caller), self._secrets)
@@ -169,29 +167,25 @@ class McpToolbox:
         """Find a tool that runs in this process. The loader and the connecting tools are in the person's catalogue."""
         if given := next((local for local in self._local_tools if local.tool.spec is tool.spec), None):
             return given
-        if tool.server == BUILT_IN or (tool.read_only and self._owner(tool.server)):
+        if tool.server == BUILT_IN or (tool.read_only and tool.server in self._personal):
             return self.catalogue(person, turn_context.servers, public=not turn_context.private).local(tool)
         return None
 
     def _reach(self, server: Server, person: str | None, use: Callable[[ServerConnection], Result]) -> Result:
-        if personal := self._owner(server):
-            return personal.reach(person, server.identity, use)
+        if server in self._personal:
+            return self._personal.reach(person, server.identity, use)
         if (connection := self._connections.get(server.identity)) is None:
             return unsent(server.name, phrase("it is no longer configured"), transient=False)
         result = use(connection)
-        if result.outcome is Outcome.UNSENT and (personal := self._owner(server)):
-            return personal.turned_personal(person, server.identity)
+        if result.outcome is Outcome.UNSENT and server in self._personal:
+            return self._personal.turned_personal(person, server.identity)
         if result.outcome is Outcome.OK and (auth := self._auths.get(connection)):
             auth.admitted()
         return result
 
-    def _owner(self, server: Server) -> PersonalServers | None:
-        """Return what serves a server, if it is personal."""
-        return self._personal if self._personal and server.identity in self._personal else None
-
     def _views(self, person: str | None, servers: frozenset[str] | None, *, public: bool) -> Views:
         own = [config for config in self._own if _among(config.server, servers)]
-        return self._personal.views(person, own, public=public) if own and person and self._personal else ()
+        return self._personal.views(person, own, public=public) if own and person else ()
 
     def _connection(self, config: ServerConfig, before: ServerConnection | None) -> ServerConnection:
         if before and before.config.connects_like(config) and not before.closing:
@@ -210,14 +204,14 @@ class McpToolbox:
         with self._rebuilding:
             shared = {}
             for connection in self._connections.values():
-                if self._owner(connection.config.server):
+                if connection.config.server in self._personal:
                     connection.wind_down()
                 else:
                     shared[connection] = connection.status
             catalogues = lru_cache(_CATALOGUES)(partial(self._build, shared))
             whole = catalogues(None, ())
             self._catalogues = catalogues
-            self._own = [config for config in self._servers if self._owner(config.server)]
+            self._own = [config for config in self._servers if config.server in self._personal]
             self._statuses = [self._status(config.server, shared, whole) for config in self._servers]
             self._statuses += _in_process(self._local_tools)
 
@@ -230,7 +224,7 @@ class McpToolbox:
         listings = [
             _listing(c.config, status) for c, status in shared.items() if _among(c.config.server, servers)
         ]
-        own, local, unlisted = self._personal.listings_and_tools(views) if self._personal else ([], [], [])
+        own, local, unlisted = self._personal.listings_and_tools(views)
         given = [t for t in self._local_tools if t.tool.server == BUILT_IN or _among(t.tool.server, servers)]
         return ToolCatalogue(listings + own, [*given, *local], unlisted)
 

@@ -4,11 +4,14 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from types import SimpleNamespace
 
 from collmbo_bot.core.questions import Answer
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.turns import TurnContext
+from collmbo_bot.oauth.credentials import CredentialManager
+from collmbo_bot.oauth.http_client import OAuthHttpClient
 from collmbo_bot.settings import parse_settings
 from collmbo_bot.tools.client.connection import RetryDelays
 from collmbo_bot.tools.config import load_servers
@@ -44,7 +47,10 @@ class ToolboxUnderTest(McpToolbox):
     def __init__(self, *, secret="", local=(), delays=QUICK, **servers):
         environment = {"PATH": os.environ["PATH"], "MCP_CONFIG": mcp_config(servers)}
         secrets = Secrets([secret])
-        super().__init__(load_servers(parse_settings(environment), secrets), secrets, local, delays)
+        # Every server is shared, so nobody's credentials are ever looked up.
+        shared = [replace(each, sign_in=None) for each in load_servers(parse_settings(environment), secrets)]
+        manager = CredentialManager((), None, OAuthHttpClient())
+        super().__init__(shared, secrets, local, delays, credential_manager=manager)
         self._pool = ThreadPoolExecutor(200)
 
     def __enter__(self):
