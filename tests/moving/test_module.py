@@ -10,6 +10,7 @@ import pytest
 from collmbo_bot.app import App
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.settings import SetupError, parse_settings
+from tests.harness.toolbox import StubCaller
 from tests.moving.page import FILES
 
 SECRET = "hunter2-hunter2"
@@ -31,7 +32,7 @@ def load(tmp_path, monkeypatch):
 
 
 def send(app, name, given_up=None, **arguments):
-    caller = SimpleNamespace(given_up=given_up or threading.Event())
+    caller = SimpleNamespace(given_up=given_up or threading.Event(), context=StubCaller.context)
     return app.toolbox.send(app.toolbox.catalogue().find(name), arguments, caller)
 
 
