@@ -91,6 +91,18 @@ def test_groups_are_remembered_between_messages_and_read_again_after_a_card(slac
     assert not rig.read(request, leg=1).requester.groups
 
 
+def test_judging_a_threads_other_authors_does_not_read_the_groups_again(slack, start, monkeypatch):
+    monkeypatch.setattr(groups, "REMEMBER_SECONDS", 3600)
+    bob = slack.add_user("bob")
+    slack.add_group("staff", [slack.user, bob])
+    slack.add_group("traders", [slack.user])
+    rig = start(groups={"traders"}, ALLOWED_USERS="@staff")
+    slack.post("context", user=bob, silent=True).reply("help", user=slack.user, mention=True)
+
+    assert not any(post.outside for post in rig.read().posts)
+    assert len(slack.calls_to("usergroups.list")) == 1
+
+
 def test_a_turn_that_wakes_while_groups_cannot_be_read_goes_no_further(slack, start):
     slack.fail("usergroups.list", status=500, times=None)
     rig = start(groups={"interns"})

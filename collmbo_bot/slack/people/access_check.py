@@ -77,8 +77,7 @@ class AccessCheck:
 
     def may_use(self, user: str, team: str | None) -> bool:
         """Whether the author of an earlier message is known to be someone who may use the bot."""
-        named = self.allow_lists.groups
-        group_members = self.groups.group_members(named, fresh=False).result() if named else GroupMembers()
+        group_members = self.group_members() if self.allow_lists.groups else GroupMembers()
         found = self._judge(self.directory.known(user, team), group_members, frozenset())
         return not (found.refusal or found.doubt)
 
