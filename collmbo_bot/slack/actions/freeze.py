@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from slack_bolt import App
@@ -38,14 +39,8 @@ class FreezeSwitch:
         self._controls, self._access_check, self._home = controls, access_check, home
         self.section = HomeSection(phrase("Freeze"), self._with_button)
         self.subcommands = [
-            Subcommand(
-                "freeze", phrase("Stop all writes (admins)."), lambda asked: self._typed(asked, frozen=True)
-            ),
-            Subcommand(
-                "unfreeze",
-                phrase("Lift the freeze (admins)."),
-                lambda asked: self._typed(asked, frozen=False),
-            ),
+            Subcommand("freeze", phrase("Stop all writes (admins)."), partial(self._typed, frozen=True)),
+            Subcommand("unfreeze", phrase("Lift the freeze (admins)."), partial(self._typed, frozen=False)),
         ]
 
     def listen(self, app: App) -> None:
@@ -67,7 +62,7 @@ class FreezeSwitch:
     def _state(self) -> list[Json]:
         if not (freeze := self._controls.freeze()):
             return [paragraph(NOT_FROZEN)]
-        who = line(words(phrase("Frozen by ")), user(freeze.by), words(", "), moment(freeze.at))
+        who = line(phrase("Frozen by "), user(freeze.by), ", ", moment(freeze.at))
         warning = [paragraph(LOST_AT_DEPLOY)] if self._controls.gate.ephemeral_database else []
         spared = ", ".join(self._controls.gate.policy.spared)
         but = [paragraph(phrase("The policy spares these tools: {tools}.", tools=spared))] if spared else []

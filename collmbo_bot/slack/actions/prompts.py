@@ -28,14 +28,11 @@ from collmbo_bot.slack.views.blocks import (
     clip,
     escape,
     form,
-    line,
     note_modal,
     paragraph,
     pieces,
     plain,
-    rich,
     user,
-    words,
 )
 from collmbo_bot.slack.views.cards import Card
 
@@ -162,13 +159,13 @@ class PromptActions:
             )
         parts, thread = pieces(text, MESSAGE_TEXT), None
         for number, part in enumerate(parts, start=1):
-            heading = line(user(click.user), words(phrase(" started {title}", title=_title(prompt))))
+            heading = paragraph(user(click.user), phrase(" started {title}", title=_title(prompt)))
             tag = f"{PROMPT if number == len(parts) else LEAD_IN} {click.user}"
             posted = self.ephemerals.client.chat_postMessage(
                 channel=channel,
                 thread_ts=thread,
                 text=escape(phrase("Prompt: {title}", title=_title(prompt))),
-                blocks=[rich(heading) | {"block_id": tag}, *(rich(line(words(p))) for p in pieces(part))],
+                blocks=[heading | {"block_id": tag}, *map(paragraph, pieces(part))],
                 unfurl_links=False,
                 unfurl_media=False,
             )

@@ -27,14 +27,11 @@ from collmbo_bot.slack.views.blocks import (
     button,
     form,
     length,
-    line,
     modal,
     moment,
     note_modal,
     paragraph,
     plain,
-    rich,
-    words,
 )
 from collmbo_bot.slack.views.status import Statuses
 
@@ -200,13 +197,9 @@ def link_form(server: Server, link: SignInLink) -> Json:
         url=link.url,
         style="primary",
     )
+    advice = phrase("Sign in, then come back here. The link is for you alone, until ")
     blocks = [
-        rich(
-            line(
-                words(phrase("Sign in, then come back here. The link is for you alone, until ")),
-                moment(link.expires_at),
-            )
-        ),
+        paragraph(advice, moment(link.expires_at)),
         actions(visit, button(phrase("Start again"), CONNECT, server.identity)),
         *forms.inputs([_PROOFS[link.proof]]),
     ]

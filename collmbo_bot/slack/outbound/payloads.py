@@ -10,7 +10,7 @@ from collmbo_bot.slack.outbound.mrkdwn import to_mrkdwn
 from collmbo_bot.slack.outbound.pages import Page, Prose
 from collmbo_bot.slack.outbound.steps import Step
 from collmbo_bot.slack.tags import STEP_ID
-from collmbo_bot.slack.views.blocks import BLOCK_TEXT, clip, escape, line, plain, rich, user, words
+from collmbo_bot.slack.views.blocks import BLOCK_TEXT, clip, escape, paragraph, plain, user, words
 from collmbo_bot.slack.views.cards import CARD
 from collmbo_bot.slack.views.feedback import feedback_blocks
 
@@ -67,7 +67,7 @@ def with_blocks(page: Page) -> Json:
 def mentioning(people: Sequence[str], body: Json) -> Json:
     """Return the message with a last line that notifies these people."""
     runs = [run for person in people for run in (words(" "), user(person))][1:]
-    block = rich(line(*runs)) | {"block_id": f"{CARD}-mentions"}
+    block = paragraph(*runs) | {"block_id": f"{CARD}-mentions"}
     text = "\n".join([body["text"], " ".join(f"<@{person}>" for person in people)])
     return body | {"text": text, "blocks": body["blocks"] and [*body["blocks"], block]}
 

@@ -29,7 +29,7 @@ from collmbo_bot.slack.views.blocks import (
     user,
     words,
 )
-from collmbo_bot.slack.views.call_fields import call_blocks, is_cut, notes_on
+from collmbo_bot.slack.views.call_fields import call_block, is_cut, notes_on
 from collmbo_bot.slack.views.cards import Card, call_title, note_card, one_line_name, tagged_card
 
 # Slack refuses a message whose blocks hold much over 12,000 characters.
@@ -57,10 +57,10 @@ def approval_card(approval: Approval, *, copy: bool = False) -> Card:
     if approval.denial_reason:
         blocks.append(paragraph(phrase("Reason: {reason}", reason=visible(approval.denial_reason))))
     calls = approval.calls[:MAX_CALLS]
-    blocks += call_blocks(calls)
+    blocks += [call_block(call, len(calls)) for call in calls]
     if more := len(approval.calls) - len(calls):
         warning = phrase("This card shows only a part: {more} more not shown.", more=more)
-        blocks.append(rich(line(words(warning, bold=True))))
+        blocks.append(paragraph(words(warning, bold=True)))
     if reasons := _reasons(approval):
         blocks.append(paragraph(clip(reasons, REASONS_BUDGET)))
     buttons = []
@@ -112,33 +112,26 @@ def arguments_page(approval: Approval, page: int) -> Json:
 
 def pending_list(approvals: Sequence[Approval], viewer: str) -> list[Json]:
     """For the Home tab. A decision is made on the card, which shows the arguments."""
+    rows = [_pending_row(approval, viewer) for approval in approvals[:MAX_CALLS]]
+    if left := len(approvals) - len(rows):
+        rows.append(line(phrase("And {left} more.", left=left)))
+    return [rich(*rows)] if rows else []
 
-    def row(approval: Approval) -> Json:
-        titles = ", ".join(map(call_title, approval.calls))
-        what = (
-            phrase("Sign in to {name}", name=one_line_name(approval.sign_in.name))
-            if approval.sign_in
-            else titles
-        )
-        link = {"type": "link", "url": _address(approval), "text": clip(what, 150)}
-        if approval.in_private and viewer != approval.asker:
-            link = words(clip(what, 150))
-        return line(link, words(phrase(", until ")), moment(approval.expires_at))
 
-    more = (
-        [line(words(phrase("And {left} more.", left=left)))] if (left := len(approvals[MAX_CALLS:])) else []
-    )
-    return [rich(*map(row, approvals[:MAX_CALLS]), *more)] if approvals else []
+def _pending_row(approval: Approval, viewer: str) -> Json:
+    what = ", ".join(map(call_title, approval.calls))
+    if approval.sign_in:
+        what = phrase("Sign in to {name}", name=one_line_name(approval.sign_in.name))
+    hidden = approval.in_private and viewer != approval.asker
+    subject = clip(what, 150) if hidden else link_to(approval.conversation, what)
+    return line(subject, phrase(", until "), moment(approval.expires_at))
 
 
 def _sign_in_card(approval: Approval, server: str) -> Card:
+    if approval.decision is Decision.APPROVED:
+        return note_card(phrase("Connected to {server}.", server=server))
     if approval.decision is not Decision.PENDING:
-        done = approval.decision is Decision.APPROVED
-        return note_card(
-            phrase("Connected to {server}.", server=server)
-            if done
-            else phrase("Not connected to {server}.", server=server)
-        )
+        return note_card(phrase("Not connected to {server}.", server=server))
     ask = phrase("Connect your {server} account, and I will go on with your request.", server=server)
     buttons = (
         button(phrase("Connect"), cards.SIGN_IN, approval.id, style="primary"),
@@ -148,19 +141,17 @@ def _sign_in_card(approval: Approval, server: str) -> Card:
 
 
 def _origin(approval: Approval) -> Json:
-    runs = [
-        words(phrase("Asked by ")),
-        _person(approval.asker) if approval.asker else words(phrase("an app")),
-    ]
+    runs = [phrase("Asked by "), _person(approval.asker) if approval.asker else phrase("an app")]
     if not approval.in_private and re.match(r"[CG]\w+:", approval.conversation):
-        link = {"type": "link", "url": _address(approval), "text": translate(phrase("this thread"))}
-        runs += [words(phrase(" in ")), link]
+        runs += [phrase(" in "), link_to(approval.conversation, phrase("this thread"))]
     return line(*runs)
 
 
-def _address(approval: Approval) -> str:
-    channel, _, thread = approval.conversation.partition(":")
-    return f"https://slack.com/archives/{channel}" + (f"/p{thread.replace('.', '')}" if thread else "")
+def link_to(place: str, text: str) -> Json:
+    """`place` is a channel, or "CHANNEL:TS" of a message in it."""
+    channel, _, ts = place.partition(":")
+    url = f"https://slack.com/archives/{channel}" + (f"/p{ts.replace('.', '')}" if ts else "")
+    return {"type": "link", "url": url, "text": clip(text, 150)}
 
 
 def _reasons(approval: Approval) -> str:
@@ -175,18 +166,14 @@ def _names(people: Sequence[Person]) -> str:
 
 def _outcome(approval: Approval) -> str:
     match approval.decision:
+        case Decision.APPROVED if approval.approvers:
+            return phrase("Approved by {names}", names=_names(approval.approvers))
         case Decision.APPROVED:
-            return (
-                phrase("Approved by {names}", names=_names(approval.approvers))
-                if approval.approvers
-                else phrase("Approved")
-            )
+            return phrase("Approved")
+        case Decision.DENIED if approval.denier:
+            return phrase("Denied by {names}", names=_names([approval.denier]))
         case Decision.DENIED:
-            return (
-                phrase("Denied by {names}", names=_names([approval.denier]))
-                if approval.denier
-                else phrase("Denied")
-            )
+            return phrase("Denied")
         case Decision.EDITED:
             return phrase("Edited, so this version was not run")
         case Decision.EXPIRED:
@@ -198,47 +185,34 @@ def _outcome(approval: Approval) -> str:
 def _standing(approval: Approval) -> Json:
     lines = [_quorum(quorum, approval.approvers) for quorum in approval.quorums[:MAX_NAMES]]
     if approval.approvers:
-        lines.append(line(words(phrase("Approved so far by {names}", names=_names(approval.approvers)))))
-    return rich(*lines, line(words(phrase("Expires: ")), moment(approval.expires_at)))
+        lines.append(line(phrase("Approved so far by {names}", names=_names(approval.approvers))))
+    return rich(*lines, line(phrase("Expires: "), moment(approval.expires_at)))
 
 
 def _quorum(quorum: Quorum, approvers: Sequence[Person]) -> Json:
     people, open_ended = quorum.people - quorum.excluded, bool(quorum.groups) or quorum.admins
     if not open_ended and len(people) < quorum.count:
-        return line(words(phrase("Too few people may approve this, because the person who asked may not.")))
+        return line(phrase("Too few people may approve this, because the person who asked may not."))
     who = [_person(one) for one in sorted(people)]
-    who += [words(phrase("members of {name}", name=one_line_name(group))) for group in sorted(quorum.groups)]
+    who += [phrase("members of {name}", name=one_line_name(group)) for group in sorted(quorum.groups)]
     if len(who) > MAX_NAMES:
-        who[MAX_NAMES:] = [words(phrase("{count} more", count=len(who) - MAX_NAMES))]
+        who[MAX_NAMES:] = [phrase("{count} more", count=len(who) - MAX_NAMES)]
     if quorum.admins:
-        who.append(words(phrase("any admin")))
-    so_far = min(quorum.count, sum(map(quorum.admits, approvers)))
+        who.append(phrase("any admin"))
+    count, so_far = quorum.count, min(quorum.count, sum(map(quorum.admits, approvers)))
+    lead = phrase("May approve") if count == 1 else phrase("{count} of these must approve", count=count)
     lead = (
-        phrase("May approve")
-        if quorum.count == 1
-        else phrase("{count} of these must approve", count=quorum.count)
+        phrase("{lead} ({so_far} so far): ", lead=lead, so_far=so_far) if so_far else f"{translate(lead)}: "
     )
-    runs = [
-        words(
-            phrase("{lead} ({so_far} so far): ", lead=lead, so_far=so_far)
-            if so_far
-            else f"{translate(lead)}: "
-        )
-    ]
-    runs += [run for one in who for run in (words(", "), one)][1:]
-    runs += [
-        run
-        for one in sorted(quorum.excluded)
-        if open_ended
-        for run in (words(phrase(", but not ")), _person(one))
-    ]
+    runs = [lead, *[run for one in who for run in (", ", one)][1:]]
+    for one in sorted(quorum.excluded) if open_ended else ():
+        runs += [phrase(", but not "), _person(one)]
     if quorum.send_to == DIRECT:
-        runs += [words("."), words(phrase(" They get a copy by direct message."))]
+        runs += [".", phrase(" They get a copy by direct message.")]
     elif quorum.send_to:
-        runs += [words("."), words(phrase(" They get a copy in "))]
-        runs.append({"type": "channel", "channel_id": quorum.send_to})
+        runs += [".", phrase(" They get a copy in "), {"type": "channel", "channel_id": quorum.send_to}]
     return line(*runs)
 
 
-def _person(person_id: str) -> Json:
-    return user(person_id) if re.fullmatch(r"[UW]\w+", person_id) else words(person_id)
+def _person(person_id: str) -> Json | str:
+    return user(person_id) if re.fullmatch(r"[UW]\w+", person_id) else person_id

@@ -18,6 +18,7 @@ DENY_FORM = "deny-with-reason"
 # Two blocks each, and a view takes a hundred.
 _MAX_CHOICES = 49
 _JSON_HINT = phrase("Write this as JSON.")
+_CANCEL = phrase("Cancel")
 
 
 def call_chooser(approval: Approval) -> Json:
@@ -44,7 +45,7 @@ def edit_form(approval: Approval, number: int) -> Json:
         )
     if not fields:
         return modal(phrase("Edit"), blocks)
-    return _cancellable(form(phrase("Edit"), blocks, EDIT_FORM, f"{approval.id} {number}", phrase("Save")))
+    return form(phrase("Edit"), blocks, EDIT_FORM, f"{approval.id} {number}", phrase("Save"), _CANCEL)
 
 
 def typed_in(call: Call, view: Json) -> dict[str, str]:
@@ -72,15 +73,11 @@ def deny_form(approval: Approval) -> Json:
         "reason", phrase("Reason"), {"type": "plain_text_input", "max_length": MAX_REASON}, hint
     )
     blocks = [paragraph(summary(approval.calls)), reason]
-    return _cancellable(form(phrase("Deny with reason"), blocks, DENY_FORM, approval.id, phrase("Deny")))
+    return form(phrase("Deny with reason"), blocks, DENY_FORM, approval.id, phrase("Deny"), _CANCEL)
 
 
 def reason_in(view: Json) -> str:
     return str(view["state"]["values"]["reason"]["value"].get("value") or "")
-
-
-def _cancellable(view: Json) -> Json:
-    return view | {"close": plain(phrase("Cancel"), 24)}
 
 
 def _editable(call: Call) -> dict[str, ArgumentField]:

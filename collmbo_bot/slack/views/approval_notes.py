@@ -6,8 +6,8 @@ from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.call_text import summary
 from collmbo_bot.core.tools import Outcome
 from collmbo_bot.locales.phrases import joined, phrase
-from collmbo_bot.slack.views.approval_cards import MAX_NAMES, NOTIFICATION_LENGTH
-from collmbo_bot.slack.views.blocks import line, plain, rich, words
+from collmbo_bot.slack.views.approval_cards import MAX_NAMES, NOTIFICATION_LENGTH, link_to
+from collmbo_bot.slack.views.blocks import paragraph, plain
 from collmbo_bot.slack.views.cards import Card, note_card, tagged_card
 
 _NEEDED = phrase("Your approval is needed")
@@ -39,10 +39,8 @@ def mention_note(approval: Approval, people: Sequence[str], *, reminder: bool) -
 def pointer_note(channel: str, ts: str, *, reminder: bool) -> Card:
     """For an approver who is not in the card's channel, and so is told nothing of its calls."""
     text = _REMINDER if reminder else _NEEDED
-    address = f"https://slack.com/archives/{channel}/p{ts.replace('.', '')}"
-    link = {"type": "link", "url": address, "text": words(text)["text"]}
-    where = [words(phrase(". The card is in ")), {"type": "channel", "channel_id": channel}]
-    return tagged_card(text, [rich(line(link, *where))])
+    link, where = link_to(f"{channel}:{ts}", text), {"type": "channel", "channel_id": channel}
+    return tagged_card(text, [paragraph(link, phrase(". The card is in "), where)])
 
 
 def outcome_note(outcomes: Sequence[Outcome | None]) -> Card:

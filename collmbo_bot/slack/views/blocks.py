@@ -61,8 +61,10 @@ def moment(at: float) -> Json:
     return {"type": "date", "timestamp": int(at), "format": "{date_short_pretty} {time}"}
 
 
-def line(*runs: Json) -> Json:
-    return {"type": "rich_text_section", "elements": list(runs)}
+def line(*runs: Json | str) -> Json:
+    """A string stands for its `words`, cut to what a block holds."""
+    elements = [words(clip(run, BLOCK_TEXT)) if isinstance(run, str) else run for run in runs]
+    return {"type": "rich_text_section", "elements": elements}
 
 
 def code(text: str) -> Json:
@@ -73,8 +75,8 @@ def rich(*parts: Json) -> Json:
     return {"type": "rich_text", "elements": list(parts)}
 
 
-def paragraph(text: str) -> Json:
-    return rich(line(words(clip(text, BLOCK_TEXT))))
+def paragraph(*runs: Json | str) -> Json:
+    return rich(line(*runs))
 
 
 def button(label: str, action_id: str, value: str, **more: Any) -> Json:
@@ -100,11 +102,10 @@ def note_modal(title: str, text: str) -> Json:
     return modal(title, [paragraph(text)])
 
 
-def form(title: str, blocks: list[Json], callback_id: str, state: str, submit: str, **more: Any) -> Json:
+def form(title: str, blocks: list[Json], callback_id: str, state: str, submit: str, close: str = "") -> Json:
     """A modal that is submitted to the listener of `callback_id`, with `state` as its private metadata."""
-    return modal(
-        title, blocks, callback_id=callback_id, private_metadata=state, submit=plain(submit, 24), **more
-    )
+    buttons = {"submit": plain(submit, 24)} | ({"close": plain(close, 24)} if close else {})
+    return modal(title, blocks, callback_id=callback_id, private_metadata=state, **buttons)
 
 
 def input_block(

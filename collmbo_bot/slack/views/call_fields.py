@@ -22,13 +22,8 @@ _LONGEST_EDIT = 400
 _SHORTEST_START = 40
 
 
-def call_blocks(calls: Sequence[Call]) -> list[Json]:
-    """Return a block for each call."""
-    return [_block(call, len(calls)) for call in calls]
-
-
 def is_cut(calls: Sequence[Call]) -> bool:
-    """Return whether `call_blocks` leaves anything out."""
+    """Return whether the calls' blocks leave anything out."""
     return any(
         _fitted(call, len(calls))[1] or length("\n".join(notes_on(call))) > NOTES_BUDGET // len(calls)
         for call in calls
@@ -42,7 +37,8 @@ def notes_on(call: Call) -> list[str]:
     return [visible(translate(note)).replace("\n", r"\n") for note in notes]
 
 
-def _block(call: Call, calls: int) -> Json:
+def call_block(call: Call, calls: int) -> Json:
+    """Return the block of one of so many calls."""
     fields, cut = _fitted(call, calls)
     title = call_title(call)
     # The headline of a card with one call has named its tool.
@@ -58,11 +54,11 @@ def _block(call: Call, calls: int) -> Json:
     for edit in call.edits[-_EDITS_SHOWN:]:
         what = clip(joined("; ", changes(edit)), _LONGEST_EDIT // calls)
         # An editor who has been erased has no id.
-        editor = user(edit.editor) if edit.editor else words("?")
-        parts.append(line(words(phrase("Edited by ")), editor, words(f": {what}")))
+        editor = user(edit.editor) if edit.editor else "?"
+        parts.append(line(phrase("Edited by "), editor, f": {what}"))
     if notes := "\n".join(notes_on(call)):
         parts.append({"type": "rich_text_quote", "elements": [words(clip(notes, NOTES_BUDGET // calls))]})
-    return rich(*parts or [line(words(title))])
+    return rich(*parts or [line(title)])
 
 
 def _fitted(call: Call, calls: int) -> tuple[list[tuple[LabelledValue, str]], int]:

@@ -50,6 +50,7 @@ VIEW_CODE = "view-code"
 
 # These come before the name of the person whose post it is.
 SHARED_BY, ON_BEHALF_OF = phrase("Shared by "), phrase("On behalf of ")
+_ANSWERS = {"accept": phrase("Answered"), "decline": phrase("Declined"), "cancel": phrase("Cancelled")}
 
 
 @dataclass(frozen=True)
@@ -63,31 +64,21 @@ class Card:
 
 
 def question_card(asked: NeedsInput) -> Card:
-    blocks = _question(asked)
-    label = phrase("Answer")
+    blocks, label = _question(asked), phrase("Answer")
     if url := asked.question.url:
         # The link itself may sign its visitor in, so only the person who asked sees it, in a modal.
-        blocks.append(
-            rich(line(words(phrase("It asks you to visit a page on ")), words(domain(url), bold=True)))
-        )
+        blocks.append(paragraph(phrase("It asks you to visit a page on "), words(domain(url), bold=True)))
         label = phrase("Open the link")
-    blocks.append(
-        actions(
-            button(label, OPEN_FORM, asked.question_id, style="primary"),
-            button(phrase("Decline"), DECLINE, asked.question_id),
-        )
-    )
+    answer = button(label, OPEN_FORM, asked.question_id, style="primary")
+    blocks.append(actions(answer, button(phrase("Decline"), DECLINE, asked.question_id)))
     return tagged_card(phrase("{title} has a question", title=call_title(asked.call)), blocks)
 
 
 def answered_card(asked: NeedsInput, answer: Answer) -> Card:
     """The values stay off the card: the form was for one person's eyes."""
-    outcome = {"accept": phrase("Answered"), "decline": phrase("Declined"), "cancel": phrase("Cancelled")}[
-        answer.action
-    ]
-    return tagged_card(
-        f"{translate(outcome)}: {call_title(asked.call)}", [*_question(asked), paragraph(outcome)]
-    )
+    outcome = _ANSWERS[answer.action]
+    text = f"{translate(outcome)}: {call_title(asked.call)}"
+    return tagged_card(text, [*_question(asked), paragraph(outcome)])
 
 
 def note_card(text: str) -> Card:
@@ -122,7 +113,7 @@ def code_card(call_ids: list[str]) -> Card:
 def branch_card(channel: str, thread: str, ts: str, question: str) -> Card:
     """Heads the private thread, and tells any process which thread that came from."""
     why = phrase(" needs your own account, so I answer it here:")
-    about = line(words(phrase("Your request in ")), {"type": "channel", "channel_id": channel}, words(why))
+    about = line(phrase("Your request in "), {"type": "channel", "channel_id": channel}, why)
     quote = {"type": "rich_text_quote", "elements": [words(clip(question, 500))]}
     tag = f"{BRANCH} {channel} {thread} {ts}"
     return Card(phrase("Your request, in private"), [rich(about, quote) | {"block_id": tag}])
@@ -130,7 +121,7 @@ def branch_card(channel: str, thread: str, ts: str, question: str) -> Card:
 
 def shared_card(person: str, body: Json, lead: str = SHARED_BY) -> Card:
     """One message of the model's words, under the name of the person who has them posted."""
-    heading = rich(line(words(lead), user(person))) | {"block_id": f"{SHARED} {person}"}
+    heading = paragraph(lead, user(person)) | {"block_id": f"{SHARED} {person}"}
     return Card(body["text"], [heading, *body["blocks"]])
 
 
@@ -161,5 +152,5 @@ def call_title(call: Call) -> str:
 
 
 def _question(asked: NeedsInput) -> list[Json]:
-    heading = rich(line(words(phrase("{title} asks:", title=call_title(asked.call)), bold=True)))
+    heading = paragraph(words(phrase("{title} asks:", title=call_title(asked.call)), bold=True))
     return [heading, paragraph(asked.question.message)]
