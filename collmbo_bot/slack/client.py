@@ -21,7 +21,9 @@ CONNECTIONS = 64
 ATTEMPTS = 4
 LONGEST_WAIT = 60.0
 
-_READS = (".info", ".list", ".history", ".replies", ".members", ".test", ".getPermalink", ".connections.open")
+# Calls that do no harm when they are made twice, by the ends of their names.
+_READS = (".info", ".list", ".history", ".replies", ".members", ".conversations", ".test", ".getPermalink")
+_HARMLESS = (*_READS, "apps.connections.open", "conversations.open")
 # Slack says of these that part of the work may have been done.
 _BREAKDOWNS = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 
@@ -47,26 +49,30 @@ class SlackClient(WebClient):
         return str(self.auth_test()["user_id"])
 
     def api_call(self, api_method: str, **request: Any) -> SlackResponse:
-        """Tries again wherever that cannot make something happen twice."""
         if any(map(request.get, ("files", "auth", "headers"))):
             raise NotImplementedError(f"{api_method}: only plain form and JSON calls are supported")
         json = request.get("json")
         arguments = {**(request.get("params") or {}), **(request.get("data") or {}), **(json or {})}
-        channel = arguments.get("channel") or ""
+        return self.call(api_method, arguments, ATTEMPTS, LONGEST_WAIT, as_json=json is not None)
+
+    def call(
+        self, method: str, arguments: Mapping[str, Any], attempts: int, patience: float, *, as_json: bool
+    ) -> SlackResponse:
+        """Tries again wherever that cannot make something happen twice. `patience` is the longest wait for quota."""
         attempt = 0
         while True:
             attempt += 1
-            if (pause := self.quotas.paused_for(api_method, channel)) > LONGEST_WAIT:
-                raise SlackUnavailable(f"{api_method} is rate limited for {pause:.0f} s", maybe_done=False)
+            if (pause := self.quotas.paused_for(method, arguments.get("channel") or "")) > patience:
+                raise SlackUnavailable(f"{method} is rate limited for {pause:.0f} s", maybe_done=False)
             if pause:
                 time.sleep(pause)
             try:
-                return self.call_once(api_method, arguments, as_json=json is not None)
+                return self.call_once(method, arguments, as_json=as_json)
             except SlackApiError as error:
-                if attempt == ATTEMPTS or error.response["error"] != "ratelimited":
+                if attempt == attempts or error.response["error"] != "ratelimited":
                     raise
             except SlackUnavailable as error:
-                if attempt == ATTEMPTS or (error.maybe_done and not api_method.endswith(_READS)):
+                if attempt == attempts or (error.maybe_done and not method.endswith(_HARMLESS)):
                     raise
                 time.sleep(self._backoff * (attempt - 1) ** 2)
 

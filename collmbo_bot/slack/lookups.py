@@ -1,8 +1,7 @@
 """Reads from Slack that a person is waiting on. They give up early rather than sit out a quota."""
 
-import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 from slack_sdk.errors import SlackApiError, SlackClientError
 
@@ -18,22 +17,12 @@ PAGE = 999
 
 def look_up(client: SlackClient, method: str, **arguments: Any) -> Json:
     """Raises SlackApiError if Slack refuses, and SlackUnavailable if a later try may go better."""
-    failure = SlackUnavailable("ratelimited", maybe_done=False)
-    for _ in range(ATTEMPTS):
-        if (pause := client.quotas.paused_for(method, arguments.get("channel", ""))) > PATIENCE:
-            break
-        time.sleep(pause)
-        try:
-            found = client.call_once(method, arguments, as_json=False).data
-        except SlackUnavailable as error:
-            failure = error
-        except SlackApiError as error:
-            if cause(error) != "ratelimited":
-                raise
-        else:
-            assert isinstance(found, dict)
-            return found
-    raise failure
+    try:
+        return cast(Json, client.call(method, arguments, ATTEMPTS, PATIENCE, as_json=False).data)
+    except SlackApiError as error:
+        if cause(error) == "ratelimited":
+            raise SlackUnavailable("ratelimited", maybe_done=False) from None
+        raise
 
 
 def pages(client: SlackClient, method: str, **arguments: Any) -> Iterator[Json]:
