@@ -45,13 +45,12 @@ from collmbo_bot.slack.connection import SocketConnection
 from collmbo_bot.slack.inbound.listener import MessageListener
 from collmbo_bot.slack.inbound.quiet_threads import QuietThreads
 from collmbo_bot.slack.lookups import cause, direct_channel
-from collmbo_bot.slack.manifest import AGENT_SCOPE, COMMAND, SCOPES
+from collmbo_bot.slack.manifest import COMMAND, SCOPES
 from collmbo_bot.slack.outbound.announcer import Announcer
 from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.people.access_check import AccessCheck
 from collmbo_bot.slack.people.allow_lists import AllowLists
-from collmbo_bot.slack.people.approvers import ApproverLookup
 from collmbo_bot.slack.people.audiences import Audiences
 from collmbo_bot.slack.people.directory import Directory
 from collmbo_bot.slack.people.groups import Groups
@@ -110,29 +109,19 @@ class SlackBot:
             self._url, self._url_at = url.result(), time.monotonic()
         for warning in self.installed.warnings:
             log.warning("%s", warning)
-        me = self.installed.me
-        self.directory = directory = Directory(
-            self.client, me, self.installed.scopes, settings.admin_users, locales=settings.use_slack_locale
-        )
-        groups = Groups(self.client, allow_lists.groups.union(ruled_groups()))
+        client, scopes = self.client, self.installed.scopes
+        directory = Directory(client, self.installed, settings.admin_users, locales=settings.use_slack_locale)
+        groups = Groups(client, allow_lists.groups.union(ruled_groups()))
+        self.directory = directory
         self.access_check = AccessCheck(allow_lists, directory, groups, ruled_groups)
         self.background_tasks = BackgroundTasks()
-        self.ephemerals = EphemeralMessages(self.client, self.background_tasks, directory.known_language)
-        self.home = Home(self.client, self.access_check, self.background_tasks)
+        self.ephemerals = EphemeralMessages(client, self.background_tasks, directory.known_language)
+        self.home = Home(client, self.access_check, self.background_tasks)
         self._connection: SocketConnection | None = None
-        client, scopes = self.client, self.installed.scopes
-        self._sender = sender = Sender(client, language=directory.language)
-        self._approvers = ApproverLookup(directory, self.access_check)
+        self._sender = Sender(client, language=directory.language)
         self._card_changed = threading.Event()
         self.surface = SlackSurface(
-            me,
-            directory,
-            self.access_check,
-            sender,
-            self.ephemerals,
-            channels,
-            secrets,
-            agent=AGENT_SCOPE in scopes,
+            self.installed, directory, self.access_check, self._sender, self.ephemerals, channels, secrets
         )
         self.mentions = Mentions(client)
         self.shows_files = "files:write" in scopes
@@ -154,7 +143,7 @@ class SlackBot:
     def announcer(self, store: AnnouncementStore) -> Announcer:
         """Return what brings cards to their approvers. It hears of each card that is posted from now on."""
         announcer = Announcer(
-            self.client, store, self._approvers.of, self.directory.language, self._card_changed
+            self.client, store, self.access_check.approvers, self.directory.language, self._card_changed
         )
         self._sender.on_card = announcer.shown
         return announcer
@@ -183,9 +172,15 @@ class SlackBot:
             *(each.events for each in features),
             dict.fromkeys(("message", "app_mention"), messages.take),
         ]
+
+        def hear(body: Json, event: Json) -> None:
+            for listeners in heard:
+                if listen := listeners.get(event["type"]):
+                    listen(body)
+
         # Bolt tries its listeners in order, so messages come first, and runs only the first that matches.
         for event in dict.fromkeys(event for each in reversed(heard) for event in each):
-            app.event(event)(_one_after_another([each[event] for each in heard if event in each]))
+            app.event(event)(hear)
         freeze = FreezeSwitch(controls, access_check, home)
         grants = GrantActions(controls, statuses, access_check, home, ephemerals)
         prompts = PromptActions(toolbox, access_check, ephemerals, self._secrets)
@@ -273,7 +268,7 @@ class SlackBot:
         if body.get("type") in _CLICKS:
             context["click"] = Click.of(body)
         # Whatever answers a request, background tasks included, is in the language of the person behind it.
-        speak(lambda: self.access_check.language(context.user_id))
+        speak(lambda: self.directory.language(context.user_id))
         next_()
 
     def _failed(self, error: Exception, body: Json) -> BoltResponse:
@@ -296,11 +291,3 @@ class SlackBot:
             return BoltResponse(status=200)
         # Unacknowledged, an event is delivered again, and a form stays open with what was typed.
         return BoltResponse(status=500)
-
-
-def _one_after_another(listeners: Sequence[Callable[[Json], None]]) -> Callable[[Json], None]:
-    def listen(body: Json) -> None:
-        for each in listeners:
-            each(body)
-
-    return listen

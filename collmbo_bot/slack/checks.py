@@ -22,6 +22,7 @@ _ROTATING = (
 _APP_ADVICE = (
     "Turn Socket Mode on, and make an app-level token with connections:write under Basic Information."
 )
+_MISMATCH = "SLACK_APP_TOKEN and SLACK_BOT_TOKEN are of different apps. Copy both from the same one."
 
 
 @dataclass(frozen=True)
@@ -82,35 +83,29 @@ def socket_url(client: SlackClient, app_token: str) -> str:
 def diagnose(settings: Settings, wanted: Mapping[str, str] = SCOPES) -> list[Finding]:
     """Opens no Socket Mode connection, which would take events away from a running bot."""
     with closing(SlackClient(settings.slack_bot_token or "", settings.slack_api_url)) as client:
-        findings, app = _bot_findings(settings, client, wanted)
-        return [*findings, _app_finding(settings, client, app)]
+        try:
+            settings.require("slack_bot_token")
+            found = installation(client, wanted)
+        except SetupError as error:
+            return [Finding("Slack bot token", "error", str(error)), _app_finding(settings, client, None)]
+        level: Literal["warning", "error"] = "warning" if "chat:write" in found.scopes else "error"
+        scopes = [Finding("Slack scopes", level, warning) for warning in found.warnings]
+        return [
+            Finding("Slack bot token", "ok", f"@{found.me.name} in {found.workspace}"),
+            *(scopes or [Finding("Slack scopes", "ok", "All are granted.")]),
+            _app_finding(settings, client, found.me.bot),
+        ]
 
 
-def _bot_findings(
-    settings: Settings, client: SlackClient, wanted: Mapping[str, str]
-) -> tuple[list[Finding], str | None]:
-    try:
-        settings.require("slack_bot_token")
-        found = installation(client, wanted)
-    except SetupError as error:
-        return [Finding("Slack bot token", "error", str(error))], None
-    app = None
-    with suppress(SlackClientError):
-        app = look_up(client, "bots.info", bot=found.me.bot)["bot"].get("app_id")
-    level: Literal["warning", "error"] = "warning" if "chat:write" in found.scopes else "error"
-    scopes = [Finding("Slack scopes", level, warning) for warning in found.warnings]
-    token = Finding("Slack bot token", "ok", f"@{found.me.name} in {found.workspace}")
-    return [token, *(scopes or [Finding("Slack scopes", "ok", "All are granted.")])], app
-
-
-def _app_finding(settings: Settings, client: SlackClient, app: str | None) -> Finding:
+def _app_finding(settings: Settings, client: SlackClient, bot: str | None) -> Finding:
     try:
         url = socket_url(client, settings.require("slack_app_token"))
     except SetupError as error:
         return Finding("Slack app token", "error", str(error))
-    if app and "app_id=" in url and f"app_id={app}" not in url:
-        mismatch = "SLACK_APP_TOKEN and SLACK_BOT_TOKEN are of different apps. Copy both from the same one."
-        return Finding("Slack app token", "error", mismatch)
+    with suppress(SlackClientError):
+        app = bot and look_up(client, "bots.info", bot=bot)["bot"].get("app_id")
+        if app and "app_id=" in url and f"app_id={app}" not in url:
+            return Finding("Slack app token", "error", _MISMATCH)
     return Finding("Slack app token", "ok", "Socket Mode is available.")
 
 

@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from slack_bolt import App
@@ -23,7 +22,7 @@ from websocket import WebSocketApp, WebSocketException, _abnf
 
 from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.tools import Json
-from collmbo_bot.locales.translation import speaking
+from collmbo_bot.locales.translation import speak
 from collmbo_bot.settings import SetupError
 from collmbo_bot.slack.actions import slow_forms
 from collmbo_bot.slack.client import SlackClient
@@ -139,19 +138,15 @@ class SocketConnection(SocketModeHandler):
         elif form := _form_in(request):
             # The acknowledgement would overwrite an update that came before it.
             time.sleep(1)
-            view = self._in_their_language(request, partial(slow_forms.outcome, form, response))
-            self._web.views_update(view_id=form["id"], view=view)
+            self._web.views_update(view_id=form["id"], view=slow_forms.outcome(form, response))
 
     def _acknowledge_early(self, request: SocketModeRequest, first: threading.Lock) -> None:
         if first.acquire(blocking=False):
+            # Bolt's middleware has set the language only on the listener's thread.
+            speak(lambda: self._language(request.payload["user"]["id"]))
             form = _form_in(request)
-            view = form and self._in_their_language(request, partial(slow_forms.waiting, form))
-            answer = view and {"response_action": "update", "view": view}
+            answer = form and {"response_action": "update", "view": slow_forms.waiting(form)}
             self.client.send_socket_mode_response(SocketModeResponse(request.envelope_id, answer))
-
-    def _in_their_language(self, request: SocketModeRequest, view: Callable[[], Json]) -> Json:
-        with speaking(lambda: self._language(request.payload["user"]["id"])):
-            return view()
 
     def _on_open(self, session: WebSocketApp) -> None:
         self._opened_at = SYSTEM_CLOCK.now()

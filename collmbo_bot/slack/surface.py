@@ -1,7 +1,6 @@
 """Slack as the engine sees it: who may ask, a conversation to read, and a place to reply."""
 
 import logging
-import threading
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
@@ -19,20 +18,22 @@ from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import speaking
 from collmbo_bot.slack.actions.clicks import EphemeralMessages
 from collmbo_bot.slack.channels import USUAL, Channel, Channels
+from collmbo_bot.slack.checks import Installation
 from collmbo_bot.slack.inbound.addressing import is_addressed_to_bot, is_answered, reason_not_to_answer
 from collmbo_bot.slack.inbound.downloads import Downloads
 from collmbo_bot.slack.inbound.known_threads import KnownThreads
-from collmbo_bot.slack.inbound.messages import Identity, InboundMessage, parse
+from collmbo_bot.slack.inbound.messages import InboundMessage, parse
 from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.inbound.quiet_threads import QuietThreads
 from collmbo_bot.slack.inbound.transcript import Transcriber
 from collmbo_bot.slack.lookups import all_messages, cause, channel_info, direct_channel, is_in, look_up
+from collmbo_bot.slack.manifest import AGENT_SCOPE
 from collmbo_bot.slack.outbound.delays import SendDelays
 from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.sender import Sender
 from collmbo_bot.slack.outbound.status import AgentSession, Status, ThreadStatus
 from collmbo_bot.slack.people.access_check import NOT_HERE, AccessCheck, AccessResult
-from collmbo_bot.slack.people.directory import Directory, Profile
+from collmbo_bot.slack.people.directory import Directory
 from collmbo_bot.slack.views.cards import branch_card
 
 log = logging.getLogger(__name__)
@@ -58,23 +59,22 @@ class SlackSurface:
 
     def __init__(
         self,
-        me: Identity,
+        installed: Installation,
         directory: Directory,
         access_check: AccessCheck,
         sender: Sender,
         ephemerals: EphemeralMessages,
         channels: Callable[[], Channels],
         secrets: Secrets,
-        *,
-        agent: bool,
     ) -> None:
-        """`agent`: the app is declared as an agent, and so has sessions."""
-        self._me, self._directory, self._access_check, self._sender = me, directory, access_check, sender
-        self._client, self._ephemerals = ephemerals.client, ephemerals
-        self._channels, self._secrets, self._agent = channels, secrets, agent
+        self._me, self._directory, self._access_check = installed.me, directory, access_check
+        self._client, self._sender, self._ephemerals = ephemerals.client, sender, ephemerals
+        self._channels, self._secrets = channels, secrets
+        # An app that is declared as an agent has sessions.
+        self._agent = AGENT_SCOPE in installed.scopes
         # Set once there is a store to ask.
         self.quiet_threads: QuietThreads | None = None
-        self.known_threads = KnownThreads(me)
+        self.known_threads = KnownThreads(self._me)
         self._downloads = Downloads(self._client.pool, self._client.token or "", self._client.base_url)
 
     def authorize(self, request: Request, *, again: bool = False, unattended: bool = False) -> Authorization:
@@ -136,20 +136,14 @@ class SlackSurface:
                 signed = started_by.shared or started_by.on_behalf
                 return self._sender.reply(to, turn, remember, self._secrets.mask(text) if signed else "")
             case Run(channel=str(channel)):
-                return self._sender.reply(
-                    Destination(channel, None, request.requester, None, notify), turn, remember
-                )
-        origin, is_branch = Origin.of(request), threading.Event()
+                to = Destination(channel, None, request.requester, None, notify)
+                return self._sender.reply(to, turn, remember)
+        origin = Origin.of(request)
         to = replace(self._destination(origin, request.requester), notify=notify)
         status = self._status(turn, to)
-
-        def begin(turn_context: TurnContext) -> None:
-            if turn_context.branched_from:
-                is_branch.set()
-            if isinstance(started_by, IncomingMessage) and not started_by.optional:
-                self._acknowledge(turn, origin, turn_context, status)
-
-        return self._sender.reply(to, turn, remember, "", is_branch.is_set, status, begin)
+        return self._sender.reply(
+            to, turn, remember, "", status, partial(self._acknowledge, turn, origin, status)
+        )
 
     def make_private(self, turn: Turn) -> Request:
         origin, person = Origin.of(turn.request), turn.request.requester
@@ -218,8 +212,10 @@ class SlackSurface:
             )
         return ThreadStatus(self._client, to, SendDelays(), lambda: self._directory.language(to.user))
 
-    def _acknowledge(self, turn: Turn, origin: Origin, turn_context: TurnContext, status: Status) -> None:
-        """Show that the message is being worked on, and tell its author if that is without tools."""
+    def _acknowledge(self, turn: Turn, origin: Origin, status: Status, turn_context: TurnContext) -> None:
+        """Show that a message which expects an answer is being worked on, and say if that is without tools."""
+        if not isinstance(turn.request.cause, IncomingMessage) or turn.request.cause.optional:
+            return
         person, posts = turn.request.requester, turn_context.posts
         if person and turn_context.doubt:
             why = phrase("{doubt}, so I have no tools for this request.", doubt=turn_context.doubt)
@@ -306,23 +302,9 @@ class SlackSurface:
             before = self._thread(channel, thread)
             keyed = [(f"{channel}:{m.ts}", m) for m in before or () if float(m.ts) <= float(ts)] + keyed
             branched_from, whole = (f"{channel}:{thread}", float(ts)), before is not None
-        shown = {key: message for key, message in keyed if not message.branch}
-        transcriber = Transcriber(self._me, self._directory, list(shown.values()))
-        # The asker has a check of their own.
-        may_use = cache(
-            lambda user, team: user == origin.message.person or self._access_check.may_use(user, team)
+        posts = self._posts(
+            {key: message for key, message in keyed if not message.branch}, origin.message.person
         )
-        known = cache(self._directory.known)
-        posts = [
-            self._post(
-                key,
-                each,
-                transcriber,
-                known(each.person or "", each.team),
-                outside=not (each.mine or (each.person and may_use(each.person, each.team))),
-            )
-            for key, each in shown.items()
-        ]
         return History(posts, _since(origin), branched_from, "" if whole else UNREADABLE)
 
     def _turn_context(self, origin: Origin, asker: AccessResult | None) -> TurnContext:
@@ -350,26 +332,30 @@ class SlackSurface:
             skills=None if channel.skills is None else frozenset(channel.skills),
         )
 
-    def _post(
-        self, key: str, message: InboundMessage, transcriber: Transcriber, profile: Profile, *, outside: bool
-    ) -> Post:
-        files = self._downloads.attachments(message.files, message.person)
-        author, text = transcriber.author(message), transcriber.text(message.markup)
-        typed = message.markup[: message.typed_length]
-        return Post(
-            message.turn or key,
-            float(message.ts),
-            author,
-            text,
-            message.mine,
-            files,
-            key.startswith("D"),
-            person=message.person,
-            outside=outside,
-            timezone=profile.timezone,
-            locale=profile.locale,
-            typed=None if typed == message.markup else transcriber.text(typed),
-        )
+    def _posts(self, messages: dict[str, InboundMessage], asker: str | None) -> list[Post]:
+        transcriber = Transcriber(self._me, self._directory, list(messages.values()))
+        # The asker has a check of their own.
+        may_use = cache(lambda user, team: user == asker or self._access_check.may_use(user, team))
+        known = cache(self._directory.known)
+
+        def post(key: str, message: InboundMessage) -> Post:
+            profile, typed = known(message.person or "", message.team), message.markup[: message.typed_length]
+            return Post(
+                message.turn or key,
+                float(message.ts),
+                transcriber.author(message),
+                transcriber.text(message.markup),
+                message.mine,
+                self._downloads.attachments(message.files, message.person),
+                key.startswith("D"),
+                person=message.person,
+                outside=not (message.mine or (message.person and may_use(message.person, message.team))),
+                timezone=profile.timezone,
+                locale=profile.locale,
+                typed=None if typed == message.markup else transcriber.text(typed),
+            )
+
+        return [post(key, message) for key, message in messages.items()]
 
 
 def _is_fresh(turn: Turn) -> bool:

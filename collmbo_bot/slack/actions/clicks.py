@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from cachetools import LRUCache
 from slack_bolt import Respond
@@ -61,15 +62,6 @@ class Click:
         )
 
 
-@dataclass
-class _Placeholder:
-    """The modal that is opened for a click whose answer is slow to come."""
-
-    lock: threading.Lock = field(default_factory=threading.Lock)
-    answered: bool = False
-    view: str = ""
-
-
 class EphemeralMessages:
     """Notes and modals, which only the person who clicked can see."""
 
@@ -79,14 +71,14 @@ class EphemeralMessages:
         """`language` gives a person's, and must not wait."""
         self.client, self.background_tasks, self._language = client, background_tasks, language
         self._lock = threading.Lock()
-        # By trigger.
-        self._placeholders: LRUCache[str, _Placeholder] = LRUCache(1000)
+        # By trigger: the id of the modal that is opened for a click whose answer is slow to come.
+        self._placeholders: LRUCache[str, Future[str]] = LRUCache(1000)
 
     def expect_modal(self, click: Click) -> None:
         """Keep the click's chance to open a modal, however long it takes until `show`, `tell` or `dismiss`."""
         if not click.view:
             with self._lock:
-                self._placeholders[click.trigger] = placeholder = _Placeholder()
+                self._placeholders[click.trigger] = placeholder = Future[str]()
             timer = threading.Timer(PLACEHOLDER_SECONDS, self._open_placeholder, [click, placeholder])
             timer.daemon = True
             timer.start()
@@ -149,20 +141,20 @@ class EphemeralMessages:
             return any(message.get("reply_count") for message in found.get("messages", ()))
         return False
 
-    def _open_placeholder(self, click: Click, placeholder: _Placeholder) -> None:
-        with placeholder.lock, suppress(SlackClientError), speaking(lambda: self._language(click.user)):
-            if not placeholder.answered:
-                opened = self.client.views_open(
-                    trigger_id=click.trigger, view=note_modal(ONE_MOMENT, ONE_MOMENT)
-                )
-                placeholder.view = opened["view"]["id"]
+    def _open_placeholder(self, click: Click, placeholder: Future[str]) -> None:
+        if placeholder.set_running_or_notify_cancel():
+            opened = ""
+            try:
+                with suppress(SlackClientError), speaking(lambda: self._language(click.user)):
+                    waiting = note_modal(ONE_MOMENT, ONE_MOMENT)
+                    opened = self.client.views_open(trigger_id=click.trigger, view=waiting)["view"]["id"]
+            finally:
+                placeholder.set_result(opened)
 
     def _take_placeholder(self, click: Click) -> str:
         with self._lock:
-            placeholder = self._placeholders.pop(click.trigger, _Placeholder())
-        with placeholder.lock:
-            placeholder.answered = True
-            return placeholder.view
+            placeholder = self._placeholders.pop(click.trigger, None)
+        return "" if placeholder is None or placeholder.cancel() else placeholder.result()
 
     def _show(self, click: Click, view: Json) -> None:
         try:

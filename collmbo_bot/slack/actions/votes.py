@@ -113,7 +113,7 @@ class VoteActions:
         shown, update = None, self.ephemerals.client.chat_update
         while approval and approval != shown:
             # Everyone reads the card, so it stays in the language of the person who asked.
-            with speaking(partial(self.access_check.language, approval.asker)):
+            with speaking(partial(self.access_check.directory.language, approval.asker)):
                 card = approval_cards.approval_card(approval)
             update(channel=click.channel, ts=click.ts, text=card.text, blocks=card.blocks)
             shown, approval = approval, self.turn_service.approval(approval.id)
@@ -199,9 +199,6 @@ class VoteActions:
             vote, _ = self.turn_service.vote(approval.id, admin, approve=True)
             if vote is Vote.COUNTED:
                 return phrase("The card is approved.")
-        pending = approval.decision is Decision.PENDING
-        return (
-            phrase("The card still waits for its decision.")
-            if pending
-            else phrase("The card was already closed.")
-        )
+        if approval.decision is Decision.PENDING:
+            return phrase("The card still waits for its decision.")
+        return phrase("The card was already closed.")

@@ -74,7 +74,7 @@ def check_live(
 class _Thread:
     def __init__(self, client: SlackClient, installed: Installation, channel: str) -> None:
         self._client, self._me, self._channel = client, installed.me, channel
-        self._directory = Directory(client, installed.me, installed.scopes, (), locales=False)
+        self._directory = Directory(client, installed, (), locales=False)
         self._root = ""
         self._posted: list[str] = []
         self._files: list[str] = []

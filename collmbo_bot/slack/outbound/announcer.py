@@ -100,7 +100,8 @@ class Announcer:
             outcomes = self.store.outcomes(approval)
             for target, place in copies.items():
                 card = partial(approval_notes.outcome_note, outcomes)
-                self._post(claimed, f"outcome {target}", place.channel, place.ts, card, _reader(target))
+                to = Destination(place.channel, place.ts, _reader(target))
+                self._post(claimed, f"outcome {target}", to, card)
 
     def _rewrite_copies(self, claimed: Announcement, own: Place) -> None:
         approval, copies = claimed.approval, _copies(claimed)
@@ -114,7 +115,6 @@ class Announcer:
     def _post_copies(self, claimed: Announcement, own: Place) -> dict[Place, set[str]]:
         """Post the copies that are missing. Returns who must still approve, by where they find the card."""
         approval = claimed.approval
-        copy = partial(approval_card, approval, copy=True)
         waiting: dict[Place, set[str]] = defaultdict(set)
         for quorum in approval.quorums:
             if quorum.met_by(approval.approvers):
@@ -128,16 +128,18 @@ class Announcer:
                 waiting[own].add(approval.asker)
             if not quorum.send_to:
                 waiting[own] |= people
-            elif quorum.send_to != DIRECT and (
-                place := self._post(claimed, _COPY + quorum.send_to, quorum.send_to, None, copy, None)
-            ):
+            elif quorum.send_to != DIRECT and (place := self._post_copy(claimed, quorum.send_to)):
                 waiting[place] |= people
             else:
                 # Also for a channel that takes no post, so that the card still reaches them.
                 for person in sorted(people):
-                    if place := self._post(claimed, _COPY + person, person, None, copy, person):
+                    if place := self._post_copy(claimed, person):
                         waiting[place].add(person)
         return waiting
+
+    def _post_copy(self, claimed: Announcement, target: str) -> Place | None:
+        copy = partial(approval_card, claimed.approval, copy=True)
+        return self._post(claimed, _COPY + target, Destination(target, user=_reader(target)), copy)
 
     def _notify(self, claimed: Announcement, place: Place, people: set[str]) -> None:
         approval, reminder = claimed.approval, claimed.reminder_due
@@ -150,12 +152,12 @@ class Announcer:
         present = people - absent - (set() if reminder else approval_notes.mentioned_on_card(approval))
         if present:
             card = partial(approval_notes.mention_note, approval, sorted(present), reminder=reminder)
-            reader = min(present) if is_direct else None
-            self._post(claimed, f"{kind} {place.channel}", place.channel, place.thread, card, reader)
+            to = Destination(place.channel, place.thread, min(present) if is_direct else None)
+            self._post(claimed, f"{kind} {place.channel}", to, card)
         # Slack notifies nobody of a mention in a channel that they are not in.
         for person in sorted(absent):
             card = partial(approval_notes.pointer_note, place.channel, place.ts, reminder=reminder)
-            self._post(claimed, f"{kind} {person}", person, None, card, person)
+            self._post(claimed, f"{kind} {person}", Destination(person, user=person), card)
 
     def _absent(self, channel: str, people: set[str]) -> set[str]:
         try:
@@ -165,15 +167,10 @@ class Announcer:
             return set()
 
     def _post(
-        self,
-        claimed: Announcement,
-        name: str,
-        target: str,
-        thread: str | None,
-        card: Callable[[], Card],
-        reader: str | None,
+        self, claimed: Announcement, name: str, to: Destination, card: Callable[[], Card]
     ) -> Place | None:
         """Post the message of this name to a channel or a person, unless that has been done. None if refused."""
+        target, thread = to.channel, to.thread_ts
         known = claimed.messages.get(name)
         if known is None or "ts" not in known:
             try:
@@ -181,12 +178,10 @@ class Announcer:
                 # On record first: after a crash it is looked for, and not posted twice.
                 claimed.messages[name] = {"channel": channel}
                 self.store.save(claimed)
-                message = OutboundMessage(
-                    self._reply_client(claimed, channel, thread), f"{claimed.approval.id}/{name}"
-                )
-                message.in_doubt = known is not None
+                client = self._reply_client(claimed, channel, thread)
+                message = OutboundMessage(client, f"{claimed.approval.id}/{name}", in_doubt=known is not None)
                 message.locate()
-                message.write(self._body(claimed, card, reader))
+                message.write(self._body(claimed, card, to.user))
                 known = {"channel": channel, "ts": message.ts}
             except (Refused, Undeliverable, SlackApiError) as error:
                 why = cause(error) if isinstance(error, SlackApiError) else error

@@ -1,6 +1,5 @@
 """What one leg's reply should look like now. No I/O."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from collmbo_bot.core import events
@@ -53,11 +52,9 @@ class _TextRun:
 class Document:
     """Builds the reply's messages from the leg's events."""
 
-    def __init__(
-        self, turn: str, leg: int, *, public: bool = False, shareable: Callable[[], bool] = bool
-    ) -> None:
-        """`public`: others than the person who asked can read it. `shareable` is asked at the end."""
-        self._public, self._shareable, self._answered = public, shareable, False
+    def __init__(self, turn: str, leg: int, *, public: bool = False) -> None:
+        """`public`: others than the person who asked can read it."""
+        self._public, self._answered, self.shareable = public, False, False
         # Starts the tag of every message that this leg alone is responsible for.
         self.prefix = f"{turn}/{leg}/"
         self.length = 0
@@ -139,7 +136,7 @@ class Document:
             contents[-1] = replace(last, ends_answer=self._turn)
         if over and self._code:
             contents.append(DesiredState(f"{self.prefix}code", code_card(self._code)))
-        if over and self._answered and self._shareable():
+        if over and self._answered and self.shareable:
             contents.append(DesiredState(f"{self.prefix}share", share_card(self._turn)))
         wanted, pages = [], 0
         for position, content in enumerate(contents, start=1):

@@ -17,11 +17,13 @@ from collmbo_bot.slack.views.feedback import feedback_blocks
 
 
 class OutboundMessage:
-    def __init__(self, client: ReplyClient, tag: str, ts: str | None = None) -> None:
+    def __init__(
+        self, client: ReplyClient, tag: str, ts: str | None = None, *, in_doubt: bool = False
+    ) -> None:
         self.ts = ts
         self.streaming = False
         # It may exist though `ts` is unknown.
-        self.in_doubt = False
+        self.in_doubt = in_doubt
         # Slack has refused it or an edit of it, so it is worth writing only when final.
         self.frozen = False
         # Its stream ended before its text did. An edit notifies nobody.

@@ -196,12 +196,9 @@ class Reconciler:
         raise Undelivered("Slack refuses the answer in every form")
 
     def _card(self, wanted: DesiredState, card: Card) -> None:
-        if wanted.tag not in self._messages:
-            self._messages[wanted.tag] = known = OutboundMessage(
-                self._client, wanted.tag, self._state.messages.get(wanted.tag)
-            )
-            known.in_doubt = wanted.old and not known.ts
-        message = self._message(wanted.tag)
+        ts = self._state.messages.get(wanted.tag)
+        known = OutboundMessage(self._client, wanted.tag, ts, in_doubt=wanted.old and not ts)
+        message = self._messages.setdefault(wanted.tag, known)
         if not self._offer(wanted.tag, {"text": card.text, "blocks": card.blocks}):
             waiting = any(block["type"] == "actions" for block in card.blocks) and not wanted.old
             text = f"{card.text}\n{translate(NO_CARD)}" if waiting else card.text

@@ -45,8 +45,7 @@ class SlackReply:
         document: Document,
         state: ReplyState,
         delays: SendDelays,
-        *,
-        interrupted: bool,
+        interrupted: bool = False,
         on_begin: Callable[[TurnContext], None] = lambda _: None,
         on_card: OnCard = lambda *_: None,
     ) -> None:
@@ -75,6 +74,8 @@ class SlackReply:
         self._thread = threading.Thread(target=run, args=(self._run,), name="slack-reply", daemon=True)
 
     def begin(self, turn_context: TurnContext) -> None:
+        # An answer in a private thread can be shared to the thread that it goes on from.
+        self._document.shareable = bool(turn_context.branched_from and self._client.to.thread_ts)
         self._on_begin(turn_context)
 
     def show(self, event: Event) -> None:

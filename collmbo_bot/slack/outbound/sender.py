@@ -49,32 +49,24 @@ class Sender:
         turn: Turn,
         remember: Callable[[Json], None],
         shared: str = "",
-        shareable: Callable[[], bool] = bool,
         status: Status | None = None,
         on_begin: Callable[[TurnContext], None] = lambda _: None,
     ) -> Reply:
         """`shared` is an answer to post under the name of the destination's user."""
         reply_client = ReplyClient(self._client, destination, turn.request.at, turn.fence, status)
-        document = Document(turn.id, turn.leg, public=not destination.private, shareable=shareable)
+        document = Document(turn.id, turn.leg, public=not destination.private)
         state = ReplyState(turn.memo, remember)
         with speaking(lambda: self._language(destination.user)):
             on_behalf = isinstance(cause := turn.request.cause, PlainPost) and cause.on_behalf
             document.add_shared(destination.user or "", shared, on_behalf=on_behalf)
             return SlackReply(
-                reply_client,
-                document,
-                state,
-                self._delays,
-                interrupted=turn.interrupted,
-                on_begin=on_begin,
-                on_card=self.on_card,
+                reply_client, document, state, self._delays, turn.interrupted, on_begin, self.on_card
             )
 
     def post_once(self, destination: Destination, turn: Turn, name: str, card: Card) -> str:
         """The ts of the turn's card of this name, which an earlier attempt may have posted."""
         reply_client = ReplyClient(self._client, destination, turn.request.at - CLOCK_SKEW, turn.fence)
-        message, failures = OutboundMessage(reply_client, f"{turn.id}/{name}"), 0
-        message.in_doubt = True
+        message, failures = OutboundMessage(reply_client, f"{turn.id}/{name}", in_doubt=True), 0
         while not message.ts:
             try:
                 message.locate()
@@ -93,6 +85,4 @@ class Sender:
         # Each failure has been logged, and so late a notice would be stale.
         with speaking(lambda: self._language(destination.user)), suppress(Undelivered):
             document.add(Notice(text))
-            SlackReply(
-                reply_client, document, ReplyState({}, lambda _: None), self._delays, interrupted=False
-            ).finish()
+            SlackReply(reply_client, document, ReplyState({}, lambda _: None), self._delays).finish()

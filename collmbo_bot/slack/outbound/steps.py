@@ -77,14 +77,10 @@ def step(event: CallStarted | Progress | CallFinished) -> Step:
             return Step(name, RUNNING, " · ".join(filter(None, notes)))
         case CallFinished() if result := call.result:
             state = NEEDS_SIGN_IN if result.sign_in else _STATES[result.outcome]
+            if not result.receipt:
+                return Step(name, state)
             said = "" if state == DONE else f"{translate(state)} · "
-            return Step(
-                name,
-                state,
-                said + translate(phrase("receipt {receipt}", receipt=result.receipt))
-                if result.receipt
-                else "",
-            )
+            return Step(name, state, said + translate(phrase("receipt {receipt}", receipt=result.receipt)))
     return Step(name)
 
 

@@ -10,12 +10,6 @@ from collmbo_bot.core.visible import visible
 from collmbo_bot.settings import Settings, SetupError
 from collmbo_bot.slack.people.directory import Membership
 
-_KINDS = {
-    Membership.MEMBER: "members",
-    Membership.UNKNOWN: "members",
-    Membership.GUEST: "guests",
-    Membership.OUTSIDER: "external",
-}
 _USER_ADVICE = (
     "Use member ids (U012AB3CD), user groups (@traders or S012AB3CD), members, guests, external or apps."
 )
@@ -53,7 +47,8 @@ class AllowLists:
         return person.id in self.users or not self.groups.isdisjoint(person.groups)
 
     def admits(self, person: Person, membership: Membership) -> bool:
-        return self.names(person) or _KINDS[membership] in self.users
+        kind = Membership.MEMBER if membership is Membership.UNKNOWN else membership
+        return self.names(person) or kind in self.users
 
     def covers(self, channel: str, *, shared: bool = False) -> bool:
         kind = "dm" if channel.startswith("D") else None if shared else "internal"

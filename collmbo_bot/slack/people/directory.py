@@ -15,8 +15,8 @@ from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.translation import language_of
+from collmbo_bot.slack.checks import Installation
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
-from collmbo_bot.slack.inbound.messages import Identity
 from collmbo_bot.slack.lookups import PATIENCE, all_users, cause, channel_info, look_up
 
 log = logging.getLogger(__name__)
@@ -31,10 +31,12 @@ QUICK_SECONDS = 1.5
 
 
 class Membership(StrEnum):
-    MEMBER = "member"
-    GUEST = "guest"
-    OUTSIDER = "from another organisation"
-    # Slack would not say. They may chat, but get no tools.
+    """A value is the word for such people in ALLOWED_USERS."""
+
+    MEMBER = "members"
+    GUEST = "guests"
+    OUTSIDER = "external"
+    # Slack would not say. They may chat where members may, but get no tools.
     UNKNOWN = "unknown"
 
 
@@ -54,16 +56,10 @@ def one_line(name: str) -> str:
 
 class Directory:
     def __init__(
-        self,
-        client: SlackClient,
-        me: Identity,
-        scopes: Collection[str],
-        admins: Collection[str],
-        *,
-        locales: bool,
+        self, client: SlackClient, installed: Installation, admins: Collection[str], *, locales: bool
     ) -> None:
-        self._locales = locales
-        self._client, self._me, self._scopes, self._admins = client, me, scopes, admins
+        self._client, self._me, self._scopes = client, installed.me, installed.scopes
+        self._admins, self._locales = admins, locales
         self._lock = threading.Lock()
         # Futures, so that a burst from one person makes one look-up.
         self._entries: TTLCache[str, Future[Json]] = TTLCache(REMEMBERED, REMEMBER_SECONDS)
