@@ -49,6 +49,8 @@ class ChatReader:
         self._response, self._timer, self._must_finish = response, timer, must_finish
         self._on_delta = on_delta
         self._text: list[str] = []
+        # How many of its pieces have been yielded.
+        self._given = 0
         # The deltas that hold more than text.
         self._deltas: list[Json] = []
         self._calls: list[Json] = []
@@ -61,11 +63,14 @@ class ChatReader:
     def __iter__(self) -> Iterator[str]:
         try:
             for event in self._events():
-                if text := self._read_event(event):
+                if event is None:
+                    yield from self._new_text()
+                elif text := self._read_event(event):
                     self._text.append(text)
-                    yield text
         except (ValueError, TypeError, AttributeError, LookupError) as error:
             raise ConnectionError(f"The answer is not in the format of Chat Completions: {error}") from None
+        finally:
+            yield from self._new_text()
 
     def answer(self) -> ModelAnswer:
         # Some servers give no reason.
@@ -84,15 +89,24 @@ class ChatReader:
             message, reason, self.reason, _counts(self._usage), billed, self._sources, self._id
         )
 
+    def _new_text(self) -> Iterator[str]:
+        pieces, self._given = self._text[self._given :], len(self._text)
+        if pieces:
+            yield "".join(pieces)
+
     def _events(self) -> Iterator[Any]:
-        """Yield each event of a stream, or a whole answer as one event. Servers label either as the other."""
+        """Yield each event of a stream, or a whole answer as one event. Servers label either as the other.
+
+        None comes before each wait for more.
+        """
         data, is_error = b"", False
         # The class's own method, since `watching` has put a relay for LiteLLM on the response.
-        lines = split_lines(httpx.Response.iter_bytes(self._response))
+        chunks = httpx.Response.iter_bytes(self._response)
+        lines = (line for completed in split_lines(chunks) for line in (*completed, b""))
         for line in lines:
             field, _, value = line.removeprefix(BOM_UTF8).partition(b":")
-            if field.lstrip().startswith(b"{"):
-                yield self._unframed(line, lines)
+            if not line or field.lstrip().startswith(b"{"):
+                yield self._unframed(line, lines) if line else None
             # llama.cpp has had a field of its own for errors.
             elif field not in (b"data", b"error"):
                 if data and line.isspace():
@@ -127,7 +141,7 @@ class ChatReader:
             self.reason = "stop" if choices else "content_filter"
         return event
 
-    def _read_event(self, event: Json | None) -> str:
+    def _read_event(self, event: Json) -> str:
         """Note what the event holds, and return its text."""
         if not event:
             return ""

@@ -11,6 +11,7 @@ import httpx
 import litellm
 from litellm.llms.custom_httpx.http_handler import HTTPHandler, get_ssl_configuration
 
+from collmbo_bot.llm.pacing import Pacer
 from collmbo_bot.llm.progress import ProgressTimer
 from collmbo_bot.llm.raw_stream import RawStream
 
@@ -19,14 +20,10 @@ CONNECT_SECONDS = 10
 # Below the 350 seconds after which an AWS NAT gateway forgets a connection without a word.
 IDLE_SECONDS = 240
 DRAIN_SECONDS = 0.1
-# The time between two reads of a response, for each other one that is open, and at most. In a crowd, a thread
-# then wakes for several tokens and not for each.
-_GAP_SECONDS, _MAX_GAP_SECONDS = 0.001, 0.05
 
 # LiteLLM may close Claude's stream at the event before its last, which has the reason for the stop.
 _ENDING = re.compile(rb'data: ?\[DONE\]\s*$|"message_(?:delta|stop)"')
 _thread = threading.local()
-_open: set[RawStream] = set()
 
 
 class Pool:
@@ -84,11 +81,10 @@ def watching(raw: RawStream) -> Iterator[None]:
     within the pool's lock, which that needs too: no request would ever get past it again.
     """
     with ExitStack() as responses:
-        _thread.responses, _thread.raw, _thread.timer = responses, raw, raw.timer
+        _thread.responses, _thread.raw = responses, raw
+        _thread.pacer = responses.enter_context(Pacer(raw.timer))
         # The thread's own values, since another thread may be the one that ends this.
         responses.callback(vars(_thread).clear)
-        _open.add(raw)
-        responses.callback(_open.remove, raw)
         yield
 
 
@@ -108,13 +104,12 @@ def _traced(event: str, details: dict[str, Any]) -> None:
     """Put each new socket's reads under the timer of whichever request comes to use it."""
     if event.endswith(("connect_tcp.complete", "start_tls.complete")):
         socket = details["return_value"]
-        read = socket.read
+        read, is_tls = socket.read, event.endswith("start_tls.complete")
 
         def timed_read(max_bytes: int, timeout: float | None = None) -> Any:
-            if not (timer := getattr(_thread, "timer", None)):
+            if not (pacer := getattr(_thread, "pacer", None)):
                 return read(max_bytes, timeout)
-            gap = min(_GAP_SECONDS * (len(_open) - 1), _MAX_GAP_SECONDS)
-            return timer.read(partial(read, max_bytes), gap)
+            return pacer.read(read, max_bytes, is_tls=is_tls)
 
         socket.read = timed_read
 
@@ -150,7 +145,8 @@ class _Drained(httpx.SyncByteStream):
 
     def __init__(self, stream: httpx.SyncByteStream, on_close: Callable[[], None] | None) -> None:
         self._stream, self._on_close = stream, on_close
-        self._chunks = iter(stream)
+        pacer = getattr(_thread, "pacer", None)
+        self._chunks = pacer.joined(iter(stream)) if pacer else iter(stream)
         self._is_ending = False
 
     def __iter__(self) -> Iterator[bytes]:
@@ -169,12 +165,12 @@ class _Drained(httpx.SyncByteStream):
             self._on_close()
 
     def _drain(self) -> None:
-        timer = getattr(_thread, "timer", None)
+        pacer = getattr(_thread, "pacer", None)
         # A gateway that leaves the body open must not hold up the answer.
-        _thread.timer = ProgressTimer(DRAIN_SECONDS, threading.Event())
+        _thread.pacer = Pacer(ProgressTimer(DRAIN_SECONDS, threading.Event()))
         try:
             with suppress(httpx.HTTPError):
                 for _ in self._chunks:
                     pass
         finally:
-            _thread.timer = timer
+            _thread.pacer = pacer

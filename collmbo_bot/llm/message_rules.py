@@ -9,8 +9,8 @@ from collmbo_bot.core.tools import Json
 
 # Google documents this for a call that Gemini did not make itself.
 _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
-_MESSAGE_FIELDS = ("role", "content", "tool_calls", "tool_call_id")
-_CALL_FIELDS = ("id", "type", "function")
+MESSAGE_FIELDS = ("role", "content", "tool_calls", "tool_call_id")
+CALL_FIELDS = ("id", "type", "function")
 
 
 class MessageRule(Enum):
@@ -62,8 +62,8 @@ def keeping_to(rules: Collection[MessageRule], messages: list[Json]) -> list[Jso
 def _answer(message: Json, rules: Collection[MessageRule]) -> Json:
     message, calls = dict(message), message.get("tool_calls", [])
     if MessageRule.NO_EXTRA_FIELDS in rules:
-        message = {key: message[key] for key in _MESSAGE_FIELDS if key in message}
-        calls = [{key: call[key] for key in _CALL_FIELDS} for call in calls]
+        message = {key: message[key] for key in MESSAGE_FIELDS if key in message}
+        calls = [{key: call[key] for key in CALL_FIELDS} for call in calls]
     if MessageRule.REASONING in rules:
         # For an answer that another model wrote, or that is only in Slack. Kimi refuses an empty one.
         message["reasoning_content"] = message.get("reasoning_content") or " "

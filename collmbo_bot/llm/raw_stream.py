@@ -5,6 +5,7 @@ from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import httpx
@@ -41,7 +42,7 @@ class RawStream:
     def relay(self, chunks: Iterator[bytes], content_type: str) -> Iterator[bytes]:
         """Yield the body for LiteLLM to read."""
         if "text/event-stream" in content_type:
-            self._parts = map(self._read_line, split_lines(chunks))
+            self._parts = map(self._read_line, chain.from_iterable(split_lines(chunks)))
         elif "amazon.eventstream" in content_type:
             self._parts = map(self._read_frame, _frames(chunks))
         else:
@@ -133,17 +134,15 @@ def _frames(chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield bytes(unread)
 
 
-def split_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def split_lines(chunks: Iterator[bytes]) -> Iterator[list[bytes]]:
+    """Yield, for each chunk, the lines that it completes."""
     unfinished: list[bytes] = []
     for chunk in chunks:
-        for part in chunk.splitlines(keepends=True):
-            # A lone CR ends a line too, which only what follows it can show.
-            if unfinished and unfinished[-1].endswith(b"\r") and part != b"\n":
-                yield b"".join(unfinished)
-                unfinished.clear()
-            unfinished.append(part)
-            if part.endswith(b"\n"):
-                yield b"".join(unfinished)
-                unfinished.clear()
+        unfinished.append(chunk)
+        # A lone CR ends a line too, which only what follows it can show.
+        if b"\n" in chunk or b"\r" in chunk or (len(unfinished) > 1 and unfinished[-2].endswith(b"\r")):
+            lines = b"".join(unfinished).splitlines(keepends=True)
+            unfinished = [] if lines[-1].endswith(b"\n") else [lines.pop()]
+            yield lines
     if unfinished:
-        yield b"".join(unfinished)
+        yield [b"".join(unfinished)]

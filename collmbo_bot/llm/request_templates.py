@@ -10,13 +10,12 @@ from pydantic_core import to_json
 
 from collmbo_bot.core.tools import Json
 from collmbo_bot.llm.failures import provider_error
+from collmbo_bot.llm.message_rules import CALL_FIELDS, MESSAGE_FIELDS
 
 # Short, since a credential in the headers may expire.
 LIFETIME_SECONDS = 30
 # One for each model and set of tools in use.
 _MAX_TEMPLATES = 32
-_PLAIN_FIELDS = {"role", "content", "tool_calls", "tool_call_id"}
-_PLAIN_CALL_FIELDS = {"id", "type", "function"}
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class RequestTemplates:
 
 def _is_plain(message: Json) -> bool:
     return (
-        message.keys() <= _PLAIN_FIELDS
+        message.keys() <= set(MESSAGE_FIELDS)
         and isinstance(message.get("content", ""), str)
-        and all(call.keys() == _PLAIN_CALL_FIELDS for call in message.get("tool_calls", ()))
+        and all(call.keys() == set(CALL_FIELDS) for call in message.get("tool_calls", ()))
     )
