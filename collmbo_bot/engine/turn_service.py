@@ -3,10 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from collmbo_bot.core.approvals import MAX_REASON, Approval, Vote
-from collmbo_bot.core.questions import Answer
-from collmbo_bot.core.surface import OpenQuestion
 from collmbo_bot.core.tools import Json
-from collmbo_bot.core.turns import Admission, Call, Person, Request
+from collmbo_bot.core.turns import Call, Person, Request
 from collmbo_bot.engine.runner import Runner
 from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.database import Database
@@ -20,22 +18,12 @@ class StoredTurnService:
         """`mask` hides the bot's secrets in a text."""
         self._runner, self._mask = runner, mask
         self._approvals = ApprovalStore(database)
-        self._questions = QuestionStore(database)
-
-    def submit(self, request: Request) -> Admission:
-        return self._runner.submit(request)
-
-    def dismiss(self, request: Request) -> None:
-        self._runner.dismiss(request)
-
-    def knows(self, conversation: str, *, unfinished: bool = False) -> bool:
-        return self._runner.queue.knows(conversation, unfinished=unfinished)
-
-    def requests_since(self, conversation: str, at: float) -> list[Request]:
-        return self._runner.queue.requests_since(conversation, at)
-
-    def approval(self, approval_id: str) -> Approval | None:
-        return self._approvals.get(approval_id)
+        questions = QuestionStore(database)
+        # The runner or a store does all that these need.
+        self.submit, self.dismiss = runner.submit, runner.dismiss
+        self.knows, self.requests_since = runner.queue.knows, runner.queue.requests_since
+        self.approval = self._approvals.get
+        self.question, self.answer = questions.get, questions.answer
 
     def edit(self, approval_id: str, person: Person, call: Call, arguments: Json) -> Vote:
         # Checking a schema takes a library that start-up need not wait for.
@@ -53,12 +41,6 @@ class StoredTurnService:
         outcome = self._approvals.vote(approval_id, person, approve=approve, reason=reason)
         self._runner.wake()
         return outcome
-
-    def question(self, question_id: str) -> OpenQuestion | None:
-        return self._questions.get(question_id)
-
-    def answer(self, question_id: str, person: str, answer: Answer) -> bool:
-        return self._questions.answer(question_id, person, answer)
 
     def signed_in(self, person: Person, identity: str) -> None:
         for card_id in self._approvals.awaiting_sign_in(self._runner.surface.name, person.id, identity):
