@@ -1,9 +1,10 @@
 """Plays one leg of a claimed turn: gets its context, runs the loop, and sees that the person is told."""
 
 import logging
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from collmbo_bot.core.approvals import Approval, Decision
@@ -21,8 +22,9 @@ from collmbo_bot.core.events import (
 )
 from collmbo_bot.core.messages import Model, Retracted, Text
 from collmbo_bot.core.questions import Answer
+from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.surface import Declined, History, LeaseLost, Reply
-from collmbo_bot.core.turns import Call, PastTurn, PromptText, Request, TurnContext
+from collmbo_bot.core.turns import Call, PastTurn, Post, PromptText, Request, TurnContext
 from collmbo_bot.engine import notices
 from collmbo_bot.engine.calls import CallPath
 from collmbo_bot.engine.compaction import Compactor
@@ -32,7 +34,6 @@ from collmbo_bot.engine.history import calls_in, merge_history
 from collmbo_bot.engine.loop import Ending, Loop
 from collmbo_bot.engine.metering import count_request
 from collmbo_bot.engine.outcomes import DROPPED, OutcomeRecorder
-from collmbo_bot.engine.own_keys import KeysOf, own_secrets, without_own_keys
 from collmbo_bot.engine.prompt_builder import BuiltPrompt, PromptBuilder, instructions
 from collmbo_bot.engine.prompt_log import PromptLog
 from collmbo_bot.engine.recall import past_turns, withdraw_cards
@@ -52,6 +53,8 @@ from collmbo_bot.store.questions import QuestionStore
 from collmbo_bot.store.summaries import SummaryStore
 
 logger = logging.getLogger(__name__)
+
+_secrets = lru_cache(maxsize=256)(Secrets)
 
 
 class _Conversation(NamedTuple):
@@ -75,7 +78,8 @@ class LegRunner:
     library: AttachmentLoader
     # Gives what the features add to the prompt.
     additions: Callable[[Request, TurnContext], Sequence[PromptText]]
-    keys_of: KeysOf
+    # Gives these people's own keys to personal servers.
+    keys_of: Callable[[Collection[str]], Mapping[str, frozenset[str]]]
     # Hides what the model is not shown either.
     mask: Callable[[str], str]
 
@@ -194,8 +198,11 @@ class LegRunner:
 
     def _read(self, outcomes: OutcomeRecorder, turn_context: TurnContext) -> _Conversation:
         """Mask people's own keys, and load the conversation's files and other turns."""
-        own = own_secrets(turn_context, self.keys_of)
-        turn_context = without_own_keys(turn_context, own)
+        keys = self.keys_of({post.person for post in turn_context.posts if post.person})
+        own: dict[str | None, Secrets] = {person: _secrets(each) for person, each in keys.items() if each}
+        turn_context = replace(
+            turn_context, posts=[_without_own_keys(post, own) for post in turn_context.posts]
+        )
         files = self.library.open(outcomes.journal.lease, turn_context, own, outcomes.limits.attached)
         return _Conversation(
             turn_context, files, past_turns(outcomes.journal, self.router.surface.name, turn_context)
@@ -240,6 +247,13 @@ class LegRunner:
             settings.llm_max_rounds,
             PromptLog(journal.turn.request, turn_context, self.mask),
         )
+
+
+def _without_own_keys(post: Post, own: Mapping[str | None, Secrets]) -> Post:
+    """Only its author's keys are masked, so that nobody can blank out anyone else's words."""
+    if not (secrets := own.get(post.person)):
+        return post
+    return replace(post, text=secrets.mask(post.text), typed=post.typed and secrets.mask(post.typed))
 
 
 def _is_optional(request: Request) -> bool:
