@@ -29,7 +29,7 @@ class Reply(Protocol):
 
 @dataclass(frozen=True)
 class Declined:
-    """The message gets no answer from the model: only this notice, if there is one."""
+    """The request is denied, or needs no answer from the model. It gets only this notice, if there is one."""
 
     notice: str = ""
 
@@ -38,12 +38,6 @@ class Declined:
 class Allowed:
     # The requester, and what holds in this place. It has no posts yet.
     turn_context: TurnContext
-
-
-@dataclass(frozen=True)
-class Denied:
-    # What to tell the requester, if anything.
-    notice: str = ""
 
 
 @dataclass(frozen=True)
@@ -57,7 +51,7 @@ class Unavailable:
     limited: TurnContext | None = None
 
 
-Authorization = Allowed | Denied | Unavailable
+Authorization = Allowed | Declined | Unavailable
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collmbo_bot.core.causes import EventRun, IncomingMessage, PlainPost, Run
 from collmbo_bot.core.clock import SYSTEM_CLOCK, Clock
 from collmbo_bot.core.events import Notice
 from collmbo_bot.core.runs import SILENCE, RunOwner, Task
-from collmbo_bot.core.surface import Allowed, Declined, Denied, History, Reply, Surface, Unavailable
+from collmbo_bot.core.surface import Allowed, Declined, History, Reply, Surface, Unavailable
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Post, Request, Turn, TurnContext
 from collmbo_bot.engine import notices
@@ -108,8 +108,8 @@ class TurnRouter:
         if isinstance(task := owner.task(turn, run) if owner else Declined(), Declined):
             return task
         authorization = self.surface.authorize(request, unattended=True)
-        if isinstance(authorization, Denied):
-            return Declined(authorization.notice)
+        if isinstance(authorization, Declined):
+            return authorization
         if isinstance(authorization, Unavailable):
             waited, reason = (
                 self._clock.now() - max(request.at, request.attended_at or 0),

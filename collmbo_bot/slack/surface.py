@@ -11,7 +11,7 @@ from collmbo_bot.core.causes import IncomingMessage, PlainPost, Run
 from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.runs import SILENCE
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.surface import Allowed, Authorization, Declined, Denied, History, Reply, Unavailable
+from collmbo_bot.core.surface import Allowed, Authorization, Declined, History, Reply, Unavailable
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Post, Request, Turn, TurnContext
 from collmbo_bot.locales.phrases import phrase
@@ -85,11 +85,11 @@ class SlackSurface:
             return Allowed(self._turn_context(origin, None))
         pending = self._access_check.begin(person, origin.team_of(person), fresh=again)
         if unattended and not self._may_still_post(origin, person):
-            return Denied()
+            return Declined()
         asker = pending()
         if asker.refusal:
             notice = asker.refusal if again or is_addressed_to_bot(origin.message, dm=origin.dm) else ""
-            return Unavailable(asker.doubt, notice) if asker.doubt else Denied(notice)
+            return Unavailable(asker.doubt, notice) if asker.doubt else Declined(notice)
         turn_context = self._turn_context(origin, asker)
         if asker.doubt:
             notice = phrase("{doubt}, so I have stopped. Please ask again.", doubt=asker.doubt)
@@ -101,7 +101,7 @@ class SlackSurface:
         if isinstance(turn.request.cause, Run):
             return self._history(origin, _with_own(origin, self._fetch_for_run(origin, turn.request.at)))
         if denied := self._denied_here(origin, person):
-            return Declined(denied.notice)
+            return denied
         if not turn.leg and self.quiet_threads and self.quiet_threads.covers(origin):
             return Declined()
         if person:
@@ -184,12 +184,12 @@ class SlackSurface:
     def channel(self, channel_id: str) -> Channel:
         return self._channels().get(channel_id, USUAL)
 
-    def _denied_here(self, origin: Origin, person: str | None) -> Denied | None:
+    def _denied_here(self, origin: Origin, person: str | None) -> Declined | None:
         """Return the denial that the lists give without a look-up, if any."""
         allow_lists = self._access_check.allow_lists
         if not allow_lists.covers(origin.channel, shared=origin.shared):
-            return Denied(NOT_HERE if person and is_addressed_to_bot(origin.message, dm=origin.dm) else "")
-        return None if person or allow_lists.admits_apps else Denied()
+            return Declined(NOT_HERE if person and is_addressed_to_bot(origin.message, dm=origin.dm) else "")
+        return None if person or allow_lists.admits_apps else Declined()
 
     def _may_still_post(self, origin: Origin, person: str) -> bool:
         """Return False once nothing can be posted there, the person has left, or outsiders have been let in."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from slack_sdk.errors import SlackApiError, SlackClientError
 
 from collmbo_bot.core.controls import NotAllowed
-from collmbo_bot.core.surface import Denied
+from collmbo_bot.core.surface import Declined
 from collmbo_bot.core.toolbox import CallContext
 from collmbo_bot.core.tools import Json
 from collmbo_bot.features.triggers.firing import FEATURE, run_request
@@ -187,7 +187,7 @@ class SlackEvents:
 
     def _is_denied(self, trigger: Trigger) -> bool:
         """Whether its runs would be refused, as when its owner has left. Such a run answers no mention."""
-        return isinstance(self.slack.surface.authorize(trigger.place.source, unattended=True), Denied)
+        return isinstance(self.slack.surface.authorize(trigger.place.source, unattended=True), Declined)
 
     def _transcriber(self, message: InboundMessage) -> Transcriber:
         return Transcriber(self.slack.installed.me, self.slack.directory, [message])

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from collmbo_bot.core.accounts import SignInNeeded
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.surface import Allowed, Denied, Unavailable
+from collmbo_bot.core.surface import Allowed, Declined, Unavailable
 from collmbo_bot.core.tools import Server
 from collmbo_bot.core.turns import Request, TurnContext
 from collmbo_bot.features.feeds.feed import Feed, event_text
@@ -141,7 +141,7 @@ def test_a_server_that_stays_out_of_reach_is_reported(read):
 
 def test_an_owner_who_loses_their_rights_gets_no_more_events(read):
     elsewhere = Allowed(TurnContext([], None, servers=frozenset({"other"})))
-    scenes = [ALLOWED, ALLOWED, Denied(), elsewhere, Allowed(TurnContext([], None, tools_allowed=False))]
+    scenes = [ALLOWED, ALLOWED, Declined(), elsewhere, Allowed(TurnContext([], None, tools_allowed=False))]
     got = read(events(1, 2), scenes=scenes, recheck_seconds=-1)
 
     assert got.posts == ["1"]
