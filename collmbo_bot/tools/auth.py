@@ -11,7 +11,6 @@ import anyio
 import httpx2
 
 from collmbo_bot.core.accounts import ServerAccess, SignInError, SignInNeeded
-from collmbo_bot.core.clock import Clock
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.tools import Server
@@ -19,7 +18,6 @@ from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.client import Client, Tokens
 from collmbo_bot.oauth.credentials import CredentialManager
 from collmbo_bot.oauth.discovery import Challenge
-from collmbo_bot.oauth.http_client import OAuthHttpClient
 from collmbo_bot.tools.client.request_record import RequestRecord
 from collmbo_bot.tools.config import Remote, ServerConfig
 
@@ -33,14 +31,10 @@ class SharedAuth:
     """Notes and reports it when a server refuses the key of a connection that everyone uses."""
 
     def __init__(
-        self,
-        server: Server,
-        secrets: Secrets,
-        credential_manager: CredentialManager | None,
-        on_change: Callable[[], None],
+        self, server: Server, secrets: Secrets, manager: CredentialManager, on_change: Callable[[], None]
     ) -> None:
         self.secrets = secrets
-        self._server, self._manager, self._on_change = server, credential_manager, on_change
+        self._server, self._manager, self._on_change = server, manager, on_change
         # For admins: it lists its tools, but refuses to run them.
         self.complaint = ""
 
@@ -49,7 +43,7 @@ class SharedAuth:
 
     def refused(self, response: httpx2.Response, record: RequestRecord, *, again: bool) -> bool:
         identity, challenge = self._server.identity, Challenge.of(response)
-        if self._manager and identity in self._manager.configs and challenge:
+        if identity in self._manager.configs and challenge:
             self._manager.challenges[identity] = challenge
             record.sign_in = True
             self._on_change()
@@ -75,12 +69,12 @@ class ClientCredentialsAuth(SharedAuth):
         self,
         server: Server,
         secrets: Secrets,
-        fetch: Callable[[], Tokens],
-        clock: Clock,
+        manager: CredentialManager,
         on_change: Callable[[], None],
+        fetch: Callable[[], Tokens],
     ) -> None:
-        super().__init__(server, OwnSecrets(secrets), None, on_change)
-        self._fetch, self._clock = fetch, clock
+        super().__init__(server, OwnSecrets(secrets), manager, on_change)
+        self._fetch, self._clock = fetch, manager.web.clock
         self._lock = threading.Lock()
         self._tokens = Tokens(access="", renew_at=0)
         self._paused_until = 0.0
@@ -123,16 +117,12 @@ class ClientCredentialsAuth(SharedAuth):
 
 
 def shared_auth(
-    config: ServerConfig,
-    secrets: Secrets,
-    credential_manager: CredentialManager | None,
-    on_change: Callable[[], None],
+    config: ServerConfig, secrets: Secrets, manager: CredentialManager, on_change: Callable[[], None]
 ) -> SharedAuth:
-    if not (config.client_credentials and isinstance(endpoint := config.endpoint, Remote)):
-        return SharedAuth(config.server, secrets, credential_manager, on_change)
-    web = credential_manager.web if credential_manager else OAuthHttpClient()
-    fetch = partial(Client.own_tokens, web, endpoint.url, dict(endpoint.headers), config.client_credentials)
-    return ClientCredentialsAuth(config.server, secrets, fetch, web.clock, on_change)
+    if not ((client := config.client_credentials) and isinstance(endpoint := config.endpoint, Remote)):
+        return SharedAuth(config.server, secrets, manager, on_change)
+    fetch = partial(Client.own_tokens, manager.web, endpoint.url, dict(endpoint.headers), client)
+    return ClientCredentialsAuth(config.server, secrets, manager, on_change, fetch)
 
 
 class OwnSecrets(Secrets):
