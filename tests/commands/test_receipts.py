@@ -1,6 +1,5 @@
 import csv
 import io
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -18,9 +17,8 @@ from tests.harness import collmbo
 @pytest.fixture
 def app(tmp_path):
     with App(parse_settings({"DATABASE_URL": f"sqlite:///{tmp_path}/c.db"})) as app:
-        hostile = replace(
-            order(2, Person("U9", "=1+1"), memo="x" * 40_000), tool="＠SUM(1)", reason="a\n\x1b[2J"
-        )
+        hostile = order(2, Person("U9", "=1+1"), memo="x" * 40_000)
+        hostile.event["tool"], hostile.people[0]["reason"] = "＠SUM(1)", "a\n\x1b[2J"
         ledger = app.receipts
         with app.database.write() as transaction:
             for entry in order(1, memo="東京"), hostile, order(3, CAROL):
@@ -161,7 +159,7 @@ def test_receipts_are_picked_by_day_tool_and_outcome(app, capsys):
 def test_totals_add_up_a_value_or_an_argument_for_each_person(app, tmp_path):
     valued = Assessment(values=(RuleValue("Cap", "worth", "1000.1", is_number=True),))
     with app.database.write() as transaction:
-        for entry in replace(order(4), assessment=valued), order(5, worth=0.2), order(6, CAROL, worth="7"):
+        for entry in order(4, assessment=valued), order(5, worth=0.2), order(6, CAROL, worth="7"):
             app.receipts.append(transaction, entry)
     words = ["receipts", "totals", "--sum", "worth", "--tool", "place_order"]
 

@@ -14,8 +14,9 @@ ALICE, BOB, CAROL = Person("UALICE", "alice"), Person("UBOB", "ボブ"), Person(
 FILLED = Result(Outcome.OK, "filled")
 
 
-def order(id, /, asker=ALICE, approvers=(BOB,), denier=None, result=FILLED, **arguments):
-    call = Call(str(id), Server("broker", "broker-1a2b"), "place_order", arguments, False, result=result)
+def order(id, /, asker=ALICE, approvers=(BOB,), denier=None, result=FILLED, assessment=None, **arguments):
+    broker = Server("broker", "broker-1a2b")
+    call = Call(str(id), broker, "place_order", arguments, False, result=result, assessment=assessment)
     approval = Approval("card", (call,), (), 0, approvers=approvers, denier=denier)
     return ReceiptEntry.of_call(call, Request("key", "C1:1.0", "C1", asker.id, 0), asker, approval=approval)
 
