@@ -89,7 +89,7 @@ class Clearance:
             if each.context.call.id not in together:
                 dispositions |= self._decide_group([each], card)
         dispositions |= self._decide_group(writes, card, self._failed_writes(dispositions))
-        return dispositions, {context.call.id: judgement.assessment for context, judgement in judged}
+        return dispositions, {each.context.call.id: each.assessment for each in judged}
 
     def _call_context(
         self, call: Call, earlier: Sequence[Call], card: Approval | None
@@ -139,21 +139,21 @@ class Clearance:
         self, group: Sequence[Judged], card: Approval | None, failures: Sequence[Result] = ()
     ) -> dict[str, Disposition]:
         """Refuse them all, ask for them all, or send them all."""
-        renewed = {each.context.call.id: renewed_ask(card, *each) for each in group} if card else {}
+        renewed = {each.context.call.id: renewed_ask(card, each) for each in group} if card else {}
         if any(renewed.values()):
             card = None
         refusals = {each.context.call.id: deny for each in group if (deny := _refusal(each, card))}
         if refusals or failures:
             return _refused(group, refusals, failures)
-        verdicts = [renewed.get(context.call.id) or judgement.verdict for context, judgement in group]
+        verdicts = [renewed.get(each.context.call.id) or each.verdict for each in group]
         if not card and any(isinstance(verdict, Ask) for verdict in verdicts):
             return {
                 each.context.call.id: _asking(each.context, verdict)
                 for each, verdict in zip(group, verdicts, strict=True)
             }
-        real = [_warned(each) for each in group if not each.judgement.dry_run]
+        real = [_warned(each) for each in group if not each.dry_run]
         if (objections := self._intend(real)) and _STALE in objections.values():
-            aged, facts = [replace(each.context, stale=True) for each in group], group[0].judgement.facts
+            aged, facts = [replace(each.context, stale=True) for each in group], group[0].facts
             again = self.journal.lease.read(lambda store: self.gate.judge_round(store, aged, facts))
             return self._decide_group(again, card)
         if objections:
@@ -163,8 +163,8 @@ class Clearance:
 
     def _intend(self, group: Sequence[Judged]) -> dict[str, Deny] | None:
         """Record all their intents and charges in one transaction, or none. Returns the refusals, if any."""
-        writes = [context.call.id for context, _ in group if not context.tool.read_only]
-        if not (writes or any(judgement.charges for _, judgement in group)):
+        writes = [each.context.call.id for each in group if not each.context.tool.read_only]
+        if not (writes or any(each.charges for each in group)):
             return None
 
         def objection(transaction: Transaction) -> dict[str, Deny] | None:
@@ -175,7 +175,7 @@ class Clearance:
                 return dict.fromkeys(writes, _STALE)
             return self.gate.admit(transaction, group) or None
 
-        calls = [self._with_references(context.call) for context, _ in group if not context.call.parent]
+        calls = [self._with_references(each.context.call) for each in group if not each.context.call.parent]
         return self.journal.intend(calls, objection)
 
     def _sending(self, context: CallContext) -> ClearedCall:
@@ -204,10 +204,9 @@ class Clearance:
 
 
 def _refusal(judged: Judged, card: Approval | None) -> Deny | None:
-    context, judgement = judged
-    if isinstance(judgement.verdict, Deny):
-        return judgement.verdict
-    return outdated(card, context, judgement) if card else None
+    if isinstance(judged.verdict, Deny):
+        return judged.verdict
+    return outdated(card, judged) if card else None
 
 
 def _refused(
@@ -215,7 +214,7 @@ def _refused(
 ) -> dict[str, Disposition]:
     by_rule = refusals or any(result.outcome is Outcome.BLOCKED for result in failures)
     dispositions: dict[str, Disposition] = {
-        context.call.id: REFUSED_WITH_ANOTHER if by_rule else _HELD_BACK for context, _ in group
+        each.context.call.id: REFUSED_WITH_ANOTHER if by_rule else _HELD_BACK for each in group
     }
     return dispositions | {id: Result(Outcome.BLOCKED, deny.reason) for id, deny in refusals.items()}
 
@@ -233,6 +232,5 @@ def _warned(judged: Judged) -> Judged:
     told = tuple(other.id for other in calls_in_doubt(context.call, context.earlier) if other.result)
     if not told:
         return judged
-    return judged._replace(
-        context=replace(context, call=replace(context.call, despite=context.call.despite + told))
-    )
+    call = replace(context.call, despite=context.call.despite + told)
+    return replace(judged, context=replace(context, call=call))

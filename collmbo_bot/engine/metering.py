@@ -20,11 +20,11 @@ def count_request(journal: Journal, budgets: Budgets, model: str, used: Usage) -
 def metered(answer: AnswerStream, prompt_tokens: int, budgets: Budgets, lease: Lease) -> AnswerStream:
     """The round is charged beforehand. Unless it is stopped, that is refunded, and each try that broke is charged."""
     person = lease.turn.request.requester
-    advance = lease.write(lambda store: budgets.advance(store, person, prompt_tokens))
+    refund = lease.write(lambda store: budgets.advance(store, person, prompt_tokens))
 
     def settle(usage: Usage, *, failed: bool) -> None:
         def write(store: Transaction) -> None:
-            advance.refund(store)
+            refund(store)
             # An answer's own usage is recorded with the answer.
             if failed:
                 budgets.record(store, person, usage)

@@ -18,16 +18,6 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Advance:
-    day: float
-    person: str | None
-    amount: Spending
-
-    def refund(self, transaction: Transaction) -> None:
-        totals.spend(transaction, self.day, self.person, Spending(-self.amount.tokens, -self.amount.dollars))
-
-
-@dataclass(frozen=True)
 class Budgets:
     """Counts what the model has cost today, and refuses a request once a budget is used up."""
 
@@ -58,13 +48,18 @@ class Budgets:
                 )
             logger.warning("%s Only its tokens count.", problem)
 
-    def advance(self, transaction: Transaction, person: str | None, tokens: int) -> Advance:
-        """Charges an estimate, at the day's average price, for a request that may never report its usage."""
+    def advance(
+        self, transaction: Transaction, person: str | None, tokens: int
+    ) -> Callable[[Transaction], None]:
+        """Charges an estimate, at the day's average price, for a request that may never report its usage.
+
+        Returns the function that refunds it.
+        """
         day = self.policy.day_start(self.clock.now())
         so_far = totals.spent(transaction, day)
-        amount = Spending(tokens, tokens * so_far.dollars / max(so_far.tokens, 1))
-        totals.spend(transaction, day, person, amount)
-        return Advance(day, person, amount)
+        dollars = tokens * so_far.dollars / max(so_far.tokens, 1)
+        totals.spend(transaction, day, person, Spending(tokens, dollars))
+        return lambda later: totals.spend(later, day, person, Spending(-tokens, -dollars))
 
     def record(self, transaction: Transaction, person: str | None, usage: Usage) -> None:
         amount = Spending(usage.input_tokens + usage.output_tokens, usage.dollars)

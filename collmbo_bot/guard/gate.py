@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import partial
 from types import MappingProxyType
-from typing import NamedTuple
 
 from collmbo_bot.core.approvals import WITHDRAW_CARD, Approval, Quorum
 from collmbo_bot.core.assessments import Assessment
@@ -55,19 +54,17 @@ class PolicyReloaded(Exception):
 
 
 @dataclass(frozen=True)
-class Judgement:
-    verdict: Verdict
-    charges: Sequence[Charge] = ()
-    dry_run: bool = False
-    # The policy that it was made under.
-    policy: Policy | None = field(default=None, compare=False, repr=False)
-    facts: Facts = field(default_factory=dict, compare=False, repr=False)
-    assessment: Assessment | None = field(default=None, compare=False)
+class Judged:
+    """A call, and what the guard says of it."""
 
-
-class Judged(NamedTuple):
     context: CallContext
-    judgement: Judgement
+    verdict: Verdict
+    # The policy that it was made under.
+    policy: Policy = field(repr=False)
+    charges: tuple[Charge, ...] = ()
+    dry_run: bool = False
+    facts: Facts = field(default_factory=dict, repr=False)
+    assessment: Assessment | None = None
 
 
 @dataclass
@@ -96,11 +93,8 @@ class Gate:
         """Judge calls that go together: each finds the limits as those before it would leave them."""
         judged: list[Judged] = []
         for context in contexts:
-            ahead = [e for e in judged if not (isinstance(e.judgement.verdict, Deny) or e.judgement.dry_run)]
-            judgement = self.judge(transaction, context, ahead, facts)
-            if judgement.assessment:
-                context = replace(context, call=replace(context.call, assessment=judgement.assessment))
-            judged.append(Judged(context, judgement))
+            ahead = [each for each in judged if not (isinstance(each.verdict, Deny) or each.dry_run)]
+            judged.append(self.judge(transaction, context, ahead, facts))
         return judged
 
     def judge(
@@ -109,21 +103,20 @@ class Gate:
         context: CallContext,
         ahead: Sequence[Judged] = (),
         facts: Facts = _NO_FACTS,
-    ) -> Judgement:
+    ) -> Judged:
         """The strictest of the rules, the freeze, the limits and our own doubts wins."""
         tool, policy, requester = context.tool, self.policy, context.turn_context.requester
         if (tool.server, tool.name) == (BUILT_IN, WITHDRAW_CARD):
             # A rule that refused or delayed it would let the cancelled calls go out.
-            return Judgement(Allow(), policy=policy)
+            return Judged(context, Allow(), policy)
         mode = "normal" if tool.read_only else policy.mode(tool.server.name)
         if mode == "read-only":
-            return Judgement(
-                Deny(phrase("The policy makes the server {server} read-only.", server=tool.server.name)),
-                assessment=Assessment(policy.version),
+            why = phrase("The policy makes the server {server} read-only.", server=tool.server.name)
+            ruling = Ruling(Deny(why), (), Assessment(policy.version))
+        else:
+            ruling = policy.rule_on(
+                _summary(context), self.clock.now(), lambda fact: facts.get(fact, NOT_READ)
             )
-        ruling = policy.rule_on(
-            _summary(context), self.clock.now(), lambda request: facts.get(request, NOT_READ)
-        )
         if not isinstance(ruling.verdict, Deny):
             ruling = self._against_store(transaction, context, ruling, ahead)
         verdict = ruling.verdict
@@ -139,7 +132,9 @@ class Gate:
         if mode == "dry-run" and isinstance(verdict, Ask):
             verdict = replace(verdict, reasons=(_dry_run_note(tool), *verdict.reasons), grantable=False)
         assessment = ruling.assessment if policy.version else None
-        return Judgement(verdict, ruling.charges, mode == "dry-run", policy, facts, assessment)
+        if assessment:
+            context = replace(context, call=replace(context.call, assessment=assessment))
+        return Judged(context, verdict, policy, ruling.charges, mode == "dry-run", facts, assessment)
 
     def admit(self, transaction: Transaction, group: Sequence[Judged]) -> dict[str, Deny]:
         """Give the last word, in the transaction that records the intents. Returns the refusals, by call.
@@ -148,20 +143,21 @@ class Gate:
         """
         self.receipts.check(transaction)
         self.database.lock(transaction, "gate")
-        if any(judgement.policy is not self.policy for _, judgement in group):
+        if any(judged.policy is not self.policy for judged in group):
             raise PolicyReloaded
         refusals = {
-            context.call.id: obstacle
-            for number, (context, judgement) in enumerate(group)
-            if (obstacle := self._last_objection(transaction, context, judgement, group[:number]))
+            judged.context.call.id: obstacle
+            for number, judged in enumerate(group)
+            if (obstacle := self._last_objection(transaction, judged, group[:number]))
         }
         if refusals:
             return refusals
         now = self.clock.now()
-        for context, judgement in group:
-            for charge in judgement.charges:
+        for judged in group:
+            context = judged.context
+            for charge in judged.charges:
                 totals.charge(transaction, context.call.id, charge.counter, charge.person, charge.amount, now)
-            grant = judgement.verdict.grant if isinstance(judgement.verdict, Allow) else None
+            grant = judged.verdict.grant if isinstance(judged.verdict, Allow) else None
             if grant and not grant.fingerprint:
                 switches.pin_grant(transaction, grant.id, context.tool.fingerprint)
         return {}
@@ -254,21 +250,23 @@ class Gate:
         return ruling.with_totals(partial(_taken, transaction, context.call, ahead))
 
     def _last_objection(
-        self, transaction: Transaction, context: CallContext, judgement: Judgement, ahead: Sequence[Judged]
+        self, transaction: Transaction, judged: Judged, ahead: Sequence[Judged]
     ) -> Deny | None:
         """Refuse a call that a freeze or another call has overtaken since it was judged."""
-        now = self._against_store(transaction, context, Ruling(None, tuple(judgement.charges)), ahead).verdict
-        asked = judgement.verdict.reasons if isinstance(judgement.verdict, Ask) else ()
+        ruling = Ruling(None, judged.charges)
+        now = self._against_store(transaction, judged.context, ruling, ahead).verdict
+        asked = judged.verdict.reasons if isinstance(judged.verdict, Ask) else ()
         if isinstance(now, Ask):
             new = [reason for reason in now.reasons if reason not in asked]
             return Deny(joined(" ", [_OUTRUN, *new])) if new else None
         return now if isinstance(now, Deny) else None
 
 
-def outdated(card: Approval, context: CallContext, judgement: Judgement) -> Deny | None:
+def outdated(card: Approval, judged: Judged) -> Deny | None:
     """Refuses a call whose card no longer says what the guard would say now."""
-    ask = judgement.verdict if isinstance(judgement.verdict, Ask) else Ask(())
-    rehearsal_turned_real = _dry_run_note(context.tool) in card.reasons and not judgement.dry_run
+    context = judged.context
+    ask = judged.verdict if isinstance(judged.verdict, Ask) else Ask(())
+    rehearsal_turned_real = _dry_run_note(context.tool) in card.reasons and not judged.dry_run
     approved = all(quorum.met_by(card.approvers) for quorum in ask.quorums)
     new_reasons = [reason for reason in ask.reasons if reason not in card.reasons]
     described = next((call.fingerprint for call in card.calls if call.id == context.call.id), None)
@@ -279,20 +277,21 @@ def outdated(card: Approval, context: CallContext, judgement: Judgement) -> Deny
     return Deny(joined(" ", [_CHANGED, *new_reasons]))
 
 
-def renewed_ask(card: Approval, context: CallContext, judgement: Judgement) -> Ask | None:
+def renewed_ask(card: Approval, judged: Judged) -> Ask | None:
     """Return what a new card must ask, if values or totals are no longer what this one was approved on.
 
     So too if the approved write has since lain unattended for too long.
     """
-    if context.stale and not context.tool.read_only and isinstance(judgement.verdict, Ask):
-        return judgement.verdict
-    now = judgement.assessment
+    context = judged.context
+    if context.stale and not context.tool.read_only and isinstance(judged.verdict, Ask):
+        return judged.verdict
+    now = judged.assessment
     if not (now and (now.values or any(limit.left < 0 for limit in now.limits))):
         return None
     moves = now.moves_since(card.assessment_of(context.call) or Assessment())
-    if not (moves or outdated(card, context, judgement)):
+    if not (moves or outdated(card, judged)):
         return None
-    ask = _asking(judgement.verdict, context)
+    ask = _asking(judged.verdict, context)
     return Ask(ask.quorums, (_CHANGED, *moves, *ask.reasons))
 
 
@@ -338,9 +337,9 @@ def _taken(transaction: Transaction, call: Call, ahead: Sequence[Judged], charge
     own = [call.id, *(each.context.call.id for each in ahead)]
     # By call, since limits that ask and refuse at different heights share a counter.
     in_round = {
-        context.call.id: other.amount
-        for context, judgement in ahead
-        for other in judgement.charges
+        each.context.call.id: other.amount
+        for each in ahead
+        for other in each.charges
         if (other.counter, other.person) == (charge.counter, charge.person)
     }
     stored = totals.taken(transaction, charge.counter, charge.person, charge.since, besides=own)

@@ -16,7 +16,7 @@ from collmbo_bot.core.tools import Outcome, Result, Server, ToolSpec
 from collmbo_bot.core.turns import Call, Person, Request, TurnContext
 from collmbo_bot.guard.budgets import Budgets
 from collmbo_bot.guard.controls import Controls
-from collmbo_bot.guard.gate import Gate, Judged, outdated
+from collmbo_bot.guard.gate import Gate, outdated
 from collmbo_bot.guard.policy.loader import load_policy
 from collmbo_bot.guard.receipts.table import ReceiptRow
 from collmbo_bot.guard.verdicts import Allow, Ask, Deny
@@ -72,7 +72,7 @@ def verdict(gate, *arguments, **options):
 
 
 def admit(gate, context, judgement=None):
-    group = [Judged(context, judgement or judged(gate, context))]
+    group = [judgement or judged(gate, context)]
     with gate.database.write() as transaction:
         return gate.admit(transaction, group).get(context.call.id)
 
@@ -224,7 +224,7 @@ def test_a_second_order_and_each_control_wait_for_an_intent_that_is_being_record
         gate = gate_of(book, CAPPED)
 
         def during_an_intent(order, rival):
-            group = [Judged(order, judged(gate, order))]
+            group = [judged(gate, order)]
             with book.database.write() as transaction:
                 assert gate.admit(transaction, group) == {}
                 other = pool.submit(rival)
@@ -275,7 +275,7 @@ def test_an_approval_stands_only_while_its_card_would_say_the_same(book, before,
     asked = judged(gate_of(book, before), order).verdict
     card = Approval("card", (order.call,), asked.quorums, 0, asked.reasons, approvers=(ALICE,))
 
-    assert (outdated(card, order, judged(gate_of(book, after), order)) is None) == stands
+    assert (outdated(card, judged(gate_of(book, after), order)) is None) == stands
 
 
 def test_only_an_admin_freezes_or_lifts_and_each_change_has_one_receipt(book):
@@ -357,9 +357,9 @@ def test_a_budget_is_used_up_for_a_person_for_all_apps_together_and_for_the_team
         assert each.refusal(store, ALICE.id) is each.refusal(store, None) is None
         assert team.refusal(store, BOB.id).startswith(f"The team's daily budget of {size} is used up.")
 
-        advance = each.advance(store, ALICE.id, 20)
+        refund = each.advance(store, ALICE.id, 20)
         assert each.refusal(store, ALICE.id).startswith(f"Your daily budget of {size} is used up.")
-        advance.refund(store)
+        refund(store)
         assert each.today(store, ALICE.id) == Spending(15, 0.75)
 
 

@@ -130,9 +130,8 @@ class WatchReader:
         facts = self.fact_reader.read(gate.facts_needed([context]), catalogue)
         with gate.database.read() as transaction:
             (judged,) = gate.judge_round(transaction, [context], facts)
-        verdict = judged.judgement.verdict
-        refusal = Deny(_NEEDS_APPROVAL) if isinstance(verdict, Ask) else verdict
-        if isinstance(refusal, Deny) or judged.judgement.charges:
+        refusal = Deny(_NEEDS_APPROVAL) if isinstance(judged.verdict, Ask) else judged.verdict
+        if isinstance(refusal, Deny) or judged.charges:
             with gate.database.write() as transaction:
                 if not isinstance(refusal, Deny):
                     refusal = gate.admit(transaction, [judged]).get(call.id, refusal)
