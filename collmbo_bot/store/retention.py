@@ -81,7 +81,7 @@ def expire(
     now = database.clock.now()
     cutoff = now - days * 86400
     with database.write() as connection:
-        # Later than `SignIns.sweep`, which can also revoke their tokens.
+        # Later than `SignInFlow.sweep`, which can also revoke their tokens.
         discard(connection, attempts, attempts.c.expires_at < now - 86400)
         discard(connection, credentials, credentials.c.used_at < min(cutoff, now - _UNUSED_CREDENTIAL))
         connection.execute(grants.delete().where(grants.c.expires_at < now))

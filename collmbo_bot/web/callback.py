@@ -31,21 +31,16 @@ def sign_in_routes(site: CallbackSite, arrive: Callable[[str], tuple[Server, str
         try:
             server, code = arrive(query)
         except SignInError as error:
-            return _page(phrase("Not connected"), _said(str(error)), HTTPStatus.BAD_REQUEST)
+            return _page(phrase("Not connected"), str(error), HTTPStatus.BAD_REQUEST)
         except StoreError:
             advice = phrase("The bot cannot reach its database. Reload this page in a minute.")
-            return _page(phrase("Not connected yet"), _said(advice), HTTPStatus.SERVICE_UNAVAILABLE)
-        return _page(
-            phrase("One more step"),
-            _said(
-                phrase(
-                    "To connect {server}, enter this code in Slack, in the form where you opened the link.",
-                    server=server.name,
-                )
-            )
-            + f"<p><code>{escape(code)}</code></p>"
-            + f"<p>{translate(_WARNING)}</p>",
+            return _page(phrase("Not connected yet"), advice, HTTPStatus.SERVICE_UNAVAILABLE)
+        advice = phrase(
+            "To connect {server}, enter this code in Slack, in the form where you opened the link.",
+            server=server.name,
         )
+        markup = f"<p><code>{escape(code)}</code></p><p>{translate(_WARNING)}</p>"
+        return _page(phrase("One more step"), advice, markup=markup)
 
     return {
         CALLBACK_PATH: callback,
@@ -59,17 +54,14 @@ def loopback_routes(deliver: Callable[[str], None]) -> Routes:
     def callback(query: str) -> WebPage:
         deliver(f"{CALLBACK_PATH}?{query}")
         advice = phrase("You can close this page. The terminal says how it went.")
-        return _page(phrase("Back to the terminal"), _said(advice))
+        return _page(phrase("Back to the terminal"), advice)
 
     return {CALLBACK_PATH: callback}
 
 
-def _said(text: str) -> str:
-    return f"<p>{escape(translate(text))}</p>"
-
-
-def _page(title: str, body: str, status: HTTPStatus = HTTPStatus.OK) -> WebPage:
-    title = translate(title)
+def _page(title: str, text: str, status: HTTPStatus = HTTPStatus.OK, markup: str = "") -> WebPage:
+    """`text` is escaped. `markup` follows it as it is."""
+    title, body = translate(title), f"<p>{escape(translate(text))}</p>{markup}"
     return WebPage(
         f'<!doctype html><html lang="{current_language()}"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width,initial-scale=1">'
