@@ -25,7 +25,8 @@ def program(name):
 
 
 # Below the ports that the system hands out, and a block for each process, so that a free one stays free.
-_FIRST_PORT = 11_000 + os.getpid() % 100 * 200
+# Above Ollama's 11434, to which no test may connect.
+_FIRST_PORT = 12_000 + os.getpid() % 100 * 200
 _PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 200))
 
 
