@@ -165,7 +165,7 @@ class SlackBot:
         stops = StopActions(turn_service, access_check, ephemerals)
         self.surface.quiet_threads = QuietThreads(turn_service)
         messages = MessageListener(
-            client, me, turn_service, self.surface, background_tasks, stops, self.directory.is_person
+            client, self.directory, turn_service, self.surface, background_tasks, stops
         )
         # Features first, so that one can store its own turn under a mention's key.
         heard = [
@@ -206,8 +206,9 @@ class SlackBot:
             HomeSection(phrase("Usage today"), lambda person: status.usage(controls, person)),
             HomeSection(phrase("Guide"), lambda _: guide(me, COMMAND, listed).blocks),
         ]
+        language = self.directory.language
         votes = VoteActions(
-            turn_service, controls, statuses, access_check, ephemerals, self._card_changed.set
+            turn_service, controls, statuses, access_check, ephemerals, language, self._card_changed.set
         )
         shares = ShareActions(turn_service, answers, access_check, ephemerals)
         questions = QuestionActions(turn_service, ephemerals)

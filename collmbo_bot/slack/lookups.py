@@ -1,6 +1,7 @@
 """Reads from Slack that a person is waiting on. They give up early rather than sit out a quota."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 from slack_sdk.errors import SlackApiError, SlackClientError
@@ -68,13 +69,17 @@ def cause(error: SlackClientError) -> str:
     return str(error.response["error"] if isinstance(error, SlackApiError) else error)
 
 
-def explained(error: SlackClientError) -> NotAllowed:
-    """Return the refusal for someone whose request needed the look-up that failed."""
-    if isinstance(error, SlackApiError) and (needed := error.response.get("needed")):
-        return NotAllowed(missing_scope(needed))
-    if cause(error) == "not_in_channel":
-        return NotAllowed(phrase("I am not in that channel. Invite me to it first."))
-    return NotAllowed(phrase("Slack would not tell me ({cause}).", cause=cause(error)))
+@contextmanager
+def refusing_on_errors() -> Iterator[None]:
+    """Turn Slack's errors into NotAllowed, for someone whose request needed the look-up that failed."""
+    try:
+        yield
+    except SlackClientError as error:
+        if isinstance(error, SlackApiError) and (needed := error.response.get("needed")):
+            raise NotAllowed(missing_scope(needed)) from None
+        if cause(error) == "not_in_channel":
+            raise NotAllowed(phrase("I am not in that channel. Invite me to it first.")) from None
+        raise NotAllowed(phrase("Slack would not tell me ({cause}).", cause=cause(error))) from None
 
 
 def missing_scope(scope: str) -> str:

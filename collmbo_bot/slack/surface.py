@@ -22,7 +22,7 @@ from collmbo_bot.slack.checks import Installation
 from collmbo_bot.slack.inbound.addressing import is_addressed_to_bot, is_answered, reason_not_to_answer
 from collmbo_bot.slack.inbound.downloads import Downloads
 from collmbo_bot.slack.inbound.known_threads import KnownThreads
-from collmbo_bot.slack.inbound.messages import InboundMessage, parse
+from collmbo_bot.slack.inbound.messages import InboundMessage
 from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.inbound.quiet_threads import QuietThreads
 from collmbo_bot.slack.inbound.transcript import Transcriber
@@ -149,7 +149,7 @@ class SlackSurface:
         origin, person = Origin.of(turn.request), turn.request.requester
         message = origin.message
         dm = direct_channel(self._client, person or "")
-        question = Transcriber(self._me, self._directory, [message]).text(message.markup)
+        question = Transcriber(self._directory, [message]).text(message.markup)
         with speaking(lambda: self._directory.language(person)):
             head = branch_card(origin.channel, message.thread, message.ts, self._secrets.mask(question))
         thread = self._sender.post_once(Destination(dm, user=person), turn, "branch", head)
@@ -284,8 +284,7 @@ class SlackSurface:
                 return []
             log.warning("Could not read the conversation in %s: %s", channel, cause(error))
             return None
-        is_person = cache(self._directory.is_person)
-        return [message for wire in found if (message := parse(wire, self._me, is_person))]
+        return self._directory.messages(found)
 
     def _history(self, origin: Origin, messages: list[InboundMessage] | None) -> History:
         """Transcribe the messages. A private thread goes on from a channel's, as that stood at the move."""
@@ -333,7 +332,7 @@ class SlackSurface:
         )
 
     def _posts(self, messages: dict[str, InboundMessage], asker: str | None) -> list[Post]:
-        transcriber = Transcriber(self._me, self._directory, list(messages.values()))
+        transcriber = Transcriber(self._directory, list(messages.values()))
         # The asker has a check of their own.
         may_use = cache(lambda user, team: user == asker or self._access_check.may_use(user, team))
         known = cache(self._directory.known)

@@ -301,7 +301,7 @@ def test_neither_a_broad_rule_nor_a_grant_lets_a_hostile_page_have_the_thread_se
 
 
 def test_text_that_a_tool_read_from_slack_is_data_that_could_leave(start, model, monkeypatch):
-    (real,) = ReadTools(SimpleNamespace(scopes={"channels:history"}), None, None, None).tools()
+    (real,) = ReadTools(SimpleNamespace(scopes={"channels:history"}), None, None).tools()
     read = LocalTool(
         replace(real.tool, name="read_slack", spec=ToolSpec("read_slack", "", {"type": "object"})),
         lambda *_: Result(Outcome.OK, "The offer is 4.2 million."),

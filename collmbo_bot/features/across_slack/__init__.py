@@ -21,7 +21,7 @@ class AcrossSlackFeature(SlackFeature):
 
         slack = self.app.slack
         conversations = Conversations(slack.client, slack.installed.scopes)
-        reading = ReadTools(conversations, slack.installed.me, slack.directory, slack.read_permissions)
+        reading = ReadTools(conversations, slack.directory, slack.read_permissions)
         posting = PostTool(conversations, slack.mentions, slack.access_check.allow_lists, self._enqueue)
         return [*reading.tools(), posting.local_tool()]
 

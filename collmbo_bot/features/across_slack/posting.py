@@ -8,10 +8,11 @@ from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.toolbox import CallContext, LocalTool
 from collmbo_bot.core.tools import Json, Outcome, Result
 from collmbo_bot.core.turns import Request
-from collmbo_bot.features.across_slack.slack import LINK, Conversations, refusing_on_errors
+from collmbo_bot.features.across_slack.slack import LINK, Conversations
 from collmbo_bot.features.built_in import built_in, has_requester, spec
 from collmbo_bot.locales.phrases import joined, phrase
 from collmbo_bot.slack.inbound.origin import Origin
+from collmbo_bot.slack.lookups import refusing_on_errors
 from collmbo_bot.slack.people.allow_lists import AllowLists
 from collmbo_bot.slack.people.directory import one_line
 from collmbo_bot.slack.people.mentions import PEOPLE, Mentions, listed

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache, partial
+from functools import partial
 from zoneinfo import ZoneInfo
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.toolbox import CallContext, LocalTool
 from collmbo_bot.core.tools import Json, Outcome, Result
-from collmbo_bot.features.across_slack.slack import LINK, Conversations, refusing_on_errors
+from collmbo_bot.features.across_slack.slack import LINK, Conversations
 from collmbo_bot.features.built_in import built_in, spec
-from collmbo_bot.slack.inbound.messages import Identity, InboundMessage, parse
+from collmbo_bot.slack.inbound.messages import InboundMessage
 from collmbo_bot.slack.inbound.transcript import Transcriber
+from collmbo_bot.slack.lookups import refusing_on_errors
 from collmbo_bot.slack.people.directory import Directory
 from collmbo_bot.slack.people.read_permissions import SLACK, UNSEEN, ReadPermissions
 
@@ -37,7 +38,6 @@ _CHANNEL_SPEC = spec(
 @dataclass(frozen=True)
 class ReadTools:
     conversations: Conversations
-    me: Identity
     directory: Directory
     read_permissions: ReadPermissions
 
@@ -101,15 +101,10 @@ class ReadTools:
     def _written(
         self, found: Sequence[Json], context: CallContext, notes: Sequence[str], linked: str = ""
     ) -> str:
-        is_person = cache(self.directory.is_person)
-        read = (parse(wire, self.me, is_person) for wire in found)
-        parsed = {message.ts: message for message in read if message and message.markup}
+        parsed = {message.ts: message for message in self.directory.messages(found) if message.markup}
         extras = {wire["ts"]: _extras(wire) for wire in found}
         messages = sorted(parsed.values(), key=lambda each: (float(each.thread), float(each.ts)))
-        words, zone = (
-            Transcriber(self.me, self.directory, messages),
-            ZoneInfo(context.turn_context.timezone),
-        )
+        words, zone = Transcriber(self.directory, messages), ZoneInfo(context.turn_context.timezone)
 
         def entry(message: InboundMessage) -> str:
             at = datetime.fromtimestamp(float(message.ts), zone)

@@ -2,8 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from slack_sdk.errors import SlackClientError
@@ -11,7 +10,15 @@ from slack_sdk.errors import SlackClientError
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json
 from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.lookups import PAGE, cause, explained, is_in, look_up, missing_scope, pages
+from collmbo_bot.slack.lookups import (
+    PAGE,
+    cause,
+    channel_info,
+    is_in,
+    look_up,
+    missing_scope,
+    pages,
+)
 
 # Its groups are the channel, the two halves of the message's ts, and the thread's ts.
 LINK = re.compile(r"https://[\w.-]+/archives/([CDG][A-Z0-9]+)/p(\d{10})(\d{6})(?:\S*?thread_ts=(\d+\.\d+))?")
@@ -47,7 +54,7 @@ class Conversations:
     def about(self, channel: str) -> Json:
         """Return the channel as it stands now, or nothing if the bot cannot see it."""
         try:
-            return dict(look_up(self.client, "conversations.info", channel=channel)["channel"])
+            return channel_info(self.client, channel)
         except SlackClientError as error:
             if cause(error) != "channel_not_found":
                 raise
@@ -75,15 +82,6 @@ class Conversations:
         except SlackClientError:
             return [], False
         return found, not more
-
-
-@contextmanager
-def refusing_on_errors() -> Iterator[None]:
-    """Turn Slack's errors into NotAllowed, which says the cause."""
-    try:
-        yield
-    except SlackClientError as error:
-        raise explained(error) from None
 
 
 def _folded(name: str) -> str:

@@ -1,6 +1,6 @@
 """Memory in Slack: what Slack knows of people and places, and the buttons that edit and delete notes."""
 
-from functools import cache, partial
+from functools import partial
 
 from slack_bolt import Ack, App
 from slack_sdk.errors import SlackClientError
@@ -17,7 +17,6 @@ from collmbo_bot.locales.translation import translate
 from collmbo_bot.slack.actions.clicks import Click
 from collmbo_bot.slack.actions.home import HomeSection
 from collmbo_bot.slack.bot import SlackBot
-from collmbo_bot.slack.inbound.messages import parse
 from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.inbound.transcript import Transcriber
 from collmbo_bot.slack.lookups import all_messages, cause
@@ -46,9 +45,8 @@ class SlackPlaces:
             found = read("conversations.replies", ts=thread) if thread else read("conversations.history")
         except SlackClientError as error:
             return {} if cause(error) == "thread_not_found" else None
-        me, is_person = slack.installed.me, cache(slack.directory.is_person)
-        theirs = [each for wire in found if (each := parse(wire, me, is_person)) and each.person == person]
-        words = Transcriber(me, slack.directory, theirs)
+        theirs = [message for message in slack.directory.messages(found) if message.person == person]
+        words = Transcriber(slack.directory, theirs)
         return {float(message.ts): words.text(message.markup) for message in theirs}
 
 

@@ -131,11 +131,11 @@ class SlackEvents:
             return
         if not (waiting := self.triggers.waiting_for(post_topic(event.get("channel", ""), bot))):
             return
-        origin = message_from_event(body, slack.installed.me, slack.directory.is_person)
+        origin = message_from_event(body, slack.directory)
         if origin is None or origin.message.app is None:
             return
         message = origin.message
-        text, mention = self._transcriber(message).text(message.markup), message.to_me
+        text, mention = Transcriber(slack.directory, [message]).text(message.markup), message.to_me
         for trigger in waiting:
             source = trigger.source
             if not isinstance(source, AppPost) or _folded(source.contains) not in _folded(text):
@@ -164,7 +164,7 @@ class SlackEvents:
             raise SlackUnavailable(access.doubt, maybe_done=False)
         if access.refusal or not (message := self._message(item["channel"], item["ts"])):
             return
-        words = self._transcriber(message)
+        words = Transcriber(self.slack.directory, [message])
         text = (
             f"{access.person.name} ({user}) added :{emoji}: to this message from {words.author(message)}:\n"
             f"{words.text(message.markup)}"
@@ -188,9 +188,6 @@ class SlackEvents:
     def _is_denied(self, trigger: Trigger) -> bool:
         """Whether its runs would be refused, as when its owner has left. Such a run answers no mention."""
         return isinstance(self.slack.surface.authorize(trigger.place.source, unattended=True), Declined)
-
-    def _transcriber(self, message: InboundMessage) -> Transcriber:
-        return Transcriber(self.slack.installed.me, self.slack.directory, [message])
 
     def _message(self, channel: str, ts: str) -> InboundMessage | None:
         """Return the message, whether or not it is a reply. None if it has been deleted."""

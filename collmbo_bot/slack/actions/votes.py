@@ -52,6 +52,7 @@ class VoteActions:
     statuses: Statuses
     access_check: AccessCheck
     ephemerals: EphemeralMessages
+    language: Callable[[str | None], str]
     on_vote: Callable[[], None]
 
     def listen(self, app: App) -> None:
@@ -113,7 +114,7 @@ class VoteActions:
         shown, update = None, self.ephemerals.client.chat_update
         while approval and approval != shown:
             # Everyone reads the card, so it stays in the language of the person who asked.
-            with speaking(partial(self.access_check.directory.language, approval.asker)):
+            with speaking(partial(self.language, approval.asker)):
                 card = approval_cards.approval_card(approval)
             update(channel=click.channel, ts=click.ts, text=card.text, blocks=card.blocks)
             shown, approval = approval, self.turn_service.approval(approval.id)

@@ -1,7 +1,6 @@
 """Takes in message events: stores those that may be for the bot, before Slack is told that they arrived."""
 
 import threading
-from collections.abc import Callable
 from concurrent.futures import wait
 from dataclasses import replace
 
@@ -18,9 +17,10 @@ from collmbo_bot.slack.actions.stops import StopActions, says_stop
 from collmbo_bot.slack.background_tasks import BackgroundTasks
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
 from collmbo_bot.slack.inbound.addressing import is_addressed_to_bot, may_follow_up
-from collmbo_bot.slack.inbound.messages import Identity, parse
+from collmbo_bot.slack.inbound.messages import parse
 from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.lookups import look_up
+from collmbo_bot.slack.people.directory import Directory
 from collmbo_bot.slack.surface import SlackSurface
 
 REMEMBERED_THREADS = 50_000
@@ -33,11 +33,9 @@ HEARD = phrase("Got it. I will read this before I make another call.")
 QUEUED = phrase("Other requests are taking long, so yours is waiting its turn. I will answer it.")
 
 
-def message_from_event(
-    body: Json, me: Identity, is_person: Callable[[str], bool], *, every_message: bool = False
-) -> Origin | None:
+def message_from_event(body: Json, directory: Directory, *, every_message: bool = False) -> Origin | None:
     """The message that an event brings. An edit is news only if it adds a mention of the bot."""
-    event = body["event"]
+    event, me, is_person = body["event"], directory.me, directory.is_person
     edited = event.get("subtype") == "message_changed"
     message = parse(event["message"] if edited else event, me, is_person)
     # An edit sends `app_mention` again, with no word of what it changed; `message_changed` tells.
@@ -58,15 +56,14 @@ class MessageListener:
     def __init__(
         self,
         client: SlackClient,
-        me: Identity,
+        directory: Directory,
         turn_service: TurnService,
         surface: SlackSurface,
         background_tasks: BackgroundTasks,
         stops: StopActions,
-        is_person: Callable[[str], bool],
     ) -> None:
-        self._client, self._me, self._turn_service, self._surface = client, me, turn_service, surface
-        self._background_tasks, self._stops, self._is_person = background_tasks, stops, is_person
+        self._client, self._directory, self._turn_service = client, directory, turn_service
+        self._surface, self._background_tasks, self._stops = surface, background_tasks, stops
         self._lock = threading.Lock()
         # Whether the bot has a part in a thread, for threads that the store may not know.
         self._involved: LRUCache[str, bool] = LRUCache(REMEMBERED_THREADS)
@@ -77,9 +74,7 @@ class MessageListener:
     def take(self, body: Json) -> None:
         """Raises StoreError if Slack should deliver the event again."""
         answering = self._surface.channel(body["event"].get("channel", "")).answer
-        origin = message_from_event(
-            body, self._me, self._is_person, every_message=answering == "every message"
-        )
+        origin = message_from_event(body, self._directory, every_message=answering == "every message")
         if origin is None:
             return
         if origin.revised and not self._had_turn(origin):
@@ -164,8 +159,10 @@ class MessageListener:
             if self._may_probe():
                 self._probe(origin)
             return
-        root, repliers = parse(first, self._me), first.get("reply_users", ())
-        involved = bool(root and root.to_me) or self._me.user in repliers or self._me.bot in repliers
+        me, repliers = self._directory.me, first.get("reply_users", ())
+        involved = (
+            bool((root := parse(first, me)) and root.to_me) or me.user in repliers or me.bot in repliers
+        )
         self._note(origin, involved=involved)
         if involved:
             self._submit(origin)

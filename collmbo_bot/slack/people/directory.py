@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cachetools import TTLCache
@@ -17,6 +18,7 @@ from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.translation import language_of
 from collmbo_bot.slack.checks import Installation
 from collmbo_bot.slack.client import SlackClient, SlackUnavailable
+from collmbo_bot.slack.inbound.messages import InboundMessage, parse
 from collmbo_bot.slack.lookups import PATIENCE, all_users, cause, channel_info, look_up
 
 log = logging.getLogger(__name__)
@@ -58,7 +60,7 @@ class Directory:
     def __init__(
         self, client: SlackClient, installed: Installation, admins: Collection[str], *, locales: bool
     ) -> None:
-        self._client, self._me, self._scopes = client, installed.me, installed.scopes
+        self._client, self.me, self._scopes = client, installed.me, installed.scopes
         self._admins, self._locales = admins, locales
         self._lock = threading.Lock()
         # Futures, so that a burst from one person makes one look-up.
@@ -91,15 +93,20 @@ class Directory:
         info = self._quickly(user)
         return bool(info) and not (info.get("is_bot") or info.get("is_workflow_bot"))
 
+    def messages(self, found: Iterable[Json]) -> list[InboundMessage]:
+        """Parse Slack's messages. Each author of a post that came through an app is looked up once."""
+        is_person = cache(self.is_person)
+        return [message for wire in found if (message := parse(wire, self.me, is_person))]
+
     def names(self, ids: Iterable[str]) -> dict[str, str]:
         """Names of people and channels, where they can be had soon. The first ids count most."""
-        wanted = [each for each in dict.fromkeys(ids) if each != self._me.user]
+        wanted = [each for each in dict.fromkeys(ids) if each != self.me.user]
         with self._lock:
             skipped = set([each for each in wanted if each not in self._entries][NEW_NAMES_PER_READ:])
         entries = {each: self._entry(each) for each in wanted if each not in skipped}
         wait(entries.values(), timeout=PATIENCE)
         found = {each: display_name(info) for each, entry in entries.items() if (info := _found(entry))}
-        return found | {self._me.user: self._me.name}
+        return found | {self.me.user: self.me.name}
 
     def admins(self) -> Collection[str]:
         """Return those named in ADMIN_USERS, or else as many of the workspace's admins as Slack lists."""
@@ -142,7 +149,7 @@ class Directory:
         membership = self.membership(info) if info else Membership.UNKNOWN
         if not info and user in self._admins:
             membership = Membership.MEMBER
-        elif not info and team not in (None, self._me.team, self._me.enterprise):
+        elif not info and team not in (None, self.me.team, self.me.enterprise):
             membership = Membership.OUTSIDER
         admin = user in self._admins if self._admins else _is_admin(info)
         person = Person(user, display_name(info) or user, admin=admin and membership is Membership.MEMBER)
@@ -154,7 +161,7 @@ class Directory:
     def membership(self, info: Json) -> Membership:
         """Return what the holder of this account is, given Slack's record of it."""
         enterprise = (info.get("enterprise_user") or {}).get("enterprise_id")
-        ours = info.get("team_id") == self._me.team or (enterprise and enterprise == self._me.enterprise)
+        ours = info.get("team_id") == self.me.team or (enterprise and enterprise == self.me.enterprise)
         if info.get("is_stranger") or not ours:
             return Membership.OUTSIDER
         limited = info.get("is_restricted") or info.get("is_ultra_restricted") or info.get("deleted")

@@ -4,7 +4,6 @@ import unicodedata
 from collections.abc import Collection, Sequence
 
 from cachetools.func import ttl_cache
-from slack_sdk.errors import SlackClientError
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json
@@ -13,7 +12,7 @@ from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.client import SlackClient
 from collmbo_bot.slack.inbound.markup import addressees
 from collmbo_bot.slack.inbound.origin import Origin
-from collmbo_bot.slack.lookups import all_users, explained, look_up, members
+from collmbo_bot.slack.lookups import all_users, look_up, members, refusing_on_errors
 from collmbo_bot.slack.people.directory import REMEMBER_SECONDS, display_name, one_line
 
 MOST_MENTIONS = 10
@@ -33,11 +32,9 @@ class Mentions:
             raise NotAllowed(phrase("A post can mention at most {most} people.", most=MOST_MENTIONS))
         if not given:
             return {}
-        try:
+        with refusing_on_errors():
             present, meant = members(self._client, channel), addressees(Origin.of(request).message.markup)
             return dict(self._one(each, present, meant) for each in given)
-        except SlackClientError as error:
-            raise explained(error) from None
 
     def _one(self, given: str, present: Collection[str], meant: Collection[str]) -> tuple[str, str]:
         """`meant` are those whom the asker mentioned. They come before others of the same name."""
