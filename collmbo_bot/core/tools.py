@@ -98,6 +98,8 @@ class Result:
     note: str = ""
     # What a built-in tool tells the person itself, whatever the model goes on to say.
     notice: StoredText = ""
+    # The key and the author of each post that it quotes. Editing, deleting or erasing one removes the stored text.
+    posts: tuple[tuple[str, str | None], ...] = field(default=(), compare=False)
 
     @property
     def is_answer(self) -> bool:

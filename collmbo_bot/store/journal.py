@@ -27,7 +27,6 @@ FORGOTTEN_AT_ONCE = 50
 REMEMBERED_WRITES = 300
 _UNDER_WAY = ("parked", "running")
 _IN_PRIVATE = Round(0, AssistantMessage("[Answered in private. Nothing of that is known here.]"))
-_READ_AGAIN = "Left out, since messages may have changed. Read it again if you need it."
 
 _about = sa.select(
     turns.c.id,
@@ -255,6 +254,7 @@ class Journal:
             facts = {"call": replace(call, result=None)} if call.assessment and call.assessment.facts else {}
             usage.add_failure(transaction, self._bucket(self._model), replace(call, result=result))
             transaction.execute(_UPDATE_CALL, _result_row(call, result, whole_text) | facts)
+            prompt_texts.link_result(transaction, self.turn.id, call.id, result.posts)
             return result
 
         return self._mirror(replace(call, result=self.lease.write(work)))
@@ -264,8 +264,8 @@ class Journal:
 
         Only for a read that has succeeded, which a crash may simply repeat.
         """
-        if _size_of_bulk(result, whole_text) > LARGE_BYTES:
-            # It has room in memory only until this returns.
+        # A large one has room in memory only until this returns. One that quotes posts is linked to them.
+        if result.posts or _size_of_bulk(result, whole_text) > LARGE_BYTES:
             return self.finish(call, lambda _: result, whole_text)
         self._unstored.append(_result_row(call, result, whole_text))
         return self._mirror(replace(call, result=result))
@@ -319,7 +319,9 @@ def _kept(call: Call, result: Result) -> Result:
     Results pass through here as they are read, too, since an earlier release stored such copies.
     """
     is_copy = call.tool == READER and call.server == BUILT_IN and call.arguments.get("id") == CONVERSATION
-    return replace(result, text=_READ_AGAIN) if is_copy and result.outcome is Outcome.OK else result
+    return (
+        replace(result, text=prompt_texts.READ_AGAIN) if is_copy and result.outcome is Outcome.OK else result
+    )
 
 
 def _size_of_bulk(result: Result, whole_text: str | None) -> int:
@@ -328,7 +330,7 @@ def _size_of_bulk(result: Result, whole_text: str | None) -> int:
 
 def _result_row(call: Call, result: Result, whole_text: str | None) -> dict[str, object]:
     bulk = {"media": result.media or None, "whole_text": whole_text}
-    return {"call_id": call.id, "result": replace(_kept(call, result), media=()), **bulk}
+    return {"call_id": call.id, "result": replace(_kept(call, result), media=(), posts=()), **bulk}
 
 
 def result_text(database: Database, call_id: str) -> str | None:

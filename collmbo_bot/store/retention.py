@@ -12,6 +12,7 @@ from collmbo_bot.core.turns import Call
 from collmbo_bot.store import totals, usage
 from collmbo_bot.store.accounts import discard
 from collmbo_bot.store.database import Database, Transaction
+from collmbo_bot.store.prompt_texts import remove_results
 from collmbo_bot.store.tables import (
     approvals,
     attempts,
@@ -143,6 +144,7 @@ def erase(
         connection.execute(summaries.delete().where(_in_summary(person)))
         for removal in _removals_from_others(connection, person, features):
             connection.execute(removal)
+        remove_results(connection, prompt_texts.c.person == person)
         for owner in _SIMPLY_DELETED:
             connection.execute(owner.table.delete().where(owner == person))
         # The team's budget still counts what they spent.

@@ -67,7 +67,7 @@ class ReadTools:
         if all(wire["ts"] != ts for wire in found):
             raise NotAllowed("The linked message has been deleted.")
         note = f"[Only the first {MAX_MESSAGES} messages of the thread were read.]" if more else ""
-        return _read(self._written(found, context, [note], linked=ts), private=private)
+        return self._result(channel, found, context, [note], private=private, linked=ts)
 
     @refusing_on_errors()
     def _channel(self, context: CallContext) -> Result:
@@ -95,12 +95,19 @@ class ReadTools:
             if unread
             else "",
         ]
-        text = self._written([*found, *(wire for replies, _ in threads for wire in replies)], context, notes)
-        return _read(text, private=private)
+        found = [*found, *(wire for replies, _ in threads for wire in replies)]
+        return self._result(channel, found, context, notes, private=private)
 
-    def _written(
-        self, found: Sequence[Json], context: CallContext, notes: Sequence[str], linked: str = ""
-    ) -> str:
+    def _result(
+        self,
+        channel: str,
+        found: Sequence[Json],
+        context: CallContext,
+        notes: Sequence[str],
+        *,
+        private: bool,
+        linked: str = "",
+    ) -> Result:
         parsed = {message.ts: message for message in self.directory.messages(found) if message.markup}
         extras = {wire["ts"]: _extras(wire) for wire in found}
         messages = sorted(parsed.values(), key=lambda each: (float(each.thread), float(each.ts)))
@@ -113,7 +120,10 @@ class ReadTools:
             text = "\n  ".join("\n".join([words.text(message.markup), *extras[message.ts]]).splitlines())
             return f"{lead}{at:%a %Y-%m-%d %H:%M} {words.author(message)}: {text}"
 
-        return "\n".join([*filter(None, notes), *(map(entry, messages) if messages else ["No messages."])])
+        text = "\n".join([*filter(None, notes), *(map(entry, messages) if messages else ["No messages."])])
+        loads = (_LINK_SPEC.name,) if LINK.search(text) else ()
+        posts = tuple((f"{channel}:{message.ts}", message.person) for message in messages)
+        return Result(Outcome.OK, text, loads=loads, sources=(SLACK,) if private else (), posts=posts)
 
 
 def _extras(wire: Json) -> list[str]:
@@ -133,8 +143,3 @@ def _ts(text: str, zone: ZoneInfo) -> str:
         return f"{max(0.0, moment.replace(tzinfo=moment.tzinfo or zone).timestamp()):.6f}"
     except ValueError:
         raise NotAllowed("Give times as ISO 8601, such as 2027-01-04 or 2027-01-04T09:00.") from None
-
-
-def _read(text: str, *, private: bool) -> Result:
-    loads = (_LINK_SPEC.name,) if LINK.search(text) else ()
-    return Result(Outcome.OK, text, loads=loads, sources=(SLACK,) if private else ())

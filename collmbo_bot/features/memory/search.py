@@ -70,7 +70,8 @@ class ConversationSearch:
             lines.append(f"[Of {unread} exchanges, only your answers were searched.]")
         direct = {_DIRECT_MESSAGES for _, turn, _ in best if self.visibility.places.is_direct(turn.channel)}
         sources = direct.union(*(turn.sources for _, turn, _ in best))
-        return Result(Outcome.OK, escape_tags("\n".join(lines)), sources=tuple(sources), model_written=True)
+        text, posts = escape_tags("\n".join(lines)), tuple((turn.key, person) for _, turn, _ in best)
+        return Result(Outcome.OK, text, sources=tuple(sources), model_written=True, posts=posts)
 
     def _with_questions(
         self, turns: Sequence[EarlierTurn], person: str
