@@ -1,7 +1,8 @@
-"""Turns bytes into text. The encoding is guessed by chardetng, which is Firefox's detector."""
+"""Turns bytes into text, and text into a plain form. Encodings are guessed by chardetng, Firefox's detector."""
 
 import codecs
 import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -47,6 +48,16 @@ def decode_settings(data: bytes) -> str | None:
 
 def with_plain_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def normalized(text: str) -> str:
+    """Return it trimmed and in NFKC, since Japanese keyboards type full-width digits, letters and signs."""
+    return unicodedata.normalize("NFKC", text).strip()
+
+
+def folded(text: str) -> str:
+    """Return the form in which to compare it, whatever its width or case."""
+    return normalized(text).casefold()
 
 
 def _guess(data: bytes) -> str:

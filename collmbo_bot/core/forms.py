@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Callable
 from datetime import date, datetime
 
@@ -10,6 +9,7 @@ from pydantic import AnyUrl
 
 from collmbo_bot.core.questions import Field, Value
 from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.text import folded, normalized
 
 _YES = frozenset({"y", "yes", "true", "はい"})
 _NO = frozenset({"n", "no", "false", "いいえ"})
@@ -49,7 +49,7 @@ def write_field(value: Value) -> str:
 
 
 def read_yes_or_no(text: str) -> bool:
-    word = _plain(text).casefold()
+    word = folded(text)
     if word not in _YES | _NO:
         raise ValueError(phrase("Answer yes or no."))
     return word in _YES
@@ -64,10 +64,8 @@ def _read_choices(field: Field, items: list[str]) -> list[str]:
 def _read_choice(field: Field, text: str) -> str:
     if any(choice.value == text for choice in field.choices):
         return text
-    word = _plain(text).casefold()
-    meant = {
-        c.value for c in field.choices if word in (_plain(c.value).casefold(), _plain(c.label).casefold())
-    }
+    word = folded(text)
+    meant = {c.value for c in field.choices if word in (folded(c.value), folded(c.label))}
     if len(meant) != 1:
         raise ValueError(phrase("Choose from the list."))
     return meant.pop()
@@ -75,7 +73,9 @@ def _read_choice(field: Field, text: str) -> str:
 
 def _read_number(field: Field, text: str) -> int | float:
     # Normalising would turn 10² into 102.
-    text = "" if any(c.isnumeric() and not c.isdecimal() for c in text) else _plain(text).replace("−", "-")
+    text = (
+        "" if any(c.isnumeric() and not c.isdecimal() for c in text) else normalized(text).replace("−", "-")
+    )
     digits = text.replace(",", "")
     if not _NUMBER.fullmatch(text) or not math.isfinite(float(digits)):
         raise ValueError(phrase("Enter a number, such as 12 or 1234.5."))
@@ -89,7 +89,7 @@ def _read_number(field: Field, text: str) -> int | float:
 
 
 def _read_format(name: str, text: str) -> str:
-    text = text.strip() if name == "uri" else _plain(text)
+    text = text.strip() if name == "uri" else normalized(text)
     try:
         match name:
             case "date":
@@ -117,8 +117,3 @@ def _check_bounds(field: Field, amount: float, advice: Callable[[str], str]) -> 
         raise ValueError(advice(phrase("at least {bound}", bound=f"{field.minimum:,.15g}")))
     if field.maximum is not None and amount > field.maximum:
         raise ValueError(advice(phrase("at most {bound}", bound=f"{field.maximum:,.15g}")))
-
-
-def _plain(text: str) -> str:
-    # Japanese keyboards type full-width digits, letters and signs.
-    return unicodedata.normalize("NFKC", text).strip()

@@ -1,7 +1,6 @@
 """Tells what a table's column holds, and turns its cells into exact numbers and dates."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from itertools import chain
 from typing import Any, Literal
 
 from collmbo_bot.core.cuts import trim_partial_value
+from collmbo_bot.text import normalized
 
 # A datetime is a date too. None is an empty cell, or an error.
 CellValue = int | Decimal | bool | date | str | None
@@ -94,7 +94,7 @@ def typed_columns(columns: Sequence[Column], usual_mark: str, *, sure: bool = Fa
 
 def kind_of(cell: str) -> Literal["absent", "number", "date", "boolean", "code", "word"]:
     """Tell what one cell looks like. A code is any other text with a digit in it."""
-    plain = _plain(cell)
+    plain = normalized(cell)
     if _ABSENT.fullmatch(plain):
         return "absent"
     if not _DIGIT.search(plain):
@@ -124,10 +124,6 @@ def _orders(parts: re.Match[str]) -> set[str]:
     return ({"ymd"} if len(a) == 2 else set()) | ({"dmy", "mdy"} if len(c) == 2 else set())
 
 
-def _plain(cell: str) -> str:
-    return unicodedata.normalize("NFKC", cell).strip()
-
-
 def _typed(column: Column, mark: str, *, proven: bool) -> Column:
     shapes: dict[str, str] = {}
     counts: Counter[str] = Counter()
@@ -148,7 +144,7 @@ def _typed(column: Column, mark: str, *, proven: bool) -> Column:
     elif kinds[0] == "date":
         typed = _dates(column, own)
     else:
-        typed = replace(column, kind="boolean", convert=lambda cell: _plain(cell).lower() == "true")
+        typed = replace(column, kind="boolean", convert=lambda cell: normalized(cell).lower() == "true")
     odd = typed.kind != "text" and (counts["absent"] or counts["word"])
     return _with_odd_cells(typed, shapes, counts) if odd else typed
 
@@ -190,7 +186,7 @@ def _marks(plain: str) -> set[str]:
 
 
 def _numbers(column: Column, shapes: Sequence[str], mark: str, *, proven: bool) -> Column:
-    amounts = [parts for shape in shapes if (parts := _AMOUNT.fullmatch(_plain(shape)))]
+    amounts = [parts for shape in shapes if (parts := _AMOUNT.fullmatch(normalized(shape)))]
     marks = set.intersection(*(_marks(parts.string) for parts in amounts))
     units = {parts["before"] or parts["after"] or "" for parts in amounts}
     signs = {"¥" if unit in {"円", "\\", "JPY"} else unit for unit in units} - {""}
@@ -202,7 +198,7 @@ def _numbers(column: Column, shapes: Sequence[str], mark: str, *, proven: bool) 
         mark = next(iter(marks))
     elif any({".", ","} & set(parts["digits"]) for parts in amounts):
         doubt = next(
-            cell for cell in column.cells() if {".", ","} & set(_plain(cell)) and _marks(_plain(cell))
+            cell for cell in column.cells() if {".", ","} & set(normalized(cell)) and _marks(normalized(cell))
         )
         if not mark:
             return replace(column, notes=(f"{doubt!r} may have decimals or thousands, so it stays text",))
@@ -222,7 +218,7 @@ def _numbers(column: Column, shapes: Sequence[str], mark: str, *, proven: bool) 
 
 
 def _number(mark: str, cell: str) -> Decimal:
-    parts = _AMOUNT.fullmatch(_plain(cell))
+    parts = _AMOUNT.fullmatch(normalized(cell))
     assert parts
     negative = parts["close"] or (parts["sign"] or parts["inner"] or "+") != "+"
     power = int((parts["power"] or "e0")[1:]) - 2 * (parts["after"] == "%")
@@ -230,7 +226,7 @@ def _number(mark: str, cell: str) -> Decimal:
 
 
 def _dates(column: Column, shapes: Sequence[str]) -> Column:
-    found = [parts for shape in shapes if (parts := _DATE.fullmatch(_plain(shape)))]
+    found = [parts for shape in shapes if (parts := _DATE.fullmatch(normalized(shape)))]
     timed = any(parts["hour"] for parts in found)
     if len({bool(parts["zone"]) for parts in found}) > 1:
         return replace(column, notes=("only some of its times have a time zone, so it stays text",))
@@ -286,7 +282,7 @@ def _day(order: str, written: str) -> str:
 
 
 def _date(order: str, timed: bool, cell: str) -> date:
-    if not (parts := _DATE.fullmatch(_plain(cell))):
+    if not (parts := _DATE.fullmatch(normalized(cell))):
         raise ValueError(cell)
     *_, hour, rest, half, zone = parts.groups("")
     day = _day(order, parts.string[: parts.end("c")])

@@ -2,7 +2,6 @@
 
 import csv
 import re
-import unicodedata
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -14,6 +13,7 @@ from collmbo_bot.core.toolbox import LocalTool, Tool
 from collmbo_bot.core.tools import BUILT_IN, Json, Media, Outcome, Result, ToolSpec
 from collmbo_bot.core.visible import visible
 from collmbo_bot.files.stored import Reader, StoredTexts, WholeText
+from collmbo_bot.text import normalized
 
 ATTACH = "attach_file"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -99,5 +99,5 @@ def _for_excel(rows: Iterable[Sequence[str]], delimiter: str) -> bytes:
 
 def _inert(cell: str) -> str:
     # Japanese Excel also takes a full-width sign as the start of a formula. A loss must stay a number.
-    plain = unicodedata.normalize("NFKC", cell).strip()
+    plain = normalized(cell)
     return f"'{cell}" if plain[:1] in {"=", "+", "-", "@"} and not _SIGNED_AMOUNT.fullmatch(plain) else cell

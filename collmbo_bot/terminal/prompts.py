@@ -1,7 +1,6 @@
 """Puts an approval card, or a server's question, to the person."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
@@ -16,6 +15,7 @@ from collmbo_bot.core.turns import Call
 from collmbo_bot.core.visible import exact_json, visible
 from collmbo_bot.terminal.keyboard import Keyboard
 from collmbo_bot.terminal.screen import Screen, one_line
+from collmbo_bot.text import folded, normalized
 
 T = TypeVar("T")
 
@@ -147,7 +147,7 @@ class TerminalPrompts:
     def _pick(self, prompt: str, options: Mapping[str, T], unclear: T) -> T:
         while True:
             line = self._keyboard.read(prompt)
-            if (word := unicodedata.normalize("NFKC", line).strip().casefold()) in options:
+            if (word := folded(line)) in options:
                 return options[word]
             if self._keyboard.piped:
                 # A script can't be asked again: a later "y" was meant for something else.
@@ -191,7 +191,7 @@ def _picked(field: Field, line: str) -> list[str]:
     marks = ("#",) if any(name.isdecimal() for name in names) else ("#", "")
     numbered = {f"{mark}{n}": choice.value for n, choice in enumerate(field.choices, 1) for mark in marks}
     items = re.split(r"[,、，]", line) if field.kind == "choices" and line not in names else [line]
-    return [numbered.get(unicodedata.normalize("NFKC", item).strip(), item) for item in items]
+    return [numbered.get(normalized(item), item) for item in items]
 
 
 def _domain(url: str) -> str:

@@ -1,7 +1,6 @@
 """What this feature asks of Slack."""
 
 import re
-import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -19,6 +18,7 @@ from collmbo_bot.slack.lookups import (
     missing_scope,
     pages,
 )
+from collmbo_bot.text import normalized
 
 # Its groups are the channel, the two halves of the message's ts, and the thread's ts.
 LINK = re.compile(r"https://[\w.-]+/archives/([CDG][A-Z0-9]+)/p(\d{10})(\d{6})(?:\S*?thread_ts=(\d+\.\d+))?")
@@ -34,7 +34,7 @@ class Conversations:
 
     def find(self, given: str) -> str | None:
         """Return the id in a mention or a link, or that of the bot's channel with this name, if there is one."""
-        word = _folded(given).strip("<>").removeprefix("#").partition("|")[0]
+        word = normalized(given).strip("<>").removeprefix("#").partition("|")[0]
         if found := _ID.fullmatch(word):
             return found[1]
         self.require("channels:read")
@@ -42,7 +42,7 @@ class Conversations:
         # Only the channels that the bot is in: it can read no others, and a workspace may have thousands.
         for page in pages(self.client, "users.conversations", types=kinds, limit=PAGE):
             for channel in page["channels"]:
-                if _folded(channel["name"]) == word.lower():
+                if normalized(channel["name"]) == word.lower():
                     return str(channel["id"])
         self.require("groups:read")
         return None
@@ -82,8 +82,3 @@ class Conversations:
         except SlackClientError:
             return [], False
         return found, not more
-
-
-def _folded(name: str) -> str:
-    # Japanese keyboards type a full-width #.
-    return unicodedata.normalize("NFKC", name).strip()

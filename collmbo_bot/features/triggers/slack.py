@@ -1,7 +1,6 @@
 """Triggers on an app's post or a reaction: who may fire one, and hearing that they have."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -23,6 +22,7 @@ from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.inbound.transcript import Transcriber
 from collmbo_bot.slack.lookups import cause, look_up
 from collmbo_bot.slack.people.directory import one_line
+from collmbo_bot.text import folded
 
 # An app is looked for among so many of a channel's last messages.
 _RECENT_MESSAGES = 200
@@ -62,7 +62,7 @@ class SlackSources:
         if not self.slack.access_check.allow_lists.admits_apps:
             raise NotAllowed(NO_APPS)
         apps = self._apps_in(channel)
-        found = [(bot, name) for bot, name in apps if _folded(app) in (_folded(bot), _folded(name))]
+        found = [(bot, name) for bot, name in apps if folded(app) in (folded(bot), folded(name))]
         if len({bot for bot, _ in found}) != 1:
             known = ", ".join(f"{name} ({bot})" for bot, name in apps[:20]) or phrase("none")
             raise NotAllowed(
@@ -138,7 +138,7 @@ class SlackEvents:
         text, mention = Transcriber(slack.directory, [message]).text(message.markup), message.to_me
         for trigger in waiting:
             source = trigger.source
-            if not isinstance(source, AppPost) or _folded(source.contains) not in _folded(text):
+            if not isinstance(source, AppPost) or folded(source.contains) not in folded(text):
                 continue
             if not slack.access_check.allow_lists.admits_apps:
                 self.triggers.pause(trigger.id, NO_APPS)
@@ -206,7 +206,3 @@ def _emoji_name(given: str) -> str:
     """Return its name without colons or a skin tone."""
     name = given.strip().strip(":").partition(":")[0].lower()
     return _EMOJI_ALIASES.get(name, name)
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().strip()
