@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Column, Table
@@ -12,12 +11,9 @@ from rich.text import Text
 from collmbo_bot.app import CONNECT_SECONDS, App
 from collmbo_bot.commands.read_only_advice import read_only_advice
 from collmbo_bot.core.tokens import estimate_tokens
-from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.toolbox import ServerStatus, Tool
 from collmbo_bot.guard.policy.policy import Policy
 from collmbo_bot.terminal.screen import one_line, print_unpadded
-
-if TYPE_CHECKING:
-    from collmbo_bot.tools.toolbox import ServerStatus
 
 AT_ONCE, AFTER_APPROVAL = "at once", "after approval"
 _STATES = {"personal": "personal. Each person gets its tools once they have connected their own account."}
@@ -44,7 +40,7 @@ def list_tools(app: App) -> None:
         print(f"\n{advice}")
 
 
-def print_server(console: Console, status: "ServerStatus", policy: Policy) -> None:
+def print_server(console: Console, status: ServerStatus, policy: Policy) -> None:
     state = f"{status.state}: {status.reason}" if status.reason else _STATES.get(status.state, status.state)
     heading = Text.assemble((one_line(status.server.name), "bold"), f": {one_line(state, 500)}")
     console.print(heading, soft_wrap=True)

@@ -5,7 +5,7 @@ import json
 import threading
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.questions import Answer, Question
@@ -130,6 +130,15 @@ class ServerPrompt:
     form: Question
     # It comes from the asker's own account, so its text is for their eyes alone.
     private: bool = False
+
+
+@dataclass(frozen=True)
+class ServerStatus:
+    server: Server
+    state: Literal["connecting", "up", "down", "personal"]
+    # Why it is down, in words that are safe to show.
+    reason: str
+    tools: tuple[Tool, ...]
 
 
 class Catalogue(Protocol):

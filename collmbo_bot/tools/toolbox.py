@@ -5,18 +5,17 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Literal
 
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.toolbox import Caller, LocalTool, ServerPrompt, Tool
+from collmbo_bot.core.toolbox import Caller, LocalTool, ServerPrompt, ServerStatus, Tool
 from collmbo_bot.core.tools import BUILT_IN, LIST_RESOURCES, READ_RESOURCE, Json, Outcome, Result, Server
 from collmbo_bot.core.turns import TurnContext
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.oauth.credentials import CredentialManager
 from collmbo_bot.tools.auth import SharedAuth, shared_auth
-from collmbo_bot.tools.client.connection import ConnectionStatus, RetryDelays, ServerConnection, State
+from collmbo_bot.tools.client.connection import ConnectionStatus, RetryDelays, ServerConnection
 from collmbo_bot.tools.client.outcomes import unsent
 from collmbo_bot.tools.client.requests import request
 from collmbo_bot.tools.config import ServerConfig
@@ -32,15 +31,6 @@ log = logging.getLogger(__name__)
 _LOUD_LOGGERS = ("httpx2", "httpcore2", "mcp.client", "mcp.shared", "client", "strands.tools.mcp")
 # One for each set of servers and sign-ins that is in use, not for each person.
 _CATALOGUES = 64
-
-
-@dataclass(frozen=True)
-class ServerStatus:
-    server: Server
-    state: State | Literal["personal"]
-    # Why it is down, in words that are safe to show.
-    reason: str
-    tools: tuple[Tool, ...]
 
 
 class McpToolbox:

@@ -2,14 +2,13 @@ import threading
 
 from collmbo_bot.core.approvals import Approval, Quorum
 from collmbo_bot.core.errors import StoreError
-from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.toolbox import ServerStatus, Tool
 from collmbo_bot.core.tools import Server, ToolSpec
 from collmbo_bot.core.turns import Person
 from collmbo_bot.slack.actions.commands import NO_DATABASE
 from collmbo_bot.slack.actions.home import UNAVAILABLE
 from collmbo_bot.slack.views.approval_cards import approval_card
 from collmbo_bot.slack.views.status import STARTING
-from collmbo_bot.tools.toolbox import ServerStatus
 from tests.fakes.slack import MINIMAL_SCOPES
 from tests.slack.test_cards import order
 

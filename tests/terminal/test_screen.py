@@ -6,13 +6,12 @@ from rich.console import Console
 
 from collmbo_bot.commands.tools import Treatment, print_server, treatment
 from collmbo_bot.core.events import CallStarted, Progress
-from collmbo_bot.core.toolbox import Tool
+from collmbo_bot.core.toolbox import ServerStatus, Tool
 from collmbo_bot.core.tools import Server, ToolSpec
 from collmbo_bot.core.turns import Call
 from collmbo_bot.guard.policy.loader import load_policy
 from collmbo_bot.terminal.leg import LegView
 from collmbo_bot.terminal.screen import Screen
-from collmbo_bot.tools.toolbox import ServerStatus
 
 FORGE = Server("forge", "forge#1")
 

@@ -1,20 +1,15 @@
 """The modal behind "Always allow": the tools that write, on the servers of a card's calls."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from collmbo_bot.core.approvals import Approval
+from collmbo_bot.core.toolbox import ServerStatus
 from collmbo_bot.core.tools import Json, Server
 from collmbo_bot.core.visible import visible
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.views.blocks import form, paragraph, plain
-
-if TYPE_CHECKING:
-    from collmbo_bot.tools.toolbox import ServerStatus
 
 FORM = "always-allow"
 # Slack's limits: 10 checkboxes in a list, and 100 blocks in a view.

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from collmbo_bot.core.controls import Spending
+from collmbo_bot.core.toolbox import ServerStatus
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Person
 from collmbo_bot.locales.phrases import joined, phrase
@@ -16,10 +17,9 @@ if TYPE_CHECKING:
     from collmbo_bot.guard.controls import Controls
     from collmbo_bot.guard.policy.policy import Policy
     from collmbo_bot.guard.policy.spec import Budget
-    from collmbo_bot.tools.toolbox import ServerStatus
 
 # Never waits. None until the tools have loaded.
-Statuses = Callable[[], "Sequence[ServerStatus] | None"]
+Statuses = Callable[[], Sequence[ServerStatus] | None]
 
 STARTING = phrase("The bot is starting. Open this tab again in a moment.")
 
