@@ -469,7 +469,6 @@ class SlackApp(App):
     def connect(self) -> None:
         """Connect to Slack. Messages are stored from now on, and answered from `start` on."""
         from collmbo_bot.guard.controls import Controls
-        from collmbo_bot.store.private_turns import moved_answer
 
         self.slack.connect(
             self.turns,
@@ -477,7 +476,6 @@ class SlackApp(App):
             lambda: self._started().toolbox,
             lambda: self.toolbox.statuses(0) if self.runner.started.is_set() else None,
             lambda: self._started().accounts,
-            partial(moved_answer, self.database),
             [views for each in self.features if (views := each.slack_views(self.slack))],
         )
 

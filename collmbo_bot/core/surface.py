@@ -129,6 +129,9 @@ class TurnService(Protocol):
     def requests_since(self, conversation: str, at: float) -> list[Request]:
         """Return the conversation's stored requests from that time on."""
 
+    def moved_answer(self, turn_id: str, person: str) -> tuple[str, str] | None:
+        """The last words of this person's turn in a private thread, and the conversation that it came from."""
+
     def approval(self, approval_id: str) -> Approval | None: ...
 
     def vote(

@@ -1,6 +1,7 @@
 """Where surfaces hand in messages and decisions."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from collmbo_bot.core.approvals import MAX_REASON, Approval, Vote
 from collmbo_bot.core.tools import Json
@@ -8,6 +9,7 @@ from collmbo_bot.core.turns import Call, Person, Request
 from collmbo_bot.engine.runner import Runner
 from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.database import Database
+from collmbo_bot.store.private_turns import moved_answer
 from collmbo_bot.store.questions import QuestionStore
 
 
@@ -22,6 +24,7 @@ class StoredTurnService:
         # The runner or a store does all that these need.
         self.submit, self.dismiss = runner.submit, runner.dismiss
         self.knows, self.requests_since = runner.queue.knows, runner.queue.requests_since
+        self.moved_answer = partial(moved_answer, database)
         self.approval = self._approvals.get
         self.question, self.answer = questions.get, questions.answer
 

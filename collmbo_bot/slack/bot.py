@@ -33,7 +33,7 @@ from collmbo_bot.slack.actions.grants import GrantActions
 from collmbo_bot.slack.actions.home import Home, HomeSection
 from collmbo_bot.slack.actions.prompts import PromptActions
 from collmbo_bot.slack.actions.questions import QuestionActions
-from collmbo_bot.slack.actions.shares import Answers, ShareActions
+from collmbo_bot.slack.actions.shares import ShareActions
 from collmbo_bot.slack.actions.sign_ins import SignInActions
 from collmbo_bot.slack.actions.stops import StopActions
 from collmbo_bot.slack.actions.votes import VoteActions
@@ -155,7 +155,6 @@ class SlackBot:
         toolbox: Callable[[], Toolbox],
         statuses: status.Statuses,
         accounts: Callable[[], Accounts],
-        answers: Answers,
         features: Sequence[SlackViews] = (),
     ) -> None:
         """Returns once events can arrive. Raises SetupError. `toolbox` and `accounts` may wait for start-up."""
@@ -210,7 +209,7 @@ class SlackBot:
         votes = VoteActions(
             turn_service, controls, statuses, access_check, ephemerals, language, self._card_changed.set
         )
-        shares = ShareActions(turn_service, answers, access_check, ephemerals)
+        shares = ShareActions(turn_service, access_check, ephemerals)
         questions = QuestionActions(turn_service, ephemerals)
         commands = Commands(me, access_check, background_tasks, subcommands)
         for own in (home, freeze, grants, prompts, stops, sign_ins, votes, shares, questions):

@@ -28,6 +28,7 @@ class RecordingTurnService:
     stops: set = field(default_factory=set)
     failures: int = 0
     busy: bool = False
+    private_answer: tuple | None = None
 
     def _may_fail(self):
         if self.failures:
@@ -65,6 +66,9 @@ class RecordingTurnService:
             return False
         self.stops.add(request.key)
         return True
+
+    def moved_answer(self, turn_id, person):
+        return self.private_answer
 
     def awaiting(self, person):
         return []
@@ -116,19 +120,12 @@ class SlackSurfaceUnderTest:
 
     def __init__(self, slack, controls, groups=(), **environment):
         self.slack, self.turn_service, self.toolbox = slack, RecordingTurnService(), StubPrompts()
-        self.controls, self.statuses, self.private_answer = controls, None, None
+        self.controls, self.statuses = controls, None
         self.app = SlackApp(parse_settings(slack.env | environment), features=())
         # The real gate would open a database for each test.
         self.app.gate = SimpleNamespace(policy=SimpleNamespace(groups=frozenset(groups)))
         self.bot = self.app.slack
-        self.bot.connect(
-            self.turn_service,
-            controls,
-            lambda: self.toolbox,
-            lambda: self.statuses,
-            None,
-            lambda *_: self.private_answer,
-        )
+        self.bot.connect(self.turn_service, controls, lambda: self.toolbox, lambda: self.statuses, None)
 
     def request(self):
         return self.turn_service.arrivals.get(timeout=30)

@@ -9,7 +9,7 @@ from collmbo_bot.slack.views.cards import share_card
 def share(rig, *, stored=True):
     """The private thread and the one where it was asked."""
     asked = rig.slack.post("my balance?", silent=True)
-    rig.private_answer = ("You hold 12.", f"{asked.channel.id}:{asked.ts}") if stored else None
+    rig.turn_service.private_answer = ("You hold 12.", f"{asked.channel.id}:{asked.ts}") if stored else None
     private = rig.show(share_card("turn"), rig.slack.dm_channel())
     private.wait_for_card().click("Share")
     return private, asked

@@ -1,6 +1,5 @@
 """Share: an answer that was given in private goes to the thread where it was asked for."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from slack_bolt import App
@@ -14,9 +13,6 @@ from collmbo_bot.slack.actions.clicks import Click, EphemeralMessages
 from collmbo_bot.slack.people.access_check import AccessCheck
 from collmbo_bot.slack.views import cards
 
-# The last words of a turn in a private thread, and the conversation that it came from. Only for the person who asked.
-Answers = Callable[[str, str], tuple[str, str] | None]
-
 GONE = phrase("That answer is no longer stored, so nothing was shared.")
 
 
@@ -28,7 +24,6 @@ class ShareActions:
     """
 
     turn_service: TurnService
-    answers: Answers
     access_check: AccessCheck
     ephemerals: EphemeralMessages
 
@@ -36,7 +31,7 @@ class ShareActions:
         app.action(cards.SHARE)(self._share)
 
     def _share(self, click: Click) -> None:
-        if (found := self.answers(click.value, click.user)) is None:
+        if (found := self.turn_service.moved_answer(click.value, click.user)) is None:
             raise NotAllowed(GONE)
         answer, conversation = found
         channel, _, thread = conversation.partition(":")
