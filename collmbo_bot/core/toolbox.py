@@ -9,7 +9,7 @@ from typing import Literal, Protocol
 
 from collmbo_bot.core.messages import ToolRequest
 from collmbo_bot.core.questions import Answer, Question
-from collmbo_bot.core.tools import Json, Outcome, Result, Server, ToolSpec
+from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, Server, ToolSpec
 from collmbo_bot.core.turns import Call, Request, TurnContext
 
 
@@ -110,6 +110,15 @@ class LocalTool:
 
     tool: Tool
     run: Callable[[Json, Caller], Result]
+
+
+def contained_read(
+    spec: ToolSpec,
+    run: Callable[[Json, Caller], Result],
+    offered: Callable[[TurnContext], bool] | None = None,
+) -> LocalTool:
+    """Return a built-in tool that needs no approval, and whose arguments never leave this host."""
+    return LocalTool(Tool(BUILT_IN, spec.name, spec, read_only=True, contained=True, offered=offered), run)
 
 
 @dataclass(frozen=True)

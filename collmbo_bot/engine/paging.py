@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from collmbo_bot.core.cuts import trim_partial_value
-from collmbo_bot.core.toolbox import CallContext, Caller, LocalTool, Tool
+from collmbo_bot.core.toolbox import CallContext, Caller, LocalTool, contained_read
 from collmbo_bot.core.tools import BUILT_IN, CONVERSATION, READER, Json, Outcome, Result, ToolSpec
 from collmbo_bot.core.turns import Call
 from collmbo_bot.files.descriptions import describe
@@ -89,7 +89,7 @@ def reader(texts: StoredTexts) -> LocalTool:
         found = _places(text, search, offset) if search else _page(text, offset)
         return Result(Outcome.OK, found, model_written=whole.model_written)
 
-    return LocalTool(Tool(BUILT_IN, READER, _SPEC, read_only=True, contained=True), run)
+    return contained_read(_SPEC, run)
 
 
 def _transcript(context: CallContext) -> str:

@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable
 
 from collmbo_bot.core.approvals import WITHDRAW_CARD, Approval
-from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
-from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, ToolSpec
+from collmbo_bot.core.toolbox import Caller, LocalTool, contained_read
+from collmbo_bot.core.tools import Json, Outcome, Result, ToolSpec
 from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.database import Database
 
@@ -32,16 +32,8 @@ def withdraw_tool(database: Callable[[], Database]) -> LocalTool:
         return Result(Outcome.FAILED, "That card is closed already.")
 
     # It counts as a read, for taking a request back needs nobody's approval.
-    tool = Tool(
-        BUILT_IN,
-        _SPEC.name,
-        _SPEC,
-        read_only=True,
-        contained=True,
-        # Whether or not a card waits, or each card would change the start of the cached prompt twice.
-        offered=lambda here: bool(here.requester) and not here.unattended,
-    )
-    return LocalTool(tool, run)
+    # It is offered whether or not a card waits, or each card would change the start of the cached prompt twice.
+    return contained_read(_SPEC, run, offered=lambda here: bool(here.requester) and not here.unattended)
 
 
 def _described(card: Approval, known: set[str]) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from collmbo_bot.core.toolbox import LocalTool, Tool
-from collmbo_bot.core.tools import BUILT_IN, Json, Media, Outcome, Result, ToolSpec
+from collmbo_bot.core.toolbox import LocalTool, contained_read
+from collmbo_bot.core.tools import Json, Media, Outcome, Result, ToolSpec
 from collmbo_bot.files.series import MOST_SERIES, Series, find_series
 from collmbo_bot.files.stored import Reader, StoredTexts, WholeText
 from collmbo_bot.files.tables import NoTable, Table, only_table
@@ -34,8 +34,7 @@ _SPEC = ToolSpec(
 
 
 def chart_tool(texts: StoredTexts) -> LocalTool:
-    tool = Tool(BUILT_IN, CHART, _SPEC, read_only=True, contained=True)
-    return LocalTool(tool, partial(texts.make_file, _chart))
+    return contained_read(_SPEC, partial(texts.make_file, _chart))
 
 
 def _series(arguments: Json, read: Reader) -> Series:

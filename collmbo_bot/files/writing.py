@@ -9,8 +9,8 @@ from io import StringIO
 from itertools import chain
 from pathlib import PureWindowsPath
 
-from collmbo_bot.core.toolbox import LocalTool, Tool
-from collmbo_bot.core.tools import BUILT_IN, Json, Media, Outcome, Result, ToolSpec
+from collmbo_bot.core.toolbox import LocalTool, contained_read
+from collmbo_bot.core.tools import Json, Media, Outcome, Result, ToolSpec
 from collmbo_bot.core.visible import visible
 from collmbo_bot.files.stored import Reader, StoredTexts, WholeText
 from collmbo_bot.text import normalized
@@ -51,8 +51,7 @@ def file_name(wanted: str) -> str:
 
 
 def attach_tool(texts: StoredTexts) -> LocalTool:
-    tool = Tool(BUILT_IN, ATTACH, _SPEC, read_only=True, contained=True)
-    return LocalTool(tool, partial(texts.make_file, _attach))
+    return contained_read(_SPEC, partial(texts.make_file, _attach))
 
 
 def _attach(arguments: Json, read: Reader) -> Result:

@@ -8,8 +8,8 @@ from weakref import WeakValueDictionary
 
 from collmbo_bot.core.escapes import Finder
 from collmbo_bot.core.secrets import MASK, Secrets
-from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
-from collmbo_bot.core.tools import BUILT_IN, RUN_CODE, Json, Outcome, Result, ToolSpec
+from collmbo_bot.core.toolbox import Caller, LocalTool, contained_read
+from collmbo_bot.core.tools import RUN_CODE, Json, Outcome, Result, ToolSpec
 from collmbo_bot.features.code.functions import PRELUDE, HostFunctions
 from collmbo_bot.files.stored import StoredTexts
 from collmbo_bot.guard.redaction import MASKS, Redactor
@@ -65,7 +65,7 @@ class CodeTool:
         self._lock = threading.Lock()
 
     def local_tool(self) -> LocalTool:
-        return LocalTool(Tool(BUILT_IN, RUN_CODE, SPEC, read_only=True, contained=True), self._run_when_free)
+        return contained_read(SPEC, self._run_when_free)
 
     def _run_when_free(self, arguments: Json, caller: Caller) -> Result:
         request = caller.context.request

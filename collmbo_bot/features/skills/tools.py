@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from collmbo_bot.core.secrets import Secrets
-from collmbo_bot.core.toolbox import Caller, LocalTool, Tool
-from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result
+from collmbo_bot.core.toolbox import Caller, LocalTool, contained_read
+from collmbo_bot.core.tools import Json, Outcome, Result
 from collmbo_bot.core.turns import PromptText, TurnContext
 from collmbo_bot.features.built_in import spec
 from collmbo_bot.features.skills import scripts
@@ -55,8 +55,7 @@ class SkillTool:
     secrets: Secrets
 
     def local_tool(self) -> LocalTool:
-        tool = Tool(BUILT_IN, SPEC.name, SPEC, read_only=True, contained=True, offered=self._has_skills)
-        return LocalTool(tool, self._load)
+        return contained_read(SPEC, self._load, offered=self._has_skills)
 
     def _has_skills(self, turn_context: TurnContext) -> bool:
         return bool(self.folder.within(turn_context.skills))
