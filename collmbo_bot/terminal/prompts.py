@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
-from urllib.parse import urlsplit
 
 from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.call_forms import InvalidEdit, argument_fields, edited_arguments
@@ -12,7 +11,7 @@ from collmbo_bot.core.forms import read_field, write_field
 from collmbo_bot.core.questions import Answer, Field, Question, Value
 from collmbo_bot.core.tools import Json
 from collmbo_bot.core.turns import Call
-from collmbo_bot.core.visible import exact_json, visible
+from collmbo_bot.core.visible import exact_json, visible, visible_host
 from collmbo_bot.terminal.keyboard import Keyboard
 from collmbo_bot.terminal.screen import Screen, one_line
 from collmbo_bot.text import folded, normalized
@@ -133,7 +132,8 @@ class TerminalPrompts:
         self._screen.heading(f"{title(call)} asks")
         self._screen.line(question.message)
         if question.url:
-            self._screen.line(f"Open this page on {_domain(question.url)}, if you trust it:", "bold")
+            host = visible_host(question.url) or "an address that is not valid"
+            self._screen.line(f"Open this page on {host}, if you trust it:", "bold")
             self._screen.line(visible(question.url))
         try:
             answer = self._pick("Accept (y), Decline (n) or Cancel (c)? ", _ACTIONS, Answer("cancel"))
@@ -192,11 +192,3 @@ def _picked(field: Field, line: str) -> list[str]:
     numbered = {f"{mark}{n}": choice.value for n, choice in enumerate(field.choices, 1) for mark in marks}
     items = re.split(r"[,、，]", line) if field.kind == "choices" and line not in names else [line]
     return [numbered.get(normalized(item), item) for item in items]
-
-
-def _domain(url: str) -> str:
-    try:
-        # Browsers read a backslash as a slash. Punycode gives away letters that only look Latin.
-        return (urlsplit(url.replace("\\", "/")).hostname or "").encode("idna").decode()
-    except ValueError:
-        return "an address that is not valid"

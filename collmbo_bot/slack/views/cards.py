@@ -1,14 +1,12 @@
 """The bot's messages with buttons, and what they share."""
 
-from contextlib import suppress
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from collmbo_bot.core.events import NeedsInput, Resumable
 from collmbo_bot.core.questions import Answer
 from collmbo_bot.core.tools import Json, Server
 from collmbo_bot.core.turns import Call
-from collmbo_bot.core.visible import visible
+from collmbo_bot.core.visible import visible, visible_host
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import translate
 from collmbo_bot.slack.views.blocks import (
@@ -126,12 +124,7 @@ def shared_card(person: str, body: Json, lead: str = SHARED_BY) -> Card:
 
 
 def domain(url: str) -> str:
-    """The host in Punycode, so that look-alike letters show. A browser reads "\\" as "/"."""
-    host = translate(phrase("an unreadable address"))
-    with suppress(ValueError):
-        host = urlsplit(url.replace("\\", "/")).hostname or host
-        host = host.encode("idna").decode()
-    return clip(visible(host), 300)
+    return clip(visible_host(url) or phrase("an unreadable address"), 300)
 
 
 def tool_title(server: Server | None, tool: str) -> str:
