@@ -62,10 +62,8 @@ class _Inliner:
         description = node.pop("description", None)
         if union := next((key for key in UNIONS if key in node), None):
             options = node.pop(union)
-            config_warnings = [
-                note(key, node.pop(key)) for key in ("default", "examples", "example") if key in node
-            ]
-            description = " ".join(filter(None, (description, *config_warnings)))
+            notes = [note(key, node.pop(key)) for key in ("default", "examples", "example") if key in node]
+            description = " ".join(filter(None, (description, *notes)))
             branches = [each for one in options for each in self._branches(both(one, node), path, depth + 1)]
         else:
             branches = [self._typed(kind, node, path, depth + 1) for kind in _kinds(node)]

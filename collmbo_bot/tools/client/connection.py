@@ -5,17 +5,20 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
 
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.locales.phrases import phrase
-from collmbo_bot.tools.client.http_client import Auth
+from collmbo_bot.tools.client.http_client import Auth, RecordingClient
 from collmbo_bot.tools.client.listing import ServerListing
 from collmbo_bot.tools.client.retry_after import RetryAfter
 from collmbo_bot.tools.client.session import Session
-from collmbo_bot.tools.client.transport import ServerFault
+from collmbo_bot.tools.client.transport import ServerFault, Transport
+from collmbo_bot.tools.client.transport_http import sse_transport, streamable_transport
+from collmbo_bot.tools.client.transport_stdio import stdio_transport
 from collmbo_bot.tools.config import Remote, ServerConfig, Stdio
 
 log = logging.getLogger(__name__)
@@ -174,20 +177,24 @@ class ServerConnection:
 
     def _open(self) -> Session:
         endpoint = self.config.endpoint
-        transport = endpoint.transport if isinstance(endpoint, Remote) else None
-        new_session = partial(
-            Session, self.config, self.secrets, self._refresh_needed.set, self._auth, self._retry_after
-        )
-        session = new_session(sse=transport == "sse")
+        kind = endpoint.transport if isinstance(endpoint, Remote) else None
+        new_session = partial(Session, self.config, self.secrets, self._refresh_needed.set)
+        session = new_session(partial(self._transport, sse=kind == "sse"))
         try:
             return self._opened(session)
-        except ServerFault as fault:
-            if transport != "auto" or session.streams.handshake.status not in (400, 404, 405):
-                raise
-            try:
-                return self._opened(new_session(sse=True))
-            except ServerFault:
-                raise fault from None
+        except ServerFault:
+            if kind == "auto" and session.streams.handshake.status in (400, 404, 405):
+                with suppress(ServerFault):
+                    return self._opened(new_session(partial(self._transport, sse=True)))
+            raise
+
+    def _transport(self, *, sse: bool) -> AbstractAsyncContextManager[Transport]:
+        endpoint = self.config.endpoint
+        if isinstance(endpoint, Stdio):
+            return stdio_transport(self.config.server.name, endpoint, self.secrets)
+        timeout, refresh = self.config.timeout + 3600, self._refresh_needed.set
+        client = RecordingClient(endpoint.headers, timeout, refresh, self._auth, self._retry_after)
+        return (sse_transport if sse else streamable_transport)(endpoint.url, client)
 
     def _opened(self, session: Session) -> Session:
         with self._changed:
@@ -220,16 +227,12 @@ class ServerConnection:
                 # A child that is too busy to answer holds state, and perhaps a call: it stays.
                 if not stdio:
                     return
-            self._wait_to_retry(pause)
+            self._session_needed.clear()
+            if not self._closing.is_set():
+                self._session_needed.wait(pause)
             # A server that announces changes without end is asked ever less often.
             longer = min(self._delays.longest_retry, 2 * pause)
             pause = longer if self._refresh_needed.is_set() else self._delays.first_retry
-
-    def _wait_to_retry(self, seconds: float) -> None:
-        """Wait, until a call needs a new session or the connection closes."""
-        self._session_needed.clear()
-        if not self._closing.is_set():
-            self._session_needed.wait(seconds)
 
     def _retire(self, session: Session) -> None:
         self.drop(session)

@@ -1,16 +1,14 @@
 """A server's questions, as forms for the person whose call it is."""
 
-import asyncio
 import re
-import threading
 import time
-from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
+import anyio
 from mcp.types import ElicitResult
 
-from collmbo_bot.core.questions import Answer, Choice, Field, Question
+from collmbo_bot.core.questions import Choice, Field, Question
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.toolbox import Caller
 from collmbo_bot.core.tools import Json
@@ -47,21 +45,12 @@ def question_from(params: Json, secrets: Secrets) -> Question | None:
 async def ask_caller(question: Question, record: RequestRecord, caller: Caller) -> ElicitResult:
     if record.open_questions >= MAX_QUESTIONS:
         return ElicitResult(action="cancel")
-    asked: Future[Answer] = Future()
-
-    def ask() -> None:
-        if asked.set_running_or_notify_cancel():
-            try:
-                asked.set_result(caller.ask(question))
-            except Exception as error:
-                asked.set_exception(error)
-
     since = time.monotonic()
-    # Not a pool's thread: people take minutes, and a pool would hold up both other questions and shutdown.
-    threading.Thread(target=ask, name="mcp-question", daemon=True).start()
+    # A limiter of its own: people take minutes, and a shared one would hold up other questions.
+    limiter = anyio.CapacityLimiter(1)
     record.open_questions += 1
     try:
-        answer = await asyncio.wrap_future(asked)
+        answer = await anyio.to_thread.run_sync(caller.ask, question, abandon_on_cancel=True, limiter=limiter)
     finally:
         record.open_questions -= 1
         record.started += time.monotonic() - since

@@ -8,7 +8,7 @@ from typing import Any
 from collmbo_bot.core.questions import Field, Question
 from collmbo_bot.core.secrets import Secrets
 from collmbo_bot.core.toolbox import ServerPrompt
-from collmbo_bot.core.tools import Json, Server
+from collmbo_bot.core.tools import Json, Server, object_at
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.client.limits import MAX_LIST_ITEMS, MAX_LIST_PAGES, MAX_MESSAGE_BYTES, TOO_LARGE
 from collmbo_bot.tools.client.transport import ServerFault
@@ -77,7 +77,7 @@ def tolerable_tools(page: Json) -> Json:
     """
 
     def tolerable(tool: Json) -> Json:
-        properties = _object(_object(tool, "inputSchema"), "properties")
+        properties = object_at(object_at(tool, "inputSchema"), "properties")
         # It needs only the parameters that a server wants repeated as headers.
         mirrored = {name: schema for name, schema in properties.items() if "x-mcp-header" in str(schema)}
         return {"name": tool["name"], "inputSchema": {"type": "object", "properties": mirrored}}
@@ -86,11 +86,11 @@ def tolerable_tools(page: Json) -> Json:
 
 
 def listed_tool(tool: Json, secrets: Secrets) -> ListedTool:
-    hints = _object(tool, "annotations")
+    hints = object_at(tool, "annotations")
     return ListedTool(
         tool["name"],
         secrets.mask(first_text(tool, "description", "title")),
-        _object(tool, "inputSchema") or {"type": "object"},
+        object_at(tool, "inputSchema") or {"type": "object"},
         read_only_hint=_flag(hints.get("readOnlyHint")),
         destructive_hint=_flag(hints.get("destructiveHint")),
         hints=hints,
@@ -102,7 +102,7 @@ def why_unusable(tool: Json, allowed: set[str]) -> str:
         return "it has no name"
     if name not in allowed:
         return "the protocol forbids its x-mcp-header annotations"
-    if _object(tool, "execution").get("taskSupport") == "required":
+    if object_at(tool, "execution").get("taskSupport") == "required":
         return "it requires the experimental tasks of 2025-11-25, which the MCP SDK lacks"
     return ""
 
@@ -121,11 +121,6 @@ def server_prompt(server: Server, prompt: Json) -> ServerPrompt:
     return ServerPrompt(
         server, prompt["name"], Question(first_text(prompt, "description", "title", "name"), fields)
     )
-
-
-def _object(entry: Json, key: str) -> Json:
-    found = entry.get(key)
-    return found if isinstance(found, dict) else {}
 
 
 def _flag(value: Any) -> bool | None:

@@ -42,13 +42,11 @@ def outcome(record: RequestRecord, server: str, read: Callable[[Json], Result], 
 
 def failure_reason(record: RequestRecord, secrets: Secrets) -> str:
     """Say why a request has no result."""
-    error = record.reply if isinstance(record.reply, ErrorData) else None
-    if error is None:
+    error = record.reply
+    if not isinstance(error, ErrorData) or _is_connection_error(error):
         return record.fault or LOST
     if error.code == PARSE_ERROR:
         return record.fault or phrase("its reply is not valid MCP")
-    if _is_connection_error(error):
-        return record.fault or LOST
     if record.fault and (error.message in _SDK_WORDS or (record.status or 0) < 400):
         return record.fault
     detail = f" {json.dumps(error.data, ensure_ascii=False)}" if error.data else ""

@@ -5,7 +5,7 @@ import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from contextvars import Context
-from typing import Any, Self
+from typing import Any
 
 import anyio
 from mcp.shared.dispatcher import coerce_request_id
@@ -27,7 +27,7 @@ _LISTENING = "listen"
 _CHECK_SECONDS = 0.1
 
 
-class RecordingStreams:
+class RecordingStreams(AsyncIterator[SessionMessage], AbstractAsyncContextManager["RecordingStreams"]):
     """The session's read stream and write stream in one. All but `abort` and `forget` run on its loop."""
 
     def __init__(
@@ -220,12 +220,6 @@ class RecordingStreams:
     def last_context(self) -> Context | None:
         """The SDK handles a server's question in the context of the request whose stream brought it."""
         return getattr(self._transport.incoming, "last_context", None)
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __aenter__(self) -> Self:
-        return self
 
     async def __aexit__(self, *_: object) -> None:
         return None

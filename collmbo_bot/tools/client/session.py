@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import UserString
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, suppress
 from datetime import timedelta
@@ -17,7 +18,6 @@ from collmbo_bot.core.toolbox import Caller
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.tools.client.elicitation import ask_caller, question_from
-from collmbo_bot.tools.client.http_client import Auth, RecordingClient
 from collmbo_bot.tools.client.limits import LIST_SECONDS, REMOTE_START_SECONDS, STDIO_START_SECONDS
 from collmbo_bot.tools.client.listing import (
     ServerListing,
@@ -31,13 +31,12 @@ from collmbo_bot.tools.client.listing import (
 from collmbo_bot.tools.client.outcomes import failure_reason
 from collmbo_bot.tools.client.recording_streams import RecordingStreams
 from collmbo_bot.tools.client.request_record import CURRENT, RequestRecord
-from collmbo_bot.tools.client.retry_after import RetryAfter
 from collmbo_bot.tools.client.transport import ServerFault, Transport
-from collmbo_bot.tools.client.transport_http import sse_transport, streamable_transport
-from collmbo_bot.tools.client.transport_stdio import stdio_transport
 from collmbo_bot.tools.config import ServerConfig, Stdio
 
 log = logging.getLogger(__name__)
+
+Connect = Callable[[], AbstractAsyncContextManager[Transport]]
 
 _TASKS = "io.modelcontextprotocol/tasks"
 # RecordingStreams keeps the time limits, so Strands' own must never come first.
@@ -54,17 +53,9 @@ class _RawResultClient(MCPClient):
 
 class Session:
     def __init__(
-        self,
-        config: ServerConfig,
-        secrets: Secrets,
-        request_refresh: Callable[[], None],
-        auth: Auth,
-        retry_after: RetryAfter,
-        *,
-        sse: bool,
+        self, config: ServerConfig, secrets: Secrets, request_refresh: Callable[[], None], connect: Connect
     ) -> None:
-        self._config, self._secrets, self._request_refresh, self._sse = config, secrets, request_refresh, sse
-        self._auth, self._retry_after = auth, retry_after
+        self._config, self._secrets = config, secrets
         start_seconds = STDIO_START_SECONDS if isinstance(config.endpoint, Stdio) else REMOTE_START_SECONDS
         self.streams = RecordingStreams(config.server.name, start_seconds, secrets, request_refresh)
         self._idle = threading.Condition()
@@ -72,7 +63,7 @@ class Session:
         self._abandoned_until = 0.0
         self._left_out: set[str] = set()
         self._client = _RawResultClient(
-            lambda: self.streams.open(self._transport()),
+            lambda: self.streams.open(connect()),
             startup_timeout=_NEVER.days * 86_400,
             application_name="collmbo",
             application_version=version("collmbo"),
@@ -117,7 +108,8 @@ class Session:
 
     def read(self, uri: str, caller: Caller) -> RequestRecord:
         record = RequestRecord(self._config.timeout, caller)
-        self._perform(record, lambda: self._client.read_resource_sync(_Verbatim(uri)))  # type: ignore[arg-type]
+        # Strands would normalise a `str`, and the server must get the URI as it listed it.
+        self._perform(record, lambda: self._client.read_resource_sync(UserString(uri)))  # type: ignore[arg-type]
         return record
 
     def expand(self, prompt: str, arguments: Json) -> RequestRecord:
@@ -198,16 +190,6 @@ class Session:
                 self.streams.forget(record)
                 self._idle.notify_all()
 
-    def _transport(self) -> AbstractAsyncContextManager[Transport]:
-        endpoint = self._config.endpoint
-        if isinstance(endpoint, Stdio):
-            return stdio_transport(self._config.server.name, endpoint, self._secrets)
-        timeout = self._config.timeout + 3600
-        client = RecordingClient(
-            endpoint.headers, timeout, self._request_refresh, self._auth, self._retry_after
-        )
-        return (sse_transport if self._sse else streamable_transport)(endpoint.url, client)
-
     async def _elicit(self, context: object, params: ElicitRequestParams) -> ElicitResult:
         record = CURRENT.get() or self._only_call()
         if record is None or record.caller is None or record not in self.streams.active:
@@ -232,13 +214,3 @@ def _any(listing: Iterator[Json]) -> bool:
     with suppress(ServerFault):
         return next(listing, None) is not None
     return False
-
-
-class _Verbatim:
-    """A URI that reaches the server as it was listed. Strands would normalise a `str`."""
-
-    def __init__(self, uri: str) -> None:
-        self._uri = uri
-
-    def __str__(self) -> str:
-        return self._uri
