@@ -2,6 +2,7 @@
 
 import json
 import sys
+import threading
 from contextlib import closing
 from pathlib import Path
 
@@ -77,10 +78,14 @@ def remote_start(tmp_path_factory, proxy, algovesta, studio, site):
     with running_bot(folder, variables, provider="gemini", process=True, wait=False) as bot:
         bot.slack.timeout = 40
         url = site.page("/hours", "The Kyoto office opens at nine. 京都のオフィスは九時に開きます。")
+        answer, release = "We open at **nine**, daily.", threading.Event()
         first = bot.newcomer_asks(
-            f"When do we open? {url}", call("fetch-0", url=url), answer="We open at **nine**, daily."
+            f"When do we open? {url}", call("fetch-0", url=url), answer=answer, release=release
         )
         bot.ready()
+        # An answer that is whole before any of it shows is posted, not streamed.
+        bot.slack.wait_for(lambda: first.thread.bot_messages)
+        release.set()
         yield bot, first.finish()
 
 

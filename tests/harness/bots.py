@@ -20,7 +20,7 @@ from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.logs import LogFormatter
 from collmbo_bot.service import Service
 from collmbo_bot.settings import load_settings
-from tests.fakes.models import FakeModel, say
+from tests.fakes.models import FakeModel, hold, say
 from tests.fakes.slack import FakeSlack
 from tests.harness.command import COLLMBO, environment
 from tests.harness.exchange import ANSWER, Exchange
@@ -77,12 +77,13 @@ class BaseBot:
         name = uuid.uuid4().hex[:8]
         return self.slack.add_user(name, **traits), self.slack.add_channel(name)
 
-    def ask(self, text, *steps, answer=ANSWER, thread=None, **options):
+    def ask(self, text, *steps, answer=ANSWER, thread=None, release=None, **options):
         """Mention the bot, in a new thread or in `thread`. The model takes these steps, and then answers.
 
-        The options are those of `FakeSlack.mention`, such as `user`, `channel` and `files`.
+        The answer waits for the Event `release`, if there is one. The options are those of `FakeSlack.mention`,
+        such as `user`, `channel` and `files`.
         """
-        self._script(*steps, say(answer))
+        self._script(*steps, hold(release, say(answer)))
         if thread:
             message = thread.reply(text, mention=True, **options)
         else:

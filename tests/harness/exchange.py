@@ -54,10 +54,7 @@ class Exchange:
 
     @property
     def steps(self):
-        """(title, status), from a stream's task cards or, once the bot has used its quota of streams, from lines."""
-        return [
-            step for message in self.thread.bot_messages for step in message.steps or _step_lines(message)
-        ]
+        return steps_in(self.thread)
 
     @property
     def statuses(self):
@@ -75,6 +72,11 @@ class Exchange:
             for message in self.thread.bot_messages
             if message.buttons or "card" in message.returned_as
         ]
+
+
+def steps_in(thread):
+    """(title, status), from a stream's task cards or, in a reply that was posted, from lines."""
+    return [step for message in thread.bot_messages for step in message.steps or _step_lines(message)]
 
 
 def _step_lines(message):

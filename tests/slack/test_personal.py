@@ -15,6 +15,7 @@ from tests.fakes.models import FakeModel, call, say
 from tests.fakes.slack import FakeSlack, markup
 from tests.fakes.slack.directory import Channel
 from tests.harness import Bot
+from tests.harness.exchange import steps_in
 from tests.harness.sign_ins import recipe
 from tests.programs import free_port
 
@@ -357,8 +358,7 @@ def test_a_first_sign_in_shows_no_failed_step(world):
     world.paste(person, world.algovesta)
     world.answer(thread)
 
-    steps = [step for message in thread.bot_messages for step in message.steps]
-    assert steps == [
+    assert steps_in(thread) == [
         ("connect (algovesta) · needs a sign-in", "complete"),
         ("get_portfolio_context (algovesta)", "complete"),
     ]

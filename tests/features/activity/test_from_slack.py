@@ -193,7 +193,13 @@ def test_only_the_asker_opens_an_answer_in_slack(bot):
 def test_a_rating_and_its_comment_reach_the_list_and_the_totals(bot, streamed, monkeypatch):
     monkeypatch.setattr(bot.slack, "streaming", streamed)
     ann, team = bot.newcomer()
-    exchange = bot.ask("Tea?", call("price-0", item="tea"), user=ann, channel=team).finish()
+    release = threading.Event()
+    exchange = bot.ask("Tea?", call("price-0", item="tea"), user=ann, channel=team, release=release)
+    if streamed:
+        # An answer that is whole before any of it shows is posted.
+        bot.slack.wait_for(lambda: exchange.thread.bot_messages)
+    release.set()
+    exchange.finish()
     assert [each.streamed for each in exchange.thread.bot_messages] == [streamed]
 
     assert "Details" in rate(bot, exchange, ann, "Good answer").buttons

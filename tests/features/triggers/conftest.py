@@ -32,6 +32,12 @@ def shop():
 
 
 @pytest.fixture(scope="module")
-def bot(tmp_path_factory, shop):
+def shared_bot(tmp_path_factory, shop):
     with running_bot(tmp_path_factory.mktemp("bot"), servers={"shop": shop}, POLICY=POLICY) as bot:
         yield bot
+
+
+@pytest.fixture
+def bot(shared_bot):
+    yield shared_bot
+    shared_bot.wait_until_idle()
