@@ -89,6 +89,7 @@ def connecting(setup):
                 "call": (["call", f"{READ}-0", json.dumps({"key": key})], result_for(key)),
                 "call run_code": (["call", "run_code", json.dumps({"code": "print(6 * 7)"})], "42"),
                 "doctor": (["doctor"], "answers"),
+                "doctor --live": (["doctor", "--live", testbed.slack.channel.id], "were streamed"),
             }
             for name, (arguments, expected) in commands.items():
                 runs = [

@@ -31,6 +31,8 @@ class Model:
         job.spec_size = max(job.spec_size, len(json.dumps(body.get("tools", []), separators=(",", ":"))))
         offered = [tool["function"]["name"] for tool in body.get("tools", [])]
         tokens, calls = _next_step(job, body["messages"]) if job.steps else _next_round(job, raw, offered)
+        if offered == ["track_order"]:
+            tokens, calls = _track_order(job, body["messages"][-1])
         first = arrived + self._delays.first_token
         finish = "tool_calls" if calls else "stop"
         if body.get("stream"):
@@ -100,6 +102,13 @@ def _next_round(job, request, offered):
             return [], [_call(job, job.id, "load_tools", names=[job.tool])]
         return _complain(job, "The tool or its result did not reach me.")
     return job.tokens, []
+
+
+def _track_order(job, last):
+    """Call the tool that `collmbo doctor --live` makes up, and then repeat its result."""
+    if last["role"] == "tool":
+        return [last["content"]], []
+    return [], [_call(job, job.id, "track_order", order=1250)]
 
 
 def _complain(job, text):

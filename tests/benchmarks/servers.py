@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import time
+from functools import partial
 
 from aiohttp import web
 
@@ -56,6 +57,16 @@ class Servers:
         self._jobs, self._delays, self._shelves = jobs, delays, shelves
         self.first_contact = None
         self.listed_at = {}
+        # Sends an event's data to the feed's reader, once there is one. Any thread may call it.
+        self.emit = None
+
+    async def feed(self, http):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(http)
+        events = asyncio.Queue()
+        self.emit = partial(asyncio.get_running_loop().call_soon_threadsafe, events.put_nowait)
+        for id in itertools.count():
+            await response.write(f"id: {id}\ndata: {await events.get()}\n\n".encode())
 
     async def serve(self, http):
         self.first_contact = self.first_contact or time.monotonic()

@@ -80,6 +80,7 @@ class Testbed(ExitStack):
         app = web.Application(client_max_size=64 * MIB)
         app.router.add_post("/v1/chat/completions", Model(self.jobs, delays).serve)
         app.router.add_post("/{number}/mcp", self.servers.serve)
+        app.router.add_get("/{number}/mcp/events", self.servers.feed)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05, handler_cancellation=True)
         self._run(runner.setup())
         self._run(web.TCPSite(runner, "127.0.0.1", 0, backlog=2048).start())

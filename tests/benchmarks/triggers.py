@@ -17,6 +17,7 @@ from tests.benchmarks.figures import Figure
 from tests.benchmarks.jobs import READ, Job, Step
 from tests.benchmarks.testbed import INSTANT, Testbed
 from tests.benchmarks.turns import CHAT
+from tests.harness.starting import mcp_config
 
 _PLACE = PostTarget(Request("C1:1", "C1:1", "C1", "U1", 1.0), "D1", "C1")
 _EVENTS = 10_000
@@ -43,9 +44,10 @@ def triggers(setup):
 
 
 def firing(setup):
-    """From an app's post, and from a reaction, to its run's answer. That is shown only once it is whole."""
+    """From an app's post, a reaction and a feed's event, to the run's answer. That is shown only once it is whole."""
     with Testbed(setup) as testbed:
-        slack = testbed.slack
+        slack, url = testbed.slack, testbed.env.pop("MCP_SERVER_URL")
+        testbed.env["MCP_CONFIG"] = mcp_config({"orders": {"url": url, "events": f"{url}/events"}})
         testbed.warm_up()
         slack.post("A test alert.", app="Alerts")
 
@@ -57,9 +59,16 @@ def firing(setup):
             job.thread, job.asked_at = slack.post(job.text, silent=True), time.time()
             job.thread.root.react("ticket", slack.user)
 
+        def by_event(job):
+            slack.wait_for(lambda: testbed.servers.emit, every=0.01)
+            job.position = len(slack.channel.threads[None])
+            job.thread, job.asked_at = slack.conversation(), time.time()
+            testbed.servers.emit(job.text)
+
         for name, source, fire in (
             ("an app's post", {"app": "Alerts"}, by_post),
             ("a reaction", {"emoji": "ticket"}, by_reaction),
+            ("a feed's event", {"feed": "orders"}, by_event),
         ):
             _set(testbed, Job(), task="Look into it.", **source)
             jobs = [Job(notices=True) for _ in range(setup.size(5, 1))]
