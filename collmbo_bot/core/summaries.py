@@ -11,7 +11,7 @@ class Summary:
     covers: frozenset[str]
     # The digest of the message that was being answered, which stays in view.
     question: str
-    # The keys of the posts and quotes that it may repeat. Editing or deleting one of them deletes it.
+    # The keys of the posts and quotes, and the ids of the results, that it may repeat. It goes with any of them.
     posts: frozenset[str] = frozenset()
     # All that the model reads in its place, with the host's own remarks. For the record of a prompt.
     message: str = ""

@@ -24,6 +24,8 @@ LIST_RESOURCES, READ_RESOURCE = "collmbo/list_resources", "collmbo/read_resource
 RUN_CODE = "run_code"
 # The built-in tool that reads a stored text, and the id under which it gives the conversation's messages and calls.
 READER, CONVERSATION = "read_result", "conversation"
+# All that is left of a stored result once a post that it quotes has changed.
+REMOVED = "Removed, since a message in it was edited or deleted. Read it again if you need it."
 
 
 @dataclass(frozen=True, eq=False)

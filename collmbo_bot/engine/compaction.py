@@ -14,9 +14,10 @@ from collmbo_bot.core.events import Event
 from collmbo_bot.core.messages import Completion, ContextOverflow, Usage
 from collmbo_bot.core.summaries import Summary
 from collmbo_bot.core.toolbox import Catalogue
+from collmbo_bot.core.tools import BUILT_IN, REMOVED
 from collmbo_bot.core.turns import Round
 from collmbo_bot.engine import notices
-from collmbo_bot.engine.history import Entry, WithFiles, text_of
+from collmbo_bot.engine.history import Entry, WithFiles, calls_in, text_of
 from collmbo_bot.engine.prompt_builder import WRAP_UP, BuiltPrompt, PromptBuilder, View
 from collmbo_bot.engine.summary_text import excerpts, shortened, summary_message
 from collmbo_bot.store.summaries import SummaryStore
@@ -62,11 +63,13 @@ class Compactor:
         text = shortened(self._ask_for_summary(earlier, catalogue, window, words, ask), characters)
         turn_context = self._builder.turn_context
         posts = (post.key for post in turn_context.posts if not post.mine)
+        built_in = (call for call in calls_in(self._builder.entries[:-1]) if call.server == BUILT_IN)
+        results = (call.id for call in built_in if call.result and call.result.text != REMOVED)
         summary = self._summary = Summary(
             text or excerpts(self._summary.text if self._summary else "", earlier.entries, characters),
             frozenset({*keys[:-1], *self._system_keys()}),
             keys[len(self._builder.history) - 1],
-            frozenset({*posts, *(quote.key for quote in turn_context.quotes)}),
+            frozenset({*posts, *results, *(quote.key for quote in turn_context.quotes)}),
         )
         # Excerpts are not stored, so that the next leg tries for a real summary.
         if text:

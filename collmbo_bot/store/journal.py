@@ -1,5 +1,6 @@
 """The steps of a turn: its rounds, its calls and their results."""
 
+import json
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -17,7 +18,7 @@ from collmbo_bot.core.turns import Call, PastTurn, Person, Round
 from collmbo_bot.store import prompt_texts, usage
 from collmbo_bot.store.database import Database, Transaction, close_if_bulky
 from collmbo_bot.store.lease import Lease, Stopped
-from collmbo_bot.store.tables import calls, rounds, turns
+from collmbo_bot.store.tables import ID_PATTERN, calls, rounds, turns
 
 T = TypeVar("T")
 
@@ -27,6 +28,7 @@ FORGOTTEN_AT_ONCE = 50
 REMEMBERED_WRITES = 300
 _UNDER_WAY = ("parked", "running")
 _IN_PRIVATE = Round(0, AssistantMessage("[Answered in private. Nothing of that is known here.]"))
+_READ_AGAIN = "Left out, since messages may have changed. Read it again if you need it."
 
 _about = sa.select(
     turns.c.id,
@@ -254,7 +256,7 @@ class Journal:
             facts = {"call": replace(call, result=None)} if call.assessment and call.assessment.facts else {}
             usage.add_failure(transaction, self._bucket(self._model), replace(call, result=result))
             transaction.execute(_UPDATE_CALL, _result_row(call, result, whole_text) | facts)
-            prompt_texts.link_result(transaction, self.turn.id, call.id, result.posts)
+            prompt_texts.link_result(transaction, self.turn.id, call.id, _quoted(call, result))
             return result
 
         return self._mirror(replace(call, result=self.lease.write(work)))
@@ -264,8 +266,8 @@ class Journal:
 
         Only for a read that has succeeded, which a crash may simply repeat.
         """
-        # A large one has room in memory only until this returns. One that quotes posts is linked to them.
-        if result.posts or _size_of_bulk(result, whole_text) > LARGE_BYTES:
+        # A large one has room in memory only until this returns. One that quotes others is linked to them.
+        if _quoted(call, result) or _size_of_bulk(result, whole_text) > LARGE_BYTES:
             return self.finish(call, lambda _: result, whole_text)
         self._unstored.append(_result_row(call, result, whole_text))
         return self._mirror(replace(call, result=result))
@@ -319,9 +321,14 @@ def _kept(call: Call, result: Result) -> Result:
     Results pass through here as they are read, too, since an earlier release stored such copies.
     """
     is_copy = call.tool == READER and call.server == BUILT_IN and call.arguments.get("id") == CONVERSATION
-    return (
-        replace(result, text=prompt_texts.READ_AGAIN) if is_copy and result.outcome is Outcome.OK else result
-    )
+    return replace(result, text=_READ_AGAIN) if is_copy and result.outcome is Outcome.OK else result
+
+
+def _quoted(call: Call, result: Result) -> list[tuple[str, str | None]]:
+    """Return the posts that a result quotes, and the ids of the results that a built-in read made it from."""
+    reads_by_id = call.server == BUILT_IN and call.read_only and result.is_answer
+    ids = set(ID_PATTERN.findall(json.dumps(call.arguments))) if reads_by_id else ()
+    return [*result.posts, *((id, None) for id in ids)]
 
 
 def _size_of_bulk(result: Result, whole_text: str | None) -> int:

@@ -12,7 +12,7 @@ from collmbo_bot.core.turns import Call
 from collmbo_bot.store import totals, usage
 from collmbo_bot.store.accounts import discard
 from collmbo_bot.store.database import Database, Transaction
-from collmbo_bot.store.prompt_texts import remove_results
+from collmbo_bot.store.prompt_texts import lock_removals, remove_results
 from collmbo_bot.store.tables import (
     approvals,
     attempts,
@@ -137,6 +137,7 @@ def erase(
             connection.execute(deletion)
     count = _delete_turns(database, turns.c.requester == person, before_delete)
     with database.write() as connection:
+        lock_removals(database, connection)
         for deletion in owned:
             connection.execute(deletion)
         discard(connection, attempts, attempts.c.person == person)

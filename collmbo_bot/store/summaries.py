@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from collmbo_bot.core.summaries import Summary
 from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.lease import Lease
-from collmbo_bot.store.prompt_texts import changed_posts
+from collmbo_bot.store.prompt_texts import has_changed
 from collmbo_bot.store.tables import new_id, summaries
 
 _OF_TURNS = sa.select(summaries.c.id, summaries.c.summary).where(
@@ -44,7 +44,7 @@ class SummaryStore:
         about = {"summary": summary, "people": f" {' '.join(self.people)} "}
 
         def work(transaction: Transaction) -> None:
-            if summary.posts.isdisjoint(changed_posts(transaction, turn.id)):
+            if not has_changed(transaction, turn.id, summary.posts):
                 self.lease.database.insert_new(transaction, summaries, row | about)
 
         self.lease.write(work, repeatable=True)

@@ -1,5 +1,6 @@
 """Every table but the features' own. A change here needs a migration."""
 
+import re
 import secrets
 import time
 from dataclasses import fields
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 T = TypeVar("T", bound="DataclassInstance")
+
+# Matches what `new_id` returns.
+ID_PATTERN = re.compile(r"\b[0-9a-f]{25}\b")
 
 
 class Stored(sa.TypeDecorator[Any]):
