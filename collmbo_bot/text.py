@@ -35,7 +35,7 @@ def decode(data: bytes, named: Sequence[str] = ()) -> tuple[str, str] | None:
     """
     encoding = _guess(data)
     if encoding not in UNICODE:
-        encoding = next((each for each in named if _fits(data, each)), encoding)
+        encoding = next((each for each in named if _nearly_fits(data, each)), encoding)
     text = data.decode(encoding, "replace").removeprefix("\ufeff")
     return None if "\0" in text else (text, encoding)
 
@@ -77,3 +77,11 @@ def _fits(data: bytes, encoding: str) -> bool:
         data.decode(encoding)
         return True
     return False
+
+
+def _nearly_fits(data: bytes, encoding: str) -> bool:
+    """Whether it fits but for a cut at the end. UTF-8 is never met by chance, so it may have more damage."""
+    if encoding == "utf-8":
+        undamaged = len(data.decode(errors="ignore").encode())
+        return 10 * (len(data) - undamaged) <= undamaged - len(data.decode("ascii", "ignore"))
+    return _fits(data, encoding) or _fits(data[:-1], encoding)

@@ -217,7 +217,8 @@ def _encodings_asked_for(
         id: tuple(each for each in named if encoding_label(each) != encoding_label(guessed[id]))
         for id in map(file_id, chosen)
     }
-    return named, {id: encodings for id, encodings in others.items() if encodings}
+    # If none fits, as in "save it as UTF-8", an earlier correction stands.
+    return named, {id: (*encodings, guessed[id]) for id, encodings in others.items() if encodings}
 
 
 def _loaded(lease: Lease, id: str, stored: FileContent | int) -> FileContent | None:

@@ -11,6 +11,7 @@ from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.text import UNICODE, decode
 
 _SPELLINGS = {
+    "utf-8": r"utf[-_ ]?8",
     "cp932": r"shift[-_ ]?jis|s-?jis|シフト ?jis|(cp|ms|windows)[-_ ]?(932|31j)",
     "euc_jp": r"euc[-_ ]?jp",
     "iso2022_jp_ext": r"iso[-_ ]?2022[-_ ]?jp",
@@ -62,7 +63,7 @@ def read_declared(content: bytes, charset: str | None, encodings: Sequence[str] 
             # Python lacks the circled digits of Windows' ISO-2022-JP, and no other encoding could be meant.
             text = content.decode(encoding, "replace" if "2022" in encoding else "strict")
             return FileContent(text, omissions=_lost(text, content))
-    return read(content, encodings)
+    return read(content, [*encodings, *encodings_named(charset or "")])
 
 
 def _lost(text: str, content: bytes) -> tuple[str, ...]:
@@ -74,7 +75,7 @@ def _lost(text: str, content: bytes) -> tuple[str, ...]:
 
 
 def encodings_named(message: str) -> list[str]:
-    """Return the encodings, other than Unicode's, that a message mentions."""
+    """Return the encodings that a message mentions."""
     words = unicodedata.normalize("NFKC", message).lower()
     return [
         encoding

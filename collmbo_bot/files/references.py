@@ -146,7 +146,7 @@ def refilled(database: Database, conversation: str, sealed: Json) -> Json:
 def _source(database: Database, conversation: str, id: str, encoding: str = "") -> bytes | None:
     """Return the source of a web page or an e-mail, in UTF-8."""
     content = file_content(database, conversation, id)
-    found = decode(content, [encoding] if encoding else []) if content else None
+    found = decode(content, [encoding or "utf-8"]) if content else None
     return with_plain_line_ends(found[0]).encode() if found else None
 
 

@@ -181,7 +181,29 @@ def test_iso_2022_jp_with_a_rare_kanji_or_a_cut_does_not_pass_for_utf_8(content,
 
 
 def test_a_file_name_or_a_longer_word_names_no_encoding():
-    assert encodings_named("See sales_sjis.csv, gbk.txt and the big50 list, in UTF-8.") == []
+    assert encodings_named("See sales_sjis.csv, gbk.txt and the big50 list, in utf8.txt.") == []
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (("山田,東京\n" * 30).encode()[:-2], "UTF-8"),
+        (("山田,東京\n" * 30).encode() + b"caf\xe9\n", "utf8"),
+        (("山田,東京\n" * 30).encode("cp932")[:-2], "Shift_JIS"),
+    ],
+    ids=["cut", "stray byte", "cut Shift_JIS"],
+)
+def test_a_file_with_one_damaged_character_is_read_in_the_encoding_that_is_named(content, name):
+    file = read(content, options=ReadOptions(tuple(encodings_named(f"It is {name}."))))
+
+    assert file.text.startswith("山田,東京\n" * 29)
+    assert file.omissions == ("1 of its characters could not be decoded, and show as �.",)
+
+
+def test_a_damaged_byte_does_not_overrule_a_page_that_declares_utf_8():
+    file = read('<html><meta charset="utf-8"><p>東京の売上の一覧'.encode() + b"\xe9</p>")
+
+    assert (file.text, len(file.omissions)) == ("東京の売上の一覧�", 1)
 
 
 def test_a_settings_file_is_only_ever_unicode_or_shift_jis():

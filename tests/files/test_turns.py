@@ -385,6 +385,17 @@ def test_the_reply_names_a_guessed_encoding_and_the_person_can_name_another(bot,
     assert ("Łódź" in model.requests[-1].messages[0].text, third.notices) == (True, "")
 
 
+def test_asking_for_a_file_in_utf_8_does_not_undo_a_correction(bot, model):
+    model.will(say("One."), say("Two."))
+    send(bot, attachment("a.csv", "Łódź".encode("cp1250"))).leg()
+    bot.ask("It is Windows-1250.")
+    model.will(say("Three."))
+
+    bot.ask("Save it as UTF-8.")
+
+    assert "Łódź" in model.requests[-1].messages[0].text
+
+
 def test_the_model_sees_a_long_scan_as_pages_and_both_are_told_which_it_does_not(bot, model):
     model.will(say("Seen."))
 
