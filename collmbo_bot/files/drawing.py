@@ -48,6 +48,7 @@ class _Plot:
         return self.bottom - (value - self.low) / (self.high - self.low) * (self.bottom - self.top)
 
     def label(self, labels: Sequence[str], font: ImageFont.FreeTypeFont, *, every_one: bool) -> None:
+        labels = [" ".join(label.split()) for label in labels]
         widest = (
             min(500, max(font.getlength(label[:50]) for label in labels[:: len(labels) // 50 + 1])) + 2 * _GAP
         )

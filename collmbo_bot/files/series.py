@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -16,6 +17,7 @@ MOST_SERIES = 8
 # Unix time, in seconds or milliseconds.
 TIMESTAMP = re.compile(r"1\d{9}(\d{3})?")
 _MONTH = re.compile(r"((?:19|20)\d\d)[-/年](0?[1-9]|1[0-2])月?")
+_COMPACT_DATE = re.compile(r"(19|20)\d{6}")
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,9 @@ def _time(value: CellValue) -> float | None:
         return datetime(value.year, value.month, value.day, tzinfo=UTC).timestamp()
     if stamp := TIMESTAMP.fullmatch(str(value)):
         return int(stamp[0]) / (1000 if stamp[1] else 1)
+    if _COMPACT_DATE.fullmatch(str(value)):
+        with suppress(ValueError):
+            return _time(date.fromisoformat(str(value)))
     month = _MONTH.fullmatch(str(value))
     return _time(date(int(month[1]), int(month[2]), 1)) if month else None
 

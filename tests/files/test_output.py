@@ -136,3 +136,18 @@ def test_japanese_labels_are_drawn_as_themselves(bars):
     # A font without them would draw the same box for each.
     east, west = (draw(Series([label], {"v": {0: 0}}), "", bars=bars) for label in "東西")
     assert east != west
+
+
+def test_a_label_with_a_line_break_is_drawn_on_one_line():
+    broken, plain = (series(f't,c\n"East{gap}coast",1\nWest,2') for gap in "\n ")
+
+    assert draw(broken, "", bars=True) == draw(plain, "", bars=True)
+
+
+@pytest.mark.parametrize(
+    ("labels", "days"), [("20240101 20240102 20240301", [0, 1, 60]), ("20240101 20240231", [])]
+)
+def test_dates_without_separators_are_spaced_by_time_if_all_of_them_exist(labels, days):
+    found = series("t,c\n" + "".join(f"{label},1\n" for label in labels.split()))
+
+    assert [(time - found.times[0]) / 86400 for time in found.times] == days
