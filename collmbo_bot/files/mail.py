@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from email import message_from_bytes, policy
+from email.errors import CloseBoundaryNotFoundDefect
 from email.message import EmailMessage, MIMEPart
 
 from collmbo_bot.core.attachments import FileContent, Unreadable
@@ -24,6 +25,8 @@ def read(content: bytes, encodings: Sequence[str], read_file: Callable[[bytes], 
     omissions = [omission for part in parts for omission in part.omissions]
     if len(omissions) > _LISTED_OMISSIONS:
         omissions[_LISTED_OMISSIONS:] = [phrase("More of its attachments were not read whole.")]
+    if any(isinstance(defect, CloseBoundaryNotFoundDefect) for defect in message.defects):
+        omissions.append(phrase("It breaks off, so its last part is incomplete."))
     if unseen := len(pictures) - len(shown):
         omissions.append(limits.unseen_pictures(unseen))
     return FileContent(

@@ -232,3 +232,12 @@ def test_an_old_workbook_with_a_password_is_called_locked():
 
     with pytest.raises(Unreadable, match="password"):
         read(content[:second] + b"\x2f\x00" + content[second + 2 :])
+
+
+def test_an_email_that_is_cut_short_says_so():
+    whole = samples.email("See the list.", {"list.csv": samples.csv(samples.trades(50)).encode()})
+
+    file = convert(whole[:-200])
+
+    assert "See the list." in file.text
+    assert "It breaks off, so its last part is incomplete." in file.omissions
