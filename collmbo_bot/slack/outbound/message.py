@@ -15,6 +15,9 @@ from collmbo_bot.slack.outbound.reply_client import BAD_CONTENT, Refused, ReplyC
 from collmbo_bot.slack.tags import metadata
 from collmbo_bot.slack.views.feedback import feedback_blocks
 
+# So many edits may find a stream still open, before it is left for a new message.
+_MOST_CONFLICTS = 2
+
 
 class OutboundMessage:
     def __init__(
@@ -39,6 +42,7 @@ class OutboundMessage:
         self._streamed: Page | None = None
         # Its stream has all its text, but Slack's quota has not let it be stopped.
         self._stop_owed = False
+        self._conflicts = 0
 
     def locate(self) -> None:
         if self.in_doubt:
@@ -164,7 +168,9 @@ class OutboundMessage:
         except Refused as refusal:
             if str(refusal) == "streaming_state_conflict":
                 self.streaming = True
-                raise SlackUnavailable("the stream is still open", maybe_done=False) from None
+                self._conflicts += 1
+                if self._conflicts <= _MOST_CONFLICTS:
+                    raise SlackUnavailable("the stream is still open", maybe_done=False) from None
             if str(refusal) in BAD_CONTENT and body["blocks"]:
                 raise
             # What Slack refuses as an edit, it may well take as a new message.

@@ -553,3 +553,9 @@ def test_recovery_does_not_take_another_apps_message_for_its_own(player):
     player.thread.reply("noted", user=player.slack.add_user("scribe", bot=True))
     assert player.play("Hello.", attempt=2) == ["Hello."]
     assert player.slack.refusals == []
+
+
+def test_an_answer_whose_stream_slack_never_stops_comes_as_a_new_message(player):
+    reply = player.begin("One.", pace=replace(QUICK, gap=600))
+    player.slack.fail("chat.stopStream", error="brand_new_error", times=None)
+    assert player.play(" Two.", reply=reply, stopped=False) == ["One.", "One. Two."]
