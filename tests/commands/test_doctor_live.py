@@ -164,6 +164,13 @@ def test_what_could_not_be_deleted_is_reported(slack):
     assert faults(slack)["Live clean-up"].startswith("Delete 1 of")
 
 
+def test_a_thread_that_cannot_be_read_is_not_reported_as_cleaned_up(slack):
+    slack.fail("conversations.replies", error="restricted_action", times=None)
+
+    assert "by hand" in faults(slack)["Live clean-up"]
+    assert left_behind(slack)
+
+
 def test_it_cleans_up_when_it_is_interrupted(slack):
     findings = check_live(parse_settings(slack.env), slack.channel.id)
     next(each for each in findings if each.subject == "Live post")

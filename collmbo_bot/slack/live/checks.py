@@ -196,8 +196,11 @@ class _Thread:
         if not self._root:
             raise NotChecked("No thread is known to have been started.")
         # The thread also shows the messages of files, and any whose posting timed out.
-        with suppress(SlackClientError):
+        unread = ""
+        try:
             self._posted += [wire["ts"] for wire in self._messages() if wire.get("user") == self._me.user]
+        except SlackClientError as error:
+            unread = _explained(error)
         removals = [("files.delete", {"file": file}) for file in self._files]
         newest_first = sorted(set(self._posted), key=float, reverse=True)
         removals += [("chat.delete", {"channel": self._channel, "ts": ts}) for ts in newest_first]
@@ -210,6 +213,8 @@ class _Thread:
                     left.append(_explained(error))
         if left:
             raise CheckFailed(f"Delete {len(left)} of the messages and files by hand. {left[0]}")
+        if unread:
+            raise CheckFailed(f"The thread could not be read, so delete what is left of it by hand. {unread}")
         return "The messages and files were deleted."
 
     def _recipient(self) -> str:
