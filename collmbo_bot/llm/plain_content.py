@@ -18,6 +18,9 @@ def pass_on_content() -> None:
 
 def words_of(message: Json) -> str:
     """Return the text of a Chat Completions message or delta, which may be a refusal or a list of parts."""
+    # A gateway that parses each token as JSON sends digits as a number.
+    if type(message.get("content")) is int:
+        return str(message["content"])
     content = message.get("content") or message.get("refusal") or ""
     if isinstance(content, str):
         return content

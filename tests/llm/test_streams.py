@@ -155,6 +155,10 @@ def test_an_answer_arrives_whole(play, kind):
     assert (said.text, said.requests) == ("One two three.", ())
 
 
+def test_digits_that_come_as_numbers_are_text(play):
+    assert play([*(chunk(content=each) for each in ("Pay ", 1, 0, 0, " yen.")), *END]).text == "Pay 100 yen."
+
+
 @pytest.mark.parametrize("kind", CALLS)
 def test_a_call_arrives_whole(play, kind):
     [request] = play(CALLS[kind]).requests
