@@ -9,7 +9,7 @@ from typing import Any
 def parse_json(text: str) -> Any:
     """Raises ValueError."""
     try:
-        value = json.loads(text, parse_float=_exact, parse_constant=_exact)
+        value = json.loads(text, parse_float=_exact, parse_constant=_exact, object_pairs_hook=_agreeing)
         json.dumps(value, ensure_ascii=False).encode()
     except RecursionError:
         raise ValueError("they are nested too deeply") from None
@@ -22,6 +22,15 @@ def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """An `object_pairs_hook` that raises ValueError for a name given twice, since readers differ on which counts."""
     if len(members := dict(pairs)) < len(pairs):
         raise ValueError
+    return members
+
+
+def _agreeing(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Return the object, unless a name in it has two values. A mere repeat has one meaning."""
+    members: dict[str, Any] = {}
+    for name, value in pairs:
+        if members.setdefault(name, value) != value:
+            raise ValueError(f"{name[:40]!r} has two values")
     return members
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from collmbo_bot.core.toolbox import Tool
 from collmbo_bot.core.tools import Server, ToolSpec
-from collmbo_bot.engine.arguments import mended, schema_problems
+from collmbo_bot.engine.arguments import mended, parse_arguments, schema_problems
 from collmbo_bot.engine.proposals import tool_meant
 
 TEXT, NUMBER, NULL = {"type": "string"}, {"type": "number"}, {"type": "null"}
@@ -108,3 +108,9 @@ def test_a_name_that_fits_one_tool_finds_it(written):
 @pytest.mark.parametrize("written", ["order", "get_price-1", "bank.get_price", "get_prices", ""])
 def test_a_name_that_fits_several_tools_or_none_finds_nothing(written):
     assert tool_meant(written, TOOLS) is None
+
+
+def test_an_argument_with_two_values_is_refused_and_a_mere_repeat_is_not():
+    assert parse_arguments('{"qty": 5, "qty": 5}') == {"qty": 5}
+    with pytest.raises(ValueError, match="'qty' has two values"):
+        parse_arguments('{"order": {"qty": 5, "qty": 50}}')
