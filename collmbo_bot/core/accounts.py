@@ -22,7 +22,6 @@ class Account:
 
     server: Server
     connected: bool
-    private: bool
     # Values that the person must enter before `begin`. All are secrets: never echo or log them.
     form: Question | None = None
 

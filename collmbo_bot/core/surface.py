@@ -95,9 +95,6 @@ class Surface(Protocol):
         Returns the turn's request with that conversation and origin. After a crash it is called again.
         """
 
-    def private_channel(self, person: str) -> str:
-        """Return the channel that only this person reads."""
-
 
 class Undelivered(Exception):
     """The surface has long been failing. The leg is to be played again later."""

@@ -85,7 +85,6 @@ class SignInFlow:
             Account(
                 config.server,
                 bool(sessions.get(identity)),
-                config.private,
                 config.form(self.site.redirect_uri, saved=identity in sessions and config.oauth is not None),
             )
             for identity, config in self.manager.configs.items()

@@ -39,6 +39,7 @@ EVENTS = (
 )
 # Slack gives it to an app that is declared as an agent.
 AGENT_SCOPE = "assistant:write"
+NAME = "Collmbo"
 DESCRIPTION = "Answers with your model and your MCP tools."
 SUGGESTED_PROMPTS = {
     "What can you do?": "What can you do with the tools that you have?",
@@ -49,7 +50,7 @@ SUGGESTED_PROMPTS = {
 
 
 def manifest(
-    name: str = "Collmbo", *, agent: bool = False, scopes: Iterable[str] = (), events: Iterable[str] = ()
+    *, agent: bool = False, scopes: Iterable[str] = (), events: Iterable[str] = ()
 ) -> dict[str, Any]:
     """Build it, with the features' scopes and events. Agent apps need a plan that has them, and shut out guests."""
     if agent:
@@ -74,14 +75,14 @@ def manifest(
         "description": "See how your answer came about, and its cost",
     }
     return {
-        "display_information": {"name": name, "description": DESCRIPTION},
+        "display_information": {"name": NAME, "description": DESCRIPTION},
         "features": {
             "app_home": {
                 "home_tab_enabled": True,
                 "messages_tab_enabled": True,
                 "messages_tab_read_only_enabled": False,
             },
-            "bot_user": {"display_name": name, "always_online": True},
+            "bot_user": {"display_name": NAME, "always_online": True},
             "slash_commands": [command],
             "shortcuts": [stop, details],
             **pane,

@@ -157,6 +157,7 @@ class SlackSurface:
         return replace(turn.request, conversation=moved.conversation, origin=moved.origin)
 
     def private_channel(self, person: str) -> str:
+        """Return the channel that only this person reads."""
         try:
             return str(self._client.conversations_open(users=person)["channel"]["id"])
         except SlackClientError as error:

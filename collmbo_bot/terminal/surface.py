@@ -57,9 +57,6 @@ class TerminalSurface:
     def likely_history(self, turn: Turn) -> None:
         return None
 
-    def private_channel(self, person: str) -> str:
-        return CHANNEL
-
     def make_private(self, turn: Turn) -> Request:
         return turn.request
 

@@ -107,7 +107,7 @@ def sample_views(me: Identity, channel: str) -> dict[str, Json]:
     home = [
         actions(lift_button()),
         *pending_list([approval], me.user),
-        account_row(Account(_SERVER, connected=True, private=True)),
+        account_row(Account(_SERVER, connected=True)),
         grant_row(grant, None, Person(me.user, me.name), 0),
         *guide(me, COMMAND, []).blocks,
     ]
