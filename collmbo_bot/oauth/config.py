@@ -1,7 +1,6 @@
 """What the configuration says about signing in to a server, and how a person's own values fill it in."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import quote
@@ -10,6 +9,7 @@ from collmbo_bot.core.accounts import SignInError
 from collmbo_bot.core.questions import Field, Question
 from collmbo_bot.core.tools import Server
 from collmbo_bot.locales.phrases import phrase
+from collmbo_bot.text import normalized
 
 USER_VALUE = re.compile(r"\$\{user:([A-Za-z_][A-Za-z0-9_]{0,63})\}")
 LONGEST_VALUE = 3000
@@ -89,7 +89,7 @@ class SignInConfig:
         values = {}
         for name in self.names:
             # An input method may have typed it in full width.
-            value = unicodedata.normalize("NFKC", typed.get(name, "")).strip() or saved.get(name, "")
+            value = normalized(typed.get(name, "")) or saved.get(name, "")
             if not value:
                 raise SignInError(phrase("{name} is missing. Enter it in the form.", name=name))
             if len(value) > LONGEST_VALUE or not re.fullmatch(r"[ -~]+", value) or not value.strip("."):

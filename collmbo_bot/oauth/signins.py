@@ -7,7 +7,6 @@ code on our page. So a link that is passed on connects nobody's account to its s
 import html
 import logging
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -34,6 +33,7 @@ from collmbo_bot.oauth.config import ClientConfig, SignInConfig, filled, filled_
 from collmbo_bot.oauth.credentials import Credential, CredentialManager
 from collmbo_bot.oauth.discovery import AuthorizationServer, Challenge, Record, discover
 from collmbo_bot.store.accounts import AttemptStore
+from collmbo_bot.text import normalized
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +119,7 @@ class SignInFlow:
         return self.manager.config_of(attempt.identity).server, attempt.code
 
     def finish(self, person: str, proof: str) -> Server:
-        proof = unicodedata.normalize("NFKC", proof[:_LONGEST_PROOF]).strip()
+        proof = normalized(proof[:_LONGEST_PROOF])
         digits = re.sub(r"[\s\-\u2010-\u2015\u2212\u30fc]", "", proof)
         is_code = re.fullmatch("[0-9]+", digits)
         attempt = self._by_code(person, digits) if is_code else self._by_address(person, proof)

@@ -1,6 +1,5 @@
 """The model's tool that searches the asker's own earlier conversations with the bot."""
 
-import unicodedata
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from collmbo_bot.features.built_in import built_in, has_requester, spec
 from collmbo_bot.features.memory.store import EarlierTurn, earlier_turns
 from collmbo_bot.features.memory.visibility import Visibility
 from collmbo_bot.store.database import Database
+from collmbo_bot.text import folded
 
 MAX_TURNS = 1000
 # Each costs a call to Slack, from the quota that answering draws on.
@@ -90,18 +90,14 @@ class ConversationSearch:
 
 
 def keywords(query: str) -> set[str]:
-    words = set(_WORD.findall(_folded(query)))
+    words = set(_WORD.findall(folded(query)))
     return {word for word in words if not _PARTICLE.fullmatch(word)} or words
-
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def _score(words: Collection[str], text: str) -> int:
     """Add up the lengths of the words that it holds, since a longer word says more."""
-    folded = _folded(text)
-    return sum(len(word.encode()) for word in words if word in folded)
+    plain = folded(text)
+    return sum(len(word.encode()) for word in words if word in plain)
 
 
 def _entry(turn: EarlierTurn, question: str | None, words: Collection[str], zone: ZoneInfo) -> str:
@@ -113,8 +109,8 @@ def _entry(turn: EarlierTurn, question: str | None, words: Collection[str], zone
 def _excerpt(text: str, words: Collection[str]) -> str:
     """Return one line, from shortly before the longest word that the text holds."""
     line = " ".join(text.split())
-    folded = _folded(line)
-    place = folded.find(max((word for word in words if word in folded), key=len, default=""))
+    plain = folded(line)
+    place = plain.find(max((word for word in words if word in plain), key=len, default=""))
     start = max(0, min(place - EXCERPT_CHARACTERS // 4, len(line) - EXCERPT_CHARACTERS))
     end = start + EXCERPT_CHARACTERS
     return f"{'…' * (start > 0)}{line[start:end]}{'…' * (end < len(line))}"

@@ -1,6 +1,5 @@
 """When a schedule runs. Times are read in its own zone, never the host's."""
 
-import unicodedata
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice, pairwise
@@ -12,6 +11,7 @@ from collmbo_bot.core.clock import SYSTEM_CLOCK
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json
 from collmbo_bot.locales.phrases import joined, phrase, worded
+from collmbo_bot.text import normalized
 
 LEAST_MINUTES_APART = 5
 MOST_DAYS_AHEAD = 366
@@ -117,7 +117,7 @@ def _zone(name: str) -> ZoneInfo:
 
 
 def _cron(text: str) -> str:
-    parts = unicodedata.normalize("NFKC", text).split()
+    parts = normalized(text).split()
     if len(parts) != 5:
         raise NotAllowed("A cron expression has five fields: minute, hour, day, month and weekday.")
     cron, start = " ".join(parts), SYSTEM_CLOCK.utc()

@@ -1,7 +1,6 @@
 """The slash command. To add a subcommand, list one more `Subcommand`."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -18,6 +17,7 @@ from collmbo_bot.slack.inbound.messages import Identity
 from collmbo_bot.slack.people.access_check import AccessCheck
 from collmbo_bot.slack.views.blocks import escape
 from collmbo_bot.slack.views.cards import Card
+from collmbo_bot.text import folded
 
 NO_DATABASE = phrase("The database does not answer, so this may not have taken effect. Please try again.")
 
@@ -92,9 +92,7 @@ class Commands:
 
     def _result(self, command: Json) -> Card:
         name, *rest = command.get("text", "").split() or [""]
-        # Japanese keyboards type full-width letters.
-        name = unicodedata.normalize("NFKC", name).casefold()
-        chosen = next((each for each in self.subcommands if each.name == name), None)
+        chosen = next((each for each in self.subcommands if each.name == folded(name)), None)
         admit = (
             self.access_check.admit if chosen and not chosen.control else self.access_check.admit_to_controls
         )

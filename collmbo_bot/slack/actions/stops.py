@@ -1,7 +1,6 @@
 """Stop, Retry and Continue."""
 
 import re
-import unicodedata
 from dataclasses import dataclass
 
 from slack_bolt import App
@@ -19,6 +18,7 @@ from collmbo_bot.slack.outbound.destination import Destination
 from collmbo_bot.slack.outbound.status import set_session
 from collmbo_bot.slack.people.access_check import AccessCheck
 from collmbo_bot.slack.views import cards
+from collmbo_bot.text import normalized
 
 NOT_YOURS = phrase("Only the person who asked can take this up again.")
 NOTHING_RUNNING = phrase("Nothing of yours is running here.")
@@ -34,9 +34,7 @@ def says_stop(message: InboundMessage) -> bool:
     """The word alone, from a person, and not to somebody else."""
     if not message.person or message.to_others or message.lead_in or len(message.markup) > 100:
         return False
-    return bool(
-        _STOP.fullmatch(_AROUND.sub("", unicodedata.normalize("NFKC", message.markup)).strip().lower())
-    )
+    return bool(_STOP.fullmatch(_AROUND.sub("", normalized(message.markup)).strip().lower()))
 
 
 def _conversations(channel: str, thread: str) -> list[str]:

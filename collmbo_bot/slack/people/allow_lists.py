@@ -1,7 +1,6 @@
 """Who may use the bot, and where: ALLOWED_USERS and ALLOWED_CHANNELS. Pure decisions."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ from collmbo_bot.core.turns import Person
 from collmbo_bot.core.visible import visible
 from collmbo_bot.settings import Settings, SetupError
 from collmbo_bot.slack.people.directory import Membership
+from collmbo_bot.text import normalized
 
 _USER_ADVICE = (
     "Use member ids (U012AB3CD), user groups (@traders or S012AB3CD), members, guests, external or apps."
@@ -63,7 +63,7 @@ def _entries(
 ) -> frozenset[str]:
     found = set()
     # Japanese keyboards type full-width letters and commas.
-    for entry in re.findall(r"[^\s,]+", unicodedata.normalize("NFKC", ",".join(given))):
+    for entry in re.findall(r"[^\s,]+", normalized(",".join(given))):
         # In lower case, only a digit tells an id from a name.
         is_id = re.fullmatch(r"[A-Z0-9]{9,}|(?=.\d)[A-Za-z0-9]{9,}", entry) and entry[0].upper() in initials
         if is_id:

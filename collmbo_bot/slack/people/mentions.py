@@ -1,6 +1,5 @@
 """Finds the people whom a post is to mention, by the names or ids that the model gives."""
 
-import unicodedata
 from collections.abc import Collection, Sequence
 
 from cachetools.func import ttl_cache
@@ -14,6 +13,7 @@ from collmbo_bot.slack.inbound.markup import addressees
 from collmbo_bot.slack.inbound.origin import Origin
 from collmbo_bot.slack.lookups import all_users, look_up, members, refusing_on_errors
 from collmbo_bot.slack.people.directory import REMEMBER_SECONDS, display_name, one_line
+from collmbo_bot.text import folded
 
 MOST_MENTIONS = 10
 # The schema of a tool's argument that lists them.
@@ -92,4 +92,4 @@ def _names(user: Json) -> set[str]:
 
 def _folded(name: str) -> str:
     # Japanese names are written with a wide space, a narrow one or none.
-    return "".join(unicodedata.normalize("NFKC", one_line(name)).casefold().split())
+    return "".join(folded(one_line(name)).split())
