@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from collmbo_bot.core.toolbox import LocalTool, Offer, Tool
+from collmbo_bot.core.toolbox import LocalTool, Offer, Tool, contained_read
 from collmbo_bot.core.tools import LIST_RESOURCES, READ_RESOURCE, Json, Server, ToolSpec
 from collmbo_bot.tools.config import ServerConfig
 from collmbo_bot.tools.offer import notes
@@ -77,12 +77,12 @@ class ToolCatalogue:
         self._always = [local.tool.spec for local in local_tools]
         self._notes, cut = notes.about_servers(self._server_notes)
         everything = self._always + self._served
-        size = sum(map(wire_size, [*everything, LOAD_TOOLS.spec]))
+        size = sum(map(wire_size, [*everything, LOAD_TOOLS]))
         self._few = len(everything) < MOST_SPECS and size < BUDGET
         # While most fit, room that is left goes to the rest: a request that shares no word with them saves a round.
         self._fillers = [spec.name for spec in self._served] if size < 2 * BUDGET else []
         if cut or not self._few:
-            self._always.append(LOAD_TOOLS.spec)
+            self._always.append(LOAD_TOOLS)
         spare = BUDGET - sum(map(wire_size, self._always))
         if not self._few:
             names = notes.every_name(self._server_notes, spare - _LEAST_ROOM)
@@ -91,7 +91,7 @@ class ToolCatalogue:
         self._room = SpecBudget(self._served, spare, MOST_SPECS - len(self._always))
         self._guesses = self._room if self._fillers else SpecBudget(self._served, LIKELIEST_SIZE, LIKELIEST)
 
-        loader = LocalTool(LOAD_TOOLS, Loader(self._server_notes, self._index, self._room).run)
+        loader = contained_read(LOAD_TOOLS, Loader(self._server_notes, self._index, self._room).run)
         self._local = {local.tool.spec.name: local for local in (*local_tools, *unlisted, loader)}
         self.tools = [*served, *(local.tool for local in self._local.values())]
         self._by_offered_name = {tool.spec.name: tool for tool in self.tools}

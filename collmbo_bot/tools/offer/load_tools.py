@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from collmbo_bot.core.toolbox import Caller, Tool
-from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, ToolSpec
+from collmbo_bot.core.tools import Json, Outcome, Result, ToolSpec
 from collmbo_bot.tools.offer.notes import ServerNotes, label
 from collmbo_bot.tools.offer.search import Index
 from collmbo_bot.tools.offer.specs import SpecBudget
@@ -13,33 +13,27 @@ from collmbo_bot.tools.offer.specs import SpecBudget
 _LOADED_BY_KEYWORD = 5
 _MENTIONED = 10
 
-LOAD_TOOLS = Tool(
-    BUILT_IN,
+LOAD_TOOLS = ToolSpec(
     "load_tools",
-    ToolSpec(
-        "load_tools",
-        "Get the specs of more tools, so that you can call them. Give at least one argument.",
-        {
-            "type": "object",
-            "properties": {
-                "names": {
-                    "type": "array",
-                    "items": {"type": "string"},
-                    "description": "Names of tools, the likeliest first.",
-                },
-                "keywords": {
-                    "type": "string",
-                    "description": "Words to look for in tools' names and descriptions, most often English.",
-                },
-                "server": {
-                    "type": "string",
-                    "description": "A server's name, to list all of its tools and its instructions.",
-                },
+    "Get the specs of more tools, so that you can call them. Give at least one argument.",
+    {
+        "type": "object",
+        "properties": {
+            "names": {
+                "type": "array",
+                "items": {"type": "string"},
+                "description": "Names of tools, the likeliest first.",
+            },
+            "keywords": {
+                "type": "string",
+                "description": "Words to look for in tools' names and descriptions, most often English.",
+            },
+            "server": {
+                "type": "string",
+                "description": "A server's name, to list all of its tools and its instructions.",
             },
         },
-    ),
-    read_only=True,
-    contained=True,
+    },
 )
 
 
