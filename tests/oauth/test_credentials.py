@@ -254,6 +254,18 @@ def test_erasure_and_retention_take_the_sealed_secrets_too(bot, broker, monkeypa
     assert owners() == []
 
 
+def test_disconnecting_takes_the_sealed_secrets_too(bot):
+    def secrets():
+        with bot.database.read() as connection:
+            names = connection.scalars(sa.text("SELECT name FROM sealed ORDER BY name")).all()
+        return [name.split()[0] for name in names if name.startswith(("credential", "attempt"))]
+
+    bot.begin("alice")
+    assert secrets() == ["attempt", "credential"]
+    bot.accounts.disconnect("alice", bot.identity)
+    assert secrets() == []
+
+
 def test_a_call_that_went_again_with_a_new_token_and_lost_its_reply_is_in_doubt(bot, broker):
     broker.answer_next(broker.auth.challenge())
     broker.lose_next_reply()
