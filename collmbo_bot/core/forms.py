@@ -73,9 +73,8 @@ def _read_choice(field: Field, text: str) -> str:
 
 def _read_number(field: Field, text: str) -> int | float:
     # Normalising would turn 10² into 102.
-    text = (
-        "" if any(c.isnumeric() and not c.isdecimal() for c in text) else normalized(text).replace("−", "-")
-    )
+    has_other_numerals = any(c.isnumeric() and not c.isdecimal() for c in text)
+    text = "" if has_other_numerals else normalized(text).replace("−", "-")
     digits = text.replace(",", "")
     if not _NUMBER.fullmatch(text) or not math.isfinite(float(digits)):
         raise ValueError(phrase("Enter a number, such as 12 or 1234.5."))

@@ -141,9 +141,8 @@ class SlackSurface:
         origin = Origin.of(request)
         to = replace(self._destination(origin, request.requester), notify=notify)
         status = self._status(turn, to)
-        return self._sender.reply(
-            to, turn, remember, "", status, partial(self._acknowledge, turn, origin, status)
-        )
+        acknowledge = partial(self._acknowledge, turn, origin, status)
+        return self._sender.reply(to, turn, remember, status=status, on_begin=acknowledge)
 
     def make_private(self, turn: Turn) -> Request:
         origin, person = Origin.of(turn.request), turn.request.requester
