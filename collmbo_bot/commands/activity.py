@@ -1,6 +1,7 @@
 """`collmbo turns` and `collmbo usage`: what happened, and what it cost."""
 
 import json
+import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -32,7 +33,10 @@ def list_turns(
     as_json: _AsJson = False,
 ) -> None:
     wanted = store.TurnFilter(
-        *time_span(app, since, until), None if person is None else member_id(person), channel, feedback
+        *time_span(app, since, until),
+        None if person is None else member_id(person),
+        None if channel is None else _channel_id(channel),
+        feedback,
     )
     found = store.latest(app.database, count, wanted)
     if as_json:
@@ -76,6 +80,15 @@ def print_usage(
     total = [("Total", sum(groups.values(), usage.Totals()))] if groups else []
     rows = [{by: name, **_usage_cells(totals)} for name, totals in [*groups.items(), *total]]
     _print_table(app, rows, numbers=range(1, 11), empty="No usage.")
+
+
+def _channel_id(typed: str) -> str:
+    """Return a channel's id, which may be given as a mention. The terminal's turns are in "terminal"."""
+    if match := re.fullmatch(r"(?:<#)?([CDG][A-Z0-9]+|terminal)(?:\|[^>]*)?>?", typed.strip()):
+        return match[1]
+    raise SetupError(
+        f"{typed!r} is not a Slack channel id, such as C012AB3CD. Take it from the foot of the channel's details."
+    )
 
 
 def _usage_cells(totals: usage.Totals) -> Json:

@@ -94,7 +94,8 @@ def test_a_turn_shows_its_prompt_calls_results_verdicts_and_cost(bot):
     assert (row["rounds"], row["calls"], row["failed_calls"]) == (4, 3, 1)
     assert (row["input_tokens"], row["output_tokens"]) == (4 * wire.INPUT_TOKENS, 4 * wire.OUTPUT_TOKENS)
     assert row["dollars"] > 0
-    assert row["id"] in run("turns", "list", "--channel", team.id)
+    for typed in (team.id, f"<#{team.id}|team>"):
+        assert row["id"] in run("turns", "list", "--channel", typed)
     for expected in (
         *("Answer the last message", "Hello there.", "Good morning.", "Buy tea with [secret]", "Bought."),
         *(
@@ -248,6 +249,8 @@ def test_an_admin_breaks_usage_down_over_any_dates_and_nobody_else_can(bot):
 
 def test_bad_options_are_explained(bot):
     assert "No turn has the id" in run("turns", "show", "nothing", code=1)
+    for name in ("#general", "general"):
+        assert "not a Slack channel id" in run("turns", "list", "--channel", name, code=1)
     assert "--since: give a date" in run("usage", "--since", "Monday", code=1)
     assert "after --until" in run("usage", "--since", "2027-02-01", "--until", "2027-01-01", code=1)
 
