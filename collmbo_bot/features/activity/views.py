@@ -155,6 +155,9 @@ def _row(by: Grouping, name: str, totals: Totals) -> Json:
     label = words(_STAND_INS.get(name) or visible(clip(name, 200)))
     if by == "person" and name.startswith(("U", "W")):
         label = user(name)
+    elif by == "person" and name == "you":
+        # Whoever ran a command. An admin would take "you" for themselves.
+        label = words("terminal")
     elif by == "channel" and name.startswith(("C", "G")):
         # Slack puts in the name, and only for a reader who may know it.
         label = {"type": "channel", "channel_id": name}

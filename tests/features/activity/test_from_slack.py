@@ -3,6 +3,7 @@
 import json
 import sys
 import threading
+from datetime import date
 from unittest import mock
 
 import pytest
@@ -10,7 +11,9 @@ from typer.testing import CliRunner
 
 from collmbo_bot.app import App
 from collmbo_bot.cli import cli
+from collmbo_bot.features.activity.views import usage_form
 from collmbo_bot.store.retention import expire
+from collmbo_bot.store.usage import Totals
 from tests.fakes.mcp_servers.scripted import McpServer
 from tests.fakes.models import call, fail, hold, say, wire
 from tests.fakes.slack.interactions import Card
@@ -245,6 +248,13 @@ def test_an_admin_breaks_usage_down_over_any_dates_and_nobody_else_can(bot):
     assert modal.submit({"First day": "2020-01-02", "Last day": "2020-01-01"}).keys() == {"Last day"}
     assert modal.submit({"First day": "2020-01-01", "Last day": "2020-01-01"}) == {}
     assert "Turns: 0." in modal.text
+
+
+def test_an_admin_is_not_told_that_the_terminals_usage_is_theirs():
+    form = json.dumps(usage_form("person", date.min, date.max, {"you": Totals(turns=1)}))
+
+    assert '"terminal"' in form
+    assert '"you"' not in form
 
 
 def test_bad_options_are_explained(bot):
