@@ -37,6 +37,7 @@ class Reloader:
         app.watcher.watch(_NAME, list(self._files.values()), self._load)
         self._texts = self._read_texts()
         self._asked = threading.Event()
+        self._notices: dict[str, str] = {}
         # They wait here while the database is down. A new policy is in force all the same.
         self._unrecorded: deque[Callable[[], None]] = deque()
 
@@ -122,7 +123,7 @@ class Reloader:
                 line=len(new.splitlines()),
             )
             logger.warning("%s", notice)
-        self._unrecorded.append(partial(self._tell_once, "end of POLICY", notice))
+        self._note("end of POLICY", notice)
 
     def _report(self, name: str, mistake: str | None) -> None:
         notice = ""
@@ -131,7 +132,13 @@ class Reloader:
             notice = phrase(
                 "{mistake} I still use the last working version.", mistake=self._app.secrets.scrub(mistake)
             )
-        self._unrecorded.append(partial(self._tell_once, f"mistake in {name}", notice))
+        self._note(f"mistake in {name}", notice)
+
+    def _note(self, subject: str, notice: str) -> None:
+        """Queue it if it has changed. A late "no mistake" would erase what another process has just told."""
+        if self._notices.get(subject) != notice:
+            self._notices[subject] = notice
+            self._unrecorded.append(partial(self._tell_once, subject, notice))
 
     def _tell_once(self, subject: str, notice: str) -> None:
         """Of all the processes that have this to say, the first tells the admins. An empty one ends the subject."""
