@@ -227,12 +227,16 @@ class ServerConnection:
                 # A child that is too busy to answer holds state, and perhaps a call: it stays.
                 if not stdio:
                     return
-            self._session_needed.clear()
-            if not self._closing.is_set():
-                self._session_needed.wait(pause)
+            self._wait_to_retry(pause)
             # A server that announces changes without end is asked ever less often.
             longer = min(self._delays.longest_retry, 2 * pause)
             pause = longer if self._refresh_needed.is_set() else self._delays.first_retry
+
+    def _wait_to_retry(self, seconds: float) -> None:
+        """Wait, until a call needs a new session or the connection closes."""
+        self._session_needed.clear()
+        if not self._closing.is_set():
+            self._session_needed.wait(seconds)
 
     def _retire(self, session: Session) -> None:
         self.drop(session)
