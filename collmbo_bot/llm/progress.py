@@ -34,15 +34,16 @@ class ProgressTimer:
         if gap and (early := self._read_at + gap - time.monotonic()) > 0:
             time.sleep(early)
             self._left -= early
-        silent = 0.0
+        # Each step that passes in silence costs CPU, which a crowd is short of.
+        silent, step = 0.0, min(_POLL_SECONDS + 4 * gap, self._limit)
         while self._left > 0 and silent < self._limit and not self._stop.is_set():
             started = time.monotonic()
             try:
-                return receive(_POLL_SECONDS)
+                return receive(step)
             except httpcore.ReadTimeout:
-                silent += _POLL_SECONDS
+                silent += step
             finally:
                 self._read_at = time.monotonic()
-                self._left -= min(self._read_at - started, _POLL_SECONDS)
+                self._left -= min(self._read_at - started, step)
         self.expired = True
         raise httpcore.ReadTimeout("The model made no progress.")

@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from bisect import bisect
 from collections import deque
 from collections.abc import Callable
 
@@ -94,8 +95,8 @@ class Quotas:
             at_risk = self.open_streams > STREAMS_A_MINUTE or self.streams_limited
             allowed = calls - self.open_streams if at_risk else math.inf
         with self._lock:
-            since = self._clock() - seconds
-            spent = sum(at > since for at in self._spent.get(_key(method, channel), ()))
+            times = self._spent.get(_key(method, channel), ())
+            spent = len(times) - bisect(times, self._clock() - seconds)
         return spent < allowed and not self.paused_for(method, channel)
 
     def pause(self, method: str, channel: str, seconds: float) -> None:
