@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from collmbo_bot.app import SlackApp, loading
 from collmbo_bot.core.ram_budget import return_large_blocks_to_system
+from collmbo_bot.core.threads import switch_threads_less
 from collmbo_bot.settings import Settings, SetupError
 
 # Whatever still hangs by then, on a database or a Slack that is down, the store makes it safe to leave.
@@ -51,6 +52,7 @@ def serve(app: SlackApp) -> None:
     check_port(settings)
     signals = _Signals()
     return_large_blocks_to_system()
+    switch_threads_less()
     with loading():
         from collmbo_bot.service import Service
 

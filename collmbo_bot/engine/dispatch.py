@@ -1,6 +1,5 @@
 """Sends a round's calls side by side: retries, progress and questions."""
 
-import contextvars
 import logging
 import queue
 import threading
@@ -12,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from collmbo_bot.core.events import CallFinished, CallStarted, Event, Notice
 from collmbo_bot.core.ram_budget import call_memory
 from collmbo_bot.core.surface import LeaseLost
+from collmbo_bot.core.threads import run_in_thread
 from collmbo_bot.core.toolbox import Toolbox
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call
@@ -96,9 +96,7 @@ class Dispatcher:
         make_calls: MakeCalls | None = None,
     ) -> LiveCall:
         live = LiveCall(cleared, lease, events, self.question_seconds, make_calls)
-        # Not a pool: since Python 3.12, one loses count of its idle threads and keeps adding more.
-        run, arguments = contextvars.copy_context().run, (self._run, live)
-        threading.Thread(target=run, args=arguments, name="call", daemon=True).start()
+        run_in_thread("call", self._run, live)
         return live
 
     def _follow(

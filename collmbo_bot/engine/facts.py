@@ -1,8 +1,6 @@
 """Reads the facts that rules ask for: side by side, as the person who asked, and unseen by the model."""
 
-import contextvars
 import json
-import threading
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future
@@ -10,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from collmbo_bot.core.ram_budget import PROCESSING, Reservation, call_memory
+from collmbo_bot.core.threads import run_in_thread
 from collmbo_bot.core.toolbox import CallContext, Caller, Catalogue, Tool, Toolbox
 from collmbo_bot.core.tools import Outcome, Result
 from collmbo_bot.core.turns import Call
@@ -47,8 +46,7 @@ class FactReader:
                 continue
             call = Call(new_id(), tool.server, tool.name, json.loads(request.arguments), private=tool.private)
             running[request] = Caller(replace(context, call=call, tool=tool)), Future()
-            run, arguments = contextvars.copy_context().run, (self._send, *running[request])
-            threading.Thread(target=run, args=arguments, name="fact", daemon=True).start()
+            run_in_thread("fact", self._send, *running[request])
         for request in sorted(running, key=lambda request: request.seconds):
             caller, future = running[request]
             answers[request] = _LATE

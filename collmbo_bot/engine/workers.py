@@ -5,12 +5,14 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from contextvars import Context
 from dataclasses import dataclass, field
 
 from collmbo_bot.core.errors import StoreError
 from collmbo_bot.core.events import Notice
 from collmbo_bot.core.logs import current_turn
 from collmbo_bot.core.surface import LeaseLost, Reply, Undelivered
+from collmbo_bot.core.threads import run_in_thread
 from collmbo_bot.engine import notices
 from collmbo_bot.engine.fairness import MAX_SET_ASIDE, Capacity, TurnCounts, TurnSource
 from collmbo_bot.engine.router import Postponed, TurnRouter
@@ -122,7 +124,8 @@ class Workers:
             work = Work(lease, self._router.reply(lease.turn, lease.remember))
             with self._changed:
                 self._working.add(work)
-            threading.Thread(target=self._work, args=(play, work), name="turn", daemon=True).start()
+            # In a context of its own: the caller's may speak another person's language.
+            run_in_thread("turn", Context().run, self._work, play, work)
         except Exception as error:
             self.release(lease.turn.request, work)
             self._failed(lease, error)

@@ -243,17 +243,3 @@ def test_a_prompt_that_never_fits_ends_with_advice(bot, model):
 
     assert "Try a new thread" in bot.ask().notices
     assert len(model.requests) == 3
-
-
-def test_a_call_leaves_no_thread_behind(bot, model, broker):
-    before = set(threading.enumerate())
-    model.will(call("backtest-0"), say("Done."))
-    message = bot.send()
-    assert broker.waiting.wait(30)
-    [thread] = [each for each in set(threading.enumerate()) - before if each.name.startswith("call")]
-
-    broker.go.set()
-
-    assert message.leg().text == "Done."
-    thread.join(30)
-    assert not thread.is_alive()

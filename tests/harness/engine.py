@@ -4,6 +4,7 @@ import itertools
 import queue
 import threading
 import time
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from unittest import mock
@@ -20,6 +21,16 @@ ALICE = Person("U1", "alice")
 BOB = Person("U2", "bob")
 ADMIN = Person("U3", "admin", admin=True)
 QUICK = RunnerLimits(poll_seconds=0.05)
+# Set when the worker that plays the current leg is done with it.
+_worker_done = ContextVar("worker_done", default=None)
+
+
+def _telling_when_done(work, *arguments):
+    _worker_done.set(done := threading.Event())
+    try:
+        work(*arguments)
+    finally:
+        done.set()
 
 
 class RecordedLeg:
@@ -28,7 +39,7 @@ class RecordedLeg:
     def __init__(self):
         self.events = []
         self._changed = threading.Condition()
-        self._player = None
+        self._worker_done = None
 
     def begin(self, turn_context):
         pass
@@ -39,7 +50,7 @@ class RecordedLeg:
             self._changed.notify_all()
 
     def finish(self):
-        self._player = threading.current_thread()
+        self._worker_done = _worker_done.get()
         self.show(None)
 
     def abandon(self):
@@ -56,7 +67,7 @@ class RecordedLeg:
     def ended(self):
         """The turn has also let go of its lease, which it does a moment after its last event."""
         self.wait_for(type(None))
-        self._player.join(60)
+        assert self._worker_done.wait(60)
         return self
 
     def of(self, kind):
@@ -156,6 +167,7 @@ class Engine:
         self.app = App(parse_settings(environment))
         with mock.patch("collmbo_bot.engine.runner.Runner", partial(Runner, limits=limits)):
             self.turn_service, self.runner = self.app.turn_service(surface)
+        self.runner.workers._work = partial(_telling_when_done, self.runner.workers._work)
         self.app.start(self.runner, model)
         self.app.toolbox.statuses(60)
 

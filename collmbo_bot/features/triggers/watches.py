@@ -14,6 +14,7 @@ from collmbo_bot import sandbox
 from collmbo_bot.core.accounts import Accounts
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.surface import Allowed, Authorization, LeaseLost, Unavailable
+from collmbo_bot.core.threads import run_in_thread
 from collmbo_bot.core.toolbox import CallContext, Catalogue, Tool, Toolbox
 from collmbo_bot.core.tools import BUILT_IN, Json, Outcome, Result, Server
 from collmbo_bot.core.turns import Call, Request, TurnContext
@@ -203,7 +204,7 @@ class WatchPoller:
     def poll_due(self) -> None:
         for claim in self._triggers.claim_watches(CLAIM_SECONDS, POLLS_AT_ONCE - len(self._polling)):
             self._polling.add(claim)
-            threading.Thread(target=self._run, args=[claim], name="watch", daemon=True).start()
+            run_in_thread("watch", self._run, claim)
 
     def stop(self) -> None:
         """Count no more misses: the servers are about to be closed."""

@@ -15,6 +15,7 @@ from collmbo_bot.core.approvals import Approval
 from collmbo_bot.core.events import Answered, Decided, Event, NeedsApproval, NeedsInput, Progress
 from collmbo_bot.core.messages import Text
 from collmbo_bot.core.surface import LeaseLost, Undelivered
+from collmbo_bot.core.threads import run_in_thread
 from collmbo_bot.core.turns import NO_FENCE, TurnContext
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.client import SlackUnavailable
@@ -70,8 +71,9 @@ class SlackReply:
         # When to send next, when last sent, and the gap to keep after that.
         self._due, self._sent_at, self._gap = math.inf, -math.inf, 0.0
         # The copied context keeps the turn's id in the log, and the reader's language.
-        run: Callable[..., None] = contextvars.copy_context().run
-        self._thread = threading.Thread(target=run, args=(self._run,), name="slack-reply", daemon=True)
+        self._context = contextvars.copy_context()
+        # Of the sending thread.
+        self._started, self._ended = False, threading.Event()
 
     def begin(self, turn_context: TurnContext) -> None:
         # An answer in a private thread can be shared to the thread that it goes on from.
@@ -111,21 +113,22 @@ class SlackReply:
     def abandon(self) -> None:
         self._client.status.clear()
         with self._changed:
-            if self._thread.ident is not None and not self._client.abandoned.is_set():
-                threading.Thread(target=self._repair, name="slack-repair", daemon=True).start()
+            if self._started and not self._client.abandoned.is_set():
+                run_in_thread("slack-repair", self._repair)
             self._client.abandoned.set()
             self._changed.notify()
 
     def _repair(self) -> None:
-        self._thread.join()
+        self._ended.wait()
         repair(self._client, self._fence)
 
     def _schedule(self, due: float) -> None:
         if due < self._due:
             self._due = due
             self._changed.notify()
-        if self._thread.ident is None:
-            self._thread.start()
+        if not self._started:
+            run_in_thread("slack-reply", self._context.run, self._run)
+            self._started = True
 
     def _run(self) -> None:
         try:
@@ -146,6 +149,7 @@ class SlackReply:
             log.exception("A reply in channel %s broke off.", self._client.to.channel)
         finally:
             self._settled.set()
+            self._ended.set()
 
     def _move_to_dm(self, user: str) -> None:
         self._client.to = replace(

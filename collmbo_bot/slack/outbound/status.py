@@ -8,6 +8,7 @@ from concurrent.futures import Future, wait
 
 from slack_sdk.errors import SlackClientError
 
+from collmbo_bot.core.threads import run_in_thread
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.locales.translation import speaking, translate
 from collmbo_bot.slack.background_tasks import BackgroundTasks
@@ -54,7 +55,7 @@ class ThreadStatus(Status):
         self._over = threading.Event()
 
     def show(self, title: str) -> None:
-        threading.Thread(target=self._run, name="slack-status", daemon=True).start()
+        run_in_thread("slack-status", self._run)
 
     def clear(self) -> None:
         self._over.set()
