@@ -1,16 +1,22 @@
 """Who can read a channel, and which channels a person is in. What Slack will not tell raises NotAllowed."""
 
 import threading
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 
 from cachetools import TTLCache, cached
-from slack_sdk.errors import SlackApiError, SlackClientError
 
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.lookups import PAGE, all_users, cause, channel_info, members, pages
+from collmbo_bot.slack.lookups import (
+    PAGE,
+    all_users,
+    channel_info,
+    members,
+    missing_scope,
+    pages,
+    refusing_on_errors,
+)
 from collmbo_bot.slack.people.access_check import UNVERIFIED
 from collmbo_bot.slack.people.allow_lists import AllowLists
 from collmbo_bot.slack.people.directory import NEW_NAMES_PER_READ, REMEMBER_SECONDS, Directory, Membership
@@ -28,7 +34,7 @@ class Audiences:
         self._client, self._directory, self._allow_lists = client, directory, allow_lists
         self._types = ",".join(kind for scope, kind in _TYPES.items() if scope in scopes)
         # Why `channels_of` leaves some out.
-        self.unlisted = [_lacks(scope) for scope in _TYPES if scope not in scopes]
+        self.unlisted = [missing_scope(scope) for scope in _TYPES if scope not in scopes]
         self._channels: TTLCache[str, bool | None] = TTLCache(10_000, CHANNEL_SECONDS)
         self._changing = threading.Condition()
         # With a condition, a burst of turns makes one look-up.
@@ -59,7 +65,7 @@ class Audiences:
 
     def is_public(self, channel: str) -> bool:
         """Whether every full member may read it, and the bot may still work there."""
-        with _explained():
+        with refusing_on_errors():
             about = channel_info(self._client, channel)
         shared = bool(about.get("is_ext_shared"))
         return not about.get("is_private", True) and self._allow_lists.covers(channel, shared=shared)
@@ -68,13 +74,13 @@ class Audiences:
         """Return the names of the channels and group DMs that they are in, by id."""
         if not self._types:
             return {}
-        with _explained():
+        with refusing_on_errors():
             found = pages(self._client, "users.conversations", user=user, types=self._types, limit=PAGE)
             return {each["id"]: each.get("name", each["id"]) for page in found for each in page["channels"]}
 
     def _only_members(self, channel: str) -> bool | None:
         """Return None if some could not be identified."""
-        with _explained():
+        with refusing_on_errors():
             readers, guests = members(self._client, channel), self._guests()
         # Those who are newer than the list, or of another workspace.
         others = readers - guests.keys()
@@ -92,19 +98,3 @@ class Audiences:
             user["id"]: not user.get("deleted") and self._directory.membership(user) is not Membership.MEMBER
             for user in all_users(self._client)
         }
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except SlackClientError as error:
-        if isinstance(error, SlackApiError) and (needed := error.response.get("needed")):
-            raise NotAllowed(_lacks(needed)) from None
-        raise NotAllowed(
-            phrase("Slack did not say who is in which channel ({why}).", why=cause(error))
-        ) from None
-
-
-def _lacks(scope: str) -> str:
-    return phrase("The Slack app lacks the {scope} scope.", scope=scope)

@@ -279,7 +279,7 @@ def test_an_app_without_a_scope_leaves_the_workspaces_notes_out_and_says_why(sta
         assert "staging first" in seen
         assert "March" not in seen
         for told in seen, bot.log, slack.open_home().text:
-            assert "lacks the groups:read scope" in told
+            assert "need the scope groups:read" in told
         bot.stop()
 
 
