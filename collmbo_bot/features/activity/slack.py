@@ -90,7 +90,7 @@ class ActivityActions:
         self.slack.ephemerals.show(click, views.comment_form(turn_id, own=turn.person == click.user))
 
     def _comment(self, body: Json, view: Json) -> None:
-        text = self.secrets.mask(view["state"]["values"][views.COMMENT][views.COMMENT].get("value") or "")
+        text = self.secrets.mask(view["state"]["values"][views.COMMENT]["value"].get("value") or "")
         if text.strip() and not store.comment(
             self.database, view["private_metadata"], body["user"]["id"], text
         ):
@@ -141,14 +141,14 @@ class ActivityActions:
         self._require_admin(body)
         values = view["state"]["values"]
         since, until = (
-            date.fromisoformat(values[name][name]["selected_date"]) for name in ("since", "until")
+            date.fromisoformat(values[name]["value"]["selected_date"]) for name in ("since", "until")
         )
         if since > until:
             ack(
                 response_action="errors", errors={"until": translate(phrase("This is before the first day."))}
             )
             return
-        by = values["by"]["by"]["selected_option"]["value"]
+        by = values["by"]["value"]["selected_option"]["value"]
         adding = self.sums.grouped(by, since, until)
         # Slack gives three seconds for the acknowledgement.
         rows = adding.result() if adding.done() else None

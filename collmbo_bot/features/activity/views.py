@@ -18,6 +18,7 @@ from collmbo_bot.slack.views.blocks import (
     button,
     clip,
     code,
+    input_block,
     line,
     modal,
     moment,
@@ -87,7 +88,7 @@ def comment_form(turn_id: str, *, own: bool) -> Json:
     box = {"type": "plain_text_input", "multiline": True, "max_length": 2000}
     blocks = [
         paragraph(phrase("Your rating is saved. Whoever runs this bot can read it, and any comment.")),
-        _input(COMMENT, phrase("Comment"), box) | {"optional": True},
+        input_block(COMMENT, phrase("Comment"), box, optional=True),
         *([actions(button(phrase("Details"), DETAILS, turn_id))] if own else []),
     ]
     buttons = {"submit": plain(phrase("Send"), 24), "close": plain(phrase("Close"), 24)}
@@ -108,9 +109,9 @@ def usage_form(by: Grouping, since: date, until: date, rows: Mapping[str, Totals
     options = {each: {"text": plain(_BY[each], 75), "value": each} for each in GROUPINGS}
     choice = {"type": "static_select", "options": list(options.values()), "initial_option": options[by]}
     blocks = [
-        _input("since", phrase("First day"), {"type": "datepicker", "initial_date": since.isoformat()}),
-        _input("until", phrase("Last day"), {"type": "datepicker", "initial_date": until.isoformat()}),
-        _input("by", phrase("Breakdown"), choice),
+        input_block("since", phrase("First day"), {"type": "datepicker", "initial_date": since.isoformat()}),
+        input_block("until", phrase("Last day"), {"type": "datepicker", "initial_date": until.isoformat()}),
+        input_block("by", phrase("Breakdown"), choice),
         paragraph(ONE_MOMENT) if rows is None else _total(rows),
         *(rich(_row(by, name, totals)) for name, totals in islice((rows or {}).items(), _ROWS_IN_MODAL)),
     ]
@@ -135,15 +136,6 @@ def samples(person: str, channel: str) -> dict[str, list[Json] | Json]:
         "details": details_page(turn.id, sections, 1),
         "usage": usage_form("tool", day, day, {f"tool-{n}": totals for n in range(_ROWS_IN_MODAL + 1)}),
         "answers and usage on the Home tab": {"type": "home", "blocks": [*recent_answers([turn]), *overview]},
-    }
-
-
-def _input(name: str, label: str, element: Json) -> Json:
-    return {
-        "type": "input",
-        "block_id": name,
-        "label": plain(label, 100),
-        "element": element | {"action_id": name},
     }
 
 

@@ -109,7 +109,7 @@ def form(title: str, blocks: list[Json], callback_id: str, state: str, submit: s
 
 
 def input_block(
-    block_id: str, label: str, element: Json, hint: Json | None, *, optional: bool = False
+    block_id: str, label: str, element: Json, hint: Json | None = None, *, optional: bool = False
 ) -> Json:
     block = {"type": "input", "block_id": block_id, "label": plain(label, 150), "optional": optional}
     return block | {"element": element | {"action_id": "value"}} | ({"hint": hint} if hint else {})

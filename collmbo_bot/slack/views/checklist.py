@@ -1,10 +1,9 @@
 """The modal behind "Always allow": the tools that write, on the servers of a card's calls."""
 
-import hashlib
-import json
 from collections.abc import Mapping, Sequence
 
 from collmbo_bot.core.approvals import Approval
+from collmbo_bot.core.records import digest_of
 from collmbo_bot.core.toolbox import ServerStatus
 from collmbo_bot.core.tools import Json, Server
 from collmbo_bot.core.visible import visible
@@ -80,7 +79,7 @@ def ticked(view: Json, offered: Mapping[ServerTool, bool]) -> list[ServerTool]:
 
 def _value(choice: ServerTool) -> str:
     """Not a position: the server's list may change while the modal is open."""
-    return hashlib.sha256(json.dumps([choice[0].identity, choice[1]]).encode()).hexdigest()[:32]
+    return digest_of(choice[0].identity, choice[1])
 
 
 def _option(choice: ServerTool, destructive: bool) -> Json:
