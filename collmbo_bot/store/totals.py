@@ -35,13 +35,7 @@ def charge(
     transaction: Transaction, call_id: str, counter: str, person: str | None, amount: Decimal, at: float
 ) -> None:
     transaction.execute(charges.delete().filter_by(call_id=call_id, counter=counter))
-    row = {
-        "call_id": call_id,
-        "counter": counter,
-        "person": person or "",
-        "at": at,
-        "amount": str(amount),
-    }
+    row = {"call_id": call_id, "counter": counter, "person": person or "", "at": at, "amount": str(amount)}
     transaction.execute(charges.insert(), row)
 
 

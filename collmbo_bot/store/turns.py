@@ -222,24 +222,10 @@ class TurnQueue:
     def _insert(self, connection: sa.Connection, request: Request, **instead: Any) -> str | None:
         """Store a turn, by default as queued. Returns its id, or None if its key is known."""
         turn_id = new_id()
-        row = {
-            "id": turn_id,
-            "surface": self._surface,
-            "state": "queued",
-            **at_once(self._database.clock.now()),
-        }
-        row |= {
-            "lease": 0,
-            "attempt": 0,
-            "leg": 0,
-            "shown": 0,
-            "first_round": 0,
-            "stopped": False,
-            "memo": {},
-        }
-        return (
-            turn_id if self._database.insert_new(connection, turns, row | vars(request) | instead) else None
-        )
+        row = {"id": turn_id, "surface": self._surface, "state": "queued", "stopped": False, "memo": {}}
+        row |= dict.fromkeys(("lease", "attempt", "leg", "shown", "first_round"), 0)
+        row |= at_once(self._database.clock.now()) | vars(request) | instead
+        return turn_id if self._database.insert_new(connection, turns, row) else None
 
     def _claim(self, connection: sa.Connection, turn_id: str) -> Turn | None:
         now = self._database.clock.now()

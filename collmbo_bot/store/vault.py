@@ -42,8 +42,7 @@ class Vault:
         self._label = derived[0][:_LABEL]
 
     def put(self, transaction: Transaction, name: str, value: bytes) -> None:
-        row = {"name": name, "value": self._seal(name, value)}
-        transaction.execute(_upsert(), row)
+        transaction.execute(_upsert(), {"name": name, "value": self._seal(name, value)})
 
     def get(self, transaction: Transaction, name: str) -> bytes | None:
         stored = transaction.scalar(sa.select(sealed.c.value).where(sealed.c.name == name))

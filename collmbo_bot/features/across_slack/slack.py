@@ -9,15 +9,7 @@ from slack_sdk.errors import SlackClientError
 from collmbo_bot.core.controls import NotAllowed
 from collmbo_bot.core.tools import Json
 from collmbo_bot.slack.client import SlackClient
-from collmbo_bot.slack.lookups import (
-    PAGE,
-    cause,
-    channel_info,
-    is_in,
-    look_up,
-    missing_scope,
-    pages,
-)
+from collmbo_bot.slack.lookups import PAGE, cause, channel_info, is_in, look_up, missing_scope, pages
 from collmbo_bot.text import normalized
 
 # Its groups are the channel, the two halves of the message's ts, and the thread's ts.

@@ -103,12 +103,7 @@ def _admin_list(items: Sequence[Instruction], channel: str) -> list[Json]:
     count = phrase("Showing {shown} of {count}.", shown=min(len(items), MOST_LISTED), count=len(items))
     # Being an admin of the bot opens nobody's direct messages or private channels.
     rows = [
-        _row(
-            item,
-            OVERRULE,
-            item.owner,
-            *(_about(item) if item.is_in(channel) else (ELSEWHERE, item.when)),
-        )
+        _row(item, OVERRULE, item.owner, *(_about(item) if item.is_in(channel) else (ELSEWHERE, item.when)))
         for item in items[:MOST_LISTED]
     ]
     return [paragraph(count), *rows]

@@ -9,13 +9,7 @@ from collmbo_bot.core.assessments import Fact, RuleValue
 from collmbo_bot.guard.policy.arguments import Argument, Arguments, Computed, sets_size
 from collmbo_bot.guard.policy.expressions import Expression, as_decimal
 from collmbo_bot.guard.policy.facts import FactRequest, FactSource
-from collmbo_bot.guard.policy.operands import (
-    ArgumentData,
-    MissingArgument,
-    Unknown,
-    as_number,
-    fact_operand,
-)
+from collmbo_bot.guard.policy.operands import ArgumentData, MissingArgument, Unknown, as_number, fact_operand
 from collmbo_bot.guard.policy.spec import FactSpec, RuleSpec
 from collmbo_bot.locales.phrases import phrase
 
