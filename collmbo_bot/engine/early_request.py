@@ -3,7 +3,6 @@
 The turn itself works only from that read. It gets the early answer if it comes to the very same prompt.
 """
 
-import contextvars
 import logging
 import threading
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from queue import Empty, SimpleQueue
 
 from collmbo_bot.core.errors import ModelError
 from collmbo_bot.core.messages import Completion, Interrupted, Model, Prompt, Retracted, Text, Usage
+from collmbo_bot.core.threads import run_in_thread
 from collmbo_bot.engine.metering import AnswerStream
 from collmbo_bot.engine.prompt_builder import BuiltPrompt
 from collmbo_bot.engine.telemetry import Telemetry
@@ -36,8 +36,7 @@ class EarlyRequest:
 
     def start(self, guess: Callable[[], tuple[Model, BuiltPrompt] | None]) -> None:
         """Call `guess` on another thread, and make the request that it returns."""
-        run: Callable[..., None] = contextvars.copy_context().run
-        threading.Thread(target=run, args=(self._run, guess), name="early-request", daemon=True).start()
+        run_in_thread("early-request", self._run, guess)
 
     def answer_to(self, model: Model, prompt: Prompt) -> AnswerStream | None:
         """Return the early answer if it is to this prompt, and else drop it."""

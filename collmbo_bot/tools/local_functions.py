@@ -53,6 +53,7 @@ class Functions:
             return Result(Outcome.UNSENT, f"{tool.name} was cancelled before it began.")
         future: Future[Result] = Future()
         # A daemon, so that a function that never returns cannot keep the process from ending.
+        # Not `run_in_thread`: what a function leaves in its thread must not reach another person's call.
         work = partial(self._work, tool, function, arguments, future)
         threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
         deadline = time.monotonic() + self._seconds

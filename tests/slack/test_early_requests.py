@@ -106,18 +106,22 @@ def test_an_early_request_that_is_dropped_counts_in_the_totals(bot, hold_reads, 
         bot.wait_until_idle()
         return usage.grouped(bot.app.database, "person", None, None)[user.id]
 
+    def run(self, guess, original=EarlyRequest._run):
+        original(self, guess)
+        ended.set()
+
     def answer_to(self, *asked, original=EarlyRequest.answer_to):
-        for thread in threading.enumerate():
-            if finishes and thread.name == "early-request":
-                thread.join(60)
+        if finishes:
+            assert ended.wait(60)
         return original(self, *asked)
 
-    (user, channel), never = bot.newcomer(), threading.Event()
+    (user, channel), never, ended = bot.newcomer(), threading.Event(), threading.Event()
     first = bot.ask("I want cocoa.", user=user, channel=channel).finish()
     one = totals()
     with events_going_elsewhere(bot.slack):
         first.message.edit("Never mind.")
     hold_reads()
+    monkeypatch.setattr(EarlyRequest, "_run", run)
     monkeypatch.setattr(EarlyRequest, "answer_to", answer_to)
     bot.model.reset()
     bot.model.will(say("Cocoa.") if finishes else hold(never, say("Cocoa.")), say("Of what?"))
