@@ -18,6 +18,7 @@ from collmbo_bot.slack.views.blocks import (
     button,
     clip,
     code,
+    form,
     input_block,
     line,
     modal,
@@ -91,8 +92,7 @@ def comment_form(turn_id: str, *, own: bool) -> Json:
         input_block(COMMENT, phrase("Comment"), box, optional=True),
         *([actions(button(phrase("Details"), DETAILS, turn_id))] if own else []),
     ]
-    buttons = {"submit": plain(phrase("Send"), 24), "close": plain(phrase("Close"), 24)}
-    return modal(phrase("Thank you"), blocks, callback_id=COMMENT, private_metadata=turn_id, **buttons)
+    return form(phrase("Thank you"), blocks, COMMENT, turn_id, phrase("Send"), phrase("Close"))
 
 
 def usage_overview(groups: Mapping[Grouping, Mapping[str, Totals]]) -> list[Json]:
