@@ -123,7 +123,7 @@ class Loop:
         with self.calls.files.checking((each.arguments for each in message.requests), journal.lease.lost):
             calls = propose(message.requests, catalogue, self.calls.files, self.calls.now(), sequence)
         new = Round(number, message, calls, completion.cut_short)
-        journal.add(new, lambda store: budgets.record(store, person, completion.usage), record, texts)
+        journal.add(new, budgets.charge(person, completion.usage), record, texts)
 
     def _complete(
         self, catalogue: Catalogue | None, *, final: bool

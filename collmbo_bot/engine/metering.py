@@ -14,7 +14,7 @@ AnswerStream = Generator[Text | Retracted, None, Completion]
 
 def count_request(journal: Journal, budgets: Budgets, model: str, used: Usage) -> None:
     """Add a request that made no round to the totals and to the day's spending."""
-    journal.count(model, used, lambda store: budgets.record(store, journal.turn.request.requester, used))
+    journal.count(model, used, budgets.charge(journal.turn.request.requester, used).run)
 
 
 def metered(answer: AnswerStream, prompt_tokens: int, budgets: Budgets, lease: Lease) -> AnswerStream:
@@ -24,10 +24,10 @@ def metered(answer: AnswerStream, prompt_tokens: int, budgets: Budgets, lease: L
 
     def settle(usage: Usage, *, failed: bool) -> None:
         def write(store: Transaction) -> None:
-            refund(store)
+            refund.run(store)
             # An answer's own usage is recorded with the answer.
             if failed:
-                budgets.record(store, person, usage)
+                budgets.charge(person, usage).run(store)
             if usage.unreported_tries:
                 budgets.advance(store, person, prompt_tokens * usage.unreported_tries)
 

@@ -13,6 +13,7 @@ from collmbo_bot.locales.phrases import phrase
 from collmbo_bot.settings import SetupError
 from collmbo_bot.store import totals
 from collmbo_bot.store.database import Transaction
+from collmbo_bot.store.writes import Write
 
 logger = logging.getLogger(__name__)
 
@@ -48,22 +49,20 @@ class Budgets:
                 )
             logger.warning("%s Only its tokens count.", problem)
 
-    def advance(
-        self, transaction: Transaction, person: str | None, tokens: int
-    ) -> Callable[[Transaction], None]:
+    def advance(self, transaction: Transaction, person: str | None, tokens: int) -> Write:
         """Charges an estimate, at the day's average price, for a request that may never report its usage.
 
-        Returns the function that refunds it.
+        Returns the write that refunds it.
         """
         day = self.policy.day_start(self.clock.now())
         so_far = totals.spent(transaction, day)
         dollars = tokens * so_far.dollars / max(so_far.tokens, 1)
-        totals.spend(transaction, day, person, Spending(tokens, dollars))
-        return lambda later: totals.spend(later, day, person, Spending(-tokens, -dollars))
+        totals.spend(day, person, Spending(tokens, dollars)).run(transaction)
+        return totals.spend(day, person, Spending(-tokens, -dollars))
 
-    def record(self, transaction: Transaction, person: str | None, usage: Usage) -> None:
+    def charge(self, person: str | None, usage: Usage) -> Write:
         amount = Spending(usage.input_tokens + usage.output_tokens, usage.dollars)
-        totals.spend(transaction, self.policy.day_start(self.clock.now()), person, amount)
+        return totals.spend(self.policy.day_start(self.clock.now()), person, amount)
 
     def today(self, transaction: Transaction, person: str | None = None) -> Spending:
         return totals.spent(transaction, self.policy.day_start(self.clock.now()), person)

@@ -57,11 +57,12 @@ class Database:
             yield connection
 
     @contextmanager
-    def write(self, *, repeatable: bool = False) -> Iterator[sa.Connection]:
+    def write(self, *, repeatable: bool = False, one_statement: bool = False) -> Iterator[sa.Connection]:
         """One transaction, on disk by the time that the block ends.
 
         For work that is `repeatable`, SQLite does not wait for the disk. It survives any crash of the process,
         and the next ordinary transaction takes it to the disk too, so only a power cut can have it done again.
+        For a block of `one_statement`, PostgreSQL is spared the round trips of BEGIN and COMMIT.
         """
         era = self._era
         if not self._writers.acquire(timeout=WAIT_SECONDS):
@@ -71,7 +72,7 @@ class Database:
                 if self.is_sqlite:
                     _begin_immediately(connection, wait_for_disk=not repeatable)
                 else:
-                    _autocommit(connection, False)
+                    _autocommit(connection, one_statement)
                 yield connection
         finally:
             self._writers.release()

@@ -19,6 +19,7 @@ from collmbo_bot.store import prompt_texts, usage
 from collmbo_bot.store.database import Database, Transaction, close_if_bulky
 from collmbo_bot.store.lease import Lease, Stopped
 from collmbo_bot.store.tables import ID_PATTERN, calls, rounds, turns
+from collmbo_bot.store.writes import WHERE, Write, insert_sql
 
 T = TypeVar("T")
 
@@ -74,7 +75,11 @@ _SENT = (
     .order_by(turns.c.at.desc())
     .limit(REMEMBERED_WRITES)
 )
-_INSERT_CALL = calls.insert()
+_INSERT_ROUND = insert_sql(rounds, rounds.c.keys(), "ON CONFLICT DO NOTHING")
+_INSERT_CALL = insert_sql(calls, (c.name for c in calls.c if c.name not in ("media", "whole_text")))
+_END_CALL = (
+    f"UPDATE calls SET result = :result, media = :media, whole_text = :whole_text {WHERE} AND id = :call_id"
+)
 _UPDATE_CALL = calls.update().where(calls.c.id == sa.bindparam("call_id"))
 
 
@@ -91,6 +96,7 @@ class Journal:
         # Nested calls are added by the threads of the calls that make them.
         self._changing = threading.Lock()
         self._unstored: list[dict[str, object]] = []
+        self._unstored_size = 0
         # Of other turns. A leg that asks the model early reads its conversation twice.
         self._rounds_of_ended: dict[str, list[Round]] = {}
         # Who asked, for receipts. A leg that reads its context sets this afresh.
@@ -155,14 +161,10 @@ class Journal:
         return [replace(row.call, sent=True, result=row.result) for row in rows]
 
     def add(
-        self,
-        new: Round,
-        also: Callable[[Transaction], None],
-        record: RoundRecord | None = None,
-        texts: Sequence[QuotedText] = (),
+        self, new: Round, charge: Write, record: RoundRecord | None = None, texts: Sequence[QuotedText] = ()
     ) -> None:
-        """`also` runs in the same transaction, and only once."""
-        database, turn_id = self.lease.database, self.turn.id
+        """Store a round. Its `charge` to the day's spending is stored with it, and only once."""
+        turn_id = self.turn.id
         row = {"turn_id": turn_id, "number": new.number, "message": new.message, "cut_short": new.cut_short}
         row["record"] = record
         self._model = record.model if record else ""
@@ -173,19 +175,11 @@ class Journal:
             self._call_row(call, new.number, position, valid=call.result is None)
             for position, call in enumerate(new.calls)
         ]
-
-        def work(transaction: Transaction) -> None:
-            if database.insert_new(transaction, rounds, row):
-                if call_rows:
-                    transaction.execute(_INSERT_CALL, call_rows)
-                also(transaction)
-                prompt_texts.keep(transaction, turn_id, texts)
-                usage.add(transaction, amounts)
-
-        self.lease.write(work, repeatable=True)
+        own = Write(rounds, _INSERT_ROUND, [row]), Write(calls, _INSERT_CALL, call_rows)
+        self.lease.write_all([*own, charge, prompt_texts.keep(turn_id, texts), usage.add(amounts)])
         self.rounds.append(new)
 
-    def count(self, model: str, used: Usage, also: Callable[[Transaction], None] = lambda _: None) -> None:
+    def count(self, model: str, used: Usage, also: Callable[[Transaction], object] = lambda _: None) -> None:
         """Add a model request that made no round to the totals: by default, to those of the last round's model.
 
         `also` runs in the same transaction.
@@ -194,7 +188,7 @@ class Journal:
 
         def work(transaction: Transaction) -> None:
             also(transaction)
-            usage.add(transaction, amounts)
+            usage.add(amounts).run(transaction)
 
         self.lease.write(work)
 
@@ -202,7 +196,7 @@ class Journal:
         """Add a request that failed to the totals, and its turn too if that ends without a round."""
         bucket = self._bucket(model)
         amounts = [*usage.of_request(bucket, used), *self._first_request(bucket)]
-        self.lease.write(lambda transaction: usage.add(transaction, amounts))
+        self.lease.write(usage.add(amounts).run)
 
     def add_nested(self, ended: Sequence[Call], also: Callable[[Transaction], None]) -> None:
         """Store calls that a call of the last round has made. `also` runs in the same transaction, and only once."""
@@ -214,10 +208,9 @@ class Journal:
 
         def work(transaction: Transaction) -> None:
             if self.lease.database.insert_new(transaction, calls, first):
-                if others:
-                    transaction.execute(_INSERT_CALL, others)
+                Write(calls, _INSERT_CALL, others).run(transaction)
                 also(transaction)
-                usage.add(transaction, usage.of_request(self._bucket(self._model), Usage(), ended))
+                usage.add(usage.of_request(self._bucket(self._model), Usage(), ended)).run(transaction)
 
         self.lease.write(work)
         with self._changing:
@@ -270,6 +263,10 @@ class Journal:
         if _quoted(call, result) or _size_of_bulk(result, whole_text) > LARGE_BYTES:
             return self.finish(call, lambda _: result, whole_text)
         self._unstored.append(_result_row(call, result, whole_text))
+        self._unstored_size += len(result.text) + _size_of_bulk(result, whole_text)
+        # They go in one statement, which takes several times their size in memory.
+        if self._unstored_size > LARGE_BYTES:
+            self.flush()
         return self._mirror(replace(call, result=result))
 
     def bulk_size(self) -> int:
@@ -282,8 +279,8 @@ class Journal:
 
     def flush(self) -> None:
         if rows := self._unstored:
-            self.lease.write(lambda transaction: transaction.execute(_UPDATE_CALL, rows), repeatable=True)
-            rows.clear()
+            self.lease.write_all([Write(calls, _END_CALL, rows)])
+            self._unstored, self._unstored_size = [], 0
 
     def _bucket(self, model: str) -> usage.Bucket:
         request, now = self.turn.request, self.lease.database.clock.now()

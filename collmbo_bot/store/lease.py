@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import partial
@@ -19,6 +19,7 @@ from collmbo_bot.store.database import Database
 from collmbo_bot.store.later_messages import LATER_IS_UNANSWERED, LATER_WAITS, LaterMessage, later
 from collmbo_bot.store.tables import approvals, calls, rounds, turns, value_of
 from collmbo_bot.store.turns import CONVERSATION_IS_FREE, LEASE_SECONDS, at_once, due_at
+from collmbo_bot.store.writes import Write, run_in_order, run_joined
 
 T = TypeVar("T")
 
@@ -45,6 +46,10 @@ _WATCHES = {
     )
     for after_card, condition in ((False, LATER_WAITS), (True, LATER_IS_UNANSWERED))
 }
+# A statement sees nothing that was committed after it began, even once it has waited for that transaction's lock.
+# So these touches also miss if the turn's row was updated meanwhile.
+_UNCHANGED = sa.text("turns.xmin = (SELECT seen.xmin FROM turns AS seen WHERE seen.id = :turn)")
+_JOINED_TOUCHES = {after_card: touch.where(_UNCHANGED) for after_card, (touch, _) in _WATCHES.items()}
 _IS_STOPPED = sa.select(turns.c.stopped).where(turns.c.id == sa.bindparam("turn"))
 
 
@@ -120,6 +125,18 @@ class Lease:
             return work(connection)
 
         return self._patiently(partial(self.database.write, repeatable=repeatable), fenced)
+
+    def write_all(self, writes: Sequence[Write]) -> None:
+        """Like `write`, for repeatable work that reads nothing. The others run only if the first changes a row.
+
+        On PostgreSQL this takes one statement, unless something has happened to the turn.
+        """
+        touch = _JOINED_TOUCHES[bool(self.turn.card)]
+        joined = partial(run_joined, check=touch, values=self._key, writes=writes)
+        if not self.database.is_sqlite and self._write_one(joined):
+            self.later_messages = []
+        else:
+            self.write(partial(run_in_order, writes=writes), repeatable=True)
 
     def is_stopped(self, connection: sa.Connection) -> bool:
         return bool(connection.scalar(_IS_STOPPED, {"turn": self.turn.id}))
@@ -277,7 +294,10 @@ class Lease:
         return let_go | {"leg": self.turn.leg + 1, "attempt": 0, "shown": shown}
 
     def _set(self, **values: Any) -> None:
-        self._patiently(self.database.write, lambda connection: self._update(connection, _HELD, **values))
+        self._write_one(lambda connection: self._update(connection, _HELD, **values))
+
+    def _write_one(self, statement: Callable[[sa.Connection], T]) -> T:
+        return self._patiently(partial(self.database.write, one_statement=True), statement)
 
     def _update(self, connection: sa.Connection, update: sa.Update, **values: Any) -> None:
         if not connection.execute(update, self._key | values).rowcount:

@@ -12,13 +12,15 @@ from collmbo_bot.core.records import QuotedText, digest_of
 from collmbo_bot.core.tools import BUILT_IN, REMOVED
 from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.tables import ID_PATTERN, calls, prompt_texts, summaries, turns
+from collmbo_bot.store.writes import Write, insert_sql
 
-# The same words in SQLite and PostgreSQL.
-_KEEP = sa.text(
-    "INSERT INTO prompt_texts (digest, turn_id, post, person, text) SELECT :digest, :turn, :post, :person, :text "
-    "WHERE NOT EXISTS (SELECT 1 FROM prompt_texts WHERE post = :post AND turn_id = :turn AND text IS NULL) "
-    "ON CONFLICT (digest) DO NOTHING"
-).bindparams(sa.bindparam("text", type_=prompt_texts.c.text.type), sa.bindparam("post", type_=sa.Text))
+_KEEP = insert_sql(
+    prompt_texts,
+    prompt_texts.c.keys(),
+    # NOT EXISTS would let PostgreSQL change the order of the rows.
+    "AND (SELECT count(*) FROM prompt_texts WHERE post = :post AND turn_id = :turn_id AND text IS NULL) = 0 "
+    "ON CONFLICT (digest) DO NOTHING",
+)
 _AT_ONCE = 500
 # Begins the digest of a link, whose text is the id of the call that quoted its post.
 _LINK = "result:"
@@ -29,11 +31,10 @@ _IS_CALLING_BUILT_IN = sa.exists().where(
 )
 
 
-def keep(transaction: Transaction, turn_id: str, texts: Sequence[QuotedText]) -> None:
-    if texts:
-        # Turns that run side by side share some. In one order, they cannot deadlock.
-        in_order = sorted(texts, key=lambda each: each.digest)
-        transaction.execute(_KEEP, [vars(each) | {"turn": turn_id} for each in in_order])
+def keep(turn_id: str, texts: Sequence[QuotedText]) -> Write:
+    # Turns that run side by side share some. In one order, they cannot deadlock.
+    in_order = sorted(texts, key=lambda each: each.digest)
+    return Write(prompt_texts, _KEEP, [vars(each) | {"turn_id": turn_id} for each in in_order])
 
 
 def link_result(
@@ -44,7 +45,7 @@ def link_result(
         _blank(transaction, [call_id])
     else:
         links = [QuotedText(_LINK + digest_of(call_id, key), call_id, key, person) for key, person in posts]
-        keep(transaction, turn_id, links)
+        keep(turn_id, links).run(transaction)
 
 
 def find(connection: sa.Connection, digests: Collection[str]) -> dict[str, str]:
@@ -88,6 +89,8 @@ def remove_copies(database: Database, keys: Sequence[str], place: tuple[str, str
     with database.write() as transaction:
         lock_removals(database, transaction)
         for turn_id in transaction.scalars(at_work.order_by(turns.c.id).with_for_update()).all():
+            # A lock is not enough: `Lease.write_all` sees the tombstones only if the row has been updated.
+            transaction.execute(turns.update().where(turns.c.id == turn_id).values(lease=turns.c.lease))
             for key in keys:
                 tombstone = {"digest": digest_of(turn_id, key), "turn_id": turn_id, "post": key}
                 database.insert_new(transaction, prompt_texts, tombstone)

@@ -152,7 +152,7 @@ def erase(
         for row in connection.execute(
             spending.delete().where(spending.c.person == person).returning(spending)
         ).all():
-            totals.spend(connection, row.day, None, Spending(row.tokens, row.dollars))
+            totals.spend(row.day, None, Spending(row.tokens, row.dollars)).run(connection)
         usage.anonymize(connection, person)
     return count
 

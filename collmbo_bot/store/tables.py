@@ -39,8 +39,12 @@ class Stored(sa.TypeDecorator[Any]):
         self.kind = kind
         self._adapter = TypeAdapter[Any](kind)
 
+    def plain(self, value: Any) -> Any:
+        """Return the value in JSON's own types."""
+        return self._adapter.dump_python(value, mode="json")
+
     def process_bind_param(self, value: Any, dialect: sa.Dialect) -> Any:
-        return None if value is None else self._adapter.dump_python(value, mode="json")
+        return None if value is None else self.plain(value)
 
     def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
         return None if value is None else self._adapter.validate_python(value)

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from collmbo_bot.core.controls import Spending
 from collmbo_bot.store.database import Transaction
 from collmbo_bot.store.tables import charges, spending
+from collmbo_bot.store.writes import Write, insert_sql
 
 _TAKEN = sa.select(charges.c.amount).where(
     charges.c.counter == sa.bindparam("counter"),
@@ -15,11 +16,11 @@ _TAKEN = sa.select(charges.c.amount).where(
     charges.c.at >= sa.bindparam("since"),
     charges.c.call_id.not_in(sa.bindparam("calls", expanding=True)),
 )
-# The same words in SQLite and PostgreSQL.
-_SPEND = sa.text(
-    "INSERT INTO spending (day, person, tokens, dollars) VALUES (:day, :person, :tokens, :dollars) "
+_SPEND = insert_sql(
+    spending,
+    spending.c.keys(),
     "ON CONFLICT (day, person) DO UPDATE "
-    "SET tokens = spending.tokens + excluded.tokens, dollars = spending.dollars + excluded.dollars"
+    "SET tokens = spending.tokens + excluded.tokens, dollars = spending.dollars + excluded.dollars",
 )
 
 
@@ -43,8 +44,8 @@ def refund(transaction: Transaction, call_id: str) -> None:
     transaction.execute(charges.delete().where(charges.c.call_id == call_id))
 
 
-def spend(transaction: Transaction, day: float, person: str | None, amount: Spending) -> None:
-    transaction.execute(_SPEND, {"day": day, "person": person or ""} | vars(amount))
+def spend(day: float, person: str | None, amount: Spending) -> Write:
+    return Write(spending, _SPEND, [{"day": day, "person": person or ""} | vars(amount)])
 
 
 def spent(transaction: Transaction, day: float, person: str | None = None) -> Spending:

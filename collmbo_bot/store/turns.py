@@ -144,7 +144,7 @@ class TurnQueue:
 
     def claim(self, turn_id: str) -> Turn | None:
         try:
-            with self._database.write() as connection:
+            with self._database.write(one_statement=True) as connection:
                 return self._claim(connection, turn_id)
         except sa.exc.IntegrityError:
             return None

@@ -13,6 +13,7 @@ from collmbo_bot.core.tools import Outcome
 from collmbo_bot.core.turns import Call
 from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.tables import usage_totals
+from collmbo_bot.store.writes import Write, insert_sql
 
 Grouping = Literal["person", "channel", "model", "tool", "day"]
 GROUPINGS: tuple[Grouping, ...] = get_args(Grouping)
@@ -68,35 +69,27 @@ class Bucket:
 
 
 _KEYS, _SUMS = [each.name for each in fields(Bucket)], [each.name for each in fields(Totals)]
+_OR_ADD = f"ON CONFLICT ({', '.join(_KEYS)}) DO UPDATE SET " + ", ".join(
+    f"{name} = usage_totals.{name} + excluded.{name}" for name in _SUMS
+)
+_IS_OPEN = "EXISTS (SELECT 1 FROM calls WHERE id = :call AND result IS NULL)"
+_ADD = insert_sql(usage_totals, _KEYS + _SUMS, _OR_ADD)
+_ADD_IF_OPEN = insert_sql(usage_totals, _KEYS + _SUMS, f"AND {_IS_OPEN} {_OR_ADD}")
 
 
-def _adding(condition: str) -> sa.TextClause:
-    """The same words in SQLite and PostgreSQL."""
-    return sa.text(
-        f"INSERT INTO usage_totals ({', '.join(_KEYS + _SUMS)}) SELECT :{', :'.join(_KEYS + _SUMS)} "
-        f"WHERE {condition} ON CONFLICT ({', '.join(_KEYS)}) DO UPDATE SET "
-        + ", ".join(f"{name} = usage_totals.{name} + excluded.{name}" for name in _SUMS)
-    )
-
-
-_ADD = _adding("true")
-_ADD_IF_OPEN = _adding("EXISTS (SELECT 1 FROM calls WHERE id = :call AND result IS NULL)")
-
-
-def add(transaction: Transaction, amounts: Sequence[tuple[Bucket, Totals]]) -> None:
+def add(amounts: Sequence[tuple[Bucket, Totals]]) -> Write:
     sums: dict[Bucket, Totals] = {}
     for bucket, totals in amounts:
         sums[bucket] = sums[bucket] + totals if bucket in sums else totals
-    if sums:
-        # Rows are always locked in one order, so that two turns cannot deadlock.
-        transaction.execute(_ADD, [vars(bucket) | vars(sums[bucket]) for bucket in sorted(sums)])
+    # Rows are always locked in one order, so that two turns cannot deadlock.
+    return Write(usage_totals, _ADD, [vars(bucket) | vars(sums[bucket]) for bucket in sorted(sums)])
 
 
 def add_failure(transaction: Transaction, bucket: Bucket, ended: Call) -> None:
     """Count a failed call whose result is about to be stored. If that is done twice, it still counts once."""
     if has_failed(ended):
-        where = {"tool": tool_name(ended), "call": ended.id}
-        transaction.execute(_ADD_IF_OPEN, vars(bucket) | vars(Totals(failed_calls=1)) | where)
+        row = vars(bucket) | vars(Totals(failed_calls=1)) | {"tool": tool_name(ended), "call": ended.id}
+        Write(usage_totals, _ADD_IF_OPEN, [row]).run(transaction)
 
 
 def of_request(bucket: Bucket, usage: Usage, calls: Sequence[Call] = ()) -> list[tuple[Bucket, Totals]]:
@@ -145,7 +138,5 @@ def anonymize(transaction: Transaction, person: str) -> None:
     """Move a person's totals to those of everyone who has been erased."""
     theirs = usage_totals.delete().where(usage_totals.c.person == person).returning(usage_totals)
     rows = transaction.execute(theirs).all()
-    add(
-        transaction,
-        [(replace(Bucket(*row[: len(_KEYS)]), person=ERASED), Totals(*row[len(_KEYS) :])) for row in rows],
-    )
+    moved = [(replace(Bucket(*row[: len(_KEYS)]), person=ERASED), Totals(*row[len(_KEYS) :])) for row in rows]
+    add(moved).run(transaction)

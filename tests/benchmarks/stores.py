@@ -70,7 +70,7 @@ def spread_turns(url, count, people=1000, days=30):
                 for n in range(start, min(count, start + 10_000))
             ]
             tools = [replace(bucket, tool=f"server/tool{pick(50)}") for bucket in buckets]
-            usage.add(transaction, [(bucket, totals) for bucket in (*buckets, *tools)])
+            usage.add([(bucket, totals) for bucket in (*buckets, *tools)]).run(transaction)
 
 
 def multiply_receipts(url, count):

@@ -351,15 +351,15 @@ def test_a_budget_is_used_up_for_a_person_for_all_apps_together_and_for_the_team
     assert (each.are_set, team.are_set, Budgets(load_policy(None)).are_set) == (True, True, False)
 
     with book.database.write() as store:
-        each.record(store, ALICE.id, half)
+        each.charge(ALICE.id, half).run(store)
         assert team.refusal(store, BOB.id) is None
-        each.record(store, None, half)
+        each.charge(None, half).run(store)
         assert each.refusal(store, ALICE.id) is each.refusal(store, None) is None
         assert team.refusal(store, BOB.id).startswith(f"The team's daily budget of {size} is used up.")
 
         refund = each.advance(store, ALICE.id, 20)
         assert each.refusal(store, ALICE.id).startswith(f"Your daily budget of {size} is used up.")
-        refund(store)
+        refund.run(store)
         assert each.today(store, ALICE.id) == Spending(15, 0.75)
 
 

@@ -3,11 +3,14 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from collmbo_bot.core.approvals import Approval, Quorum
+from collmbo_bot.core.controls import Spending
 from collmbo_bot.core.messages import AssistantMessage, ToolRequest
 from collmbo_bot.core.tools import Outcome, Result, Server
 from collmbo_bot.core.turns import Call, Person, Request, Round
+from collmbo_bot.store import totals
 from collmbo_bot.store.approvals import ApprovalStore
 from collmbo_bot.store.journal import Journal
 from collmbo_bot.store.lease import Lease
@@ -30,7 +33,7 @@ def begin(database, key, person=ALICE, text="Buy.", **options):
     journal.requester = person
     order = Call(f"call-{key}", BROKER, "order", {"note": text}, read_only=False)
     message = AssistantMessage(text, (ToolRequest("1", "order-0", "{}"),))
-    journal.add(Round(0, message, (order,)), lambda _: None)
+    journal.add(Round(0, message, (order,)), replace(totals.spend(0, None, Spending(0, 0)), rows=()))
     return journal
 
 

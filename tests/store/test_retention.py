@@ -132,7 +132,7 @@ def test_erase_leaves_no_trace_of_a_person_even_while_a_bot_has_the_database_ope
         receipts.append(transaction, ReceiptEntry.of_call(order_of(hers), hers.turn.request, ALICE))
         switches.put_grant(transaction, Grant("g", BROKER, "order", ALICE.id))
         totals.charge(transaction, "call-a", "cap", ALICE.id, 5, database.clock.now())
-        totals.spend(transaction, 0, ALICE.id, Spending(7, 0.5))
+        totals.spend(0, ALICE.id, Spending(7, 0.5)).run(transaction)
 
     def stored():
         files = b"".join(map(Path.read_bytes, tmp_path.glob("bot.db*")))
@@ -171,7 +171,7 @@ def test_all_that_has_long_been_idle_expires(database, monkeypatch):
         with database.write() as transaction:
             switches.put_grant(transaction, Grant("g", BROKER, "order", ALICE.id, "a", database.clock.now()))
             totals.charge(transaction, "call-a", "cap", ALICE.id, 5, database.clock.now())
-            totals.spend(transaction, database.clock.now(), ALICE.id, Spending(7, 0.5))
+            totals.spend(database.clock.now(), ALICE.id, Spending(7, 0.5)).run(transaction)
             for table in (schedules, feeds):
                 transaction.execute(table.update().values(idle_since=database.clock.now()))
 

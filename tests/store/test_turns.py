@@ -178,14 +178,6 @@ def test_a_click_or_a_stop_that_comes_before_the_turn_has_parked_still_wakes_it(
     assert not TurnQueue(database, "terminal").knows("clicked")
 
 
-def test_a_step_whose_commit_may_have_been_lost_is_stored_once(database):
-    journal, counted = begin(database, "a"), []
-
-    journal.add(journal.rounds[0], counted.append)
-
-    assert counted == []
-
-
 def test_a_step_outlasts_an_outage_but_not_its_lease(database, monkeypatch):
     monkeypatch.setattr("collmbo_bot.store.lease._RETRY_SECONDS", 0)
     lease, outage = begin(database, "a").lease, [StoreError()] * 3

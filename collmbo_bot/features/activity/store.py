@@ -142,7 +142,7 @@ def rate(database: Database, turn_id: str, person: str, good: bool, zone: tzinfo
             bucket = usage.Bucket.of(
                 turn.at, zone, turn.requester, turn.channel, last_model(transaction, turn_id)
             )
-            usage.add(transaction, [(bucket, change)])
+            usage.add([(bucket, change)]).run(transaction)
 
 
 def comment(database: Database, turn_id: str, person: str, text: str) -> bool:
