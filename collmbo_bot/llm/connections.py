@@ -1,6 +1,5 @@
 """The HTTP connections that all requests to models share."""
 
-import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -21,8 +20,6 @@ CONNECT_SECONDS = 10
 IDLE_SECONDS = 240
 DRAIN_SECONDS = 0.1
 
-# LiteLLM may close Claude's stream at the event before its last, which has the reason for the stop.
-_ENDING = re.compile(rb'data: ?\[DONE\]\s*$|"message_(?:delta|stop)"')
 _thread = threading.local()
 
 
@@ -137,6 +134,11 @@ def lend_pool(client: httpx.Client | None) -> None:
     litellm.in_memory_llm_clients_cache.flush_cache()  # type: ignore[no-untyped-call]
 
 
+def _holds_ending(recent: bytes) -> bool:
+    # LiteLLM may close Claude's stream at the event before its last, which has the reason for the stop.
+    return recent.rstrip().endswith(b"[DONE]") or b'"message_delta"' in recent or b'"message_stop"' in recent
+
+
 class _Drained(httpx.SyncByteStream):
     """A response body that is read to its end when it is closed.
 
@@ -153,7 +155,7 @@ class _Drained(httpx.SyncByteStream):
         recent = b""
         for chunk in self._chunks:
             recent = recent[-64:] + chunk
-            self._is_ending |= bool(_ENDING.search(recent))
+            self._is_ending |= _holds_ending(recent)
             yield chunk
         self._is_ending = False
 
