@@ -80,9 +80,13 @@ def watching(raw: RawStream) -> Iterator[None]:
     with ExitStack() as responses:
         _thread.responses, _thread.raw = responses, raw
         _thread.pacer = responses.enter_context(Pacer(raw.timer))
-        # The thread's own values, since another thread may be the one that ends this.
-        responses.callback(vars(_thread).clear)
-        yield
+        # Another thread may be the one that ends this, even when this one has gone on to its next request.
+        own = vars(_thread)
+        try:
+            yield
+        finally:
+            if own.get("raw") is raw:
+                own.clear()
 
 
 def _watched(client: httpx.Client) -> httpx.Client:
