@@ -11,7 +11,7 @@ from collmbo_bot.core.turns import Edit, Person, Request
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.tables import approvals, calls, turns, value_of, votes
-from collmbo_bot.store.turns import at_once
+from collmbo_bot.store.turns import at_once, lock_turns
 
 
 class ApprovalStore:
@@ -116,7 +116,7 @@ class ApprovalStore:
         """Withdraw those of these turns' pending cards that are `due`. Returns the ids of the cards left open."""
 
         def work(connection: sa.Connection) -> list[str]:
-            connection.execute(sa.select(turns.c.id).where(turns.c.id.in_(turn_ids)).with_for_update())
+            lock_turns(connection, turns.c.id.in_(turn_ids))
             for row in connection.execute(_cards(turn_ids, Decision.PENDING)).all():
                 if due(_approval(connection, row)):
                     _decide(connection, row.turn_id, row.id, Decision.WITHDRAWN, self._database.clock.now())

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.tables import turns
+from collmbo_bot.store.turns import lock_turns
 
 RENEWALS_PER_LEASE = 5
 _LEASES = sa.select(turns.c.id, turns.c.lease, turns.c.due_at).where(
@@ -41,9 +42,11 @@ class LeaseMonitor:
         if not expired:
             return 0
         unchanged = sa.tuple_(turns.c.id, turns.c.lease, turns.c.due_at).in_(expired)
-        release = turns.update().where(turns.c.id.in_([lease[0] for lease in expired]), unchanged)
         with self._database.write() as connection:
-            return connection.execute(release.values(claimable=True)).rowcount
+            ids = lock_turns(connection, turns.c.id.in_([lease[0] for lease in expired]), unchanged)
+            return connection.execute(
+                turns.update().where(turns.c.id.in_(ids)).values(claimable=True)
+            ).rowcount
 
     def _patience(self, until: float) -> float:
         return self._lease_seconds * (2 / RENEWALS_PER_LEASE if until < self._database.clock.now() else 1)

@@ -11,6 +11,7 @@ from collmbo_bot.core.turns import Call, Person, Request
 from collmbo_bot.store.approvals import cards_of
 from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.tables import calls, turns
+from collmbo_bot.store.turns import lock_turns
 
 _BATCH = 500
 _CALLS = sa.select(
@@ -46,7 +47,7 @@ def open_calls(
     transaction: Transaction, turn_ids: Collection[str]
 ) -> Iterator[tuple[PastCall, Approval | None]]:
     """Those without a result, each with its card. The turns can do nothing more during this transaction."""
-    transaction.execute(sa.select(turns.c.id).where(turns.c.id.in_(turn_ids)).with_for_update())
+    lock_turns(transaction, turns.c.id.in_(turn_ids))
     for row in transaction.execute(_CALLS.where(turns.c.id.in_(turn_ids), calls.c.result.is_(None))).all():
         cards = cards_of(transaction, row.turn_id)
         yield _past(row), next((card for card in cards if card.holds(row.call)), None)

@@ -12,6 +12,7 @@ from collmbo_bot.core.records import QuotedText, digest_of
 from collmbo_bot.core.tools import BUILT_IN, REMOVED
 from collmbo_bot.store.database import Database, Transaction
 from collmbo_bot.store.tables import ID_PATTERN, calls, prompt_texts, summaries, turns
+from collmbo_bot.store.turns import lock_turns
 from collmbo_bot.store.writes import Write, insert_sql
 
 _KEEP = insert_sql(
@@ -77,18 +78,16 @@ def remove_copies(database: Database, keys: Sequence[str], place: tuple[str, str
     """
     copies = prompt_texts.c.post.in_(keys) & prompt_texts.c.text.is_not(None)
     # They may have read it, and have yet to store it. The test of `due_at` is for its index.
-    at_work = sa.select(turns.c.id).where(turns.c.due_at > 0, turns.c.state == "running")
+    at_work = (turns.c.due_at > 0) & (turns.c.state == "running")
     if place:
-        at_work = at_work.where(
-            turns.c.surface == place[0], (turns.c.channel == place[1]) | _IS_CALLING_BUILT_IN
-        )
+        at_work &= (turns.c.surface == place[0]) & ((turns.c.channel == place[1]) | _IS_CALLING_BUILT_IN)
     with database.read() as connection:
-        known = sa.exists().where(copies) | at_work.exists() | sa.exists().where(_covering(keys))
+        known = sa.exists().where(copies) | sa.exists().where(at_work) | sa.exists().where(_covering(keys))
         if not connection.scalar(sa.select(known)):
             return
     with database.write() as transaction:
         lock_removals(database, transaction)
-        for turn_id in transaction.scalars(at_work.order_by(turns.c.id).with_for_update()).all():
+        for turn_id in lock_turns(transaction, at_work):
             # A lock is not enough: `Lease.write_all` sees the tombstones only if the row has been updated.
             transaction.execute(turns.update().where(turns.c.id == turn_id).values(lease=turns.c.lease))
             for key in keys:

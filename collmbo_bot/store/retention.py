@@ -30,6 +30,7 @@ from collmbo_bot.store.tables import (
     usage_totals,
     votes,
 )
+from collmbo_bot.store.turns import lock_turns
 
 # Small enough that no live turn waits long behind one transaction.
 _BATCH = 200
@@ -206,6 +207,7 @@ def _delete_turns(
         if not batch:
             return total
         with database.write() as connection:
+            lock_turns(connection, turns.c.id.in_(batch))
             if before_delete:
                 before_delete(connection, batch)
             total += connection.execute(turns.delete().where(turns.c.id.in_(batch))).rowcount

@@ -72,6 +72,12 @@ def due_at(moment: float | None) -> dict[str, Any]:
     return {"due_at": moment, "claimable": False}
 
 
+def lock_turns(transaction: Transaction, *conditions: sa.ColumnElement[bool]) -> Sequence[str]:
+    """Lock those turns, and return their ids. Whatever changes several does this first, so that no two deadlock."""
+    in_order = sa.select(turns.c.id).where(*conditions).order_by(turns.c.id)
+    return transaction.scalars(in_order.with_for_update()).all()
+
+
 @dataclass(frozen=True)
 class DueTurn:
     """A turn that is due."""
@@ -154,9 +160,10 @@ class TurnQueue:
         ids = [turn.id for turn in held]
         ours = turns.c.id.in_(ids) & sa.tuple_(turns.c.id, turns.c.lease).in_([(t.id, t.lease) for t in held])
         with self._database.write() as connection:
-            renewal = turns.update().where(ours, turns.c.state == "running")
+            kept = lock_turns(connection, ours)
+            renewal = turns.update().where(turns.c.id.in_(kept), turns.c.state == "running")
             connection.execute(renewal.values(due_at(self._database.clock.now() + self.lease_seconds)))
-            return set(ids) - set(connection.scalars(sa.select(turns.c.id).where(ours)))
+        return set(ids) - set(kept)
 
     def stop(self, conversation: str, person: Person) -> int:
         """Mark turns as stopped. Whoever runs one sees the mark; a parked one becomes due."""
@@ -182,7 +189,8 @@ class TurnQueue:
         moved = (turns.c.moved_from == conversation) & (turns.c.requester == person.id)
         here = (turns.c.surface == self._surface) & ((turns.c.conversation == conversation) | moved)
         claimable = turns.c.claimable | (turns.c.state == "parked")
-        update = turns.update().where(here, theirs, turns.c.due_at.is_not(None), ~turns.c.stopped)
+        ids = lock_turns(connection, here, theirs, turns.c.due_at.is_not(None), ~turns.c.stopped)
+        update = turns.update().where(turns.c.id.in_(ids))
         return connection.execute(update.values(stopped=True, claimable=claimable)).rowcount
 
     def stopped(self, turn_ids: Collection[str]) -> set[str]:
