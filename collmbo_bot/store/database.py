@@ -62,7 +62,9 @@ class Database:
 
         For work that is `repeatable`, SQLite does not wait for the disk. It survives any crash of the process,
         and the next ordinary transaction takes it to the disk too, so only a power cut can have it done again.
-        For a block of `one_statement`, PostgreSQL is spared the round trips of BEGIN and COMMIT.
+
+        For a block of `one_statement`, PostgreSQL is spared the round trips of BEGIN and COMMIT. A statement that
+        the network delays can then still commit after its error, so it must do no harm when it comes late.
         """
         era = self._era
         if not self._writers.acquire(timeout=WAIT_SECONDS):
@@ -214,8 +216,9 @@ def _postgresql(address: sa.URL) -> sa.Engine:
     @sa.event.listens_for(engine, "connect")
     def prepare(connection: sa.PoolProxiedConnection, _: object) -> None:
         # A frozen process must not keep its row locks, and nobody waits long for one.
+        # On large tables, the JIT compiler would take far longer over a statement than the statement does.
         connection.cursor().execute(
-            "SET lock_timeout = '5s'; SET idle_in_transaction_session_timeout = '30s'"
+            "SET lock_timeout = '5s'; SET idle_in_transaction_session_timeout = '30s'; SET jit = off"
         )
         connection.commit()
 

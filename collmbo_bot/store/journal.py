@@ -19,7 +19,7 @@ from collmbo_bot.store import prompt_texts, usage
 from collmbo_bot.store.database import Database, Transaction, close_if_bulky
 from collmbo_bot.store.lease import Lease, Stopped
 from collmbo_bot.store.tables import ID_PATTERN, calls, rounds, turns
-from collmbo_bot.store.writes import WHERE, Write, insert_sql
+from collmbo_bot.store.writes import WHERE_MARKER, Write, insert_sql
 
 T = TypeVar("T")
 
@@ -77,8 +77,10 @@ _SENT = (
 )
 _INSERT_ROUND = insert_sql(rounds, rounds.c.keys(), "ON CONFLICT DO NOTHING")
 _INSERT_CALL = insert_sql(calls, (c.name for c in calls.c if c.name not in ("media", "whole_text")))
+# Without the turn, PostgreSQL may scan all calls for those of a joined write.
 _END_CALL = (
-    f"UPDATE calls SET result = :result, media = :media, whole_text = :whole_text {WHERE} AND id = :call_id"
+    "UPDATE calls SET result = :result, media = :media, whole_text = :whole_text "
+    f"{WHERE_MARKER} AND turn_id = :turn AND id = :call_id"
 )
 _UPDATE_CALL = calls.update().where(calls.c.id == sa.bindparam("call_id"))
 
@@ -262,7 +264,7 @@ class Journal:
         # A large one has room in memory only until this returns. One that quotes others is linked to them.
         if _quoted(call, result) or _size_of_bulk(result, whole_text) > LARGE_BYTES:
             return self.finish(call, lambda _: result, whole_text)
-        self._unstored.append(_result_row(call, result, whole_text))
+        self._unstored.append(_result_row(call, result, whole_text) | {"turn": self.turn.id})
         self._unstored_size += len(result.text) + _size_of_bulk(result, whole_text)
         # They go in one statement, which takes several times their size in memory.
         if self._unstored_size > LARGE_BYTES:

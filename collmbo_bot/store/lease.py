@@ -127,7 +127,7 @@ class Lease:
         return self._patiently(partial(self.database.write, repeatable=repeatable), fenced)
 
     def write_all(self, writes: Sequence[Write]) -> None:
-        """Like `write`, for repeatable work that reads nothing. The others run only if the first changes a row.
+        """Make these writes while the lease is held: the first, and the others if that changes a row.
 
         On PostgreSQL this takes one statement, unless something has happened to the turn.
         """
@@ -216,7 +216,8 @@ class Lease:
     def finish(self, *, unanswered: bool = False) -> None:
         """End the turn. A message that is left `unanswered` goes on holding its author's approved cards."""
         noted = unanswered and isinstance(self.turn.request.cause, IncomingMessage)
-        self._set(**self._finished() | {"cause": IncomingMessage(unanswered=True) if noted else None})
+        values = self._finished() | {"cause": IncomingMessage(unanswered=True) if noted else None}
+        self._write_one(lambda connection: self._update(connection, _HELD, **values))
         self.finished = True
 
     def give_way(self, successor: Turn, cause: IncomingMessage, last: Round | None) -> None:
@@ -294,7 +295,7 @@ class Lease:
         return let_go | {"leg": self.turn.leg + 1, "attempt": 0, "shown": shown}
 
     def _set(self, **values: Any) -> None:
-        self._write_one(lambda connection: self._update(connection, _HELD, **values))
+        self._patiently(self.database.write, lambda connection: self._update(connection, _HELD, **values))
 
     def _write_one(self, statement: Callable[[sa.Connection], T]) -> T:
         return self._patiently(partial(self.database.write, one_statement=True), statement)

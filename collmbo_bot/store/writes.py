@@ -15,8 +15,8 @@ import sqlalchemy as sa
 from collmbo_bot.store.database import Transaction, close_if_bulky
 from collmbo_bot.store.tables import Stored
 
-# A write's SQL has this once. When the write is joined to others, its rows and its condition go there.
-WHERE = "WHERE true"
+# A write's SQL has this once. When the write is joined to others, its rows and its condition replace it.
+WHERE_MARKER = "WHERE true"
 _PARAMETER = re.compile(r":(\w+)")
 
 
@@ -37,7 +37,7 @@ class Write:
 def insert_sql(table: sa.Table, columns: Iterable[str], rest: str = "") -> str:
     """Return the SQL of an insert, with a parameter for each column. `rest` follows its WHERE."""
     names = list(columns)
-    return f"INSERT INTO {table.name} ({', '.join(names)}) SELECT :{', :'.join(names)} {WHERE} {rest}"
+    return f"INSERT INTO {table.name} ({', '.join(names)}) SELECT :{', :'.join(names)} {WHERE_MARKER} {rest}"
 
 
 def run_in_order(transaction: Transaction, writes: Sequence[Write]) -> None:
@@ -53,11 +53,13 @@ def run_joined(
     """Run `check` and, if that changed a row, do what `run_in_order` does. Returns whether it changed one.
 
     This is one statement of PostgreSQL's. So no part sees what another has done, and no two may change one row.
+    `values` are the check's parameters. A write that has one of them gets the same value, for all its rows.
     """
     # Each write's rows are one parameter, since the server keeps a large plan for every distinct statement.
     rows = {f"rows_{number}": _as_json(each) for number, each in enumerate(writes)}
     close_if_bulky(connection, sum(map(len, rows.values())))
-    statement = _joined(check, tuple((each.table, each.sql) for each in writes), connection.dialect)
+    statements = tuple((each.table, each.sql) for each in writes)
+    statement = _joined(check, statements, frozenset(values), connection.dialect)
     return bool(connection.scalar(statement, {**values, **rows}))
 
 
@@ -73,10 +75,20 @@ def _alone(table: sa.Table, sql: str) -> sa.TextClause:
 
 
 @lru_cache(maxsize=16)
-def _joined(check: sa.Update, writes: tuple[tuple[sa.Table, str], ...], dialect: sa.Dialect) -> sa.Executable:
+def _joined(
+    check: sa.Update, writes: tuple[tuple[sa.Table, str], ...], shared: frozenset[str], dialect: sa.Dialect
+) -> sa.Executable:
+    """Return the statement of `run_joined`, which has this form.
+
+    WITH checked AS (UPDATE ... RETURNING true),
+    write_0 AS (INSERT ... SELECT given.a FROM json_to_recordset(:rows_0) AS given(a text)
+                WHERE EXISTS (SELECT FROM checked) RETURNING true),
+    write_1 AS (... WHERE EXISTS (SELECT FROM write_0) RETURNING true)
+    SELECT (SELECT count(*) FROM checked), (SELECT count(*) FROM write_0), ...
+    """
     parts = [check.returning(sa.true()).cte("checked")]
     for number, (table, sql) in enumerate(writes):
-        types = _types(table, sql)
+        types = {name: kind for name, kind in _types(table, sql).items() if name not in shared}
         columns = ", ".join(
             f"{name} {'text' if isinstance(kind, Stored) else kind.compile(dialect)}"
             for name, kind in types.items()
@@ -85,7 +97,7 @@ def _joined(check: sa.Update, writes: tuple[tuple[sa.Table, str], ...], dialect:
             sql = re.sub(rf":{name}\b", f"CAST(given.{name} AS {kind.compile(dialect)})", sql)
         source = f"FROM json_to_recordset(:rows_{number}) AS given({columns})"
         condition = f"WHERE EXISTS (SELECT FROM {'write_0' if number else 'checked'})"
-        text = sa.text(f"{sql.replace(WHERE, f'{source} {condition}')} RETURNING true")
+        text = sa.text(f"{sql.replace(WHERE_MARKER, f'{source} {condition}')} RETURNING true")
         parts.append(text.columns().cte(f"write_{number}"))
     # Counting the parts in order runs them in order, so they take their locks as a transaction would.
     return sa.select(*(sa.select(sa.func.count()).select_from(part).scalar_subquery() for part in parts))

@@ -16,7 +16,9 @@ from collmbo_bot.core.turns import Call, Round
 from collmbo_bot.store import prompt_texts, totals, usage
 from collmbo_bot.store.journal import Journal, load_rounds
 from collmbo_bot.store.lease import Lease
-from collmbo_bot.store.turns import TurnQueue
+from collmbo_bot.store.retention import erase
+from collmbo_bot.store.tables import turns
+from collmbo_bot.store.turns import TurnQueue, lock_turns
 from tests.guard.receipts.books import wait_until_blocked
 from tests.store.steps import ALICE, BROKER, expire_leases, request, together
 
@@ -61,6 +63,19 @@ def listening(event, listener):
         yield
     finally:
         sa.event.remove(sa.Engine, event, listener)
+
+
+@contextmanager
+def statements_of(database):
+    """Collect each statement that goes to PostgreSQL, and whether it commits by itself."""
+    statements = []
+
+    def note(connection, cursor, statement, *_):
+        if connection.engine is database._engine:
+            statements.append((statement, cursor.connection.autocommit))
+
+    with listening("before_cursor_execute", note):
+        yield statements
 
 
 @SIZES
@@ -138,32 +153,24 @@ def test_turns_that_share_texts_and_totals_lose_nothing_and_never_deadlock(datab
 
 @on_postgresql
 def test_postgresql_takes_a_round_and_then_its_results_in_one_statement_each(database):
-    journal, in_transaction = claimed(database), []
+    journal = claimed(database)
 
-    def note(connection, *_):
-        if connection.engine is database._engine:
-            in_transaction.append(not connection.connection.dbapi_connection.autocommit)
-
-    with listening("before_cursor_execute", note):
+    with statements_of(database) as statements:
         add_round(journal, 3)
         end_reads(journal)
 
-    assert in_transaction == [False, False]
+    assert [commits_itself for _, commits_itself in statements] == [True, True]
 
 
 @on_postgresql
 def test_rounds_of_any_size_share_one_statement_that_postgresql_can_prepare(database):
-    journal, statements = claimed(database), set()
+    journal = claimed(database)
 
-    def note(connection, cursor, statement, *_):
-        if connection.engine is database._engine:
-            statements.add(statement)
-
-    with listening("before_cursor_execute", note):
+    with statements_of(database) as statements:
         for size in range(5):
             add_round(journal, size, [QuotedText(f"text {n}", "Hello.") for n in range(size)], size)
 
-    assert len(statements) == 1
+    assert len(set(statements)) == 1
 
 
 @on_postgresql
@@ -191,3 +198,49 @@ def test_results_that_are_large_together_are_stored_without_waiting_for_the_rest
 
     (round,), *_ = stored(journal)
     assert [bool(call.result) for call in round.calls] == [True, True, False]
+
+
+@on_postgresql
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda database, held: TurnQueue(database, "slack").renew(held),
+        lambda database, held: TurnQueue(database, "slack").stop("here", ALICE),
+        lambda database, held: prompt_texts.remove_copies(database, [POST.post]),
+        lambda database, held: erase(database, ALICE.id),
+    ],
+    ids=["renew", "stop", "remove", "erase"],
+)
+def test_whatever_changes_several_turns_locks_them_in_the_order_of_their_ids(database, change):
+    first, second = held = [claimed(database, key).turn for key in "ab"]
+    with database.write() as transaction:
+        # Now the second comes first, in the table and in every index but that of the ids.
+        for at, turn in enumerate((second, first), 1):
+            moved = {"conversation": "here", "at": at, "due_at": at, "key": str(at)}
+            transaction.execute(turns.update().where(turns.c.id == turn.id).values(moved))
+
+    with ThreadPoolExecutor(1) as thread:
+        with database.write() as transaction:
+            lock_turns(transaction, turns.c.id == first.id)
+            wait_until_blocked(transaction, changing := thread.submit(change, database, held))
+            free = sa.select(turns.c.id).where(turns.c.id == second.id).with_for_update(skip_locked=True)
+            assert transaction.scalar(free) == second.id
+        changing.result()
+
+
+@on_postgresql
+def test_a_change_that_a_newer_one_may_follow_commits_only_when_told_to(database):
+    """Or a statement that the network has delayed could overwrite the newer one."""
+    lease = claimed(database).lease
+
+    with statements_of(database) as statements:
+        lease.remember({"card": "1.0"})
+        lease.release_conversation_lock()
+
+    assert [commits_itself for _, commits_itself in statements] == [False, False]
+
+
+@on_postgresql
+def test_postgresql_does_not_compile_the_bots_statements(database):
+    with database.read() as connection:
+        assert connection.exec_driver_sql("SHOW jit").scalar() == "off"
