@@ -119,11 +119,12 @@ def _opened(response: httpx.Response) -> None:
     if isinstance(response.stream, httpx.SyncByteStream):
         response.stream = _Drained(response.stream, response.extensions.get("on_close"))
     if responses := getattr(_thread, "responses", None):
+        # Its stream and its `iter_bytes` refer to it, so it would otherwise wait for the garbage collector.
+        responses.callback(setattr, response, "stream", httpx.ByteStream(b""))
         responses.callback(response.close)
         _thread.raw.response = response
         raw, body, kind = _thread.raw, response.iter_bytes, response.headers.get("content-type", "")
         response.iter_bytes = lambda chunk_size=None: raw.relay(body(chunk_size), kind)  # type: ignore[method-assign]
-        # That refers to the response, which would then wait for the garbage collector.
         responses.callback(delattr, response, "iter_bytes")
 
 

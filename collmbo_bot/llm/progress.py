@@ -40,7 +40,10 @@ class ProgressTimer:
             started = time.monotonic()
             try:
                 return receive(step)
-            except httpcore.ReadTimeout:
+            except httpcore.ReadTimeout as timeout:
+                # It is in a cycle with its frames, which would keep the whole request for the garbage collector.
+                if timeout.__cause__:
+                    timeout.__cause__.__traceback__ = None
                 silent += step
             finally:
                 self._read_at = time.monotonic()

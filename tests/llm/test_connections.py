@@ -1,21 +1,65 @@
-import threading
-from contextlib import ExitStack
+"""What a request leaves behind, in its thread and in memory."""
 
+import gc
+import socket
+import threading
+import weakref
+from contextlib import ExitStack, suppress
+from functools import partial
+
+import httpcore
 import httpx
+import pytest
+from httpcore._backends.sync import SyncStream
 
 from collmbo_bot.llm import connections
 from collmbo_bot.llm.progress import ProgressTimer
 from collmbo_bot.llm.raw_stream import RawStream
 
 
-def test_a_request_that_is_closed_late_leaves_its_threads_next_one_watched():
-    first, second = (RawStream(ProgressTimer(5, threading.Event())) for _ in range(2))
-    client = connections._watched(httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(200))))
-    late = ExitStack()
+@pytest.fixture
+def client():
+    transport = httpx.MockTransport(lambda _: httpx.Response(200, content=iter([b"data: [DONE]\n\n"])))
+    with connections._watched(httpx.Client(transport=transport)) as watched:
+        yield watched
+
+
+@pytest.fixture
+def without_collector():
+    gc.disable()
+    yield
+    gc.enable()
+
+
+def raw_stream(seconds=5):
+    return RawStream(ProgressTimer(seconds, threading.Event()))
+
+
+def test_a_request_that_is_closed_late_leaves_its_threads_next_one_watched(client):
+    first, second, late = raw_stream(), raw_stream(), ExitStack()
     late.enter_context(connections.watching(first))
 
-    with client, connections.watching(second):
+    with connections.watching(second):
         late.close()
         response = client.get("http://127.0.0.1/")
 
     assert (first.response, second.response) == (None, response)
+
+
+def test_a_response_is_freed_as_soon_as_its_request_ends(client, without_collector):
+    with connections.watching(raw_stream()):
+        response = weakref.ref(client.send(client.build_request("GET", "http://127.0.0.1/"), stream=True))
+
+    assert response() is None
+
+
+def test_a_request_is_freed_though_it_has_waited_for_a_silent_model(without_collector):
+    def wait(raw):
+        ours, theirs = socket.socketpair()
+        with ours, theirs, suppress(httpcore.ReadTimeout):
+            raw.timer.read(partial(SyncStream(ours).read, 1))
+        return weakref.ref(raw)
+
+    request = wait(raw_stream(0.01))
+
+    assert request() is None
