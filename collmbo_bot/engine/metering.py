@@ -14,7 +14,7 @@ AnswerStream = Generator[Text | Retracted, None, Completion]
 
 def count_request(journal: Journal, budgets: Budgets, model: str, used: Usage) -> None:
     """Add a request that made no round to the totals and to the day's spending."""
-    journal.count(model, used, budgets.charge(journal.turn.request.requester, used).run)
+    journal.count(model, used, budgets.charge(journal.turn.request.requester, used))
 
 
 def metered(answer: AnswerStream, prompt_tokens: int, budgets: Budgets, lease: Lease) -> AnswerStream:

@@ -181,16 +181,16 @@ class Journal:
         self.lease.write_all([*own, charge, prompt_texts.keep(turn_id, texts), usage.add(amounts)])
         self.rounds.append(new)
 
-    def count(self, model: str, used: Usage, also: Callable[[Transaction], object] = lambda _: None) -> None:
+    def count(self, model: str, used: Usage, *charges: Write) -> None:
         """Add a model request that made no round to the totals: by default, to those of the last round's model.
 
-        `also` runs in the same transaction.
+        Its `charges` to the day's spending are stored in the same transaction.
         """
-        amounts = usage.of_request(self._bucket(model or self._model), used)
+        counted = usage.add(usage.of_request(self._bucket(model or self._model), used))
 
         def work(transaction: Transaction) -> None:
-            also(transaction)
-            usage.add(amounts).run(transaction)
+            for each in (*charges, counted):
+                each.run(transaction)
 
         self.lease.write(work)
 
@@ -261,11 +261,12 @@ class Journal:
 
         Only for a read that has succeeded, which a crash may simply repeat.
         """
+        bulk = _size_of_bulk(result, whole_text)
         # A large one has room in memory only until this returns. One that quotes others is linked to them.
-        if _quoted(call, result) or _size_of_bulk(result, whole_text) > LARGE_BYTES:
+        if _quoted(call, result) or bulk > LARGE_BYTES:
             return self.finish(call, lambda _: result, whole_text)
         self._unstored.append(_result_row(call, result, whole_text) | {"turn": self.turn.id})
-        self._unstored_size += len(result.text) + _size_of_bulk(result, whole_text)
+        self._unstored_size += len(result.text) + bulk
         # They go in one statement, which takes several times their size in memory.
         if self._unstored_size > LARGE_BYTES:
             self.flush()
