@@ -140,8 +140,9 @@ def lend_pool(client: httpx.Client | None) -> None:
 
 
 def _holds_ending(recent: bytes) -> bool:
+    is_done = recent.rstrip().endswith((b"data: [DONE]", b"data:[DONE]"))
     # LiteLLM may close Claude's stream at the event before its last, which has the reason for the stop.
-    return recent.rstrip().endswith(b"[DONE]") or b'"message_delta"' in recent or b'"message_stop"' in recent
+    return is_done or b'"message_delta"' in recent or b'"message_stop"' in recent
 
 
 class _Drained(httpx.SyncByteStream):
