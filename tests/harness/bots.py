@@ -96,9 +96,9 @@ class BaseBot:
         user, channel = self.newcomer()
         return self.ask(text, *steps, user=user, channel=channel, **options)
 
-    def dm(self, text, *steps, answer=ANSWER, **options):
+    def dm(self, text, *steps, answer=ANSWER, release=None, **options):
         """As `ask`, in a direct message."""
-        self._script(*steps, say(answer))
+        self._script(*steps, hold(release, say(answer)))
         thread = self.slack.dm(text, **options)
         return Exchange(self, thread, thread.root, len(steps) + 1, answer)
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 import tempfile
+import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -50,7 +51,11 @@ def _chat(bot, seen):
     buy = call("place_order-0", side="buy", symbol="AAPL", quantity=2)
     bot.wait_for_log("MCP server broker is up")
 
-    seen.price = bot.dm(question, call("get_price-0", symbol="AAPL"), answer="AAPL is at **$230.50** today.")
+    # An answer that is whole before its first step shows is posted, not streamed, and looks different.
+    shown, answer = threading.Event(), "AAPL is at **$230.50** today."
+    seen.price = bot.dm(question, call("get_price-0", symbol="AAPL"), answer=answer, release=shown)
+    bot.slack.wait_for(lambda: seen.price.steps, what="the first step")
+    shown.set()
     seen.pictures["answer.svg"] = draw_thread(seen.price.finish().thread, CAPTION)
 
     seen.order = bot.dm(order, buy)
