@@ -11,7 +11,7 @@ from collmbo_bot.core.turns import Edit, Person, Request
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.lease import Lease
 from collmbo_bot.store.tables import approvals, calls, turns, value_of, votes
-from collmbo_bot.store.turns import at_once, lock_turns
+from collmbo_bot.store.turns import at_once
 
 
 class ApprovalStore:
@@ -116,7 +116,6 @@ class ApprovalStore:
         """Withdraw those of these turns' pending cards that are `due`. Returns the ids of the cards left open."""
 
         def work(connection: sa.Connection) -> list[str]:
-            lock_turns(connection, turns.c.id.in_(turn_ids))
             for row in connection.execute(_cards(turn_ids, Decision.PENDING)).all():
                 if due(_approval(connection, row)):
                     _decide(connection, row.turn_id, row.id, Decision.WITHDRAWN, self._database.clock.now())
@@ -126,7 +125,7 @@ class ApprovalStore:
             rows = connection.execute(current.where(turns.c.id.in_(turn_ids)).order_by(turns.c.at)).all()
             return [row.id for row in rows if _is_open(connection, row)]
 
-        return lease.write(work)
+        return lease.write(work, others=turn_ids)
 
     def withdraw_unsent(self, approval_id: str) -> bool:
         """Withdraw a card, even an approved one. Returns False if it is closed, or its calls have been acted on."""

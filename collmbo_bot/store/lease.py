@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import partial
@@ -18,7 +18,7 @@ from collmbo_bot.core.turns import FINISHED, Request, Round, Turn
 from collmbo_bot.store.database import Database
 from collmbo_bot.store.later_messages import LATER_IS_UNANSWERED, LATER_WAITS, LaterMessage, later
 from collmbo_bot.store.tables import approvals, calls, rounds, turns, value_of
-from collmbo_bot.store.turns import CONVERSATION_IS_FREE, LEASE_SECONDS, at_once, due_at
+from collmbo_bot.store.turns import CONVERSATION_IS_FREE, LEASE_SECONDS, at_once, due_at, lock_turns
 from collmbo_bot.store.writes import Write, run_in_order, run_joined
 
 T = TypeVar("T")
@@ -117,10 +117,17 @@ class Lease:
     def read(self, work: Callable[[sa.Connection], T]) -> T:
         return self._patiently(self.database.read, work)
 
-    def write(self, work: Callable[[sa.Connection], T], *, repeatable: bool = False) -> T:
-        """Do `work` only while the lease is held. It must be safe to repeat: a commit's reply can be lost."""
+    def write(
+        self, work: Callable[[sa.Connection], T], *, repeatable: bool = False, others: Collection[str] = ()
+    ) -> T:
+        """Do `work` only while the lease is held. It must be safe to repeat: a commit's reply can be lost.
+
+        `others` are the ids of the other turns that it changes.
+        """
 
         def fenced(connection: sa.Connection) -> T:
+            if others:
+                lock_turns(connection, turns.c.id.in_([self.turn.id, *others]))
             self._touch(connection)
             return work(connection)
 
@@ -234,7 +241,7 @@ class Lease:
             lock = here if successor.request.conversation == here else None
             connection.execute(waiting.values(state="parked", conversation_lock=lock, cause=cause))
 
-        self.write(work)
+        self.write(work, others=[successor.id])
 
     def hand_over(self, *, even_mid_write: bool) -> bool:
         """Make the turn due for another process at once. Tried only once, for we are shutting down."""

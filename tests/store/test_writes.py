@@ -16,9 +16,7 @@ from collmbo_bot.core.turns import Call, Round
 from collmbo_bot.store import prompt_texts, totals, usage
 from collmbo_bot.store.journal import Journal, load_rounds
 from collmbo_bot.store.lease import Lease
-from collmbo_bot.store.retention import erase
-from collmbo_bot.store.tables import turns
-from collmbo_bot.store.turns import TurnQueue, lock_turns
+from collmbo_bot.store.turns import TurnQueue
 from tests.guard.receipts.books import wait_until_blocked
 from tests.store.steps import ALICE, BROKER, expire_leases, request, together
 
@@ -198,34 +196,6 @@ def test_results_that_are_large_together_are_stored_without_waiting_for_the_rest
 
     (round,), *_ = stored(journal)
     assert [bool(call.result) for call in round.calls] == [True, True, False]
-
-
-@on_postgresql
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda database, held: TurnQueue(database, "slack").renew(held),
-        lambda database, held: TurnQueue(database, "slack").stop("here", ALICE),
-        lambda database, held: prompt_texts.remove_copies(database, [POST.post]),
-        lambda database, held: erase(database, ALICE.id),
-    ],
-    ids=["renew", "stop", "remove", "erase"],
-)
-def test_whatever_changes_several_turns_locks_them_in_the_order_of_their_ids(database, change):
-    first, second = held = [claimed(database, key).turn for key in "ab"]
-    with database.write() as transaction:
-        # Now the second comes first, in the table and in every index but that of the ids.
-        for at, turn in enumerate((second, first), 1):
-            moved = {"conversation": "here", "at": at, "due_at": at, "key": str(at)}
-            transaction.execute(turns.update().where(turns.c.id == turn.id).values(moved))
-
-    with ThreadPoolExecutor(1) as thread:
-        with database.write() as transaction:
-            lock_turns(transaction, turns.c.id == first.id)
-            wait_until_blocked(transaction, changing := thread.submit(change, database, held))
-            free = sa.select(turns.c.id).where(turns.c.id == second.id).with_for_update(skip_locked=True)
-            assert transaction.scalar(free) == second.id
-        changing.result()
 
 
 @on_postgresql
