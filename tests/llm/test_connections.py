@@ -63,3 +63,20 @@ def test_a_request_is_freed_though_it_has_waited_for_a_silent_model(without_coll
     request = wait(raw_stream(0.01))
 
     assert request() is None
+
+
+@pytest.mark.parametrize(
+    ("last_read", "is_drained"),
+    [(b"data: [DONE]\n\n", True), (b"data:[DONE]\r\n", True), (b'data: {"content": "Say [DONE]', False)],
+)
+def test_a_stream_that_is_closed_is_read_to_its_end_only_after_its_last_event(last_read, is_drained):
+    unread = iter([last_read, b"\n"])
+    transport = httpx.MockTransport(lambda _: httpx.Response(200, content=unread))
+
+    with (
+        connections._watched(httpx.Client(transport=transport)) as client,
+        client.stream("GET", "http://127.0.0.1/") as response,
+    ):
+        next(response.iter_raw())
+
+    assert list(unread) == ([] if is_drained else [b"\n"])

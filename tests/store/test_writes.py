@@ -172,6 +172,26 @@ def test_rounds_of_any_size_share_one_statement_that_postgresql_can_prepare(data
 
 
 @on_postgresql
+def test_postgresql_stores_results_without_reading_other_turns_calls(database):
+    for key in range(10):
+        add_round(claimed(database, str(key)), 300)
+    add_round(journal := claimed(database), 3)
+    with database.write() as transaction:
+        transaction.exec_driver_sql("ANALYZE")
+    plan = []
+
+    def explain(connection, cursor, statement, parameters, *_):
+        if connection.engine is database._engine:
+            plan.extend(line for (line,) in cursor.connection.execute(f"EXPLAIN {statement}", parameters))
+
+    with listening("before_cursor_execute", explain):
+        end_reads(journal)
+
+    assert any("Update on calls" in line for line in plan)
+    assert not any("Seq Scan on calls" in line for line in plan)
+
+
+@on_postgresql
 def test_a_round_that_waits_for_the_removal_of_a_post_does_not_store_that_post(database):
     journal, adding = claimed(database), []
 
