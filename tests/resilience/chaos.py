@@ -169,12 +169,12 @@ class Chaos(ExitStack):
         for job in self.jobs:
             if job.thread and time.monotonic() - job.clicked_at > 4:
                 with self.slack.changing():
-                    cards = [m for m in job.thread.bot_messages if "Deny" in m.buttons]
+                    cards = [Card(m, job.thread.user) for m in job.thread.bot_messages if "Deny" in m.buttons]
                 for card in cards * 2:
                     if job.kind == "approve":
-                        job.approved = job.approved or card.ts
+                        job.approved = job.approved or card.message.ts
                     job.clicked_at = time.monotonic()
-                    Card(card, job.thread.user).click("Approve" if card.ts == job.approved else "Deny")
+                    card.click("Approve" if card.message.ts == job.approved else "Deny")
 
     def _break(self, fault):
         self.faults[fault] += 1
